@@ -1,0 +1,19 @@
+AC_INIT([expid], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_SRCDIR([src/cli/main.c])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_SUBST([ARFLAGS], [cr])
+AC_PROG_RANLIB
+
+PKG_CHECK_MODULES([DEPS], [jansson >= 2.14 libmicrohttpd >= 0.9.75 libpq >= 14 libcrypto >= 3.0
+                           libcurl >= 7.85 yaml-0.1 libarchive libutf8proc])
+AC_SEARCH_LIBS([lmmh_x86_32], [murmurhash], [], [AC_MSG_ERROR([libmurmurhash is missing])])
+LIBS="$LIBS -lm"
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN(['make check' needs cmocka])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,17 @@
+/* The service's log: one JSON object on a line of standard error for each event. Thread-safe. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum log_level {
+    LOG_INFO,
+    LOG_WARNING,
+    LOG_ERROR,
+};
+
+/* Starts a line in an empty buffer. The caller adds members with base/writer.h. */
+void log_begin(struct buffer *line, enum log_level level, const char *event);
+void log_end(struct buffer *line);
+
+/* A line whose only detail is a message. */
+void log_event(enum log_level level, const char *event, const char *format, ...) PRINTF_LIKE(3);

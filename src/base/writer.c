@@ -1,0 +1,122 @@
+#include "base/writer.h"
+
+#include "base/number.h"
+
+#include <math.h>
+#include <utf8proc.h>
+
+static void write_escape(struct buffer *out, unsigned char c)
+{
+    static const char named[] = "\"\\\b\f\n\r\t";
+    const char *found = memchr(named, c, sizeof named - 1);
+    if (found) {
+        buffer_add_char(out, '\\');
+        buffer_add_char(out, "\"\\bfnrt"[found - named]);
+    } else if (c < ' ') {
+        buffer_format(out, "\\u%04x", c);
+    } else {
+        buffer_add(out, "\uFFFD");
+    }
+}
+
+/* The size of the character at `c` if it may stand unescaped, or else 0. */
+static size_t plain_size(const unsigned char *c, size_t left)
+{
+    if (*c < 0x80)
+        return *c >= ' ' && *c != '"' && *c != '\\';
+    utf8proc_int32_t code_point;
+    const utf8proc_ssize_t size = utf8proc_iterate(c, (utf8proc_ssize_t)left, &code_point);
+    return size > 0 ? (size_t)size : 0;
+}
+
+void write_quoted(struct buffer *out, struct bytes text)
+{
+    const unsigned char *data = (const unsigned char *)text.data;
+    size_t written = 0;
+
+    buffer_add_char(out, '"');
+    for (size_t i = 0; i < text.size;) {
+        const size_t size = plain_size(data + i, text.size - i);
+        if (size) {
+            i += size;
+            continue;
+        }
+        buffer_append(out, data + written, i - written);
+        write_escape(out, data[i]);
+        written = ++i;
+    }
+    buffer_append(out, data + written, text.size - written);
+    buffer_add_char(out, '"');
+}
+
+void write_key(struct buffer *out, const char *key)
+{
+    const int last = out->size ? out->data[out->size - 1] : '\n';
+    if (last != '{' && last != '[' && last != '\n')
+        buffer_add_char(out, ',');
+    if (key) {
+        write_quoted(out, bytes_of(key));
+        buffer_add_char(out, ':');
+    }
+}
+
+void write_object(struct buffer *out, const char *key)
+{
+    write_raw(out, key, bytes_of("{"));
+}
+
+void write_object_end(struct buffer *out)
+{
+    buffer_add_char(out, '}');
+}
+
+void write_array(struct buffer *out, const char *key)
+{
+    write_raw(out, key, bytes_of("["));
+}
+
+void write_array_end(struct buffer *out)
+{
+    buffer_add_char(out, ']');
+}
+
+void write_null(struct buffer *out, const char *key)
+{
+    write_raw(out, key, bytes_of("null"));
+}
+
+void write_bool(struct buffer *out, const char *key, bool value)
+{
+    write_raw(out, key, bytes_of(value ? "true" : "false"));
+}
+
+void write_number(struct buffer *out, const char *key, double value)
+{
+    write_key(out, key);
+    buffer_add(out, isfinite(value) ? number_format(value).text : "null");
+}
+
+void write_text(struct buffer *out, const char *key, const char *text)
+{
+    write_bytes(out, key, text ? bytes_of(text) : (struct bytes){0});
+}
+
+void write_bytes(struct buffer *out, const char *key, struct bytes text)
+{
+    write_key(out, key);
+    if (text.data)
+        write_quoted(out, text);
+    else
+        buffer_add(out, "null");
+}
+
+void write_id(struct buffer *out, const char *key, const struct id *id)
+{
+    write_text(out, key, id ? id_hex(id).text : NULL);
+}
+
+void write_raw(struct buffer *out, const char *key, struct bytes json)
+{
+    write_key(out, key);
+    buffer_add_bytes(out, json.data ? json : bytes_of("null"));
+}

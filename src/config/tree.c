@@ -1,0 +1,83 @@
+#include "config/tree.h"
+
+#include "base/number.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* A sign and 21 digits. Beyond that, RFC 8785 prints an exponent. */
+enum {
+    LONGEST_EXACT = 22
+};
+
+bool tree_integer_is_exact(struct bytes literal)
+{
+    if (literal.size <= DBL_DIG)
+        return true;
+    if (literal.size > LONGEST_EXACT)
+        return false;
+    char text[LONGEST_EXACT + 1] = {0};
+    memcpy(text, literal.data, literal.size);
+    return strcmp(number_format(strtod(text, NULL)).text, text) == 0;
+}
+
+json_t *tree_integer(struct bytes literal)
+{
+    if (!tree_integer_is_exact(literal))
+        return json_stringn(literal.data, literal.size);
+    char text[LONGEST_EXACT + 1] = {0};
+    memcpy(text, literal.data, literal.size);
+    const double value = strtod(text, NULL);
+    return fabs(value) < 0x1p63 ? json_integer(strtoll(text, NULL, 10)) : json_real(value);
+}
+
+json_t *tree_double(double value)
+{
+    if (isfinite(value))
+        return json_real(value);
+    return json_string(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+}
+
+static bool objects_equal(const json_t *a, const json_t *b)
+{
+    const char *key;
+    json_t *value;
+    if (json_object_size(a) != json_object_size(b))
+        return false;
+    json_object_foreach ((json_t *)a, key, value)
+        if (!tree_equal(value, json_object_get(b, key)))
+            return false;
+    return true;
+}
+
+static bool arrays_equal(const json_t *a, const json_t *b)
+{
+    if (json_array_size(a) != json_array_size(b))
+        return false;
+    for (size_t i = 0; i < json_array_size(a); i++)
+        if (!tree_equal(json_array_get(a, i), json_array_get(b, i)))
+            return false;
+    return true;
+}
+
+bool tree_equal(const json_t *a, const json_t *b)
+{
+    if (json_is_number(a) && json_is_number(b))
+        return json_number_value(a) == json_number_value(b);
+    if (json_is_object(a) && json_is_object(b))
+        return objects_equal(a, b);
+    if (json_is_array(a) && json_is_array(b))
+        return arrays_equal(a, b);
+    return a == b || json_equal(a, b);
+}
+
+const char *tree_type_name(const json_t *value)
+{
+    static const char *const names[] = {
+        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number",  [JSON_TRUE] = "a boolean",
+        [JSON_FALSE] = "a boolean",  [JSON_NULL] = "null",
+    };
+    return value ? names[json_typeof(value)] : "missing";
+}

@@ -1,0 +1,45 @@
+/*
+ * The one tree that every reader makes: jansson's values, with these rules.
+ *
+ * - Numbers are finite. NaN and the infinities are the strings "NaN", "Infinity" and "-Infinity".
+ * - An integer literal that RFC 8785 would print otherwise is the string of its digits.
+ * - An integer literal is a JSON_INTEGER if it fits one. Only count-or-fraction rules care.
+ * - Strings are UTF-8 and may hold NULs. Keys may not.
+ */
+#pragma once
+
+#include "base/bytes.h"
+
+#include <jansson.h>
+
+#define TREE_MAX_TEXT (16 * MIB)    /* of a document */
+#define TREE_MAX_MEMORY (384 * MIB) /* of the tree made from one */
+enum {
+    TREE_MAX_DEPTH = 128
+};
+
+/* About how many bytes jansson takes for each part of a tree, apart from its text. */
+#define TREE_COST_VALUE 44U
+#define TREE_COST_STRING 48U
+#define TREE_COST_MEMBER 48U
+#define TREE_COST_ARRAY 96U
+#define TREE_COST_OBJECT 192U
+
+/* Whether an integer literal, with no `+` or leading zeros, stays a number. */
+bool tree_integer_is_exact(struct bytes literal);
+
+/* New references to what such a literal, and any double, become. */
+json_t *tree_integer(struct bytes literal);
+json_t *tree_double(double value);
+
+/* Whether the two have one canonical form. Unlike json_equal, 5 equals 5.0. NULL equals NULL. */
+bool tree_equal(const json_t *a, const json_t *b);
+
+/* "an object", "a number", ...: for messages. */
+const char *tree_type_name(const json_t *value);
+
+/* The text of a string. For any other value, `data` is NULL. */
+static inline struct bytes tree_bytes(const json_t *value)
+{
+    return (struct bytes){json_string_value(value), json_string_length(value)};
+}

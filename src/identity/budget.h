@@ -1,0 +1,25 @@
+/* How long a run trains. */
+#pragma once
+
+#include "base/writer.h"
+
+enum unit {
+    UNIT_EPOCHS,
+    UNIT_STEPS,
+    UNIT_NONE, /* a run without a budget */
+};
+
+struct budget {
+    enum unit unit;
+    double amount;
+};
+
+/* "epochs" or "steps"; NULL for UNIT_NONE. */
+const char *unit_name(enum unit unit);
+
+/* UNIT_NONE for any other name. */
+enum unit unit_named(struct bytes name);
+
+/* Between a budget and a run's config: {"epochs": 20}, {"steps": 8000} or {}. */
+void budget_write(struct buffer *out, const char *key, struct budget budget);
+struct budget budget_of_config(const json_t *config);

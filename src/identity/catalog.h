@@ -1,0 +1,28 @@
+/* A set of profiles, compiled: the built-in ones and a team's. Threads may share it once open. */
+#pragma once
+
+#include "base/error.h"
+#include "base/scope.h"
+
+struct catalog;
+struct profile;
+
+/*
+ * `documents` holds the team's profiles by name, and may be NULL. An error's pointer leads into
+ * the document at fault. The scope owns the catalog.
+ */
+bool catalog_open(struct scope *scope, const json_t *documents, const struct catalog **catalog,
+                  struct error *err);
+
+/* NULL if there is none of that name. */
+const struct profile *catalog_find(const struct catalog *catalog, const char *name);
+
+/* Each profile in order of name, and then NULL. */
+const struct profile *catalog_nth(const struct catalog *catalog, size_t index);
+
+const char *profile_name(const struct profile *profile);
+const json_t *profile_document(const struct profile *profile);
+bool profile_is_built_in(const struct profile *profile);
+
+/* Whether `profile` is the one of that name, or comes to it along `extends`. */
+bool profile_extends(const struct profile *profile, const char *name);

@@ -1,0 +1,41 @@
+/* From a request to its nodes. */
+#pragma once
+
+#include "identity/budget.h"
+#include "identity/catalog.h"
+#include "identity/node.h"
+
+enum stage {
+    STAGE_CORPUS,
+    STAGE_PREPROCESSED,
+    STAGE_ENCODED,
+    STAGE_MODEL,
+    STAGE_RUN,
+    STAGE_COUNT,
+};
+
+/* The kind of a stage's node, which is also its role as the next one's parent. */
+const char *stage_name(enum stage stage);
+
+struct experiment {
+    const struct profile *profile;
+    struct node *nodes[STAGE_COUNT]; /* NULL for a stage that it lacks */
+    struct budget budget;
+    json_t *warnings; /* [{"code", "pointer", "detail"}] */
+    /* If asked for, what each rule did: [{"rule", "pointer", "from", "to"}], with no secret. */
+    json_t *steps;
+};
+
+/*
+ * Identifies {"profile", "corpus", "model", "parents"}, and changes `request` in doing so. Pointers
+ * in errors, warnings and steps lead into the request. An unknown profile is ERROR_NOT_FOUND.
+ */
+bool experiment_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
+                         bool wants_steps, struct experiment *experiment, struct error *err);
+
+/* Writes the members `ids`, `budget` and `warnings` into an open object. */
+void experiment_write(struct buffer *out, const struct experiment *experiment);
+
+/* The same for {"kind", "config", "parents", "profile"}, of any kind that is not expid's own. */
+bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
+                   struct node *node, const struct profile **profile, struct error *err);

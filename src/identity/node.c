@@ -1,0 +1,42 @@
+#include "identity/node.h"
+
+#include "config/canonical.h"
+#include "config/json.h"
+#include "config/tree.h"
+
+enum {
+    SCHEME_VERSION = 1
+};
+
+/* The members are written in their canonical order. */
+void node_seal(struct scope *scope, struct node *node)
+{
+    struct buffer out = {.scope = scope};
+    write_object(&out, NULL);
+    write_tree(&out, "config", node->config);
+    write_number(&out, "expid", SCHEME_VERSION);
+    write_text(&out, "kind", node->kind);
+    write_tree(&out, "parents", node->parents);
+    write_text(&out, "rules", node->rules);
+    write_object_end(&out);
+
+    node->preimage = buffer_bytes(&out);
+    node->id = id_of(node->preimage);
+}
+
+bool node_open(struct scope *scope, struct bytes preimage, struct node *node, struct error *err)
+{
+    json_t *document;
+    *node = (struct node){.id = id_of(preimage), .preimage = preimage};
+    if (!json_read(scope, preimage, &document, err) ||
+        json_unpack(document, "{s:o, s:s, s:o, s:s}", "config", &node->config, "kind", &node->kind,
+                    "parents", &node->parents, "rules", &node->rules) != 0)
+        return error_set(err, ERROR_SYSTEM, "the stored node %s is damaged",
+                         id_short(&node->id).text);
+    return true;
+}
+
+bool node_parent(const struct node *node, const char *role, struct id *parent)
+{
+    return id_parse(tree_bytes(json_object_get(node->parents, role)), parent);
+}

@@ -1,0 +1,26 @@
+/* A node, and the bytes that its ID is the digest of. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/scope.h"
+
+struct node {
+    struct id id;
+    const char *kind;
+    const char *rules;     /* the profile whose rules made the config */
+    json_t *config;        /* as hashed */
+    json_t *parents;       /* each role, and an ID in hex */
+    struct bytes preimage; /* always begins {"config": and ends with the members above */
+    /* Outside the ID: what the rules took, secrets aside, by pointer into the config; or NULL. */
+    json_t *taken;
+};
+
+/* Works out `preimage` and `id` from `kind`, `rules`, `config` and `parents`. */
+void node_seal(struct scope *scope, struct node *node);
+
+/* The reverse, for a stored node. The node borrows `preimage`. */
+bool node_open(struct scope *scope, struct bytes preimage, struct node *node, struct error *err);
+
+/* False if the node has no parent in that role. */
+bool node_parent(const struct node *node, const char *role, struct id *parent);

@@ -1,0 +1,17 @@
+/* A private PostgreSQL in a data directory, reached only by its owner through a Unix socket. */
+#pragma once
+
+#include "base/error.h"
+#include "base/scope.h"
+
+struct cluster;
+
+/*
+ * Makes the cluster if there is none, starts it and waits until it answers. It is started again
+ * whenever it dies, and stopped when the scope closes. The caller has SIGTERM and SIGINT blocked.
+ */
+bool cluster_start(struct scope *scope, const char *data_dir, struct cluster **cluster,
+                   struct error *err);
+
+/* The libpq connection string. */
+const char *cluster_database(const struct cluster *cluster);

@@ -1,0 +1,22 @@
+/* Other systems' fingerprints. Each has known collisions, so it labels a node and is never its ID.
+ */
+#pragma once
+
+#include "identity/catalog.h"
+
+/*
+ * Answers a request for one scheme; docs/fingerprints.md has the members of both. The request is
+ * JSON text, because some schemes hash how a number is spelt. The scope owns the reply, all of
+ * whose values are strings or booleans. An unknown scheme is ERROR_NOT_FOUND.
+ */
+bool fingerprint_compute(struct scope *scope, const struct catalog *catalog, const char *scheme,
+                         struct bytes request, json_t **reply, struct error *err);
+
+/*
+ * The names that another system gives to the nodes of an experiment's or a node's request, which
+ * has not been identified yet: {"model": {"clgen": "..."}, ...}, by kind. NULL unless the profile
+ * is or extends `clgen`. What cannot be computed is left out: faults in the request are for
+ * identification to report.
+ */
+bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, const json_t *request,
+                        json_t **labels, struct error *err);

@@ -1,0 +1,375 @@
+#include "store/cluster.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "store/child.h"
+#include "store/datadir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <libpq-fe.h>
+#include <pthread.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define DEBIAN_VERSIONS "/usr/lib/postgresql"
+#define SOCKET_NAME ".s.PGSQL.5432"
+
+enum {
+    LONGEST_PATH = 900, /* PostgreSQL has 1,024 bytes for a path, its own names included */
+    SHUTDOWN_SECONDS = 60,
+    LONGEST_PAUSE_SECONDS = 5,
+};
+
+struct cluster {
+    const char *data_dir;
+    const char *path;
+    int directory; /* `path`, open */
+    const char *program;
+    const char *database;
+    struct child_setting setting;
+
+    pthread_t supervisor;
+    pthread_mutex_t mutex;
+    pid_t pid;                /* of the running server, or 0; under the mutex */
+    atomic_bool has_answered; /* until it has, a death is a failure to start */
+    atomic_bool stopping;
+    atomic_bool has_failed;
+    struct error failure;
+};
+
+static void close_fd(void *fd)
+{
+    close(*(int *)fd);
+}
+
+/* PostgreSQL refuses to run as root. */
+static bool choose_user(struct child_setting *setting, struct error *err)
+{
+    setting->uid = geteuid();
+    setting->gid = getegid();
+    if (setting->uid != 0)
+        return true;
+    const struct passwd *user = getpwnam("postgres");
+    if (!user)
+        return error_set(err, ERROR_SYSTEM,
+                         "there is no user 'postgres' to run it as; install the package "
+                         "postgresql, or run expid as an ordinary user");
+    setting->uid = user->pw_uid;
+    setting->gid = user->pw_gid;
+    return true;
+}
+
+static bool lock_byte(int fd, int command, off_t byte, double patience)
+{
+    const struct flock range = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+    const double deadline = clock_now() + patience;
+    while (fcntl(fd, command, &range) != 0) {
+        if ((errno != EAGAIN && errno != EACCES) || clock_now() > deadline)
+            return false;
+        clock_sleep(0.02);
+    }
+    return true;
+}
+
+/*
+ * The lock on the first byte is this process's own. That on the second is inherited, so after a
+ * kill -9 of expid it lasts until the last of PostgreSQL's processes has gone.
+ */
+static bool lock_cluster(struct scope *scope, struct cluster *cluster, struct error *err)
+{
+    int *fd = &cluster->setting.lock;
+    if (!datadir_open(scope_format(scope, "%s/" DATADIR_LOCK, cluster->data_dir), O_RDWR | O_CREAT,
+                      fd, err))
+        return false;
+    scope_adopt(scope, fd, close_fd);
+
+    if (lock_byte(*fd, F_SETLK, 0, 1) && lock_byte(*fd, F_OFD_SETLK, 1, SHUTDOWN_SECONDS))
+        return true;
+    if (errno != EAGAIN && errno != EACCES)
+        return error_errno(err, ERROR_SYSTEM, "cannot lock the directory");
+    return error_set(err, ERROR_CONFLICT,
+                     "another server is using this directory; stop it, or give another --data-dir");
+}
+
+/* The number that the file begins with, or 0. */
+static long read_number(int fd)
+{
+    char text[32] = "";
+    return pread(fd, text, sizeof text - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
+}
+
+static long read_cluster_number(const struct cluster *cluster, const char *name)
+{
+    const int fd = openat(cluster->directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const long number = read_number(fd);
+    close(fd);
+    return number;
+}
+
+/* Debian keeps each version's programs apart, and off PATH. 0 if there are none. */
+static long newest_version(void)
+{
+    long newest = 0;
+    glob_t found;
+    if (glob(DEBIAN_VERSIONS "/*/bin/initdb", 0, NULL, &found) != 0)
+        return 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const long version = strtol(found.gl_pathv[i] + sizeof DEBIAN_VERSIONS, NULL, 10);
+        newest = version > newest ? version : newest;
+    }
+    globfree(&found);
+    return newest;
+}
+
+static const char *program_path(struct scope *scope, long version, const char *name)
+{
+    return newest_version() ? scope_format(scope, DEBIAN_VERSIONS "/%ld/bin/%s", version, name)
+                            : name;
+}
+
+/* It is made under another name, so that a cluster is either whole or absent. */
+static bool make_cluster(const struct cluster *cluster, struct error *err)
+{
+    SCOPE(scope);
+    const char *draft = scope_format(&scope, "%s.new", cluster->path);
+    const struct child_setting *setting = &cluster->setting;
+    struct child_setting as_self = *setting;
+    as_self.uid = geteuid();
+
+    if (!child_run(&as_self, "/", (const char *[]){"rm", "-rf", draft, NULL}, err))
+        return error_wrap(err, "cannot remove %s", draft);
+    if (mkdir(draft, 0700) != 0 || lchown(draft, setting->uid, setting->gid) != 0)
+        return error_errno(err, ERROR_SYSTEM, "cannot make %s", draft);
+
+    /* The directory's mode keeps others from the socket, so there are no passwords. */
+    const char *const initdb[] = {program_path(&scope, newest_version(), "initdb"),
+                                  scope_format(&scope, "--pgdata=%s", draft),
+                                  "--username=expid",
+                                  "--auth-local=trust",
+                                  "--auth-host=reject",
+                                  "--encoding=UTF8",
+                                  "--locale=C",
+                                  "--data-checksums",
+                                  "--no-instructions",
+                                  NULL};
+    if (!child_run(setting, draft, initdb, err)) {
+        rmdir(draft);
+        return false;
+    }
+    if (rename(draft, cluster->path) != 0)
+        return error_errno(err, ERROR_SYSTEM, "cannot rename %s", draft);
+    return datadir_sync(cluster->data_dir, err);
+}
+
+static bool open_cluster(struct scope *scope, struct cluster *cluster, struct error *err)
+{
+    if (access(cluster->path, F_OK) != 0 && !make_cluster(cluster, err))
+        return false;
+    cluster->directory = open(cluster->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (cluster->directory < 0)
+        return error_errno(err, ERROR_INPUT, "cannot open %s", cluster->path);
+    scope_adopt(scope, &cluster->directory, close_fd);
+
+    const long version = read_cluster_number(cluster, "PG_VERSION");
+    if (!version)
+        return error_set(err, ERROR_INPUT, "postgres/ there is not a PostgreSQL cluster");
+    cluster->program = program_path(scope, version, "postgres");
+    if (newest_version() && access(cluster->program, X_OK) != 0)
+        return error_set(err, ERROR_SYSTEM,
+                         "it was made by PostgreSQL %ld, but version %ld is installed; install "
+                         "postgresql-%ld, or convert the cluster with pg_upgrade",
+                         version, newest_version(), version);
+    return true;
+}
+
+/* Where libpq cannot take the directory's path, it gets there through our descriptor. */
+static const char *connection_string(struct scope *scope, const struct cluster *cluster)
+{
+    const char *host = cluster->path;
+    if (strlen(host) + sizeof "/" SOCKET_NAME > sizeof((struct sockaddr_un *)0)->sun_path ||
+        strchr(host, ','))
+        host = scope_format(scope, "/proc/%d/fd/%d", getpid(), cluster->directory);
+
+    struct buffer url = {.scope = scope};
+    buffer_add(&url, "postgresql://expid@:5432/postgres?host=");
+    for (const char *c = host; *c; c++) {
+        const bool is_plain = (*c >= '-' && *c <= '9') || (*c >= 'A' && *c <= 'Z') ||
+                              (*c >= 'a' && *c <= 'z') || *c == '_';
+        buffer_format(&url, is_plain ? "%c" : "%%%02X", (unsigned char)*c);
+    }
+    return buffer_text(&url);
+}
+
+/*
+ * PostgreSQL takes a dead server's PID file for a live one's if a zombie or a newcomer has that
+ * PID. Our lock shows that the server which we last started is gone; any other may not be.
+ */
+static void remove_stale_files(const struct cluster *cluster)
+{
+    const long pid = read_cluster_number(cluster, "postmaster.pid");
+    if (pid == 0 || pid == read_number(cluster->setting.lock)) {
+        unlinkat(cluster->directory, "postmaster.pid", 0);
+        unlinkat(cluster->directory, SOCKET_NAME ".lock", 0);
+    }
+}
+
+static bool record_pid(const struct cluster *cluster)
+{
+    char text[32];
+    const int size = snprintf(text, sizeof text, "%-10d\n", cluster->pid);
+    return pwrite(cluster->setting.lock, text, (size_t)size, 0) == size;
+}
+
+/* Runs one server to its end, and says in `failure` why that came. */
+static void run_server(struct cluster *cluster)
+{
+    const char *const postgres[] = {
+        cluster->program,
+        "-D",
+        cluster->path,
+        "--listen_addresses=",
+        "--port=5432",
+        "--unix_socket_directories=.", /* short, however long the cluster's path is */
+        "--unix_socket_permissions=0700",
+        "--fsync=on",
+        "--synchronous_commit=on",
+        "--shared_buffers=256MB",
+        "--max_wal_size=2GB", /* Keys are hashes, so each checkpoint costs many whole pages. */
+        "--checkpoint_timeout=15min",
+        "--random_page_cost=1.1",
+        "--jit=off",
+        NULL};
+    struct child child;
+    remove_stale_files(cluster);
+
+    pthread_mutex_lock(&cluster->mutex);
+    const bool started = !cluster->stopping && child_start(&cluster->setting, cluster->path,
+                                                           postgres, &child, &cluster->failure);
+    cluster->pid = started ? child.pid : 0;
+    pthread_mutex_unlock(&cluster->mutex);
+    if (!started)
+        return;
+
+    record_pid(cluster);
+    child_follow(&child);
+    pthread_mutex_lock(&cluster->mutex);
+    cluster->pid = 0;
+    pthread_mutex_unlock(&cluster->mutex);
+    child_reap(&child);
+    error_set(&cluster->failure, ERROR_SYSTEM, "%s", child.cause);
+}
+
+static void *supervise(void *context)
+{
+    struct cluster *cluster = context;
+    for (double pause = 0;;) {
+        const double began = clock_now();
+        run_server(cluster);
+        if (cluster->stopping || !cluster->has_answered)
+            break;
+        log_event(LOG_ERROR, "database.restart", "PostgreSQL stopped: %s",
+                  cluster->failure.message);
+
+        /* The pause grows while it keeps failing at once. */
+        pause = clock_now() - began > 1 ? 0 : pause + (pause < LONGEST_PAUSE_SECONDS ? 0.25 : 0);
+        for (const double end = clock_now() + pause; clock_now() < end && !cluster->stopping;)
+            clock_sleep(0.05);
+    }
+    cluster->has_failed = true;
+    return NULL;
+}
+
+static void signal_server(struct cluster *cluster, int number)
+{
+    pthread_mutex_lock(&cluster->mutex);
+    if (cluster->pid)
+        kill(cluster->pid, number);
+    pthread_mutex_unlock(&cluster->mutex);
+}
+
+/* SIGINT is PostgreSQL's fast shutdown, and SIGQUIT the one that leaves recovery for later. */
+static void stop(void *context)
+{
+    struct cluster *cluster = context;
+    cluster->stopping = true;
+    signal_server(cluster, SIGINT);
+
+    const struct timespec deadline = {.tv_sec = time(NULL) + SHUTDOWN_SECONDS};
+    if (pthread_timedjoin_np(cluster->supervisor, NULL, &deadline) != 0) {
+        signal_server(cluster, SIGQUIT);
+        pthread_join(cluster->supervisor, NULL);
+    }
+}
+
+static bool stop_is_pending(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
+/* There is no deadline, since recovery after a crash takes as long as it takes. */
+static bool launch(struct scope *scope, struct cluster *cluster, struct error *err)
+{
+    errno = pthread_create(&cluster->supervisor, NULL, supervise, cluster);
+    if (errno)
+        return error_errno(err, ERROR_SYSTEM, "cannot start a thread");
+    scope_adopt(scope, cluster, stop);
+
+    while (PQping(cluster->database) != PQPING_OK) {
+        if (cluster->has_failed)
+            return error_set(err, ERROR_SYSTEM, "%s", cluster->failure.message);
+        if (stop_is_pending())
+            return error_set(err, ERROR_UNAVAILABLE, "interrupted");
+        clock_sleep(0.01);
+    }
+    cluster->has_answered = true;
+    return true;
+}
+
+static bool start(struct scope *scope, struct cluster *cluster, struct error *err)
+{
+    if (strlen(cluster->data_dir) > LONGEST_PATH)
+        return error_set(err, ERROR_INPUT, "PostgreSQL takes no path over %d bytes", LONGEST_PATH);
+    cluster->path = scope_format(scope, "%s/postgres", cluster->data_dir);
+    cluster->setting.log_path = scope_format(scope, "%s.log", cluster->path);
+
+    if (!choose_user(&cluster->setting, err) || !lock_cluster(scope, cluster, err) ||
+        !open_cluster(scope, cluster, err))
+        return false;
+    cluster->database = connection_string(scope, cluster);
+    return launch(scope, cluster, err);
+}
+
+bool cluster_start(struct scope *scope, const char *data_dir, struct cluster **cluster,
+                   struct error *err)
+{
+    if (!datadir_prepare(data_dir, err))
+        return false;
+    *cluster = SCOPE_NEW(scope, struct cluster);
+    **cluster = (struct cluster){.data_dir = scope_adopt(scope, realpath(data_dir, NULL), free),
+                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (!(*cluster)->data_dir)
+        return error_errno(err, ERROR_INPUT, "cannot use %s as the data directory", data_dir);
+
+    if (!start(scope, *cluster, err))
+        return error_wrap(err, "cannot run PostgreSQL in %.300s", data_dir);
+    log_event(LOG_INFO, "database.private", "%s", (*cluster)->database);
+    return true;
+}
+
+const char *cluster_database(const struct cluster *cluster)
+{
+    return cluster->database;
+}

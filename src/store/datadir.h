@@ -1,0 +1,23 @@
+/*
+ * The data directory. It holds:
+ *
+ *   admin-token     the first token
+ *   postgres/       the private cluster and its socket; postgres.new/ while that is being made
+ *   postgres.lock   held by whatever runs on the cluster
+ *   postgres.log    PostgreSQL's log, and postgres.log.1 the one before
+ */
+#pragma once
+
+#include "base/error.h"
+
+#define DATADIR_TOKEN "admin-token"
+#define DATADIR_LOCK "postgres.lock"
+
+/* Makes it and its parents as needed. Refuses one that holds files but is no data directory. */
+bool datadir_prepare(const char *path, struct error *err);
+
+/* Refuses, with `fd` closed, anything but a plain file of our own. A new one gets mode 0600. */
+bool datadir_open(const char *path, int flags, int *fd, struct error *err);
+
+/* Makes a change to the directory's entries durable. */
+bool datadir_sync(const char *path, struct error *err);

@@ -1,0 +1,42 @@
+/* Calls to the service, over one kept connection. A client serves one thread at a time. */
+#pragma once
+
+#include "cli/command.h"
+
+/* --url, --token, --data-dir, --ca-file and --timeout. */
+extern const struct command_option client_options[];
+
+/* The caller may change these between calls. */
+struct client {
+    /* Seconds that a call may take, with its retries. It must allow for a `wait`. */
+    double timeout;
+    /* Whether a refused connection is tried again. Set by --timeout, and by the first answer. */
+    bool expects_service;
+    /* If set, asked about once a second. True ends the call, with ERROR_UNAVAILABLE. */
+    bool (*is_cancelled)(void *context);
+    void *context;
+
+    struct connection *connection; /* private */
+};
+
+/* Reads the options, and does not yet connect. The invocation's scope owns the connection. */
+bool client_open(const struct invocation *call, struct client *client, struct error *err);
+
+/*
+ * Sends `body`, which may be NULL, and gives a reply that `scope` owns. Every number in a reply is
+ * a JSON_REAL. A refusal becomes an error with its status's code. A busy service or a lost
+ * connection is tried again until the timeout, and is then ERROR_UNAVAILABLE.
+ */
+bool client_call(struct client *client, struct scope *scope, const char *method, const char *path,
+                 const json_t *body, json_t **reply, struct error *err);
+
+/* GETs up to `most` items of a list, page by page, and gives them as if they were one page. */
+bool client_list(struct client *client, struct scope *scope, const char *path, size_t most,
+                 json_t **reply, struct error *err);
+
+/* `pattern` with its one `{}` replaced by `id`, escaped: "/v1/claims/{}/end". */
+const char *client_path(struct scope *scope, const char *pattern, const char *id);
+
+/* `path` with one more query parameter, escaped, or as it is if `value` is NULL. */
+const char *client_query(struct scope *scope, const char *path, const char *name,
+                         const char *value);

@@ -1,0 +1,13 @@
+/* Who holds a claim. */
+#pragma once
+
+#include "cli/command.h"
+
+/* --holder and --ttl. */
+extern const struct command_option holder_options[];
+
+/*
+ * Gives {"holder", "ttl"}, without `ttl` unless it was given. The default holder is the Slurm job
+ * and array task, so that a requeued job takes over at once. Elsewhere it is new at each call.
+ */
+bool holder_read(const struct invocation *call, json_t **claim, struct error *err);

@@ -1,0 +1,71 @@
+/*
+ * The real service, on a real PostgreSQL, and calls to it:
+ *
+ *     struct test_service *service = test_serve();
+ *     struct answer *made = ask(service, "POST /v1/experiments {'corpus': {'content_id': 'a'}}");
+ *     expect(made, 201, "{'next': null}");
+ *     assert_exit(test_cli(service, WORDS("show", text_at(made, "/ids/corpus"))), 0);
+ *     test_stop(service);
+ */
+#pragma once
+
+#include "support/answer.h"
+#include "support/process.h"
+
+#define TEST_TOKEN "the-admin-token-of-the-tests-0123456789"
+
+struct test_service {
+    struct test_process *process;
+    const char *url;      /* http://127.0.0.1:PORT */
+    const char *database; /* a libpq connection string */
+    const char *data_dir; /* NULL unless it runs the database */
+};
+
+/* Each returns once the server listens: on a new database, on one in `data_dir`, or on another's.
+ */
+struct test_service *test_serve(void);
+struct test_service *test_serve_in(const char *data_dir);
+struct test_service *test_serve_on(const char *database);
+
+/* The two halves of those, for `--data-dir` or `--database`. */
+struct test_service *test_serve_later(const char *option, const char *value);
+struct test_service *test_await_listening(struct test_service *service);
+
+/* Sends SIGTERM, and fails the test unless the server exits with 0. Stop a database's owner last.
+ */
+void test_stop(struct test_service *service);
+
+/* Runs `expid WORDS...` to its end, with EXPID_URL and EXPID_TOKEN set unless `service` is NULL. */
+struct test_process *test_cli(const struct test_service *service, const char *const *words);
+struct test_process *test_cli_later(const struct test_service *service, const char *const *words);
+
+/* Runs SQL, and gives the first value of its last result, or "" if there is none. */
+const char *test_sql(const char *database, const char *sql);
+
+/* Sends "METHOD PATH" or "METHOD PATH BODY", with the admin token. In BODY, ' stands for ". */
+struct answer *ask(const struct test_service *service, const char *format, ...) PRINTF_LIKE(2);
+
+/* The same, but returns at once. Calls make progress while any of them is awaited. */
+struct answer *ask_later(const struct test_service *service, const char *format, ...)
+    PRINTF_LIKE(2);
+
+struct question {
+    const char *method;
+    const char *path;
+    struct bytes body;         /* as it is; none if `data` is NULL */
+    const char *authorization; /* NULL for the admin token, "" for no such header */
+    const char *header;        /* one more, or NULL */
+    size_t bytes_a_second;     /* 0 to send at full speed */
+};
+
+/* For what `ask` cannot say. Returns at once. */
+struct answer *ask_exactly(const struct test_service *service, struct question question);
+
+/* Whether the answer comes within `seconds`. */
+bool answer_arrives(struct answer *answer, double seconds);
+
+/* Fails the test after 90 seconds. Returns `answer`. */
+struct answer *answer_await(struct answer *answer);
+
+/* A file with a line of JSON for each answer so far. */
+const char *test_transcript(void);

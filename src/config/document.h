@@ -19,5 +19,5 @@ enum document_format document_format_of_media_type(const char *media_type);
 bool document_read(struct scope *scope, struct bytes text, enum document_format format,
                    json_t **value, struct error *err);
 
-/* Reads `path`, or standard input for "-". An error names the file. */
+/* Reads `path`, or standard input for "-". With no extension, the text tells YAML from JSON. */
 bool document_load(struct scope *scope, const char *path, json_t **value, struct error *err);

@@ -1,0 +1,151 @@
+#include "content/content.h"
+
+#include "content/listing.h"
+
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct listed_file *)a)->path, ((const struct listed_file *)b)->path);
+}
+
+static int by_digest(const void *a, const void *b)
+{
+    return memcmp(((const struct listed_file *)a)->digest, ((const struct listed_file *)b)->digest,
+                  ID_SIZE);
+}
+
+static void add_hex(struct buffer *out, const unsigned char *digest, size_t size)
+{
+    hex_encode((struct bytes){(const char *)digest, size}, buffer_reserve(out, 2 * size));
+    out->size += 2 * size;
+}
+
+/* As GNU sha256sum writes it: a backslash in front says that the name has escapes. */
+static void add_sha256sum_line(struct buffer *out, const struct listed_file *file)
+{
+    static const char escaped[] = "\\\n\r";
+    if (strpbrk(file->path, escaped))
+        buffer_add_char(out, '\\');
+    add_hex(out, file->digest, ID_SIZE);
+    buffer_add(out, "  ");
+    for (const char *c = file->path; *c; c++) {
+        if (strchr(escaped, *c))
+            buffer_add(out, *c == '\n' ? "\\n" : *c == '\r' ? "\\r" : "\\\\");
+        else
+            buffer_add_char(out, *c);
+    }
+    buffer_add_char(out, '\n');
+}
+
+static void add_sha1(struct buffer *out, const struct listed_file *file)
+{
+    add_hex(out, file->digest, SHA_DIGEST_LENGTH);
+}
+
+/* A tree's ID is the digest of what `add` writes for each of its files, in order. */
+static const struct scheme {
+    const char *name;
+    const char *algorithm;
+    const char *file_prefix; /* NULL if a lone file can only be an archive */
+    const char *tree_prefix;
+    int (*order)(const void *, const void *);
+    void (*add)(struct buffer *, const struct listed_file *);
+    bool skips_dotted;
+    bool skips_linked_directories;
+    bool may_be_empty;
+} schemes[] = {
+    {"expid", "SHA256", "sha256:", "tree-sha256:", .order = by_path, .add = add_sha256sum_line},
+    {"clgen", "SHA1", NULL, "", .order = by_digest, .add = add_sha1, .skips_dotted = true,
+     .skips_linked_directories = true, .may_be_empty = true},
+};
+
+static const char *spell(struct scope *scope, const char *prefix, const struct listing *listing,
+                         const unsigned char *digest)
+{
+    struct buffer id = {.scope = scope};
+    buffer_add(&id, prefix);
+    add_hex(&id, digest, (size_t)EVP_MD_get_size(listing->algorithm));
+    return buffer_text(&id);
+}
+
+static bool identify_tree(struct scope *scope, const struct scheme *scheme, struct listing *listing,
+                          const char **id, struct error *err)
+{
+    const size_t count = listing_count(listing);
+    if (count == 0 && !scheme->may_be_empty)
+        return error_set(err, ERROR_INPUT, "it holds no files, so it would identify nothing");
+    if (count > 0)
+        qsort(listing_files(listing), count, sizeof(struct listed_file), scheme->order);
+
+    struct buffer text = {.scope = listing->scope};
+    for (size_t i = 0; i < count; i++)
+        scheme->add(&text, &listing_files(listing)[i]);
+    unsigned char digest[ID_SIZE];
+    if (!EVP_Digest(text.data, text.size, digest, NULL, listing->algorithm, NULL))
+        return error_set(err, ERROR_SYSTEM, "OpenSSL cannot hash it");
+    *id = spell(scope, scheme->tree_prefix, listing, digest);
+    return true;
+}
+
+static bool identify(struct scope *scope, const struct scheme *scheme, struct listing *listing,
+                     const char *path, bool unpack, const char **id, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_errno(err, ERROR_INPUT, "cannot be read");
+    const uint64_t size = (uint64_t)status.st_size;
+
+    if (S_ISDIR(status.st_mode))
+        return listing_of_directory(listing, path, err) &&
+               identify_tree(scope, scheme, listing, id, err);
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, ERROR_INPUT, LISTING_SPECIAL);
+    if (unpack || !scheme->file_prefix)
+        return listing_of_archive(listing, path, size, err) &&
+               identify_tree(scope, scheme, listing, id, err);
+
+    if (!listing_of_file(listing, path, size, err))
+        return false;
+    *id = spell(scope, scheme->file_prefix, listing, listing_files(listing)->digest);
+    return true;
+}
+
+static void release_algorithm(void *algorithm)
+{
+    EVP_MD_free(algorithm);
+}
+
+bool content_identify(struct scope *scope, const char *path, const struct content_options *options,
+                      struct content *content, struct error *err)
+{
+    const struct scheme *scheme = schemes;
+    while (options->scheme && strcmp(scheme->name, options->scheme) != 0)
+        if (++scheme == schemes + ARRAY_LEN(schemes))
+            return error_set(err, ERROR_INPUT, "unknown scheme '%s'; there are expid and clgen",
+                             options->scheme);
+
+    SCOPE(scratch);
+    struct listing listing = {
+        .scope = &scratch,
+        .algorithm =
+            scope_adopt(&scratch, EVP_MD_fetch(NULL, scheme->algorithm, NULL), release_algorithm),
+        .skips_dotted = scheme->skips_dotted,
+        .skips_linked_directories = scheme->skips_linked_directories,
+        .progress = options->show_progress ? progress_start(&scratch, "hashing") : NULL,
+        .files.scope = &scratch,
+    };
+    if (!listing.algorithm)
+        return error_set(err, ERROR_SYSTEM, "OpenSSL does not offer %s", scheme->algorithm);
+
+    *content = (struct content){0};
+    if (!identify(scope, scheme, &listing, path, options->unpack, &content->id, err))
+        return error_wrap(err, "%s", path);
+    content->files = listing_count(&listing);
+    for (size_t i = 0; i < content->files; i++)
+        content->bytes += listing_files(&listing)[i].size;
+    return true;
+}

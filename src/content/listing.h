@@ -1,0 +1,54 @@
+/* The files of a tree with their digests, from which each scheme makes its ID. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/progress.h"
+
+/* Large enough to make system calls rare, and small enough to stay in the processor's cache. */
+#define LISTING_BLOCK (128 * KIB)
+
+/* The same on disk and in an archive. */
+#define LISTING_LOOP "a link that leads round in a loop"
+#define LISTING_BROKEN "a broken link"
+#define LISTING_SPECIAL "not a file or a directory, but a pipe, socket or device"
+
+struct listed_file {
+    const char *path; /* from the root of the tree */
+    uint64_t size;
+    unsigned char digest[ID_SIZE]; /* a shorter one is followed by zeros */
+};
+
+struct listing {
+    struct scope *scope;
+    const EVP_MD *algorithm;
+    bool skips_dotted;
+    bool skips_linked_directories;
+    struct progress *progress;
+    struct buffer files; /* of struct listed_file, in no order */
+};
+
+static inline struct listed_file *listing_files(const struct listing *listing)
+{
+    return (struct listed_file *)listing->files.data;
+}
+
+static inline size_t listing_count(const struct listing *listing)
+{
+    return listing->files.size / sizeof(struct listed_file);
+}
+
+static inline const char *listing_join(struct scope *scope, const char *parent, const char *name)
+{
+    const size_t size = strlen(parent);
+    char *path = scope_alloc(scope, size + strlen(name) + 2);
+    stpcpy(stpcpy(stpcpy(path, parent), size ? "/" : ""), name);
+    return path;
+}
+
+/* Each fills the listing, and follows links. An error names the file, but not `path`. */
+bool listing_of_file(struct listing *listing, const char *path, uint64_t size, struct error *err);
+bool listing_of_directory(struct listing *listing, const char *path, struct error *err);
+bool listing_of_archive(struct listing *listing, const char *path, uint64_t size,
+                        struct error *err);

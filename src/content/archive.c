@@ -285,7 +285,7 @@ static bool list(struct unpacking *job, const struct position *at, const struct 
     const char *name;
     json_t *child;
     json_object_foreach (at->node, name, child)
-        if (!(name[0] == '.' && listing->skips_dotted) &&
+        if (!listing_skips(listing, name) &&
             !list(job, &(struct position){child, at}, &(struct position){at->node, trail},
                   listing_join(&scope, path, name)))
             return false;

@@ -133,6 +133,7 @@ bool content_identify(struct scope *scope, const char *path, const struct conten
         .scope = &scratch,
         .algorithm =
             scope_adopt(&scratch, EVP_MD_fetch(NULL, scheme->algorithm, NULL), release_algorithm),
+        .skipped = options->skipped,
         .skips_dotted = scheme->skips_dotted,
         .skips_linked_directories = scheme->skips_linked_directories,
         .progress = options->show_progress ? progress_start(&scratch, "hashing") : NULL,

@@ -8,6 +8,7 @@ struct content_options {
     const char *scheme; /* "expid", which NULL also means, or "clgen" */
     bool unpack;        /* take an archive for the directory that it would be extracted into */
     bool show_progress; /* if standard error is a terminal */
+    const char *const *skipped; /* names to leave out at any depth, and then NULL; may be NULL */
 };
 
 struct content {

@@ -76,10 +76,8 @@ static bool list_directory(struct listing *listing, int fd, const struct level *
         const struct dirent *entry = readdir(directory);
         if (!entry)
             break;
-        const char *name = entry->d_name;
-        const bool is_skipped =
-            name[0] == '.' && (listing->skips_dotted || !name[1] || (name[1] == '.' && !name[2]));
-        if (!is_skipped && !list_entry(listing, fd, level, name, err))
+        if (!listing_skips(listing, entry->d_name) &&
+            !list_entry(listing, fd, level, entry->d_name, err))
             return false;
     }
     return errno == 0 || error_errno(err, ERROR_INPUT, "%s", *level->path ? level->path : ".");

@@ -23,6 +23,7 @@ struct listed_file {
 struct listing {
     struct scope *scope;
     const EVP_MD *algorithm;
+    const char *const *skipped; /* names, ended by NULL */
     bool skips_dotted;
     bool skips_linked_directories;
     struct progress *progress;
@@ -37,6 +38,15 @@ static inline struct listed_file *listing_files(const struct listing *listing)
 static inline size_t listing_count(const struct listing *listing)
 {
     return listing->files.size / sizeof(struct listed_file);
+}
+
+static inline bool listing_skips(const struct listing *listing, const char *name)
+{
+    for (const char *const *skipped = listing->skipped; skipped && *skipped; skipped++)
+        if (strcmp(name, *skipped) == 0)
+            return true;
+    return name[0] == '.' &&
+           (listing->skips_dotted || strcmp(name, ".") == 0 || strcmp(name, "..") == 0);
 }
 
 static inline const char *listing_join(struct scope *scope, const char *parent, const char *name)

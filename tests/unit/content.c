@@ -71,6 +71,18 @@ static void a_directory_gets_the_digest_of_its_listing(void **state)
     assert_string_equal(identify(NULL, false, top, "t/dir/"), reference_id(top, "t/a/b"));
 }
 
+static void names_can_be_left_out(void **state)
+{
+    (void)state;
+    const char *top = prepared("mkdir -p .git d/cache; echo >.git/a; echo >d/cache/b; echo >d/c");
+    const struct content_options options = {.skipped = WORDS(".git", "cache")};
+    struct content content;
+    struct error err;
+    assert_ok(content_identify(test_scope(), top, &options, &content, &err), err);
+    shell(top, "rm -r .git d/cache");
+    assert_string_equal(content.id, reference_id(top, "."));
+}
+
 static void an_archive_gets_the_id_of_its_extraction(void **state)
 {
     (void)state;
@@ -198,6 +210,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_gets_its_digest),
         cmocka_unit_test(a_directory_gets_the_digest_of_its_listing),
+        cmocka_unit_test(names_can_be_left_out),
         cmocka_unit_test(an_archive_gets_the_id_of_its_extraction),
         cmocka_unit_test(a_faulty_tree_is_refused_on_disk_and_in_an_archive),
         cmocka_unit_test(an_archive_with_no_sure_extraction_is_refused),

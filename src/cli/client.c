@@ -335,10 +335,12 @@ bool client_list(struct client *client, struct scope *scope, const char *path, s
         const char *limit = scope_format(scope, "%zu", left < PAGE_SIZE ? left : PAGE_SIZE);
         const char *page_path =
             client_query(scope, client_query(scope, path, "limit", limit), "cursor", cursor);
-        json_t *page;
+        json_t *page = NULL;
         if (!client_call(client, scope, "GET", page_path, NULL, &page, err))
             return false;
-        json_array_extend(items, json_object_get(page, "items"));
+        if (json_array_extend(items, json_object_get(page, "items")) != 0)
+            return error_set(err, ERROR_SYSTEM, "%s answered, but not as expid does",
+                             client->connection->url);
         cursor = member_text(page, "next");
         *reply = *reply ? *reply : scope_json(scope, json_copy(page));
         json_object_set(*reply, "next", json_object_get(page, "next"));

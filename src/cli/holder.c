@@ -44,3 +44,15 @@ bool holder_read(const struct invocation *call, json_t **claim, struct error *er
     json_object_set_new(*claim, "holder", json_string(default_holder(call->scope)));
     return fields_read(call, fields, *claim, err);
 }
+
+bool holder_add_claim(const struct invocation *call, json_t *body, struct error *err)
+{
+    json_t *claim;
+    if (!option_flag(call, "claim"))
+        return !(option_flag(call, "holder") || option_flag(call, "ttl")) ||
+               error_set(err, ERROR_INPUT, "--holder and --ttl need --claim");
+    if (!holder_read(call, &claim, err))
+        return false;
+    json_object_set(body, "claim", claim);
+    return true;
+}

@@ -149,7 +149,7 @@ static bool prepare(struct pass *pass, struct error *err)
         } else if (c == ',' || c == ':') {
             key_is_due = c == ',' && in_object[depth];
         } else if (c == '"') {
-            cost += TREE_COST_VALUE + (key_is_due ? TREE_COST_MEMBER : TREE_COST_STRING);
+            cost += TREE_COST_VALUE + TREE_COST_STRING; /* A key costs as much. */
         } else if (is_word_byte(c) && !key_is_due) {
             cost += TREE_COST_VALUE + respell_word(pass, at, end);
         }

@@ -1,0 +1,232 @@
+/* The life of a request: read, step, wait, step again, reply, log. */
+#include "http/exchange.h"
+
+#include "base/log.h"
+#include "base/writer.h"
+#include "http/linger.h"
+#include "http/route.h"
+
+#include <malloc.h>
+#include <math.h>
+#include <stdio.h>
+
+static struct exchange *begin(struct server *server, struct MHD_Connection *connection,
+                              const char *method, const char *path)
+{
+    server->in_flight++;
+    struct exchange *exchange = memory_alloc(sizeof *exchange);
+    struct request *req = &exchange->request;
+    *exchange = (struct exchange){
+        .request = {.method = method,
+                    .path = path,
+                    .body.scope = &req->scope,
+                    .reply.scope = &req->scope,
+                    .status = 200,
+                    .media_type = "application/json"},
+        .server = server,
+        .connection = connection,
+        .began = clock_now(),
+    };
+    snprintf(req->id, sizeof req->id, "%.8s-%zx", server->instance.text, ++server->requests);
+    return exchange;
+}
+
+static void fail(struct exchange *exchange, const struct error *err)
+{
+    request_fail(&exchange->request, err);
+    exchange->phase = PHASE_REPLYING;
+    /* What is wrong with a request may quote it, so only the server's own trouble is logged. */
+    if (exchange->request.status >= 500)
+        exchange->failure = scope_text(&exchange->request.scope, bytes_of(err->message));
+}
+
+static void run_step(struct exchange *exchange)
+{
+    struct error err;
+    exchange->start = NULL;
+    if (!exchange->server->settings.step(&exchange->request, &err))
+        fail(exchange, &err);
+    else if (!exchange->start)
+        exchange->phase = PHASE_REPLYING;
+    scope_close(&exchange->request.scratch);
+}
+
+void request_suspend(struct request *req, void (*start)(struct request *req))
+{
+    ((struct exchange *)req)->start = start;
+}
+
+static void queue_heavy(struct request *req)
+{
+    struct server *server = ((struct exchange *)req)->server;
+    monitor_enter(&server->heavy);
+    STAILQ_INSERT_TAIL(&server->heavy_queue, (struct exchange *)req, link);
+    monitor_signal(&server->heavy);
+    monitor_leave(&server->heavy);
+}
+
+void request_wake(struct request *req)
+{
+    struct exchange *exchange = (struct exchange *)req;
+    if (exchange->is_heavy)
+        queue_heavy(req);
+    else
+        MHD_resume_connection(exchange->connection);
+}
+
+void *exchange_run_heavy(void *context)
+{
+    struct server *server = context;
+    for (;;) {
+        monitor_enter(&server->heavy);
+        while (STAILQ_EMPTY(&server->heavy_queue) && !server->heavy_is_stopping)
+            monitor_wait(&server->heavy);
+        struct exchange *exchange = STAILQ_FIRST(&server->heavy_queue);
+        if (exchange)
+            STAILQ_REMOVE_HEAD(&server->heavy_queue, link);
+        monitor_leave(&server->heavy);
+        if (!exchange)
+            return NULL;
+
+        const bool was_huge = exchange->received > MIB;
+        run_step(exchange);
+        if (exchange->phase == PHASE_REPLYING)
+            MHD_resume_connection(exchange->connection);
+        else
+            exchange->start(&exchange->request);
+        if (was_huge)
+            malloc_trim(0); /* glibc would keep the freed tree. */
+    }
+}
+
+static void count_as_resumed(struct exchange *exchange)
+{
+    if (exchange->is_suspended)
+        exchange->server->suspended--;
+    exchange->is_suspended = false;
+}
+
+/* Counts before it looks, so that a server that has closed and counted none will see no more. */
+static bool suspend(struct exchange *exchange, void (*start)(struct request *req))
+{
+    exchange->is_suspended = true;
+    exchange->server->suspended++;
+    if (exchange->server->is_closed) {
+        count_as_resumed(exchange);
+        fail(exchange, &(struct error){ERROR_UNAVAILABLE, .message = "the server is stopping"});
+        return false;
+    }
+    MHD_suspend_connection(exchange->connection);
+    start(&exchange->request);
+    return true;
+}
+
+static enum MHD_Result send_reply(struct exchange *exchange)
+{
+    struct request *req = &exchange->request;
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        req->reply.size, (void *)buffer_bytes(&req->reply).data, MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+
+    MHD_add_response_header(response, "Content-Type", req->media_type);
+    MHD_add_response_header(response, "X-Request-Id", req->id);
+    for (const struct argument *header = req->headers; header->name; header++)
+        MHD_add_response_header(response, header->name, header->value);
+    if (exchange->server->is_draining)
+        MHD_add_response_header(response, "Connection", "close");
+
+    const enum MHD_Result result = MHD_queue_response(exchange->connection, req->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result take_head(struct exchange *exchange)
+{
+    struct error err;
+    if (intake_head(exchange, &err))
+        return MHD_YES;
+    fail(exchange, &err);
+    exchange->has_unread_body = !intake_is_worth_finishing(exchange);
+    return exchange->has_unread_body ? send_reply(exchange) : MHD_YES;
+}
+
+/* libmicrohttpd cannot reply in mid-upload, so after a failure the rest is read and dropped. */
+static enum MHD_Result take_piece(struct exchange *exchange, struct bytes piece)
+{
+    struct error err;
+    exchange->received += piece.size;
+    if (exchange->phase == PHASE_READING && !intake_body(exchange, piece, &err))
+        fail(exchange, &err);
+    return intake_is_endless(exchange) ? MHD_NO : MHD_YES;
+}
+
+enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
+                                 const char *method, const char *version, const char *data,
+                                 size_t *size, void **slot)
+{
+    (void)version;
+    struct exchange *exchange = *slot;
+    if (!exchange) {
+        *slot = begin(context, connection, method, path);
+        return take_head(*slot);
+    }
+    if (*size) {
+        const struct bytes piece = {data, *size};
+        *size = 0;
+        return take_piece(exchange, piece);
+    }
+
+    count_as_resumed(exchange);
+    if (exchange->phase == PHASE_READING)
+        exchange->phase = PHASE_STEPPING;
+    if (exchange->phase == PHASE_STEPPING && exchange->is_heavy)
+        exchange->start = queue_heavy;
+    else if (exchange->phase == PHASE_STEPPING)
+        run_step(exchange);
+
+    if (exchange->phase == PHASE_STEPPING && suspend(exchange, exchange->start))
+        return MHD_YES;
+    return send_reply(exchange);
+}
+
+/* The route is logged, and not the path or the query, which are a client's text. */
+static void log_request(struct exchange *exchange, bool is_complete)
+{
+    struct request *req = &exchange->request;
+    struct buffer line = {.scope = &req->scope};
+    log_begin(&line, exchange->failure ? LOG_ERROR : LOG_INFO,
+              is_complete ? "request" : "request.abandoned");
+    write_text(&line, "request_id", req->id);
+    write_text(&line, "method", req->route ? req->route->method : NULL);
+    write_text(&line, "route", req->route ? req->route->path : NULL);
+    if (exchange->phase == PHASE_REPLYING)
+        write_number(&line, "status", req->status);
+    write_number(&line, "ms", round((clock_now() - exchange->began) * 1e6) / 1e3);
+    write_text(&line, "author", req->author);
+    if (exchange->failure)
+        write_text(&line, "message", exchange->failure);
+    log_end(&line);
+}
+
+void exchange_end(void *context, struct MHD_Connection *connection, void **slot,
+                  enum MHD_RequestTerminationCode reason)
+{
+    struct server *server = context;
+    struct exchange *exchange = *slot;
+    if (!exchange)
+        return;
+    *slot = NULL;
+
+    if (exchange->has_unread_body)
+        linger_add(
+            server->linger,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    log_request(exchange, reason == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    count_as_resumed(exchange);
+    scope_close(&exchange->request.scratch);
+    scope_close(&exchange->request.scope);
+    server->reserved -= exchange->reserved;
+    server->in_flight--;
+    free(exchange);
+}

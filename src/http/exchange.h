@@ -1,0 +1,71 @@
+/* Private to src/http/: what the server keeps beside each request, and beside them all. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/thread.h"
+#include "http/server.h"
+
+#include <microhttpd.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+enum phase {
+    PHASE_READING,
+    PHASE_STEPPING,
+    PHASE_REPLYING,
+};
+
+struct exchange {
+    struct request request;
+    struct server *server;
+    struct MHD_Connection *connection;
+    enum phase phase;
+    double began;
+    size_t received;
+    size_t reserved;
+    bool is_heavy; /* its steps run on the heavy thread, so as not to stall other connections */
+    bool is_suspended;
+    bool has_unread_body;
+    const char *failure; /* for the log */
+    void (*start)(struct request *req);
+    STAILQ_ENTRY(exchange) link;
+};
+
+struct server {
+    struct server_settings settings;
+    struct MHD_Daemon *daemon;
+    int socket;
+    const char *url;
+    struct lingerer *linger;
+
+    struct id_hex instance; /* begins each request's ID */
+    atomic_size_t requests;
+    atomic_size_t in_flight;
+    atomic_size_t suspended;
+    atomic_size_t reserved;
+    atomic_bool is_draining;
+    atomic_bool is_closed; /* no request may be suspended any more */
+
+    struct monitor heavy;
+    pthread_t heavy_thread;
+    STAILQ_HEAD(, exchange) heavy_queue;
+    bool heavy_is_stopping;
+};
+
+/* libmicrohttpd's callbacks, and the heavy thread. The first argument of each is the server. */
+enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
+                                 const char *method, const char *version, const char *data,
+                                 size_t *size, void **slot);
+void exchange_end(void *context, struct MHD_Connection *connection, void **slot,
+                  enum MHD_RequestTerminationCode reason);
+void *exchange_run_heavy(void *context);
+
+/* Reads the head and each piece of the body, within the limits. */
+bool intake_head(struct exchange *exchange, struct error *err);
+bool intake_body(struct exchange *exchange, struct bytes piece, struct error *err);
+
+/* Whether a refusal should wait for the end of the body, which keeps the connection open. */
+bool intake_is_worth_finishing(const struct exchange *exchange);
+
+/* Whether a refused request has gone on for so long that the connection should be dropped. */
+bool intake_is_endless(const struct exchange *exchange);

@@ -1,0 +1,129 @@
+/* The limits on what comes in. */
+#include "http/exchange.h"
+
+#include "http/route.h"
+
+#include <strings.h>
+
+#define LARGE_BODY (64 * KIB)
+#define LARGE_BUDGET (512 * MIB)
+#define SMALL_BUDGET (128 * MIB) /* on top, so that large bodies cannot shut out small ones */
+
+/* A body is copied on its way: respelt, canonical, as a parameter, in a batch, and in libpq. */
+enum {
+    COPIES_OF_A_BODY = 8,
+    MAX_UPLOAD_SECONDS = 60
+};
+
+struct head {
+    struct request *req;
+    int lengths;
+    int encodings;
+    bool is_refused;
+    struct error *err;
+};
+
+const char *request_header(const struct request *req, const char *name)
+{
+    const struct exchange *exchange = (const struct exchange *)req;
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+bool request_reserve(struct request *req, size_t size, struct error *err)
+{
+    struct exchange *exchange = (struct exchange *)req;
+    size *= COPIES_OF_A_BODY;
+    const bool is_large = exchange->reserved + size > LARGE_BODY * COPIES_OF_A_BODY;
+    const size_t budget = LARGE_BUDGET + (is_large ? 0 : SMALL_BUDGET);
+
+    if (atomic_fetch_add(&exchange->server->reserved, size) + size > budget) {
+        exchange->server->reserved -= size;
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "the server's memory budget for request bodies is in use; try again");
+    }
+    exchange->reserved += size;
+    exchange->is_heavy |= is_large;
+    return true;
+}
+
+static enum MHD_Result read_field(void *context, enum MHD_ValueKind kind, const char *name,
+                                  const char *value)
+{
+    struct head *head = context;
+    if (kind == MHD_HEADER_KIND) {
+        head->lengths += strcasecmp(name, "Content-Length") == 0;
+        if (strcasecmp(name, "Transfer-Encoding") == 0)
+            head->encodings += strcasecmp(value, "chunked") == 0 ? 1 : 2;
+    } else if (*name || value) {
+        head->is_refused = !request_add_argument(head->req, bytes_of(name),
+                                                 bytes_of(value ? value : ""), head->err);
+    }
+    return head->is_refused ? MHD_NO : MHD_YES;
+}
+
+static size_t declared_size(const struct request *req)
+{
+    const char *length = request_header(req, "Content-Length");
+    return length ? strtoull(length, NULL, 10) : 0;
+}
+
+/* Makes sure that the budget covers a body of `size` bytes. */
+static bool allow_body(struct exchange *exchange, size_t size, struct error *err)
+{
+    const size_t limit = exchange->server->settings.max_body;
+    const size_t allowed = exchange->reserved / COPIES_OF_A_BODY;
+    if (size > limit)
+        return error_set(err, ERROR_TOO_LARGE, "the body is larger than the limit of %zu MiB",
+                         limit / MIB);
+    return size <= allowed || request_reserve(&exchange->request, size - allowed, err);
+}
+
+bool intake_head(struct exchange *exchange, struct error *err)
+{
+    struct request *req = &exchange->request;
+    const struct server_settings *settings = &exchange->server->settings;
+
+    struct head head = {req, .err = err};
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND | MHD_GET_ARGUMENT_KIND,
+                              read_field, &head);
+    if (head.is_refused)
+        return false;
+    /* A proxy in front might see the request end elsewhere. */
+    if (head.lengths + head.encodings > 1) {
+        exchange->has_unread_body = true;
+        return error_set(err, ERROR_INPUT,
+                         "send one Content-Length, or else Transfer-Encoding: chunked");
+    }
+
+    const size_t size = declared_size(req);
+    if (!settings->admit(settings->app, req, err) || !allow_body(exchange, size, err))
+        return false;
+    exchange->is_heavy |= req->route->is_heavy;
+    if (size)
+        buffer_reserve(&req->body, size);
+    return true;
+}
+
+bool intake_body(struct exchange *exchange, struct bytes piece, struct error *err)
+{
+    if (clock_now() - exchange->began > MAX_UPLOAD_SECONDS)
+        return error_set(err, ERROR_TIMEOUT, "the body took more than %d seconds to arrive",
+                         MAX_UPLOAD_SECONDS);
+    if (!allow_body(exchange, exchange->received, err))
+        return false;
+    buffer_add_bytes(&exchange->request.body, piece);
+    return true;
+}
+
+bool intake_is_worth_finishing(const struct exchange *exchange)
+{
+    const struct request *req = &exchange->request;
+    return !exchange->has_unread_body && declared_size(req) <= LARGE_BODY &&
+           !request_header(req, "Transfer-Encoding");
+}
+
+bool intake_is_endless(const struct exchange *exchange)
+{
+    return exchange->received > 4 * exchange->server->settings.max_body ||
+           clock_now() - exchange->began > 2 * MAX_UPLOAD_SECONDS;
+}

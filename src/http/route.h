@@ -1,0 +1,20 @@
+/* Routes are data. Dispatch, 404, 405 and the check of a query all come from one table. */
+#pragma once
+
+#include "http/request.h"
+
+struct route {
+    const char *method; /* NULL ends the table */
+    const char *path;   /* one segment may be a {parameter} */
+    bool (*handle)(struct call *call, struct error *err);
+    const char *names;   /* the kind of thing that the parameter names, for the application */
+    const char *queries; /* the query parameters, between spaces; "name..." may be repeated */
+    bool is_public;      /* needs no token */
+    bool is_heavy;       /* may compute for long even on a small body */
+};
+
+/* Fills in the request's `route` and `path_argument`. HEAD finds the route of GET. */
+bool route_find(const struct route *routes, struct request *req, struct error *err);
+
+/* Refuses a query parameter that the request's route does not take, or not twice. */
+bool route_check_query(const struct request *req, struct error *err);

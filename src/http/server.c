@@ -1,0 +1,164 @@
+/* Starting and stopping. */
+#include "http/exchange.h"
+
+#include "http/linger.h"
+
+#include <netdb.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    MAX_CONNECTIONS = 16384,
+    MAX_THREADS = 8,
+    IDLE_SECONDS = 75, /* longer than a proxy's usual 60, so that the proxy closes first */
+    SPARE_FILES = 512,
+};
+
+static bool resolve(const char *listen, struct addrinfo **address, struct error *err)
+{
+    SCOPE(scope);
+    const char *colon = strrchr(listen, ':');
+    char *end = NULL;
+    if (!colon || colon == listen || strtoul(colon + 1, &end, 10) > UINT16_MAX || *end || !colon[1])
+        return error_set(err, ERROR_INPUT, "'%s' is not HOST:PORT, as 127.0.0.1:8470 is", listen);
+
+    struct bytes host = {listen, (size_t)(colon - listen)};
+    if (colon[-1] == ']' && bytes_skip(&host, "["))
+        host.size--;
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    const int failure = getaddrinfo(scope_text(&scope, host), colon + 1, &hints, address);
+    return !failure ||
+           error_set(err, ERROR_INPUT, "cannot listen on %s: %s", listen, gai_strerror(failure));
+}
+
+static const char *url_of(struct scope *scope, int socket)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    char host[NI_MAXHOST] = "";
+    char port[NI_MAXSERV] = "";
+    getsockname(socket, (struct sockaddr *)&address, &size);
+    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    return scope_format(scope, address.ss_family == AF_INET6 ? "http://[%s]:%s" : "http://%s:%s",
+                        host, port);
+}
+
+static bool take_address(struct server *server, struct error *err)
+{
+    struct addrinfo *address;
+    if (!resolve(server->settings.listen, &address, err))
+        return false;
+
+    const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    server->socket = fd;
+    const bool ok =
+        fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0;
+    if (!ok)
+        error_errno(err, ERROR_SYSTEM, "cannot listen on %s", server->settings.listen);
+    freeaddrinfo(address);
+    return ok;
+}
+
+static void wait_for_none(const atomic_size_t *count, double seconds)
+{
+    for (const double deadline = clock_now() + seconds; *count && clock_now() < deadline;)
+        clock_sleep(0.005);
+}
+
+static void stop(void *context)
+{
+    struct server *server = context;
+    if (server->daemon) {
+        server_drain(server, 1);
+        /* libmicrohttpd aborts if it is stopped with a connection suspended. */
+        server->is_closed = true;
+        wait_for_none(&server->suspended, 600);
+        monitor_set(&server->heavy, &server->heavy_is_stopping);
+        pthread_join(server->heavy_thread, NULL);
+        MHD_stop_daemon(server->daemon);
+    }
+    if (server->socket >= 0)
+        close(server->socket);
+}
+
+bool server_open(struct scope *scope, const struct server_settings *settings,
+                 struct server **opened, struct error *err)
+{
+    struct server *server = *opened = SCOPE_NEW(scope, struct server);
+    const struct id instance = id_random();
+    server->settings = *settings;
+    server->socket = -1;
+    server->instance = id_hex(&instance);
+    server->heavy = MONITOR_INIT;
+    STAILQ_INIT(&server->heavy_queue);
+    server->linger = linger_start(scope);
+    scope_adopt(scope, server, stop);
+
+    if (!take_address(server, err))
+        return false;
+    server->url = url_of(scope, server->socket);
+    return true;
+}
+
+/* The path is split before it is decoded, so libmicrohttpd must leave it alone. */
+static size_t leave_encoded(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context;
+    (void)connection;
+    return strlen(text);
+}
+
+static unsigned raise_connection_limit(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (files.rlim_cur < MAX_CONNECTIONS + SPARE_FILES) {
+        files.rlim_cur = files.rlim_max < MAX_CONNECTIONS + SPARE_FILES
+                             ? files.rlim_max
+                             : MAX_CONNECTIONS + SPARE_FILES;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    if (files.rlim_cur >= MAX_CONNECTIONS + SPARE_FILES)
+        return MAX_CONNECTIONS;
+    return (unsigned)files.rlim_cur / 2;
+}
+
+bool server_start(struct server *server, struct error *err)
+{
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    const unsigned threads = cores < 2 ? 2 : cores > MAX_THREADS ? MAX_THREADS : (unsigned)cores;
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, server->socket, NULL},
+        {MHD_OPTION_THREAD_POOL_SIZE, threads, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, raise_connection_limit(), NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)exchange_end, server},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_encoded, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                         exchange_advance, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!server->daemon)
+        return error_errno(err, ERROR_SYSTEM, "cannot start the HTTP server");
+    server->heavy_thread = thread_start(exchange_run_heavy, server);
+    return true;
+}
+
+const char *server_url(const struct server *server)
+{
+    return server->url;
+}
+
+void server_drain(struct server *server, double seconds)
+{
+    if (!atomic_exchange(&server->is_draining, true)) {
+        MHD_quiesce_daemon(server->daemon);
+        shutdown(server->socket, SHUT_RDWR); /* Or new clients would connect, and then hang. */
+        clock_sleep(0.05);                   /* For requests that have arrived but are unread. */
+    }
+    wait_for_none(&server->in_flight, seconds);
+}

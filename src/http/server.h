@@ -1,0 +1,31 @@
+/* The HTTP server. It reads requests within its limits, and runs each as a series of steps. */
+#pragma once
+
+#include "http/request.h"
+
+struct server;
+
+struct server_settings {
+    const char *listen; /* HOST:PORT, where port 0 picks a free one */
+    size_t max_body;
+    void *app;
+    /* Sees the head alone, finds the route, and may refuse before any body is read. */
+    bool (*admit)(void *app, struct request *req, struct error *err);
+    /* Fills in the reply, or calls request_suspend and is called again. It must not block. */
+    bool (*step)(struct request *req, struct error *err);
+};
+
+/*
+ * Takes the address, and serves nobody yet. When the scope closes the server stops, and by then
+ * whatever has suspended a request must have woken it.
+ */
+bool server_open(struct scope *scope, const struct server_settings *settings,
+                 struct server **server, struct error *err);
+
+bool server_start(struct server *server, struct error *err);
+
+/* "http://127.0.0.1:8470". */
+const char *server_url(const struct server *server);
+
+/* Takes no more connections, and gives the requests in flight `seconds` to finish. */
+void server_drain(struct server *server, double seconds);

@@ -1,0 +1,125 @@
+#include "identity/compare.h"
+
+#include "config/canonical.h"
+#include "config/diff.h"
+
+struct walk {
+    struct comparison *comparison;
+    const char *stage;
+};
+
+struct chain chain_of(const struct experiment *experiment)
+{
+    struct chain chain = {0};
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        chain.stages[stage] = experiment->nodes[stage];
+    return chain;
+}
+
+void chain_add(struct chain *chain, const struct node *node)
+{
+    enum stage stage = 0;
+    while (stage < STAGE_COUNT && strcmp(node->kind, stage_name(stage)) != 0)
+        stage++;
+    if (stage < STAGE_COUNT)
+        chain->stages[stage] = node;
+    else
+        chain->tip = node;
+}
+
+static void add_change(void *context, const struct place *place, const json_t *from,
+                       const json_t *to)
+{
+    const struct walk *walk = context;
+    struct comparison *comparison = walk->comparison;
+    if (!comparison->stage)
+        comparison->stage = walk->stage;
+    if (comparison->count++ >= COMPARE_MAX_CHANGES)
+        return;
+
+    SCOPE(scope);
+    json_array_append_new(comparison->changes,
+                          json_pack("{s:s, s:s, s:O*, s:O*}", "stage", walk->stage, "pointer",
+                                    place_pointer(&scope, place), "from", from, "to", to));
+}
+
+/* The parents that the request gave, since a difference in the stage above is told there. */
+static json_t *extra_parents(struct scope *scope, const struct node *node, const char *own_role)
+{
+    json_t *parents = scope_json(scope, json_copy(node->parents));
+    json_object_del(parents, own_role);
+    return parents;
+}
+
+static void compare_text(struct walk *walk, const char *key, const char *from, const char *to)
+{
+    SCOPE(scope);
+    diff_walk(scope_json(&scope, json_string(from)), scope_json(&scope, json_string(to)),
+              PLACE_KEY(NULL, key), add_change, walk);
+}
+
+/* `own_role` is NULL for a stage that takes no extra parents. */
+static void compare_nodes(struct walk *walk, const struct node *from, const struct node *to,
+                          const char *member, const char *own_role)
+{
+    SCOPE(scope);
+    compare_text(walk, "kind", from->kind, to->kind);
+    compare_text(walk, "profile", from->rules, to->rules);
+    diff_walk(from->config, to->config, PLACE_KEY(NULL, member), add_change, walk);
+    if (own_role)
+        diff_walk(extra_parents(&scope, from, own_role), extra_parents(&scope, to, own_role),
+                  PLACE_KEY(NULL, "parents"), add_change, walk);
+}
+
+static const struct node *last_of(const struct chain *chain)
+{
+    const struct node *last = chain->tip;
+    for (enum stage stage = STAGE_COUNT; !last && stage--;)
+        last = chain->stages[stage];
+    return last;
+}
+
+static void compare_stages(struct walk *walk, const struct chain *from, const struct chain *to)
+{
+    static const char *const members[STAGE_COUNT] = {"corpus", "corpus", "corpus", "model",
+                                                     "budget"};
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        const struct node *ours = from->stages[stage];
+        const struct node *theirs = to->stages[stage];
+        walk->stage = stage_name(stage);
+
+        if (ours && theirs)
+            compare_nodes(walk, ours, theirs, members[stage],
+                          stage == STAGE_MODEL ? stage_name(STAGE_ENCODED) : NULL);
+        else if (stage == STAGE_PREPROCESSED && (ours || theirs) && from->stages[STAGE_ENCODED] &&
+                 to->stages[STAGE_ENCODED]) /* One of them came already encoded. */
+            add_change(walk, PLACE_KEY(NULL, "corpus"), ours ? ours->config : NULL,
+                       theirs ? theirs->config : NULL);
+    }
+}
+
+struct comparison compare_chains(struct scope *scope, const struct chain *from,
+                                 const struct chain *to)
+{
+    struct comparison comparison = {.changes = scope_json(scope, json_array())};
+    struct walk walk = {.comparison = &comparison};
+    const bool share_a_chain = from->stages[STAGE_CORPUS] && to->stages[STAGE_CORPUS];
+
+    if (share_a_chain)
+        compare_stages(&walk, from, to);
+    if (!share_a_chain || (from->tip && to->tip)) {
+        walk.stage = last_of(from)->kind;
+        compare_nodes(&walk, last_of(from), last_of(to), "config",
+                      share_a_chain ? stage_name(STAGE_RUN) : "");
+    }
+    return comparison;
+}
+
+void comparison_write(struct buffer *out, const struct comparison *comparison)
+{
+    write_object(out, NULL);
+    write_bool(out, "same", comparison->count == 0);
+    write_text(out, "stage", comparison->stage);
+    write_tree(out, "changes", comparison->changes);
+    write_object_end(out);
+}

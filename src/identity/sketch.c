@@ -1,0 +1,79 @@
+#include "identity/sketch.h"
+
+#include "config/tree.h"
+
+enum {
+    BITS_PER_FIELD = 4,
+    BITS_PER_LANE = 128
+};
+
+/* Spreads every bit of the input over the output. */
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9E3779B97F4A7C15U;
+    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
+    return hash ^ hash >> 32;
+}
+
+static uint64_t mix_bytes(uint64_t hash, struct bytes bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        hash = (hash ^ (unsigned char)bytes.data[i]) * 0x100000001B3U;
+    return mix(hash, bytes.size);
+}
+
+static uint64_t mix_scalar(uint64_t hash, const json_t *value)
+{
+    if (!json_is_number(value))
+        return mix_bytes(mix(hash, json_typeof(value)), tree_bytes(value));
+    const double number = json_number_value(value) + 0.0; /* which makes -0 into 0 */
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return mix(mix(hash, JSON_REAL), bits);
+}
+
+static void flip(struct sketch *sketch, uint64_t field)
+{
+    for (unsigned lane = 0; lane < BITS_PER_FIELD; lane++, field /= BITS_PER_LANE) {
+        const unsigned bit = lane * BITS_PER_LANE + field % BITS_PER_LANE;
+        sketch->bits[bit / 8] ^= (unsigned char)(1U << bit % 8);
+    }
+}
+
+/*
+ * Returns a hash of `value` at `path`. An array is one field, as a list that grows is one change;
+ * so inside one, `sketch` is NULL.
+ */
+static uint64_t add_value(struct sketch *sketch, uint64_t path, const json_t *value)
+{
+    uint64_t hash = mix_scalar(path, value);
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)value, key, member)
+        hash += add_value(sketch, mix_bytes(path, bytes_of(key)), member);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        hash += add_value(NULL, mix(path, i + 1), json_array_get(value, i));
+
+    if (sketch && !json_is_object(value))
+        flip(sketch, hash);
+    return hash;
+}
+
+struct sketch sketch_of(const struct chain *chain)
+{
+    struct sketch sketch = {0};
+    for (enum stage stage = STAGE_CORPUS; stage < STAGE_MODEL; stage++)
+        if (chain->stages[stage])
+            add_value(&sketch, STAGE_CORPUS + 1, chain->stages[stage]->config);
+
+    const struct node *model = chain->stages[STAGE_MODEL];
+    sketch.recipe = add_value(&sketch, STAGE_MODEL + 1, model->config);
+    flip(&sketch, mix_bytes(0, bytes_of(model->rules)));
+
+    const char *role;
+    json_t *parent;
+    json_object_foreach (model->parents, role, parent)
+        if (strcmp(role, stage_name(STAGE_ENCODED)) != 0)
+            add_value(&sketch, mix_bytes(0, bytes_of(role)), parent);
+    return sketch;
+}

@@ -1,0 +1,59 @@
+/* Values on their way to PostgreSQL, in its binary form. NULL, and NaN for a number, mean NULL. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/digest.h"
+
+enum sql_type {
+    SQL_BOOL = 16,
+    SQL_BYTEA = 17,
+    SQL_BIGINT = 20,
+    SQL_INTEGER = 23,
+    SQL_TEXT = 25,
+    SQL_JSON = 114,
+    SQL_DOUBLE = 701,
+    SQL_TIMESTAMP = 1184,
+    SQL_BITS = 1562,
+};
+
+struct param {
+    enum sql_type type;
+    bool is_null;
+    struct bytes bytes; /* borrowed, for the types of any length */
+    uint64_t bits;      /* for the others */
+};
+
+struct params {
+    const struct param *items;
+    size_t count;
+};
+
+#define PARAMS(...)                                                                                \
+    ((struct params){(const struct param[]){__VA_ARGS__},                                          \
+                     ARRAY_LEN(((const struct param[]){__VA_ARGS__}))})
+#define NO_PARAMS ((struct params){0})
+
+struct param param_bool(bool value);
+struct param param_integer(int64_t value);
+struct param param_number(double value);
+struct param param_id(const struct id *id);
+struct param param_text(const char *text);
+struct param param_string(struct bytes text);
+struct param param_bytes(struct bytes bytes);
+struct param param_bits(struct bytes bits);
+
+/* A tree as text, which SQL may cast. The scope holds the text. */
+struct param param_tree(struct scope *scope, const json_t *value);
+
+/* For a boolean that may be left out. */
+struct param param_optional_bool(const json_t *value);
+
+/* Appends the length, or -1 for NULL, and the bytes: an element of an array on the wire. */
+void param_append(struct buffer *out, const struct param *param);
+void param_append_int32(struct buffer *out, uint32_t value);
+
+/* Takes one such element from the front of `encoded`. `data` is NULL for NULL. */
+struct bytes param_take(struct bytes *encoded);
+
+/* Appends the start of an array of `count` elements. */
+void param_append_array(struct buffer *out, enum sql_type type, size_t count);

@@ -1,0 +1,34 @@
+/* What PostgreSQL answered. Columns go by name, and a name that a query lacks is a bug. */
+#pragma once
+
+#include "base/writer.h"
+
+struct rows {
+    const struct pg_result *result;
+    const int *indexes; /* which of its rows these are, or NULL for all */
+    size_t count;
+};
+
+struct row {
+    const struct pg_result *result;
+    int index;
+};
+
+struct row rows_at(struct rows rows, size_t index);
+
+/* For NULL these give no data, NULL, false, NaN, 0 and false. What they point to is borrowed. */
+struct bytes row_bytes(struct row row, const char *column);
+const char *row_text(struct row row, const char *column);
+bool row_id(struct row row, const char *column, struct id *id);
+double row_number(struct row row, const char *column);
+int64_t row_integer(struct row row, const char *column);
+bool row_bool(struct row row, const char *column);
+
+/*
+ * Writes the columns from `first` to `last`, or to the end for NULL, as members of an open object.
+ * A bytea is written in hex, and json as it is.
+ */
+void row_write_members(struct buffer *out, struct row row, const char *first, const char *last);
+
+/* Writes an object of the columns from `first` on. */
+void row_write(struct buffer *out, const char *key, struct row row, const char *first);

@@ -1,0 +1,39 @@
+/* One connection to PostgreSQL, for one thread. It keeps no state between transactions. */
+#pragma once
+
+#include "base/error.h"
+#include "store/param.h"
+#include "store/rows.h"
+
+struct session {
+    const char *database; /* a libpq connection string or URL */
+    double patience;      /* seconds that a statement may take */
+    /* Asked now and then while a statement runs, and may be NULL. False abandons the statement. */
+    bool (*is_worth_waiting)(void *context, struct error *err);
+    void *context;
+    struct pg_conn *connection; /* made when it is needed */
+};
+
+/* What came of a statement that failed. */
+enum session_failure {
+    SESSION_REFUSED, /* PostgreSQL gave an error */
+    SESSION_RETRY,   /* a lost connection or a deadlock */
+    SESSION_GIVEN_UP,
+};
+
+/* Runs one statement, and hands its rows to the scope. `rows` may be NULL. */
+bool session_query(struct session *session, struct scope *scope, const char *sql,
+                   struct params params, struct rows *rows, struct error *err);
+
+/* Runs statements without parameters or rows, such as BEGIN. */
+bool session_script(struct session *session, const char *sql, struct error *err);
+
+/* The form for batches: `encoded` is from param_append, and `types` may be NULL. */
+struct pg_result *session_send(struct session *session, const char *sql, struct bytes encoded,
+                               const unsigned *types, enum session_failure *failure,
+                               struct error *err);
+
+/* Drops the connection if it is in a transaction, or if PostgreSQL has closed it. */
+void session_reset(struct session *session);
+
+void session_close(struct session *session);

@@ -1,0 +1,22 @@
+/* What every request needs from the database, as of the last poll. It never changes once made. */
+#pragma once
+
+#include "identity/catalog.h"
+#include "store/session.h"
+
+#include <stdatomic.h>
+
+struct settings {
+    struct scope scope;
+    atomic_size_t users;
+    int64_t revision; /* of the stored profiles; a registration is refused under a stale one */
+    const json_t *documents;
+    const struct catalog *catalog;
+};
+
+/* Leaves `*settings` NULL if `known`, which may be NULL, is still current. */
+bool settings_read(struct session *session, const struct settings *known,
+                   struct settings **settings, struct error *err);
+
+/* Gives up one use. It fits scope_adopt. */
+void settings_release(void *settings);

@@ -1,0 +1,146 @@
+#include "store/store.h"
+
+#include "base/thread.h"
+#include "store/batch.h"
+#include "store/migrate.h"
+#include "store/poller.h"
+
+enum {
+    MAX_WORKERS = 3
+};
+
+static const struct {
+    size_t workers;
+    size_t max_waiting;
+    double patience;
+} lanes[LANE_COUNT] = {
+    [LANE_LOOKUP] = {1, 8192, 10},
+    [LANE_WRITE] = {1, 8192, 30}, /* One worker, so that writes keep their order. */
+    [LANE_SLOW] = {3, 256, 30},
+    [LANE_BULK] = {2, 256, 600},
+};
+
+struct queue {
+    struct store *store;
+    enum lane lane;
+    pthread_t workers[MAX_WORKERS];
+
+    struct monitor monitor; /* guards the rest */
+    struct job_list jobs;
+    size_t count;
+    bool is_stopping;
+};
+
+struct store {
+    const char *database;
+    struct poller *poller;
+    struct queue queues[LANE_COUNT];
+    atomic_bool is_stopping;
+};
+
+bool store_is_answering(struct store *store, struct error *err)
+{
+    if (store->is_stopping)
+        return error_set(err, ERROR_UNAVAILABLE, "the server is stopping");
+    return poller_is_fresh(store->poller, err);
+}
+
+static bool is_worth_waiting(void *store, struct error *err)
+{
+    return store_is_answering(store, err);
+}
+
+static bool next_batch(struct queue *queue, struct batch *batch)
+{
+    monitor_enter(&queue->monitor);
+    while (!queue->count && !queue->is_stopping)
+        monitor_wait(&queue->monitor);
+    const bool has_work = queue->count > 0;
+    if (has_work) {
+        batch_gather(&queue->jobs, batch);
+        queue->count -= batch->count;
+    }
+    monitor_leave(&queue->monitor);
+    return has_work;
+}
+
+static void *work(void *context)
+{
+    struct queue *queue = context;
+    struct session session = {queue->store->database, lanes[queue->lane].patience, is_worth_waiting,
+                              .context = queue->store};
+    struct batch batch;
+    while (next_batch(queue, &batch)) {
+        struct error err;
+        if (store_is_answering(queue->store, &err))
+            batch_run(&session, &batch);
+        else
+            for (size_t i = 0; i < batch.count; i++)
+                job_finish(batch.jobs[i], &err);
+    }
+    session_close(&session);
+    return NULL;
+}
+
+bool store_open(struct scope *scope, const char *database, struct store **opened, struct error *err)
+{
+    struct store *store = *opened = SCOPE_NEW(scope, struct store);
+    store->database = database;
+    if (!migrate(database, err) || !poller_start(scope, database, &store->poller, err))
+        return false;
+
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        struct queue *queue = &store->queues[lane];
+        *queue = (struct queue){store, lane, .monitor = MONITOR_INIT};
+        TAILQ_INIT(&queue->jobs);
+        for (size_t i = 0; i < lanes[lane].workers; i++)
+            queue->workers[i] = thread_start(work, queue);
+    }
+    return true;
+}
+
+void store_submit(struct store *store, struct job *job)
+{
+    static const struct error full = {
+        ERROR_UNAVAILABLE, .message = "the server takes no more work for the database; try again"};
+    if (!job->query && !job->task) {
+        poller_watch(store->poller, job);
+        return;
+    }
+
+    struct queue *queue = &store->queues[job->lane];
+    monitor_enter(&queue->monitor);
+    const bool has_room = queue->count < lanes[job->lane].max_waiting && !queue->is_stopping;
+    if (has_room) {
+        TAILQ_INSERT_TAIL(&queue->jobs, job, link);
+        queue->count++;
+    }
+    monitor_leave(&queue->monitor);
+
+    if (has_room)
+        monitor_signal(&queue->monitor);
+    else
+        job_finish(job, &full);
+}
+
+const struct settings *store_settings(struct store *store, struct scope *scope)
+{
+    return poller_settings(store->poller, scope);
+}
+
+void store_hurry(struct store *store)
+{
+    poller_hurry(store->poller);
+}
+
+void store_stop(struct store *store)
+{
+    store->is_stopping = true;
+    poller_stop(store->poller);
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        struct queue *queue = &store->queues[lane];
+        monitor_set(&queue->monitor, &queue->is_stopping);
+        for (size_t i = 0; i < lanes[lane].workers; i++)
+            pthread_join(queue->workers[i], NULL);
+    }
+}

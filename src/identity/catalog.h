@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "base/scope.h"
 
+#define DEFAULT_PROFILE "default"
+#define PROFILE_MAX_TEXT MIB /* in canonical form */
+
 struct catalog;
 struct profile;
 
@@ -16,6 +19,10 @@ bool catalog_open(struct scope *scope, const json_t *documents, const struct cat
 
 /* NULL if there is none of that name. */
 const struct profile *catalog_find(const struct catalog *catalog, const char *name);
+
+/* The same, but ERROR_NOT_FOUND says which profiles there are. */
+bool catalog_require(const struct catalog *catalog, const char *name,
+                     const struct profile **profile, struct error *err);
 
 /* Each profile in order of name, and then NULL. */
 const struct profile *catalog_nth(const struct catalog *catalog, size_t index);

@@ -1,0 +1,23 @@
+/* From options and a config file to the body of a request, for every command that takes one. */
+#pragma once
+
+#include "cli/command.h"
+#include "identity/catalog.h"
+
+/* --profile, --content-id, --corpus, --parent and --request. */
+extern const struct command_option request_options[];
+
+/*
+ * Makes {"profile", "corpus", "model", "parents"}. `path` is a model config, or with --request a
+ * whole request, to which the other options add; NULL leaves the model out. Parents are as typed.
+ * A profile that is given as a file goes by the file's name, less its extension.
+ */
+bool request_load(const struct invocation *call, const char *path, json_t **request,
+                  struct error *err);
+
+/* The built-in profiles, and each file that --profile names. The last --profile is the one used. */
+bool request_catalog(const struct invocation *call, const struct catalog **catalog,
+                     struct error *err);
+
+/* The documents of those files, by name. The object may be empty. */
+bool request_profile_files(const struct invocation *call, json_t **documents, struct error *err);

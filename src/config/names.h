@@ -1,0 +1,48 @@
+/*
+ * Names, which match a key at any depth however it is spelt.
+ *
+ * A key is folded: `_` goes between a lower-case letter or digit and a capital, letters are
+ * lower-cased, and `-` and `.` become `_`. It must then be the name, or end in `_` and the name.
+ * A `*` at either end of a name stands for any text.
+ */
+#pragma once
+
+#include "config/place.h"
+
+enum {
+    NAME_MAX_TEXT = 64,
+    NAME_BUCKETS = 512,
+};
+
+/* What a name or a path stands for. Of several that match, the lowest rank wins. */
+struct target {
+    const void *rule;
+    size_t rank;
+};
+
+/* A search for the best target that `accepts`, which may be NULL, lets through. */
+struct choice {
+    bool (*accepts)(void *context, const void *rule, const json_t *value);
+    void *context;
+    const json_t *value;
+    const struct target *best;
+};
+
+void choice_offer(struct choice *choice, const struct target *target);
+
+/* Zeroed, it is an empty set. */
+struct names {
+    struct name **buckets;
+    size_t count;
+};
+
+bool name_check(const char *name, const struct place *place, struct error *err);
+
+/* `name` has passed name_check. */
+void names_add(struct scope *scope, struct names *names, const char *name, struct target target);
+
+/* Offers the target of each name that `key` matches. */
+void names_match(const struct names *names, struct bytes key, struct choice *choice);
+
+/* Writes at most 2 * `key.size` bytes, and returns how many. */
+size_t name_fold(struct bytes key, char *folded);

@@ -1,0 +1,12 @@
+/* A command line, read as if it were a config. */
+#pragma once
+
+#include "base/scope.h"
+
+/*
+ * Calls `each` for every `--key value`, `--key=value`, `key=value` and lone `--key`, whose value is
+ * true. Any other word has the key "". `command` is a string or an array of them, and is split at
+ * white space. Values are strings, and last only for the call. Stops once `each` returns false.
+ */
+void arguments_read(const json_t *command,
+                    bool (*each)(void *context, const char *key, json_t *value), void *context);

@@ -1,0 +1,8 @@
+/* Declared defaults, put back into a config that they were taken from. */
+#pragma once
+
+#include "identity/ruleset.h"
+
+/* A copy with each default that is absent, or `config` itself if the list is empty. */
+const json_t *defaults_put_back(struct scope *scope, const struct rule_list *defaults,
+                                const json_t *config);

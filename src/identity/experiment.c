@@ -1,0 +1,317 @@
+#include "identity/experiment.h"
+
+#include "config/canonical.h"
+#include "config/tree.h"
+#include "identity/label.h"
+#include "identity/mask.h"
+#include "identity/profile.h"
+#include "identity/warnings.h"
+
+#define CONTENT_ID "content_id"
+#define PRE_ENCODED_URL "pre_encoded_corpus_url"
+
+enum {
+    MOST_PARENTS = 1000
+};
+
+static const struct place corpus_place = {.key = "corpus"};
+static const struct place model_place = {.key = "model"};
+static const struct place inner_corpus_place = {&model_place, .key = "corpus"};
+static const struct place parents_place = {.key = "parents"};
+
+const char *stage_name(enum stage stage)
+{
+    static const char *const names[] = {"corpus", "preprocessed", "encoded", "model", "run"};
+    return names[stage];
+}
+
+static bool find_profile(const struct catalog *catalog, const json_t *request,
+                         const struct profile **profile, struct error *err)
+{
+    const char *name = member_text(request, "profile");
+    return catalog_require(catalog, name ? name : DEFAULT_PROFILE, profile, err) ||
+           place_blame(err, PLACE_KEY(NULL, "profile"));
+}
+
+static bool check_parents(const json_t *parents, struct error *err)
+{
+    if (json_object_size(parents) > MOST_PARENTS)
+        return error_at(err, &parents_place, "a node may have at most %d parents", MOST_PARENTS);
+    const char *role;
+    const json_t *id;
+    json_object_foreach ((json_t *)parents, role, id)
+        if (!label_check(role, "a role", PLACE_KEY(&parents_place, role), err) ||
+            !member_check(id, MEMBER_ID, PLACE_KEY(&parents_place, role), err))
+            return false;
+    return true;
+}
+
+/* A member that is an object, or else a new one. */
+static json_t *object_or_empty(struct scope *scope, const json_t *request, const char *name)
+{
+    json_t *object = member_get(request, name);
+    return scope_json(scope, object ? json_incref(object) : json_object());
+}
+
+static void seal(const struct pass *pass, const char *kind, json_t *parents, struct node *node)
+{
+    *node = (struct node){
+        .kind = kind,
+        .rules = pass->ruleset ? pass->ruleset->name : DEFAULT_PROFILE,
+        .config = pass->config,
+        .parents = parents,
+        .taken = json_object_size(pass->taken) ? pass->taken : NULL,
+    };
+    node_seal(pass->scope, node);
+}
+
+/* Makes a stage's node, as a child of the last stage so far. `parents` may be NULL. */
+static void add_stage(const struct pass *pass, enum stage stage, json_t *parents,
+                      struct experiment *experiment)
+{
+    parents = parents ? parents : scope_json(pass->scope, json_object());
+    for (enum stage above = stage; above-- > STAGE_CORPUS;) {
+        const struct node *parent = experiment->nodes[above];
+        if (parent) {
+            json_object_set_new_nocheck(parents, parent->kind,
+                                        json_string_nocheck(id_hex(&parent->id).text));
+            break;
+        }
+    }
+    experiment->nodes[stage] = SCOPE_NEW(pass->scope, struct node);
+    seal(pass, stage_name(stage), parents, experiment->nodes[stage]);
+}
+
+/* 1 and 1.0 are one value, but for where the profile tells a count from a fraction. */
+static bool is_one_value(const struct pass *pass, const char *key, json_t *a, json_t *b)
+{
+    struct pass both[2];
+    for (size_t i = 0; i < ARRAY_LEN(both); i++) {
+        both[i] = (struct pass){.scope = pass->scope, .ruleset = pass->ruleset};
+        both[i].config =
+            scope_json(pass->scope, json_pack("{s:o}", key, json_deep_copy(i ? b : a)));
+        rules_mark_fractions(&both[i]);
+    }
+    return tree_equal(both[0].config, both[1].config);
+}
+
+static bool merge_corpus(struct pass *pass, json_t *inner, struct error *err)
+{
+    json_t *moved = scope_json(pass->scope, json_object());
+    pass->moved = moved;
+    pass->moved_from = &inner_corpus_place;
+
+    const char *key;
+    json_t *value;
+    json_object_foreach (inner, key, value) {
+        json_t *other = json_object_get(pass->config, key);
+        if (!other) {
+            json_object_set_nocheck(pass->config, key, value);
+            json_object_set_nocheck(moved, key, json_true());
+        } else if (!json_equal(value, other) && !is_one_value(pass, key, value, other)) {
+            return error_at(err, PLACE_KEY(&inner_corpus_place, key),
+                            "differs from the same field of /corpus; give it once");
+        }
+    }
+    return true;
+}
+
+static bool names_host(struct bytes url)
+{
+    const size_t scheme_size = strcspn(url.data, ":/");
+    url = (struct bytes){url.data + scheme_size, url.size - scheme_size};
+    if (scheme_size == 0 || !bytes_skip(&url, "://"))
+        return false;
+    const struct bytes authority = url_authority(url);
+    const char *user_end = memrchr(authority.data, '@', authority.size);
+    const char *host = user_end ? user_end + 1 : authority.data;
+    return host < authority.data + authority.size && *host != ':';
+}
+
+/* Takes `content_id` out of the corpus config, and makes the corpus node's config of it. */
+static bool take_content_id(struct pass *pass, bool *is_pre_encoded, struct pass *content,
+                            struct error *err)
+{
+    json_t *url = member_get(pass->config, PRE_ENCODED_URL);
+    if (url && !json_is_string(url))
+        return member_check(url, MEMBER_STRING, pass_place(pass, PLACE_KEY(NULL, PRE_ENCODED_URL)),
+                            err);
+    *is_pre_encoded = json_string_length(url) > 0;
+
+    json_t *id = member_get(pass->config, CONTENT_ID);
+    if (!id && *is_pre_encoded && names_host(tree_bytes(url)))
+        id = url;
+    const struct bytes text = tree_bytes(id);
+    const struct place *place = PLACE_KEY(NULL, id && id == url ? PRE_ENCODED_URL : CONTENT_ID);
+    if (text.size == 0)
+        return error_at(err, pass_place(pass, place),
+                        "must be a string that pins the data, since a path does not: use what "
+                        "'expid hash DIR' prints, or a version such as owner/name@commit");
+    if (memmem(text.data, text.size, "***", 3))
+        return error_at(err, pass_place(pass, place),
+                        "holds a credential or ***, so it cannot pin the data; give a content_id "
+                        "without one, such as 'expid hash DIR' prints");
+
+    *content = *pass;
+    content->ruleset = NULL;
+    content->config = scope_json(pass->scope, json_object());
+    json_object_set_nocheck(content->config, CONTENT_ID, id);
+    json_object_del(pass->config, CONTENT_ID);
+    return true;
+}
+
+/* `model` is as it was sent, or NULL. */
+static bool identify_corpus(struct pass *pass, const json_t *model, struct experiment *experiment,
+                            struct error *err)
+{
+    bool is_pre_encoded = false;
+    struct pass content;
+    rules_hide_secrets(pass);
+    if (!take_content_id(pass, &is_pre_encoded, &content, err) ||
+        !rules_check_resolved(&content, &(struct elsewhere){.configs = {model, pass->config}}, err))
+        return false;
+    add_stage(&content, STAGE_CORPUS, NULL, experiment);
+
+    rules_normalize(pass);
+    warn_of_values(pass, experiment->warnings);
+    const struct pass encoder = is_pre_encoded ? *pass : rules_split_encoder(pass);
+    if (!is_pre_encoded) {
+        if (!rules_check_resolved(pass, &(struct elsewhere){.configs = {model, encoder.config}},
+                                  err))
+            return false;
+        add_stage(pass, STAGE_PREPROCESSED, NULL, experiment);
+    }
+    if (!rules_check_resolved(&encoder, &(struct elsewhere){.configs = {model}}, err))
+        return false;
+    add_stage(&encoder, STAGE_ENCODED, NULL, experiment);
+    return true;
+}
+
+static bool identify_model(struct pass *pass, json_t *parents, struct experiment *experiment,
+                           struct error *err)
+{
+    json_t *warnings = scope_json(pass->scope, json_array());
+    warn_of_framework(pass, experiment->profile->catalog, warnings);
+    rules_hide_secrets(pass);
+    rules_normalize(pass);
+    if (!rules_check_resolved(pass, &(struct elsewhere){.is_corpus = true}, err))
+        return false;
+    add_stage(pass, STAGE_MODEL, parents, experiment);
+
+    /* These two matter most, so they come first and are never left off. */
+    warn_of_no_budget(pass, warnings);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        json_array_insert(experiment->warnings, i, json_array_get(warnings, i));
+    while (json_array_size(experiment->warnings) > WARNINGS_MAX)
+        json_array_remove(experiment->warnings, WARNINGS_MAX);
+    warn_of_values(pass, experiment->warnings);
+
+    const struct budget budget = experiment->budget = pass->budget;
+    const struct pass run = {pass->scope, .config = scope_json(pass->scope, json_object())};
+    if (budget.unit != UNIT_NONE)
+        json_object_set_new_nocheck(run.config, unit_name(budget.unit), json_real(budget.amount));
+    add_stage(&run, STAGE_RUN, NULL, experiment);
+    return true;
+}
+
+static bool check_experiment(const json_t *request, struct error *err)
+{
+    static const struct member members[] = {
+        {"profile", MEMBER_TEXT},
+        {"corpus", MEMBER_OBJECT},
+        {"model", MEMBER_OBJECT},
+        {"parents", MEMBER_OBJECT},
+        {0},
+    };
+    const json_t *parents = member_get(request, "parents");
+    const char *own_role = stage_name(STAGE_ENCODED);
+    if (!members_check(request, members, NULL, err))
+        return false;
+    if (json_object_size(parents) > 0 && !member_get(request, "model"))
+        return error_at(err, &parents_place, "these are the model's, but there is no model");
+    if (json_object_get(parents, own_role))
+        return error_at(err, PLACE_KEY(&parents_place, own_role),
+                        "the model's corpus has this role; choose another");
+    return check_parents(parents, err);
+}
+
+bool experiment_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
+                         bool wants_steps, struct experiment *experiment, struct error *err)
+{
+    *experiment = (struct experiment){
+        .budget = {UNIT_NONE, 0},
+        .warnings = scope_json(scope, json_array()),
+        .steps = wants_steps ? scope_json(scope, json_array()) : NULL,
+    };
+    if (!check_experiment(request, err) ||
+        !find_profile(catalog, request, &experiment->profile, err))
+        return false;
+
+    json_t *model = member_get(request, "model");
+    json_t *inner = json_object_get(model, "corpus");
+    struct pass pass = {scope, profile_rules(experiment->profile, "corpus"),
+                        object_or_empty(scope, request, "corpus"), &corpus_place,
+                        .steps = experiment->steps};
+    if ((json_is_object(inner) && !merge_corpus(&pass, inner, err)) ||
+        !identify_corpus(&pass, model, experiment, err))
+        return false;
+    if (!model)
+        return true;
+
+    if (json_is_object(inner))
+        json_object_del(model, "corpus");
+    pass = (struct pass){scope, profile_rules(experiment->profile, "model"),
+                         object_or_empty(scope, request, "model"), &model_place,
+                         .steps = experiment->steps};
+    return identify_model(&pass, object_or_empty(scope, request, "parents"), experiment, err);
+}
+
+void experiment_write(struct buffer *out, const struct experiment *experiment)
+{
+    write_object(out, "ids");
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        const struct node *node = experiment->nodes[stage];
+        write_id(out, stage_name(stage), node ? &node->id : NULL);
+    }
+    write_object_end(out);
+
+    if (experiment->nodes[STAGE_RUN])
+        budget_write(out, "budget", experiment->budget);
+    else
+        write_null(out, "budget");
+    write_tree(out, "warnings", experiment->warnings);
+}
+
+bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
+                   struct node *node, const struct profile **profile, struct error *err)
+{
+    static const struct member members[] = {
+        {"kind", MEMBER_TEXT | MEMBER_REQUIRED},
+        {"config", MEMBER_OBJECT},
+        {"parents", MEMBER_OBJECT},
+        {"profile", MEMBER_TEXT},
+        {0},
+    };
+    const char *kind = member_text(request, "kind");
+    if (!members_check(request, members, NULL, err) ||
+        !label_check(kind, "a kind", PLACE_KEY(NULL, "kind"), err) ||
+        !check_parents(member_get(request, "parents"), err) ||
+        !find_profile(catalog, request, profile, err))
+        return false;
+    if (label_is_own_kind(kind))
+        return error_at(err, PLACE_KEY(NULL, "kind"),
+                        "a %s node comes of registering an experiment or recording a checkpoint; "
+                        "choose another kind",
+                        kind);
+
+    struct pass pass = {scope, profile_rules(*profile, kind),
+                        object_or_empty(scope, request, "config"),
+                        .origin = PLACE_KEY(NULL, "config")};
+    rules_hide_secrets(&pass);
+    rules_normalize(&pass);
+    if (!rules_check_resolved(&pass, &(struct elsewhere){0}, err))
+        return false;
+    seal(&pass, scope_text(scope, bytes_of(kind)), object_or_empty(scope, request, "parents"),
+         node);
+    return true;
+}

@@ -1,0 +1,10 @@
+/* Credentials inside a string. In linear time. */
+#pragma once
+
+#include "identity/ruleset.h"
+
+/* `text` masked by a list of secrets rules; `text` itself if there is nothing to mask. */
+struct bytes mask_text(struct scope *scope, const struct rule_list *secrets, struct bytes text);
+
+/* In a URL, what lies between `://` and the path. `text` begins after the `://`. */
+struct bytes url_authority(struct bytes text);

@@ -1,0 +1,24 @@
+/* `${...}` in strings, by which OmegaConf and others take a value from elsewhere. In linear time.
+ */
+#pragma once
+
+#include "config/place.h"
+
+/* The run of ASCII letters, digits and `_` that begins at `at`. It may be empty. */
+struct bytes word_at(struct bytes text, size_t at);
+
+/* Adds each word inside a `${...}` in `text` to `words`, an object that serves as a set. */
+void references_collect(struct bytes text, json_t *words);
+
+/* Whether `key` is among them, or if it is no single word, every word in it. */
+bool references_name(const json_t *words, const char *key);
+
+/* What a reference may not begin with, unless the config itself has such a top-level key. */
+struct elsewhere {
+    bool is_corpus;           /* `corpus.`, whatever keys the config has */
+    const json_t *configs[2]; /* the top-level keys of these */
+};
+
+/* Whether `text`, in `config`, takes a value from outside it. If so, `what` says from where. */
+bool references_leave(struct bytes text, const json_t *config, const struct elsewhere *elsewhere,
+                      const char **what);

@@ -3,9 +3,9 @@
 #include "cli/remote.h"
 
 static const struct command_option result_options[] = {
-    {"uri", "URI", "Where it lies; a local path is made absolute", NULL},
-    {"bytes", "N", "Its size, for the clean-up plan", NULL},
-    {"metric", "NAME=NUMBER", "A measurement, which may be nan or inf; may be repeated", NULL},
+    {"uri", "URI", "where it lies; a local path is made absolute", NULL},
+    {"bytes", "N", "its size, for the clean-up plan", NULL},
+    {"metric", "NAME=NUMBER", "a measurement, which may be nan or inf; may be repeated", NULL},
     {0},
 };
 
@@ -51,15 +51,15 @@ static bool record_checkpoint(struct invocation *call, struct error *err)
 }
 
 static const struct command_option checkpoint_options[] = {
-    {"epoch", "N", "Epochs completed; a fraction inside an epoch", NULL},
-    {"step", "N", "Steps completed", NULL},
-    {"final", NULL, "The run ended here by its own rule", NULL},
-    {"weights-only", NULL, "It lacks the state to resume from", NULL},
-    {"from", "CHECKPOINT", "What this training resumed from; the claim's unless given", NULL},
-    {"claim", "CLAIM", "The claim that the run is held under", "EXPID_CLAIM"},
-    {"digest", "TEXT", "Pins its content, as 'expid hash' does", NULL},
-    {"layout", "TEXT", "Its shard layout, such as fsdp-8", NULL},
-    {"fingerprint", "SCHEME:VALUE", "Another system's name for it; may be repeated", NULL},
+    {"epoch", "N", "epochs completed; a fraction inside an epoch", NULL},
+    {"step", "N", "steps completed", NULL},
+    {"final", NULL, "the run ended here by its own rule", NULL},
+    {"weights-only", NULL, "it lacks the state to resume from", NULL},
+    {"from", "CHECKPOINT", "what this training resumed from; the claim's unless given", NULL},
+    {"claim", "CLAIM", "the claim that the run is held under", "EXPID_CLAIM"},
+    {"digest", "TEXT", "pins its content, as 'expid hash' does", NULL},
+    {"layout", "TEXT", "its shard layout, such as fsdp-8", "EXPID_LAYOUT"},
+    {"fingerprint", "SCHEME:VALUE", "another system's name for it; may be repeated", NULL},
     JSON_OPTION,
     {0},
 };
@@ -81,8 +81,8 @@ static bool record_output(struct invocation *call, struct error *err)
 }
 
 static const struct command_option output_options[] = {
-    {"claim", "CLAIM", "The claim that the stage is held under", NULL},
-    {"digest", "TEXT", "Pins its content, as 'expid hash' does", NULL},
+    {"claim", "CLAIM", "the claim that the stage is held under", NULL},
+    {"digest", "TEXT", "pins its content, as 'expid hash' does", NULL},
     JSON_OPTION,
     {0},
 };
@@ -166,14 +166,14 @@ static bool correct(struct invocation *call, struct error *err)
 }
 
 static const struct command_option correct_options[] = {
-    {"weights-only", NULL, "It no longer has the state to resume from", NULL},
-    {"resumable", NULL, "It has that state", NULL},
-    {"missing", NULL, "It is gone", NULL},
-    {"found", NULL, "It is there after all", NULL},
-    {"pin", NULL, "Keep it out of the clean-up plan", NULL},
-    {"unpin", NULL, "Let the clean-up plan consider it", NULL},
-    {"layout", "TEXT", "Its shard layout", NULL},
-    {"claim", "CLAIM", "The claim that its run or stage is held under", "EXPID_CLAIM"},
+    {"weights-only", NULL, "it no longer has the state to resume from", NULL},
+    {"resumable", NULL, "it has that state", NULL},
+    {"missing", NULL, "it is gone", NULL},
+    {"found", NULL, "it is there after all", NULL},
+    {"pin", NULL, "keep it out of the clean-up plan", NULL},
+    {"unpin", NULL, "let the clean-up plan consider it", NULL},
+    {"layout", "TEXT", "its shard layout", NULL},
+    {"claim", "CLAIM", "the claim that its run or stage is held under", "EXPID_CLAIM"},
     JSON_OPTION,
     {0},
 };

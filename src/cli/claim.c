@@ -47,7 +47,7 @@ static bool heartbeat(struct invocation *call, struct error *err)
 }
 
 static const struct command_option heartbeat_options[] = {
-    {"ttl", "SECONDS", "How long it now lasts; as before unless given", NULL}, JSON_OPTION, {0}};
+    {"ttl", "SECONDS", "how long it now lasts; as before unless given", NULL}, JSON_OPTION, {0}};
 
 const struct command heartbeat_command = {
     .name = "heartbeat",
@@ -69,7 +69,7 @@ static bool end(struct invocation *call, struct error *err)
 
 static const struct command_option end_options[] = {
     {"outcome", "OUTCOME", "finished, stopped_early or failed", NULL},
-    {"detail", "TEXT", "More about it, for the record", NULL},
+    {"detail", "TEXT", "more about it, for the record", NULL},
     JSON_OPTION,
     {0},
 };
@@ -105,7 +105,7 @@ static bool list_claims(struct invocation *call, struct error *err)
 }
 
 static const struct command_option claims_options[] = {
-    {"live", NULL, "Only those that hold now", NULL}, {0}};
+    {"live", NULL, "only those that hold now", NULL}, {0}};
 
 const struct command claims_command = {
     .name = "claims",

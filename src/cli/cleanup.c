@@ -93,9 +93,9 @@ static bool plan(struct invocation *call, struct error *err)
 }
 
 static const struct command_option plan_options[] = {
-    {"under", "NODE", "Only what was made at or below this node", NULL},
-    {"within", "DIR|URL", "Only what lies below this place", NULL},
-    {"null", NULL, "Print only the locations, for xargs -0; needs --within", NULL},
+    {"under", "NODE", "only what was made at or below this node", NULL},
+    {"within", "DIR|URL", "only what lies below this place", NULL},
+    {"null", NULL, "print only the locations, for xargs -0; needs --within", NULL},
     JSON_OPTION,
     {0},
 };

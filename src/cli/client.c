@@ -24,11 +24,11 @@ enum {
 };
 
 const struct command_option client_options[] = {
-    {"url", "URL", "The service; " DEFAULT_URL " unless given", "EXPID_URL"},
-    {"token", "TOKEN", "On loopback, the saved admin token unless given", "EXPID_TOKEN"},
-    {"data-dir", "DIR", "Where that token was saved", "EXPID_DATA_DIR"},
-    {"ca-file", "FILE", "Trust these certificates for https", "EXPID_CA_FILE"},
-    {"timeout", "SECONDS", "Keep trying this long, even if nothing listens", "EXPID_TIMEOUT"},
+    {"url", "URL", "the service; " DEFAULT_URL " unless given", "EXPID_URL"},
+    {"token", "TOKEN", "on loopback, the saved admin token unless given", "EXPID_TOKEN"},
+    {"data-dir", "DIR", "where that token was saved", "EXPID_DATA_DIR"},
+    {"ca-file", "FILE", "trust these certificates for https", "EXPID_CA_FILE"},
+    {"timeout", "SECONDS", "keep trying this long, even if nothing listens", "EXPID_TIMEOUT"},
     {0},
 };
 

@@ -101,6 +101,11 @@ const char *describe_position(struct scope *scope, const json_t *value)
     return text_or_null(&text);
 }
 
+const char *describe_uri(struct scope *scope, const json_t *value)
+{
+    return describe_value(scope, json_object_get(value, "uri"));
+}
+
 const char *describe_marks(struct scope *scope, const json_t *value)
 {
     static const char *const marks[] = {"final", "pinned", "missing", "invalid"};

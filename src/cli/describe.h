@@ -13,6 +13,7 @@ describer describe_size;     /* "1.5 GB" */
 describer describe_amounts;  /* {"epochs": 20} as "20 epochs", leaving out zeros */
 describer describe_pairs;    /* {"loss": 1.9} as "loss=1.9" */
 describer describe_position; /* of a checkpoint: "epoch 10, step 800" */
+describer describe_uri;      /* of a checkpoint or an output */
 describer describe_marks;    /* of a checkpoint or an output: "final, pinned" */
 describer describe_change;   /* {"from", "to"} as "0.1 -> 0.2" */
 

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 const struct command_option holder_options[] = {
-    {"holder", "NAME", "Who claims; this process or Slurm job unless given", "EXPID_HOLDER"},
-    {"ttl", "SECONDS", "How long the claim lasts without a heartbeat (60)", "EXPID_TTL"},
+    {"holder", "NAME", "who claims; this process or Slurm job unless given", "EXPID_HOLDER"},
+    {"ttl", "SECONDS", "how long the claim lasts without a heartbeat (60)", "EXPID_TTL"},
     {0},
 };
 

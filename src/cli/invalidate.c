@@ -63,9 +63,9 @@ static bool invalidate(struct invocation *call, struct error *err)
 }
 
 static const struct command_option invalidate_options[] = {
-    {"reason", "TEXT", "Why, for those who are told of it", NULL},
-    {"preview", NULL, "Only list what it would touch", NULL},
-    {"yes", NULL, "Do not ask first on a terminal", NULL},
+    {"reason", "TEXT", "why, for those who are told of it", NULL},
+    {"preview", NULL, "only list what it would touch", NULL},
+    {"yes", NULL, "do not ask first on a terminal", NULL},
     JSON_OPTION,
     {0},
 };

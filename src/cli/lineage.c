@@ -186,9 +186,9 @@ static bool lineage(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"depth", "N", "Go no more than N levels up or down", NULL},
-    {"children", "N", "Draw up to N children of each node (10)", NULL},
-    {"json", NULL, "Print the node, all its ancestors and all its descendants as JSON", NULL},
+    {"depth", "N", "go no more than N levels up or down", NULL},
+    {"children", "N", "draw up to N children of each node (10)", NULL},
+    {"json", NULL, "print the node, all its ancestors and all its descendants as JSON", NULL},
     {0},
 };
 

@@ -34,9 +34,9 @@ static bool list(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"kind", "KIND", "Only this kind: corpus, model, run, ...", NULL},
-    {"facet", "HASH", "Only models with this facet, as 'expid show' gives it", NULL},
-    {"fingerprint", "SCHEME:VALUE", "Only nodes that another system names so", NULL},
+    {"kind", "KIND", "only this kind: corpus, model, run, ...", NULL},
+    {"facet", "HASH", "only models with this facet, as 'expid show' gives it", NULL},
+    {"fingerprint", "SCHEME:VALUE", "only nodes that another system names so", NULL},
     {0},
 };
 

@@ -14,10 +14,10 @@ static bool report_missing(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"run", "RUN", "The run to answer for; the checkpoint's own unless given", NULL},
+    {"run", "RUN", "the run to answer for; the checkpoint's own unless given", NULL},
     LAYOUT_OPTION,
     JSON_OPTION,
-    {"claim", NULL, "Claim that run; to keep a claim, give its holder", NULL},
+    {"claim", NULL, "claim that run; to keep a claim, give its holder", NULL},
     {0},
 };
 

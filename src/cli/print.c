@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+enum {
+    LINE_WIDTH = 80
+};
+
 static bool is_unsafe(utf8proc_int32_t c)
 {
     return c < ' ' || (c >= 0x7F && c <= 0x9F) || (c >= 0x2028 && c <= 0x202E) ||
@@ -65,6 +69,37 @@ void print_json(const json_t *value)
 {
     SCOPE(scope);
     puts(print_safe(&scope, canonical_bytes(&scope, value)));
+}
+
+static void print_indented(int indent, const char *key, const json_t *value, bool is_last)
+{
+    SCOPE(scope);
+    struct buffer lead = {.scope = &scope};
+    buffer_format(&lead, "%*s", indent, "");
+    if (key) {
+        write_quoted(&lead, bytes_of(key));
+        buffer_add(&lead, ": ");
+    }
+    const struct bytes text = canonical_bytes(&scope, value);
+    size_t left = json_object_size(value) + json_array_size(value);
+    if (left == 0 || lead.size + text.size < LINE_WIDTH) {
+        print_line("%s%s%s", buffer_text(&lead), text.data, is_last ? "" : ",");
+        return;
+    }
+
+    size_t index;
+    const json_t *member;
+    print_line("%s%c", buffer_text(&lead), text.data[0]);
+    json_object_foreach ((json_t *)value, key, member)
+        print_indented(indent + 2, key, member, --left == 0);
+    json_array_foreach (value, index, member)
+        print_indented(indent + 2, NULL, member, --left == 0);
+    print_line("%*s%c%s", indent, "", text.data[text.size - 1], is_last ? "" : ",");
+}
+
+void print_json_indented(const json_t *value)
+{
+    print_indented(0, NULL, value, true);
 }
 
 void print_warnings(const json_t *warnings)

@@ -15,5 +15,8 @@ void print_note(const char *format, ...) PRINTF_LIKE(1);
 /* One line of JSON. */
 void print_json(const json_t *value);
 
+/* The same for people to read and edit: what is too long for a line is spread over several. */
+void print_json_indented(const json_t *value);
+
 /* A note for each of a reply's `warnings`. */
 void print_warnings(const json_t *warnings);

@@ -56,11 +56,6 @@ static const char *describe_whole_id(struct scope *scope, const json_t *value)
     return describe_value(scope, json_object_get(value, "id"));
 }
 
-static const char *describe_uri(struct scope *scope, const json_t *value)
-{
-    return describe_value(scope, json_object_get(value, "uri"));
-}
-
 static const char *describe_hold(struct scope *scope, const json_t *value)
 {
     const char *holder = member_text(value, "holder");
@@ -121,3 +116,10 @@ void records_print_experiment(const json_t *experiment)
         records_print_next(member_get(experiment, "next"));
     }
 }
+
+const struct column change_columns[] = {
+    {"stage", "stage", describe_value},
+    {"field", "pointer", describe_value},
+    {"change", NULL, describe_change},
+    {0},
+};

@@ -7,6 +7,7 @@ extern const struct column node_record[];
 extern const struct column result_record[]; /* a checkpoint or an output */
 extern const struct column claim_record[];
 extern const struct column invalidation_record[];
+extern const struct column change_columns[];
 
 /* What to do next, and why. */
 void records_print_next(const json_t *next);

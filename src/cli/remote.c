@@ -16,7 +16,7 @@ enum {
 const struct command_option json_options[] = {JSON_OPTION, {0}};
 
 const struct command_option list_options[] = {
-    {"limit", "N", "List no more than the first N", NULL}, JSON_OPTION, {0}};
+    {"limit", "N", "list no more than the first N", NULL}, JSON_OPTION, {0}};
 
 bool remote_open(const struct invocation *call, const struct field *fields, struct remote *remote,
                  struct error *err)

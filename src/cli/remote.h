@@ -7,9 +7,9 @@
 
 /* Rows for a command's table of options. */
 /* clang-format off */
-#define JSON_OPTION {"json", NULL, "Print the reply as JSON", NULL}
-#define LAYOUT_OPTION {"layout", "TEXT", "Resume no checkpoint of another shard layout", NULL}
-#define WAIT_OPTION {"wait", "SECONDS", "While another holds the run, wait up to this long", NULL}
+#define JSON_OPTION {"json", NULL, "print the reply as JSON", NULL}
+#define LAYOUT_OPTION {"layout", "TEXT", "resume no checkpoint of another shard layout", NULL}
+#define WAIT_OPTION {"wait", "SECONDS", "while another holds the run, wait up to this long", NULL}
 /* clang-format on */
 
 extern const struct command_option json_options[]; /* --json alone */

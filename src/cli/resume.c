@@ -25,8 +25,8 @@ static bool resume(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"epochs", "N", "The budget, in epochs", NULL},
-    {"steps", "N", "The budget, in steps", NULL},
+    {"epochs", "N", "the budget, in epochs", NULL},
+    {"steps", "N", "the budget, in steps", NULL},
     LAYOUT_OPTION,
     WAIT_OPTION,
     JSON_OPTION,

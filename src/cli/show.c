@@ -76,7 +76,7 @@ static bool show(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"preimage", NULL, "Print the bytes whose SHA-256 is the node's ID", NULL}, JSON_OPTION, {0}};
+    {"preimage", NULL, "print the bytes whose SHA-256 is the node's ID", NULL}, JSON_OPTION, {0}};
 
 const struct command show_command = {
     .name = "show",

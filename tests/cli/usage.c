@@ -1,0 +1,75 @@
+/* Help, and mistakes that are caught before anything is sent. */
+#include "cli/cli.h"
+
+/* Each name in `expid --help`. */
+static const char *const *command_names(void)
+{
+    struct buffer names = {.scope = test_scope()};
+    const char *line = strstr(expid(0, "--help")->out, "Commands:\n");
+    assert_non_null(line);
+    while (*(line = strchr(line, '\n') + 1) == ' ') {
+        const char *name = line + 2;
+        const char *copy = test_quoted("%.*s", (int)(strstr(name, "  ") - name), name);
+        buffer_append(&names, &copy, sizeof copy);
+    }
+    assert_true(names.size > 20 * sizeof line);
+    buffer_append(&names, &(char *){NULL}, sizeof line);
+    return (const char *const *)names.data;
+}
+
+static void every_command_has_an_example_and_is_in_the_manual(void **state)
+{
+    (void)state;
+    const char *manual = test_file(test_source("docs/cli.md")).data;
+    for (const char *const *name = command_names(); *name; name++) {
+        const char *help = cli_check(cli_shell("expid %s --help", *name), 0)->out;
+        assert_contains(strstr(help, "\nExample:\n"), test_quoted("expid %s", *name));
+        assert_contains(manual, test_quoted("`%.*s", (int)strcspn(*name, " "), *name));
+    }
+}
+
+static void mistakes_are_named(void **state)
+{
+    (void)state;
+    const char *const cases[][2] = {
+        {"checkpoint --uri /a", "set EXPID_RUN"},
+        {"checkpoint ab --epoch 1", "--uri must"},
+        {"checkpoint ab --uri /a --epoch ten", "--epoch takes a number"},
+        {"checkpoint ab --uri /a --metric loss", "expected NAME=VALUE"},
+        {"checkpoint ab --uri /a --metric loss=1,5", "loss must be a number"},
+        {"checkpoint ab --uri /a --metric a=1 --metric a=2", "a is given twice"},
+        {"checkpoint ab --uri /\xFF", "the uri is not UTF-8"},
+        {"correct ab", "say what to correct"},
+        {"correct ab --pin --unpin", "contradicts"},
+        {"missing ab --ttl 5", "need --claim"},
+        {"end ab", "--outcome"},
+        {"invalidate ab", "--reason"},
+        {"cleanup --null", "needs --within"},
+        {"cleanup --null --within ''", "--within takes"},
+        {"label ab clgen", "expected SCHEME:VALUE"},
+        {"show ''", "empty"},
+        {"register --content-id a absent.json", "cannot read absent.json"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_contains(cli_check(cli_shell("expid %s", cases[i][0]), 2)->err, cases[i][1]);
+}
+
+static void refusals_have_their_exit_status(void **state)
+{
+    (void)state;
+    const char *run = text_at(cli_register("refusals", 2, 0.1), "/ids/run");
+    assert_contains(expid(2, "checkpoint", run, "--epoch", "3", "--uri", "/a")->err, "/epoch");
+    assert_contains(expid(3, "show", "0123456789ab")->err, "0123456789ab");
+    expid(3, "correct", "0123456789ab", "--pin");
+    expid(5, "show", run, "--token", "wrong");
+}
+
+int usage_tests(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_command_has_an_example_and_is_in_the_manual),
+        cmocka_unit_test(mistakes_are_named),
+        cmocka_unit_test(refusals_have_their_exit_status),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

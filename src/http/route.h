@@ -9,6 +9,7 @@ struct route {
     bool (*handle)(struct call *call, struct error *err);
     const char *names;   /* the kind of thing that the parameter names, for the application */
     const char *queries; /* the query parameters, between spaces; "name..." may be repeated */
+    bool takes_whole_id; /* the handler's own query tells whether a whole ID exists */
     bool is_public;      /* needs no token */
     bool is_heavy;       /* may compute for long even on a small body */
 };

@@ -5,6 +5,14 @@
 /* Allows for rounding in keep * budget, and is far less than a step. */
 static const double slack = 1 + 1e-12;
 
+const struct checkpoint *progress_find(const struct progress *progress, const struct id *id)
+{
+    for (size_t i = 0; i < progress->checkpoint_count; i++)
+        if (id_equal(&progress->checkpoints[i].id, id))
+            return &progress->checkpoints[i];
+    return NULL;
+}
+
 static double rate_of(const struct checkpoint *checkpoint)
 {
     const double epoch = checkpoint->position[UNIT_EPOCHS];
@@ -44,6 +52,12 @@ double verdict_limit(const struct schedule schedules[UNIT_NONE], struct budget t
     const double theirs = limit_of(schedules, trained, wanted.unit, rate);
     const double ours = limit_of(schedules, wanted, wanted.unit, rate);
     return isnan(theirs) || isnan(ours) ? NAN : fmax(0, fmin(theirs, ours));
+}
+
+double verdict_reach(const struct progress *progress, struct budget trained, struct budget wanted)
+{
+    const double rate = verdict_rate(progress);
+    return verdict_limit(progress->schedules, trained, wanted, isnan(rate) ? INFINITY : rate);
 }
 
 static double position_in(const struct checkpoint *checkpoint, enum unit unit)
@@ -173,10 +187,7 @@ static double position_of(const struct progress *progress, const struct hold *ho
 static bool is_worth_waiting(const struct progress *progress, const struct hold *hold,
                              struct budget wanted, double have)
 {
-    /* Until a checkpoint gives the rate, a tail of some steps is taken to be short. */
-    const double rate = verdict_rate(progress);
-    const double limit =
-        verdict_limit(progress->schedules, hold->budget, wanted, isnan(rate) ? INFINITY : rate);
+    const double limit = verdict_reach(progress, hold->budget, wanted);
     return limit > have && limit > position_of(progress, hold, wanted.unit);
 }
 

@@ -68,6 +68,9 @@ struct verdict {
     const struct checkpoint *skipped[VERDICT_MAX_SKIPPED]; /* best first, and then NULL */
 };
 
+/* NULL if the model has no such checkpoint. */
+const struct checkpoint *progress_find(const struct progress *progress, const struct id *id);
+
 struct verdict verdict_decide(const struct progress *progress, const struct question *question);
 
 enum fit verdict_fit(const struct schedule schedules[UNIT_NONE],
@@ -82,3 +85,6 @@ double verdict_limit(const struct schedule schedules[UNIT_NONE], struct budget t
 
 /* Steps per epoch, by any checkpoint that records both; or NaN. */
 double verdict_rate(const struct progress *progress);
+
+/* The limit that can be hoped for: until there is a rate, some steps are taken to be no epochs. */
+double verdict_reach(const struct progress *progress, struct budget trained, struct budget wanted);

@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <libpq-fe.h>
 #include <math.h>
+#include <stdio.h>
 
 /* PostgreSQL counts microseconds from the year 2000. */
 enum {
@@ -143,4 +144,33 @@ void row_write(struct buffer *out, const char *key, struct row row, const char *
     write_object(out, key);
     row_write_members(out, row, first, NULL);
     write_object_end(out);
+}
+
+struct rows rows_from(struct scope *scope, struct rows rows, size_t first)
+{
+    int *indexes = SCOPE_ARRAY(scope, int, rows.count);
+    for (size_t i = first; i < rows.count; i++)
+        indexes[i - first] = rows_at(rows, i).index;
+    return (struct rows){rows.result, indexes, rows.count - first};
+}
+
+/* A refusal is a code, a pointer and a message, each on a line. */
+bool row_is_accepted(struct row row, struct error *err)
+{
+    struct bytes refusal = row_bytes(row, "refusal");
+    if (!refusal.data)
+        return true;
+
+    enum error_code code = ERROR_UNAVAILABLE;
+    if (bytes_skip(&refusal, "input\n"))
+        code = ERROR_INPUT;
+    else if (bytes_skip(&refusal, "conflict\n"))
+        code = ERROR_CONFLICT;
+    else
+        bytes_skip(&refusal, "stale\n");
+
+    const int size = (int)strcspn(refusal.data, "\n");
+    error_set(err, code, "%s", refusal.data + size + 1);
+    snprintf(err->pointer, sizeof err->pointer, "%.*s", size, refusal.data);
+    return size > 0 && error_wrap(err, "%s", err->pointer);
 }

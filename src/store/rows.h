@@ -1,6 +1,7 @@
 /* What PostgreSQL answered. Columns go by name, and a name that a query lacks is a bug. */
 #pragma once
 
+#include "base/error.h"
 #include "base/writer.h"
 
 struct rows {
@@ -32,3 +33,20 @@ void row_write_members(struct buffer *out, struct row row, const char *first, co
 
 /* Writes an object of the columns from `first` on. */
 void row_write(struct buffer *out, const char *key, struct row row, const char *first);
+
+/* The rows from `first` on. */
+struct rows rows_from(struct scope *scope, struct rows rows, size_t first);
+
+/*
+ * False if the row's column `refusal` has one, which then fills `err`. A refusal that calls for
+ * another look at the database is ERROR_UNAVAILABLE.
+ */
+bool row_is_accepted(struct row row, struct error *err);
+
+/* Which part of a list is wanted. A query fetches one row more, to know if there is a next page. */
+struct page {
+    int64_t after; /* the column `seq` of the last row seen */
+    size_t limit;
+};
+
+#define PAGE_PARAMS(page) param_integer((page).after), param_integer((int64_t)(page).limit + 1)

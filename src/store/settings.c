@@ -52,3 +52,18 @@ bool settings_read(struct session *session, const struct settings *known,
     *settings = fresh;
     return true;
 }
+
+bool settings_try_profile(struct session *session, struct scope *scope, const char *name,
+                          const json_t *document, const struct catalog **before,
+                          const struct catalog **after, struct error *err)
+{
+    struct settings *settings;
+    if (!settings_read(session, NULL, &settings, err) ||
+        !scope_adopt(scope, settings, settings_release))
+        return false;
+
+    json_t *documents = scope_json(scope, json_copy((json_t *)settings->documents));
+    json_object_set(documents, name, (json_t *)document);
+    *before = settings->catalog;
+    return catalog_open(scope, documents, after, err);
+}

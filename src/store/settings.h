@@ -20,3 +20,9 @@ bool settings_read(struct session *session, const struct settings *known,
 
 /* Gives up one use. It fits scope_adopt. */
 void settings_release(void *settings);
+
+/* Reads the settings afresh, and opens the catalog that they would have with one profile replaced.
+ */
+bool settings_try_profile(struct session *session, struct scope *scope, const char *name,
+                          const json_t *document, const struct catalog **before,
+                          const struct catalog **after, struct error *err);

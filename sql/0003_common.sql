@@ -1,0 +1,71 @@
+-- What the other functions share.
+
+-- A function keeps its plans, and those made while a table was small would scan it when it is
+-- large. This holds a function to index look-ups, planned once.
+CREATE PROCEDURE plan_by_index(VARIADIC functions regproc[]) LANGUAGE plpgsql AS $$
+DECLARE
+    target regprocedure;
+BEGIN
+    FOREACH target IN ARRAY functions LOOP
+        EXECUTE format('ALTER FUNCTION %s SET plan_cache_mode = force_generic_plan SET jit = off
+                        SET enable_seqscan = off SET enable_material = off SET enable_hashjoin = off
+                        SET enable_mergejoin = off SET work_mem = ''64MB''', target);
+    END LOOP;
+END $$;
+
+-- Every writer takes the first lock shared, and then one for each subject or location, in order.
+-- It checks in later statements, which see what the last holder of each lock wrote.
+CREATE FUNCTION lock_for_writing(subjects bytea[] DEFAULT '{}', locations text[] DEFAULT '{}')
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared(hashtext('expid'), 1);
+    PERFORM pg_advisory_xact_lock(key)
+    FROM (SELECT hashtextextended(encode(subject, 'hex'), 0) AS key FROM unnest(subjects) subject
+          UNION SELECT hashtextextended(location, 1) FROM unnest(locations) location
+          ORDER BY key) keys;
+END $$;
+
+-- Waits for the writers, and keeps out new ones until the transaction ends.
+CREATE FUNCTION lock_out_writers() RETURNS void LANGUAGE sql AS $$
+    SELECT pg_advisory_xact_lock(hashtext('expid'), 1)
+$$;
+
+-- A number at or below which nothing more will be committed, as sequence values commit out of
+-- order. Call it in a transaction of its own.
+CREATE FUNCTION settled() RETURNS bigint LANGUAGE sql AS $$
+    SELECT lock_out_writers();
+    SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM happening;
+$$;
+
+-- A refusal is a value, not an error, so that it does not undo the rest of a batch. Its code is
+-- 'input' or 'conflict'; or 'stale', which has the server look again.
+CREATE FUNCTION refusal(code text, pointer text, message text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT code || E'\n' || pointer || E'\n' || message
+$$;
+
+CREATE FUNCTION hex(id bytea) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT encode(id, 'hex')
+$$;
+
+CREATE FUNCTION short(id bytea) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT left(hex(id), 12)
+$$;
+
+CREATE FUNCTION iso(moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT to_char(moment AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')
+$$;
+
+-- The IDs that lie end to end in one value.
+CREATE FUNCTION split_ids(ids bytea) RETURNS TABLE (id bytea, place integer)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT substring(ids FROM place * 32 + 1 FOR 32), place
+    FROM generate_series(0, length(ids) / 32 - 1) place
+$$;
+
+CREATE FUNCTION note(author text, action text, node bytea, detail jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO event (author, action, node, detail)
+    VALUES (author, action, node, jsonb_strip_nulls(detail));
+END $$;

@@ -1,0 +1,130 @@
+-- Finding nodes, and walking between them. A depth may be infinite, which also merges the paths.
+
+-- Up to two things of a kind whose IDs lie in a range, which is how a prefix is looked up.
+CREATE FUNCTION find(requests integer[], kinds text[], lows bytea[], highs bytea[])
+RETURNS TABLE (request integer, id bytea, kind text, parent bytea, run_preimage bytea)
+LANGUAGE plpgsql STABLE AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT asked.request, hit.*
+    FROM unnest(requests, kinds, lows, highs) asked (request, wanted, low, high), LATERAL (
+        SELECT id, kind, parent, CASE WHEN kind = 'run' THEN preimage END FROM node
+        WHERE wanted IN ('node', 'model', 'run', 'checkpoint') AND wanted IN ('node', kind)
+          AND id BETWEEN low AND high
+        UNION ALL
+        SELECT id, wanted, node, NULL FROM result
+        WHERE wanted = 'output' AND node = subject AND id BETWEEN low AND high
+        UNION ALL
+        SELECT id, wanted, node, NULL FROM claim
+        WHERE wanted = 'claim' AND id BETWEEN low AND high
+        UNION ALL
+        SELECT id, wanted, node, NULL FROM invalidation
+        WHERE wanted = 'invalidation' AND id BETWEEN low AND high
+        LIMIT 2) hit;
+END $$;
+
+-- A node and the stages above it.
+CREATE FUNCTION chain(tip bytea) RETURNS TABLE (id bytea, depth integer) LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE up (id, depth) AS (
+        SELECT tip, 0
+        UNION ALL
+        SELECT parent, depth + 1 FROM up JOIN node USING (id) WHERE parent IS NOT NULL)
+    SELECT * FROM up
+$$;
+
+-- A node and all that it was made from.
+CREATE FUNCTION ancestry(tip bytea, max_depth float8 DEFAULT 'Infinity') RETURNS TABLE (id bytea)
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE up (id, levels) AS (
+        SELECT tip, max_depth
+        UNION
+        SELECT above, levels - 1 FROM up, LATERAL (
+            SELECT parent FROM node WHERE node.id = up.id AND parent IS NOT NULL
+            UNION ALL
+            SELECT above FROM link WHERE child = up.id AND depth = 1) parents (above)
+        WHERE levels >= 1)
+    SELECT DISTINCT id FROM up
+$$;
+
+-- A node as lists show it. A page ends early at a NULL preimage, once it holds 4 MiB.
+CREATE TYPE node_shown AS (seq bigint, id bytea, preimage bytea, author text, created timestamptz);
+
+CREATE FUNCTION node_page(seqs bigint[]) RETURNS SETOF node_shown LANGUAGE sql STABLE AS $$
+    SELECT seq, id,
+           CASE WHEN sum(length(preimage)) OVER (ORDER BY place) - length(preimage) < 4 << 20
+                THEN preimage END,
+           author, created
+    FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq)
+    ORDER BY place
+$$;
+
+CREATE FUNCTION ancestors(tip bytea, wanted text, max_depth float8, after bigint, most bigint)
+RETURNS SETOF node_shown LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    seqs bigint[] := ARRAY(
+        SELECT seq FROM ancestry(tip, max_depth) up,
+                        LATERAL (SELECT seq, kind FROM node WHERE id = up.id OFFSET 0) above
+        WHERE up.id <> tip AND seq > after AND coalesce(kind = wanted, true)
+        ORDER BY seq LIMIT most);
+BEGIN
+    RETURN QUERY SELECT * FROM node_page(seqs);
+END $$;
+
+-- The seq of the first `most` descendants past `after`, without visiting all that hang on a stem.
+CREATE FUNCTION below(root bytea, wanted text, max_depth float8, after bigint, most bigint)
+RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE
+    linked (id, levels) AS (
+        SELECT root, max_depth
+        UNION
+        SELECT child, levels - depth FROM linked JOIN link ON above = id WHERE levels >= depth),
+    near (id, seq, kind, levels) AS (
+        SELECT id, seq, kind, levels FROM linked JOIN node USING (id)
+        UNION
+        SELECT node.id, node.seq, node.kind, levels - 1
+        FROM near JOIN node ON node.parent = near.id AND node.kind <> 'model'
+        WHERE levels >= 1 AND near.kind <> 'checkpoint')
+    SELECT seq FROM near WHERE id <> root AND seq > after AND coalesce(kind = wanted, true)
+    UNION
+    SELECT page.seq
+    FROM near, unnest('{model, run, checkpoint}'::text[]) WITH ORDINALITY tier (kind, depth), LATERAL (
+        SELECT seq FROM node
+        WHERE near.kind = 'encoded' AND levels >= depth AND coalesce(tier.kind = wanted, true)
+          AND stem = near.id AND kind = tier.kind AND seq > after
+        ORDER BY seq LIMIT most) page
+    ORDER BY seq LIMIT most
+$$;
+
+CREATE FUNCTION descendants(root bytea, wanted text, max_depth float8, after bigint, most bigint)
+RETURNS SETOF node_shown LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    seqs bigint[] := ARRAY(SELECT * FROM below(root, wanted, max_depth, after, most));
+BEGIN
+    RETURN QUERY SELECT * FROM node_page(seqs);
+END $$;
+
+-- The chains of the models whose sketches are closest, within 8 MiB. A model that differs in one
+-- field has either the same corpus or the same recipe; some others stand in when none has.
+CREATE FUNCTION nearest(its_corpus bytea, its_recipe bigint, its_sketch varbit)
+RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $$
+    WITH candidate AS (
+        (SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
+         WHERE corpus = its_corpus ORDER BY distance LIMIT 24)
+        UNION
+        (SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
+         WHERE recipe = its_recipe ORDER BY distance LIMIT 24)
+        UNION
+        (SELECT id, bit_count(sketch # its_sketch) AS distance
+         FROM (SELECT id, sketch FROM model LIMIT 5000) others ORDER BY distance LIMIT 24)
+        ORDER BY distance, id LIMIT 24),
+    part AS (
+        SELECT candidate.id, distance, preimage,
+               sum(length(preimage)) OVER (ORDER BY distance, candidate.id)
+               - sum(length(preimage)) OVER (PARTITION BY candidate.id) AS bytes_before
+        FROM candidate, chain(candidate.id) stage,
+             LATERAL (SELECT preimage FROM node WHERE id = stage.id OFFSET 0) stored)
+    SELECT id, preimage FROM part WHERE bytes_before < 8 << 20 ORDER BY distance, id
+$$;
+
+CALL plan_by_index('find', 'ancestors', 'descendants');

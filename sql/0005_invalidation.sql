@@ -1,0 +1,127 @@
+-- Invalidation marks what has been made, and bars what is being made.
+
+-- What lies at or below a node, along parents and along what was resumed from.
+CREATE FUNCTION covered(root bytea) RETURNS TABLE (id bytea, kind text) LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE down (id, kind) AS (
+        SELECT id, kind FROM node WHERE id = root
+        UNION
+        SELECT next.* FROM down, LATERAL (
+            SELECT id, kind FROM node
+            WHERE down.kind <> 'checkpoint' AND parent = down.id AND kind <> 'model'
+            UNION ALL
+            SELECT id, kind FROM node WHERE down.kind = 'encoded' AND stem = down.id AND kind = 'model'
+            UNION ALL
+            SELECT id, kind FROM link JOIN node ON id = child WHERE above = down.id AND depth = 1
+            UNION ALL
+            SELECT id, 'checkpoint' FROM result WHERE down.kind = 'checkpoint' AND origin = down.id) next)
+    SELECT * FROM down
+$$;
+
+-- The models, runs, results and open claims that invalidating a node would touch.
+CREATE FUNCTION touched(root bytea)
+RETURNS TABLE (seq bigint, id bytea, kind text, node bytea, uri text, holder text)
+LANGUAGE sql STABLE AS $$
+    WITH area AS MATERIALIZED (SELECT * FROM covered(root))
+    SELECT NULL, id, kind, NULL, NULL, NULL FROM area WHERE kind IN ('model', 'run')
+    UNION ALL
+    SELECT seq, id, kind, node, uri, NULL::text FROM area JOIN result USING (id)
+    WHERE kind = 'checkpoint'
+    UNION ALL
+    SELECT seq, result.id, 'output', node, uri, NULL FROM area JOIN result ON subject = area.id
+    WHERE kind NOT IN ('model', 'run', 'checkpoint')
+    UNION ALL
+    SELECT seq, id, 'claim', node, NULL, holder FROM claim
+    WHERE ended IS NULL AND (node IN (SELECT id FROM area) OR origin IN (SELECT id FROM area))
+$$;
+
+CREATE FUNCTION count_kinds(kinds text[]) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT json_object_agg(kind || 's', cardinality(array_positions(coalesce(kinds, '{}'), kind)))
+    FROM unnest('{model, run, checkpoint, output, claim}'::text[]) kind
+$$;
+
+-- One page of that, after a first row that has only the counts.
+CREATE FUNCTION preview_invalidation(root bytea, after bigint, most bigint)
+RETURNS TABLE (counts json, seq bigint, id bytea, kind text, node bytea, uri text, holder text)
+LANGUAGE sql STABLE AS $$
+    WITH everything AS MATERIALIZED (SELECT * FROM touched(root))
+    SELECT count_kinds(array_agg(kind)), 0 AS seq, NULL, NULL, NULL, NULL, NULL FROM everything
+    UNION ALL
+    (SELECT NULL, * FROM everything WHERE seq > after ORDER BY seq LIMIT most)
+    ORDER BY seq
+$$;
+
+CREATE FUNCTION invalidate(new_id bytea, root bytea, why text, who text,
+                           OUT made boolean, OUT shown invalidation) LANGUAGE plpgsql AS $$
+DECLARE
+    tally json;
+    results bytea[];
+    claims bytea[];
+    earlier bigint[];
+BEGIN
+    PERFORM lock_out_writers();
+    SELECT count_kinds(array_agg(kind)), array_agg(id) FILTER (WHERE uri IS NOT NULL),
+           array_agg(id) FILTER (WHERE kind = 'claim')
+    INTO tally, results, claims FROM touched(root);
+
+    earlier := ARRAY(SELECT seq FROM invalidation WHERE node = root AND undone IS NULL ORDER BY seq);
+    made := earlier = '{}' OR claims IS NOT NULL
+            OR EXISTS (SELECT FROM result WHERE id = ANY (results) AND NOT invalidations && earlier);
+    IF NOT made THEN
+        SELECT * INTO shown FROM invalidation WHERE seq = earlier[cardinality(earlier)];
+        RETURN;
+    END IF;
+
+    INSERT INTO invalidation (id, node, reason, counts, author) VALUES (new_id, root, why, tally, who)
+    RETURNING * INTO shown;
+    UPDATE result SET invalidations = invalidations || shown.seq WHERE id = ANY (results);
+    UPDATE claim SET ended = clock_timestamp(), outcome = 'invalidated', detail = why
+    WHERE id = ANY (claims);
+    PERFORM note(who, 'invalidation.made', root,
+                 jsonb_build_object('invalidation', hex(new_id), 'reason', why, 'counts', tally));
+END $$;
+
+-- Claims that it ended stay ended.
+CREATE FUNCTION undo_invalidation(which bytea, who text) RETURNS SETOF invalidation
+LANGUAGE plpgsql AS $$
+DECLARE
+    it invalidation;
+BEGIN
+    PERFORM lock_out_writers();
+    UPDATE invalidation SET undone = now() WHERE id = which AND undone IS NULL RETURNING * INTO it;
+    IF FOUND THEN
+        UPDATE result SET invalidations = array_remove(invalidations, it.seq)
+        WHERE it.seq = ANY (invalidations);
+        PERFORM note(who, 'invalidation.undone', it.node,
+                     jsonb_build_object('invalidation', hex(which)));
+    END IF;
+    RETURN QUERY SELECT * FROM invalidation WHERE id = which;
+END $$;
+
+-- The invalidations in force over a node. One that has marked a checkpoint in its ancestry is
+-- lasting, since no rebuild brings those weights back.
+CREATE FUNCTION invalidations_over(tip bytea)
+RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABLE AS $$
+    SELECT hit.it, up.id, hit.is_lasting FROM ancestry(tip) up, LATERAL (
+        SELECT i, false FROM invalidation i WHERE i.node = up.id AND i.undone IS NULL
+        UNION ALL
+        SELECT i, true FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations)
+        WHERE r.id = up.id) hit (it, is_lasting)
+    WHERE EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
+$$;
+
+-- Why nothing may be made at or from a node, or NULL. Invalidation ends every claim that it
+-- covers, so an open claim was made since.
+CREATE FUNCTION barred(tip bytea, is_claimed boolean, pointer text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT refusal('conflict', pointer, format(
+            CASE WHEN is_lasting
+                 THEN 'checkpoint %s is invalid (%s), and so is whatever is made from it'
+                 ELSE '%s was invalidated (%s); results below it need a claim made since' END,
+            short(at), (it).reason))
+        FROM invalidations_over(tip) WHERE is_lasting OR NOT is_claimed
+        ORDER BY is_lasting DESC, (it).seq DESC LIMIT 1);
+END $$;
+
+CALL plan_by_index('preview_invalidation', 'invalidate');

@@ -1,0 +1,198 @@
+-- Recording, correcting and clearing away checkpoints and outputs.
+
+-- A location holds one thing.
+CREATE FUNCTION displace(newcomer bytea, at_location text, its_digest text, who text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    WITH gone AS (
+        UPDATE result SET missing = true
+        WHERE location = at_location AND id <> newcomer AND NOT missing
+          AND (digest = its_digest) IS NOT TRUE
+        RETURNING id, node, subject)
+    INSERT INTO event (author, action, node, detail)
+    SELECT who, 'result.overwritten', CASE WHEN node = subject THEN node ELSE id END,
+           jsonb_build_object('result', hex(id), 'by', hex(newcomer))
+    FROM gone;
+END $$;
+
+-- Why a new result is refused, or NULL.
+CREATE FUNCTION check_result(new result) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce(
+        CASE WHEN new.claim IS NOT NULL THEN check_claim(new.claim, new.subject, new.node)
+             ELSE (SELECT refusal('conflict', '', format(
+                              '%s holds %s until %s; a write needs that claim',
+                              holder, short(node), iso(expires)))
+                   FROM claim WHERE node = new.node AND ended IS NULL AND expires > clock_timestamp())
+        END,
+        barred(new.node, new.claim IS NOT NULL, ''),
+        CASE WHEN new.origin IS NOT NULL THEN barred(new.origin, true, '/from') END);
+END $$;
+
+-- `preimage` is NULL for an output.
+CREATE FUNCTION insert_result(new result, preimage bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF new.claim IS NULL THEN -- An expired claim must not come back beside this writer.
+        PERFORM take_over(new.node, 'a writer without a claim', new.author);
+    END IF;
+    IF preimage IS NULL THEN
+        PERFORM note(new.author, 'output.recorded', new.node,
+                     jsonb_build_object('result', hex(new.id), 'uri', new.uri));
+    ELSE
+        INSERT INTO node (id, parent, stem, kind, rules, author, preimage)
+        SELECT new.id, run.id, run.stem, 'checkpoint', run.rules, new.author, insert_result.preimage
+        FROM node run WHERE run.id = new.node;
+    END IF;
+
+    INSERT INTO result (id, node, subject, unit, amount, epoch, step, resumable, final, origin,
+                        layout, uri, location, claim, digest, bytes, metrics, author)
+    VALUES (new.id, new.node, new.subject, new.unit, new.amount, new.epoch, new.step, new.resumable,
+            new.final, coalesce(new.origin, (SELECT origin FROM claim WHERE id = new.claim)),
+            new.layout, new.uri, new.location, new.claim, new.digest, new.bytes, new.metrics,
+            new.author);
+    PERFORM displace(new.id, new.location, new.digest, new.author);
+END $$;
+
+CREATE FUNCTION record_results(
+    requests integer[], ids bytea[], nodes bytea[], subjects bytea[], units text[], amounts float8[],
+        epochs float8[], steps float8[], resumables boolean[], finals boolean[], origins bytea[],
+        layouts text[], uris text[], locations text[], claims bytea[], digests text[],
+        sizes float8[], metric_sets text[], authors text[], preimages bytea[],
+    f_requests integer[], f_schemes text[], f_values text[])
+RETURNS TABLE (request integer, refusal text, made boolean, shown result_shown)
+LANGUAGE plpgsql AS $$
+DECLARE
+    new result;
+    twin result;
+    preimage bytea;
+BEGIN
+    PERFORM lock_for_writing(subjects, locations);
+    FOR request, new.id, new.node, new.subject, new.unit, new.amount, new.epoch, new.step,
+        new.resumable, new.final, new.origin, new.layout, new.uri, new.location, new.claim,
+        new.digest, new.bytes, new.metrics, new.author, preimage IN
+        SELECT * FROM unnest(requests, ids, nodes, subjects, units, amounts, epochs, steps,
+                             resumables, finals, origins, layouts, uris, locations, claims, digests,
+                             sizes::bigint[], metric_sets::jsonb[], authors, preimages)
+    LOOP
+        SELECT * INTO twin FROM result
+        WHERE location = new.location AND (digest <> new.digest) IS NOT TRUE
+          AND (node, epoch, step, claim) IS NOT DISTINCT FROM (new.node, new.epoch, new.step, new.claim)
+        ORDER BY seq DESC LIMIT 1;
+        made := NOT FOUND;
+        new.id := coalesce(twin.id, new.id);
+        refusal := NULL;
+
+        -- A retry changes nothing. But to say that it was the last, or is weights only, is news.
+        IF made OR new.final > twin.final OR new.resumable < twin.resumable THEN
+            refusal := check_result(new);
+            IF refusal IS NULL AND made THEN
+                PERFORM insert_result(new, preimage);
+            ELSIF refusal IS NULL THEN
+                UPDATE result SET final = final OR new.final, resumable = resumable AND new.resumable
+                WHERE id = new.id;
+                PERFORM note(new.author, 'result.corrected', new.id, jsonb_build_object(
+                    'result', hex(new.id), 'final', new.final, 'resumable', new.resumable));
+            END IF;
+        END IF;
+
+        IF refusal IS NULL AND made AND request = ANY (f_requests) THEN
+            PERFORM add_fingerprints(array_agg(new.id), array_agg(scheme), array_agg(value),
+                                     array_agg(new.author))
+            FROM unnest(f_requests, f_schemes, f_values) given (owner, scheme, value)
+            WHERE owner = request;
+        END IF;
+        SELECT * INTO shown FROM result_shown WHERE id = new.id;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+-- `changes` has the members to set. Anyone may correct a record, but not under a lost claim.
+CREATE FUNCTION correct_result(which bytea, changes jsonb, new_location text, its_claim bytea,
+                               who text, OUT refusal text, OUT shown result_shown)
+LANGUAGE plpgsql AS $$
+DECLARE
+    old result;
+    new result;
+BEGIN
+    SELECT * INTO old FROM result WHERE id = which;
+    PERFORM lock_for_writing(ARRAY[old.subject], ARRAY[old.location, coalesce(new_location, old.location)]);
+    SELECT * INTO old FROM result WHERE id = which FOR UPDATE;
+    refusal := CASE WHEN its_claim IS NOT NULL THEN check_claim(its_claim, old.subject, NULL) END;
+
+    new := old;
+    new.location := coalesce(new_location, old.location);
+    new.missing := old.missing AND new.location = old.location; -- Moved means found.
+    new := jsonb_populate_record(new, changes);
+    new.metrics := old.metrics || new.metrics;
+
+    IF refusal IS NULL AND new IS DISTINCT FROM old THEN
+        UPDATE result SET (uri, location, resumable, missing, pinned, bytes, metrics, layout) =
+            (new.uri, new.location, new.resumable, new.missing, new.pinned, new.bytes, new.metrics,
+             new.layout)
+        WHERE id = which;
+        PERFORM note(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE which END,
+                     changes || jsonb_build_object('result', hex(which)));
+        IF NOT new.missing THEN
+            PERFORM displace(which, new.location, new.digest, who);
+        END IF;
+    END IF;
+    SELECT * INTO shown FROM result_shown WHERE id = which;
+END $$;
+
+-- Of the results that no verdict needs, one page of those that nothing else needs either, after a
+-- first row that has only the totals. A location goes only if nothing that stays lies at or in it.
+CREATE FUNCTION plan_cleanup(unneeded bytea, root bytea, after bigint, most bigint)
+RETURNS TABLE (count bigint, total float8, unsized bigint,
+               seq bigint, id bytea, kind text, node bytea, uri text, bytes bigint, why text)
+LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
+    WITH judged AS (
+        SELECT seq, id, node, subject, uri, bytes, invalidations, location || '/' AS folder,
+               pinned OR id NOT IN (SELECT id FROM split_ids(unneeded))
+                      OR id IN (SELECT above FROM link WHERE depth = 1)
+                      OR id IN (SELECT origin FROM claim WHERE ended IS NULL AND origin IS NOT NULL)
+                      OR root IS NOT NULL AND id NOT IN (SELECT id FROM touched(root)) AS stays
+        FROM result WHERE NOT missing),
+    free AS MATERIALIZED (
+        SELECT DISTINCT ON (folder) seq, id,
+               CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END, node, uri, bytes,
+               CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
+        FROM (SELECT *, min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) AS next_to_stay
+              FROM judged) ordered
+        WHERE starts_with(next_to_stay, folder) IS NOT TRUE
+        ORDER BY folder, bytes DESC NULLS LAST, seq)
+    SELECT count(*), coalesce(sum(bytes), 0)::float8, count(*) - count(bytes),
+           0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL FROM free
+    UNION ALL
+    (SELECT NULL, NULL, NULL, * FROM free WHERE seq > after ORDER BY seq LIMIT most)
+    ORDER BY seq
+$$;
+
+-- Marks what the user has deleted as missing, with any twin at the same location.
+CREATE FUNCTION confirm_cleanup(ids bytea, who text,
+                                OUT refusal text, OUT count bigint, OUT bytes float8)
+LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM lock_out_writers(); -- There may be more locations than there are locks.
+    SELECT refusal('input', '/deleted/' || place, 'no checkpoint or output has the ID ' || hex(id))
+    INTO refusal FROM split_ids(ids) given WHERE (SELECT true FROM result WHERE id = given.id) IS NULL
+    ORDER BY place LIMIT 1;
+    IF FOUND THEN
+        RETURN;
+    END IF;
+
+    WITH gone AS (
+        UPDATE result SET missing = true
+        WHERE NOT missing AND location = ANY (ARRAY(
+            SELECT location FROM split_ids(ids) JOIN result USING (id) WHERE NOT missing))
+        RETURNING id, node, subject, location, bytes),
+    noted AS (
+        INSERT INTO event (author, action, node, detail)
+        SELECT who, 'result.deleted', CASE WHEN node = subject THEN node ELSE id END,
+               jsonb_build_object('result', hex(id))
+        FROM gone)
+    SELECT count(*), coalesce(sum(size), 0) INTO count, bytes
+    FROM (SELECT max(bytes) FROM gone GROUP BY location) freed (size);
+END $$;
+
+CALL plan_by_index('record_results', 'correct_result', 'confirm_cleanup');

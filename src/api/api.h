@@ -1,0 +1,16 @@
+/* The API, as the HTTP server sees it. */
+#pragma once
+
+#include "base/digest.h"
+#include "http/request.h"
+#include "store/store.h"
+
+struct service {
+    struct store *store;
+    struct id admin_token; /* its digest */
+    atomic_bool is_stopping;
+};
+
+/* The two callbacks of struct server_settings, whose `app` is a service. */
+bool api_admit(void *service, struct request *req, struct error *err);
+bool api_step(struct request *req, struct error *err);

@@ -1,0 +1,131 @@
+/* Nodes, and the lineage between them. */
+#include "api/routes.h"
+
+#include "api/enrol.h"
+#include "api/fingerprints.h"
+#include "api/list.h"
+#include "api/reference.h"
+#include "compat/fingerprint.h"
+#include "store/nodes.h"
+
+#include <math.h>
+
+static bool reply_with_node(struct call *call, struct error *err)
+{
+    if (call->rows.count == 0)
+        return reference_is_unknown(call, err);
+    node_row_write(call->reply, rows_at(call->rows, 0));
+    return true;
+}
+
+bool nodes_get(struct call *call, struct error *err)
+{
+    (void)err;
+    return call_await(call, nodes_show(call->scope, &call->id), reply_with_node);
+}
+
+static bool on_created(struct call *call, struct error *err)
+{
+    struct fact_sheet sheet;
+    return enrol_finish(call, &sheet, err) && nodes_get(call, err);
+}
+
+bool nodes_create(struct call *call, struct error *err)
+{
+    const struct catalog *catalog = call->settings->catalog;
+    const struct place *place = PLACE_KEY(NULL, "fingerprints");
+    json_t *body;
+    json_t *fingerprints;
+    if (!call_read(call, call->scratch, NULL, &body, err))
+        return false;
+    const json_t *given = member_get(body, place->key);
+    if ((given && !member_check(given, MEMBER_OBJECT, place, err)) ||
+        !fingerprints_read(call, given, place, &fingerprints, err))
+        return false;
+    json_object_del(body, place->key);
+
+    struct node node;
+    const struct profile *profile;
+    json_t *labels;
+    if (!fingerprint_labels(call->scratch, catalog, body, &labels, err) ||
+        !node_identify(call->scratch, catalog, body, &node, &profile, err))
+        return call_doubt_profile(call, err);
+
+    struct registration registration = enrol_begin(call);
+    registration_add_node(&registration, &node, profile);
+    registration_add_fingerprints(&registration, &node.id, fingerprints);
+    registration_add_fingerprints(&registration, &node.id, json_object_get(labels, node.kind));
+    call->id = node.id;
+    return call_await(call, registration.job, on_created);
+}
+
+static bool reply_with_preimage(struct call *call, struct error *err)
+{
+    if (call->rows.count == 0)
+        return reference_is_unknown(call, err);
+    buffer_add_bytes(call->reply, row_bytes(rows_at(call->rows, 0), "preimage"));
+    return true;
+}
+
+bool nodes_preimage(struct call *call, struct error *err)
+{
+    (void)err;
+    return call_await(call, nodes_read_preimage(call->scope, &call->id), reply_with_preimage);
+}
+
+static bool write_node(struct buffer *out, struct row row)
+{
+    if (!row_text(row, "preimage"))
+        return false;
+    node_row_write(out, row);
+    return true;
+}
+
+static bool read_lineage_filter(struct call *call, struct lineage_filter *filter, struct page *page,
+                                struct error *err)
+{
+    *filter = (struct lineage_filter){request_argument(call->request, "kind"), INFINITY};
+    if (!call_number(call, "depth", &filter->depth, err) || filter->depth != floor(filter->depth))
+        return error_set(err, ERROR_INPUT, "'depth' must be a whole number, 0 or more");
+    return list_open(call, write_node, page, err);
+}
+
+bool nodes_above(struct call *call, struct error *err)
+{
+    struct lineage_filter filter;
+    struct page page;
+    return read_lineage_filter(call, &filter, &page, err) &&
+           call_await(call, nodes_ancestors(call->scope, &call->id, filter, page), list_reply);
+}
+
+bool nodes_below(struct call *call, struct error *err)
+{
+    struct lineage_filter filter;
+    struct page page;
+    return read_lineage_filter(call, &filter, &page, err) &&
+           call_await(call, nodes_descendants(call->scope, &call->id, filter, page), list_reply);
+}
+
+bool nodes_search(struct call *call, struct error *err)
+{
+    struct node_filter filter = {.kind = request_argument(call->request, "kind"),
+                                 .facet = request_argument(call->request, "facet")};
+    struct id facet;
+    if (filter.facet && !id_parse(bytes_of(filter.facet), &facet))
+        return error_set(err, ERROR_INPUT,
+                         "'facet' must be a facet's hash: 64 lower-case hex digits");
+
+    const char *fingerprint = request_argument(call->request, "fingerprint");
+    if (fingerprint) {
+        const char *colon = strchr(fingerprint, ':');
+        if (!colon)
+            return error_set(err, ERROR_INPUT, "'fingerprint' must be SCHEME:VALUE");
+        filter.scheme =
+            scope_text(call->scratch, (struct bytes){fingerprint, (size_t)(colon - fingerprint)});
+        filter.fingerprint = colon + 1;
+    }
+
+    struct page page;
+    return list_open(call, write_node, &page, err) &&
+           call_await(call, nodes_list(call->scope, &filter, page), list_reply);
+}

@@ -1,0 +1,20 @@
+/* The route table, and the first step of each call. openapi/ describes the same. */
+#pragma once
+
+#include "api/call.h"
+#include "http/route.h"
+
+extern const struct route api_routes[];
+
+call_step health_live, health_ready, health_openapi;
+call_step experiments_identify, experiments_register, experiments_resume, experiments_parse;
+call_step sweeps_plan;
+call_step explain_experiment, diff_compare;
+call_step checkpoints_record, checkpoints_report_missing, outputs_record;
+call_step results_list_of_model, results_list_of_node, results_show, results_patch;
+call_step claims_create, claims_heartbeat, claims_finish, claims_show, claims_search;
+call_step nodes_create, nodes_get, nodes_preimage, nodes_search, nodes_above, nodes_below;
+call_step fingerprints_compute, fingerprints_add;
+call_step profiles_list, profiles_get, profiles_store, profiles_try;
+call_step invalidations_create, invalidations_foresee, invalidations_search, invalidations_revert;
+call_step cleanup_list, cleanup_record;

@@ -1,0 +1,103 @@
+#include "api/api.h"
+#include "base/log.h"
+#include "base/writer.h"
+#include "cli/home.h"
+#include "config/tree.h"
+#include "http/server.h"
+#include "store/cluster.h"
+
+#include <signal.h>
+
+enum {
+    DRAIN_SECONDS = 25
+}; /* within the 30 that Kubernetes allows by default */
+
+static bool find_database(const struct invocation *call, struct scope *scope, const char **database,
+                          struct error *err)
+{
+    *database = option_text(call, "database");
+    if (*database)
+        return true;
+
+    const char *directory;
+    struct cluster *cluster;
+    if (!home_directory(call, &directory, err) || !cluster_start(scope, directory, &cluster, err))
+        return false;
+    *database = cluster_database(cluster);
+    return true;
+}
+
+static void log_listening(const struct server *server)
+{
+    SCOPE(scope);
+    struct buffer line = {.scope = &scope};
+    log_begin(&line, LOG_INFO, "listening");
+    write_text(&line, "url", server_url(server));
+    write_text(&line, "version", PACKAGE_VERSION);
+    log_end(&line);
+}
+
+static bool serve_until_signalled(struct server *server, struct service *service,
+                                  const sigset_t *signals, struct error *err)
+{
+    if (!server_start(server, err))
+        return false;
+    log_listening(server);
+
+    int received;
+    sigwait(signals, &received);
+    log_event(LOG_INFO, "stopping", "finishing the requests in flight");
+    service->is_stopping = true;
+    store_hurry(service->store);
+    server_drain(server, DRAIN_SECONDS);
+    return true;
+}
+
+static bool serve(struct invocation *call, struct error *err)
+{
+    /* Before any thread starts, so that all inherit the mask. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    struct service service = {0};
+    const char *listen = option_text(call, "listen");
+    const struct server_settings settings = {listen ? listen : "127.0.0.1:8470", TREE_MAX_TEXT,
+                                             &service, api_admit, api_step};
+    /* The address is taken first, as it is the quickest to fail; and the server stops first. */
+    SCOPE(storage);
+    SCOPE(serving);
+    struct server *server;
+    const char *token;
+    const char *database;
+    if (!server_open(&serving, &settings, &server, err) || !home_ensure_token(call, &token, err) ||
+        !find_database(call, &storage, &database, err) ||
+        !store_open(&storage, database, &service.store, err))
+        return false;
+
+    service.admin_token = id_of(bytes_of(token));
+    const bool ok = serve_until_signalled(server, &service, &signals, err);
+    store_stop(service.store);
+    return ok;
+}
+
+static const struct command_option options[] = {
+    {"listen", "HOST:PORT", "where to listen (127.0.0.1:8470)", "EXPID_LISTEN"},
+    {"database", "URL", "a PostgreSQL database to use", "EXPID_DATABASE"},
+    {0},
+};
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Run the service",
+    .details = "Without --database, it runs a private PostgreSQL in its data directory.\n"
+               "EXPID_ADMIN_TOKEN sets the first token. Without it one is made and saved there,\n"
+               "and 'expid token' prints it. The log goes to standard error, as JSON lines.",
+    .example = "expid serve --database postgresql://expid@db.example/expid",
+    .options = {options, home_options},
+    .run = serve,
+};

@@ -1,0 +1,52 @@
+/* Reading nodes. */
+#pragma once
+
+#include "identity/sketch.h"
+#include "store/job.h"
+
+/* The IDs that begin with some digits. */
+struct id_range {
+    struct id low;
+    struct id high;
+};
+
+/*
+ * Up to two things in the range, with `id`, `kind`, `parent` and `run_preimage`. `kind` is "node"
+ * for any, "model", "run" or "checkpoint"; or "output", "claim" or "invalidation".
+ */
+struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range);
+
+/* One row or none, for node_row_write. */
+struct job *nodes_show(struct scope *scope, const struct id *id);
+
+/* One row or none, with `preimage`. */
+struct job *nodes_read_preimage(struct scope *scope, const struct id *id);
+
+/* Pages of nodes. One that is too large ends early, at a row with no `preimage`. */
+struct lineage_filter {
+    const char *kind; /* may be NULL */
+    double depth;     /* may be infinite */
+};
+
+struct node_filter {
+    const char *kind; /* each may be NULL */
+    const char *facet;
+    const char *scheme;
+    const char *fingerprint;
+};
+
+struct job *nodes_ancestors(struct scope *scope, const struct id *id, struct lineage_filter filter,
+                            struct page page);
+struct job *nodes_descendants(struct scope *scope, const struct id *id,
+                              struct lineage_filter filter, struct page page);
+struct job *nodes_list(struct scope *scope, const struct node_filter *filter, struct page page);
+
+/* The chain of one node; and the chains of the models that are probably closest to a model. */
+struct job *nodes_chain(struct scope *scope, const struct id *id);
+struct job *nodes_nearest(struct scope *scope, const struct chain *chain);
+
+/* Reads one chain of those, from the row `*next` on. */
+bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struct chain *chain,
+                      struct error *err);
+
+void node_row_write(struct buffer *out, struct row row);

@@ -72,6 +72,6 @@ CREATE INDEX event_by_node ON event (node, seq);
 CREATE TABLE profile (
     name text PRIMARY KEY,
     document text NOT NULL,
-    revision bigint NOT NULL DEFAULT nextval('happening')
+    seq bigint NOT NULL DEFAULT nextval('happening')
 );
-CREATE VIEW profile_revision AS SELECT coalesce(max(revision), 0) AS revision FROM profile;
+CREATE VIEW profile_revision AS SELECT coalesce(max(seq), 0) AS revision FROM profile;

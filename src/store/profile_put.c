@@ -92,7 +92,7 @@ static bool store_document(struct session *session, const struct profile_change 
 {
     static const char sql[] =
         "WITH stored AS (INSERT INTO profile (name, document) VALUES ($1, $2) ON CONFLICT (name) "
-        "                DO UPDATE SET document = $2, revision = excluded.revision) "
+        "                DO UPDATE SET document = $2, seq = excluded.seq) "
         "SELECT note($3, 'profile.stored', NULL, jsonb_build_object('name', $1))";
     SCOPE(scope);
     return session_query(session, &scope, sql,

@@ -201,8 +201,9 @@ static const char *connection_string(struct scope *scope, const struct cluster *
         strchr(host, ','))
         host = scope_format(scope, "/proc/%d/fd/%d", getpid(), cluster->directory);
 
+    /* The port and the empty address keep PGPORT and PGHOSTADDR from leading elsewhere. */
     struct buffer url = {.scope = scope};
-    buffer_add(&url, "postgresql://expid@:5432/postgres?host=");
+    buffer_add(&url, "postgresql://expid@:5432/postgres?hostaddr=&host=");
     for (const char *c = host; *c; c++) {
         const bool is_plain = (*c >= '-' && *c <= '9') || (*c >= 'A' && *c <= 'Z') ||
                               (*c >= 'a' && *c <= 'z') || *c == '_';
@@ -327,7 +328,9 @@ static bool launch(struct scope *scope, struct cluster *cluster, struct error *e
         return error_errno(err, ERROR_SYSTEM, "cannot start a thread");
     scope_adopt(scope, cluster, stop);
 
-    while (PQping(cluster->database) != PQPING_OK) {
+    for (PGPing state; (state = PQping(cluster->database)) != PQPING_OK;) {
+        if (state == PQPING_NO_ATTEMPT)
+            return error_set(err, ERROR_INPUT, "libpq refuses a PG* variable in the environment");
         if (cluster->has_failed)
             return error_set(err, ERROR_SYSTEM, "%s", cluster->failure.message);
         if (stop_is_pending())

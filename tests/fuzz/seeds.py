@@ -1,0 +1,64 @@
+"""Usage: seeds.py DIRECTORY DESCRIPTORS <MESSAGES
+
+Fills a folder of DIRECTORY for each target, from the vectors and from random_messages.py's output.
+"""
+
+import base64
+import json
+import sys
+from pathlib import Path
+
+SOURCE = Path(__file__).parents[2]
+VECTORS = SOURCE / "tests/vectors"
+
+
+def seed(target, content):
+    if isinstance(content, dict):
+        content = json.dumps(content)
+    folder = Path(sys.argv[1], target)
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / str(len(list(folder.iterdir())))
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def vectors(name):
+    return [json.loads(line) for line in (VECTORS / f"compat/{name}.jsonl").open()]
+
+
+for target, pattern in [
+    ("json", "configs/*.json"),
+    ("yaml", "configs/*.yaml"),
+    ("savedmodel", "compat/models/*/*.pb"),
+    ("descriptors", "../../proto/*.binpb"),
+]:
+    for path in VECTORS.glob(pattern):
+        seed(target, path.read_bytes())
+seed("descriptors", Path(sys.argv[2]).read_bytes())
+seed("yaml", "a: &a {b: [1, 1e-3, ~, 'c']}\nd:\n  <<: *a\n  ? 1.5\n  : !!python/tuple [0x1f]\ne: |\n f\n")
+
+for message in map(json.loads, sys.stdin):
+    if message["type"] != "test.Batch":
+        continue
+    binary, as_json, _, text, one_line, *_ = message["forms"]
+    seed("proto_binary", base64.b64decode(binary.removeprefix("base64:")))
+    seed("proto_json", as_json)
+    seed("proto_text", text)
+    seed("proto_text", one_line)
+
+for vector in vectors("lingvo"):
+    if vector["kind"] == "to_text":
+        seed("lingvo", vector["text_with_types"])
+        seed("lingvo", vector["pbtxt"])
+        seed("requests", {"hyperparam": vector["proto_json"]})
+for vector in vectors("savedmodel"):
+    if vector["kind"] == "wire":
+        seed("savedmodel", bytes.fromhex(vector["saved_model_hex"]))
+for vector in vectors("typed"):
+    seed("requests", vector["a"])
+for vector in vectors("lightautoml"):
+    seed("requests", {"texts": vector.get("texts", [])})
+for vector in vectors("clgen"):
+    kind, given = vector["kind"].removeprefix("legacy_raw_"), vector["input"]
+    config = given.get("config_text") or json.dumps(given.get("config"))
+    ids = "".join(f', "{name}": "a"' for name in given if name.endswith("_id"))
+    seed("requests", f'{{"{kind}": {config}{ids}}}')

@@ -1,0 +1,43 @@
+#include "cli/config_file.h"
+
+#include "base/file.h"
+#include "config/document.h"
+#include "config/proto/base64.h"
+#include "config/proto/proto.h"
+#include "config/tree.h"
+
+#include <strings.h>
+
+static const char *const text_extensions[] = {".pbtxt",    ".txtpb",  ".textproto", ".textpb",
+                                              ".prototxt", ".config", ".txt",       NULL};
+static const char *const binary_extensions[] = {".pb", ".binpb", NULL};
+
+static bool has_extension(const char *path, const char *const *extensions)
+{
+    const char *dot = strrchr(path, '.');
+    for (; dot && *extensions; extensions++)
+        if (strcasecmp(dot, *extensions) == 0)
+            return true;
+    return false;
+}
+
+bool config_file_needs_schema(const char *path)
+{
+    return has_extension(path, text_extensions) || has_extension(path, binary_extensions);
+}
+
+bool config_file_load(struct scope *scope, const char *path, json_t **config, struct error *err)
+{
+    if (!config_file_needs_schema(path))
+        return document_load(scope, path, config, err);
+    SCOPE(scratch);
+    struct bytes content;
+    if (!file_read(&scratch, path, TREE_MAX_TEXT, &content, err))
+        return false;
+    if (has_extension(path, binary_extensions))
+        content = bytes_of(scope_format(&scratch, PROTO_BINARY_PREFIX "%s",
+                                        base64_encode(&scratch, content).data));
+    *config = scope_json(scope, json_stringn(content.data, content.size));
+    return *config ||
+           error_set(err, ERROR_INPUT, "%s: invalid UTF-8; save the file as UTF-8", path);
+}

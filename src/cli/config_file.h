@@ -1,0 +1,11 @@
+/* A config file, as a request carries it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/scope.h"
+
+/* Whether the file's name says that it takes a schema to read: .pbtxt, .pb, params.txt, ... */
+bool config_file_needs_schema(const char *path);
+
+/* Such a file becomes a string, as proto_read takes it. Any other is read by document_load. */
+bool config_file_load(struct scope *scope, const char *path, json_t **config, struct error *err);

@@ -1,0 +1,34 @@
+#include "compat/fingerprint.h"
+
+#include "compat/clgen.h"
+#include "config/members.h"
+#include "config/tree.h"
+
+bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, const json_t *request,
+                        json_t **labels, struct error *err)
+{
+    static const struct {
+        const char *kind;
+        const char *member;
+    } ids[] = {{"corpus", "content_id"},
+               {"preprocessed", "preprocessed_id"},
+               {"encoded", "encoded_id"},
+               {"model", "model_id"},
+               {"sampler", "sampler_id"}};
+    (void)err;
+    *labels = NULL;
+    const char *name = member_text(request, "profile");
+    const struct profile *profile = name ? catalog_find(catalog, name) : NULL;
+    if (!profile || !profile_extends(profile, "clgen"))
+        return true;
+
+    json_t *found = scope_json(scope, json_object());
+    clgen_describe_request(scope, request, found);
+    *labels = scope_json(scope, json_object());
+    for (size_t i = 0; i < ARRAY_LEN(ids); i++) {
+        json_t *id = json_object_get(found, ids[i].member);
+        if (id && !bytes_are(tree_bytes(id), "null"))
+            json_object_set_new(*labels, ids[i].kind, json_pack("{sO}", "clgen", id));
+    }
+    return true;
+}

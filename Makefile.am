@@ -34,3 +34,6 @@ include mk/compat.am
 include mk/client.am
 include mk/launch.am
 include mk/api.am
+include mk/search.am
+include mk/page.am
+include mk/transfer.am

@@ -10,3 +10,9 @@
 #include "cli/launch.def"
 
 #include "cli/compat.def"
+
+#include "cli/search.def"
+
+#include "cli/page.def"
+
+#include "cli/transfer.def"

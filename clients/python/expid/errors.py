@@ -1,0 +1,45 @@
+"""Everything that this package raises is an `Error`."""
+
+
+class Error(Exception):
+    """The base of the others."""
+
+
+class ConfigError(Error, ValueError):
+    """An argument that cannot be sent faithfully. The message names its place."""
+
+
+class Unavailable(Error):
+    """The service did not answer in the time allowed."""
+
+
+class Refused(Error):
+    """The service said no. `pointer` is the field at fault, if one is."""
+
+    def __init__(
+        self, detail: str, status: int, pointer: str | None = None, request_id: str | None = None
+    ) -> None:
+        super().__init__(detail, status, pointer, request_id)
+        self.detail = detail
+        self.status = status
+        self.pointer = pointer
+        self.request_id = request_id
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class NotFound(Refused):
+    """Status 404."""
+
+
+class Conflict(Refused):
+    """Status 409."""
+
+
+class ClaimLost(Error):
+    """Another launcher has taken over, or the work was invalidated. Stop training."""
+
+
+class Busy(Error):
+    """Another launcher holds what this one needs, and the time to wait is up."""

@@ -1,0 +1,130 @@
+"""The shapes of the service's replies. docs/api.md says what each member means."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Object = dict[str, Any]
+Action = Literal["start", "resume", "done", "wait"]
+Outcome = Literal["finished", "stopped_early", "failed"]
+
+
+class Budget(TypedDict, total=False):
+    epochs: float
+    steps: float
+
+
+class Ids(TypedDict):
+    """An ID is None for a stage that the experiment lacks."""
+
+    corpus: str
+    preprocessed: str | Any
+    encoded: str
+    model: str | Any
+    run: str | Any
+
+
+class Stored(TypedDict):
+    id: str
+    uri: str
+    claim: str | None
+    digest: str | None
+    bytes: int | None
+    metrics: dict[str, float | str]
+    pinned: bool
+    missing: bool
+    invalid: bool
+    author: str
+    created: str
+
+
+class Output(Stored):
+    node: str
+
+
+_From = TypedDict("_From", {"from": str | None})
+
+
+class Checkpoint(Stored, _From):
+    run: str
+    model: str
+    budget: Budget
+    epoch: float | None
+    step: int | None
+    resumable: bool
+    final: bool
+    layout: str | None
+
+
+class Claim(_From):
+    id: str
+    node: str
+    holder: str
+    ttl: float
+    live: bool
+    outcome: Outcome | Literal["taken_over", "invalidated"] | None
+    detail: str | None
+    author: str
+    created: str
+    expires: str
+    ended: str | None
+
+
+class Held(TypedDict):
+    node: str
+    holder: str
+    expires: str
+
+
+class Next(TypedDict):
+    """For a run it has `checkpoint`, `remaining` and `skipped`; for a stage, `output`."""
+
+    action: Action
+    reason: str
+    claim: Claim | None
+    held: Held | None
+    checkpoint: NotRequired[Checkpoint | None]
+    remaining: NotRequired[Budget | None]
+    skipped: NotRequired[list[Object]]
+    output: NotRequired[Output | None]
+
+
+class Identity(TypedDict):
+    ids: Ids
+    budget: Budget | Any
+    warnings: list[Object]
+
+
+class Registration(Identity):
+    """`next` is None without a model."""
+
+    outputs: dict[str, Output | None]
+    next: Next | Any
+
+
+class Node(TypedDict):
+    id: str
+    kind: str
+    config: Object
+    parents: dict[str, str]
+    rules: str
+    author: str
+    created: str
+    taken: NotRequired[Object | None]
+    facets: NotRequired[dict[str, str] | None]
+    fingerprints: NotRequired[dict[str, list[str]]]
+    invalidation: NotRequired[Object | None]
+
+
+class Plan(TypedDict):
+    items: list[Object]
+    stages: list[Object]
+    summary: Object
+
+
+class Invalidation(TypedDict):
+    id: str
+    node: str
+    reason: str
+    counts: dict[str, int]
+    author: str
+    created: str
+    undone: str | None

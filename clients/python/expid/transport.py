@@ -1,0 +1,201 @@
+"""HTTP to the service: kept connections, retries, and who may see the token."""
+
+import http.client
+import ipaddress
+import json
+import logging
+import os
+import random
+import ssl
+import time
+import weakref
+from collections import deque
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from .errors import ConfigError, Conflict, Error, NotFound, Refused, Unavailable
+
+log = logging.getLogger("expid")
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+# A proxy answers 502 or 504 while the service behind it restarts.
+_WORTH_RETRYING = {408, 502, 503, 504}
+_LONGEST_PAUSE = 5.0
+_LONGEST_SILENCE = 60.0
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _data_directory() -> Path:
+    if given := os.environ.get("EXPID_DATA_DIR"):
+        return Path(given)
+    if os.name == "posix" and os.geteuid() == 0:
+        return Path("/var/lib/expid")
+    data_home = Path(os.environ.get("XDG_DATA_HOME", ""))
+    return (data_home if data_home.is_absolute() else Path.home() / ".local/share") / "expid"
+
+
+def _admin_token(host: str) -> str:
+    """This machine's own token, which must not follow a mistyped URL to another machine."""
+    if not _is_loopback(host):
+        raise ConfigError(f"set EXPID_TOKEN for {host}: the local admin token is never sent there")
+    path = _data_directory() / "admin-token"
+    try:
+        return os.environ.get("EXPID_ADMIN_TOKEN") or path.read_text("latin-1")
+    except OSError as error:
+        raise ConfigError(
+            f"cannot read {path}: {error.strerror}; 'expid serve' makes it, or set EXPID_TOKEN"
+        ) from None
+
+
+def _refusal(response: http.client.HTTPResponse, body: bytes) -> Refused:
+    status = response.status
+    try:
+        problem = json.loads(body)
+        detail, pointer = str(problem["detail"]), problem.get("pointer")
+    except (ValueError, KeyError, TypeError):
+        advice = "; redirects are not followed, so correct the URL" if status < 400 else ""
+        return Refused(f"status {status}, not from expid{advice}", status)
+    kind = {404: NotFound, 409: Conflict}.get(status, Refused)
+    return kind(detail, status, pointer, response.getheader("X-Request-Id"))
+
+
+def _close_all(connections: deque[http.client.HTTPConnection]) -> None:
+    while connections:
+        connections.pop().close()
+
+
+class Transport:
+    """Threads may share one. It holds no lock, so a forked child can go on using it."""
+
+    def __init__(
+        self, url: str | None, token: str | None, ca_file: str | None, timeout: float | None
+    ) -> None:
+        self.url = (url or os.environ.get("EXPID_URL") or DEFAULT_URL).rstrip("/")
+        self._address = urlsplit(self.url)
+        if "@" in self._address.netloc:
+            raise ConfigError("the service's URL must not hold credentials; set EXPID_TOKEN")
+        if self._address.scheme not in ("http", "https") or not self._address.hostname:
+            raise ConfigError(f"the service's URL must be like {DEFAULT_URL}, not {self.url!r}")
+        self._token = token or os.environ.get("EXPID_TOKEN")
+        self._ca_file = ca_file or os.environ.get("EXPID_CA_FILE") or None
+        if timeout is None and os.environ.get("EXPID_TIMEOUT"):
+            timeout = float(os.environ["EXPID_TIMEOUT"])
+        self._timeout = timeout
+        self._has_answered = False
+        self._open_pool()
+
+    def _open_pool(self) -> None:
+        self._process = os.getpid()
+        self._idle: deque[http.client.HTTPConnection] = deque()
+        weakref.finalize(self, _close_all, self._idle)
+
+    def __reduce__(self) -> tuple[type["Transport"], tuple[object, ...]]:
+        return Transport, (self.url, self._token, self._ca_file, self._timeout)
+
+    def close(self) -> None:
+        _close_all(self._idle)
+
+    def authorization(self) -> str:
+        token = (self._token or _admin_token(self._address.hostname or "")).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise ConfigError("the token holds characters that no token has")
+        return f"Bearer {token}"
+
+    def _connect(self) -> http.client.HTTPConnection:
+        if self._address.scheme == "http":
+            return http.client.HTTPConnection(self._address.netloc)
+        try:
+            context = ssl.create_default_context(cafile=self._ca_file)
+        except OSError as error:
+            raise ConfigError(f"cannot read certificates from {self._ca_file}: {error}") from None
+        return http.client.HTTPSConnection(self._address.netloc, context=context)
+
+    def _exchange(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str], timeout: float
+    ) -> tuple[http.client.HTTPResponse, bytes]:
+        if self._process != os.getpid():
+            self.close()  # only this process's copies of the parent's sockets
+            self._open_pool()
+        try:
+            connection, is_reused = self._idle.pop(), True
+        except IndexError:
+            connection, is_reused = self._connect(), False
+        try:
+            connection.timeout = timeout
+            if connection.sock:
+                connection.sock.settimeout(timeout)
+            try:
+                connection.request(method, self._address.path + path, body, headers)
+            except (BrokenPipeError, ConnectionResetError):
+                # The service refuses an oversized body without reading it. Its answer says so.
+                if connection.sock is None:
+                    raise
+            response = connection.getresponse()
+            content = response.read()
+        except BaseException as error:
+            connection.close()
+            if is_reused and isinstance(error, (ConnectionError, ssl.SSLEOFError)):
+                # It was closed while idle, and so were the older ones.
+                self.close()
+                return self._exchange(method, path, body, headers, timeout)
+            raise
+        self._idle.append(connection)
+        return response, content
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        *,
+        wait: float = 0,
+        timeout: float | None = None,
+    ) -> bytes:
+        """The body of a successful reply, which the service may hold back for `wait` seconds."""
+        if timeout is None:
+            timeout = self._timeout
+        if timeout is None:
+            # Silence from the start is most likely a wrong URL; later, a restart.
+            timeout = 600 if self._has_answered else 10
+        started = time.monotonic()
+        pause, has_warned = 0.1, False
+        while True:
+            left = started + timeout - time.monotonic()
+            asked = 0.0
+            try:
+                patience = wait + min(max(left, 1), _LONGEST_SILENCE)
+                response, content = self._exchange(method, path, body, headers, patience)
+            except ssl.SSLCertVerificationError as error:
+                raise Error(
+                    f"{self.url} is not trusted: {error.verify_message}; see EXPID_CA_FILE"
+                ) from None
+            except (OSError, http.client.HTTPException) as error:
+                trouble = str(error) or type(error).__name__
+            else:
+                self._has_answered = True
+                if response.status < 300:
+                    return content
+                refusal = _refusal(response, content)
+                if response.status not in _WORTH_RETRYING:
+                    raise refusal
+                trouble = refusal.detail
+                retry_after = response.getheader("Retry-After", "")
+                asked = float(retry_after) if retry_after.isdecimal() else 0
+
+            spent = time.monotonic() - started
+            if spent >= timeout:
+                raise Unavailable(f"no answer from {self.url}: {trouble}")
+            if spent > 10 and not has_warned:
+                has_warned = True
+                log.warning("expid: %s: %s; trying for %g s in all", self.url, trouble, timeout)
+            # The global generator belongs to the training, and a retry must not move it.
+            jitter = random.SystemRandom().uniform(1, 1.5)
+            time.sleep(min(max(pause, asked) * jitter, timeout - spent))
+            pause = min(2 * pause, _LONGEST_PAUSE)

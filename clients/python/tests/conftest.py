@@ -1,0 +1,90 @@
+"""The real service, on a private PostgreSQL. EXPID_PROGRAM is the program under test."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+import expid
+
+TOKEN = "the-admin-token-of-the-tests-0123456789"
+PROGRAM = os.environ["EXPID_PROGRAM"]
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return result
+
+
+class Service:
+    def __init__(self):
+        self.directory = Path(tempfile.mkdtemp(prefix="expid-python-"))
+        self.directory.chmod(0o711)  # as root, PostgreSQL runs as another user
+        self.url = "http://127.0.0.1:0"
+
+    def start(self):
+        log = self.directory / "log"
+        address = self.url.removeprefix("http://")
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                [PROGRAM, "serve", "--listen", address, "--data-dir", self.directory / "data"],
+                env=os.environ | {"EXPID_ADMIN_TOKEN": TOKEN},
+                stderr=file,
+            )
+
+        def listening():
+            assert self.process.poll() is None, log.read_text()
+            lines = log.read_text().split("\n")[:-1]
+            return [json.loads(line) for line in lines if '"event":"listening"' in line]
+
+        self.url = until(listening)[0]["url"]
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, (self.directory / "log").read_text()[-4000:]
+
+
+@pytest.fixture(scope="session")
+def service():
+    service = Service()
+    service.start()
+    yield service
+    service.stop()
+    shutil.rmtree(service.directory)
+
+
+@pytest.fixture(autouse=True)
+def environment(service, monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("EXPID_", "SLURM_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("EXPID_URL", service.url)
+    monkeypatch.setenv("EXPID_TOKEN", TOKEN)
+    monkeypatch.setenv("EXPID_DATA_DIR", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def client():
+    with expid.Client() as client:
+        yield client
+
+
+@pytest.fixture
+def corpus():
+    """A content ID that no other test has."""
+    return f"test-{uuid.uuid4().hex}"
+
+
+def cli(*words, status=0):
+    done = subprocess.run([PROGRAM, *map(str, words)], capture_output=True, text=True, timeout=120)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done

@@ -1,0 +1,80 @@
+import json
+import math
+import re
+from pathlib import Path
+
+import pytest
+
+import expid
+
+
+def test_every_route_has_a_method(client):
+    source = Path(expid.client.__file__).read_text()
+    paths = client.call("GET", "/openapi.json")["paths"].keys() - {"/openapi.json"}
+    patterns = {re.sub(r"\{\w+\}", "{}", path) for path in paths}
+    lacking = {pattern for pattern in patterns if f'"{pattern}"' not in source}
+    assert not lacking
+
+
+def test_a_sweep_an_invalidation_and_a_clean_up(client, corpus):
+    overrides = [{"model": {"lr": lr}} for lr in (1, 2, 1)] + [{"model": {"epochs": 4}}]
+    plan = client.sweep({"lr": 1, "epochs": 2}, overrides, corpus=corpus)
+    items, ids = plan["items"], plan["items"][0]["ids"]
+    assert (items[2]["duplicate_of"], items[3]["follows"]) == (0, 0)
+    dry = client.plan([client.experiment({"epochs": 1}, corpus=corpus)], dry=True)
+    with pytest.raises(expid.NotFound):
+        client.node(dry["items"][0]["ids"]["model"])
+
+    claim = client.claim(ids["run"], "me", ttl=30)["claim"]["id"]
+    assert client.heartbeat(claim)["live"]
+    assert [a["id"] for a in client.attempts(ids["model"], live=True)] == [claim]
+    first, last = (
+        client.record_checkpoint(ids["run"], f"{n}.pt", epoch=n, bytes=10 * n, claim=claim)
+        for n in (1, 2)
+    )
+    assert first["uri"] == str(Path("1.pt").absolute())
+    assert client.end(claim, "finished") == client.attempt(claim)
+    assert client.resume(ids["model"], epochs=4)["checkpoint"]["id"] == last["id"]
+    client.correct_checkpoint(last["id"], metrics={"loss": math.nan})
+    assert client.checkpoint(last["id"])["metrics"] == {"loss": "NaN"}
+    assert [item["id"] for item in client.cleanup_plan(ids["model"])["items"]] == [first["id"]]
+
+    assert client.preview_invalidation(ids["encoded"])["counts"]["checkpoints"] == 2
+    invalidation = client.invalidate(ids["encoded"], "a tokenizer bug")
+    assert invalidation["id"] in [i["id"] for i in client.invalidations()]
+    assert client.resume(ids["model"], epochs=2)["action"] == "start"
+    assert client.cleanup_plan(ids["corpus"])["bytes"] == 30
+    assert client.undo_invalidation(invalidation["id"])["undone"]
+    assert client.report_missing(last["id"])["checkpoint"]["id"] == first["id"]
+    assert client.confirm_deleted([first["id"]])["bytes"] == 10
+    assert [c["missing"] for c in client.checkpoints(run=ids["run"])] == [True, True]
+
+
+def test_lists_go_past_a_page(client, corpus):
+    plan = client.sweep({"epochs": 1}, ({"model": {"n": n}} for n in range(1100)), corpus=corpus)
+    models = client.descendants(plan["items"][0]["ids"]["corpus"], kind="model")
+    assert sorted(model["config"]["n"] for model in models) == list(range(1100))
+
+
+def test_nodes_and_explanations(client, corpus):
+    ids = client.register({"lr": 1, "epochs": 1}, corpus=corpus)["ids"]
+    node = client.create_node("evaluation", {"set": "a"}, parents={"model": ids["model"]})
+    assert json.loads(client.preimage(node["id"]))["config"] == {"set": "a"}
+    assert [n["id"] for n in client.ancestors(node["id"], depth=1)] == [ids["model"]]
+    client.add_fingerprints(node["id"], {"mine": corpus})
+    assert [n["id"] for n in client.nodes(fingerprint=f"mine:{corpus}")] == [node["id"]]
+    output = client.record_output(node["id"], f"s3://b/{corpus}", metrics={"bleu": 1})
+    assert client.correct_output(output["id"], pinned=True) == client.output(output["id"])
+    assert [o["pinned"] for o in client.outputs(node["id"])] == [True]
+
+    other = {"lr": 2, "epochs": 1}
+    assert client.explain(other, corpus=corpus)["nearest"][0]["id"] == ids["model"]
+    changes = client.diff(ids["run"], client.experiment(other, corpus=corpus))["changes"]
+    assert [change["pointer"] for change in changes] == ["/model/lr"]
+
+
+def test_profiles(client):
+    document = {"extends": "default"}
+    assert client.preview_profile("ours", document)["refused"] == 0
+    assert client.put_profile("ours", document) == client.profile("ours")
+    assert {"ours", "default"} <= {profile["name"] for profile in client.profiles()}

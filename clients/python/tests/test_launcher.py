@@ -1,0 +1,157 @@
+import os
+import shutil
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from conftest import until
+
+import expid
+
+
+@pytest.fixture
+def launch(corpus):
+    def launch(epochs=2, **options):
+        defaults = {"corpus": corpus, "code": "v1", "output_dir": "runs"}
+        return expid.launch({"epochs": epochs}, **defaults | options)
+
+    return launch
+
+
+def save(run, epoch, **facts):
+    path = run.directory / f"{epoch}.pt"
+    path.write_text("weights")
+    return run.record(path, epoch=epoch, **facts)
+
+
+def train(run):
+    """Returns the epochs that it trained."""
+    with run:
+        if run.done:
+            return []
+        first = run.checkpoint["epoch"] + 1 if run.checkpoint else 1
+        return [save(run, n)["epoch"] for n in range(first, run.budget["epochs"] + 1)]
+
+
+def outcomes(run):
+    return [attempt["outcome"] for attempt in run.client.attempts(run.ids["run"])]
+
+
+def test_only_what_is_left_is_trained(launch):
+    assert train(run := launch(2)) == [1, 2]
+    assert (outcomes(run), run.result["bytes"]) == (["finished"], 7)
+    assert train(launch(2)) == []
+    assert train(launch(4)) == [3, 4]
+
+
+def test_code_and_replicate_count(launch):
+    Path("train.py").write_text("one")
+    assert train(launch(code="train.py")) == [1, 2]
+    assert train(launch(code=Path("train.py"), replicate=0)) == []
+    assert train(launch(code="train.py", replicate=1)) == [1, 2]
+    Path("train.py").write_text("two")
+    assert train(launch(code="train.py")) == [1, 2]
+
+
+def test_bad_arguments(launch, corpus):
+    with pytest.raises(TypeError, match="'code' is required"):
+        expid.launch({}, corpus=corpus)
+    with pytest.raises(TypeError, match="'replicat'"):
+        launch(replicat=1)
+    with pytest.raises(expid.ConfigError, match="/model/code"):
+        train(expid.launch({"code": "python"}, corpus=corpus, code="v1"))
+
+
+def test_a_failure_is_on_record_and_the_next_attempt_writes_elsewhere(launch):
+    with pytest.raises(ZeroDivisionError), launch() as first:
+        save(first, 1)
+        print(1 / 0)
+    assert train(second := launch()) == [2]
+    assert outcomes(second) == ["failed", "finished"]
+    assert first.directory != second.directory
+
+
+def test_an_early_stop(launch):
+    with pytest.raises(SystemExit), launch(5) as run:
+        save(run, 2, final=True)
+        sys.exit(0)
+    assert outcomes(run) == ["stopped_early"]
+    assert train(launch(5)) == []
+
+
+def test_checkpoints_that_went(launch, client):
+    with launch(3) as run:
+        os.remove(save(run, 1)["uri"])
+        save(run, 2)
+        assert [c["missing"] for c in client.checkpoints(run=run.ids["run"])] == [True, False]
+        save(run, 3)
+    os.remove(run.result["uri"])
+    assert train(launch(3)) == [3]
+    shutil.rmtree("runs")
+    assert train(launch(3)) == [1, 2, 3]
+
+
+def test_of_many_launchers_one_trains(launch):
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(train, [launch() for _ in range(8)])) == [[]] * 7 + [[1, 2]]
+
+
+def test_heartbeats_keep_the_claim(launch):
+    with launch(ttl=1, holder="first"), pytest.raises(expid.Busy, match="first holds"):
+        train(launch(wait=2.5))
+
+
+def test_a_lost_claim(launch, client):
+    with pytest.raises(expid.ClaimLost, match="invalidat"), launch(ttl=1) as run:
+        client.invalidate(run.ids["encoded"], "a bug")
+        until(lambda: run.lost)
+        run.check()
+
+
+def test_a_requeued_slurm_job_takes_over(launch, monkeypatch):
+    monkeypatch.setenv("SLURM_ARRAY_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "3")
+    with pytest.raises(expid.ClaimLost), launch() as old:
+        save(old, 1)
+        assert train(launch(wait=0)) == [2]
+        save(old, 2)
+    assert outcomes(old) == ["taken_over", "finished"]
+
+
+def test_a_forked_child_leaves_the_claim_alone(launch):
+    with launch() as run:
+        if (child := os.fork()) == 0:
+            run.__exit__(None, None, None)
+            os._exit(0)
+        os.waitpid(child, 0)
+        save(run, 2)
+    assert outcomes(run) == ["finished"]
+
+
+def test_a_restart_of_the_service(launch, service):
+    with launch(ttl=1) as run, ThreadPoolExecutor() as pool:
+        service.stop()
+        saving = pool.submit(save, run, 2)
+        time.sleep(1.5)
+        service.start()
+        assert saving.result()["epoch"] == 2
+    assert outcomes(run) == ["finished"]
+
+
+def test_a_stage(launch, client, corpus):
+    encoded = client.register(corpus=corpus)["ids"]["encoded"]
+
+    def encode():
+        with expid.stage(encoded, output_dir="data") as stage:
+            if not stage.done:
+                stage.record(stage.directory)
+        return stage.action, stage.output["uri"]
+
+    action, uri = encode()
+    assert (action, encode()) == ("start", ("done", uri))
+    with launch() as run:
+        assert run.outputs["encoded"]["uri"] == uri
+    shutil.rmtree("data")
+    assert encode()[0] == "start"

@@ -1,0 +1,310 @@
+import argparse
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tiny_transformers as tiny
+import torch
+import transformers
+from conftest import cli, until
+from tiny_transformers import Steps, train, trainer
+
+import expid
+from expid.transformers import describe
+
+
+def same(first, second):
+    weights = [getattr(side, "model", side) for side in (first, second)]
+    first, second = (w if isinstance(w, dict) else w.state_dict() for w in weights)
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def fresh(epochs, objects=None, **arguments):
+    """Trained without expid."""
+    made = trainer(epochs, objects, **{"output_dir": "fresh"} | arguments)
+    made.train()
+    return made
+
+
+def stop(control):
+    control.should_training_stop = True
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{}, {"save_strategy": "no"}, {"save_strategy": "epoch"}, {"eval_strategy": "epoch"}],
+)
+def test_ten_epochs_and_then_twenty(corpus, arguments):
+    run, steps = train(trainer(10, **arguments), corpus)
+    assert (run.action, steps, run.result["epoch"]) == ("start", 40, 10)
+
+    run, steps = train(extended := trainer(20, **arguments), corpus)
+    assert (run.action, steps) == ("resume", 40)
+    assert same(extended, fresh(20, **arguments))
+    assert extended.args.output_dir == "out"
+
+    run, steps = train(again := trainer(20, **arguments, output_dir="elsewhere"), corpus)
+    assert (run.action, steps) == ("done", 0)
+    assert same(again, extended)
+
+
+def test_the_default_schedule_starts_afresh(corpus):
+    linear = {"lr_scheduler_type": transformers.TrainingArguments.lr_scheduler_type}
+    short, _ = train(trainer(10, **linear), corpus)
+    run, steps = train(long := trainer(20, **linear), corpus)
+    assert (run.action, steps, run.ids["model"]) == ("start", 80, short.ids["model"])
+    assert same(long, fresh(20, **linear))
+
+
+def test_kill_9(corpus, client):
+    command = [sys.executable, tiny.__file__, corpus, "10"]
+    victim = subprocess.Popen([*command, "17"])
+    try:
+        until(Path("hanging").exists, 180)
+    finally:
+        victim.kill()
+    victim.wait()
+    subprocess.run(command, check=True)
+    action, steps, weights = torch.load("rank-0.pt")
+    assert (action, steps) == ("resume", 25)
+    assert same(weights, fresh(10))
+
+
+def test_every_rank_gets_the_verdict(corpus):
+    def launch(epochs):
+        torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+        local = ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+        command = [sys.executable, *torchrun, *local, tiny.__file__, corpus, str(epochs)]
+        subprocess.run(command, check=True, timeout=300)
+        return [torch.load(f"rank-{rank}.pt")[:2] for rank in (0, 1)]
+
+    assert launch(2) == [("start", 4)] * 2
+    assert launch(3) == [("resume", 2)] * 2
+    assert train(trainer(3), corpus)[0].action == "start"
+
+
+def test_rotation_and_weights_only(corpus, client):
+    arguments = {"save_strategy": "epoch", "save_total_limit": 1, "save_only_model": True}
+    run, _ = train(trainer(3, **arguments), corpus)
+    marks = [
+        (c["epoch"], c["missing"], c["resumable"]) for c in client.checkpoints(run=run.ids["run"])
+    ]
+    assert marks == [(1, True, False), (2, True, False), (3, False, False)]
+    assert train(trainer(4, **arguments), corpus)[0].action == "start"
+
+
+def test_a_damaged_checkpoint_is_passed_over(corpus):
+    run, _ = train(trainer(3, save_strategy="epoch"), corpus)
+    Path(run.result["uri"], "trainer_state.json").write_text("{")
+    assert train(trainer(3, save_strategy="epoch"), corpus)[1] == 4
+
+
+def test_an_interruption_is_not_done(corpus, client):
+    run, _ = train(trainer(3), corpus, Steps(5, stop))
+    assert (run.result, next(client.attempts(run.ids["run"]))["outcome"]) == (None, "failed")
+    assert train(resumed := trainer(3), corpus)[1] == 7
+    assert same(resumed, fresh(3))
+
+
+def test_a_lost_claim_stops_training(corpus, client):
+    def invalidate(control):
+        client.invalidate(client.ids(corpus=corpus)["ids"]["encoded"], "a bug")
+
+    with pytest.raises(expid.ClaimLost):
+        train(trainer(3, save_steps=4), corpus, steps := Steps(2, invalidate))
+    assert steps.count == 4
+
+
+@pytest.mark.parametrize("budget", [{"epochs": 1.3}, {"epochs": 1, "max_steps": 6}])
+def test_budgets_that_end_inside_an_epoch(corpus, budget):
+    assert train(first := trainer(**budget), corpus)[1] == 6
+    assert train(second := trainer(**budget), corpus)[0].done
+    assert same(first, second)
+
+
+def test_early_stopping_across_an_interruption(corpus, client):
+    arguments = {"eval_strategy": "epoch", "save_strategy": "epoch", "load_best_model_at_end": True}
+
+    def objects():
+        return {"callbacks": [transformers.EarlyStoppingCallback(3, early_stopping_threshold=9)]}
+
+    unbroken = fresh(9, objects(), **arguments)
+    train(trainer(9, objects(), **arguments), corpus, Steps(8, stop))
+    run, _ = train(resumed := trainer(9, objects(), **arguments), corpus)
+    assert resumed.state.global_step == unbroken.state.global_step == 16
+    assert [a["outcome"] for a in client.attempts(run.ids["run"])] == ["failed", "stopped_early"]
+    assert train(again := trainer(9, objects(), **arguments), corpus)[0].done
+    assert same(resumed, unbroken) and same(again, unbroken)
+
+
+class Weighted(transformers.Trainer):
+    def __init__(self, weight=1.0, **parts):
+        super().__init__(**parts)
+        self._weight = weight
+
+
+class Decay(transformers.TrainerCallback):
+    def on_step_begin(self, args, state, control, optimizer, **objects):
+        optimizer.param_groups[0]["lr"] = 1 - state.global_step / state.max_steps
+
+
+def edited(edit):
+    model = tiny.model()
+    edit(model)
+    return {"model": model}
+
+
+def optimized(rate, schedule=None):
+    model = tiny.model()
+    optimizer = torch.optim.SGD(model.parameters(), rate)
+    scheduler = schedule and torch.optim.lr_scheduler.LambdaLR(optimizer, schedule)
+    return {"model": model, "optimizers": (optimizer, scheduler)}
+
+
+def scaled(factor):
+    return lambda step: factor * step
+
+
+def variants():
+    def adapted(targets):
+        return edited(lambda m: setattr(m, "peft_config", {"default": Adapter(targets)}))
+
+    objects = [
+        {},
+        {"model": tiny.model(seed=1)},
+        {"train_dataset": tiny.dataset(15)},
+        {"train_dataset": torch.utils.data.Subset(tiny.dataset(32), range(16))},
+        {"train_dataset": torch.utils.data.Subset(tiny.dataset(32), range(16, 32))},
+        {"data_collator": lambda rows: rows},
+        {"data_collator": lambda rows: rows[::-1]},
+        {"callbacks": [transformers.EarlyStoppingCallback(1)]},
+        {"callbacks": [transformers.EarlyStoppingCallback(2)]},
+        {"optimizer_cls_and_kwargs": (torch.optim.SGD, {"lr": 1})},
+        edited(lambda model: model.transformer.wpe.requires_grad_(False)),
+        edited(lambda model: setattr(model.transformer.drop, "p", 0.5)),
+        edited(lambda model: setattr(model.config, "n_inner", 3)),
+        adapted({"a", "b"}),
+        adapted({"a"}),
+        optimized(0.1),
+        optimized(0.2),
+        optimized(0.1, scaled(1)),
+        optimized(0.1, scaled(2)),
+    ]
+    made = [trainer(1, parts) for parts in objects]
+    return made + [trainer(1, {"weight": weight}, Weighted) for weight in (1.0, 2.0)]
+
+
+@dataclasses.dataclass
+class Adapter:
+    """The shape of a config of PEFT."""
+
+    target_modules: set
+
+
+def test_whatever_changes_the_weights_counts():
+    first, second = ([json.dumps(describe(t)) for t in variants()] for _ in range(2))
+    assert first == second
+    assert len(set(first)) == len(first)
+    assert "0x" not in "".join(first)
+
+
+def test_a_callback_that_reads_the_budget_shares_nothing(corpus):
+    train(trainer(1, {"callbacks": [Decay()]}), corpus)
+    assert train(trainer(1, {"callbacks": [Decay()]}), corpus)[0].done
+    assert train(trainer(2, {"callbacks": [Decay()]}), corpus)[0].action == "start"
+
+
+def test_the_options_that_a_method_reads_count():
+    def described(**given):
+        options = argparse.Namespace(**given)
+
+        class Scaled(transformers.Trainer):
+            def compute_loss(self, *inputs, **more):
+                return options.alpha * super().compute_loss(*inputs, **more)
+
+        return describe(trainer(1, kind=Scaled))
+
+    assert described(alpha=1, out="a") == described(alpha=1, out="b") != described(alpha=2, out="a")
+
+
+def test_secrets_and_what_cannot_be_read():
+    callback = transformers.TrainerCallback()
+    callback.webhook = "hunter2"
+    assert "hunter2" not in json.dumps(describe(trainer(1, {"callbacks": [callback]})))
+    callback.batches = (n for n in range(3))
+    with pytest.raises(expid.ConfigError, match="TrainerCallback/batches is a builtins.generator"):
+        describe(trainer(1, {"callbacks": [callback]}))
+    assert describe(trainer(1, {"callbacks": [callback]}), ignore=[callback]) == describe(
+        trainer(1)
+    )
+
+
+def adopt(corpus, *words, status=0):
+    done = cli("adopt", "--content-id", corpus, "--code", "v1", "--json", *words, status=status)
+    return done.stderr if status else json.loads(done.stdout)
+
+
+def test_adopt(corpus, client):
+    arguments = {"save_strategy": "epoch", "seed": 2**31 + 5, "hub_token": "hunter2"}
+    fresh(4, **arguments)
+    os.remove("fresh/checkpoint-16/trainer_state.json")
+    Path("fresh/checkpoint-12/optimizer.pt").write_text("")
+    asked = adopt(corpus, "fresh", status=2)
+    assert "--base-model" in asked and "--train-samples" in asked
+
+    told = ["--base-model", "seed-0", "--train-samples", tiny.SAMPLES]
+    report = adopt(corpus, *told, "fresh/")
+    assert [c["epoch"] for c in report["adopted"]] == [1, 2]
+    assert [Path(c["uri"]).name for c in report["left_out"]] == ["checkpoint-12", "checkpoint-16"]
+    assert adopt(corpus, *told, "fresh") == report
+    assert b"hunter2" not in client.preimage(report["adopted"][0]["model"])
+
+    run, steps = train(resumed := trainer(4, **arguments), corpus, base_model="seed-0")
+    assert (run.ids["run"], steps) == (report["adopted"][0]["run"], 8)
+    assert same(resumed, fresh(4, **arguments, output_dir="again"))
+
+
+def test_adopt_with_objects(corpus):
+    arguments = {"eval_strategy": "epoch", "metric_for_best_model": "loss"}
+
+    def objects():
+        return {"callbacks": [transformers.EarlyStoppingCallback(5)]}
+
+    fresh(2, objects(), **arguments)
+    assert "--fields" in adopt(
+        corpus, "--base-model", "a", "--train-samples", 16, "fresh", status=2
+    )
+    Path("fields.json").write_text(json.dumps(describe(trainer(2, objects(), **arguments))))
+    adopt(corpus, "--fields", "fields.json", "fresh")
+    assert train(trainer(2, objects(), **arguments), corpus)[0].done
+
+
+@pytest.mark.parametrize(("schedule", "adopted"), [("constant", [4, 8]), ("linear", [4])])
+def test_adopt_a_directory_that_was_extended_by_hand(corpus, schedule, adopted):
+    fresh(1, lr_scheduler_type=schedule)
+    trainer(2, lr_scheduler_type=schedule, output_dir="fresh").train(resume_from_checkpoint=True)
+    report = adopt(corpus, "--base-model", "a", "--train-samples", 16, "fresh")
+    assert [c["step"] for c in report["adopted"]] == adopted
+
+
+def test_expid_run_records_the_trainers_checkpoints(corpus, client):
+    script = (
+        "import sys, tiny_transformers as t; _, epochs, out, resume = sys.argv;"
+        "t.trainer(int(epochs), output_dir=out).train(resume_from_checkpoint=resume or None)"
+    )
+
+    def run(epochs):
+        config = {"num_train_epochs": epochs, "lr_scheduler_type": "constant"}
+        Path("args.json").write_text(json.dumps(config))
+        options = ["--profile", "transformers", "--content-id", corpus, "--code", "v1"]
+        command = [sys.executable, "-c", script, "{epochs}", "{output_dir}", "{checkpoint}"]
+        return cli("run", *options, "args.json", "--", *command).stderr
+
+    assert "start:" in run(1)
+    assert "resume:" in run(2)
+    result = run(2).split("the result is in ")[1].strip()
+    assert same(transformers.GPT2LMHeadModel.from_pretrained(result), fresh(2))

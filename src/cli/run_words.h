@@ -1,0 +1,19 @@
+/* The words of the command that `expid run` wraps. Each list of them ends with NULL. */
+#pragma once
+
+#include "base/error.h"
+#include "identity/catalog.h"
+
+/* The words as they count in the ID: as typed, but for their secrets. */
+bool words_counted(struct scope *scope, const struct profile *profile, const char *const *words,
+                   json_t **counted, struct error *err);
+
+/* The paths of the config files that the words name, other than `config`, which may be NULL. */
+json_t *words_config_files(struct scope *scope, const char *const *words, const char *config);
+
+/*
+ * Replaces each {name} that `values`, an object of strings, has. A word such as --resume={name} is
+ * left out if the value is empty.
+ */
+bool words_fill(struct scope *scope, const char *const *words, const json_t *values,
+                const char *const **filled, struct error *err);

@@ -1,0 +1,6 @@
+#include "launch/launch.h"
+
+int main(void)
+{
+    return test_words() + test_pickles() + test_run();
+}

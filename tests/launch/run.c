@@ -1,0 +1,251 @@
+/* `expid run`, from outside. Each test works in a new directory, whose path is its content ID. */
+#include "launch/launch.h"
+
+#include "base/clock.h"
+#include "support/service.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define RUN(...)                                                                                   \
+    test_cli_later(service, WORDS("run", "--content-id", content_id, "--code", "v1", __VA_ARGS__))
+#define SHELL(script) "--", "sh", "-c", script
+
+/* The end of a script that shows its claim and its process, and then waits for the file `go`. */
+#define PAUSE "echo $EXPID_CLAIM $$; until [ -e go ]; do sleep 0.02; done"
+
+static struct test_service *service;
+static const char *content_id;
+
+static int enter_directory(void **state)
+{
+    (void)state;
+    content_id = test_directory();
+    return chdir(content_id);
+}
+
+static void put(const char *name, const char *content)
+{
+    FILE *file = fopen(name, "w");
+    assert_non_null(file);
+    fputs(content, file);
+    fclose(file);
+}
+
+static void await_text(struct test_process *process, const char *const *stream, const char *text)
+{
+    const double deadline = clock_now() + 60;
+    while (!test_poll(process, 0.02) && !strstr(*stream, text))
+        assert_true(clock_now() < deadline);
+    if (!strstr(*stream, text))
+        fail_msg("no \"%s\" in:\n%s%s", text, process->out, process->err);
+}
+
+/* Waits for the script's first line, and asks about the claim at its start. */
+static struct answer *claim_of(struct test_process *process)
+{
+    await_text(process, &process->out, "\n");
+    return ask(service, "GET /v1/claims/%.64s", process->out);
+}
+
+static void await_death_of_script(const struct test_process *process)
+{
+    const double deadline = clock_now() + 30;
+    while (kill((pid_t)strtol(process->out + 64, NULL, 10), 0) == 0) {
+        assert_true(clock_now() < deadline);
+        clock_sleep(0.02);
+    }
+}
+
+static void assert_prints(struct test_process *process, const char *out)
+{
+    assert_exit(test_wait(process), 0);
+    assert_string_equal(process->out, out);
+}
+
+static void a_success_is_done_until_something_changes(void **state)
+{
+    (void)state;
+    put("train.sh", "echo trained");
+#define TRAIN "--code", "train.sh", "--", "sh", "train.sh"
+    assert_prints(RUN(TRAIN, "--api-key", "one"), "trained\n");
+    assert_prints(RUN(TRAIN, "--api-key", "two"), "");
+    assert_prints(RUN(TRAIN, "--api-key", "two", "--lr=1"), "trained\n");
+    assert_prints(RUN("--replicate", "1", TRAIN, "--api-key", "one"), "trained\n");
+    put("train.sh", "echo edited");
+    assert_prints(RUN(TRAIN, "--api-key", "one"), "edited\n");
+
+    put("more.yaml", "a: 1");
+    assert_prints(RUN(TRAIN, "--with=more.yaml"), "edited\n");
+    put("more.yaml", "a: 2");
+    assert_prints(RUN(TRAIN, "--with=more.yaml"), "edited\n");
+    assert_int_equal(rename("runs", "deleted"), 0);
+    assert_prints(RUN(TRAIN, "--with=more.yaml"), "edited\n");
+}
+
+static void a_longer_run_resumes_in_a_directory_of_its_own(void **state)
+{
+    static const char script[] = "echo {epochs} ${EXPID_CHECKPOINT_EPOCH:-0} "
+                                 "$(cat {checkpoint}/w 2>&-); echo w{epochs} >{output_dir}/w";
+    (void)state;
+    put("a.yaml", "epochs: 10");
+    put("b.yaml", "epochs: 20");
+    assert_prints(RUN("--resumable", "a.yaml", SHELL(script)), "10 0\n");
+    assert_prints(RUN("--resumable", "b.yaml", SHELL(script)), "20 10 w10\n");
+    assert_prints(RUN("--resumable", "a.yaml", SHELL(script)), "");
+    assert_string_not_equal(test_file(test_glob("runs/*/*/w")[0]).data,
+                            test_file(test_glob("runs/*/*/w")[1]).data);
+}
+
+static void a_failure_is_recorded_and_its_checkpoints_are_resumed(void **state)
+{
+    static const char script[] = "echo $EXPID_CLAIM; [ -d \"$EXPID_CHECKPOINT\" ] && exit;"
+                                 "\"$0\" checkpoint --epoch 1 --uri {output_dir}; exit 9";
+    (void)state;
+    put("a.json", "{\"epochs\": 2}");
+    struct test_process *first = test_wait(RUN("a.json", SHELL(script), test_program()));
+    assert_exit(first, 9);
+    expect(claim_of(first), 200, "{'outcome': 'failed', 'detail': 'exit status 9'}");
+    struct test_process *second = test_wait(RUN("a.json", SHELL(script), test_program()));
+    assert_exit(second, 0);
+    expect(claim_of(second), 200, "{'outcome': 'finished', 'from': '~'}");
+    assert_prints(RUN("a.json", SHELL(script), test_program()), "");
+}
+
+static void others_wait_for_the_holder(void **state)
+{
+    (void)state;
+    struct test_process *holder = RUN("--ttl", "1", "--holder", "first", SHELL(PAUSE));
+    claim_of(holder);
+    struct test_process *patient = RUN(SHELL(PAUSE));
+    await_text(patient, &patient->err, "waiting for first");
+    assert_exit(test_wait(RUN("--wait", "1.5", SHELL(PAUSE))), 4);
+    put("go", "");
+    assert_exit(test_wait(holder), 0);
+    assert_prints(patient, "");
+}
+
+static void a_graceful_exit_on_a_signal_is_not_done(void **state)
+{
+    (void)state;
+    for (const int *number = (int[]){SIGTERM, SIGUSR1, 0}; *number; number++) {
+        struct test_process *process = RUN(SHELL("trap 'echo saved; exit 0' TERM USR1;" PAUSE));
+        claim_of(process);
+        kill(process->pid, *number);
+        assert_exit(test_wait(process), 128 + *number);
+        assert_contains(process->out, "saved");
+        expect(claim_of(process), 200, "{'outcome': 'failed', 'detail': '~stopped by SIG'}");
+    }
+}
+
+static void a_signal_reaches_a_grandchild_which_has_time_to_save(void **state)
+{
+    (void)state;
+    struct test_process *process =
+        RUN(SHELL("(trap 'sleep 0.3; echo saved; exit' TERM;" PAUSE "); :"));
+    claim_of(process);
+    kill(process->pid, SIGTERM);
+    assert_exit(test_wait(process), 128 + SIGTERM);
+    assert_contains(process->out, "saved");
+}
+
+static void the_command_dies_with_the_wrapper(void **state)
+{
+    (void)state;
+    struct test_process *process = RUN(SHELL(PAUSE));
+    claim_of(process);
+    kill(process->pid, SIGKILL);
+    await_death_of_script(test_wait(process));
+}
+
+static void a_lost_claim_stops_even_a_deaf_command(void **state)
+{
+    (void)state;
+    struct test_process *process =
+        RUN("--ttl", "1", "--grace", "0.2", SHELL("trap '' TERM;" PAUSE));
+    const char *run = text_at(claim_of(process), "/node");
+    expect(ask(service, "POST /v1/nodes/%s/invalidate {'reason': 'a bug'}", run), 201,
+           "{'reason': 'a bug'}");
+    assert_exit(test_wait(process), 4);
+    assert_contains(process->err, "invalidat");
+    await_death_of_script(process);
+}
+
+static void a_restart_of_the_service_is_ridden_out(void **state)
+{
+    (void)state;
+    struct test_service *second = test_serve_on(service->database);
+    struct test_process *process = RUN("--url", second->url, "--ttl", "1", SHELL(PAUSE));
+    claim_of(process);
+    test_stop(second);
+    await_text(process, &process->err, "a heartbeat failed");
+    put("go", "");
+    await_death_of_script(process);
+
+    second->process = test_spawn(WORDS(test_program(), "serve", "--database", service->database,
+                                       "--listen", second->url + strlen("http://")),
+                                 WORDS("EXPID_ADMIN_TOKEN=" TEST_TOKEN));
+    assert_exit(test_wait(process), 0);
+    expect(claim_of(process), 200, "{'outcome': 'finished'}");
+    assert_prints(RUN(SHELL(PAUSE)), "");
+    test_stop(second);
+}
+
+static void mistakes_are_named(void **state)
+{
+    (void)state;
+    put("a.yaml", "command: mine");
+    const struct {
+        struct test_process *process;
+        int status;
+        const char *message;
+    } cases[] = {
+        {test_cli_later(service, WORDS("run", "--content-id", "a", "--", "true")), 2,
+         "--code is required"},
+        {RUN("a.yaml", "true"), 2, "[FILE] -- COMMAND"},
+        {RUN("a.yaml", "--", "true"), 2, "/model/command"},
+        {RUN("--code", "trian.py", "--", "true"), 2, "trian.py"},
+        {RUN("--code", ".", "--", "true"), 2, "runs is inside ."},
+        {RUN("--replicate", "1.5", "--", "true"), 2, "whole number"},
+        {RUN("--", "./absent"), 127, "cannot run ./absent"},
+        {test_cli_later(service, WORDS("adopt", "--content-id", "a", "--code", "v1", ".")), 3,
+         "no whole checkpoint"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        assert_exit(test_wait(cases[i].process), cases[i].status);
+        assert_contains(cases[i].process->err, cases[i].message);
+    }
+}
+
+static int start_service(void **state)
+{
+    (void)state;
+    service = test_serve();
+    return 0;
+}
+
+static int stop_service(void **state)
+{
+    (void)state;
+    test_stop(service);
+    return 0;
+}
+
+int test_run(void)
+{
+#define TEST(name) cmocka_unit_test_setup(name, enter_directory)
+    const struct CMUnitTest tests[] = {
+        TEST(a_success_is_done_until_something_changes),
+        TEST(a_longer_run_resumes_in_a_directory_of_its_own),
+        TEST(a_failure_is_recorded_and_its_checkpoints_are_resumed),
+        TEST(others_wait_for_the_holder),
+        TEST(a_graceful_exit_on_a_signal_is_not_done),
+        TEST(a_signal_reaches_a_grandchild_which_has_time_to_save),
+        TEST(the_command_dies_with_the_wrapper),
+        TEST(a_lost_claim_stops_even_a_deaf_command),
+        TEST(a_restart_of_the_service_is_ridden_out),
+        TEST(mistakes_are_named),
+    };
+    return cmocka_run_group_tests(tests, start_service, stop_service);
+}

@@ -1,4 +1,4 @@
--- Nodes and their lineage. Nothing here is ever updated or deleted, but for a model's facets.
+-- Nodes and their lineage. A node is never updated or deleted.
 
 -- Numbers every node and event, so that they have one order.
 CREATE SEQUENCE happening;
@@ -57,6 +57,28 @@ CREATE TABLE fingerprint (
     PRIMARY KEY (scheme, value, node)
 );
 CREATE INDEX fingerprint_by_node ON fingerprint (node);
+
+-- What people call a node, and say of it.
+CREATE TABLE name (
+    seq bigint NOT NULL UNIQUE DEFAULT nextval('happening'),
+    name text COLLATE "C" PRIMARY KEY,
+    node bytea NOT NULL REFERENCES node,
+    author text NOT NULL,
+    updated timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX name_by_node ON name (node, name);
+
+CREATE TABLE tag (
+    tag text,
+    node bytea REFERENCES node,
+    PRIMARY KEY (tag, node)
+);
+CREATE INDEX tag_by_node ON tag (node, tag);
+
+CREATE TABLE remark (
+    node bytea PRIMARY KEY REFERENCES node,
+    note text NOT NULL
+);
 
 -- Each write that makes no node; a node's row is the record of its own making.
 CREATE TABLE event (

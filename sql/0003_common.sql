@@ -48,8 +48,18 @@ CREATE FUNCTION hex(id bytea) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT encode(id, 'hex')
 $$;
 
+-- An ID as a message shows it.
 CREATE FUNCTION short(id bytea) RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT left(hex(id), 12)
+    SELECT left(hex(id), 12) || coalesce(' (' || min(name) || ')', '') FROM name WHERE node = id
+$$;
+
+CREATE FUNCTION names_of(id bytea) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT to_json(ARRAY(SELECT name FROM name WHERE node = id ORDER BY name))
+$$;
+
+-- The last number in the history.
+CREATE FUNCTION latest() RETURNS bigint LANGUAGE sql STABLE AS $$
+    SELECT greatest(0, (SELECT max(seq) FROM node), (SELECT max(seq) FROM event))
 $$;
 
 CREATE FUNCTION iso(moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$

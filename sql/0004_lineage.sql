@@ -1,14 +1,17 @@
 -- Finding nodes, and walking between them. A depth may be infinite, which also merges the paths.
 
--- Up to two things of a kind whose IDs lie in a range, which is how a prefix is looked up.
-CREATE FUNCTION find(requests integer[], kinds text[], lows bytea[], highs bytea[])
+-- Up to two things of a kind whose IDs lie in a range, which is how a prefix is looked up; or the
+-- one that has a name.
+CREATE FUNCTION find(requests integer[], kinds text[], lows bytea[], highs bytea[], names text[])
 RETURNS TABLE (request integer, id bytea, kind text, parent bytea, run_preimage bytea)
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
     SELECT asked.request, hit.*
-    FROM unnest(requests, kinds, lows, highs) asked (request, wanted, low, high), LATERAL (
+    FROM (SELECT request, wanted, coalesce(low, node) AS low, coalesce(high, node) AS high
+          FROM unnest(requests, kinds, lows, highs, names) given (request, wanted, low, high, called)
+          LEFT JOIN name ON name = called) asked, LATERAL (
         SELECT id, kind, parent, CASE WHEN kind = 'run' THEN preimage END FROM node
         WHERE wanted IN ('node', 'model', 'run', 'checkpoint') AND wanted IN ('node', kind)
           AND id BETWEEN low AND high
@@ -48,13 +51,16 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- A node as lists show it. A page ends early at a NULL preimage, once it holds 4 MiB.
-CREATE TYPE node_shown AS (seq bigint, id bytea, preimage bytea, author text, created timestamptz);
+CREATE TYPE node_shown AS (seq bigint, id bytea, preimage bytea, author text, created timestamptz,
+                           names json, tags json);
 
 CREATE FUNCTION node_page(seqs bigint[]) RETURNS SETOF node_shown LANGUAGE sql STABLE AS $$
     SELECT seq, id,
            CASE WHEN sum(length(preimage)) OVER (ORDER BY place) - length(preimage) < 4 << 20
                 THEN preimage END,
-           author, created
+           author, created,
+           to_json(ARRAY(SELECT name FROM name WHERE node = id ORDER BY name)),
+           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag))
     FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq)
     ORDER BY place
 $$;

@@ -8,27 +8,32 @@ BEGIN
             WHERE subject = of_subject);
 END $$;
 
+-- The subject of all zeros stands for the whole history.
 CREATE FUNCTION stamps(subjects bytea) RETURNS TABLE (stamp bigint) LANGUAGE sql STABLE AS $$
     WITH each AS MATERIALIZED (
-        SELECT stamp(id), array_agg(place) AS places FROM split_ids(subjects) GROUP BY id)
+        SELECT CASE WHEN ltrim(id, '\x00') = '' THEN latest() ELSE stamp(id) END AS stamp,
+               array_agg(place) AS places
+        FROM split_ids(subjects) GROUP BY id)
     SELECT stamp FROM each, unnest(places) place ORDER BY place
 $$;
 
 -- Only the type matters. A row says that a request was 'refused' or 'made' something; or is the
--- 'head' of what is known `about` a subject; or is one of its results.
+-- 'head' of what is known `about` a subject; or is one of its results; or has its `names`.
 CREATE VIEW fact AS
 SELECT 0 AS request, '' AS fact, '' AS refusal, ''::bytea AS about, '' AS rules, '' AS schedule,
        0::bigint AS judged_by, 0::bigint AS stamp, '[]'::json AS holds, result_shown.*
 FROM result_shown WHERE false;
 
--- `details` are 0 for results alone, 1 for a head too, and 2 for a head with a stamp. Being
--- stable, both statements see the same moment.
+-- A detail is the sum of what is wanted: 1 for results, 2 for a head, 4 for its stamp and 8 for
+-- names. Being stable, all the statements see the same moment.
 CREATE FUNCTION facts(requests integer[], subjects bytea[], details bigint[]) RETURNS SETOF fact
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    named fact;
 BEGIN
     RETURN QUERY
     SELECT request, 'head', NULL, about, rules, schedule, judged_by,
-           CASE WHEN asked.detail = 2 THEN stamp(about) END,
+           CASE WHEN asked.detail & 4 > 0 THEN stamp(about) END,
            (SELECT json_agg(json_build_object(
                        'node', hex(node), 'holder', holder, 'expires', iso(expires),
                        'unit', unit, 'amount', amount, 'from', hex(origin)))
@@ -36,12 +41,24 @@ BEGIN
            (NULL::result_shown).*
     FROM unnest(requests, subjects, details) asked (request, about, detail)
     LEFT JOIN model ON id = about
-    WHERE asked.detail > 0;
+    WHERE asked.detail & 2 > 0;
 
     RETURN QUERY
     SELECT request, 'result', NULL, about, NULL, NULL, NULL::bigint, NULL::bigint, NULL::json, shown.*
-    FROM unnest(requests, subjects) asked (request, about)
-    JOIN result_shown shown ON subject = about;
+    FROM unnest(requests, subjects, details) asked (request, about, detail)
+    JOIN result_shown shown ON subject = about
+    WHERE detail & 1 > 0;
+
+    IF 8 <= ANY (details) AND EXISTS (SELECT FROM name) THEN
+        named.fact := 'names';
+        FOR named.request, named.about, named.names IN
+            SELECT request, about, names_of(about)
+            FROM unnest(requests, subjects, details) asked (request, about, detail)
+            WHERE detail & 8 > 0 AND (SELECT true FROM name WHERE node = about LIMIT 1)
+        LOOP
+            RETURN NEXT named;
+        END LOOP;
+    END IF;
 END $$;
 
 CREATE FUNCTION add_fingerprints(nodes bytea[], schemes text[], hashes text[], authors text[])
@@ -156,12 +173,14 @@ END $$;
 -- Nodes as a look-up of one shows them.
 CREATE FUNCTION show_nodes(requests integer[], ids bytea[])
 RETURNS TABLE (request integer, id bytea, preimage bytea, author text, created timestamptz,
-               taken json, facets json, fingerprints json, invalidation json)
+               names json, tags json, note text, taken json, facets json, fingerprints json, invalidation json)
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
-    SELECT request, id, preimage, author, created, coalesce(taken, '{}')::json,
+    SELECT request, id, preimage, author, created, names_of(id),
+           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag)),
+           (SELECT note FROM remark WHERE node = id), coalesce(taken, '{}')::json,
            (SELECT facets::json FROM model WHERE model.id = n.id),
            (SELECT coalesce(json_object_agg(scheme, hashes), '{}')
             FROM (SELECT scheme, json_agg(value ORDER BY value) AS hashes FROM fingerprint

@@ -148,6 +148,7 @@ LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
     WITH judged AS (
         SELECT seq, id, node, subject, uri, bytes, invalidations, location || '/' AS folder,
                pinned OR id NOT IN (SELECT id FROM split_ids(unneeded))
+                      OR id IN (SELECT node FROM name)
                       OR id IN (SELECT above FROM link WHERE depth = 1)
                       OR id IN (SELECT origin FROM claim WHERE ended IS NULL AND origin IS NOT NULL)
                       OR root IS NOT NULL AND id NOT IN (SELECT id FROM touched(root)) AS stays

@@ -1,63 +1,77 @@
-/* What every call goes through: its token, its route, its ID, and the waits between its steps. */
+/* What every call goes through: its route, its token, its ID, and the waits between its steps. */
 #include "api/api.h"
 
+#include "api/access.h"
 #include "api/reference.h"
 #include "api/routes.h"
-
-#include <openssl/crypto.h>
-#include <strings.h>
 
 enum {
     MAX_RESTARTS = 8
 };
 
-static bool authenticate(const struct service *service, struct request *req, struct error *err)
+static bool reply_to_preflight(struct call *call, struct error *err)
 {
-    static const char scheme[] = "Bearer ";
-    const char *header = request_header(req, "Authorization");
-    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return error_set(err, ERROR_UNAUTHORIZED,
-                         "send 'Authorization: Bearer TOKEN'; 'expid token' prints the first one");
-
-    const char *token = header + strlen(scheme);
-    token += strspn(token, " ");
-    const struct id digest = id_of((struct bytes){token, strcspn(token, " \t")});
-    if (CRYPTO_memcmp(&digest, &service->admin_token, sizeof digest) != 0)
-        return error_set(err, ERROR_UNAUTHORIZED, "the token is not valid");
-    req->author = "admin";
+    (void)err;
+    call->request->status = 204;
     return true;
 }
 
-static bool begin(struct call *call, struct error *err)
+static bool dispatch(struct call *call, struct error *err)
 {
     const struct route *route = call->request->route;
-    call->settings = store_settings(call->service->store, call->scope);
+    const char *argument = call->request->path_argument;
     call->reply->size = 0;
-    if (!route->names)
+    if (!route_check_query(call->request, err))
+        return false;
+    if (!route->names || (route->takes_whole_id && id_parse(bytes_of(argument), &call->id)))
         return route->handle(call, err);
-    if (route->takes_whole_id && id_parse(bytes_of(call->request->path_argument), &call->id))
-        return route->handle(call, err);
-    return reference_find(call, route->names, call->request->path_argument, NULL, route->handle,
-                          err);
+    return reference_find(call, route->names, argument, NULL, route->handle, err);
+}
+
+static bool begin_again(struct call *call, struct error *err)
+{
+    (void)err;
+    return call_await(call, job_refresh(call->scope), dispatch);
 }
 
 bool api_admit(void *app, struct request *req, struct error *err)
 {
+    static const struct route preflight = {"OPTIONS", "*", ROLE_ANYONE,
+                                           .handle = reply_to_preflight};
     struct service *service = app;
-    if (!route_find(api_routes, req, err))
-        return false;
-    if (!req->route->is_public &&
-        (!authenticate(service, req, err) || !store_is_answering(service->store, err)))
+    if (access_allow_origin(service, req))
+        req->route = &preflight;
+    else if (!route_find(api_routes, req, err))
         return false;
 
-    req->call = SCOPE_NEW(&req->scope, struct call);
-    *req->call = (struct call){.request = req,
-                               .service = service,
-                               .scope = &req->scope,
-                               .scratch = &req->scratch,
-                               .reply = &req->reply,
-                               .then = begin};
-    return route_check_query(req, err);
+    struct call *call = req->call = SCOPE_NEW(&req->scope, struct call);
+    *call = (struct call){.request = req,
+                          .service = service,
+                          .settings = store_settings(service->store, &req->scope),
+                          .scope = &req->scope,
+                          .scratch = &req->scratch,
+                          .reply = &req->reply,
+                          .then = req->route == &preflight ? reply_to_preflight : dispatch};
+    if (access_check(call, err))
+        return true;
+    /* It gets a second look after the next poll, unless that would mean holding a large body. */
+    call->then = begin_again;
+    return access_may_be_new(call) && request_is_small(req);
+}
+
+/* A call that has waited for a poll takes up the new settings, under which its token may be dead.
+ */
+static bool take_outcome(struct call *call, const struct job *job, struct error *err)
+{
+    if (job->error) {
+        *err = *job->error;
+        return false;
+    }
+    call->rows = job->rows;
+    if (job->query || job->task)
+        return true;
+    call->settings = store_settings(call->service->store, call->scope);
+    return access_check(call, err);
 }
 
 bool api_step(struct request *req, struct error *err)
@@ -65,17 +79,8 @@ bool api_step(struct request *req, struct error *err)
     struct call *call = req->call;
     const struct job *job = call->job;
     call->job = NULL;
-    if (job && job->error) {
-        *err = *job->error;
-        return false;
-    }
-    if (job)
-        call->rows = job->rows;
-
     call->is_stale = false;
-    if (call->then(call, err))
+    if ((!job || take_outcome(call, job, err)) && call->then(call, err))
         return true;
-    if (!call->is_stale || call->restarts++ == MAX_RESTARTS)
-        return false;
-    return call_await(call, job_refresh(call->scope), begin);
+    return call->is_stale && call->restarts++ < MAX_RESTARTS && begin_again(call, err);
 }

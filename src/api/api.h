@@ -8,6 +8,7 @@
 struct service {
     struct store *store;
     struct id admin_token; /* its digest */
+    const char *origins;   /* for CORS, between commas; may be NULL */
     atomic_bool is_stopping;
 };
 

@@ -1,5 +1,6 @@
 #include "api/call.h"
 
+#include "base/clock.h"
 #include "config/document.h"
 #include "config/tree.h"
 #include "identity/secrets.h"
@@ -7,6 +8,10 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+enum {
+    MAX_WAIT = 60
+}; /* seconds */
 
 static void wake(void *req)
 {
@@ -53,6 +58,17 @@ const char *call_text(struct call *call, const json_t *object, const char *name)
         return NULL;
     return scope_text(call->scope,
                       secrets_mask_text(call->scratch, call_default_profile(call), text));
+}
+
+const struct id *call_id(struct call *call, const json_t *object, const char *name)
+{
+    struct id *id = SCOPE_NEW(call->scope, struct id);
+    return id_parse(tree_bytes(json_object_get(object, name)), id) ? id : NULL;
+}
+
+double call_deadline(double seconds)
+{
+    return seconds > 0 ? clock_now() + fmin(seconds, MAX_WAIT) : 0;
 }
 
 bool call_number(const struct call *call, const char *name, double *number, struct error *err)

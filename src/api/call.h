@@ -6,6 +6,7 @@
 
 #include "api/api.h"
 #include "config/members.h"
+#include "http/route.h"
 #include "identity/experiment.h"
 #include "identity/schedule.h"
 
@@ -18,6 +19,9 @@ struct call {
     struct scope *scope;   /* lasts for the call */
     struct scope *scratch; /* lasts for the step */
     struct buffer *reply;
+
+    const struct token *token; /* NULL for the server's own */
+    enum role role;
 
     struct id id;     /* what the path names */
     struct row found; /* its row from nodes_find, unless the route takes a whole ID as it is */
@@ -40,6 +44,12 @@ bool call_read(struct call *call, struct scope *scope, const struct member *memb
 
 /* A member's text with any credential masked, copied for the call; or NULL. */
 const char *call_text(struct call *call, const json_t *object, const char *name);
+
+/* A member that has been checked as MEMBER_ID, copied for the call; or NULL. */
+const struct id *call_id(struct call *call, const json_t *object, const char *name);
+
+/* When a wait of `seconds`, cut to the longest allowed, will end; 0 for no wait. */
+double call_deadline(double seconds);
 
 /* A query parameter that is a number, 0 or more. Leaves `number` alone if there is none. */
 bool call_number(const struct call *call, const char *name, double *number, struct error *err);

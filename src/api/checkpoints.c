@@ -106,7 +106,7 @@ bool checkpoints_record(struct call *call, struct error *err)
         return false;
 
     result->fingerprints = fingerprints;
-    result->from = result_member_id(call, body, "from");
+    result->from = call_id(call, body, "from");
     result->checkpoint = (struct checkpoint){
         .budget = run->budget,
         .position = {member_number(body, "epoch", NAN), member_number(body, "step", NAN)},

@@ -20,6 +20,7 @@ bool claims_create(struct call *call, struct error *err)
         !call_read(call, call->scratch, members, &body, err))
         return false;
 
+    inquiry->is_launcher = true;
     inquiry_read_options(call, body);
     json_object_del(body, "wait");
     json_object_del(body, "layout");

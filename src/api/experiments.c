@@ -40,6 +40,14 @@ static bool reply(struct call *call, struct error *err)
     const struct inquiry *inquiry = call->state;
     struct buffer *out = call->reply;
 
+    write_object(out, "names");
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        const struct bytes names = facts_about(&inquiry->sheet, &inquiry->stages[stage]).names;
+        if (names.data)
+            write_raw(out, stage_name(stage), names);
+    }
+    write_object_end(out);
+
     write_object(out, "outputs");
     for (enum stage stage = STAGE_PREPROCESSED; stage <= STAGE_ENCODED; stage++) {
         const struct facts facts = facts_about(&inquiry->sheet, &inquiry->stages[stage]);
@@ -74,7 +82,7 @@ bool experiments_register(struct call *call, struct error *err)
 
     struct inquiry *inquiry = call->state;
     inquiry->reply = reply;
-    inquiry->wants_outputs = true;
+    inquiry->wants_stages = inquiry->is_launcher = true;
     if (experiment.nodes[STAGE_MODEL])
         inquiry_set_experiment(call, &experiment);
     else if (inquiry->question.holder)
@@ -87,8 +95,7 @@ bool experiments_register(struct call *call, struct error *err)
         if (!experiment.nodes[stage])
             continue;
         enrol_stage(&registration, &experiment, stage, inquiry->schedules, labels, NULL);
-        if (stage == STAGE_PREPROCESSED || stage == STAGE_ENCODED)
-            inquiry->stages[stage] = experiment.nodes[stage]->id;
+        inquiry->stages[stage] = experiment.nodes[stage]->id;
     }
     inquiry_ask(inquiry, registration.job);
     registration.job->order = &inquiry->target.node;
@@ -113,7 +120,7 @@ bool experiments_resume(struct call *call, struct error *err)
     double wait = 0;
     if (!call_number(call, "wait", &wait, err))
         return false;
-    inquiry_wait(inquiry, wait);
+    inquiry->deadline = call_deadline(wait);
     inquiry->target.subject = call->id;
     inquiry->question.layout = request_argument(call->request, "layout");
     return inquiry_begin(call, err);

@@ -4,6 +4,7 @@
 #include "api/next.h"
 #include "config/canonical.h"
 #include "identity/facets.h"
+#include "identity/reason.h"
 #include "store/nodes.h"
 
 #include <stdlib.h>
@@ -34,11 +35,7 @@ static void write_hashed(struct buffer *out, const struct experiment *experiment
 
 static void write_schedule(struct call *call, const struct inquiry *inquiry)
 {
-    static const struct schedule without_budget = {
-        .reason = "a run without a budget shares with no other"};
-    const enum unit unit = inquiry->target.budget.unit;
-    const struct schedule *schedule =
-        unit == UNIT_NONE ? &without_budget : &inquiry->schedules[unit];
+    const struct schedule *schedule = schedule_for(inquiry->schedules, inquiry->target.budget);
     struct buffer *out = call->reply;
 
     write_object(out, "schedule");

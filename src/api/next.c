@@ -11,11 +11,10 @@
 
 enum {
     DEFAULT_TTL = 60,
-    MAX_TTL = 7 * 24 * 3600,
-    MAX_WAIT = 60
+    MAX_TTL = 7 * 24 * 3600
 };
 
-static bool conclude(struct call *call, struct error *err)
+static bool reply(struct call *call, struct error *err)
 {
     const struct inquiry *inquiry = call->state;
     if (inquiry->reply)
@@ -23,6 +22,19 @@ static bool conclude(struct call *call, struct error *err)
     call_made(call, inquiry->claim);
     inquiry_write(call, NULL);
     return true;
+}
+
+static bool conclude(struct call *call, struct error *err)
+{
+    const struct inquiry *inquiry = call->state;
+    const struct verdict *verdict = &inquiry->verdict;
+    if (!inquiry->is_launcher || inquiry->target.is_stage || !verdict->checkpoint ||
+        verdict->action == ACTION_WAIT)
+        return reply(call, err);
+    return call_await(call,
+                      results_count_reuse(call->scope, &inquiry->target,
+                                          inquiry->target.budget.amount - verdict->remaining),
+                      reply);
 }
 
 struct inquiry *inquiry_new(struct call *call)
@@ -63,16 +75,11 @@ bool inquiry_read_claim(struct call *call, const json_t *claim, const struct pla
     return claim_check_ttl(inquiry->ttl, place, err);
 }
 
-void inquiry_wait(struct inquiry *inquiry, double seconds)
-{
-    inquiry->deadline = seconds > 0 ? clock_now() + fmin(seconds, MAX_WAIT) : 0;
-}
-
 void inquiry_read_options(struct call *call, const json_t *body)
 {
     struct inquiry *inquiry = call->state;
     inquiry->question.layout = call_text(call, body, "layout");
-    inquiry_wait(inquiry, member_number(body, "wait", 0));
+    inquiry->deadline = call_deadline(member_number(body, "wait", 0));
 }
 
 bool inquiry_take_options(struct call *call, json_t *body, struct error *err)
@@ -94,12 +101,18 @@ bool inquiry_take_options(struct call *call, json_t *body, struct error *err)
 
 void inquiry_ask(const struct inquiry *inquiry, struct job *job)
 {
+    static const unsigned of_stages[STAGE_COUNT] = {[STAGE_CORPUS] = FACTS_NAMES,
+                                                    [STAGE_PREPROCESSED] =
+                                                        FACTS_NAMES | FACTS_RESULTS,
+                                                    [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS,
+                                                    [STAGE_RUN] = FACTS_NAMES};
     const bool needs_stamp = inquiry->question.holder || inquiry->deadline > 0;
-    facts_ask(job, &inquiry->target.subject, needs_stamp ? FACTS_STAMP : FACTS_CLAIMS);
-    if (inquiry->wants_outputs) {
-        facts_ask(job, &inquiry->stages[STAGE_PREPROCESSED], FACTS_RESULTS);
-        facts_ask(job, &inquiry->stages[STAGE_ENCODED], FACTS_RESULTS);
-    }
+    facts_ask(job, &inquiry->target.subject,
+              FACTS_RESULTS | FACTS_HEAD | (needs_stamp ? FACTS_STAMP : 0U) |
+                  (inquiry->wants_stages ? FACTS_NAMES : 0U));
+    for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
+        if (of_stages[stage])
+            facts_ask(job, &inquiry->stages[stage], of_stages[stage]);
 }
 
 static bool on_facts(struct call *call, struct error *err)
@@ -179,9 +192,7 @@ bool inquiry_decide(struct call *call, struct error *err)
         return error_set(err, ERROR_UNAVAILABLE, "this server does not know the profile '%s'",
                          facts->rules);
     }
-    /* Without a checkpoint or a claim, the schedule does not come into it. */
-    if (facts->progress.checkpoint_count + facts->progress.hold_count == 0 ||
-        facts_recall_schedules(call->scope, profile, facts))
+    if (facts_recall_schedules(call->scope, profile, facts))
         return act(call, err);
     return call_await(call, nodes_read_preimage(call->scope, &facts->subject), on_preimage);
 }

@@ -12,8 +12,9 @@ struct inquiry {
     double deadline; /* until when a `wait` is held back */
     bool has_schedules;
     struct schedule schedules[UNIT_NONE];
-    bool wants_outputs;
-    struct id stages[STAGE_MODEL]; /* zeros for one that is lacking, which no node has as its ID */
+    bool is_launcher;              /* so that a hit counts as reuse */
+    bool wants_stages;             /* their outputs and names */
+    struct id stages[STAGE_COUNT]; /* zeros for one that is lacking, which no node has as its ID */
     call_step *reply;              /* the step after the verdict; NULL to reply with `next` alone */
 
     struct fact_sheet sheet;
@@ -37,8 +38,6 @@ void inquiry_read_options(struct call *call, const json_t *body);
 
 /* Takes `claim`, `wait` and `layout` out of a body, and leaves the experiment. */
 bool inquiry_take_options(struct call *call, json_t *body, struct error *err);
-
-void inquiry_wait(struct inquiry *inquiry, double seconds);
 
 /* Adds what the inquiry needs to know to a job. */
 void inquiry_ask(const struct inquiry *inquiry, struct job *job);

@@ -14,18 +14,13 @@ static void write_profile(struct buffer *out, const struct profile *profile)
     write_object_end(out);
 }
 
-static const struct catalog *latest_catalog(struct call *call)
-{
-    return store_settings(call->service->store, call->scope)->catalog;
-}
-
 /* The cursor is the last name seen. */
 static bool reply_with_all(struct call *call, struct error *err)
 {
     size_t limit;
     if (!list_read_limit(call, &limit, err))
         return false;
-    const struct catalog *catalog = latest_catalog(call);
+    const struct catalog *catalog = call->settings->catalog;
     const char *last = request_argument(call->request, "cursor");
     const struct profile *profile;
 
@@ -53,7 +48,7 @@ bool profiles_list(struct call *call, struct error *err)
 static bool reply_with_one(struct call *call, struct error *err)
 {
     const struct profile *profile =
-        catalog_find(latest_catalog(call), call->request->path_argument);
+        catalog_find(call->settings->catalog, call->request->path_argument);
     if (!profile)
         return error_set(err, ERROR_NOT_FOUND,
                          "there is no such profile; GET /v1/profiles lists them");

@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 enum {
-    MIN_PREFIX = 4
+    MIN_PREFIX = 4,
+    MAX_WORD = 128
 };
 
 struct lookup {
@@ -31,6 +32,29 @@ static bool range_of(const char *prefix, struct id_range *range)
            id_parse((struct bytes){high, ID_DIGITS}, &range->high);
 }
 
+bool reference_check_word(const char *text, const struct place *place, struct error *err)
+{
+    size_t size = 0;
+    while (isalnum((unsigned char)text[size]) ||
+           (size && text[size] && strchr("_.@:+-", text[size])))
+        size++;
+    if (size == 0 || size > MAX_WORD || text[size])
+        return error_at(err, place,
+                        "a name or tag is up to %d letters, digits and _.@:+-, and begins with a "
+                        "letter or digit",
+                        MAX_WORD);
+    return true;
+}
+
+bool reference_check_name(const char *text, struct error *err)
+{
+    struct id_range range;
+    if (range_of(text, &range))
+        return error_set(err, ERROR_INPUT,
+                         "%s could be the beginning of an ID, so it cannot be a name", text);
+    return reference_check_word(text, NULL, err);
+}
+
 static bool refuse(const struct lookup *lookup, struct error *err)
 {
     if (!lookup->pointer)
@@ -44,7 +68,7 @@ static bool on_found(struct call *call, struct error *err)
 {
     const struct lookup *lookup = call->lookup;
     if (call->rows.count == 0) {
-        error_set(err, ERROR_NOT_FOUND, "no %s has the ID %s", lookup->kind, lookup->text);
+        error_set(err, ERROR_NOT_FOUND, "no %s has the ID or name %s", lookup->kind, lookup->text);
         return refuse(lookup, err);
     }
     call->found = rows_at(call->rows, 0);
@@ -67,8 +91,10 @@ bool reference_find(struct call *call, const char *kind, const char *text, const
 
     struct id_range range;
     if (range_of(text, &range))
-        return call_await(call, nodes_find(call->scope, kind, &range), on_found);
-    error_set(err, ERROR_NOT_FOUND, "no such %s: an ID, or a prefix of one, is %d to %d hex digits",
+        return call_await(call, nodes_find(call->scope, kind, &range, NULL), on_found);
+    if (reference_check_word(text, NULL, err))
+        return call_await(call, nodes_find(call->scope, kind, NULL, text), on_found);
+    error_set(err, ERROR_NOT_FOUND, "no such %s: give a name, or %d to %d hex digits of an ID",
               kind, MIN_PREFIX, ID_DIGITS);
     return refuse(call->lookup, err);
 }

@@ -1,4 +1,4 @@
-/* From what a client calls a thing, an ID or a prefix of one, to the thing. */
+/* From what a client calls a thing, an ID, a prefix of one or a name, to the thing. */
 #pragma once
 
 #include "api/call.h"
@@ -10,6 +10,10 @@
  */
 bool reference_find(struct call *call, const char *kind, const char *text, const char *pointer,
                     call_step *then, struct error *err);
+
+/* Whether `text` is spelt as tags and the names of tokens are; and whether it can name a node. */
+bool reference_check_word(const char *text, const struct place *place, struct error *err);
+bool reference_check_name(const char *text, struct error *err);
 
 /* The error for the call's `id`, if a query finds nothing under it. */
 bool reference_is_unknown(const struct call *call, struct error *err);

@@ -13,12 +13,6 @@ enum {
     MAX_METRIC_NAME = 256
 };
 
-const struct id *result_member_id(struct call *call, const json_t *body, const char *name)
-{
-    struct id *id = SCOPE_NEW(call->scope, struct id);
-    return id_parse(tree_bytes(json_object_get(body, name)), id) ? id : NULL;
-}
-
 /* An integer too long for a double, and what is not finite, have become strings. */
 static bool is_number(const json_t *value)
 {
@@ -56,7 +50,7 @@ bool result_read(struct call *call, const json_t *body, struct result *result, s
     *result = (struct result){
         .checkpoint = {.position = {NAN, NAN}},
         .uri = member_text(body, "uri"),
-        .claim = result_member_id(call, body, "claim"),
+        .claim = call_id(call, body, "claim"),
         .digest = call_text(call, body, "digest"),
         .bytes = member_number(body, "bytes", NAN),
         .metrics = member_get(body, "metrics"),

@@ -15,8 +15,5 @@
 /* Reads those. The body must last for the call. */
 bool result_read(struct call *call, const json_t *body, struct result *result, struct error *err);
 
-/* A member that has been checked as MEMBER_ID, or NULL. */
-const struct id *result_member_id(struct call *call, const json_t *body, const char *name);
-
 /* The step that replies to results_record. */
 call_step result_reply_recorded;

@@ -8,7 +8,7 @@ extern const struct route api_routes[];
 
 call_step health_live, health_ready, health_openapi;
 call_step experiments_identify, experiments_register, experiments_resume, experiments_parse;
-call_step sweeps_plan;
+call_step sweeps_plan, schedule_show;
 call_step explain_experiment, diff_compare;
 call_step checkpoints_record, checkpoints_report_missing, outputs_record;
 call_step results_list_of_model, results_list_of_node, results_show, results_patch;
@@ -18,3 +18,7 @@ call_step fingerprints_compute, fingerprints_add;
 call_step profiles_list, profiles_get, profiles_store, profiles_try;
 call_step invalidations_create, invalidations_foresee, invalidations_search, invalidations_revert;
 call_step cleanup_list, cleanup_record;
+call_step names_put, names_remove, names_show, names_search, names_annotate_node;
+call_step tokens_create, tokens_search, tokens_expire, tokens_revoke, tokens_whoami;
+call_step tickets_create, sessions_create;
+call_step events_search;

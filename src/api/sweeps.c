@@ -55,7 +55,7 @@ static void add_nodes(struct intake *intake, const struct experiment *experiment
             if (has_output)
                 buffer_append(&sweep->stages, &shared, sizeof shared);
             if (has_output || stage == STAGE_MODEL)
-                facts_ask(intake->job, &node->id, has_output ? FACTS_RESULTS : FACTS_CLAIMS);
+                facts_ask(intake->job, &node->id, FACTS_RESULTS | (has_output ? 0U : FACTS_HEAD));
             if (!sweep->is_dry)
                 enrol_stage(&intake->registration, experiment, stage, item->progress.schedules,
                             labels, place);

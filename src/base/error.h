@@ -10,6 +10,7 @@ enum error_code {
     ERROR_TOO_LARGE,
     ERROR_UNSUPPORTED, /* a format that is not read */
     ERROR_UNAUTHORIZED,
+    ERROR_FORBIDDEN,
     ERROR_NOT_FOUND,
     ERROR_METHOD,
     ERROR_TIMEOUT,

@@ -146,7 +146,9 @@ const char *option_text(const struct invocation *call, const char *name)
 
 bool option_flag(const struct invocation *call, const char *name)
 {
-    return json_object_get(call->given, name) != NULL;
+    const char *value = option_text(call, name);
+    return json_object_get(call->given, name) ||
+           (value && (strcmp(value, "1") == 0 || strcmp(value, "true") == 0));
 }
 
 bool option_number(const struct invocation *call, const char *name, double *number,

@@ -48,6 +48,7 @@ const char *option_text(const struct invocation *call, const char *name);
 /* Each value of an option that may be repeated, and then NULL. */
 const char *option_nth(const struct invocation *call, const char *name, size_t index);
 
+/* A flag's variable sets it with "1" or "true". */
 bool option_flag(const struct invocation *call, const char *name);
 
 /* Leaves `number` as it is if the option is not given. */

@@ -1,4 +1,5 @@
 #include "api/api.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/writer.h"
 #include "cli/home.h"
@@ -25,6 +26,20 @@ static bool find_database(const struct invocation *call, struct scope *scope, co
         return false;
     *database = cluster_database(cluster);
     return true;
+}
+
+static bool read_settings(const struct invocation *call, struct server_settings *settings,
+                          struct error *err)
+{
+    const char *listen = option_text(call, "listen");
+    const char *certificate = option_text(call, "tls-cert");
+    const char *key = option_text(call, "tls-key");
+    settings->listen = listen ? listen : "127.0.0.1:8470";
+    settings->is_behind_proxy = option_flag(call, "behind-proxy");
+    if (!certificate != !key)
+        return error_set(err, ERROR_INPUT, "--tls-cert and --tls-key go together");
+    return !key || (file_read(call->scope, certificate, MIB, &settings->certificate, err) &&
+                    file_read(call->scope, key, MIB, &settings->key, err));
 }
 
 static void log_listening(const struct server *server)
@@ -64,10 +79,12 @@ static bool serve(struct invocation *call, struct error *err)
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
 
-    struct service service = {0};
-    const char *listen = option_text(call, "listen");
-    const struct server_settings settings = {listen ? listen : "127.0.0.1:8470", TREE_MAX_TEXT,
-                                             &service, api_admit, api_step};
+    struct service service = {.origins = option_text(call, "cors-origins")};
+    struct server_settings settings = {
+        .max_body = TREE_MAX_TEXT, .app = &service, .admit = api_admit, .step = api_step};
+    if (!read_settings(call, &settings, err))
+        return false;
+
     /* The address is taken first, as it is the quickest to fail; and the server stops first. */
     SCOPE(storage);
     SCOPE(serving);
@@ -88,6 +105,10 @@ static bool serve(struct invocation *call, struct error *err)
 static const struct command_option options[] = {
     {"listen", "HOST:PORT", "where to listen (127.0.0.1:8470)", "EXPID_LISTEN"},
     {"database", "URL", "a PostgreSQL database to use", "EXPID_DATABASE"},
+    {"tls-cert", "FILE", "serve HTTPS with this certificate chain", "EXPID_TLS_CERT"},
+    {"tls-key", "FILE", "and this key", "EXPID_TLS_KEY"},
+    {"behind-proxy", NULL, "allow plain HTTP beyond loopback", "EXPID_BEHIND_PROXY"},
+    {"cors-origins", "A,B", "origins whose pages may call the API", "EXPID_CORS_ORIGINS"},
     {0},
 };
 

@@ -70,11 +70,12 @@ static size_t declared_size(const struct request *req)
 /* Makes sure that the budget covers a body of `size` bytes. */
 static bool allow_body(struct exchange *exchange, size_t size, struct error *err)
 {
-    const size_t limit = exchange->server->settings.max_body;
+    const bool is_public = exchange->request.route->role == ROLE_ANYONE;
+    const size_t limit = is_public ? LARGE_BODY : exchange->server->settings.max_body;
     const size_t allowed = exchange->reserved / COPIES_OF_A_BODY;
     if (size > limit)
-        return error_set(err, ERROR_TOO_LARGE, "the body is larger than the limit of %zu MiB",
-                         limit / MIB);
+        return error_set(err, ERROR_TOO_LARGE, "the body is larger than the limit of %zu %s",
+                         limit / (is_public ? KIB : MIB), is_public ? "KiB" : "MiB");
     return size <= allowed || request_reserve(&exchange->request, size - allowed, err);
 }
 
@@ -115,11 +116,14 @@ bool intake_body(struct exchange *exchange, struct bytes piece, struct error *er
     return true;
 }
 
+bool request_is_small(const struct request *req)
+{
+    return declared_size(req) <= LARGE_BODY && !request_header(req, "Transfer-Encoding");
+}
+
 bool intake_is_worth_finishing(const struct exchange *exchange)
 {
-    const struct request *req = &exchange->request;
-    return !exchange->has_unread_body && declared_size(req) <= LARGE_BODY &&
-           !request_header(req, "Transfer-Encoding");
+    return !exchange->has_unread_body && request_is_small(&exchange->request);
 }
 
 bool intake_is_endless(const struct exchange *exchange)

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 enum {
-    REQUEST_MAX_HEADERS = 6
+    REQUEST_MAX_HEADERS = 14
 };
 
 struct argument {
@@ -38,6 +38,9 @@ const char *request_argument(const struct request *req, const char *name);
 
 /* Adds a header to the reply, or to the problem if the request fails. Both strings are borrowed. */
 void request_add_header(struct request *req, const char *name, const char *value);
+
+/* Whether the head promises a body of at most 64 KiB. */
+bool request_is_small(const struct request *req);
 
 /* Counts `size` bytes of input against the server's memory budget until the request ends. */
 bool request_reserve(struct request *req, size_t size, struct error *err);

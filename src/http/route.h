@@ -3,14 +3,22 @@
 
 #include "http/request.h"
 
+/* Each may do all that the one before it may. */
+enum role {
+    ROLE_ANYONE,
+    ROLE_READER,
+    ROLE_WRITER,
+    ROLE_ADMIN,
+};
+
 struct route {
     const char *method; /* NULL ends the table */
     const char *path;   /* one segment may be a {parameter} */
+    enum role role;
     bool (*handle)(struct call *call, struct error *err);
     const char *names;   /* the kind of thing that the parameter names, for the application */
     const char *queries; /* the query parameters, between spaces; "name..." may be repeated */
     bool takes_whole_id; /* the handler's own query tells whether a whole ID exists */
-    bool is_public;      /* needs no token */
     bool is_heavy;       /* may compute for long even on a small body */
 };
 

@@ -4,6 +4,7 @@
 #include "http/linger.h"
 
 #include <netdb.h>
+#include <netinet/in.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ static bool resolve(const char *listen, struct addrinfo **address, struct error 
            error_set(err, ERROR_INPUT, "cannot listen on %s: %s", listen, gai_strerror(failure));
 }
 
-static const char *url_of(struct scope *scope, int socket)
+static const char *url_of(struct scope *scope, const char *scheme, int socket)
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
@@ -41,25 +42,42 @@ static const char *url_of(struct scope *scope, int socket)
     getsockname(socket, (struct sockaddr *)&address, &size);
     getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    return scope_format(scope, address.ss_family == AF_INET6 ? "http://[%s]:%s" : "http://%s:%s",
-                        host, port);
+    return scope_format(scope, address.ss_family == AF_INET6 ? "%s://[%s]:%s" : "%s://%s:%s",
+                        scheme, host, port);
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+static void release_address(void *address)
+{
+    freeaddrinfo(address);
 }
 
 static bool take_address(struct server *server, struct error *err)
 {
+    SCOPE(scope);
+    const struct server_settings *settings = &server->settings;
     struct addrinfo *address;
-    if (!resolve(server->settings.listen, &address, err))
+    if (!resolve(settings->listen, &address, err))
         return false;
+    scope_adopt(&scope, address, release_address);
+    if (!is_loopback(address->ai_addr) && !settings->key.data && !settings->is_behind_proxy)
+        return error_set(err, ERROR_INPUT,
+                         "on %s, tokens would cross the network in the clear; give --tls-cert and "
+                         "--tls-key, or --behind-proxy if a proxy provides TLS",
+                         settings->listen);
 
     const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     server->socket = fd;
     const bool ok =
         fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
         bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0;
-    if (!ok)
-        error_errno(err, ERROR_SYSTEM, "cannot listen on %s", server->settings.listen);
-    freeaddrinfo(address);
-    return ok;
+    return ok || error_errno(err, ERROR_SYSTEM, "cannot listen on %s", settings->listen);
 }
 
 static void wait_for_none(const atomic_size_t *count, double seconds)
@@ -99,7 +117,7 @@ bool server_open(struct scope *scope, const struct server_settings *settings,
 
     if (!take_address(server, err))
         return false;
-    server->url = url_of(scope, server->socket);
+    server->url = url_of(scope, settings->key.data ? "https" : "http", server->socket);
     return true;
 }
 
@@ -130,6 +148,7 @@ bool server_start(struct server *server, struct error *err)
 {
     const long cores = sysconf(_SC_NPROCESSORS_ONLN);
     const unsigned threads = cores < 2 ? 2 : cores > MAX_THREADS ? MAX_THREADS : (unsigned)cores;
+    const bool has_tls = server->settings.key.data;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->socket, NULL},
         {MHD_OPTION_THREAD_POOL_SIZE, threads, NULL},
@@ -137,11 +156,20 @@ bool server_start(struct server *server, struct error *err)
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)exchange_end, server},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_encoded, NULL},
+        /* Without a key, the list ends here. */
+        {has_tls ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)server->settings.key.data},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)server->settings.certificate.data},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                         exchange_advance, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (has_tls ? MHD_USE_TLS : 0), 0,
+        NULL, NULL, exchange_advance, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!server->daemon && has_tls)
+        return error_set(
+            err, ERROR_INPUT,
+            "cannot start TLS: the certificate and the key must be a pair, in PEM, and "
+            "the key not encrypted");
     if (!server->daemon)
         return error_errno(err, ERROR_SYSTEM, "cannot start the HTTP server");
     server->heavy_thread = thread_start(exchange_run_heavy, server);

@@ -6,7 +6,10 @@
 struct server;
 
 struct server_settings {
-    const char *listen; /* HOST:PORT, where port 0 picks a free one */
+    const char *listen;       /* HOST:PORT, where port 0 picks a free one */
+    struct bytes certificate; /* PEM, followed by a NUL; both are absent for plain HTTP */
+    struct bytes key;
+    bool is_behind_proxy; /* allows plain HTTP beyond loopback */
     size_t max_body;
     void *app;
     /* Sees the head alone, finds the route, and may refuse before any body is read. */

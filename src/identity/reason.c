@@ -4,6 +4,15 @@
 
 #include <math.h>
 
+static const struct schedule without_budget = {.reason =
+                                                   "a run without a budget shares with no other"};
+
+const struct schedule *schedule_for(const struct schedule schedules[UNIT_NONE],
+                                    struct budget budget)
+{
+    return budget.unit == UNIT_NONE ? &without_budget : &schedules[budget.unit];
+}
+
 const char *action_name(enum action action)
 {
     static const char *const names[] = {"start", "resume", "done", "wait"};
@@ -67,7 +76,7 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
     case FIT_PAST_BUDGET:
         return scope_format(scope, "it is past the budget of %s", budget_text(scope, wanted));
     case FIT_NO_BUDGET:
-        return "a run without a budget shares with no other";
+        return without_budget.reason;
     case FIT_NO_RATE:
         return "it does not record both its epoch and its step, so the units cannot be compared";
     case FIT_PAST_LIMIT:

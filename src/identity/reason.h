@@ -15,3 +15,7 @@ const char *reason_for_verdict(struct scope *scope, const struct progress *progr
 /* What the checkpoint is good for under the question, or why it is not. */
 const char *reason_for_fit(struct scope *scope, const struct schedule schedules[UNIT_NONE],
                            const struct checkpoint *checkpoint, const struct question *question);
+
+/* The schedule of a run of that budget, which for a run without one shares nothing. */
+const struct schedule *schedule_for(const struct schedule schedules[UNIT_NONE],
+                                    struct budget budget);

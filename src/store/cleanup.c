@@ -65,7 +65,7 @@ static bool survey_subjects(struct session *session, struct survey *survey, stru
 {
     static const char facts_sql[] =
         "SELECT facts.* FROM (SELECT array_agg(id) AS ids FROM split_ids($1)) asked, "
-        "facts(array_fill(0, ARRAY[cardinality(ids)]), ids, array_fill(1::bigint, "
+        "facts(array_fill(0, ARRAY[cardinality(ids)]), ids, array_fill(3::bigint, "
         "ARRAY[cardinality(ids)]))";
     static const char runs_sql[] =
         "SELECT parent, preimage FROM node WHERE kind = 'run' "

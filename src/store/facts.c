@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* A row about a subject. Its head has no seq, and so sorts first. */
+/* A row about a subject. Its head and its names have no seq, and so sort first. */
 struct entry {
     struct id subject;
     int64_t seq;
@@ -20,7 +20,7 @@ struct job *facts_job(struct scope *scope)
     return job_new(scope, &query, NO_PARAMS);
 }
 
-void facts_ask(struct job *job, const struct id *subject, enum facts_detail detail)
+void facts_ask(struct job *job, const struct id *subject, unsigned detail)
 {
     job_add_row(job, 0, PARAMS(param_id(subject), param_integer(detail)));
 }
@@ -69,7 +69,9 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
 static bool read_subject(struct scope *scope, const struct entry *entries, size_t count,
                          struct facts *facts, struct error *err)
 {
-    const size_t heads = entries[0].seq == 0;
+    size_t heads = 0;
+    while (heads < count && entries[heads].seq == 0)
+        heads++;
     struct checkpoint *checkpoints = SCOPE_ARRAY(scope, struct checkpoint, count - heads);
     *facts = (struct facts){
         .subject = entries[0].subject,
@@ -80,7 +82,13 @@ static bool read_subject(struct scope *scope, const struct entry *entries, size_
         facts->results[i - heads] = entries[i].row;
         checkpoints[i - heads] = result_row_read(entries[i].row);
     }
-    return !heads || read_head(scope, entries[0].row, facts, err);
+    for (size_t i = 0; i < heads; i++) {
+        if (row_text(entries[i].row, "names"))
+            facts->names = row_bytes(entries[i].row, "names");
+        else if (!read_head(scope, entries[i].row, facts, err))
+            return false;
+    }
+    return true;
 }
 
 bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet, struct error *err)

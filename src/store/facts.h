@@ -5,10 +5,12 @@
 #include "identity/verdict.h"
 #include "store/job.h"
 
-enum facts_detail {
-    FACTS_RESULTS,
-    FACTS_CLAIMS, /* and a model's schedule */
-    FACTS_STAMP,  /* and a stamp, which taking a claim and watching need */
+/* What can be asked for. The SQL function `facts` knows these numbers. */
+enum {
+    FACTS_RESULTS = 1,
+    FACTS_HEAD = 2,  /* live claims, and a model's schedule */
+    FACTS_STAMP = 4, /* with the head: what taking a claim and watching need */
+    FACTS_NAMES = 8,
 };
 
 struct facts {
@@ -17,6 +19,7 @@ struct facts {
     struct row *results;      /* beside each of its checkpoints */
     json_t *holds;            /* beside each of its holds */
     int64_t stamp;
+    struct bytes names; /* a JSON array, if it has any */
 
     const char *rules; /* NULL unless it is a model that was stored before */
     struct bytes schedule;
@@ -33,7 +36,7 @@ struct fact_sheet {
 struct job *facts_job(struct scope *scope);
 
 /* Adds a subject to such a job, or to a registration. */
-void facts_ask(struct job *job, const struct id *subject, enum facts_detail detail);
+void facts_ask(struct job *job, const struct id *subject, unsigned detail);
 
 /* False if a registration was refused. The sheet borrows from the rows. */
 bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet, struct error *err);

@@ -1,10 +1,12 @@
 #include "store/nodes.h"
 
-struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range)
+struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range,
+                       const char *name)
 {
-    static const struct query query = {LANE_LOOKUP, "SELECT * FROM find($1, $2, $3, $4)", {3}};
+    static const struct query query = {LANE_LOOKUP, "SELECT * FROM find($1, $2, $3, $4, $5)", {4}};
     return job_new(scope, &query,
-                   PARAMS(param_text(kind), param_id(&range->low), param_id(&range->high)));
+                   PARAMS(param_text(kind), param_id(range ? &range->low : NULL),
+                          param_id(range ? &range->high : NULL), param_text(name)));
 }
 
 /* A node may be large, so these keep out of the lane of the launchers' look-ups. */

@@ -11,10 +11,12 @@ struct id_range {
 };
 
 /*
- * Up to two things in the range, with `id`, `kind`, `parent` and `run_preimage`. `kind` is "node"
- * for any, "model", "run" or "checkpoint"; or "output", "claim" or "invalidation".
+ * Up to two things in the range, or else the one of that name, with `id`, `kind`, `parent` and
+ * `run_preimage`. `kind` is "node" for any, "model", "run" or "checkpoint"; or "output", "claim" or
+ * "invalidation".
  */
-struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range);
+struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range,
+                       const char *name);
 
 /* One row or none, for node_row_write. */
 struct job *nodes_show(struct scope *scope, const struct id *id);

@@ -44,6 +44,15 @@ struct job *results_correct(struct scope *scope, const struct id *id, const json
                           param_id(claim), param_text(author)));
 }
 
+struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved)
+{
+    static const struct query query = {
+        LANE_WRITE, "SELECT * FROM count_reuse($1, $2, $3, $4)", {3}};
+    return job_new(
+        scope, &query,
+        PARAMS(param_id(&run->node), param_text(unit_name(run->budget.unit)), param_number(saved)));
+}
+
 struct job *results_get(struct scope *scope, const struct id *id)
 {
     static const struct query query = {LANE_SLOW, "SELECT * FROM result_shown WHERE id = $1", {0}};

@@ -27,6 +27,9 @@ struct job *results_record(struct scope *scope, const struct target *target,
 struct job *results_correct(struct scope *scope, const struct id *id, const json_t *changes,
                             const char *location, const struct id *claim, const char *author);
 
+/* Notes that a launcher was spared `saved` of the run's budget, unless one has been before. */
+struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved);
+
 struct job *results_get(struct scope *scope, const struct id *id);
 
 /* Those of a subject, and if `node` is not NULL only of that node. */

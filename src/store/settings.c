@@ -2,6 +2,7 @@
 
 #include "config/json.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
 void settings_release(void *context)
@@ -13,44 +14,58 @@ void settings_release(void *context)
     }
 }
 
-static bool open_profiles(struct settings *settings, struct rows rows, struct error *err)
+/* Only the first bytes steer the search, and they are of a digest. The rest takes constant time. */
+static int compare_starts(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+const struct token *settings_find_token(const struct settings *settings, const struct id *digest)
+{
+    const struct token *token =
+        bsearch(digest, settings->tokens, settings->token_count, sizeof *token, compare_starts);
+    return token && CRYPTO_memcmp(&token->digest, digest, sizeof *digest) == 0 ? token : NULL;
+}
+
+/* The first row has the version, and each other a profile or a token. */
+static bool unpack(struct settings *settings, struct rows rows, struct error *err)
 {
     json_t *documents = scope_json(&settings->scope, json_object());
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct row row = rows_at(rows, i);
-        json_t *document;
-        if (!row_text(row, "name"))
-            continue;
-        if (!json_read(&settings->scope, row_bytes(row, "document"), &document, err))
-            return false;
-        json_object_set(documents, row_text(row, "name"), document);
-    }
+    struct token *tokens = SCOPE_ARRAY(&settings->scope, struct token, rows.count);
+    settings->version = row_text(rows_at(rows, 0), "version");
+    settings->revision = row_integer(rows_at(rows, 0), "revision");
     settings->documents = documents;
-    return catalog_open(&settings->scope, documents, &settings->catalog, err);
+    settings->tokens = tokens;
+
+    for (size_t i = 1; i < rows.count; i++) {
+        const struct row row = rows_at(rows, i);
+        struct token token = {.name = row_text(row, "name"), .role = row_text(row, "role")};
+        json_t *document;
+        if (row_id(row, "digest", &token.digest))
+            tokens[settings->token_count++] = token;
+        else if (json_read(&settings->scope, row_bytes(row, "document"), &document, err))
+            json_object_set(documents, token.name, document);
+        else
+            return false;
+    }
+    return catalog_open(&settings->scope, documents, &settings->catalog, err) ||
+           error_set(err, ERROR_SYSTEM, "a stored profile is unusable: %s", err->message);
 }
 
 bool settings_read(struct session *session, const struct settings *known,
                    struct settings **settings, struct error *err)
 {
-    static const char sql[] = "SELECT revision, name, document FROM profile_revision "
-                              "LEFT JOIN profile ON true WHERE revision <> $1";
-    SCOPE(scope);
-    struct rows rows;
-    *settings = NULL;
-    if (!session_query(session, &scope, sql, PARAMS(param_integer(known ? known->revision : -1)),
-                       &rows, err))
-        return false;
-    if (rows.count == 0)
-        return true;
-
     struct settings *fresh = memory_alloc(sizeof *fresh);
-    *fresh = (struct settings){.users = 1, .revision = row_integer(rows_at(rows, 0), "revision")};
-    if (!open_profiles(fresh, rows, err)) {
+    *fresh = (struct settings){.users = 1};
+    struct rows rows = {0};
+    const bool ok = session_query(session, &fresh->scope, "SELECT * FROM settings($1)",
+                                  PARAMS(param_text(known ? known->version : NULL)), &rows, err) &&
+                    (rows.count == 0 || unpack(fresh, rows, err));
+
+    *settings = ok && rows.count ? fresh : NULL;
+    if (!*settings)
         settings_release(fresh);
-        return error_set(err, ERROR_SYSTEM, "a stored profile is unusable: %s", err->message);
-    }
-    *settings = fresh;
-    return true;
+    return ok;
 }
 
 bool settings_try_profile(struct session *session, struct scope *scope, const char *name,

@@ -6,9 +6,18 @@
 
 #include <stdatomic.h>
 
+struct token {
+    struct id digest;
+    const char *name;
+    const char *role;
+};
+
 struct settings {
     struct scope scope;
     atomic_size_t users;
+    const char *version;
+    const struct token *tokens; /* the live ones, in the order of their digests */
+    size_t token_count;
     int64_t revision; /* of the stored profiles; a registration is refused under a stale one */
     const json_t *documents;
     const struct catalog *catalog;
@@ -17,6 +26,9 @@ struct settings {
 /* Leaves `*settings` NULL if `known`, which may be NULL, is still current. */
 bool settings_read(struct session *session, const struct settings *known,
                    struct settings **settings, struct error *err);
+
+/* NULL unless it is live. */
+const struct token *settings_find_token(const struct settings *settings, const struct id *digest);
 
 /* Gives up one use. It fits scope_adopt. */
 void settings_release(void *settings);

@@ -94,7 +94,8 @@ struct test_process *test_cli(const struct test_service *service, const char *co
 
 const char *test_sql(const char *database, const char *sql)
 {
-    PGconn *connection = PQconnectdb(database);
+    PGconn *connection =
+        PQconnectdbParams(WORDS("dbname", "connect_timeout"), WORDS(database, "30"), true);
     PGresult *rows = PQexec(connection, sql);
     const char *problem = scope_text(test_scope(), bytes_of(PQerrorMessage(connection)));
     const char *value =

@@ -1,0 +1,195 @@
+/* The program that tests starting, stopping and losing the database. It takes a pattern too. */
+#include "api/fixture.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+static pid_t postmaster(void)
+{
+    return (pid_t)strtol(test_sql(api->database, "SELECT pg_read_file('postmaster.pid')"), NULL,
+                         10);
+}
+
+static const char *new_database(const char *name)
+{
+    test_sql(api->database, test_quoted("CREATE DATABASE %s", name));
+    return test_quoted("%s&dbname=%s", api->database, name);
+}
+
+static struct answer *finished_run(void)
+{
+    struct answer *run = experiment("'epochs': 10");
+    saved(run, "'epoch': 10");
+    return run;
+}
+
+static struct answer *look_up(const struct test_service *service, const struct answer *run)
+{
+    return ask_later(service, "GET /v1/models/%s/resume?epochs=10", id_in(run, "model"));
+}
+
+static void expect_outage(const struct test_service *service, const struct answer *run)
+{
+    struct answer *answers[] = {
+        look_up(service, run),
+        ask_later(service, "POST /v1/experiments %s", run->sent.data),
+        ask_later(service, "GET /v1/nodes/%s", id_in(run, "model")),
+        ask_later(service, "GET /v1/nodes/%s/descendants", id_in(run, "model")),
+        ask_later(service, "POST /v1/explain %s", run->sent.data),
+        ask_later(service, "POST /v1/runs/%s/checkpoints {'epoch': 1, 'uri': '%s'}",
+                  id_in(run, "run"), fresh_uri()),
+    };
+    for (size_t i = 0; i < ARRAY_LEN(answers); i++) {
+        assert_non_null(answer_header(expect_status(answer_await(answers[i]), 503), "retry-after"));
+        assert_true(answers[i]->seconds < 10);
+    }
+    for (int tries = 0; ask(service, "GET /readyz")->status != 503; tries++) {
+        assert_true(tries < 100);
+        clock_sleep(0.1);
+    }
+    expect_status(ask(service, "GET /healthz"), 200);
+}
+
+/* Until it is back, the only other answer is 503. */
+static void expect_recovery(const struct test_service *service, const struct answer *run)
+{
+    const double deadline = clock_now() + 60;
+    const char *calls[] = {
+        test_quoted("GET /v1/models/%s/resume?epochs=10", id_in(run, "model")),
+        test_quoted("POST /v1/experiments %s", run->sent.data),
+        test_quoted("POST /v1/explain %s", run->sent.data),
+        "GET /readyz",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
+        struct answer *answer;
+        while ((answer = ask(service, "%s", calls[i]))->status == 503 && clock_now() < deadline)
+            clock_sleep(0.1);
+        assert_contains(expect_status(answer, 200)->text, i < 3 ? "\"done\"" : "\"ok\"");
+    }
+}
+
+TEST(a_stalled_database_gives_503_until_it_moves_again)
+{
+    struct answer *run = finished_run();
+    const pid_t database = postmaster();
+    test_signal_tree(database, SIGSTOP);
+    expect_outage(api, run);
+    test_signal_tree(database, SIGCONT);
+    expect_recovery(api, run);
+}
+
+TEST(a_database_that_is_gone_gives_503_until_it_is_back)
+{
+    struct answer *run = finished_run();
+    struct test_service *other = test_serve_on(api->database);
+    expect_recovery(other, run);
+    test_stop(api);
+    expect_outage(other, run);
+    api = test_serve_in(api->data_dir);
+    expect_recovery(other, run);
+    test_stop(other);
+}
+
+TEST(what_was_acknowledged_survives_a_killed_database)
+{
+    struct answer *run = finished_run(), *writes[60];
+    const pid_t database = postmaster();
+    for (size_t i = 0; i < ARRAY_LEN(writes); i++)
+        writes[i] =
+            ask_later(api, "POST /v1/experiments {%s, 'model': {'seed': %zu}}", corpus(), i);
+    answer_await(writes[0]);
+    test_signal_tree(database, SIGKILL);
+    expect_recovery(api, run);
+    for (size_t i = 0; i < ARRAY_LEN(writes); i++)
+        if (answer_await(writes[i])->status != 503)
+            expect_status(ask(api, "GET /v1/nodes/%s", id_in(writes[i], "run")), 200);
+}
+
+TEST(claims_and_checkpoints_survive_a_killed_server)
+{
+    struct answer *run = claimed("a", "'epochs': 10");
+    const char *kept = saved(run, "'epoch': 4");
+    kill(api->process->pid, SIGKILL);
+    test_wait(api->process);
+    api = test_serve_in(api->data_dir);
+    expect_offer(resume(run, "epochs=10"), "wait", kept);
+    expect_status(heartbeat(claim_in(run)), 200);
+}
+
+TEST(sigterm_finishes_the_requests_in_flight)
+{
+    struct answer *run = claimed("a", "'epochs': 10");
+    struct test_service *other = test_serve_on(api->database);
+    const char *body = test_quoted("{%s, 'model': {'epochs': 2, 'lr': 1}}%300000s", corpus(), "");
+    struct answer *upload = ask_exactly(other, (struct question){.method = "POST",
+                                                                 .path = "/v1/experiments",
+                                                                 .body = bytes_of(body),
+                                                                 .bytes_a_second = 150000});
+    struct answer *waiter =
+        ask_later(other, "GET /v1/models/%s/resume?epochs=10&wait=60", id_in(run, "model"));
+    assert_false(answer_arrives(upload, 0.5));
+
+    const pid_t database = postmaster();
+    test_signal_tree(database, SIGSTOP);
+    struct answer *write =
+        ask_later(other, "POST /v1/experiments {%s, 'model': {'epochs': 3, 'lr': 1}}", corpus());
+    answer_arrives(write, 0.3);
+    kill(other->process->pid, SIGTERM);
+    answer_arrives(write, 0.1);
+    test_signal_tree(database, SIGCONT);
+
+    expect_status(answer_await(write), 201);
+    expect_status(answer_await(upload), 201);
+    assert_true(answer_arrives(waiter, 20));
+    expect(waiter, 200, "{'action': 'wait'}");
+    assert_exit(test_wait(other->process), 0);
+    expect_status(ask(api, "GET /v1/nodes/%s", id_in(upload, "run")), 200);
+}
+
+TEST(several_servers_migrate_one_database_at_once)
+{
+    const char *database = new_database("shared");
+    struct test_service *servers[4];
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++)
+        servers[i] = test_serve_later("--database", database);
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++)
+        expect_status(ask(test_await_listening(servers[i]), "POST /v1/experiments {%s}", corpus()),
+                      i ? 200 : 201);
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++)
+        test_stop(servers[i]);
+    const char *versions = "SELECT array_agg(version ORDER BY version) FROM migration";
+    assert_string_equal(test_sql(database, versions), test_sql(api->database, versions));
+}
+
+TEST(a_database_newer_than_the_binary_is_refused)
+{
+    const char *database = new_database("newer");
+    test_stop(test_serve_on(database));
+    test_sql(database, "INSERT INTO migration (version) SELECT max(version) + 1 FROM migration");
+    const struct test_process *refused =
+        test_wait(test_serve_later("--database", database)->process);
+    assert_in_range(refused->status, 1, 127);
+    assert_contains(refused->err, "newer");
+    assert_null(strstr(refused->err, "listening"));
+}
+
+TEST(a_directory_or_port_in_use_is_refused_and_its_user_left_alone)
+{
+    const struct test_process *refused =
+        test_wait(test_serve_later("--data-dir", api->data_dir)->process);
+    assert_in_range(refused->status, 1, 127);
+    assert_contains(refused->err, api->data_dir);
+
+    const char *address = api->url + strlen("http://");
+    refused = test_wait(
+        test_spawn(WORDS(test_program(), "serve", "--listen", address, "--database", api->database),
+                   WORDS("EXPID_ADMIN_TOKEN=" TEST_TOKEN)));
+    assert_in_range(refused->status, 1, 127);
+    assert_contains(refused->err, address);
+    experiment("'epochs': 1");
+}
+
+int main(int count, char **arguments)
+{
+    return fixture_run(count > 1 ? arguments[1] : NULL, false);
+}

@@ -39,7 +39,7 @@ struct cluster {
 
     pthread_t supervisor;
     pthread_mutex_t mutex;
-    pid_t pid;                /* of the running server, or 0; under the mutex */
+    _Atomic pid_t pid;        /* of the running server, or 0; set under the mutex */
     atomic_bool has_answered; /* until it has, a death is a failure to start */
     atomic_bool stopping;
     atomic_bool has_failed;
@@ -328,7 +328,12 @@ static bool launch(struct scope *scope, struct cluster *cluster, struct error *e
         return error_errno(err, ERROR_SYSTEM, "cannot start a thread");
     scope_adopt(scope, cluster, stop);
 
-    for (PGPing state; (state = PQping(cluster->database)) != PQPING_OK;) {
+    for (;;) {
+        /* A server that someone started by hand may answer too. */
+        const PGPing state = PQping(cluster->database);
+        const pid_t pid = cluster->pid;
+        if (state == PQPING_OK && pid && pid == read_cluster_number(cluster, "postmaster.pid"))
+            break;
         if (state == PQPING_NO_ATTEMPT)
             return error_set(err, ERROR_INPUT, "libpq refuses a PG* variable in the environment");
         if (cluster->has_failed)

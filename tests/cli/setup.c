@@ -190,6 +190,19 @@ static void a_failure_to_start_names_its_cause(void **state)
     assert_contains(refusal(service->data_dir), "it was made by PostgreSQL 3");
 }
 
+/* With a new lock file, a running server looks like one that was started by hand. */
+static void a_server_that_expid_did_not_start_is_left_alone(void **state)
+{
+    (void)state;
+    struct test_service *service = test_serve();
+    const char *lock = below(service->data_dir, "postgres.lock");
+    assert_int_equal(unlink(lock), 0);
+    assert_exit(run(WORDS("touch", lock)), 0);
+    assert_contains(refusal(service->data_dir), "Is another postmaster");
+    expect_status(ask(service, REGISTER), 201);
+    test_stop(service);
+}
+
 static void a_directory_with_other_things_is_left_alone(void **state)
 {
     (void)state;
@@ -312,6 +325,7 @@ int main(void)
         cmocka_unit_test(it_recovers_from_kill_9_during_initdb),
         cmocka_unit_test(ctrl_c_lets_a_request_reach_the_database),
         cmocka_unit_test(a_failure_to_start_names_its_cause),
+        cmocka_unit_test(a_server_that_expid_did_not_start_is_left_alone),
         cmocka_unit_test(a_directory_with_other_things_is_left_alone),
         cmocka_unit_test(a_directory_that_postgres_cannot_reach_stays_closed),
         cmocka_unit_test(the_token_is_made_once_and_kept_from_others),

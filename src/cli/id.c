@@ -10,16 +10,19 @@ static const char *describe_reuse(struct scope *scope, const struct schedule *sc
 {
     if (schedule->keep == 0)
         return "none across budgets";
-    if (schedule->keep == 1 && schedule->tail.amount == 0)
-        return "the whole run";
 
     struct buffer text = {.scope = scope};
     if (schedule->keep < 1)
         buffer_format(&text, "the first %.4g%% of the run", 100 * schedule->keep);
     else
-        buffer_add(&text, "the run");
+        buffer_add(&text, schedule->tail.amount > 0 ? "the run" : "the whole run");
     if (schedule->tail.amount > 0)
         buffer_format(&text, ", less %s", budget_text(scope, schedule->tail));
+    if (schedule->whole_epochs)
+        buffer_add(&text, ", in whole epochs");
+    if (schedule->shortest.amount > 0)
+        buffer_format(&text, ", between runs of %s or more",
+                      budget_text(scope, schedule->shortest));
     return buffer_text(&text);
 }
 

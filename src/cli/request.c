@@ -74,13 +74,7 @@ static bool add_corpus(const struct invocation *call, json_t *request, struct er
             return false;
 
     const char *id = option_text(call, "content-id");
-    if (id)
-        return put(request, "corpus", "content_id", json_string(id), err);
-    return member_get(request, "corpus") ||
-           json_is_object(member_get(member_get(request, "model"), "corpus")) ||
-           error_set(err, ERROR_INPUT,
-                     "say which data this is for with --content-id: what 'expid hash DIR' prints, "
-                     "or a version such as owner/name@commit");
+    return !id || put(request, "corpus", "content_id", json_string(id), err);
 }
 
 static bool add_parents(const struct invocation *call, json_t *request, struct error *err)
@@ -97,8 +91,8 @@ static bool add_parents(const struct invocation *call, json_t *request, struct e
     return true;
 }
 
-bool request_load(const struct invocation *call, const char *path, json_t **request,
-                  struct error *err)
+bool request_assemble(const struct invocation *call, const char *path, json_t **request,
+                      struct error *err)
 {
     json_t *file = NULL;
     if (path && !load_mapping(call->scope, path, &file, err))
@@ -114,6 +108,18 @@ bool request_load(const struct invocation *call, const char *path, json_t **requ
         !put(*request, NULL, "profile", json_string(name_of(call->scope, profile)), err))
         return false;
     return add_corpus(call, *request, err) && add_parents(call, *request, err);
+}
+
+bool request_load(const struct invocation *call, const char *path, json_t **request,
+                  struct error *err)
+{
+    if (!request_assemble(call, path, request, err))
+        return false;
+    return member_get(*request, "corpus") ||
+           json_is_object(member_get(member_get(*request, "model"), "corpus")) ||
+           error_set(err, ERROR_INPUT,
+                     "say which data this is for with --content-id: what 'expid hash DIR' prints, "
+                     "or a version such as owner/name@commit");
 }
 
 static bool add_profile_file(struct scope *scope, const char *profile, json_t *documents,

@@ -15,6 +15,10 @@ extern const struct command_option request_options[];
 bool request_load(const struct invocation *call, const char *path, json_t **request,
                   struct error *err);
 
+/* The same, but content with a request that says nothing of its data. */
+bool request_assemble(const struct invocation *call, const char *path, json_t **request,
+                      struct error *err);
+
 /* The built-in profiles, and each file that --profile names. The last --profile is the one used. */
 bool request_catalog(const struct invocation *call, const struct catalog **catalog,
                      struct error *err);

@@ -93,6 +93,10 @@ bool conditions_parse(struct scope *scope, const json_t *object, const struct pl
     *conditions = (struct conditions){0};
     if (!object)
         return true;
+    if (!member_check(object, MEMBER_OBJECT, place, err))
+        return false;
+    if (json_object_size(object) == 0)
+        return error_at(err, place, "must not be empty");
     conditions->items = SCOPE_ARRAY(scope, struct condition, json_object_size(object));
 
     const char *path;

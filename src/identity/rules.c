@@ -248,12 +248,20 @@ static enum walk_action take_cleared(void *context, struct match *match)
     return take(((struct clearing *)context)->pass, LIST_CLEAR, match);
 }
 
+static bool is_waived(const struct clear_rule *clear, const json_t *config)
+{
+    for (size_t i = 0; i < clear->unless_count; i++)
+        if (conditions_hold(&clear->unless[i], config))
+            return true;
+    return false;
+}
+
 static void run_clear(struct pass *pass)
 {
     struct clearing clearing = {.pass = pass};
     const struct rule_list *list = &pass->ruleset->lists[LIST_CLEAR];
     for (size_t i = 0; i < list->count; i++)
-        if (list->rules[i]->unless.count && conditions_hold(&list->rules[i]->unless, pass->config))
+        if (is_waived(&list->rules[i]->clear, pass->config))
             clearing.waived[clearing.waived_count++] = list->rules[i];
 
     if (pass->has_references) {

@@ -52,24 +52,39 @@ static void give_reason(struct judge *judge, const struct place *place, const ch
     judge->schedule.reason = buffer_text(&text);
 }
 
-/* Tightens the limit so far. The first field to make it as tight as it ends up is the reason. */
-static void limit(struct judge *judge, double keep, struct budget tail, const struct place *place,
-                  const char *reason)
+/* False if the two are in different units, so that neither can stand for both. */
+static bool raise_to(struct budget *extent, struct budget other)
+{
+    const bool is_comparable =
+        extent->amount == 0 || other.amount == 0 || extent->unit == other.unit;
+    if (other.amount > extent->amount)
+        *extent = other;
+    return is_comparable;
+}
+
+static bool is_tighter(const struct schedule *a, const struct schedule *b)
+{
+    return a->keep < b->keep || a->tail.amount > b->tail.amount ||
+           a->shortest.amount > b->shortest.amount || a->whole_epochs > b->whole_epochs;
+}
+
+/* Tightens the limit so far. The last field to tighten it is the reason. */
+static void limit(struct judge *judge, struct schedule other, const struct place *place)
 {
     struct schedule *schedule = &judge->schedule;
-    if (tail.amount > 0 && schedule->tail.amount > 0 && tail.unit != schedule->tail.unit) {
-        keep = 0;
-        reason = "adds a closing phase in another unit than the first";
-    }
-    if (is_settled(judge) ||
-        (schedule->reason && keep >= schedule->keep && tail.amount <= schedule->tail.amount))
+    if (is_settled(judge))
         return;
-    schedule->keep = fmin(schedule->keep, keep);
-    if (keep == 0)
-        schedule->tail = (struct budget){judge->unit, 0};
-    else if (tail.amount > schedule->tail.amount)
-        schedule->tail = tail;
-    give_reason(judge, place, reason);
+    const bool decides = !schedule->reason || is_tighter(&other, schedule);
+    const bool is_comparable =
+        raise_to(&schedule->tail, other.tail) && raise_to(&schedule->shortest, other.shortest);
+    schedule->keep = fmin(schedule->keep, other.keep);
+    schedule->whole_epochs |= other.whole_epochs;
+    if (!is_comparable || is_settled(judge))
+        *schedule = (struct schedule){0};
+    if (!is_comparable)
+        give_reason(judge, place, "limits the run in another unit than an earlier field");
+    else if (decides)
+        give_reason(judge, place, other.reason);
 }
 
 static const char *reason_of(const struct schedule_rule *rule, const struct place *place)
@@ -80,28 +95,40 @@ static const char *reason_of(const struct schedule_rule *rule, const struct plac
         return "the profile says so of every such config";
     if (rule->keep == 0)
         return "ties the run to its budget";
-    return rule->keep == 1 && !rule->has_tail ? "is free of the budget" : "sets a closing phase";
+    return rule->keep == 1 && !rule->tail.is_given ? "is free of the budget"
+                                                   : "sets a closing phase";
+}
+
+/* False, with nothing shared, if the config lacks the amount. */
+static bool measure(struct judge *judge, const struct extent *extent, const struct place *place,
+                    struct budget *size)
+{
+    *size = (struct budget){extent->unit, extent->amount};
+    if (!extent->path.count ||
+        (value_as_number(path_get(&extent->path, judge->config), &size->amount) &&
+         size->amount >= 0))
+        return true;
+    const char *reason = scope_format(judge->scope, "needs a number at %s", extent->path.text);
+    limit(judge, (struct schedule){.reason = reason}, place);
+    return false;
 }
 
 static void apply(struct judge *judge, const struct schedule_rule *rule, const struct place *place)
 {
-    double keep = rule->keep;
-    struct budget tail = {rule->tail_unit, rule->tail};
-    const json_t *amount = rule->tail_path.count ? path_get(&rule->tail_path, judge->config) : NULL;
-    if (rule->tail_path.count && (!value_as_number(amount, &tail.amount) || tail.amount < 0)) {
-        limit(judge, 0, (struct budget){0}, place,
-              scope_format(judge->scope, "needs a number at %s", rule->tail_path.text));
+    struct schedule found = {rule->keep, .whole_epochs = rule->whole_epochs,
+                             .reason = reason_of(rule, place)};
+    if (!measure(judge, &rule->tail, place, &found.tail) ||
+        !measure(judge, &rule->shortest, place, &found.shortest))
         return;
-    }
-    if (tail.unit == UNIT_NONE) {
-        keep = fmax(0, fmin(keep, 1 - tail.amount));
-        tail.amount = 0;
+    if (found.tail.unit == UNIT_NONE) {
+        found.keep = fmax(0, fmin(found.keep, 1 - found.tail.amount));
+        found.tail = (struct budget){0};
     }
     /* A command can show a schedule, but the program that it runs may have others. */
     const bool states = rule->states_schedule && !judge->command;
     judge->is_stated |= states;
-    if (states || keep < 1 || tail.amount > 0)
-        limit(judge, keep, tail, place, reason_of(rule, place));
+    if (states || is_tighter(&found, &(struct schedule){.keep = 1}))
+        limit(judge, found, place);
 }
 
 static bool applies(void *context, const void *candidate, const json_t *value)
@@ -142,7 +169,7 @@ static enum walk_action judge_field(void *context, struct match *match)
         return WALK_PAST;
     const struct rule *rule =
         match->target ? match_rule(match) : rule_for_text(judge, match->value);
-    if (!rule)
+    if (!rule || rule->schedule.effect == SCHEDULE_LOOKS_INSIDE)
         return WALK_INTO;
     if (rule->schedule.effect == SCHEDULE_LIMITS)
         apply(judge, &rule->schedule, match->place);
@@ -190,7 +217,7 @@ static enum walk_action judge_references(void *context, struct match *match)
     json_t *words = scope_json(&scope, json_object());
     references_collect(tree_bytes(match->value), words);
     if (names_budget(&judge->ruleset->lists[LIST_BUDGET], words))
-        limit(judge, 0, (struct budget){0}, match->place, "refers to the budget");
+        limit(judge, (struct schedule){.reason = "refers to the budget"}, match->place);
     return WALK_PAST;
 }
 
@@ -206,7 +233,7 @@ static void judge_silence(struct judge *judge)
                 return;
         }
     }
-    limit(judge, 0, (struct budget){0}, NULL, "the config does not show its schedule");
+    limit(judge, (struct schedule){.reason = "the config does not show its schedule"}, NULL);
 }
 
 void schedule_judge(struct scope *scope, const struct profile *profile, const json_t *config,
@@ -218,7 +245,7 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
     struct judge fields = {.unit_matters = true};
     for (enum unit unit = UNIT_EPOCHS; unit < UNIT_NONE; unit++) {
         if (fields.unit_matters) {
-            fields = (struct judge){scope, ruleset, full, unit, .schedule = {1, .tail = {unit, 0}}};
+            fields = (struct judge){scope, ruleset, full, unit, .schedule = {.keep = 1}};
             judge_fields(&fields, full);
             if (!is_settled(&fields))
                 patterns_walk(

@@ -6,9 +6,11 @@
 
 struct schedule {
     double keep;
-    struct budget tail;  /* its amount is 0 if there is none */
-    const char *pointer; /* the field of the model config that decided, or NULL */
-    const char *reason;  /* a short clause that names that field, or says what was assumed */
+    struct budget tail;     /* its amount is 0 if there is none */
+    struct budget shortest; /* a run with a smaller budget shares nothing; 0 if any may */
+    bool whole_epochs;      /* what follows the budget's last whole epoch is not shared */
+    const char *pointer;    /* the field of the model config that decided, or NULL */
+    const char *reason;     /* a short clause that names that field, or says what was assumed */
 };
 
 /*

@@ -137,76 +137,99 @@ static bool parse_clear(struct scope *scope, const json_t *object, const struct 
                         struct rule *rule, struct error *err)
 {
     static const struct member members[] = {
-        {"fields", SOME_FIELDS | MEMBER_REQUIRED}, {"unless", MEMBER_OBJECT}, {0}};
-    return members_check(object, members, place, err) &&
-           conditions_parse(scope, member_get(object, "unless"), PLACE_KEY(place, "unless"),
-                            &rule->unless, err);
+        {"fields", SOME_FIELDS | MEMBER_REQUIRED}, {"unless", MEMBER_OBJECT | MEMBER_ARRAY}, {0}};
+    if (!members_check(object, members, place, err))
+        return false;
+    const json_t *unless = member_get(object, "unless");
+    const bool is_list = json_is_array(unless);
+    struct clear_rule *clear = &rule->clear;
+    clear->unless_count = is_list ? json_array_size(unless) : unless != NULL;
+    clear->unless = SCOPE_ARRAY(scope, struct conditions, clear->unless_count);
+
+    place = PLACE_KEY(place, "unless");
+    for (size_t i = 0; i < clear->unless_count; i++)
+        if (!conditions_parse(scope, is_list ? json_array_get(unless, i) : unless,
+                              is_list ? PLACE_INDEX(place, i) : place, &clear->unless[i], err))
+            return false;
+    return true;
 }
 
-static bool parse_tail(struct scope *scope, const json_t *object, const struct place *place,
-                       struct schedule_rule *schedule, struct error *err)
+static bool parse_extent(struct scope *scope, const json_t *rule, const char *name,
+                         const struct place *place, struct extent *extent, struct error *err)
 {
     static const struct member members[] = {
+        {"fraction", MEMBER_AMOUNT | MEMBER_TEXT},
         {"epochs", MEMBER_AMOUNT | MEMBER_TEXT},
         {"steps", MEMBER_AMOUNT | MEMBER_TEXT},
-        {"fraction", MEMBER_AMOUNT | MEMBER_TEXT},
         {0},
     };
-    if (!members_check(object, members, place, err))
+    const json_t *object = member_get(rule, name);
+    place = PLACE_KEY(place, name);
+    if (!object)
+        return true;
+    if (!members_check(object, strcmp(name, "tail") == 0 ? members : members + 1, place, err))
         return false;
     const char *unit = json_object_iter_key(json_object_iter((json_t *)object));
     if (json_object_size(object) != 1 || !member_get(object, unit))
-        return error_at(err, place, "must have just one of epochs, steps and fraction");
-    schedule->has_tail = true;
-    schedule->tail_unit = unit_named(bytes_of(unit));
-    schedule->tail = member_number(object, unit, 0);
+        return error_at(err, place, "must have just one member, such as {\"steps\": 100}");
+    *extent =
+        (struct extent){true, unit_named(bytes_of(unit)), .amount = member_number(object, unit, 0)};
     const char *path = member_text(object, unit);
-    return !path ||
-           plain_path_parse(scope, path, PLACE_KEY(place, unit), &schedule->tail_path, err);
+    return !path || plain_path_parse(scope, path, PLACE_KEY(place, unit), &extent->path, err);
 }
 
 static bool parse_effect(struct scope *scope, const json_t *object, const struct place *place,
                          struct schedule_rule *schedule, struct error *err)
 {
-    const json_t *tail = member_get(object, "tail");
-    const bool has_keep = member_get(object, "keep") != NULL;
-    const bool ignores = member_bool(object, "ignore", false);
-    const bool reads_arguments = member_bool(object, "arguments", false);
-    if ((has_keep || tail) + ignores + reads_arguments != 1)
-        return error_at(err, place, "needs just one effect: keep or tail, ignore, or arguments");
-    if ((ignores || reads_arguments) && !member_get(object, "fields"))
-        return error_at(err, place, "needs fields");
-
-    schedule->effect = ignores           ? SCHEDULE_IGNORES
-                       : reads_arguments ? SCHEDULE_READS_ARGUMENTS
-                                         : SCHEDULE_LIMITS;
+    static const char *const flags[] = {
+        [SCHEDULE_IGNORES] = "ignore",
+        [SCHEDULE_LOOKS_INSIDE] = "inside",
+        [SCHEDULE_READS_ARGUMENTS] = "arguments",
+    };
+    if (!parse_extent(scope, object, "tail", place, &schedule->tail, err) ||
+        !parse_extent(scope, object, "shortest", place, &schedule->shortest, err))
+        return false;
+    schedule->states_schedule = member_get(object, "keep") != NULL;
     schedule->keep = member_number(object, "keep", 1);
-    schedule->states_schedule = has_keep;
+    schedule->whole_epochs = member_bool(object, "whole_epochs", false);
     if (schedule->keep > 1)
         return error_at(err, PLACE_KEY(place, "keep"), "must be from 0 to 1");
-    return !tail || parse_tail(scope, tail, PLACE_KEY(place, "tail"), schedule, err);
+
+    size_t effects = schedule->states_schedule || schedule->tail.is_given ||
+                     schedule->shortest.is_given || schedule->whole_epochs;
+    for (enum schedule_effect effect = SCHEDULE_IGNORES; effect < ARRAY_LEN(flags); effect++) {
+        if (member_bool(object, flags[effect], false)) {
+            schedule->effect = effect;
+            effects++;
+        }
+    }
+    return effects == 1 || error_at(err, place,
+                                    "needs just one effect: a limit such as keep or tail, or else "
+                                    "ignore, inside or arguments");
 }
 
 static bool parse_schedule(struct scope *scope, const json_t *object, const struct place *place,
                            struct rule *rule, struct error *err)
 {
     static const struct member members[] = {
-        {"fields", SOME_FIELDS},       {"texts", SOME_FIELDS},  TEST_MEMBERS,
-        {"has", MEMBER_OBJECT},        {"when", MEMBER_OBJECT}, {"unit", MEMBER_TEXT},
-        {"keep", MEMBER_AMOUNT},       {"tail", MEMBER_OBJECT}, {"ignore", MEMBER_BOOLEAN},
-        {"arguments", MEMBER_BOOLEAN}, {"reason", MEMBER_TEXT}, {0},
+        {"fields", SOME_FIELDS},          {"texts", SOME_FIELDS},     TEST_MEMBERS,
+        {"has", MEMBER_OBJECT},           {"when", MEMBER_OBJECT},    {"unit", MEMBER_TEXT},
+        {"keep", MEMBER_AMOUNT},          {"tail", MEMBER_OBJECT},    {"shortest", MEMBER_OBJECT},
+        {"whole_epochs", MEMBER_BOOLEAN}, {"ignore", MEMBER_BOOLEAN}, {"inside", MEMBER_BOOLEAN},
+        {"arguments", MEMBER_BOOLEAN},    {"reason", MEMBER_TEXT},    {0},
     };
     if (!members_check(object, members, place, err))
         return false;
     struct schedule_rule *schedule = &rule->schedule;
     const struct test test = schedule->test = test_of(object);
     schedule->reason = member_text(object, "reason");
-    if ((test.is || test.is_not || test.on || test.at_least || test.below ||
-         member_get(object, "has")) &&
-        !member_get(object, "fields") && !member_get(object, "texts"))
-        return error_at(err, place, "has a test, but no fields to apply it to");
-    return parse_effect(scope, object, place, schedule, err) &&
-           parse_unit(object, place, &schedule->unit, err) &&
+    if (!parse_effect(scope, object, place, schedule, err))
+        return false;
+    const bool needs_subject = test.is || test.is_not || test.on || test.at_least || test.below ||
+                               member_get(object, "has") || schedule->effect != SCHEDULE_LIMITS;
+    if (needs_subject && !member_get(object, "fields") && !member_get(object, "texts"))
+        return error_at(err, place, "needs fields or texts to apply to");
+    return parse_unit(object, place, &schedule->unit, err) &&
            parse_fields(scope, member_get(object, "texts"), TAKES_NAMES, PLACE_KEY(place, "texts"),
                         &schedule->texts, err) &&
            conditions_parse(scope, member_get(object, "has"), PLACE_KEY(place, "has"),

@@ -41,10 +41,24 @@ struct budget_rule {
     struct patterns overrides;
 };
 
+struct clear_rule {
+    struct conditions *unless; /* any one of them waives the rule */
+    size_t unless_count;
+};
+
 enum schedule_effect {
     SCHEDULE_LIMITS,
     SCHEDULE_IGNORES,
+    SCHEDULE_LOOKS_INSIDE,
     SCHEDULE_READS_ARGUMENTS,
+};
+
+/* So many epochs or steps, or with UNIT_NONE a fraction of the run. */
+struct extent {
+    bool is_given;
+    enum unit unit;
+    double amount;
+    struct path path; /* if it has segments, where the config has the amount */
 };
 
 struct schedule_rule {
@@ -54,12 +68,11 @@ struct schedule_rule {
     struct conditions has;
     struct conditions when;
     enum unit unit; /* UNIT_NONE for both */
-    double keep;
     bool states_schedule;
-    bool has_tail;
-    enum unit tail_unit;   /* UNIT_NONE for a fraction of the run */
-    double tail;           /* if `tail_path` has no segments */
-    struct path tail_path; /* where the amount is */
+    double keep;
+    struct extent tail;
+    struct extent shortest;
+    bool whole_epochs;
     const char *reason;
 };
 
@@ -74,7 +87,7 @@ struct rule {
     union {
         struct secret_rule secret;
         struct budget_rule budget;
-        struct conditions unless; /* of LIST_CLEAR */
+        struct clear_rule clear;
         struct schedule_rule schedule;
     };
 };

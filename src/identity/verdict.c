@@ -40,6 +40,11 @@ static double limit_of(const struct schedule schedules[UNIT_NONE], struct budget
                        enum unit unit, double rate)
 {
     const struct schedule *schedule = &schedules[budget.unit];
+    const double shortest = convert(schedule->shortest, budget.unit, rate);
+    if (isnan(shortest) || budget.amount < shortest)
+        return isnan(shortest) ? NAN : 0;
+    if (schedule->whole_epochs && budget.unit == UNIT_EPOCHS)
+        budget.amount = floor(budget.amount);
     return schedule->keep * convert(budget, unit, rate) - convert(schedule->tail, unit, rate);
 }
 

@@ -132,15 +132,28 @@ struct facts facts_about(const struct fact_sheet *sheet, const struct id *subjec
     return found ? *found : (struct facts){.subject = *subject};
 }
 
-/* For each unit: keep, the tail's unit and amount, and the reason. */
+static void pack_extent(struct buffer *out, struct budget extent)
+{
+    write_text(out, NULL, unit_name(extent.unit));
+    write_number(out, NULL, extent.amount);
+}
+
+static struct budget recall_extent(const json_t *packed, size_t *at)
+{
+    const enum unit unit = unit_named(tree_bytes(json_array_get(packed, (*at)++)));
+    return (struct budget){unit, json_number_value(json_array_get(packed, (*at)++))};
+}
+
+/* One flat array, with each unit's schedule in turn. */
 struct bytes facts_pack_schedules(struct scope *scope, const struct schedule schedules[UNIT_NONE])
 {
     struct buffer out = {.scope = scope};
     write_array(&out, NULL);
     for (enum unit unit = 0; unit < UNIT_NONE; unit++) {
         write_number(&out, NULL, schedules[unit].keep);
-        write_text(&out, NULL, unit_name(schedules[unit].tail.unit));
-        write_number(&out, NULL, schedules[unit].tail.amount);
+        pack_extent(&out, schedules[unit].tail);
+        pack_extent(&out, schedules[unit].shortest);
+        write_bool(&out, NULL, schedules[unit].whole_epochs);
         write_text(&out, NULL, schedules[unit].reason);
     }
     write_array_end(&out);
@@ -159,8 +172,9 @@ bool facts_recall_schedules(struct scope *scope, const struct profile *profile, 
     for (enum unit unit = 0; unit < UNIT_NONE; unit++) {
         struct schedule *schedule = &facts->progress.schedules[unit];
         schedule->keep = json_number_value(json_array_get(packed, at++));
-        schedule->tail.unit = unit_named(tree_bytes(json_array_get(packed, at++)));
-        schedule->tail.amount = json_number_value(json_array_get(packed, at++));
+        schedule->tail = recall_extent(packed, &at);
+        schedule->shortest = recall_extent(packed, &at);
+        schedule->whole_epochs = json_is_true(json_array_get(packed, at++));
         schedule->reason = json_string_value(json_array_get(packed, at++));
     }
     return true;

@@ -1,0 +1,155 @@
+#include "unit/identity.h"
+
+#include "config/members.h"
+
+static struct id run_id(const char *profile, const json_t *model)
+{
+    return identify(catalog_with(NULL), request_for(profile, model)).nodes[STAGE_RUN]->id;
+}
+
+static bool is_one_run(const char *profile, const json_t *a, const json_t *b)
+{
+    const struct id first = run_id(profile, a);
+    const struct id second = run_id(profile, b);
+    return id_equal(&first, &second);
+}
+
+static void a_dump_is_the_short_config_that_it_came_from(void **state)
+{
+    (void)state;
+    const json_t *dump =
+        load(test_source("tests/vectors/configs/hf-5.17.0-training-args-linear-10ep.json"));
+    assert_true(is_one_run(
+        "transformers", dump,
+        quoted("{'num_train_epochs': 10, 'use_cpu': true, 'optim': 'adamw_torch_fused'}")));
+    assert_true(is_one_run(
+        "timm", load(test_source("tests/vectors/configs/timm-1.0.28-args-defaults.yaml")),
+        quoted("{}")));
+}
+
+static void only_what_cannot_change_the_weights_is_cleared(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *profile;
+        bool is_same;
+        const char *a;
+        const char *b;
+    } cases[] = {
+        {"transformers", true, "{}", "{'num_train_epochs': 3.0, 'fsdp': [], 'debug': ''}"},
+        {"transformers", true, "{'max_steps': 9}", "{'max_steps': 9, 'num_train_epochs': 5}"},
+        {"transformers", true, "{}", "{'logging_steps': 1, 'save_steps': 2, 'hub_token': 'x'}"},
+        {"transformers", false, "{}", "{'num_train_epochs': '2.5'}"},
+        {"transformers", false, "{}", "{'dataloader_num_workers': 2}"},
+        {"transformers", false, "{}", "{'optim': 'adamw_torch_fused'}"},
+        {"transformers", false, "{'eval_strategy': 'steps'}",
+         "{'eval_strategy': 'steps', 'logging_steps': 10}"},
+        {"transformers", true, "{'eval_strategy': 'steps', 'eval_steps': 5}",
+         "{'eval_strategy': 'steps', 'eval_steps': 5, 'logging_steps': 10}"},
+        {"transformers", false, "{'load_best_model_at_end': true}",
+         "{'load_best_model_at_end': true, 'save_steps': 1000}"},
+        {"transformers", false, "{'model_config': {'_name_or_path': 'a'}}",
+         "{'model_config': {'_name_or_path': 'b'}}"},
+        {"lightning", true, "{}",
+         "{'ckpt_path': 'a', 'trainer': {'logger': false, 'callbacks': "
+         "[{'class_path': 'lightning.pytorch.callbacks.ModelCheckpoint'}]}}"},
+        {"lightning", false, "{}",
+         "{'trainer': {'callbacks': [{'class_path': 'my.ModelCheckpoint'}]}}"},
+        {"lightning", false, "{'trainer': {'limit_train_batches': 1}}",
+         "{'trainer': {'limit_train_batches': 1.0}}"},
+        {"timm", true, "{}", "{'resume': 'last.pth.tar', 'output': 'a'}"},
+        {"timm", false, "{'resume': 'a', 'no_resume_opt': true}",
+         "{'resume': 'b', 'no_resume_opt': true}"},
+        {"timm", false, "{}", "{'initial_checkpoint': 'a'}"},
+        {"ultralytics", true, "{}", "{'name': 'a', 'epochs': 100, 'format': 'onnx'}"},
+        {"ultralytics", false, "{'model': 'last.pt'}", "{'model': 'last.pt', 'resume': true}"},
+        {"ultralytics", false, "{}", "{'classes': [0]}"},
+        {"torchtitan", true, "{}", "{'job': {'dump_folder': 'a'}, 'checkpoint': {'enable': true}}"},
+        {"torchtitan", false, "{'checkpoint': {'initial_load_path': 'a'}}",
+         "{'checkpoint': {'initial_load_path': 'a', 'enable': true}}"},
+        {"torchtune", true, "{'checkpointer': {}}",
+         "{'output_dir': 'a', 'checkpointer': {'output_dir': '${output_dir}'}}"},
+        {"torchtune", false,
+         "{'output_dir': 'a', 'checkpointer': {'checkpoint_dir': '${output_dir}'}}",
+         "{'output_dir': 'b', 'checkpointer': {'checkpoint_dir': '${output_dir}'}}"},
+        {"nanogpt", true, "{}", "{'out_dir': 'a', 'wandb_log': true}"},
+        {"nanogpt", false, "{}", "{'eval_iters': 20}"},
+        {"nanogpt", false, "{'init_from': 'resume', 'out_dir': 'a'}", "{'init_from': 'resume'}"},
+        {"mmengine", true, "{}", "{'resume': true, 'work_dir': 'a'}"},
+        {"mmengine", false, "{'load_from': 'a'}", "{'load_from': 'a', 'resume': true}"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        if (is_one_run(cases[i].profile, quoted("%s", cases[i].a), quoted("%s", cases[i].b)) !=
+            cases[i].is_same)
+            fail_msg("%s: %s and %s", cases[i].profile, cases[i].a, cases[i].b);
+}
+
+/* A change here changes IDs that teams have stored. New rules need a profile with a new name. */
+static void the_id_rules_are_frozen(void **state)
+{
+    (void)state;
+    static const char *const digests[][2] = {
+        {"default", "85289a5b4b01"},     {"lightning", "58649f5946f6"},
+        {"mmengine", "3d5cebfe4abf"},    {"nanogpt", "c4e9ffec3e32"},
+        {"timm", "d04f23d8eed7"},        {"torchtitan", "2739aff62937"},
+        {"torchtune", "d212f178742b"},   {"transformers", "fcb8c633b4a1"},
+        {"ultralytics", "1794234e8066"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(digests); i++) {
+        const json_t *document = profile_document(catalog_find(catalog_with(NULL), digests[i][0]));
+        json_t *kinds = scope_json(test_scope(), json_deep_copy(member_get(document, "kinds")));
+        json_object_del(member_get(kinds, "model"), "schedule");
+        json_object_del(member_get(kinds, "model"), "facets");
+        json_object_del(member_get(kinds, "model"), "quiet");
+        const struct id id = id_of(bytes_of(test_text(kinds)));
+        assert_string_equal(id_short(&id).text, digests[i][1]);
+    }
+}
+
+/* Each example is named after its profile. */
+static void the_examples_are_recognized(void **state)
+{
+    (void)state;
+    for (const char *const *path = test_glob(test_source("examples/configs/*")); *path; path++) {
+        const char *file = basename(*path);
+        const char *name = scope_text(test_scope(), (struct bytes){file, strcspn(file, ".")});
+        const struct experiment own = identify(catalog_with(NULL), request_for(name, load(*path)));
+        assert_quoted(own.warnings, "[]");
+        assert_int_not_equal(own.budget.unit, UNIT_NONE);
+
+        const struct experiment other =
+            identify(catalog_with(NULL), request_for("default", load(*path)));
+        assert_contains(member_text(json_array_get(other.warnings, 0), "detail"), name);
+    }
+}
+
+static void every_real_config_gets_an_id_or_advice(void **state)
+{
+    (void)state;
+    const char *pattern = scope_format(test_scope(), "%s/*.[jy]*", test_public("configs"));
+    for (const char *const *path = test_glob(pattern); *path; path++) {
+        const json_t *model = load(*path);
+        const struct profile *profile;
+        for (size_t i = 0; (profile = catalog_nth(catalog_with(NULL), i)); i++) {
+            const json_t *request = request_for(profile_name(profile), model);
+            if (!json_is_object(model))
+                assert_contains(refusal(catalog_with(NULL), request).message, "must be an object");
+            else if (strstr(*path, "hydra-output-config"))
+                assert_contains(refusal(catalog_with(NULL), request).message, "resolve the config");
+            else
+                assert_non_null(identify(catalog_with(NULL), request).nodes[STAGE_RUN]);
+        }
+    }
+}
+
+int run_framework_tests(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_dump_is_the_short_config_that_it_came_from),
+        cmocka_unit_test(only_what_cannot_change_the_weights_is_cleared),
+        cmocka_unit_test(the_id_rules_are_frozen),
+        cmocka_unit_test(the_examples_are_recognized),
+        cmocka_unit_test(every_real_config_gets_an_id_or_advice),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -47,22 +47,44 @@ static struct answer *ask_route(const struct route *route, const char *authoriza
         (struct question){.method = route->method, .path = path, .authorization = authorization}));
 }
 
-TEST(every_route_but_the_public_ones_needs_the_token)
+static const char *const role_names[] = {"anyone", "reader", "writer", "admin"};
+
+static const char *documented_role(const json_t *described, const struct route *route)
 {
-    static const char *const wrong[] = {"", "Bearer", "Bearer wrong", ("Bearer " TEST_TOKEN "x"),
-                                        ("Basic " TEST_TOKEN)};
-    const json_t *paths = json_object_get(document(), "paths");
+    const json_t *security =
+        json_object_get(operation_of(json_object_get(described, "paths"), route), "security");
+    const json_t *first =
+        json_array_get(security ? security : json_object_get(described, "security"), 0);
+    return first ? json_string_value(json_array_get(json_object_get(first, "token"), 0)) : "anyone";
+}
+
+TEST(each_route_takes_just_the_roles_that_the_document_states)
+{
+    const char *bearers[] = {"", test_quoted("Bearer %s", new_token("walking-reader", "reader")),
+                             test_quoted("Bearer %s", new_token("walking-writer", "writer")),
+                             test_quoted("Bearer %s", new_token("walking-admin", "admin"))};
+    const json_t *described = document();
     for (const struct route *route = api_routes; route->method; route++) {
-        const bool is_public = strncmp(route->path, "/v1/", strlen("/v1/")) != 0;
-        assert_int_equal(json_object_get(operation_of(paths, route), "security") != NULL,
-                         is_public);
-        for (size_t i = 0; i < ARRAY_LEN(wrong); i++) {
-            const struct answer *answer =
-                expect_status(ask_route(route, wrong[i]), is_public ? 200 : 401);
-            if (!is_public)
-                assert_contains(answer_header(answer, "www-authenticate"), "Bearer");
+        assert_string_equal(role_names[route->role], documented_role(described, route));
+        for (enum role role = ROLE_ANYONE; role <= ROLE_ADMIN; role++) {
+            struct answer *answer = ask_route(route, bearers[role]);
+            if (role < route->role)
+                expect_status(answer, role == ROLE_ANYONE ? 401 : 403);
+            else if (answer->status == 401 || answer->status == 403)
+                fail_msg("%s %s refuses %s", route->method, route->path, role_names[role]);
         }
     }
+}
+
+TEST(a_wrong_token_opens_no_route)
+{
+    static const char *const wrong[] = {"Bearer", "Bearer wrong", ("Bearer " TEST_TOKEN "x"),
+                                        ("Basic " TEST_TOKEN)};
+    for (const struct route *route = api_routes; route->method; route++)
+        for (size_t i = 0; i < ARRAY_LEN(wrong) && route->role != ROLE_ANYONE; i++)
+            assert_contains(
+                answer_header(expect_status(ask_route(route, wrong[i]), 401), "www-authenticate"),
+                "Bearer");
 }
 
 TEST(unknown_paths_and_methods_are_told_apart)

@@ -37,6 +37,8 @@ TEST(what_is_still_needed_is_never_in_the_plan)
     fine_tune(saved(run, "'epoch': 3"), "'epochs': 1");
     saved(run, "'epoch': 4");
     expect(experiment("'epochs': 4"), 201, "{'next': {'action': 'done'}}");
+    expect_status(ask(api, "PUT /v1/names/kept-by-name {'id': '%s'}", saved(run, "'epoch': 4.5")),
+                  201);
     const char *in_use = saved(run, "'epoch': 5");
     struct answer *resumer = claimed("a", "'epochs': 10");
     saved(resumer, "'epoch': 9");

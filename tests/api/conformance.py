@@ -64,7 +64,8 @@ def check_reply(call, response):
     if media_type not in response["content"]:
         yield f"undocumented media type {media_type!r}"
         return
-    body = json.loads(call["body"], parse_constant=not_strict)
+    is_json = re.search(r"[/+]json$", media_type)
+    body = json.loads(call["body"], parse_constant=not_strict) if is_json else call["body"]
     yield from departures("reply", body, response["content"][media_type]["schema"])
     if call["status"] >= 400:
         echoed = (body.get("status"), body.get("request_id"))
@@ -116,6 +117,8 @@ def check_transcript(document, calls, complete):
     }
     unused = set(operations)
     for call in calls:
+        if call["method"] == "OPTIONS":
+            continue  # a browser's question about CORS is no operation
         line = f"{call['method']} {urlsplit(call['path']).path}"
         name = next((name for name in patterns if patterns[name].fullmatch(line)), line)
         for fault in check_call(call, operations.get(name, no_operation)):

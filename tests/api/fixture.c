@@ -174,6 +174,27 @@ struct answer *invalidate(const char *node)
     return ask(api, "POST /v1/nodes/%s/invalidate {'reason': 'a tokenizer bug'}", node);
 }
 
+const char *new_token(const char *name, const char *role)
+{
+    return text_at(ask(api, "POST /v1/tokens {'name': '%s', 'role': '%s'}", name, role), "/token");
+}
+
+bool is_stored_or_logged(const char *text)
+{
+    for (size_t i = 0; i <= ARRAY_LEN(peers); i++) {
+        test_poll(server(i)->process, 0.02);
+        if (strstr(server(i)->process->err, text))
+            return true;
+    }
+    const char *search =
+        scope_format(test_scope(),
+                     "SELECT 1 FROM pg_stat_user_tables, query_to_xml(format("
+                     "'SELECT t::text FROM %%s t', relid::regclass), false, false, '') AS dump "
+                     "WHERE dump::text ~ ('%s|' || encode('%s', 'hex'))",
+                     text, text);
+    return *test_sql(api->database, search);
+}
+
 json_t *listed(const char *member, const char *format, ...)
 {
     const char *path = TEST_FORMAT(format);

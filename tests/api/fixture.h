@@ -72,6 +72,12 @@ struct answer *heartbeat(const char *claim);
 struct answer *end_claim(const char *claim, const char *outcome);
 struct answer *invalidate(const char *node);
 
+/* Makes a token, and gives its text. */
+const char *new_token(const char *name, const char *role);
+
+/* Whether the text is in any table, as it is or as bytes, or in any server's log. */
+bool is_stored_or_logged(const char *text);
+
 /* One member of each item of a list, page after page. */
 json_t *listed(const char *member, const char *format, ...) PRINTF_LIKE(2);
 

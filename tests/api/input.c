@@ -224,18 +224,6 @@ TEST(large_bodies_share_one_memory_budget)
 
 #define SECRET "hunter2hunter2"
 
-/* Every row of every table as text, in which bytes are hex. */
-static const char *database_holds(const char *text)
-{
-    return test_sql(
-        api->database,
-        scope_format(test_scope(),
-                     "SELECT count(*) > 0 FROM pg_stat_user_tables, query_to_xml(format("
-                     "'SELECT t::text FROM %%s t', relid::regclass), false, false, '') AS dump "
-                     "WHERE dump::text ~ ('%s|' || encode('%s', 'hex'))",
-                     text, text));
-}
-
 TEST(secrets_reach_no_reply_log_or_table)
 {
     const char *model =
@@ -289,10 +277,7 @@ TEST(secrets_reach_no_reply_log_or_table)
         if (strstr(answers[i]->text, SECRET))
             fail_msg("%s echoes a secret: %s", answers[i]->path, answers[i]->text);
 
-    assert_string_equal(database_holds("no-secret-at-all"), "t");
-    assert_string_equal(database_holds(SECRET), "f");
-    assert_string_equal(database_holds(TEST_TOKEN), "f");
-    test_poll(api->process, 0.2);
-    assert_null(strstr(api->process->err, SECRET));
-    assert_null(strstr(api->process->err, TEST_TOKEN));
+    assert_true(is_stored_or_logged("no-secret-at-all"));
+    assert_false(is_stored_or_logged(SECRET));
+    assert_false(is_stored_or_logged(TEST_TOKEN));
 }

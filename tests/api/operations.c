@@ -10,10 +10,10 @@ static pid_t postmaster(void)
                          10);
 }
 
-static const char *new_database(const char *name)
+static const char *new_database(const struct test_service *owner, const char *name)
 {
-    test_sql(api->database, test_quoted("CREATE DATABASE %s", name));
-    return test_quoted("%s&dbname=%s", api->database, name);
+    test_sql(owner->database, test_quoted("CREATE DATABASE %s", name));
+    return test_quoted("%s&dbname=%s", owner->database, name);
 }
 
 static struct answer *finished_run(void)
@@ -148,7 +148,7 @@ TEST(sigterm_finishes_the_requests_in_flight)
 
 TEST(several_servers_migrate_one_database_at_once)
 {
-    const char *database = new_database("shared");
+    const char *database = new_database(api, "shared");
     struct test_service *servers[4];
     for (size_t i = 0; i < ARRAY_LEN(servers); i++)
         servers[i] = test_serve_later("--database", database);
@@ -161,9 +161,40 @@ TEST(several_servers_migrate_one_database_at_once)
     assert_string_equal(test_sql(database, versions), test_sql(api->database, versions));
 }
 
+static void run_to_success(const char *const *words)
+{
+    assert_exit(test_wait(test_spawn(words, NULL)), 0);
+}
+
+/* The new cluster's transaction IDs start afresh, below those of the old one. */
+TEST(the_history_goes_on_from_its_cursor_after_a_restore)
+{
+    test_sql(
+        api->database,
+        "DO $$ BEGIN FOR i IN 1..5000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$");
+    struct answer *run = finished_run();
+    const char *cursor = text_at(ask(api, "GET /v1/events?order=newest"), "/cursor");
+    const char *before = saved(run, "'epoch': 1"), *dump = test_write("dump", "");
+    run_to_success(WORDS("pg_dump", "--format=custom", "--file", dump, api->database));
+
+    struct test_service *cluster = test_serve();
+    const char *database = new_database(cluster, "restored");
+    run_to_success(WORDS("pg_restore", "--dbname", database, dump));
+    struct test_service *restored = test_serve_on(database);
+    const char *after =
+        text_at(ask(restored, "POST /v1/runs/%s/checkpoints {'epoch': 2, 'uri': '%s'}",
+                    id_in(run, "run"), fresh_uri()),
+                "/id");
+    expect(ask(restored, "GET /v1/events?cursor=%s", cursor), 200,
+           "{'items': [{'node': '%s'}, {'node': '%s'}]}", before, after);
+    expect_recovery(restored, run);
+    test_stop(restored);
+    test_stop(cluster);
+}
+
 TEST(a_database_newer_than_the_binary_is_refused)
 {
-    const char *database = new_database("newer");
+    const char *database = new_database(api, "newer");
     test_stop(test_serve_on(database));
     test_sql(database, "INSERT INTO migration (version) SELECT max(version) + 1 FROM migration");
     const struct test_process *refused =

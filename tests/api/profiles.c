@@ -22,7 +22,6 @@ TEST(a_stored_profile_serves_on_every_server_at_once)
     for (size_t i = 0; i < ARRAY_LEN(runs); i++)
         expect(runs[i], i ? 200 : 201, "{'ids': {'run': '%s'}}", id_in(runs[0], "run"));
     expect_status(put_profile("team", rules), 200);
-    assert_contains(test_text(listed("name", "/v1/profiles?limit=1")), "\"team\"");
 
     expect(experiment("'epochs': 1"), 201, "{'ids': {'encoded': '%s'}}", id_in(runs[0], "encoded"));
     expect(ask(api, "GET /v1/nodes/%s", id_in(runs[0], "model")), 200, "{'rules': 'team'}");

@@ -36,6 +36,9 @@ TEST(a_final_decay_of_some_steps_is_left_out_of_the_shorter_budget)
     expect_offer(resume(run, "steps=160"), "resume", edge);
     expect_offer(resume(run, "steps=79"), "resume", early);
     expect_start(resume(run, "steps=55"));
+    expect(ask(api, "GET /v1/models/%s/schedule", id_in(run, "model")), 200,
+           "{'runs': [{'id': '%s', 'budget': {'steps': 80}, 'keep': 1, 'reason': '~decay'}]}",
+           id_in(run, "run"));
 
     /* A tail in steps cannot be taken from a budget in epochs without a rate. */
     fresh_corpus();

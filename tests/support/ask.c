@@ -100,11 +100,15 @@ struct answer *ask_exactly(const struct test_service *service, struct question q
                                        .sent = question.body,
                                        .text = "no answer yet"};
 
-    const char *secret = question.authorization ? question.authorization : "Bearer " TEST_TOKEN;
+    const char *secret =
+        question.authorization
+            ? question.authorization
+            : test_quoted("Bearer %s", service->token ? service->token : TEST_TOKEN);
     transfer->headers =
         curl_slist_append(NULL, scope_format(test_scope(), "Authorization: %s", secret));
-    if (question.header)
-        transfer->headers = curl_slist_append(transfer->headers, question.header);
+    char *more = question.header ? scope_text(test_scope(), bytes_of(question.header)) : NULL;
+    while (more)
+        transfer->headers = curl_slist_append(transfer->headers, strsep(&more, "\n"));
 
     CURL *curl = curl_easy_init();
     curl_easy_setopt(curl, CURLOPT_URL,
@@ -117,6 +121,8 @@ struct answer *ask_exactly(const struct test_service *service, struct question q
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer->received);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(curl, CURLOPT_MAX_SEND_SPEED_LARGE, (curl_off_t)question.bytes_a_second);
+    if (service->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, service->ca_file);
     if (question.body.data) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, question.body.data);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)question.body.size);

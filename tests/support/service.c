@@ -26,14 +26,30 @@ static void fail_with_log(const struct test_process *server, const char *what)
     fail_msg("the server %s (exit status %d)", what, server->status);
 }
 
-struct test_service *test_serve_later(const char *option, const char *value)
+static const char *const *joined(const char *const *first, const char *const *second)
+{
+    struct buffer list = {.scope = test_scope()};
+    for (; *first; first++)
+        buffer_append(&list, first, sizeof *first);
+    do
+        buffer_append(&list, second, sizeof *second);
+    while (*second++);
+    return (const char *const *)list.data;
+}
+
+static struct test_service *spawn(const char *option, const char *value, const char *const *more)
 {
     struct test_service *service = SCOPE_NEW(test_scope(), struct test_service);
     *(strcmp(option, "--database") == 0 ? &service->database : &service->data_dir) = value;
-    service->process =
-        test_spawn(WORDS(test_program(), "serve", "--listen", "127.0.0.1:0", option, value),
-                   WORDS("EXPID_ADMIN_TOKEN=" TEST_TOKEN));
+    service->process = test_spawn(
+        joined(WORDS(test_program(), "serve", "--listen", "127.0.0.1:0", option, value), more),
+        WORDS("EXPID_ADMIN_TOKEN=" TEST_TOKEN));
     return service;
+}
+
+struct test_service *test_serve_later(const char *option, const char *value)
+{
+    return spawn(option, value, WORDS(NULL));
 }
 
 struct test_service *test_await_listening(struct test_service *service)
@@ -64,6 +80,11 @@ struct test_service *test_serve_on(const char *database)
     return test_await_listening(test_serve_later("--database", database));
 }
 
+struct test_service *test_serve_with(const char *database, const char *const *options)
+{
+    return test_await_listening(spawn("--database", database, options));
+}
+
 void test_stop(struct test_service *service)
 {
     struct test_process *server = service->process;
@@ -73,18 +94,23 @@ void test_stop(struct test_service *service)
         fail_with_log(server, "did not stop cleanly");
 }
 
+struct test_service *test_as(const struct test_service *service, const char *token)
+{
+    struct test_service *copy = SCOPE_NEW(test_scope(), struct test_service);
+    *copy = *service;
+    copy->token = token;
+    return copy;
+}
+
 struct test_process *test_cli_later(const struct test_service *service, const char *const *words)
 {
-    struct buffer line = {.scope = test_scope()};
-    buffer_append(&line, &(const char *){test_program()}, sizeof *words);
-    do
-        buffer_append(&line, words, sizeof *words);
-    while (*words++);
-
+    const char *const *line = joined(WORDS(test_program()), words);
     if (!service)
-        return test_spawn((const char *const *)line.data, NULL);
-    const char *url = scope_format(test_scope(), "EXPID_URL=%s", service->url);
-    return test_spawn((const char *const *)line.data, WORDS(url, "EXPID_TOKEN=" TEST_TOKEN));
+        return test_spawn(line, NULL);
+    return test_spawn(
+        line, WORDS(test_quoted("EXPID_URL=%s", service->url),
+                    test_quoted("EXPID_TOKEN=%s", service->token ? service->token : TEST_TOKEN),
+                    service->ca_file ? test_quoted("EXPID_CA_FILE=%s", service->ca_file) : NULL));
 }
 
 struct test_process *test_cli(const struct test_service *service, const char *const *words)

@@ -19,6 +19,8 @@ struct test_service {
     const char *url;      /* http://127.0.0.1:PORT */
     const char *database; /* a libpq connection string */
     const char *data_dir; /* NULL unless it runs the database */
+    const char *token;    /* what calls carry; NULL for TEST_TOKEN */
+    const char *ca_file;  /* what calls trust under HTTPS */
 };
 
 /* Each returns once the server listens: on a new database, on one in `data_dir`, or on another's.
@@ -27,7 +29,13 @@ struct test_service *test_serve(void);
 struct test_service *test_serve_in(const char *data_dir);
 struct test_service *test_serve_on(const char *database);
 
-/* The two halves of those, for `--data-dir` or `--database`. */
+/* A server on another's database, with further options. */
+struct test_service *test_serve_with(const char *database, const char *const *options);
+
+/* The same server, called with another token. */
+struct test_service *test_as(const struct test_service *service, const char *token);
+
+/* The two halves of a start, for `--data-dir` or `--database`. */
 struct test_service *test_serve_later(const char *option, const char *value);
 struct test_service *test_await_listening(struct test_service *service);
 
@@ -42,7 +50,7 @@ struct test_process *test_cli_later(const struct test_service *service, const ch
 /* Runs SQL, and gives the first value of its last result, or "" if there is none. */
 const char *test_sql(const char *database, const char *sql);
 
-/* Sends "METHOD PATH" or "METHOD PATH BODY", with the admin token. In BODY, ' stands for ". */
+/* Sends "METHOD PATH" or "METHOD PATH BODY", with the service's token. In BODY, ' stands for ". */
 struct answer *ask(const struct test_service *service, const char *format, ...) PRINTF_LIKE(2);
 
 /* The same, but returns at once. Calls make progress while any of them is awaited. */
@@ -53,8 +61,8 @@ struct question {
     const char *method;
     const char *path;
     struct bytes body;         /* as it is; none if `data` is NULL */
-    const char *authorization; /* NULL for the admin token, "" for no such header */
-    const char *header;        /* one more, or NULL */
+    const char *authorization; /* NULL for the service's token, "" for no such header */
+    const char *header;        /* more, between line feeds, or NULL */
     size_t bytes_a_second;     /* 0 to send at full speed */
 };
 

@@ -13,8 +13,8 @@ BEGIN
           FROM unnest(requests, kinds, lows, highs, names) given (request, wanted, low, high, called)
           LEFT JOIN name ON name = called) asked, LATERAL (
         SELECT id, kind, parent, CASE WHEN kind = 'run' THEN preimage END FROM node
-        WHERE wanted IN ('node', 'model', 'run', 'checkpoint') AND wanted IN ('node', kind)
-          AND id BETWEEN low AND high
+        WHERE wanted IN ('node', 'model', 'run', 'checkpoint') AND id BETWEEN low AND high
+          AND (wanted IN ('node', kind) OR low = high) -- so that a wrong kind can be told
         UNION ALL
         SELECT id, wanted, node, NULL FROM result
         WHERE wanted = 'output' AND node = subject AND id BETWEEN low AND high
@@ -50,9 +50,32 @@ LANGUAGE sql STABLE AS $$
     SELECT DISTINCT id FROM up
 $$;
 
+-- The invalidations in force over a node. One that has marked a checkpoint in its ancestry is
+-- lasting, since no rebuild brings those weights back.
+CREATE FUNCTION invalidations_over(tip bytea)
+RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABLE AS $$
+    SELECT hit.it, up.id, hit.is_lasting FROM ancestry(tip) up, LATERAL (
+        SELECT i, false FROM invalidation i WHERE i.node = up.id AND i.undone IS NULL
+        UNION ALL
+        SELECT i, true FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations)
+        WHERE r.id = up.id) hit (it, is_lasting)
+    WHERE EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
+$$;
+
+-- Whether a node is made from an invalid checkpoint, or was invalidated and has not been rebuilt.
+CREATE FUNCTION is_invalid(tip bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM invalidations_over(tip), node n
+        WHERE n.id = tip AND (is_lasting OR (it).seq > n.seq AND NOT EXISTS (
+            SELECT FROM result
+            WHERE subject = CASE WHEN n.kind = 'run' THEN n.parent ELSE tip END
+              AND tip IN (subject, node) AND invalidations = '{}')));
+END $$;
+
 -- A node as lists show it. A page ends early at a NULL preimage, once it holds 4 MiB.
 CREATE TYPE node_shown AS (seq bigint, id bytea, preimage bytea, author text, created timestamptz,
-                           names json, tags json);
+                           names json, tags json, invalid boolean);
 
 CREATE FUNCTION node_page(seqs bigint[]) RETURNS SETOF node_shown LANGUAGE sql STABLE AS $$
     SELECT seq, id,
@@ -60,7 +83,8 @@ CREATE FUNCTION node_page(seqs bigint[]) RETURNS SETOF node_shown LANGUAGE sql S
                 THEN preimage END,
            author, created,
            to_json(ARRAY(SELECT name FROM name WHERE node = id ORDER BY name)),
-           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag))
+           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag)),
+           EXISTS (SELECT FROM invalidation WHERE undone IS NULL) AND is_invalid(id)
     FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq)
     ORDER BY place
 $$;
@@ -133,4 +157,4 @@ RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $
     SELECT id, preimage FROM part WHERE bytes_before < 8 << 20 ORDER BY distance, id
 $$;
 
-CALL plan_by_index('find', 'ancestors', 'descendants');
+CALL plan_by_index('find', 'is_invalid', 'ancestors', 'descendants');

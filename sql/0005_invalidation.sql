@@ -97,18 +97,6 @@ BEGIN
     RETURN QUERY SELECT * FROM invalidation WHERE id = which;
 END $$;
 
--- The invalidations in force over a node. One that has marked a checkpoint in its ancestry is
--- lasting, since no rebuild brings those weights back.
-CREATE FUNCTION invalidations_over(tip bytea)
-RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABLE AS $$
-    SELECT hit.it, up.id, hit.is_lasting FROM ancestry(tip) up, LATERAL (
-        SELECT i, false FROM invalidation i WHERE i.node = up.id AND i.undone IS NULL
-        UNION ALL
-        SELECT i, true FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations)
-        WHERE r.id = up.id) hit (it, is_lasting)
-    WHERE EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
-$$;
-
 -- Why nothing may be made at or from a node, or NULL. Invalidation ends every claim that it
 -- covers, so an open claim was made since.
 CREATE FUNCTION barred(tip bytea, is_claimed boolean, pointer text) RETURNS text

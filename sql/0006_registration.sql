@@ -21,7 +21,8 @@ $$;
 -- 'head' of what is known `about` a subject; or is one of its results; or has its `names`.
 CREATE VIEW fact AS
 SELECT 0 AS request, '' AS fact, '' AS refusal, ''::bytea AS about, '' AS rules, '' AS schedule,
-       0::bigint AS judged_by, 0::bigint AS stamp, '[]'::json AS holds, result_shown.*
+       0::bigint AS judged_by, 0::bigint AS revision, 0::bigint AS stamp, '[]'::json AS holds,
+       result_shown.*
 FROM result_shown WHERE false;
 
 -- A detail is the sum of what is wanted: 1 for results, 2 for a head, 4 for its stamp and 8 for
@@ -33,7 +34,7 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT request, 'head', NULL, about, rules, schedule, judged_by,
-           CASE WHEN asked.detail & 4 > 0 THEN stamp(about) END,
+           (SELECT revision FROM profile_revision), CASE WHEN asked.detail & 4 > 0 THEN stamp(about) END,
            (SELECT json_agg(json_build_object(
                        'node', hex(node), 'holder', holder, 'expires', iso(expires),
                        'unit', unit, 'amount', amount, 'from', hex(origin)))
@@ -44,7 +45,8 @@ BEGIN
     WHERE asked.detail & 2 > 0;
 
     RETURN QUERY
-    SELECT request, 'result', NULL, about, NULL, NULL, NULL::bigint, NULL::bigint, NULL::json, shown.*
+    SELECT request, 'result', NULL, about, NULL, NULL, NULL::bigint, NULL::bigint, NULL::bigint,
+           NULL::json, shown.*
     FROM unnest(requests, subjects, details) asked (request, about, detail)
     JOIN result_shown shown ON subject = about
     WHERE detail & 1 > 0;
@@ -141,7 +143,7 @@ BEGIN
 
         RETURN QUERY
         SELECT DISTINCT ON (maker) maker, 'made', NULL, NULL::bytea, NULL, NULL, NULL::bigint,
-               NULL::bigint, NULL::json, (NULL::result_shown).*
+               NULL::bigint, NULL::bigint, NULL::json, (NULL::result_shown).*
         FROM (SELECT min(request) FROM unnest(n_requests, n_ids) given (request, id)
               WHERE request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE
               GROUP BY id) makers (maker);
@@ -173,13 +175,14 @@ END $$;
 -- Nodes as a look-up of one shows them.
 CREATE FUNCTION show_nodes(requests integer[], ids bytea[])
 RETURNS TABLE (request integer, id bytea, preimage bytea, author text, created timestamptz,
-               names json, tags json, note text, taken json, facets json, fingerprints json, invalidation json)
+               names json, tags json, invalid boolean, note text, taken json, facets json,
+               fingerprints json, invalidation json)
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
     SELECT request, id, preimage, author, created, names_of(id),
-           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag)),
+           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag)), is_invalid(id),
            (SELECT note FROM remark WHERE node = id), coalesce(taken, '{}')::json,
            (SELECT facets::json FROM model WHERE model.id = n.id),
            (SELECT coalesce(json_object_agg(scheme, hashes), '{}')
@@ -188,7 +191,8 @@ BEGIN
            (SELECT json_build_object('id', hex((it).id), 'node', hex((it).node), 'reason', (it).reason,
                                      'counts', (it).counts, 'author', (it).author,
                                      'created', iso((it).created), 'undone', NULL)
-            FROM invalidations_over(n.id) ORDER BY (it).seq DESC LIMIT 1)
+            FROM invalidations_over(n.id) WHERE is_lasting OR n.kind <> 'checkpoint'
+            ORDER BY (it).seq DESC LIMIT 1)
     FROM unnest(requests, ids) asked (request, id) JOIN node n USING (id);
 END $$;
 

@@ -15,16 +15,20 @@ BEGIN
     FROM gone;
 END $$;
 
+-- Why a write without a claim is refused, or NULL.
+CREATE FUNCTION check_unheld(at_node bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT refusal('conflict', '', format('%s holds %s until %s; a write needs that claim',
+                                                  holder, short(node), iso(expires)))
+            FROM claim WHERE node = at_node AND ended IS NULL AND expires > clock_timestamp());
+END $$;
+
 -- Why a new result is refused, or NULL.
 CREATE FUNCTION check_result(new result) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN coalesce(
         CASE WHEN new.claim IS NOT NULL THEN check_claim(new.claim, new.subject, new.node)
-             ELSE (SELECT refusal('conflict', '', format(
-                              '%s holds %s until %s; a write needs that claim',
-                              holder, short(node), iso(expires)))
-                   FROM claim WHERE node = new.node AND ended IS NULL AND expires > clock_timestamp())
-        END,
+             ELSE check_unheld(new.node) END,
         barred(new.node, new.claim IS NOT NULL, ''),
         CASE WHEN new.origin IS NOT NULL THEN barred(new.origin, true, '/from') END);
 END $$;
@@ -106,7 +110,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- `changes` has the members to set. Anyone may correct a record, but not under a lost claim.
+-- `changes` has the members to set. Anyone may pin a record or take it out of use; but while its
+-- run is held, only the holder may change what it offers.
 CREATE FUNCTION correct_result(which bytea, changes jsonb, new_location text, its_claim bytea,
                                who text, OUT refusal text, OUT shown result_shown)
 LANGUAGE plpgsql AS $$
@@ -117,13 +122,24 @@ BEGIN
     SELECT * INTO old FROM result WHERE id = which;
     PERFORM lock_for_writing(ARRAY[old.subject], ARRAY[old.location, coalesce(new_location, old.location)]);
     SELECT * INTO old FROM result WHERE id = which FOR UPDATE;
-    refusal := CASE WHEN its_claim IS NOT NULL THEN check_claim(its_claim, old.subject, NULL) END;
 
     new := old;
     new.location := coalesce(new_location, old.location);
     new.missing := old.missing AND new.location = old.location; -- Moved means found.
     new := jsonb_populate_record(new, changes);
     new.metrics := old.metrics || new.metrics;
+
+    IF its_claim IS NOT NULL THEN
+        refusal := check_claim(its_claim, old.subject, NULL);
+    END IF;
+    IF ((new.uri, new.layout) IS DISTINCT FROM (old.uri, old.layout) OR new.missing < old.missing
+        OR new.resumable > old.resumable)
+       AND NOT EXISTS (SELECT FROM claim WHERE id = its_claim AND node = old.node) THEN
+        refusal := coalesce(refusal, check_unheld(old.node));
+    END IF;
+    IF (SELECT count(*) FROM jsonb_object_keys(new.metrics)) > 1000 THEN
+        refusal := refusal('input', '/metrics', 'may have at most 1000 members, with those it has');
+    END IF;
 
     IF refusal IS NULL AND new IS DISTINCT FROM old THEN
         UPDATE result SET (uri, location, resumable, missing, pinned, bytes, metrics, layout) =

@@ -187,10 +187,11 @@ bool inquiry_decide(struct call *call, struct error *err)
         return reference_is_unknown(call, err);
 
     const struct profile *profile = catalog_find(call->settings->catalog, facts->rules);
-    if (!profile) {
+    if (!profile ||
+        (!profile_is_built_in(profile) && facts->revision != call->settings->revision)) {
         call->is_stale = true;
-        return error_set(err, ERROR_UNAVAILABLE, "this server does not know the profile '%s'",
-                         facts->rules);
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "this server does not have the latest profile '%s'", facts->rules);
     }
     if (facts_recall_schedules(call->scope, profile, facts))
         return act(call, err);

@@ -73,6 +73,12 @@ static bool on_found(struct call *call, struct error *err)
     }
     call->found = rows_at(call->rows, 0);
     row_id(call->found, "id", &call->id);
+    const char *kind = row_text(call->found, "kind");
+    if (strcmp(lookup->kind, "node") != 0 && strcmp(lookup->kind, kind) != 0) {
+        error_set(err, ERROR_NOT_FOUND, "%s is of the kind %s, and no %s has that ID or name",
+                  lookup->text, kind, lookup->kind);
+        return refuse(lookup, err);
+    }
     if (call->rows.count == 1)
         return lookup->then(call, err);
 

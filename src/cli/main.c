@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/print.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,10 +129,6 @@ int main(int argc, char **argv)
     if (dispatch(argv + 1, &status, &err) && flush_output(&err))
         return status;
 
-    /* The message may quote a config, which must not drive the terminal. */
-    for (char *c = err.message; *c; c++)
-        if ((unsigned char)*c < ' ' && *c != '\n')
-            *c = '?';
-    fprintf(stderr, "expid: %s\n", err.message);
+    print_note("%s", err.message);
     return exit_status(err.code);
 }

@@ -27,6 +27,17 @@ void chain_add(struct chain *chain, const struct node *node)
         chain->tip = node;
 }
 
+/* A section that only one side has is one change, but as far away as its fields are many. */
+static size_t count_fields(const json_t *value)
+{
+    size_t count = 0;
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)value, key, member)
+        count += count_fields(member);
+    return count ? count : 1;
+}
+
 static void add_change(void *context, const struct place *place, const json_t *from,
                        const json_t *to)
 {
@@ -34,7 +45,8 @@ static void add_change(void *context, const struct place *place, const json_t *f
     struct comparison *comparison = walk->comparison;
     if (!comparison->stage)
         comparison->stage = walk->stage;
-    if (comparison->count++ >= COMPARE_MAX_CHANGES)
+    comparison->count += count_fields(from) + count_fields(to) - 1;
+    if (json_array_size(comparison->changes) == COMPARE_MAX_CHANGES)
         return;
 
     SCOPE(scope);
@@ -111,6 +123,11 @@ struct comparison compare_chains(struct scope *scope, const struct chain *from,
         walk.stage = last_of(from)->kind;
         compare_nodes(&walk, last_of(from), last_of(to), "config",
                       share_a_chain ? stage_name(STAGE_RUN) : "");
+    }
+    /* Such as a model and its own run. */
+    if (comparison.count == 0 && strcmp(last_of(from)->kind, last_of(to)->kind) != 0) {
+        walk.stage = last_of(to)->kind;
+        compare_text(&walk, "kind", last_of(from)->kind, last_of(to)->kind);
     }
     return comparison;
 }

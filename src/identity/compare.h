@@ -15,7 +15,7 @@ struct chain {
 
 struct comparison {
     const char *stage; /* the first at which they part, or NULL if they do not */
-    size_t count;      /* of all the changes, even past the most that are listed */
+    size_t count;      /* of the fields that differ, even past the most that are listed */
     json_t *changes;   /* [{"stage", "pointer", "from", "to"}] */
 };
 

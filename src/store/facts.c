@@ -43,6 +43,7 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
     facts->rules = row_text(head, "rules");
     facts->schedule = row_bytes(head, "schedule");
     facts->judged_by = (uint64_t)row_integer(head, "judged_by");
+    facts->revision = row_integer(head, "revision");
     facts->stamp = row_integer(head, "stamp");
     if (!row_text(head, "holds"))
         return true;
@@ -174,7 +175,7 @@ bool facts_recall_schedules(struct scope *scope, const struct profile *profile, 
         schedule->keep = json_number_value(json_array_get(packed, at++));
         schedule->tail = recall_extent(packed, &at);
         schedule->shortest = recall_extent(packed, &at);
-        schedule->whole_epochs = json_is_true(json_array_get(packed, at++));
+        schedule->whole_epochs = json_array_get(packed, at++) == json_true();
         schedule->reason = json_string_value(json_array_get(packed, at++));
     }
     return true;

@@ -24,6 +24,7 @@ struct facts {
     const char *rules; /* NULL unless it is a model that was stored before */
     struct bytes schedule;
     uint64_t judged_by;
+    int64_t revision; /* of the stored profiles, at that moment */
 };
 
 /* The facts of all the subjects that a job asked about. */

@@ -1,3 +1,6 @@
+/* The older interface needs no providers, whose loading takes as long as 100 of these chains. */
+#define OPENSSL_API_COMPAT 10101
+
 #include "compat/clgen.h"
 
 #include "base/digest.h"
@@ -9,29 +12,20 @@
 #include "config/proto/wrapper.h"
 #include "config/tree.h"
 
-#include <openssl/evp.h>
-#include <pthread.h>
-#include <stdlib.h>
+#include <openssl/sha.h>
 
 #define CORPUS proto_built_in("clgen.Corpus")
 #define MODEL proto_built_in("clgen.Model")
 #define SAMPLER proto_built_in("clgen.Sampler")
 #define WRAPPERS proto_built_in("clgen.Instance"), proto_built_in("clgen.Generator")
 
-static EVP_MD *algorithm;
-
-static void fetch_algorithm(void)
-{
-    algorithm = EVP_MD_fetch(NULL, "SHA1", NULL);
-}
-
 static struct clgen_id sha1(struct bytes bytes)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fetch_algorithm);
-    unsigned char digest[20];
-    if (!EVP_Digest(bytes.data, bytes.size, digest, NULL, algorithm, NULL))
-        abort();
+    SHA_CTX context;
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    SHA1_Init(&context);
+    SHA1_Update(&context, bytes.data, bytes.size);
+    SHA1_Final(digest, &context);
     struct clgen_id id = {0};
     hex_encode((struct bytes){(const char *)digest, sizeof digest}, id.text);
     return id;

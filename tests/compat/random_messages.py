@@ -32,7 +32,9 @@ def protoc(*arguments, stdin=None):
 
 
 def text(also=""):
-    return "".join(rng.choices("ab '\"\\\n\t#{}\x7f\u00e9\u6587\U0001f600" + also, k=rng.randrange(6)))
+    return "".join(
+        rng.choices("ab '\"\\\n\t#{}\x7f\u00e9\u6587\U0001f600" + also, k=rng.randrange(6))
+    )
 
 
 def real(form):
@@ -73,7 +75,9 @@ def fill_known(message, depth):
         message.Pack(fill(rng.choice(PACKED)(), depth + 1))
     elif name in ("Struct", "ListValue", "Value"):
         value = anything()
-        json_format.ParseDict({"Struct": {"k": value}, "ListValue": [value]}.get(name, value), message)
+        json_format.ParseDict(
+            {"Struct": {"k": value}, "ListValue": [value]}.get(name, value), message
+        )
     else:
         message.value = scalar(message.DESCRIPTOR.fields[0])
 

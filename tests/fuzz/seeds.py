@@ -34,7 +34,10 @@ for target, pattern in [
     for path in VECTORS.glob(pattern):
         seed(target, path.read_bytes())
 seed("descriptors", Path(sys.argv[2]).read_bytes())
-seed("yaml", "a: &a {b: [1, 1e-3, ~, 'c']}\nd:\n  <<: *a\n  ? 1.5\n  : !!python/tuple [0x1f]\ne: |\n f\n")
+seed(
+    "yaml",
+    "a: &a {b: [1, 1e-3, ~, 'c']}\nd:\n  <<: *a\n  ? 1.5\n  : !!python/tuple [0x1f]\ne: |\n f\n",
+)
 
 for message in map(json.loads, sys.stdin):
     if message["type"] != "test.Batch":

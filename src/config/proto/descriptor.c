@@ -42,6 +42,7 @@ enum {
     FIELD_LABEL = 4,
     FIELD_TYPE = 5,
     FIELD_TYPE_NAME = 6,
+    FIELD_DEFAULT = 7,
     FIELD_OPTIONS = 8,
     FIELD_ONEOF = 9,
     FIELD_JSON_NAME = 10,
@@ -194,6 +195,11 @@ static bool load_field(struct loader *loader, struct bytes bytes, const char **o
     const struct wire_field *packed = &options.last[OPTION_PACKED];
     field->is_packed = field->is_repeated && proto_traits[field->type].wire != WIRE_BYTES &&
                        (packed->number ? packed->value != 0 : loader->is_proto3);
+
+    const struct bytes declared = last[FIELD_DEFAULT].bytes;
+    if (declared.size)
+        field->declared_default =
+            (struct bytes){scope_text(loader->scope, declared), declared.size};
 
     struct bytes type_name = last[FIELD_TYPE_NAME].bytes;
     bytes_skip(&type_name, ".");

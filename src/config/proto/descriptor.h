@@ -44,8 +44,9 @@ struct proto_enum {
 struct proto_field {
     const char *name;
     const char *json_name;
-    const char *oneof;     /* or NULL */
-    const char *type_name; /* of a message or an enum, in full; or NULL */
+    const char *oneof;             /* or NULL */
+    const char *type_name;         /* of a message or an enum, in full; or NULL */
+    struct bytes declared_default; /* proto2's, as written */
     uint32_t number;
     enum proto_type type;
     bool is_repeated;

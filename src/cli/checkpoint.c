@@ -103,6 +103,7 @@ static bool list_results(struct invocation *call, struct error *err)
 {
     static const struct column columns[] = {
         {"id", "id", describe_id},
+        {"names", "names", describe_words},
         {"budget", "budget", describe_amounts},
         {"epoch", "epoch", describe_value},
         {"step", "step", describe_value},

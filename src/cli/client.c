@@ -216,7 +216,7 @@ static enum error_code code_of_status(long status)
         long status;
         enum error_code code;
     } codes[] = {
-        {400, ERROR_INPUT},       {401, ERROR_UNAUTHORIZED}, {403, ERROR_UNAUTHORIZED},
+        {400, ERROR_INPUT},       {401, ERROR_UNAUTHORIZED}, {403, ERROR_FORBIDDEN},
         {404, ERROR_NOT_FOUND},   {405, ERROR_METHOD},       {408, ERROR_TIMEOUT},
         {409, ERROR_CONFLICT},    {413, ERROR_TOO_LARGE},    {415, ERROR_UNSUPPORTED},
         {429, ERROR_UNAVAILABLE}, {502, ERROR_UNAVAILABLE},  {503, ERROR_UNAVAILABLE},

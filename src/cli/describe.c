@@ -74,15 +74,34 @@ const char *describe_amounts(struct scope *scope, const json_t *value)
     return text_or_null(&text);
 }
 
+const char *describe_words(struct scope *scope, const json_t *value)
+{
+    struct buffer text = {.scope = scope};
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        separate(&text, ", ");
+        buffer_add_bytes(&text, tree_bytes(json_array_get(value, i)));
+    }
+    return text_or_null(&text);
+}
+
+const char *describe_named(struct scope *scope, const char *id, const json_t *names)
+{
+    const char *words = describe_words(scope, names);
+    return id && words ? scope_format(scope, "%s (%s)", id, words) : id;
+}
+
 const char *describe_pairs(struct scope *scope, const json_t *value)
 {
     struct buffer text = {.scope = scope};
     const char *name;
     const json_t *member;
     json_object_foreach ((json_t *)value, name, member) {
-        const char *shown = describe_value(scope, member);
+        struct id id;
+        if (json_is_null(member))
+            continue;
+        const bool is_id = json_is_string(member) && id_parse(tree_bytes(member), &id);
         separate(&text, " ");
-        buffer_format(&text, "%s=%s", name, shown ? shown : "null");
+        buffer_format(&text, "%s=%s", name, (is_id ? describe_id : describe_value)(scope, member));
     }
     return text_or_null(&text);
 }

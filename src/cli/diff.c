@@ -1,3 +1,4 @@
+#include "cli/config_file.h"
 #include "cli/print.h"
 #include "cli/records.h"
 #include "cli/submit.h"
@@ -5,13 +6,16 @@
 #include "config/members.h"
 #include "identity/compare.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
 
-/* Whatever cannot be an ID is taken for a file, so that a misspelt name is reported as one. */
+/* What looks like a file is taken for one even if it is not there, so that the error says so. */
 static bool is_file(const char *operand)
 {
-    return operand[strspn(operand, "0123456789abcdef")] || access(operand, F_OK) == 0;
+    return access(operand, F_OK) == 0 || strcmp(operand, "-") == 0 || strchr(operand, '/') ||
+           fnmatch("*.@(json|yaml|yml|toml)", operand, FNM_EXTMATCH) == 0 ||
+           config_file_needs_schema(operand);
 }
 
 static void print_comparison(const json_t *comparison)
@@ -56,7 +60,9 @@ static bool compare_there(struct remote *remote, json_t *sides, struct error *er
         return false;
     json_object_set(remote->body, "from", from);
     json_object_set(remote->body, "to", to);
-    return remote_call(remote, "POST", "/v1/diff", NULL, err);
+    return remote_complete(remote, remote->body, "from", err) &&
+           remote_complete(remote, remote->body, "to", err) &&
+           remote_call(remote, "POST", "/v1/diff", NULL, err);
 }
 
 /* Two models can be compared without saying what data both were for. */
@@ -65,7 +71,7 @@ static bool load_file(const struct invocation *call, const char *path, bool need
 {
     if (needs_data)
         return request_load(call, path, request, err);
-    if (!request_load(call, path, request, err))
+    if (!request_assemble(call, path, request, err))
         return false;
     if (!member_get(*request, "corpus") && !member_get(member_get(*request, "model"), "corpus"))
         json_object_set_new(*request, "corpus", json_pack("{s:s}", "content_id", "unstated"));
@@ -80,7 +86,8 @@ static bool diff(struct invocation *call, struct error *err)
         json_t *side = scope_json(call->scope, json_string(*operand));
         if (is_file(*operand) && !load_file(call, *operand, !are_files, &side, err))
             return false;
-        json_array_append(sides, side);
+        if (json_array_append(sides, side) != 0)
+            return error_set(err, ERROR_INPUT, "'%s' is no file, ID or name", *operand);
     }
 
     struct remote remote = {.call = call};

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "config/tree.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,6 +43,23 @@ static const char *locate(struct scope *scope, const char *uri)
         }
     }
     return path.size ? buffer_text(&path) : "/";
+}
+
+static bool read_duration(const char *option, const char *text, double *seconds, struct error *err)
+{
+    static const struct {
+        const char *suffix;
+        double seconds;
+    } units[] = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 60 * 60}, {"d", 24 * 60 * 60}};
+    char *end;
+    const double amount = strtod(text, &end);
+    for (size_t i = 0; i < ARRAY_LEN(units); i++) {
+        *seconds = round(amount * units[i].seconds);
+        if (end != text && strcmp(end, units[i].suffix) == 0 && isfinite(*seconds))
+            return true;
+    }
+    return error_set(err, ERROR_INPUT, "--%s takes seconds, or a time like 12h or 30d, not '%s'",
+                     option, text);
 }
 
 static bool add_pair(json_t *object, enum field_type type, const char *text, struct error *err)
@@ -96,6 +114,9 @@ static bool read_field(const struct invocation *call, const struct field *field,
         return fields_set_text(body, name, locate(call->scope, text), err);
     case FIELD_NUMBER:
         return option_number(call, field->option, &number, err) &&
+               set(body, name, json_real(number), err);
+    case FIELD_DURATION:
+        return read_duration(field->option, text, &number, err) &&
                set(body, name, json_real(number), err);
     case FIELD_TRUE:
     case FIELD_FALSE:

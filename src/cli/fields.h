@@ -6,6 +6,7 @@
 enum field_type {
     FIELD_TEXT,
     FIELD_NUMBER,
+    FIELD_DURATION,     /* seconds, or a number and one of s, m, h and d */
     FIELD_TRUE,         /* a flag that sets the member */
     FIELD_FALSE,        /* a flag that clears it */
     FIELD_LOCATION,     /* a URI, or a path, which is made absolute if it exists */

@@ -6,6 +6,7 @@
 
 enum {
     DEFAULT_CHILDREN = 10,
+    MANY_CHILDREN = 100,     /* to draw more, one list of all descendants beats a call for each */
     COUNTED_CHILDREN = 1000, /* how many more than are drawn are fetched, to be counted */
 };
 
@@ -13,6 +14,7 @@ struct drawing {
     struct remote *remote;
     const json_t *subject;
     json_t *above; /* each ancestor's ID, and its children on the way to the subject */
+    json_t *below; /* the same for the subject and its descendants, if all were fetched */
     json_t *drawn; /* the IDs so far */
     size_t most_children;
     size_t most_depth;
@@ -46,6 +48,7 @@ static void print_node(struct drawing *drawing, const json_t *node, struct branc
 {
     SCOPE(scope);
     struct buffer line = {.scope = &scope};
+    const char *id = describe_id(&scope, json_object_get(node, "id"));
     const char *role = unusual_role(node, branch.parent);
     const char *label = is_repeat ? "(drawn above)" : describe_node(&scope, node, branch.siblings);
 
@@ -54,10 +57,10 @@ static void print_node(struct drawing *drawing, const json_t *node, struct branc
     if (role)
         buffer_format(&line, "%s of ", role);
     buffer_format(&line, "%s %s", member_text(node, "kind"),
-                  describe_id(&scope, json_object_get(node, "id")));
+                  describe_named(&scope, id, json_object_get(node, "names")));
     if (label)
         buffer_format(&line, "  %s", label);
-    if (member_get(node, "invalidation"))
+    if (member_get(node, "invalidation") || member_bool(node, "invalid", false))
         buffer_add(&line, "  [invalidated]");
     if (node == drawing->subject)
         buffer_add(&line, "  ◀");
@@ -82,11 +85,13 @@ static bool draw_descendants(struct drawing *drawing, const json_t *node, size_t
     const size_t most = drawing->most_children;
     const char *path =
         client_path(&scope, "/v1/nodes/{}/descendants?depth=1", member_text(node, "id"));
-    json_t *page;
-    if (!client_list(&drawing->remote->client, &scope, path, most + COUNTED_CHILDREN, &page, err))
+    json_t *page = NULL;
+    if (!drawing->below &&
+        !client_list(&drawing->remote->client, &scope, path, most + COUNTED_CHILDREN, &page, err))
         return false;
 
-    const json_t *children = json_object_get(page, "items");
+    const json_t *children = page ? json_object_get(page, "items")
+                                  : json_object_get(drawing->below, member_text(node, "id"));
     if (!draw_each(drawing, node, children, most, depth + 1, err))
         return false;
     if (json_array_size(children) > most)
@@ -115,27 +120,44 @@ static bool draw(struct drawing *drawing, const json_t *node, struct branch bran
     return ok;
 }
 
-/* Files each of `nodes` under those of its parents that are among them, or else under `roots`. */
-static void link_ancestors(struct drawing *drawing, const json_t *nodes, json_t *roots)
+/* Each node's ID, and its children among `nodes`. Those with no parent there go to `roots`. */
+static json_t *link_nodes(struct scope *scope, const json_t *nodes, json_t *roots)
 {
+    json_t *links = scope_json(scope, json_object());
     size_t index;
     json_t *node;
     json_array_foreach (nodes, index, node)
-        if (node != drawing->subject)
-            json_object_set_new(drawing->above, member_text(node, "id"), json_array());
+        json_object_set_new(links, member_text(node, "id"), json_array());
 
     json_array_foreach (nodes, index, node) {
         bool is_root = true;
         const char *role;
         const json_t *parent;
         json_object_foreach (json_object_get(node, "parents"), role, parent) {
-            json_t *children = json_object_get(drawing->above, json_string_value(parent));
+            json_t *children = json_object_get(links, json_string_value(parent));
             json_array_append(children, node);
             is_root = is_root && !children;
         }
         if (is_root)
             json_array_append(roots, node);
     }
+    return links;
+}
+
+static bool draw_tree(struct drawing *drawing, json_t *subject, json_t *ancestors,
+                      json_t *descendants, struct error *err)
+{
+    struct scope *scope = drawing->remote->scope;
+    json_t *roots = scope_json(scope, json_array());
+    drawing->subject = subject;
+    json_array_append(ancestors, subject);
+    drawing->above = link_nodes(scope, ancestors, roots);
+    json_object_del(drawing->above, member_text(subject, "id"));
+    if (descendants) {
+        json_array_append(descendants, subject);
+        drawing->below = link_nodes(scope, descendants, NULL);
+    }
+    return draw_each(drawing, NULL, roots, SIZE_MAX, 0, err);
 }
 
 static bool fetch_relatives(struct remote *remote, const json_t *node, const char *pattern,
@@ -153,7 +175,6 @@ static bool lineage(struct invocation *call, struct error *err)
     static const struct field fields[] = {{"depth", FIELD_NUMBER, NULL}, {0}};
     struct remote remote;
     struct drawing drawing = {.remote = &remote,
-                              .above = scope_json(call->scope, json_object()),
                               .drawn = scope_json(call->scope, json_object()),
                               .most_children = DEFAULT_CHILDREN,
                               .most_depth = SIZE_MAX,
@@ -165,24 +186,17 @@ static bool lineage(struct invocation *call, struct error *err)
         return false;
 
     json_t *subject = remote.reply;
-    json_t *ancestors;
-    if (!fetch_relatives(&remote, subject, "/v1/nodes/{}/ancestors", &ancestors, err))
+    json_t *ancestors, *descendants = NULL;
+    const bool wants_all = option_flag(call, "json") || drawing.most_children > MANY_CHILDREN;
+    if (!fetch_relatives(&remote, subject, "/v1/nodes/{}/ancestors", &ancestors, err) ||
+        (wants_all &&
+         !fetch_relatives(&remote, subject, "/v1/nodes/{}/descendants", &descendants, err)))
         return false;
-    if (option_flag(call, "json")) {
-        json_t *descendants;
-        if (!fetch_relatives(&remote, subject, "/v1/nodes/{}/descendants", &descendants, err))
-            return false;
-        print_json(
-            scope_json(call->scope, json_pack("{s:O, s:O, s:O}", "node", subject, "ancestors",
-                                              ancestors, "descendants", descendants)));
-        return true;
-    }
-
-    json_t *roots = scope_json(call->scope, json_array());
-    drawing.subject = subject;
-    json_array_append(ancestors, subject);
-    link_ancestors(&drawing, ancestors, roots);
-    return draw_each(&drawing, NULL, roots, SIZE_MAX, 0, err);
+    if (!option_flag(call, "json"))
+        return draw_tree(&drawing, subject, ancestors, descendants, err);
+    print_json(scope_json(call->scope, json_pack("{s:O, s:O, s:O}", "node", subject, "ancestors",
+                                                 ancestors, "descendants", descendants)));
+    return true;
 }
 
 static const struct command_option options[] = {

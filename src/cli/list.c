@@ -18,11 +18,9 @@ static bool list(struct invocation *call, struct error *err)
                                           {"fingerprint", FIELD_TEXT, NULL},
                                           {0}};
     static const struct column columns[] = {
-        {"id", "id", describe_id},
-        {"kind", "kind", describe_value},
-        {"created", "created", describe_time},
-        {"config", "label", describe_value},
-        {0},
+        {"id", "id", describe_id},           {"names", "names", describe_words},
+        {"kind", "kind", describe_value},    {"created", "created", describe_time},
+        {"config", "label", describe_value}, {0},
     };
     struct remote remote;
     if (!remote_open(call, fields, &remote, err) ||

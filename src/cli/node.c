@@ -1,6 +1,16 @@
+#include "cli/config_file.h"
 #include "cli/records.h"
 #include "cli/submit.h"
-#include "config/document.h"
+#include "config/members.h"
+
+/* An empty file reads as null, which the service would take for no config at all. */
+static bool load_config(struct scope *scope, const char *path, json_t **config, struct error *err)
+{
+    if (!config_file_load(scope, path, config, err))
+        return false;
+    return config_file_needs_schema(path) || member_check(*config, MEMBER_OBJECT, NULL, err) ||
+           error_wrap(err, "%s", path);
+}
 
 static bool create_node(struct invocation *call, struct error *err)
 {
@@ -12,7 +22,7 @@ static bool create_node(struct invocation *call, struct error *err)
     json_t *config = scope_json(call->scope, json_object());
     if (!remote_open(call, fields, &remote, err) ||
         !fields_set_text(remote.body, "kind", call->operands[0], err) ||
-        (call->operands[1] && !document_load(call->scope, call->operands[1], &config, err)))
+        (call->operands[1] && !load_config(call->scope, call->operands[1], &config, err)))
         return false;
     json_object_set(remote.body, "config", config);
     return submit_complete_parents(&remote, remote.body, err) &&

@@ -2,31 +2,32 @@
 
 #include "cli/print.h"
 #include "config/members.h"
+#include "identity/experiment.h"
 
 #include <stdio.h>
 
 const struct column node_record[] = {
-    {"id", "id", describe_value},          {"kind", "kind", describe_value},
-    {"rules", "rules", describe_value},    {"author", "author", describe_value},
-    {"created", "created", describe_time}, {0},
-};
-
-const struct column result_record[] = {
     {"id", "id", describe_value},
-    {"run", "run", describe_value},
-    {"node", "node", describe_value},
-    {"position", NULL, describe_position},
-    {"budget", "budget", describe_amounts},
-    {"uri", "uri", describe_value},
-    {"marks", NULL, describe_marks},
-    {"from", "from", describe_value},
-    {"layout", "layout", describe_value},
-    {"digest", "digest", describe_value},
-    {"size", "bytes", describe_size},
-    {"metrics", "metrics", describe_pairs},
+    {"names", "names", describe_words},
+    {"kind", "kind", describe_value},
+    {"tags", "tags", describe_words},
+    {"note", "note", describe_value},
+    {"rules", "rules", describe_value},
     {"author", "author", describe_value},
     {"created", "created", describe_time},
     {0},
+};
+
+const struct column result_record[] = {
+    {"id", "id", describe_value},           {"names", "names", describe_words},
+    {"tags", "tags", describe_words},       {"note", "note", describe_value},
+    {"run", "run", describe_value},         {"node", "node", describe_value},
+    {"position", NULL, describe_position},  {"budget", "budget", describe_amounts},
+    {"uri", "uri", describe_value},         {"marks", NULL, describe_marks},
+    {"from", "from", describe_value},       {"layout", "layout", describe_value},
+    {"digest", "digest", describe_value},   {"size", "bytes", describe_size},
+    {"metrics", "metrics", describe_pairs}, {"author", "author", describe_value},
+    {"created", "created", describe_time},  {0},
 };
 
 const char *describe_claim_state(struct scope *scope, const json_t *value)
@@ -53,7 +54,7 @@ const struct column invalidation_record[] = {
 
 static const char *describe_whole_id(struct scope *scope, const json_t *value)
 {
-    return describe_value(scope, json_object_get(value, "id"));
+    return describe_named(scope, member_text(value, "id"), json_object_get(value, "names"));
 }
 
 static const char *describe_hold(struct scope *scope, const json_t *value)
@@ -85,25 +86,28 @@ void records_print_next(const json_t *next)
     const json_t *skipped;
     json_array_foreach (json_object_get(next, "skipped"), index, skipped) {
         const json_t *checkpoint = json_object_get(skipped, "checkpoint");
+        const char *id = describe_id(&scope, json_object_get(checkpoint, "id"));
         const char *position = describe_position(&scope, checkpoint);
         table_print_field(
-            "skipped", scope_format(&scope, "%.12s (%s): %s", member_text(checkpoint, "id"),
-                                    position ? position : "final", member_text(skipped, "reason")));
+            "skipped",
+            scope_format(&scope, "%s, %s: %s",
+                         describe_named(&scope, id, json_object_get(checkpoint, "names")),
+                         position ? position : "final", member_text(skipped, "reason")));
     }
 }
 
 void records_print_experiment(const json_t *experiment)
 {
-    static const struct column ids[] = {
-        {"corpus", "corpus", describe_value},   {"preprocessed", "preprocessed", describe_value},
-        {"encoded", "encoded", describe_value}, {"model", "model", describe_value},
-        {"run", "run", describe_value},         {0},
-    };
     static const struct column outputs[] = {
         {"preprocessed", "preprocessed", describe_uri}, {"encoded", "encoded", describe_uri}, {0}};
     SCOPE(scope);
     print_warnings(json_object_get(experiment, "warnings"));
-    table_print_record(json_object_get(experiment, "ids"), ids);
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        const char *kind = stage_name(stage);
+        const char *id = member_text(json_object_get(experiment, "ids"), kind);
+        const json_t *names = json_object_get(json_object_get(experiment, "names"), kind);
+        table_print_field(kind, describe_named(&scope, id, names));
+    }
     table_print_field("budget", describe_amounts(&scope, json_object_get(experiment, "budget")));
 
     const json_t *made = json_object_get(experiment, "outputs");

@@ -90,7 +90,8 @@ bool remote_list(struct remote *remote, const char *path, struct error *err)
 bool remote_complete(struct remote *remote, json_t *object, const char *name, struct error *err)
 {
     const char *prefix = member_text(object, name);
-    if (!prefix || strlen(prefix) >= ID_DIGITS)
+    struct id id;
+    if (!prefix || id_parse(bytes_of(prefix), &id))
         return true;
     if (!remote_call(remote, "GET", "/v1/nodes/{}", prefix, err))
         return error_wrap(err, "%s", name);

@@ -46,7 +46,7 @@ bool remote_await(struct remote *remote, const char *method, const char *path, s
 /* Fetches a list, up to --limit. */
 bool remote_list(struct remote *remote, const char *path, struct error *err);
 
-/* If that member of `object` is a prefix of a node's ID, makes it whole. */
+/* If that member of `object` is a node's name or a prefix of its ID, makes it the whole ID. */
 bool remote_complete(struct remote *remote, json_t *object, const char *name, struct error *err);
 
 /* These print the reply, as JSON under --json. They return true, so that a command can end so. */

@@ -72,7 +72,8 @@ static bool show(struct invocation *call, struct error *err)
     if (err->code == ERROR_NOT_FOUND && remote_call(&remote, "GET", "/v1/claims/{}", id, err))
         return remote_print_record(&remote, claim_record);
     return err->code == ERROR_NOT_FOUND &&
-           error_set(err, ERROR_NOT_FOUND, "there is no node, output or claim %s", id);
+           error_set(err, ERROR_NOT_FOUND,
+                     "no node, output or claim goes by '%s'; a prefix needs 4 digits or more", id);
 }
 
 static const struct command_option options[] = {

@@ -7,7 +7,7 @@
 /* Refuses a --profile file unless the service has stored the same under its name. */
 bool submit_check_profiles(struct remote *remote, struct error *err);
 
-/* Makes whole each prefix among the `parents` of `request`. */
+/* Resolves each name or prefix among the `parents` of `request`. */
 bool submit_complete_parents(struct remote *remote, json_t *request, struct error *err);
 
 /* request_load, and then both of those. */

@@ -95,10 +95,15 @@ static bool load_overrides(struct remote *remote, const char *path, struct error
         return error_wrap(err, "%s", path);
 
     json_t *overrides = json_array();
-    for (size_t i = 0; i < json_array_size(changes); i++)
-        json_array_append_new(overrides, json_pack("{s:O}", "model", json_array_get(changes, i)));
     json_object_set(remote->body, "base", base);
     json_object_set_new(remote->body, "overrides", overrides);
+    size_t index;
+    json_t *change;
+    json_array_foreach (changes, index, change) {
+        if (!member_check(change, MEMBER_OBJECT, PLACE_INDEX(NULL, index), err))
+            return error_wrap(err, "%s", path);
+        json_array_append_new(overrides, json_pack("{s:O}", "model", change));
+    }
     return true;
 }
 

@@ -33,3 +33,4 @@ int transport_tests(void);
 int usage_tests(void);
 int experiment_tests(void);
 int record_tests(void);
+int team_tests(void);

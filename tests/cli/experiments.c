@@ -103,8 +103,9 @@ static void files_and_ids_are_compared(void **state)
 static void a_profile_is_tried_stored_and_read_back(void **state)
 {
     (void)state;
-    const char *base = test_write("a.yaml", "{extends: default, model: {clear: [/note]}}");
-    const char *draft = test_write("a.yaml", "{extends: default, model: {clear: [/note, /lr]}}");
+    const char *base = test_write("a.yaml", "{extends: default, kinds: {model: {clear: [/note]}}}");
+    const char *draft =
+        test_write("a.yaml", "{extends: default, kinds: {model: {clear: [/note, /lr]}}}");
     expid(0, "profile", "put", "team", base);
     assert_contains(expid(0, "profile", "list")->out, "team");
     assert_json(cli_answer(expid(0, "profile", "show", "team"))->json,
@@ -187,6 +188,9 @@ static void a_wide_tree_stays_short(void **state)
     const char *out = expid(0, "lineage", encoded, "--children=3")->out;
     assert_int_equal(cli_count(out, "  seed="), 3);
     assert_contains(out, "└─ and over 1000 more");
+    out = expid(0, "lineage", encoded, "--children=1000")->out;
+    assert_int_equal(cli_count(out, "─ run "), 1000);
+    assert_contains(out, "└─ and 100 more");
     assert_int_equal(count_at(expid_json("lineage", encoded, "--depth=1"), "/descendants"), 1100);
 }
 

@@ -66,6 +66,9 @@ size_t cli_count(const char *text, const char *part)
 
 int main(void)
 {
-    int failures = transport_tests();
+    service = test_serve();
+    const int failures =
+        transport_tests() + usage_tests() + experiment_tests() + record_tests() + team_tests();
+    test_stop(service);
     return failures != 0;
 }

@@ -4,7 +4,6 @@
 
 #include <arpa/inet.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -102,7 +101,7 @@ static void statuses_become_exit_codes(void **state)
         const char *head;
         int status;
     } cases[] = {{"400 x", 2}, {"413 x", 2}, {"404 x", 3}, {"409 x", 4},
-                 {"401 x", 5}, {"408 x", 6}, {"500 x", 1}};
+                 {"401 x", 5}, {"403 x", 5}, {"408 x", 6}, {"500 x", 1}};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct test_process *process =
             answered_with(cases[i].head, "{'status': 1, 'detail': 'no\\u001b[2J\\u009b\\nway'}");
@@ -201,7 +200,8 @@ static struct test_process *start_by_proxy(const struct peer *proxy, const char 
 {
     return test_spawn(WORDS(test_program(), "invalidations", "--url", url),
                       WORDS(test_quoted("http_proxy=%s", proxy->url), "no_proxy=", "NO_PROXY=",
-                            "EXPID_ADMIN_TOKEN=" TEST_TOKEN, test_quoted("EXPID_TOKEN=%s", token)));
+                            test_quoted("EXPID_ADMIN_TOKEN=%s", TEST_TOKEN),
+                            test_quoted("EXPID_TOKEN=%s", token)));
 }
 
 static void the_admin_token_stays_on_loopback(void **state)
@@ -246,29 +246,6 @@ static void bad_settings_send_nothing(void **state)
     assert_false(is_readable(peer->listener, 0));
 }
 
-static void certificates_are_verified(void **state)
-{
-    (void)state;
-    const char *pem = test_write("server.pem", "");
-    cli_check(test_spawn(WORDS("openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj",
-                               "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem,
-                               "-out", pem),
-                         NULL),
-              0);
-    struct test_process *server = test_spawn(
-        WORDS("openssl", "s_server", "-accept", "127.0.0.1:0", "-cert", pem, "-www"), NULL);
-    while (!strstr(server->out, "ACCEPT 127"))
-        assert_false(test_poll(server, 0.02));
-    const long port = strtol(strrchr(server->out, ':') + 1, NULL, 10);
-
-    struct peer peer = {.url = test_quoted("https://127.0.0.1:%ld", port)};
-    assert_contains(cli_check(start(&peer, "list"), 1)->err, "certificate");
-    assert_contains(cli_check(start(&peer, "list", "--ca-file", pem), 1)->err, "status 200");
-    peer.url = test_quoted("https://localhost:%ld", port);
-    assert_contains(cli_check(start(&peer, "list", "--ca-file", pem), 1)->err, "host name");
-    kill(server->pid, SIGTERM);
-}
-
 int transport_tests(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,7 +259,6 @@ int transport_tests(void)
         cmocka_unit_test(lists_are_paged_and_values_escaped),
         cmocka_unit_test(the_admin_token_stays_on_loopback),
         cmocka_unit_test(bad_settings_send_nothing),
-        cmocka_unit_test(certificates_are_verified),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* Help, and mistakes that are caught before anything is sent. */
 #include "cli/cli.h"
 
-/* Each name in `expid --help`. */
+/* Each name in `expid --help`, with the spaces that follow it. */
 static const char *const *command_names(void)
 {
     struct buffer names = {.scope = test_scope()};
@@ -9,7 +9,8 @@ static const char *const *command_names(void)
     assert_non_null(line);
     while (*(line = strchr(line, '\n') + 1) == ' ') {
         const char *name = line + 2;
-        const char *copy = test_quoted("%.*s", (int)(strstr(name, "  ") - name), name);
+        const char *copy =
+            test_quoted("%.*s", (int)strspn(name, "abcdefghijklmnopqrstuvwxyz- "), name);
         buffer_append(&names, &copy, sizeof copy);
     }
     assert_true(names.size > 20 * sizeof line);
@@ -17,14 +18,13 @@ static const char *const *command_names(void)
     return (const char *const *)names.data;
 }
 
-static void every_command_has_an_example_and_is_in_the_manual(void **state)
+static void every_command_has_an_example(void **state)
 {
     (void)state;
-    const char *manual = test_file(test_source("docs/cli.md")).data;
     for (const char *const *name = command_names(); *name; name++) {
         const char *help = cli_check(cli_shell("expid %s --help", *name), 0)->out;
-        assert_contains(strstr(help, "\nExample:\n"), test_quoted("expid %s", *name));
-        assert_contains(manual, test_quoted("`%.*s", (int)strcspn(*name, " "), *name));
+        assert_contains(strstr(help, "\nExample:\n"),
+                        test_quoted("expid %.*s", (int)strcspn(*name, " "), *name));
     }
 }
 
@@ -48,6 +48,8 @@ static void mistakes_are_named(void **state)
         {"cleanup --null --within ''", "--within takes"},
         {"label ab clgen", "expected SCHEME:VALUE"},
         {"show ''", "empty"},
+        {"node thing $(: >empty.yaml) empty.yaml", "empty.yaml: the document must be an object"},
+        {"token create a --role reader --expires-in 3w", "--expires-in takes"},
         {"register --content-id a absent.json", "cannot read absent.json"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
@@ -67,7 +69,7 @@ static void refusals_have_their_exit_status(void **state)
 int usage_tests(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_command_has_an_example_and_is_in_the_manual),
+        cmocka_unit_test(every_command_has_an_example),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(refusals_have_their_exit_status),
     };

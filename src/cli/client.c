@@ -180,6 +180,11 @@ bool client_open(const struct invocation *call, struct client *client, struct er
     return true;
 }
 
+const char *client_url(const struct client *client)
+{
+    return client->connection->url;
+}
+
 static bool explain_failure(const struct connection *connection, CURLcode result, struct error *err)
 {
     const char *url = connection->url;

@@ -22,6 +22,9 @@ struct client {
 /* Reads the options, and does not yet connect. The invocation's scope owns the connection. */
 bool client_open(const struct invocation *call, struct client *client, struct error *err);
 
+/* With no slash at its end. */
+const char *client_url(const struct client *client);
+
 /*
  * Sends `body`, which may be NULL, and gives a reply that `scope` owns. Every number in a reply is
  * a JSON_REAL. A refusal becomes an error with its status's code. A busy service or a lost

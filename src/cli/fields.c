@@ -1,11 +1,9 @@
 #include "cli/fields.h"
 
-#include "base/buffer.h"
 #include "config/tree.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Takes the reference to `value`, which is NULL if jansson refused its text. */
 static bool set(json_t *object, const char *name, json_t *value, struct error *err)
@@ -19,30 +17,11 @@ bool fields_set_text(json_t *object, const char *name, const char *text, struct 
     return set(object, name, json_string(text), err);
 }
 
-/* Links are not followed: the name that was given may be the only one that other hosts share. */
+/* One place must have one spelling, or the service would not notice it being overwritten. */
 static const char *locate(struct scope *scope, const char *uri)
 {
-    if (uri[0] == '/' || access(uri, F_OK) != 0)
-        return uri;
-    const char *here = scope_adopt(scope, get_current_dir_name(), free);
-    if (!here)
-        return uri;
-
-    /* One place must have one spelling, and only the file system knows where ".." leads. */
-    struct buffer path = {.scope = scope};
-    char *rest = scope_format(scope, "%s/%s", here, uri);
-    for (const char *part; (part = strsep(&rest, "/"));) {
-        if (*part && strcmp(part, ".") != 0)
-            buffer_format(&path, "/%s", part);
-        const char *above = strcmp(part, "..") == 0
-                                ? scope_adopt(scope, realpath(buffer_text(&path), NULL), free)
-                                : NULL;
-        if (above) {
-            path.size = 0;
-            buffer_add(&path, strcmp(above, "/") == 0 ? "" : above);
-        }
-    }
-    return path.size ? buffer_text(&path) : "/";
+    const char *path = scope_adopt(scope, realpath(uri, NULL), free);
+    return path ? path : uri;
 }
 
 static bool read_duration(const char *option, const char *text, double *seconds, struct error *err)

@@ -9,7 +9,7 @@ enum field_type {
     FIELD_DURATION,     /* seconds, or a number and one of s, m, h and d */
     FIELD_TRUE,         /* a flag that sets the member */
     FIELD_FALSE,        /* a flag that clears it */
-    FIELD_LOCATION,     /* a URI, or a path, which is made absolute if it exists */
+    FIELD_LOCATION,     /* a URI, or a path, which is resolved in full if it exists */
     FIELD_METRICS,      /* NAME=NUMBER, repeated */
     FIELD_PAIRS,        /* NAME=TEXT, repeated */
     FIELD_FINGERPRINTS, /* SCHEME:VALUE, repeated */

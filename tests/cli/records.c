@@ -33,8 +33,8 @@ static void a_local_path_gets_one_absolute_spelling(void **state)
     (void)state;
     const char *run = text_at(cli_register("paths", 10, 0.1), "/ids/run");
     struct test_process *process =
-        cli_shell("mkdir -p out/1 out/2; export EXPID_RUN=%s;"
-                  "for uri in out/1 ./out//1/ out/2/../1; do"
+        cli_shell("mkdir -p out/1 out/2; ln -s out/1 last; export EXPID_RUN=%s;"
+                  "for uri in out/1 ./out//1/ out/2/../1 last $PWD/last; do"
                   " expid checkpoint --epoch 1 --uri $uri | grep \"^uri  *$PWD/out/1$\"; done",
                   run);
     cli_check(process, 0);

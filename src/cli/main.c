@@ -44,7 +44,7 @@ static bool list_commands(FILE *out, const char *word)
         const char *name = (*command)->name;
         if (word && !bytes_are((struct bytes){name, strcspn(name, " ")}, word))
             continue;
-        fprintf(out, "%s  %-20s%s\n", found ? "" : "Commands:\n", name, (*command)->summary);
+        fprintf(out, "%s  %-21s %s\n", found ? "" : "Commands:\n", name, (*command)->summary);
         found = true;
     }
     return found;

@@ -11,6 +11,7 @@ enum role {
     ROLE_ADMIN,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is for reading the table. */
 struct route {
     const char *method; /* NULL ends the table */
     const char *path;   /* one segment may be a {parameter} */

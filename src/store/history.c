@@ -1,13 +1,20 @@
 #include "store/history.h"
 
 /* It is planned with its values, so the conditions that are not wanted fall away. */
-#define PAGE_OF_HISTORY(order)                                                                     \
-    "SELECT seq, created, author, action, node, (SELECT kind FROM node WHERE id = page.node),"     \
-    "       names_of(node) AS names, detail::json "                                                \
-    "FROM (SELECT * FROM history WHERE seq > $1 AND seq <= $2"                                     \
-    "      AND ($3 IS NULL OR node = ANY (household($3)))"                                            \
-    "      AND ($4 IS NULL OR action IN ('name.set', 'name.removed') AND detail ->> 'name' = $4)"  \
-    "      ORDER BY seq " order " LIMIT $5) page ORDER BY seq " order
+static const char *page_sql(struct scope *scope, bool newest_first)
+{
+    const char *order = newest_first ? "DESC" : "ASC";
+    return scope_format(
+        scope,
+        "SELECT seq, created, author, action, node, (SELECT kind FROM node WHERE id = page.node),"
+        "       names_of(node) AS names, detail::json "
+        "FROM (SELECT * FROM history WHERE seq > $1 AND seq <= $2"
+        "      AND ($3 IS NULL OR node = ANY (household($3)))"
+        "      AND ($4 IS NULL OR action IN ('name.set', 'name.removed') AND detail ->> 'name' = "
+        "$4)"
+        "      ORDER BY seq %s LIMIT $5) page ORDER BY seq %s",
+        order, order);
+}
 
 static bool read_page(struct session *session, void *context, struct error *err)
 {
@@ -27,8 +34,7 @@ static bool read_page(struct session *session, void *context, struct error *err)
 
     /* A writer that has yet to commit may hold a number below the head. */
     return session_script(session, "SELECT settled()", err) &&
-           session_query(session, reading->job->scope,
-                         reading->newest_first ? PAGE_OF_HISTORY("DESC") : PAGE_OF_HISTORY("ASC"),
+           session_query(session, reading->job->scope, page_sql(&scope, reading->newest_first),
                          PARAMS(param_integer(low), param_integer(high), param_id(reading->node),
                                 param_text(reading->name),
                                 param_integer((int64_t)reading->page.limit + 1)),

@@ -2,6 +2,7 @@
 
 #include "config/json.h"
 
+#include <assert.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 
@@ -73,9 +74,10 @@ bool settings_try_profile(struct session *session, struct scope *scope, const ch
                           const struct catalog **after, struct error *err)
 {
     struct settings *settings;
-    if (!settings_read(session, NULL, &settings, err) ||
-        !scope_adopt(scope, settings, settings_release))
+    if (!settings_read(session, NULL, &settings, err))
         return false;
+    assert(settings);
+    scope_adopt(scope, settings, settings_release);
 
     json_t *documents = scope_json(scope, json_copy((json_t *)settings->documents));
     json_object_set(documents, name, (json_t *)document);

@@ -31,7 +31,7 @@ bool settings_read(struct session *session, const struct settings *known,
 const struct token *settings_find_token(const struct settings *settings, const struct id *digest);
 
 /* Gives up one use. It fits scope_adopt. */
-void settings_release(void *settings);
+void settings_release(void *context);
 
 /* Reads the settings afresh, and opens the catalog that they would have with one profile replaced.
  */

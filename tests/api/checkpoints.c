@@ -77,6 +77,20 @@ TEST(a_location_holds_one_thing)
     expect(ask(api, "GET /v1/outputs/%s", output), 200, "{'missing': true}");
 }
 
+TEST(spellings_of_one_path_are_one_location)
+{
+    struct answer *run = experiment("'epochs': 10");
+    const char *previous = saved(run, "'epoch': 0, 'uri': '/out/last'");
+    int epoch = 0;
+    for (const char *const *uri =
+             WORDS("/out//last", "/out/./last", "file:///out/last", "/out/a/../last//");
+         *uri; uri++) {
+        const char *next = saved(run, "'epoch': %d, 'uri': '%s'", ++epoch, *uri);
+        expect(checkpoint(previous), 200, "{'missing': true}");
+        previous = next;
+    }
+}
+
 TEST(racing_writers_leave_one_record_at_a_location)
 {
     struct answer *runs[12], *answers[ARRAY_LEN(runs)];

@@ -58,6 +58,14 @@ TEST(a_held_run_takes_writes_only_from_its_holder)
     assert_set(listed("id", "/v1/runs/%s/checkpoints", id_in(held, "run")), best);
 }
 
+TEST(only_the_holder_moves_a_checkpoint_of_a_held_run)
+{
+    const char *id = saved(claimed("a", "'epochs': 10"), "'epoch': 1");
+    expect_status(ask(api, "PATCH /v1/checkpoints/%s {'uri': '/elsewhere'}", id), 409);
+    expect_status(ask(api, "PATCH /v1/checkpoints/%s {'pinned': true, 'missing': true}", id), 200);
+    expect_status(ask(api, "PATCH /v1/checkpoints/%s {'missing': false}", id), 409);
+}
+
 TEST(an_expired_claim_lives_on_until_it_is_taken_over)
 {
     struct answer *first = claim_briefly("a");

@@ -49,6 +49,16 @@ TEST(what_is_still_needed_is_never_in_the_plan)
     assert_set(deletable(run), spare, in_use);
 }
 
+TEST(a_folder_stays_while_something_in_it_does)
+{
+    struct answer *run = experiment("'epochs': 3");
+    const char *folder = fresh_uri();
+    saved(run, "'epoch': 1, 'uri': '%s'", folder);
+    const char *beside = saved(run, "'epoch': 2, 'uri': '%s/las'", folder);
+    saved(run, "'epoch': 3, 'uri': '%s/last'", folder);
+    assert_set(deletable(run), beside);
+}
+
 TEST(the_last_checkpoint_before_a_decay_is_kept_to_extend_the_run)
 {
     struct answer *run = experiment_with(decaying_profile(), "'decay': 16, 'max_steps': 80");

@@ -135,6 +135,50 @@ TEST(the_schedule_vectors_hold)
     }
 }
 
+static struct answer *under_transformers(const json_t *model)
+{
+    const char *members = test_text(model) + 1;
+    return experiment_with("'profile': 'transformers'", "%.*s", (int)strlen(members) - 1, members);
+}
+
+/* Reports each offer missing in turn, so that every checkpoint that could be offered is. */
+static void check_reuse_vector(const json_t *vector)
+{
+    const struct answer *trained = under_transformers(json_object_get(vector, "trained"));
+    json_t *identical = scope_json(test_scope(), json_object()), *point;
+    const char *best = NULL;
+    size_t i;
+    json_array_foreach (json_object_get(vector, "checkpoints"), i, point) {
+        const char *id =
+            saved(trained, "'epoch': %s, 'step': %s", test_text(json_object_get(point, "epoch")),
+                  test_text(json_object_get(point, "step")));
+        if (json_is_true(json_object_get(point, "identical")))
+            json_object_set(identical, best = id, point);
+    }
+
+    const struct answer *wanted = under_transformers(json_object_get(vector, "wanted"));
+    const json_t *offer = json_at(wanted, "/next/checkpoint");
+    if (json_is_true(json_object_get(vector, "must_find")))
+        assert_string_equal(text_at(wanted, "/next/checkpoint/id"), best);
+    while (!json_is_null(offer)) {
+        const char *id = json_string_value(json_object_get(offer, "id"));
+        if (json_object_del(identical, id) != 0)
+            fail_msg("a false hit: %s for %s", test_text(offer), wanted->sent.data);
+        offer = json_at(
+            ask(api, "POST /v1/checkpoints/%s/missing {'run': '%s'}", id, id_in(wanted, "run")),
+            "/checkpoint");
+    }
+}
+
+TEST(the_reuse_vectors_hold)
+{
+    const json_t *vectors = test_json_lines(test_source("tests/vectors/reuse.jsonl"));
+    for (size_t i = 0; i < json_array_size(vectors); i++) {
+        fresh_corpus();
+        check_reuse_vector(json_array_get(vectors, i));
+    }
+}
+
 TEST(real_json_configs_go_through)
 {
     const char *pattern = test_quoted("%s/*.json", test_public("configs"));
@@ -157,4 +201,10 @@ TEST(warnings_name_the_field)
     expect(experiment("'epochs': 1, 'vocab_file': '/home/a/vocab.txt'"), 201,
            "{'warnings': [{'pointer': '/model/vocab_file'}]}");
     expect(experiment("'lr': 0.1"), 201, "{'budget': {}, 'warnings': [{'detail': '~budget'}]}");
+}
+
+TEST(a_frameworks_config_under_default_gets_a_warning)
+{
+    expect(experiment("'epochs': 1, 'per_device_train_batch_size': 8"), 201,
+           "{'warnings': [{'detail': '~transformers'}]}");
 }

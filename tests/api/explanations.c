@@ -70,6 +70,17 @@ TEST(the_nearest_models_come_closest_first)
         test_quoted("[{'stage': 'model', 'pointer': '/model/a~1b', 'to': null}]"));
 }
 
+TEST(a_missing_section_is_further_than_two_changed_fields)
+{
+
+    const char *near = id_in(
+        experiment("'rate': 4, 'body': {'a': 1, 'b': 2, 'c': 3, 'd': 4, 'e': 5, 'f': 6}"), "model");
+    experiment("'rate': 3");
+    struct answer *miss =
+        explain("'rate': 3, 'body': {'a': 1, 'b': 2, 'c': 3, 'd': 4, 'e': 5, 'f': 7}");
+    assert_string_equal(text_at(miss, "/nearest/0/id"), near);
+}
+
 TEST(a_neighbour_is_found_among_many_as_soon_as_it_is_registered)
 {
     struct buffer overrides = {.scope = test_scope()};

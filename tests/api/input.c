@@ -159,6 +159,20 @@ TEST(text_is_taken_up_to_its_limit)
         200);
 }
 
+TEST(metrics_are_taken_up_to_their_limit)
+{
+    struct answer *run = claimed("a", "'epochs': 9");
+    struct buffer metrics = {.scope = test_scope()};
+    for (int i = 0; i < 999; i++)
+        buffer_format(&metrics, "'m%d': %d, ", i, i);
+    const char *full = saved(run, "'epoch': 2, 'metrics': {%s 'a': 1}", buffer_text(&metrics));
+    expect_refusal(record(run, "'epoch': 3, 'metrics': {%s 'a': 1, 'b': 1}", buffer_text(&metrics)),
+                   "/metrics");
+    expect_refusal(ask(api, "PATCH /v1/checkpoints/%s {'metrics': {'b': 1}, 'claim': '%s'}", full,
+                       claim_in(run)),
+                   "/metrics");
+}
+
 TEST(nesting_is_taken_up_to_its_limit)
 {
     struct answer *deep =

@@ -47,8 +47,8 @@ TEST(an_invalidation_does_what_its_preview_shows)
     expect_status(record(running, "'epoch': 11"), 409);
     expect(ask(api, "GET /v1/claims/%s", claim_in(running)), 200, "{'outcome': 'invalidated'}");
 
-    expect(ask(api, "GET /v1/nodes/%s", id_in(tuned, "model")), 200, "{'invalidation': %s}",
-           done->text);
+    expect(ask(api, "GET /v1/nodes/%s", id_in(tuned, "model")), 200,
+           "{'invalid': true, 'invalidation': %s}", done->text);
     expect(ask(api, "GET /v1/nodes/%s", id_in(base, "corpus")), 200, "{'invalidation': null}");
     assert_true(json_equal(listed("id", "/v1/nodes/%s/descendants", encoded), lineage));
     assert_contains(test_text(listed("id", "/v1/invalidations")), text_at(done, "/id"));
@@ -91,6 +91,8 @@ TEST(a_rebuild_needs_a_new_claim_and_revives_nothing)
     const char *rebuilt = saved(again, "'epoch': 10, 'uri': '%s'", uri);
     expect_offer(resume(run, "epochs=10"), "done", rebuilt);
     expect_invalid(old);
+    expect(ask(api, "GET /v1/nodes/%s", rebuilt), 200, "{'invalid': false, 'invalidation': null}");
+    assert_json(listed("invalid", "/v1/nodes/%s/descendants", id_in(run, "run")), "[true, false]");
     expect(fine_tune(rebuilt, "'epochs': 1"), 201, "{'next': {'action': 'start'}}");
 
     const char *claim =

@@ -6,6 +6,18 @@ static struct answer *under(const char *name, const char *model)
     return experiment_with(test_quoted("'profile': '%s'", name), "%s", model);
 }
 
+TEST(the_built_in_profiles_are_listed_and_frozen)
+{
+    const char *names = test_text(listed("name", "/v1/profiles?limit=4"));
+    for (const char *const *name =
+             WORDS("default", "transformers", "lightning", "timm", "ultralytics", "torchtitan",
+                   "torchtune", "nanogpt", "mmengine");
+         *name; name++)
+        assert_contains(names, test_quoted("'%s'", *name));
+    expect(ask(api, "GET /v1/profiles/timm"), 200, "{'name': 'timm', 'built_in': true}");
+    expect_status(put_profile("timm", "'clear': ['/lr']"), 409);
+}
+
 TEST(a_stored_profile_serves_on_every_server_at_once)
 {
     for (size_t i = 0; i < 3; i++)

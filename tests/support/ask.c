@@ -121,6 +121,7 @@ struct answer *ask_exactly(const struct test_service *service, struct question q
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer->received);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(curl, CURLOPT_MAX_SEND_SPEED_LARGE, (curl_off_t)question.bytes_a_second);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(question.patience * 1000));
     if (service->ca_file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, service->ca_file);
     if (question.body.data) {

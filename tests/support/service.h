@@ -64,6 +64,7 @@ struct question {
     const char *authorization; /* NULL for the service's token, "" for no such header */
     const char *header;        /* more, between line feeds, or NULL */
     size_t bytes_a_second;     /* 0 to send at full speed */
+    double patience;           /* seconds after which to hang up; 0 never to */
 };
 
 /* For what `ask` cannot say. Returns at once. */

@@ -1,14 +1,40 @@
 #include "identity/defaults.h"
 
-static void put_back(json_t *parent, const struct path *path, size_t at, const json_t *value);
+enum {
+    MOST_WORK = 1000000 /* values looked at or made, for all of a config's defaults */
+};
 
-static void put_back_below(json_t *child, const struct place *place, const struct path *path,
-                           size_t at, const json_t *value)
+struct restoring {
+    const struct path *path;
+    const json_t *value;
+    size_t value_size;
+    size_t work;
+};
+
+static size_t count_values(const json_t *value)
 {
-    if (path->segments[at].kind == SEGMENT_DEEP)
-        put_back(child, path, at, value);
-    else if (segment_matches(&path->segments[at], place, child))
-        put_back(child, path, at + 1, value);
+    size_t count = 1;
+    const char *key;
+    const json_t *inner;
+    json_object_foreach ((json_t *)value, key, inner)
+        count += count_values(inner);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        count += count_values(json_array_get(value, i));
+    return count;
+}
+
+/* `at` is the segment of the path that names something in `parent`. */
+static void put_back(struct restoring *restoring, json_t *parent, size_t at);
+
+static void put_back_below(struct restoring *restoring, json_t *child, const struct place *place,
+                           size_t at)
+{
+    const struct segment *segment = &restoring->path->segments[at];
+    restoring->work++;
+    if (segment->kind == SEGMENT_DEEP)
+        put_back(restoring, child, at);
+    else if (segment_matches(segment, place, child))
+        put_back(restoring, child, at + 1);
 }
 
 /* Objects on the way down are made where the rest of the path is sure to lead somewhere. */
@@ -19,41 +45,41 @@ static bool is_all_keys(const struct path *path, size_t from)
     return from == path->count;
 }
 
-static void put_back_members(json_t *object, const struct path *path, size_t at,
-                             const json_t *value)
+static void put_back_members(struct restoring *restoring, json_t *object, size_t at)
 {
-    const struct segment *segment = &path->segments[at];
-    const bool is_last = at + 1 == path->count;
+    const struct segment *segment = &restoring->path->segments[at];
+    const bool is_last = at + 1 == restoring->path->count;
     for (size_t i = 0; i < segment->count; i++) {
         const char *key = segment->parts[i];
-        if (!json_object_get(object, key) && is_all_keys(path, at))
+        restoring->work += is_last ? restoring->value_size : 1;
+        if (!json_object_get(object, key) && is_all_keys(restoring->path, at))
             json_object_set_new_nocheck(object, key,
-                                        is_last ? json_deep_copy(value) : json_object());
+                                        is_last ? json_deep_copy(restoring->value) : json_object());
         if (!is_last)
-            put_back(json_object_get(object, key), path, at + 1, value);
+            put_back(restoring, json_object_get(object, key), at + 1);
     }
 }
 
-static void put_back(json_t *parent, const struct path *path, size_t at, const json_t *value)
+static void put_back(struct restoring *restoring, json_t *parent, size_t at)
 {
-    const enum segment_kind kind = path->segments[at].kind;
-    if (kind == SEGMENT_KEYS && json_is_object(parent)) {
-        put_back_members(parent, path, at, value);
+    const enum segment_kind kind = restoring->path->segments[at].kind;
+    if (restoring->work > MOST_WORK)
         return;
-    }
-    if (at + 1 == path->count)
+    if (kind == SEGMENT_KEYS && json_is_object(parent))
+        put_back_members(restoring, parent, at);
+    if (kind == SEGMENT_KEYS && (json_is_object(parent) || at + 1 == restoring->path->count))
         return;
 
     const char *key;
     json_t *child;
     size_t index;
     json_object_foreach (parent, key, child)
-        put_back_below(child, PLACE_KEY(NULL, key), path, at, value);
+        put_back_below(restoring, child, PLACE_KEY(NULL, key), at);
     json_array_foreach (parent, index, child)
-        put_back_below(child, PLACE_INDEX(NULL, index), path, at, value);
+        put_back_below(restoring, child, PLACE_INDEX(NULL, index), at);
     /* Last, so that the walk never enters what it has just put back. */
     if (kind == SEGMENT_DEEP)
-        put_back(parent, path, at + 1, value);
+        put_back(restoring, parent, at + 1);
 }
 
 const json_t *defaults_put_back(struct scope *scope, const struct rule_list *defaults,
@@ -62,7 +88,12 @@ const json_t *defaults_put_back(struct scope *scope, const struct rule_list *def
     if (defaults->count == 0)
         return config;
     json_t *full = scope_json(scope, json_deep_copy(config));
-    for (size_t i = 0; i < defaults->count; i++)
-        put_back(full, defaults->rules[i]->fields.items, 0, defaults->rules[i]->source);
-    return full;
+    struct restoring restoring = {0};
+    for (size_t i = 0; i < defaults->count; i++) {
+        const struct rule *rule = defaults->rules[i];
+        restoring = (struct restoring){rule->fields.items, rule->source, count_values(rule->source),
+                                       restoring.work};
+        put_back(&restoring, full, 0);
+    }
+    return restoring.work > MOST_WORK ? NULL : full;
 }

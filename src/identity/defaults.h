@@ -3,6 +3,9 @@
 
 #include "identity/ruleset.h"
 
-/* A copy with each default that is absent, or `config` itself if the list is empty. */
+/*
+ * A copy with each default that is absent, or `config` itself if the list is empty. NULL if
+ * wildcards would make that far more work than any real config needs.
+ */
 const json_t *defaults_put_back(struct scope *scope, const struct rule_list *defaults,
                                 const json_t *config);

@@ -4,58 +4,53 @@
 #include "identity/profile.h"
 
 /*
- * A facet's part of a config has the config's shape, except that each element of an array becomes
- * [position, value], so that leaving one out does not move the next.
+ * A facet's part of a config has the config's shape. An element that is left out becomes null if
+ * a later one is kept, so that each keeps its position.
  */
-struct pruning {
-    json_t *root;
-    bool is_rest; /* keep what does not match */
-};
 
-/* Takes over the reference to `value`. */
-static void attach(const struct pruning *pruning, struct match *match, json_t *value)
+/* Puts `value`, a new reference, where the match is; `note` holds the copy of a container. */
+static void attach(json_t *part, struct match *match, json_t *value)
 {
     struct match *parent = match->parent;
     if (parent->parent && !parent->note) {
         parent->note = json_is_array(parent->value) ? json_array() : json_object();
-        attach(pruning, parent, parent->note);
+        attach(part, parent, parent->note);
     }
-    json_t *container = parent->parent ? parent->note : pruning->root;
-    if (match->place->key)
+    json_t *container = parent->parent ? parent->note : part;
+    if (match->place->key) {
         json_object_set_new_nocheck(container, match->place->key, value);
-    else
-        json_array_append_new(container,
-                              json_pack("[I, o]", (json_int_t)match->place->index, value));
+        return;
+    }
+    while (json_array_size(container) < match->place->index)
+        json_array_append_new(container, json_null());
+    json_array_append_new(container, value);
 }
 
-static bool is_selected(const struct match *match)
+static enum walk_action keep_named(void *context, struct match *match)
 {
-    while (match && !match->target)
-        match = match->parent;
-    return match != NULL;
+    attach(context, match, json_incref(match->value));
+    return WALK_PAST;
 }
 
-static enum walk_action prune(void *context, struct match *match)
+static enum walk_action keep_rest(void *context, struct match *match)
 {
-    const struct pruning *pruning = context;
-    if (pruning->is_rest && match->target)
+    if (match->target)
         return WALK_PAST;
     const bool is_leaf = json_object_size(match->value) + json_array_size(match->value) == 0;
-    if (is_leaf && (pruning->is_rest || is_selected(match)))
-        attach(pruning, match, json_incref(match->value));
-    return WALK_INTO;
+    return is_leaf ? keep_named(context, match) : WALK_INTO;
 }
 
 static void add_facet(json_t *facets, const char *name, const struct patterns *patterns,
                       bool is_rest, const json_t *config)
 {
     SCOPE(scope);
-    struct pruning pruning = {scope_json(&scope, json_object()), is_rest};
-    patterns_walk(patterns, (json_t *)config, &(struct walk){&pruning, prune, .visits_all = true});
+    json_t *part = scope_json(&scope, json_object());
+    patterns_walk(patterns, (json_t *)config,
+                  &(struct walk){part, is_rest ? keep_rest : keep_named, .visits_all = is_rest});
 
     struct buffer out = {.scope = &scope};
     write_object(&out, NULL);
-    write_tree(&out, "config", pruning.root);
+    write_tree(&out, "config", part);
     write_text(&out, "facet", name);
     write_object_end(&out);
     const struct id id = id_of(buffer_bytes(&out));

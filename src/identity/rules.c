@@ -92,7 +92,7 @@ static json_t *mask_of(struct pass *pass, struct bytes text)
 {
     struct scope scope = {0};
     const struct bytes masked = mask_text(&scope, &pass->ruleset->lists[LIST_SECRETS], text);
-    pass->has_references |= memchr(masked.data, '$', masked.size) != NULL;
+    pass->has_references |= memmem(masked.data, masked.size, "${", 2) != NULL;
     if (!scope.newest)
         return NULL;
     json_t *value = bytes_equal(masked, text) ? NULL : json_stringn(masked.data, masked.size);
@@ -192,7 +192,9 @@ static void run_budget(struct pass *pass)
         return;
     }
     run(pass, LIST_BUDGET, (struct walk){&search, take_budget, .wants = is_amount});
+    /* A reference could still read what the budget overrides. */
     const struct rule *rule = search.first->rule;
+    if (!pass->has_references)
     patterns_walk(&rule->budget.overrides, pass->config,
                   &(struct walk){pass, .visit = take_overridden});
 }

@@ -19,7 +19,7 @@ struct pass {
 
     struct budget budget;
     json_t *taken;         /* by pointer into the config; NULL if nothing was */
-    bool has_references;   /* false if there is surely no `${` */
+    bool has_references;   /* some string held a `${` */
     size_t noted;          /* how much `steps` and `taken` hold */
     struct buffer pointer; /* room to work in */
 };

@@ -242,6 +242,12 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
     const struct ruleset *ruleset = profile_rules(profile, "model");
     const json_t *full = defaults_put_back(scope, &ruleset->lists[LIST_DEFAULTS], config);
 
+    if (!full) {
+        schedules[UNIT_EPOCHS] = schedules[UNIT_STEPS] =
+            (struct schedule){.reason = "the config is too large to put its defaults back into"};
+        return;
+    }
+
     struct judge fields = {.unit_matters = true};
     for (enum unit unit = UNIT_EPOCHS; unit < UNIT_NONE; unit++) {
         if (fields.unit_matters) {

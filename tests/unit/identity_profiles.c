@@ -186,7 +186,7 @@ static void facets_hash_their_own_fields(void **state)
         assert_string_equal(buffer_text(&differing), cases[i][2]);
     }
 
-    const struct id id = id_of(bytes_of("{\"config\":{\"net\":[[0,7]]},\"facet\":\"net\"}"));
+    const struct id id = id_of(bytes_of("{\"config\":{\"net\":[7]},\"facet\":\"net\"}"));
     assert_string_equal(
         member_text(facets_of(test_scope(), profile, quoted("{'net': [7]}")), "net"),
         id_hex(&id).text);

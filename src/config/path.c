@@ -8,6 +8,13 @@
 /* `~0` stands for the first of these, `~1` for the second, and so on. */
 static const char escaped[] = "~/*[{,=";
 
+/* What the escape at `tilde` stands for, or NUL if it is none. */
+static char unescape(const char *tilde)
+{
+    const size_t digit = (size_t)(tilde[1] - '0');
+    return (char)(digit < sizeof escaped ? escaped[digit] : 0);
+}
+
 static size_t occurrences(struct bytes text, char c)
 {
     size_t count = 0;
@@ -28,8 +35,8 @@ static void split(struct scope *scope, struct bytes text, char separator, struct
     for (size_t i = 0; i < text.size; i++, out++) {
         if (text.data[i] == separator)
             segment->parts[segment->count++] = out + 1;
-        else if (text.data[i] == '~')
-            *out = escaped[text.data[++i] - '0'];
+        else if (text.data[i] == '~' && unescape(text.data + i))
+            *out = unescape(text.data + i++);
         else
             *out = text.data[i];
     }
@@ -80,7 +87,7 @@ static const char *parse_segment(struct scope *scope, struct bytes text, struct 
 static const char *parse_segments(struct scope *scope, struct path *path)
 {
     for (const char *c = path->text; (c = strchr(c, '~')); c++)
-        if (c[1] < '0' || c[1] >= '0' + (int)strlen(escaped))
+        if (!unescape(c))
             return "~ needs a digit from 0 to 6 after it; write ~0 for ~ and ~1 for /";
 
     size_t deep_count = 0;

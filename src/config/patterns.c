@@ -27,7 +27,7 @@ static uint64_t sieve_bit(const char *key)
 static struct state *new_state(struct scope *scope, struct patterns *patterns)
 {
     const size_t count = patterns->state_count++;
-    if ((count & (count - 1)) == 0)
+    if (!patterns->states || (count & (count - 1)) == 0)
         patterns->states =
             scope_resize(scope, patterns->states, (2 * count + 1) * sizeof *patterns->states);
     return patterns->states[count] = SCOPE_NEW(scope, struct state);

@@ -134,8 +134,8 @@ static bool take_content_id(struct pass *pass, bool *is_pre_encoded, struct pass
 {
     json_t *url = member_get(pass->config, PRE_ENCODED_URL);
     if (url && !json_is_string(url))
-        return member_check(url, MEMBER_STRING, pass_place(pass, PLACE_KEY(NULL, PRE_ENCODED_URL)),
-                            err);
+        return error_at(err, pass_place(pass, PLACE_KEY(NULL, PRE_ENCODED_URL)),
+                        "must be a string");
     *is_pre_encoded = json_string_length(url) > 0;
 
     json_t *id = member_get(pass->config, CONTENT_ID);

@@ -195,8 +195,8 @@ static void run_budget(struct pass *pass)
     /* A reference could still read what the budget overrides. */
     const struct rule *rule = search.first->rule;
     if (!pass->has_references)
-    patterns_walk(&rule->budget.overrides, pass->config,
-                  &(struct walk){pass, .visit = take_overridden});
+        patterns_walk(&rule->budget.overrides, pass->config,
+                      &(struct walk){pass, .visit = take_overridden});
 }
 
 /* Clearing */

@@ -310,10 +310,10 @@ static bool parse_rule(struct scope *scope, enum list list, const struct place *
         return error_at(err, place, "rest is the facet of all that the others leave");
     if (!member_check(rule->source, form->entry_takes, place, err))
         return false;
+    if (list == LIST_ENCODER && strchr(json_string_value(rule->source) + 1, '/'))
+        return error_at(err, place, "only a top-level field can be the encoder's");
     if (!json_is_object(rule->source))
-        return parse_fields(scope, rule->source, form->fields, place, &rule->fields, err) &&
-               (list != LIST_ENCODER || rule->fields.items->count == 1 ||
-                error_at(err, place, "only a top-level field can be the encoder's"));
+        return parse_fields(scope, rule->source, form->fields, place, &rule->fields, err);
     if (!form->parse(scope, rule->source, place, rule, err) ||
         !parse_fields(scope, member_get(rule->source, "fields"), form->fields,
                       PLACE_KEY(place, "fields"), &rule->fields, err))

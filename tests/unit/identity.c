@@ -72,9 +72,15 @@ json_t *load(const char *path)
     return value;
 }
 
+const char *example_profile(const char *path)
+{
+    const char *file = basename(path);
+    return scope_text(test_scope(), (struct bytes){file, strcspn(file, ".")});
+}
+
 int main(void)
 {
     const int failed = run_id_tests() + run_profile_tests() + run_schedule_tests() +
-                       run_framework_tests() + run_revision_tests();
+                       run_framework_tests() + run_revision_tests() + run_command_tests();
     return failed > 0;
 }

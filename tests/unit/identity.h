@@ -27,9 +27,13 @@ const struct node *model_of(const struct catalog *catalog, const char *profile,
 
 json_t *load(const char *path);
 
+/* Each example is named after its profile. */
+const char *example_profile(const char *path);
+
 /* Each runs a group, and returns how many failed. */
 int run_id_tests(void);
 int run_profile_tests(void);
 int run_schedule_tests(void);
 int run_framework_tests(void);
 int run_revision_tests(void);
+int run_command_tests(void);

@@ -41,8 +41,8 @@ static void only_what_cannot_change_the_weights_is_cleared(void **state)
         {"transformers", true, "{}", "{'logging_steps': 1, 'save_steps': 2, 'hub_token': 'x'}"},
         {"transformers", false, "{}", "{'num_train_epochs': '2.5'}"},
         {"transformers", false, "{'max_steps': 9, 'n': '${num_train_epochs}'}",
- "{'max_steps': 9, 'n': '${num_train_epochs}', 'num_train_epochs': 5}"},
- {"transformers", false, "{}", "{'dataloader_num_workers': 2}"},
+         "{'max_steps': 9, 'n': '${num_train_epochs}', 'num_train_epochs': 5}"},
+        {"transformers", false, "{}", "{'dataloader_num_workers': 2}"},
         {"transformers", false, "{}", "{'optim': 'adamw_torch_fused'}"},
         {"transformers", false, "{'eval_strategy': 'steps'}",
          "{'eval_strategy': 'steps', 'logging_steps': 10}"},
@@ -108,13 +108,11 @@ static void the_id_rules_are_frozen(void **state)
     }
 }
 
-/* Each example is named after its profile. */
 static void the_examples_are_recognized(void **state)
 {
     (void)state;
     for (const char *const *path = test_glob(test_source("examples/configs/*")); *path; path++) {
-        const char *file = basename(*path);
-        const char *name = scope_text(test_scope(), (struct bytes){file, strcspn(file, ".")});
+        const char *name = example_profile(*path);
         const struct experiment own = identify(catalog_with(NULL), request_for(name, load(*path)));
         assert_quoted(own.warnings, "[]");
         assert_int_not_equal(own.budget.unit, UNIT_NONE);

@@ -70,6 +70,8 @@ static bool take_outcome(struct call *call, const struct job *job, struct error 
     call->rows = job->rows;
     if (job->query || job->task)
         return true;
+    if (job->subject && request_is_abandoned(call->request)) /* It must not be given a claim. */
+        return error_set(err, ERROR_TIMEOUT, "the client hung up while it waited");
     call->settings = store_settings(call->service->store, call->scope);
     return access_check(call, err);
 }

@@ -79,6 +79,10 @@ static bool check_from(struct call *call, struct error *err)
         return error_at(err, place,
                         "this model has no such checkpoint; a warm start from another model's is a "
                         "new model, with that checkpoint as the parent 'init'");
+    for (enum unit unit = 0; unit < UNIT_NONE; unit++)
+        if (found->position[unit] > recording->result.checkpoint.position[unit])
+            return error_at(err, place, "that checkpoint is at a later %s than this one",
+                            position_names[unit]);
     struct checkpoint from = *found;
     from.missing = from.invalid = false;
     from.resumable = true;

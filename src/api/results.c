@@ -5,6 +5,7 @@
 #include "api/routes.h"
 #include "config/tree.h"
 #include "identity/location.h"
+#include "identity/secrets.h"
 
 #include <math.h>
 
@@ -26,7 +27,7 @@ static bool is_number(const json_t *value)
            (text.size > 15 && text.size <= 309 && strspn(text.data, "0123456789") == text.size);
 }
 
-static bool check_metrics(const json_t *metrics, struct error *err)
+static bool check_metrics(struct call *call, const json_t *metrics, struct error *err)
 {
     const struct place *place = PLACE_KEY(NULL, "metrics");
     if (json_object_size(metrics) > MAX_METRICS)
@@ -38,6 +39,9 @@ static bool check_metrics(const json_t *metrics, struct error *err)
         if (strlen(name) > MAX_METRIC_NAME)
             return error_at(err, place, "a metric's name may have at most %d bytes",
                             MAX_METRIC_NAME);
+        if (!bytes_are(secrets_mask_text(call->scratch, call_default_profile(call), bytes_of(name)),
+                       name))
+            return error_at(err, place, "a metric's name carries a credential");
         if (!is_number(value))
             return error_at(err, PLACE_KEY(place, name), "must be a number, but is %s",
                             tree_type_name(value));
@@ -55,7 +59,7 @@ bool result_read(struct call *call, const json_t *body, struct result *result, s
         .bytes = member_number(body, "bytes", NAN),
         .metrics = member_get(body, "metrics"),
     };
-    return check_metrics(result->metrics, err) &&
+    return check_metrics(call, result->metrics, err) &&
            (!result->uri || location_of(call->scope, call_default_profile(call), result->uri,
                                         PLACE_KEY(NULL, "uri"), &result->location, err));
 }

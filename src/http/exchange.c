@@ -3,12 +3,39 @@
 
 #include "base/log.h"
 #include "base/writer.h"
-#include "http/linger.h"
 #include "http/route.h"
 
 #include <malloc.h>
 #include <math.h>
 #include <stdio.h>
+
+static struct peer *peer_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+void exchange_notice_connection(void *context, struct MHD_Connection *connection, void **slot,
+                                enum MHD_ConnectionNotificationCode event)
+{
+    const struct server *server = context;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        peer_leave(*slot);
+        return;
+    }
+    *slot = peer_arrive(
+        server->warden,
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    peer_expect(*slot, DUTY_IDLE, clock_now() + (peer_is_surplus(*slot) ? 1 : IDLE_SECONDS));
+}
+
+/* Called once a request's first line has come. */
+void *exchange_announce(void *context, const char *uri, struct MHD_Connection *connection)
+{
+    (void)context;
+    (void)uri;
+    peer_expect(peer_of(connection), DUTY_SEND, clock_now() + STALL_SECONDS);
+    return NULL;
+}
 
 static struct exchange *begin(struct server *server, struct MHD_Connection *connection,
                               const char *method, const char *path)
@@ -25,6 +52,7 @@ static struct exchange *begin(struct server *server, struct MHD_Connection *conn
                     .media_type = "application/json"},
         .server = server,
         .connection = connection,
+        .peer = peer_of(connection),
         .began = clock_now(),
     };
     snprintf(req->id, sizeof req->id, "%.8s-%zx", server->instance.text, ++server->requests);
@@ -44,7 +72,8 @@ static void run_step(struct exchange *exchange)
 {
     struct error err;
     exchange->start = NULL;
-    if (!exchange->server->settings.step(&exchange->request, &err))
+    if (!exchange->server->settings.step(&exchange->request, &err) ||
+        (!exchange->start && !intake_hold_reply(exchange, &err)))
         fail(exchange, &err);
     else if (!exchange->start)
         exchange->phase = PHASE_REPLYING;
@@ -54,6 +83,11 @@ static void run_step(struct exchange *exchange)
 void request_suspend(struct request *req, void (*start)(struct request *req))
 {
     ((struct exchange *)req)->start = start;
+}
+
+const struct meter *request_meter(const struct request *req)
+{
+    return &((const struct exchange *)req)->server->meter;
 }
 
 static void queue_heavy(struct request *req)
@@ -136,6 +170,8 @@ static enum MHD_Result send_reply(struct exchange *exchange)
     if (exchange->server->is_draining)
         MHD_add_response_header(response, "Connection", "close");
 
+    peer_expect(exchange->peer, DUTY_READ,
+                clock_now() + STALL_SECONDS + (double)req->reply.size / MIN_BYTES_A_SECOND);
     const enum MHD_Result result = MHD_queue_response(exchange->connection, req->status, response);
     MHD_destroy_response(response);
     return result;
@@ -151,14 +187,19 @@ static enum MHD_Result take_head(struct exchange *exchange)
     return exchange->has_unread_body ? send_reply(exchange) : MHD_YES;
 }
 
-/* libmicrohttpd cannot reply in mid-upload, so after a failure the rest is read and dropped. */
+/* libmicrohttpd cannot reply in mid-upload. Where the warden cannot either, the rest is dropped. */
 static enum MHD_Result take_piece(struct exchange *exchange, struct bytes piece)
 {
     struct error err;
     exchange->received += piece.size;
-    if (exchange->phase == PHASE_READING && !intake_body(exchange, piece, &err))
+    if (!peer_expect(exchange->peer, DUTY_SEND, intake_deadline(exchange)))
+        return MHD_NO;
+    if (exchange->phase == PHASE_READING && !intake_body(exchange, piece, &err)) {
         fail(exchange, &err);
-    return intake_is_endless(exchange) ? MHD_NO : MHD_YES;
+        exchange->has_unread_body = peer_refuse(exchange->peer, exchange->request.id, &err);
+    }
+    const bool is_endless = exchange->received > 4 * exchange->server->settings.max_body;
+    return exchange->has_unread_body || is_endless ? MHD_NO : MHD_YES;
 }
 
 enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
@@ -178,6 +219,8 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
     }
 
     count_as_resumed(exchange);
+    if (!peer_expect(exchange->peer, DUTY_NONE, 0))
+        return MHD_NO;
     if (exchange->phase == PHASE_READING)
         exchange->phase = PHASE_STEPPING;
     if (exchange->phase == PHASE_STEPPING && exchange->is_heavy)
@@ -214,14 +257,16 @@ void exchange_end(void *context, struct MHD_Connection *connection, void **slot,
 {
     struct server *server = context;
     struct exchange *exchange = *slot;
+    peer_expect(peer_of(connection), DUTY_IDLE, clock_now() + IDLE_SECONDS);
     if (!exchange)
         return;
     *slot = NULL;
 
     if (exchange->has_unread_body)
-        linger_add(
-            server->linger,
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        peer_linger(exchange->peer);
+    meter_observe(&server->meter, exchange->request.route,
+                  exchange->phase == PHASE_REPLYING ? exchange->request.status : 0,
+                  clock_now() - exchange->began);
     log_request(exchange, reason == MHD_REQUEST_TERMINATED_COMPLETED_OK);
     count_as_resumed(exchange);
     scope_close(&exchange->request.scratch);

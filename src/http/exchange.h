@@ -3,11 +3,19 @@
 
 #include "base/digest.h"
 #include "base/thread.h"
+#include "http/meter.h"
 #include "http/server.h"
+#include "http/warden.h"
 
 #include <microhttpd.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
+
+enum {
+    IDLE_SECONDS = 75, /* longer than a proxy's usual 60, so that the proxy closes first */
+    STALL_SECONDS = 10,
+    MIN_BYTES_A_SECOND = 64 * 1024,
+};
 
 enum phase {
     PHASE_READING,
@@ -19,6 +27,7 @@ struct exchange {
     struct request request;
     struct server *server;
     struct MHD_Connection *connection;
+    struct peer *peer;
     enum phase phase;
     double began;
     size_t received;
@@ -36,7 +45,8 @@ struct server {
     struct MHD_Daemon *daemon;
     int socket;
     const char *url;
-    struct lingerer *linger;
+    struct warden *warden;
+    unsigned max_connections;
 
     struct id_hex instance; /* begins each request's ID */
     atomic_size_t requests;
@@ -46,6 +56,7 @@ struct server {
     atomic_bool is_draining;
     atomic_bool is_closed; /* no request may be suspended any more */
 
+    struct meter meter;
     struct monitor heavy;
     pthread_t heavy_thread;
     STAILQ_HEAD(, exchange) heavy_queue;
@@ -58,6 +69,9 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
                                  size_t *size, void **slot);
 void exchange_end(void *context, struct MHD_Connection *connection, void **slot,
                   enum MHD_RequestTerminationCode reason);
+void *exchange_announce(void *context, const char *uri, struct MHD_Connection *connection);
+void exchange_notice_connection(void *context, struct MHD_Connection *connection, void **slot,
+                                enum MHD_ConnectionNotificationCode event);
 void *exchange_run_heavy(void *context);
 
 /* Reads the head and each piece of the body, within the limits. */
@@ -67,5 +81,8 @@ bool intake_body(struct exchange *exchange, struct bytes piece, struct error *er
 /* Whether a refusal should wait for the end of the body, which keeps the connection open. */
 bool intake_is_worth_finishing(const struct exchange *exchange);
 
-/* Whether a refused request has gone on for so long that the connection should be dropped. */
-bool intake_is_endless(const struct exchange *exchange);
+/* Counts a large reply against the memory budget, since a client may be slow to take it. */
+bool intake_hold_reply(struct exchange *exchange, struct error *err);
+
+/* By when more of the body must come. */
+double intake_deadline(const struct exchange *exchange);

@@ -3,6 +3,7 @@
 
 #include "http/route.h"
 
+#include <math.h>
 #include <strings.h>
 
 #define LARGE_BODY (64 * KIB)
@@ -11,8 +12,7 @@
 
 /* A body is copied on its way: respelt, canonical, as a parameter, in a batch, and in libpq. */
 enum {
-    COPIES_OF_A_BODY = 8,
-    MAX_UPLOAD_SECONDS = 60
+    COPIES_OF_A_BODY = 8
 };
 
 struct head {
@@ -29,21 +29,29 @@ const char *request_header(const struct request *req, const char *name)
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
-bool request_reserve(struct request *req, size_t size, struct error *err)
+bool request_is_abandoned(const struct request *req)
 {
-    struct exchange *exchange = (struct exchange *)req;
-    size *= COPIES_OF_A_BODY;
-    const bool is_large = exchange->reserved + size > LARGE_BODY * COPIES_OF_A_BODY;
-    const size_t budget = LARGE_BUDGET + (is_large ? 0 : SMALL_BUDGET);
+    return peer_has_hung_up(((const struct exchange *)req)->peer);
+}
 
+static bool reserve(struct exchange *exchange, size_t size, size_t budget, struct error *err)
+{
     if (atomic_fetch_add(&exchange->server->reserved, size) + size > budget) {
         exchange->server->reserved -= size;
         return error_set(err, ERROR_UNAVAILABLE,
-                         "the server's memory budget for request bodies is in use; try again");
+                         "the server's memory budget for bodies is in use; try again");
     }
     exchange->reserved += size;
-    exchange->is_heavy |= is_large;
     return true;
+}
+
+bool request_reserve(struct request *req, size_t size, struct error *err)
+{
+    struct exchange *exchange = (struct exchange *)req;
+    const bool is_large = exchange->reserved / COPIES_OF_A_BODY + size > LARGE_BODY;
+    exchange->is_heavy |= is_large;
+    return reserve(exchange, size * COPIES_OF_A_BODY, LARGE_BUDGET + (is_large ? 0 : SMALL_BUDGET),
+                   err);
 }
 
 static enum MHD_Result read_field(void *context, enum MHD_ValueKind kind, const char *name,
@@ -84,6 +92,13 @@ bool intake_head(struct exchange *exchange, struct error *err)
     struct request *req = &exchange->request;
     const struct server_settings *settings = &exchange->server->settings;
 
+    if (peer_is_surplus(exchange->peer)) {
+        exchange->has_unread_body = true;
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "the server has its limit of %u busy connections; try again",
+                         exchange->server->max_connections);
+    }
+
     struct head head = {req, .err = err};
     MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND | MHD_GET_ARGUMENT_KIND,
                               read_field, &head);
@@ -107,9 +122,6 @@ bool intake_head(struct exchange *exchange, struct error *err)
 
 bool intake_body(struct exchange *exchange, struct bytes piece, struct error *err)
 {
-    if (clock_now() - exchange->began > MAX_UPLOAD_SECONDS)
-        return error_set(err, ERROR_TIMEOUT, "the body took more than %d seconds to arrive",
-                         MAX_UPLOAD_SECONDS);
     if (!allow_body(exchange, exchange->received, err))
         return false;
     buffer_add_bytes(&exchange->request.body, piece);
@@ -126,8 +138,15 @@ bool intake_is_worth_finishing(const struct exchange *exchange)
     return !exchange->has_unread_body && request_is_small(&exchange->request);
 }
 
-bool intake_is_endless(const struct exchange *exchange)
+bool intake_hold_reply(struct exchange *exchange, struct error *err)
 {
-    return exchange->received > 4 * exchange->server->settings.max_body ||
-           clock_now() - exchange->began > 2 * MAX_UPLOAD_SECONDS;
+    /* The rows that it was made from are held too. */
+    const size_t size = exchange->request.reply.size;
+    return size <= LARGE_BODY || reserve(exchange, 2 * size, LARGE_BUDGET + SMALL_BUDGET / 2, err);
+}
+
+double intake_deadline(const struct exchange *exchange)
+{
+    const double earned = exchange->began + (double)exchange->received / MIN_BYTES_A_SECOND;
+    return fmin(earned, clock_now()) + STALL_SECONDS;
 }

@@ -42,6 +42,9 @@ void request_add_header(struct request *req, const char *name, const char *value
 /* Whether the head promises a body of at most 64 KiB. */
 bool request_is_small(const struct request *req);
 
+/* Whether the client has closed its end. It costs a system call. */
+bool request_is_abandoned(const struct request *req);
+
 /* Counts `size` bytes of input against the server's memory budget until the request ends. */
 bool request_reserve(struct request *req, size_t size, struct error *err);
 

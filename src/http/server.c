@@ -1,8 +1,6 @@
 /* Starting and stopping. */
 #include "http/exchange.h"
 
-#include "http/linger.h"
-
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/resource.h>
@@ -10,10 +8,9 @@
 #include <unistd.h>
 
 enum {
-    MAX_CONNECTIONS = 16384,
+    MAX_CONNECTIONS = 10000,
     MAX_THREADS = 8,
-    IDLE_SECONDS = 75, /* longer than a proxy's usual 60, so that the proxy closes first */
-    SPARE_FILES = 512,
+    SPARE_FILES = 512, /* for the database, lingering sockets and the like */
 };
 
 static bool resolve(const char *listen, struct addrinfo **address, struct error *err)
@@ -102,6 +99,19 @@ static void stop(void *context)
         close(server->socket);
 }
 
+/* Takes all the files that the process may have, and says how many connections fit. */
+static unsigned raise_connection_limit(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+
+    const rlim_t spare = files.rlim_max / 2 < SPARE_FILES ? files.rlim_max / 2 : SPARE_FILES;
+    const rlim_t fitting = (files.rlim_max - spare) / 5 * 4;
+    return fitting < MAX_CONNECTIONS ? (unsigned)fitting : MAX_CONNECTIONS;
+}
+
 bool server_open(struct scope *scope, const struct server_settings *settings,
                  struct server **opened, struct error *err)
 {
@@ -112,7 +122,8 @@ bool server_open(struct scope *scope, const struct server_settings *settings,
     server->instance = id_hex(&instance);
     server->heavy = MONITOR_INIT;
     STAILQ_INIT(&server->heavy_queue);
-    server->linger = linger_start(scope);
+    server->max_connections = raise_connection_limit();
+    server->warden = warden_start(scope, server->max_connections, settings->key.data);
     scope_adopt(scope, server, stop);
 
     if (!take_address(server, err))
@@ -129,21 +140,6 @@ static size_t leave_encoded(void *context, struct MHD_Connection *connection, ch
     return strlen(text);
 }
 
-static unsigned raise_connection_limit(void)
-{
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    if (files.rlim_cur < MAX_CONNECTIONS + SPARE_FILES) {
-        files.rlim_cur = files.rlim_max < MAX_CONNECTIONS + SPARE_FILES
-                             ? files.rlim_max
-                             : MAX_CONNECTIONS + SPARE_FILES;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-    if (files.rlim_cur >= MAX_CONNECTIONS + SPARE_FILES)
-        return MAX_CONNECTIONS;
-    return (unsigned)files.rlim_cur / 2;
-}
-
 bool server_start(struct server *server, struct error *err)
 {
     const long cores = sysconf(_SC_NPROCESSORS_ONLN);
@@ -152,8 +148,10 @@ bool server_start(struct server *server, struct error *err)
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->socket, NULL},
         {MHD_OPTION_THREAD_POOL_SIZE, threads, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, raise_connection_limit(), NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
+        /* Past this one, clients hang unanswered, so the warden's limit is lower. */
+        {MHD_OPTION_CONNECTION_LIMIT, server->max_connections + server->max_connections / 4, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)exchange_notice_connection, server},
+        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)exchange_announce, server},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)exchange_end, server},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_encoded, NULL},
         /* Without a key, the list ends here. */

@@ -2,6 +2,7 @@
 
 #include "identity/secrets.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 static const char scheme_letters[] =
@@ -50,6 +51,9 @@ bool location_of(struct scope *scope, const struct profile *profile, const char 
             "or a URI such as s3://bucket/key");
     while (text.data[text.size - 1] == '/')
         text.size--;
-    *location = scope_text(scope, text);
+    char *spelt = scope_text(scope, text);
+    for (char *c = spelt; *c != ':'; c++)
+        *c = (char)tolower((unsigned char)*c);
+    *location = spelt;
     return true;
 }

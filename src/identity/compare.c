@@ -10,7 +10,7 @@ struct walk {
 
 struct chain chain_of(const struct experiment *experiment)
 {
-    struct chain chain = {0};
+    struct chain chain = {.is_request = true};
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         chain.stages[stage] = experiment->nodes[stage];
     return chain;
@@ -125,7 +125,8 @@ struct comparison compare_chains(struct scope *scope, const struct chain *from,
                       share_a_chain ? stage_name(STAGE_RUN) : "");
     }
     /* Such as a model and its own run. */
-    if (comparison.count == 0 && strcmp(last_of(from)->kind, last_of(to)->kind) != 0) {
+    if (comparison.count == 0 && !from->is_request && !to->is_request &&
+        strcmp(last_of(from)->kind, last_of(to)->kind) != 0) {
         walk.stage = last_of(to)->kind;
         compare_text(&walk, "kind", last_of(from)->kind, last_of(to)->kind);
     }

@@ -11,6 +11,7 @@ enum {
 struct chain {
     const struct node *stages[STAGE_COUNT]; /* NULL where it has none */
     const struct node *tip;                 /* a checkpoint or a node of another kind, or NULL */
+    bool is_request; /* and so stands for each of its stages, and not just for the last */
 };
 
 struct comparison {

@@ -97,7 +97,8 @@ bool access_allow_origin(const struct service *service, struct request *req)
 
     request_add_header(req, "Access-Control-Allow-Origin", origin);
     if (strcmp(req->method, "OPTIONS") != 0) {
-        request_add_header(req, "Access-Control-Expose-Headers", "X-Request-Id, Retry-After");
+        request_add_header(req, "Access-Control-Expose-Headers",
+                           "X-Request-Id, X-Next-Cursor, Retry-After");
         return false;
     }
     request_add_header(req, "Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE");

@@ -2,6 +2,7 @@
 #include "api/api.h"
 
 #include "api/access.h"
+#include "api/list.h"
 #include "api/reference.h"
 #include "api/routes.h"
 
@@ -83,6 +84,6 @@ bool api_step(struct request *req, struct error *err)
     call->job = NULL;
     call->is_stale = false;
     if ((!job || take_outcome(call, job, err)) && call->then(call, err))
-        return true;
+        return call->job || list_convert(call, err);
     return call->is_stale && call->restarts++ < MAX_RESTARTS && begin_again(call, err);
 }

@@ -1,6 +1,6 @@
 #include "api/routes.h"
 
-#define PAGED "limit cursor"
+#define PAGED "limit cursor format"
 
 /* clang-format off */
 const struct route api_routes[] = {
@@ -35,7 +35,7 @@ const struct route api_routes[] = {
     {"GET",    "/v1/claims",                    ROLE_READER, claims_search, .queries = "node live " PAGED},
 
     {"POST",   "/v1/nodes",                     ROLE_WRITER, .handle = nodes_create},
-    {"GET",    "/v1/nodes",                     ROLE_READER, nodes_search, .queries = "kind facet fingerprint " PAGED},
+    {"GET",    "/v1/nodes",                     ROLE_READER, search_nodes, .queries = "kind where... under built_on profile tag... author since until state ids facet fingerprint order sort count " PAGED},
     {"GET",    "/v1/nodes/{id}",                ROLE_READER, nodes_get, "node", .takes_whole_id = true},
     {"GET",    "/v1/nodes/{id}/preimage",       ROLE_READER, nodes_preimage, "node", .takes_whole_id = true},
     {"GET",    "/v1/nodes/{id}/ancestors",      ROLE_READER, nodes_above, "node", .queries = "kind depth " PAGED},
@@ -61,6 +61,9 @@ const struct route api_routes[] = {
     {"GET",    "/v1/names",                     ROLE_READER, names_search, .queries = "prefix " PAGED},
     {"PATCH",  "/v1/nodes/{id}",                ROLE_WRITER, names_annotate_node, .names = "node"},
     {"GET",    "/v1/events",                    ROLE_READER, events_search, .queries = "node name order wait " PAGED},
+
+    {"GET",    "/v1/stats",                     ROLE_READER, stats_show, .queries = "interval periods"},
+    {"GET",    "/metrics",                      ROLE_READER, .handle = metrics_show},
 
     {"POST",   "/v1/tokens",                    ROLE_ADMIN,  .handle = tokens_create},
     {"GET",    "/v1/tokens",                    ROLE_ADMIN,  tokens_search, .queries = PAGED},

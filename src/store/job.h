@@ -16,8 +16,9 @@
 enum lane {
     LANE_LOOKUP,
     LANE_WRITE,
-    LANE_SLOW, /* lists and searches */
-    LANE_BULK, /* whatever reads a whole registry */
+    LANE_SLOW,   /* lists */
+    LANE_SEARCH, /* which may first have to index */
+    LANE_BULK,   /* whatever reads a whole registry */
     LANE_COUNT,
 };
 

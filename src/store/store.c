@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "store/batch.h"
+#include "store/indexer.h"
 #include "store/migrate.h"
 #include "store/poller.h"
 
@@ -10,30 +11,39 @@ enum {
 };
 
 static const struct {
+    const char *name;
     size_t workers;
     size_t max_waiting;
     double patience;
 } lanes[LANE_COUNT] = {
-    [LANE_LOOKUP] = {1, 8192, 10},
-    [LANE_WRITE] = {1, 8192, 30}, /* One worker, so that writes keep their order. */
-    [LANE_SLOW] = {3, 256, 30},
-    [LANE_BULK] = {2, 256, 600},
+    [LANE_LOOKUP] = {"lookup", 1, 8192, 10},
+    [LANE_WRITE] = {"write", 1, 8192, 30}, /* One worker, so that writes keep their order. */
+    [LANE_SLOW] = {"slow", 3, 256, 30},
+    [LANE_SEARCH] = {"search", 3, 256, 20},
+    [LANE_BULK] = {"bulk", 2, 256, 600},
 };
+
+const struct buckets store_batch_buckets = {{1, 2, 4, 8, 16, 32, 64, 128, BATCH_MAX_JOBS}};
 
 struct queue {
     struct store *store;
     enum lane lane;
     pthread_t workers[MAX_WORKERS];
+    struct histogram batch_sizes;
+    atomic_size_t busy;
+    atomic_uint_fast64_t microseconds;
 
     struct monitor monitor; /* guards the rest */
     struct job_list jobs;
     size_t count;
+    uint64_t refused;
     bool is_stopping;
 };
 
 struct store {
     const char *database;
     struct poller *poller;
+    struct indexer *indexer;
     struct queue queues[LANE_COUNT];
     atomic_bool is_stopping;
 };
@@ -64,16 +74,32 @@ static bool next_batch(struct queue *queue, struct batch *batch)
     return has_work;
 }
 
+static struct session session_for(struct store *store, enum lane lane)
+{
+    return (struct session){store->database, lanes[lane].patience, is_worth_waiting,
+                            .context = store};
+}
+
+static void run_measured(struct queue *queue, struct session *session, const struct batch *batch)
+{
+    const double began = clock_now();
+    histogram_observe(&queue->batch_sizes, &store_batch_buckets, batch->count);
+    atomic_fetch_add_explicit(&queue->busy, 1, memory_order_relaxed);
+    batch_run(session, batch);
+    atomic_fetch_sub_explicit(&queue->busy, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&queue->microseconds, (uint64_t)((clock_now() - began) * 1e6),
+                              memory_order_relaxed);
+}
+
 static void *work(void *context)
 {
     struct queue *queue = context;
-    struct session session = {queue->store->database, lanes[queue->lane].patience, is_worth_waiting,
-                              .context = queue->store};
+    struct session session = session_for(queue->store, queue->lane);
     struct batch batch;
     while (next_batch(queue, &batch)) {
         struct error err;
         if (store_is_answering(queue->store, &err))
-            batch_run(&session, &batch);
+            run_measured(queue, &session, &batch);
         else
             for (size_t i = 0; i < batch.count; i++)
                 job_finish(batch.jobs[i], &err);
@@ -96,6 +122,7 @@ bool store_open(struct scope *scope, const char *database, struct store **opened
         for (size_t i = 0; i < lanes[lane].workers; i++)
             queue->workers[i] = thread_start(work, queue);
     }
+    store->indexer = indexer_start(scope, store, session_for(store, LANE_BULK));
     return true;
 }
 
@@ -114,6 +141,8 @@ void store_submit(struct store *store, struct job *job)
     if (has_room) {
         TAILQ_INSERT_TAIL(&queue->jobs, job, link);
         queue->count++;
+    } else {
+        queue->refused++;
     }
     monitor_leave(&queue->monitor);
 
@@ -128,6 +157,22 @@ const struct settings *store_settings(struct store *store, struct scope *scope)
     return poller_settings(store->poller, scope);
 }
 
+struct lane_state store_lane(struct store *store, enum lane lane)
+{
+    struct queue *queue = &store->queues[lane];
+    monitor_enter(&queue->monitor);
+    const struct lane_state state = {.name = lanes[lane].name,
+                                     .workers = lanes[lane].workers,
+                                     .busy = queue->busy,
+                                     .waiting = queue->count,
+                                     .max_waiting = lanes[lane].max_waiting,
+                                     .refused = queue->refused,
+                                     .microseconds = queue->microseconds,
+                                     .batch_sizes = &queue->batch_sizes};
+    monitor_leave(&queue->monitor);
+    return state;
+}
+
 void store_hurry(struct store *store)
 {
     poller_hurry(store->poller);
@@ -136,6 +181,7 @@ void store_hurry(struct store *store)
 void store_stop(struct store *store)
 {
     store->is_stopping = true;
+    indexer_stop(store->indexer);
     poller_stop(store->poller);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
         struct queue *queue = &store->queues[lane];

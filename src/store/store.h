@@ -1,6 +1,7 @@
 /* The registry in PostgreSQL. No caller waits for it: each hands over a job, and is woken. */
 #pragma once
 
+#include "base/histogram.h"
 #include "store/job.h"
 #include "store/settings.h"
 
@@ -17,6 +18,22 @@ bool store_is_answering(struct store *store, struct error *err);
 
 /* The current settings, which last as long as the scope. */
 const struct settings *store_settings(struct store *store, struct scope *scope);
+
+/* How a lane is doing. */
+struct lane_state {
+    const char *name;
+    size_t workers;
+    size_t busy;
+    size_t waiting; /* jobs */
+    size_t max_waiting;
+    uint64_t refused;      /* for want of room */
+    uint64_t microseconds; /* that its workers have been busy */
+    const struct histogram *batch_sizes;
+};
+
+extern const struct buckets store_batch_buckets;
+
+struct lane_state store_lane(struct store *store, enum lane lane);
 
 /* Ends every watch soon, so that requests can finish. */
 void store_hurry(struct store *store);

@@ -1,0 +1,136 @@
+-- The search index. All of it can be made again from the nodes, so no commit here awaits the disk.
+--
+-- Nodes are shelved in blocks, each of one kind and in the order of seq. A posting says which of a
+-- block's nodes have a term: src/store/terms.h. A search costs a few probes for each block however
+-- common a value is, and a value that many nodes share takes a bit for each.
+
+CREATE TABLE block (
+    id bigint PRIMARY KEY, -- the seq of its first node
+    last bigint NOT NULL,
+    indexed bigint NOT NULL DEFAULT 0, -- the nodes up to this seq have their postings
+    earliest timestamptz NOT NULL,
+    latest timestamptz NOT NULL,
+    size integer NOT NULL,
+    kind text NOT NULL,
+    defaults jsonb NOT NULL DEFAULT '{}', -- for each profile met, a stamp of its defaults at the time
+    seqs bigint[] COMPRESSION lz4 NOT NULL
+);
+CREATE INDEX block_by_kind ON block (kind, id);
+
+CREATE TABLE posting (
+    block bigint,
+    first integer NOT NULL, -- the place, from 0, for which the first of the bits stands
+    term bytea,
+    bits varbit NOT NULL,
+    PRIMARY KEY (block, term)
+);
+
+-- Its one row tells up to which seq the nodes are in blocks, and in the totals.
+CREATE TABLE shelved (through bigint NOT NULL);
+INSERT INTO shelved VALUES (0);
+
+-- A seq that is settled and past every node there is. Call it in a transaction of its own.
+CREATE FUNCTION search_horizon(OUT horizon bigint, OUT is_shelved boolean) LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT through, through >= coalesce((SELECT max(seq) FROM node), 0) INTO horizon, is_shelved
+    FROM shelved;
+    IF NOT is_shelved THEN
+        horizon := settled();
+    END IF;
+END $$;
+
+-- Puts some more nodes into blocks. True once all up to the horizon are.
+CREATE FUNCTION shelve(horizon bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    after bigint;
+    upto bigint;
+BEGIN
+    SET LOCAL synchronous_commit = off;
+    SELECT through INTO after FROM shelved FOR UPDATE;
+    upto := least(horizon, (SELECT seq FROM node WHERE seq > after ORDER BY seq OFFSET 50000 LIMIT 1));
+    IF upto <= after THEN
+        RETURN true;
+    END IF;
+
+    WITH new AS (
+        SELECT seq, kind, created, row_number() OVER (PARTITION BY kind ORDER BY seq) - 1 AS place
+        FROM node WHERE seq > after AND seq <= upto),
+    tail AS MATERIALIZED (
+        SELECT kind, CASE WHEN size < 4096 THEN id END AS id, coalesce(size % 4096, 0) AS size
+        FROM (SELECT DISTINCT kind FROM new) kinds LEFT JOIN LATERAL (
+            SELECT id, size FROM block WHERE kind = kinds.kind ORDER BY id DESC LIMIT 1) newest ON true)
+    INSERT INTO block AS old (id, last, earliest, latest, size, kind, seqs)
+    SELECT coalesce(min(id) FILTER (WHERE size + place < 4096), min(seq)), max(seq), min(created),
+           max(created), count(*), kind, array_agg(seq ORDER BY seq)
+    FROM new JOIN tail USING (kind) GROUP BY kind, (size + place) / 4096
+    ON CONFLICT (id) DO UPDATE
+    SET last = excluded.last, size = old.size + excluded.size, seqs = old.seqs || excluded.seqs,
+        earliest = least(old.earliest, excluded.earliest), latest = greatest(old.latest, excluded.latest);
+
+    PERFORM tally_nodes(after, upto);
+    UPDATE shelved SET through = upto;
+    RETURN upto = horizon;
+END $$;
+
+-- `stamps` has a stamp of each profile's defaults as they are now.
+CREATE FUNCTION is_indexed(it block, horizon bigint, stamps jsonb) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT it.indexed >= least(it.last, horizon) AND stamps @> it.defaults
+$$;
+
+-- Locks a block that needs indexing and that nobody is at, the most wanted first.
+CREATE FUNCTION pick_block(horizon bigint, stamps jsonb) RETURNS bigint LANGUAGE sql AS $$
+    SELECT id FROM (SELECT id FROM block WHERE id <= horizon AND NOT is_indexed(block, horizon, stamps)
+                    ORDER BY kind IN ('run', 'checkpoint'), id DESC OFFSET 0) waiting
+    WHERE pg_try_advisory_xact_lock(hashtext('expid.block'), hashint8(id)) LIMIT 1
+$$;
+
+-- Locks a block, and gives the next of its nodes to index, with their places, and then all that they
+-- were made from. `others` are the IDs of a node's other parents. A long preimage is left out.
+CREATE FUNCTION begin_indexing(which bigint, horizon bigint, stamps jsonb, most integer)
+RETURNS TABLE (place integer, seq bigint, id bytea, kind text, author text, parent bytea,
+               others bytea, preimage bytea) LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+DECLARE
+    done integer;
+    batch bigint[];
+BEGIN
+    SET LOCAL synchronous_commit = off;
+    PERFORM pg_advisory_xact_lock(hashtext('expid.block'), hashint8(which));
+    UPDATE block SET indexed = 0, defaults = '{}' WHERE id = which AND NOT stamps @> defaults;
+    IF FOUND THEN
+        DELETE FROM posting WHERE block = which;
+    END IF;
+    SELECT width_bucket(indexed, seqs), seqs[:width_bucket(horizon, seqs)] INTO done, batch
+    FROM block WHERE id = which;
+    batch := batch[done + 1 : done + most];
+    IF batch = '{}' THEN -- The horizon lies between two of its nodes.
+        UPDATE block SET indexed = greatest(indexed, least(last, horizon)) WHERE id = which;
+    END IF;
+
+    RETURN QUERY
+    WITH RECURSIVE up (id) AS (
+        SELECT id FROM unnest(batch) seq JOIN node USING (seq)
+        UNION
+        SELECT above FROM up, LATERAL (
+            SELECT parent FROM node WHERE id = up.id AND parent IS NOT NULL
+            UNION ALL
+            SELECT above FROM link WHERE child = up.id AND depth = 1) parents (above))
+    SELECT CASE WHEN batch[width_bucket(seq, batch)] = seq THEN done + width_bucket(seq, batch) - 1 END,
+           seq, id, kind, author, parent,
+           (SELECT string_agg(above, '') FROM link WHERE child = up.id AND depth = 1),
+           CASE WHEN length(preimage) <= 4096 THEN preimage END
+    FROM up JOIN node USING (id) ORDER BY 1;
+END $$;
+
+CREATE FUNCTION end_indexing(which bigint, upto bigint, stamps jsonb,
+                             terms bytea[], firsts bigint[], bitmaps varbit[])
+RETURNS void LANGUAGE sql AS $$
+    INSERT INTO posting AS old (block, term, first, bits)
+    SELECT which, * FROM unnest(terms, firsts, bitmaps)
+    ON CONFLICT (block, term) DO UPDATE
+    SET bits = substring(old.bits::bit(4096) FOR excluded.first - old.first) || excluded.bits;
+    UPDATE block SET indexed = upto, defaults = defaults || stamps WHERE id = which;
+$$;
+
+CALL plan_by_index('search_horizon', 'shelve', 'begin_indexing');

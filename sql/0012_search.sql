@@ -1,0 +1,259 @@
+-- Searching. What never changes about a node is in the index; the rest is looked up when asked.
+
+-- Met by a node with a term in any of the ranges, each from its low up to but not at its high.
+CREATE TYPE clause AS (lows bytea[], highs bytea[], is_negated boolean);
+
+-- Met by a checkpoint whose metric compares with the number as one of the signs, -1, 0 and 1, says.
+CREATE TYPE metric_test AS (name text, signs integer[], number numeric);
+
+-- Any member may be NULL but `direction`, `most`, `horizon` and `stamps`.
+CREATE TYPE search AS (
+    kind text,
+    other_kinds text[], -- which are not wanted
+    clauses clause[],
+    ids bytea[],
+    tags text[],
+    facet text,
+    scheme text,
+    fingerprint text,
+    since timestamptz,
+    until timestamptz,
+    state text,
+    metrics metric_test[],
+    sort text,          -- a metric
+    direction integer,  -- 1 or -1; a node's rank is this times its metric, or else its seq
+    after_rank numeric,
+    after_seq bigint,
+    most integer,
+    wants_total boolean,
+    horizon bigint,
+    stamps jsonb
+);
+
+CREATE TYPE hit AS (rank numeric, seq bigint);
+
+CREATE INDEX claim_failed ON claim (node) WHERE outcome IN ('failed', 'taken_over');
+CREATE INDEX result_lost ON result (id) WHERE missing OR invalidations <> '{}';
+
+CREATE FUNCTION run_state(run bytea, its_model bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT CASE WHEN bool_or(state = 'running') THEN 'running'
+                    WHEN bool_or(state = 'done') THEN 'done'
+                    ELSE coalesce((array_agg(state ORDER BY moment DESC))[1], 'new') END
+        FROM (SELECT CASE outcome WHEN 'taken_over' THEN expires ELSE coalesce(ended, 'infinity') END,
+                     CASE WHEN live THEN 'running'
+                          WHEN outcome = 'invalidated' THEN 'invalid'
+                          WHEN outcome IN ('finished', 'stopped_early') THEN 'stopped'
+                          ELSE 'failed' END
+              FROM claim_shown WHERE subject = its_model AND node = run
+              UNION ALL
+              -- A mark of invalidity outweighs how the claim that it was made under ended.
+              SELECT CASE WHEN invalid THEN coalesce(
+                         (SELECT coalesce(ended, 'infinity') + '1 microsecond' FROM claim
+                          WHERE id = shown.claim), created) ELSE created END,
+                     CASE WHEN invalid THEN 'invalid'
+                          WHEN NOT missing AND (final OR amount = CASE unit WHEN 'epochs' THEN epoch
+                                                                  ELSE step END) THEN 'done'
+                          ELSE 'stopped' END
+              FROM result_shown shown WHERE subject = its_model AND node = run) happened (moment, state));
+END $$;
+
+CREATE FUNCTION state_of(it node, its_result result) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN it.kind = 'run' THEN run_state(it.id, it.parent)
+                WHEN it.kind <> 'checkpoint' THEN NULL
+                WHEN its_result.invalidations <> '{}' THEN 'invalid'
+                WHEN its_result.missing THEN 'missing'
+                ELSE 'available' END
+$$;
+
+-- The seqs of some nodes and, if runs or checkpoints are wanted, of those that belong to them.
+CREATE FUNCTION seqs_of(ids bytea[], wanted text DEFAULT NULL) RETURNS SETOF bigint
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE down (id, kind, seq) AS (
+        SELECT id, kind, seq FROM unnest(ids) id JOIN node USING (id)
+        UNION ALL
+        SELECT node.id, node.kind, node.seq
+        FROM down JOIN node ON parent = down.id AND node.kind <> 'model'
+        WHERE (down.kind, wanted) IN (('model', 'run'), ('model', 'checkpoint'), ('run', 'checkpoint')))
+    SELECT DISTINCT seq FROM down
+$$;
+
+-- Includes each node that is in a state; or is NULL, if they are so many that they are soon met.
+CREATE FUNCTION may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN count(*) < 20000 THEN coalesce(array_agg(id), '{}') END FROM (
+        SELECT node FROM claim WHERE state IN ('running', 'failed') AND ended IS NULL
+        UNION ALL
+        SELECT node FROM claim WHERE state = 'failed' AND outcome IN ('failed', 'taken_over')
+        UNION ALL
+        SELECT node FROM claim WHERE state IN ('stopped', 'invalid') AND wanted IS DISTINCT FROM 'checkpoint'
+        UNION ALL
+        SELECT node FROM result WHERE state IN ('stopped', 'done')
+        UNION ALL
+        SELECT unnest(ARRAY[id, node]) FROM result
+        WHERE state IN ('missing', 'invalid') AND (missing OR invalidations <> '{}')
+        LIMIT 20000) found (id)
+    HAVING state NOT IN ('new', 'available')
+$$;
+
+-- In order, the seqs that the filters outside the index allow; or NULL for all.
+CREATE FUNCTION shortlist(q search) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    allowed bigint[];
+    ids bytea[];
+    heirs text;
+BEGIN
+    FOR ids, heirs IN
+        SELECT q.ids, NULL
+        UNION ALL
+        SELECT ARRAY(SELECT node FROM tag WHERE tag = wanted), q.kind FROM unnest(q.tags) wanted
+        UNION ALL
+        SELECT ARRAY(SELECT id FROM model WHERE facets IS NOT NULL
+                     AND jsonb_path_query_array(facets, '$.*') @> jsonb_build_array(q.facet)), q.kind
+        WHERE q.facet IS NOT NULL
+        UNION ALL
+        SELECT ARRAY(SELECT node FROM fingerprint WHERE scheme = q.scheme AND value = q.fingerprint), NULL
+        WHERE q.scheme IS NOT NULL
+        UNION ALL
+        SELECT may_be_in(q.state, q.kind), NULL WHERE q.state IS NOT NULL
+    LOOP
+        CONTINUE WHEN ids IS NULL;
+        allowed := ARRAY(SELECT seq FROM seqs_of(ids, heirs) seq
+                         WHERE allowed IS NULL OR allowed[width_bucket(seq, allowed)] = seq ORDER BY seq);
+    END LOOP;
+    RETURN allowed;
+END $$;
+
+-- The first `most` of these nodes, or all, that pass the tests which need their rows.
+CREATE FUNCTION sieve(q search, seqs bigint[], most integer) RETURNS hit[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT (q.direction * coalesce((result.metrics ->> q.sort)::numeric, candidate.seq), candidate.seq)::hit
+        FROM unnest(seqs) WITH ORDINALITY candidate (seq, place)
+        JOIN node ON node.seq = candidate.seq
+        LEFT JOIN result ON node.kind = 'checkpoint' AND result.id = node.id
+        WHERE (q.since IS NULL OR node.created >= q.since) AND (q.until IS NULL OR node.created < q.until)
+          AND (q.sort IS NULL OR result.metrics ? q.sort)
+          AND (q.state IS NULL OR state_of(node.*, result.*) = q.state)
+          AND (q.metrics IS NULL OR NOT EXISTS (
+              SELECT FROM unnest(q.metrics) test, LATERAL (SELECT (result.metrics ->> name)::numeric) it (value)
+              WHERE (CASE WHEN value = number THEN 0 = ANY (signs)
+                          WHEN value IS NULL THEN false
+                          WHEN 'NaN' IN (value, number) THEN signs = '{-1, 1}'
+                          ELSE sign(value - number) = ANY (signs) END) IS NOT TRUE))
+        ORDER BY place LIMIT most);
+END $$;
+
+-- The nodes of a block that the bits stand for, from the cursor on if the order is that of seq.
+CREATE FUNCTION members(q search, which bigint, bits varbit) RETURNS bigint[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    seqs bigint[] := (SELECT seqs FROM block WHERE id = which);
+BEGIN
+    RETURN ARRAY(
+        SELECT seq FROM (
+            SELECT seqs[sum(length(gap) + 1) OVER (ORDER BY nth ROWS UNBOUNDED PRECEDING)]
+            FROM string_to_table(bits::text, '1') WITH ORDINALITY gaps (gap, nth)) marked (seq)
+        WHERE seq <= q.horizon ORDER BY q.direction * seq);
+END $$;
+
+-- Gives the first hits past the cursor; or that a block must be indexed first; or that time ran out.
+CREATE FUNCTION find_nodes(q search, seconds float8, OUT hits hit[], OUT total bigint,
+                           OUT unindexed bigint, OUT is_cut_off boolean) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    deadline timestamptz := clock_timestamp() + make_interval(secs => seconds);
+    allowed bigint[] := shortlist(q);
+    after hit := (coalesce(q.after_rank, '-Infinity'), coalesce(q.after_seq, 0));
+    worst numeric; -- the rank of the last hit, once the page is full
+    it record;
+    test clause;
+    bits bit(4096);
+    met bit(4096);
+    seqs bigint[];
+    more hit[];
+    is_on_page boolean;
+BEGIN
+    hits := '{}';
+    total := 0;
+    FOR it IN
+        SELECT id, size, last, is_indexed(block, q.horizon, q.stamps),
+               least(q.direction * id, q.direction * last) AS best,
+               greatest(q.direction * id, q.direction * last) <= after.rank AS is_past,
+               allowed[width_bucket(id - 1, allowed) + 1 : width_bucket(last, allowed)] AS listed,
+               num_nonnulls(q.state, q.metrics, q.sort) > 0 OR earliest < q.since OR latest >= q.until
+                   AS needs_sieve
+        FROM block
+        WHERE id <= q.horizon AND coalesce(kind = q.kind, kind <> ALL (q.other_kinds), true)
+          AND (latest < q.since OR earliest >= q.until) IS NOT TRUE
+        ORDER BY best
+    LOOP
+        is_on_page := q.sort IS NOT NULL OR NOT (it.is_past OR coalesce(worst < it.best, false));
+        EXIT WHEN NOT (is_on_page OR it.is_past OR q.wants_total);
+        CONTINUE WHEN it.listed = '{}' OR NOT (is_on_page OR q.wants_total);
+        is_cut_off := clock_timestamp() > deadline;
+        unindexed := CASE WHEN q.clauses IS NOT NULL AND NOT it.is_indexed THEN it.id END;
+        EXIT WHEN is_cut_off OR unindexed IS NOT NULL;
+
+        bits := (~B'0'::bit(4096)) << (4096 - it.size);
+        IF it.listed IS NOT NULL THEN
+            seqs := (SELECT block.seqs FROM block WHERE id = it.id);
+            SELECT bit_or(B'1'::bit(4096) >> (place - 1)) INTO bits
+            FROM unnest(it.listed) seq, width_bucket(seq, seqs) place WHERE seqs[place] = seq;
+        END IF;
+        FOREACH test IN ARRAY coalesce(q.clauses, '{}') LOOP
+            SELECT bit_or(posting.bits::bit(4096) >> first) INTO met
+            FROM unnest(test.lows, test.highs) span (low, high)
+            JOIN posting ON block = it.id AND term >= low AND term < high;
+            bits := CASE WHEN test.is_negated THEN coalesce(bits & ~met, bits) ELSE bits & met END;
+            EXIT WHEN coalesce(bit_count(bits), 0) = 0;
+        END LOOP;
+        CONTINUE WHEN coalesce(bit_count(bits), 0) = 0;
+        IF NOT is_on_page AND it.needs_sieve IS NOT TRUE AND it.last <= q.horizon THEN
+            total := total + bit_count(bits);
+            CONTINUE;
+        END IF;
+
+        seqs := members(q, it.id, bits);
+        IF it.needs_sieve IS NOT TRUE THEN
+            more := ARRAY(SELECT (q.direction * seq, seq)::hit FROM unnest(seqs) seq
+                          WHERE q.direction * seq > after.rank LIMIT q.most);
+            total := total + cardinality(seqs);
+        ELSIF q.sort IS NOT NULL OR q.wants_total THEN
+            more := sieve(q, seqs, NULL);
+            total := total + cardinality(more);
+            more := ARRAY(SELECT one FROM unnest(more) one WHERE one > after);
+        ELSE
+            more := sieve(q, ARRAY(SELECT seq FROM unnest(seqs) seq WHERE q.direction * seq > after.rank),
+                          q.most);
+        END IF;
+        hits := hits || more;
+        IF cardinality(hits) >= q.most THEN
+            hits := ARRAY(SELECT one FROM unnest(hits) one ORDER BY rank, seq LIMIT q.most);
+            worst := (hits[q.most]).rank;
+        END IF;
+    END LOOP;
+    hits := ARRAY(SELECT one FROM unnest(hits) one ORDER BY rank, seq);
+END $$;
+
+CREATE FUNCTION show_hits(hits hit[])
+RETURNS TABLE (rank text, state text, model bytea, shown node_shown) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    seqs bigint[] := ARRAY(SELECT seq FROM unnest(hits));
+BEGIN
+    RETURN QUERY
+    SELECT (hits[place]).rank::text, state_of(node.*, result.*),
+           CASE node.kind WHEN 'run' THEN node.parent ELSE result.subject END, page.shown
+    FROM (SELECT row_number() OVER (), it FROM node_page(seqs) it) page (place, shown)
+    JOIN node ON node.id = (page.shown).id
+    LEFT JOIN result ON node.kind = 'checkpoint' AND result.id = node.id
+    ORDER BY place;
+END $$;
+
+-- A row for each hit, which is NULL unless that is a checkpoint.
+CREATE FUNCTION results_of_hits(hits hit[]) RETURNS SETOF result_shown LANGUAGE sql STABLE AS $$
+    SELECT shown.* FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
+    LEFT JOIN result_shown shown ON shown.id = node.id ORDER BY place
+$$;
+
+CALL plan_by_index('run_state', 'shortlist', 'sieve', 'members', 'find_nodes', 'show_hits',
+                   'results_of_hits');

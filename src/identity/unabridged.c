@@ -1,0 +1,52 @@
+#include "identity/unabridged.h"
+
+#include "config/canonical.h"
+#include "identity/defaults.h"
+#include "identity/label.h"
+#include "identity/profile.h"
+#include "identity/rules.h"
+
+const json_t *unabridged_config(struct scope *scope, const struct profile *profile,
+                                const struct node *node)
+{
+    const bool is_encoded = strcmp(node->kind, "encoded") == 0;
+    const bool is_of_corpus = is_encoded || strcmp(node->kind, "preprocessed") == 0;
+    if (!is_of_corpus && strcmp(node->kind, "model") != 0 && label_is_own_kind(node->kind))
+        return node->config;
+
+    const struct ruleset *ruleset = profile_rules(profile, is_of_corpus ? "corpus" : node->kind);
+    const json_t *full = defaults_put_back(scope, &ruleset->lists[LIST_DEFAULTS], node->config);
+    if (!is_of_corpus || (is_encoded && json_object_get(node->parents, "corpus")))
+        return full;
+
+    /* The two stages share one list of defaults, and each has only its own. */
+    struct pass pass = {scope, ruleset, .config = scope_json(scope, json_copy((json_t *)full))};
+    const struct pass encoder = rules_split_encoder(&pass);
+    return is_encoded ? encoder.config : pass.config;
+}
+
+static void write_defaults(struct buffer *out, const char *kind, const struct ruleset *ruleset)
+{
+    const struct rule_list *defaults = &ruleset->lists[LIST_DEFAULTS];
+    for (size_t i = 0; i < defaults->count; i++) {
+        write_text(out, kind, defaults->rules[i]->key);
+        write_tree(out, NULL, defaults->rules[i]->source);
+    }
+}
+
+json_t *unabridged_stamps(struct scope *scope, const struct catalog *catalog)
+{
+    SCOPE(scratch);
+    json_t *stamps = scope_json(scope, json_object());
+    struct buffer text = {.scope = &scratch};
+    const struct profile *profile;
+    for (size_t nth = 0; (profile = catalog_nth(catalog, nth)); nth++) {
+        text.size = 0;
+        write_defaults(&text, "*", &profile->others);
+        for (size_t i = 0; i < profile->kind_count; i++)
+            write_defaults(&text, profile->kinds[i].kind, &profile->kinds[i].ruleset);
+        const struct id digest = id_of(buffer_bytes(&text));
+        json_object_set_new(stamps, profile->name, json_string(id_short(&digest).text));
+    }
+    return stamps;
+}

@@ -1,0 +1,109 @@
+#include "store/indexer.h"
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "store/index.h"
+
+static const double interval = 1;
+/* Writers that keep their lane busier than this leave the indexer only a small share of the time.
+ */
+static const double busy_load = 0.15;
+static const double busy_share = 0.05;
+
+struct indexer {
+    struct store *store;
+    struct session session;
+    pthread_t thread;
+    double rests_until; /* shelving goes on meanwhile */
+    double looked;
+    double written; /* seconds that writers had taken by then */
+
+    struct monitor monitor;
+    bool is_stopping;
+};
+
+static bool are_writers_busy(struct indexer *indexer)
+{
+    const double now = clock_now();
+    const double written = (double)store_lane(indexer->store, LANE_WRITE).microseconds / 1e6;
+    const bool is_busy = written - indexer->written > busy_load * (now - indexer->looked);
+    indexer->looked = now;
+    indexer->written = written;
+    return is_busy;
+}
+
+/* Indexes for about one interval, or until there is nothing left to do. */
+static bool take_turn(struct indexer *indexer, bool *has_more, struct error *err)
+{
+    SCOPE(scope);
+    struct session *session = &indexer->session;
+    struct horizon horizon;
+    if (!index_find_horizon(session, &scope, store_settings(indexer->store, &scope), &horizon, err))
+        return false;
+    while (!horizon.is_shelved)
+        if (!store_is_answering(indexer->store, err) || !index_shelve(session, &horizon, err))
+            return false;
+    if (!session_script(session, "SELECT roll_up()", err))
+        return false;
+
+    const bool must_yield = are_writers_busy(indexer);
+    const double began = clock_now();
+    if (must_yield && began < indexer->rests_until)
+        return true;
+    do {
+        if (!store_is_answering(indexer->store, err) ||
+            !index_any_block(session, &horizon, has_more, err))
+            return false;
+    } while (*has_more && !must_yield && clock_now() < began + interval);
+
+    indexer->rests_until = must_yield ? began + (clock_now() - began) / busy_share : 0;
+    *has_more = *has_more && !must_yield;
+    return true;
+}
+
+static bool rest(struct indexer *indexer, double seconds)
+{
+    monitor_enter(&indexer->monitor);
+    if (!indexer->is_stopping)
+        monitor_wait_until(&indexer->monitor, clock_now() + seconds);
+    const bool goes_on = !indexer->is_stopping;
+    monitor_leave(&indexer->monitor);
+    return goes_on;
+}
+
+static void *run(void *context)
+{
+    struct indexer *indexer = context;
+    bool has_more = false;
+    bool has_complained = false;
+    while (rest(indexer, has_more ? 0 : interval)) {
+        struct error err;
+        has_more = false;
+        session_reset(&indexer->session);
+        const bool ok = take_turn(indexer, &has_more, &err);
+        session_reset(&indexer->session);
+
+        /* A database that is away is the poller's to report. */
+        const bool is_broken = !ok && err.code != ERROR_UNAVAILABLE;
+        if (is_broken && !has_complained)
+            log_event(LOG_ERROR, "index.failed", "%s", err.message);
+        has_complained = is_broken;
+        has_more = has_more && ok;
+    }
+    session_close(&indexer->session);
+    return NULL;
+}
+
+struct indexer *indexer_start(struct scope *scope, struct store *store, struct session session)
+{
+    struct indexer *indexer = SCOPE_NEW(scope, struct indexer);
+    *indexer = (struct indexer){store, session, .looked = clock_now(), .monitor = MONITOR_INIT};
+    indexer->thread = thread_start(run, indexer);
+    return indexer;
+}
+
+void indexer_stop(struct indexer *indexer)
+{
+    monitor_set(&indexer->monitor, &indexer->is_stopping);
+    pthread_join(indexer->thread, NULL);
+}

@@ -160,16 +160,18 @@ TEST(a_longer_run_waits_only_for_one_whose_checkpoints_it_could_use)
 
 TEST(racing_budgets_of_one_model_are_not_trained_side_by_side)
 {
-    struct answer *answers[12];
-    for (size_t i = 0; i < ARRAY_LEN(answers); i++)
-        answers[i] = ask_later(
-            server(i),
-            "POST /v1/experiments {%s, 'model': {'epochs': %zu}, 'claim': {'holder': 'h%zu'}}",
-            corpus(), 10 + i, i);
-    int starts = 0;
-    for (size_t i = 0; i < ARRAY_LEN(answers); i++)
-        starts += strcmp(text_at(answer_await(answers[i]), "/next/action"), "start") == 0;
-    assert_int_equal(starts, 1);
+    for (int round = 0; round < 25; round++) {
+        struct answer *runs[3], *answers[ARRAY_LEN(runs)];
+        for (size_t i = 0; i < ARRAY_LEN(runs); i++)
+            runs[i] = experiment("'epochs': %zu, 'seed': %d", 10 + i, round);
+        for (size_t i = 0; i < ARRAY_LEN(runs); i++)
+            answers[i] = ask_later(server(i), "POST /v1/nodes/%s/claims {'holder': 'h%zu'}",
+                                   id_in(runs[i], "run"), i);
+        int starts = 0;
+        for (size_t i = 0; i < ARRAY_LEN(runs); i++)
+            starts += strcmp(text_at(answer_await(answers[i]), "/action"), "start") == 0;
+        assert_int_equal(starts, 1);
+    }
 }
 
 TEST(a_waiter_hears_of_the_result_through_another_server)

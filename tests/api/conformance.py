@@ -54,9 +54,7 @@ def not_strict(literal):
 
 def check_reply(call, response):
     headers = call["headers"]
-    required = [
-        name for name, h in response.get("headers", {}).items() if h.get("required")
-    ]
+    required = [name for name, h in response.get("headers", {}).items() if h.get("required")]
     for name in ["X-Request-Id", *required]:
         if name.lower() not in headers:
             yield f"no {name} header"
@@ -91,9 +89,7 @@ def check_call(call, operation):
     status = str(call["status"])
     responses = operation["responses"]
     # A conflict has its own entry, so that the document tells which calls can meet one.
-    response = responses.get(status) or (
-        status != "409" and responses.get(f"{status[0]}XX")
-    )
+    response = responses.get(status) or (status != "409" and responses.get(f"{status[0]}XX"))
     if not response:
         yield "undocumented status"
         return
@@ -109,12 +105,8 @@ def check_transcript(document, calls, complete):
         for method, operation in item.items()
         if method != "parameters"
     }
-    patterns = {
-        name: re.compile(re.sub(r"{\w+}", "[^/]+", name)) for name in operations
-    }
-    no_operation = {
-        "responses": {"4XX": document["components"]["responses"]["Refused"]}
-    }
+    patterns = {name: re.compile(re.sub(r"{\w+}", "[^/]+", name)) for name in operations}
+    no_operation = {"responses": {"4XX": document["components"]["responses"]["Refused"]}}
     unused = set(operations)
     for call in calls:
         if call["method"] == "OPTIONS":
@@ -134,9 +126,7 @@ def main(document_path, transcript_path, *flags):
         source = json.load(file)
     document = inlined(source, source)
     with open(transcript_path, encoding="utf-8") as file:
-        faults = set(
-            check_transcript(document, map(json.loads, file), "--complete" in flags)
-        )
+        faults = set(check_transcript(document, map(json.loads, file), "--complete" in flags))
     faults.update(check_schemas(document))
     print(*sorted(faults)[:60], sep="\n")
     return bool(faults)

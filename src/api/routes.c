@@ -7,6 +7,8 @@ const struct route api_routes[] = {
     {"GET",    "/healthz",                      ROLE_ANYONE, .handle = health_live},
     {"GET",    "/readyz",                       ROLE_ANYONE, .handle = health_ready},
     {"GET",    "/openapi.json",                 ROLE_ANYONE, .handle = health_openapi},
+    {"GET",    "/",                             ROLE_ANYONE, .handle = web_page},
+    {"GET",    "/web/{file}",                   ROLE_ANYONE, .handle = web_file},
 
     {"POST",   "/v1/ids",                       ROLE_READER, .handle = experiments_identify},
     {"POST",   "/v1/experiments",               ROLE_WRITER, .handle = experiments_register},

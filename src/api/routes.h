@@ -7,6 +7,7 @@
 extern const struct route api_routes[];
 
 call_step health_live, health_ready, health_openapi;
+call_step web_page, web_file;
 call_step experiments_identify, experiments_register, experiments_resume, experiments_parse;
 call_step sweeps_plan, schedule_show;
 call_step explain_experiment, diff_compare;

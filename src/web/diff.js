@@ -1,0 +1,107 @@
+// Two nodes side by side.
+import { go, link } from "./address.js";
+import { get, send } from "./api.js";
+import { h } from "./dom.js";
+import { flatten } from "./fields.js";
+import { plural } from "./format.js";
+import { isPart, labelAll, lookUp, subjectOf } from "./labels.js";
+import {
+  card,
+  fieldCode,
+  heading,
+  kindIcon,
+  linkButton,
+  nodeLink,
+  row,
+  segments,
+  state,
+  table,
+  valueCode,
+} from "./parts.js";
+
+/** `changes` is as the service gives it, and may also hold fields that are the `same`. */
+export function changeTable(head, changes) {
+  function rowOf({ pointer, from, to, same }) {
+    const cell = (value) =>
+      pointer.startsWith("/parents/") && value ? nodeLink(value) : valueCode(value);
+    const element = row(fieldCode(pointer), cell(from), cell(to));
+    element.classList.toggle("changed", !same);
+    return element;
+  }
+  return h("div.changes", table(["Field", ...head], changes, rowOf, 200));
+}
+
+/** The fields of the two configs that are equal, as pointers into a request. */
+function agreements(left, right) {
+  const prefix =
+    left.kind === "model"
+      ? "/model"
+      : ["corpus", "preprocessed", "encoded"].includes(left.kind)
+        ? "/corpus"
+        : "/config";
+  const [ours, theirs] = [left, right].map((node) => flatten(node.config, prefix));
+  const isSame = ([pointer, value]) =>
+    left.kind === right.kind && JSON.stringify(value) === JSON.stringify(theirs.get(pointer));
+  return [...ours]
+    .filter(isSame)
+    .map(([pointer, value]) => ({ pointer, from: value, to: value, same: true }));
+}
+
+export async function diffView({ query }) {
+  const [from, to, show] = ["from", "to", "show"].map((name) => query.get(name));
+  if (!from || !to)
+    return h(
+      "div.card",
+      state(
+        "compare",
+        "Nothing to compare",
+        "Pick two results of a search.",
+        linkButton("search", "Search", link("search")),
+      ),
+    );
+  const pair = await Promise.all(
+    [from, to].map((reference) => get(`nodes/${encodeURIComponent(reference)}`)),
+  );
+  const [nodes, { stage, changes }] = await Promise.all([
+    lookUp(pair.map((node) => node.id)),
+    send("POST", "diff", { from: pair[0].id, to: pair[1].id }),
+  ]);
+  const labels = labelAll(nodes.values());
+  const subjects = pair.map((node) => subjectOf(nodes, node.id));
+  const side = (node, i) =>
+    h(
+      "span.facts",
+      kindIcon(node.kind),
+      nodeLink(
+        node.id,
+        isPart(node)
+          ? `${labels.get(node.id)} of ${labels.get(subjects[i].id)}`
+          : labels.get(node.id),
+      ),
+    );
+
+  const rows =
+    show === "all"
+      ? [...changes, ...agreements(...subjects)].sort((a, b) => a.pointer.localeCompare(b.pointer))
+      : changes;
+  const choice = segments(
+    "Fields",
+    [
+      ["changes", "Differences"],
+      ["all", "All fields"],
+    ],
+    show ?? "changes",
+    (value) => go(link("diff", null, { from, to, show: value })),
+  );
+  const body = rows.length
+    ? changeTable(pair.map(side), rows)
+    : state("check", "No differences", "Both have the same config and the same origins.");
+  return [
+    heading(
+      "Compare",
+      stage && `They part at the stage “${stage}”, and share all above it.`,
+      linkButton("compare", "Swap", link("diff", null, { from: to, to: from, show })),
+    ),
+    card(plural(changes.length, "difference"), body, choice),
+  ];
+}

@@ -1,0 +1,50 @@
+// Builds elements. A string always becomes a text node, never markup.
+
+function build(create, selector, rest) {
+  const [tag, ...classes] = selector.split(".");
+  const element = create(tag);
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === null || value === undefined || value === false) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    // The content policy refuses style attributes, but not this.
+    else if (name === "style")
+      for (const pair of Object.entries(value)) element.style.setProperty(...pair);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  element.classList.add(...classes);
+  return append(element, rest);
+}
+
+function append(element, children) {
+  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
+  return element;
+}
+
+/** `h("a.button", {href}, "Open")`. The attributes may be left out; false and null children are skipped. */
+export const h = (selector, ...rest) => build((tag) => document.createElement(tag), selector, rest);
+
+export const svg = (selector, ...rest) =>
+  build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), selector, rest);
+
+/** Replaces an element's children. The focus passes to what has the same `data-key` or `href`. */
+export function fill(element, ...children) {
+  const keyOf = (control) => control.dataset.key ?? control.getAttribute("href");
+  const key = element.contains(document.activeElement) && keyOf(document.activeElement);
+  element.replaceChildren();
+  append(element, children);
+  if (key) {
+    const controls = [...element.querySelectorAll("[data-key], [href]")];
+    controls.find((control) => keyOf(control) === key)?.focus({ preventScroll: true });
+  }
+  return element;
+}
+
+/** A form that calls `submit` and never navigates. */
+export function form(selector, submit, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submit();
+  };
+  return h(selector, { onsubmit }, children);
+}

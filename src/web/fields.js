@@ -1,0 +1,82 @@
+// Configs as flat fields, and the fields that tell configs apart.
+
+export const isObject = (value) =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const keysOf = (pointer) =>
+  pointer
+    .split("/")
+    .slice(1)
+    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+
+/** A Map from JSON Pointer to value. An array is one value. */
+export function flatten(config, prefix = "", fields = new Map()) {
+  for (const [key, value] of Object.entries(config)) {
+    const pointer = `${prefix}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
+    if (isObject(value) && Object.keys(value).length) flatten(value, pointer, fields);
+    else fields.set(pointer, value);
+  }
+  return fields;
+}
+
+export const dotted = (pointer) => keysOf(pointer).join(".");
+
+/** The last key of each pointer, or all of them where the last would be ambiguous. */
+export function shortNames(pointers) {
+  const lasts = pointers.map((pointer) => keysOf(pointer).at(-1));
+  const isAmbiguous = (last) => lasts.indexOf(last) !== lasts.lastIndexOf(last);
+  return lasts.map((last, i) => (isAmbiguous(last) ? dotted(pointers[i]) : last));
+}
+
+/** Quotes only a string that could be taken for something else, as "5" for 5. */
+export function valueText(value) {
+  const isPlain =
+    typeof value === "string" && /^(?!true$|false$|null$)[\p{L}/][^\p{C}]*(?<!\s)$/u.test(value);
+  return isPlain ? value : JSON.stringify(value);
+}
+
+/** The search condition for a field having a value. */
+export function condition(pointer, value) {
+  const isPlain =
+    /^(\/[\w-]+)+$/.test(pointer) && !/^\/(corpus|budget|metrics|epoch|step)(\/|$)/.test(pointer);
+  return `${isPlain ? dotted(pointer) : pointer}=${valueText(value)}`;
+}
+
+/** The pointers at which flattened configs do not all agree, those that most of them have first. */
+export function differing(configs) {
+  const seen = new Map();
+  for (const config of configs) {
+    for (const [pointer, value] of config) {
+      const text = JSON.stringify(value);
+      const field = seen.get(pointer) ?? { pointer, text, holders: 0, varies: false };
+      field.holders++;
+      field.varies ||= text !== field.text;
+      seen.set(pointer, field);
+    }
+  }
+  return [...seen.values()]
+    .filter((field) => field.varies || field.holders < configs.length)
+    .sort((a, b) => b.holders - a.holders)
+    .map((field) => field.pointer);
+}
+
+/** Up to three pointers that tell the most configs apart. */
+export function telling(configs) {
+  const candidates = differing(configs).slice(0, 50);
+  const chosen = [];
+  let marks = configs.map(() => "");
+  while (chosen.length < 3) {
+    let best = { marks, groups: new Set(marks).size };
+    for (const pointer of candidates) {
+      const refined = configs.map(
+        (config, i) => `${marks[i]} ${JSON.stringify(config.get(pointer))}`,
+      );
+      const groups = new Set(refined).size;
+      if (groups > best.groups) best = { pointer, marks: refined, groups };
+    }
+    if (!best.pointer) break;
+    chosen.push(best.pointer);
+    marks = best.marks;
+  }
+  return chosen;
+}

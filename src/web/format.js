@@ -1,0 +1,49 @@
+// Numbers, times and budgets as text.
+
+const formatter = (options) => new Intl.NumberFormat("en", options).format;
+
+export const count = formatter({ maximumFractionDigits: 2 });
+export const compact = formatter({ notation: "compact", maximumFractionDigits: 1 });
+export const percent = formatter({ style: "percent" });
+export const shortId = (id) => id.slice(0, 8);
+export const sentence = (text) =>
+  text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+
+export function plural(amount, noun) {
+  return `${count(amount)} ${amount === 1 ? noun : noun === "corpus" ? "corpora" : `${noun}s`}`;
+}
+
+export const clip = (text, most) =>
+  text.length > most ? `${text.slice(0, most - 1).toWellFormed()}…` : text;
+
+/** A metric, which may be the string "NaN" or "Infinity". */
+export const measure = (value) =>
+  typeof value === "number" ? String(Number(value.toPrecision(5))) : value;
+
+export function bytes(size) {
+  const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 6);
+  return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB", "PB", "EB"][power]}`;
+}
+
+export function duration(milliseconds) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  const units = { d: 86400, h: 3600, min: 60, s: 1 };
+  const unit = Object.keys(units).find((name) => seconds >= units[name]) ?? "s";
+  return `${Math.floor(seconds / units[unit])} ${unit}`;
+}
+
+export function ago(time) {
+  const elapsed = Date.now() - new Date(time);
+  return elapsed < 60_000 ? "just now" : `${duration(elapsed)} ago`;
+}
+
+/** "epoch" or "step": the member of a checkpoint that a budget counts. Undefined for no budget. */
+export const unitOf = (budget) => ["epoch", "step"].find((unit) => `${unit}s` in budget);
+export const amountOf = (budget) => budget.epochs ?? budget.steps;
+export const budgetText = (budget) =>
+  unitOf(budget) ? plural(amountOf(budget), unitOf(budget)) : "no budget";
+
+export function positionText(checkpoint) {
+  const unit = ["epoch", "step"].find((name) => typeof checkpoint[name] === "number");
+  return unit ? `${unit} ${count(checkpoint[unit])}` : "the end";
+}

@@ -1,0 +1,157 @@
+// The part of the lineage that is in sight. It grows on demand, and a wide family stays a group.
+import { get } from "./api.js";
+import { flatten, shortNames, telling } from "./fields.js";
+import { positionText } from "./format.js";
+import { isPart, labelAll, lookUp, STAGES, subjectOf } from "./labels.js";
+
+const SAMPLE = 100; // the children that are fetched of each node
+const FEW = 3; // and those that are shown at first
+const STEP = 8;
+const ROOT = ""; // stands for the parent of all corpora
+
+export class Graph {
+  nodes = new Map();
+  /** By parent: `{members, total, shown}`, with the members that have names or tags first. */
+  families = new Map();
+  /** In sight whatever is folded: the node in focus, and what it was made from. */
+  anchors = new Set();
+
+  /** The newest corpora, or else a node and what it was made from; and then what is below. */
+  static async around(reference) {
+    const graph = new Graph();
+    if (reference) await graph.#anchor(reference);
+    else await graph.#fetchFamilies([ROOT]);
+    await graph.#spread(graph.focus?.id ?? ROOT, 24);
+    return graph;
+  }
+
+  async #anchor(reference) {
+    const path = `nodes/${encodeURIComponent(reference)}`;
+    const [node, above] = await Promise.all([get(path), get(`${path}/ancestors`, { limit: 300 })]);
+    for (const each of [...above.items, node]) this.nodes.set(each.id, each);
+    await lookUp(Object.values(node.parents), this.nodes);
+    this.focus = subjectOf(this.nodes, node.id);
+    this.anchors = new Set(
+      [...this.nodes.values()].filter((each) => !isPart(each)).map((each) => each.id),
+    );
+    await this.#fetchFamilies([...this.anchors]);
+    const parent = this.families.get(this.focus.parents.encoded);
+    if (parent) parent.shown = FEW;
+    await this.#fetchFamilies(this.#inSight());
+  }
+
+  async #fetchFamilies(ids) {
+    const fetchOne = async (id) => {
+      const filter = id === ROOT ? { kind: "corpus" } : { built_on: id };
+      const { items, total } = await get("nodes", {
+        ...filter,
+        order: "newest",
+        count: true,
+        limit: SAMPLE,
+      });
+      const fame = (node) => 2 * Boolean(node.names.length) + Boolean(node.tags.length);
+      const members = items.toReversed().sort((a, b) => fame(b) - fame(a));
+      for (const node of members) this.nodes.set(node.id, node);
+      this.families.set(id, { members, total, shown: 0 });
+      return members;
+    };
+    const members = await Promise.all(ids.filter((id) => !this.families.has(id)).map(fetchOne));
+    await lookUp(
+      members.flat().flatMap((node) => Object.values(node.parents)),
+      this.nodes,
+    );
+  }
+
+  /** Unfolds level by level, until about `most` nodes are in sight. */
+  async #spread(start, most) {
+    for (let level = [start]; level.length;) {
+      const next = [];
+      for (const id of level) {
+        const family = this.families.get(id);
+        if (family.shown || (id !== start && this.#inSight().length >= most)) continue;
+        family.shown = family.total === FEW + 1 ? FEW + 1 : FEW;
+        next.push(...family.members.slice(0, family.shown).map((node) => node.id));
+      }
+      await this.#fetchFamilies(next);
+      level = next;
+    }
+  }
+
+  async showMore(id) {
+    const family = this.families.get(id);
+    const shown = family.shown + STEP;
+    await this.#fetchFamilies(family.members.slice(0, shown).map((node) => node.id));
+    family.shown = shown;
+  }
+
+  async toggle(id) {
+    const family = this.families.get(id);
+    if (family.shown) family.shown = 0;
+    else await this.showMore(id);
+  }
+
+  #inSight() {
+    const ids = new Set([ROOT, ...this.anchors]);
+    for (const id of ids) {
+      const family = this.families.get(id);
+      for (const node of family?.members.slice(0, family.shown) ?? []) ids.add(node.id);
+    }
+    ids.delete(ROOT);
+    return [...ids];
+  }
+
+  #edgesTo(node, ids) {
+    return Object.entries(node.parents).flatMap(([role, id]) => {
+      const [parent, subject] = [this.nodes.get(id), subjectOf(this.nodes, id)];
+      const isStage = STAGES.includes(node.kind) && STAGES.includes(role);
+      const label = parent?.kind === "checkpoint" ? positionText(parent.config) : !isStage && role;
+      return ids.has(subject?.id) ? { from: subject.id, to: node.id, label } : [];
+    });
+  }
+
+  /** The members of an open family that are out of sight, as one box. */
+  #groupOf(parent, ids, edges) {
+    const { members, total, shown } = this.families.get(parent) ?? {};
+    if (!shown) return [];
+    const isChild = (id) =>
+      parent === ROOT
+        ? this.nodes.get(id).kind === "corpus"
+        : edges.some(({ from, to }) => from === parent && to === id);
+    const size = total - [...ids].filter(isChild).length;
+    const kinds = new Set(members.map((node) => node.kind));
+    const varying = shortNames(telling(members.map((node) => flatten(node.config))));
+    return size > 0
+      ? { id: `${parent}+`, parent, size, varying, kind: kinds.size === 1 ? [...kinds][0] : "node" }
+      : [];
+  }
+
+  #labels(ids) {
+    const labels = new Map();
+    for (const [parent, { members }] of this.families) {
+      const anchored = [...this.anchors]
+        .map((id) => this.nodes.get(id))
+        .filter((node) => Object.values(node.parents).includes(parent));
+      for (const pair of labelAll([...members, ...anchored]))
+        if (!labels.has(pair[0])) labels.set(...pair);
+    }
+    return new Map([...labelAll([...ids].map((id) => this.nodes.get(id))), ...labels]);
+  }
+
+  /** `{boxes, edges}`. A box is `{id, node, label, family}`, or a group. */
+  picture() {
+    const ids = new Set(this.#inSight());
+    const labels = this.#labels(ids);
+    const boxes = [...ids].map((id) => ({
+      id,
+      node: this.nodes.get(id),
+      label: labels.get(id),
+      family: this.families.get(id),
+    }));
+    const edges = boxes.flatMap(({ node }) => this.#edgesTo(node, ids));
+    const groups = [ROOT, ...ids].flatMap((id) => this.#groupOf(id, ids, edges));
+    const toGroups = groups
+      .filter((group) => group.parent)
+      .map((group) => ({ from: group.parent, to: group.id }));
+    return { boxes: [...boxes, ...groups], edges: [...edges, ...toGroups] };
+  }
+}

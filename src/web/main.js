@@ -1,0 +1,65 @@
+// Shows the view that the address names. A view is a function from an address to its elements.
+import { currentAddress } from "./address.js";
+import { beginVisit, redeem, Refusal, session } from "./api.js";
+import { showBar } from "./bar.js";
+import { diffView } from "./diff.js";
+import { fill } from "./dom.js";
+import { lineageView } from "./lineage.js";
+import { nodeView } from "./node.js";
+import { overviewView } from "./overview.js";
+import { load } from "./parts.js";
+import { searchView } from "./search.js";
+import { signInView } from "./signin.js";
+import { tryView } from "./try.js";
+
+const VIEWS = new Map([
+  ["", overviewView],
+  ["lineage", lineageView],
+  ["nodes", nodeView],
+  ["search", searchView],
+  ["diff", diffView],
+  ["try", tryView],
+]);
+
+const main = document.querySelector("main");
+
+/** Takes a ticket out of the address and signs in with it. Gives what went wrong, if anything. */
+async function takeTicket() {
+  const ticket = /^#ticket=(.*)/.exec(location.hash)?.[1];
+  if (ticket === undefined) return null;
+  history.replaceState(null, "", "#/");
+  return redeem(ticket).catch((error) => error);
+}
+
+function readAddress() {
+  try {
+    return currentAddress();
+  } catch {
+    return { view: "malformed" };
+  }
+}
+
+async function render() {
+  const signal = beginVisit();
+  const trouble = await takeTicket();
+  const address = readAddress();
+  showBar(address.view);
+  if (!session()) return signInView(trouble);
+  if (!VIEWS.has(address.view)) throw new Refusal(404, "The dashboard has no such page.");
+  return VIEWS.get(address.view)({ ...address, signal });
+}
+
+async function show() {
+  document.querySelector("dialog")?.close();
+  await load(main, render);
+  document.title = [main.querySelector("h1")?.textContent, "expid"].filter(Boolean).join(" · ");
+}
+
+addEventListener("refresh", show);
+addEventListener("hashchange", () => {
+  fill(main).focus();
+  scrollTo(0, 0);
+  show();
+});
+fill(main);
+show();

@@ -76,7 +76,7 @@ CREATE TABLE invalidation (
     reason text NOT NULL,
     counts json NOT NULL,
     author text NOT NULL,
-    created timestamptz NOT NULL DEFAULT now(),
+    created timestamptz NOT NULL DEFAULT clock_timestamp(),
     undone timestamptz
 );
 CREATE INDEX invalidation_in_force ON invalidation (node) WHERE undone IS NULL;

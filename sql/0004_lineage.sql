@@ -67,7 +67,7 @@ CREATE FUNCTION is_invalid(tip bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS
 BEGIN
     RETURN EXISTS (
         SELECT FROM invalidations_over(tip), node n
-        WHERE n.id = tip AND (is_lasting OR (it).seq > n.seq AND NOT EXISTS (
+        WHERE n.id = tip AND (is_lasting OR (it).created > n.created AND NOT EXISTS (
             SELECT FROM result
             WHERE subject = CASE WHEN n.kind = 'run' THEN n.parent ELSE tip END
               AND tip IN (subject, node) AND invalidations = '{}')));

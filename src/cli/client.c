@@ -249,11 +249,12 @@ static bool explain_refusal(const char *url, long status, const json_t *problem,
     return false;
 }
 
+/* With `raw`, a success is given there as it came, and not in `reply`. */
 static bool attempt(struct client *client, struct scope *scope, double seconds, json_t **reply,
-                    struct error *err)
+                    struct bytes *raw, struct error *err)
 {
     SCOPE(scratch);
-    struct buffer text = {.scope = &scratch};
+    struct buffer text = {.scope = raw ? scope : &scratch};
     CURL *curl = client->connection->curl;
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &text);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
@@ -269,6 +270,10 @@ static bool attempt(struct client *client, struct scope *scope, double seconds, 
 
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    if (raw && status / 100 == 2) {
+        *raw = buffer_bytes(&text);
+        return true;
+    }
     /* The service prints only doubles, of which some look like integers too large for jansson. */
     const size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
     *reply = scope_json(scope, json_loadb(buffer_text(&text), text.size, flags, NULL));
@@ -308,18 +313,16 @@ static void prepare(const struct connection *connection, struct scope *scope, co
     /* Not the canonical form, which would lose the difference between 1.0 and 1. */
     const char *text =
         body ? scope_adopt(scope, json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY), free) : "";
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, -1L);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, text);
 }
 
-bool client_call(struct client *client, struct scope *scope, const char *method, const char *path,
-                 const json_t *body, json_t **reply, struct error *err)
+static bool perform(struct client *client, struct scope *scope, json_t **reply, struct bytes *raw,
+                    struct error *err)
 {
-    SCOPE(scratch);
-    prepare(client->connection, &scratch, method, path, body);
-
     const double deadline = clock_now() + client->timeout;
     double backoff = 0.1;
-    while (!attempt(client, scope, deadline - clock_now(), reply, err)) {
+    while (!attempt(client, scope, deadline - clock_now(), reply, raw, err)) {
         const double retry = clock_now() + pause_before_retry(client->connection->curl, backoff);
         if (err->code != ERROR_UNAVAILABLE || !client->expects_service || retry >= deadline ||
             !sleep_until(client, retry))
@@ -327,6 +330,40 @@ bool client_call(struct client *client, struct scope *scope, const char *method,
         backoff = fmin(2 * backoff, LONGEST_BACKOFF);
     }
     return true;
+}
+
+bool client_call(struct client *client, struct scope *scope, const char *method, const char *path,
+                 const json_t *body, json_t **reply, struct error *err)
+{
+    SCOPE(scratch);
+    prepare(client->connection, &scratch, method, path, body);
+    return perform(client, scope, reply, NULL, err);
+}
+
+bool client_upload(struct client *client, struct scope *scope, const char *path, struct bytes body,
+                   json_t **reply, struct error *err)
+{
+    SCOPE(scratch);
+    prepare(client->connection, &scratch, "POST", path, NULL);
+    curl_easy_setopt(client->connection->curl, CURLOPT_POSTFIELDSIZE, (long)body.size);
+    curl_easy_setopt(client->connection->curl, CURLOPT_POSTFIELDS, body.data);
+    return perform(client, scope, reply, NULL, err);
+}
+
+bool client_download(struct client *client, struct scope *scope, const char *path,
+                     struct bytes *body, struct error *err)
+{
+    json_t *problem;
+    prepare(client->connection, scope, "GET", path, NULL);
+    return perform(client, scope, &problem, body, err);
+}
+
+const char *client_header(const struct client *client, struct scope *scope, const char *name)
+{
+    struct curl_header *header;
+    if (curl_easy_header(client->connection->curl, name, 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+        return NULL;
+    return scope_text(scope, bytes_of(header->value));
 }
 
 bool client_list(struct client *client, struct scope *scope, const char *path, size_t most,

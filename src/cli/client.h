@@ -33,6 +33,15 @@ const char *client_url(const struct client *client);
 bool client_call(struct client *client, struct scope *scope, const char *method, const char *path,
                  const json_t *body, json_t **reply, struct error *err);
 
+/* The same for a POST of bytes as they are, and for a GET of them. */
+bool client_upload(struct client *client, struct scope *scope, const char *path, struct bytes body,
+                   json_t **reply, struct error *err);
+bool client_download(struct client *client, struct scope *scope, const char *path,
+                     struct bytes *body, struct error *err);
+
+/* A header of the latest reply, or NULL. */
+const char *client_header(const struct client *client, struct scope *scope, const char *name);
+
 /* GETs up to `most` items of a list, page by page, and gives them as if they were one page. */
 bool client_list(struct client *client, struct scope *scope, const char *path, size_t most,
                  json_t **reply, struct error *err);

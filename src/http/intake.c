@@ -79,7 +79,8 @@ static size_t declared_size(const struct request *req)
 static bool allow_body(struct exchange *exchange, size_t size, struct error *err)
 {
     const bool is_public = exchange->request.route->role == ROLE_ANYONE;
-    const size_t limit = is_public ? LARGE_BODY : exchange->server->settings.max_body;
+    const size_t own = is_public ? LARGE_BODY : exchange->request.route->max_body;
+    const size_t limit = own ? own : exchange->server->settings.max_body;
     const size_t allowed = exchange->reserved / COPIES_OF_A_BODY;
     if (size > limit)
         return error_set(err, ERROR_TOO_LARGE, "the body is larger than the limit of %zu %s",

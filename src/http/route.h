@@ -21,6 +21,7 @@ struct route {
     const char *queries; /* the query parameters, between spaces; "name..." may be repeated */
     bool takes_whole_id; /* the handler's own query tells whether a whole ID exists */
     bool is_heavy;       /* may compute for long even on a small body */
+    size_t max_body;     /* 0 for the server's limit */
 };
 
 /* Fills in the request's `route` and `path_argument`. HEAD finds the route of GET. */

@@ -193,3 +193,16 @@ void batch_run(struct session *session, const struct batch *batch)
             job_finish(alone.jobs[0], &err);
     }
 }
+
+static void release_result(void *result)
+{
+    PQclear(result);
+}
+
+bool batch_query(struct session *session, struct job *job, struct error *err)
+{
+    enum session_failure failure;
+    PGresult *result = send_batch(session, &(struct batch){{job}, 1}, &failure, err);
+    job->rows = (struct rows){result, NULL, (size_t)PQntuples(result)};
+    return scope_adopt(job->scope, result, release_result) != NULL;
+}

@@ -17,3 +17,6 @@ void batch_gather(struct job_list *queue, struct batch *batch);
 
 /* Runs and finishes them. After an error each is tried again alone. */
 void batch_run(struct session *session, const struct batch *batch);
+
+/* For a task: runs one job's query in its transaction, and fills in the job's rows. No retry. */
+bool batch_query(struct session *session, struct job *job, struct error *err);

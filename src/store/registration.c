@@ -70,17 +70,16 @@ static void add_parents(struct registration *registration, const struct node *no
     }
 }
 
-static void add_model(struct registration *registration, const struct experiment *experiment,
-                      const struct schedule schedules[UNIT_NONE])
+void registration_add_model(struct job *job, size_t table, struct scope *scratch,
+                            const struct catalog *catalog, const struct chain *chain,
+                            const struct schedule schedules[UNIT_NONE])
 {
-    struct scope *scratch = registration->scratch;
-    const struct node *model = experiment->nodes[STAGE_MODEL];
-    const struct profile *rules = catalog_find(registration->settings->catalog, model->rules);
-    const struct chain chain = chain_of(experiment);
-    const struct sketch sketch = sketch_of(&chain);
+    const struct node *model = chain->stages[STAGE_MODEL];
+    const struct profile *rules = catalog_find(catalog, model->rules);
+    const struct sketch sketch = sketch_of(chain);
 
-    job_add_row(registration->job, MODELS,
-                PARAMS(param_id(&model->id), param_id(&experiment->nodes[STAGE_CORPUS]->id),
+    job_add_row(job, table,
+                PARAMS(param_id(&model->id), param_id(&chain->stages[STAGE_CORPUS]->id),
                        param_integer((int64_t)sketch.recipe),
                        param_bits((struct bytes){(const char *)sketch.bits, sizeof sketch.bits}),
                        param_text(model->rules), param_integer((int64_t)schedule_stamp(rules)),
@@ -100,7 +99,9 @@ void registration_add_stage(struct registration *registration, const struct expe
     add_revision(registration, experiment->profile);
     add_row(registration, experiment->nodes[stage], stage, parent, stem);
     if (stage == STAGE_MODEL) {
-        add_model(registration, experiment, schedules);
+        const struct chain chain = chain_of(experiment);
+        registration_add_model(registration->job, MODELS, registration->scratch,
+                               registration->settings->catalog, &chain, schedules);
         add_parents(registration, experiment->nodes[stage], stage_name(STAGE_ENCODED), place);
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/place.h"
-#include "identity/experiment.h"
+#include "identity/compare.h"
 #include "identity/schedule.h"
 #include "store/job.h"
 #include "store/settings.h"
@@ -23,6 +23,11 @@ struct registration registration_new(struct scope *scope, struct scope *scratch,
 void registration_add_stage(struct registration *registration, const struct experiment *experiment,
                             enum stage stage, const struct schedule schedules[UNIT_NONE],
                             const struct place *place);
+
+/* Adds the 8 columns of the table `model`, for a chain that reaches one, to a table of any job. */
+void registration_add_model(struct job *job, size_t table, struct scope *scratch,
+                            const struct catalog *catalog, const struct chain *chain,
+                            const struct schedule schedules[UNIT_NONE]);
 
 /* Adds a node of any other kind. */
 void registration_add_node(struct registration *registration, const struct node *node,

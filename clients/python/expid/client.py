@@ -1,16 +1,12 @@
 """The HTTP API, a method for each call. docs/api.md describes the arguments and the replies."""
 
-import json
 import os
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, Required, Self, TypedDict, Unpack, cast
-from urllib.parse import quote, urlencode
+from typing import Any, Required, TypedDict, Unpack, cast
 
-from .configs import plain
+from .calls import Caller, Config, given, path_of
 from .content import AnyPath
-from .errors import ConfigError, Error, Refused
+from .errors import ConfigError
 from .replies import (
     Checkpoint,
     Claim,
@@ -24,13 +20,6 @@ from .replies import (
     Plan,
     Registration,
 )
-from .transport import Transport
-
-Config = object
-"""A mapping, dataclass, argparse namespace or OmegaConf object, or a JSON, YAML or TOML file."""
-
-_JSON = "application/json"
-_YAML = "application/yaml"
 
 
 class Lineage(TypedDict, total=False):
@@ -78,23 +67,11 @@ def uri_of(where: AnyPath) -> str:
     return text if "://" in text else os.path.abspath(text)
 
 
-def _given(members: Mapping[str, Any]) -> Object:
-    return {name: value for name, value in members.items() if value is not None}
-
-
-def _path(pattern: str, name: str = "", **query: object) -> str:
-    if "{}" in pattern and not (isinstance(name, str) and name.strip(".")):
-        raise ConfigError(f"{pattern} needs an ID or a name, not {name!r}")
-    texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in _given(query).items()}
-    path = pattern.replace("{}", quote(name, safe=""))
-    return f"{path}?{urlencode(texts, quote_via=quote)}" if texts else path
-
-
 def _claim(holder: str | None, ttl: float | None) -> Object | None:
-    return None if holder is None else _given({"holder": holder, "ttl": ttl})
+    return None if holder is None else given({"holder": holder, "ttl": ttl})
 
 
-class Client:
+class Client(Caller):
     """A connection to the service, which threads and forked processes may share.
 
     The arguments default to EXPID_URL, EXPID_TOKEN, EXPID_CA_FILE and EXPID_TIMEOUT. A call that
@@ -102,99 +79,7 @@ class Client:
     the service has answered.
     """
 
-    def __init__(
-        self,
-        url: str | None = None,
-        token: str | None = None,
-        *,
-        ca_file: str | None = None,
-        timeout: float | None = None,
-    ) -> None:
-        self._transport = Transport(url, token, ca_file, timeout)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._transport.close()
-
-    def _send(
-        self, method: str, path: str, body: bytes | None, media_type: str = _JSON, **timing: Any
-    ) -> bytes:
-        headers = {"Content-Type": media_type} if body is not None else {}
-        if path.startswith("/v1/"):
-            headers["Authorization"] = self._transport.authorization()
-        return self._transport.send(method, path, body, headers, **_given(timing))
-
-    def _decode(self, reply: bytes) -> Any:
-        try:
-            return json.loads(reply)
-        except ValueError:
-            raise Error(f"{self._transport.url} did not answer in JSON; is it expid?") from None
-
-    def call(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        *,
-        wait: float | None = None,
-        timeout: float | None = None,
-    ) -> Any:
-        """Any call. `wait` is how long the service was asked to hold back its answer."""
-        text = None if body is None else json.dumps(plain(body), separators=(",", ":")).encode()
-        return self._decode(self._send(method, path, text, wait=wait, timeout=timeout))
-
-    def _post(self, path: str, members: Mapping[str, Any], timeout: float | None = None) -> Any:
-        return self.call("POST", path, _given(members), wait=members.get("wait"), timeout=timeout)
-
-    def _pages(self, pattern: str, name: str = "", **query: object) -> Iterator[Object]:
-        cursor = None
-        while True:
-            page = self.call("GET", _path(pattern, name, limit=1000, cursor=cursor, **query))
-            yield page
-            if (cursor := page["next"]) is None:
-                return
-
-    def _list(self, pattern: str, name: str = "", **query: object) -> Iterator[Any]:
-        for page in self._pages(pattern, name, **query):
-            yield from page["items"]
-
-    def _report(self, pattern: str, name: str = "", **query: object) -> Object:
-        """A list with totals beside it, as one page."""
-        first, *rest = self._pages(pattern, name, **query)
-        first["items"] += (item for page in rest for item in page["items"])
-        del first["next"]
-        return first
-
-    # Configs
-
-    def load(self, path: AnyPath) -> Any:
-        """A file's content. The service reads JSON and YAML, so they mean what they do to it."""
-        file = Path(path)
-        try:
-            text = file.read_bytes()
-            if file.suffix.lower() == ".toml":
-                return plain(tomllib.loads(text.decode("utf-8-sig")))
-            media_type = _YAML if file.suffix.lower() in (".yaml", ".yml") else _JSON
-            return self._decode(self._send("POST", "/v1/parse", text, media_type))
-        except OSError as error:
-            raise ConfigError(f"cannot read {file}: {error.strerror}") from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError, Refused) as error:
-            if isinstance(error, Refused) and error.status not in (400, 413, 415):
-                raise
-            raise ConfigError(f"{file}: {error}") from None
-
-    def config(self, config: Config, place: str = "") -> Object:
-        """Any kind of config as a dict. `place` begins an error's message."""
-        is_file = isinstance(config, (str, os.PathLike))
-        value = self.load(cast(AnyPath, config)) if is_file else plain(config, place)
-        if not isinstance(value, dict):
-            raise ConfigError(f"{config if is_file else place}: a config must be a mapping")
-        return value
+    # Experiments
 
     def experiment(self, model: Config = None, **lineage: Unpack[Lineage]) -> Object:
         """The request for an experiment, as `diff` and `plan` take it."""
@@ -206,10 +91,8 @@ class Client:
                     "data, or pathlib.Path(path) for a corpus config"
                 )
             corpus = {"content_id": corpus}
-        configs = _given({"corpus": corpus, "model": model})
-        return _given(lineage) | {k: self.config(v, f"/{k}") for k, v in configs.items()}
-
-    # Experiments
+        configs = given({"corpus": corpus, "model": model})
+        return given(lineage) | {k: self.config(v, f"/{k}") for k, v in configs.items()}
 
     def ids(self, model: Config = None, **lineage: Unpack[Lineage]) -> Identity:
         return cast(Identity, self._post("/v1/ids", self.experiment(model, **lineage)))
@@ -240,7 +123,7 @@ class Client:
     ) -> Next:
         query = {"epochs": epochs, "steps": steps, "wait": wait, "layout": layout}
         return cast(
-            Next, self.call("GET", _path("/v1/models/{}/resume", model, **query), wait=wait)
+            Next, self.call("GET", path_of("/v1/models/{}/resume", model, **query), wait=wait)
         )
 
     def explain(self, model: Config = None, **lineage: Unpack[Lineage]) -> Object:
@@ -278,7 +161,7 @@ class Client:
         **facts: Unpack[CheckpointFacts],
     ) -> Checkpoint:
         body = {"uri": uri_of(uri), "claim": claim, "from": resumed_from, **facts}
-        return cast(Checkpoint, self._post(_path("/v1/runs/{}/checkpoints", run), body))
+        return cast(Checkpoint, self._post(path_of("/v1/runs/{}/checkpoints", run), body))
 
     def checkpoints(
         self, *, run: str | None = None, model: str | None = None
@@ -289,11 +172,11 @@ class Client:
         return self._list(path, run or model or "")
 
     def checkpoint(self, id: str) -> Checkpoint:
-        return cast(Checkpoint, self.call("GET", _path("/v1/checkpoints/{}", id)))
+        return cast(Checkpoint, self.call("GET", path_of("/v1/checkpoints/{}", id)))
 
     def correct_checkpoint(self, id: str, **changes: Unpack[CheckpointCorrections]) -> Checkpoint:
-        path = _path("/v1/checkpoints/{}", id)
-        return cast(Checkpoint, self.call("PATCH", path, _given(changes)))
+        path = path_of("/v1/checkpoints/{}", id)
+        return cast(Checkpoint, self.call("PATCH", path, given(changes)))
 
     def report_missing(
         self,
@@ -305,22 +188,22 @@ class Client:
         layout: str | None = None,
     ) -> Next:
         body = {"run": run, "claim": _claim(holder, ttl), "layout": layout}
-        return cast(Next, self._post(_path("/v1/checkpoints/{}/missing", checkpoint), body))
+        return cast(Next, self._post(path_of("/v1/checkpoints/{}/missing", checkpoint), body))
 
     def record_output(
         self, node: str, uri: AnyPath, *, claim: str | None = None, **facts: Unpack[Facts]
     ) -> Output:
         body = {"uri": uri_of(uri), "claim": claim, **facts}
-        return cast(Output, self._post(_path("/v1/nodes/{}/outputs", node), body))
+        return cast(Output, self._post(path_of("/v1/nodes/{}/outputs", node), body))
 
     def outputs(self, node: str) -> Iterator[Output]:
         return self._list("/v1/nodes/{}/outputs", node)
 
     def output(self, id: str) -> Output:
-        return cast(Output, self.call("GET", _path("/v1/outputs/{}", id)))
+        return cast(Output, self.call("GET", path_of("/v1/outputs/{}", id)))
 
     def correct_output(self, id: str, **changes: Unpack[Corrections]) -> Output:
-        return cast(Output, self.call("PATCH", _path("/v1/outputs/{}", id), _given(changes)))
+        return cast(Output, self.call("PATCH", path_of("/v1/outputs/{}", id), given(changes)))
 
     # Claims
 
@@ -334,12 +217,12 @@ class Client:
         layout: str | None = None,
     ) -> Next:
         body = {"holder": holder, "ttl": ttl, "wait": wait, "layout": layout}
-        return cast(Next, self._post(_path("/v1/nodes/{}/claims", node), body))
+        return cast(Next, self._post(path_of("/v1/nodes/{}/claims", node), body))
 
     def heartbeat(
         self, claim: str, *, ttl: float | None = None, timeout: float | None = None
     ) -> Claim:
-        path = _path("/v1/claims/{}/heartbeat", claim)
+        path = path_of("/v1/claims/{}/heartbeat", claim)
         return cast(Claim, self._post(path, {"ttl": ttl}, timeout))
 
     def end(
@@ -351,13 +234,13 @@ class Client:
         timeout: float | None = None,
     ) -> Claim:
         body = {"outcome": outcome, "detail": detail}
-        return cast(Claim, self._post(_path("/v1/claims/{}/end", claim), body, timeout))
+        return cast(Claim, self._post(path_of("/v1/claims/{}/end", claim), body, timeout))
 
     def attempts(self, node: str | None = None, *, live: bool = False) -> Iterator[Claim]:
         return self._list("/v1/claims", node=node, live=live or None)
 
     def attempt(self, claim: str) -> Claim:
-        return cast(Claim, self.call("GET", _path("/v1/claims/{}", claim)))
+        return cast(Claim, self.call("GET", path_of("/v1/claims/{}", claim)))
 
     # Nodes
 
@@ -374,16 +257,15 @@ class Client:
         more = {"profile": profile, "fingerprints": fingerprints}
         return cast(Node, self._post("/v1/nodes", body | more))
 
-    def nodes(
-        self, kind: str | None = None, *, facet: str | None = None, fingerprint: str | None = None
-    ) -> Iterator[Node]:
-        return self._list("/v1/nodes", kind=kind, facet=facet, fingerprint=fingerprint)
+    def search(self, *where: str, **filters: str | list[str] | None) -> Iterator[Node]:
+        """As in `search("lr<1e-3", kind="model", tag=["a", "b"])`. docs/search.md has the rest."""
+        return self._list("/v1/nodes", **{"where": where} | filters)
 
     def node(self, id: str) -> Node:
-        return cast(Node, self.call("GET", _path("/v1/nodes/{}", id)))
+        return cast(Node, self.call("GET", path_of("/v1/nodes/{}", id)))
 
     def preimage(self, id: str) -> bytes:
-        return self._send("GET", _path("/v1/nodes/{}/preimage", id), None)
+        return self._send("GET", path_of("/v1/nodes/{}/preimage", id), None)
 
     def ancestors(
         self, id: str, *, kind: str | None = None, depth: int | None = None
@@ -396,10 +278,10 @@ class Client:
         return self._list("/v1/nodes/{}/descendants", id, kind=kind, depth=depth)
 
     def add_fingerprints(self, id: str, fingerprints: Mapping[str, Any]) -> Node:
-        return cast(Node, self.call("POST", _path("/v1/nodes/{}/fingerprints", id), fingerprints))
+        return cast(Node, self.call("POST", path_of("/v1/nodes/{}/fingerprints", id), fingerprints))
 
     def fingerprint(self, scheme: str, request: Mapping[str, Any]) -> Object:
-        return cast(Object, self.call("POST", _path("/v1/fingerprints/{}", scheme), request))
+        return cast(Object, self.call("POST", path_of("/v1/fingerprints/{}", scheme), request))
 
     # Profiles
 
@@ -407,19 +289,21 @@ class Client:
         return self._list("/v1/profiles")
 
     def profile(self, name: str) -> Object:
-        return cast(Object, self.call("GET", _path("/v1/profiles/{}", name)))
+        return cast(Object, self.call("GET", path_of("/v1/profiles/{}", name)))
 
     def put_profile(self, name: str, document: Config) -> Object:
-        return cast(Object, self.call("PUT", _path("/v1/profiles/{}", name), self.config(document)))
+        return cast(
+            Object, self.call("PUT", path_of("/v1/profiles/{}", name), self.config(document))
+        )
 
     def preview_profile(self, name: str, draft: Config, *, of: str | None = None) -> Object:
-        path = _path("/v1/profiles/{}/preview", name, of=of)
+        path = path_of("/v1/profiles/{}/preview", name, of=of)
         return cast(Object, self.call("POST", path, self.config(draft)))
 
     # Invalidation and clean-up
 
     def invalidate(self, node: str, reason: str) -> Invalidation:
-        path = _path("/v1/nodes/{}/invalidate", node)
+        path = path_of("/v1/nodes/{}/invalidate", node)
         return cast(Invalidation, self._post(path, {"reason": reason}))
 
     def preview_invalidation(self, node: str) -> Object:
@@ -429,13 +313,60 @@ class Client:
         return self._list("/v1/invalidations")
 
     def undo_invalidation(self, id: str) -> Invalidation:
-        return cast(Invalidation, self.call("POST", _path("/v1/invalidations/{}/undo", id)))
+        return cast(Invalidation, self.call("POST", path_of("/v1/invalidations/{}/undo", id)))
 
     def cleanup_plan(self, under: str | None = None) -> Object:
         return self._report("/v1/cleanup", under=under)
 
     def confirm_deleted(self, ids: Iterable[str]) -> Object:
         return cast(Object, self._post("/v1/cleanup", {"deleted": list(ids)}))
+
+    # Sharing: docs/team.md
+
+    def create_token(self, name: str, role: str, *, expires_in: float | None = None) -> Object:
+        body = {"name": name, "role": role, "expires_in": expires_in}
+        return cast(Object, self._post("/v1/tokens", body))
+
+    def tokens(self) -> Iterator[Object]:
+        return self._list("/v1/tokens")
+
+    def expire_token(self, name: str, expires_in: float) -> Object:
+        path = path_of("/v1/tokens/{}", name)
+        return cast(Object, self.call("PATCH", path, {"expires_in": expires_in}))
+
+    def revoke_token(self, name: str) -> Object:
+        return cast(Object, self.call("DELETE", path_of("/v1/tokens/{}", name)))
+
+    def whoami(self) -> Object:
+        return cast(Object, self.call("GET", "/v1/whoami"))
+
+    def set_name(self, name: str, id: str, *, expect: str | None = None) -> Object:
+        path = path_of("/v1/names/{}", name)
+        return cast(Object, self.call("PUT", path, given({"id": id, "expect": expect})))
+
+    def name(self, name: str) -> Object:
+        return cast(Object, self.call("GET", path_of("/v1/names/{}", name)))
+
+    def names(self, prefix: str | None = None) -> Iterator[Object]:
+        return self._list("/v1/names", prefix=prefix)
+
+    def remove_name(self, name: str) -> Object:
+        return cast(Object, self.call("DELETE", path_of("/v1/names/{}", name)))
+
+    def annotate(
+        self,
+        node: str,
+        *,
+        add_tags: list[str] | None = None,
+        remove_tags: list[str] | None = None,
+        note: str | None = None,
+    ) -> Node:
+        body = given({"add_tags": add_tags, "remove_tags": remove_tags, "note": note})
+        return cast(Node, self.call("PATCH", path_of("/v1/nodes/{}", node), body))
+
+    def events(self, *, wait: float | None = None, **query: str | int | None) -> Object:
+        """One page of the history. Its `cursor` is where to go on from."""
+        return cast(Object, self.call("GET", path_of("/v1/events", wait=wait, **query), wait=wait))
 
     # Health
 

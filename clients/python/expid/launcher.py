@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Required, Self, TypedDict, Unpack
 
+from .calls import Config
 from .claims import Lease, default_holder
-from .client import CheckpointFacts, Client, Config, Facts, uri_of
+from .client import CheckpointFacts, Client, Facts, uri_of
 from .configs import add_fields
 from .content import AnyPath, Code, code_id
 from .errors import Busy, ConfigError, Error

@@ -15,7 +15,8 @@ from lightning.pytorch.utilities import CombinedLoader
 from lightning.pytorch.utilities.seed import isolate_rng
 
 from . import tensors
-from .client import Client, Config
+from .calls import Config
+from .client import Client
 from .configs import add_fields, dotted
 from .errors import ConfigError
 from .launcher import Options, Run, is_present

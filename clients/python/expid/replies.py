@@ -52,6 +52,7 @@ class Checkpoint(Stored, _From):
     resumable: bool
     final: bool
     layout: str | None
+    names: NotRequired[list[str]]
 
 
 class Claim(_From):
@@ -98,6 +99,7 @@ class Registration(Identity):
 
     outputs: dict[str, Output | None]
     next: Next | Any
+    names: NotRequired[Object]
 
 
 class Node(TypedDict):
@@ -112,6 +114,13 @@ class Node(TypedDict):
     facets: NotRequired[dict[str, str] | None]
     fingerprints: NotRequired[dict[str, list[str]]]
     invalidation: NotRequired[Object | None]
+    names: NotRequired[list[str]]
+    tags: NotRequired[list[str]]
+    note: NotRequired[str | None]
+    # In the results of a search.
+    state: NotRequired[str]
+    model: NotRequired[str]
+    checkpoint: NotRequired[Checkpoint]
 
 
 class Plan(TypedDict):

@@ -18,7 +18,8 @@ from accelerate.utils import broadcast_object_list
 from transformers import trainer_callback, trainer_utils
 
 from . import tensors
-from .client import Client, Config
+from .calls import Config
+from .client import Client
 from .configs import add_fields, plain
 from .errors import ConfigError
 from .launcher import Options, Run, is_present

@@ -8,12 +8,12 @@ import pytest
 import expid
 
 
-def test_every_route_has_a_method(client):
-    source = Path(expid.client.__file__).read_text()
-    paths = client.call("GET", "/openapi.json")["paths"].keys() - {"/openapi.json"}
-    patterns = {re.sub(r"\{\w+\}", "{}", path) for path in paths}
-    lacking = {pattern for pattern in patterns if f'"{pattern}"' not in source}
-    assert not lacking
+def test_every_documented_call_has_a_method():
+    source = "".join(Path(m.__file__).read_text() for m in (expid.client, expid.calls))
+    page = (Path(__file__).parents[3] / "docs/api.md").read_text()
+    paths = {re.sub(r"\{\w+\}", "{}", path) for path in re.findall(r"/v1/[\w/{}]+", page)}
+    assert len(paths) > 20
+    assert {path for path in paths if f'"{path}"' not in source} == set()
 
 
 def test_a_sweep_an_invalidation_and_a_clean_up(client, corpus):
@@ -62,7 +62,7 @@ def test_nodes_and_explanations(client, corpus):
     assert json.loads(client.preimage(node["id"]))["config"] == {"set": "a"}
     assert [n["id"] for n in client.ancestors(node["id"], depth=1)] == [ids["model"]]
     client.add_fingerprints(node["id"], {"mine": corpus})
-    assert [n["id"] for n in client.nodes(fingerprint=f"mine:{corpus}")] == [node["id"]]
+    assert [n["id"] for n in client.search(fingerprint=f"mine:{corpus}")] == [node["id"]]
     output = client.record_output(node["id"], f"s3://b/{corpus}", metrics={"bleu": 1})
     assert client.correct_output(output["id"], pinned=True) == client.output(output["id"])
     assert [o["pinned"] for o in client.outputs(node["id"])] == [True]

@@ -128,9 +128,10 @@ static void others_wait_for_the_holder(void **state)
 
 static void a_graceful_exit_on_a_signal_is_not_done(void **state)
 {
+    static const char script[] = "trap 'echo saved; exit 0' TERM USR1;" PAUSE;
     (void)state;
     for (const int *number = (int[]){SIGTERM, SIGUSR1, 0}; *number; number++) {
-        struct test_process *process = RUN(SHELL("trap 'echo saved; exit 0' TERM USR1;" PAUSE));
+        struct test_process *process = RUN(SHELL(script));
         claim_of(process);
         kill(process->pid, *number);
         assert_exit(test_wait(process), 128 + *number);
@@ -141,9 +142,9 @@ static void a_graceful_exit_on_a_signal_is_not_done(void **state)
 
 static void a_signal_reaches_a_grandchild_which_has_time_to_save(void **state)
 {
+    static const char script[] = "(trap 'sleep 0.3; echo saved; exit' TERM;" PAUSE "); :";
     (void)state;
-    struct test_process *process =
-        RUN(SHELL("(trap 'sleep 0.3; echo saved; exit' TERM;" PAUSE "); :"));
+    struct test_process *process = RUN(SHELL(script));
     claim_of(process);
     kill(process->pid, SIGTERM);
     assert_exit(test_wait(process), 128 + SIGTERM);
@@ -161,9 +162,9 @@ static void the_command_dies_with_the_wrapper(void **state)
 
 static void a_lost_claim_stops_even_a_deaf_command(void **state)
 {
+    static const char script[] = "trap '' TERM;" PAUSE;
     (void)state;
-    struct test_process *process =
-        RUN("--ttl", "1", "--grace", "0.2", SHELL("trap '' TERM;" PAUSE));
+    struct test_process *process = RUN("--ttl", "1", "--grace", "0.2", SHELL(script));
     const char *run = text_at(claim_of(process), "/node");
     expect(ask(service, "POST /v1/nodes/%s/invalidate {'reason': 'a bug'}", run), 201,
            "{'reason': 'a bug'}");
@@ -190,6 +191,16 @@ static void a_restart_of_the_service_is_ridden_out(void **state)
     expect(claim_of(process), 200, "{'outcome': 'finished'}");
     assert_prints(RUN(SHELL(PAUSE)), "");
     test_stop(second);
+}
+
+static void a_dry_run_prints_the_request_that_is_run(void **state)
+{
+    (void)state;
+    put("a.yaml", "epochs: 2\nlimit_train_batches: 1.0");
+    const struct test_process *dry = test_wait(RUN("--dry", "a.yaml", "--", "echo", "{run}"));
+    const struct answer *planned = ask(service, "POST /v1/ids %s", dry->out);
+    assert_prints(RUN("a.yaml", "--", "echo", "{run}"),
+                  test_quoted("%s\n", text_at(planned, "/ids/run")));
 }
 
 static void mistakes_are_named(void **state)
@@ -245,6 +256,7 @@ int test_run(void)
         TEST(the_command_dies_with_the_wrapper),
         TEST(a_lost_claim_stops_even_a_deaf_command),
         TEST(a_restart_of_the_service_is_ridden_out),
+        TEST(a_dry_run_prints_the_request_that_is_run),
         TEST(mistakes_are_named),
     };
     return cmocka_run_group_tests(tests, start_service, stop_service);

@@ -48,7 +48,12 @@ def methods(kind: type) -> Iterator[types.FunctionType]:
             yield inspect.unwrap(member)
 
 
-def names_in(function: types.FunctionType) -> set[str]:
+def assigned_attributes(kind: type) -> set[str]:
+    steps = (step for method in methods(kind) for step in dis.get_instructions(method))
+    return {step.argval for step in steps if step.opname == "STORE_ATTR"}
+
+
+def _names_in(function: types.FunctionType) -> set[str]:
     names = {function.__name__}
     for block in _blocks(function.__code__):
         names.update(block.co_names, block.co_varnames)
@@ -89,7 +94,7 @@ class Reading:
             if function in seen:
                 continue
             seen.add(function)
-            self.names |= names_in(function)
+            self.names |= _names_in(function)
             for name, value in _variables(function):
                 is_global = name not in function.__code__.co_freevars
                 if isinstance(value, types.ModuleType) or name == "__class__":

@@ -1,5 +1,6 @@
 """Digests of tensors and of PyTorch models."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ import torch
 
 from .configs import dotted
 from .errors import ConfigError
+from .sources import is_own
 
 # Where the model was loaded from, and what is set anew when training begins.
 _INCIDENTAL = {"name_or_path", "training", "gradient_checkpointing"}
@@ -32,22 +34,31 @@ def tensor_digest(tensor: torch.Tensor, place: str) -> str:
     return digest([str(tensor.dtype), list(tensor.shape), content])
 
 
-def _is_setting(value: object) -> bool:
+def _setting(value: Any, place: str) -> Any:
+    """None for what is no plain setting, such as a reference to the model's config."""
     if isinstance(value, (tuple, list)):
-        return all(map(_is_setting, value))
-    return isinstance(value, (str, int, float)) or hasattr(value, "__qualname__")
+        return [_setting(item, place) for item in value]
+    if isinstance(value, torch.Tensor):
+        return tensor_digest(value, place)
+    if isinstance(value, functools.partial):
+        return _setting([value.func, value.args, list(value.keywords.items())], place)
+    if hasattr(value, "__qualname__"):
+        return dotted(value)
+    return value if isinstance(value, (str, int, float)) else None
 
 
 def layers(model: torch.nn.Module) -> list[Any]:
-    """Each layer's class and plain settings, such as a dropout's rate."""
+    """Each layer's class, hooks and plain settings, such as a dropout's rate."""
     found = []
     for name, layer in model.named_modules():
+        kind = type(layer)
         settings = {
-            key: json.dumps(value, default=dotted)
+            key: _setting(value, f"{name}.{key}")
             for key, value in vars(layer).items()
-            if not key.startswith("_") and key not in _INCIDENTAL and _is_setting(value)
+            if key not in _INCIDENTAL and (is_own(kind.__module__) or not key.startswith("_"))
         }
-        found.append([name, dotted(type(layer)), settings])
+        hooks = [*layer._forward_pre_hooks.values(), *layer._forward_hooks.values()]
+        found.append([name, dotted(kind), settings, _setting(hooks, name)])
     return found
 
 

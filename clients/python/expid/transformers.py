@@ -25,7 +25,7 @@ from .errors import ConfigError
 from .launcher import Options, Run, is_present
 from .objects import Observer, length, present, warn_of_near_miss
 from .ranks import Ranks
-from .sources import methods, names_in
+from .sources import assigned_attributes, is_own
 
 log = logging.getLogger("expid")
 
@@ -86,12 +86,11 @@ def _model_config(trainer: Any, observer: Observer) -> dict[str, Any]:
     return config
 
 
-def _subclass(trainer: Any, observer: Observer) -> dict[str, Any] | None:
-    if type(trainer) is transformers.Trainer and not callable(vars(trainer).get("compute_loss")):
-        return None
-    stock = {name for method in methods(transformers.Trainer) for name in names_in(method)}
-    replaced = {name for name in vars(trainer) if callable(getattr(transformers.Trainer, name, 0))}
-    return observer.instance(trainer, "trainer", without=stock - replaced)
+def _own_parts(value: Any, base: type, observer: Observer, place: str) -> dict[str, Any] | None:
+    """What a subclass, or an assignment, has added to an instance of `base`."""
+    stock = {name for kind in base.__mro__ for name in assigned_attributes(kind)}
+    described = observer.instance(value, place, without=stock | vars(torch.nn.Module()).keys())
+    return described if type(value) is not base or described["init_args"] else None
 
 
 def _callbacks(trainer: Any, observer: Observer) -> list[Any]:
@@ -120,13 +119,15 @@ def _launcher_settings(trainer: Any) -> dict[str, Any]:
 def _objects(trainer: Any, observer: Observer) -> dict[str, Any]:
     """What was passed to the Trainer besides its arguments. Empty for a plain Trainer."""
     args, model = trainer.args, trainer.model
-    is_stock_collator = trainer.data_collator is transformers.default_data_collator
+    padding = transformers.DataCollatorWithPadding(trainer.processing_class)
+    is_stock_collator = trainer.data_collator in (transformers.default_data_collator, padding)
     is_steered = args.metric_for_best_model is not None
     passed = {
         "optimizer_cls_and_kwargs": trainer.optimizer_cls_and_kwargs,
         "lr_scheduler": trainer.lr_scheduler,
         "data_collator": None if is_stock_collator else trainer.data_collator,
         "compute_loss_func": trainer.compute_loss_func,
+        "loss_function": vars(model).get("_loss_function"),
         "compute_metrics": trainer.compute_metrics if is_steered else None,
         "preprocess_logits": trainer.preprocess_logits_for_metrics if is_steered else None,
         "peft": {name: _peft(c) for name, c in getattr(model, "peft_config", {}).items()} or None,
@@ -134,7 +135,9 @@ def _objects(trainer: Any, observer: Observer) -> dict[str, Any]:
         "eval_subset": _subset(trainer.eval_dataset) if is_steered else None,
     } | _launcher_settings(trainer)
     objects = {name: observer.describe(value, name) for name, value in passed.items()}
-    objects["trainer"] = _subclass(trainer, observer)
+    objects["trainer"] = _own_parts(trainer, transformers.Trainer, observer, "trainer")
+    if isinstance(model, transformers.PreTrainedModel) and is_own(type(model).__module__):
+        objects["model"] = _own_parts(model, transformers.PreTrainedModel, observer, "model")
     objects["callbacks"] = _callbacks(trainer, observer)
     objects["frozen"] = tensors.frozen(model)
     if trainer.optimizer is not None:
@@ -169,7 +172,8 @@ def describe(
     model: Any = trainer.model
     known: dict[str, object] = {"trainer": trainer, "model": model, "args": trainer.args}
     known |= {"train_dataset": trainer.train_dataset, "eval_dataset": trainer.eval_dataset}
-    observer = Observer(known, ignore, [transformers.Trainer, transformers.TrainerCallback])
+    bases = [transformers.Trainer, transformers.TrainerCallback, transformers.PreTrainedModel]
+    observer = Observer(known, ignore, bases)
     is_evaluated = trainer.args.eval_strategy != "no"
     return present(
         {

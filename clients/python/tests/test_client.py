@@ -78,3 +78,21 @@ def test_profiles(client):
     assert client.preview_profile("ours", document)["refused"] == 0
     assert client.put_profile("ours", document) == client.profile("ours")
     assert {"ours", "default"} <= {profile["name"] for profile in client.profiles()}
+
+
+def test_search_names_tokens_and_history(client, corpus):
+    ids = [client.register({"lr": lr}, corpus=corpus)["ids"] for lr in (1, 2, 3)]
+    found = client.search("lr>1", "lr<3", kind="model", under=ids[0]["corpus"])
+    assert [node["id"] for node in found] == [ids[1]["model"]]
+
+    cursor = client.events(order="newest", limit=1)["cursor"]
+    with expid.Client(token=client.create_token("ci", "writer")["token"]) as writer:
+        assert writer.whoami()["name"] == "ci"
+        assert writer.set_name("best", ids[0]["model"]) == client.name("best")
+        assert writer.annotate("best", add_tags=["good"])["tags"] == ["good"]
+    assert [name["name"] for name in client.names("be")] == ["best"]
+    assert client.remove_name("best")["id"] == ids[0]["model"]
+    assert client.expire_token("ci", 60)["expires"]
+    assert client.revoke_token("ci")["revoked"]
+    assert not any(token["live"] for token in client.tokens() if token["name"] == "ci")
+    assert client.events(cursor=cursor, wait=5)["items"][0]["action"] == "token.made"

@@ -144,7 +144,13 @@ def test_early_stopping_across_an_interruption(corpus, client):
 class Weighted(transformers.Trainer):
     def __init__(self, weight=1.0, **parts):
         super().__init__(**parts)
-        self._weight = weight
+        self.weights = weight  # a name that the Trainer's own code has too
+
+
+class Smoothed(transformers.GPT2LMHeadModel):
+    def __init__(self, smoothing):
+        super().__init__(tiny.model().config)
+        self.smoothing = smoothing
 
 
 class Decay(transformers.TrainerCallback):
@@ -187,6 +193,11 @@ def variants():
         edited(lambda model: model.transformer.wpe.requires_grad_(False)),
         edited(lambda model: setattr(model.transformer.drop, "p", 0.5)),
         edited(lambda model: setattr(model.config, "n_inner", 3)),
+        edited(lambda model: setattr(model, "loss_function", torch.sum)),
+        edited(lambda model: setattr(model.lm_head, "scale", torch.ones(2))),
+        edited(lambda model: model.lm_head.register_forward_hook(print)),
+        {"model": Smoothed(0.1)},
+        {"model": Smoothed(0.2)},
         adapted({"a", "b"}),
         adapted({"a"}),
         optimized(0.1),

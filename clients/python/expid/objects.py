@@ -4,6 +4,7 @@ A description is the same in every process that builds the same objects. What ca
 is refused by name. Something that varies without need causes a miss, never a false hit.
 """
 
+import dataclasses
 import functools
 import hashlib
 import io
@@ -28,7 +29,8 @@ log = logging.getLogger("expid")
 
 _MOST_VALUES = 2_000_000
 _LONGEST_SHOWN = 4096
-_INERT = (io.IOBase, logging.Logger, types.ModuleType, type(threading.Lock()), Client, Run)
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_INERT = (io.IOBase, logging.Logger, types.ModuleType, Client, Run, *_LOCKS)
 _MAY_BE_SECRET = re.compile(r"(token|secret|key|auth|url|hook|pass)[^/]*\Z", re.IGNORECASE)
 # Code that names one of these may train differently under another budget.
 _BUDGET_NAMES = {
@@ -131,6 +133,10 @@ class Observer(Converter):
             return tensors.digest([value.get_vocab(), value.special_tokens_map, shape])
         if hasattr(type(value), "to_diff_dict"):  # a config of Transformers, without its path
             return self.convert(value.to_diff_dict(), place)
+        if isinstance(value, re.Pattern):
+            return self.convert([value.pattern, value.flags], place)
+        if dataclasses.is_dataclass(value) and callable(value):  # a collator: its code matters too
+            return self.other(value, place)
         return super().compound(value, place, declared)
 
     def _dataset(self, dataset: Any, place: str) -> dict[str, Any]:
@@ -181,7 +187,7 @@ class Observer(Converter):
         self.reads_budget |= bool(reading.names & _BUDGET_NAMES)
         variables = {
             name: self.describe(value, below(place, name))
-            for name, value in reading.variables().items()
+            for name, value in reading.variables.items()
         }
         variables = {name: value for name, value in variables.items() if value is not None}
         return {"variables": variables} if variables else {}

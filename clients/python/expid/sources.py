@@ -6,13 +6,11 @@ import dataclasses
 import dis
 import functools
 import inspect
+import itertools
 import sys
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-# With one of these, code can reach settings that it does not name.
-_INDIRECT = {"vars", "asdict", "getattr", "__dict__"}
 
 
 def _blocks(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -82,12 +80,28 @@ def _variables(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
                 yield step.argval, function.__globals__[step.argval]
 
 
+def _part_read(function: types.FunctionType, name: str, value: Any) -> dict[str, Any]:
+    """Of a script's parsed options, only those read: the rest hold the budget and paths."""
+    if not (isinstance(value, argparse.Namespace) or dataclasses.is_dataclass(value)):
+        return {name: value}
+    uses = [
+        following
+        for block in _blocks(function.__code__)
+        for step, following in itertools.pairwise(dis.get_instructions(block))
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval == name
+    ]
+    options = getattr(value, "__dict__", {})
+    if all(use.opname == "LOAD_ATTR" and use.argval in options for use in uses):
+        return {f"{name}.{use.argval}": options[use.argval] for use in uses}
+    return {name: value}
+
+
 class Reading:
     """Follows functions into the user's other functions and classes that they name."""
 
     def __init__(self, functions: Iterable[types.FunctionType]) -> None:
         self.names: set[str] = set()
-        self._variables: dict[str, Any] = {}
+        self.variables: dict[str, Any] = {}
         pending, seen = list(functions), set()
         while pending:
             function = pending.pop()
@@ -96,7 +110,6 @@ class Reading:
             seen.add(function)
             self.names |= _names_in(function)
             for name, value in _variables(function):
-                is_global = name not in function.__code__.co_freevars
                 if isinstance(value, types.ModuleType) or name == "__class__":
                     continue
                 if isinstance(value, type) and is_own(value.__module__):
@@ -104,16 +117,11 @@ class Reading:
                 elif isinstance(value, types.FunctionType) and is_own(value.__module__):
                     pending.append(value)
                 # A function or class under its own name is code. Under another, it is a choice.
+                is_global = name not in function.__code__.co_freevars
                 if not (is_global and getattr(value, "__name__", None) == name):
-                    while self._variables.setdefault(name, value) is not value:
-                        name += "'"
+                    self._add(_part_read(function, name, value))
 
-    def variables(self) -> dict[str, Any]:
-        """Of a script's parsed options, only those that are named: the rest hold its budget."""
-        found = dict(self._variables)
-        for name, value in found.items():
-            is_options = isinstance(value, argparse.Namespace) or dataclasses.is_dataclass(value)
-            if is_options and hasattr(value, "__dict__") and not self.names & _INDIRECT:
-                named = {key: item for key, item in vars(value).items() if key in self.names}
-                found[name] = named or value
-        return found
+    def _add(self, variables: dict[str, Any]) -> None:
+        for name, value in variables.items():
+            while self.variables.setdefault(name, value) is not value:
+                name += "'"

@@ -57,7 +57,7 @@ def test_lists_go_past_a_page(client, corpus):
 
 
 def test_nodes_and_explanations(client, corpus):
-    ids = client.register({"lr": 1, "epochs": 1}, corpus=corpus)["ids"]
+    ids = client.register({"lr": 1, "name": corpus}, corpus=corpus)["ids"]
     node = client.create_node("evaluation", {"set": "a"}, parents={"model": ids["model"]})
     assert json.loads(client.preimage(node["id"]))["config"] == {"set": "a"}
     assert [n["id"] for n in client.ancestors(node["id"], depth=1)] == [ids["model"]]
@@ -67,7 +67,7 @@ def test_nodes_and_explanations(client, corpus):
     assert client.correct_output(output["id"], pinned=True) == client.output(output["id"])
     assert [o["pinned"] for o in client.outputs(node["id"])] == [True]
 
-    other = {"lr": 2, "epochs": 1}
+    other = {"lr": 2, "name": corpus}
     assert client.explain(other, corpus=corpus)["nearest"][0]["id"] == ids["model"]
     changes = client.diff(ids["run"], client.experiment(other, corpus=corpus))["changes"]
     assert [change["pointer"] for change in changes] == ["/model/lr"]

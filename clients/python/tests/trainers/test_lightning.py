@@ -39,7 +39,7 @@ def test_ten_epochs_and_then_twenty(corpus, schedule):
     run, model = fit(corpus, 10, net)
     assert (run.action, model.steps, run.result["epoch"]) == ("start", 40, 10)
     run, extended = fit(corpus, 20, net)
-    assert (run.action, extended.steps) == ("resume", 40)
+    assert (run.action, extended.steps) == ("resume", 40), run.next
     assert same(extended, fit(None, 20, net)[1])
     run, again = fit(corpus, 20, net)
     assert (run.action, again.steps) == ("done", 0)

@@ -13,7 +13,7 @@ torch.set_num_threads(1)
 class Net(pl.LightningModule):
     def __init__(self, schedule=None, rate=0.01, dropout=0.2):
         super().__init__()
-        self.schedule, self.rate = schedule, rate
+        self.recipe, self.rate = schedule, rate
         self.steps = 0
         layers = [torch.nn.Linear(4, 8), torch.nn.Dropout(dropout), torch.nn.Linear(8, 1)]
         self.layers = torch.nn.Sequential(*layers)
@@ -27,9 +27,9 @@ class Net(pl.LightningModule):
 
     def configure_optimizers(self):
         optimizer = torch.optim.Adam(self.parameters(), self.rate)
-        if not self.schedule:
+        if not self.recipe:
             return optimizer
-        scheduler = {"scheduler": self.schedule(optimizer, self), "monitor": "val_loss"}
+        scheduler = {"scheduler": self.recipe(optimizer, self), "monitor": "val_loss"}
         return {"optimizer": optimizer, "lr_scheduler": scheduler}
 
 

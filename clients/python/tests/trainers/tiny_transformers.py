@@ -68,6 +68,8 @@ def hang(control):
 
 
 if __name__ == "__main__":
+    # With several CPU ranks the Trainer loads its optimizer onto "cpu:0", which torch.load lacks.
+    torch.serialization.register_package(0, lambda _: None, lambda data, _: data)
     made = trainer(int(sys.argv[2]), save_steps=3)
     run, count = train(made, sys.argv[1], Steps(*map(int, sys.argv[3:]), action=hang), ttl=2)
     report = (run.action, count, made.model.state_dict())

@@ -129,7 +129,7 @@ static bool ask_for_the_rest(const struct adoption *adoption,
            error_set(err, ERROR_INPUT,
                      "the directory does not show all that counts. Give%s\nor give %s. That is the "
                      "only way if layers were frozen, or the Trainer had a subclass, optimizer, "
-                     "collator or callback of your own",
+                     "collator, callback or dataset with settings of your own",
                      buffer_text(&wanted), advice);
 }
 

@@ -20,7 +20,7 @@ from .client import Client
 from .configs import add_fields, dotted
 from .errors import ConfigError
 from .launcher import Options, Run, is_present
-from .objects import Observer, length, present, warn_of_near_miss
+from .objects import Observer, present, warn_of_near_miss
 from .ranks import Ranks
 
 _TRAINER_SETTINGS = (
@@ -80,15 +80,13 @@ def _loaders(source: Any) -> list[Any]:
 def _loader(loader: Any, observer: Observer, place: str) -> Any:
     if not isinstance(loader, torch.utils.data.DataLoader):
         return observer.describe(loader, place)
-    data = loader.dataset
-    is_dataset = isinstance(data, torch.utils.data.Dataset)
+    data = observer.sized_dataset(loader.dataset, f"{place}/dataset")
+    observer.know(loader.dataset, "dataset")
     names = ("collate_fn", "generator", "num_workers", "worker_init_fn")
     settings = {name: getattr(loader, name) for name in names}
-    settings["dataset"] = data if is_dataset else {"samples": length(data)}
-    settings["sampler"] = loader.batch_sampler or loader.sampler
-    if not is_dataset:
-        observer.know(data, "dataset")
-    return present({k: observer.describe(v, f"{place}/{k}") for k, v in settings.items()})
+    settings["sampler"] = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+    described = {name: observer.describe(v, f"{place}/{name}") for name, v in settings.items()}
+    return present(described) | {"dataset": data}
 
 
 def _scheduler(config: Any, observer: Observer) -> dict[str, Any]:

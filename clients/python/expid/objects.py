@@ -10,6 +10,7 @@ import hashlib
 import io
 import json
 import logging
+import os
 import re
 import threading
 import types
@@ -101,6 +102,30 @@ class Observer(Converter):
         described = {name: self.describe(value, place) for name, value in settings.items() if value}
         return {"class_path": dotted(type(optimizer)), "init_args": described}
 
+    def dataset(self, data: Any, place: str) -> dict[str, Any]:
+        """Its settings: which part of the corpus it holds, and in what form. No sample is read."""
+        if self.ignores(data):
+            return {}
+        if isinstance(data, dict):
+            return present({name: self.dataset(part, place) for name, part in data.items()})
+        settings: dict[str, Any] = {}
+        for name, value in getattr(data, "__dict__", {}).items():
+            inner = below(place, name)
+            if name == "indices" and value is not None:
+                settings[name] = tensors.tensor_digest(torch.as_tensor(value), inner)
+            elif name == "dataset" or _is_dataset(value):
+                settings[name] = self.sized_dataset(value, inner)
+            elif name == "datasets" and isinstance(value, list):
+                settings[name] = [self.sized_dataset(part, inner) for part in value]
+            elif isinstance(value, (str, int, float, os.PathLike)) or callable(value):
+                # The length counts anyway.
+                if not (type(value) is int and value == length(data)):
+                    settings[name] = self.describe(value, inner)
+        return settings
+
+    def sized_dataset(self, data: Any, place: str) -> dict[str, Any]:
+        return self.dataset(data, place) | {"samples": length(data)}
+
     def convert(self, value: Any, place: str, declared: object = None) -> Any:
         self._values += 1
         if self._values > _MOST_VALUES:
@@ -126,8 +151,8 @@ class Observer(Converter):
             return [tensors.layers(value)[0], tensors.weights_digest(value)]
         if isinstance(value, torch.optim.Optimizer):
             return dotted(type(value))
-        if isinstance(value, torch.utils.data.Dataset) or is_instance(value, "datasets", "Dataset"):
-            return self._dataset(value, place)
+        if _is_dataset(value):
+            return self.sized_dataset(value, place)
         if is_instance(value, "transformers.tokenization_utils_base", "PreTrainedTokenizerBase"):
             shape = [value.padding_side, value.truncation_side, value.model_max_length]
             return tensors.digest([value.get_vocab(), value.special_tokens_map, shape])
@@ -138,17 +163,6 @@ class Observer(Converter):
         if dataclasses.is_dataclass(value) and callable(value):  # a collator: its code matters too
             return self.other(value, place)
         return super().compound(value, place, declared)
-
-    def _dataset(self, dataset: Any, place: str) -> dict[str, Any]:
-        """Its content is the corpus, and its text is mostly paths."""
-        settings = {
-            name: value
-            for name, value in getattr(dataset, "__dict__", {}).items()
-            if isinstance(value, (int, float))
-            or "transform" in name
-            or name in ("dataset", "datasets", "indices", "split")
-        }
-        return {"samples": length(dataset)} | self.mapping(settings, place)
 
     def key(self, key: object, place: str) -> str:
         return key if isinstance(key, str) else json.dumps(self.convert(key, place), sort_keys=True)
@@ -195,6 +209,12 @@ class Observer(Converter):
 
 class _Plain:
     """The size of an object that has nothing but attributes."""
+
+
+def _is_dataset(value: object) -> bool:
+    return isinstance(value, torch.utils.data.Dataset) or is_instance(
+        value, "datasets", "Dataset", "IterableDataset"
+    )
 
 
 def _refusal(place: str, trouble: str) -> ConfigError:

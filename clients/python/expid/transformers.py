@@ -131,13 +131,14 @@ def _objects(trainer: Any, observer: Observer) -> dict[str, Any]:
         "compute_metrics": trainer.compute_metrics if is_steered else None,
         "preprocess_logits": trainer.preprocess_logits_for_metrics if is_steered else None,
         "peft": {name: _peft(c) for name, c in getattr(model, "peft_config", {}).items()} or None,
-        "train_subset": _subset(trainer.train_dataset),
-        "eval_subset": _subset(trainer.eval_dataset) if is_steered else None,
     } | _launcher_settings(trainer)
     objects = {name: observer.describe(value, name) for name, value in passed.items()}
     objects["trainer"] = _own_parts(trainer, transformers.Trainer, observer, "trainer")
     if isinstance(model, transformers.PreTrainedModel) and is_own(type(model).__module__):
         objects["model"] = _own_parts(model, transformers.PreTrainedModel, observer, "model")
+    objects["train_dataset"] = observer.dataset(trainer.train_dataset, "train_dataset")
+    if args.eval_strategy != "no":
+        objects["eval_dataset"] = observer.dataset(trainer.eval_dataset, "eval_dataset")
     objects["callbacks"] = _callbacks(trainer, observer)
     objects["frozen"] = tensors.frozen(model)
     if trainer.optimizer is not None:
@@ -150,13 +151,6 @@ def _objects(trainer: Any, observer: Observer) -> dict[str, Any]:
 def _peft(config: Any) -> dict[str, Any]:
     settings = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
     return settings | {"base_model_name_or_path": None}  # `base_model` says which
-
-
-def _subset(dataset: object) -> object:
-    """Two folds of one corpus have the same length."""
-    if not isinstance(dataset, torch.utils.data.Subset):
-        return None
-    return [tensors.digest([int(index) for index in dataset.indices]), _subset(dataset.dataset)]
 
 
 def _samples(dataset: object) -> object:

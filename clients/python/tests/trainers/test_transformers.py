@@ -153,6 +153,14 @@ class Smoothed(transformers.GPT2LMHeadModel):
         self.smoothing = smoothing
 
 
+class Fold(torch.utils.data.Dataset):
+    def __init__(self, file, block_size):
+        self.file, self.block_size = file, block_size
+
+    def __len__(self):
+        return tiny.SAMPLES
+
+
 class Decay(transformers.TrainerCallback):
     def on_step_begin(self, args, state, control, optimizer, **objects):
         optimizer.param_groups[0]["lr"] = 1 - state.global_step / state.max_steps
@@ -185,6 +193,9 @@ def variants():
         {"train_dataset": tiny.dataset(15)},
         {"train_dataset": torch.utils.data.Subset(tiny.dataset(32), range(16))},
         {"train_dataset": torch.utils.data.Subset(tiny.dataset(32), range(16, 32))},
+        {"train_dataset": Fold("1.txt", 8)},
+        {"train_dataset": Fold("2.txt", 8)},
+        {"train_dataset": Fold("2.txt", 4)},
         {"data_collator": lambda rows: rows},
         {"data_collator": lambda rows: rows[::-1]},
         {"callbacks": [transformers.EarlyStoppingCallback(1)]},

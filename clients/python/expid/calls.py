@@ -111,6 +111,8 @@ class Caller:
         file = Path(path)
         try:
             text = file.read_bytes()
+            if not text.strip():
+                raise ConfigError(f"{file} is empty")
             if file.suffix.lower() == ".toml":
                 return plain(tomllib.loads(text.decode("utf-8-sig")))
             media_type = _YAML if file.suffix.lower() in (".yaml", ".yml") else _JSON

@@ -370,6 +370,9 @@ class Client(Caller):
 
     # Health
 
+    def stats(self) -> Object:
+        return cast(Object, self.call("GET", "/v1/stats"))
+
     def health(self) -> Object:
         return cast(Object, self.call("GET", "/healthz"))
 

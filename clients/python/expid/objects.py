@@ -117,10 +117,10 @@ class Observer(Converter):
                 settings[name] = self.sized_dataset(value, inner)
             elif name == "datasets" and isinstance(value, list):
                 settings[name] = [self.sized_dataset(part, inner) for part in value]
+            elif type(value) is int and value == length(data):
+                continue  # the length counts anyway
             elif isinstance(value, (str, int, float, os.PathLike)) or callable(value):
-                # The length counts anyway.
-                if not (type(value) is int and value == length(data)):
-                    settings[name] = self.describe(value, inner)
+                settings[name] = self.describe(value, inner)
         return settings
 
     def sized_dataset(self, data: Any, place: str) -> dict[str, Any]:

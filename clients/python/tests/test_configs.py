@@ -140,6 +140,7 @@ def test_refusals_name_the_place(client, value, message):
         ("a.json", '{"a": 1, "a": 2}', "a.json: .*line 1"),
         ("a.yaml", "a: [1", "a.yaml: .*line"),
         ("a.toml", "a = ", "a.toml: "),
+        ("a.toml", "", "a.toml is empty"),
         ("a.yaml", "- 1", "a.yaml: a config must be a mapping"),
     ],
 )

@@ -105,27 +105,3 @@ bool nodes_below(struct call *call, struct error *err)
     return read_lineage_filter(call, &filter, &page, err) &&
            call_await(call, nodes_descendants(call->scope, &call->id, filter, page), list_reply);
 }
-
-bool nodes_search(struct call *call, struct error *err)
-{
-    struct node_filter filter = {.kind = request_argument(call->request, "kind"),
-                                 .facet = request_argument(call->request, "facet")};
-    struct id facet;
-    if (filter.facet && !id_parse(bytes_of(filter.facet), &facet))
-        return error_set(err, ERROR_INPUT,
-                         "'facet' must be a facet's hash: 64 lower-case hex digits");
-
-    const char *fingerprint = request_argument(call->request, "fingerprint");
-    if (fingerprint) {
-        const char *colon = strchr(fingerprint, ':');
-        if (!colon)
-            return error_set(err, ERROR_INPUT, "'fingerprint' must be SCHEME:VALUE");
-        filter.scheme =
-            scope_text(call->scratch, (struct bytes){fingerprint, (size_t)(colon - fingerprint)});
-        filter.fingerprint = colon + 1;
-    }
-
-    struct page page;
-    return list_open(call, write_node, &page, err) &&
-           call_await(call, nodes_list(call->scope, &filter, page), list_reply);
-}

@@ -47,25 +47,6 @@ struct job *nodes_descendants(struct scope *scope, const struct id *id,
     return walk(scope, &query, id, filter, page);
 }
 
-/* It is planned with its values, so the conditions that are not wanted fall away. */
-struct job *nodes_list(struct scope *scope, const struct node_filter *filter, struct page page)
-{
-    static const struct query query = {
-        LANE_SLOW,
-        "SELECT * FROM node_page(ARRAY("
-        "    SELECT seq FROM node WHERE seq > $5 AND ($1 IS NULL OR kind = $1)"
-        "    AND ($2 IS NULL OR id = ANY (ARRAY(SELECT id FROM model WHERE facets IS NOT NULL"
-        "        AND jsonb_path_query_array(facets, '$.*') @> jsonb_build_array($2))))"
-        "    AND ($3 IS NULL OR id = ANY (ARRAY("
-        "        SELECT node FROM fingerprint WHERE scheme = $3 AND value = $4)))"
-        "    ORDER BY seq LIMIT $6))",
-        {0}};
-    return job_new(scope, &query,
-                   PARAMS(param_text(filter->kind), param_text(filter->facet),
-                          param_text(filter->scheme), param_text(filter->fingerprint),
-                          PAGE_PARAMS(page)));
-}
-
 struct job *nodes_chain(struct scope *scope, const struct id *id)
 {
     static const struct query query = {

@@ -30,18 +30,10 @@ struct lineage_filter {
     double depth;     /* may be infinite */
 };
 
-struct node_filter {
-    const char *kind; /* each may be NULL */
-    const char *facet;
-    const char *scheme;
-    const char *fingerprint;
-};
-
 struct job *nodes_ancestors(struct scope *scope, const struct id *id, struct lineage_filter filter,
                             struct page page);
 struct job *nodes_descendants(struct scope *scope, const struct id *id,
                               struct lineage_filter filter, struct page page);
-struct job *nodes_list(struct scope *scope, const struct node_filter *filter, struct page page);
 
 /* The chain of one node; and the chains of the models that are probably closest to a model. */
 struct job *nodes_chain(struct scope *scope, const struct id *id);

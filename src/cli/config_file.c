@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "config/document.h"
-#include "config/proto/base64.h"
 #include "config/proto/proto.h"
 #include "config/tree.h"
 
@@ -34,10 +33,12 @@ bool config_file_load(struct scope *scope, const char *path, json_t **config, st
     struct bytes content;
     if (!file_read(&scratch, path, TREE_MAX_TEXT, &content, err))
         return false;
-    if (has_extension(path, binary_extensions))
-        content = bytes_of(scope_format(&scratch, PROTO_BINARY_PREFIX "%s",
-                                        base64_encode(&scratch, content).data));
-    *config = scope_json(scope, json_stringn(content.data, content.size));
+    if (content.size == 0)
+        return error_set(err, ERROR_INPUT, "%s is empty; for an empty message, give {} as JSON",
+                         path);
+    *config = scope_json(scope, has_extension(path, binary_extensions)
+                                    ? proto_binary_string(content)
+                                    : json_stringn(content.data, content.size));
     return *config ||
            error_set(err, ERROR_INPUT, "%s: invalid UTF-8; save the file as UTF-8", path);
 }

@@ -40,14 +40,32 @@ static void print_budget(struct scope *scope, const struct experiment *experimen
                schedules[budget.unit].reason);
 }
 
-static void print_experiment(struct scope *scope, const struct experiment *experiment)
+static bool print_nodes(struct scope *scope, const struct catalog *catalog, const json_t *requests,
+                        struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        struct node node;
+        const struct profile *profile;
+        if (!node_identify(scope, catalog, json_array_get(requests, i), &node, &profile, err))
+            return false;
+        print_line("%-13s %s", node.kind, id_hex(&node.id).text);
+    }
+    return true;
+}
+
+static bool print_experiment(struct scope *scope, const struct experiment *experiment,
+                             const struct catalog *catalog, const json_t *companions,
+                             struct error *err)
 {
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         if (experiment->nodes[stage])
             print_line("%-13s %s", stage_name(stage), id_hex(&experiment->nodes[stage]->id).text);
+    if (!print_nodes(scope, catalog, companions, err))
+        return false;
     if (experiment->nodes[STAGE_MODEL])
         print_budget(scope, experiment);
     print_warnings(experiment->warnings);
+    return true;
 }
 
 static void print_reply(struct scope *scope, const struct experiment *experiment)
@@ -63,18 +81,19 @@ static bool run(struct invocation *call, struct error *err)
 {
     const struct catalog *catalog;
     json_t *request;
+    json_t *companions;
     struct experiment experiment;
     if (!request_catalog(call, &catalog, err) ||
-        !request_load(call, call->operands[0], &request, err))
+        !request_load(call, call->operands[0], &request, err) ||
+        !request_companions(call, call->operands[0], request, &companions, err))
         return false;
     if (!experiment_identify(call->scope, catalog, request, false, &experiment, err)) {
         err->code = ERROR_INPUT;
         return false;
     }
-    if (option_flag(call, "json"))
-        print_reply(call->scope, &experiment);
-    else
-        print_experiment(call->scope, &experiment);
+    if (!option_flag(call, "json"))
+        return print_experiment(call->scope, &experiment, catalog, companions, err);
+    print_reply(call->scope, &experiment);
     return true;
 }
 
@@ -89,7 +108,8 @@ const struct command id_command = {
     .max_operands = 1,
     .summary = "Work out an experiment's IDs, with no server",
     .details = "FILE is a model config in JSON or YAML, or - for JSON on standard input.\n"
-               "Without one, only the corpus is identified.",
+               "A profile with a schema also reads .pbtxt, .pb or Lingvo's params.txt.\n"
+               "Without FILE, only the corpus is identified.",
     .example = "expid id --profile transformers --content-id \"$(expid hash data/)\" args.json",
     .options = {request_options, options},
     .run = run,

@@ -1,8 +1,13 @@
 #include "cli/request.h"
 
+#include "cli/config_file.h"
+#include "cli/profile_file.h"
 #include "config/document.h"
 #include "config/members.h"
 #include "config/tree.h"
+#include "identity/schema_request.h"
+
+#include <sys/stat.h>
 
 const struct command_option request_options[] = {
     {"profile", "NAME_OR_FILE", "the rules to read the config by (default: default)",
@@ -32,8 +37,10 @@ static const char *name_of(struct scope *scope, const char *profile)
 
 static bool load_mapping(struct scope *scope, const char *path, json_t **mapping, struct error *err)
 {
-    if (!document_load(scope, path, mapping, err))
+    if (!config_file_load(scope, path, mapping, err))
         return false;
+    if (config_file_needs_schema(path))
+        *mapping = scope_json(scope, json_pack("{s:O}", SCHEMA_MESSAGE, *mapping));
     return json_is_object(*mapping) ||
            error_set(err, ERROR_INPUT,
                      "%s: this is %s, but a config is a mapping of names to values; give the file "
@@ -91,6 +98,33 @@ static bool add_parents(const struct invocation *call, json_t *request, struct e
     return true;
 }
 
+/* Sets `profile` to NULL if only the service can know it. */
+static bool find_profile(const struct invocation *call, const json_t *request,
+                         const struct profile **profile, struct error *err)
+{
+    const char *name = member_text(request, "profile");
+    const struct catalog *catalog;
+    if (!request_catalog(call, &catalog, err))
+        return false;
+    *profile = catalog_find(catalog, name ? name : DEFAULT_PROFILE);
+    return true;
+}
+
+/* The service would do the same, but here an error can name the file. */
+static bool read_message(const struct invocation *call, const char *path, const char *member,
+                         json_t *request, struct error *err)
+{
+    const struct profile *profile = NULL;
+    if (path && config_file_needs_schema(path) && !find_profile(call, request, &profile, err))
+        return false;
+    json_t *part =
+        scope_json(call->scope, json_pack("{s:O*}", member, member_get(request, member)));
+    if (profile && !schema_apply(call->scope, profile, part, err))
+        return error_wrap(err, "%s", path);
+    json_object_update(request, part);
+    return true;
+}
+
 bool request_assemble(const struct invocation *call, const char *path, json_t **request,
                       struct error *err)
 {
@@ -107,7 +141,9 @@ bool request_assemble(const struct invocation *call, const char *path, json_t **
     if (profile && (option_flag(call, "profile") || !member_get(*request, "profile")) &&
         !put(*request, NULL, "profile", json_string(name_of(call->scope, profile)), err))
         return false;
-    return add_corpus(call, *request, err) && add_parents(call, *request, err);
+    return add_corpus(call, *request, err) && add_parents(call, *request, err) &&
+           read_message(call, option_text(call, "corpus"), "corpus", *request, err) &&
+           read_message(call, path, "model", *request, err);
 }
 
 bool request_load(const struct invocation *call, const char *path, json_t **request,
@@ -115,11 +151,44 @@ bool request_load(const struct invocation *call, const char *path, json_t **requ
 {
     if (!request_assemble(call, path, request, err))
         return false;
-    return member_get(*request, "corpus") ||
-           json_is_object(member_get(member_get(*request, "model"), "corpus")) ||
+    const json_t *model = member_get(*request, "model");
+    return member_get(*request, "corpus") || json_is_object(member_get(model, "corpus")) ||
+           json_is_string(model) || member_get(model, SCHEMA_MESSAGE) ||
            error_set(err, ERROR_INPUT,
                      "say which data this is for with --content-id: what 'expid hash DIR' prints, "
                      "or a version such as owner/name@commit");
+}
+
+/* Unlike a pipe, it can be read again. */
+static bool is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool request_companions(const struct invocation *call, const char *path, const json_t *request,
+                        json_t **nodes, struct error *err)
+{
+    const struct profile *profile;
+    json_t *file;
+    *nodes = scope_json(call->scope, json_array());
+    if (!path || !member_get(request, "profile") || option_flag(call, "request") ||
+        !is_regular(path))
+        return true;
+    if (!find_profile(call, request, &profile, err))
+        return false;
+    if (!profile)
+        return true;
+    if (!config_file_load(call->scope, path, &file, err))
+        return false;
+
+    json_t *companions = schema_companions(call->scope, profile, file);
+    const char *kind;
+    json_t *config;
+    json_object_foreach (companions, kind, config)
+        json_array_append_new(*nodes, json_pack("{s:s, s:O, s:s}", "kind", kind, "config", config,
+                                                "profile", profile_name(profile)));
+    return true;
 }
 
 static bool add_profile_file(struct scope *scope, const char *profile, json_t *documents,
@@ -128,7 +197,7 @@ static bool add_profile_file(struct scope *scope, const char *profile, json_t *d
     json_t *document;
     if (!profile || !is_file(profile))
         return true;
-    if (!document_load(scope, profile, &document, err))
+    if (!profile_file_load(scope, profile, &document, err))
         return false;
     json_object_set_nocheck(documents, name_of(scope, profile), document);
     return true;

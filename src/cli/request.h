@@ -19,6 +19,13 @@ bool request_load(const struct invocation *call, const char *path, json_t **requ
 bool request_assemble(const struct invocation *call, const char *path, json_t **request,
                       struct error *err);
 
+/*
+ * A node's request for each config of another kind that the model's file wraps, as CLgen's
+ * instances do a sampler. `request` was made from that file. The array may be empty.
+ */
+bool request_companions(const struct invocation *call, const char *path, const json_t *request,
+                        json_t **nodes, struct error *err);
+
 /* The built-in profiles, and each file that --profile names. The last --profile is the one used. */
 bool request_catalog(const struct invocation *call, const struct catalog **catalog,
                      struct error *err);

@@ -11,13 +11,14 @@
 #include "config/proto/built_in.h"
 #include "config/proto/wrapper.h"
 #include "config/tree.h"
+#include "identity/schema_request.h"
+#include "identity/warnings.h"
 
 #include <openssl/sha.h>
 
 #define CORPUS proto_built_in("clgen.Corpus")
 #define MODEL proto_built_in("clgen.Model")
 #define SAMPLER proto_built_in("clgen.Sampler")
-#define WRAPPERS proto_built_in("clgen.Instance"), proto_built_in("clgen.Generator")
 
 static struct clgen_id sha1(struct bytes bytes)
 {
@@ -43,8 +44,8 @@ struct clgen_id clgen_list_hash(struct bytes *items, size_t count)
 
 void clgen_warn(const json_t *content_id, json_t *reply)
 {
-    if (bytes_are(tree_bytes(content_id), CLGEN_NO_FILES))
-        json_object_set_new(reply, "warning", json_string(CLGEN_NO_FILES_WARNING));
+    if (bytes_are(tree_bytes(content_id), NO_FILES_CONTENT_ID))
+        json_object_set_new(reply, "warning", json_string(NO_FILES_WARNING));
 }
 
 static struct bytes serialize(struct scope *scope, const struct proto_message *type,
@@ -173,48 +174,42 @@ bool clgen_answer(struct scope *scope, const json_t *request, json_t *reply, str
 bool clgen_describe(struct scope *scope, const json_t *config, const json_t *content_id,
                     json_t *reply, struct error *err)
 {
-    const struct proto_message *const types[] = {MODEL, WRAPPERS, CORPUS, SAMPLER, NULL};
+    const struct proto_message *const types[] = {
+        MODEL, proto_built_in("clgen.Instance"), proto_built_in("clgen.Generator"), CORPUS, SAMPLER,
+        NULL};
     const struct proto_message *type;
     json_t *tree;
     return proto_read_one_of(scope, types, config, NULL, &type, &tree, err) &&
            add_ids(scope, type, tree, content_id, reply, err);
 }
 
-/* Leaves `found` NULL if there is no config. False if there is one, but not a `wanted`. */
-static bool read_part(struct scope *scope, const struct proto_message *wanted, const json_t *config,
-                      json_t **found)
+/* Leaves `tree` NULL if there is no config. False if there is one, but not CLgen's. */
+static bool read_part(struct scope *scope, const struct proto_message *type, const json_t *config,
+                      json_t **tree)
 {
-    const struct proto_message *const types[] = {wanted, WRAPPERS, NULL};
-    const struct proto_message *type;
-    json_t *tree;
     struct error unused;
-    *found = NULL;
-    return !config || (proto_read_one_of(scope, types, config, NULL, &type, &tree, &unused) &&
-                       proto_find(type, tree, wanted, found));
+    *tree = NULL;
+    return !config || proto_read_json(scope, type, config, NULL, tree, &unused);
 }
 
-void clgen_describe_request(struct scope *scope, const json_t *request, json_t *reply)
+void clgen_describe_request(struct scope *scope, json_t *request, json_t *reply)
 {
     json_t *sampler;
     if (bytes_are(tree_bytes(member_get(request, "kind")), "sampler") &&
         read_part(scope, SAMPLER, member_get(request, "config"), &sampler))
         add_id(reply, "sampler_id", sha1(serialize(scope, SAMPLER, sampler)));
 
-    /* Beside the model, content_id is expid's own member, and may stand with a path. */
-    json_t *beside = scope_json(scope, json_copy(member_get(request, "corpus")));
-    const json_t *given = member_get(member_get(request, "corpus"), "content_id");
-    json_object_del(beside, "content_id");
-    json_t *corpus;
-    json_t *model;
-    if (!read_part(scope, CORPUS, beside, &corpus) ||
-        !read_part(scope, MODEL, member_get(request, "model"), &model))
-        return;
-    if (corpus)
-        json_object_update(corpus, json_object_get(model, "corpus"));
-    else
-        corpus = json_object_get(model, "corpus");
+    json_t *model = member_get(request, "model");
+    json_t *corpus = scope_json(scope, json_object());
+    json_object_update(corpus, member_get(request, "corpus"));
+    json_object_update(corpus, member_get(model, "corpus"));
+    json_t *content_id = content_id_of(scope, corpus, NULL);
+    json_object_del(corpus, "content_id");
 
-    json_t *content_id = content_id_of(scope, corpus, given);
-    if (json_is_string(content_id))
+    /* What a launcher has added is no part of CLgen's message. */
+    for (const char *const *name = schema_launcher_fields; *name; name++)
+        json_object_del(model, *name);
+    if (json_is_string(content_id) && read_part(scope, CORPUS, corpus, &corpus) &&
+        read_part(scope, MODEL, model, &model))
         add_chain(content_id, corpus, model, reply);
 }

@@ -15,8 +15,8 @@ bool fingerprint_compute(struct scope *scope, const struct catalog *catalog, con
 /*
  * The names that another system gives to the nodes of an experiment's or a node's request, which
  * has not been identified yet: {"model": {"clgen": "..."}, ...}, by kind. NULL unless the profile
- * is or extends `clgen`. What cannot be computed is left out: faults in the request are for
- * identification to report.
+ * is or extends `clgen`. What cannot be computed is left out. It fails
+ * only where identification would.
  */
 bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, const json_t *request,
                         json_t **labels, struct error *err);

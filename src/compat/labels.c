@@ -3,6 +3,7 @@
 #include "compat/clgen.h"
 #include "config/members.h"
 #include "config/tree.h"
+#include "identity/schema_request.h"
 
 bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, const json_t *request,
                         json_t **labels, struct error *err)
@@ -15,7 +16,6 @@ bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, cons
                {"encoded", "encoded_id"},
                {"model", "model_id"},
                {"sampler", "sampler_id"}};
-    (void)err;
     *labels = NULL;
     const char *name = member_text(request, "profile");
     const struct profile *profile = name ? catalog_find(catalog, name) : NULL;
@@ -23,7 +23,10 @@ bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, cons
         return true;
 
     json_t *found = scope_json(scope, json_object());
-    clgen_describe_request(scope, request, found);
+    json_t *read = scope_json(scope, json_copy((json_t *)request));
+    if (!schema_apply(scope, profile, read, err))
+        return false;
+    clgen_describe_request(scope, read, found);
     *labels = scope_json(scope, json_object());
     for (size_t i = 0; i < ARRAY_LEN(ids); i++) {
         json_t *id = json_object_get(found, ids[i].member);

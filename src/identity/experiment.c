@@ -5,6 +5,7 @@
 #include "identity/label.h"
 #include "identity/mask.h"
 #include "identity/profile.h"
+#include "identity/schema_request.h"
 #include "identity/warnings.h"
 
 #define CONTENT_ID "content_id"
@@ -171,6 +172,7 @@ static bool identify_corpus(struct pass *pass, const json_t *model, struct exper
         !rules_check_resolved(&content, &(struct elsewhere){.configs = {model, pass->config}}, err))
         return false;
     add_stage(&content, STAGE_CORPUS, NULL, experiment);
+    warn_of_no_files(&content, experiment->warnings);
 
     rules_normalize(pass);
     warn_of_values(pass, experiment->warnings);
@@ -243,8 +245,8 @@ bool experiment_identify(struct scope *scope, const struct catalog *catalog, jso
         .warnings = scope_json(scope, json_array()),
         .steps = wants_steps ? scope_json(scope, json_array()) : NULL,
     };
-    if (!check_experiment(request, err) ||
-        !find_profile(catalog, request, &experiment->profile, err))
+    if (!find_profile(catalog, request, &experiment->profile, err) ||
+        !schema_apply(scope, experiment->profile, request, err) || !check_experiment(request, err))
         return false;
 
     json_t *model = member_get(request, "model");
@@ -293,10 +295,11 @@ bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *r
         {0},
     };
     const char *kind = member_text(request, "kind");
-    if (!members_check(request, members, NULL, err) ||
+    if (!find_profile(catalog, request, profile, err) ||
+        !schema_apply(scope, *profile, request, err) ||
+        !members_check(request, members, NULL, err) ||
         !label_check(kind, "a kind", PLACE_KEY(NULL, "kind"), err) ||
-        !check_parents(member_get(request, "parents"), err) ||
-        !find_profile(catalog, request, profile, err))
+        !check_parents(member_get(request, "parents"), err))
         return false;
     if (label_is_own_kind(kind))
         return error_at(err, PLACE_KEY(NULL, "kind"),

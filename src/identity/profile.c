@@ -10,11 +10,8 @@ enum {
 bool profile_check(const json_t *document, const char **parent, struct error *err)
 {
     static const struct member members[] = {
-        {"description", MEMBER_TEXT},
-        {"extends", MEMBER_TEXT},
-        {"marks", MEMBER_ARRAY},
-        {"kinds", MEMBER_OBJECT},
-        {0},
+        {"description", MEMBER_TEXT},   {"extends", MEMBER_TEXT}, {"marks", MEMBER_ARRAY},
+        {"descriptors", MEMBER_STRING}, {"kinds", MEMBER_OBJECT}, {0},
     };
     if (!members_check(document, members, NULL, err))
         return false;
@@ -73,9 +70,22 @@ static bool read_section(struct scope *scope, const struct profile *profile, con
                          struct section *section, struct error *err)
 {
     const json_t *object = member_get(member_get(profile->document, "kinds"), kind);
+    const struct place *place = PLACE_KEY(PLACE_KEY(NULL, "kinds"), kind);
     *section = (struct section){0};
-    return !object || section_parse(scope, object, PLACE_KEY(PLACE_KEY(NULL, "kinds"), kind),
-                                    profile->is_built_in, section, err);
+    if (object && !section_parse(scope, object, place, profile->is_built_in, section, err))
+        return false;
+    const json_t *schema = member_get(object, "schema");
+    section->gives_rules |= schema != NULL;
+    return !schema || schema_parse(scope, schema, profile->descriptors, PLACE_KEY(place, "schema"),
+                                   &section->schema, err);
+}
+
+static bool open_descriptors(struct scope *scope, struct profile *profile,
+                             const struct profile *parent, struct error *err)
+{
+    const json_t *own = member_get(profile->document, "descriptors");
+    profile->descriptors = parent->descriptors;
+    return !own || schema_open_descriptors(scope, own, &profile->descriptors, err);
 }
 
 static bool parse_marks(struct scope *scope, struct profile *profile, struct error *err)
@@ -101,7 +111,7 @@ bool profile_compile(struct scope *scope, struct profile *profile, struct error 
     static const struct profile no_parent = {.others.name = DEFAULT_PROFILE};
     const struct profile *parent = profile->parent ? profile->parent : &no_parent;
     struct section common;
-    if (!parse_marks(scope, profile, err) ||
+    if (!parse_marks(scope, profile, err) || !open_descriptors(scope, profile, parent, err) ||
         !list_kinds(scope, profile, parent, member_get(profile->document, "kinds"),
                     PLACE_KEY(NULL, "kinds"), err) ||
         !read_section(scope, profile, "*", &common, err) ||

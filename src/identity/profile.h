@@ -14,9 +14,10 @@ struct profile {
     const json_t *document;
     bool is_built_in;
     const struct catalog *catalog;
-    const struct profile *parent; /* NULL for `default` */
-    size_t depth;                 /* 1 for `default` */
-    struct path *marks;           /* fields that give away a config of its framework */
+    const struct profile *parent;        /* NULL for `default` */
+    size_t depth;                        /* 1 for `default` */
+    const struct proto_set *descriptors; /* its own or inherited; or NULL */
+    struct path *marks;                  /* fields that give away a config of its framework */
     size_t mark_count;
     struct kind_rules *kinds; /* each that it or an ancestor names */
     size_t kind_count;

@@ -101,6 +101,10 @@ static bool check_kind(const struct profile *before, const struct profile *after
     const struct place *place = PLACE_KEY(PLACE_KEY(NULL, "kinds"), kind);
     if (strcmp(was->name, is->name) != 0)
         return refuse(place, "this kind gets its first rule here or loses its last", err);
+    SCOPE(scope);
+    const char *conflict = schema_conflict(&scope, was->schema, is->schema);
+    if (conflict)
+        return refuse(PLACE_KEY(place, "schema"), conflict, err);
 
     for (enum list list = 0; list < LIST_SCHEDULE; list++) {
         if (first_difference(&was->lists[list], &is->lists[list]) == SIZE_MAX)

@@ -1,6 +1,7 @@
 #include "identity/ruleset.h"
 
 #include "config/tree.h"
+#include "identity/schema_paths.h"
 
 enum {
     MOST_RULES = 2048,      /* in one list */
@@ -133,6 +134,30 @@ static void compile_facets(struct scope *scope, struct ruleset *ruleset)
         fields_compile(scope, &facets->rules[i]->fields, facets->rules[i], &ruleset->facets[i]);
 }
 
+/* The clear rules are compiled afresh, since an inherited list knows no oneofs, or other ones. */
+static bool fit_to_schema(struct scope *scope, struct ruleset *ruleset, struct error *err)
+{
+    struct rule_list *clear = &ruleset->lists[LIST_CLEAR];
+    clear->patterns = (struct patterns){0};
+    for (size_t i = 0; i < clear->count; i++) {
+        const struct rule *rule = clear->rules[i];
+        if (!fields_compile(scope, &rule->fields, rule, &clear->patterns))
+            return fields_refuse_size(RULE_PLACE(rule, LIST_CLEAR), err);
+        for (size_t at = 0; at < rule->fields.count; at++)
+            if (!schema_add_members(scope, ruleset->schema, &rule->fields.items[at], rule,
+                                    RULE_PLACE(rule, LIST_CLEAR), &clear->patterns, err))
+                return false;
+    }
+    const struct rule_list *defaults = &ruleset->lists[LIST_DEFAULTS];
+    for (size_t i = 0; i < defaults->count; i++) {
+        const struct rule *rule = defaults->rules[i];
+        if (!schema_check_default(ruleset->schema, rule->fields.items, rule->source,
+                                  RULE_PLACE(rule, LIST_DEFAULTS), err))
+            return false;
+    }
+    return true;
+}
+
 bool ruleset_build(struct scope *scope, const char *name, const struct section *own,
                    const struct section *common, const struct ruleset *inherited,
                    struct ruleset *ruleset, struct error *err)
@@ -141,13 +166,15 @@ bool ruleset_build(struct scope *scope, const char *name, const struct section *
         *ruleset = *inherited;
         return true;
     }
-    *ruleset = (struct ruleset){.name = name};
+    *ruleset =
+        (struct ruleset){.name = name, .schema = own->schema ? own->schema : inherited->schema};
     for (enum list list = 0; list < LIST_COUNT; list++)
         if (!build_list(scope, list, own, common, &inherited->lists[list], &ruleset->lists[list],
                         err))
             return false;
     compile_facets(scope, ruleset);
-    return check_secrets(&ruleset->lists[LIST_SECRETS], err) &&
+    return (!ruleset->schema || fit_to_schema(scope, ruleset, err)) &&
+           check_secrets(&ruleset->lists[LIST_SECRETS], err) &&
            check_clear(&ruleset->lists[LIST_CLEAR], err) && check_defaults(ruleset, own, err) &&
            check_defaults(ruleset, common, err) && compile_texts(scope, ruleset, err);
 }

@@ -14,7 +14,8 @@ struct rule_list {
 };
 
 struct ruleset {
-    const char *name; /* what a node gives as `rules` */
+    const char *name;            /* what a node gives as `rules` */
+    const struct schema *schema; /* or NULL */
     struct rule_list lists[LIST_COUNT];
     struct names schedule_texts;
     struct patterns *facets; /* one for each rule of LIST_FACETS */

@@ -241,6 +241,7 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
 {
     const struct ruleset *ruleset = profile_rules(profile, "model");
     const json_t *full = defaults_put_back(scope, &ruleset->lists[LIST_DEFAULTS], config);
+    full = schema_put_back(scope, ruleset->schema, full);
 
     if (!full) {
         schedules[UNIT_EPOCHS] = schedules[UNIT_STEPS] =

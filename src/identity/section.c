@@ -382,8 +382,10 @@ static bool parse_replace(const json_t *names, const struct place *place, struct
 bool section_parse(struct scope *scope, const json_t *object, const struct place *place,
                    bool is_built_in, struct section *section, struct error *err)
 {
-    struct member members[LIST_COUNT + 2] = {{"replace", MEMBER_ARRAY}};
+    struct member members[LIST_COUNT + 3] = {{"replace", MEMBER_ARRAY}};
     size_t count = 1;
+    if (strcmp(place->key, "*") != 0)
+        members[count++] = (struct member){"schema", MEMBER_TEXT | MEMBER_OBJECT};
     for (enum list list = 0; list < LIST_COUNT; list++)
         if (is_for_kind(list, place->key))
             members[count++] = (struct member){forms[list].name, forms[list].list_takes};

@@ -4,6 +4,7 @@
 #include "config/patterns.h"
 #include "identity/budget.h"
 #include "identity/condition.h"
+#include "identity/schema.h"
 
 enum list {
     LIST_SECRETS,
@@ -93,6 +94,7 @@ struct rule {
 };
 
 struct section {
+    const struct schema *schema; /* or NULL */
     struct rule *rules[LIST_COUNT];
     size_t counts[LIST_COUNT];
     bool replaces[LIST_COUNT];

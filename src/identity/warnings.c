@@ -16,6 +16,12 @@ static void warn(const struct pass *pass, const struct place *place, const char 
         warnings, json_pack("{s:s, s:s, s:s}", "code", code, "pointer", pointer, "detail", detail));
 }
 
+void warn_of_no_files(const struct pass *pass, json_t *warnings)
+{
+    if (bytes_are(tree_bytes(json_object_get(pass->config, "content_id")), NO_FILES_CONTENT_ID))
+        warn(pass, PLACE_KEY(NULL, "content_id"), "no_files", NO_FILES_WARNING, warnings);
+}
+
 /* The first of the profile's marks that the config has, or NULL. */
 static const struct path *find_mark(const struct profile *profile, const json_t *config)
 {

@@ -8,6 +8,15 @@ enum {
     WARNINGS_MAX = 20
 };
 
+/* SHA-1 of nothing. */
+#define NO_FILES_CONTENT_ID "da39a3ee5e6b4b0d3255bfef95601890afd80709"
+#define NO_FILES_WARNING                                                                           \
+    "this is the content ID of no files, which CLgen gives to any corpus beneath a dotted "        \
+    "directory, whatever it holds"
+
+/* That content ID, in the corpus node's config. */
+void warn_of_no_files(const struct pass *pass, json_t *warnings);
+
 /* A model config, as sent, that has the marks of some profile but is read under `default`. */
 void warn_of_framework(const struct pass *pass, const struct catalog *catalog, json_t *warnings);
 

@@ -1,9 +1,9 @@
 #include "compat/compat.h"
 
-#include "compat/clgen.h"
 #include "compat/python.h"
 #include "config/proto/built_in.h"
 #include "config/proto/proto.h"
+#include "identity/warnings.h"
 
 #include <stdlib.h>
 
@@ -119,7 +119,8 @@ static void unclear_requests_are_refused(void **state)
 static void the_content_id_of_no_files_is_warned_of(void **state)
 {
     (void)state;
-    const json_t *reply = compat_reply("clgen", "{'corpus': {'content_id': '" CLGEN_NO_FILES "'}}");
+    const json_t *reply =
+        compat_reply("clgen", "{'corpus': {'content_id': '" NO_FILES_CONTENT_ID "'}}");
     assert_contains(compat_text(reply, "warning"), "no files");
 }
 

@@ -1,12 +1,15 @@
 /* What the tests of protobuf and of other systems' fingerprints share. */
 #pragma once
 
+#include "identity/experiment.h"
 #include "support/service.h"
 
 int clgen_tests(void);
 int command_tests(void);
 int lingvo_tests(void);
+int profile_tests(void);
 int proto_tests(void);
+int schema_tests(void);
 int scheme_tests(void);
 
 /* The lines of tests/vectors/compat/NAME.jsonl, and the path of a file beside it. */
@@ -30,3 +33,17 @@ json_t *compat_binary(struct bytes wire);
 
 /* Runs protoc on a file in `directory`, and gives the path of the descriptor set. */
 const char *compat_compile(const char *directory, const char *name);
+
+/* Identifies a request, which is not changed. NULL after an error. */
+const struct experiment *compat_identify(const struct catalog *catalog, const json_t *request,
+                                         struct error *err);
+
+/* The ID of one of its stages, and its config as hashed. These fail the test on an error. */
+const char *compat_id(const struct catalog *catalog, const json_t *request, enum stage stage);
+const json_t *compat_config(const struct catalog *catalog, const json_t *request, enum stage stage);
+
+/* The message with which it is refused. */
+const char *compat_fault(const struct catalog *catalog, const json_t *request);
+
+/* JSON with ' for ". */
+#define QUOTED(...) test_json("%s", test_quoted(__VA_ARGS__))

@@ -2,7 +2,7 @@
 
 #include "base/digest.h"
 #include "compat/fingerprint.h"
-#include "config/proto/base64.h"
+#include "config/proto/proto.h"
 
 const char *compat_path(const char *path)
 {
@@ -53,7 +53,7 @@ struct bytes compat_unhex(const char *hex)
 
 json_t *compat_binary(struct bytes wire)
 {
-    return test_json("\"base64:%s\"", base64_encode(test_scope(), wire).data);
+    return scope_json(test_scope(), proto_binary_string(wire));
 }
 
 const char *compat_compile(const char *directory, const char *name)
@@ -65,7 +65,45 @@ const char *compat_compile(const char *directory, const char *name)
     return set;
 }
 
+const struct experiment *compat_identify(const struct catalog *catalog, const json_t *request,
+                                         struct error *err)
+{
+    struct experiment *experiment = SCOPE_NEW(test_scope(), struct experiment);
+    json_t *copy = scope_json(test_scope(), json_deep_copy(request));
+    return experiment_identify(test_scope(), catalog, copy, false, experiment, err) ? experiment
+                                                                                    : NULL;
+}
+
+static const struct node *node_of(const struct catalog *catalog, const json_t *request,
+                                  enum stage stage)
+{
+    struct error err;
+    const struct experiment *experiment = compat_identify(catalog, request, &err);
+    assert_ok(experiment, err);
+    return experiment->nodes[stage];
+}
+
+const char *compat_id(const struct catalog *catalog, const json_t *request, enum stage stage)
+{
+    return scope_text(test_scope(), bytes_of(id_hex(&node_of(catalog, request, stage)->id).text));
+}
+
+const json_t *compat_config(const struct catalog *catalog, const json_t *request, enum stage stage)
+{
+    return node_of(catalog, request, stage)->config;
+}
+
+const char *compat_fault(const struct catalog *catalog, const json_t *request)
+{
+    struct error err;
+    if (compat_identify(catalog, request, &err))
+        fail_msg("accepted: %s", test_text(request));
+    return scope_text(test_scope(), bytes_of(err.message));
+}
+
 int main(void)
 {
-    return proto_tests() + clgen_tests() + lingvo_tests() + scheme_tests() + command_tests() != 0;
+    return proto_tests() + clgen_tests() + lingvo_tests() + scheme_tests() + command_tests() +
+               schema_tests() + profile_tests() !=
+           0;
 }

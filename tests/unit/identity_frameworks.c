@@ -95,7 +95,8 @@ static void the_id_rules_are_frozen(void **state)
         {"mmengine", "3d5cebfe4abf"},    {"nanogpt", "c4e9ffec3e32"},
         {"timm", "d04f23d8eed7"},        {"torchtitan", "2739aff62937"},
         {"torchtune", "d212f178742b"},   {"transformers", "fcb8c633b4a1"},
-        {"ultralytics", "1794234e8066"},
+        {"ultralytics", "1794234e8066"}, {"clgen", "56bf31450fd9"},
+        {"lingvo", "2f419087c6bc"},
     };
     for (size_t i = 0; i < ARRAY_LEN(digests); i++) {
         const json_t *document = profile_document(catalog_find(catalog_with(NULL), digests[i][0]));
@@ -134,6 +135,8 @@ static void every_real_config_gets_an_id_or_advice(void **state)
             const json_t *request = request_for(profile_name(profile), model);
             if (!json_is_object(model))
                 assert_contains(refusal(catalog_with(NULL), request).message, "must be an object");
+            else if (profile_extends(profile, "clgen"))
+                assert_contains(refusal(catalog_with(NULL), request).message, "no such field");
             else if (strstr(*path, "hydra-output-config"))
                 assert_contains(refusal(catalog_with(NULL), request).message, "resolve the config");
             else

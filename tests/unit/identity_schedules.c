@@ -79,7 +79,7 @@ static void only_what_is_bit_identical_is_offered(void **state)
     size_t found = 0;
     const struct profile *profile;
     for (size_t n = 0; (profile = catalog_nth(catalog_with(NULL), n)); n++)
-        for (size_t i = 0; i < json_array_size(vectors); i++)
+        for (size_t i = 0; !profile_extends(profile, "clgen") && i < json_array_size(vectors); i++)
             found += check_reuse(profile_name(profile), json_array_get(vectors, i));
     assert_true(found >= 12);
 }

@@ -164,3 +164,9 @@ bool proto_read(struct scope *scope, const struct proto_message *message, const 
         return error_at(err, place, "what follows '" PROTO_BINARY_PREFIX "' is not base64");
     return proto_read_binary(scope, message, text, place, tree, err);
 }
+
+json_t *proto_binary_string(struct bytes wire)
+{
+    SCOPE(scratch);
+    return json_sprintf(PROTO_BINARY_PREFIX "%s", base64_encode(&scratch, wire).data);
+}

@@ -39,8 +39,17 @@ bool proto_read_json_unrounded(struct scope *scope, const struct proto_message *
 bool proto_read(struct scope *scope, const struct proto_message *message, const json_t *config,
                 const struct place *place, json_t **tree, struct error *err);
 
+/* A new reference to such a string, for a binary message. */
+json_t *proto_binary_string(struct bytes wire);
+
 /* The name of the first field in such a config. It is empty if there is none, and for binary. */
 struct bytes proto_first_name(const json_t *config);
+
+/*
+ * Gives each message in `tree` the values that its absent fields stand for: proto3's zeros, and
+ * proto2's declared defaults and first enum values. False if there would be too many.
+ */
+bool proto_put_back(const struct proto_message *message, json_t *tree);
 
 /* Appends the fields of a tree that was read as `message` and holds no well-known type. */
 void proto_write_binary(struct buffer *out, const struct proto_message *message,

@@ -118,19 +118,19 @@ static bool ask_for_the_rest(const struct adoption *adoption,
                          "describe; give %s",
                          checkpoint->path, advice);
     if (!member_get(fields, "base_model"))
-        buffer_add(&wanted,
-                   "\n  --base-model NAME  the initial weights, as base_model= names them");
+        buffer_add(&wanted, ", --base-model NAME (the initial weights, as base_model= names them)");
     if (!member_get(fields, "train_samples") && checkpoint->has_epochs)
-        buffer_add(&wanted, "\n  --train-samples N  the length of the training set");
+        buffer_add(&wanted, ", --train-samples N (the training set's length)");
     if (!member_get(fields, "eval_samples") && is_evaluated &&
         !option_text(adoption->call, "fields"))
-        buffer_add(&wanted, "\n  --eval-samples N   the length of the evaluation set");
+        buffer_add(&wanted, ", --eval-samples N (the evaluation set's length)");
     return wanted.size == 0 ||
-           error_set(err, ERROR_INPUT,
-                     "the directory does not show all that counts. Give%s\nor give %s. That is the "
-                     "only way if layers were frozen, or the Trainer had a subclass, optimizer, "
-                     "collator, callback or dataset with settings of your own",
-                     buffer_text(&wanted), advice);
+           error_set(
+               err, ERROR_INPUT,
+               "the directory does not show all that counts; give %s. Or, if no layer was frozen "
+               "and the Trainer had no subclass, optimizer, collator or callback of your own, "
+               "give%s",
+               advice, buffer_text(&wanted) + 1);
 }
 
 static bool make_request(const struct adoption *adoption,

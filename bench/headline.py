@@ -104,7 +104,13 @@ def run(seconds: int, with_mlflow: bool) -> None:
         ("", "resume", "pgbench", "pgbench resume", 1.1),
         ("100 descendants with their configs", "lineage", "MLflow", "mlflow lineage", 200),
         ("IDs only", "ids", "idle libmicrohttpd", "idle", 0.2),
-        ("A TrainingArguments dump under `transformers`", "dump transformers", "under `default`", "dump default", 0.75),
+        (
+            "A TrainingArguments dump under `transformers`",
+            "dump transformers",
+            "under `default`",
+            "dump default",
+            0.75,
+        ),
         ("Models in sweeps of 1,000", "sweep", "one at a time", "register", 2),
     ]
     rows = []
@@ -112,7 +118,9 @@ def run(seconds: int, with_mlflow: bool) -> None:
         row = [title, f"{found[ours].rate:,.0f}" if title else ""]
         if theirs in found:
             ratio = found[ours].rate / found[theirs].rate
-            rows.append([*row, f"{label}: {found[theirs].rate:,.0f}", f"{ratio:.3g}×", f"{target}×"])
+            rows.append(
+                [*row, f"{label}: {found[theirs].rate:,.0f}", f"{ratio:.3g}×", f"{target}×"]
+            )
         else:
             rows.append([*row, "", "", ""])
     print_table(["Work", "A second", "Beside", "Ratio", "Target"], rows)
@@ -120,7 +128,9 @@ def run(seconds: int, with_mlflow: bool) -> None:
     rows = []
     for name in ("register", "resume"):
         own, other = found[f"{name} alone"], found.get(f"mlflow {name} alone")
-        beside = f"{other.median_ms:.1f} ms, {other.median_ms / own.median_ms:.0f}×" if other else ""
+        beside = (
+            f"{other.median_ms:.1f} ms, {other.median_ms / own.median_ms:.0f}×" if other else ""
+        )
         rows.append([name, f"{own.median_ms:.2f} ms", f"{own.p99_ms:.2f} ms", beside])
     print_table(["One connection", "Median", "99th percentile", "MLflow's median"], rows)
     print(f"Peak resident memory under 64 connections: {peak:.0f} MB\n")

@@ -15,7 +15,9 @@ HOLE = "@" * 15
 
 @contextmanager
 def idle_server() -> Iterator[Target]:
-    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "libmicrohttpd"], text=True)
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", "--libs", "libmicrohttpd"], text=True
+    )
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/idle"
         source = f"{SOURCE}/bench/idle.c"

@@ -79,7 +79,9 @@ class MLflow:
 @contextmanager
 def mlflow(service: Service) -> Iterator[MLflow]:
     packages = ["python=3.11", "mlflow", "psycopg2", "flask-wtf"]
-    prefix = subprocess.check_output([f"{SOURCE}/scripts/conda-env", "mlflow", *packages], text=True)
+    prefix = subprocess.check_output(
+        [f"{SOURCE}/scripts/conda-env", "mlflow", *packages], text=True
+    )
     programs = f"{prefix.strip()}/bin"
     service.sql("CREATE DATABASE mlflow")
     sockets = service.database.partition("host=")[2]

@@ -5,10 +5,11 @@ import itertools
 import json
 import os
 import secrets
+import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -193,6 +194,15 @@ def serve() -> Iterator[Service]:
         finally:
             process.terminate()
             process.wait()
+
+
+def median_ms(work: Callable[[], object], repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times) * 1000
 
 
 def print_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -127,7 +127,7 @@ CREATE FUNCTION end_indexing(which bigint, upto bigint, stamps jsonb,
                              terms bytea[], firsts bigint[], bitmaps varbit[])
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO posting AS old (block, term, first, bits)
-    SELECT which, * FROM unnest(terms, firsts, bitmaps)
+    SELECT which, * FROM unnest(terms, firsts, bitmaps) ORDER BY 2 -- so that a range lies together
     ON CONFLICT (block, term) DO UPDATE
     SET bits = substring(old.bits::bit(4096) FOR excluded.first - old.first) || excluded.bits;
     UPDATE block SET indexed = upto, defaults = defaults || stamps WHERE id = which;

@@ -144,17 +144,20 @@ BEGIN
         ORDER BY place LIMIT most);
 END $$;
 
--- The nodes of a block that the bits stand for, from the cursor on if the order is that of seq.
-CREATE FUNCTION members(q search, which bigint, bits varbit) RETURNS bigint[]
-LANGUAGE plpgsql STABLE AS $$
+-- The nodes of a block that the bits stand for, in the search's direction: past a rank, if one is
+-- given, and no more than `most`.
+CREATE FUNCTION members(q search, which bigint, bits varbit, after numeric, most integer)
+RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     seqs bigint[] := (SELECT seqs FROM block WHERE id = which);
+    marks text := CASE q.direction WHEN 1 THEN bits::text ELSE reverse(bits::text) END;
 BEGIN
     RETURN ARRAY(
-        SELECT seq FROM (
-            SELECT seqs[sum(length(gap) + 1) OVER (ORDER BY nth ROWS UNBOUNDED PRECEDING)]
-            FROM string_to_table(bits::text, '1') WITH ORDINALITY gaps (gap, nth)) marked (seq)
-        WHERE seq <= q.horizon ORDER BY q.direction * seq);
+        SELECT seq
+        FROM (SELECT sum(length(gap) + 1) OVER (ORDER BY nth ROWS UNBOUNDED PRECEDING)
+              FROM string_to_table(marks, '1') WITH ORDINALITY gaps (gap, nth)) marked (place),
+             LATERAL (SELECT seqs[CASE q.direction WHEN 1 THEN place ELSE 4097 - place END]) it (seq)
+        WHERE seq <= q.horizon AND (after IS NULL OR q.direction * seq > after) LIMIT most);
 END $$;
 
 -- Gives the first hits past the cursor; or that a block must be indexed first; or that time ran out.
@@ -208,23 +211,18 @@ BEGIN
             EXIT WHEN coalesce(bit_count(bits), 0) = 0;
         END LOOP;
         CONTINUE WHEN coalesce(bit_count(bits), 0) = 0;
-        IF NOT is_on_page AND it.needs_sieve IS NOT TRUE AND it.last <= q.horizon THEN
-            total := total + bit_count(bits);
-            CONTINUE;
-        END IF;
 
-        seqs := members(q, it.id, bits);
         IF it.needs_sieve IS NOT TRUE THEN
-            more := ARRAY(SELECT (q.direction * seq, seq)::hit FROM unnest(seqs) seq
-                          WHERE q.direction * seq > after.rank LIMIT q.most);
-            total := total + cardinality(seqs);
+            total := total + bit_count(bits);
+            CONTINUE WHEN NOT is_on_page;
+            more := ARRAY(SELECT (q.direction * seq, seq)::hit
+                          FROM unnest(members(q, it.id, bits, after.rank, q.most)) seq);
         ELSIF q.sort IS NOT NULL OR q.wants_total THEN
-            more := sieve(q, seqs, NULL);
+            more := sieve(q, members(q, it.id, bits, NULL, NULL), NULL);
             total := total + cardinality(more);
-            more := ARRAY(SELECT one FROM unnest(more) one WHERE one > after);
+            more := ARRAY(SELECT one FROM unnest(more) one WHERE one > after AND (rank > worst) IS NOT TRUE);
         ELSE
-            more := sieve(q, ARRAY(SELECT seq FROM unnest(seqs) seq WHERE q.direction * seq > after.rank),
-                          q.most);
+            more := sieve(q, members(q, it.id, bits, after.rank, NULL), q.most);
         END IF;
         hits := hits || more;
         IF cardinality(hits) >= q.most THEN

@@ -88,7 +88,6 @@ static bool read_source(struct pass *pass, struct source *source, struct error *
 {
     SCOPE(scope);
     struct node node;
-    const struct profile *profile;
     source->is_read = true;
     if (!open_source(pass, &scope, source, &node, err))
         return false;
@@ -100,7 +99,7 @@ static bool read_source(struct pass *pass, struct source *source, struct error *
     }
 
     /* A profile that this build lacks gives no defaults, and must not stop the index for good. */
-    profile = catalog_find(pass->horizon->catalog, node.rules);
+    const struct profile *profile = catalog_find(pass->horizon->catalog, node.rules);
     const json_t *config = profile ? unabridged_config(&scope, profile, &node) : node.config;
     json_object_set(pass->stamps, node.rules, json_object_get(pass->horizon->stamps, node.rules));
 
@@ -157,14 +156,14 @@ static void mark_ancestors(struct pass *pass, struct source *node)
 
 static bool mark_node(struct pass *pass, struct source *node, struct error *err)
 {
+    terms_of_fact(into(pass, NULL), "author", row_bytes(node->row, "author"));
+    mark_ancestors(pass, node);
     for (struct source *stage = node; stage; stage = stage->parent) {
         if (!stage->is_read && !read_source(pass, stage, err))
             return false;
         mark_all(pass, &stage->inherited);
     }
     mark_all(pass, &node->own);
-    mark_ancestors(pass, node);
-    terms_of_fact(into(pass, NULL), "author", row_bytes(node->row, "author"));
     return true;
 }
 

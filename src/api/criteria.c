@@ -78,7 +78,9 @@ static const char *dotted(struct scope *scope, const char *field)
 /* JSON; or a number as people also write it, such as .5, 5. or +5; or Python's words; or text. */
 static bool read_value(struct scope *scope, const char *text, json_t **value, struct error *err)
 {
-    static const char *const words[][2] = {{"True", "true"}, {"False", "false"}, {"None", "null"}};
+    static const char *const words[][2] = {{"True", "true"},    {"False", "false"},
+                                           {"None", "null"},    {"nan", "NaN"},
+                                           {"inf", "Infinity"}, {"-inf", "-Infinity"}};
     const char *json = text;
     for (size_t i = 0; i < ARRAY_LEN(words); i++)
         json = strcmp(text, words[i][0]) == 0 ? words[i][1] : json;
@@ -128,7 +130,7 @@ bool criteria_add_condition(json_t *asked, const char *kind, const char *text, s
     if (!read_value(&scope, typed, &value, err))
         return false;
     struct field_test test = {SUBJECT_CONFIG, dotted(&scope, scope_text(&scope, field)), signs,
-                              value, json_is_string(value) ? NULL : typed};
+                              value, typed[0] == '"' ? NULL : typed};
 
     const bool is_checkpoint = kind && strcmp(kind, "checkpoint") == 0;
     const bool has_budget = !kind || is_checkpoint || strcmp(kind, "run") == 0;

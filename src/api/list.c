@@ -114,7 +114,7 @@ static bool convert(struct session *session, void *context, struct error *err)
     req->media_type = "text/vnd.graphviz";
     if (!read_subject(call, &scope, &subject, err))
         return false;
-    dot_write(call->reply, member_get(list, "items"), subject);
+    buffer_add(call->reply, dot_of(&scope, member_get(list, "items"), subject));
     return true;
 }
 

@@ -1,8 +1,11 @@
 /* Ancestors are fetched at once. Descendants are fetched as they are drawn, since few may be. */
+#include "api/dot.h"
 #include "base/buffer.h"
 #include "cli/print.h"
 #include "cli/remote.h"
 #include "config/members.h"
+
+#include <stdio.h>
 
 enum {
     DEFAULT_CHILDREN = 10,
@@ -187,11 +190,17 @@ static bool lineage(struct invocation *call, struct error *err)
 
     json_t *subject = remote.reply;
     json_t *ancestors, *descendants = NULL;
-    const bool wants_all = option_flag(call, "json") || drawing.most_children > MANY_CHILDREN;
+    const bool wants_all = option_flag(call, "json") || option_flag(call, "dot") ||
+                           drawing.most_children > MANY_CHILDREN;
     if (!fetch_relatives(&remote, subject, "/v1/nodes/{}/ancestors", &ancestors, err) ||
         (wants_all &&
          !fetch_relatives(&remote, subject, "/v1/nodes/{}/descendants", &descendants, err)))
         return false;
+    if (option_flag(call, "dot")) {
+        json_array_extend(ancestors, descendants);
+        fputs(dot_of(call->scope, ancestors, subject), stdout);
+        return true;
+    }
     if (!option_flag(call, "json"))
         return draw_tree(&drawing, subject, ancestors, descendants, err);
     print_json(scope_json(call->scope, json_pack("{s:O, s:O, s:O}", "node", subject, "ancestors",
@@ -202,6 +211,7 @@ static bool lineage(struct invocation *call, struct error *err)
 static const struct command_option options[] = {
     {"depth", "N", "go no more than N levels up or down", NULL},
     {"children", "N", "draw up to N children of each node (10)", NULL},
+    {"dot", NULL, "print them all as a graph for Graphviz", NULL},
     {"json", NULL, "print the node, all its ancestors and all its descendants as JSON", NULL},
     {0},
 };

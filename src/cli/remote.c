@@ -1,5 +1,6 @@
 #include "cli/remote.h"
 
+#include "api/csv.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "cli/print.h"
@@ -7,6 +8,7 @@
 #include "config/tree.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -16,13 +18,15 @@ enum {
 const struct command_option json_options[] = {JSON_OPTION, {0}};
 
 const struct command_option list_options[] = {
-    {"limit", "N", "list no more than the first N", NULL}, JSON_OPTION, {0}};
+    {"limit", "N", "list no more than the first N", NULL}, CSV_OPTION, JSON_OPTION, {0}};
 
 bool remote_open(const struct invocation *call, const struct field *fields, struct remote *remote,
                  struct error *err)
 {
-    *remote = (struct remote){
-        .call = call, .scope = call->scope, .body = scope_json(call->scope, json_object())};
+    *remote = (struct remote){.call = call,
+                              .scope = call->scope,
+                              .body = scope_json(call->scope, json_object()),
+                              .most = SIZE_MAX};
     return (!fields || fields_read(call, fields, remote->body, err)) &&
            client_open(call, &remote->client, err);
 }
@@ -82,9 +86,17 @@ bool remote_await(struct remote *remote, const char *method, const char *path, s
 
 bool remote_list(struct remote *remote, const char *path, struct error *err)
 {
-    size_t most = SIZE_MAX;
-    return remote_count(remote->call, "limit", &most, err) &&
-           client_list(&remote->client, remote->scope, path, most, &remote->reply, err);
+    const bool wants_csv = option_flag(remote->call, "csv");
+    if (wants_csv && option_flag(remote->call, "json"))
+        return error_set(err, ERROR_INPUT, "give --csv or --json, not both");
+
+    struct buffer csv = {.scope = remote->scope};
+    if (!remote_count(remote->call, "limit", &remote->most, err) ||
+        !client_list(&remote->client, remote->scope, path, remote->most, &remote->reply, err) ||
+        (wants_csv && !csv_write(&csv, json_object_get(remote->reply, "items"), err)))
+        return false;
+    remote->csv = wants_csv ? buffer_text(&csv) : NULL;
+    return true;
 }
 
 bool remote_complete(struct remote *remote, json_t *object, const char *name, struct error *err)
@@ -126,7 +138,10 @@ bool remote_print_list(const struct remote *remote, const struct column *columns
     const json_t *items = json_object_get(remote->reply, "items");
     if (print_as_json(remote))
         return true;
-    table_print(items, columns);
+    if (remote->csv)
+        fputs(remote->csv, stdout);
+    else
+        table_print(items, columns);
     if (json_array_size(items) == 0)
         print_note("there are none");
     else if (member_get(remote->reply, "next"))

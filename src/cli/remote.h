@@ -8,20 +8,23 @@
 /* Rows for a command's table of options. */
 /* clang-format off */
 #define JSON_OPTION {"json", NULL, "print the reply as JSON", NULL}
+#define CSV_OPTION {"csv", NULL, "print CSV", NULL}
 #define LAYOUT_OPTION {"layout", "TEXT", "resume no checkpoint of another shard layout", NULL}
 #define WAIT_OPTION {"wait", "SECONDS", "while another holds the run, wait up to this long", NULL}
 /* clang-format on */
 
 extern const struct command_option json_options[]; /* --json alone */
-extern const struct command_option list_options[]; /* --limit and --json */
+extern const struct command_option list_options[]; /* --limit, --csv and --json */
 
 /* One run of such a command. */
 struct remote {
     const struct invocation *call;
     struct scope *scope;
     struct client client;
-    json_t *body;  /* what will be sent; a command may replace it */
-    json_t *reply; /* the latest */
+    json_t *body;    /* what will be sent; a command may replace it */
+    json_t *reply;   /* the latest */
+    size_t most;     /* items of a list, unless --limit is given */
+    const char *csv; /* under --csv, the latest list */
 };
 
 typedef void printer(const json_t *reply);
@@ -49,7 +52,8 @@ bool remote_list(struct remote *remote, const char *path, struct error *err);
 /* If that member of `object` is a node's name or a prefix of its ID, makes it the whole ID. */
 bool remote_complete(struct remote *remote, json_t *object, const char *name, struct error *err);
 
-/* These print the reply, as JSON under --json. They return true, so that a command can end so. */
+/* These print the reply, as --json or --csv says. They return true, so that a command can end so.
+ */
 bool remote_print(const struct remote *remote, printer *print);
 bool remote_print_record(const struct remote *remote, const struct column *columns);
 bool remote_print_list(const struct remote *remote, const struct column *columns);

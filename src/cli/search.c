@@ -1,4 +1,3 @@
-#include "api/csv.h"
 #include "api/dot.h"
 #include "cli/print.h"
 #include "cli/remote.h"
@@ -46,18 +45,6 @@ static bool print_count(struct remote *remote, struct error *err)
     return true;
 }
 
-static bool print_converted(const struct remote *remote, struct error *err)
-{
-    struct buffer text = {.scope = remote->scope};
-    const json_t *nodes = json_object_get(remote->reply, "items");
-    if (option_flag(remote->call, "dot"))
-        dot_write(&text, nodes, NULL);
-    else if (!csv_write(&text, nodes, err))
-        return false;
-    fputs(buffer_text(&text), stdout);
-    return true;
-}
-
 static bool search(struct invocation *call, struct error *err)
 {
     static const struct field fields[] = {{"kind", FIELD_TEXT, NULL},
@@ -89,15 +76,17 @@ static bool search(struct invocation *call, struct error *err)
         return error_set(err, ERROR_INPUT, "give only one of --json, --csv, --dot and --count");
 
     struct remote remote;
-    size_t most = formats ? SIZE_MAX : TABLE_ROWS;
-    if (!remote_count(call, "limit", &most, err) || !remote_open(call, fields, &remote, err))
+    if (!remote_open(call, fields, &remote, err))
         return false;
     if (option_flag(call, "count"))
         return print_count(&remote, err);
-    if (!client_list(&remote.client, call->scope, path_of(&remote), most, &remote.reply, err))
+    remote.most = formats ? SIZE_MAX : TABLE_ROWS;
+    if (!remote_list(&remote, path_of(&remote), err))
         return false;
-    if (formats && !option_flag(call, "json"))
-        return print_converted(&remote, err);
+    if (option_flag(call, "dot")) {
+        fputs(dot_of(call->scope, json_object_get(remote.reply, "items"), NULL), stdout);
+        return true;
+    }
     if (!formats)
         label_nodes(json_object_get(remote.reply, "items"));
     return remote_print_list(&remote, columns);
@@ -122,7 +111,7 @@ static const struct command_option outputs[] = {
     {"newest", NULL, "the latest first", NULL},
     {"limit", "N", "no more than the first N; a table has 100 unless told", NULL},
     {"count", NULL, "print only how many there are", NULL},
-    {"csv", NULL, "print CSV", NULL},
+    CSV_OPTION,
     {"dot", NULL, "print a graph for Graphviz", NULL},
     JSON_OPTION,
     {0},

@@ -54,6 +54,7 @@ TEST(numbers_compare_as_numbers)
         {"x>1e308", "[15]"},
         {"x>=Infinity", "[15]"},
         {"x=NaN", "[16]"},
+        {"x<=-inf", "[0]"},
         {"x=9", "[10, 17]"},
         {"x='9'", "[17]"},
         {"x=1", "[]"},
@@ -410,5 +411,9 @@ TEST(the_command_line_searches)
     assert_contains(table, "acc=0.75");
     assert_contains(run_search(WORDS("search", under, "lr>0", "--csv")), "\"config.lr\"");
     assert_contains(run_search(WORDS("search", under, "--dot")), test_quoted("-> '%s'", best));
+    assert_contains(run_search(WORDS("lineage", id_in(slow, "model"), "--dot")),
+                    test_quoted("-> '%s'", best));
+    assert_contains(run_search(WORDS("checkpoints", id_in(slow, "model"), "--csv")),
+                    "\"metrics.acc\"");
     assert_exit(test_cli(api, WORDS("search", "lr")), 2);
 }

@@ -171,7 +171,7 @@ static void lineage_is_drawn(void **state)
     assert_int_equal(cli_count(expid(0, "lineage", checkpoint, "--depth=1")->out, "\n"), 3);
 
     expid(0, "label", evaluation, "mine:e1");
-    assert_contains(expid(0, "list", "--fingerprint=mine:e1")->out, cli_short(evaluation));
+    assert_contains(expid(0, "search", "--fingerprint=mine:e1")->out, cli_short(evaluation));
 }
 
 static void a_wide_tree_stays_short(void **state)

@@ -20,7 +20,7 @@ static void a_checkpoint_takes_every_member(void **state)
            " 'from': '%s', 'digest': 'd', 'bytes': 4096, 'layout': 'tp-2',"
            " 'metrics': {'loss': 1.5, 'val/x': 'NaN'}}",
            first);
-    expect(expid_json("list", "--fingerprint", "mine:a:b"), 200, "{'items': [{'id': '%s'}]}", id);
+    expect(expid_json("search", "--fingerprint", "mine:a:b"), 200, "{'items': [{'id': '%s'}]}", id);
 
     const char *shown = expid(0, "show", id)->out;
     assert_contains(shown, "epoch 2.5, step 200");
@@ -191,9 +191,9 @@ static void stored_text_cannot_drive_the_terminal(void **state)
             " 'claim': {'holder': '%s'}}",
             text, text, text, text);
     const char *model = text_at(made, "/ids/model");
-    const char *const *const commands[] = {WORDS("show", model),    WORDS("show", model, "--json"),
-                                           WORDS("lineage", model), WORDS("claims", model),
-                                           WORDS("resume", model),  WORDS("list")};
+    const char *const *const commands[] = {
+        WORDS("show", model),   WORDS("show", model, "--json"), WORDS("lineage", model),
+        WORDS("claims", model), WORDS("resume", model),         WORDS("search", "--limit=10000")};
     for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
         const char *out = cli_check(test_cli(service, commands[i]), 0)->out;
         assert_contains(out, "x\\u001b[2J\\u009b");

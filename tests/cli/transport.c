@@ -179,7 +179,7 @@ static void lists_are_paged_and_values_escaped(void **state)
 {
     (void)state;
     struct peer *peer = new_peer();
-    struct test_process *process = start(peer, "list", "--fingerprint", "a:b&c d+", "--json");
+    struct test_process *process = start(peer, "search", "--fingerprint", "a:b&c d+", "--json");
     assert_contains(hear(peer), "GET /v1/nodes?fingerprint=a%3Ab%26c%20d%2B&limit=1000 ");
     say(peer, "200 x", "{'items': [100000000000000000000], 'next': 'x/='}");
     assert_contains(hear(peer), "&cursor=x%2F%3D ");
@@ -242,7 +242,7 @@ static void bad_settings_send_nothing(void **state)
         {"--limit", "1.5"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-        assert_lacks(cli_check(start(peer, "list", cases[i][0], cases[i][1]), 2)->err, "hunter2");
+        assert_lacks(cli_check(start(peer, "search", cases[i][0], cases[i][1]), 2)->err, "hunter2");
     assert_false(is_readable(peer->listener, 0));
 }
 

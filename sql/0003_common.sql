@@ -13,21 +13,31 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A retry may find its write already there, but on this primary alone, if PostgreSQL crashed or was
+-- interrupted while it waited for the standby. Only a commit that has written waits, so this writes.
+CREATE FUNCTION await_standby_at_commit() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('synchronous_standby_names') <> '' THEN
+        PERFORM pg_logical_emit_message(true, 'expid', '');
+    END IF;
+END $$;
+
 -- Every writer takes the first lock shared, and then one for each subject or location, in order.
 -- It checks in later statements, which see what the last holder of each lock wrote.
 CREATE FUNCTION lock_for_writing(subjects bytea[] DEFAULT '{}', locations text[] DEFAULT '{}')
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(hashtext('expid'), 1);
+    PERFORM pg_advisory_xact_lock_shared(hashtext('expid'), 1), await_standby_at_commit();
     PERFORM pg_advisory_xact_lock(key)
     FROM (SELECT hashtextextended(encode(subject, 'hex'), 0) AS key FROM unnest(subjects) subject
           UNION SELECT hashtextextended(location, 1) FROM unnest(locations) location
           ORDER BY key) keys;
 END $$;
 
--- Waits for the writers, and keeps out new ones until the transaction ends.
+-- Waits for the writers, and keeps out new ones until the transaction ends, or its server vanishes.
 CREATE FUNCTION lock_out_writers() RETURNS void LANGUAGE sql AS $$
-    SELECT pg_advisory_xact_lock(hashtext('expid'), 1)
+    SELECT set_config('idle_in_transaction_session_timeout', '60s', true), await_standby_at_commit();
+    SELECT pg_advisory_xact_lock(hashtext('expid'), 1);
 $$;
 
 -- A number at or below which nothing more will be committed, as sequence values commit out of

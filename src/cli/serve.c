@@ -1,4 +1,5 @@
 #include "api/api.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/writer.h"
@@ -10,8 +11,9 @@
 #include <signal.h>
 
 enum {
-    DRAIN_SECONDS = 25
-}; /* within the 30 that Kubernetes allows by default */
+    DRAIN_SECONDS = 25, /* within the 30 that Kubernetes allows by default */
+    STARTUP_SECONDS = 60,
+};
 
 static bool find_database(const struct invocation *call, struct scope *scope, const char **database,
                           struct error *err)
@@ -25,6 +27,21 @@ static bool find_database(const struct invocation *call, struct scope *scope, co
     if (!home_directory(call, &directory, err) || !cluster_start(scope, directory, &cluster, err))
         return false;
     *database = cluster_database(cluster);
+    return true;
+}
+
+/* After a power cut, or during a failover, the database may come up last. */
+static bool open_store(struct scope *scope, const char *database, const sigset_t *signals,
+                       struct store **store, struct error *err)
+{
+    const double deadline = clock_now() + STARTUP_SECONDS;
+    while (!store_open(scope, database, store, err)) {
+        if (err->code != ERROR_UNAVAILABLE || clock_now() > deadline)
+            return false;
+        log_event(LOG_ERROR, "database.awaited", "%s", err->message);
+        if (sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1}) > 0)
+            return false;
+    }
     return true;
 }
 
@@ -93,7 +110,7 @@ static bool serve(struct invocation *call, struct error *err)
     const char *database;
     if (!server_open(&serving, &settings, &server, err) || !home_ensure_token(call, &token, err) ||
         !find_database(call, &storage, &database, err) ||
-        !store_open(&storage, database, &service.store, err))
+        !open_store(&storage, database, &signals, &service.store, err))
         return false;
 
     service.admin_token = id_of(bytes_of(token));

@@ -37,3 +37,4 @@ include mk/api.am
 include mk/search.am
 include mk/page.am
 include mk/transfer.am
+include mk/ops.am

@@ -160,7 +160,6 @@ static void deliver(const struct batch *batch, PGresult *result)
 static void run_task(struct session *session, struct job *job)
 {
     struct error err;
-    session_reset(session);
     const bool ok = job->task(session, job->context, &err);
     session_reset(session);
     job_finish(job, ok ? NULL : &err);
@@ -168,6 +167,7 @@ static void run_task(struct session *session, struct job *job)
 
 void batch_run(struct session *session, const struct batch *batch)
 {
+    session_reset(session);
     if (batch->jobs[0]->task) {
         run_task(session, batch->jobs[0]);
         return;

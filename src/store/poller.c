@@ -26,7 +26,8 @@ static bool refresh_settings(struct poller *poller, struct error *err)
     struct settings *old = poller->settings;
     struct settings *fresh;
     const double began = clock_now();
-    if (!settings_read(&poller->session, old, &fresh, err))
+    if (!session_check_primary(&poller->session, err) ||
+        !settings_read(&poller->session, old, &fresh, err))
         return false;
     if (fresh) {
         monitor_enter(&poller->monitor);
@@ -105,8 +106,11 @@ static void *run(void *context)
         struct error err;
         const bool is_up =
             refresh_settings(poller, &err) && check_watches(poller, &watches, horizon, &err);
-        if (!is_up)
+        if (!is_up) {
+            session_close(&poller->session);
+            session_begin_era();
             fail_watches(&watches, &err);
+        }
         if (was_up && !is_up)
             log_event(LOG_ERROR, "database.lost", "%s", err.message);
         if (is_up && !was_up)

@@ -11,7 +11,11 @@ struct session {
     /* Asked now and then while a statement runs, and may be NULL. False abandons the statement. */
     bool (*is_worth_waiting)(void *context, struct error *err);
     void *context;
+
+    /* Private. */
     struct pg_conn *connection; /* made when it is needed */
+    unsigned era;               /* in which it was made */
+    bool is_unconfirmed;        /* the last commit did not wait for the standby */
 };
 
 /* What came of a statement that failed. */
@@ -33,7 +37,13 @@ struct pg_result *session_send(struct session *session, const char *sql, struct 
                                const unsigned *types, enum session_failure *failure,
                                struct error *err);
 
-/* Drops the connection if it is in a transaction, or if PostgreSQL has closed it. */
+/* A pooler keeps a connection open while the primary behind it becomes a standby. */
+bool session_check_primary(struct session *session, struct error *err);
+
+/* Drops the connection if it is in a transaction, closed by PostgreSQL, or of an earlier era. */
 void session_reset(struct session *session);
+
+/* Says that the primary may have changed, so that every session connects anew. Thread-safe. */
+void session_begin_era(void);
 
 void session_close(struct session *session);

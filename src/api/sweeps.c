@@ -6,6 +6,7 @@
 #include "config/canonical.h"
 #include "identity/plan.h"
 #include "identity/reason.h"
+#include "identity/schema_request.h"
 
 #define MAX_SPELT_OUT (48 * MIB)
 enum {
@@ -74,8 +75,11 @@ static bool add_item(struct call *call, struct intake *intake, const json_t *bas
     if (!member_check(given, MEMBER_OBJECT, place, err))
         return false;
     json_t *request = base ? scope_json(&scope, json_deep_copy(base)) : given;
-    if (base)
+    if (base) {
+        /* Otherwise an override would replace the whole of a config that is a string. */
+        schema_box_strings(request);
         json_object_update_recursive(request, given);
+    }
 
     struct experiment experiment;
     json_t *labels;

@@ -73,7 +73,9 @@ static bool load_file(const struct invocation *call, const char *path, bool need
         return request_load(call, path, request, err);
     if (!request_assemble(call, path, request, err))
         return false;
-    if (!member_get(*request, "corpus") && !member_get(member_get(*request, "model"), "corpus"))
+    const json_t *inner = member_get(member_get(*request, "model"), "corpus");
+    if (!member_get(*request, "corpus") && !member_get(inner, "content_id") &&
+        !member_get(inner, "pre_encoded_corpus_url"))
         json_object_set_new(*request, "corpus", json_pack("{s:s}", "content_id", "unstated"));
     return true;
 }

@@ -1,7 +1,7 @@
 /* The profiles that the service knows. */
 #include "cli/print.h"
+#include "cli/profile_file.h"
 #include "cli/remote.h"
-#include "config/document.h"
 #include "config/members.h"
 
 #include <stdio.h>
@@ -67,7 +67,7 @@ static bool put(struct invocation *call, struct error *err)
 {
     struct remote remote;
     return remote_open(call, NULL, &remote, err) &&
-           document_load(call->scope, call->operands[1], &remote.body, err) &&
+           profile_file_load(call->scope, call->operands[1], &remote.body, err) &&
            remote_call(&remote, "PUT", "/v1/profiles/{}", call->operands[0], err) &&
            remote_print_record(&remote, columns);
 }
@@ -112,7 +112,7 @@ static bool preview(struct invocation *call, struct error *err)
     struct remote remote;
     path = client_query(call->scope, path, "of", option_text(call, "of"));
     return remote_open(call, NULL, &remote, err) &&
-           document_load(call->scope, call->operands[1], &remote.body, err) &&
+           profile_file_load(call->scope, call->operands[1], &remote.body, err) &&
            remote_call(&remote, "POST", path, NULL, err) && remote_print(&remote, print_preview);
 }
 

@@ -174,6 +174,52 @@ static void an_instance_gives_its_model_and_its_sampler(void **state)
                         text_at(sampler, "/id"));
 }
 
+static void the_commands_take_instances(void **state)
+{
+    (void)state;
+    const char *a = test_write(
+        "a.pbtxt", "model { corpus { local_directory: 'd' } } sampler { batch_size: 7 }");
+    const char *b =
+        test_write("b.pbtxt", "corpus { local_directory: 'e' } training { batch_size: 2 }");
+    const char *sampler =
+        value_of(output_of(WORDS("id", "--profile", "clgen", "--content-id", "c", a)), "sampler");
+    assert_contains(output_of(WORDS("register", "--profile", "clgen", "--content-id", "c", a)),
+                    sampler);
+    expect(ask(service, "GET /v1/nodes/%s", sampler), 200, "{'config': {'batch_size': 7}}");
+    assert_contains(output_of(WORDS("node", "sampler", "--profile", "clgen", "--json", a)),
+                    sampler);
+    assert_contains(output_of(WORDS("diff", "--profile", "clgen", a, b)), "training");
+}
+
+static void a_sweep_varies_a_message_in_text_format(void **state)
+{
+    (void)state;
+    const char *start = "{'profile': 'clgen', 'corpus': {'content_id': 'a'}, 'model':";
+    const struct answer *sweep =
+        ask(service,
+            "POST /v1/sweeps {'base': %s 'architecture { num_layers: 3 }'}, 'overrides': "
+            "[{'model': {'training': {'batch_size': 2}}}]}",
+            start);
+    const json_t *whole =
+        QUOTED("%s 'architecture { num_layers: 3 } training { batch_size: 2 }'}", start);
+    assert_contains(sweep->text, compat_id(catalog, whole, STAGE_MODEL));
+}
+
+static void a_stored_profile_takes_its_descriptors_from_a_file(void **state)
+{
+    (void)state;
+    const char *set = compat_compile(test_source("tests/compat"), "two.proto");
+    const char *profile = test_write(
+        "two.yaml", test_quoted("descriptors: %s\nkinds: {model: {schema: test.Two}}", set));
+    const char *config = test_write("a.pb", "\x08\x01");
+    output_of(WORDS("profile", "put", "two", profile));
+    assert_string_equal(
+        value_of(output_of(WORDS("register", "--profile", "two", "--content-id", "a", config)),
+                 "model"),
+        value_of(output_of(WORDS("id", "--profile", profile, "--content-id", "a", config)),
+                 "model"));
+}
+
 /* A copy of a params.txt with more lines, which replace any that have the same key. */
 static const char *params_with(const char *path, const char *lines)
 {
@@ -232,6 +278,9 @@ int profile_tests(void)
         cmocka_unit_test(unclear_clgen_configs_are_refused_or_warned_of),
         cmocka_unit_test(real_instances_are_registered_and_found_by_clgens_ids),
         cmocka_unit_test(an_instance_gives_its_model_and_its_sampler),
+        cmocka_unit_test(the_commands_take_instances),
+        cmocka_unit_test(a_sweep_varies_a_message_in_text_format),
+        cmocka_unit_test(a_stored_profile_takes_its_descriptors_from_a_file),
         cmocka_unit_test(a_longer_lingvo_run_elsewhere_resumes),
         cmocka_unit_test(a_lingvo_schedule_of_ones_own_shares_nothing),
     };

@@ -82,17 +82,22 @@ bool result_reply_recorded(struct call *call, struct error *err)
     return reply_unless_refused(call, err);
 }
 
+static bool find_stage(struct call *call, struct target *target, struct error *err)
+{
+    return reference_target(call, target, err) &&
+           (target->is_stage ||
+            error_set(err, ERROR_INPUT,
+                      "a run has checkpoints, not outputs; see /v1/runs/{id}/checkpoints"));
+}
+
 bool outputs_record(struct call *call, struct error *err)
 {
     static const struct member members[] = {RESULT_MEMBERS, {0}};
     struct target *target = SCOPE_NEW(call->scope, struct target);
     struct result result;
     json_t *body;
-    if (!reference_target(call, target, err))
+    if (!find_stage(call, target, err))
         return false;
-    if (!target->is_stage)
-        return error_set(err, ERROR_INPUT,
-                         "a run has checkpoints, not outputs; see POST /v1/runs/{id}/checkpoints");
     if (!call_read(call, call->scratch, members, &body, err) ||
         !result_read(call, body, &result, err))
         return false;
@@ -151,7 +156,9 @@ bool results_list_of_node(struct call *call, struct error *err)
 {
     struct target target;
     struct page page;
-    return reference_target(call, &target, err) && list_open(call, write_result, &page, err) &&
+    const bool wants_outputs = strcmp(call->request->route->names, "node") == 0;
+    return (wants_outputs ? find_stage : reference_target)(call, &target, err) &&
+           list_open(call, write_result, &page, err) &&
            call_await(call, results_list(call->scope, &target.subject, &target.node, page),
                       list_reply);
 }

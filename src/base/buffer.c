@@ -18,6 +18,13 @@ char *buffer_reserve(struct buffer *buffer, size_t size)
     return buffer->data + buffer->size;
 }
 
+void buffer_discard(struct buffer *buffer)
+{
+    buffer->data = scope_resize(buffer->scope, buffer->data, FIRST_CAPACITY);
+    buffer->capacity = FIRST_CAPACITY;
+    buffer->size = 0;
+}
+
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
     for (size_t room = 64;;) {

@@ -13,6 +13,9 @@ struct buffer {
 /* Makes room for `size` more bytes and returns where they go. The caller adds to `size`. */
 char *buffer_reserve(struct buffer *buffer, size_t size) __attribute__((returns_nonnull));
 
+/* Empties it, and gives back its memory at once. */
+void buffer_discard(struct buffer *buffer);
+
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 
 /* The content, with a NUL after it. Like buffer_bytes, valid until the buffer next grows. */

@@ -79,7 +79,7 @@ void request_fail(struct request *req, const struct error *err)
         request_add_header(req, problems[err->code].header.name, problems[err->code].header.value);
 
     struct buffer *out = &req->reply;
-    out->size = 0;
+    buffer_discard(out);
     write_object(out, NULL);
     write_text(out, "type", "about:blank");
     write_text(out, "title", MHD_get_reason_phrase_for(req->status));

@@ -289,7 +289,7 @@ bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *r
 {
     static const struct member members[] = {
         {"kind", MEMBER_TEXT | MEMBER_REQUIRED},
-        {"config", MEMBER_OBJECT},
+        {"config", MEMBER_OBJECT | MEMBER_REQUIRED},
         {"parents", MEMBER_OBJECT},
         {"profile", MEMBER_TEXT},
         {0},
@@ -307,8 +307,7 @@ bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *r
                         "choose another kind",
                         kind);
 
-    struct pass pass = {scope, profile_rules(*profile, kind),
-                        object_or_empty(scope, request, "config"),
+    struct pass pass = {scope, profile_rules(*profile, kind), json_object_get(request, "config"),
                         .origin = PLACE_KEY(NULL, "config")};
     rules_hide_secrets(&pass);
     rules_normalize(&pass);

@@ -1,6 +1,10 @@
 #include "store/job.h"
 
 #include <assert.h>
+#include <libpq-fe.h>
+#include <stdatomic.h>
+
+#define SMALL_RESULT (64 * KIB)
 
 static struct job *job_in(struct scope *scope)
 {
@@ -57,8 +61,26 @@ struct job *job_refresh(struct scope *scope)
     return job_in(scope);
 }
 
+static atomic_size_t held_bytes;
+
+size_t job_held_bytes(void)
+{
+    return held_bytes;
+}
+
+static void stop_holding(void *context)
+{
+    held_bytes -= ((const struct job *)context)->held_bytes;
+}
+
 void job_finish(struct job *job, const struct error *err)
 {
+    const struct pg_result *result = job->rows.result;
+    if (job->rows.count && PQresultMemorySize(result) > SMALL_RESULT) {
+        job->held_bytes = PQresultMemorySize(result) / (size_t)PQntuples(result) * job->rows.count;
+        held_bytes += job->held_bytes;
+        scope_adopt(job->scope, job, stop_holding);
+    }
     if (err)
         job->error = memcpy(SCOPE_NEW(job->scope, struct error), err, sizeof *err);
     job->wake(job->waiter);

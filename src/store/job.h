@@ -60,6 +60,8 @@ struct job {
     void (*wake)(void *waiter);
     void *waiter;
     TAILQ_ENTRY(job) link;
+    double queued;
+    size_t held_bytes;
 
     /* The outcome, which the scope owns. */
     struct rows rows;
@@ -82,6 +84,9 @@ struct job *job_watch(struct scope *scope, const struct id *subject, int64_t sta
 
 /* Ends when the store's settings have been read afresh. */
 struct job *job_refresh(struct scope *scope);
+
+/* The size of the large answers whose scopes are still open, in the whole process. */
+size_t job_held_bytes(void);
 
 /* Wakes the waiter, who may free the job at once. `err` is NULL for success. */
 void job_finish(struct job *job, const struct error *err);

@@ -10,17 +10,20 @@ enum {
     MAX_WORKERS = 3
 };
 
+#define MAX_HELD (384 * MIB)
+
 static const struct {
     const char *name;
     size_t workers;
     size_t max_waiting;
+    double max_queued; /* seconds, as is the next */
     double patience;
 } lanes[LANE_COUNT] = {
-    [LANE_LOOKUP] = {"lookup", 1, 8192, 10},
-    [LANE_WRITE] = {"write", 1, 8192, 30}, /* One worker, so that writes keep their order. */
-    [LANE_SLOW] = {"slow", 3, 256, 30},
-    [LANE_SEARCH] = {"search", 3, 256, 20},
-    [LANE_BULK] = {"bulk", 2, 256, 600},
+    [LANE_LOOKUP] = {"lookup", 1, 8192, 10, 10},
+    [LANE_WRITE] = {"write", 1, 8192, 30, 30}, /* One worker, so that writes keep their order. */
+    [LANE_SLOW] = {"slow", 3, 256, 10, 30},
+    [LANE_SEARCH] = {"search", 3, 256, 10, 20},
+    [LANE_BULK] = {"bulk", 2, 256, 60, 600},
 };
 
 const struct buckets store_batch_buckets = {{1, 2, 4, 8, 16, 32, 64, 128, BATCH_MAX_JOBS}};
@@ -91,6 +94,19 @@ static void run_measured(struct queue *queue, struct session *session, const str
                               memory_order_relaxed);
 }
 
+/* Workers fetch faster than replies go out, and what they have fetched is in no budget yet. */
+static bool await_turn(const struct queue *queue, const struct job *oldest, struct error *err)
+{
+    const double deadline = oldest->queued + lanes[queue->lane].max_queued;
+    while (queue->lane != LANE_WRITE && job_held_bytes() > MAX_HELD && clock_now() < deadline)
+        clock_sleep(0.005);
+    if (clock_now() >= deadline)
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "this call waited %g seconds behind others like it; try again",
+                         lanes[queue->lane].max_queued);
+    return store_is_answering(queue->store, err);
+}
+
 static void *work(void *context)
 {
     struct queue *queue = context;
@@ -98,7 +114,7 @@ static void *work(void *context)
     struct batch batch;
     while (next_batch(queue, &batch)) {
         struct error err;
-        if (store_is_answering(queue->store, &err))
+        if (await_turn(queue, batch.jobs[0], &err))
             run_measured(queue, &session, &batch);
         else
             for (size_t i = 0; i < batch.count; i++)
@@ -136,6 +152,7 @@ void store_submit(struct store *store, struct job *job)
     }
 
     struct queue *queue = &store->queues[job->lane];
+    job->queued = clock_now();
     monitor_enter(&queue->monitor);
     const bool has_room = queue->count < lanes[job->lane].max_waiting && !queue->is_stopping;
     if (has_room) {

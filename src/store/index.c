@@ -1,6 +1,7 @@
 #include "store/index.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "identity/unabridged.h"
 #include "store/postings.h"
 #include "store/terms.h"
@@ -72,25 +73,34 @@ static bool is_training(const struct source *source)
     return is_a(source, "run") || is_a(source, "checkpoint");
 }
 
-static bool open_source(struct pass *pass, struct scope *scope, const struct source *source,
-                        struct node *node, struct error *err)
+static bool read_preimage(struct pass *pass, struct scope *scope, const struct source *source,
+                          struct bytes *preimage, struct error *err)
 {
     struct rows rows;
-    const struct bytes preimage = row_bytes(source->row, "preimage");
-    if (preimage.data)
-        return node_open(scope, preimage, node, err);
-    return session_query(pass->session, scope, "SELECT preimage FROM node WHERE id = $1",
-                         PARAMS(param_bytes(row_bytes(source->row, "id"))), &rows, err) &&
-           node_open(scope, row_bytes(rows_at(rows, 0), "preimage"), node, err);
+    *preimage = row_bytes(source->row, "preimage");
+    if (preimage->data)
+        return true;
+    if (!session_query(pass->session, scope, "SELECT preimage FROM node WHERE id = $1",
+                       PARAMS(param_bytes(row_bytes(source->row, "id"))), &rows, err))
+        return false;
+    *preimage = row_bytes(rows_at(rows, 0), "preimage");
+    return true;
 }
 
 static bool read_source(struct pass *pass, struct source *source, struct error *err)
 {
     SCOPE(scope);
+    struct bytes preimage;
     struct node node;
     source->is_read = true;
-    if (!open_source(pass, &scope, source, &node, err))
+    if (!read_preimage(pass, &scope, source, &preimage, err))
         return false;
+    /* One node that cannot be read must not fail every search of its block. */
+    if (!node_open(&scope, preimage, &node, err)) {
+        log_event(LOG_WARNING, "index.skipped", "%s, so its fields cannot be searched",
+                  err->message);
+        return true;
+    }
     if (is_training(source)) {
         json_object_del(node.config, "nonce");
         terms_of_config(into(pass, &source->inherited), SUBJECT_PROGRESS,

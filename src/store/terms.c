@@ -97,6 +97,8 @@ static bool is_container(const json_t *value)
 /* Only these are filed whole, since a nest would otherwise be read once for each of its levels. */
 static bool is_flat(const json_t *value)
 {
+    if (json_array_size(value) > TERM_MAX_FIELDS)
+        return false;
     for (size_t i = 0; i < json_array_size(value); i++)
         if (is_container(json_array_get(value, i)))
             return false;
@@ -291,8 +293,9 @@ bool terms_ask(json_t *clauses, const struct field_test *asked, struct error *er
     if (asked->signs != SIGN_EQUAL && !is_negated)
         return ask_order(clauses, asked, &term, err);
     if (!is_flat(value))
-        return error_set(err, ERROR_INPUT,
-                         "an object, or an array that holds more, is compared field by field");
+        return error_set(
+            err, ERROR_INPUT,
+            "an object, or an array of more than plain values, is compared field by field");
 
     json_t *clause = add_clause(clauses, is_negated);
     const int as = json_is_string(value) ? AS_TEXT : AS_JSON;

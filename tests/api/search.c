@@ -103,6 +103,15 @@ TEST(a_huge_array_does_not_hide_the_fields_beside_it)
     assert_json(where("z.deep.lr=2"), "[0]");
 }
 
+TEST(a_damaged_node_does_not_stop_the_search_of_its_neighbours)
+{
+    test_sql(api->database,
+             "SELECT lock_for_writing(); INSERT INTO node (id, kind, rules, author, preimage) "
+             "VALUES (sha256('{\"config\":{}}'), 'torn', 'default', 'admin', '{\"config\":{}}')");
+    expect_status(ask(api, "POST /v1/nodes {'kind': 'torn', 'config': {'n': 1}}"), 201);
+    assert_json(listed("config/n", "/v1/nodes?kind=torn&where=n=1"), "[1]");
+}
+
 TEST(bad_searches_are_refused_with_the_cause)
 {
     static const char *const cases[][2] = {

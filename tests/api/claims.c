@@ -211,6 +211,26 @@ TEST(when_a_holder_fails_one_waiter_takes_over)
             expect_offer(answer_await(waiters[i]), "done", last);
 }
 
+TEST(a_waiter_that_has_left_gets_no_claim)
+{
+    struct answer *run = claimed("a", "'epochs': 10");
+    const struct question impatient = {
+        .method = "POST",
+        .path = test_quoted("/v1/nodes/%s/claims", id_in(run, "run")),
+        .body = bytes_of(test_quoted("{'holder': 'gone', 'wait': 60}")),
+        .patience = 0.3};
+    expect_status(answer_await(ask_exactly(api, impatient)), 0);
+
+    /* A waiter that stays shows when waiters have been woken. */
+    struct answer *witness =
+        ask_later(api, "GET /v1/models/%s/resume?epochs=10&wait=10", id_in(run, "model"));
+    assert_false(answer_arrives(witness, 0.2));
+    expect_status(end_claim(claim_in(run), "failed"), 200);
+    expect_start(answer_await(witness));
+    clock_sleep(0.3);
+    expect_start(resume(run, "epochs=10"));
+}
+
 TEST(a_waiter_takes_over_when_the_claim_expires)
 {
     experiment_with("'claim': {'holder': 'a', 'ttl': 0.5}", "'epochs': 10");

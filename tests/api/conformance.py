@@ -71,12 +71,17 @@ def check_reply(call, response):
             yield "the problem's status or request ID is not the reply's"
 
 
+def as_read(digits):
+    """The service reads an integer that a double cannot hold as text."""
+    return int(digits) if abs(int(digits)) <= 2**53 else digits
+
+
 def check_accepted_request(call, operation):
     documented = {parameter["name"] for parameter in operation.get("parameters", [])}
     for name in parse_qs(urlsplit(call["path"]).query).keys() - documented:
         yield f"undocumented parameter {name}"
     try:
-        body = json.loads(call["sent"] or "", parse_constant=str)
+        body = json.loads(call["sent"] or "", parse_constant=str, parse_int=as_read)
     except ValueError:
         return  # none, YAML, or too long for the transcript
     content = operation.get("requestBody", {}).get("content")

@@ -47,3 +47,24 @@ TEST(any_node_carries_fingerprints_outside_its_id)
     expect_refusal(ask(api, "POST /v1/nodes/%s/fingerprints {'typed': 7}", model), "/typed");
     expect_status(ask(api, "GET /v1/nodes?fingerprint=typed"), 400);
 }
+
+TEST(an_experiment_under_clgen_stores_clgens_ids)
+{
+    const char *request =
+        "{'profile': 'clgen', 'model': {'corpus': {'content_id': "
+        "'0123456789abcdef0123456789abcdef01234567', 'ascii_character_atomizer': true, "
+        "'contentfile_separator': '\\n\\n'}, 'architecture': {'backend': 'TENSORFLOW', "
+        "'neuron_type': 'LSTM', 'neurons_per_layer': 256, 'num_layers': 2, "
+        "'post_layer_dropout_micros': 0}, 'training': {'num_epochs': 10, 'sequence_length': 64, "
+        "'shuffle_corpus_contentfiles_between_epochs': false, 'batch_size': 32, 'adam_optimizer': "
+        "{'initial_learning_rate_micros': 1500, 'learning_rate_decay_per_epoch_micros': 40000, "
+        "'beta_1_micros': 900000, 'beta_2_micros': 999000, 'normalized_gradient_clip_micros': "
+        "3000000}}}}";
+    const char *encoded = "8ce7568b514972b8111d9b640877ec6873c6d5f5";
+    const char *model = "0d128b6f385cf9a71b8b9411e86e6b6f3a13d6f2";
+    struct answer *run = ask(api, "POST /v1/experiments %s", request);
+    expect(run, 201, "{'fingerprints': {'encoded': {'clgen': '%s'}, 'model': {'clgen': '%s'}}}",
+           encoded, model);
+    assert_set(labelled(test_quoted("clgen:%s", encoded)), id_in(run, "encoded"));
+    assert_set(labelled(test_quoted("clgen:%s", model)), id_in(run, "model"));
+}

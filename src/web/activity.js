@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import { budgetText, plural, positionText } from "./format.js";
 import { icon } from "./icons.js";
-import { labelAll, lookUp, subjectOf } from "./labels.js";
+import { labelEach, lookUp, subjectOf } from "./labels.js";
 import { nodeLink, nothing, when } from "./parts.js";
 
 const OUTCOMES = {
@@ -94,12 +94,11 @@ export async function activity(events, most, home) {
   const shown = fold(events).slice(0, most);
   if (!shown.length) return nothing("Nothing has happened yet.");
   const nodes = await lookUp(shown.map((event) => event.node));
-  const labels = labelAll(nodes.values());
+  const labels = await labelEach(nodes.values());
 
   function mention(node) {
     const subject = subjectOf(nodes, node.id);
-    if (node === subject)
-      return nodeLink(node.id, subject.id === home ? `this ${node.kind}` : labels.get(node.id));
+    if (node === subject) return node.id === home ? "it" : nodeLink(node.id, labels.get(node.id));
     const part = node.kind === "run" ? budgetText(node.config) : positionText(node.config);
     return subject.id === home
       ? nodeLink(node.id, part)

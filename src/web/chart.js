@@ -57,7 +57,8 @@ export function drawing(label, draw) {
   }
   function onkeydown(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (step) point((Math.max(current, -step) + step + points.length) % points.length);
+    if (step)
+      point(((current < 0 && step < 0 ? 0 : current) + step + points.length) % points.length);
     if (event.key === "Enter") points[current]?.choose?.();
   }
   function onclick(event) {

@@ -4,7 +4,7 @@ import { get, send } from "./api.js";
 import { h } from "./dom.js";
 import { flatten } from "./fields.js";
 import { plural } from "./format.js";
-import { isPart, labelAll, lookUp, subjectOf } from "./labels.js";
+import { fullLabel, labelAll, lookUp, subjectOf } from "./labels.js";
 import {
   card,
   fieldCode,
@@ -19,11 +19,13 @@ import {
   valueCode,
 } from "./parts.js";
 
-/** `changes` is as the service gives it, and may also hold fields that are the `same`. */
-export function changeTable(head, changes) {
+/** `changes` is as the service gives it, and may also hold fields that are the `same`. `nodes` names parents. */
+export function changeTable(head, changes, nodes) {
   function rowOf({ pointer, from, to, same }) {
     const cell = (value) =>
-      pointer.startsWith("/parents/") && value ? nodeLink(value) : valueCode(value);
+      pointer.startsWith("/parents/") && value
+        ? nodeLink(value, nodes?.get(value)?.names[0])
+        : valueCode(value);
     const element = row(fieldCode(pointer), cell(from), cell(to));
     element.classList.toggle("changed", !same);
     return element;
@@ -68,22 +70,12 @@ export async function diffView({ query }) {
   ]);
   const labels = labelAll(nodes.values());
   const subjects = pair.map((node) => subjectOf(nodes, node.id));
-  const side = (node, i) =>
-    h(
-      "span.facts",
-      kindIcon(node.kind),
-      nodeLink(
-        node.id,
-        isPart(node)
-          ? `${labels.get(node.id)} of ${labels.get(subjects[i].id)}`
-          : labels.get(node.id),
-      ),
-    );
+  const side = (node) =>
+    h("span.facts", kindIcon(node.kind), nodeLink(node.id, fullLabel(nodes, labels, node.id)));
 
-  const rows =
-    show === "all"
-      ? [...changes, ...agreements(...subjects)].sort((a, b) => a.pointer.localeCompare(b.pointer))
-      : changes;
+  const rows = [...changes, ...(show === "all" ? agreements(...subjects) : [])].sort((a, b) =>
+    a.pointer.localeCompare(b.pointer),
+  );
   const choice = segments(
     "Fields",
     [
@@ -94,12 +86,16 @@ export async function diffView({ query }) {
     (value) => go(link("diff", null, { from, to, show: value })),
   );
   const body = rows.length
-    ? changeTable(pair.map(side), rows)
+    ? changeTable(
+        pair.map(side),
+        rows,
+        await lookUp(subjects.flatMap((node) => Object.values(node.parents))),
+      )
     : state("check", "No differences", "Both have the same config and the same origins.");
   return [
     heading(
       "Compare",
-      stage && `They part at the stage “${stage}”, and share all above it.`,
+      stage && `They first differ at the ${stage} stage.`,
       linkButton("compare", "Swap", link("diff", null, { from: to, to: from, show })),
     ),
     card(plural(changes.length, "difference"), body, choice),

@@ -16,8 +16,15 @@ function build(create, selector, rest) {
   return append(element, rest);
 }
 
+/** Spells out the characters that would reverse the text after them. */
+const defused = (text) =>
+  text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+
 function append(element, children) {
-  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
+  const isEditor = element.tagName === "TEXTAREA";
+  for (const child of children.flat(Infinity))
+    if (child || child === 0)
+      element.append(typeof child === "string" && !isEditor ? defused(child) : child);
   return element;
 }
 

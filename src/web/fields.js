@@ -19,12 +19,15 @@ export function flatten(config, prefix = "", fields = new Map()) {
   return fields;
 }
 
-export const dotted = (pointer) => keysOf(pointer).join(".");
+export const dotted = (pointer) =>
+  keysOf(pointer)
+    .map((key) => key || '""')
+    .join(".");
 
 /** The last key of each pointer, or all of them where the last would be ambiguous. */
 export function shortNames(pointers) {
   const lasts = pointers.map((pointer) => keysOf(pointer).at(-1));
-  const isAmbiguous = (last) => lasts.indexOf(last) !== lasts.lastIndexOf(last);
+  const isAmbiguous = (last) => !last || lasts.indexOf(last) !== lasts.lastIndexOf(last);
   return lasts.map((last, i) => (isAmbiguous(last) ? dotted(pointers[i]) : last));
 }
 
@@ -78,5 +81,5 @@ export function telling(configs) {
     chosen.push(best.pointer);
     marks = best.marks;
   }
-  return chosen;
+  return chosen.sort();
 }

@@ -2,7 +2,7 @@
 
 const formatter = (options) => new Intl.NumberFormat("en", options).format;
 
-export const count = formatter({ maximumFractionDigits: 2 });
+export const count = formatter({ maximumFractionDigits: 3 });
 export const compact = formatter({ notation: "compact", maximumFractionDigits: 1 });
 export const percent = formatter({ style: "percent" });
 export const shortId = (id) => id.slice(0, 8);
@@ -18,7 +18,7 @@ export const clip = (text, most) =>
 
 /** A metric, which may be the string "NaN" or "Infinity". */
 export const measure = (value) =>
-  typeof value === "number" ? String(Number(value.toPrecision(5))) : value;
+  typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(5)) : value;
 
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 6);
@@ -46,4 +46,11 @@ export const budgetText = (budget) =>
 export function positionText(checkpoint) {
   const unit = ["epoch", "step"].find((name) => typeof checkpoint[name] === "number");
   return unit ? `${unit} ${count(checkpoint[unit])}` : "the end";
+}
+
+/** A checkpoint within its run: "epoch 8 of 10", or "epoch 8 of 5,000 steps". */
+export function progressText(checkpoint) {
+  const [position, { budget }] = [positionText(checkpoint), checkpoint];
+  if (!unitOf(budget)) return position;
+  return `${position} of ${position.startsWith(unitOf(budget)) ? count(amountOf(budget)) : budgetText(budget)}`;
 }

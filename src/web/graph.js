@@ -2,16 +2,15 @@
 import { get } from "./api.js";
 import { flatten, shortNames, telling } from "./fields.js";
 import { positionText } from "./format.js";
-import { isPart, labelAll, lookUp, STAGES, subjectOf } from "./labels.js";
+import { isPart, labelAll, lookUp, SIBLINGS, STAGES, subjectOf } from "./labels.js";
 
-const SAMPLE = 100; // the children that are fetched of each node
-const FEW = 3; // and those that are shown at first
+const FEW = 3; // the children that are shown at first
 const STEP = 8;
 const ROOT = ""; // stands for the parent of all corpora
 
 export class Graph {
   nodes = new Map();
-  /** By parent: `{members, total, shown}`, with the members that have names or tags first. */
+  /** By parent: `{members, total, shown}`, named or tagged members first, then the newest. */
   families = new Map();
   /** In sight whatever is folded: the node in focus, and what it was made from. */
   anchors = new Set();
@@ -47,10 +46,10 @@ export class Graph {
         ...filter,
         order: "newest",
         count: true,
-        limit: SAMPLE,
+        limit: SIBLINGS,
       });
       const fame = (node) => 2 * Boolean(node.names.length) + Boolean(node.tags.length);
-      const members = items.toReversed().sort((a, b) => fame(b) - fame(a));
+      const members = items.toSorted((a, b) => fame(b) - fame(a));
       for (const node of members) this.nodes.set(node.id, node);
       this.families.set(id, { members, total, shown: 0 });
       return members;

@@ -3,10 +3,21 @@ import { get, getAll } from "./api.js";
 import { flatten, shortNames, telling, valueText } from "./fields.js";
 import { budgetText, clip, positionText, shortId } from "./format.js";
 
+/** How many siblings a label is chosen against. */
+export const SIBLINGS = 100;
 export const STAGES = ["corpus", "preprocessed", "encoded", "model", "run"];
 
 /** Runs and checkpoints are shown as parts of their model. */
 export const isPart = (node) => node.kind === "run" || node.kind === "checkpoint";
+
+/** A list of words, such as a pipeline's steps, speaks for itself. */
+function term(name, value) {
+  const isWords =
+    Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === "string");
+  return isWords
+    ? value.map(valueText).join(" + ")
+    : `${clip(name, 40)}=${clip(valueText(value), 40)}`;
+}
 
 function describe(node, config, pointers) {
   if (node.kind === "corpus")
@@ -15,10 +26,11 @@ function describe(node, config, pointers) {
   if (node.kind === "checkpoint") return positionText(node.config);
   const own = pointers.filter((pointer) => config.has(pointer));
   const shown = own.length ? own : [...config.keys()].slice(0, 2);
-  const terms = shortNames(shown).map(
-    (name, i) => `${clip(name, 40)}=${clip(valueText(config.get(shown[i])), 40)}`,
+  const terms = shortNames(shown).map((name, i) => term(name, config.get(shown[i])));
+  return (
+    terms.join(" ") ||
+    (["preprocessed", "encoded"].includes(node.kind) ? "no settings" : shortId(node.id))
   );
-  return terms.join(" ") || (node.kind === "preprocessed" ? "as it is" : shortId(node.id));
 }
 
 /** A Map from ID to label. Nodes of one kind are told from each other. */
@@ -34,13 +46,26 @@ export function labelAll(nodes) {
   return labels;
 }
 
-/** Labels one node against some of its siblings. */
-export async function labelOf(node) {
-  const parent = node.parents.encoded ?? Object.values(node.parents)[0];
-  const query = { kind: node.kind, depth: 1, limit: 60 };
-  const siblings =
-    parent && !node.names?.length ? (await get(`nodes/${parent}/descendants`, query)).items : [];
-  return labelAll([...siblings, node]).get(node.id);
+/** The same, but a model is told from its siblings, and so has one label wherever it appears. */
+export async function labelEach(nodes) {
+  const all = [...nodes];
+  const unnamed = all.filter((node) => node.kind === "model" && !node.names.length);
+  async function amongSiblings([built_on, models]) {
+    const { items } = await get("nodes", { built_on, order: "newest", limit: SIBLINGS });
+    return [...labelAll([...items, ...models])];
+  }
+  const families = await Promise.all(
+    [...Map.groupBy(unnamed, (model) => model.parents.encoded)].map(amongSiblings),
+  );
+  return new Map([...labelAll(all), ...families.flat()]);
+}
+
+/** A node's label, with its model's if it is a run or a checkpoint without a name. */
+export function fullLabel(nodes, labels, id) {
+  const [node, subject] = [nodes.get(id), subjectOf(nodes, id)];
+  return subject && subject !== node && !node.names.length
+    ? `${labels.get(id)} of ${labels.get(subject.id)}`
+    : labels.get(id);
 }
 
 /** The node that stands for a run or a checkpoint, among `nodes`: its model. Any other is its own. */

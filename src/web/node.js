@@ -5,9 +5,19 @@ import { link } from "./address.js";
 import { get, getAll, mayWrite } from "./api.js";
 import { h } from "./dom.js";
 import { flatten } from "./fields.js";
-import { clip, count, positionText } from "./format.js";
+import { count } from "./format.js";
 import { icon } from "./icons.js";
-import { byId, isPart, labelAll, labelOf, lookUp, stagesAbove, subjectOf } from "./labels.js";
+import {
+  byId,
+  isPart,
+  fullLabel,
+  labelAll,
+  labelEach,
+  lookUp,
+  SIBLINGS,
+  stagesAbove,
+  subjectOf,
+} from "./labels.js";
 import { modelSections } from "./model.js";
 import {
   badge,
@@ -37,22 +47,16 @@ async function origins(node) {
   );
   const labels = labelAll(nodes.values());
   const stages = stagesAbove(nodes, node);
-  const crumb = (each) => [kindIcon(each.kind), nodeLink(each.id, labels.get(each.id))];
-  function extra([role, id]) {
-    const [parent, subject] = [nodes.get(id), subjectOf(nodes, id)];
-    const label =
-      subject && parent !== subject
-        ? `${labels.get(id)} of ${labels.get(subject.id)}`
-        : labels.get(id);
-    return h("span.extra", h("span.muted", role), nodeLink(id, label));
-  }
+  const crumb = (stage, i) =>
+    h(
+      "span",
+      i > 0 && icon("chevron"),
+      kindIcon(stage.kind),
+      nodeLink(stage.id, labels.get(stage.id)),
+    );
+  const extra = ([role, id]) => h("span.extra", role, nodeLink(id, fullLabel(nodes, labels, id)));
   const others = Object.entries(node.parents).filter(([, id]) => id !== stages.at(-1)?.id);
-  return h(
-    "nav.crumbs",
-    { "aria-label": "Made from" },
-    stages.map((stage, i) => [i > 0 && icon("chevron"), crumb(stage)]),
-    others.map(extra),
-  );
+  return h("nav.crumbs", { "aria-label": "Made from" }, stages.map(crumb), others.map(extra));
 }
 
 function header(node, label) {
@@ -99,10 +103,7 @@ function invalidationNotice(node, invalidation) {
 
 /** Says which part of the model the address names. */
 function partNotice(part) {
-  const label =
-    part.kind === "checkpoint"
-      ? positionText(part.config)
-      : labelAll([{ ...part, names: [] }]).get(part.id);
+  const label = labelAll([{ ...part, names: [] }]).get(part.id);
   const tools = mayWrite() && [
     button(null, `Name the ${part.kind}`, () => nameDialog(part)),
     button(null, `Invalidate the ${part.kind}`, () => invalidateDialog(part, label)),
@@ -126,7 +127,7 @@ async function offspring(node) {
     built_on: node.id,
     order: "newest",
     count: true,
-    limit: 50,
+    limit: SIBLINGS,
   });
   if (!total) return nothing("Nothing has been made from it.");
   const labels = labelAll(items);
@@ -170,6 +171,11 @@ async function stageSections(node) {
   };
 }
 
+async function history(node) {
+  const { items } = await get("events", { node: node.id, order: "newest", limit: 1000 });
+  return h("div.history", await activity(items, 100, node.id));
+}
+
 function sideCards(node) {
   const config = flatten(node.config);
   const taken = Object.entries(node.taken ?? {});
@@ -184,16 +190,6 @@ function sideCards(node) {
     taken.length > 0 &&
       card("Cleared fields", fieldTable(taken), h("span.muted", "as first registered")),
     hashes.size > 0 && card("Facets and fingerprints", fieldTable(hashes)),
-    card(
-      "History",
-      lazy(async () =>
-        activity(
-          (await get("events", { node: node.id, order: "newest", limit: 300 })).items,
-          30,
-          node.id,
-        ),
-      ),
-    ),
   ];
 }
 
@@ -202,15 +198,15 @@ export async function nodeView({ id, query }) {
   const part = isPart(named) ? named : null;
   const node = part ? await get(`nodes/${subjectOf(await lookUp([part.id]), part.id).id}`) : named;
   const sections = node.kind === "model" ? modelSections(node, part, query) : stageSections(node);
-  const [label, crumbs, { top, cards }] = await Promise.all([
-    labelOf(node),
+  const [labels, crumbs, { top, cards }] = await Promise.all([
+    labelEach([node]),
     origins(node),
     sections,
   ]);
   const invalidation = named.invalidation;
   return [
     crumbs,
-    header(node, clip(label, 200)),
+    header(node, labels.get(node.id)),
     part && partNotice(part),
     invalidation && invalidationNotice(named, invalidation),
     top,
@@ -222,6 +218,10 @@ export async function nodeView({ id, query }) {
         card(
           "Made from it",
           lazy(() => offspring(node)),
+        ),
+        card(
+          "History",
+          lazy(() => history(node)),
         ),
       ),
       h("div.stack", sideCards(node)),

@@ -3,7 +3,7 @@ import { go, link, refresh } from "./address.js";
 import { get, getAll } from "./api.js";
 import { h } from "./dom.js";
 import { amountOf, budgetText, count, duration, unitOf } from "./format.js";
-import { labelAll, lookUp, subjectOf } from "./labels.js";
+import { labelEach, lookUp, subjectOf } from "./labels.js";
 import {
   card,
   command,
@@ -90,7 +90,7 @@ async function training() {
   const { items, next } = await get("claims", { live: true, limit: MOST_CLAIMS });
   if (!items.length) return nothing("Nothing holds a claim now.");
   const nodes = await lookUp(items.map((claim) => claim.node));
-  const labels = labelAll(nodes.values());
+  const labels = await labelEach(nodes.values());
   const entry = async (claim) => {
     const subject = subjectOf(nodes, claim.node);
     return h(
@@ -129,6 +129,7 @@ async function follow(cursor, update, lamp, signal) {
       lamp.classList.remove("off");
       lamp.textContent = "Live";
     } catch {
+      if (signal.aborted) return;
       lamp.classList.add("off");
       lamp.textContent = "Reconnecting";
       await pause(2000);

@@ -133,7 +133,11 @@ export function table(head, items, rowOf, first = 50) {
   }
   extend(first);
   const headings = head?.map((cell) => (cell?.tagName === "TH" ? cell : cell && h("th", cell)));
-  return h("div", h("div.scroller", h("table", head && h("thead", h("tr", headings)), body)), more);
+  return h(
+    "div",
+    h("div.scroller", h("table", head && h("thead", h("tr", headings)), body)),
+    items.length > first && more,
+  );
 }
 
 /** A row of cells. One that is false is left out. */

@@ -2,8 +2,8 @@
 import { nameDialog, pinButton } from "./actions.js";
 import { mayWrite } from "./api.js";
 import { h } from "./dom.js";
-import { budgetText, bytes, clip, duration, measure, positionText } from "./format.js";
-import { badge, iconButton, nothing, row, table, uriText, when } from "./parts.js";
+import { budgetText, bytes, clip, duration, measure, progressText } from "./format.js";
+import { badge, iconButton, nodeLink, nothing, row, table, uriText, when } from "./parts.js";
 
 const OUTCOME_TONES = {
   running: "accent",
@@ -41,10 +41,7 @@ export function resultTable(results, chosen) {
       areCheckpoints && iconButton("tag", "Name it", () => nameDialog(result)),
     ];
     const element = row(
-      areCheckpoints && [
-        h("b", positionText(result)),
-        h("span.muted", ` of ${budgetText(result.budget)}`),
-      ],
+      areCheckpoints && nodeLink(result.id, progressText(result)),
       ...metrics.map((name) => h("code", measure(metricOf(result, name)))),
       [uriText(result.uri), marks(result)],
       result.bytes === null ? "" : h("span.muted", bytes(result.bytes)),

@@ -8,12 +8,13 @@ import {
   compact,
   count,
   measure,
-  positionText,
+  progressText,
   sentence,
 } from "./format.js";
 
-const PLOT_HEIGHT = 168;
+const PLOT_HEIGHT = 210;
 const LANE = 44;
+const BEND = 10;
 const COLOURS = 6;
 
 const isSpent = (checkpoint) => checkpoint.invalid || checkpoint.missing;
@@ -24,8 +25,12 @@ function plot(lanes, metric, x, left, right) {
   const isPlotted = (mark) => typeof valueOf(mark) === "number" && !mark.checkpoint.invalid;
   const values = lanes.flatMap((lane) => lane.marks.filter(isPlotted).map(valueOf));
   if (!values.length) return { height: 0, points: [] };
-  const levels = ticks(Math.min(...values), Math.max(...values), 4);
-  const y = scale(levels[0], levels.at(-1), PLOT_HEIGHT - 12, 10);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const margin = (high - low || Math.abs(high) || 1) / 16;
+  const levels = ticks(low, high, 6).filter(
+    (level) => level >= low - margin && level <= high + margin,
+  );
+  const y = scale(low - margin, high + margin, PLOT_HEIGHT, 4);
   const place = (mark) => [x(mark.at), y(valueOf(mark))];
   const curve = (lane, i) => {
     const own = lane.marks.filter(isPlotted);
@@ -56,7 +61,7 @@ function markShape({ checkpoint }, x, y, size) {
   return [
     svg(`circle.mark${checkpoint.resumable ? "" : ".hollow"}`, { cx: x, cy: y, r: size }),
     (name || checkpoint.pinned) &&
-      svg("text.end.flag", { x: x + 5, y: y - 13 }, name ? clip(name, 24) : "pinned"),
+      svg("text.end.flag", { x: x + 5, y: y - 17 }, name ? clip(name, 24) : "pinned"),
   ];
 }
 
@@ -66,13 +71,16 @@ function laneShapes(lane, x, y, right, yOf) {
   const budget = amountOf(run.budget) ?? marks.at(-1)?.at ?? 0;
   const limit = Math.min(Math.max(run.limit ?? 0, 0), budget);
   const trained = marks.filter((mark) => !mark.checkpoint.invalid);
-  const begun = Math.min(...origins.map((mark) => mark.at), budget);
-  const line = (selector, from, to) => svg(selector, { x1: x(from), x2: x(to), y1: y, y2: y });
-  const handOver = (mark) =>
+  const begun = origins.length ? x(Math.min(...origins.map((mark) => mark.at))) + BEND : x(0);
+  const line = (selector, x1, x2) => svg(selector, { x1, x2, y1: y, y2: y });
+  const handOver = ({ at, lane: source }) =>
     svg("path.handover", {
-      d: `M${x(mark.at)} ${yOf(mark.lane)}V${y - Math.sign(y - yOf(mark.lane)) * 10}Q${x(mark.at)} ${y} ${x(mark.at) + 10} ${y}`,
+      d: `M${x(at)} ${yOf(source)}V${y - Math.sign(y - yOf(source)) * BEND}Q${x(at)} ${y} ${x(at) + BEND} ${y}`,
     });
-  const size = Math.max(2, Math.min(5.5, (x(budget) - x(0)) / marks.length / 2.5));
+  const size = Math.max(
+    2.5,
+    Math.min(5.5, (x(marks.at(-1)?.at) - x(marks[0]?.at)) / (marks.length - 1) / 2.4 || 5.5),
+  );
   return {
     under: [
       limit > 0 &&
@@ -86,15 +94,10 @@ function laneShapes(lane, x, y, right, yOf) {
             `parts at ${count(limit)}`,
           ),
         ],
-      line("line.track", 0, budget),
+      line("line.track", x(0), x(budget)),
       svg("line.stop", { x1: x(budget), x2: x(budget), y1: y - 7, y2: y + 7 }),
       origins.map(handOver),
-      trained.length > 0 &&
-        line(
-          "line.trained",
-          origins.length ? begun + (x(1) - x(0)) ** -1 * 10 : 0,
-          trained.at(-1).at,
-        ),
+      trained.length > 0 && line("line.trained", begun, Math.max(begun, x(trained.at(-1).at))),
     ],
     over: [
       svg("text.end.lane", { x: x(0) - 10, y: lane.isLive ? y - 6 : y }, budgetText(run.budget)),
@@ -141,7 +144,7 @@ function tipFor({ checkpoint }) {
   const metrics = Object.entries(checkpoint.metrics)
     .slice(0, 6)
     .map(([name, value]) => [clip(name, 30), measure(value)]);
-  return tipOf(`${sentence(positionText(checkpoint))} of ${budgetText(checkpoint.budget)}`, [
+  return tipOf(sentence(progressText(checkpoint)), [
     ...metrics,
     ...flags.map((flag) => [flag, "yes"]),
   ]);
@@ -171,7 +174,7 @@ export function timeline(unit, { runs, checkpoints, claims }, view, choose) {
     const floor = top + lanes.length * LANE;
 
     const drawn = lanes.map((lane) => laneShapes(lane, x, yOf(lane), right, yOf));
-    const stops = ticks(0, furthest, Math.max(2, width / 110)).filter((at) => at <= furthest);
+    const stops = ticks(0, furthest, Math.max(5, width / 110)).filter((at) => at <= furthest);
     const ring = (selector, id) =>
       marks
         .filter((mark) => mark.checkpoint.id === id)

@@ -72,7 +72,7 @@ function area(points) {
 export function charts(stats) {
   const member = `${savedUnit(stats.totals)}_saved`;
   const sum = (name) => stats.series.reduce((total, period) => total + period[name], 0);
-  const levels = ticks(0, Math.max(4, ...stats.series.map((period) => period[member])), 4);
+  const levels = ticks(0, Math.max(4, ...stats.series.map((period) => period[member])), 5);
   const title = savedTitle(stats.totals);
   const note = (text) => h("span.muted", `${text} in this time`);
   return h(
@@ -99,9 +99,9 @@ export function tiles({ totals }) {
     tile(
       savedTitle(totals),
       count(Math.round(totals[`${savedUnit(totals)}_saved`])),
-      hasBoth ? `and ${compact(totals.steps_saved)} steps` : "not trained a second time",
+      hasBoth ? `and ${compact(totals.steps_saved)} steps` : "not trained twice",
     ),
-    tile("Hit rate", rateText(totals.hit_rate), `${plural(totals.hits, "run")} resumed or done`),
+    tile("Hit rate", rateText(totals.hit_rate), `${plural(totals.hits, "run")} reused work`),
     tile("Models", count(totals.models), `in ${plural(totals.runs, "run")}`),
     tile("Checkpoints", count(totals.checkpoints), `${bytes(totals.bytes_held)} held`),
   );

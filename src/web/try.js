@@ -181,7 +181,10 @@ export async function tryView({ query }) {
       ),
     ),
   );
-  const identify = () => load(output, () => report(profile.value));
+  function identify() {
+    output.classList.remove("stale");
+    load(output, () => report(profile.value));
+  }
   function editor(member, title, rows, placeholder) {
     const oninput = (event) => (draft[member] = event.target.value);
     const onkeydown = (event) =>
@@ -196,7 +199,7 @@ export async function tryView({ query }) {
       ),
     );
   }
-  if (origin) identify();
+
   const editors = form(
     "form.card.editors",
     identify,
@@ -206,9 +209,11 @@ export async function tryView({ query }) {
       h("button.button.primary", { title: "Ctrl+Enter" }, "Identify"),
     ),
     editor("model", "Model", 16),
-    editor("corpus", "Corpus", 5, "content_id: what 'expid hash' prints"),
+    editor("corpus", "Corpus", 7, "content_id: what 'expid hash' prints"),
     editor("parents", "Other parents", 2, "init: a checkpoint's ID"),
   );
+  editors.addEventListener("input", () => output.classList.add("stale"));
+  if (origin) identify();
   return [
     heading("Try a config", "Paste JSON or YAML. Nothing is stored."),
     h("div.columns.workbench", editors, output),

@@ -1,6 +1,6 @@
 // The service's answer to a launcher, in words.
 import { h } from "./dom.js";
-import { budgetText, positionText, sentence } from "./format.js";
+import { budgetText, progressText, sentence } from "./format.js";
 import { icon } from "./icons.js";
 import { nodeLink, uriText } from "./parts.js";
 
@@ -11,8 +11,7 @@ const ACTIONS = {
   wait: ["warn", "clock", "Wait"],
 };
 
-const checkpointLink = (checkpoint) =>
-  nodeLink(checkpoint.id, `${positionText(checkpoint)} of ${budgetText(checkpoint.budget)}`);
+const checkpointLink = (checkpoint) => nodeLink(checkpoint.id, progressText(checkpoint));
 
 export function verdict({ action, reason, remaining, checkpoint, skipped }) {
   const [tone, symbol, title] = ACTIONS[action];

@@ -1,0 +1,61 @@
+import assert from "node:assert/strict";
+import { example, pageTest, press, section, sees, visit } from "./harness.js";
+
+const stored = (page) => page.evaluate(() => JSON.stringify({ ...localStorage }));
+
+pageTest(
+  "the link of expid open signs in once, and leaves no token behind",
+  async (page) => {
+    const token = await example.token("once", "writer");
+    const link = example.link(token);
+    const ticket = /^http:[^#?]+\/#ticket=(.+)$/.exec(link)[1];
+    await visit(page, link);
+    await sees(page.locator(".user"), "once");
+    assert.equal(page.url(), `${example.url}/#/`);
+    for (const trace of [link, await stored(page), example.log]) assert.ok(!trace.includes(token));
+    assert.ok(!example.log.includes(ticket));
+
+    await press(page, "button", "Sign out");
+    assert.equal(await stored(page), "{}");
+    await visit(page, link);
+    await sees(page.getByRole("alert"), /ticket/i);
+    await sees(page, "expid open");
+  },
+  { signedIn: false, refusals: /401/ },
+);
+
+pageTest(
+  "a shared address shows its view once a token is pasted, which is not kept",
+  async (page) => {
+    const token = await example.token("pasted", "reader");
+    await visit(page, `${example.url}/#/nodes/wiki-large`);
+    await page.getByLabel("Token").fill("wrong");
+    await press(page, "button", "Sign in");
+    await sees(page.getByRole("alert"), /token/);
+    await page.getByLabel("Token").fill(` ${token} `);
+    await press(page, "button", "Sign in");
+    await section(page, "Timeline").waitFor();
+    assert.ok(!(await stored(page)).includes(token));
+  },
+  { signedIn: false, refusals: /401/ },
+);
+
+pageTest(
+  "signing in in one tab signs in the others",
+  async (page) => {
+    await visit(page, `${example.url}/#/nodes/wiki-large`);
+    await visit(await page.context().newPage(), example.link());
+    await section(page, "Timeline").waitFor();
+  },
+  { signedIn: false },
+);
+
+pageTest(
+  "revoking a token signs its page out",
+  async (page) => {
+    await visit(page, example.link(await example.token("brief", "reader")));
+    await example.call("DELETE", "tokens/brief");
+    await page.getByRole("heading", { name: "Sign in" }).waitFor({ timeout: 45_000 });
+  },
+  { signedIn: false, refusals: /401/ },
+);

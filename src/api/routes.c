@@ -1,5 +1,7 @@
 #include "api/routes.h"
 
+#include "api/export_format.h"
+
 #define PAGED "limit cursor format"
 
 /* clang-format off */
@@ -66,6 +68,11 @@ const struct route api_routes[] = {
 
     {"GET",    "/v1/stats",                     ROLE_READER, stats_show, .queries = "interval periods"},
     {"GET",    "/metrics",                      ROLE_READER, .handle = metrics_show},
+
+    {"GET",    "/v1/export",                    ROLE_READER, export_registry, .queries = "node cursor"},
+    {"POST",   "/v1/import",                    ROLE_ADMIN,  import_registry, .queries = "offset", .max_body = IMPORT_MAX_BODY},
+    {"GET",    "/v1/verify",                    ROLE_READER, verify_registry, .queries = "cursor"},
+    {"GET",    "/v1/nodes/{id}/openlineage",    ROLE_READER, export_run_events, "node", .queries = "limit cursor"},
 
     {"POST",   "/v1/tokens",                    ROLE_ADMIN,  .handle = tokens_create},
     {"GET",    "/v1/tokens",                    ROLE_ADMIN,  tokens_search, .queries = PAGED},

@@ -1,0 +1,200 @@
+-- Exports. One statement takes a snapshot, which any server then hands out page by page. Nodes and
+-- events never change, so the snapshot holds only their numbers.
+
+CREATE UNLOGGED TABLE export (
+    id bytea PRIMARY KEY,
+    used timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE UNLOGGED TABLE export_page (
+    export bytea REFERENCES export ON DELETE CASCADE,
+    page bigint,
+    seqs bigint[] NOT NULL,                  -- for each line: its node or event, if it has one
+    records text[] COMPRESSION lz4 NOT NULL, -- and the rest of it, if there is more
+    PRIMARY KEY (export, page)
+);
+
+CREATE FUNCTION exact(moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT to_char(moment AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+$$;
+
+-- What can have claims and results, with the columns that are copied beside those.
+CREATE VIEW target AS
+SELECT id AS node, kind, CASE kind WHEN 'run' THEN parent ELSE id END AS subject, unit,
+       coalesce((budget -> unit)::float8, 0) AS amount
+FROM node,
+     LATERAL (SELECT CASE WHEN kind = 'run' AND id = sha256(preimage)
+                          THEN convert_from(preimage, 'UTF8')::jsonb -> 'config' END OFFSET 0) run (budget),
+     LATERAL (SELECT CASE WHEN budget ? 'epochs' THEN 'epochs'
+                          WHEN budget ? 'steps' THEN 'steps' END) named (unit)
+WHERE kind NOT IN ('corpus', 'model', 'checkpoint');
+
+-- The first stage that was registered below a node, if a registration cannot end at it.
+CREATE FUNCTION sequel(above bytea, its_kind text) RETURNS SETOF bytea LANGUAGE sql STABLE AS $$
+    SELECT id FROM node
+    WHERE its_kind IN ('corpus', 'preprocessed', 'model') AND parent = above AND kind <> 'model'
+    ORDER BY seq LIMIT 1
+$$;
+
+-- What lies at or below a node, and all that this needs in order to stand alone.
+CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE
+    up (id) AS (
+        SELECT id FROM covered(root)
+        UNION
+        SELECT needed FROM up JOIN node n USING (id), LATERAL (
+            SELECT n.parent
+            UNION ALL
+            SELECT above FROM link WHERE child = n.id AND depth = 1
+            UNION ALL
+            SELECT origin FROM result WHERE n.kind = 'checkpoint' AND id = n.id
+            UNION ALL
+            SELECT origin FROM claim WHERE n.kind = 'run' AND subject = n.parent AND node = n.id) more (needed)
+        WHERE needed IS NOT NULL),
+    loose_end (id) AS (
+        SELECT id FROM up EXCEPT SELECT parent FROM up JOIN node USING (id)
+        UNION
+        SELECT next FROM loose_end JOIN node USING (id), sequel(id, kind) next)
+    SELECT ARRAY(SELECT id FROM up UNION SELECT id FROM loose_end)
+$$;
+
+-- The results and open claims that were made since an invalidation above them. Here and below,
+-- `ids` are the nodes to export, or NULL for all.
+CREATE FUNCTION spared(ids bytea[]) RETURNS TABLE (id bytea, invalidation bytea)
+LANGUAGE sql STABLE AS $$
+    SELECT below.id, i.id FROM invalidation i, touched(i.node) below
+    WHERE i.undone IS NULL AND (ids IS NULL OR i.node IN (SELECT unnest(ids))) AND below.node IS NOT NULL
+      AND (SELECT i.seq = ANY (invalidations) FROM result WHERE id = below.id) IS NOT TRUE
+$$;
+
+CREATE FUNCTION export_head(ids bytea[]) RETURNS text LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE needed AS (
+        SELECT name, document FROM profile
+        WHERE ids IS NULL OR name IN (SELECT (SELECT rules FROM node WHERE id = one) FROM unnest(ids) one)
+        UNION
+        SELECT above.name, above.document FROM needed, profile above
+        WHERE strpos(needed.document, format('"extends":"%s"', above.name)) > 0)
+    SELECT format('{"type":"expid-export","version":1,"profiles":{%s}}',
+                  string_agg(format('"%s":%s', name, document), ','))
+    FROM needed
+$$;
+
+-- The lines of docs/transfer.md. Their order is that of the first three columns.
+CREATE FUNCTION export_lines(ids bytea[])
+RETURNS TABLE (part integer, seq bigint, key text, stored_size bigint, record text)
+LANGUAGE sql STABLE AS $$
+    WITH
+    chosen AS NOT MATERIALIZED (
+        SELECT * FROM result WHERE ids IS NULL OR id = ANY (ids) OR subject = ANY (ids) AND node = subject),
+    outlasting AS (
+        SELECT here.id, gone.id AS other FROM chosen here JOIN chosen gone USING (location)
+        WHERE gone.missing AND NOT here.missing AND gone.created >= here.created
+          AND (gone.digest = here.digest) IS NOT TRUE),
+    known AS (
+        SELECT id, json_agg(hex(other) ORDER BY other) AS despite
+        FROM (TABLE outlasting UNION SELECT other, id FROM outlasting UNION SELECT * FROM spared(ids)) pairs
+        GROUP BY id),
+    marked AS (
+        SELECT chosen.id, json_agg(hex(i.id) ORDER BY i.id) AS marks
+        FROM chosen, unnest(invalidations) mark JOIN invalidation i ON i.seq = mark
+        WHERE invalidations <> '{}' GROUP BY chosen.id),
+    made AS NOT MATERIALIZED (
+        SELECT * FROM chosen LEFT JOIN known USING (id) LEFT JOIN marked USING (id))
+
+    SELECT 0, 0, NULL, NULL::bigint, export_head(ids)
+    UNION ALL
+    SELECT 1, seq, NULL, NULL, json_build_object(
+        'type', 'invalidation', 'id', hex(id), 'node', hex(node), 'reason', reason, 'counts', counts,
+        'undone', exact(undone), 'author', author, 'created', exact(created))::text
+    FROM invalidation WHERE ids IS NULL OR node = ANY (ids)
+    UNION ALL
+    SELECT 2, seq, NULL, 150 + length(preimage) + coalesce(octet_length(taken), 0), NULL
+    FROM node WHERE kind <> 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
+    UNION ALL
+    SELECT 2, n.seq, NULL, 150 + length(preimage), CASE WHEN uri IS NOT NULL THEN json_strip_nulls(json_build_object(
+        'result', json_build_object(
+            'uri', uri, 'resumable', resumable, 'final', final, 'from', hex(origin), 'layout', layout,
+            'claim', hex(claim), 'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned,
+            'missing', missing, 'invalidations', marks, 'despite', despite)))::text END
+    FROM node n LEFT JOIN made USING (id) WHERE kind = 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
+    UNION ALL
+    SELECT 2, seq, NULL, NULL, json_build_object(
+        'type', 'output', 'id', hex(id), 'node', hex(node), 'uri', uri, 'claim', hex(claim),
+        'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned, 'missing', missing,
+        'invalidations', marks, 'despite', despite, 'author', author, 'created', exact(created))::text
+    FROM made WHERE node = subject
+    UNION ALL
+    SELECT 2, seq, NULL, NULL, json_build_object(
+        'type', 'claim', 'id', hex(id), 'node', hex(node), 'holder', holder, 'ttl', ttl,
+        'from', hex(origin), 'expires', exact(expires), 'ended', exact(ended), 'outcome', outcome,
+        'detail', detail, 'despite', despite, 'author', author, 'created', exact(created))::text
+    FROM claim LEFT JOIN known USING (id) WHERE ids IS NULL OR subject = ANY (ids) AND node = ANY (ids)
+    UNION ALL
+    SELECT 2, seq, NULL, NULL, json_build_object(
+        'type', 'reuse', 'node', hex(run), 'saved', saved, 'created', exact(created))::text
+    FROM reuse WHERE ids IS NULL OR run = ANY (ids)
+    UNION ALL -- Its tokens and its imports are each registry's own affair.
+    SELECT 2, seq, NULL, 150 + pg_column_size(detail), NULL
+    FROM event WHERE action NOT LIKE 'token.%' AND action <> 'registry.imported'
+                 AND (ids IS NULL OR node = ANY (ids))
+    UNION ALL
+    SELECT 3, seq, NULL, NULL, json_build_object(
+        'type', 'name', 'node', hex(node), 'name', name, 'author', author, 'updated', exact(updated))::text
+    FROM name WHERE ids IS NULL OR node = ANY (ids)
+    UNION ALL
+    SELECT 4, NULL, hex(node) || tag, NULL,
+           json_build_object('type', 'tag', 'node', hex(node), 'tag', tag)::text
+    FROM tag WHERE ids IS NULL OR node = ANY (ids)
+    UNION ALL
+    SELECT 5, NULL, hex(node), NULL, json_build_object('type', 'note', 'node', hex(node), 'note', note)::text
+    FROM remark WHERE ids IS NULL OR node = ANY (ids)
+    UNION ALL
+    SELECT 6, NULL, hex(node) || scheme || ' ' || value, NULL,
+           json_build_object('type', 'fingerprint', 'node', hex(node), 'scheme', scheme, 'value', value)::text
+    FROM fingerprint WHERE ids IS NULL OR node = ANY (ids)
+$$;
+
+-- Takes the snapshot of a lineage, or of everything. `bytes` is an estimate.
+CREATE FUNCTION begin_export(which bytea, root bytea, OUT lines bigint, OUT bytes bigint)
+LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    ids bytea[] := CASE WHEN root IS NOT NULL THEN lineage(root) END;
+BEGIN
+    INSERT INTO export VALUES (which);
+    WITH
+    sized AS (
+        SELECT CASE WHEN stored_size IS NOT NULL THEN seq END AS seq, record, size,
+               sum(size) OVER (ORDER BY part, seq, key COLLATE "C" ROWS UNBOUNDED PRECEDING) - size AS start
+        FROM (SELECT *, coalesce(stored_size, 0) + coalesce(octet_length(record), 0) AS size
+              FROM export_lines(ids) OFFSET 0) line),
+    paged AS (
+        INSERT INTO export_page
+        SELECT which, 1 + start::bigint / (2 << 20) AS page, array_agg(seq ORDER BY start),
+               array_agg(record ORDER BY start)
+        FROM sized GROUP BY page)
+    SELECT count(*), sum(size) INTO lines, bytes FROM sized;
+END $$;
+
+-- Makes room for one more, by dropping those that seem to have been abandoned.
+CREATE FUNCTION drop_old_exports() RETURNS void LANGUAGE sql AS $$
+    DELETE FROM export WHERE used < now() - interval '1 hour'
+                          OR id IN (SELECT id FROM export ORDER BY used DESC OFFSET 15)
+$$;
+
+-- No rows if the snapshot is gone.
+CREATE FUNCTION read_export(which bytea, wanted bigint)
+RETURNS TABLE (next bigint, record text, id bytea, preimage bytea, taken json, author text, created text)
+LANGUAGE sql AS $$
+    UPDATE export SET used = now() WHERE id = which;
+    SELECT (SELECT min(page) FROM export_page WHERE export = which AND page > wanted),
+           CASE WHEN n.id IS NOT NULL OR line.seq IS NULL THEN line.record ELSE (
+               SELECT json_build_object('type', 'event', 'action', action, 'node', hex(node),
+                                        'detail', detail, 'author', author, 'created', exact(created))::text
+               FROM event WHERE seq = line.seq) END,
+           n.id, preimage, taken::json, author, exact(created)
+    FROM export_page, unnest(seqs, records) WITH ORDINALITY line (seq, record, place)
+    LEFT JOIN node n USING (seq)
+    WHERE export = which AND page = wanted ORDER BY place
+$$;
+
+CALL plan_by_index('lineage', 'spared', 'read_export');

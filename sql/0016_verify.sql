@@ -1,0 +1,110 @@
+-- Checking what is stored. The server rehashes a page of nodes and derives their rows again; this
+-- compares those with the tables, and checks what hangs on each node.
+
+CREATE FUNCTION result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
+    SELECT r.id, fault
+    FROM unnest(ids) page (id) JOIN node n USING (id), LATERAL (
+             SELECT * FROM result WHERE n.kind = 'checkpoint' AND id = n.id
+             UNION ALL
+             SELECT * FROM result WHERE n.kind <> 'model' AND subject = n.id) r
+    LEFT JOIN target t USING (node), LATERAL (VALUES
+        ((r.node, r.subject, r.unit, r.amount)
+         IS DISTINCT FROM (CASE n.kind WHEN 'checkpoint' THEN n.parent ELSE n.id END, t.subject, t.unit, t.amount),
+         'its run, model or budget is not what its parent says'),
+        (r.origin IS NOT NULL AND (SELECT subject FROM result WHERE id = r.origin) IS DISTINCT FROM r.subject,
+         'the checkpoint that it was resumed from is missing'),
+        (r.claim IS NOT NULL AND (SELECT node FROM claim WHERE id = r.claim) IS DISTINCT FROM r.node,
+         'the claim that it was made under is missing'),
+        (cardinality(r.invalidations)
+         <> (SELECT count(*) FROM invalidation WHERE seq = ANY (r.invalidations) AND undone IS NULL),
+         'it is marked by an invalidation that is not in force'),
+        (r.invalidations = '{}' AND (
+             EXISTS (SELECT FROM invalidations_over(n.id)
+                     WHERE is_lasting OR r.claim IS NULL OR (it).created > r.created)
+             OR (SELECT invalidations <> '{}' FROM result WHERE id = r.origin)),
+         'it is valid, though an invalidation covers it'),
+        (NOT r.missing AND EXISTS (SELECT FROM result WHERE location = r.location AND id <> r.id AND NOT missing
+                                                        AND (digest = r.digest) IS NOT TRUE),
+         'another record is in use at its location')) checks (is_wrong, fault)
+    WHERE is_wrong
+$$;
+
+-- Its tables are those of src/store/derivation.h.
+CREATE FUNCTION node_faults(
+    n_requests integer[], n_ids bytea[], n_parents bytea[], n_roles text[], n_kinds text[], n_rules text[],
+    m_requests integer[], m_ids bytea[], m_corpora bytea[], m_recipes bigint[], m_sketches varbit[],
+        m_rules text[], m_judges bigint[], m_schedules text[], m_facets text[],
+    p_requests integer[], p_children bytea[], p_parents bytea[])
+RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
+    SELECT id, fault FROM parent_faults(n_ids, n_parents, n_roles, p_children, p_parents)
+    UNION ALL
+    SELECT id, fault
+    FROM unnest(n_ids, n_parents, n_kinds, n_rules) due (id, parent, kind, rules) JOIN node n USING (id), LATERAL (VALUES
+        ((n.parent, n.kind, n.rules) IS DISTINCT FROM (due.parent, due.kind, due.rules),
+         'its parent, kind or rules are not those of its hashed bytes'),
+        (n.stem IS DISTINCT FROM CASE WHEN due.kind = 'model' THEN due.parent
+                                      WHEN due.kind IN ('run', 'checkpoint')
+                                      THEN coalesce((SELECT stem FROM node WHERE id = due.parent), n.stem) END,
+         'its stem is wrong'),
+        (due.kind IN ('corpus', 'preprocessed', 'model') AND NOT EXISTS (SELECT FROM sequel(n.id, due.kind)),
+         'its chain is half written: the next stage is missing'),
+        (due.kind = 'checkpoint' AND (SELECT true FROM result WHERE id = n.id) IS NULL,
+         'the checkpoint has no record')) checks (is_wrong, fault)
+    WHERE is_wrong
+    UNION ALL
+    SELECT id, CASE WHEN m.rules IS NULL THEN 'the model has no row in the table model'
+                    ELSE 'its row in the table model is wrong' END
+    FROM unnest(m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_judges, m_schedules, m_facets::jsonb[])
+         due (id, corpus, recipe, sketch, rules, judged_by, schedule, facets)
+    LEFT JOIN model m USING (id)
+    WHERE (m.corpus, m.recipe, m.sketch, m.rules, m.facets)
+          IS DISTINCT FROM (due.corpus, due.recipe, due.sketch, due.rules, due.facets)
+       OR m.judged_by = due.judged_by AND m.schedule <> due.schedule
+    UNION ALL
+    SELECT DISTINCT child, 'its rows in the table link are wrong' FROM (
+        WITH due AS (SELECT stage.id AS above, child, stage.depth + 1 AS depth
+                     FROM unnest(p_children, p_parents) given (child, parent), chain(given.parent) stage)
+        SELECT child FROM due WHERE (SELECT true FROM link WHERE (above, child, depth) = (due.above, due.child, due.depth)) IS NULL
+        UNION ALL
+        SELECT child FROM (SELECT above, child, depth FROM unnest(n_ids) child JOIN link USING (child) WHERE depth = 1
+                           EXCEPT TABLE due) stray) wrong
+    UNION ALL
+    SELECT * FROM result_faults(n_ids)
+$$;
+
+-- What no node leads to.
+CREATE FUNCTION stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE SET jit = off AS $$
+    SELECT DISTINCT node, format('the node is missing, though the table %s has it', place) FROM (
+        SELECT id, 'model' FROM model
+        UNION ALL SELECT child, 'link' FROM link
+        UNION ALL SELECT CASE WHEN node = subject THEN node ELSE id END, 'result' FROM result
+        UNION ALL SELECT node, 'claim' FROM claim
+        UNION ALL SELECT node, 'invalidation' FROM invalidation
+        UNION ALL SELECT node, 'fingerprint' FROM fingerprint
+        UNION ALL SELECT run, 'reuse' FROM reuse
+        UNION ALL SELECT node, 'event' FROM event WHERE node IS NOT NULL) used (node, place)
+    WHERE NOT EXISTS (SELECT FROM node WHERE id = used.node)
+    UNION ALL
+    SELECT node, format('it has %s open claims', count(*)) FROM claim WHERE ended IS NULL
+    GROUP BY node HAVING count(*) > 1
+    UNION ALL
+    SELECT id, 'the claim''s model or budget is not what its node says' FROM claim c JOIN target t USING (node)
+    WHERE (c.subject, c.unit, c.amount) IS DISTINCT FROM (t.subject, t.unit, t.amount)
+$$;
+
+-- The next nodes, within 4 MiB, each with its results.
+CREATE FUNCTION nodes_to_verify(after bigint)
+RETURNS TABLE (seq bigint, id bytea, preimage bytea, epoch float8, step float8, places json)
+LANGUAGE sql STABLE AS $$
+    SELECT n.seq, id, preimage, epoch, step,
+           (SELECT json_agg(own) FROM (
+                SELECT hex(r.id) AS id, r.uri, r.location WHERE r.id IS NOT NULL
+                UNION ALL
+                SELECT hex(id), uri, location FROM result WHERE kind NOT IN ('model', 'run', 'checkpoint') AND subject = n.id) own)
+    FROM (SELECT seq, id, kind, preimage, sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before
+          FROM (SELECT * FROM node WHERE seq > after ORDER BY seq LIMIT 4000) next) n
+    LEFT JOIN result r USING (id)
+    WHERE before < 4 << 20 ORDER BY n.seq
+$$;
+
+CALL plan_by_index('node_faults', 'nodes_to_verify');

@@ -12,7 +12,7 @@ from .configs import plain
 from .content import AnyPath
 from .errors import ConfigError, Error, Refused
 from .replies import Object
-from .transport import Transport
+from .transport import Reply, Transport
 
 Config = object
 """A mapping, dataclass, argparse namespace or OmegaConf object, or a JSON, YAML or TOML file."""
@@ -59,15 +59,15 @@ class Caller:
 
     def _send(
         self, method: str, path: str, body: bytes | None, media_type: str = _JSON, **timing: Any
-    ) -> bytes:
+    ) -> Reply:
         headers = {"Content-Type": media_type} if body is not None else {}
         if path.startswith("/v1/"):
             headers["Authorization"] = self._transport.authorization()
         return self._transport.send(method, path, body, headers, **given(timing))
 
-    def _decode(self, reply: bytes) -> Any:
+    def _decode(self, reply: Reply) -> Any:
         try:
-            return json.loads(reply)
+            return json.loads(reply.body)
         except ValueError:
             raise Error(f"{self._transport.url} did not answer in JSON; is it expid?") from None
 
@@ -88,9 +88,10 @@ class Caller:
         return self.call("POST", path, given(members), wait=members.get("wait"), timeout=timeout)
 
     def _pages(self, pattern: str, name: str = "", /, **query: object) -> Iterator[Object]:
+        query = {"limit": 1000} | query
         cursor = None
         while True:
-            page = self.call("GET", path_of(pattern, name, limit=1000, cursor=cursor, **query))
+            page = self.call("GET", path_of(pattern, name, cursor=cursor, **query))
             yield page
             if (cursor := page["next"]) is None:
                 return

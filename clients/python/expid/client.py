@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Required, TypedDict, Unpack, cast
+from datetime import date, datetime
+from typing import Any, Literal, Required, TypedDict, Unpack, cast
 
 from .calls import Caller, Config, given, path_of
 from .content import AnyPath
@@ -59,6 +60,38 @@ class Corrections(TypedDict, total=False):
 class CheckpointCorrections(Corrections, total=False):
     resumable: bool
     layout: str
+
+
+class Filters(TypedDict, total=False):
+    """Those of docs/search.md. A `datetime` without a zone is in local time, as ever in Python."""
+
+    kind: str | None
+    under: str | None
+    built_on: str | None
+    ids: str | Iterable[str] | None
+    profile: str | None
+    tag: str | list[str] | None
+    author: str | None
+    since: str | date | None
+    until: str | date | None
+    state: str | None
+    facet: str | None
+    fingerprint: str | None
+    order: Literal["oldest", "newest"] | None
+    sort: str | None
+
+
+def _search_query(where: Iterable[str], filters: Filters) -> Object | None:
+    """None if nothing can match."""
+    query = given(filters) | {"where": list(where)}
+    for name in query.keys() & {"since", "until"}:
+        if isinstance(query[name], datetime):
+            query[name] = query[name].astimezone()
+        if isinstance(query[name], date):
+            query[name] = query[name].isoformat()
+    if not isinstance(query.get("ids", ""), str):
+        query["ids"] = ",".join(query["ids"])
+    return None if query.get("ids") == "" else query
 
 
 def uri_of(where: AnyPath) -> str:
@@ -124,6 +157,12 @@ class Client(Caller):
         query = {"epochs": epochs, "steps": steps, "wait": wait, "layout": layout}
         return cast(
             Next, self.call("GET", path_of("/v1/models/{}/resume", model, **query), wait=wait)
+        )
+
+    def schedule(self, model: str) -> list[Object]:
+        """The model's runs, each with the `limit` up to which it serves other budgets."""
+        return cast(
+            list[Object], self.call("GET", path_of("/v1/models/{}/schedule", model))["runs"]
         )
 
     def explain(self, model: Config = None, **lineage: Unpack[Lineage]) -> Object:
@@ -257,15 +296,22 @@ class Client(Caller):
         more = {"profile": profile, "fingerprints": fingerprints}
         return cast(Node, self._post("/v1/nodes", body | more))
 
-    def search(self, *where: str, **filters: str | list[str] | None) -> Iterator[Node]:
-        """As in `search("lr<1e-3", kind="model", tag=["a", "b"])`. docs/search.md has the rest."""
-        return self._list("/v1/nodes", **{"where": where} | filters)
+    def search(self, *where: str, **filters: Unpack[Filters]) -> Iterator[Node]:
+        """As in `search("lr<1e-3", kind="model", tag=["a", "b"])`."""
+        query = _search_query(where, filters)
+        return self._list("/v1/nodes", **query) if query else iter(())
+
+    def count(self, *where: str, **filters: Unpack[Filters]) -> int:
+        """How many nodes `search` would give."""
+        if not (query := _search_query(where, filters)):
+            return 0
+        return int(self.call("GET", path_of("/v1/nodes", count=True, limit=1, **query))["total"])
 
     def node(self, id: str) -> Node:
         return cast(Node, self.call("GET", path_of("/v1/nodes/{}", id)))
 
     def preimage(self, id: str) -> bytes:
-        return self._send("GET", path_of("/v1/nodes/{}/preimage", id), None)
+        return self._send("GET", path_of("/v1/nodes/{}/preimage", id), None).body
 
     def ancestors(
         self, id: str, *, kind: str | None = None, depth: int | None = None
@@ -368,10 +414,35 @@ class Client(Caller):
         """One page of the history. Its `cursor` is where to go on from."""
         return cast(Object, self.call("GET", path_of("/v1/events", wait=wait, **query), wait=wait))
 
-    # Health
+    # The whole registry
 
-    def stats(self) -> Object:
-        return cast(Object, self.call("GET", "/v1/stats"))
+    def stats(
+        self,
+        *,
+        interval: Literal["hour", "day", "week", "month"] | None = None,
+        periods: int | None = None,
+    ) -> Object:
+        path = path_of("/v1/stats", interval=interval, periods=periods)
+        return cast(Object, self.call("GET", path))
+
+    def export(self, node: str | None = None) -> Iterator[bytes]:
+        """The registry, or a node's lineage, in pieces that end to end are the file."""
+        page = self._send("GET", path_of("/v1/export", node=node), None)
+        yield page.body
+        while page.next_cursor:
+            page = self._send("GET", path_of("/v1/export", cursor=page.next_cursor), None)
+            yield page.body
+
+    def import_(self, export: bytes) -> Object:
+        """Merges a whole export of up to 48 MiB. `expid import` takes one of any size."""
+        return cast(Object, self._decode(self._send("POST", "/v1/import", export)))
+
+    def verify(self) -> Iterator[Object]:
+        """The faults in what is stored, each an `id` and a `fault`."""
+        return self._list("/v1/verify", limit=None)
+
+    def openlineage(self, node: str) -> Iterator[Object]:
+        return self._list("/v1/nodes/{}/openlineage", node)
 
     def health(self) -> Object:
         return cast(Object, self.call("GET", "/healthz"))

@@ -117,6 +117,7 @@ class Node(TypedDict):
     names: NotRequired[list[str]]
     tags: NotRequired[list[str]]
     note: NotRequired[str | None]
+    invalid: NotRequired[bool]
     # In the results of a search.
     state: NotRequired[str]
     model: NotRequired[str]

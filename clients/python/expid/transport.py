@@ -11,6 +11,7 @@ import time
 import weakref
 from collections import deque
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from .errors import ConfigError, Conflict, Error, NotFound, Refused, Unavailable
@@ -68,6 +69,11 @@ def _refusal(response: http.client.HTTPResponse, body: bytes) -> Refused:
 def _close_all(connections: deque[http.client.HTTPConnection]) -> None:
     while connections:
         connections.pop().close()
+
+
+class Reply(NamedTuple):
+    body: bytes
+    next_cursor: str | None
 
 
 class Transport:
@@ -157,8 +163,8 @@ class Transport:
         *,
         wait: float = 0,
         timeout: float | None = None,
-    ) -> bytes:
-        """The body of a successful reply, which the service may hold back for `wait` seconds."""
+    ) -> Reply:
+        """A successful reply, which the service may hold back for `wait` seconds."""
         if timeout is None:
             timeout = self._timeout
         if timeout is None:
@@ -181,7 +187,7 @@ class Transport:
             else:
                 self._has_answered = True
                 if response.status < 300:
-                    return content
+                    return Reply(content, response.getheader("X-Next-Cursor"))
                 refusal = _refusal(response, content)
                 if response.status not in _WORTH_RETRYING:
                     raise refusal

@@ -1,6 +1,7 @@
 import json
 import math
 import re
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,65 @@ def test_profiles(client):
     assert client.preview_profile("ours", document)["refused"] == 0
     assert client.put_profile("ours", document) == client.profile("ours")
     assert {"ours", "default"} <= {profile["name"] for profile in client.profiles()}
+
+
+def test_search_filters(client, corpus):
+    ids = [client.register({"lr": lr, "epochs": 5}, corpus=corpus)["ids"] for lr in (1, 2, 3)]
+    models = [each["model"] for each in ids]
+    for each, epoch, loss in zip(ids, (5, 1, 1), (0.5, 0.1, 0.9), strict=True):
+        client.record_checkpoint(
+            each["run"], f"s3://{corpus}/{loss}", epoch=epoch, metrics={"loss": loss}
+        )
+    client.annotate(models[1], add_tags=["a", "b"])
+    client.annotate(models[2], add_tags=["a"])
+
+    def found(*where, **filters):
+        filters["under"] = ids[0]["corpus"]
+        nodes = list(client.search(*where, **filters))
+        assert client.count(*where, **filters) == len(nodes)
+        return [models.index(node.get("model", node["id"])) for node in nodes]
+
+    assert found("lr!=2", kind="model", order="newest") == [2, 0]
+    assert found(sort="-metrics.loss") == [2, 0, 1]
+    assert found(kind="run", state="done") == [0]
+    assert found(tag=["a", "b"]) == [1]
+    assert found(ids=models[1:], author="admin", profile="default") == [1, 2]
+    assert found(ids=[]) == []
+    assert found(kind="model", since=date(2020, 1, 1)) == [0, 1, 2]
+    assert found(kind="model", until=datetime.now() - timedelta(hours=1)) == []
+    assert found(kind="model", until=datetime.now(UTC) + timedelta(hours=1)) == [0, 1, 2]
+    with pytest.raises(expid.Refused, match="colour"):
+        found(colour="red")
+
+
+def test_schedule_stats_and_lineage(client, corpus):
+    before = client.stats()["totals"]["runs"]
+    flat = client.register({"epochs": 10}, corpus=corpus)["ids"]
+    cosine = client.register({"epochs": 10, "lr_schedule": "cosine"}, corpus=corpus)["ids"]
+    for ids, limit in ((flat, 10), (cosine, 0)):
+        assert [(r["id"], r["limit"]) for r in client.schedule(ids["model"])] == [
+            (ids["run"], limit)
+        ]
+
+    stats = client.stats(interval="hour", periods=3)
+    assert (stats["interval"], len(stats["series"])) == ("hour", 3)
+    assert stats["totals"]["runs"] == before + 2
+    jobs = {event["job"]["name"] for event in client.openlineage(flat["model"])}
+    assert f"run/{flat['run']}" in jobs
+    assert list(client.verify()) == []
+
+
+def test_export_and_import(client, corpus):
+    ids = [client.register({"n": n, "text": "x" * 900_000}, corpus=corpus)["ids"] for n in range(6)]
+    pieces = list(client.export(ids[0]["corpus"]))
+    assert len(pieces) > 1
+    lines = [json.loads(line) for line in b"".join(pieces).splitlines()]
+    assert lines[-1] == {"type": "end", "lines": len(lines) - 1}
+    assert [n["id"] for n in lines if n.get("kind") == "model"] == [each["model"] for each in ids]
+
+    assert client.import_(b"".join(pieces))["added"] == 0
+    with pytest.raises(expid.Refused):
+        client.import_(b"".join(pieces).replace(b'"n":5', b'"n":7'))
 
 
 def test_search_names_tokens_and_history(client, corpus):

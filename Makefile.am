@@ -38,3 +38,4 @@ include mk/search.am
 include mk/page.am
 include mk/transfer.am
 include mk/ops.am
+include mk/manual.am

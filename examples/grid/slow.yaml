@@ -1,0 +1,3 @@
+training:
+  num_epochs: 3
+  lr: 0.01

@@ -86,16 +86,19 @@ BEGIN
         new.id := coalesce(twin.id, new.id);
         refusal := NULL;
 
-        -- A retry changes nothing. But to say that it was the last, or is weights only, is news.
-        IF made OR new.final > twin.final OR new.resumable < twin.resumable THEN
+        -- A retry changes nothing. But a digest, or that it was the last or is weights only, is news.
+        IF made OR new.final > twin.final OR new.resumable < twin.resumable
+           OR twin.digest IS NULL AND new.digest IS NOT NULL THEN
             refusal := check_result(new);
             IF refusal IS NULL AND made THEN
                 PERFORM insert_result(new, preimage);
             ELSIF refusal IS NULL THEN
-                UPDATE result SET final = final OR new.final, resumable = resumable AND new.resumable
+                UPDATE result SET final = final OR new.final, resumable = resumable AND new.resumable,
+                                  digest = coalesce(digest, new.digest)
                 WHERE id = new.id;
                 PERFORM note(new.author, 'result.corrected', new.id, jsonb_build_object(
-                    'result', hex(new.id), 'final', new.final, 'resumable', new.resumable));
+                    'result', hex(new.id), 'final', new.final, 'resumable', new.resumable,
+                    'digest', new.digest));
             END IF;
         END IF;
 
@@ -155,32 +158,50 @@ BEGIN
     SELECT * INTO shown FROM result_shown WHERE id = which;
 END $$;
 
+-- Sorts after every location inside this one, and before all that follow it.
+CREATE FUNCTION end_of(folder text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT folder || chr(1114111)
+$$;
+
 -- Of the results that no verdict needs, one page of those that nothing else needs either, after a
--- first row that has only the totals. A location goes only if nothing that stays lies at or in it.
+-- first row that has only the totals. A location stays if something that stays lies at or in it, or
+-- if it lies in one that must stay whole.
 CREATE FUNCTION plan_cleanup(unneeded bytea, root bytea, after bigint, most bigint)
 RETURNS TABLE (count bigint, total float8, unsized bigint,
                seq bigint, id bytea, kind text, node bytea, uri text, bytes bigint, why text)
 LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
-    WITH judged AS (
-        SELECT seq, id, node, subject, uri, bytes, invalidations, location || '/' AS folder,
-               pinned OR id NOT IN (SELECT id FROM split_ids(unneeded))
-                      OR id IN (SELECT node FROM name)
-                      OR id IN (SELECT above FROM link WHERE depth = 1)
+    WITH marked AS (
+        SELECT *, location || '/' AS folder,
+               pinned OR id IN (SELECT node FROM name) OR id IN (SELECT above FROM link WHERE depth = 1)
                       OR id IN (SELECT origin FROM claim WHERE ended IS NULL AND origin IS NOT NULL)
-                      OR root IS NOT NULL AND id NOT IN (SELECT id FROM touched(root)) AS stays
+               AS is_in_use
         FROM result WHERE NOT missing),
+    judged AS (
+        SELECT seq, id, node, subject, uri, bytes, invalidations, folder,
+               is_in_use OR digest IS NOT NULL OR node = subject AS stays_whole,
+               is_in_use OR id NOT IN (SELECT id FROM split_ids(unneeded))
+                         OR root IS NOT NULL AND id NOT IN (SELECT id FROM touched(root)) AS stays
+        FROM marked OFFSET 0),
+    placed AS (
+        SELECT *, min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) AS next_to_stay,
+               max(end_of(folder)) FILTER (WHERE stays AND stays_whole) OVER (ORDER BY folder) AS guarded
+        FROM judged),
     free AS MATERIALIZED (
-        SELECT DISTINCT ON (folder) seq, id,
-               CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END, node, uri, bytes,
-               CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
-        FROM (SELECT *, min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) AS next_to_stay
-              FROM judged) ordered
-        WHERE starts_with(next_to_stay, folder) IS NOT TRUE
-        ORDER BY folder, bytes DESC NULLS LAST, seq)
-    SELECT count(*), coalesce(sum(bytes), 0)::float8, count(*) - count(bytes),
-           0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL FROM free
+        SELECT DISTINCT ON (folder) * FROM placed
+        WHERE (next_to_stay < end_of(folder) OR folder < guarded) IS NOT TRUE
+        ORDER BY folder, bytes DESC NULLS LAST, seq),
+    sized AS (
+        SELECT bytes, folder < max(end_of(folder)) FILTER (WHERE bytes IS NOT NULL)
+                               OVER (ORDER BY folder ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+                      AS is_counted_above
+        FROM free)
+    SELECT count(*), coalesce(sum(bytes) FILTER (WHERE is_counted_above IS NOT TRUE), 0)::float8,
+           count(*) FILTER (WHERE bytes IS NULL AND is_counted_above IS NOT TRUE),
+           0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL FROM sized
     UNION ALL
-    (SELECT NULL, NULL, NULL, * FROM free WHERE seq > after ORDER BY seq LIMIT most)
+    (SELECT NULL, NULL, NULL, seq, id, CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END,
+            node, uri, bytes, CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
+     FROM free WHERE seq > after ORDER BY seq LIMIT most)
     ORDER BY seq
 $$;
 
@@ -208,8 +229,11 @@ BEGIN
         SELECT who, 'result.deleted', CASE WHEN node = subject THEN node ELSE id END,
                jsonb_build_object('result', hex(id))
         FROM gone)
-    SELECT count(*), coalesce(sum(size), 0) INTO count, bytes
-    FROM (SELECT max(bytes) FROM gone GROUP BY location) freed (size);
+    SELECT count(*), coalesce(sum(size) FILTER (WHERE is_counted_above IS NOT TRUE), 0) INTO count, bytes
+    FROM (SELECT size, folder < max(end_of(folder)) FILTER (WHERE size IS NOT NULL)
+                                OVER (ORDER BY folder ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+          FROM (SELECT location || '/', max(bytes) FROM gone GROUP BY location) freed (folder, size)
+         ) sized (size, is_counted_above);
 END $$;
 
 CALL plan_by_index('record_results', 'correct_result', 'confirm_cleanup');

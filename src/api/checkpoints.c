@@ -85,7 +85,14 @@ static bool check_from(struct call *call, struct error *err)
                             position_names[unit]);
     struct checkpoint from = *found;
     from.missing = from.invalid = false;
-    from.resumable = true;
+    /* It may have been stripped to its weights since the holder was told to resume from it. */
+    for (size_t i = 0; i < progress->hold_count; i++)
+        from.resumable |= progress->holds[i].from == found &&
+                          budget_equal(progress->holds[i].budget, question->budget);
+    if (!from.resumable)
+        return error_at(err, place,
+                        "that checkpoint holds only weights; a warm start from it is a new model, "
+                        "with the checkpoint as the parent 'init'");
     if (verdict_fit(progress->schedules, &from, question) > FIT_RESUME)
         return error_at(err, place, "that checkpoint does not serve this run: %s",
                         reason_for_fit(call->scratch, progress->schedules, &from, question));

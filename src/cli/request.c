@@ -8,6 +8,7 @@
 #include "identity/schema_request.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 const struct command_option request_options[] = {
     {"profile", "NAME_OR_FILE", "the rules to read the config by (default: default)",
@@ -81,6 +82,12 @@ static bool add_corpus(const struct invocation *call, json_t *request, struct er
             return false;
 
     const char *id = option_text(call, "content-id");
+    if (id && access(id, F_OK) == 0)
+        return error_set(
+            err, ERROR_INPUT,
+            "--content-id %s is a path, which stays the same when the data changes; give "
+            "what 'expid hash %s' prints",
+            id, id);
     return !id || put(request, "corpus", "content_id", json_string(id), err);
 }
 

@@ -30,7 +30,8 @@ struct launch {
     const char *root;
     const char *directory; /* this attempt's own */
     double grace;
-    bool watches_trainer;
+    const struct catalog *catalog;
+    const struct profile *profile;
     struct remote remote;
     struct attempt attempt;
     struct job job;
@@ -67,9 +68,9 @@ static bool make_directory(struct scope *scope, const char *path, const char **a
 }
 
 /* The service's own copy, which may be a team's. An unknown name is left for it to refuse. */
-static bool find_profile(struct remote *remote, const json_t *request,
-                         const struct profile **profile, struct error *err)
+static bool find_profile(struct launch *launch, const json_t *request, struct error *err)
 {
+    struct remote *remote = &launch->remote;
     json_t *documents = scope_json(remote->scope, json_object()), *list, *item;
     size_t index;
     if (!client_list(&remote->client, remote->scope, "/v1/profiles", SIZE_MAX, &list, err))
@@ -78,11 +79,11 @@ static bool find_profile(struct remote *remote, const json_t *request,
         if (!member_bool(item, "built_in", true))
             json_object_set(documents, member_text(item, "name"), member_get(item, "document"));
 
-    const struct catalog *catalog;
-    if (!catalog_open(remote->scope, documents, &catalog, err))
+    if (!catalog_open(remote->scope, documents, &launch->catalog, err))
         return false;
     const char *name = member_text(request, "profile");
-    *profile = catalog_find(catalog, name && catalog_find(catalog, name) ? name : "default");
+    launch->profile = catalog_find(launch->catalog,
+                                   name && catalog_find(launch->catalog, name) ? name : "default");
     return true;
 }
 
@@ -90,15 +91,13 @@ static bool make_request(struct launch *launch, json_t **request, struct error *
 {
     const struct invocation *call = launch->call;
     const json_t *config_files = words_config_files(call->scope, launch->words, launch->config);
-    const struct profile *profile;
     json_t *fields, *command;
     if (!counted_read(call, config_files, launch->root, &fields, err) ||
         !submit_load(&launch->remote, launch->config, request, err) ||
-        !find_profile(&launch->remote, *request, &profile, err) ||
-        !words_counted(call->scope, profile, launch->words, &command, err))
+        !find_profile(launch, *request, err) ||
+        !words_counted(call->scope, launch->profile, launch->words, &command, err))
         return false;
 
-    launch->watches_trainer = profile_extends(profile, "transformers");
     if (!member_get(*request, "model"))
         json_object_set_new(*request, "model", json_object());
     json_object_set(fields, "command", command);
@@ -128,7 +127,30 @@ static bool claim_run(struct launch *launch, const json_t *request, struct error
                      &attempt->experiment, err))
         return false;
     print_warnings(member_get(attempt->experiment, "warnings"));
-    return attempt_begin(attempt, patience, err);
+    return words_check_budget(launch->catalog, launch->profile, launch->words,
+                              budget_of_config(member_get(attempt->experiment, "budget")), err) &&
+           attempt_begin(attempt, patience, err);
+}
+
+/* The command will read its files as they are now, and a wait may have lasted for days. */
+static bool claim_current_run(struct launch *launch, json_t *request, struct error *err)
+{
+    struct stat status;
+    const bool can_reread =
+        !launch->config || (stat(launch->config, &status) == 0 && S_ISREG(status.st_mode));
+    while (claim_run(launch, request, err)) {
+        const json_t *claimed = request;
+        if (!launch->attempt.claim || !launch->attempt.has_waited || !can_reread)
+            return true;
+        const bool is_read = make_request(launch, &request, err);
+        if (is_read && json_equal(request, claimed))
+            return true;
+        attempt_fail(&launch->attempt, "the config or the code changed during the wait");
+        if (!is_read)
+            return false;
+        print_note("the config or the code changed during the wait, so this is another run now");
+    }
+    return false;
 }
 
 static void put_text(json_t *values, const char *name, const char *text)
@@ -211,7 +233,8 @@ static bool start_job(struct launch *launch, struct error *err)
 
 static bool watch(struct launch *launch, struct error *err)
 {
-    return !launch->watches_trainer || attempt_watch(&launch->attempt, launch->directory, err);
+    return !profile_extends(launch->profile, "transformers") ||
+           attempt_watch(&launch->attempt, launch->directory, err);
 }
 
 /* False if the claim is lost. Otherwise training goes on: a late heartbeat revives a claim. */
@@ -312,7 +335,7 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     if (option_flag(call, "dry"))
         return print_request(request);
-    if (!claim_run(&launch, request, err))
+    if (!claim_current_run(&launch, request, err))
         return false;
 
     const json_t *next = launch.attempt.next;

@@ -8,6 +8,7 @@
 #include "identity/budget.h"
 
 #include <errno.h>
+#include <fts.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -83,6 +84,7 @@ bool attempt_begin(struct attempt *attempt, double patience, struct error *err)
         if (!has_action(next, "wait") || !holder) {
             attempt->next = scope_json(attempt->scope, json_incref(next));
             attempt->claim = member_text(member_get(next, "claim"), "id");
+            attempt->has_waited = awaited != NULL;
             attempt->recorded = scope_json(attempt->scope, json_object());
             return attempt->claim || has_action(next, "done") ||
                    error_set(err, ERROR_SYSTEM, "the service gave neither a claim nor a result");
@@ -175,6 +177,17 @@ static bool end(struct attempt *attempt, const char *outcome, const char *detail
                      json_pack("{s:s, s:s?}", "outcome", outcome, "detail", detail), &claim, err);
 }
 
+static json_int_t size_of_tree(const char *directory)
+{
+    json_int_t bytes = 0;
+    FTS *walk = fts_open((char *[]){(char *)directory, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
+        bytes += entry->fts_info == FTS_F ? entry->fts_statp->st_size : 0;
+    if (walk)
+        fts_close(walk);
+    return bytes;
+}
+
 bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resumable,
                     struct error *err)
 {
@@ -196,6 +209,10 @@ bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resu
          */
         json_t *facts = json_pack("{s:s, s:b, s:b}", "uri", directory, "final", true, "resumable",
                                   is_resumable);
+        const json_int_t bytes = size_of_tree(directory);
+        json_object_set_new(facts, "bytes", json_integer(bytes));
+        if (bytes == 0)
+            print_note("the command left nothing in {output_dir}, which is recorded as its result");
         if (is_resumable && has_budget)
             json_object_set_new(facts, position, json_real(budget.amount));
         if (!record(attempt, &scope, facts, &result, err))

@@ -13,7 +13,8 @@ struct attempt {
 
     json_t *next;
     const char *claim; /* NULL if the run is done */
-    json_t *recorded;  /* the ID of each checkpoint that attempt_watch recorded, by path */
+    bool has_waited;
+    json_t *recorded; /* the ID of each checkpoint that attempt_watch recorded, by path */
 };
 
 /*

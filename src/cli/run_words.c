@@ -4,8 +4,11 @@
 #include "cli/counted.h"
 #include "config/document.h"
 #include "config/members.h"
+#include "identity/experiment.h"
 #include "identity/secrets.h"
 
+#include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #define BLANKS " \t\r\n"
@@ -31,8 +34,8 @@ static enum secrecy secrecy_of(const struct profile *profile, struct bytes name)
     if (!member_text(probe, key))
         return SECRECY_MASKED;
     /* In a config `token` is seldom a secret, but as an option it is seldom anything else. */
-    return strcmp(member_text(probe, key), "x") != 0 || strcmp(key, "token") == 0 ? SECRECY_DIGESTED
-                                                                                  : SECRECY_NONE;
+    const bool is_token = name.size >= 5 && strcasecmp(key + name.size - 5, "token") == 0;
+    return strcmp(member_text(probe, key), "x") != 0 || is_token ? SECRECY_DIGESTED : SECRECY_NONE;
 }
 
 static void add_value(struct buffer *out, enum secrecy secrecy, struct bytes value)
@@ -67,6 +70,11 @@ static void mask_script(struct buffer *out, const struct profile *profile, const
 {
     while (*text) {
         const size_t name = strspn(text, NAME_CHARACTERS);
+        if (strncmp(text, "Bearer ", strlen("Bearer ")) == 0) {
+            buffer_add(out, "Bearer ***");
+            text += name + 1 + strcspn(text + name + 1, BLANKS "'\"");
+            continue;
+        }
         const size_t gap = text[name] == '=' ? 1 : is_option(text) ? strspn(text + name, " \t") : 0;
         const char *value = text + name + gap;
         const bool has_value = name && gap && (text[name] == '=' || !is_option(value));
@@ -133,6 +141,56 @@ bool words_counted(struct scope *scope, const struct profile *profile, const cha
         const struct bytes word = mask_word(scope, profile, i ? words[i - 1] : "", words[i]);
         if (json_array_append_new(*counted, json_stringn(word.data, word.size)) != 0)
             return error_set(err, ERROR_INPUT, "word %zu of the command is not UTF-8", i + 1);
+    }
+    return true;
+}
+
+/* The budget that the profile would read from a config with just this field, if it is one. */
+static struct budget budget_named(const struct catalog *catalog, const struct profile *profile,
+                                  struct bytes name, double amount)
+{
+    SCOPE(scope);
+    char *path = scope_text(&scope, name);
+    path += strspn(path, "-+");
+    for (char *dash = path; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    json_t *model = json_real(amount);
+    for (char *dot; (dot = strrchr(path, '.')); *dot = '\0')
+        model = json_pack("{s:o}", dot + 1, model);
+
+    json_t *probe =
+        scope_json(&scope, json_pack("{s:s, s:{s:s}, s:{s:o}}", "profile", profile_name(profile),
+                                     "corpus", "content_id", "probe", "model", path, model));
+    struct experiment experiment;
+    struct error ignored;
+    /* A default budget is not taken from the config. */
+    if (probe && experiment_identify(&scope, catalog, probe, false, &experiment, &ignored) &&
+        experiment.budget.amount == amount &&
+        json_object_size(experiment.nodes[STAGE_MODEL]->taken))
+        return experiment.budget;
+    return (struct budget){UNIT_NONE, 0};
+}
+
+bool words_check_budget(const struct catalog *catalog, const struct profile *profile,
+                        const char *const *words, struct budget budget, struct error *err)
+{
+    for (size_t i = 1; words[i] && budget.unit != UNIT_NONE; i++) {
+        const struct bytes name = {words[i], strspn(words[i], NAME_CHARACTERS "+")};
+        const char *rest = words[i] + name.size;
+        const char *value = *rest == '='                    ? rest + 1
+                            : !*rest && is_option(words[i]) ? words[i + 1]
+                                                            : NULL;
+        char *end = NULL;
+        const double amount = value ? strtod(value, &end) : 0;
+        if (!(amount > 0) || *end || name.size > 200)
+            continue;
+        const struct budget typed = budget_named(catalog, profile, name, amount);
+        if (typed.unit != UNIT_NONE && !budget_equal(typed, budget))
+            return error_set(
+                err, ERROR_INPUT,
+                "the command sets %.*s to %s, which is not the config's budget; put the "
+                "budget in the config, and pass it as {%s}",
+                BYTES_ARGS(name), value, unit_name(typed.unit));
     }
     return true;
 }

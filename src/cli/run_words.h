@@ -2,11 +2,17 @@
 #pragma once
 
 #include "base/error.h"
+#include "identity/budget.h"
 #include "identity/catalog.h"
 
 /* The words as they count in the ID: as typed, but for their secrets. */
 bool words_counted(struct scope *scope, const struct profile *profile, const char *const *words,
                    json_t **counted, struct error *err);
+
+/* Refuses an option that overrides the run's budget: the run would be done too soon, or too late.
+ */
+bool words_check_budget(const struct catalog *catalog, const struct profile *profile,
+                        const char *const *words, struct budget budget, struct error *err);
 
 /* The paths of the config files that the words name, other than `config`, which may be NULL. */
 json_t *words_config_files(struct scope *scope, const char *const *words, const char *config);

@@ -1,5 +1,6 @@
 #include "identity/location.h"
 
+#include "base/digest.h"
 #include "identity/secrets.h"
 
 #include <ctype.h>
@@ -7,6 +8,21 @@
 
 static const char scheme_letters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+.-_@";
+
+/* Undoes a file URI's percent-encoding, unless that gives what is not text. */
+static const char *unescape(struct scope *scope, const char *path)
+{
+    struct buffer plain = {.scope = scope};
+    for (const char *c = path; *c; c++) {
+        const bool is_escape =
+            *c == '%' && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2]);
+        buffer_add_char(&plain, (char)(is_escape ? 16 * hex_value(c[1]) + hex_value(c[2]) : *c));
+        c += is_escape ? 2 : 0;
+    }
+    const bool is_text =
+        strlen(buffer_text(&plain)) == plain.size && scope_json(scope, json_string(plain.data));
+    return is_text ? plain.data : path;
+}
 
 /* Drops empty and "." segments, and resolves "..". */
 static const char *tidy_path(struct scope *scope, const char *path)
@@ -38,7 +54,7 @@ bool location_of(struct scope *scope, const struct profile *profile, const char 
     if (is_file && !bytes_skip(&path, "//localhost"))
         bytes_skip(&path, "//");
     if (path.data[0] == '/') {
-        *location = tidy_path(scope, path.data);
+        *location = tidy_path(scope, is_file ? unescape(scope, path.data) : path.data);
         return true;
     }
 
@@ -52,7 +68,8 @@ bool location_of(struct scope *scope, const struct profile *profile, const char 
     while (text.data[text.size - 1] == '/')
         text.size--;
     char *spelt = scope_text(scope, text);
-    for (char *c = spelt; *c != ':'; c++)
+    const size_t host = strncmp(colon, "://", 3) == 0 ? 3 + strcspn(colon + 3, "/") : 0;
+    for (char *c = spelt; *c && c < spelt + (colon - uri) + host; c++)
         *c = (char)tolower((unsigned char)*c);
     *location = spelt;
     return true;

@@ -35,7 +35,7 @@ static const char *position_text(struct scope *scope, const struct checkpoint *c
     const double step = checkpoint->position[UNIT_STEPS];
     if (!isnan(step) && (isnan(epoch) || checkpoint->budget.unit == UNIT_STEPS))
         return scope_format(scope, "step %s", number_format(step).text);
-    return isnan(epoch) ? "the end" : scope_format(scope, "epoch %s", number_format(epoch).text);
+    return isnan(epoch) ? "its end" : scope_format(scope, "epoch %s", number_format(epoch).text);
 }
 
 /* Of the schedules of the two runs, the one that shares less. */
@@ -51,6 +51,9 @@ static const char *reason_for_use(struct scope *scope, const struct schedule sch
                                   enum fit fit)
 {
     const char *position = position_text(scope, checkpoint);
+    if (budget_equal(checkpoint->budget, wanted) && isnan(checkpoint->position[UNIT_EPOCHS]) &&
+        isnan(checkpoint->position[UNIT_STEPS]))
+        return "this run has finished";
     if (budget_equal(checkpoint->budget, wanted))
         return scope_format(scope, "this run has %s %s",
                             checkpoint->final ? "ended, at" : "reached", position);
@@ -70,9 +73,12 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
     const enum fit fit = verdict_fit(schedules, checkpoint, question);
     switch (fit) {
     case FIT_INVALID:
-        return "it has been invalidated";
+        return "it has been invalidated, so a new result here may need a claim";
     case FIT_MISSING:
         return "it is missing, or has been overwritten";
+    case FIT_SPLICED:
+        return "it was resumed from another budget's checkpoint, which the schedule rules no "
+               "longer allow";
     case FIT_PAST_BUDGET:
         return scope_format(scope, "it is past the budget of %s", budget_text(scope, wanted));
     case FIT_NO_BUDGET:

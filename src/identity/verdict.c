@@ -90,6 +90,16 @@ static enum fit serves(const struct schedule schedules[UNIT_NONE],
     return position <= limit * slack ? FIT_RESUME : FIT_PAST_LIMIT;
 }
 
+/* Whether it comes of a resume that the rule, as it now stands, would not allow. */
+static bool is_spliced(const struct schedule schedules[UNIT_NONE],
+                       const struct checkpoint *checkpoint)
+{
+    for (; checkpoint->from; checkpoint = checkpoint->from)
+        if (serves(schedules, checkpoint->from, checkpoint->budget) != FIT_RESUME)
+            return true;
+    return false;
+}
+
 static bool is_early_stop(const struct checkpoint *checkpoint)
 {
     return checkpoint->final &&
@@ -104,6 +114,8 @@ enum fit verdict_fit(const struct schedule schedules[UNIT_NONE],
         return FIT_INVALID;
     if (checkpoint->missing)
         return FIT_MISSING;
+    if (is_spliced(schedules, checkpoint))
+        return FIT_SPLICED;
     const enum fit fit = serves(schedules, checkpoint, wanted);
     if (fit != FIT_RESUME)
         return fit;

@@ -5,9 +5,10 @@
 
 struct checkpoint {
     struct id id;
-    struct budget budget;       /* of its run */
-    double position[UNIT_NONE]; /* its epoch and its step; NaN if not recorded */
-    const char *layout;         /* may be NULL */
+    struct budget budget;          /* of its run */
+    double position[UNIT_NONE];    /* its epoch and its step; NaN if not recorded */
+    const char *layout;            /* may be NULL */
+    const struct checkpoint *from; /* what its training resumed from, which is older; or NULL */
     bool resumable;
     bool final;
     bool missing;
@@ -48,6 +49,7 @@ enum fit {
     FIT_RESUME,
     FIT_INVALID,
     FIT_MISSING,
+    FIT_SPLICED,
     FIT_PAST_BUDGET,
     FIT_NO_BUDGET,
     FIT_NO_RATE,

@@ -67,6 +67,18 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
     return true;
 }
 
+/* The checkpoints of one training share their origin, so the last one's is tried first. */
+static void link_origin(struct checkpoint *checkpoints, size_t index, struct row row)
+{
+    struct id from;
+    if (index == 0 || !row_id(row, "from", &from))
+        return;
+    const struct checkpoint *last = checkpoints[index - 1].from;
+    const struct progress earlier = {.checkpoints = checkpoints, .checkpoint_count = index};
+    checkpoints[index].from =
+        last && id_equal(&last->id, &from) ? last : progress_find(&earlier, &from);
+}
+
 static bool read_subject(struct scope *scope, const struct entry *entries, size_t count,
                          struct facts *facts, struct error *err)
 {
@@ -82,6 +94,7 @@ static bool read_subject(struct scope *scope, const struct entry *entries, size_
     for (size_t i = heads; i < count; i++) {
         facts->results[i - heads] = entries[i].row;
         checkpoints[i - heads] = result_row_read(entries[i].row);
+        link_origin(checkpoints, i - heads, entries[i].row);
     }
     for (size_t i = 0; i < heads; i++) {
         if (row_text(entries[i].row, "names"))

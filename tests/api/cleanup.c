@@ -122,3 +122,21 @@ TEST(following_the_plan_changes_no_verdict)
     }
     assert_true(deleted > 20);
 }
+
+TEST(nested_locations_are_guarded_and_counted_once)
+{
+    struct answer *run = experiment("'epochs': 10");
+    const char *folder = fresh_uri();
+    static const char format[] =
+        "POST /v1/runs/%s/checkpoints {'epoch': %d, 'uri': '%s%s', 'bytes': %d, 'digest': '%d'}";
+    expect_status(ask(api, format, id_in(run, "run"), 9, folder, "/9", 5, 9), 201);
+    expect_status(ask(api, format, id_in(run, "run"), 10, folder, "", 10, 10), 201);
+    expect(ask(api, "GET /v1/cleanup?under=%s", id_in(run, "run")), 200, "{'count': 0}");
+
+    expect_status(invalidate(id_in(run, "run")), 201);
+    struct answer *plan = expect(ask(api, "GET /v1/cleanup?under=%s", id_in(run, "run")), 200,
+                                 "{'count': 2, 'bytes': 10}");
+    expect(ask(api, "POST /v1/cleanup {'deleted': ['%s', '%s']}", text_at(plan, "/items/0/id"),
+               text_at(plan, "/items/1/id")),
+           200, "{'count': 2, 'bytes': 10}");
+}

@@ -165,3 +165,26 @@ TEST(another_layout_is_not_resumed)
     expect(experiment_with("'layout': 'fsdp-4'", "'epochs': 10"), 200,
            "{'next': {'checkpoint': {'id': '%s'}, 'skipped': [{'reason': '~layout'}]}}", four);
 }
+
+TEST(a_corrected_rule_reaches_what_was_resumed_under_the_wrong_one)
+{
+    expect_status(put_profile("hindsight", "'clear': ['/unused']"), 201);
+    saved(experiment_with("'profile': 'hindsight'", "'epochs': 10, 'mode': 'x'"), "'epoch': 10");
+    struct answer *longer = experiment_with("'profile': 'hindsight', 'claim': {'holder': 'a'}",
+                                            "'epochs': 20, 'mode': 'x'");
+    const char *spliced = saved(longer, "'epoch': 20");
+    expect_status(end_claim(claim_in(longer), "finished"), 200);
+    expect_offer(resume(longer, "epochs=20"), "done", spliced);
+
+    expect_status(put_profile("hindsight", "'clear': ['/unused'], 'schedule': [{'fields': '/mode', "
+                                           "'keep': 0, 'reason': 'decays'}]"),
+                  200);
+    expect(resume(longer, "epochs=20"), 200, "{'action': 'start', 'reason': '~no longer allow'}");
+}
+
+TEST(weights_alone_cannot_be_resumed_from)
+{
+    const char *weights = saved(experiment("'epochs': 10"), "'epoch': 10, 'resumable': false");
+    expect_refusal(record(experiment("'epochs': 20"), "'epoch': 20, 'from': '%s'", weights),
+                   "/from");
+}

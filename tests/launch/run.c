@@ -1,4 +1,5 @@
-/* `expid run`, from outside. Each test works in a new directory, whose path is its content ID. */
+/* `expid run`, from outside. Each test works in a new directory, and has a content ID of its own.
+ */
 #include "launch/launch.h"
 
 #include "base/clock.h"
@@ -21,8 +22,9 @@ static const char *content_id;
 static int enter_directory(void **state)
 {
     (void)state;
-    content_id = test_directory();
-    return chdir(content_id);
+    const char *directory = test_directory();
+    content_id = scope_format(test_scope(), "test:%s", directory);
+    return chdir(directory);
 }
 
 static void put(const char *name, const char *content)
@@ -111,6 +113,46 @@ static void a_failure_is_recorded_and_its_checkpoints_are_resumed(void **state)
     assert_exit(second, 0);
     expect(claim_of(second), 200, "{'outcome': 'finished', 'from': '~'}");
     assert_prints(RUN("a.json", SHELL(script), test_program()), "");
+}
+
+static void a_file_edited_during_a_wait_is_another_run(void **state)
+{
+    static const char script[] = "cat {config}; " PAUSE "; [ -e succeed ]";
+    (void)state;
+    put("a.yaml", "lr: 1\n");
+    struct test_process *holder = RUN("--holder", "first", "a.yaml", SHELL(script));
+    await_text(holder, &holder->out, "lr: 1");
+    struct test_process *waiter = RUN("a.yaml", SHELL(script));
+    await_text(waiter, &waiter->err, "waiting for first");
+    put("a.yaml", "lr: 9\n");
+    kill(holder->pid, SIGTERM);
+    await_text(waiter, &waiter->out, "lr: 9");
+    put("succeed", "");
+    put("go", "");
+    assert_exit(test_wait(waiter), 0);
+
+    assert_prints(RUN("a.yaml", SHELL(script)), "");
+    put("a.yaml", "lr: 1\n");
+    assert_contains(test_wait(RUN("a.yaml", SHELL(script)))->out, "lr: 1");
+}
+
+static void slips_that_would_be_false_hits_are_refused(void **state)
+{
+    (void)state;
+    put("a.yaml", "epochs: 3");
+    assert_contains(test_wait(RUN("a.yaml", "--", "true", "--num-epochs", "10"))->err,
+                    "pass it as {epochs}");
+    assert_exit(test_wait(RUN("a.yaml", "--", "true", "+trainer.max_steps=3")), 2);
+    assert_exit(test_wait(RUN("a.yaml", "--", "true", "--epochs=3", "--warmup_epochs", "1")), 0);
+    assert_contains(
+        test_cli(service, WORDS("run", "--content-id", ".", "--code", "v1", "--", "true"))->err,
+        "is a path");
+
+    const char *request = test_wait(RUN("--dry", "--", "t", "-H", "Authorization: Bearer xyz",
+                                        "--wandb_token", "qqq"))
+                              ->out;
+    assert_contains(request, "Bearer ***");
+    assert_null(strstr(request, "qqq"));
 }
 
 static void others_wait_for_the_holder(void **state)
@@ -250,6 +292,8 @@ int test_run(void)
         TEST(a_success_is_done_until_something_changes),
         TEST(a_longer_run_resumes_in_a_directory_of_its_own),
         TEST(a_failure_is_recorded_and_its_checkpoints_are_resumed),
+        TEST(a_file_edited_during_a_wait_is_another_run),
+        TEST(slips_that_would_be_false_hits_are_refused),
         TEST(others_wait_for_the_holder),
         TEST(a_graceful_exit_on_a_signal_is_not_done),
         TEST(a_signal_reaches_a_grandchild_which_has_time_to_save),

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fts.h>
 #include <math.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {

@@ -7,8 +7,8 @@
 #include "identity/experiment.h"
 #include "identity/secrets.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #define BLANKS " \t\r\n"
@@ -33,8 +33,10 @@ static enum secrecy secrecy_of(const struct profile *profile, struct bytes name)
     secrets_scrub(profile, probe);
     if (!member_text(probe, key))
         return SECRECY_MASKED;
-    /* In a config `token` is seldom a secret, but as an option it is seldom anything else. */
-    const bool is_token = name.size >= 5 && strcasecmp(key + name.size - 5, "token") == 0;
+    /* In a config `token` is seldom a secret, but as an option, a vocabulary's aside, it mostly is.
+     */
+    const bool is_token =
+        fnmatch("!(@(bos|eos|pad|unk|sep|cls|mask)?)token", key, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
     return strcmp(member_text(probe, key), "x") != 0 || is_token ? SECRECY_DIGESTED : SECRECY_NONE;
 }
 

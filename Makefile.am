@@ -39,3 +39,4 @@ include mk/page.am
 include mk/transfer.am
 include mk/ops.am
 include mk/manual.am
+include mk/deploy.am

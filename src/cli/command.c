@@ -8,14 +8,23 @@ enum {
     HELP_COLUMN = 24
 };
 
-static const struct command_option *find_option(const struct command *command, struct bytes name)
+const struct command_option *command_option(const struct command *command, size_t index)
 {
     for (size_t group = 0; group < COMMAND_MAX_GROUPS; group++)
         for (const struct command_option *option = command->options[group]; option && option->name;
              option++)
-            if (bytes_are(name, option->name))
+            if (index-- == 0)
                 return option;
     return NULL;
+}
+
+static const struct command_option *find_option(const struct command *command, struct bytes name)
+{
+    const struct command_option *option;
+    for (size_t i = 0; (option = command_option(command, i)); i++)
+        if (bytes_are(name, option->name))
+            break;
+    return option;
 }
 
 static void print_option(const struct command_option *option)
@@ -39,10 +48,9 @@ static void print_help(const struct command *command)
         printf("\n%s\n", command->details);
     if (command->options[0])
         puts("\nOptions:");
-    for (size_t group = 0; group < COMMAND_MAX_GROUPS; group++)
-        for (const struct command_option *option = command->options[group]; option && option->name;
-             option++)
-            print_option(option);
+    const struct command_option *option;
+    for (size_t i = 0; (option = command_option(command, i)); i++)
+        print_option(option);
     printf("\nExample:\n  %s\n", command->example);
 }
 

@@ -39,6 +39,9 @@ struct command {
     bool (*run)(struct invocation *call, struct error *err);
 };
 
+/* Each of a command's options, through all its tables, and then NULL. */
+const struct command_option *command_option(const struct command *command, size_t index);
+
 /* Parses the arguments that follow the command's name and runs it, or prints its help. */
 bool command_run(const struct command *command, char **arguments, int *status, struct error *err);
 

@@ -1,18 +1,8 @@
-#include "cli/command.h"
+#include "cli/menu.h"
 #include "cli/print.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-#define COMMAND(name) extern const struct command name##_command;
-#include "cli/commands.h"
-#undef COMMAND
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cli/commands.h"
-    NULL,
-};
 
 enum exit_status {
     EXIT_FAILED = 1,
@@ -36,15 +26,20 @@ static int exit_status(enum error_code code)
     return (int)statuses[code];
 }
 
-/* Lists the commands whose first word is `word`, or all for NULL, and says if there are any. */
-static bool list_commands(FILE *out, const char *word)
+static void print_summary(FILE *out, const struct command *command)
+{
+    fprintf(out, "    %-24s %s\n", command->name, command->summary);
+}
+
+/* Lists the commands whose first word is `word`, and says if there are any. */
+static bool print_family(FILE *out, const char *word)
 {
     bool found = false;
-    for (const struct command *const *command = commands; *command; command++) {
-        const char *name = (*command)->name;
-        if (word && !bytes_are((struct bytes){name, strcspn(name, " ")}, word))
+    for (size_t i = 0; i < menu_size; i++) {
+        if (!menu[i].command || !menu_after(menu[i].command, word))
             continue;
-        fprintf(out, "%s  %-21s %s\n", found ? "" : "Commands:\n", name, (*command)->summary);
+        fputs(found ? "" : "Commands:\n", out);
+        print_summary(out, menu[i].command);
         found = true;
     }
     return found;
@@ -52,26 +47,15 @@ static bool list_commands(FILE *out, const char *word)
 
 static void print_overview(FILE *out)
 {
-    fputs("Usage: expid COMMAND [OPTIONS]\n\n"
-          "Stable IDs and lineage for experiments, and the checkpoint to resume from.\n\n",
+    fputs("Usage: expid COMMAND [OPTIONS]\n\n" MENU_PURPOSE ".\n\nCommands:\n", out);
+    for (size_t i = 0; i < menu_size; i++)
+        if (menu[i].topic)
+            fprintf(out, "  %s\n", menu[i].topic);
+        else
+            print_summary(out, menu[i].command);
+    fputs("\nExample:\n  " MENU_EXAMPLE "\n\n'expid COMMAND --help' tells more.\n"
+          "Exit status: " MENU_EXIT_STATUS "\n",
           out);
-    list_commands(out, NULL);
-    fputs("\nExample:\n"
-          "  expid register --content-id \"$(expid hash data/)\" model.json\n\n"
-          "'expid COMMAND --help' tells more. Exit status: 0 success, 1 failure, 2 bad input,\n"
-          "3 not found, 4 conflict, 5 token refused, 6 service unavailable.\n",
-          out);
-}
-
-/* How many of the arguments spell the command's name, or 0. */
-static int words_matched(const struct command *command, char **arguments)
-{
-    struct bytes name = bytes_of(command->name);
-    if (!bytes_skip(&name, arguments[0]))
-        return 0;
-    if (name.size == 0)
-        return 1;
-    return arguments[1] && bytes_skip(&name, " ") && bytes_are(name, arguments[1]) ? 2 : 0;
 }
 
 static bool is_help(const char *argument)
@@ -92,20 +76,13 @@ static bool dispatch(char **arguments, int *status, struct error *err)
         return true;
     }
 
-    const struct command *best = NULL;
-    int most = 0;
-    for (const struct command *const *command = commands; *command; command++) {
-        const int words = words_matched(*command, arguments);
-        if (words > most) {
-            best = *command;
-            most = words;
-        }
-    }
-    if (best)
-        return command_run(best, arguments + most, status, err);
+    size_t used;
+    const struct command *command = menu_find((const char *const *)arguments, &used);
+    if (command)
+        return command_run(command, arguments + used, status, err);
 
     const bool wants_help = is_help(arguments[1]);
-    if (!list_commands(wants_help ? stdout : stderr, arguments[0]))
+    if (!print_family(wants_help ? stdout : stderr, arguments[0]))
         return error_set(err, ERROR_INPUT, "unknown command '%s'; see 'expid --help'",
                          arguments[0]);
     *status = wants_help ? 0 : EXIT_BAD_INPUT;

@@ -172,15 +172,43 @@ static bool make_cluster(const struct cluster *cluster, struct error *err)
     return datadir_sync(cluster->data_dir, err);
 }
 
+/* Where libpq cannot take the directory's path, it gets there through our descriptor. */
+static const char *socket_directory(struct scope *scope, const struct cluster *cluster)
+{
+    const char *path = cluster->path;
+    if (strlen(path) + sizeof "/" SOCKET_NAME > sizeof((struct sockaddr_un *)0)->sun_path ||
+        strchr(path, ','))
+        return scope_format(scope, "/proc/%d/fd/%d", getpid(), cluster->directory);
+    return path;
+}
+
+static const char *connection_string(struct scope *scope, const struct cluster *cluster)
+{
+    /* The port and the empty address keep PGPORT and PGHOSTADDR from leading elsewhere. */
+    struct buffer url = {.scope = scope};
+    buffer_add(&url, "postgresql://expid@:5432/postgres?hostaddr=&host=");
+    for (const char *c = socket_directory(scope, cluster); *c; c++) {
+        const bool is_plain = (*c >= '-' && *c <= '9') || (*c >= 'A' && *c <= 'Z') ||
+                              (*c >= 'a' && *c <= 'z') || *c == '_';
+        buffer_format(&url, is_plain ? "%c" : "%%%02X", (unsigned char)*c);
+    }
+    return buffer_text(&url);
+}
+
 static bool open_cluster(struct scope *scope, struct cluster *cluster, struct error *err)
 {
-    if (access(cluster->path, F_OK) != 0 && !make_cluster(cluster, err))
-        return false;
+    if (cluster->database)
+        return true;
     cluster->directory = open(cluster->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (cluster->directory < 0)
         return error_errno(err, ERROR_INPUT, "cannot open %s", cluster->path);
     scope_adopt(scope, &cluster->directory, close_fd);
+    cluster->database = connection_string(scope, cluster);
+    return true;
+}
 
+static bool find_program(struct scope *scope, struct cluster *cluster, struct error *err)
+{
     const long version = read_cluster_number(cluster, "PG_VERSION");
     if (!version)
         return error_set(err, ERROR_INPUT, "postgres/ there is not a PostgreSQL cluster");
@@ -188,28 +216,10 @@ static bool open_cluster(struct scope *scope, struct cluster *cluster, struct er
     if (newest_version() && access(cluster->program, X_OK) != 0)
         return error_set(err, ERROR_SYSTEM,
                          "it was made by PostgreSQL %ld, but version %ld is installed; install "
-                         "postgresql-%ld, or convert the cluster with pg_upgrade",
+                         "postgresql-%ld, and then to change version, dump and restore with "
+                         "'expid database'",
                          version, newest_version(), version);
     return true;
-}
-
-/* Where libpq cannot take the directory's path, it gets there through our descriptor. */
-static const char *connection_string(struct scope *scope, const struct cluster *cluster)
-{
-    const char *host = cluster->path;
-    if (strlen(host) + sizeof "/" SOCKET_NAME > sizeof((struct sockaddr_un *)0)->sun_path ||
-        strchr(host, ','))
-        host = scope_format(scope, "/proc/%d/fd/%d", getpid(), cluster->directory);
-
-    /* The port and the empty address keep PGPORT and PGHOSTADDR from leading elsewhere. */
-    struct buffer url = {.scope = scope};
-    buffer_add(&url, "postgresql://expid@:5432/postgres?hostaddr=&host=");
-    for (const char *c = host; *c; c++) {
-        const bool is_plain = (*c >= '-' && *c <= '9') || (*c >= 'A' && *c <= 'Z') ||
-                              (*c >= 'a' && *c <= 'z') || *c == '_';
-        buffer_format(&url, is_plain ? "%c" : "%%%02X", (unsigned char)*c);
-    }
-    return buffer_text(&url);
 }
 
 /*
@@ -273,6 +283,11 @@ static void run_server(struct cluster *cluster)
 
 static void *supervise(void *context)
 {
+    /* A signal's handler would cut short the reading of PostgreSQL's output. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+
     struct cluster *cluster = context;
     for (double pause = 0;;) {
         const double began = clock_now();
@@ -346,34 +361,74 @@ static bool launch(struct scope *scope, struct cluster *cluster, struct error *e
     return true;
 }
 
-static bool start(struct scope *scope, struct cluster *cluster, struct error *err)
+static bool locate(struct scope *scope, const char *data_dir, struct cluster *cluster,
+                   struct error *err)
 {
-    if (strlen(cluster->data_dir) > LONGEST_PATH)
-        return error_set(err, ERROR_INPUT, "PostgreSQL takes no path over %d bytes", LONGEST_PATH);
+    *cluster = (struct cluster){.data_dir = scope_adopt(scope, realpath(data_dir, NULL), free),
+                                .mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (!cluster->data_dir)
+        return error_errno(err, ERROR_INPUT, "cannot use %s as the data directory", data_dir);
     cluster->path = scope_format(scope, "%s/postgres", cluster->data_dir);
     cluster->setting.log_path = scope_format(scope, "%s.log", cluster->path);
+    return strlen(cluster->data_dir) <= LONGEST_PATH ||
+           error_set(err, ERROR_INPUT, "PostgreSQL takes no path over %d bytes", LONGEST_PATH);
+}
 
-    if (!choose_user(&cluster->setting, err) || !lock_cluster(scope, cluster, err) ||
-        !open_cluster(scope, cluster, err))
-        return false;
-    cluster->database = connection_string(scope, cluster);
-    return launch(scope, cluster, err);
+static bool start(struct scope *scope, struct cluster *cluster, struct error *err)
+{
+    return (choose_user(&cluster->setting, err) && lock_cluster(scope, cluster, err) &&
+            (access(cluster->path, F_OK) == 0 || make_cluster(cluster, err)) &&
+            open_cluster(scope, cluster, err) && find_program(scope, cluster, err) &&
+            launch(scope, cluster, err)) ||
+           error_wrap(err, "cannot run PostgreSQL in %.300s", cluster->data_dir);
 }
 
 bool cluster_start(struct scope *scope, const char *data_dir, struct cluster **cluster,
                    struct error *err)
 {
-    if (!datadir_prepare(data_dir, err))
-        return false;
     *cluster = SCOPE_NEW(scope, struct cluster);
-    **cluster = (struct cluster){.data_dir = scope_adopt(scope, realpath(data_dir, NULL), free),
-                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (!(*cluster)->data_dir)
-        return error_errno(err, ERROR_INPUT, "cannot use %s as the data directory", data_dir);
-
-    if (!start(scope, *cluster, err))
-        return error_wrap(err, "cannot run PostgreSQL in %.300s", data_dir);
+    if (!datadir_prepare(data_dir, err) || !locate(scope, data_dir, *cluster, err) ||
+        !start(scope, *cluster, err))
+        return false;
     log_event(LOG_INFO, "database.private", "%s", (*cluster)->database);
+    return true;
+}
+
+static void set_variables(struct scope *scope, const struct cluster *cluster)
+{
+    setenv("PGHOST", socket_directory(scope, cluster), true);
+    setenv("PGPORT", "5432", true);
+    setenv("PGUSER", "expid", true);
+    setenv("PGDATABASE", "postgres", true);
+
+    /* What another version's pg_dump writes may not restore. */
+    const long version = read_cluster_number(cluster, "PG_VERSION");
+    const char *path = getenv("PATH");
+    setenv(
+        "PATH",
+        scope_format(scope, DEBIAN_VERSIONS "/%ld/bin:%s", version, path ? path : "/usr/bin:/bin"),
+        true);
+}
+
+bool cluster_visit(struct scope *scope, const char *data_dir, bool is_new, struct error *err)
+{
+    /* What is set for another database would override the variables that are set here. */
+    unsetenv("PGSERVICE");
+    unsetenv("PGHOSTADDR");
+
+    struct cluster *cluster = SCOPE_NEW(scope, struct cluster);
+    if ((is_new && !datadir_prepare(data_dir, err)) || !locate(scope, data_dir, cluster, err))
+        return false;
+    if (is_new && access(cluster->path, F_OK) == 0)
+        return error_set(err, ERROR_CONFLICT,
+                         "%s holds a database already; move it aside, or give another --data-dir",
+                         data_dir);
+    if (!is_new && !open_cluster(scope, cluster, err))
+        return error_wrap(err, "no private database");
+    if ((is_new || PQping(cluster->database) != PQPING_OK) && !start(scope, cluster, err))
+        return false;
+
+    set_variables(scope, cluster);
     return true;
 }
 

@@ -15,3 +15,10 @@ bool cluster_start(struct scope *scope, const char *data_dir, struct cluster **c
 
 /* The libpq connection string. */
 const char *cluster_database(const struct cluster *cluster);
+
+/*
+ * Points this process's PG* variables at the cluster, and PATH at its version's programs. If no
+ * server is running on it, PostgreSQL runs until the scope closes. With `is_new` the cluster must
+ * not exist yet; without, it must.
+ */
+bool cluster_visit(struct scope *scope, const char *data_dir, bool is_new, struct error *err);

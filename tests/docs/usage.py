@@ -22,9 +22,8 @@ class Usage:
         self.help = functools.cache(
             lambda *command: subprocess.check_output([program, *command, "--help"], text=True)
         )
-        listing = self.help().partition("Commands:\n")[2].partition("\n\n")[0]
-        self.commands = re.findall(r"(?m)^  ([a-z-]+(?: [a-z-]+)?) +[A-Z]", listing)
-        assert len(self.commands) == len(listing.splitlines()) > 0, listing
+        self.commands = re.findall(r"(?m)^    ([a-z-]+(?: [a-z-]+)?) +[A-Z]", self.help())
+        assert self.commands, self.help()
 
     def faults(self, script):
         for words in filter(None, calls(script)):

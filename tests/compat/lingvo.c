@@ -112,6 +112,7 @@ static void values_are_read_by_their_spelling(void **state)
         {"x : -9007199254740993", "\"-9007199254740993\""},
         {"x : -inf", "\"-Infinity\""},
         {"\uFEFF# a comment\r\n\r\n  x:NoneType  \r\n", "null"},
+        {"x : 1\rx : 2\r", "2"},
         {"x : '[1, 2]'", "\"[1, 2]\""},
         {"x : 'it\\'s \\\\ \\n\\''", "\"it's \\\\ \\\\n'\""},
         {"x : 'a  \n\n\n# b\nx : c'\n", "\"a  \\n\\n\\n# b\\nx : c\""},

@@ -207,7 +207,7 @@ static void limits_hold(void **state)
     const size_t count = PROTO_MAX_VALUES + 1;
     wire.size = 0;
     wire_put_bytes(&wire, 33, (struct bytes){scope_alloc(test_scope(), count), count});
-    assert_contains(outcome("test.Three", compat_binary(buffer_bytes(&wire))), "1000000 values");
+    assert_contains(outcome("test.Three", compat_binary(buffer_bytes(&wire))), "500000 values");
 }
 
 static void bad_descriptor_sets_are_refused(void **state)

@@ -147,10 +147,14 @@ static bool read_entry(struct parser *parser, bool follows_gap)
            place_blame(reader->err, place);
 }
 
-/* A copy that ends in a NUL. Only if every line ends in CR LF is the CR no part of a string. */
+/* A copy that ends in a NUL. A CR is part of a string unless every line ends in one. */
 static struct bytes with_plain_lines(struct scope *scope, struct bytes text)
 {
     char *copy = scope_text(scope, text);
+    const bool has_only_returns = !memchr(copy, '\n', text.size);
+    for (size_t i = 0; has_only_returns && i < text.size; i++)
+        if (copy[i] == '\r')
+            copy[i] = '\n';
     for (size_t i = 0; i < text.size; i++)
         if (copy[i] == '\n' && (i == 0 || copy[i - 1] != '\r'))
             return (struct bytes){copy, text.size};

@@ -17,7 +17,7 @@
 
 enum {
     PROTO_MAX_DEPTH = 60, /* in messages, each of which may be two levels of a tree */
-    PROTO_MAX_VALUES = 1000000,
+    PROTO_MAX_VALUES = 500000,
 };
 
 /* What stands before a binary message that is sent as a string. */

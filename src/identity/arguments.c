@@ -1,5 +1,6 @@
 #include "identity/arguments.h"
 
+#include "config/canonical.h"
 #include "config/tree.h"
 
 #include <ctype.h>
@@ -77,7 +78,13 @@ void arguments_read(const json_t *command,
 {
     struct reader reader = {each, .context = context};
     read_text(&reader, tree_bytes(command));
-    for (size_t i = 0; i < json_array_size(command); i++)
-        read_text(&reader, tree_bytes(json_array_get(command, i)));
+    for (size_t i = 0; i < json_array_size(command); i++) {
+        SCOPE(scope);
+        const json_t *word = json_array_get(command, i);
+        if (json_is_number(word))
+            end_flag(&reader, canonical_bytes(&scope, word));
+        else
+            read_text(&reader, tree_bytes(word));
+    }
     end_flag(&reader, (struct bytes){0});
 }

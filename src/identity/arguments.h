@@ -5,7 +5,7 @@
 
 /*
  * Calls `each` for every `--key value`, `--key=value`, `key=value` and lone `--key`, whose value is
- * true. Any other word has the key "". `command` is a string or an array of them, and is split at
+ * true. Any other word has the key "". `command` is a string or an array of words, and is split at
  * white space. Values are strings, and last only for the call. Stops once `each` returns false.
  */
 void arguments_read(const json_t *command,

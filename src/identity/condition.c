@@ -28,9 +28,16 @@ bool value_as_number(const json_t *value, double *number)
 
 struct test test_of(const json_t *object)
 {
-    return (struct test){member_get(object, "is"), member_get(object, "is_not"),
-                         member_get(object, "on"), member_get(object, "at_least"),
-                         member_get(object, "below")};
+    return (struct test){member_get(object, "is"),       member_get(object, "is_not"),
+                         member_get(object, "on"),       member_get(object, "text"),
+                         member_get(object, "ends_in"),  member_get(object, "ends_not_in"),
+                         member_get(object, "at_least"), member_get(object, "below")};
+}
+
+bool test_is_empty(const struct test *test)
+{
+    return !test->is && !test->is_not && !test->on && !test->text && !test->ends_in &&
+           !test->ends_not_in && !test->at_least && !test->below;
 }
 
 static bool is_word(struct bytes text, struct bytes word)
@@ -50,7 +57,7 @@ static bool is_among(const json_t *value, const json_t *list)
     return false;
 }
 
-static bool is_on(const json_t *value)
+bool value_is_on(const json_t *value)
 {
     static const char *const off[] = {"", "none", "null", "false", "no", "off"};
     double number;
@@ -64,11 +71,30 @@ static bool is_on(const json_t *value)
     return !json_is_null(value) && !json_is_false(value);
 }
 
+/* A reference is judged where it leads. */
+static bool is_text(const json_t *value)
+{
+    double number;
+    return json_is_string(value) && !value_as_number(value, &number) &&
+           !strstr(json_string_value(value), "${");
+}
+
+static bool ends_in(const json_t *value, const json_t *suffix)
+{
+    const struct bytes text = tree_bytes(value);
+    const struct bytes end = tree_bytes(suffix);
+    return text.data && text.size >= end.size &&
+           memcmp(text.data + text.size - end.size, end.data, end.size) == 0;
+}
+
 bool test_holds(const struct test *test, const json_t *value)
 {
     value = value ? value : json_null();
     if ((test->is && !is_among(value, test->is)) || is_among(value, test->is_not) ||
-        (test->on && is_on(value) != json_is_true(test->on)))
+        (test->on && value_is_on(value) != json_is_true(test->on)) ||
+        (test->text && is_text(value) != json_is_true(test->text)) ||
+        (test->ends_in && !ends_in(value, test->ends_in)) ||
+        (test->ends_not_in && ends_in(value, test->ends_not_in)))
         return false;
     if (!test->at_least && !test->below)
         return true;
@@ -119,4 +145,25 @@ bool conditions_hold(const struct conditions *conditions, const json_t *root)
         if (!test_holds(&conditions->items[i].test, path_get(&conditions->items[i].path, root)))
             return false;
     return true;
+}
+
+bool waiver_parse(struct scope *scope, const json_t *value, const struct place *place,
+                  struct waiver *waiver, struct error *err)
+{
+    const bool is_list = json_is_array(value);
+    waiver->count = is_list ? json_array_size(value) : value != NULL;
+    waiver->items = SCOPE_ARRAY(scope, struct conditions, waiver->count);
+    for (size_t i = 0; i < waiver->count; i++)
+        if (!conditions_parse(scope, is_list ? json_array_get(value, i) : value,
+                              is_list ? PLACE_INDEX(place, i) : place, &waiver->items[i], err))
+            return false;
+    return true;
+}
+
+bool waiver_holds(const struct waiver *waiver, const json_t *root)
+{
+    for (size_t i = 0; i < waiver->count; i++)
+        if (conditions_hold(&waiver->items[i], root))
+            return true;
+    return false;
 }

@@ -8,6 +8,8 @@
 #include "identity/schema_request.h"
 #include "identity/warnings.h"
 
+#include <strings.h>
+
 #define CONTENT_ID "content_id"
 #define PRE_ENCODED_URL "pre_encoded_corpus_url"
 
@@ -117,11 +119,18 @@ static bool merge_corpus(struct pass *pass, json_t *inner, struct error *err)
     return true;
 }
 
+/* Schemes may be stacked, as in jdbc:postgresql://host. A file: URL is a path, whatever its host.
+ */
 static bool names_host(struct bytes url)
 {
-    const size_t scheme_size = strcspn(url.data, ":/");
-    url = (struct bytes){url.data + scheme_size, url.size - scheme_size};
-    if (scheme_size == 0 || !bytes_skip(&url, "://"))
+    const size_t schemes_size = strcspn(url.data, "/");
+    if (schemes_size < 2)
+        return false;
+    const char *colon = url.data + schemes_size - 1;
+    const char *before = memrchr(url.data, ':', schemes_size - 1);
+    const bool is_file = strncasecmp(before ? before + 1 : url.data, "file:", strlen("file:")) == 0;
+    url = (struct bytes){colon, url.size - schemes_size + 1};
+    if (is_file || !bytes_skip(&url, "://"))
         return false;
     const struct bytes authority = url_authority(url);
     const char *user_end = memrchr(authority.data, '@', authority.size);
@@ -169,21 +178,22 @@ static bool identify_corpus(struct pass *pass, const json_t *model, struct exper
     struct pass content;
     rules_hide_secrets(pass);
     if (!take_content_id(pass, &is_pre_encoded, &content, err) ||
-        !rules_check_resolved(&content, &(struct elsewhere){.configs = {model, pass->config}}, err))
+        !rules_check_resolved(&content,
+                              &(struct elsewhere){.model = model, .sibling = pass->config}, err))
         return false;
     add_stage(&content, STAGE_CORPUS, NULL, experiment);
-    warn_of_no_files(&content, experiment->warnings);
+    warn_of_content_id(&content, experiment->warnings);
 
     rules_normalize(pass);
     warn_of_values(pass, experiment->warnings);
     const struct pass encoder = is_pre_encoded ? *pass : rules_split_encoder(pass);
     if (!is_pre_encoded) {
-        if (!rules_check_resolved(pass, &(struct elsewhere){.configs = {model, encoder.config}},
-                                  err))
+        if (!rules_check_resolved(
+                pass, &(struct elsewhere){.model = model, .sibling = encoder.config}, err))
             return false;
         add_stage(pass, STAGE_PREPROCESSED, NULL, experiment);
     }
-    if (!rules_check_resolved(&encoder, &(struct elsewhere){.configs = {model}}, err))
+    if (!rules_check_resolved(&encoder, &(struct elsewhere){.model = model}, err))
         return false;
     add_stage(&encoder, STAGE_ENCODED, NULL, experiment);
     return true;

@@ -64,10 +64,48 @@ static bool is_in_capitals(struct bytes word)
     return isupper((unsigned char)word.data[0]);
 }
 
-/* `text` follows a `${`. NULL if the value may lie in `config`. */
-static const char *source_of(struct bytes text, const json_t *config,
+static struct bytes from(struct bytes text, size_t at)
+{
+    return (struct bytes){text.data + at, text.size - at};
+}
+
+/* Skips a resolver whose argument is a key, as in `oc.select:a.b`. */
+static void skip_selector(struct bytes *text)
+{
+    static const char *const selectors[] = {"oc.select", "oc.deprecated", "oc.dict.keys",
+                                            "oc.dict.values"};
+    for (size_t i = 0; i < ARRAY_LEN(selectors); i++) {
+        if (begins(*text, selectors[i], ':')) {
+            const size_t colon = skip_space(*text, strlen(selectors[i]));
+            *text = from(*text, skip_space(*text, colon + 1));
+            if (!bytes_skip(text, "'"))
+                bytes_skip(text, "\"");
+            return;
+        }
+    }
+}
+
+/* Takes one step of a key such as `a.b[c]`. */
+static struct bytes next_word(struct bytes *text)
+{
+    const bool is_in_brackets = bytes_skip(text, "[");
+    const struct bytes word = word_at(*text, 0);
+    *text = from(*text, word.size);
+    if (is_in_brackets)
+        bytes_skip(text, "]");
+    return word;
+}
+
+static bool has_key(const json_t *config, struct bytes word)
+{
+    return json_object_getn(config, word.data, word.size) != NULL;
+}
+
+/* `text` follows a `${` in a string that is `depth` deep. NULL if the value may lie in `config`. */
+static const char *source_of(struct bytes text, size_t depth, const json_t *config,
                              const struct elsewhere *elsewhere)
 {
+    static const char other_stage[] = "a field that belongs to another stage";
     if (begins(text, "oc.env", ':') || begins(text, "env", ':'))
         return "the environment";
     if (begins(text, "hydra", ':') || begins(text, "now", ':'))
@@ -75,23 +113,43 @@ static const char *source_of(struct bytes text, const json_t *config,
     if (elsewhere->is_corpus && begins(text, "corpus", '.'))
         return "the corpus config";
 
-    const struct bytes word = word_at(text, 0);
-    if (word.size == 0 || json_object_getn(config, word.data, word.size))
+    const bool may_be_variable = word_at(text, 0).size > 0 && is_in_capitals(word_at(text, 0));
+    skip_selector(&text);
+    size_t dots = 0; /* one for the string's own container, and one for each above it */
+    while (bytes_skip(&text, "."))
+        dots++;
+    const struct bytes word = next_word(&text);
+    if (word.size == 0 || (dots > 0 && dots < depth))
         return NULL;
-    for (size_t i = 0; i < ARRAY_LEN(elsewhere->configs); i++)
-        if (json_object_getn(elsewhere->configs[i], word.data, word.size))
-            return "a field that belongs to another stage";
-    return is_in_capitals(word) ? "the environment" : NULL;
+    if (dots > depth)
+        return "above the config";
+
+    const bool goes_on = bytes_skip(&text, ".") || (text.size && text.data[0] == '[');
+    const struct bytes inner = goes_on ? next_word(&text) : bytes_of("");
+    if (elsewhere->is_corpus && bytes_are(word, "corpus") && inner.size &&
+        !isdigit((unsigned char)inner.data[0]))
+        return "the corpus config";
+    if (bytes_are(word, "model") && has_key(elsewhere->model, inner) &&
+        !has_key(json_object_get(config, "model"), inner))
+        return other_stage;
+    if (has_key(config, word))
+        return NULL;
+    if (has_key(elsewhere->model, word) || has_key(elsewhere->sibling, word))
+        return other_stage;
+    return may_be_variable ? "the environment" : NULL;
 }
 
-bool references_leave(struct bytes text, const json_t *config, const struct elsewhere *elsewhere,
-                      const char **what)
+bool references_leave(struct bytes text, const struct place *place, const json_t *config,
+                      const struct elsewhere *elsewhere, const char **what)
 {
+    size_t depth = 0;
+    for (; place; place = place->parent)
+        depth++;
     *what = NULL;
     for (const char *found; !*what && (found = memmem(text.data, text.size, "${", 2));) {
         const size_t at = skip_space(text, (size_t)(found - text.data) + 2);
-        text = (struct bytes){text.data + at, text.size - at};
-        *what = source_of(text, config, elsewhere);
+        text = from(text, at);
+        *what = source_of(text, depth, config, elsewhere);
     }
     return *what != NULL;
 }

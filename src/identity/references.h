@@ -15,10 +15,11 @@ bool references_name(const json_t *words, const char *key);
 
 /* What a reference may not begin with, unless the config itself has such a top-level key. */
 struct elsewhere {
-    bool is_corpus;           /* `corpus.`, whatever keys the config has */
-    const json_t *configs[2]; /* the top-level keys of these */
+    bool is_corpus;        /* `corpus.`, whatever keys the config has */
+    const json_t *model;   /* its top-level keys, alone or after `model.` */
+    const json_t *sibling; /* the top-level keys of this other part of the corpus config */
 };
 
-/* Whether `text`, in `config`, takes a value from outside it. If so, `what` says from where. */
-bool references_leave(struct bytes text, const json_t *config, const struct elsewhere *elsewhere,
-                      const char **what);
+/* Whether `text`, at `place` in `config`, takes a value from outside it; `what` says whence. */
+bool references_leave(struct bytes text, const struct place *place, const json_t *config,
+                      const struct elsewhere *elsewhere, const char **what);

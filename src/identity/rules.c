@@ -2,11 +2,13 @@
 
 #include "config/canonical.h"
 #include "config/tree.h"
+#include "identity/lookalikes.h"
 #include "identity/mask.h"
 
 #include <stdlib.h>
 
 #define DIGEST_PREFIX "sha256:"
+#define TAG_PREFIX "<tag !"
 
 /* Pointers repeat the keys above them, so without a bound they could far outgrow the config. */
 #define MOST_NOTED (4 * MIB)
@@ -48,13 +50,17 @@ static void keep_taken(struct pass *pass, const char *pointer, json_t *value)
 
 static enum walk_action take(struct pass *pass, enum list list, const struct match *match)
 {
-    note_step(pass, list_name(list), match->place, match->value, NULL);
+    /* What is cleared is in no ID, so a mere suspicion is enough to mask it. */
+    json_t *value = list == LIST_CLEAR
+                        ? lookalikes_mask_secrets(pass->scope, match->place->key, match->value)
+                        : match->value;
+    note_step(pass, list_name(list), match->place, value, NULL);
     if (pass->noted <= MOST_NOTED) {
         pass->pointer.scope = pass->scope;
         pass->pointer.size = 0;
         place_append(&pass->pointer, match->place);
         pass->noted += NOTE_COST + pass->pointer.size;
-        keep_taken(pass, buffer_text(&pass->pointer), match->value);
+        keep_taken(pass, buffer_text(&pass->pointer), value);
     }
     return WALK_REMOVE;
 }
@@ -72,10 +78,21 @@ static bool may_be_secret(const json_t *value)
     return !json_is_number(value) && !json_is_boolean(value);
 }
 
+/* The member that holds a string with a YAML tag, or NULL. */
+static void *tagged_string(const json_t *value)
+{
+    void *member = json_object_size(value) == 1 ? json_object_iter((json_t *)value) : NULL;
+    if (!member || !json_is_string(json_object_iter_value(member)))
+        return NULL;
+    struct bytes key = bytes_of(json_object_iter_key(member));
+    return bytes_skip(&key, TAG_PREFIX) ? member : NULL;
+}
+
 static bool suits_secret(void *context, const void *rule, const json_t *value)
 {
     (void)context;
-    return !((const struct rule *)rule)->secret.digests || json_is_string(value);
+    return !((const struct rule *)rule)->secret.digests || json_is_string(value) ||
+           tagged_string(value);
 }
 
 static json_t *digest_of(const struct pass *pass, struct bytes text)
@@ -108,10 +125,17 @@ static enum walk_action hide_secret(void *context, struct match *match)
         note_step(pass, list_name(LIST_SECRETS), match->place, NULL, NULL);
         return WALK_REMOVE;
     }
-    if (!json_is_string(match->value))
+    void *tagged = rule ? tagged_string(match->value) : NULL;
+    if (tagged) {
+        json_t *digest = digest_of(pass, tree_bytes(json_object_iter_value(tagged)));
+        match->replacement =
+            digest ? json_pack("{s:o}", json_object_iter_key(tagged), digest) : NULL;
+    } else if (json_is_string(match->value)) {
+        const struct bytes text = tree_bytes(match->value);
+        match->replacement = rule ? digest_of(pass, text) : mask_of(pass, text);
+    } else {
         return WALK_INTO;
-    const struct bytes text = tree_bytes(match->value);
-    match->replacement = rule ? digest_of(pass, text) : mask_of(pass, text);
+    }
     if (match->replacement)
         note_step(pass, list_name(LIST_SECRETS), match->place, NULL, match->replacement);
     return WALK_PAST;
@@ -146,6 +170,13 @@ struct budget_search {
     const struct target *first;
 };
 
+static bool is_budget_in_force(void *context, const void *rule, const json_t *value)
+{
+    (void)value;
+    const struct budget_search *search = context;
+    return !waiver_holds(&((const struct rule *)rule)->unless, search->pass->config);
+}
+
 static enum walk_action find_budget(void *context, struct match *match)
 {
     struct budget_search *search = context;
@@ -168,16 +199,16 @@ static enum walk_action take_overridden(void *context, struct match *match)
     return take(context, LIST_BUDGET, match);
 }
 
-/* A default holds only if its field is absent, and not if it holds something unreadable. */
+/* A default holds only if its field is absent, and the config gives no budget in another way. */
 static struct budget default_budget(const struct pass *pass)
 {
     const struct rule_list *list = &pass->ruleset->lists[LIST_BUDGET];
     for (size_t i = 0; i < list->count; i++) {
         const struct rule *rule = list->rules[i];
-        bool holds = rule->budget.fallback > 0;
+        bool holds = rule->budget.fallback > 0 && !waiver_holds(&rule->unless, pass->config);
         for (size_t at = 0; holds && at < rule->fields.count; at++)
             holds = !path_get(&rule->fields.items[at], pass->config);
-        if (holds)
+        if (holds && !lookalikes_have_budget(pass->config))
             return (struct budget){rule->budget.unit, rule->budget.fallback};
     }
     return (struct budget){UNIT_NONE, 0};
@@ -186,12 +217,14 @@ static struct budget default_budget(const struct pass *pass)
 static void run_budget(struct pass *pass)
 {
     struct budget_search search = {pass, NULL};
-    run(pass, LIST_BUDGET, (struct walk){&search, find_budget, .wants = is_amount});
+    run(pass, LIST_BUDGET,
+        (struct walk){&search, find_budget, .wants = is_amount, .accepts = is_budget_in_force});
     if (!search.first) {
         pass->budget = default_budget(pass);
         return;
     }
-    run(pass, LIST_BUDGET, (struct walk){&search, take_budget, .wants = is_amount});
+    run(pass, LIST_BUDGET,
+        (struct walk){&search, take_budget, .wants = is_amount, .accepts = is_budget_in_force});
     /* A reference could still read what the budget overrides. */
     const struct rule *rule = search.first->rule;
     if (!pass->has_references)
@@ -250,20 +283,12 @@ static enum walk_action take_cleared(void *context, struct match *match)
     return take(((struct clearing *)context)->pass, LIST_CLEAR, match);
 }
 
-static bool is_waived(const struct clear_rule *clear, const json_t *config)
-{
-    for (size_t i = 0; i < clear->unless_count; i++)
-        if (conditions_hold(&clear->unless[i], config))
-            return true;
-    return false;
-}
-
 static void run_clear(struct pass *pass)
 {
     struct clearing clearing = {.pass = pass};
     const struct rule_list *list = &pass->ruleset->lists[LIST_CLEAR];
     for (size_t i = 0; i < list->count; i++)
-        if (is_waived(&list->rules[i]->clear, pass->config))
+        if (waiver_holds(&list->rules[i]->unless, pass->config))
             clearing.waived[clearing.waived_count++] = list->rules[i];
 
     if (pass->has_references) {
@@ -436,7 +461,7 @@ static bool check_value(const struct pass *pass, const json_t *value, const stru
 
     const char *what;
     if (!json_is_string(value) ||
-        !references_leave(tree_bytes(value), pass->config, elsewhere, &what))
+        !references_leave(tree_bytes(value), place, pass->config, elsewhere, &what))
         return true;
     return error_at(err, pass_place(pass, place),
                     "a ${...} here takes its value from %s, which expid cannot see; resolve the "

@@ -60,7 +60,7 @@ static bool check_clear(const struct rule_list *clear, struct error *err)
 {
     size_t conditional = 0;
     for (size_t i = 0; i < clear->count; i++)
-        conditional += clear->rules[i]->clear.unless_count > 0;
+        conditional += clear->rules[i]->unless.count > 0;
     return conditional <= RULESET_MAX_CONDITIONAL ||
            error_at(err, RULE_PLACE(clear->rules[0], LIST_CLEAR)->parent,
                     "at most %d rules may have an unless", RULESET_MAX_CONDITIONAL);

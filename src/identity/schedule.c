@@ -135,6 +135,8 @@ static bool applies(void *context, const void *candidate, const json_t *value)
 {
     struct judge *judge = context;
     const struct schedule_rule *rule = &((const struct rule *)candidate)->schedule;
+    if (rule->effect == SCHEDULE_READS_ARGUMENTS && judge->command)
+        return false;
     if (!test_holds(&rule->test, value) || !conditions_hold(&rule->has, value) ||
         !conditions_hold(&rule->when, judge->config))
         return false;
@@ -162,23 +164,32 @@ static bool judge_argument(void *context, const char *key, json_t *value)
     return !is_settled(context);
 }
 
+static bool holds_fields(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (json_is_object(json_array_get(value, i)) || json_is_array(json_array_get(value, i)))
+            return true;
+    return json_is_object(value);
+}
+
 static enum walk_action judge_field(void *context, struct match *match)
 {
     struct judge *judge = context;
     if (is_settled(judge))
         return WALK_PAST;
-    const struct rule *rule =
-        match->target ? match_rule(match) : rule_for_text(judge, match->value);
+    const struct rule *rule = match_rule(match);
+    if (!rule || rule->schedule.effect == SCHEDULE_LOOKS_INSIDE)
+        rule = rule_for_text(judge, match->value);
     if (!rule || rule->schedule.effect == SCHEDULE_LOOKS_INSIDE)
         return WALK_INTO;
     if (rule->schedule.effect == SCHEDULE_LIMITS)
         apply(judge, &rule->schedule, match->place);
-    if (rule->schedule.effect == SCHEDULE_READS_ARGUMENTS && !judge->command) {
-        if (json_is_object(match->value))
-            return WALK_INTO;
+    if (rule->schedule.effect == SCHEDULE_READS_ARGUMENTS) {
         judge->command = match->place;
         arguments_read(match->value, judge_argument, judge);
         judge->command = NULL;
+        if (holds_fields(match->value))
+            return WALK_INTO;
     }
     return WALK_PAST;
 }

@@ -120,11 +120,14 @@ static bool parse_budget(struct scope *scope, const json_t *object, const struct
         {"unit", MEMBER_TEXT | MEMBER_REQUIRED},
         {"default", MEMBER_AMOUNT},
         {"overrides", SOME_FIELDS},
+        {"unless", MEMBER_OBJECT | MEMBER_ARRAY},
         {0},
     };
     struct fields overrides = {0};
     if (!members_check(object, members, place, err) ||
         !parse_unit(object, place, &rule->budget.unit, err) ||
+        !waiver_parse(scope, member_get(object, "unless"), PLACE_KEY(place, "unless"),
+                      &rule->unless, err) ||
         !parse_fields(scope, member_get(object, "overrides"), TAKES_PATHS,
                       PLACE_KEY(place, "overrides"), &overrides, err))
         return false;
@@ -138,20 +141,9 @@ static bool parse_clear(struct scope *scope, const json_t *object, const struct 
 {
     static const struct member members[] = {
         {"fields", SOME_FIELDS | MEMBER_REQUIRED}, {"unless", MEMBER_OBJECT | MEMBER_ARRAY}, {0}};
-    if (!members_check(object, members, place, err))
-        return false;
-    const json_t *unless = member_get(object, "unless");
-    const bool is_list = json_is_array(unless);
-    struct clear_rule *clear = &rule->clear;
-    clear->unless_count = is_list ? json_array_size(unless) : unless != NULL;
-    clear->unless = SCOPE_ARRAY(scope, struct conditions, clear->unless_count);
-
-    place = PLACE_KEY(place, "unless");
-    for (size_t i = 0; i < clear->unless_count; i++)
-        if (!conditions_parse(scope, is_list ? json_array_get(unless, i) : unless,
-                              is_list ? PLACE_INDEX(place, i) : place, &clear->unless[i], err))
-            return false;
-    return true;
+    return members_check(object, members, place, err) &&
+           waiver_parse(scope, member_get(object, "unless"), PLACE_KEY(place, "unless"),
+                        &rule->unless, err);
 }
 
 static bool parse_extent(struct scope *scope, const json_t *rule, const char *name,
@@ -221,12 +213,12 @@ static bool parse_schedule(struct scope *scope, const json_t *object, const stru
     if (!members_check(object, members, place, err))
         return false;
     struct schedule_rule *schedule = &rule->schedule;
-    const struct test test = schedule->test = test_of(object);
+    schedule->test = test_of(object);
     schedule->reason = member_text(object, "reason");
     if (!parse_effect(scope, object, place, schedule, err))
         return false;
-    const bool needs_subject = test.is || test.is_not || test.on || test.at_least || test.below ||
-                               member_get(object, "has") || schedule->effect != SCHEDULE_LIMITS;
+    const bool needs_subject = !test_is_empty(&schedule->test) || member_get(object, "has") ||
+                               schedule->effect != SCHEDULE_LIMITS;
     if (needs_subject && !member_get(object, "fields") && !member_get(object, "texts"))
         return error_at(err, place, "needs fields or texts to apply to");
     return parse_unit(object, place, &schedule->unit, err) &&

@@ -42,11 +42,6 @@ struct budget_rule {
     struct patterns overrides;
 };
 
-struct clear_rule {
-    struct conditions *unless; /* any one of them waives the rule */
-    size_t unless_count;
-};
-
 enum schedule_effect {
     SCHEDULE_LIMITS,
     SCHEDULE_IGNORES,
@@ -85,10 +80,10 @@ struct rule {
     size_t index;
     bool is_built_in;
     struct fields fields;
+    struct waiver unless; /* of a budget or clear rule */
     union {
         struct secret_rule secret;
         struct budget_rule budget;
-        struct clear_rule clear;
         struct schedule_rule schedule;
     };
 };

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <float.h>
+#include <strings.h>
 
 static void warn(const struct pass *pass, const struct place *place, const char *code,
                  const char *detail, json_t *warnings)
@@ -14,12 +15,6 @@ static void warn(const struct pass *pass, const struct place *place, const char 
     const char *pointer = place_pointer(pass->scope, pass_place(pass, place));
     json_array_append_new(
         warnings, json_pack("{s:s, s:s, s:s}", "code", code, "pointer", pointer, "detail", detail));
-}
-
-void warn_of_no_files(const struct pass *pass, json_t *warnings)
-{
-    if (bytes_are(tree_bytes(json_object_get(pass->config, "content_id")), NO_FILES_CONTENT_ID))
-        warn(pass, PLACE_KEY(NULL, "content_id"), "no_files", NO_FILES_WARNING, warnings);
 }
 
 /* The first of the profile's marks that the config has, or NULL. */
@@ -90,6 +85,27 @@ static bool is_absolute_path(struct bytes text)
            bytes_skip(&text, "file:/");
 }
 
+void warn_of_content_id(const struct pass *pass, json_t *warnings)
+{
+    const struct place *place = PLACE_KEY(NULL, "content_id");
+    struct bytes id = tree_bytes(json_object_get(pass->config, place->key));
+    if (bytes_are(id, NO_FILES_CONTENT_ID))
+        warn(pass, place, "no_files", NO_FILES_WARNING, warnings);
+    else if (is_absolute_path(id) || bytes_are(id, ".") || bytes_skip(&id, "/") ||
+             bytes_skip(&id, "./") || bytes_skip(&id, "../") || bytes_skip(&id, "~/"))
+        warn(pass, place, "path_as_content_id",
+             "this is a path, which stays the same when the data changes; use what 'expid hash "
+             "DIR' prints, or a version such as owner/name@commit",
+             warnings);
+}
+
+/* Transformers' to_dict() writes "<EOS_TOKEN>" for whatever `eos_token` holds. */
+static bool is_placeholder(const char *key, struct bytes text)
+{
+    return key && bytes_skip(&text, "<") && text.size == strlen(key) + 1 &&
+           strncasecmp(text.data, key, text.size - 1) == 0 && strstr(text.data, "_TOKEN>");
+}
+
 struct survey {
     const struct pass *pass;
     json_t *warnings;
@@ -110,6 +126,11 @@ static enum walk_action look_at(void *context, struct match *match)
         warn(survey->pass, match->place, "absolute_path",
              "this path counts, so the same files in another place get another ID; name their "
              "content instead, or clear the field in a profile",
+             survey->warnings);
+    else if (is_placeholder(match->place->key, tree_bytes(match->value)))
+        warn(survey->pass, match->place, "placeholder",
+             "TrainingArguments.to_dict() writes this in place of any value, so that different "
+             "values get one ID; send the real one",
              survey->warnings);
     return WALK_PAST;
 }

@@ -1,4 +1,5 @@
-/* What most likely causes a needless miss. Each warning is {"code", "pointer", "detail"}. */
+/* What most likely causes a needless miss or a false hit. Each warning is {"code", "pointer",
+ * "detail"}. */
 #pragma once
 
 #include "identity/catalog.h"
@@ -14,13 +15,13 @@ enum {
     "this is the content ID of no files, which CLgen gives to any corpus beneath a dotted "        \
     "directory, whatever it holds"
 
-/* That content ID, in the corpus node's config. */
-void warn_of_no_files(const struct pass *pass, json_t *warnings);
+/* That content ID, or one that is a path, in the corpus node's config. */
+void warn_of_content_id(const struct pass *pass, json_t *warnings);
 
 /* A model config, as sent, that has the marks of some profile but is read under `default`. */
 void warn_of_framework(const struct pass *pass, const struct catalog *catalog, json_t *warnings);
 
 void warn_of_no_budget(const struct pass *pass, json_t *warnings);
 
-/* Numbers written as strings, and absolute paths, in what the rules have left. */
+/* Numbers written as strings, absolute paths and placeholders, in what the rules have left. */
 void warn_of_values(const struct pass *pass, json_t *warnings);

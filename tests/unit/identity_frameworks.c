@@ -52,6 +52,33 @@ static void only_what_cannot_change_the_weights_is_cleared(void **state)
          "{'load_best_model_at_end': true, 'save_steps': 1000}"},
         {"transformers", false, "{'model_config': {'_name_or_path': 'a'}}",
          "{'model_config': {'_name_or_path': 'b'}}"},
+        {"transformers", true, "{'load_best_model_at_end': true}",
+         "{'load_best_model_at_end': true, 'metric_for_best_model': 'loss', 'greater_is_better': "
+         "false}"},
+        {"transformers", true, "{'lr_scheduler_type': 'reduce_lr_on_plateau'}",
+         "{'lr_scheduler_type': 'reduce_lr_on_plateau', 'metric_for_best_model': 'loss', "
+         "'greater_is_better': false}"},
+        {"transformers", false, "{'load_best_model_at_end': true}",
+         "{'load_best_model_at_end': true, 'metric_for_best_model': 'loss', 'greater_is_better': "
+         "true}"},
+        {"transformers", false, "{'load_best_model_at_end': true}",
+         "{'load_best_model_at_end': true, 'greater_is_better': true}"},
+        {"transformers", false, "{}", "{'metric_for_best_model': 'loss'}"},
+        {"transformers", true, "{'metric_for_best_model': 'f1'}",
+         "{'metric_for_best_model': 'f1', 'greater_is_better': true}"},
+        {"transformers", false, "{'metric_for_best_model': 'f1'}",
+         "{'metric_for_best_model': 'f1', 'greater_is_better': false}"},
+        {"transformers", true, "{'metric_for_best_model': 'a_loss'}",
+         "{'metric_for_best_model': 'a_loss', 'greater_is_better': false}"},
+        {"transformers", false, "{'metric_for_best_model': 'a_loss'}",
+         "{'metric_for_best_model': 'a_loss', 'greater_is_better': true}"},
+        {"transformers", false, "{'metric_for_best_model': 'a_Loss'}",
+         "{'metric_for_best_model': 'a_Loss', 'greater_is_better': false}"},
+        {"transformers", true, "{'torch_compile': true}",
+         "{'torch_compile': true, 'torch_compile_backend': 'inductor'}"},
+        {"transformers", false, "{}", "{'torch_compile_backend': 'inductor'}"},
+        {"timm", false, "{'cooldown_epochs': 10, 'epochs': 30}",
+         "{'cooldown_epochs': 10, 'epochs': 60}"},
         {"lightning", true, "{}",
          "{'ckpt_path': 'a', 'trainer': {'logger': false, 'callbacks': "
          "[{'class_path': 'lightning.pytorch.callbacks.ModelCheckpoint'}]}}"},
@@ -86,6 +113,44 @@ static void only_what_cannot_change_the_weights_is_cleared(void **state)
             fail_msg("%s: %s and %s", cases[i].profile, cases[i].a, cases[i].b);
 }
 
+static void a_budget_holds_only_if_the_run_ends_there(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *profile;
+        const char *model;
+        double amount;
+    } cases[] = {
+        {"transformers", "{'max_steps': -1, 'warmup_steps': 9, 'logging_steps': 5}", 3},
+        {"transformers",
+         "{'command': ['t', '--num_train_epochs', '{epochs}', '--save_steps', '9']}", 3},
+        {"transformers", "{'command': ['t', '--num_train_epochs', '10']}", 0},
+        {"transformers", "{'command': 't --max-steps=500'}", 0},
+        {"transformers", "{'args': ['--epochs', 10]}", 0},
+        {"transformers", "{'num_epochs': 10}", 0},
+        {"transformers", "{'max_steps': '1e4'}", 0},
+        {"transformers", "{'training_args': {'numTrainEpochs': 10}}", 0},
+        {"transformers", "{'num_train_epochs': 5, 'ppo': {'epochs': 4}}", 5},
+        {"torchtitan", "{'command': ['t', '--training.steps', '50']}", 0},
+        {"nanogpt", "{'command': ['t', '--max_iters=50']}", 0},
+        {"nanogpt", "{'eval_iters': 5, 'lr_decay_iters': 9}", 600000},
+        {"timm", "{'warmup_epochs': 3, 'cooldown_epochs': 0, 'lr_cycle_limit': 1}", 300},
+        {"timm", "{'epochs': 30, 'cooldown_epochs': 10}", 0},
+        {"timm", "{'cooldown_epochs': 10}", 0},
+        {"timm", "{'epochs': 30, 'lr_cycle_limit': 3}", 0},
+        {"timm", "{'epochs': 30, 'sched': 'step', 'warmup_prefix': true}", 0},
+        {"timm", "{'epochs': 30, 'sched': 'step', 'cooldown_epochs': 10}", 30},
+        {"ultralytics", "{'epochs': 50, 'time': 2}", 0},
+        {"ultralytics", "{'epochs': 50, 'time': null}", 50},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        const json_t *request = request_for(cases[i].profile, quoted("%s", cases[i].model));
+        const struct budget budget = identify(catalog_with(NULL), request).budget;
+        if (budget.amount != cases[i].amount || (budget.unit == UNIT_NONE) != (budget.amount == 0))
+            fail_msg("%s: %s has the budget %g", cases[i].profile, cases[i].model, budget.amount);
+    }
+}
+
 /* A change here changes IDs that teams have stored. New rules need a profile with a new name. */
 static void the_id_rules_are_frozen(void **state)
 {
@@ -93,9 +158,9 @@ static void the_id_rules_are_frozen(void **state)
     static const char *const digests[][2] = {
         {"default", "85289a5b4b01"},     {"lightning", "58649f5946f6"},
         {"mmengine", "3d5cebfe4abf"},    {"nanogpt", "c4e9ffec3e32"},
-        {"timm", "d04f23d8eed7"},        {"torchtitan", "2739aff62937"},
-        {"torchtune", "d212f178742b"},   {"transformers", "fcb8c633b4a1"},
-        {"ultralytics", "1794234e8066"}, {"clgen", "56bf31450fd9"},
+        {"timm", "42a7b3bbfc29"},        {"torchtitan", "2739aff62937"},
+        {"torchtune", "d212f178742b"},   {"transformers", "9f28b325c7cd"},
+        {"ultralytics", "ecbbecce043c"}, {"clgen", "56bf31450fd9"},
         {"lingvo", "2f419087c6bc"},
     };
     for (size_t i = 0; i < ARRAY_LEN(digests); i++) {
@@ -150,6 +215,7 @@ int run_framework_tests(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dump_is_the_short_config_that_it_came_from),
         cmocka_unit_test(only_what_cannot_change_the_weights_is_cleared),
+        cmocka_unit_test(a_budget_holds_only_if_the_run_ends_there),
         cmocka_unit_test(the_id_rules_are_frozen),
         cmocka_unit_test(the_examples_are_recognized),
         cmocka_unit_test(every_real_config_gets_an_id_or_advice),

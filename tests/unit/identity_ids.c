@@ -137,6 +137,26 @@ static void refusals_name_the_field(void **state)
          "resolve"},
         {"{'corpus': {'content_id': 'c'}, 'model': {'a': 'x${ oc.env :A}'}}", "/model/a",
          "environment"},
+        {"{'corpus': {'content_id': 'c'}, 'model': {'a': '${corpus[location]}'}}", "/model/a",
+         "the corpus config"},
+        {"{'corpus': {'content_id': 'c'}, 'model': {'a': '${.corpus.location}'}}", "/model/a",
+         "the corpus config"},
+        {"{'corpus': {'content_id': 'c'}, 'model': {'a': '${[corpus][location]}'}}", "/model/a",
+         "the corpus config"},
+        {"{'corpus': {'content_id': 'c'}, 'model': {'a': '${oc.select: corpus.location,b}'}}",
+         "/model/a", "the corpus config"},
+        {"{'corpus': {'content_id': 'c'}, 'model': {'a': ['${..corpus.location}']}}", "/model/a/0",
+         "the corpus config"},
+        {"{'corpus': {'content_id': 'c'}, 'model': {'seq': 9, 'corpus': {'n': '${..seq}'}}}",
+         "/model/corpus/n", "above the config"},
+        {"{'corpus': {'content_id': 'c', 'n': '${model.seq}'}, 'model': {'seq': 9}}", "/corpus/n",
+         "another stage"},
+        {"{'corpus': {'content_id': 'c', 'n': '${oc.select:seq}'}, 'model': {'seq': 9}}",
+         "/corpus/n", "another stage"},
+        {"{'corpus': {'content_id': 'c', 'n': '${.vocab}', 'vocab': 9}, 'model': {}}", "/corpus/n",
+         "another stage"},
+        {"{'corpus': {'pre_encoded_corpus_url': 'file://localhost/data'}}", "/corpus/content_id",
+         "expid hash"},
         {"{'corpus': {'pre_encoded_corpus_url': 'postgresql://u@:5432/db'}}", "/corpus/content_id",
          "expid hash"},
         {"{'corpus': {'content_id': 'c', 'pre_encoded_corpus_url': 5}}",
@@ -154,6 +174,51 @@ static void refusals_name_the_field(void **state)
         const struct error err = refusal(catalog_with(NULL), quoted("%s", cases[i][0]));
         assert_string_equal(err.pointer, cases[i][1]);
         assert_contains(err.message, cases[i][2]);
+    }
+}
+
+static void what_stays_inside_its_config_is_accepted(void **state)
+{
+    (void)state;
+    const struct experiment experiment =
+        identify(catalog_with(NULL),
+                 quoted("{'corpus': {'pre_encoded_corpus_url': 'jdbc:postgresql://h/db', 'prompt': "
+                        "'${model.name} ${...}', 'a': {'seq': 1, 'n': '${.seq}'}}, "
+                        "'model': {'seq': 9, 'prompt': 'Read ${corpus} and ${corpus[0]}. "
+                        "corpus.txt', 'b': '${data.corpus.n}', 'data': {'corpus': {'n': 1}, 'm': "
+                        "'${.corpus.n}', 'k': '${..seq}'}}}"));
+    assert_quoted(experiment.nodes[STAGE_CORPUS]->config,
+                  "{'content_id': 'jdbc:postgresql://h/db'}");
+}
+
+static void no_secret_hides_in_a_tag_or_a_cleared_field(void **state)
+{
+    (void)state;
+    const struct node *node = model_of(
+        catalog_with(NULL), "lightning",
+        quoted("{'secret': {'<tag !x>': 'abc'}, 'trainer': {'logger': [{'init_args': {'token': "
+               "'t', 'auth': ['u', 'p'], 'mySecretId': 's', 'monkey': 'm', 'key': 1}}]}}"));
+    assert_quoted(node->config,
+                  "{'secret': {'<tag !x>': "
+                  "'sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad'}}");
+    assert_quoted(member_get(node->taken, "/trainer/logger"),
+                  "[{'init_args': {'token': '***', 'auth': '***', 'mySecretId': '***', 'monkey': "
+                  "'m', 'key': 1}}]");
+}
+
+static void warns_of_a_path_as_content_id(void **state)
+{
+    (void)state;
+    static const char *const ids[] = {"owner/name@1", "/data/x", "./x",
+                                      "../x",         "~/x",     "file://localhost/x"};
+    for (size_t i = 0; i < ARRAY_LEN(ids); i++) {
+        const json_t *warnings =
+            identify(catalog_with(NULL), quoted("{'corpus': {'content_id': '%s'}}", ids[i]))
+                .warnings;
+        assert_int_equal(json_array_size(warnings), i > 0);
+        if (i > 0)
+            assert_string_equal(member_text(json_array_get(warnings, 0), "code"),
+                                "path_as_content_id");
     }
 }
 
@@ -267,6 +332,9 @@ static void warns_of_needless_misses(void **state)
         {"default", "{'lr': '1e-4', 'a': ['/data/x', 'C:\\\\x'], 'imgsz': 640}",
          "framework_config /model/imgsz;no_budget /model;number_as_string /model/lr;"
          "absolute_path /model/a/0;absolute_path /model/a/1;"},
+        {"transformers",
+         "{'eos_token': '<EOS_TOKEN>', 'pad_token': '<pad>', 'hub_token': '<HUB_TOKEN>'}",
+         "placeholder /model/eos_token;"},
         {"ultralytics", "{'imgsz': 640, 'device': '0', 'save_dir': '/runs/a'}", ""},
         {"default",
          "{'epochs': '3', 'output_dir': '/out', 'test_size': 1.0, 'seed': 18446744073709551615, "
@@ -292,6 +360,9 @@ int run_id_tests(void)
         cmocka_unit_test(every_vector_holds),
         cmocka_unit_test(only_values_decide_an_id),
         cmocka_unit_test(refusals_name_the_field),
+        cmocka_unit_test(what_stays_inside_its_config_is_accepted),
+        cmocka_unit_test(no_secret_hides_in_a_tag_or_a_cleared_field),
+        cmocka_unit_test(warns_of_a_path_as_content_id),
         cmocka_unit_test(a_merged_corpus_may_spell_a_value_twice),
         cmocka_unit_test(parents_count_and_are_limited),
         cmocka_unit_test(other_kinds_get_the_rules_for_all_kinds),

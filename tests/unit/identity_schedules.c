@@ -136,6 +136,116 @@ static void default_heeds_every_sign(void **state)
     check_judgements(catalog_with(NULL), cases, ARRAY_LEN(cases));
 }
 
+static void check_keep(const char *const *members, size_t count, double keep)
+{
+    for (size_t i = 0; i < count; i++) {
+        const json_t *model = quoted("{'epochs': 10, %s}", members[i]);
+        const struct schedule schedule = judge(catalog_with(NULL), "default", model, UNIT_EPOCHS);
+        if (schedule.keep != keep)
+            fail_msg("%s: %s", members[i], schedule.reason);
+    }
+}
+
+static void one_sign_is_enough(void **state)
+{
+    (void)state;
+    static const char *const signs[] = {
+        "'n_epochs_decay': 100",
+        "'niter_decay': 100",
+        "'decay_epoch': 100",
+        "'decay_last_epochs': 100",
+        "'last_epochs': 100",
+        "'t_total': 100",
+        "'num_steps': 100",
+        "'n_steps': 100",
+        "'num_iters': 100",
+        "'iterations': 100",
+        "'num_iterations': 100",
+        "'total_tokens': 100",
+        "'time_limit': 100",
+        "'max_hours': 100",
+        "'div_factor': 100",
+        "'num_cycles': 100",
+        "'save_total_limit': 100",
+        "'stable_ratio': 0.1",
+        "'hold_ratio': 0.1",
+        "'ema_start': 0.1",
+        "'warm_up_proportion': 0.1",
+        "'warm_up_pct': 0.1",
+        "'warm_ratio': 0.1",
+        "'warmup_length': 0.1",
+        "'warmup_p': 0.1",
+        "'warmupShare': 0.1",
+        "'lr_drop': 0.1",
+        "'power': 0.1",
+        "'lr0': 0.1",
+        "'lr_decay_epochs': [0.5, 0.75]",
+        "'lr_decay_at': [0.5, 0.75]",
+        "'decay_points': [0.5, 0.75]",
+        "'decay_steps': [0.5, 0.75]",
+        "'target_lr': 0",
+        "'stop_lr': 0",
+        "'lr_stop': 0",
+        "'ending_lr': 0",
+        "'lr_decay_to': 0",
+        "'end_value': 0",
+        "'final_wd': 0",
+        "'final_weight_decay': 0",
+        "'final_momentum': 0",
+        "'cos_decay': true",
+        "'use_cos': true",
+        "'lr_cos': true",
+        "'decay': true",
+        "'a': 'SWA'",
+        "'a': 'CosineWarmup'",
+        "'a': '1cycle'",
+        "'a': 'fit_flat_cos'",
+        "'a': 'BertAdam'",
+        "'a': 'Ranger21'",
+        "'decay': 'linear_to_zero'",
+        "'lr': {'warmup': 100, 'shape': 'cosine'}",
+        "'lr': 'cosine(1e-3)'",
+        "'train': {'n_epochs': 5}",
+        "'trainer': {'accelerator': 'gpu'}",
+        "'micro_batch_size': 2, 'sequence_len': 512",
+        "'args': '--lr_scheduler cosine'",
+        "'args': ['--min-lr', '0']",
+        "'args': ['--num-steps', 9]",
+        "'args': [{'min_lr': 0}]",
+        "'overrides': ['optim.min_lr=0']",
+        "'scheduler_args': 'a'",
+        "'cosine_lr_scheduler': {}",
+        "'scheduler': {'name': 'constant', 'then': 'b'}",
+    };
+    check_keep(signs, ARRAY_LEN(signs), 0);
+}
+
+static void plain_configs_share(void **state)
+{
+    (void)state;
+    static const char *const plain[] = {
+        "'layers': 12, 'final_activation': 'tanh', 'final_norm': true, 'final_layer_dim': 64",
+        "'dropout': 0.1, 'final_dropout': 0.2, 'drop_path': 0.1, 'mel': {'power': 2}",
+        "'weight_decay': 0.1, 'ema_decay': 0.999, 'ema': {'decay': 0.99}, 'ema_start': 1000",
+        "'lr_decay': 0.95, 'decay': 0.9, 'lr_decay_per_epoch': 0.9, 'step_size': 30, 'gamma': 0.1",
+        "'lr_decay_epochs': [30, 60], 'lr_decay_epoch': 30, 'decay_epochs': 30, 'lr_drop': 40",
+        "'lr_decay_steps': [3000, 6000], 'decay_points': [10, 20], 'lr_decay_factor': 0.1",
+        "'gradient_accumulation_steps': 4, 'accum_iter': 2, 'micro_batch_size': 4",
+        "'logging_steps': 10, 'save_steps': 500, 'log_every_n_steps': 5, 'save_every_n_epochs': 1",
+        "'diffusion_steps': 1000, 'num_train_timesteps': 1000, 'num_inference_steps': 50",
+        "'diffusion': {'n_timesteps': 1000, 'n_steps': 9}, 'sampling': {'num_steps': 50}",
+        "'sequence_len': 2048, 'max_seq_len': 512, 'max_tokens': 4096, 'max_new_tokens': 64",
+        "'warmup_lr': 1e-6, 'warmup_momentum': 0.8, 'warmup_factor': 0.1, 'warm_start': true",
+        "'lr': '1e-3', 'a': {'lr': '${lr}'}, 'b': {'lr': {'backbone': 1e-5, 'head': 1e-3}}",
+        "'decay_steps': null, 't_max': null, 'scheduler': {}",
+        "'lr_scheduler': {'name': 'constant'}",
+        "'optim': {'scheduler': {'type': 'constant', 'warmup_steps': 100}}",
+        "'args': ['--lr', 0.1, 'data'], 'init_args': {'width': 3}, 'prompt': 'min_lr=0 it is'",
+
+    };
+    check_keep(plain, ARRAY_LEN(plain), 1);
+}
+
 static void a_command_is_read_like_a_config(void **state)
 {
     (void)state;
@@ -162,6 +272,7 @@ static void a_command_is_read_like_a_config(void **state)
 }
 
 #define CONSTANT "'lr_scheduler_type': 'constant'"
+#define OBSERVED "'schedulers': [], 'objects': {'optimizers': []}, 'trainer': {'callbacks': ["
 #define STEP_LR "{'class_path': 'torch.optim.lr_scheduler.StepLR', 'init_args': {'step_size': 3}}"
 
 static void each_framework_knows_its_schedules(void **state)
@@ -171,7 +282,13 @@ static void each_framework_knows_its_schedules(void **state)
         {"transformers", "{}", UNIT_EPOCHS, "0 /lr_scheduler_type"},
         {"transformers", "{" CONSTANT ", 'model_config': {'t_max': 1}, 'base_model': 'a/annealed'}",
          UNIT_STEPS, "1 /lr_scheduler_type"},
-        {"transformers", "{" CONSTANT ", 'warmup_ratio': 0.1}", UNIT_STEPS, "0 /warmup_ratio"},
+        {"transformers", "{" CONSTANT ", 'warmup_ratio': 0.1}", UNIT_STEPS, "1 /lr_scheduler_type"},
+        {"transformers", "{" CONSTANT ", 'warmup_steps': 0.1}", UNIT_STEPS, "1 /lr_scheduler_type"},
+        {"transformers", "{'lr_scheduler_type': 'constant_with_warmup', 'warmup_ratio': 0.1}",
+         UNIT_STEPS, "0 /warmup_ratio"},
+        {"transformers",
+         "{" CONSTANT ", 'warmup_ratio': 0.1, 'command': '--lr_scheduler_type inverse_sqrt'}",
+         UNIT_STEPS, "0 /warmup_ratio"},
         {"transformers", "{" CONSTANT ", 'eval_strategy': 'epoch'}", UNIT_STEPS,
          "1-1 steps /eval_strategy"},
         {"transformers", "{" CONSTANT ", 'eval_strategy': 'steps', 'logging_steps': 0.1}",
@@ -198,7 +315,28 @@ static void each_framework_knows_its_schedules(void **state)
         {"lightning",
          "{'schedulers': [], 'trainer': {'callbacks': [{'class_path': "
          "'lightning.pytorch.callbacks.StochasticWeightAveraging'}]}}",
-         UNIT_EPOCHS, "0 /trainer/callbacks/0/class_path"},
+         UNIT_EPOCHS, "0 /trainer/callbacks/0"},
+        {"lightning",
+         "{'optimizer': 'SGD', 'lr_scheduler': " STEP_LR
+         ", 'trainer': {'callbacks': [{'class_path': 'EarlyStopping'}, {'class_path': "
+         "'my.Late'}]}}",
+         UNIT_EPOCHS, "0 /trainer/callbacks/1"},
+        {"lightning", "{" OBSERVED "{'class_path': 'my.Late'}]}}", UNIT_EPOCHS, "1 /schedulers"},
+        {"lightning", "{" OBSERVED "{'class_path': 'StochasticWeightAveraging'}]}}", UNIT_EPOCHS,
+         "0 /trainer/callbacks/0/class_path"},
+        {"timm", "{'sched': 'step', 'lr_base_scale': 'linear'}", UNIT_EPOCHS, "1 /sched"},
+        {"torchtune", "{'a': {'_component_': 't.get_cosine_schedule_with_warmup'}}", UNIT_EPOCHS,
+         "0 /a/_component_"},
+        {"torchtune", "{'early_exit_loss': {'curriculum': 't.Gradual'}}", UNIT_EPOCHS,
+         "0 /early_exit_loss/curriculum"},
+        {"mmengine",
+         "{'default_hooks': {'param_scheduler': {'type': 'ParamSchedulerHook'}, 'sampler_seed': "
+         "{'type': 'DistSamplerSeedHook'}}}",
+         UNIT_EPOCHS, "1 /param_scheduler"},
+        {"mmengine", "{'default_hooks': {'param_scheduler': {'type': 'YOLOv5ParamSchedulerHook'}}}",
+         UNIT_EPOCHS, "0 /default_hooks/param_scheduler"},
+        {"mmengine", "{'default_hooks': {'a': {'type': 'YOLOXModeSwitchHook'}}}", UNIT_EPOCHS,
+         "0 /default_hooks/a"},
         {"lightning", "{'schedulers': [], 'trainer': {'max_epochs': 5, 'max_steps': 9}}",
          UNIT_EPOCHS, "0 /trainer/max_steps"},
         {"timm", "{}", UNIT_EPOCHS, "0 /sched"},
@@ -291,6 +429,8 @@ int run_schedule_tests(void)
         cmocka_unit_test(every_schedule_vector_holds),
         cmocka_unit_test(only_what_is_bit_identical_is_offered),
         cmocka_unit_test(default_heeds_every_sign),
+        cmocka_unit_test(one_sign_is_enough),
+        cmocka_unit_test(plain_configs_share),
         cmocka_unit_test(a_command_is_read_like_a_config),
         cmocka_unit_test(each_framework_knows_its_schedules),
         cmocka_unit_test(a_team_can_overrule_a_sign),

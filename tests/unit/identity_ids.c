@@ -263,8 +263,8 @@ static void other_kinds_get_the_rules_for_all_kinds(void **state)
     assert_quoted(test_json("%.*s", BYTES_ARGS(node.preimage)),
                   "{'config': {'epochs': 1, 'test_size': '1.0'}, 'expid': 1, 'kind': 'sampler', "
                   "'parents': {}, 'rules': 'default'}");
-    assert_false(node_identify(test_scope(), catalog_with(NULL), quoted("{'kind': 'Run'}"), &node,
-                               &profile, &err));
+    assert_false(node_identify(test_scope(), catalog_with(NULL),
+                               quoted("{'kind': 'Run', 'config': {}}"), &node, &profile, &err));
     assert_string_equal(err.pointer, "/kind");
 }
 

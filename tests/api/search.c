@@ -110,6 +110,7 @@ TEST(a_damaged_node_does_not_stop_the_search_of_its_neighbours)
              "VALUES (sha256('{\"config\":{}}'), 'torn', 'default', 'admin', '{\"config\":{}}')");
     expect_status(ask(api, "POST /v1/nodes {'kind': 'torn', 'config': {'n': 1}}"), 201);
     assert_json(listed("config/n", "/v1/nodes?kind=torn&where=n=1"), "[1]");
+    test_sql(api->database, "DELETE FROM node WHERE id = sha256('{\"config\":{}}')");
 }
 
 TEST(bad_searches_are_refused_with_the_cause)

@@ -116,6 +116,7 @@ def audit(endpoint, workload):
     _check_claims(ledger, claims)
     _check_writers_by_history(_all(client, "/v1/events"), checkpoints)
     _check_writers_by_clock(ledger)
+    print(endpoint.command("verify", "--timeout", "600"), end="")
 
     takeovers = sum(claim["outcome"] == "taken_over" for claim in claims.values())
     print(

@@ -14,7 +14,7 @@ int main(int argc, char **argv)
         SCOPE(scope);
         json_t *reply;
         struct error err;
-        if (!fingerprint_compute(&scope, NULL, "clgen", bytes_of(argv[1]), &reply, &err)) {
+        if (!fingerprint_compute(&scope, "clgen", bytes_of(argv[1]), &reply, &err)) {
             fprintf(stderr, "%s\n", err.message);
             return 1;
         }

@@ -73,7 +73,7 @@ bool fingerprints_add(struct call *call, struct error *err)
 bool fingerprints_compute(struct call *call, struct error *err)
 {
     json_t *reply;
-    if (!fingerprint_compute(call->scratch, call->settings->catalog, call->request->path_argument,
+    if (!fingerprint_compute(call->scratch, call->request->path_argument,
                              buffer_bytes(&call->request->body), &reply, err))
         return false;
     write_tree(call->reply, NULL, reply);

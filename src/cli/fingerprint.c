@@ -44,8 +44,8 @@ static bool answer_request(struct invocation *call, struct error *err)
     json_t *reply;
     if (!file_read(call->scope, path, TREE_MAX_TEXT, &request, err))
         return false;
-    if (!fingerprint_compute(call->scope, NULL, strchr(call->command->name, ' ') + 1, request,
-                             &reply, err))
+    if (!fingerprint_compute(call->scope, strchr(call->command->name, ' ') + 1, request, &reply,
+                             err))
         return error_wrap(err, "%s", path);
     fingerprint_print(call, reply);
     return true;

@@ -30,10 +30,9 @@ static bool answer(struct scope *scope, const struct scheme *scheme, struct byte
     return json_read(scope, text, &request, err) && scheme->of_tree(scope, request, reply, err);
 }
 
-bool fingerprint_compute(struct scope *scope, const struct catalog *catalog, const char *scheme,
-                         struct bytes request, json_t **reply, struct error *err)
+bool fingerprint_compute(struct scope *scope, const char *scheme, struct bytes request,
+                         json_t **reply, struct error *err)
 {
-    (void)catalog;
     *reply = scope_json(scope, json_object());
     for (size_t i = 0; i < ARRAY_LEN(schemes); i++)
         if (strcmp(scheme, schemes[i].name) == 0)

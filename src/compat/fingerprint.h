@@ -9,8 +9,8 @@
  * JSON text, because some schemes hash how a number is spelt. The scope owns the reply, all of
  * whose values are strings or booleans. An unknown scheme is ERROR_NOT_FOUND.
  */
-bool fingerprint_compute(struct scope *scope, const struct catalog *catalog, const char *scheme,
-                         struct bytes request, json_t **reply, struct error *err);
+bool fingerprint_compute(struct scope *scope, const char *scheme, struct bytes request,
+                         json_t **reply, struct error *err);
 
 /*
  * The names that another system gives to the nodes of an experiment's or a node's request, which

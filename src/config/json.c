@@ -2,6 +2,7 @@
 #include "config/json.h"
 
 #include "config/place.h"
+#include "config/position.h"
 #include "config/tree.h"
 
 struct pass {
@@ -72,17 +73,13 @@ static void blame_field(struct bytes text, struct error *err)
     place_blame(err, place);
 }
 
-/* Adds the line and column of the last byte of `text`. */
+/* Adds the line and column of the last character of `text`. */
 static bool blame_position(struct bytes text, struct error *err)
 {
-    size_t line = 1;
-    size_t column = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        const bool starts_line = i > 0 && text.data[i - 1] == '\n';
-        line += starts_line;
-        column = (starts_line ? 0 : column) + ((text.data[i] & 0xC0) != 0x80);
-    }
-    return error_wrap(err, "line %zu, column %zu", line, column ? column : 1);
+    size_t last = text.size - (text.size > 0);
+    while (last > 0 && (text.data[last] & 0xC0) == 0x80)
+        last--;
+    return position_blame(err, text, last);
 }
 
 static void insert(struct pass *pass, size_t at, const char *addition)

@@ -5,6 +5,7 @@
 #include "identity/label.h"
 #include "identity/profile.h"
 #include "identity/rules.h"
+#include "identity/schema.h"
 
 const json_t *unabridged_config(struct scope *scope, const struct profile *profile,
                                 const struct node *node)
@@ -16,6 +17,8 @@ const json_t *unabridged_config(struct scope *scope, const struct profile *profi
 
     const struct ruleset *ruleset = profile_rules(profile, is_of_corpus ? "corpus" : node->kind);
     const json_t *full = defaults_put_back(scope, &ruleset->lists[LIST_DEFAULTS], node->config);
+    const json_t *with_zeros = schema_put_back(scope, ruleset->schema, full);
+    full = with_zeros ? with_zeros : full;
     if (!is_of_corpus || (is_encoded && json_object_get(node->parents, "corpus")))
         return full;
 
@@ -43,8 +46,11 @@ json_t *unabridged_stamps(struct scope *scope, const struct catalog *catalog)
     for (size_t nth = 0; (profile = catalog_nth(catalog, nth)); nth++) {
         text.size = 0;
         write_defaults(&text, "*", &profile->others);
-        for (size_t i = 0; i < profile->kind_count; i++)
+        for (size_t i = 0; i < profile->kind_count; i++) {
             write_defaults(&text, profile->kinds[i].kind, &profile->kinds[i].ruleset);
+            if (profile->kinds[i].ruleset.schema) /* Any revision may have added a field. */
+                buffer_append(&text, &profile->schedule_stamp, sizeof profile->schedule_stamp);
+        }
         const struct id digest = id_of(buffer_bytes(&text));
         json_object_set_new(stamps, profile->name, json_string(id_short(&digest).text));
     }

@@ -94,6 +94,21 @@ TEST(other_values_compare_as_what_they_are)
     assert_json(where(test_quoted("x=%sb", long_text)), "[11]");
 }
 
+TEST(a_proto3_field_is_found_by_its_zero)
+{
+    /* message M { int32 n = 1; int32 x = 2; } */
+    static const char descriptors[] =
+        "CjIKB20ucHJvdG8iHwoBTRIMCgFuGAEgASgFUgFuEgwKAXgYAiABKAVSAXhiBnByb3RvMw==";
+    expect_status(ask(api,
+                      "PUT /v1/profiles/zeros {'descriptors': 'base64:%s', 'kinds': {'model': "
+                      "{'schema': 'M'}}}",
+                      descriptors),
+                  201);
+    experiment_with("'profile': 'zeros'", "'n': 1, 'x': 0");
+    experiment_with("'profile': 'zeros'", "'n': 2, 'x': 5");
+    assert_json(where("x=0"), "[1]");
+}
+
 TEST(a_huge_array_does_not_hide_the_fields_beside_it)
 {
     struct buffer items = {.scope = test_scope()};

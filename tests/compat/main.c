@@ -17,8 +17,7 @@ json_t *compat_vectors(const char *name)
 json_t *compat_try(const char *scheme, const char *request, struct error *err)
 {
     json_t *reply;
-    return fingerprint_compute(test_scope(), NULL, scheme, bytes_of(request), &reply, err) ? reply
-                                                                                           : NULL;
+    return fingerprint_compute(test_scope(), scheme, bytes_of(request), &reply, err) ? reply : NULL;
 }
 
 json_t *compat_reply(const char *scheme, const char *request)

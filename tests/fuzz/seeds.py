@@ -3,8 +3,10 @@
 Fills a folder of DIRECTORY for each target, from the vectors and from random_messages.py's output.
 """
 
+import argparse
 import base64
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -65,3 +67,13 @@ for vector in vectors("clgen"):
     config = given.get("config_text") or json.dumps(given.get("config"))
     ids = "".join(f', "{name}": "a"' for name in given if name.endswith("_id"))
     seed("requests", f'{{"{kind}": {config}{ids}}}')
+
+for line in (VECTORS / "ids.jsonl").read_text().splitlines():
+    seed("rules", json.loads(line)["request"])
+request = {"corpus": {"content_id": "a"}, "model": {"epochs": 1, "a": [{"b": "${c}"}], "c": 1.0}}
+for path in (VECTORS / "../../src/profiles").glob("*.json"):
+    seed("rules", {**request, "profile": path.stem})
+    seed("rules", {**request, "profile": "team", "team": json.loads(path.read_text())})
+
+shared = [1, -(2**70), 0.5, None, True, "\u00e9", (1, 2)]
+seed("pickle", pickle.dumps(argparse.Namespace(a=shared, b={"c": shared}, d=Path), protocol=2))

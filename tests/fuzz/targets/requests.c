@@ -9,7 +9,7 @@ void fuzz(struct scope *scope, struct bytes input)
     for (size_t i = 0; i < ARRAY_LEN(schemes); i++) {
         json_t *reply;
         struct error err;
-        if (fingerprint_compute(scope, NULL, schemes[i], input, &reply, &err))
+        if (fingerprint_compute(scope, schemes[i], input, &reply, &err))
             fuzz_check_tree(scope, reply);
     }
 }

@@ -3,9 +3,17 @@
 #include "store/cluster.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 
 static bool run_on_database(struct invocation *call, struct error *err)
 {
+    /* Otherwise a nightly back-up would go on copying what a team has moved away from. */
+    const char *shared = getenv("EXPID_DATABASE");
+    if (shared && *shared)
+        return error_set(err, ERROR_INPUT,
+                         "EXPID_DATABASE names a shared database; run the command on that, or "
+                         "unset it to reach the private one");
+
     const char *directory;
     struct job job;
     if (!home_directory(call, &directory, err) ||

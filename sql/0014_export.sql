@@ -37,7 +37,7 @@ CREATE FUNCTION sequel(above bytea, its_kind text) RETURNS SETOF bytea LANGUAGE 
 $$;
 
 -- What lies at or below a node, and all that this needs in order to stand alone.
-CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
+CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE SET enable_memoize = off AS $$
     WITH RECURSIVE
     up (id) AS (
         SELECT id FROM covered(root)
@@ -49,7 +49,8 @@ CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
             UNION ALL
             SELECT origin FROM result WHERE n.kind = 'checkpoint' AND id = n.id
             UNION ALL
-            SELECT origin FROM claim WHERE n.kind = 'run' AND subject = n.parent AND node = n.id) more (needed)
+            SELECT origin FROM claim WHERE n.kind = 'run' AND subject = n.parent AND node = n.id
+            OFFSET 0) more (needed)
         WHERE needed IS NOT NULL),
     loose_end (id) AS (
         SELECT id FROM up EXCEPT SELECT parent FROM up JOIN node USING (id)

@@ -282,15 +282,15 @@ END $$;
 
 -- Of stored nodes, each with its own parent in a role and its other parents: what is wrong with those.
 CREATE FUNCTION parent_faults(ids bytea[], parents bytea[], roles text[], children bytea[], others bytea[])
-RETURNS TABLE (id bytea, seq bigint, fault text) LANGUAGE sql STABLE AS $$
-    SELECT child, below.seq, format('its parent %s is %s', hex(given.parent), CASE
+RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
+    SELECT child, format('its parent %s is %s', hex(given.parent), CASE
         WHEN above.kind <> role THEN 'no ' || role ELSE 'missing, or comes after it' END)
     FROM (SELECT * FROM unnest(ids, parents, roles)
           UNION ALL
           SELECT *, NULL FROM unnest(children, others)) given (child, parent, role)
-    JOIN node below ON below.id = child
-    LEFT JOIN node above ON above.id = given.parent
-    WHERE given.parent IS NOT NULL AND (above.seq < below.seq AND above.kind = coalesce(role, above.kind)) IS NOT TRUE
+    LEFT JOIN LATERAL (SELECT seq, kind FROM node WHERE id = given.parent OFFSET 0) above ON true
+    WHERE given.parent IS NOT NULL AND (above.seq < (SELECT seq FROM node WHERE id = child)
+                                        AND above.kind = coalesce(role, above.kind)) IS NOT TRUE
 $$;
 
 -- Gives the words of the first lines that have some, and then the totals; or else ends with a refusal,
@@ -335,7 +335,7 @@ BEGIN
     END LOOP;
 
     SELECT c_lines[array_position(n_ids, id)], fault INTO line, detail
-    FROM parent_faults(n_ids, n_parents, n_roles, p_children, p_parents) ORDER BY seq LIMIT 1;
+    FROM parent_faults(n_ids, n_parents, n_roles, p_children, p_parents) ORDER BY 1 LIMIT 1;
     IF FOUND THEN
         RAISE '%', detail;
     ELSIF cardinality(array_positions(n_kinds, 'model')) > coalesce(cardinality(m_ids), 0) THEN

@@ -60,23 +60,23 @@ static const struct {
 
 typedef bool value_check(const json_t *value, const struct place *place, struct error *err);
 
+/* PostgreSQL reads it, and would guess at anything less than RFC 3339. */
 static bool check_time(const json_t *value, const struct place *place, struct error *err)
 {
     const char *text = json_string_value(value);
     struct tm given = {0};
-    char again[32] = "";
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &given);
-    if (rest && timegm(&given) >= 0)
-        strftime(again, sizeof again, "%Y-%m-%dT%H:%M:%S", &given);
+    const char *rest = strptime(text, "%F", &given);
+    rest = rest && *rest && strchr("Tt ", *rest) ? strptime(rest + 1, "%T", &given) : NULL;
 
-    struct bytes fraction = bytes_of(text);
-    if (*again && bytes_skip(&fraction, again)) {
-        const size_t digits = bytes_skip(&fraction, ".") ? strspn(fraction.data, "0123456789") : 0;
-        if (digits <= 6 && fraction.data[-1 + (ptrdiff_t)digits] != '.' &&
-            strcmp(fraction.data + digits, "Z") == 0)
+    const int day = given.tm_mday;
+    if (rest && rest - text == strlen("2027-01-02T10:00:00") && timegm(&given) >= 0 &&
+        given.tm_mday == day) {
+        rest += *rest == '.' ? 1 + strspn(rest + 1, "0123456789") : 0;
+        if ((rest = strptime(rest, "%z", &given)) && !*rest)
             return true;
     }
-    return error_at(err, place, "must be a time in UTC, such as 2027-01-02T10:00:00.000000Z");
+    return error_at(err, place,
+                    "must be a time with its zone, such as 2027-01-02T10:00:00.000000Z");
 }
 
 static bool check_word(const json_t *value, const struct place *place, struct error *err)
@@ -173,7 +173,8 @@ bool format_read_head(struct scope *scope, struct bytes text, json_t **profiles,
     if (strcmp(type, HEAD_TYPE) != 0)
         return error_set(err, ERROR_INPUT,
                          "an export begins with a line of the type \"" HEAD_TYPE "\"");
-    if (member_number(head, "version", 0) != FORMAT_VERSION)
+    if (json_is_number(member_get(head, "version")) &&
+        member_number(head, "version", 0) != FORMAT_VERSION)
         return error_set(err, ERROR_INPUT,
                          "this expid reads exports of version %d only; upgrade it", FORMAT_VERSION);
     *profiles = member_get(head, "profiles");

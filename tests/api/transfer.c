@@ -198,6 +198,31 @@ TEST(a_node_must_be_one_that_expid_could_have_made)
     }
 }
 
+TEST(a_time_needs_its_zone)
+{
+    begin();
+    static const char *const cases[][2] = {
+        {"2027-01-02T10:00:00.5Z", "2027-01-02T10:00:00.500000Z"},
+        {"2027-01-02 10:00:00+05:30", "2027-01-02T04:30:00.000000Z"},
+        {"2027-01-02T10:00:00", NULL},
+        {"2027-02-30T10:00:00Z", NULL},
+        {"2027-1-2T10:00:00Z", NULL},
+        {"now", NULL},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct answer *answer = import_body(
+            here, "?offset=0",
+            test_quoted(
+                "\uFEFF{'type': 'expid-export', 'version': 1, 'profiles': {}}\r\n \r\n"
+                "{'type': 'event', 'action': 'a', 'detail': {}, 'author': 'a', 'created': '%s'}",
+                cases[i][0]));
+        expect(answer, cases[i][1] ? 200 : 400,
+               cases[i][1] ? "{'added': 1}" : "{'detail': '~line 3: /created'}");
+        if (cases[i][1])
+            assert_contains(ask(here, "GET /v1/export")->text, cases[i][1]);
+    }
+}
+
 TEST(a_long_export_is_of_one_moment_on_any_server)
 {
     begin();

@@ -112,8 +112,8 @@ LANGUAGE sql STABLE AS $$
     SELECT 2, seq, NULL, 150 + length(preimage) + coalesce(octet_length(taken), 0), NULL
     FROM node WHERE kind <> 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
     UNION ALL
-    SELECT 2, n.seq, NULL, 150 + length(preimage), CASE WHEN uri IS NOT NULL THEN json_strip_nulls(json_build_object(
-        'result', json_build_object(
+    SELECT 2, n.seq, NULL, 150 + length(preimage), CASE WHEN uri IS NOT NULL THEN
+        json_strip_nulls(json_build_object('result', json_build_object(
             'uri', uri, 'resumable', resumable, 'final', final, 'from', hex(origin), 'layout', layout,
             'claim', hex(claim), 'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned,
             'missing', missing, 'invalidations', marks, 'despite', despite)))::text END

@@ -30,7 +30,8 @@ BEGIN
     IF NOT FOUND OR (it.kind = 'run') <> wants_run THEN
         RAISE 'node % is of a kind that cannot have this', line ->> 'node';
     ELSIF line ? 'from' AND NOT EXISTS (
-            SELECT FROM result WHERE id = id_in(line, 'from') AND subject = it.subject AND node <> subject) THEN
+            SELECT FROM result WHERE id = id_in(line, 'from')
+                               AND subject = it.subject AND node <> subject) THEN
         RAISE 'no checkpoint of its model has the ID %, which it was resumed from', line ->> 'from';
     END IF;
     RETURN it;
@@ -98,7 +99,8 @@ BEGIN
           AND (NOT missing OR created >= new.created)
     LOOP
         is_doubted := is_doubted OR NOT new.missing AND other.id <> ALL (despite);
-        CONTINUE WHEN other.missing OR new.missing AND (new.created < other.created OR other.id = ANY (despite));
+        CONTINUE WHEN other.missing
+                   OR new.missing AND (new.created < other.created OR other.id = ANY (despite));
         UPDATE result SET missing = true WHERE id = other.id;
         PERFORM note(who, 'result.overwritten',
                      CASE WHEN other.node = other.subject THEN other.node ELSE other.id END,
@@ -162,7 +164,8 @@ BEGIN
     SELECT * INTO old FROM result WHERE id = new.id;
     IF old.node <> new.node OR NOT is_checkpoint AND EXISTS (SELECT FROM node WHERE id = new.id) THEN
         RAISE 'the ID % stands for something else here', hex(new.id);
-    ELSIF NOT new.final AND (CASE at.unit WHEN 'epochs' THEN new.epoch WHEN 'steps' THEN new.step END) > at.amount THEN
+    ELSIF NOT new.final
+          AND (CASE at.unit WHEN 'epochs' THEN new.epoch WHEN 'steps' THEN new.step END) > at.amount THEN
         RAISE 'the checkpoint is past its run''s budget, and not final';
     END IF;
 
@@ -193,7 +196,8 @@ BEGIN
                 THEN format('%s is added, but another record is at %s; what is in doubt is marked missing',
                             short(new.id), new.uri)
                 WHEN is_spared
-                THEN format('%s is added as missing, since its invalidation is undone only here', short(new.id))
+                THEN format('%s is added as missing, since its invalidation is undone only here',
+                            short(new.id))
                 ELSE 'added' END;
 END $$;
 
@@ -324,7 +328,8 @@ BEGIN
         INSERT INTO node (seq, created, id, parent, stem, kind, rules, author, taken, preimage)
         SELECT base + number, created::timestamptz, id, parent,
                CASE WHEN kind = 'model' THEN parent
-                    WHEN kind = tier AND parent IS NOT NULL THEN (SELECT stem FROM node WHERE id = new.parent) END,
+                    WHEN kind = tier AND parent IS NOT NULL
+                    THEN (SELECT stem FROM node WHERE id = new.parent) END,
                kind, rules, author, taken, preimage
         FROM unnest(c_lines, c_times, n_ids, n_parents, n_kinds, n_rules, c_authors, c_takens, c_preimages)
              new (number, created, id, parent, kind, rules, author, taken, preimage)
@@ -370,7 +375,8 @@ BEGIN
                      jsonb_build_object('added', added, 'changed', changed, 'differed', differed));
     END IF;
     RETURN NEXT;
-EXCEPTION WHEN raise_exception OR data_exception OR integrity_constraint_violation OR program_limit_exceeded THEN
+EXCEPTION WHEN raise_exception OR data_exception OR integrity_constraint_violation
+            OR program_limit_exceeded THEN
     refusal := refusal('input', '', concat('line ' || line || ': ', SQLERRM));
     RETURN NEXT;
 END $$;

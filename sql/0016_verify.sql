@@ -9,7 +9,8 @@ CREATE FUNCTION result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) 
              SELECT * FROM result WHERE n.kind <> 'model' AND subject = n.id) r
     LEFT JOIN target t USING (node), LATERAL (VALUES
         ((r.node, r.subject, r.unit, r.amount)
-         IS DISTINCT FROM (CASE n.kind WHEN 'checkpoint' THEN n.parent ELSE n.id END, t.subject, t.unit, t.amount),
+         IS DISTINCT FROM (CASE n.kind WHEN 'checkpoint' THEN n.parent ELSE n.id END,
+                           t.subject, t.unit, t.amount),
          'its run, model or budget is not what its parent says'),
         (r.origin IS NOT NULL AND (SELECT subject FROM result WHERE id = r.origin) IS DISTINCT FROM r.subject,
          'the checkpoint that it was resumed from is missing'),
@@ -39,7 +40,8 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT id, fault FROM parent_faults(n_ids, n_parents, n_roles, p_children, p_parents)
     UNION ALL
     SELECT id, fault
-    FROM unnest(n_ids, n_parents, n_kinds, n_rules) due (id, parent, kind, rules) JOIN node n USING (id), LATERAL (VALUES
+    FROM unnest(n_ids, n_parents, n_kinds, n_rules) due (id, parent, kind, rules)
+    JOIN node n USING (id), LATERAL (VALUES
         ((n.parent, n.kind, n.rules) IS DISTINCT FROM (due.parent, due.kind, due.rules),
          'its parent, kind or rules are not those of its hashed bytes'),
         (n.stem IS DISTINCT FROM CASE WHEN due.kind = 'model' THEN due.parent
@@ -64,9 +66,11 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT DISTINCT child, 'its rows in the table link are wrong' FROM (
         WITH due AS (SELECT stage.id AS above, child, stage.depth + 1 AS depth
                      FROM unnest(p_children, p_parents) given (child, parent), chain(given.parent) stage)
-        SELECT child FROM due WHERE (SELECT true FROM link WHERE (above, child, depth) = (due.above, due.child, due.depth)) IS NULL
+        SELECT child FROM due
+        WHERE (SELECT true FROM link WHERE (above, child, depth) = (due.above, due.child, due.depth)) IS NULL
         UNION ALL
-        SELECT child FROM (SELECT above, child, depth FROM unnest(n_ids) child JOIN link USING (child) WHERE depth = 1
+        SELECT child FROM (SELECT above, child, depth FROM unnest(n_ids) child JOIN link USING (child)
+                           WHERE depth = 1
                            EXCEPT TABLE due) stray) wrong
     UNION ALL
     SELECT * FROM result_faults(n_ids)
@@ -100,8 +104,10 @@ LANGUAGE sql STABLE AS $$
            (SELECT json_agg(own) FROM (
                 SELECT hex(r.id) AS id, r.uri, r.location WHERE r.id IS NOT NULL
                 UNION ALL
-                SELECT hex(id), uri, location FROM result WHERE kind NOT IN ('model', 'run', 'checkpoint') AND subject = n.id) own)
-    FROM (SELECT seq, id, kind, preimage, sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before
+                SELECT hex(id), uri, location FROM result
+                WHERE kind NOT IN ('model', 'run', 'checkpoint') AND subject = n.id) own)
+    FROM (SELECT seq, id, kind, preimage,
+                 sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before
           FROM (SELECT * FROM node WHERE seq > after ORDER BY seq LIMIT 4000) next) n
     LEFT JOIN result r USING (id)
     WHERE before < 4 << 20 ORDER BY n.seq

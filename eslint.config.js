@@ -22,5 +22,5 @@ export default [
       ],
     },
   },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["bench/**", "tests/**"], languageOptions: { globals: globals.node } },
 ];

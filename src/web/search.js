@@ -34,6 +34,9 @@ const REPEATING = ["where", "tag"];
 function withTerm(filters, term) {
   const [, prefix, rest] = /^(\w+):(.+)/.exec(term) ?? [];
   if (prefix === "kind") return { ...filters, kind: rest };
+  // Only runs and checkpoints have a state.
+  if (prefix === "state" && filters.kind !== "checkpoint")
+    return { ...filters, kind: "run", state: [rest.trim()] };
   const [name, value] = FILTERS.includes(prefix) ? [prefix, rest.trim()] : ["where", term];
   return {
     ...filters,
@@ -165,7 +168,7 @@ async function results(filters, firstSort, compare) {
           : `The first ${count(items.length)} are shown. `),
       omitted > 0 && `${plural(omitted, "more field")} differ.`,
     );
-    const more = () => load(element, () => fetchPage().then(grid));
+    const more = () => element.ariaBusy !== "true" && load(element, () => fetchPage().then(grid));
     return [
       table(
         [h("span.unseen", "Pick"), ...columns.map(headingOf)],

@@ -93,8 +93,13 @@ pageTest(
     await settled(page);
     await sees(page, "2,500 models");
     assert.equal(await page.locator("tbody tr").count(), 100);
-    await press(page, "button", "Load more");
-    assert.equal(await page.locator("tbody tr").count(), 200);
+    await page.getByRole("button", { name: "Load more" }).dblclick();
+    await settled(page);
+    const ids = await page
+      .getByRole("checkbox")
+      .evaluateAll((all) => all.map((each) => each.value));
+    assert.equal(new Set(ids).size, ids.length);
+    assert.ok(ids.length >= 200);
   },
   { signedIn: false },
 );

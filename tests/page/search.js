@@ -75,6 +75,8 @@ pageTest(
     await sees(page.getByRole("alert"), "That was refused");
     await press(page, "button", "Remove no operator");
     assert.deepEqual(await texts(page, "tbody td:nth-child(2) .name"), ["wiki-large"]);
+    await filter(page, "state:running");
+    await sees(page, /^1 run$/);
   },
   { refusals: /400/ },
 );

@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import { budgetText, plural, positionText } from "./format.js";
 import { icon } from "./icons.js";
-import { labelEach, lookUp, subjectOf } from "./labels.js";
+import { labelAll, labelEach, lookUp, subjectOf } from "./labels.js";
 import { nodeLink, nothing, when } from "./parts.js";
 
 const OUTCOMES = {
@@ -20,18 +20,11 @@ function correction({ pinned, missing }) {
     : ["plain", "pencil", "corrected the record of"];
 }
 
-function creation({ kind, repeats }) {
-  if (kind === "checkpoint")
-    return [
-      "plain",
-      "checkpoint",
-      repeats > 1 ? `recorded ${plural(repeats, kind)}, lately` : "recorded",
-    ];
-  return [
-    "accent",
-    "plus",
-    repeats > 1 ? `registered ${plural(repeats, kind)}, lately` : "registered",
-  ];
+function creation({ kind, repeats, isCut }) {
+  const many = repeats > 1 ? ` ${isCut ? "at least " : ""}${plural(repeats, kind)}, lately` : "";
+  return kind === "checkpoint"
+    ? ["plain", "checkpoint", `recorded${many}`]
+    : ["accent", "plus", `registered${many}`];
 }
 
 // For each action: a tone, an icon, the words before the node, and any after it.
@@ -74,9 +67,9 @@ function otherPhrase({ action, detail }) {
 }
 
 /** Folds what one author made in a row into its latest event. A run stands for the stages made with it. */
-function fold(events) {
+function fold({ items, next }) {
   const folded = [];
-  for (const event of events) {
+  for (const event of items) {
     const last = folded.at(-1);
     const continues =
       event.action === "node.created" &&
@@ -86,15 +79,16 @@ function fold(events) {
     else if (!continues || last.kind !== "run" || event.kind === "checkpoint")
       folded.push({ ...event, repeats: 1 });
   }
+  if (next && folded.length) folded.at(-1).isCut = true;
   return folded;
 }
 
-/** `events` is newest first. The node `home`, whose page this is, goes unnamed. */
+/** `events` is a page of them, newest first. The node `home`, whose page this is, goes unnamed. */
 export async function activity(events, most, home) {
   const shown = fold(events).slice(0, most);
   if (!shown.length) return nothing("Nothing has happened yet.");
   const nodes = await lookUp(shown.map((event) => event.node));
-  const labels = await labelEach(nodes.values());
+  const labels = home ? labelAll(nodes.values()) : await labelEach(nodes.values());
 
   function mention(node) {
     const subject = subjectOf(nodes, node.id);

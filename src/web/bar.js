@@ -13,6 +13,7 @@ const PLACES = [
   ["try", "flask", "Try a config"],
 ];
 
+const brand = h("a.brand", { href: link("") }, h("img", { src: "web/icon.svg", alt: "" }), "expid");
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 
@@ -60,12 +61,7 @@ export function showBar(view) {
     h("a", { href: link(name), "aria-current": name === view && "page" }, icon(symbol), text);
   fill(
     document.querySelector(".bar"),
-    h(
-      "a.brand",
-      { href: link("") },
-      h("img", { src: "web/icon.svg", alt: "" }),
-      h("span", "expid"),
-    ),
+    brand,
     user && [h("nav", { "aria-label": "Views" }, PLACES.map(place)), finder()],
     h(
       "div.tools",

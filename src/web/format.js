@@ -20,6 +20,13 @@ export const clip = (text, most) =>
 export const measure = (value) =>
   typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(5)) : value;
 
+/** Three digits of a fraction that has many, as a random search draws them. */
+export function rounded(value) {
+  if (Number.isInteger(value) || String(value).length <= 9) return String(value);
+  const near = Number(value.toPrecision(3));
+  return Math.abs(near) < 0.001 ? near.toExponential() : String(near);
+}
+
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 6);
   return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB", "PB", "EB"][power]}`;

@@ -1,6 +1,6 @@
 // The part of the lineage that is in sight. It grows on demand, and a wide family stays a group.
 import { get } from "./api.js";
-import { flatten, shortNames, telling } from "./fields.js";
+import { differing, flatten, shortNames } from "./fields.js";
 import { positionText } from "./format.js";
 import { isPart, labelAll, lookUp, SIBLINGS, STAGES, subjectOf } from "./labels.js";
 
@@ -118,7 +118,7 @@ export class Graph {
         : edges.some(({ from, to }) => from === parent && to === id);
     const size = total - [...ids].filter(isChild).length;
     const kinds = new Set(members.map((node) => node.kind));
-    const varying = shortNames(telling(members.map((node) => flatten(node.config))));
+    const varying = shortNames(differing(members.map((node) => flatten(node.config))).slice(0, 8));
     return size > 0
       ? { id: `${parent}+`, parent, size, varying, kind: kinds.size === 1 ? [...kinds][0] : "node" }
       : [];

@@ -1,7 +1,7 @@
 // What to call a node: its name, or else what sets it apart from the nodes beside it.
 import { get, getAll } from "./api.js";
 import { flatten, shortNames, telling, valueText } from "./fields.js";
-import { budgetText, clip, positionText, shortId } from "./format.js";
+import { budgetText, clip, positionText, rounded, shortId } from "./format.js";
 
 /** How many siblings a label is chosen against. */
 export const SIBLINGS = 100;
@@ -10,8 +10,10 @@ export const STAGES = ["corpus", "preprocessed", "encoded", "model", "run"];
 /** Runs and checkpoints are shown as parts of their model. */
 export const isPart = (node) => node.kind === "run" || node.kind === "checkpoint";
 
-/** A list of words, such as a pipeline's steps, speaks for itself. */
+/** A list of words, such as a pipeline's steps, speaks for itself, without its name. */
 function term(name, value) {
+  if (typeof value === "number" && rounded(value) !== String(value))
+    return `${clip(name, 40)}≈${rounded(value)}`;
   const isWords =
     Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === "string");
   return isWords
@@ -50,8 +52,13 @@ export function labelAll(nodes) {
 export async function labelEach(nodes) {
   const all = [...nodes];
   const unnamed = all.filter((node) => node.kind === "model" && !node.names.length);
-  async function amongSiblings([built_on, models]) {
-    const { items } = await get("nodes", { built_on, order: "newest", limit: SIBLINGS });
+  // Not by a search, which after a great sweep would wait for the index.
+  async function amongSiblings([parent, models]) {
+    const { items } = await get(`nodes/${parent}/descendants`, {
+      kind: "model",
+      depth: 1,
+      limit: SIBLINGS,
+    });
     return [...labelAll([...items, ...models])];
   }
   const families = await Promise.all(

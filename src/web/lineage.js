@@ -1,7 +1,7 @@
 import { link } from "./address.js";
 import { fill, h, svg } from "./dom.js";
-import { condition, flatten, telling, valueText } from "./fields.js";
-import { clip, compact, count, plural, shortId } from "./format.js";
+import { condition, differing, flatten, valueText } from "./fields.js";
+import { clip, compact, count, plural, rounded, shortId } from "./format.js";
 import { Graph } from "./graph.js";
 import { icon } from "./icons.js";
 import { BOX, layOut } from "./layout.js";
@@ -23,6 +23,7 @@ import {
 import { Viewport } from "./viewport.js";
 
 const READABLE_ZOOM = 0.72;
+const MOST_VALUES = 12;
 
 const groupTitle = ({ size, kind }) => plural(size, kind).replace(" ", " more ");
 
@@ -64,29 +65,22 @@ function groupPanel(group, family, showMore) {
   const filter = { kind: group.kind === "node" ? "any" : group.kind, built_on: group.parent };
   const configs = family.members.map((node) => flatten(node.config));
   function values(pointer) {
-    const distinct = new Map(
-      configs
-        .filter((config) => config.has(pointer))
-        .map((config) => [valueText(config.get(pointer)), config.get(pointer)]),
+    const all = configs.map((config) => config.get(pointer)).filter((value) => value !== undefined);
+    const distinct = [...new Map(all.map((value) => [valueText(value), value])).values()].sort(
+      (a, b) => a - b,
     );
-    const chip = ([text, value]) =>
+    const chip = (value) =>
       h(
         "a.badge.plain",
         { href: link("search", null, { ...filter, where: condition(pointer, value) }) },
-        clip(text, 40),
+        clip(valueText(value), 40),
       );
-    return h(
-      "div.values",
-      fieldCode(pointer),
-      h(
-        "p.facts",
-        [...distinct]
-          .sort((a, b) => a[1] - b[1])
-          .slice(0, 12)
-          .map(chip),
-        distinct.size > 12 && "…",
-      ),
-    );
+    const isRange =
+      distinct.length > MOST_VALUES && distinct.every((value) => typeof value === "number");
+    const shown = isRange
+      ? `${rounded(distinct[0])} to ${rounded(distinct.at(-1))}`
+      : [distinct.slice(0, MOST_VALUES).map(chip), distinct.length > MOST_VALUES && "…"];
+    return h("div.values", fieldCode(pointer), h("p.facts", shown));
   }
   return [
     h("header", kindIcon("group"), h("h2", groupTitle(group))),
@@ -97,7 +91,7 @@ function groupPanel(group, family, showMore) {
       family.shown < configs.length && button("plus", "Show more", showMore),
       linkButton("search", `Search all ${count(family.total)}`, link("search", null, filter)),
     ),
-    telling(configs).map(values),
+    differing(configs).slice(0, 20).map(values),
   ];
 }
 

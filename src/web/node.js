@@ -172,8 +172,8 @@ async function stageSections(node) {
 }
 
 async function history(node) {
-  const { items } = await get("events", { node: node.id, order: "newest", limit: 1000 });
-  return h("div.history", await activity(items, 100, node.id));
+  const events = await get("events", { node: node.id, order: "newest", limit: 1000 });
+  return h("div.history", await activity(events, 100, node.id));
 }
 
 function sideCards(node) {

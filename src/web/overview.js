@@ -148,13 +148,13 @@ export async function overviewView({ query, signal }) {
   }
 
   const [figures, claims, feed] = [h("div.stack"), h("div"), h("div")];
-  const update = ({ items }) =>
+  const update = (latest) =>
     Promise.all([
       load(figures, () =>
         get("stats", RANGES.get(range).query).then((stats) => [tiles(stats), charts(stats)]),
       ),
       load(claims, training),
-      load(feed, () => activity(items, MOST_CLAIMS + 1)),
+      load(feed, () => activity(latest, MOST_CLAIMS + 1)),
     ]);
   update(events);
   follow(events.cursor, update, lamp, signal);

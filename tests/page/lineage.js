@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { freshService, pageTest, press, sees, settled, texts, visit } from "./harness.js";
+import { example, freshService, pageTest, press, sees, settled, texts, visit } from "./harness.js";
 
 const box = (page, label) => page.locator(".box", { has: page.getByTitle(label, { exact: true }) });
 
@@ -82,6 +82,7 @@ pageTest(
       overrides,
     });
     await visit(page, service.link());
+    await sees(page, "registered at least 100 runs");
     await visit(page, `#/lineage/${items[0].ids.model}`);
     assert.deepEqual(await texts(page, ".box.focus b"), ["layers=0 seed=0"]);
     assert.equal(await page.locator(".box").count(), 8);
@@ -103,3 +104,10 @@ pageTest(
   },
   { signedIn: false },
 );
+
+pageTest("the labels of a random search are rounded, and say so", async (page) => {
+  const draw = (lr) => example.register("random", { epochs: 1, lr });
+  await Promise.all([draw(0.000046626917195), draw(0.25)]);
+  await visit(page, `#/lineage/${(await draw(0.0217391304)).ids.model}`);
+  for (const label of ["lr≈4.66e-5", "lr=0.25", "lr≈0.0217"]) await box(page, label).waitFor();
+});

@@ -7,36 +7,45 @@ LDADD = libexpid.a $(DEPS_LIBS)
 
 bin_PROGRAMS = expid
 expid_SOURCES = src/cli/main.c
-
 noinst_LIBRARIES = libexpid.a
-libexpid_a_SOURCES =
 nodist_libexpid_a_SOURCES = assets.c
+EXTRA_PROGRAMS = bench/compat_chain
 
-# Files compiled into the binary.
-ASSETS =
+include src/sources.am
+include tests/programs.am
+
 assets.c: build-aux/embed $(ASSETS) Makefile
 	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) build-aux/embed $(ASSETS)) >$@.tmp && mv $@.tmp $@
-CLEANFILES = assets.c
-EXTRA_DIST = build-aux/embed $(ASSETS)
 
-check_PROGRAMS =
-TESTS = $(check_PROGRAMS)
-check_LIBRARIES = libtest.a
-libtest_a_SOURCES = tests/support/test.c tests/support/test.h
-TEST_LIBS = libtest.a $(LDADD) $(CMOCKA_LIBS)
-AM_TESTS_ENVIRONMENT = EXPID_SOURCE='$(abs_srcdir)' EXPID_PROGRAM='$(abs_builddir)/expid'; \
-	export EXPID_SOURCE EXPID_PROGRAM;
+nodist_man1_MANS = expid.1
+expid.1: expid$(EXEEXT)
+	$(AM_V_GEN)./expid manual >$@.tmp && mv $@.tmp $@
 
-include mk/core.am
-include mk/identity.am
-include mk/files.am
-include mk/compat.am
-include mk/client.am
-include mk/launch.am
-include mk/api.am
-include mk/search.am
-include mk/page.am
-include mk/transfer.am
-include mk/ops.am
-include mk/manual.am
-include mk/deploy.am
+CLEANFILES = assets.c expid.1
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = deploy/completion/expid
+zshcompletiondir = $(datadir)/zsh/site-functions
+dist_zshcompletion_DATA = deploy/completion/_expid
+systemdunitdir = $(prefix)/lib/systemd/system
+dist_systemdunit_DATA = deploy/expid.service
+
+# Compiled descriptors are kept in the source tree, so that building needs no protoc.
+.PHONY: descriptors
+descriptors:
+	cd $(srcdir)/proto && for file in *.proto; do protoc -o "$${file%.proto}.binpb" "$$file"; done
+
+EXTRA_DIST = $(ASSETS) .ci .clang-format .clang-tidy .dockerignore README.md build-aux/embed dev \
+	eslint.config.js package-lock.json package.json ruff.toml \
+	clients debian deploy docker docs examples proto scripts \
+	bench/commands.py bench/compat bench/compat_chain.py bench/dashboard.js bench/fill \
+	bench/headline.py bench/idle.c bench/limits.py bench/load.lua bench/peer.py bench/rig.py \
+	bench/run bench/width.py \
+	tests/deploy tests/docs tests/formats tests/fuzz tests/load tests/page tests/resilience \
+	tests/suites tests/vectors tests/api/conformance.py tests/api/export-1.jsonl \
+	tests/api/openlineage.py tests/compat/random_messages.py tests/compat/three.proto \
+	tests/compat/two.proto
+
+dist-hook:
+	find $(distdir) \( -name __pycache__ -o -name '*.egg-info' \) -prune -exec chmod -R u+w {} \; \
+		-exec rm -rf {} \;

@@ -1,29 +1,84 @@
 /* Every command, under its heading, in the order of `expid --help` and the manual. */
 TOPIC("Running the service")
-#include "cli/core.def"
+COMMAND(serve)
+COMMAND(open)
+COMMAND(token)
+COMMAND(database)
+COMMAND(verify)
+COMMAND(export)
+COMMAND(import)
+COMMAND(stats)
 
-#include "cli/deploy.def"
-
-#include "cli/transfer.def"
-
-TOPIC("Without a service")
-#include "cli/files.def"
-
-#include "cli/identity.def"
+TOPIC("IDs, without a service")
+COMMAND(hash)
+COMMAND(id)
 
 TOPIC("Launching")
-#include "cli/launch.def"
+COMMAND(run)
+COMMAND(register)
+COMMAND(resume)
+COMMAND(sweep)
+COMMAND(explain)
+COMMAND(diff)
+COMMAND(adopt)
 
-TOPIC("The registry")
-#include "cli/client.def"
+TOPIC("Checkpoints and outputs")
+COMMAND(checkpoint)
+COMMAND(checkpoints)
+COMMAND(output)
+COMMAND(outputs)
+COMMAND(correct)
+COMMAND(missing)
 
-TOPIC("Searching and browsing")
-#include "cli/search.def"
+TOPIC("Claims")
+COMMAND(claim)
+COMMAND(heartbeat)
+COMMAND(end)
+COMMAND(claims)
 
-#include "cli/page.def"
+TOPIC("Browsing")
+COMMAND(search)
+COMMAND(show)
+COMMAND(lineage)
+COMMAND(history)
+
+TOPIC("Nodes, names and notes")
+COMMAND(node)
+COMMAND(name_set)
+COMMAND(name_remove)
+COMMAND(name_list)
+COMMAND(tag)
+COMMAND(note)
+
+TOPIC("Profiles")
+COMMAND(profile_list)
+COMMAND(profile_show)
+COMMAND(profile_preview)
+COMMAND(profile_put)
+
+TOPIC("Invalidating and cleaning up")
+COMMAND(invalidate)
+COMMAND(invalidations)
+COMMAND(undo)
+COMMAND(cleanup)
+COMMAND(cleanup_confirm)
+
+TOPIC("A team's tokens")
+COMMAND(token_create)
+COMMAND(token_list)
+COMMAND(token_expire)
+COMMAND(token_revoke)
+COMMAND(whoami)
 
 TOPIC("Other systems' hashes")
-#include "cli/compat.def"
+COMMAND(label)
+COMMAND(fingerprint)
+COMMAND(fingerprint_savedmodel)
+COMMAND(fingerprint_clgen)
+COMMAND(fingerprint_clgen_legacy)
+COMMAND(fingerprint_lightautoml)
+COMMAND(fingerprint_lingvo)
+COMMAND(fingerprint_typed)
 
 TOPIC("Help")
 COMMAND(manual)

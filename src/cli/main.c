@@ -50,7 +50,7 @@ static void print_overview(FILE *out)
     fputs("Usage: expid COMMAND [OPTIONS]\n\n" MENU_PURPOSE ".\n\nCommands:\n", out);
     for (size_t i = 0; i < menu_size; i++)
         if (menu[i].topic)
-            fprintf(out, "  %s\n", menu[i].topic);
+            fprintf(out, "\n  %s\n", menu[i].topic);
         else
             print_summary(out, menu[i].command);
     fputs("\nExample:\n  " MENU_EXAMPLE "\n\n'expid COMMAND --help' tells more.\n"

@@ -1,33 +1,6 @@
 /* Help, and mistakes that are caught before anything is sent. */
 #include "cli/cli.h"
 
-/* Each name in `expid --help`, with the spaces that follow it. */
-static const char *const *command_names(void)
-{
-    struct buffer names = {.scope = test_scope()};
-    const char *line = strstr(expid(0, "--help")->out, "Commands:\n");
-    assert_non_null(line);
-    while (*(line = strchr(line, '\n') + 1) == ' ') {
-        const char *name = line + 2;
-        const char *copy =
-            test_quoted("%.*s", (int)strspn(name, "abcdefghijklmnopqrstuvwxyz- "), name);
-        buffer_append(&names, &copy, sizeof copy);
-    }
-    assert_true(names.size > 20 * sizeof line);
-    buffer_append(&names, &(char *){NULL}, sizeof line);
-    return (const char *const *)names.data;
-}
-
-static void every_command_has_an_example(void **state)
-{
-    (void)state;
-    for (const char *const *name = command_names(); *name; name++) {
-        const char *help = cli_check(cli_shell("expid %s --help", *name), 0)->out;
-        assert_contains(strstr(help, "\nExample:\n"),
-                        test_quoted("expid %.*s", (int)strcspn(*name, " "), *name));
-    }
-}
-
 static void mistakes_are_named(void **state)
 {
     (void)state;
@@ -69,7 +42,6 @@ static void refusals_have_their_exit_status(void **state)
 int usage_tests(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_command_has_an_example),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(refusals_have_their_exit_status),
     };

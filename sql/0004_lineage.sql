@@ -111,7 +111,7 @@ RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
         SELECT child, levels - depth FROM linked JOIN link ON above = id WHERE levels >= depth),
     near (id, seq, kind, levels) AS (
         SELECT id, seq, kind, levels FROM linked JOIN node USING (id)
-        UNION
+        UNION ALL
         SELECT node.id, node.seq, node.kind, levels - 1
         FROM near JOIN node ON node.parent = near.id AND node.kind <> 'model'
         WHERE levels >= 1 AND near.kind <> 'checkpoint')
@@ -158,3 +158,5 @@ RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $
 $$;
 
 CALL plan_by_index('find', 'is_invalid', 'ancestors', 'descendants');
+-- A hash table is cleared at its estimated size, and the estimates of a walk are wild.
+ALTER FUNCTION descendants SET enable_hashagg = off SET enable_bitmapscan = off;

@@ -113,3 +113,6 @@ BEGIN
 END $$;
 
 CALL plan_by_index('preview_invalidation', 'invalidate');
+-- The walk's hash table is cleared at its estimated size, which only this bounds.
+ALTER FUNCTION preview_invalidation RESET work_mem;
+ALTER FUNCTION invalidate RESET work_mem;

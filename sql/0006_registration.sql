@@ -134,12 +134,11 @@ BEGIN
 
     IF made IS NOT NULL THEN
         INSERT INTO model (id, corpus, recipe, sketch, rules, judged_by, schedule, facets)
-        SELECT id, corpus, recipe, sketch, rules, judged_by, schedule, facets::jsonb
+        SELECT DISTINCT ON (id) id, corpus, recipe, sketch, rules, judged_by, schedule, facets::jsonb
         FROM unnest(m_requests, m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_judges,
                     m_schedules, m_facets)
              given (request, id, corpus, recipe, sketch, rules, judged_by, schedule, facets)
-        WHERE request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE
-        ON CONFLICT DO NOTHING;
+        WHERE request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE;
 
         RETURN QUERY
         SELECT DISTINCT ON (maker) maker, 'made', NULL, NULL::bytea, NULL, NULL, NULL::bigint,
@@ -197,3 +196,4 @@ BEGIN
 END $$;
 
 CALL plan_by_index('stamps', 'facts', 'register', 'show_nodes');
+ALTER FUNCTION facts SET enable_bitmapscan = off;

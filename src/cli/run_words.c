@@ -184,7 +184,7 @@ bool words_check_budget(const struct catalog *catalog, const struct profile *pro
                                                             : NULL;
         char *end = NULL;
         const double amount = value ? strtod(value, &end) : 0;
-        if (!(amount > 0) || *end || name.size > 200)
+        if (!value || !(amount > 0) || *end || name.size > 200)
             continue;
         const struct budget typed = budget_named(catalog, profile, name, amount);
         if (typed.unit != UNIT_NONE && !budget_equal(typed, budget))

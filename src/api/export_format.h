@@ -4,8 +4,9 @@
 #include "base/error.h"
 #include "base/scope.h"
 
-#define IMPORT_MAX_BODY (48 * MIB) /* A node's line can be longer than the request that made it.   \
-                                    */
+#define IMPORT_MAX_BODY                                                                            \
+    (48 * MIB) /* A node's line can be longer than the request that made it.                       \
+                */
 
 /* Takes a line from the front of `text`. `data` is NULL for one that has only white space. */
 struct bytes format_take_line(struct bytes *text);

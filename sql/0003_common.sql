@@ -9,7 +9,8 @@ BEGIN
     FOREACH target IN ARRAY functions LOOP
         EXECUTE format('ALTER FUNCTION %s SET plan_cache_mode = force_generic_plan SET jit = off
                         SET enable_seqscan = off SET enable_material = off SET enable_hashjoin = off
-                        SET enable_mergejoin = off SET work_mem = ''64MB''', target);
+                        SET enable_mergejoin = off SET enable_memoize = off
+                        SET work_mem = ''64MB''', target);
     END LOOP;
 END $$;
 

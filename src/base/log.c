@@ -3,8 +3,15 @@
 #include "base/clock.h"
 #include "base/writer.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+/* Whole lines, and no more than a pipe takes in one piece. */
+static struct {
+    char text[PIPE_BUF];
+    size_t size;
+} waiting;
 
 void log_begin(struct buffer *line, enum log_level level, const char *event)
 {
@@ -18,11 +25,40 @@ void log_begin(struct buffer *line, enum log_level level, const char *event)
     write_text(line, "event", event);
 }
 
-void log_end(struct buffer *line)
+/* Called with standard error locked. */
+static void write_waiting(void)
+{
+    fwrite(waiting.text, 1, waiting.size, stderr);
+    waiting.size = 0;
+}
+
+void log_flush(void)
+{
+    flockfile(stderr);
+    write_waiting();
+    funlockfile(stderr);
+}
+
+void log_end_later(struct buffer *line)
 {
     write_object_end(line);
     buffer_add_char(line, '\n');
-    fwrite(line->data, 1, line->size, stderr);
+    flockfile(stderr);
+    if (line->size > sizeof waiting.text - waiting.size)
+        write_waiting();
+    if (line->size > sizeof waiting.text) {
+        fwrite(line->data, 1, line->size, stderr);
+    } else {
+        memcpy(waiting.text + waiting.size, line->data, line->size);
+        waiting.size += line->size;
+    }
+    funlockfile(stderr);
+}
+
+void log_end(struct buffer *line)
+{
+    log_end_later(line);
+    log_flush();
 }
 
 void log_event(enum log_level level, const char *event, const char *format, ...)

@@ -13,5 +13,9 @@ enum log_level {
 void log_begin(struct buffer *line, enum log_level level, const char *event);
 void log_end(struct buffer *line);
 
+/* The same, but the line may wait for others to share a write with, until the next flush. */
+void log_end_later(struct buffer *line);
+void log_flush(void);
+
 /* A line whose only detail is a message. */
 void log_event(enum log_level level, const char *event, const char *format, ...) PRINTF_LIKE(3);

@@ -9,6 +9,10 @@
 #include <math.h>
 #include <stdio.h>
 
+enum {
+    CROWD = 8
+}; /* requests in flight */
+
 static struct peer *peer_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -249,7 +253,8 @@ static void log_request(struct exchange *exchange, bool is_complete)
     write_text(&line, "author", req->author);
     if (exchange->failure)
         write_text(&line, "message", exchange->failure);
-    log_end(&line);
+    /* The warden flushes what the last of a crowd leaves behind. */
+    (exchange->server->in_flight > CROWD && !exchange->failure ? log_end_later : log_end)(&line);
 }
 
 void exchange_end(void *context, struct MHD_Connection *connection, void **slot,

@@ -44,6 +44,7 @@ struct server {
     struct server_settings settings;
     struct MHD_Daemon *daemon;
     int socket;
+    pthread_t acceptor;
     const char *url;
     struct warden *warden;
     unsigned max_connections;

@@ -1,6 +1,8 @@
 /* Starting and stopping. */
 #include "http/exchange.h"
 
+#include "base/log.h"
+
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/resource.h>
@@ -69,7 +71,7 @@ static bool take_address(struct server *server, struct error *err)
                          "--tls-key, or --behind-proxy if a proxy provides TLS",
                          settings->listen);
 
-    const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     server->socket = fd;
     const bool ok =
         fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
@@ -94,6 +96,7 @@ static void stop(void *context)
         monitor_set(&server->heavy, &server->heavy_is_stopping);
         pthread_join(server->heavy_thread, NULL);
         MHD_stop_daemon(server->daemon);
+        log_flush();
     }
     if (server->socket >= 0)
         close(server->socket);
@@ -140,15 +143,31 @@ static size_t leave_encoded(void *context, struct MHD_Connection *connection, ch
     return strlen(text);
 }
 
+/* Left to itself, libmicrohttpd lets one thread accept a whole burst, and then serve it alone. */
+static void *accept_connections(void *context)
+{
+    struct server *server = context;
+    while (!server->is_draining) {
+        struct sockaddr_storage address;
+        socklen_t size = sizeof address;
+        const int fd = accept4(server->socket, (struct sockaddr *)&address, &size,
+                               SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0)
+            MHD_add_connection(server->daemon, fd, (struct sockaddr *)&address, size);
+        else
+            clock_sleep(0.01); /* Most likely out of files, until some are closed. */
+    }
+    return NULL;
+}
+
 bool server_start(struct server *server, struct error *err)
 {
     const long cores = sysconf(_SC_NPROCESSORS_ONLN);
     const unsigned threads = cores < 2 ? 2 : cores > MAX_THREADS ? MAX_THREADS : (unsigned)cores;
     const bool has_tls = server->settings.key.data;
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, server->socket, NULL},
         {MHD_OPTION_THREAD_POOL_SIZE, threads, NULL},
-        /* Past this one, clients hang unanswered, so the warden's limit is lower. */
+        /* Past this one, clients are dropped unanswered, so the warden's limit is lower. */
         {MHD_OPTION_CONNECTION_LIMIT, server->max_connections + server->max_connections / 4, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)exchange_notice_connection, server},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)exchange_announce, server},
@@ -160,9 +179,10 @@ bool server_start(struct server *server, struct error *err)
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (has_tls ? MHD_USE_TLS : 0), 0,
-        NULL, NULL, exchange_advance, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET |
+                                          MHD_ALLOW_SUSPEND_RESUME | (has_tls ? MHD_USE_TLS : 0),
+                                      0, NULL, NULL, exchange_advance, server, MHD_OPTION_ARRAY,
+                                      options, MHD_OPTION_END);
     if (!server->daemon && has_tls)
         return error_set(
             err, ERROR_INPUT,
@@ -171,6 +191,7 @@ bool server_start(struct server *server, struct error *err)
     if (!server->daemon)
         return error_errno(err, ERROR_SYSTEM, "cannot start the HTTP server");
     server->heavy_thread = thread_start(exchange_run_heavy, server);
+    server->acceptor = thread_start(accept_connections, server);
     return true;
 }
 
@@ -182,9 +203,9 @@ const char *server_url(const struct server *server)
 void server_drain(struct server *server, double seconds)
 {
     if (!atomic_exchange(&server->is_draining, true)) {
-        MHD_quiesce_daemon(server->daemon);
-        shutdown(server->socket, SHUT_RDWR); /* Or new clients would connect, and then hang. */
-        clock_sleep(0.05);                   /* For requests that have arrived but are unread. */
+        shutdown(server->socket, SHUT_RDWR);
+        pthread_join(server->acceptor, NULL);
+        clock_sleep(0.05); /* For requests that have arrived but are unread. */
     }
     wait_for_none(&server->in_flight, seconds);
 }

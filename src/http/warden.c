@@ -144,6 +144,7 @@ static void *run(void *context)
         drain_lingering(warden);
         if (clock_now() >= next_patrol) {
             patrol(warden);
+            log_flush();
             next_patrol = clock_now() + patrol_interval;
         }
     }

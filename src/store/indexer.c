@@ -5,8 +5,7 @@
 #include "store/index.h"
 
 static const double interval = 1;
-/* Writers that keep their lane busier than this leave the indexer only a small share of the time.
- */
+/* Launchers that keep their lanes busier than this leave the indexer a small share of the time. */
 static const double busy_load = 0.15;
 static const double busy_share = 0.05;
 
@@ -16,19 +15,21 @@ struct indexer {
     pthread_t thread;
     double rests_until; /* shelving goes on meanwhile */
     double looked;
-    double written; /* seconds that writers had taken by then */
+    double worked; /* seconds that their lanes had taken by then */
 
     struct monitor monitor;
     bool is_stopping;
 };
 
-static bool are_writers_busy(struct indexer *indexer)
+static bool are_launchers_busy(struct indexer *indexer)
 {
     const double now = clock_now();
-    const double written = (double)store_lane(indexer->store, LANE_WRITE).microseconds / 1e6;
-    const bool is_busy = written - indexer->written > busy_load * (now - indexer->looked);
+    const double worked = (double)(store_lane(indexer->store, LANE_WRITE).microseconds +
+                                   store_lane(indexer->store, LANE_LOOKUP).microseconds) /
+                          1e6;
+    const bool is_busy = worked - indexer->worked > busy_load * (now - indexer->looked);
     indexer->looked = now;
-    indexer->written = written;
+    indexer->worked = worked;
     return is_busy;
 }
 
@@ -46,7 +47,7 @@ static bool take_turn(struct indexer *indexer, bool *has_more, struct error *err
     if (!session_script(session, "SELECT roll_up()", err))
         return false;
 
-    const bool must_yield = are_writers_busy(indexer);
+    const bool must_yield = are_launchers_busy(indexer);
     const double began = clock_now();
     if (must_yield && began < indexer->rests_until)
         return true;

@@ -36,6 +36,7 @@ TEST(a_node_of_your_own_kind_is_made_once)
     expect_refusal(ask(api, "POST /v1/nodes {'kind': 'model', 'config': {}}"), "/kind");
     expect_refusal(ask(api, "POST /v1/nodes {'kind': 'checkpoint', 'config': {}}"), "/kind");
     expect_refusal(ask(api, "POST /v1/nodes {'kind': 'sampler', 'config': []}"), "/config");
+    expect_refusal(ask(api, "POST /v1/nodes {'kind': 'sampler'}"), "/config");
     expect_refusal(ask(api,
                        "POST /v1/nodes {'kind': 'sampler', 'config': {}, 'parents': "
                        "{'good': '%s', 'a/b': '" UNKNOWN_ID "'}}",

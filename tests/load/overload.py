@@ -137,13 +137,14 @@ def deep_nesting_and_alias_bombs(service):
 
 def large_replies_that_nobody_reads(service):
     model = service.call("POST", "/v1/experiments", experiment("unread", a="x" * (12 * MIB)))
-    path = f"/v1/nodes/{model['ids']['model']}"
-    with ExitStack() as stack:
-        readers = open_many(stack, service, 200, head(f"GET {path}"))
-        assert {reader.recv(12)[-3:] for reader in readers} == {b"200", b"503"}
-    deadline = time.monotonic() + QUICK
-    while service.ask("GET", path).status != 200:
-        assert time.monotonic() < deadline
+    node, run = (f"/v1/nodes/{model['ids'][kind]}" for kind in ("model", "run"))
+    for path in (node, f"{node}/preimage", f"{run}/ancestors"):
+        with ExitStack() as stack:
+            readers = open_many(stack, service, 200, head(f"GET {path}"))
+            assert {reader.recv(12)[-3:] for reader in readers} == {b"200", b"503"}
+        deadline = time.monotonic() + QUICK
+        while service.ask("GET", path).status != 200:
+            assert time.monotonic() < deadline
 
 
 def costly_searches(service):

@@ -13,7 +13,7 @@ LAUNCHERS = 6
 PAUSE = 0.1  # seconds between one launcher's jobs
 
 # Between the second quarter of the time, when buffers have warmed up, and the last.
-MOST_GROWTH = 3  # MiB
+MOST_GROWTH = 1  # MiB
 MOST_RESIDENT = 64
 
 
@@ -83,6 +83,8 @@ def main():
     parser.add_argument("--any-memory", action="store_true", help="for a build with a sanitizer")
     options = parser.parse_args()
 
+    # With an arena for each thread, glibc takes minutes to warm up, which would hide a leak.
+    os.environ["MALLOC_ARENA_MAX"] = "1"
     program = os.environ["EXPID_RELEASE_PROGRAM"]
     with serve(program, options.seconds + 120) as service, ThreadPoolExecutor(LAUNCHERS) as pool:
         service.call("PUT", "/v1/profiles/soak", {"extends": "default"})

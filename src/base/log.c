@@ -4,14 +4,16 @@
 #include "base/writer.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 /* Whole lines, and no more than a pipe takes in one piece. */
 static struct {
+    pthread_mutex_t lock;
     char text[PIPE_BUF];
     size_t size;
-} waiting;
+} waiting = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void log_begin(struct buffer *line, enum log_level level, const char *event)
 {
@@ -25,7 +27,7 @@ void log_begin(struct buffer *line, enum log_level level, const char *event)
     write_text(line, "event", event);
 }
 
-/* Called with standard error locked. */
+/* Called with the lock held. */
 static void write_waiting(void)
 {
     fwrite(waiting.text, 1, waiting.size, stderr);
@@ -34,16 +36,16 @@ static void write_waiting(void)
 
 void log_flush(void)
 {
-    flockfile(stderr);
+    pthread_mutex_lock(&waiting.lock);
     write_waiting();
-    funlockfile(stderr);
+    pthread_mutex_unlock(&waiting.lock);
 }
 
 void log_end_later(struct buffer *line)
 {
     write_object_end(line);
     buffer_add_char(line, '\n');
-    flockfile(stderr);
+    pthread_mutex_lock(&waiting.lock);
     if (line->size > sizeof waiting.text - waiting.size)
         write_waiting();
     if (line->size > sizeof waiting.text) {
@@ -52,7 +54,7 @@ void log_end_later(struct buffer *line)
         memcpy(waiting.text + waiting.size, line->data, line->size);
         waiting.size += line->size;
     }
-    funlockfile(stderr);
+    pthread_mutex_unlock(&waiting.lock);
 }
 
 void log_end(struct buffer *line)

@@ -8,6 +8,7 @@
 #include "http/server.h"
 #include "store/cluster.h"
 
+#include <malloc.h>
 #include <signal.h>
 
 enum {
@@ -95,6 +96,9 @@ static bool serve(struct invocation *call, struct error *err)
     sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    /* Left to itself, glibc would keep freed bodies in each thread's heap, outside any budget. */
+    mallopt(M_MMAP_THRESHOLD, (int)MIB);
+    mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
 
     struct service service = {.origins = option_text(call, "cors-origins")};
     struct server_settings settings = {

@@ -16,6 +16,8 @@ enum {
     BINARY = 1
 };
 
+#define SWOLLEN (12 * MIB)
+
 /* One for the process, as a process has one database. */
 static atomic_uint era;
 
@@ -28,6 +30,7 @@ void session_close(struct session *session)
 {
     PQfinish(session->connection);
     session->connection = NULL;
+    session->is_swollen = false;
 }
 
 void session_reset(struct session *session)
@@ -253,6 +256,7 @@ PGresult *session_send(struct session *session, const char *sql, struct bytes en
     int sizes[MAX_PARAMS];
     int formats[MAX_PARAMS];
     int count = 0;
+    const size_t sent = encoded.size;
     for (; encoded.size; count++) {
         assert(count < MAX_PARAMS);
         const struct bytes value = param_take(&encoded);
@@ -267,7 +271,9 @@ PGresult *session_send(struct session *session, const char *sql, struct bytes en
     }
     const bool was_sent =
         PQsendQueryParams(session->connection, sql, count, types, values, sizes, formats, BINARY);
-    return collect(session, was_sent, session->patience, failure, err);
+    PGresult *result = collect(session, was_sent, session->patience, failure, err);
+    session->is_swollen |= sent + PQresultMemorySize(result) > SWOLLEN;
+    return result;
 }
 
 static void release_result(void *result)

@@ -11,6 +11,7 @@ struct session {
     /* Asked now and then while a statement runs, and may be NULL. False abandons the statement. */
     bool (*is_worth_waiting)(void *context, struct error *err);
     void *context;
+    bool is_swollen; /* libpq keeps its buffers at the size of the largest message */
 
     /* Private. */
     struct pg_conn *connection; /* made when it is needed */

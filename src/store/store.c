@@ -119,6 +119,8 @@ static void *work(void *context)
         else
             for (size_t i = 0; i < batch.count; i++)
                 job_finish(batch.jobs[i], &err);
+        if (session.is_swollen)
+            session_close(&session);
     }
     session_close(&session);
     return NULL;

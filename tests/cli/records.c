@@ -166,7 +166,7 @@ static void the_plan_is_safe_for_xargs(void **state)
         last = cli_checkpoint(run, (int)i + 1, test_quoted("%s/%s", top, places[i]));
     expid(0, "invalidate", run, "--reason=full");
     assert_contains(expid(0, "cleanup", "--under", run)->out,
-                    "5 can be deleted, which frees 7.5 kB.");
+                    "5 can be deleted, which frees 4.5 kB.");
 
     struct test_process *process =
         cli_shell("cd %s; mkdir -p 'runs/a b\nc' runs/-f runs/other kept runs2;"

@@ -40,10 +40,18 @@ bool call_read(struct call *call, struct scope *scope, const struct member *memb
     const struct bytes text = buffer_bytes(&call->request->body);
     const char *media_type = request_header(call->request, "Content-Type");
     if (members && text.size == 0)
-        *body = scope_json(scope, json_object());
-    else if (!document_read(scope, text, document_format_of_media_type(media_type), body, err))
+        *body = scope_json(call->scratch, json_object());
+    else if (!document_read(call->scratch, text, document_format_of_media_type(media_type), body,
+                            err))
         return false;
-    return !members || members_check(*body, members, NULL, err);
+    if (members && !members_check(*body, members, NULL, err))
+        return false;
+
+    /* Large trees are made one at a time, so only one that outlasts its step needs counting. */
+    if (scope != call->scratch && !request_reserve_kept(call->request, tree_cost(*body), err))
+        return false;
+    scope_json(scope, json_incref(*body));
+    return true;
 }
 
 const struct profile *call_default_profile(const struct call *call)

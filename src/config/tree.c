@@ -39,6 +39,21 @@ json_t *tree_double(double value)
     return json_string(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
 }
 
+size_t tree_cost(const json_t *value)
+{
+    size_t cost = TREE_COST_VALUE + (json_is_object(value)   ? TREE_COST_OBJECT
+                                     : json_is_array(value)  ? TREE_COST_ARRAY
+                                     : json_is_string(value) ? TREE_COST_STRING
+                                                             : 0);
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)value, key, member)
+        cost += TREE_COST_VALUE + TREE_COST_MEMBER + tree_cost(member);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        cost += tree_cost(json_array_get(value, i));
+    return cost;
+}
+
 static bool objects_equal(const json_t *a, const json_t *b)
 {
     const char *key;

@@ -25,6 +25,9 @@ enum {
 #define TREE_COST_ARRAY 96U
 #define TREE_COST_OBJECT 192U
 
+/* Their sum for a tree. */
+size_t tree_cost(const json_t *value);
+
 /* Whether an integer literal, with no `+` or leading zeros, stays a number. */
 bool tree_integer_is_exact(struct bytes literal);
 

@@ -45,13 +45,17 @@ static bool reserve(struct exchange *exchange, size_t size, size_t budget, struc
     return true;
 }
 
-bool request_reserve(struct request *req, size_t size, struct error *err)
+bool request_reserve_kept(struct request *req, size_t size, struct error *err)
 {
     struct exchange *exchange = (struct exchange *)req;
-    const bool is_large = exchange->reserved / COPIES_OF_A_BODY + size > LARGE_BODY;
+    const bool is_large = exchange->reserved + size > LARGE_BODY * COPIES_OF_A_BODY;
     exchange->is_heavy |= is_large;
-    return reserve(exchange, size * COPIES_OF_A_BODY, LARGE_BUDGET + (is_large ? 0 : SMALL_BUDGET),
-                   err);
+    return reserve(exchange, size, LARGE_BUDGET + (is_large ? 0 : SMALL_BUDGET), err);
+}
+
+bool request_reserve(struct request *req, size_t size, struct error *err)
+{
+    return request_reserve_kept(req, size * COPIES_OF_A_BODY, err);
 }
 
 static enum MHD_Result read_field(void *context, enum MHD_ValueKind kind, const char *name,

@@ -48,6 +48,9 @@ bool request_is_abandoned(const struct request *req);
 /* Counts `size` bytes of input against the server's memory budget until the request ends. */
 bool request_reserve(struct request *req, size_t size, struct error *err);
 
+/* The same for `size` bytes of which no copies are made. */
+bool request_reserve_kept(struct request *req, size_t size, struct error *err);
+
 /*
  * Has the server, when this step has returned true, set the request aside and call `start`.
  * Some thread must later call request_wake, once, and the next step runs.

@@ -154,6 +154,7 @@ class Service(Target):
             before = busy_ticks()
             time.sleep(0.5)
             if busy_ticks() - before < 15:
+                time.sleep(1)
                 return
 
     def sweep(self, seeds: Sequence[object], corpus: str = "bench") -> list[dict[str, str]]:

@@ -77,8 +77,9 @@ static bool serve_until_signalled(struct server *server, struct service *service
         return false;
     log_listening(server);
 
-    int received;
-    sigwait(signals, &received);
+    /* Meanwhile, give back what a large tree or the indexer has freed, which glibc would keep. */
+    while (sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1}) < 0)
+        malloc_trim(0);
     log_event(LOG_INFO, "stopping", "finishing the requests in flight");
     service->is_stopping = true;
     store_hurry(service->store);

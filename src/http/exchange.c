@@ -5,7 +5,6 @@
 #include "base/writer.h"
 #include "http/route.h"
 
-#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -126,14 +125,11 @@ void *exchange_run_heavy(void *context)
         if (!exchange)
             return NULL;
 
-        const bool was_huge = exchange->received > MIB;
         run_step(exchange);
         if (exchange->phase == PHASE_REPLYING)
             MHD_resume_connection(exchange->connection);
         else
             exchange->start(&exchange->request);
-        if (was_huge)
-            malloc_trim(0); /* glibc would keep the freed tree. */
     }
 }
 

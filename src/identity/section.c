@@ -17,10 +17,12 @@ typedef bool rule_parser(struct scope *scope, const json_t *object, const struct
 bool fields_compile(struct scope *scope, const struct fields *fields, const void *rule,
                     struct patterns *patterns)
 {
-    for (const struct path *path = fields->items; path != fields->items + fields->count; path++)
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct path *path = &fields->items[i];
         if (!(path->count ? patterns_add_path(scope, patterns, path, rule)
                           : patterns_add_name(scope, patterns, path->text, rule)))
             return false;
+    }
     return true;
 }
 

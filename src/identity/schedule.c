@@ -204,7 +204,7 @@ static bool names_budget(const struct rule_list *budgets, const json_t *words)
 {
     for (size_t i = 0; i < budgets->count; i++) {
         const struct fields *fields = &budgets->rules[i]->fields;
-        for (const struct path *path = fields->items; path < fields->items + fields->count;
+        for (const struct path *path = fields->items; path && path < fields->items + fields->count;
              path++) {
             const struct segment *last = &path->segments[path->count - 1];
             for (size_t at = 0; at < last->count; at++)

@@ -10,6 +10,7 @@ import random
 import re
 import sys
 from collections import Counter, defaultdict
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import conformance
@@ -38,6 +39,7 @@ LIKELY = {
     "cursor": ["0", "3"],
 }
 WORDS = ["one", "two", "three"]
+EXPORT = Path(__file__).parents[1] / "api/export-1.jsonl"
 
 
 class Generator:
@@ -122,6 +124,14 @@ class Generator:
         alike = {str: ODD_TEXTS, int: ODD_NUMBERS}.get(type(value), ODD_VALUES)
         return self.random.choice(alike if self.chance(0.7) else ODD_VALUES)
 
+    def export(self):
+        """An export, which is no single JSON value. Most have one line spoilt."""
+        lines = EXPORT.read_text().splitlines()
+        if self.chance(0.8):
+            index = self.random.randrange(len(lines))
+            lines[index] = json.dumps(self.spoilt(json.loads(lines[index])))
+        return "".join(f"{line}\n" for line in lines).encode()
+
     def request(self, template, item, operation):
         """Gives the path and the body. About half are spoilt in one place."""
         parts = {"path": {}, "query": {}}
@@ -181,7 +191,8 @@ def main():
         ]
         for method, template, item, operation in operations * options.rounds:
             path, body = generator.request(template, item, operation)
-            answer = service.ask(method, path, body)
+            is_import = template == "/v1/import"
+            answer = service.ask(method, path, generator.export() if is_import else body)
             call = {**answer._asdict(), "path": path, "body": answer.body.decode()}
             call["sent"] = None if body is None else json.dumps(body)
             name = f"{method} {template}"

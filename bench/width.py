@@ -7,6 +7,7 @@ import os
 import resource
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -220,9 +221,12 @@ def run(large: int) -> None:
             size = int(service.sql("SELECT pg_database_size(current_database())"))
             found |= time_readers(service, Caller(service))
             service.settle()
+            if first and (SOURCE / "node_modules").exists():
+                subprocess.run(["node", SOURCE / "bench/dashboard.js"], env=variables(service))
             found |= time_launchers(service, Caller(service), fresh)
             found |= time_sizes(Caller(service), fresh)
             found |= time_crowded(service)
+            print(found, file=sys.stderr)
             columns.append(found | time_transfer(service))
 
     rows = [[name, *(f"{float(f'{c[name]:.3g}'):,g}" for c in columns)] for name in columns[0]]

@@ -33,7 +33,7 @@ WHERE kind NOT IN ('corpus', 'model', 'checkpoint');
 CREATE FUNCTION sequel(above bytea, its_kind text) RETURNS SETOF bytea LANGUAGE sql STABLE AS $$
     SELECT id FROM node
     WHERE its_kind IN ('corpus', 'preprocessed', 'model') AND parent = above AND kind <> 'model'
-    ORDER BY seq LIMIT 1
+    ORDER BY seq + 0 LIMIT 1 -- By seq alone, the planner might walk all nodes to meet the first.
 $$;
 
 -- What lies at or below a node, and all that this needs in order to stand alone.

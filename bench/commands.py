@@ -59,7 +59,7 @@ def python_ms() -> float:
 
     seeds = itertools.count()
     client = expid.Client()
-    return median_ms(lambda: client.register(model_config(next(seeds)), corpus="bench"), 500)
+    return median_ms(lambda: client.register(model_config(next(seeds)), corpus="data@1"), 500)
 
 
 def run() -> None:
@@ -68,19 +68,21 @@ def run() -> None:
         rows = hash_rows(folder)
         for label, fields in (("1.5 kB", 50), ("1 MB", 30_000)):
             (folder / "model.json").write_text(json.dumps(model_config(1, fields)))
-            took = shell_ms(f"{PROGRAM} id --content-id bench {folder}/model.json", 50)
+            took = shell_ms(f"{PROGRAM} id --content-id data@1 {folder}/model.json", 50)
             rows.append([f"`expid id`, {label}", f"{took:.1f} ms", "", "15 ms" * (fields == 50)])
 
         (folder / "model.pbtxt").write_text(
             "architecture { num_layers: 2 } training { num_epochs: 3 }"
         )
-        took = shell_ms(f"{PROGRAM} id --profile clgen --content-id bench {folder}/model.pbtxt", 50)
+        took = shell_ms(
+            f"{PROGRAM} id --profile clgen --content-id data@1 {folder}/model.pbtxt", 50
+        )
         rows.append(["`expid id`, protobuf text", f"{took:.1f} ms", "", ""])
 
         (folder / "model.json").write_text(json.dumps(model_config(1)))
         with serve() as service:
             os.environ |= {"EXPID_URL": service.url, "EXPID_TOKEN": service.token}
-            took = shell_ms(f"{PROGRAM} register --content-id bench {folder}/model.json", 50)
+            took = shell_ms(f"{PROGRAM} register --content-id data@1 {folder}/model.json", 50)
             rows.append(["`expid register`", f"{took:.1f} ms", "", ""])
             rows.append(["Register from Python", f"{python_ms():.2f} ms", "", ""])
     print_table(["Command", "Time", "Beside", "Target"], rows)

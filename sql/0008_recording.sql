@@ -102,6 +102,11 @@ BEGIN
             END IF;
         END IF;
 
+        -- So late and without a claim, it may be a second training, which has overwritten the place.
+        IF twin.missing AND new.claim IS NULL AND twin.created < now() - interval '1 minute' THEN
+            PERFORM displace(twin.id, new.location, coalesce(new.digest, twin.digest), new.author);
+        END IF;
+
         IF refusal IS NULL AND made AND request = ANY (f_requests) THEN
             PERFORM add_fingerprints(array_agg(new.id), array_agg(scheme), array_agg(value),
                                      array_agg(new.author))

@@ -131,6 +131,26 @@ TEST(a_retry_gives_the_same_checkpoint_and_leaves_every_mark)
                             second);
 }
 
+TEST(a_late_retry_without_a_claim_puts_what_overwrote_it_in_doubt)
+{
+    for (int has_claim = 0; has_claim < 2; has_claim++) {
+        fresh_corpus();
+        struct answer *run = has_claim ? claimed("a", "'epochs': 10") : experiment("'epochs': 10");
+        const char *uri = fresh_uri();
+        const char *first = saved(run, "'epoch': 1, 'uri': '%s'", uri);
+        const char *second = saved(run, "'epoch': 2, 'uri': '%s'", uri);
+        test_sql(api->database,
+                 test_quoted("UPDATE result SET created = created - interval $$1 hour$$ "
+                             "WHERE uri = $$%s$$",
+                             uri));
+
+        expect(record(run, "'epoch': 2, 'uri': '%s'", uri), 200, "{'missing': false}");
+        expect(record(run, "'epoch': 1, 'uri': '%s'", uri), 200, "{'id': '%s', 'missing': true}",
+               first);
+        expect(checkpoint(second), 200, "{'missing': %s}", has_claim ? "false" : "true");
+    }
+}
+
 TEST(racing_retries_make_one_checkpoint)
 {
     const char *run = id_in(experiment("'epochs': 10"), "run"), *uri = fresh_uri();

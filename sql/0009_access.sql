@@ -107,3 +107,12 @@ BEGIN
     WHERE digest = ticket AND kind = 'ticket' AND created > now() - interval '1 minute';
     RETURN QUERY SELECT * FROM token_shown WHERE digest = session AND live;
 END $$;
+
+-- Any other kind of token is left alone.
+CREATE FUNCTION end_session(session bytea, OUT ended boolean) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM lock_tokens();
+    UPDATE token SET changed = DEFAULT, revoked = coalesce(revoked, now())
+    WHERE digest = session AND kind = 'session';
+    ended := FOUND;
+END $$;

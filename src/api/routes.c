@@ -81,6 +81,7 @@ const struct route api_routes[] = {
     {"GET",    "/v1/whoami",                    ROLE_READER, .handle = tokens_whoami},
     {"POST",   "/v1/tickets",                   ROLE_READER, .handle = tickets_create},
     {"POST",   "/v1/sessions",                  ROLE_ANYONE, .handle = sessions_create},
+    {"DELETE", "/v1/session",                   ROLE_READER, .handle = sessions_end},
     {0},
 };
 /* clang-format on */

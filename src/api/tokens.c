@@ -114,6 +114,11 @@ bool tokens_whoami(struct call *call, struct error *err)
     return true;
 }
 
+static const struct id *bearer_of(const struct call *call)
+{
+    return call->token ? &call->token->digest : NULL;
+}
+
 static bool on_ticket(struct call *call, struct error *err)
 {
     if (!row_bool(rows_at(call->rows, 0), "made"))
@@ -132,8 +137,7 @@ bool tickets_create(struct call *call, struct error *err)
     struct id ticket;
     call->state = (void *)access_draw(call->scope, &ticket);
     return call_await(call,
-                      tokens_make_ticket(call->scope, &ticket,
-                                         call->token ? &call->token->digest : NULL,
+                      tokens_make_ticket(call->scope, &ticket, bearer_of(call),
                                          call->request->author, role_name(call->role)),
                       on_ticket);
 }
@@ -158,4 +162,17 @@ bool sessions_create(struct call *call, struct error *err)
     struct id session;
     call->state = (void *)access_draw(call->scope, &session);
     return call_await(call, tokens_redeem(call->scope, &ticket, &session), on_redeemed);
+}
+
+static bool on_ended(struct call *call, struct error *err)
+{
+    (void)err;
+    row_write(call->reply, NULL, rows_at(call->rows, 0), "ended");
+    return true;
+}
+
+bool sessions_end(struct call *call, struct error *err)
+{
+    (void)err;
+    return call_await(call, tokens_end_session(call->scope, bearer_of(call)), on_ended);
 }

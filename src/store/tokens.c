@@ -40,3 +40,9 @@ struct job *tokens_redeem(struct scope *scope, const struct id *ticket, const st
         LANE_WRITE, .sql = "SELECT name, role, expires FROM redeem_ticket($1, $2)"};
     return job_new(scope, &query, PARAMS(param_id(ticket), param_id(session)));
 }
+
+struct job *tokens_end_session(struct scope *scope, const struct id *bearer)
+{
+    static const struct query query = {LANE_WRITE, .sql = "SELECT * FROM end_session($1)"};
+    return job_new(scope, &query, PARAMS(param_id(bearer)));
+}

@@ -19,3 +19,6 @@ struct job *tokens_make_ticket(struct scope *scope, const struct id *ticket,
 
 /* The session, or no row if the ticket is spent or too old. */
 struct job *tokens_redeem(struct scope *scope, const struct id *ticket, const struct id *session);
+
+/* One row, with `ended`, which is false if the bearer is no session or NULL. */
+struct job *tokens_end_session(struct scope *scope, const struct id *bearer);

@@ -85,6 +85,19 @@ TEST(a_token_expires)
     expect_dead_everywhere(session);
 }
 
+TEST(signing_out_ends_that_session_and_nothing_else)
+{
+    const char *token = new_token("commuter", "reader");
+    const char *session = text_at(sign_in(api, ticket_for(token)), "/token");
+    const char *other = text_at(sign_in(api, ticket_for(token)), "/token");
+    expect(ask(api, "DELETE /v1/session"), 200, "{'ended': false}");
+    expect(ask(test_as(api, token), "DELETE /v1/session"), 200, "{'ended': false}");
+    expect(ask(test_as(api, session), "DELETE /v1/session"), 200, "{'ended': true}");
+    expect_dead_everywhere(session);
+    expect_live_everywhere(other, "commuter");
+    expect_live_everywhere(token, "commuter");
+}
+
 TEST(a_ticket_signs_in_once_with_the_rights_of_its_token)
 {
     const char *ticket = ticket_for(new_token("viewer", "reader"));

@@ -1,5 +1,5 @@
 #include "cli/menu.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 
 #include <stdio.h>
 #include <stdlib.h>

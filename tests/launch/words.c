@@ -1,6 +1,6 @@
 #include "launch/launch.h"
 
-#include "cli/run_words.h"
+#include "cli/launch/words.h"
 #include "support/answer.h"
 #include "support/process.h"
 

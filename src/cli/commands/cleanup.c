@@ -1,0 +1,178 @@
+/* The clean-up plan, and confirming what was deleted. */
+#include "base/digest.h"
+#include "cli/output/print.h"
+#include "cli/remote/remote.h"
+#include "config/members.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* Whether `uri` lies strictly below `directory`, with no step that could lead elsewhere. */
+static bool lies_within(const char *uri, const char *directory)
+{
+    size_t size = strlen(directory);
+    while (size && directory[size - 1] == '/')
+        size--;
+    if (strncmp(uri, directory, size) != 0 || uri[size] != '/')
+        return false;
+
+    bool is_below = false;
+    for (const char *rest = uri + size; *rest;) {
+        const struct bytes step = {rest + 1, strcspn(rest + 1, "/")};
+        if (bytes_are(step, ".."))
+            return false;
+        is_below = is_below || (step.size && !bytes_are(step, "."));
+        rest = step.data + step.size;
+    }
+    return is_below;
+}
+
+static void keep_within(json_t *plan, const char *directory)
+{
+    json_t *kept = json_array();
+    double bytes = 0;
+    json_int_t unsized = 0;
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(plan, "items"), index, item)
+        if (lies_within(member_text(item, "uri"), directory)) {
+            json_array_append(kept, item);
+            bytes += member_number(item, "bytes", 0);
+            unsized += !member_get(item, "bytes");
+        }
+    json_object_update_new(plan, json_pack("{s:I, s:f, s:I, s:o}", "count",
+                                           (json_int_t)json_array_size(kept), "bytes", bytes,
+                                           "unsized", unsized, "items", kept));
+}
+
+static void print_plan(const json_t *plan)
+{
+    static const struct column columns[] = {
+        {"id", "id", describe_id},      {"kind", "kind", describe_value},
+        {"why", "why", describe_value}, {"size", "bytes", describe_size},
+        {"uri", "uri", describe_value}, {0},
+    };
+    SCOPE(scope);
+    const double unsized = member_number(plan, "unsized", 0);
+    table_print(json_object_get(plan, "items"), columns);
+    print_line("%.0f can be deleted, which frees %s%s.", member_number(plan, "count", 0),
+               describe_size(&scope, json_object_get(plan, "bytes")),
+               unsized > 0 ? scope_format(&scope, " and %.0f of unknown size", unsized) : "");
+}
+
+static void print_locations(const json_t *plan)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach (json_object_get(plan, "items"), index, item)
+        printf("%s%c", member_text(item, "uri"), '\0');
+}
+
+static bool plan(struct invocation *call, struct error *err)
+{
+    static const struct field fields[] = {{"within", FIELD_LOCATION, NULL}, {0}};
+    const bool is_raw = option_flag(call, "null");
+    if (is_raw && (!option_text(call, "within") || isatty(STDOUT_FILENO)))
+        return error_set(err, ERROR_INPUT,
+                         "--null writes to a pipe or a file, and needs --within to bound what may "
+                         "be deleted");
+
+    struct remote remote;
+    if (!remote_open(call, fields, &remote, err))
+        return false;
+    const char *within = member_text(remote.body, "within");
+    if (within && within[0] != '/' && !strstr(within, "://"))
+        return error_set(err, ERROR_INPUT, "--within takes a directory or a URL, not '%s'", within);
+
+    const char *under = option_text(call, "under");
+    if (!remote_list(&remote, client_query(call->scope, "/v1/cleanup", "under", under), err))
+        return false;
+    if (within)
+        keep_within(remote.reply, within);
+    return remote_print(&remote, is_raw ? print_locations : print_plan);
+}
+
+static const struct command_option plan_options[] = {
+    {"under", "NODE", "only what was made at or below this node", NULL},
+    {"within", "DIR|URL", "only what lies below this place", NULL},
+    {"null", NULL, "print only the locations, for xargs -0; needs --within", NULL},
+    JSON_OPTION,
+    {0},
+};
+
+const struct command cleanup_command = {
+    .name = "cleanup",
+    .summary = "List what can be deleted, and what that frees",
+    .details = "expid deletes nothing. Tell it what went with 'expid cleanup confirm'.",
+    .example = "expid cleanup --within /scratch/runs --null >plan\n"
+               "  xargs -0 -r rm -r <plan && xargs -0 -r expid cleanup confirm <plan",
+    .options = {plan_options, client_options},
+    .run = plan,
+};
+
+/* The IDs in a plan, under each location and each short ID. */
+static json_t *index_plan(struct scope *scope, const json_t *plan)
+{
+    json_t *ids = scope_json(scope, json_object());
+    size_t index;
+    const json_t *item;
+    json_array_foreach (json_object_get(plan, "items"), index, item) {
+        json_t *id = json_object_get(item, "id");
+        const char *names[] = {member_text(item, "uri"), describe_id(scope, id)};
+        for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+            if (!json_object_get(ids, names[i]))
+                json_object_set_new(ids, names[i], json_array());
+            json_array_append(json_object_get(ids, names[i]), id);
+        }
+    }
+    return ids;
+}
+
+static void print_confirmed(const json_t *reply)
+{
+    SCOPE(scope);
+    print_line("%.0f marked as deleted, which freed %s.", member_number(reply, "count", 0),
+               describe_size(&scope, json_object_get(reply, "bytes")));
+}
+
+static bool confirm(struct invocation *call, struct error *err)
+{
+    struct remote remote;
+    if (!remote_open(call, NULL, &remote, err) || !remote_list(&remote, "/v1/cleanup", err))
+        return false;
+
+    const json_t *planned = index_plan(call->scope, remote.reply);
+    json_t *deleted = json_array();
+    json_object_set_new(remote.body, "deleted", deleted);
+    size_t unknown = 0;
+    for (const char *const *name = call->operands; *name; name++) {
+        struct id id;
+        if (id_parse(bytes_of(*name), &id)) {
+            json_array_append_new(deleted, json_string(*name));
+        } else if (json_array_extend(deleted, json_object_get(planned, *name)) != 0) {
+            print_note("%s is not in the plan", *name);
+            unknown++;
+        }
+    }
+
+    /* What is gone is recorded even so, or it might be offered again. */
+    if (json_array_size(deleted) && !(remote_call(&remote, "POST", "/v1/cleanup", NULL, err) &&
+                                      remote_print(&remote, print_confirmed)))
+        return false;
+    return unknown == 0 ||
+           error_set(err, ERROR_NOT_FOUND,
+                     "%zu not confirmed; 'expid correct ID --missing' marks anything as gone",
+                     unknown);
+}
+
+const struct command cleanup_confirm_command = {
+    .name = "cleanup confirm",
+    .operands = "ID|LOCATION...",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .summary = "Record that items of the clean-up plan were deleted",
+    .details = "Name each as 'expid cleanup' does.",
+    .example = "expid cleanup confirm 77e0b4c2d918 /scratch/runs/a3a6/epoch-3",
+    .options = {json_options, client_options},
+    .run = confirm,
+};

@@ -1,0 +1,125 @@
+/* Invalidations: making, listing and undoing them. */
+#include "cli/output/print.h"
+#include "cli/output/records.h"
+#include "cli/remote/remote.h"
+#include "config/members.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *describe_reach(struct scope *scope, const json_t *preview)
+{
+    const char *counts = describe_amounts(scope, json_object_get(preview, "counts"));
+    return counts ? counts : "nothing so far";
+}
+
+static void print_preview(const json_t *preview)
+{
+    static const struct column columns[] = {
+        {"id", "id", describe_id},      {"kind", "kind", describe_value},
+        {"node", "node", describe_id},  {"holder", "holder", describe_value},
+        {"uri", "uri", describe_value}, {0},
+    };
+    SCOPE(scope);
+    table_print(json_object_get(preview, "items"), columns);
+    print_line("This would cover %s.", describe_reach(&scope, preview));
+}
+
+static bool confirm(struct remote *remote, const json_t *node, const char *path, struct error *err)
+{
+    json_t *preview;
+    if (!client_list(&remote->client, remote->scope, path, 1, &preview, err))
+        return false;
+    print_note("invalidating %s %s would cover %s", member_text(node, "kind"),
+               describe_id(remote->scope, json_object_get(node, "id")),
+               describe_reach(remote->scope, preview));
+    fputs("Go ahead? [y/N] ", stderr);
+    char answer[64];
+    return (fgets(answer, sizeof answer, stdin) && rpmatch(answer) == 1) ||
+           error_set(err, ERROR_SYSTEM, "nothing was invalidated");
+}
+
+static bool invalidate(struct invocation *call, struct error *err)
+{
+    static const struct field fields[] = {{"reason", FIELD_TEXT, NULL}, {0}};
+    const bool is_preview = option_flag(call, "preview");
+    if (!is_preview && !option_text(call, "reason"))
+        return error_set(err, ERROR_INPUT, "give a --reason, or ask for a --preview");
+
+    struct remote remote;
+    if (!remote_open(call, fields, &remote, err) ||
+        !remote_call(&remote, "GET", "/v1/nodes/{}", call->operands[0], err))
+        return false;
+    const char *path =
+        client_path(call->scope, "/v1/nodes/{}/invalidate", member_text(remote.reply, "id"));
+    if (is_preview)
+        return remote_list(&remote, path, err) && remote_print(&remote, print_preview);
+
+    const bool asks = isatty(STDIN_FILENO) && !option_flag(call, "yes");
+    return (!asks || confirm(&remote, remote.reply, path, err)) &&
+           remote_call(&remote, "POST", path, NULL, err) &&
+           remote_print_record(&remote, invalidation_record);
+}
+
+static const struct command_option invalidate_options[] = {
+    {"reason", "TEXT", "why, for those who are told of it", NULL},
+    {"preview", NULL, "only list what it would touch", NULL},
+    {"yes", NULL, "do not ask first on a terminal", NULL},
+    JSON_OPTION,
+    {0},
+};
+
+const struct command invalidate_command = {
+    .name = "invalidate",
+    .operands = "NODE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Stop the reuse of all that was made at or below a node",
+    .details = "It ends the claims there too. Nothing is deleted, and 'expid undo' takes it back.",
+    .example = "expid invalidate 18fa27 --reason 'the tokenizer dropped accents'",
+    .options = {invalidate_options, client_options},
+    .run = invalidate,
+};
+
+static bool list_invalidations(struct invocation *call, struct error *err)
+{
+    static const struct column columns[] = {
+        {"id", "id", describe_id},
+        {"node", "node", describe_id},
+        {"created", "created", describe_time},
+        {"undone", "undone", describe_time},
+        {"reason", "reason", describe_value},
+        {0},
+    };
+    struct remote remote;
+    return remote_open(call, NULL, &remote, err) &&
+           remote_list(&remote, "/v1/invalidations", err) && remote_print_list(&remote, columns);
+}
+
+const struct command invalidations_command = {
+    .name = "invalidations",
+    .summary = "List the invalidations",
+    .example = "expid invalidations",
+    .options = {list_options, client_options},
+    .run = list_invalidations,
+};
+
+static bool undo(struct invocation *call, struct error *err)
+{
+    struct remote remote;
+    return remote_open(call, NULL, &remote, err) &&
+           remote_call(&remote, "POST", "/v1/invalidations/{}/undo", call->operands[0], err) &&
+           remote_print_record(&remote, invalidation_record);
+}
+
+const struct command undo_command = {
+    .name = "undo",
+    .operands = "INVALIDATION",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Take back an invalidation",
+    .example = "expid undo 4d92aa",
+    .options = {json_options, client_options},
+    .run = undo,
+};

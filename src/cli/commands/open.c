@@ -1,0 +1,26 @@
+#include "cli/remote/remote.h"
+
+#include <stdio.h>
+
+/* A fragment is sent to no server, and the ticket in it is spent once the page has loaded. */
+static bool print_link(struct invocation *call, struct error *err)
+{
+    struct remote remote;
+    if (!remote_open(call, NULL, &remote, err) ||
+        !remote_call(&remote, "POST", "/v1/tickets", NULL, err))
+        return false;
+    const char *ticket = json_string_value(json_object_get(remote.reply, "ticket"));
+    if (!ticket)
+        return error_set(err, ERROR_UNAVAILABLE, "the service gave no ticket");
+    printf("%s%s\n", client_url(&remote.client), client_path(call->scope, "/#ticket={}", ticket));
+    return true;
+}
+
+const struct command open_command = {
+    .name = "open",
+    .summary = "Print a link that signs a browser in to the dashboard",
+    .details = "The link works once, within a minute, and gives your token's rights for 12 hours.",
+    .example = "xdg-open \"$(expid open)\"",
+    .options = {client_options},
+    .run = print_link,
+};

@@ -1,0 +1,53 @@
+#include "cli/input/holder.h"
+#include "cli/output/records.h"
+#include "cli/remote/submit.h"
+#include "config/members.h"
+
+#include <stdio.h>
+
+/* What else the file holds, such as the sampler of a CLgen instance. */
+static bool register_nodes(struct remote *remote, const json_t *requests, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        remote->body = json_array_get(requests, i);
+        if (!remote_call(remote, "POST", "/v1/nodes", NULL, err))
+            return false;
+        if (!option_flag(remote->call, "json"))
+            printf("\nAlso registered: %s %s\n", member_text(remote->reply, "kind"),
+                   member_text(remote->reply, "id"));
+    }
+    return true;
+}
+
+static bool register_experiment(struct invocation *call, struct error *err)
+{
+    static const struct field fields[] = {{"layout", FIELD_TEXT, NULL}, {0}};
+    struct remote remote;
+    json_t *companions;
+    return remote_open(call, NULL, &remote, err) &&
+           submit_load(&remote, call->operands[0], &remote.body, err) &&
+           request_companions(call, call->operands[0], remote.body, &companions, err) &&
+           fields_read(call, fields, remote.body, err) &&
+           holder_add_claim(call, remote.body, err) &&
+           remote_await(&remote, "POST", "/v1/experiments", err) &&
+           remote_print(&remote, records_print_experiment) &&
+           register_nodes(&remote, companions, err);
+}
+
+static const struct command_option options[] = {
+    LAYOUT_OPTION, WAIT_OPTION,
+    JSON_OPTION,   {"claim", NULL, "claim the run if there is training to do", NULL},
+    {0},
+};
+
+const struct command register_command = {
+    .name = "register",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .summary = "Register an experiment, and be told what to do next",
+    .details =
+        "FILE is the model's config. Without it, only the corpus and its stages are registered.",
+    .example = "expid register --content-id \"$(expid hash data/)\" model.yaml",
+    .options = {request_options, options, holder_options, client_options},
+    .run = register_experiment,
+};

@@ -1,0 +1,146 @@
+#include "api/api.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/writer.h"
+#include "cli/input/home.h"
+#include "config/tree.h"
+#include "http/server.h"
+#include "store/cluster.h"
+
+#include <malloc.h>
+#include <signal.h>
+
+enum {
+    DRAIN_SECONDS = 25, /* within the 30 that Kubernetes allows by default */
+    STARTUP_SECONDS = 60,
+};
+
+static bool find_database(const struct invocation *call, struct scope *scope, const char **database,
+                          struct error *err)
+{
+    *database = option_text(call, "database");
+    if (*database)
+        return true;
+
+    const char *directory;
+    struct cluster *cluster;
+    if (!home_directory(call, &directory, err) || !cluster_start(scope, directory, &cluster, err))
+        return false;
+    *database = cluster_database(cluster);
+    return true;
+}
+
+/* After a power cut, or during a failover, the database may come up last. */
+static bool open_store(struct scope *scope, const char *database, const sigset_t *signals,
+                       struct store **store, struct error *err)
+{
+    const double deadline = clock_now() + STARTUP_SECONDS;
+    while (!store_open(scope, database, store, err)) {
+        if (err->code != ERROR_UNAVAILABLE || clock_now() > deadline)
+            return false;
+        log_event(LOG_ERROR, "database.awaited", "%s", err->message);
+        if (sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1}) > 0)
+            return false;
+    }
+    return true;
+}
+
+static bool read_settings(const struct invocation *call, struct server_settings *settings,
+                          struct error *err)
+{
+    const char *listen = option_text(call, "listen");
+    const char *certificate = option_text(call, "tls-cert");
+    const char *key = option_text(call, "tls-key");
+    settings->listen = listen ? listen : "127.0.0.1:8470";
+    settings->is_behind_proxy = option_flag(call, "behind-proxy");
+    if (!certificate != !key)
+        return error_set(err, ERROR_INPUT, "--tls-cert and --tls-key go together");
+    return !key || (file_read(call->scope, certificate, MIB, &settings->certificate, err) &&
+                    file_read(call->scope, key, MIB, &settings->key, err));
+}
+
+static void log_listening(const struct server *server)
+{
+    SCOPE(scope);
+    struct buffer line = {.scope = &scope};
+    log_begin(&line, LOG_INFO, "listening");
+    write_text(&line, "url", server_url(server));
+    write_text(&line, "version", PACKAGE_VERSION);
+    log_end(&line);
+}
+
+static bool serve_until_signalled(struct server *server, struct service *service,
+                                  const sigset_t *signals, struct error *err)
+{
+    if (!server_start(server, err))
+        return false;
+    log_listening(server);
+
+    /* Meanwhile, give back what a large tree or the indexer has freed, which glibc would keep. */
+    while (sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1}) < 0)
+        malloc_trim(0);
+    log_event(LOG_INFO, "stopping", "finishing the requests in flight");
+    service->is_stopping = true;
+    store_hurry(service->store);
+    server_drain(server, DRAIN_SECONDS);
+    return true;
+}
+
+static bool serve(struct invocation *call, struct error *err)
+{
+    /* Before any thread starts, so that all inherit the mask. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    /* Left to itself, glibc would keep freed bodies in each thread's heap, outside any budget. */
+    mallopt(M_MMAP_THRESHOLD, (int)MIB);
+    mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
+
+    struct service service = {.origins = option_text(call, "cors-origins")};
+    struct server_settings settings = {
+        .max_body = TREE_MAX_TEXT, .app = &service, .admit = api_admit, .step = api_step};
+    if (!read_settings(call, &settings, err))
+        return false;
+
+    /* The address is taken first, as it is the quickest to fail; and the server stops first. */
+    SCOPE(storage);
+    SCOPE(serving);
+    struct server *server;
+    const char *token;
+    const char *database;
+    if (!server_open(&serving, &settings, &server, err) || !home_ensure_token(call, &token, err) ||
+        !find_database(call, &storage, &database, err) ||
+        !open_store(&storage, database, &signals, &service.store, err))
+        return false;
+
+    service.admin_token = id_of(bytes_of(token));
+    const bool ok = serve_until_signalled(server, &service, &signals, err);
+    store_stop(service.store);
+    return ok;
+}
+
+static const struct command_option options[] = {
+    {"listen", "HOST:PORT", "where to listen (127.0.0.1:8470)", "EXPID_LISTEN"},
+    {"database", "URL", "a PostgreSQL database to use", "EXPID_DATABASE"},
+    {"tls-cert", "FILE", "serve HTTPS with this certificate chain", "EXPID_TLS_CERT"},
+    {"tls-key", "FILE", "and this key", "EXPID_TLS_KEY"},
+    {"behind-proxy", NULL, "allow plain HTTP beyond loopback", "EXPID_BEHIND_PROXY"},
+    {"cors-origins", "A,B", "origins whose pages may call the API", "EXPID_CORS_ORIGINS"},
+    {0},
+};
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Run the service",
+    .details = "Without --database, it runs a private PostgreSQL in its data directory.\n"
+               "EXPID_ADMIN_TOKEN sets the first token. Without it one is made and saved there,\n"
+               "and 'expid token' prints it. The log goes to standard error, as JSON lines.",
+    .example = "expid serve --database postgresql://expid@db.example/expid",
+    .options = {options, home_options},
+    .run = serve,
+};

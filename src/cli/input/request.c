@@ -1,0 +1,227 @@
+#include "cli/input/request.h"
+
+#include "cli/input/config_file.h"
+#include "config/document.h"
+#include "config/members.h"
+#include "config/tree.h"
+#include "identity/schema_request.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+const struct command_option request_options[] = {
+    {"profile", "NAME_OR_FILE", "the rules to read the config by (default: default)",
+     "EXPID_PROFILE"},
+    {"content-id", "ID", "pins the data: what 'expid hash' prints, or owner/name@commit", NULL},
+    {"corpus", "FILE", "the corpus config: preprocessing, the tokenizer", NULL},
+    {"parent", "ROLE=ID", "a node that the model is made from, such as init=ID; may repeat", NULL},
+    {"request", NULL, "FILE is a whole request, not only a model config", NULL},
+    {0},
+};
+
+static bool is_file(const char *profile)
+{
+    const char *extension = strrchr(profile, '.');
+    return strchr(profile, '/') || document_format_of_path(profile) != DOCUMENT_JSON ||
+           (extension && strcasecmp(extension, ".json") == 0);
+}
+
+static const char *name_of(struct scope *scope, const char *profile)
+{
+    if (!is_file(profile))
+        return profile;
+    const char *file = basename(profile);
+    const char *extension = strrchr(file, '.');
+    return extension ? scope_text(scope, (struct bytes){file, (size_t)(extension - file)}) : file;
+}
+
+static bool load_mapping(struct scope *scope, const char *path, json_t **mapping, struct error *err)
+{
+    if (!config_file_load(scope, path, mapping, err))
+        return false;
+    if (config_file_needs_schema(path))
+        *mapping = scope_json(scope, json_pack("{s:O}", SCHEMA_MESSAGE, *mapping));
+    return json_is_object(*mapping) ||
+           error_set(err, ERROR_INPUT,
+                     "%s: this is %s, but a config is a mapping of names to values; give the file "
+                     "with the whole config, or put this under a key",
+                     path, tree_type_name(*mapping));
+}
+
+/* Takes over the reference to `value`, which is NULL if an option's text was not UTF-8. */
+static bool put(json_t *request, const char *section, const char *key, json_t *value,
+                struct error *err)
+{
+    SCOPE(scope);
+    scope_json(&scope, value);
+    if (section && !member_get(request, section))
+        json_object_set_new(request, section, json_object());
+    json_t *object = section ? json_object_get(request, section) : request;
+    const struct place *above = section ? PLACE_KEY(NULL, section) : NULL;
+    if (!member_check(object, MEMBER_OBJECT, above, err))
+        return false;
+
+    const json_t *other = member_get(object, key);
+    if (other && value && !tree_equal(other, value))
+        return error_at(err, PLACE_KEY(above, key), "is given two values; give it once");
+    return (other && value) || json_object_set(object, key, value) == 0 ||
+           error_at(err, PLACE_KEY(above, key), "must be UTF-8");
+}
+
+static bool add_corpus(const struct invocation *call, json_t *request, struct error *err)
+{
+    const char *path = option_text(call, "corpus");
+    json_t *corpus = NULL;
+    if (path && !load_mapping(call->scope, path, &corpus, err))
+        return false;
+    const char *key;
+    json_t *value;
+    json_object_foreach (corpus, key, value)
+        if (!put(request, "corpus", key, json_incref(value), err))
+            return false;
+
+    const char *id = option_text(call, "content-id");
+    if (id && access(id, F_OK) == 0)
+        return error_set(
+            err, ERROR_INPUT,
+            "--content-id %s is a path, which stays the same when the data changes; give "
+            "what 'expid hash %s' prints",
+            id, id);
+    return !id || put(request, "corpus", "content_id", json_string(id), err);
+}
+
+static bool add_parents(const struct invocation *call, json_t *request, struct error *err)
+{
+    const char *parent;
+    for (size_t i = 0; (parent = option_nth(call, "parent", i)); i++) {
+        const struct bytes role = {parent, strcspn(parent, "=")};
+        if (!parent[role.size])
+            return error_set(err, ERROR_INPUT, "--parent takes ROLE=ID, such as init=%s", parent);
+        if (!put(request, "parents", scope_text(call->scope, role),
+                 json_string(parent + role.size + 1), err))
+            return false;
+    }
+    return true;
+}
+
+/* Sets `profile` to NULL if only the service can know it. */
+static bool find_profile(const struct invocation *call, const json_t *request,
+                         const struct profile **profile, struct error *err)
+{
+    const char *name = member_text(request, "profile");
+    const struct catalog *catalog;
+    if (!request_catalog(call, &catalog, err))
+        return false;
+    *profile = catalog_find(catalog, name ? name : DEFAULT_PROFILE);
+    return true;
+}
+
+/* The service would do the same, but here an error can name the file. */
+static bool read_message(const struct invocation *call, const char *path, const char *member,
+                         json_t *request, struct error *err)
+{
+    const struct profile *profile = NULL;
+    if (path && config_file_needs_schema(path) && !find_profile(call, request, &profile, err))
+        return false;
+    json_t *part =
+        scope_json(call->scope, json_pack("{s:O*}", member, member_get(request, member)));
+    if (profile && !schema_apply(call->scope, profile, part, err))
+        return error_wrap(err, "%s", path);
+    json_object_update(request, part);
+    return true;
+}
+
+bool request_assemble(const struct invocation *call, const char *path, json_t **request,
+                      struct error *err)
+{
+    json_t *file = NULL;
+    if (path && !load_mapping(call->scope, path, &file, err))
+        return false;
+    if (file && option_flag(call, "request"))
+        *request = file;
+    else
+        *request = scope_json(call->scope, json_pack("{s:O*}", "model", file));
+
+    /* A request's own profile outranks the variable, though not the option. */
+    const char *profile = option_text(call, "profile");
+    if (profile && (option_flag(call, "profile") || !member_get(*request, "profile")) &&
+        !put(*request, NULL, "profile", json_string(name_of(call->scope, profile)), err))
+        return false;
+    return add_corpus(call, *request, err) && add_parents(call, *request, err) &&
+           read_message(call, option_text(call, "corpus"), "corpus", *request, err) &&
+           read_message(call, path, "model", *request, err);
+}
+
+bool request_load(const struct invocation *call, const char *path, json_t **request,
+                  struct error *err)
+{
+    if (!request_assemble(call, path, request, err))
+        return false;
+    const json_t *model = member_get(*request, "model");
+    return member_get(*request, "corpus") || json_is_object(member_get(model, "corpus")) ||
+           json_is_string(model) || member_get(model, SCHEMA_MESSAGE) ||
+           error_set(err, ERROR_INPUT,
+                     "say which data this is for with --content-id: what 'expid hash DIR' prints, "
+                     "or a version such as owner/name@commit");
+}
+
+/* Unlike a pipe, it can be read again. */
+static bool is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool request_companions(const struct invocation *call, const char *path, const json_t *request,
+                        json_t **nodes, struct error *err)
+{
+    const struct profile *profile;
+    json_t *file;
+    *nodes = scope_json(call->scope, json_array());
+    if (!path || !member_get(request, "profile") || option_flag(call, "request") ||
+        !is_regular(path))
+        return true;
+    if (!find_profile(call, request, &profile, err))
+        return false;
+    if (!profile)
+        return true;
+    if (!config_file_load(call->scope, path, &file, err))
+        return false;
+
+    json_t *companions = schema_companions(call->scope, profile, file);
+    const char *kind;
+    json_t *config;
+    json_object_foreach (companions, kind, config)
+        json_array_append_new(*nodes, json_pack("{s:s, s:O, s:s}", "kind", kind, "config", config,
+                                                "profile", profile_name(profile)));
+    return true;
+}
+
+static bool add_profile_file(struct scope *scope, const char *profile, json_t *documents,
+                             struct error *err)
+{
+    json_t *document;
+    if (!profile || !is_file(profile))
+        return true;
+    if (!profile_file_load(scope, profile, &document, err))
+        return false;
+    json_object_set_nocheck(documents, name_of(scope, profile), document);
+    return true;
+}
+
+bool request_profile_files(const struct invocation *call, json_t **documents, struct error *err)
+{
+    *documents = scope_json(call->scope, json_object());
+    for (size_t i = 0; option_nth(call, "profile", i + 1); i++)
+        if (!add_profile_file(call->scope, option_nth(call, "profile", i), *documents, err))
+            return false;
+    return add_profile_file(call->scope, option_text(call, "profile"), *documents, err);
+}
+
+bool request_catalog(const struct invocation *call, const struct catalog **catalog,
+                     struct error *err)
+{
+    json_t *documents;
+    return request_profile_files(call, &documents, err) &&
+           catalog_open(call->scope, documents, catalog, err);
+}

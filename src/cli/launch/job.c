@@ -1,0 +1,151 @@
+#include "cli/launch/job.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+
+static volatile sig_atomic_t group;
+static volatile sig_atomic_t interruption;
+
+static void pass_on(int number)
+{
+    const int saved = errno;
+    if (number == SIGTSTP) {
+        /* The job has no terminal, so it would ignore SIGTSTP. */
+        kill(-group, SIGSTOP);
+        raise(SIGSTOP);
+    } else {
+        interruption = number;
+        kill(-group, number);
+    }
+    kill(-group, SIGCONT);
+    errno = saved;
+}
+
+static void wake(int number)
+{
+    (void)number;
+}
+
+/* A signal that is ignored, as under nohup, stays so. */
+static void handle_signals(void (*handler)(int))
+{
+    for (size_t i = 0; i < ARRAY_LEN(passed_on); i++) {
+        struct sigaction action;
+        sigaction(passed_on[i], NULL, &action);
+        if (action.sa_handler != SIG_IGN)
+            sigaction(passed_on[i], &(struct sigaction){.sa_handler = handler}, NULL);
+    }
+}
+
+/* Nothing can catch SIGKILL, so another process waits for our end of a pipe to close. */
+static pid_t start_guard(pid_t leader)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    const pid_t guard = fork();
+    if (guard == 0) {
+        char byte;
+        setsid();
+        close(ends[1]);
+        if (read(ends[0], &byte, 1) == 0)
+            kill(-leader, SIGKILL);
+        _exit(0);
+    }
+    close(ends[0]);
+    return guard;
+}
+
+/* In a session of its own it has a group of its own, yet can still read from the terminal. */
+static int spawn(pid_t *leader, const char *const *words, const sigset_t *mask)
+{
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, mask);
+    const int failure =
+        posix_spawnp(leader, words[0], NULL, &attributes, (char *const *)words, environ);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+bool job_start(struct job *job, const char *const *words, struct error *err)
+{
+    *job = (struct job){0};
+    /* The job's orphans become our children, so that their end is seen. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = wake}, NULL);
+
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    const int failure = spawn(&job->leader, words, &before);
+    if (!failure) {
+        job->guard = start_guard(job->leader);
+        group = job->leader;
+        handle_signals(pass_on);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+
+    job->status = failure == ENOENT ? 127 : 126;
+    errno = failure;
+    return !failure || error_errno(err, ERROR_INPUT, "cannot run %s", words[0]);
+}
+
+static void reap(struct job *job)
+{
+    int status;
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (ended == job->guard)
+            job->guard = -1;
+        if (ended == job->leader) {
+            job->has_ended = true;
+            job->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        }
+    }
+}
+
+bool job_wait(struct job *job, double seconds)
+{
+    const double deadline = clock_now() + seconds;
+    /* SIGCHLD cuts a sleep short, unless it comes just before. */
+    for (reap(job); !job->has_ended && clock_now() < deadline; reap(job))
+        clock_sleep(fmin(deadline - clock_now(), 0.5));
+    return job->has_ended;
+}
+
+bool job_lingers(struct job *job)
+{
+    reap(job);
+    return kill(-job->leader, 0) == 0;
+}
+
+void job_signal(const struct job *job, int number)
+{
+    kill(-job->leader, number);
+}
+
+int job_interruption(void)
+{
+    return interruption;
+}
+
+void job_release(struct job *job)
+{
+    if (job->guard > 0) {
+        kill(job->guard, SIGKILL);
+        while (waitpid(job->guard, NULL, 0) < 0 && errno == EINTR)
+            ;
+    }
+    handle_signals(SIG_DFL);
+}

@@ -3,17 +3,14 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/child.h"
 #include "store/datadir.h"
+#include "store/postmaster.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <libpq-fe.h>
-#include <pthread.h>
 #include <pwd.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -21,29 +18,9 @@
 #include <unistd.h>
 
 #define DEBIAN_VERSIONS "/usr/lib/postgresql"
-#define SOCKET_NAME ".s.PGSQL.5432"
 
 enum {
-    LONGEST_PATH = 900, /* PostgreSQL has 1,024 bytes for a path, its own names included */
-    SHUTDOWN_SECONDS = 60,
-    LONGEST_PAUSE_SECONDS = 5,
-};
-
-struct cluster {
-    const char *data_dir;
-    const char *path;
-    int directory; /* `path`, open */
-    const char *program;
-    const char *database;
-    struct child_setting setting;
-
-    pthread_t supervisor;
-    pthread_mutex_t mutex;
-    _Atomic pid_t pid;        /* of the running server, or 0; set under the mutex */
-    atomic_bool has_answered; /* until it has, a death is a failure to start */
-    atomic_bool stopping;
-    atomic_bool has_failed;
-    struct error failure;
+    LONGEST_PATH = 900 /* PostgreSQL has 1,024 bytes for a path, its own names included */
 };
 
 static void close_fd(void *fd)
@@ -92,29 +69,13 @@ static bool lock_cluster(struct scope *scope, struct cluster *cluster, struct er
         return false;
     scope_adopt(scope, fd, close_fd);
 
-    if (lock_byte(*fd, F_SETLK, 0, 1) && lock_byte(*fd, F_OFD_SETLK, 1, SHUTDOWN_SECONDS))
+    if (lock_byte(*fd, F_SETLK, 0, 1) &&
+        lock_byte(*fd, F_OFD_SETLK, 1, POSTMASTER_SHUTDOWN_SECONDS))
         return true;
     if (errno != EAGAIN && errno != EACCES)
         return error_errno(err, ERROR_SYSTEM, "cannot lock the directory");
     return error_set(err, ERROR_CONFLICT,
                      "another server is using this directory; stop it, or give another --data-dir");
-}
-
-/* The number that the file begins with, or 0. */
-static long read_number(int fd)
-{
-    char text[32] = "";
-    return pread(fd, text, sizeof text - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
-}
-
-static long read_cluster_number(const struct cluster *cluster, const char *name)
-{
-    const int fd = openat(cluster->directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    const long number = read_number(fd);
-    close(fd);
-    return number;
 }
 
 /* Debian keeps each version's programs apart, and off PATH. 0 if there are none. */
@@ -176,7 +137,7 @@ static bool make_cluster(const struct cluster *cluster, struct error *err)
 static const char *socket_directory(struct scope *scope, const struct cluster *cluster)
 {
     const char *path = cluster->path;
-    if (strlen(path) + sizeof "/" SOCKET_NAME > sizeof((struct sockaddr_un *)0)->sun_path ||
+    if (strlen(path) + sizeof "/" POSTMASTER_SOCKET > sizeof((struct sockaddr_un *)0)->sun_path ||
         strchr(path, ','))
         return scope_format(scope, "/proc/%d/fd/%d", getpid(), cluster->directory);
     return path;
@@ -186,7 +147,7 @@ static const char *connection_string(struct scope *scope, const struct cluster *
 {
     /* The port and the empty address keep PGPORT and PGHOSTADDR from leading elsewhere. */
     struct buffer url = {.scope = scope};
-    buffer_add(&url, "postgresql://expid@:5432/postgres?hostaddr=&host=");
+    buffer_add(&url, "postgresql://expid@:" POSTMASTER_PORT "/postgres?hostaddr=&host=");
     for (const char *c = socket_directory(scope, cluster); *c; c++) {
         const bool is_plain = (*c >= '-' && *c <= '9') || (*c >= 'A' && *c <= 'Z') ||
                               (*c >= 'a' && *c <= 'z') || *c == '_';
@@ -209,7 +170,7 @@ static bool open_cluster(struct scope *scope, struct cluster *cluster, struct er
 
 static bool find_program(struct scope *scope, struct cluster *cluster, struct error *err)
 {
-    const long version = read_cluster_number(cluster, "PG_VERSION");
+    const long version = datadir_number_at(cluster->directory, "PG_VERSION");
     if (!version)
         return error_set(err, ERROR_INPUT, "postgres/ there is not a PostgreSQL cluster");
     cluster->program = program_path(scope, version, "postgres");
@@ -222,150 +183,10 @@ static bool find_program(struct scope *scope, struct cluster *cluster, struct er
     return true;
 }
 
-/*
- * PostgreSQL takes a dead server's PID file for a live one's if a zombie or a newcomer has that
- * PID. Our lock shows that the server which we last started is gone; any other may not be.
- */
-static void remove_stale_files(const struct cluster *cluster)
-{
-    const long pid = read_cluster_number(cluster, "postmaster.pid");
-    if (pid == 0 || pid == read_number(cluster->setting.lock)) {
-        unlinkat(cluster->directory, "postmaster.pid", 0);
-        unlinkat(cluster->directory, SOCKET_NAME ".lock", 0);
-    }
-}
-
-static bool record_pid(const struct cluster *cluster)
-{
-    char text[32];
-    const int size = snprintf(text, sizeof text, "%-10d\n", cluster->pid);
-    return pwrite(cluster->setting.lock, text, (size_t)size, 0) == size;
-}
-
-/* Runs one server to its end, and says in `failure` why that came. */
-static void run_server(struct cluster *cluster)
-{
-    const char *const postgres[] = {
-        cluster->program,
-        "-D",
-        cluster->path,
-        "--listen_addresses=",
-        "--port=5432",
-        "--unix_socket_directories=.", /* short, however long the cluster's path is */
-        "--unix_socket_permissions=0700",
-        "--fsync=on",
-        "--synchronous_commit=on",
-        "--shared_buffers=256MB",
-        "--max_wal_size=2GB", /* Keys are hashes, so each checkpoint costs many whole pages. */
-        "--checkpoint_timeout=15min",
-        "--random_page_cost=1.1",
-        "--jit=off",
-        NULL};
-    struct child child;
-    remove_stale_files(cluster);
-
-    pthread_mutex_lock(&cluster->mutex);
-    const bool started = !cluster->stopping && child_start(&cluster->setting, cluster->path,
-                                                           postgres, &child, &cluster->failure);
-    cluster->pid = started ? child.pid : 0;
-    pthread_mutex_unlock(&cluster->mutex);
-    if (!started)
-        return;
-
-    record_pid(cluster);
-    child_follow(&child);
-    pthread_mutex_lock(&cluster->mutex);
-    cluster->pid = 0;
-    pthread_mutex_unlock(&cluster->mutex);
-    child_reap(&child);
-    error_set(&cluster->failure, ERROR_SYSTEM, "%s", child.cause);
-}
-
-static void *supervise(void *context)
-{
-    /* A signal's handler would cut short the reading of PostgreSQL's output. */
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
-
-    struct cluster *cluster = context;
-    for (double pause = 0;;) {
-        const double began = clock_now();
-        run_server(cluster);
-        if (cluster->stopping || !cluster->has_answered)
-            break;
-        log_event(LOG_ERROR, "database.restart", "PostgreSQL stopped: %s",
-                  cluster->failure.message);
-
-        /* The pause grows while it keeps failing at once. */
-        pause = clock_now() - began > 1 ? 0 : pause + (pause < LONGEST_PAUSE_SECONDS ? 0.25 : 0);
-        for (const double end = clock_now() + pause; clock_now() < end && !cluster->stopping;)
-            clock_sleep(0.05);
-    }
-    cluster->has_failed = true;
-    return NULL;
-}
-
-static void signal_server(struct cluster *cluster, int number)
-{
-    pthread_mutex_lock(&cluster->mutex);
-    if (cluster->pid)
-        kill(cluster->pid, number);
-    pthread_mutex_unlock(&cluster->mutex);
-}
-
-/* SIGINT is PostgreSQL's fast shutdown, and SIGQUIT the one that leaves recovery for later. */
-static void stop(void *context)
-{
-    struct cluster *cluster = context;
-    cluster->stopping = true;
-    signal_server(cluster, SIGINT);
-
-    const struct timespec deadline = {.tv_sec = time(NULL) + SHUTDOWN_SECONDS};
-    if (pthread_timedjoin_np(cluster->supervisor, NULL, &deadline) != 0) {
-        signal_server(cluster, SIGQUIT);
-        pthread_join(cluster->supervisor, NULL);
-    }
-}
-
-static bool stop_is_pending(void)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
-}
-
-/* There is no deadline, since recovery after a crash takes as long as it takes. */
-static bool launch(struct scope *scope, struct cluster *cluster, struct error *err)
-{
-    errno = pthread_create(&cluster->supervisor, NULL, supervise, cluster);
-    if (errno)
-        return error_errno(err, ERROR_SYSTEM, "cannot start a thread");
-    scope_adopt(scope, cluster, stop);
-
-    for (;;) {
-        /* A server that someone started by hand may answer too. */
-        const PGPing state = PQping(cluster->database);
-        const pid_t pid = cluster->pid;
-        if (state == PQPING_OK && pid && pid == read_cluster_number(cluster, "postmaster.pid"))
-            break;
-        if (state == PQPING_NO_ATTEMPT)
-            return error_set(err, ERROR_INPUT, "libpq refuses a PG* variable in the environment");
-        if (cluster->has_failed)
-            return error_set(err, ERROR_SYSTEM, "%s", cluster->failure.message);
-        if (stop_is_pending())
-            return error_set(err, ERROR_UNAVAILABLE, "interrupted");
-        clock_sleep(0.01);
-    }
-    cluster->has_answered = true;
-    return true;
-}
-
 static bool locate(struct scope *scope, const char *data_dir, struct cluster *cluster,
                    struct error *err)
 {
-    *cluster = (struct cluster){.data_dir = scope_adopt(scope, realpath(data_dir, NULL), free),
-                                .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *cluster = (struct cluster){.data_dir = scope_adopt(scope, realpath(data_dir, NULL), free)};
     if (!cluster->data_dir)
         return error_errno(err, ERROR_INPUT, "cannot use %s as the data directory", data_dir);
     cluster->path = scope_format(scope, "%s/postgres", cluster->data_dir);
@@ -379,7 +200,7 @@ static bool start(struct scope *scope, struct cluster *cluster, struct error *er
     return (choose_user(&cluster->setting, err) && lock_cluster(scope, cluster, err) &&
             (access(cluster->path, F_OK) == 0 || make_cluster(cluster, err)) &&
             open_cluster(scope, cluster, err) && find_program(scope, cluster, err) &&
-            launch(scope, cluster, err)) ||
+            postmaster_start(scope, cluster, err)) ||
            error_wrap(err, "cannot run PostgreSQL in %.300s", cluster->data_dir);
 }
 
@@ -397,12 +218,12 @@ bool cluster_start(struct scope *scope, const char *data_dir, struct cluster **c
 static void set_variables(struct scope *scope, const struct cluster *cluster)
 {
     setenv("PGHOST", socket_directory(scope, cluster), true);
-    setenv("PGPORT", "5432", true);
+    setenv("PGPORT", POSTMASTER_PORT, true);
     setenv("PGUSER", "expid", true);
     setenv("PGDATABASE", "postgres", true);
 
     /* What another version's pg_dump writes may not restore. */
-    const long version = read_cluster_number(cluster, "PG_VERSION");
+    const long version = datadir_number_at(cluster->directory, "PG_VERSION");
     const char *path = getenv("PATH");
     setenv(
         "PATH",

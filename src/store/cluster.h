@@ -8,7 +8,8 @@ struct cluster;
 
 /*
  * Makes the cluster if there is none, starts it and waits until it answers. It is started again
- * whenever it dies, and stopped when the scope closes. The caller has SIGTERM and SIGINT blocked.
+ * whenever it dies, and stopped when the scope closes. A pending SIGTERM, SIGINT or SIGHUP
+ * ends the wait.
  */
 bool cluster_start(struct scope *scope, const char *data_dir, struct cluster **cluster,
                    struct error *err);

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,6 +29,7 @@ static bool make_all(const char *path, struct error *err)
     return true;
 }
 
+/* The token's draft has a longer name. */
 static bool is_ours(const char *name)
 {
     return strncmp(name, DATADIR_TOKEN, strlen(DATADIR_TOKEN)) == 0 ||
@@ -80,6 +82,22 @@ bool datadir_open(const char *path, int flags, int *fd, struct error *err)
                      "%s is not a file of this user's; run expid as its owner, or give another "
                      "--data-dir",
                      path);
+}
+
+long datadir_number(int fd)
+{
+    char text[32] = "";
+    return pread(fd, text, sizeof text - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
+}
+
+long datadir_number_at(int directory, const char *name)
+{
+    const int fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const long number = datadir_number(fd);
+    close(fd);
+    return number;
 }
 
 bool datadir_sync(const char *path, struct error *err)

@@ -3,7 +3,7 @@
  *
  *   admin-token     the first token
  *   postgres/       the private cluster and its socket; postgres.new/ while that is being made
- *   postgres.lock   held by whatever runs on the cluster
+ *   postgres.lock   held by whatever runs on the cluster; has the PID of its last server
  *   postgres.log    PostgreSQL's log, and postgres.log.1 the one before
  */
 #pragma once
@@ -18,6 +18,10 @@ bool datadir_prepare(const char *path, struct error *err);
 
 /* Refuses, with `fd` closed, anything but a plain file of our own. A new one gets mode 0600. */
 bool datadir_open(const char *path, int flags, int *fd, struct error *err);
+
+/* The number that a file begins with, or 0: an open one, and one in an open directory. */
+long datadir_number(int fd);
+long datadir_number_at(int directory, const char *name);
 
 /* Makes a change to the directory's entries durable. */
 bool datadir_sync(const char *path, struct error *err);

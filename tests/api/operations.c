@@ -192,16 +192,40 @@ TEST(the_history_goes_on_from_its_cursor_after_a_restore)
     test_stop(cluster);
 }
 
+static void expect_no_start(const char *database, const char *cause)
+{
+    const struct test_process *refused =
+        test_wait(test_serve_later("--database", database)->process);
+    assert_in_range(refused->status, 1, 127);
+    assert_contains(refused->err, cause);
+    assert_null(strstr(refused->err, "listening"));
+}
+
 TEST(a_database_newer_than_the_binary_is_refused)
 {
     const char *database = new_database(api, "newer");
     test_stop(test_serve_on(database));
     test_sql(database, "INSERT INTO migration (version) SELECT max(version) + 1 FROM migration");
-    const struct test_process *refused =
-        test_wait(test_serve_later("--database", database)->process);
-    assert_in_range(refused->status, 1, 127);
-    assert_contains(refused->err, "newer");
-    assert_null(strstr(refused->err, "listening"));
+    expect_no_start(database, "newer");
+}
+
+TEST(a_database_with_unsafe_settings_is_refused)
+{
+    test_sql(api->database, "CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0");
+    expect_no_start(test_quoted("%s&dbname=latin", api->database), "must be UTF8");
+
+    const char *database = new_database(api, "strict");
+    test_sql(database, "ALTER DATABASE strict SET default_transaction_isolation = serializable");
+    expect_no_start(database, "must be 'read committed'");
+}
+
+TEST(a_failed_migration_changes_nothing)
+{
+    const char *database = new_database(api, "occupied");
+    test_sql(database, "CREATE TABLE report_hourly ()");
+    expect_no_start(database, "applying sql/");
+    assert_string_equal(test_sql(database, "SELECT array_agg(relname) FROM pg_stat_user_tables"),
+                        "{report_hourly}");
 }
 
 TEST(a_directory_or_port_in_use_is_refused_and_its_user_left_alone)

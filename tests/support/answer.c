@@ -1,5 +1,6 @@
 #include "support/answer.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,8 +20,9 @@ static json_t *follow(const struct answer *answer, const char *pointer)
     char *rest = scope_text(&scope, bytes_of(pointer));
     strsep(&rest, "/");
     for (const char *key; (key = strsep(&rest, "/"));)
-        value = json_is_array(value) ? json_array_get(value, strtoul(key, NULL, 10))
-                                     : json_object_get(value, key);
+        value = json_is_array(value) && isdigit((unsigned char)*key)
+                    ? json_array_get(value, strtoul(key, NULL, 10))
+                    : json_object_get(value, key);
     return value;
 }
 
@@ -66,21 +68,6 @@ size_t count_at(const struct answer *answer, const char *pointer)
 const char *answer_header(const struct answer *answer, const char *name)
 {
     return json_string_value(json_object_get(answer->headers, name));
-}
-
-char *test_vformat(const char *format, va_list args)
-{
-    char *text;
-    assert_true(vasprintf(&text, format, args) >= 0);
-    return scope_adopt(test_scope(), text, free);
-}
-
-char *test_quoted(const char *format, ...)
-{
-    char *text = TEST_FORMAT(format);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    return text;
 }
 
 bool json_matches(const json_t *value, const json_t *pattern)

@@ -25,20 +25,6 @@ size_t count_at(const struct answer *answer, const char *pointer);
 /* NULL if it is absent. */
 const char *answer_header(const struct answer *answer, const char *name);
 
-/* In a function like printf, the text that its arguments make. It lasts as long as the program. */
-#define TEST_FORMAT(format)                                                                        \
-    ({                                                                                             \
-        va_list args_;                                                                             \
-        va_start(args_, format);                                                                   \
-        char *text_ = test_vformat(format, args_);                                                 \
-        va_end(args_);                                                                             \
-        text_;                                                                                     \
-    })
-char *test_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
-
-/* Formats text, and turns each ' into ". */
-char *test_quoted(const char *format, ...) PRINTF_LIKE(1);
-
 /*
  * Checks the status, and that the body matches a pattern: JSON with ' for ". An object may have
  * more members than its pattern, unless that is {}. "~TEXT" matches any string that holds TEXT.

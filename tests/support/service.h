@@ -23,8 +23,7 @@ struct test_service {
     const char *ca_file;  /* what calls trust under HTTPS */
 };
 
-/* Each returns once the server listens: on a new database, on one in `data_dir`, or on another's.
- */
+/* Each returns once it listens: on a new database, on one in `data_dir`, or on another's. */
 struct test_service *test_serve(void);
 struct test_service *test_serve_in(const char *data_dir);
 struct test_service *test_serve_on(const char *database);
@@ -39,8 +38,7 @@ struct test_service *test_as(const struct test_service *service, const char *tok
 struct test_service *test_serve_later(const char *option, const char *value);
 struct test_service *test_await_listening(struct test_service *service);
 
-/* Sends SIGTERM, and fails the test unless the server exits with 0. Stop a database's owner last.
- */
+/* Sends SIGTERM, and fails the test unless it exits with 0. Stop a database's owner last. */
 void test_stop(struct test_service *service);
 
 /* Runs `expid WORDS...` to its end, with EXPID_URL and EXPID_TOKEN set unless `service` is NULL. */

@@ -15,6 +15,21 @@ struct scope *test_scope(void)
     return &scope;
 }
 
+char *test_vformat(const char *format, va_list args)
+{
+    char *text;
+    assert_true(vasprintf(&text, format, args) >= 0);
+    return scope_adopt(test_scope(), text, free);
+}
+
+char *test_quoted(const char *format, ...)
+{
+    char *text = TEST_FORMAT(format);
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return text;
+}
+
 const char *test_source(const char *path)
 {
     const char *root = getenv("EXPID_SOURCE");
@@ -49,13 +64,7 @@ struct bytes test_file(const char *path)
 
 json_t *test_json(const char *format, ...)
 {
-    char *text;
-    va_list args;
-    va_start(args, format);
-    assert_true(vasprintf(&text, format, args) >= 0);
-    va_end(args);
-    scope_adopt(test_scope(), text, free);
-
+    const char *text = TEST_FORMAT(format);
     json_t *value;
     struct error err;
     assert_ok(json_read(test_scope(), bytes_of(text), &value, &err), err);

@@ -13,6 +13,20 @@
 /* A scope that lasts as long as the program. */
 struct scope *test_scope(void);
 
+/* In a function like printf, the text that its arguments make. It lasts as long as the program. */
+#define TEST_FORMAT(format)                                                                        \
+    ({                                                                                             \
+        va_list args_;                                                                             \
+        va_start(args_, format);                                                                   \
+        char *text_ = test_vformat(format, args_);                                                 \
+        va_end(args_);                                                                             \
+        text_;                                                                                     \
+    })
+char *test_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
+
+/* Formats text, and turns each ' into ". */
+char *test_quoted(const char *format, ...) PRINTF_LIKE(1);
+
 /* A path in the source tree. */
 const char *test_source(const char *path);
 

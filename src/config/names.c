@@ -1,24 +1,46 @@
 #include "config/names.h"
 
+#include <ctype.h>
+#include <limits.h>
+
 /*
- * A folded key is searched as `_key` and a NUL. A name is then a plain substring: `_name` and a
- * NUL, less the end at which it has a `*`. Names are filed under their first three bytes.
+ * A key is searched as if it began with `_`. A name is then a plain substring: `_name`, or without
+ * the `_` if it begins with `*`. Names are filed under their first three bytes.
  */
 struct name {
     struct name *next;
     struct target target;
-    size_t size;
-    char text[];
+    bool ends_key; /* it does not end in `*` */
+    char first;
+    struct bytes rest;
 };
 
 enum {
-    FILED_BYTES = 3
+    FILED_BYTES = 3,
+    BUCKETS = 1024,
 };
 
-static size_t bucket_of(const char *text)
+struct name_index {
+    struct name *buckets[BUCKETS];
+    bool stops[UCHAR_MAX + 1]; /* the bytes that begin a name, and those that folding changes */
+};
+
+/* `rest` is not empty. */
+static size_t bucket_of(char first, struct bytes rest)
 {
-    const unsigned char *bytes = (const unsigned char *)text;
-    return (bytes[0] * 73U + bytes[1] * 19U + bytes[2]) % NAME_BUCKETS;
+    const unsigned char *bytes = (const unsigned char *)rest.data;
+    return ((unsigned char)first * 587U + bytes[0] * 29U + (rest.size > 1 ? bytes[1] : 0U)) %
+           BUCKETS;
+}
+
+static bool is_capital(char c)
+{
+    return c >= 'A' && c <= 'Z';
+}
+
+static bool is_changed_by_folding(char c)
+{
+    return is_capital(c) || c == '-' || c == '.';
 }
 
 void choice_offer(struct choice *choice, const struct target *target)
@@ -44,25 +66,26 @@ bool name_check(const char *name, const struct place *place, struct error *err)
     return true;
 }
 
-void names_add(struct scope *scope, struct names *names, const char *name, struct target target)
+void names_add(struct scope *scope, struct names *names, const char *text, struct target target)
 {
-    const size_t size = strlen(name) + 1;
-    struct name *entry = scope_alloc(scope, sizeof *entry + size + 1);
-    entry->target = target;
+    struct name *name = SCOPE_NEW(scope, struct name);
+    *name = (struct name){.target = target, .first = '_', .rest = bytes_of(text)};
+    if (text[0] == '*') {
+        name->first = text[1];
+        name->rest = bytes_of(text + 2);
+    }
+    name->ends_key = name->rest.data[name->rest.size - 1] != '*';
+    name->rest.size -= !name->ends_key;
 
-    struct bytes stem = {name, size};
-    if (!bytes_skip(&stem, "*"))
-        entry->text[entry->size++] = '_';
-    if (name[size - 2] == '*')
-        stem.size -= 2;
-    memcpy(entry->text + entry->size, stem.data, stem.size);
-    entry->size += stem.size;
-
-    if (!names->buckets)
-        names->buckets = SCOPE_ARRAY(scope, struct name *, NAME_BUCKETS);
-    struct name **bucket = &names->buckets[bucket_of(entry->text)];
-    entry->next = *bucket;
-    *bucket = entry;
+    if (!names->index) {
+        names->index = SCOPE_NEW(scope, struct name_index);
+        for (char c = 0; c < SCHAR_MAX; c++)
+            names->index->stops[(unsigned char)c] = is_changed_by_folding(c);
+    }
+    struct name **bucket = &names->index->buckets[bucket_of(name->first, name->rest)];
+    name->next = *bucket;
+    *bucket = name;
+    names->index->stops[(unsigned char)name->first] = true;
     names->count++;
 }
 
@@ -72,41 +95,51 @@ size_t name_fold(struct bytes key, char *folded)
     char before = '\0';
     for (size_t i = 0; i < key.size; before = key.data[i++]) {
         char c = key.data[i];
-        if (c >= 'A' && c <= 'Z') {
-            if ((before >= 'a' && before <= 'z') || (before >= '0' && before <= '9'))
-                folded[size++] = '_';
-            c = (char)(c - 'A' + 'a');
-        } else if (c == '-' || c == '.') {
-            c = '_';
-        }
+        if (is_capital(c) && (islower((unsigned char)before) || isdigit((unsigned char)before)))
+            folded[size++] = '_';
+        if (is_changed_by_folding(c))
+            c = (char)(is_capital(c) ? c - 'A' + 'a' : '_');
         folded[size++] = c;
     }
     return size;
 }
 
-static void search(const struct names *names, struct bytes key, char *text, struct choice *choice)
+/* Names in a bucket begin alike, so their last byte tells them apart soonest. */
+static inline void offer_names(const struct name_index *index, char first, struct bytes rest,
+                               struct choice *choice)
 {
-    const size_t size = name_fold(key, text + 1) + 2;
-    text[0] = '_';
-    text[size - 1] = '\0';
-    for (size_t at = 0; at + FILED_BYTES <= size; at++)
-        for (const struct name *name = names->buckets[bucket_of(text + at)]; name;
-             name = name->next)
-            if (name->text[0] == text[at] && name->size <= size - at &&
-                memcmp(name->text, text + at, name->size) == 0)
-                choice_offer(choice, &name->target);
+    if (rest.size == 0)
+        return;
+    for (const struct name *name = index->buckets[bucket_of(first, rest)]; name;
+         name = name->next) {
+        const size_t size = name->rest.size;
+        if ((name->ends_key ? size == rest.size : size <= rest.size) &&
+            name->rest.data[size - 1] == rest.data[size - 1] && name->first == first &&
+            memcmp(name->rest.data, rest.data, size) == 0)
+            choice_offer(choice, &name->target);
+    }
+}
+
+/* False if the key turns out to need folding. What has matched by then matches the folded key too.
+ */
+static bool search(const struct name_index *index, struct bytes key, struct choice *choice)
+{
+    offer_names(index, '_', key, choice);
+    for (const char *at = key.data, *end = at + key.size; at < end; at++) {
+        if (!index->stops[(unsigned char)*at])
+            continue;
+        if (is_changed_by_folding(*at))
+            return false;
+        offer_names(index, *at, (struct bytes){at + 1, (size_t)(end - at) - 1}, choice);
+    }
+    return true;
 }
 
 void names_match(const struct names *names, struct bytes key, struct choice *choice)
 {
-    char text[256];
-    const size_t room = 2 * key.size + 2;
-    if (names->count == 0)
+    if (names->count == 0 || search(names->index, key, choice))
         return;
-    if (room <= sizeof text) {
-        search(names, key, text, choice);
-        return;
-    }
     SCOPE(scope);
-    search(names, key, scope_resize(&scope, NULL, room), choice);
+    char *folded = scope_alloc(&scope, 2 * key.size);
+    search(names->index, (struct bytes){folded, name_fold(key, folded)}, choice);
 }

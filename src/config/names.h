@@ -10,8 +10,7 @@
 #include "config/place.h"
 
 enum {
-    NAME_MAX_TEXT = 64,
-    NAME_BUCKETS = 512,
+    NAME_MAX_TEXT = 64
 };
 
 /* What a name or a path stands for. Of several that match, the lowest rank wins. */
@@ -32,14 +31,14 @@ void choice_offer(struct choice *choice, const struct target *target);
 
 /* Zeroed, it is an empty set. */
 struct names {
-    struct name **buckets;
+    struct name_index *index;
     size_t count;
 };
 
 bool name_check(const char *name, const struct place *place, struct error *err);
 
-/* `name` has passed name_check. */
-void names_add(struct scope *scope, struct names *names, const char *name, struct target target);
+/* `text` has passed name_check. The set borrows it. */
+void names_add(struct scope *scope, struct names *names, const char *text, struct target target);
 
 /* Offers the target of each name that `key` matches. */
 void names_match(const struct names *names, struct bytes key, struct choice *choice);

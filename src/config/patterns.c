@@ -1,5 +1,7 @@
 #include "config/patterns.h"
 
+#include "config/tree.h"
+
 #include <stdio.h>
 
 struct ending {
@@ -33,8 +35,8 @@ static struct state *new_state(struct scope *scope, struct patterns *patterns)
     return patterns->states[count] = SCOPE_NEW(scope, struct state);
 }
 
-static struct state *follow_key(const struct patterns *patterns, const struct state *state,
-                                const char *key)
+static inline struct state *follow_key(const struct patterns *patterns, const struct state *state,
+                                       const char *key)
 {
     const json_t *number = state->sieve & sieve_bit(key) ? json_object_get(state->keys, key) : NULL;
     return number ? patterns->states[json_integer_value(number)] : NULL;
@@ -115,17 +117,21 @@ struct walker {
     const struct state **stack;
     size_t size;
     size_t capacity;
-    const struct state *first_stack[32];
+    bool has_stopped;
 };
 
-static void push(struct walker *walker, const struct state *state)
+static void grow_stack(struct walker *walker)
+{
+    walker->capacity *= 2;
+    walker->stack = memcpy(SCOPE_ARRAY(walker->scope, struct state *, walker->capacity),
+                           walker->stack, walker->size * sizeof *walker->stack);
+}
+
+static inline void push(struct walker *walker, const struct state *state)
 {
     for (; state; state = state->deep) {
-        if (walker->size == walker->capacity) {
-            walker->capacity *= 2;
-            walker->stack = memcpy(SCOPE_ARRAY(walker->scope, struct state *, walker->capacity),
-                                   walker->stack, walker->size * sizeof *walker->stack);
-        }
+        if (walker->size == walker->capacity)
+            grow_stack(walker);
         walker->stack[walker->size++] = state;
     }
 }
@@ -169,7 +175,7 @@ static void push_successors(struct walker *walker, const struct state *state,
 static enum walk_action visit(struct walker *walker, size_t first, struct match *match)
 {
     const struct walk *walk = walker->walk;
-    if (walk->wants && !walk->wants(match->value))
+    if (walker->has_stopped || (walk->wants && !walk->wants(match->value)))
         return WALK_INTO;
 
     struct choice choice = {walk->accepts, walk->context, match->value, NULL};
@@ -183,6 +189,13 @@ static enum walk_action visit(struct walker *walker, size_t first, struct match 
     return match->target || walk->visits_all ? walk->visit(walk->context, match) : WALK_INTO;
 }
 
+/* Most values are scalars that a walk has no use for, so this comes before any matching. */
+static inline bool is_passed_over(const struct walker *walker, const json_t *value)
+{
+    return walker->has_stopped ||
+           (walker->walk->wants && !tree_is_container(value) && !walker->walk->wants(value));
+}
+
 static void walk_inside(struct walker *walker, size_t first, struct match *parent);
 
 /* The parent's states run from `above` to the top of the stack. False to remove the value. */
@@ -194,12 +207,14 @@ static bool walk_value(struct walker *walker, size_t above, struct match *match)
     if (walker->size == first && !walker->patterns->names.count && !walker->walk->visits_all)
         return true;
 
-    if (walker->walk->is_deepest_first)
+    const bool has_inside = tree_is_container(match->value);
+    if (has_inside && walker->walk->is_deepest_first)
         walk_inside(walker, first, match);
     const enum walk_action action = visit(walker, first, match);
-    if (!walker->walk->is_deepest_first && action == WALK_INTO)
+    if (has_inside && !walker->walk->is_deepest_first && action == WALK_INTO)
         walk_inside(walker, first, match);
     walker->size = first;
+    walker->has_stopped |= action == WALK_STOP;
     return action != WALK_REMOVE;
 }
 
@@ -208,9 +223,11 @@ static void walk_members(struct walker *walker, size_t first, struct match *pare
     json_t *object = parent->value;
     for (void *at = json_object_iter(object), *next; at; at = next) {
         next = json_object_iter_next(object, at);
+        json_t *value = json_object_iter_value(at);
+        if (is_passed_over(walker, value))
+            continue;
         const char *key = json_object_iter_key(at);
-        struct match match = {parent, PLACE_KEY(parent->place, key),
-                              .value = json_object_iter_value(at)};
+        struct match match = {parent, PLACE_KEY(parent->place, key), .value = value};
         if (!walk_value(walker, first, &match))
             json_object_del(object, key);
         else if (match.replacement)
@@ -227,7 +244,7 @@ static void walk_elements(struct walker *walker, size_t first, struct match *par
     for (size_t i = 0; i < size; i++) {
         struct match match = {parent, PLACE_INDEX(parent->place, i),
                               .value = json_array_get(array, i)};
-        if (!walk_value(walker, first, &match))
+        if (!is_passed_over(walker, match.value) && !walk_value(walker, first, &match))
             continue;
         if (match.replacement)
             json_array_set_new(array, kept, match.replacement);
@@ -252,9 +269,20 @@ void patterns_walk(const struct patterns *patterns, json_t *root, const struct w
     if (!patterns->states && !patterns->names.count && !walk->visits_all)
         return;
     SCOPE(scope);
-    struct walker walker = {.patterns = patterns, .walk = walk, .scope = &scope};
-    walker.stack = walker.first_stack;
-    walker.capacity = ARRAY_LEN(walker.first_stack);
+    const struct state *stack[32];
+    struct walker walker = {patterns, walk, &scope, stack, .capacity = ARRAY_LEN(stack)};
     push(&walker, patterns->states ? patterns->states[0] : NULL);
     walk_inside(&walker, 0, &(struct match){.value = root});
+}
+
+static bool is_string(const json_t *value)
+{
+    return json_is_string(value);
+}
+
+void walk_strings(const json_t *root, walk_visitor *visit_string, void *context)
+{
+    static const struct patterns none;
+    patterns_walk(&none, (json_t *)root,
+                  &(struct walk){context, visit_string, is_string, .visits_all = true});
 }

@@ -40,11 +40,14 @@ enum walk_action {
     WALK_INTO,
     WALK_PAST,
     WALK_REMOVE,
+    WALK_STOP, /* nothing more is visited */
 };
+
+typedef enum walk_action walk_visitor(void *context, struct match *match);
 
 struct walk {
     void *context;
-    enum walk_action (*visit)(void *context, struct match *match);
+    walk_visitor *visit;
     /* If given, other values are neither matched nor visited, though what is in them is. */
     bool (*wants)(const json_t *value);
     /* If given, passes over the rules for which it is false. */
@@ -57,3 +60,6 @@ struct walk {
 
 /* Visits what is in `root`. The tree changes only where a visit asks for that. */
 void patterns_walk(const struct patterns *patterns, json_t *root, const struct walk *walk);
+
+/* The same for every string, with no patterns. */
+void walk_strings(const json_t *root, walk_visitor *visit_string, void *context);

@@ -16,10 +16,12 @@ void place_append(struct buffer *out, const struct place *place)
     }
     buffer_add_char(out, '/');
     for (const char *c = place->key; *c; c++) {
-        if (*c == '~' || *c == '/')
-            buffer_add(out, *c == '~' ? "~0" : "~1");
-        else
-            buffer_add_char(out, *c);
+        const size_t plain = strcspn(c, "~/");
+        buffer_append(out, c, plain);
+        c += plain;
+        if (!*c)
+            break;
+        buffer_add(out, *c == '~' ? "~0" : "~1");
     }
 }
 

@@ -87,6 +87,23 @@ bool tree_equal(const json_t *a, const json_t *b)
     return a == b || json_equal(a, b);
 }
 
+static bool container_holds(json_t *container, bool (*is_sought)(const json_t *scalar))
+{
+    for (void *at = json_object_iter(container); at; at = json_object_iter_next(container, at))
+        if (tree_holds(json_object_iter_value(at), is_sought))
+            return true;
+    for (size_t i = 0, size = json_array_size(container); i < size; i++)
+        if (tree_holds(json_array_get(container, i), is_sought))
+            return true;
+    return false;
+}
+
+bool tree_holds(const json_t *value, bool (*is_sought)(const json_t *scalar))
+{
+    return tree_is_container(value) ? container_holds((json_t *)value, is_sought)
+                                    : is_sought(value);
+}
+
 const char *tree_type_name(const json_t *value)
 {
     static const char *const names[] = {

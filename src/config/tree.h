@@ -38,11 +38,22 @@ json_t *tree_double(double value);
 /* Whether the two have one canonical form. Unlike json_equal, 5 equals 5.0. NULL equals NULL. */
 bool tree_equal(const json_t *a, const json_t *b);
 
+/* Whether `value` is such a scalar, or has one at any depth. Far quicker than a walk with places.
+ */
+bool tree_holds(const json_t *value, bool (*is_sought)(const json_t *scalar));
+
 /* "an object", "a number", ...: for messages. */
 const char *tree_type_name(const json_t *value);
+
+static inline bool tree_is_container(const json_t *value)
+{
+    return json_is_object(value) || json_is_array(value);
+}
 
 /* The text of a string. For any other value, `data` is NULL. */
 static inline struct bytes tree_bytes(const json_t *value)
 {
+    if (!json_is_string(value))
+        return (struct bytes){0};
     return (struct bytes){json_string_value(value), json_string_length(value)};
 }

@@ -1,6 +1,7 @@
 #include "identity/condition.h"
 
 #include "config/tree.h"
+#include "identity/references.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -75,8 +76,7 @@ bool value_is_on(const json_t *value)
 static bool is_text(const json_t *value)
 {
     double number;
-    return json_is_string(value) && !value_as_number(value, &number) &&
-           !strstr(json_string_value(value), "${");
+    return json_is_string(value) && !value_as_number(value, &number) && !references_in_value(value);
 }
 
 static bool ends_in(const json_t *value, const json_t *suffix)

@@ -45,6 +45,13 @@ static bool is_all_keys(const struct path *path, size_t from)
     return from == path->count;
 }
 
+/* json_deep_copy sets up a table even for a scalar. */
+static json_t *copy_value(const struct restoring *restoring)
+{
+    return restoring->value_size == 1 ? json_copy((json_t *)restoring->value)
+                                      : json_deep_copy(restoring->value);
+}
+
 static void put_back_members(struct restoring *restoring, json_t *object, size_t at)
 {
     const struct segment *segment = &restoring->path->segments[at];
@@ -54,7 +61,7 @@ static void put_back_members(struct restoring *restoring, json_t *object, size_t
         restoring->work += is_last ? restoring->value_size : 1;
         if (!json_object_get(object, key) && is_all_keys(restoring->path, at))
             json_object_set_new_nocheck(object, key,
-                                        is_last ? json_deep_copy(restoring->value) : json_object());
+                                        is_last ? copy_value(restoring) : json_object());
         if (!is_last)
             put_back(restoring, json_object_get(object, key), at + 1);
     }

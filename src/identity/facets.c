@@ -54,7 +54,7 @@ static void add_facet(json_t *facets, const char *name, const struct patterns *p
     write_text(&out, "facet", name);
     write_object_end(&out);
     const struct id id = id_of(buffer_bytes(&out));
-    json_object_set_new(facets, name, json_string(id_hex(&id).text));
+    json_object_set_new_nocheck(facets, name, json_string_nocheck(id_hex(&id).text));
 }
 
 json_t *facets_of(struct scope *scope, const struct profile *profile, const json_t *config)

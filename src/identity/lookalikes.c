@@ -109,7 +109,7 @@ bool lookalikes_have_budget(const json_t *config)
 
 static bool may_be_secret(const char *key, const json_t *value)
 {
-    if (!key || !(json_is_string(value) || json_is_object(value) || json_is_array(value)))
+    if (!key || !(json_is_string(value) || tree_is_container(value)))
         return false;
     const struct folded folded = fold(key);
     return strstr(folded.text, "secret") || strstr(folded.text, "password") ||

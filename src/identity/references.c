@@ -1,5 +1,7 @@
 #include "identity/references.h"
 
+#include "config/tree.h"
+
 #include <ctype.h>
 
 struct bytes word_at(struct bytes text, size_t at)
@@ -8,6 +10,17 @@ struct bytes word_at(struct bytes text, size_t at)
     while (end < text.size && (isalnum((unsigned char)text.data[end]) || text.data[end] == '_'))
         end++;
     return (struct bytes){text.data + at, end - at};
+}
+
+bool references_in(struct bytes text)
+{
+    /* Most texts have no `$`, which memchr finds out far sooner. */
+    return memchr(text.data, '$', text.size) && memmem(text.data, text.size, "${", 2);
+}
+
+bool references_in_value(const json_t *value)
+{
+    return json_is_string(value) && references_in(tree_bytes(value));
 }
 
 void references_collect(struct bytes text, json_t *words)
@@ -139,17 +152,16 @@ static const char *source_of(struct bytes text, size_t depth, const json_t *conf
     return may_be_variable ? "the environment" : NULL;
 }
 
-bool references_leave(struct bytes text, const struct place *place, const json_t *config,
-                      const struct elsewhere *elsewhere, const char **what)
+const char *references_source(struct bytes text, const struct place *place, const json_t *config,
+                              const struct elsewhere *elsewhere)
 {
     size_t depth = 0;
     for (; place; place = place->parent)
         depth++;
-    *what = NULL;
-    for (const char *found; !*what && (found = memmem(text.data, text.size, "${", 2));) {
-        const size_t at = skip_space(text, (size_t)(found - text.data) + 2);
-        text = from(text, at);
-        *what = source_of(text, depth, config, elsewhere);
+    const char *source = NULL;
+    for (const char *found; !source && (found = memmem(text.data, text.size, "${", 2));) {
+        text = from(text, skip_space(text, (size_t)(found - text.data) + 2));
+        source = source_of(text, depth, config, elsewhere);
     }
-    return *what != NULL;
+    return source;
 }

@@ -7,6 +7,10 @@
 /* The run of ASCII letters, digits and `_` that begins at `at`. It may be empty. */
 struct bytes word_at(struct bytes text, size_t at);
 
+/* Whether a text, or a value that is one, holds a `${`. */
+bool references_in(struct bytes text);
+bool references_in_value(const json_t *value);
+
 /* Adds each word inside a `${...}` in `text` to `words`, an object that serves as a set. */
 void references_collect(struct bytes text, json_t *words);
 
@@ -20,6 +24,6 @@ struct elsewhere {
     const json_t *sibling; /* the top-level keys of this other part of the corpus config */
 };
 
-/* Whether `text`, at `place` in `config`, takes a value from outside it; `what` says whence. */
-bool references_leave(struct bytes text, const struct place *place, const json_t *config,
-                      const struct elsewhere *elsewhere, const char **what);
+/* Whence `text`, at `place` in `config`, takes a value from outside it; NULL if it takes none. */
+const char *references_source(struct bytes text, const struct place *place, const json_t *config,
+                              const struct elsewhere *elsewhere);

@@ -199,7 +199,7 @@ static enum walk_action touch(void *context, struct match *match)
     struct probe *probe = context;
     if (!probe->pointer)
         probe->pointer = place_pointer(probe->scope, match->place);
-    return WALK_PAST;
+    return WALK_STOP;
 }
 
 /* A built-in rule is frozen, so it is never the new one. */
@@ -237,11 +237,6 @@ static bool may_be_named(const struct path *path, const json_t *words)
     return false;
 }
 
-static bool is_text(const json_t *value)
-{
-    return json_is_string(value);
-}
-
 /* A reference to a field that is newly cleared would stop all clearing, even if it is not here. */
 static enum walk_action touch_reference(void *context, struct match *match)
 {
@@ -272,8 +267,7 @@ bool revision_touches(struct scope *scope, const struct profile *after, const st
                   &(struct walk){&probe, touch, .accepts = may_be_new, .is_loose = true});
     patterns_walk(&ruleset->lists[LIST_DEFAULTS].patterns, node->config,
                   &(struct walk){&probe, touch, .accepts = may_be_new_default, .is_loose = true});
-    patterns_walk(&(struct patterns){0}, node->config,
-                  &(struct walk){&probe, touch_reference, is_text, .visits_all = true});
+    walk_strings(node->config, touch_reference, &probe);
     *pointer = probe.pointer;
     return probe.pointer != NULL;
 }

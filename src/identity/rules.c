@@ -107,14 +107,10 @@ static json_t *digest_of(const struct pass *pass, struct bytes text)
 
 static json_t *mask_of(struct pass *pass, struct bytes text)
 {
-    struct scope scope = {0};
+    SCOPE(scope);
     const struct bytes masked = mask_text(&scope, &pass->ruleset->lists[LIST_SECRETS], text);
-    pass->has_references |= memmem(masked.data, masked.size, "${", 2) != NULL;
-    if (!scope.newest)
-        return NULL;
-    json_t *value = bytes_equal(masked, text) ? NULL : json_stringn(masked.data, masked.size);
-    scope_close(&scope);
-    return value;
+    pass->has_references |= references_in(masked);
+    return bytes_equal(masked, text) ? NULL : json_stringn(masked.data, masked.size);
 }
 
 static enum walk_action hide_secret(void *context, struct match *match)
@@ -269,13 +265,12 @@ static enum walk_action find_named(void *context, struct match *match)
     struct match *field = match;
     while (!field->place->key)
         field = field->parent;
-    if (!clearing->is_named && !field->note &&
-        references_name(clearing->words, field->place->key)) {
-        clearing->is_named = true;
-        note_step(clearing->pass, "reference", match->place, match->value, match->value);
-    }
+    clearing->is_named = !field->note && references_name(clearing->words, field->place->key);
     field->note = field;
-    return WALK_INTO;
+    if (!clearing->is_named)
+        return WALK_INTO;
+    note_step(clearing->pass, "reference", match->place, match->value, match->value);
+    return WALK_STOP;
 }
 
 static enum walk_action take_cleared(void *context, struct match *match)
@@ -305,7 +300,7 @@ static void run_clear(struct pass *pass)
 
 static bool may_hold_fraction(const json_t *value)
 {
-    return json_is_array(value) || (json_is_real(value) && json_real_value(value) == 1);
+    return json_is_array(value) || is_real_one(value);
 }
 
 /* The replacement for `value`, or NULL if it stays. */
@@ -316,7 +311,7 @@ static json_t *mark_fraction(struct pass *pass, json_t *value, const struct plac
         if (marked)
             json_array_set_new(value, i, marked);
     }
-    if (json_real_value(value) != 1)
+    if (!is_real_one(value))
         return NULL;
     json_t *marked = json_string("1.0");
     note_step(pass, list_name(LIST_COUNT_OR_FRACTION), place, value, marked);
@@ -331,8 +326,9 @@ static enum walk_action mark_fractions(void *context, struct match *match)
 
 void rules_mark_fractions(struct pass *pass)
 {
-    run(pass, LIST_COUNT_OR_FRACTION,
-        (struct walk){.visit = mark_fractions, .wants = may_hold_fraction});
+    if (tree_holds(pass->config, is_real_one))
+        run(pass, LIST_COUNT_OR_FRACTION,
+            (struct walk){.visit = mark_fractions, .wants = may_hold_fraction});
 }
 
 /* Sets */
@@ -447,30 +443,34 @@ struct pass rules_split_encoder(struct pass *pass)
 
 /* Unresolved references */
 
-static bool check_value(const struct pass *pass, const json_t *value, const struct place *place,
-                        const struct elsewhere *elsewhere, struct error *err)
-{
-    const char *key;
-    const json_t *inner;
-    json_object_foreach ((json_t *)value, key, inner)
-        if (!check_value(pass, inner, PLACE_KEY(place, key), elsewhere, err))
-            return false;
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (!check_value(pass, json_array_get(value, i), PLACE_INDEX(place, i), elsewhere, err))
-            return false;
+struct inspection {
+    const struct pass *pass;
+    const struct elsewhere *elsewhere;
+    struct error *err;
+    bool is_refused;
+};
 
-    const char *what;
-    if (!json_is_string(value) ||
-        !references_leave(tree_bytes(value), place, pass->config, elsewhere, &what))
-        return true;
-    return error_at(err, pass_place(pass, place),
-                    "a ${...} here takes its value from %s, which expid cannot see; resolve the "
-                    "config first, as OmegaConf.to_container(config, resolve=True) does",
-                    what);
+static enum walk_action inspect_string(void *context, struct match *match)
+{
+    struct inspection *inspection = context;
+    const struct pass *pass = inspection->pass;
+    const char *source = references_source(tree_bytes(match->value), match->place, pass->config,
+                                           inspection->elsewhere);
+    if (!source)
+        return WALK_PAST;
+    error_at(inspection->err, pass_place(pass, match->place),
+             "a ${...} here takes its value from %s, which expid cannot see; resolve the "
+             "config first, as OmegaConf.to_container(config, resolve=True) does",
+             source);
+    inspection->is_refused = true;
+    return WALK_STOP;
 }
 
 bool rules_check_resolved(const struct pass *pass, const struct elsewhere *elsewhere,
                           struct error *err)
 {
-    return !pass->has_references || check_value(pass, pass->config, NULL, elsewhere, err);
+    struct inspection inspection = {pass, elsewhere, err, false};
+    if (pass->has_references)
+        walk_strings(pass->config, inspect_string, &inspection);
+    return !inspection.is_refused;
 }

@@ -66,12 +66,9 @@ static bool check_clear(const struct rule_list *clear, struct error *err)
                     "at most %d rules may have an unless", RULESET_MAX_CONDITIONAL);
 }
 
-static bool holds_real_one(const json_t *value)
+bool is_real_one(const json_t *value)
 {
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (holds_real_one(json_array_get(value, i)))
-            return true;
-    return json_real_value(value) == 1;
+    return json_is_real(value) && json_real_value(value) == 1;
 }
 
 static bool may_be_fraction(const struct rule_list *fractions, const struct path *path)
@@ -96,7 +93,7 @@ static bool check_defaults(const struct ruleset *ruleset, const struct section *
     for (size_t i = 0; i < section->counts[LIST_DEFAULTS]; i++) {
         const struct path *path = rules[i].fields.items;
         const struct place *place = RULE_PLACE(&rules[i], LIST_DEFAULTS);
-        if (holds_real_one(rules[i].source) &&
+        if (tree_holds(rules[i].source, is_real_one) &&
             may_be_fraction(&ruleset->lists[LIST_COUNT_OR_FRACTION], path))
             return error_at(err, place,
                             "this field is a count or a fraction; write \"1.0\" in quotes for all, "

@@ -29,6 +29,9 @@ bool ruleset_build(struct scope *scope, const char *name, const struct section *
                    const struct section *common, const struct ruleset *inherited,
                    struct ruleset *ruleset, struct error *err);
 
+/* Whether it is a 1 not written as an integer, which a count-or-fraction rule takes for "all". */
+bool is_real_one(const json_t *value);
+
 /* Where a rule is written in its profile. */
 #define RULE_PLACE(rule, list)                                                                     \
     (&(const struct place){                                                                        \

@@ -167,7 +167,7 @@ static bool judge_argument(void *context, const char *key, json_t *value)
 static bool holds_fields(const json_t *value)
 {
     for (size_t i = 0; i < json_array_size(value); i++)
-        if (json_is_object(json_array_get(value, i)) || json_is_array(json_array_get(value, i)))
+        if (tree_is_container(json_array_get(value, i)))
             return true;
     return json_is_object(value);
 }
@@ -176,7 +176,7 @@ static enum walk_action judge_field(void *context, struct match *match)
 {
     struct judge *judge = context;
     if (is_settled(judge))
-        return WALK_PAST;
+        return WALK_STOP;
     const struct rule *rule = match_rule(match);
     if (!rule || rule->schedule.effect == SCHEDULE_LOOKS_INSIDE)
         rule = rule_for_text(judge, match->value);
@@ -215,19 +215,13 @@ static bool names_budget(const struct rule_list *budgets, const json_t *words)
     return false;
 }
 
-static bool may_refer(const json_t *value)
-{
-    return json_is_string(value) &&
-           memchr(json_string_value(value), '$', json_string_length(value));
-}
-
 static enum walk_action judge_references(void *context, struct match *match)
 {
     struct judge *judge = context;
     SCOPE(scope);
     json_t *words = scope_json(&scope, json_object());
     references_collect(tree_bytes(match->value), words);
-    if (names_budget(&judge->ruleset->lists[LIST_BUDGET], words))
+    if (json_object_size(words) > 0 && names_budget(&judge->ruleset->lists[LIST_BUDGET], words))
         limit(judge, (struct schedule){.reason = "refers to the budget"}, match->place);
     return WALK_PAST;
 }
@@ -265,10 +259,8 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
         if (fields.unit_matters) {
             fields = (struct judge){scope, ruleset, full, unit, .schedule = {.keep = 1}};
             judge_fields(&fields, full);
-            if (!is_settled(&fields))
-                patterns_walk(
-                    &(struct patterns){0}, (json_t *)config,
-                    &(struct walk){&fields, judge_references, may_refer, .visits_all = true});
+            if (!is_settled(&fields) && tree_holds(config, references_in_value))
+                walk_strings(config, judge_references, &fields);
         }
         struct judge judge = fields;
         judge.unit = unit;

@@ -1,8 +1,8 @@
 #include "identity/section.h"
 
-#include "config/canonical.h"
 #include "config/tree.h"
 #include "identity/label.h"
+#include "identity/references.h"
 
 #include <stdlib.h>
 
@@ -271,14 +271,6 @@ static bool check_budget(const struct rule *rule, const struct place *place, str
     return true;
 }
 
-static bool holds_reference(const json_t *value)
-{
-    if (!json_is_object(value) && !json_is_array(value) && !json_is_string(value))
-        return false;
-    SCOPE(scope);
-    return strstr(canonical_bytes(&scope, value).data, "${") != NULL;
-}
-
 static bool parse_default(struct scope *scope, const struct place *place, struct rule *rule,
                           struct error *err)
 {
@@ -288,7 +280,7 @@ static bool parse_default(struct scope *scope, const struct place *place, struct
         return false;
     if (path->segments[path->count - 1].kind != SEGMENT_KEYS)
         return error_at(err, place, "a default's path must end in a key, not a wildcard");
-    return !holds_reference(rule->source) ||
+    return !tree_holds(rule->source, references_in_value) ||
            error_at(err, place, "a default must be a value, with no ${...} in it");
 }
 
@@ -312,9 +304,7 @@ static bool parse_rule(struct scope *scope, enum list list, const struct place *
         !parse_fields(scope, member_get(rule->source, "fields"), form->fields,
                       PLACE_KEY(place, "fields"), &rule->fields, err))
         return false;
-    if (list == LIST_BUDGET)
-        return check_budget(rule, PLACE_KEY(place, "fields"), err);
-    return true;
+    return list != LIST_BUDGET || check_budget(rule, PLACE_KEY(place, "fields"), err);
 }
 
 static int compare_keys(const void *a, const void *b)

@@ -47,14 +47,16 @@ static void flip(struct sketch *sketch, uint64_t field)
 static uint64_t add_value(struct sketch *sketch, uint64_t path, const json_t *value)
 {
     uint64_t hash = mix_scalar(path, value);
-    const char *key;
-    json_t *member;
-    json_object_foreach ((json_t *)value, key, member)
-        hash += add_value(sketch, mix_bytes(path, bytes_of(key)), member);
-    for (size_t i = 0; i < json_array_size(value); i++)
+    if (json_is_object(value)) {
+        json_t *object = (json_t *)value;
+        for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+            hash += add_value(sketch, mix_bytes(path, bytes_of(json_object_iter_key(at))),
+                              json_object_iter_value(at));
+        return hash;
+    }
+    for (size_t i = 0; json_is_array(value) && i < json_array_size(value); i++)
         hash += add_value(NULL, mix(path, i + 1), json_array_get(value, i));
-
-    if (sketch && !json_is_object(value))
+    if (sketch)
         flip(sketch, hash);
     return hash;
 }

@@ -114,29 +114,36 @@ struct survey {
 static enum walk_action look_at(void *context, struct match *match)
 {
     const struct survey *survey = context;
+    const struct bytes text = tree_bytes(match->value);
     if (match->target)
         return WALK_PAST;
-    if (!json_is_string(match->value))
-        return WALK_INTO;
-    if (is_quoted_number(tree_bytes(match->value)))
+    if (is_quoted_number(text))
         warn(survey->pass, match->place, "number_as_string",
              "this number is written as a string, which has another ID than the number",
              survey->warnings);
-    else if (is_absolute_path(tree_bytes(match->value)))
+    else if (is_absolute_path(text))
         warn(survey->pass, match->place, "absolute_path",
              "this path counts, so the same files in another place get another ID; name their "
              "content instead, or clear the field in a profile",
              survey->warnings);
-    else if (is_placeholder(match->place->key, tree_bytes(match->value)))
+    else if (is_placeholder(match->place->key, text))
         warn(survey->pass, match->place, "placeholder",
              "TrainingArguments.to_dict() writes this in place of any value, so that different "
              "values get one ID; send the real one",
              survey->warnings);
-    return WALK_PAST;
+    return json_array_size(survey->warnings) < WARNINGS_MAX ? WALK_INTO : WALK_STOP;
+}
+
+static bool is_doubtful(const json_t *value)
+{
+    const struct bytes text = tree_bytes(value);
+    return text.size && (is_quoted_number(text) || is_absolute_path(text) || text.data[0] == '<');
 }
 
 void warn_of_values(const struct pass *pass, json_t *warnings)
 {
-    patterns_walk(&pass->ruleset->lists[LIST_QUIET].patterns, pass->config,
-                  &(struct walk){&(struct survey){pass, warnings}, look_at, .visits_all = true});
+    if (tree_holds(pass->config, is_doubtful))
+        patterns_walk(
+            &pass->ruleset->lists[LIST_QUIET].patterns, pass->config,
+            &(struct walk){&(struct survey){pass, warnings}, look_at, .visits_all = true});
 }

@@ -88,3 +88,11 @@ void arguments_read(const json_t *command,
     }
     end_flag(&reader, (struct bytes){0});
 }
+
+enum unit arguments_budget_unit(const json_t *value)
+{
+    struct bytes text = tree_bytes(value);
+    if (text.size < 2 || text.data[text.size - 1] != '}' || !bytes_skip(&text, "{"))
+        return UNIT_NONE;
+    return unit_named((struct bytes){text.data, text.size - 1});
+}

@@ -1,7 +1,7 @@
 /* A command line, read as if it were a config. */
 #pragma once
 
-#include "base/scope.h"
+#include "identity/budget.h"
 
 /*
  * Calls `each` for every `--key value`, `--key=value`, `key=value` and lone `--key`, whose value is
@@ -10,3 +10,6 @@
  */
 void arguments_read(const json_t *command,
                     bool (*each)(void *context, const char *key, json_t *value), void *context);
+
+/* The unit of a value `{epochs}` or `{steps}`, which a launcher replaces with the budget. */
+enum unit arguments_budget_unit(const json_t *value);

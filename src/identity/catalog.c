@@ -13,7 +13,7 @@
 enum {
     LONGEST_CHAIN = 16,
     /* Raise this with any change to how schedules are judged, so that kept judgements lapse. */
-    JUDGE_VERSION = 1,
+    JUDGE_VERSION = 2,
 };
 
 struct catalog {

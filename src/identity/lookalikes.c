@@ -5,6 +5,8 @@
 #include "identity/arguments.h"
 #include "identity/condition.h"
 
+#include <strings.h>
+
 enum {
     LONGEST_KEY = 64 /* of a longer one, only the end is read */
 };
@@ -63,7 +65,6 @@ static bool is_budget_key(const char *key)
     return has_unit;
 }
 
-/* A launcher puts the budget itself in place of `{epochs}` and `{steps}`. */
 static bool is_budget(const char *key, const json_t *value)
 {
     double number;
@@ -71,8 +72,7 @@ static bool is_budget(const char *key, const json_t *value)
         return false;
     if (value_as_number(value, &number))
         return number > 0;
-    return value_is_on(value) && !bytes_are(tree_bytes(value), "{epochs}") &&
-           !bytes_are(tree_bytes(value), "{steps}");
+    return value_is_on(value) && arguments_budget_unit(value) == UNIT_NONE;
 }
 
 static bool seek_budget(void *context, const char *key, json_t *value)
@@ -129,4 +129,15 @@ json_t *lookalikes_mask_secrets(struct scope *scope, const char *key, json_t *va
     for (size_t i = 0; i < json_array_size(value); i++)
         lookalikes_mask_secrets(scope, NULL, json_array_get(value, i));
     return value;
+}
+
+bool lookalikes_is_placeholder(const char *key, struct bytes text)
+{
+    return key && bytes_skip(&text, "<") && text.size == strlen(key) + 1 &&
+           strncasecmp(text.data, key, text.size - 1) == 0 && strstr(text.data, "_TOKEN>");
+}
+
+bool lookalikes_is_dump(const json_t *object)
+{
+    return json_object_get(object, "per_device_train_batch_size") != NULL;
 }

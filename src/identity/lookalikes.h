@@ -1,9 +1,7 @@
-/* Fields that no rule names, but whose keys look like a budget's or a secret's. */
+/* Fields that no rule names, but that look like a budget, a secret or a placeholder. */
 #pragma once
 
 #include "base/scope.h"
-
-#include <jansson.h>
 
 /*
  * Whether a field at any depth, or an option on a command line in the config, seems to say how long
@@ -13,3 +11,10 @@ bool lookalikes_have_budget(const json_t *config);
 
 /* `value`, with "***" for whatever may be a secret. It may change in place. `key` may be NULL. */
 json_t *lookalikes_mask_secrets(struct scope *scope, const char *key, json_t *value);
+
+/* Transformers' to_dict() writes "<EOS_TOKEN>" for whatever `eos_token` holds. `key` may be NULL.
+ */
+bool lookalikes_is_placeholder(const char *key, struct bytes text);
+
+/* Whether `object` may come from that to_dict(). Elsewhere such a text can be a real token. */
+bool lookalikes_is_dump(const json_t *object);

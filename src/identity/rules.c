@@ -129,6 +129,8 @@ static enum walk_action hide_secret(void *context, struct match *match)
     } else if (json_is_string(match->value)) {
         const struct bytes text = tree_bytes(match->value);
         match->replacement = rule ? digest_of(pass, text) : mask_of(pass, text);
+        pass->has_placeholders |= lookalikes_is_placeholder(match->place->key, text) &&
+                                  lookalikes_is_dump(match->parent->value);
     } else {
         return WALK_INTO;
     }
@@ -441,7 +443,7 @@ struct pass rules_split_encoder(struct pass *pass)
     return encoder;
 }
 
-/* Unresolved references */
+/* Values that lie elsewhere */
 
 struct inspection {
     const struct pass *pass;
@@ -454,14 +456,21 @@ static enum walk_action inspect_string(void *context, struct match *match)
 {
     struct inspection *inspection = context;
     const struct pass *pass = inspection->pass;
-    const char *source = references_source(tree_bytes(match->value), match->place, pass->config,
-                                           inspection->elsewhere);
-    if (!source)
+    const struct bytes text = tree_bytes(match->value);
+    const char *source = references_source(text, match->place, pass->config, inspection->elsewhere);
+    if (source)
+        error_at(inspection->err, pass_place(pass, match->place),
+                 "a ${...} here takes its value from %s, which expid cannot see; resolve the "
+                 "config first, as OmegaConf.to_container(config, resolve=True) does",
+                 source);
+    else if (pass->has_placeholders && lookalikes_is_placeholder(match->place->key, text))
+        error_at(inspection->err, pass_place(pass, match->place),
+                 "TrainingArguments.to_dict() writes this in place of any value, so that different "
+                 "values would get one ID; send the real one, args.%.64s, or if this is it, send "
+                 "it in an array",
+                 match->place->key);
+    else
         return WALK_PAST;
-    error_at(inspection->err, pass_place(pass, match->place),
-             "a ${...} here takes its value from %s, which expid cannot see; resolve the "
-             "config first, as OmegaConf.to_container(config, resolve=True) does",
-             source);
     inspection->is_refused = true;
     return WALK_STOP;
 }
@@ -470,7 +479,7 @@ bool rules_check_resolved(const struct pass *pass, const struct elsewhere *elsew
                           struct error *err)
 {
     struct inspection inspection = {pass, elsewhere, err, false};
-    if (pass->has_references)
+    if (pass->has_references || pass->has_placeholders)
         walk_strings(pass->config, inspect_string, &inspection);
     return !inspection.is_refused;
 }

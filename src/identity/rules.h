@@ -20,11 +20,12 @@ struct pass {
     struct budget budget;
     json_t *taken;         /* by pointer into the config; NULL if nothing was */
     bool has_references;   /* some string held a `${` */
+    bool has_placeholders; /* some string of a Transformers dump stood for its value */
     size_t noted;          /* how much `steps` and `taken` hold */
     struct buffer pointer; /* room to work in */
 };
 
-/* The first rule, which comes before anything is read from the config. */
+/* The first rule, which comes before anything is read from the config. It sets the `has_` flags. */
 void rules_hide_secrets(struct pass *pass);
 
 /* The rest, from the budget to the defaults. */
@@ -36,7 +37,7 @@ void rules_mark_fractions(struct pass *pass);
 /* Moves the fields that only the encoder reads to another pass, with what was taken from them. */
 struct pass rules_split_encoder(struct pass *pass);
 
-/* Refuses a string whose value lies outside the config. */
+/* Refuses a string whose value lies outside the config: a reference, or a placeholder. */
 bool rules_check_resolved(const struct pass *pass, const struct elsewhere *elsewhere,
                           struct error *err);
 

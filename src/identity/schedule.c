@@ -21,6 +21,7 @@ struct judge {
     enum unit unit;
     bool unit_matters;           /* some rule for one unit alone was met */
     bool is_stated;              /* some field has said what the schedule is */
+    bool is_passed[UNIT_NONE];   /* some argument has been `{epochs}`, or `{steps}` */
     const struct place *command; /* while its arguments are being read */
     struct schedule schedule;
 };
@@ -155,12 +156,23 @@ static const struct rule *rule_for_text(struct judge *judge, const json_t *value
 
 static void judge_fields(struct judge *judge, const json_t *root);
 
+/* One option needs the budget to stop at it. What a second does with it cannot be known. */
+static void judge_passing(struct judge *judge, const char *key, enum unit unit)
+{
+    if (judge->is_passed[unit])
+        limit(judge, (struct schedule){.reason = "passes on the budget a second time"},
+              PLACE_KEY(NULL, key));
+    judge->is_passed[unit] = true;
+}
+
 static bool judge_argument(void *context, const char *key, json_t *value)
 {
     SCOPE(scope);
     json_t *field = scope_json(&scope, json_object());
     json_object_set_nocheck(field, key, value);
     judge_fields(context, field);
+    if (arguments_budget_unit(value) != UNIT_NONE)
+        judge_passing(context, key, arguments_budget_unit(value));
     return !is_settled(context);
 }
 

@@ -20,6 +20,5 @@ struct schedule {
 void schedule_judge(struct scope *scope, const struct profile *profile, const json_t *config,
                     struct schedule schedules[UNIT_NONE]);
 
-/* Changes whenever the profile could judge some config otherwise, so that a judgement can be kept.
- */
+/* Changes whenever the profile could judge a config otherwise, so that a judgement can be kept. */
 uint64_t schedule_stamp(const struct profile *profile);

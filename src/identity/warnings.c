@@ -1,11 +1,11 @@
 #include "identity/warnings.h"
 
 #include "config/tree.h"
+#include "identity/lookalikes.h"
 #include "identity/profile.h"
 
 #include <ctype.h>
 #include <float.h>
-#include <strings.h>
 
 static void warn(const struct pass *pass, const struct place *place, const char *code,
                  const char *detail, json_t *warnings)
@@ -99,13 +99,6 @@ void warn_of_content_id(const struct pass *pass, json_t *warnings)
              warnings);
 }
 
-/* Transformers' to_dict() writes "<EOS_TOKEN>" for whatever `eos_token` holds. */
-static bool is_placeholder(const char *key, struct bytes text)
-{
-    return key && bytes_skip(&text, "<") && text.size == strlen(key) + 1 &&
-           strncasecmp(text.data, key, text.size - 1) == 0 && strstr(text.data, "_TOKEN>");
-}
-
 struct survey {
     const struct pass *pass;
     json_t *warnings;
@@ -126,7 +119,7 @@ static enum walk_action look_at(void *context, struct match *match)
              "this path counts, so the same files in another place get another ID; name their "
              "content instead, or clear the field in a profile",
              survey->warnings);
-    else if (is_placeholder(match->place->key, text))
+    else if (lookalikes_is_placeholder(match->place->key, text))
         warn(survey->pass, match->place, "placeholder",
              "TrainingArguments.to_dict() writes this in place of any value, so that different "
              "values get one ID; send the real one",

@@ -1,5 +1,4 @@
-/* What most likely causes a needless miss or a false hit. Each warning is {"code", "pointer",
- * "detail"}. */
+/* What most likely causes a needless miss or a false hit, as {"code", "pointer", "detail"}. */
 #pragma once
 
 #include "identity/catalog.h"

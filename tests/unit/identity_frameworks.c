@@ -27,6 +27,29 @@ static void a_dump_is_the_short_config_that_it_came_from(void **state)
         quoted("{}")));
 }
 
+static void a_placeholder_in_a_dump_is_refused(void **state)
+{
+    (void)state;
+    const struct catalog *catalog = catalog_with_team("{'clear': ['/eos_token']}");
+    json_t *dump =
+        load(test_source("tests/vectors/configs/hf-5.17.0-training-args-linear-10ep.json"));
+    json_object_set(dump, "eos_token", quoted("'<EOS_TOKEN>'"));
+    const json_t *nested = scope_json(test_scope(), json_pack("{s:O}", "args", dump));
+
+    const struct error err = refusal(catalog, request_for("transformers", dump));
+    assert_string_equal(err.pointer, "/model/eos_token");
+    assert_contains(err.message, "args.eos_token");
+    assert_string_equal(refusal(catalog, request_for("default", nested)).pointer,
+                        "/model/args/eos_token");
+    assert_null(member_get(model_of(catalog, "team", dump)->config, "eos_token"));
+
+    /* Some tokenizers do have such tokens. */
+    json_object_set(dump, "eos_token", quoted("['<EOS_TOKEN>']"));
+    json_object_set(dump, "tokenizer", quoted("{'bos_token': '<BOS_TOKEN>'}"));
+    assert_quoted(member_get(model_of(catalog, "transformers", dump)->config, "tokenizer"),
+                  "{'bos_token': '<BOS_TOKEN>'}");
+}
+
 static void only_what_cannot_change_the_weights_is_cleared(void **state)
 {
     (void)state;
@@ -214,6 +237,7 @@ int run_framework_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dump_is_the_short_config_that_it_came_from),
+        cmocka_unit_test(a_placeholder_in_a_dump_is_refused),
         cmocka_unit_test(only_what_cannot_change_the_weights_is_cleared),
         cmocka_unit_test(a_budget_holds_only_if_the_run_ends_there),
         cmocka_unit_test(the_id_rules_are_frozen),

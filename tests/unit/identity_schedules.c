@@ -241,7 +241,6 @@ static void plain_configs_share(void **state)
         "'lr_scheduler': {'name': 'constant'}",
         "'optim': {'scheduler': {'type': 'constant', 'warmup_steps': 100}}",
         "'args': ['--lr', 0.1, 'data'], 'init_args': {'width': 3}, 'prompt': 'min_lr=0 it is'",
-
     };
     check_keep(plain, ARRAY_LEN(plain), 1);
 }
@@ -258,6 +257,13 @@ static void a_command_is_read_like_a_config(void **state)
         {"default", "{'command': ['t.py', '--warmup_ratio=0.1']}", UNIT_EPOCHS, "0 /command"},
         {"default", "{'command': ['t.py', '--cos-lr']}", UNIT_EPOCHS, "0 /command"},
         {"default", "{'command': ['t.py', '--epochs', '10']}", UNIT_EPOCHS, "0 /command"},
+        {"default", "{'command': 't --epochs {epochs} --steps {steps}'}", UNIT_EPOCHS, "1"},
+        {"default", "{'command': 't --epochs {epochs} --period={epochs}'}", UNIT_EPOCHS,
+         "0 /command"},
+        {"transformers",
+         "{'lr_scheduler_type': 'warmup_stable_decay', 'lr_scheduler_kwargs': {'num_decay_steps': "
+         "9}, 'command': ['--lr_scheduler_kwargs', '{\\\"num_decay_steps\\\": 900}']}",
+         UNIT_STEPS, "0 /command"},
         {"default", "{'command': ['sh', '-c', 't.py +optim.sched=\\\"poly\\\"']}", UNIT_EPOCHS,
          "0 /command"},
         {"transformers",

@@ -1,5 +1,4 @@
-/* Paths, which name fields as JSON Pointers do but with wildcards. docs/profiles.md has the syntax.
- */
+/* Paths name fields as JSON Pointers do, but with wildcards. docs/profiles.md has the syntax. */
 #pragma once
 
 #include "config/place.h"
@@ -40,8 +39,7 @@ bool path_is_plain(const struct path *path);
 /* The value at a plain path, or NULL. */
 json_t *path_get(const struct path *path, const json_t *root);
 
-/* Whether the two could name one field, and whether `a` could name something inside what `b` does.
- */
+/* Whether the two could name one field, and whether `a` could name something inside `b`'s. */
 bool path_may_overlap(const struct path *a, const struct path *b);
 bool path_may_enter(const struct path *a, const struct path *b);
 

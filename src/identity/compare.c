@@ -3,9 +3,13 @@
 #include "config/canonical.h"
 #include "config/diff.h"
 
+/* Pointers repeat the keys above them, so without a bound they could far outgrow the configs. */
+#define MOST_POINTER_BYTES (4 * MIB)
+
 struct walk {
     struct comparison *comparison;
-    const char *stage;
+    const char *stage; /* that it has come to */
+    size_t pointer_bytes;
 };
 
 struct chain chain_of(const struct experiment *experiment)
@@ -41,18 +45,21 @@ static size_t count_fields(const json_t *value)
 static void add_change(void *context, const struct place *place, const json_t *from,
                        const json_t *to)
 {
-    const struct walk *walk = context;
+    struct walk *walk = context;
     struct comparison *comparison = walk->comparison;
     if (!comparison->stage)
         comparison->stage = walk->stage;
     comparison->count += count_fields(from) + count_fields(to) - 1;
-    if (json_array_size(comparison->changes) == COMPARE_MAX_CHANGES)
+    if (json_array_size(comparison->changes) == COMPARE_MAX_CHANGES ||
+        walk->pointer_bytes > MOST_POINTER_BYTES)
         return;
 
     SCOPE(scope);
+    const char *pointer = place_pointer(&scope, place);
+    walk->pointer_bytes += strlen(pointer);
     json_array_append_new(comparison->changes,
                           json_pack("{s:s, s:s, s:O*, s:O*}", "stage", walk->stage, "pointer",
-                                    place_pointer(&scope, place), "from", from, "to", to));
+                                    pointer, "from", from, "to", to));
 }
 
 /* The parents that the request gave, since a difference in the stage above is told there. */

@@ -40,13 +40,7 @@ static bool check_parents(const json_t *parents, struct error *err)
 {
     if (json_object_size(parents) > MOST_PARENTS)
         return error_at(err, &parents_place, "a node may have at most %d parents", MOST_PARENTS);
-    const char *role;
-    const json_t *id;
-    json_object_foreach ((json_t *)parents, role, id)
-        if (!label_check(role, "a role", PLACE_KEY(&parents_place, role), err) ||
-            !member_check(id, MEMBER_ID, PLACE_KEY(&parents_place, role), err))
-            return false;
-    return true;
+    return node_check_parents(parents, err);
 }
 
 /* A member that is an object, or else a new one. */
@@ -119,8 +113,7 @@ static bool merge_corpus(struct pass *pass, json_t *inner, struct error *err)
     return true;
 }
 
-/* Schemes may be stacked, as in jdbc:postgresql://host. A file: URL is a path, whatever its host.
- */
+/* Schemes may be stacked, as in jdbc:postgresql://host. A file: URL is a path, host or not. */
 static bool names_host(struct bytes url)
 {
     const size_t schemes_size = strcspn(url.data, "/");

@@ -2,7 +2,9 @@
 
 #include "config/canonical.h"
 #include "config/json.h"
+#include "config/members.h"
 #include "config/tree.h"
+#include "identity/label.h"
 
 enum {
     SCHEME_VERSION = 1
@@ -33,6 +35,18 @@ bool node_open(struct scope *scope, struct bytes preimage, struct node *node, st
                     "parents", &node->parents, "rules", &node->rules) != 0)
         return error_set(err, ERROR_SYSTEM, "the stored node %s is damaged",
                          id_short(&node->id).text);
+    return true;
+}
+
+bool node_check_parents(const json_t *parents, struct error *err)
+{
+    const char *role;
+    const json_t *id;
+    json_object_foreach ((json_t *)parents, role, id) {
+        const struct place *place = PLACE_KEY(PLACE_KEY(NULL, "parents"), role);
+        if (!label_check(role, "a role", place, err) || !member_check(id, MEMBER_ID, place, err))
+            return false;
+    }
     return true;
 }
 

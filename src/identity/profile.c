@@ -34,6 +34,14 @@ const struct ruleset *profile_rules(const struct profile *profile, const char *k
     return found ? &found->ruleset : &profile->others;
 }
 
+const struct ruleset *profile_rules_of_node(const struct profile *profile, const char *kind)
+{
+    if (strcmp(kind, "preprocessed") == 0 || strcmp(kind, "encoded") == 0)
+        return profile_rules(profile, "corpus");
+    const bool takes_rules = strcmp(kind, "model") == 0 || !label_is_own_kind(kind);
+    return takes_rules ? profile_rules(profile, kind) : NULL;
+}
+
 static bool check_kind(const char *kind, const struct place *place, struct error *err)
 {
     if (label_is_own_kind(kind) && strcmp(kind, "corpus") != 0 && strcmp(kind, "model") != 0)

@@ -33,3 +33,6 @@ bool profile_check(const json_t *document, const char **parent, struct error *er
 
 /* "corpus" stands for the corpus config. */
 const struct ruleset *profile_rules(const struct profile *profile, const char *kind);
+
+/* The rules that made a node of this kind; NULL for the kinds that take none. */
+const struct ruleset *profile_rules_of_node(const struct profile *profile, const char *kind);

@@ -1,5 +1,4 @@
-/* `${...}` in strings, by which OmegaConf and others take a value from elsewhere. In linear time.
- */
+/* `${...}` in strings, by which OmegaConf and others take a value from elsewhere. Linear time. */
 #pragma once
 
 #include "config/place.h"

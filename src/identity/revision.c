@@ -179,15 +179,6 @@ bool revision_changes_facets(const struct profile *before, const struct profile 
     return list_differs(before, after, "model", LIST_FACETS);
 }
 
-/* NULL for the kinds that no rule applies to. */
-static const struct ruleset *rules_for(const struct profile *profile, const char *kind)
-{
-    if (strcmp(kind, "corpus") == 0 || strcmp(kind, "run") == 0 || strcmp(kind, "checkpoint") == 0)
-        return NULL;
-    const bool is_of_corpus = strcmp(kind, "preprocessed") == 0 || strcmp(kind, "encoded") == 0;
-    return profile_rules(profile, is_of_corpus ? "corpus" : kind);
-}
-
 struct probe {
     struct scope *scope;
     const struct rule_list *clear;
@@ -257,8 +248,8 @@ bool revision_touches(struct scope *scope, const struct profile *after, const st
                       const char **pointer)
 {
     const struct profile *owner = catalog_find(after->catalog, node->rules);
-    const struct ruleset *ruleset =
-        rules_for(owner && profile_extends(owner, after->name) ? owner : after, node->kind);
+    const struct ruleset *ruleset = profile_rules_of_node(
+        owner && profile_extends(owner, after->name) ? owner : after, node->kind);
     if (!ruleset || strcmp(ruleset->name, node->rules) != 0)
         return false;
 
@@ -307,7 +298,7 @@ static json_t *as_sent(struct scope *scope, const struct node *node)
 
 json_t *revision_apply(struct scope *scope, const struct profile *draft, const struct node *node)
 {
-    const struct ruleset *ruleset = rules_for(draft, node->kind);
+    const struct ruleset *ruleset = profile_rules_of_node(draft, node->kind);
     if (!ruleset)
         return node->config;
     struct pass pass = {scope, ruleset, as_sent(scope, node), .is_stored = true};

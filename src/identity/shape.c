@@ -33,13 +33,6 @@ static const struct shape {
 static bool check_parents(const struct shape *shape, const json_t *parents, const char **own_role,
                           struct error *err)
 {
-    const char *role;
-    const json_t *id;
-    json_object_foreach ((json_t *)parents, role, id)
-        if (!label_check(role, "a role", PLACE_KEY(&parents_place, role), err) ||
-            !member_check(id, MEMBER_ID, PLACE_KEY(&parents_place, role), err))
-            return false;
-
     *own_role = NULL;
     for (size_t i = 0; i < ARRAY_LEN(shape->roles); i++)
         if (shape->roles[i] && json_object_get(parents, shape->roles[i]))
@@ -81,5 +74,6 @@ bool shape_check(const struct catalog *catalog, const struct node *node, const c
         return place_blame(err, PLACE_KEY(NULL, "rules"));
     }
     return member_check(node->parents, MEMBER_OBJECT, &parents_place, err) &&
+           node_check_parents(node->parents, err) &&
            check_parents(shape, node->parents, own_role, err) && check_config(shape, node, err);
 }

@@ -2,7 +2,6 @@
 
 #include "config/canonical.h"
 #include "identity/defaults.h"
-#include "identity/label.h"
 #include "identity/profile.h"
 #include "identity/rules.h"
 #include "identity/schema.h"
@@ -10,16 +9,20 @@
 const json_t *unabridged_config(struct scope *scope, const struct profile *profile,
                                 const struct node *node)
 {
-    const bool is_encoded = strcmp(node->kind, "encoded") == 0;
-    const bool is_of_corpus = is_encoded || strcmp(node->kind, "preprocessed") == 0;
-    if (!is_of_corpus && strcmp(node->kind, "model") != 0 && label_is_own_kind(node->kind))
+    const struct ruleset *ruleset = profile_rules_of_node(profile, node->kind);
+    if (!ruleset)
         return node->config;
 
-    const struct ruleset *ruleset = profile_rules(profile, is_of_corpus ? "corpus" : node->kind);
+    /* What is too large to put defaults back into must still be found by its own fields. */
     const json_t *full = defaults_put_back(scope, &ruleset->lists[LIST_DEFAULTS], node->config);
+    full = full ? full : node->config;
     const json_t *with_zeros = schema_put_back(scope, ruleset->schema, full);
     full = with_zeros ? with_zeros : full;
-    if (!is_of_corpus || (is_encoded && json_object_get(node->parents, "corpus")))
+
+    const bool is_encoded = strcmp(node->kind, "encoded") == 0;
+    const bool is_split = is_encoded ? !json_object_get(node->parents, "corpus")
+                                     : strcmp(node->kind, "preprocessed") == 0;
+    if (!is_split)
         return full;
 
     /* The two stages share one list of defaults, and each has only its own. */

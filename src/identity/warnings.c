@@ -108,7 +108,8 @@ static enum walk_action look_at(void *context, struct match *match)
 {
     const struct survey *survey = context;
     const struct bytes text = tree_bytes(match->value);
-    if (match->target)
+    /* Each warning below a huge key would repeat it. */
+    if (match->target || (match->place->key && strlen(match->place->key) > PATH_MAX_TEXT))
         return WALK_PAST;
     if (is_quoted_number(text))
         warn(survey->pass, match->place, "number_as_string",

@@ -2,6 +2,7 @@
 
 #include "config/json.h"
 #include "config/members.h"
+#include "identity/compare.h"
 #include "identity/secrets.h"
 
 static void check_vector(const json_t *vector)
@@ -354,6 +355,30 @@ static void warns_of_needless_misses(void **state)
     assert_string_equal(member_text(json_array_get(experiment.warnings, 0), "code"), "no_budget");
 }
 
+static struct experiment with_a_huge_key(const char *value)
+{
+    json_t *elements = json_array();
+    for (int i = 0; i < 100; i++)
+        json_array_append_new(elements, json_string(value));
+    const char *key = memset(scope_alloc(test_scope(), MIB + 1), 'k', MIB);
+    const json_t *model =
+        scope_json(test_scope(), json_pack("{s:o, s:i}", key, elements, "epochs", 1));
+    return identify(catalog_with(NULL), request_for("default", model));
+}
+
+static void a_huge_key_is_not_repeated_for_each_field_below_it(void **state)
+{
+    (void)state;
+    const struct experiment one = with_a_huge_key("1");
+    const struct experiment two = with_a_huge_key("2");
+    assert_quoted(one.warnings, "[]");
+
+    const struct chain chains[] = {chain_of(&one), chain_of(&two)};
+    const struct comparison comparison = compare_chains(test_scope(), &chains[0], &chains[1]);
+    assert_int_equal(comparison.count, 100);
+    assert_int_equal(json_array_size(comparison.changes), 4);
+}
+
 int run_id_tests(void)
 {
     const struct CMUnitTest tests[] = {
@@ -369,6 +394,7 @@ int run_id_tests(void)
         cmocka_unit_test(steps_and_taken_tell_all_but_secrets),
         cmocka_unit_test(masks_credentials_in_text),
         cmocka_unit_test(warns_of_needless_misses),
+        cmocka_unit_test(a_huge_key_is_not_repeated_for_each_field_below_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "config/members.h"
 #include "identity/facets.h"
+#include "identity/unabridged.h"
 
 static void rules_do_what_they_say(void **state)
 {
@@ -48,6 +49,10 @@ static void rules_do_what_they_say(void **state)
         {"{'secrets': ['pin', '/db/key', {'prefix': 'sk-', 'length': 4}, {'parameters': 'k'}]}",
          "{'cardPin': 'x', 'db': {'key': 'x'}, 'key': 'pin=1 sk-abcd ?k=2'}",
          "{'db': {}, 'key': 'pin=*** sk-*** ?k=***'}"},
+        {"{'secrets': ['k', 'pin*', '*key', '*mid*']}",
+         "{'k': '', 'a-K': '', 'ak': '', 'k_a': '', 'myPins': '', 'spin': '', 'donkey': '', "
+         "'keys': '', 'aMiddle': '', 'mi': '', '': ''}",
+         "{'ak': '', 'k_a': '', 'spin': '', 'keys': '', 'mi': '', '': ''}"},
         {"{'budget': [{'fields': '/iters', 'unit': 'steps', 'overrides': '/passes'}]}",
          "{'epochs': 1, 'passes': 2, 'iters': 3}", "{'epochs': 1}"},
     };
@@ -89,6 +94,23 @@ static void the_nearest_default_wins(void **state)
         quoted("{'team': {'extends': 'timm', 'kinds': {'model': {'defaults': {'/seed': 7}}}}}"));
     assert_quoted(model_of(catalog, "team", quoted("{'seed': 7}"))->config, "{}");
     assert_quoted(model_of(catalog, "team", quoted("{'seed': 42}"))->config, "{'seed': 42}");
+}
+
+static void a_config_too_large_for_its_defaults_is_searched_as_it_is(void **state)
+{
+    (void)state;
+    json_t *nulls = json_array();
+    json_t *model = quoted("{'l': []}");
+    for (int i = 0; i < 1100; i++) {
+        json_array_append_new(nulls, json_null());
+        json_array_append_new(json_object_get(model, "l"), json_object());
+    }
+    const struct catalog *catalog =
+        catalog_with(scope_json(test_scope(), json_pack("{s:{s:{s:{s:{s:o}}}}}", "team", "kinds",
+                                                        "model", "defaults", "/l/*/a", nulls)));
+    const struct node *node = model_of(catalog, "team", model);
+    assert_ptr_equal(unabridged_config(test_scope(), catalog_find(catalog, "team"), node),
+                     node->config);
 }
 
 static struct error mistake_in(const json_t *documents)
@@ -199,6 +221,7 @@ int run_profile_tests(void)
         cmocka_unit_test(rules_do_what_they_say),
         cmocka_unit_test(rules_names_the_nearest_profile_with_a_rule),
         cmocka_unit_test(the_nearest_default_wins),
+        cmocka_unit_test(a_config_too_large_for_its_defaults_is_searched_as_it_is),
         cmocka_unit_test(mistakes_in_rules_are_refused_with_their_place),
         cmocka_unit_test(mistakes_in_profiles_are_refused_with_their_place),
         cmocka_unit_test(facets_hash_their_own_fields),

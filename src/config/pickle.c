@@ -5,7 +5,8 @@
 
 #include <inttypes.h>
 
-#define MAX_COPIED (4 * MIB)
+/* The size of all that is copied or moved. A few bytes can ask for that again and again. */
+#define MAX_HANDLED (16 * MIB)
 enum {
     MAX_DEPTH = 64
 };
@@ -51,7 +52,7 @@ struct machine {
     json_t *stack;
     json_t *marks; /* heights of the stack */
     json_t *memo;
-    size_t copied;
+    size_t handled;
 };
 
 static bool take(struct machine *m, uint64_t size, struct bytes *taken)
@@ -104,30 +105,31 @@ static bool replace(struct machine *m, size_t count, json_t *value)
     return push(m, value);
 }
 
-/* Adds about the memory that `value` takes to `size`, unless it is too deep. */
-static bool measure(json_t *value, int depth, size_t *size)
+/* Counts `value` as handled, to stand at `depth`. False past either limit. */
+static bool handle(struct machine *m, json_t *value, int depth)
 {
     const char *key;
     size_t index;
     json_t *inner;
-    *size += TREE_COST_VALUE + json_string_length(value);
+    m->handled += TREE_COST_VALUE + json_string_length(value);
+    if (depth > MAX_DEPTH || m->handled > MAX_HANDLED)
+        return false;
     json_array_foreach (value, index, inner)
-        if (depth == MAX_DEPTH || !measure(inner, depth + 1, size))
+        if (!handle(m, inner, depth + 1))
             return false;
     json_object_foreach (value, key, inner) {
-        *size += strlen(key);
-        if (depth == MAX_DEPTH || !measure(inner, depth + 1, size))
+        m->handled += strlen(key);
+        if (!handle(m, inner, depth + 1))
             return false;
     }
     return true;
 }
 
 /* Whether there are `count` values, none too deep to be put inside another. */
-static bool can_nest(const struct machine *m, size_t count)
+static bool can_nest(struct machine *m, size_t count)
 {
-    size_t size = 0;
     for (size_t i = 0; i < count; i++)
-        if (!peek(m, i) || !measure(peek(m, i), 1, &size))
+        if (!peek(m, i) || !handle(m, peek(m, i), 1))
             return false;
     return true;
 }
@@ -181,8 +183,7 @@ static bool recall(struct machine *m, size_t size)
 {
     uint64_t index;
     json_t *value = take_unsigned(m, size, &index) ? json_array_get(m->memo, index) : NULL;
-    return value && measure(value, 0, &m->copied) && m->copied <= MAX_COPIED &&
-           push(m, json_deep_copy(value));
+    return value && handle(m, value, 0) && push(m, json_deep_copy(value));
 }
 
 /* Moves the top `count` values into `array`. */
@@ -232,12 +233,15 @@ static bool construct(struct machine *m)
     return replace(m, 2, count ? json_incref(value) : json_object());
 }
 
+/* An instance takes the attributes. A state of any other shape is kept beside it. */
 static bool set_state(struct machine *m)
 {
     if (!peek(m, 1))
         return false;
     if (!json_is_object(peek(m, 0)) || !json_is_object(peek(m, 1)))
         return make_tuple(m, 2);
+    if (!handle(m, peek(m, 0), 0))
+        return false;
     json_object_update(peek(m, 1), peek(m, 0));
     drop(m, 1);
     return true;

@@ -125,6 +125,8 @@ static void values_are_read_by_their_spelling(void **state)
         {"x : Mode.TRAIN", "{\"enumVal\":\"Mode.TRAIN\"}"},
         {"x : type/a.b/C", "{\"typeVal\":\"a.b/C\"}"},
         {"x.dtype : float32", "{\"dtype\":{\"dtypeVal\":\"float32\"}}"},
+        {"x.data_type : int32", "{\"data_type\":{\"dtypeVal\":\"int32\"}}"},
+        {"x.a[dictVal] : 1\nx.b : 2", "{\"a[dictVal]\":1,\"b\":2}"},
         {"x.sub[a.b:c].n : 1", "{\"sub[a.b:c]\":{\"n\":1}}"},
         {"x.use_type : True\n\n\nx.use_type : bool", "{\"use_type\":true}"},
         {"x : 1\n\n\nx : False", "false"},
@@ -134,6 +136,8 @@ static void values_are_read_by_their_spelling(void **state)
             outcome_of_text(rows[i][0]),
             scope_format(test_scope(), "{\"readFrom\":\"params.txt\",\"x\":%s}", rows[i][1]));
     assert_contains(outcome_of_text("model : 'a.B@/home/a.py:4'"), "\"model\":\"a.B\"");
+    assert_contains(outcome_of_text("model : 'a.B@v2'"), "\"model\":\"a.B@v2\"");
+    assert_contains(outcome_of_text("model : 'a.B@tag:4b'"), "\"model\":\"a.B@tag:4b\"");
 }
 
 static void what_hides_or_garbles_a_value_is_refused(void **state)
@@ -141,6 +145,9 @@ static void what_hides_or_garbles_a_value_is_refused(void **state)
     (void)state;
     static const char *const rows[][2] = {
         {"a : 1\nb.lr : float32", "line 2, column 8: /b/lr: this names the value's type"},
+        {"num_types : int64", "this names the value's type"},
+        {"type_dropout : float32", "this names the value's type"},
+        {"prototype : bool", "this names the value's type"},
         {"r : range", "use params.pbtxt"},
         {"a : [0, 1, ..., 9]", "left out the middle"},
         {"a : 'open\nb : 1\n", "line 1, column 5: /a: the string is not closed"},

@@ -89,8 +89,21 @@ static void cut_source_line(json_t *tree)
 {
     const char *model = json_string_value(json_object_get(tree, "model"));
     const char *at = model ? strchr(model, '@') : NULL;
-    if (at)
+    const char *colon = at ? strrchr(at, ':') : NULL;
+    if (colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")])
         json_object_set_new(tree, "model", json_stringn(model, (size_t)(at - model)));
+}
+
+static bool read_hyperparam(struct scope *scope, const json_t *config, const struct place *place,
+                            json_t **tree, struct error *err)
+{
+    SCOPE(scratch);
+    json_t *hyperparam;
+    if (!proto_read(&scratch, proto_built_in("tensorflow.lingvo.Hyperparam"), config, place,
+                    &hyperparam, err))
+        return false;
+    *tree = scope_json(scope, convert_members(hyperparam, true, place, err));
+    return *tree != NULL;
 }
 
 bool lingvo_read(struct scope *scope, const json_t *config, const struct place *place,
@@ -100,16 +113,9 @@ bool lingvo_read(struct scope *scope, const json_t *config, const struct place *
         *tree = scope_json(scope, json_deep_copy(config));
         return true;
     }
-    SCOPE(scratch);
     const bool is_text = is_params_text(config);
-    json_t *hyperparam;
-    *tree = NULL;
-    if (is_text && !params_text_read(scope, tree_bytes(config), place, tree, err))
-        return false;
-    if (!is_text && proto_read(&scratch, proto_built_in("tensorflow.lingvo.Hyperparam"), config,
-                               place, &hyperparam, err))
-        *tree = scope_json(scope, convert_members(hyperparam, true, place, err));
-    if (!*tree)
+    if (is_text ? !params_text_read(scope, tree_bytes(config), place, tree, err)
+                : !read_hyperparam(scope, config, place, tree, err))
         return false;
     if (json_object_size(*tree) == 0)
         return error_at(err, place, "there are no parameters");

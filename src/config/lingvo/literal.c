@@ -134,10 +134,15 @@ static json_t *read_atom(struct literal_reader *reader)
     return value ? value : tagged("textVal", word);
 }
 
-static bool accept(struct literal_reader *reader, char c)
+static void skip_space(struct literal_reader *reader)
 {
     reader->at += strspn(reader->at, " \t\r\n");
-    const bool is_there = c && *reader->at == c;
+}
+
+static bool accept(struct literal_reader *reader, char c)
+{
+    skip_space(reader);
+    const bool is_there = *reader->at == c;
     reader->at += is_there;
     return is_there;
 }
@@ -197,7 +202,7 @@ static bool is_at(const struct literal_reader *reader, const char *bytes)
 
 static json_t *read_element(struct literal_reader *reader, int depth)
 {
-    accept(reader, '\0');
+    skip_space(reader);
     if (!is_within_limits(reader, depth))
         return NULL;
     if (is_at(reader, "([{"))
@@ -213,6 +218,13 @@ static bool is_enum(struct bytes word)
            literal_is_identifier((struct bytes){dot + 1, word.size - size - 1});
 }
 
+/* `fprop_dtype` and `data_type` do, but not `num_types`. */
+static bool names_a_dtype(const char *name)
+{
+    const char *underscore = strrchr(name, '_');
+    return strstr(name, "dtype") || strcmp(underscore ? underscore + 1 : name, "type") == 0;
+}
+
 /* For a value that it cannot print, Lingvo prints the type's name. That would be a false hit. */
 static json_t *word_value(struct bytes word, const char *name)
 {
@@ -222,14 +234,13 @@ static json_t *word_value(struct bytes word, const char *name)
         return tagged("protoVal", word);
     if (is_enum(word))
         return tagged("enumVal", word);
-    if (literal_is_dtype(word) && (!is_numpy_dtype(word) || strstr(name, "type")))
+    if (literal_is_dtype(word) && (!is_numpy_dtype(word) || names_a_dtype(name)))
         return tagged("dtypeVal", word);
     return plain_value(word);
 }
 
 json_t *literal_read(struct literal_reader *reader, const char *name, int depth)
 {
-    reader->at += strspn(reader->at, " \t");
     if (!is_within_limits(reader, depth))
         return NULL;
     if (is_at(reader, "'\""))

@@ -76,14 +76,13 @@ static bool read_key(struct scope *scope, struct parser *parser, struct key *key
     return true;
 }
 
-/* A value that is an object has one key, which is no name. */
+/* Any other object has one key, such as `dictVal`, and no part of a key can end so. */
 static bool is_params(json_t *value)
 {
-    if (!json_is_object(value))
-        return false;
-    const char *first = json_object_iter_key(json_object_iter(value));
-    const struct bytes name = bytes_of(first ? first : "_");
-    return part_size(name) == name.size;
+    void *first = json_object_iter(value);
+    const size_t size = json_object_iter_key_len(first);
+    return json_is_object(value) &&
+           (size < 3 || strcmp(json_object_iter_key(first) + size - 3, "Val") != 0);
 }
 
 /* The Params that holds the last part of `key`, made if need be; or NULL after an error. */
@@ -129,6 +128,7 @@ static bool read_entry(struct parser *parser, bool follows_gap)
         return false;
     const struct place *place = &key.parts[key.count - 1];
     const struct bytes word = literal_line(reader);
+    /* The block of types begins with two blank lines and the first key again. */
     if (parser->in_types || (follows_gap && bytes_equal(key.text, parser->first_key))) {
         const bool is_type = names_type_of(word, json_object_get(holder, place->key));
         if (parser->in_types && !is_type)
@@ -142,9 +142,8 @@ static bool read_entry(struct parser *parser, bool follows_gap)
         return true;
     }
     /* As in Lingvo, a later entry replaces an earlier one. */
-    return json_object_set_new(holder, place->key, literal_read(reader, place->key, key.count)) ==
-               0 ||
-           place_blame(reader->err, place);
+    json_t *value = literal_read(reader, place->key, key.count);
+    return json_object_set_new(holder, place->key, value) == 0 || place_blame(reader->err, place);
 }
 
 /* A copy that ends in a NUL. A CR is part of a string unless every line ends in one. */

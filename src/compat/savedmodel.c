@@ -110,8 +110,7 @@ static void put_function_without_uid(struct buffer *out, struct bytes function)
     wire_end(out, begun);
 }
 
-/* Writes the attribute `entry` of a call or of a string constant, less what differs between saves.
- */
+/* Writes an attribute of a call or of a string constant, less what differs between saves. */
 static void put_stripped_attr(struct buffer *out, const struct wire_field *entry)
 {
     const size_t begun = wire_begin(out, NODE_ATTR);
@@ -211,7 +210,7 @@ static bool hash_objects(struct bytes objects, uint64_t *hash, struct error *err
 {
     SCOPE(scratch);
     struct buffer list = {.scope = &scratch};
-    struct function *functions = (struct function *)buffer_reserve(&list, sizeof *functions);
+    buffer_reserve(&list, 0); /* qsort takes no NULL. */
     for (struct wire_field field; wire_next(&objects, &field);) {
         if (field.number != OBJECTS_FUNCTION)
             continue;
@@ -219,9 +218,9 @@ static bool hash_objects(struct bytes objects, uint64_t *hash, struct error *err
         if (!cut_uid(&function.stem, &function.uid))
             return error_set(err, ERROR_INPUT, "a concrete function's name ends in no number");
         buffer_append(&list, &function, sizeof function);
-        functions = (struct function *)list.data;
     }
 
+    struct function *functions = (struct function *)list.data;
     const size_t count = list.size / sizeof *functions;
     qsort(functions, count, sizeof *functions, compare_uids);
     *hash = 0;

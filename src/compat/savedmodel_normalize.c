@@ -8,7 +8,7 @@
 
 enum {
     DEEPEST = 100,
-    MOST_FIELDS = 4000000, /* of the messages that are open at one time */
+    MOST_FIELDS = 2000000, /* of the messages that are open at one time */
 };
 
 enum type {
@@ -99,6 +99,7 @@ static const struct route routes[TYPE_COUNT][8] = {
 
 struct item {
     struct wire_field field;
+    struct wire_field key; /* of a map's entry */
     struct route route;
     uint32_t position;
 };
@@ -124,11 +125,9 @@ static int compare_items(const void *left, const void *right)
         return a->field.number < b->field.number ? -1 : 1;
     if (a->route.is_map && b->route.is_map) {
         /* A key is a string or a number, and the other is empty. */
-        const struct wire_field key = wire_find(a->field.bytes, 1);
-        const struct wire_field other = wire_find(b->field.bytes, 1);
-        const int order = key.value == other.value  ? order_bytes(key.bytes, other.bytes)
-                          : key.value < other.value ? -1
-                                                    : 1;
+        if (a->key.value != b->key.value)
+            return a->key.value < b->key.value ? -1 : 1;
+        const int order = order_bytes(a->key.bytes, b->key.bytes);
         if (order)
             return order;
     }
@@ -149,6 +148,8 @@ static bool push_sorted(struct normalizer *normalizer, const struct route *choic
             return error_set(normalizer->err, ERROR_TOO_LARGE, "a message has more than %d fields",
                              MOST_FIELDS);
         item.route = route_of(choices, &item.field);
+        if (item.route.is_map)
+            item.key = wire_find(item.field.bytes, 1);
         is_sorted = is_sorted && compare_items(&previous, &item) < 0;
         buffer_append(stack, &item, sizeof item);
         previous = item;

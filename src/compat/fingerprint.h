@@ -1,5 +1,4 @@
-/* Other systems' fingerprints. Each has known collisions, so it labels a node and is never its ID.
- */
+/* Other systems' fingerprints. Each has known collisions, so it is a label and never an ID. */
 #pragma once
 
 #include "identity/catalog.h"
@@ -15,8 +14,8 @@ bool fingerprint_compute(struct scope *scope, const char *scheme, struct bytes r
 /*
  * The names that another system gives to the nodes of an experiment's or a node's request, which
  * has not been identified yet: {"model": {"clgen": "..."}, ...}, by kind. NULL unless the profile
- * is or extends `clgen`. What cannot be computed is left out. It fails
- * only where identification would.
+ * is or extends `clgen`. What cannot be computed is left out. It fails only where identification
+ * would.
  */
 bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, const json_t *request,
                         json_t **labels, struct error *err);

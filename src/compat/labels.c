@@ -5,6 +5,12 @@
 #include "config/tree.h"
 #include "identity/schema_request.h"
 
+/* Not CLgen's "null", nor a content ID of another form, which no rule has yet rid of secrets. */
+static bool is_digest(struct bytes id)
+{
+    return id.size && strspn(id.data, "0123456789abcdef") == id.size;
+}
+
 bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, const json_t *request,
                         json_t **labels, struct error *err)
 {
@@ -30,7 +36,7 @@ bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, cons
     *labels = scope_json(scope, json_object());
     for (size_t i = 0; i < ARRAY_LEN(ids); i++) {
         json_t *id = json_object_get(found, ids[i].member);
-        if (id && !bytes_are(tree_bytes(id), "null"))
+        if (is_digest(tree_bytes(id)))
             json_object_set_new(*labels, ids[i].kind, json_pack("{sO}", "clgen", id));
     }
     return true;

@@ -69,6 +69,16 @@ static void labels_are_clgens_own_ids(void **state)
     assert_string_equal(label_of(QUOTED("{'corpus': {'content_id': 'a'}}"), "corpus"), "");
 }
 
+static void a_content_id_with_a_secret_is_no_label(void **state)
+{
+    (void)state;
+    const struct answer *answer =
+        expect_status(ask(service, "POST /v1/experiments {'profile': 'clgen', 'corpus': "
+                                   "{'content_id': 'https://me:hunter2@host/data'}}"),
+                      201);
+    assert_null(strstr(answer->text, "hunter2"));
+}
+
 static json_t *corpus_request(const char *fields)
 {
     return QUOTED("{'profile': 'clgen', 'corpus': {'content_id': 'a', %s}}", fields);
@@ -273,6 +283,7 @@ int profile_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(labels_are_clgens_own_ids),
+        cmocka_unit_test(a_content_id_with_a_secret_is_no_label),
         cmocka_unit_test(what_collides_in_clgen_stays_apart),
         cmocka_unit_test(what_means_the_same_in_clgen_has_one_id),
         cmocka_unit_test(unclear_clgen_configs_are_refused_or_warned_of),

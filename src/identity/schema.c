@@ -39,14 +39,14 @@ static bool find_type(const struct proto_set *set, const json_t *name, const str
     if (!set)
         return error_at(err, place, "needs /descriptors, which 'protoc -o' writes");
     *type = proto_message_named(set, json_string_value(name));
-    if (*type && strncmp((*type)->name, "google.protobuf.", strlen("google.protobuf.")) != 0)
+    if (*type && !proto_is_googles(*type))
         return true;
 
     SCOPE(scratch);
     struct buffer known = {.scope = &scratch};
     const struct proto_message *other;
     for (size_t i = 0; (other = proto_message_nth(set, i)); i++)
-        if (!other->is_map_entry && !strstr(other->name, "google.protobuf."))
+        if (!other->is_map_entry && !proto_is_googles(other))
             buffer_format(&known, "%s%s", known.size ? ", " : "", other->name);
     return error_at(err, place, "must be one of the descriptors' messages: %s",
                     buffer_text(&known));
@@ -179,8 +179,7 @@ static const char *find_change(struct scope *scope, struct survey *survey,
                                     field->name);
             enqueue(survey, field->message);
         }
-        const bool holds_any = strcmp(was->name, "google.protobuf.Any") == 0;
-        for (size_t i = 0; holds_any && proto_message_nth(was->set, i); i++)
+        for (size_t i = 0; proto_is_any(was) && proto_message_nth(was->set, i); i++)
             enqueue(survey, proto_message_nth(was->set, i));
     }
     return NULL;

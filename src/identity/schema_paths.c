@@ -4,6 +4,7 @@
 #include "config/tree.h"
 #include "identity/section.h"
 
+/* Follows the path of a rule through the message types. */
 struct trail {
     struct scope *scope;
     const struct path *path;
@@ -14,7 +15,7 @@ struct trail {
      * `prefix` is the path to that message, or NULL if it leads through a wildcard.
      */
     bool (*visit)(const struct trail *trail, const struct proto_field *field, const char *prefix);
-    const void *subject;
+    const void *subject; /* the rule that clears, or the default value */
     struct patterns *patterns;
 };
 
@@ -31,7 +32,7 @@ static bool visit_every_message(const struct trail *trail, const struct proto_se
 {
     const struct proto_message *message;
     for (size_t i = 0; (message = proto_message_nth(set, i)); i++)
-        if (!message->is_map_entry && !strstr(message->name, "google.protobuf.") &&
+        if (!message->is_map_entry && !proto_is_googles(message) &&
             !visit_fields(trail, message, NULL))
             return false;
     return true;
@@ -42,6 +43,8 @@ static bool follow(const struct trail *trail, const struct proto_message *messag
 {
     const struct segment *segment = &trail->path->segments[at];
     const size_t left = trail->path->count - 1 - at;
+    if (proto_is_any(message))
+        return visit_every_message(trail, message->set);
     if (left == 0)
         return visit_fields(trail, message, prefix);
     if (segment->kind != SEGMENT_KEYS)
@@ -50,10 +53,7 @@ static bool follow(const struct trail *trail, const struct proto_message *messag
     for (size_t i = 0; i < segment->count; i++) {
         SCOPE(scratch);
         const struct proto_field *field = proto_field_named(message, bytes_of(segment->parts[i]));
-        const struct proto_message *inner = !field ? NULL
-                                            : proto_is_map(field)
-                                                ? field->message->fields[1].message
-                                                : field->message;
+        const struct proto_message *inner = field ? proto_value_type(field) : NULL;
         if (!inner || (field->is_repeated && left == 1))
             continue;
         if (field->is_repeated && segment[1].kind == SEGMENT_DEEP)

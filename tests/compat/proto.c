@@ -120,6 +120,7 @@ static void spellings_give_one_tree(void **state)
          "{'many_float':[1,0.5,2,'-Infinity',100]}"},
         {"test.Three", "\uFEFF# c\r\none_string: 'a' \"\\x62\\143\" '\\ud83d\\ude00' # d",
          "{'one_string':'abc\U0001F600'}"},
+        {"test.Three", "\u00A0one_string:\u00A0'\u00A0'", "{'one_string':'\u00A0'}"},
         {"test.Three", "twos: [{}, <count: 1>] twos {}", "{'twos':[{},{'count':1},{}]}"},
         {"test.Three", "0x18011800", "{}"},
         {"test.Three", "0x92030208019203021801", "{'two':{'count':1,'flag':true}}"},
@@ -181,6 +182,7 @@ static void refusals_name_the_place_and_quote_no_value(void **state)
         {"test.Known", "mask {paths: 'a,b'}", "must be a valid"},
         {"test.Known", "value {number_value: nan}", "must be a valid"},
         {"test.Known", "{'any': {'@type': 'x/y.Z'}}", "not in the descriptor set"},
+        {"test.Known", "any { [x/y.Z] {} }", "not in the descriptor set"},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         const char *message = outcome(rows[i][0], config_of(rows[i][1]));
@@ -208,6 +210,30 @@ static void limits_hold(void **state)
     wire.size = 0;
     wire_put_bytes(&wire, 33, (struct bytes){scope_alloc(test_scope(), count), count});
     assert_contains(outcome("test.Three", compat_binary(buffer_bytes(&wire))), "500000 values");
+}
+
+static void any_in_any_is_bounded(void **state)
+{
+    (void)state;
+    struct buffer text = {.scope = test_scope()};
+    struct buffer wire = {.scope = test_scope()};
+    size_t begun[20];
+    const char *url = "x/google.protobuf.Any";
+    for (size_t i = 0; i < ARRAY_LEN(begun); i++) {
+        buffer_format(&text, "[%s] {", url);
+        wire_put_bytes(&wire, 1, bytes_of(url));
+        begun[i] = wire_begin(&wire, 2);
+    }
+    const char *large = test_quoted("%*s", (int)(2 * MIB), "");
+    buffer_format(&text, "value: '%s'", large);
+    wire_put_bytes(&wire, 2, bytes_of(large));
+    for (size_t i = ARRAY_LEN(begun); i--;) {
+        buffer_add(&text, "}");
+        wire_end(&wire, begun[i]);
+    }
+    const char *any = "google.protobuf.Any";
+    assert_contains(outcome(any, config_of(buffer_text(&text))), "more than 32 MiB");
+    assert_contains(outcome(any, compat_binary(buffer_bytes(&wire))), "more than 32 MiB");
 }
 
 static void bad_descriptor_sets_are_refused(void **state)
@@ -247,6 +273,7 @@ int proto_tests(void)
         cmocka_unit_test(spellings_give_one_tree),
         cmocka_unit_test(refusals_name_the_place_and_quote_no_value),
         cmocka_unit_test(limits_hold),
+        cmocka_unit_test(any_in_any_is_bounded),
         cmocka_unit_test(bad_descriptor_sets_are_refused),
         cmocka_unit_test(built_in_descriptors_match_their_sources),
     };

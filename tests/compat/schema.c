@@ -9,7 +9,7 @@
 #define MODEL_FIELDS                                                                               \
     "int32 num_epochs = 1; float rate = 2; Kind lr_scheduler = 3; optional int64 seed = 4;"        \
     "string api_key = 5; oneof output { string folder = 6; int32 bucket = 7; }"                    \
-    "repeated Layer layers = 8; string data_url = 9;"
+    "repeated Layer layers = 8; string data_url = 9; google.protobuf.Any extra = 20;"
 
 #define KINDS                                                                                      \
     "'corpus': {'schema': 'Data'}, 'model': {'schema': 'Model', 'clear': ['/output', "             \
@@ -19,7 +19,8 @@ static const char *descriptors_with(const char *fields, const char *values)
 {
     const char *source = scope_format(
         test_scope(),
-        "syntax = 'proto3'; enum Kind { %s } message Model { %s }"
+        "syntax = 'proto3'; import 'google/protobuf/any.proto';"
+        "enum Kind { %s } message Model { %s }"
         "message Layer { int32 width = 1; oneof note { string text = 2; bool flag = 3; } }"
         "message Data { string tokenizer = 1; int32 min_length = 2;"
         "  oneof split { int32 fold = 3; string name = 4; } }",
@@ -118,18 +119,33 @@ static void faults_are_named(void **state)
         "'default' has none for a model");
 }
 
+/* The share of a run that serves other budgets. */
+static double keep_of(const struct catalog *profiles, const char *model)
+{
+    struct schedule schedules[UNIT_NONE];
+    schedule_judge(test_scope(), catalog_find(profiles, "team"),
+                   compat_config(profiles, request_for(model), STAGE_MODEL), schedules);
+    return schedules[UNIT_EPOCHS].keep;
+}
+
 /* The config shows no schedule, since the cosine one is the enum's zero. */
 static void a_schedule_that_is_left_out_is_still_judged(void **state)
 {
     (void)state;
-    for (int kind = 0; kind <= 1; kind++) {
-        const json_t *request =
-            request_for(test_quoted("{'num_epochs': 2, 'lr_scheduler': %d}", kind));
-        struct schedule schedules[UNIT_NONE];
-        schedule_judge(test_scope(), catalog_find(catalog, "team"),
-                       compat_config(catalog, request, STAGE_MODEL), schedules);
-        assert_true(schedules[UNIT_EPOCHS].keep == kind);
-    }
+    assert_true(keep_of(catalog, "'num_epochs: 2'") == 0);
+    assert_true(keep_of(catalog, "'num_epochs: 2 lr_scheduler: CONSTANT'") == 1);
+
+    struct error err;
+    const char *set = descriptors_with("int32 num_epochs = 1; optional Kind lr_scheduler = 2;",
+                                       "COSINE = 0; CONSTANT = 1;");
+    const struct catalog *optional = catalog_of(set, "'model': {'schema': 'Model'}", &err);
+    assert_ok(optional, err);
+    assert_true(keep_of(optional, "'num_epochs: 2'") == 0);
+    assert_true(keep_of(optional, "'num_epochs: 2 lr_scheduler: CONSTANT'") == 1);
+
+#define AROUND(inner) "'num_epochs: 2 lr_scheduler: CONSTANT extra { [x/Model] {" inner "} }'"
+    assert_true(keep_of(catalog, AROUND("")) == 0);
+    assert_true(keep_of(catalog, AROUND("lr_scheduler: CONSTANT")) == 1);
 }
 
 static void unsound_profiles_are_refused(void **state)
@@ -144,6 +160,7 @@ static void unsound_profiles_are_refused(void **state)
         {"'model': {'schema': 'Model', 'defaults': {'/rate': 0.1}}", "would then share an ID"},
         {"'model': {'schema': 'Model', 'defaults': {'/layers/*/width': 8}}", "leaves width out"},
         {"'model': {'schema': 'Model', 'defaults': {'/**/width': 8}}", "leaves width out"},
+        {"'model': {'schema': 'Model', 'defaults': {'/extra/width': 8}}", "leaves width out"},
         {"'model': {'schema': 'Model', 'defaults': {'/layers': [{}]}}", "leaves layers out"},
     };
     struct error err;

@@ -46,10 +46,11 @@ enum {
     FIELD_OPTIONS = 8,
     FIELD_ONEOF = 9,
     FIELD_JSON_NAME = 10,
+    FIELD_PROTO3_OPTIONAL = 17,
     OPTION_PACKED = 2,
     ENUM_VALUE = 2,
     VALUE_NUMBER = 2,
-    LAST_READ = FILE_SYNTAX,
+    LAST_READ = FIELD_PROTO3_OPTIONAL,
 };
 
 enum {
@@ -188,10 +189,12 @@ static bool load_field(struct loader *loader, struct bytes bytes, const char **o
 
     field->number = (uint32_t)last[FIELD_NUMBER].value;
     field->type = (enum proto_type)last[FIELD_TYPE].value;
-    field->oneof = last[FIELD_ONEOF].number ? oneofs[last[FIELD_ONEOF].value] : NULL;
     field->is_repeated = last[FIELD_LABEL].value == LABEL_REPEATED;
-    /* proto3's `optional` comes as a oneof with one member. */
-    field->has_presence = !loader->is_proto3 || field->oneof || field->type == PROTO_MESSAGE;
+    /* protoc makes up a oneof for each `optional` field of proto3. */
+    const bool is_in_oneof = last[FIELD_ONEOF].number;
+    if (is_in_oneof && !last[FIELD_PROTO3_OPTIONAL].value)
+        field->oneof = oneofs[last[FIELD_ONEOF].value];
+    field->has_presence = !loader->is_proto3 || is_in_oneof || field->type == PROTO_MESSAGE;
     const struct wire_field *packed = &options.last[OPTION_PACKED];
     field->is_packed = field->is_repeated && proto_traits[field->type].wire != WIRE_BYTES &&
                        (packed->number ? packed->value != 0 : loader->is_proto3);

@@ -82,3 +82,20 @@ static inline bool proto_is_map(const struct proto_field *field)
 {
     return field->is_repeated && field->message && field->message->is_map_entry;
 }
+
+/* The type of a field's values, which for a map are not its entries. NULL for scalars. */
+static inline const struct proto_message *proto_value_type(const struct proto_field *field)
+{
+    return proto_is_map(field) ? field->message->fields[1].message : field->message;
+}
+
+static inline bool proto_is_any(const struct proto_message *message)
+{
+    return strcmp(message->name, "google.protobuf.Any") == 0;
+}
+
+static inline bool proto_is_googles(const struct proto_message *message)
+{
+    struct bytes name = bytes_of(message->name);
+    return bytes_skip(&name, "google.protobuf.");
+}

@@ -30,7 +30,10 @@ static int peek(struct parser *parser)
     for (bool in_comment = false; parser->rest.size; take(parser, 1)) {
         const unsigned char c = (unsigned char)*parser->rest.data;
         in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
-        if (!in_comment && !isspace(c))
+        /* Text pasted from a page has no-break spaces. */
+        if (c == 0xC2 && parser->rest.size > 1 && parser->rest.data[1] == '\xA0')
+            take(parser, 1);
+        else if (!in_comment && !isspace(c))
             break;
     }
     parser->token = parser->rest.data;
@@ -175,17 +178,17 @@ static bool read_any(struct parser *parser, const struct proto_message *message,
     SCOPE(scratch);
     struct error *err = parser->reading.err;
     const struct bytes url = take_word(parser, "./-");
-    if (strcmp(message->name, "google.protobuf.Any") != 0)
+    if (!proto_is_any(message))
         return error_at(err, place, "the extension %.*s is not read", BYTES_ARGS(url));
     if (!accept(parser, ']') || json_object_size(object))
         return error_at(err, place, "expected one type, between [ and ]");
     accept(parser, ':');
 
-    const struct proto_message *type = well_known_any_type(message, url, place, err);
-    const json_t *content = type ? scope_json(&scratch, read_message(parser, type, place)) : NULL;
-    if (content)
-        json_object_update_new(object, well_known_any(type, url, content));
-    return content != NULL;
+    const struct proto_message *type = well_known_any_type(message, url);
+    const json_t *content = type ? scope_json(&scratch, read_message(parser, type, place))
+                                 : well_known_refuse_type(place, err);
+    return content && json_object_update_new(
+                          object, well_known_any(&parser->reading, type, url, content)) == 0;
 }
 
 static bool read_field(struct parser *parser, const struct proto_message *message, json_t *object,

@@ -2,6 +2,7 @@
 #include "config/proto/message.h"
 #include "config/proto/scalar.h"
 #include "config/proto/well_known.h"
+#include "config/tree.h"
 
 /* A new reference, or NULL if the field's absence implies no value. */
 static json_t *implied_value(const struct proto_field *field)
@@ -23,10 +24,9 @@ static bool put_back(const struct proto_message *message, json_t *tree, size_t *
 
 static bool put_back_below(const struct proto_field *field, json_t *values, size_t *work)
 {
+    const struct proto_message *type = proto_value_type(field);
     if (!field->is_repeated)
-        return put_back(field->message, values, work);
-    const struct proto_message *type =
-        proto_is_map(field) ? field->message->fields[1].message : field->message;
+        return put_back(type, values, work);
     size_t index;
     const char *key;
     json_t *value;
@@ -41,6 +41,8 @@ static bool put_back_below(const struct proto_field *field, json_t *values, size
 
 static bool put_back(const struct proto_message *message, json_t *tree, size_t *work)
 {
+    if (message && proto_is_any(message))
+        message = well_known_any_type(message, tree_bytes(json_object_get(tree, "@type")));
     if (!message || !json_is_object(tree) || well_known_is(message))
         return true;
     if ((*work += message->field_count) > PROTO_MAX_VALUES)
@@ -48,11 +50,10 @@ static bool put_back(const struct proto_message *message, json_t *tree, size_t *
     for (size_t i = 0; i < message->field_count; i++) {
         const struct proto_field *field = &message->fields[i];
         json_t *value = json_object_get(tree, field->name);
-        if (value && !put_back_below(field, value, work))
+        if (!value) /* jansson sets nothing to NULL. */
+            json_object_set_new_nocheck(tree, field->name, implied_value(field));
+        else if (!put_back_below(field, value, work))
             return false;
-        value = value ? NULL : implied_value(field);
-        if (value)
-            json_object_set_new_nocheck(tree, field->name, value);
     }
     return true;
 }

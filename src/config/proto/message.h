@@ -12,6 +12,7 @@ struct reading {
     struct error *err;
     int depth;
     size_t values;
+    size_t packed; /* bytes put into, or taken out of, an Any */
     bool has_well_known;
     bool keeps_digits; /* JSON's floats are not rounded to 32 bits */
 };

@@ -18,6 +18,7 @@
 enum {
     PROTO_MAX_DEPTH = 60, /* in messages, each of which may be two levels of a tree */
     PROTO_MAX_VALUES = 500000,
+    PROTO_MAX_PACKED_MIB = 32, /* in Any messages, where one inside another counts again */
 };
 
 /* What stands before a binary message that is sent as a string. */
@@ -46,8 +47,8 @@ json_t *proto_binary_string(struct bytes wire);
 struct bytes proto_first_name(const json_t *config);
 
 /*
- * Gives each message in `tree` the values that its absent fields stand for: proto3's zeros, and
- * proto2's declared defaults and first enum values. False if there would be too many.
+ * Gives each message in `tree` the values that its absent fields stand for: proto3's zeros,
+ * proto2's declared defaults, and an enum's first value. False if there would be too many.
  */
 bool proto_put_back(const struct proto_message *message, json_t *tree);
 

@@ -1,4 +1,4 @@
-/* Numbers of a fixed width, to and from a tree. A `json_t *` is a new reference, or NULL. */
+/* Scalars, to and from a tree. A `json_t *` is a new reference, or NULL after an error. */
 #pragma once
 
 #include "config/proto/descriptor.h"

@@ -1,5 +1,4 @@
-/* Fields go in order of number, as protobuf's own writers put them, and maps in the tree's order.
- */
+/* Fields go in order of number, as in protobuf's own writers, and maps in the tree's order. */
 #include "config/proto/base64.h"
 #include "config/proto/proto.h"
 #include "config/proto/scalar.h"

@@ -198,22 +198,36 @@ static json_t *fold_field_mask(const json_t *plain)
     return json_stringn(buffer_bytes(&text).data, text.size);
 }
 
-const struct proto_message *well_known_any_type(const struct proto_message *any, struct bytes url,
-                                                const struct place *place, struct error *err)
+const struct proto_message *well_known_any_type(const struct proto_message *any, struct bytes url)
 {
     SCOPE(scratch);
     const char *slash = strrchr(scope_text(&scratch, url), '/');
-    const struct proto_message *type = slash ? proto_message_named(any->set, slash + 1) : NULL;
-    if (!type)
-        error_at(err, place, "this Any holds a type that is not in the descriptor set");
-    return type;
+    return slash ? proto_message_named(any->set, slash + 1) : NULL;
 }
 
-json_t *well_known_any(const struct proto_message *type, struct bytes url, const json_t *plain)
+json_t *well_known_refuse_type(const struct place *place, struct error *err)
+{
+    error_at(err, place, "this Any holds a type that is not in the descriptor set");
+    return NULL;
+}
+
+/* Each Any is a copy of all that it holds, so nesting them multiplies the work. */
+static bool count_packed(struct reading *reading, size_t size)
+{
+    reading->packed += size;
+    return reading->packed <= PROTO_MAX_PACKED_MIB * MIB ||
+           error_set(reading->err, ERROR_TOO_LARGE, "the Any messages hold more than %d MiB in all",
+                     PROTO_MAX_PACKED_MIB);
+}
+
+json_t *well_known_any(struct reading *reading, const struct proto_message *type, struct bytes url,
+                       const json_t *plain)
 {
     SCOPE(scratch);
     struct buffer wire = {.scope = &scratch};
     proto_write_binary(&wire, type, plain);
+    if (!count_packed(reading, wire.size))
+        return NULL;
     return json_pack("{ss%ss}", "type_url", url.data, url.size, "value",
                      base64_encode(&scratch, buffer_bytes(&wire)).data);
 }
@@ -227,9 +241,9 @@ static json_t *unfold_any(struct reading *reading, const struct proto_message *m
     const struct bytes url = tree_bytes(json_object_get(json, "@type"));
     if (!url.data)
         return refuse(message, place, reading->err);
-    const struct proto_message *type = well_known_any_type(message, url, place, reading->err);
+    const struct proto_message *type = well_known_any_type(message, url);
     if (!type)
-        return NULL;
+        return well_known_refuse_type(place, reading->err);
 
     json_t *content = scope_json(&scratch, json_copy((json_t *)json));
     json_object_del(content, "@type");
@@ -238,7 +252,7 @@ static json_t *unfold_any(struct reading *reading, const struct proto_message *m
     if (!content)
         return refuse(message, place, reading->err);
     const json_t *plain = scope_json(&scratch, message_from_json(reading, type, content, place));
-    return plain ? well_known_any(type, url, plain) : NULL;
+    return plain ? well_known_any(reading, type, url, plain) : NULL;
 }
 
 static json_t *fold_any(struct reading *reading, const struct proto_message *message, json_t *plain,
@@ -248,13 +262,14 @@ static json_t *fold_any(struct reading *reading, const struct proto_message *mes
     if (json_object_size(plain) == 0)
         return json_object();
     json_t *url = json_object_get(plain, "type_url");
-    const struct proto_message *type =
-        well_known_any_type(message, tree_bytes(url), place, reading->err);
+    const struct proto_message *type = well_known_any_type(message, tree_bytes(url));
     struct bytes wire;
     if (!type)
-        return NULL;
+        return well_known_refuse_type(place, reading->err);
     if (!base64_decode(&scratch, tree_bytes(json_object_get(plain, "value")), &wire))
         return refuse(message, place, reading->err);
+    if (!count_packed(reading, wire.size))
+        return NULL;
 
     json_t *content = scope_json(&scratch, message_from_binary(reading, type, wire, place));
     json_t *folded = content ? well_known_fold(reading, type, content, place) : NULL;

@@ -16,9 +16,10 @@ json_t *well_known_unfold(struct reading *reading, const struct proto_message *m
 json_t *well_known_fold(struct reading *reading, const struct proto_message *message, json_t *plain,
                         const struct place *place);
 
-/* The type that an Any's URL names, or NULL after an error. */
-const struct proto_message *well_known_any_type(const struct proto_message *any, struct bytes url,
-                                                const struct place *place, struct error *err);
+/* The type that an Any's URL names, or NULL; and the error for that case. */
+const struct proto_message *well_known_any_type(const struct proto_message *any, struct bytes url);
+json_t *well_known_refuse_type(const struct place *place, struct error *err);
 
 /* The plain tree of an Any that holds `plain`. */
-json_t *well_known_any(const struct proto_message *type, struct bytes url, const json_t *plain);
+json_t *well_known_any(struct reading *reading, const struct proto_message *type, struct bytes url,
+                       const json_t *plain);

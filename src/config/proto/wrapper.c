@@ -25,8 +25,10 @@ size_t proto_find(const struct proto_message *type, json_t *tree,
     size_t count = 0;
     for (size_t i = 0; i < type->field_count; i++) {
         const struct proto_field *field = &type->fields[i];
+        if (!field->message || field->is_repeated)
+            continue;
         json_t *value = json_object_get(tree, field->name);
-        if (field->message && !field->is_repeated && json_is_object(value))
+        if (json_is_object(value))
             count += proto_find(field->message, value, wanted, found);
     }
     return count;

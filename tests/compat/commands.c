@@ -72,6 +72,18 @@ static void clgen_takes_any_of_its_messages(void **state)
     assert_contains(FINGERPRINT(2, "clgen", instance)->err, "expid hash --scheme clgen");
 }
 
+/* The corpus of CLgen's own tests, and the content ID that they expect. */
+static void clgens_published_content_id_holds(void **state)
+{
+    (void)state;
+    const char *directory = test_directory();
+    const char *script = "cd \"$0\" && printf 'The cat sat on the mat.' >a && "
+                         "printf 'Hello, world!' >b && printf '\\nSuch corpus.\\nVery wow.' >c";
+    assert_exit(test_wait(test_spawn(WORDS("sh", "-c", script, directory), NULL)), 0);
+    assert_string_equal(test_cli(NULL, WORDS("hash", "--scheme", "clgen", directory))->out,
+                        "d60c6fa4430ffca386ada4d29eea4a254ac841bc\n");
+}
+
 static void lingvo_writes_the_text_and_says_if_it_is_inexact(void **state)
 {
     (void)state;
@@ -104,6 +116,7 @@ int command_tests(void)
         cmocka_unit_test(a_stored_fingerprint_is_checked),
         cmocka_unit_test(a_chunked_model_is_taken_as_declared),
         cmocka_unit_test(clgen_takes_any_of_its_messages),
+        cmocka_unit_test(clgens_published_content_id_holds),
         cmocka_unit_test(lingvo_writes_the_text_and_says_if_it_is_inexact),
         cmocka_unit_test(the_other_schemes_take_a_request),
     };

@@ -1,5 +1,4 @@
-/* Usage: compat_chain REQUEST COUNT. Prints the CPU seconds for one CLgen chain, and the model's
- * ID. */
+/* Usage: compat_chain REQUEST COUNT. Prints one CLgen chain's CPU seconds, and the model ID. */
 #include "compat/fingerprint.h"
 
 #include <stdio.h>

@@ -117,6 +117,11 @@ static void add_chain(json_t *content_id, json_t *corpus, json_t *model, json_t 
     add_id(reply, "model_id", chain(bytes_of(encoded.text), MODEL, model));
 }
 
+static void add_sampler(struct scope *scope, const json_t *sampler, json_t *reply)
+{
+    add_id(reply, "sampler_id", sha1(serialize(scope, SAMPLER, sampler)));
+}
+
 static bool add_ids(struct scope *scope, const struct proto_message *type, json_t *tree,
                     const json_t *given, json_t *reply, struct error *err)
 {
@@ -136,7 +141,7 @@ static bool add_ids(struct scope *scope, const struct proto_message *type, json_
         clgen_warn(content_id, reply);
     }
     if (proto_find(type, tree, SAMPLER, &sampler))
-        add_id(reply, "sampler_id", sha1(serialize(scope, SAMPLER, sampler)));
+        add_sampler(scope, sampler, reply);
     return json_object_size(reply) ||
            error_set(err, ERROR_INPUT, "this %s has no model and no sampler", type->name);
 }
@@ -197,7 +202,7 @@ void clgen_describe_request(struct scope *scope, json_t *request, json_t *reply)
     json_t *sampler;
     if (bytes_are(tree_bytes(member_get(request, "kind")), "sampler") &&
         read_part(scope, SAMPLER, member_get(request, "config"), &sampler))
-        add_id(reply, "sampler_id", sha1(serialize(scope, SAMPLER, sampler)));
+        add_sampler(scope, sampler, reply);
 
     json_t *model = member_get(request, "model");
     json_t *corpus = scope_json(scope, json_object());

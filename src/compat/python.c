@@ -27,8 +27,10 @@ static bool is_printable(int32_t code_point, bool is_bytes)
 
 static void add_escape(struct buffer *out, int32_t code_point)
 {
-    if (code_point == '\t' || code_point == '\n' || code_point == '\r') {
-        buffer_add(out, code_point == '\t' ? "\\t" : code_point == '\n' ? "\\n" : "\\r");
+    static const char named[] = "\t\n\r\\'\"";
+    const char *found = code_point < 0x80 ? memchr(named, code_point, sizeof named - 1) : NULL;
+    if (found) {
+        buffer_append(out, (char[]){'\\', "tnr\\'\""[found - named]}, 2);
         return;
     }
     const char bytes[] = {0, (char)(code_point >> 16), (char)(code_point >> 8), (char)code_point};
@@ -44,6 +46,7 @@ static void add_quoted(struct buffer *out, struct bytes text, bool is_bytes)
         memchr(text.data, '\'', text.size) && !memchr(text.data, '"', text.size);
     const char quote = has_only_single ? '"' : '\'';
 
+    size_t copied = 0;
     buffer_add_char(out, quote);
     for (size_t i = 0, size; i < text.size; i += size) {
         const utf8proc_uint8_t *at = (const utf8proc_uint8_t *)text.data + i;
@@ -51,13 +54,13 @@ static void add_quoted(struct buffer *out, struct bytes text, bool is_bytes)
         size = is_bytes || *at < 0x80
                    ? 1
                    : (size_t)utf8proc_iterate(at, (utf8proc_ssize_t)(text.size - i), &code_point);
-        if (code_point == quote || code_point == '\\')
-            buffer_add_char(out, '\\');
-        if (is_printable(code_point, is_bytes))
-            buffer_append(out, at, size);
-        else
-            add_escape(out, code_point);
+        if (code_point != quote && code_point != '\\' && is_printable(code_point, is_bytes))
+            continue;
+        buffer_append(out, text.data + copied, i - copied);
+        add_escape(out, code_point);
+        copied = i + size;
     }
+    buffer_append(out, text.data + copied, text.size - copied);
     buffer_add_char(out, quote);
 }
 

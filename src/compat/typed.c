@@ -87,9 +87,12 @@ static bool check_struct(const json_t *type, const struct place *place, struct e
             !check_type(json_object_get(field, "type"), PLACE_KEY(at, "type"), err))
             return false;
         const char *name = member_text(field, "name");
-        if (json_object_get(names, name))
+        if (!name)
+            json_object_set_new(field, "name", json_null());
+        else if (json_object_get(names, name))
             return error_at(err, PLACE_KEY(at, "name"), "an earlier field has this name");
-        json_object_set_new(name ? names : field, name ? name : "name", json_null());
+        else
+            json_object_set_new(names, name, json_true());
     }
     return true;
 }

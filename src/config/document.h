@@ -10,8 +10,7 @@ enum document_format {
     DOCUMENT_TOML, /* known only so that it can be refused with advice */
 };
 
-/* By a file's extension, and by a Content-Type, which may be NULL. JSON unless it says otherwise.
- */
+/* By a file's extension, and by a Content-Type or NULL. JSON unless it says otherwise. */
 enum document_format document_format_of_path(const char *path);
 enum document_format document_format_of_media_type(const char *media_type);
 

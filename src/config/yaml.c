@@ -3,6 +3,7 @@
 
 #include "config/canonical.h"
 #include "config/place.h"
+#include "config/position.h"
 #include "config/tree.h"
 #include "config/yaml_scalar.h"
 
@@ -21,8 +22,8 @@ enum {
 struct node {
     json_t *value;
     enum scalar_type type; /* of a scalar */
-    size_t cost;
-    int height; /* 0 for a scalar */
+    size_t cost;           /* set only if it has an anchor */
+    int height;            /* 0 for a scalar */
 };
 
 struct reader {
@@ -60,21 +61,14 @@ static bool refuse(struct reader *reader, yaml_mark_t mark, const struct place *
 
 static bool refuse_offset(struct reader *reader, size_t offset, const char *cause)
 {
-    yaml_mark_t mark = {0};
-    for (size_t i = 0; i < offset && i < reader->text.size; i++) {
-        const char c = reader->text.data[i];
-        mark.line += c == '\n';
-        mark.column = c == '\n' ? 0 : mark.column + ((c & 0xC0) != 0x80);
-    }
-    return refuse(reader, mark, NULL, cause);
+    error_set(reader->err, ERROR_INPUT, "%s", cause);
+    return error_failed(position_blame(reader->err, reader->text, offset));
 }
 
-static bool advance(struct reader *reader, const struct place *place)
+/* libyaml's words for its failure, or ours where they would puzzle. */
+static bool refuse_syntax(struct reader *reader, const struct place *place)
 {
     const yaml_parser_t *parser = &reader->parser;
-    yaml_event_delete(&reader->event);
-    if (yaml_parser_parse(&reader->parser, &reader->event))
-        return true;
     if (parser->error == YAML_READER_ERROR)
         return refuse_offset(reader, parser->problem_offset,
                              "invalid UTF-8 or a control character; save the file as UTF-8");
@@ -98,6 +92,12 @@ static bool advance(struct reader *reader, const struct place *place)
     return error_failed(blame(reader, parser->problem_mark, place));
 }
 
+static bool advance(struct reader *reader, const struct place *place)
+{
+    yaml_event_delete(&reader->event);
+    return yaml_parser_parse(&reader->parser, &reader->event) || refuse_syntax(reader, place);
+}
+
 /* Allows for `cost` more bytes, in a value whose containers reach down to `depth`. */
 static bool spend(struct reader *reader, size_t cost, int depth)
 {
@@ -114,7 +114,7 @@ static bool spend(struct reader *reader, size_t cost, int depth)
     return error_failed(blame(reader, reader->event.start_mark, NULL));
 }
 
-static void include(struct node *container, const struct node *part)
+static void raise_above(struct node *container, const struct node *part)
 {
     if (part->height >= container->height)
         container->height = part->height + 1;
@@ -165,7 +165,7 @@ static bool read_list(struct reader *reader, struct slot slot, yaml_event_type_t
         json_array_append_new(list->value, element.value);
         if (!ok)
             break;
-        include(list, &element);
+        raise_above(list, &element);
     }
     return false;
 }
@@ -215,7 +215,7 @@ static bool merge(struct reader *reader, struct mapping *mapping, struct scope *
         json_object_update(mapping->merged, other);
     }
     source.height -= 1 + is_list;
-    include(mapping->node, &source);
+    raise_above(mapping->node, &source);
     return true;
 }
 
@@ -262,7 +262,7 @@ static bool read_member(struct reader *reader, struct mapping *mapping)
     const bool ok =
         advance(reader, place) && read_node(reader, (struct slot){place, slot.depth + 1}, &member);
     json_object_set_new_nocheck(mapping->node->value, place->key, member.value);
-    include(mapping->node, &member);
+    raise_above(mapping->node, &member);
     return ok;
 }
 
@@ -411,6 +411,7 @@ static bool skip_events(struct reader *reader, int count)
 
 static bool read_stream(struct reader *reader, struct node *root)
 {
+    /* The stream's start, and then the document's. */
     if (!skip_events(reader, 2))
         return false;
     if (reader->event.type == YAML_STREAM_END_EVENT) {

@@ -1,5 +1,4 @@
-/* The types of YAML's scalars: version 1.1 as PyYAML has it, with OmegaConf's floats and no dates.
- */
+/* The types of YAML's scalars: PyYAML's version 1.1, with OmegaConf's floats and no dates. */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include "cli/multimap.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,9 +57,9 @@ static void print_help(const struct command *command)
 }
 
 /* Takes the option at `*at`, and moves `*at` to its value if that is the next argument. */
-static bool take_option(struct invocation *call, size_t *at, struct error *err)
+static bool take_option(struct invocation *call, char ***at, struct error *err)
 {
-    char *argument = call->arguments[*at];
+    const char *argument = **at;
     const struct bytes flag = {argument, strcspn(argument, "=")};
     struct bytes name = flag;
     const struct command_option *option =
@@ -68,62 +70,62 @@ static bool take_option(struct invocation *call, size_t *at, struct error *err)
     const bool is_joined = argument[flag.size] == '=';
     if (is_joined && !option->placeholder)
         return error_set(err, ERROR_INPUT, "--%s takes no value", option->name);
-    if (is_joined)
-        call->arguments[*at] += flag.size + 1;
-    else if (option->placeholder && !call->arguments[++*at])
+    const char *value = is_joined ? argument + flag.size + 1 : option->placeholder ? *++*at : "";
+    if (!value)
         return error_set(err, ERROR_INPUT, "--%s needs a value: %s", option->name,
                          option->placeholder);
 
-    if (!json_object_get(call->given, option->name))
-        json_object_set_new(call->given, option->name, json_array());
-    json_array_append_new(json_object_get(call->given, option->name),
-                          json_integer((json_int_t)*at));
+    json_array_append_new(multimap_at(call->given, option->name), json_string_nocheck(value));
     return true;
 }
 
-static bool parse(struct invocation *call, bool *wants_help, struct error *err)
+/* Each word of the synopsis is an operand: optional in brackets, and repeatable with dots. */
+static bool check_operands(const struct invocation *call, struct error *err)
+{
+    const char *synopsis = call->command->operands ? call->command->operands : "";
+    size_t least = 0, most = 0;
+    for (const char *word = synopsis; *word; word += strspn(word, " ")) {
+        least += *word != '-' && *word != '[';
+        most += *word != '-';
+        word += strcspn(word, " ");
+    }
+    if (call->operand_count < least)
+        return error_set(err, ERROR_INPUT, "expected %s", synopsis);
+    return call->operand_count <= most || strstr(synopsis, "...") ||
+           error_set(err, ERROR_INPUT, "unexpected argument '%s'", call->operands[most]);
+}
+
+static bool parse(struct invocation *call, char **arguments, bool *wants_help, struct error *err)
 {
     size_t count = 0;
-    while (call->arguments[count])
+    while (arguments[count])
         count++;
     const char **operands = SCOPE_ARRAY(call->scope, const char *, count + 1);
     call->operands = operands;
-    call->arguments = memcpy(SCOPE_ARRAY(call->scope, char *, count + 1), call->arguments,
-                             count * sizeof(char *));
 
-    bool options_ended = false;
-    for (size_t at = 0; at < count && !*wants_help; at++) {
-        const char *argument = call->arguments[at];
-        if (options_ended || argument[0] != '-' || !argument[1])
-            operands[call->operand_count++] = argument;
-        else if (strcmp(argument, "--") == 0)
-            options_ended = true;
-        else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
-            *wants_help = true;
+    char **at = arguments;
+    for (; *at && strcmp(*at, "--") != 0; at++) {
+        *wants_help = strcmp(*at, "--help") == 0 || strcmp(*at, "-h") == 0;
+        if (*wants_help)
+            return true;
+        if (**at != '-' || strcmp(*at, "-") == 0)
+            operands[call->operand_count++] = *at;
         else if (!take_option(call, &at, err))
             return false;
     }
-
-    const struct command *command = call->command;
-    if (*wants_help)
-        return true;
-    if (call->operand_count < command->min_operands)
-        return error_set(err, ERROR_INPUT, "expected %s", command->operands);
-    if (call->operand_count > command->max_operands)
-        return error_set(err, ERROR_INPUT, "unexpected argument '%s'",
-                         operands[command->max_operands]);
-    return true;
+    call->before_dashes = call->operand_count;
+    while (*at && *++at)
+        operands[call->operand_count++] = *at;
+    return check_operands(call, err);
 }
 
 bool command_run(const struct command *command, char **arguments, int *status, struct error *err)
 {
     SCOPE(scope);
-    struct invocation call = {.scope = &scope,
-                              .command = command,
-                              .given = scope_json(&scope, json_object()),
-                              .arguments = arguments};
+    struct invocation call = {
+        .scope = &scope, .command = command, .given = scope_json(&scope, json_object())};
     bool wants_help = false;
-    if (!parse(&call, &wants_help, err))
+    if (!parse(&call, arguments, &wants_help, err))
         return error_set(err, ERROR_INPUT, "%s; see 'expid %s --help'", err->message,
                          command->name);
 
@@ -137,8 +139,7 @@ bool command_run(const struct command *command, char **arguments, int *status, s
 
 const char *option_nth(const struct invocation *call, const char *name, size_t index)
 {
-    const json_t *at = json_array_get(json_object_get(call->given, name), index);
-    return at ? call->arguments[json_integer_value(at)] : NULL;
+    return json_string_value(json_array_get(json_object_get(call->given, name), index));
 }
 
 const char *option_text(const struct invocation *call, const char *name)
@@ -148,14 +149,18 @@ const char *option_text(const struct invocation *call, const char *name)
         return option_nth(call, name, count - 1);
 
     const struct command_option *option = find_option(call->command, bytes_of(name));
-    const char *value = option && option->variable ? getenv(option->variable) : NULL;
-    return value && *value ? value : NULL;
+    return option && option->variable ? variable_text(option->variable) : NULL;
+}
+
+bool option_is_typed(const struct invocation *call, const char *name)
+{
+    return json_object_get(call->given, name) != NULL;
 }
 
 bool option_flag(const struct invocation *call, const char *name)
 {
     const char *value = option_text(call, name);
-    return json_object_get(call->given, name) ||
+    return option_is_typed(call, name) ||
            (value && (strcmp(value, "1") == 0 || strcmp(value, "true") == 0));
 }
 
@@ -170,4 +175,23 @@ bool option_number(const struct invocation *call, const char *name, double *numb
     if (end == text || *end || !isfinite(*number))
         return error_set(err, ERROR_INPUT, "--%s takes a number, not '%s'", name, text);
     return true;
+}
+
+bool option_count(const struct invocation *call, const char *name, size_t *count, struct error *err)
+{
+    double number = 0;
+    if (!option_text(call, name))
+        return true;
+    if (!option_number(call, name, &number, err))
+        return false;
+    if (number < 1 || number != floor(number))
+        return error_set(err, ERROR_INPUT, "--%s takes a whole number above 0", name);
+    *count = (size_t)fmin(number, INT32_MAX);
+    return true;
+}
+
+const char *variable_text(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }

@@ -89,12 +89,6 @@ static bool dispatch(char **arguments, int *status, struct error *err)
     return true;
 }
 
-static bool flush_output(struct error *err)
-{
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           error_errno(err, ERROR_SYSTEM, "cannot write the output");
-}
-
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -103,7 +97,7 @@ int main(int argc, char **argv)
 
     struct error err;
     int status = 0;
-    if (dispatch(argv + 1, &status, &err) && flush_output(&err))
+    if (dispatch(argv + 1, &status, &err) && print_flush(&err))
         return status;
 
     print_note("%s", err.message);

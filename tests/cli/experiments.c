@@ -123,6 +123,8 @@ static void a_profile_is_tried_stored_and_read_back(void **state)
     assert_contains(expid(0, "diff", "--profile=team", file, file)->out, "the same");
     expid(0, "register", "--content-id=team", file, "--profile",
           test_write("team.yaml", test_file(base).data));
+    cli_check(cli_shell("cp %s team.yaml; EXPID_PROFILE=team.yaml expid node report", base), 0);
+    expid(4, "node", "report", "--profile", test_write("team.yaml", test_file(draft).data));
     expid(4, "register", "--content-id=team", file, "--profile",
           test_write("team.yaml", test_file(draft).data));
 }

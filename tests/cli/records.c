@@ -114,6 +114,7 @@ static void the_default_holder_is_the_process_or_the_slurm_task(void **state)
     const char *run = text_at(cli_register("holders", 1, 0.1), "/ids/run");
     expect(claim_with(run, ""), 200, "{'action': 'start'}");
     expect(claim_with(run, ""), 200, "{'action': 'wait'}");
+    cli_check(cli_shell("EXPID_TTL=1 expid register --content-id holders"), 0);
 
     run = text_at(cli_register("holders", 1, 0.2), "/ids/run");
     const char *task = "SLURM_JOB_ID=9 SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=2";
@@ -181,6 +182,13 @@ static void the_plan_is_safe_for_xargs(void **state)
     expect(expid_json("cleanup", "--under", run), 200, "{'count': 2}");
 }
 
+static void assert_is_harmless(const char *out)
+{
+    assert_contains(out, "x\\u001b[2J\\u009b");
+    for (const char *const *raw = WORDS("\x1B", "\xC2\x9B", "\r", "\x7F", "\xE2\x80"); *raw; raw++)
+        assert_lacks(out, *raw);
+}
+
 static void stored_text_cannot_drive_the_terminal(void **state)
 {
     (void)state;
@@ -191,16 +199,18 @@ static void stored_text_cannot_drive_the_terminal(void **state)
             " 'claim': {'holder': '%s'}}",
             text, text, text, text);
     const char *model = text_at(made, "/ids/model");
-    const char *const *const commands[] = {
-        WORDS("show", model),   WORDS("show", model, "--json"), WORDS("lineage", model),
-        WORDS("claims", model), WORDS("resume", model),         WORDS("search", "--limit=10000")};
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-        const char *out = cli_check(test_cli(service, commands[i]), 0)->out;
-        assert_contains(out, "x\\u001b[2J\\u009b");
-        for (const char *const *raw = WORDS("\x1B", "\xC2\x9B", "\r", "\x7F", "\xE2\x80"); *raw;
-             raw++)
-            assert_lacks(out, *raw);
+    for (const char *const *command = WORDS("show", "show --json", "show --preimage", "lineage",
+                                            "claims", "resume", "export");
+         *command; command++) {
+        /* `script` gives it a terminal, which ends each line with a carriage return. */
+        const char *out =
+            cli_check(cli_shell("script -qec 'expid %s %s 2>/dev/null' /dev/null | sed 's/\\r$//'",
+                                *command, model),
+                      0)
+                ->out;
+        assert_is_harmless(out);
     }
+    assert_is_harmless(expid(0, "search", "--under", text_at(made, "/ids/corpus"))->out);
 }
 
 int record_tests(void)

@@ -90,6 +90,27 @@ static void a_name_stands_for_its_id(void **state)
     expid(3, "show", "no-such-name");
 }
 
+static void every_list_shows_names(void **state)
+{
+    (void)state;
+    const char *run = text_at(cli_register("listed", 10, 0.1), "/ids/run");
+    const char *model = test_write("a.yaml", "{epochs: 10, layers: 2, lr: 0.1}");
+    const char *named = test_quoted("%.12s (listed-a, listed-b)", run);
+    expid(0, "name", "set", "listed-a", run);
+    expid(0, "name", "set", "listed-b", run);
+    cli_checkpoint(run, 1, "/listed/1");
+    expid(0, "claim", run);
+
+    assert_contains(expid(0, "claims", run)->out, named);
+    assert_contains(expid(0, "sweep", "--content-id=listed", model)->out, named);
+    assert_contains(expid(0, "invalidate", run, "--preview")->out, named);
+    expid(0, "invalidate", run, "--reason=bug");
+    assert_contains(expid(0, "invalidations")->out, named);
+    assert_contains(expid(0, "cleanup", "--under", run)->out, named);
+    expect(expid_json("claims", run), 200, "{'items': [{'node': '%s'}]}", run);
+    assert_contains(expid(0, "claims", run, "--csv")->out, run);
+}
+
 static void a_name_moves_and_keeps_its_history(void **state)
 {
     (void)state;
@@ -150,6 +171,7 @@ int team_tests(void)
         cmocka_unit_test(a_name_moves_and_keeps_its_history),
         cmocka_unit_test(tags_and_notes_are_shown),
         cmocka_unit_test(history_is_followed),
+        cmocka_unit_test(every_list_shows_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

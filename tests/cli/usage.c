@@ -23,6 +23,14 @@ static void mistakes_are_named(void **state)
         {"show ''", "empty"},
         {"node thing $(: >empty.yaml) empty.yaml", "empty.yaml: the document must be an object"},
         {"token create a --role reader --expires-in 3w", "--expires-in takes"},
+        {"note ab", "expected ID TEXT"},
+        {"tag ab", "expected ID TAG..."},
+        {"node a b c", "unexpected argument 'c'"},
+        {"whoami -- --json", "unexpected argument '--json'"},
+        {"claims --limit", "--limit needs a value"},
+        {"claims --live=no", "--live takes no value"},
+        {"id --content-id a --content-id b", "once each"},
+        {"id --content-id a --corpus a.yaml --corpus b.yaml", "once each"},
         {"register --content-id a absent.json", "cannot read absent.json"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)

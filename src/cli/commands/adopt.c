@@ -220,10 +220,6 @@ static bool adopt_all(struct adoption *adoption, const char *directory, struct e
 
 static bool read_told(const struct invocation *call, json_t **told, struct error *err)
 {
-    static const struct field fields[] = {{"base-model", FIELD_TEXT, "base_model"},
-                                          {"train-samples", FIELD_NUMBER, "train_samples"},
-                                          {"eval-samples", FIELD_NUMBER, "eval_samples"},
-                                          {0}};
     static const struct member members[] = {
         {"base_model", MEMBER_TEXT},     {"train_samples", MEMBER_COUNT},
         {"world_size", MEMBER_COUNT},    {"eval_samples", MEMBER_COUNT | MEMBER_OBJECT},
@@ -235,7 +231,7 @@ static bool read_told(const struct invocation *call, json_t **told, struct error
         return false;
     if (path && !members_check(*told, members, NULL, err))
         return error_wrap(err, "%s", path);
-    return fields_read(call, fields, *told, err) && members_check(*told, members, NULL, err);
+    return fields_read(call, *told, err) && members_check(*told, members, NULL, err);
 }
 
 static void print_report(const struct adoption *adoption)
@@ -265,7 +261,7 @@ static bool adopt(struct invocation *call, struct error *err)
     const char *directory = scope_adopt(call->scope, realpath(call->operands[0], NULL), free);
     if (!directory || access(directory, R_OK | X_OK) != 0)
         return error_errno(err, ERROR_INPUT, "cannot read the directory %s", call->operands[0]);
-    if (!remote_open(call, NULL, &adoption.remote, err) ||
+    if (!remote_open(call, &adoption.remote, err) ||
         !submit_load(&adoption.remote, NULL, &adoption.request, err) ||
         !counted_read(call, NULL, directory, &adoption.counted, err) ||
         !read_told(call, &adoption.told, err))
@@ -281,11 +277,13 @@ static bool adopt(struct invocation *call, struct error *err)
 
 static const struct command_option options[] = {
     COUNTED_OPTIONS,
-    {"base-model", "NAME", "the initial weights, as the integration's base_model names them", NULL},
-    {"train-samples", "N", "the length of the training set", NULL},
-    {"eval-samples", "N", "the length of the evaluation set, if it was used", NULL},
-    {"fields", "FILE", "those three and more, from expid.transformers.describe", NULL},
-    {"layout", "TEXT", "the checkpoints' shard layout", NULL},
+    {"base-model", "NAME", "the initial weights, as the integration's base_model names them",
+     FIELD_TEXT, "base_model"},
+    {"train-samples", "N", "the length of the training set", FIELD_NUMBER, "train_samples"},
+    {"eval-samples", "N", "the length of the evaluation set, if it was used", FIELD_NUMBER,
+     "eval_samples"},
+    {"fields", "FILE", "those three and more, from expid.transformers.describe"},
+    {"layout", "TEXT", "the checkpoints' shard layout"},
     JSON_OPTION,
     {0},
 };
@@ -293,8 +291,6 @@ static const struct command_option options[] = {
 const struct command adopt_command = {
     .name = "adopt",
     .operands = "DIR",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Register the checkpoints in a Transformers output directory",
     .details = "They get the IDs that expid.transformers.train would give. Half-written ones are\n"
                "left out, and nothing in DIR is changed or run.",

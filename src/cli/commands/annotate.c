@@ -11,7 +11,7 @@ static bool annotate(struct remote *remote, struct error *err)
 static bool tag(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err))
+    if (!remote_open(call, &remote, err))
         return false;
     json_t *tags = json_array();
     json_object_set_new(remote.body, option_flag(call, "remove") ? "remove_tags" : "add_tags",
@@ -23,13 +23,11 @@ static bool tag(struct invocation *call, struct error *err)
 }
 
 static const struct command_option tag_options[] = {
-    {"remove", NULL, "take these tags off", NULL}, JSON_OPTION, {0}};
+    {"remove", NULL, "take these tags off"}, JSON_OPTION, {0}};
 
 const struct command tag_command = {
     .name = "tag",
     .operands = "ID TAG...",
-    .min_operands = 2,
-    .max_operands = SIZE_MAX,
     .summary = "Tag a node or a checkpoint",
     .example = "expid tag a3a6e9 baseline paper-v2",
     .options = {tag_options, client_options},
@@ -39,15 +37,13 @@ const struct command tag_command = {
 static bool note(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            fields_set_text(remote.body, "note", call->operands[1], err) && annotate(&remote, err);
 }
 
 const struct command note_command = {
     .name = "note",
     .operands = "ID TEXT",
-    .min_operands = 2,
-    .max_operands = 2,
     .summary = "Set the note on a node or a checkpoint",
     .details = "An empty TEXT removes it.",
     .example = "expid note a3a6e9 'diverges above this learning rate'",
@@ -64,7 +60,7 @@ static void print_labels(const json_t *node)
 static bool label(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err))
+    if (!remote_open(call, &remote, err))
         return false;
     for (size_t i = 1; i < call->operand_count; i++)
         if (!fields_add_fingerprint(remote.body, call->operands[i], err))
@@ -76,8 +72,6 @@ static bool label(struct invocation *call, struct error *err)
 const struct command label_command = {
     .name = "label",
     .operands = "ID SCHEME:VALUE...",
-    .min_operands = 2,
-    .max_operands = SIZE_MAX,
     .summary = "Attach other systems' fingerprints to a node",
     .details = "'expid search --fingerprint' then finds it.",
     .example = "expid label a3a6e9 clgen:5e2c1f0a9b",

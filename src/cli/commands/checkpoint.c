@@ -4,31 +4,10 @@
 #include "cli/remote/remote.h"
 
 static const struct command_option result_options[] = {
-    {"uri", "URI", "where it lies; a local path is made absolute", NULL},
-    {"bytes", "N", "its size, for the clean-up plan", NULL},
-    {"metric", "NAME=NUMBER", "a measurement, which may be nan or inf; may be repeated", NULL},
-    {0},
-};
-
-/* Each command offers only some of these. */
-static const struct field result_fields[] = {
-    {"uri", FIELD_LOCATION, NULL},
-    {"bytes", FIELD_NUMBER, NULL},
-    {"metric", FIELD_METRICS, "metrics"},
-    {"epoch", FIELD_NUMBER, NULL},
-    {"step", FIELD_NUMBER, NULL},
-    {"final", FIELD_TRUE, NULL},
-    {"from", FIELD_TEXT, NULL},
-    {"claim", FIELD_TEXT, NULL},
-    {"digest", FIELD_TEXT, NULL},
-    {"layout", FIELD_TEXT, NULL},
-    {"fingerprint", FIELD_FINGERPRINTS, "fingerprints"},
-    {"resumable", FIELD_TRUE, NULL},
-    {"weights-only", FIELD_FALSE, "resumable"},
-    {"missing", FIELD_TRUE, NULL},
-    {"found", FIELD_FALSE, "missing"},
-    {"pin", FIELD_TRUE, "pinned"},
-    {"unpin", FIELD_FALSE, "pinned"},
+    {"uri", "URI", "where it lies; a local path is made absolute", FIELD_LOCATION},
+    {"bytes", "N", "its size, for the clean-up plan", FIELD_NUMBER},
+    {"metric", "NAME=NUMBER", "a measurement, which may be nan or inf; may be repeated",
+     FIELD_METRICS, "metrics"},
     {0},
 };
 
@@ -38,8 +17,7 @@ static bool record(const struct invocation *call, const char *pattern, const cha
     struct remote remote;
     if (!option_text(call, "uri"))
         return error_set(err, ERROR_INPUT, "--uri must say where the %s lies", call->command->name);
-    return remote_open(call, result_fields, &remote, err) &&
-           remote_complete(&remote, remote.body, "from", err) &&
+    return remote_open(call, &remote, err) && remote_complete(&remote, remote.body, "from", err) &&
            remote_call(&remote, "POST", pattern, id, err) &&
            remote_print_record(&remote, result_record);
 }
@@ -52,15 +30,17 @@ static bool record_checkpoint(struct invocation *call, struct error *err)
 }
 
 static const struct command_option checkpoint_options[] = {
-    {"epoch", "N", "epochs completed; a fraction inside an epoch", NULL},
-    {"step", "N", "steps completed", NULL},
-    {"final", NULL, "the run ended here by its own rule", NULL},
-    {"weights-only", NULL, "it lacks the state to resume from", NULL},
-    {"from", "CHECKPOINT", "what this training resumed from; the claim's unless given", NULL},
-    {"claim", "CLAIM", "the claim that the run is held under", "EXPID_CLAIM"},
-    {"digest", "TEXT", "pins its content, as 'expid hash' does", NULL},
-    {"layout", "TEXT", "its shard layout, such as fsdp-8", "EXPID_LAYOUT"},
-    {"fingerprint", "SCHEME:VALUE", "another system's name for it; may be repeated", NULL},
+    {"epoch", "N", "epochs completed; a fraction inside an epoch", FIELD_NUMBER},
+    {"step", "N", "steps completed", FIELD_NUMBER},
+    {"final", NULL, "the run ended here by its own rule", FIELD_TRUE},
+    {"weights-only", NULL, "it lacks the state to resume from", FIELD_FALSE, "resumable"},
+    {"from", "CHECKPOINT", "what this training resumed from; the claim's unless given", FIELD_TEXT},
+    {"claim", "CLAIM", "the claim that the run is held under", FIELD_TEXT,
+     .variable = "EXPID_CLAIM"},
+    {"digest", "TEXT", "pins its content, as 'expid hash' does", FIELD_TEXT},
+    {"layout", "TEXT", "its shard layout, such as fsdp-8", FIELD_TEXT, .variable = "EXPID_LAYOUT"},
+    {"fingerprint", "SCHEME:VALUE", "another system's name for it; may be repeated",
+     FIELD_FINGERPRINTS, "fingerprints"},
     JSON_OPTION,
     {0},
 };
@@ -68,7 +48,6 @@ static const struct command_option checkpoint_options[] = {
 const struct command checkpoint_command = {
     .name = "checkpoint",
     .operands = "[RUN]",
-    .max_operands = 1,
     .summary = "Record a checkpoint of a run",
     .details = "Record it only once it is whole. RUN is EXPID_RUN unless given.",
     .example = "expid checkpoint 8b05c1 --epoch 10 --step 800 --uri out/epoch-10 --metric loss=1.9",
@@ -82,8 +61,8 @@ static bool record_output(struct invocation *call, struct error *err)
 }
 
 static const struct command_option output_options[] = {
-    {"claim", "CLAIM", "the claim that the stage is held under", NULL},
-    {"digest", "TEXT", "pins its content, as 'expid hash' does", NULL},
+    {"claim", "CLAIM", "the claim that the stage is held under", FIELD_TEXT},
+    {"digest", "TEXT", "pins its content, as 'expid hash' does", FIELD_TEXT},
     JSON_OPTION,
     {0},
 };
@@ -91,8 +70,6 @@ static const struct command_option output_options[] = {
 const struct command output_command = {
     .name = "output",
     .operands = "NODE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Record where the result of a stage lies",
     .details = "NODE is a preprocessed or encoded node, or one of a kind of your own.",
     .example = "expid output 18fa27 --uri s3://data/encoded/18fa27",
@@ -116,14 +93,14 @@ static bool list_results(struct invocation *call, struct error *err)
         {0},
     };
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err) ||
+    if (!remote_open(call, &remote, err) ||
         !remote_call(&remote, "GET", "/v1/nodes/{}", call->operands[0], err))
         return false;
 
     const char *pattern = "/v1/runs/{}/checkpoints";
     if (strcmp(call->command->name, "outputs") == 0)
         pattern = "/v1/nodes/{}/outputs";
-    else if (remote_says(&remote, "kind", "model"))
+    else if (reply_says(remote.reply, "kind", "model"))
         pattern = "/v1/models/{}/checkpoints";
     return remote_list(&remote, client_path(call->scope, pattern, call->operands[0]), err) &&
            remote_print_list(&remote, columns);
@@ -132,8 +109,6 @@ static bool list_results(struct invocation *call, struct error *err)
 const struct command checkpoints_command = {
     .name = "checkpoints",
     .operands = "RUN|MODEL",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "List the checkpoints of a run or a model",
     .example = "expid checkpoints a3a6e9",
     .options = {list_options, client_options},
@@ -143,8 +118,6 @@ const struct command checkpoints_command = {
 const struct command outputs_command = {
     .name = "outputs",
     .operands = "NODE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "List the outputs of a stage",
     .example = "expid outputs 18fa27",
     .options = {list_options, client_options},
@@ -155,7 +128,7 @@ static bool correct(struct invocation *call, struct error *err)
 {
     struct remote remote;
     const char *id = call->operands[0];
-    if (!remote_open(call, result_fields, &remote, err))
+    if (!remote_open(call, &remote, err))
         return false;
     if (json_object_size(remote.body) == (json_object_get(remote.body, "claim") != NULL))
         return error_set(err, ERROR_INPUT, "say what to correct; see 'expid correct --help'");
@@ -168,14 +141,15 @@ static bool correct(struct invocation *call, struct error *err)
 }
 
 static const struct command_option correct_options[] = {
-    {"weights-only", NULL, "it no longer has the state to resume from", NULL},
-    {"resumable", NULL, "it has that state", NULL},
-    {"missing", NULL, "it is gone", NULL},
-    {"found", NULL, "it is there after all", NULL},
-    {"pin", NULL, "keep it out of the clean-up plan", NULL},
-    {"unpin", NULL, "let the clean-up plan consider it", NULL},
-    {"layout", "TEXT", "its shard layout", NULL},
-    {"claim", "CLAIM", "the claim that its run or stage is held under", "EXPID_CLAIM"},
+    {"weights-only", NULL, "it no longer has the state to resume from", FIELD_FALSE, "resumable"},
+    {"resumable", NULL, "it has that state", FIELD_TRUE},
+    {"missing", NULL, "it is gone", FIELD_TRUE},
+    {"found", NULL, "it is there after all", FIELD_FALSE, "missing"},
+    {"pin", NULL, "keep it out of the clean-up plan", FIELD_TRUE, "pinned"},
+    {"unpin", NULL, "let the clean-up plan consider it", FIELD_FALSE, "pinned"},
+    {"layout", "TEXT", "its shard layout", FIELD_TEXT},
+    {"claim", "CLAIM", "the claim that its run or stage is held under", FIELD_TEXT,
+     .variable = "EXPID_CLAIM"},
     JSON_OPTION,
     {0},
 };
@@ -183,8 +157,6 @@ static const struct command_option correct_options[] = {
 const struct command correct_command = {
     .name = "correct",
     .operands = "CHECKPOINT|OUTPUT",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Correct or pin a checkpoint or an output",
     .example = "expid correct 77e0b4 --uri s3://archive/a3a6/10 --pin",
     .options = {result_options, correct_options, client_options},
@@ -193,28 +165,24 @@ const struct command correct_command = {
 
 static bool report_missing(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {
-        {"run", FIELD_TEXT, NULL}, {"layout", FIELD_TEXT, NULL}, {0}};
     struct remote remote;
-    return remote_open(call, fields, &remote, err) && holder_add_claim(call, remote.body, err) &&
+    return remote_open(call, &remote, err) && holder_add_claim(call, remote.body, err) &&
            remote_complete(&remote, remote.body, "run", err) &&
            remote_call(&remote, "POST", "/v1/checkpoints/{}/missing", call->operands[0], err) &&
            remote_print(&remote, records_print_next);
 }
 
 static const struct command_option missing_options[] = {
-    {"run", "RUN", "the run to answer for; the checkpoint's own unless given", NULL},
+    {"run", "RUN", "the run to answer for; the checkpoint's own unless given", FIELD_TEXT},
     LAYOUT_OPTION,
     JSON_OPTION,
-    {"claim", NULL, "claim that run; to keep a claim, give its holder", NULL},
+    {"claim", NULL, "claim that run; to keep a claim, give its holder"},
     {0},
 };
 
 const struct command missing_command = {
     .name = "missing",
     .operands = "CHECKPOINT",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Report a checkpoint gone, and get the next best",
     .example = "expid missing 77e0b4 --run 8b05c1",
     .options = {missing_options, holder_options, client_options},

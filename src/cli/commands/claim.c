@@ -5,11 +5,9 @@
 
 static bool claim(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"layout", FIELD_TEXT, NULL}, {0}};
     const char *path = client_path(call->scope, "/v1/nodes/{}/claims", call->operands[0]);
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) && holder_read(call, &remote.body, err) &&
-           fields_read(call, fields, remote.body, err) &&
+    return remote_open(call, &remote, err) && holder_read(call, remote.body, err) &&
            remote_await(&remote, "POST", path, err) && remote_print(&remote, records_print_next);
 }
 
@@ -18,8 +16,6 @@ static const struct command_option claim_options[] = {WAIT_OPTION, LAYOUT_OPTION
 const struct command claim_command = {
     .name = "claim",
     .operands = "NODE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Claim a run or a stage, unless it is done or held",
     .details = "Keep the claim with 'expid heartbeat', and give it up with 'expid end'.",
     .example = "expid claim 8b05c1 --ttl 600",
@@ -29,14 +25,9 @@ const struct command claim_command = {
 
 static bool update(const struct invocation *call, const char *pattern, struct error *err)
 {
-    static const struct field fields[] = {{"ttl", FIELD_NUMBER, NULL},
-                                          {"outcome", FIELD_TEXT, NULL},
-                                          {"detail", FIELD_TEXT, NULL},
-                                          {0}};
     struct remote remote;
     const char *id;
-    return remote_operand(call, "EXPID_CLAIM", &id, err) &&
-           remote_open(call, fields, &remote, err) &&
+    return remote_operand(call, "EXPID_CLAIM", &id, err) && remote_open(call, &remote, err) &&
            remote_call(&remote, "POST", pattern, id, err) &&
            remote_print_record(&remote, claim_record);
 }
@@ -47,12 +38,13 @@ static bool heartbeat(struct invocation *call, struct error *err)
 }
 
 static const struct command_option heartbeat_options[] = {
-    {"ttl", "SECONDS", "how long it now lasts; as before unless given", NULL}, JSON_OPTION, {0}};
+    {"ttl", "SECONDS", "how long it now lasts; as before unless given", FIELD_NUMBER},
+    JSON_OPTION,
+    {0}};
 
 const struct command heartbeat_command = {
     .name = "heartbeat",
     .operands = "[CLAIM]",
-    .max_operands = 1,
     .summary = "Extend a claim",
     .details = "CLAIM is EXPID_CLAIM unless given. Exit status 4 says that it is lost: stop work.",
     .example = "expid heartbeat e41b09",
@@ -68,8 +60,8 @@ static bool end(struct invocation *call, struct error *err)
 }
 
 static const struct command_option end_options[] = {
-    {"outcome", "OUTCOME", "finished, stopped_early or failed", NULL},
-    {"detail", "TEXT", "more about it, for the record", NULL},
+    {"outcome", "OUTCOME", "finished, stopped_early or failed", FIELD_TEXT},
+    {"detail", "TEXT", "more about it, for the record", FIELD_TEXT},
     JSON_OPTION,
     {0},
 };
@@ -77,7 +69,6 @@ static const struct command_option end_options[] = {
 const struct command end_command = {
     .name = "end",
     .operands = "[CLAIM]",
-    .max_operands = 1,
     .summary = "Give up a claim, and say how the attempt went",
     .details = "CLAIM is EXPID_CLAIM unless given.",
     .example = "expid end e41b09 --outcome failed --detail 'out of memory'",
@@ -87,7 +78,6 @@ const struct command end_command = {
 
 static bool list_claims(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"live", FIELD_TRUE, NULL}, {0}};
     static const struct column columns[] = {
         {"id", "id", describe_id},
         {"node", "node", describe_id},
@@ -99,18 +89,17 @@ static bool list_claims(struct invocation *call, struct error *err)
     };
     const char *path = client_query(call->scope, "/v1/claims", "node", call->operands[0]);
     struct remote remote;
-    return remote_open(call, fields, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            remote_list(&remote, remote_with_query(&remote, path), err) &&
-           remote_print_list(&remote, columns);
+           remote_add_names(&remote, err) && remote_print_list(&remote, columns);
 }
 
 static const struct command_option claims_options[] = {
-    {"live", NULL, "only those that hold now", NULL}, {0}};
+    {"live", NULL, "only those that hold now", FIELD_TRUE}, {0}};
 
 const struct command claims_command = {
     .name = "claims",
     .operands = "[NODE]",
-    .max_operands = 1,
     .summary = "List attempts: all, or on a run, a model or a stage",
     .example = "expid claims --live",
     .options = {claims_options, list_options, client_options},

@@ -1,5 +1,6 @@
 /* The clean-up plan, and confirming what was deleted. */
 #include "base/digest.h"
+#include "cli/multimap.h"
 #include "cli/output/print.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"
@@ -48,9 +49,13 @@ static void keep_within(json_t *plan, const char *directory)
 static void print_plan(const json_t *plan)
 {
     static const struct column columns[] = {
-        {"id", "id", describe_id},      {"kind", "kind", describe_value},
-        {"why", "why", describe_value}, {"size", "bytes", describe_size},
-        {"uri", "uri", describe_value}, {0},
+        {"id", "id", describe_id},
+        {"kind", "kind", describe_value},
+        {"node", "node", describe_id},
+        {"why", "why", describe_value},
+        {"size", "bytes", describe_size},
+        {"uri", "uri", describe_value},
+        {0},
     };
     SCOPE(scope);
     const double unsized = member_number(plan, "unsized", 0);
@@ -70,7 +75,6 @@ static void print_locations(const json_t *plan)
 
 static bool plan(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"within", FIELD_LOCATION, NULL}, {0}};
     const bool is_raw = option_flag(call, "null");
     if (is_raw && (!option_text(call, "within") || isatty(STDOUT_FILENO)))
         return error_set(err, ERROR_INPUT,
@@ -78,7 +82,7 @@ static bool plan(struct invocation *call, struct error *err)
                          "be deleted");
 
     struct remote remote;
-    if (!remote_open(call, fields, &remote, err))
+    if (!remote_open(call, &remote, err))
         return false;
     const char *within = member_text(remote.body, "within");
     if (within && within[0] != '/' && !strstr(within, "://"))
@@ -89,13 +93,15 @@ static bool plan(struct invocation *call, struct error *err)
         return false;
     if (within)
         keep_within(remote.reply, within);
-    return remote_print(&remote, is_raw ? print_locations : print_plan);
+    if (is_raw)
+        return remote_print(&remote, print_locations);
+    return remote_add_names(&remote, err) && remote_print(&remote, print_plan);
 }
 
 static const struct command_option plan_options[] = {
-    {"under", "NODE", "only what was made at or below this node", NULL},
-    {"within", "DIR|URL", "only what lies below this place", NULL},
-    {"null", NULL, "print only the locations, for xargs -0; needs --within", NULL},
+    {"under", "NODE", "only what was made at or below this node"},
+    {"within", "DIR|URL", "only what lies below this place", FIELD_LOCATION},
+    {"null", NULL, "print only the locations, for xargs -0; needs --within"},
     JSON_OPTION,
     {0},
 };
@@ -118,12 +124,8 @@ static json_t *index_plan(struct scope *scope, const json_t *plan)
     const json_t *item;
     json_array_foreach (json_object_get(plan, "items"), index, item) {
         json_t *id = json_object_get(item, "id");
-        const char *names[] = {member_text(item, "uri"), describe_id(scope, id)};
-        for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-            if (!json_object_get(ids, names[i]))
-                json_object_set_new(ids, names[i], json_array());
-            json_array_append(json_object_get(ids, names[i]), id);
-        }
+        json_array_append(multimap_at(ids, member_text(item, "uri")), id);
+        json_array_append(multimap_at(ids, describe_id(scope, id)), id);
     }
     return ids;
 }
@@ -138,7 +140,7 @@ static void print_confirmed(const json_t *reply)
 static bool confirm(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err) || !remote_list(&remote, "/v1/cleanup", err))
+    if (!remote_open(call, &remote, err) || !remote_list(&remote, "/v1/cleanup", err))
         return false;
 
     const json_t *planned = index_plan(call->scope, remote.reply);
@@ -168,8 +170,6 @@ static bool confirm(struct invocation *call, struct error *err)
 const struct command cleanup_confirm_command = {
     .name = "cleanup confirm",
     .operands = "ID|LOCATION...",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .summary = "Record that items of the clean-up plan were deleted",
     .details = "Name each as 'expid cleanup' does.",
     .example = "expid cleanup confirm 77e0b4c2d918 /scratch/runs/a3a6/epoch-3",

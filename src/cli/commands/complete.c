@@ -1,7 +1,6 @@
 /* What the scripts in deploy/completion/ ask at each Tab. */
 #include "cli/menu.h"
 
-#include <stdint.h>
 #include <stdio.h>
 
 /* Adds a word to the set, if it begins with what is typed. */
@@ -58,8 +57,6 @@ static bool complete(struct invocation *call, struct error *err)
 const struct command complete_command = {
     .name = "complete",
     .operands = "-- WORD...",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .summary = "List the commands or options that complete the last word",
     .details = "The completion that is installed for bash and zsh calls this.",
     .example = "expid complete -- serve --tls",

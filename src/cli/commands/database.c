@@ -2,14 +2,10 @@
 #include "cli/launch/job.h"
 #include "store/cluster.h"
 
-#include <stdint.h>
-#include <stdlib.h>
-
 static bool run_on_database(struct invocation *call, struct error *err)
 {
     /* Otherwise a nightly back-up would go on copying what a team has moved away from. */
-    const char *shared = getenv("EXPID_DATABASE");
-    if (shared && *shared)
+    if (variable_text("EXPID_DATABASE"))
         return error_set(err, ERROR_INPUT,
                          "EXPID_DATABASE names a shared database; run the command on that, or "
                          "unset it to reach the private one");
@@ -28,15 +24,13 @@ static bool run_on_database(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"new", NULL, "make an empty database, where there is none, to restore into", NULL},
+    {"new", NULL, "make an empty database, where there is none, to restore into"},
     {0},
 };
 
 const struct command database_command = {
     .name = "database",
     .operands = "-- COMMAND...",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .summary = "Run psql, pg_dump or the like on the private PostgreSQL",
     .details = "PGHOST and its kin lead the command there. If no server is running, PostgreSQL\n"
                "runs alone for as long as the command does. The exit status is the command's.",

@@ -55,7 +55,7 @@ static bool compare_there(struct remote *remote, json_t *sides, struct error *er
 {
     json_t *from = json_array_get(sides, 0);
     json_t *to = json_array_get(sides, 1);
-    if (!remote_open(remote->call, NULL, remote, err) || !submit_check_profiles(remote, err) ||
+    if (!remote_open(remote->call, remote, err) || !submit_check_profiles(remote, err) ||
         !submit_complete_parents(remote, from, err) || !submit_complete_parents(remote, to, err))
         return false;
     json_object_set(remote->body, "from", from);
@@ -106,8 +106,6 @@ static bool diff(struct invocation *call, struct error *err)
 const struct command diff_command = {
     .name = "diff",
     .operands = "ID|FILE ID|FILE",
-    .min_operands = 2,
-    .max_operands = 2,
     .summary = "Show where two experiments part, and the fields that differ",
     .details = "The options apply to each file. Two files need no service and no --content-id.",
     .example = "expid diff --content-id owner/data@4f1c a3a6e9 model.yaml",

@@ -55,7 +55,7 @@ static void print_explanation(const json_t *reply)
 static bool explain(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            submit_load(&remote, call->operands[0], &remote.body, err) &&
            remote_call(&remote, "POST", "/v1/explain", NULL, err) &&
            remote_print(&remote, print_explanation);
@@ -64,7 +64,6 @@ static bool explain(struct invocation *call, struct error *err)
 const struct command explain_command = {
     .name = "explain",
     .operands = "[FILE]",
-    .max_operands = 1,
     .summary = "Show how a config gets its IDs, and why it was a miss",
     .details = "Takes what 'expid register' takes, and stores nothing.",
     .example = "expid explain --profile transformers --content-id owner/data@4f1c args.json",

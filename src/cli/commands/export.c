@@ -1,10 +1,8 @@
 #include "base/progress.h"
 #include "cli/output/print.h"
-#include "cli/remote/pages.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -30,8 +28,9 @@ static bool write_pages(struct remote *remote, const char *node, struct error *e
         const char *cursor = client_header(client, &scope, "X-Next-Cursor");
         if (is_first && !size)
             return error_set(err, ERROR_SYSTEM, "the service answered, but not as expid does");
-        if (fwrite(page.data, 1, page.size, stdout) != page.size)
-            return error_errno(err, ERROR_SYSTEM, "cannot write the output");
+        print_verbatim(page);
+        if (!print_flush(err))
+            return false;
 
         progress_expect(progress, size ? strtoull(size, NULL, 10) : 0);
         progress_advance(progress, page.size);
@@ -43,14 +42,21 @@ static bool write_pages(struct remote *remote, const char *node, struct error *e
     return true;
 }
 
-static bool print_events(void *context, const json_t *page, struct error *err)
+static bool write_events(struct remote *remote, const char *node, struct error *err)
 {
-    (void)context;
-    size_t index;
-    const json_t *event;
-    json_array_foreach (member_get(page, "items"), index, event)
-        print_json(event);
-    return !ferror(stdout) || error_errno(err, ERROR_SYSTEM, "cannot write the output");
+    const char *path = client_path(remote->scope, "/v1/nodes/{}/openlineage", node);
+    for (struct pages pages = pages_open(&remote->client, remote->scope, path); !pages.is_over;) {
+        SCOPE(scope);
+        json_t *page, *event;
+        size_t index;
+        if (!pages_next(&pages, &scope, SIZE_MAX, &page, err))
+            return false;
+        json_array_foreach (member_get(page, "items"), index, event)
+            print_json(event);
+        if (!print_flush(err))
+            return false;
+    }
+    return true;
 }
 
 static bool export(struct invocation *call, struct error *err)
@@ -61,24 +67,18 @@ static bool export(struct invocation *call, struct error *err)
         return error_set(err, ERROR_INPUT, "--openlineage needs a node, whose lineage it gives");
 
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err))
-        return false;
-    if (!wants_events)
-        return write_pages(&remote, node, err);
-    return pages_visit(&remote.client,
-                       client_path(call->scope, "/v1/nodes/{}/openlineage?limit=1000", node),
-                       print_events, NULL, err);
+    return remote_open(call, &remote, err) &&
+           (wants_events ? write_events : write_pages)(&remote, node, err);
 }
 
 static const struct command_option options[] = {
-    {"openlineage", NULL, "print the lineage as OpenLineage run events instead", NULL},
+    {"openlineage", NULL, "print the lineage as OpenLineage run events instead"},
     {0},
 };
 
 const struct command export_command = {
     .name = "export",
     .operands = "[NODE]",
-    .max_operands = 1,
     .summary = "Print the registry, or one lineage, as JSON Lines",
     .details = "The copy is of one moment, and holds no tokens. A node's lineage is all that lies\n"
                "below it, and all that this was made from.",

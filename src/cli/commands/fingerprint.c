@@ -10,12 +10,10 @@
 #include "config/tree.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static const struct command_option fingerprint_options[] = {
-    {"json", NULL, "print JSON, as POST /v1/fingerprints gives it", NULL},
+    {"json", NULL, "print JSON, as POST /v1/fingerprints gives it"},
     {0},
 };
 
@@ -84,19 +82,6 @@ static bool run_clgen(struct invocation *call, struct error *err)
     return true;
 }
 
-/* Each line as it is, unless it would go to a terminal. */
-static void print_text(struct bytes text)
-{
-    if (!isatty(STDOUT_FILENO)) {
-        fwrite(text.data, 1, text.size, stdout);
-        return;
-    }
-    for (const char *end; (end = memchr(text.data, '\n', text.size));) {
-        print_line("%.*s", (int)(end - text.data), text.data);
-        text = (struct bytes){end + 1, text.size - (size_t)(end + 1 - text.data)};
-    }
-}
-
 static bool run_lingvo(struct invocation *call, struct error *err)
 {
     const char *path = call->operands[0];
@@ -113,22 +98,20 @@ static bool run_lingvo(struct invocation *call, struct error *err)
         print_json(reply);
         return true;
     }
-    print_text(tree_bytes(json_object_get(reply, "text")));
+    print_verbatim(tree_bytes(json_object_get(reply, "text")));
     if (json_is_false(json_object_get(reply, "exact")))
         print_note("not exact: the message lacks what Lingvo would print for the values in < >");
     return true;
 }
 
 static const struct command_option clgen_options[] = {
-    {"content-id", "ID", "of the corpus, as 'expid hash --scheme clgen' gives it", NULL},
+    {"content-id", "ID", "of the corpus, as 'expid hash --scheme clgen' gives it"},
     {0},
 };
 
 const struct command fingerprint_clgen_command = {
     .name = "fingerprint clgen",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Print CLgen's own IDs for a config",
     .details = "FILE is an instance, a model, a corpus or a sampler, as .pbtxt, .pb or JSON.",
     .example = "expid fingerprint clgen --content-id \"$(expid hash --scheme clgen src/)\" a.pbtxt",
@@ -139,8 +122,6 @@ const struct command fingerprint_clgen_command = {
 const struct command fingerprint_clgen_legacy_command = {
     .name = "fingerprint clgen-legacy",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Print the ID that CLgen 0.3 or 0.4 gave",
     .details = "FILE is JSON: {\"content_id\", \"corpus\"}, or {\"corpus_id\", \"model\"}.",
     .example = "expid fingerprint clgen-legacy corpus.json",
@@ -151,8 +132,6 @@ const struct command fingerprint_clgen_legacy_command = {
 const struct command fingerprint_lightautoml_command = {
     .name = "fingerprint lightautoml",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Print LightAutoML's hash of texts, and a content ID",
     .details = "FILE is JSON: {\"text\"}, or {\"texts\"}. Unless the texts were a list, add\n"
                "\"printed\": str(texts).",
@@ -164,8 +143,6 @@ const struct command fingerprint_lightautoml_command = {
 const struct command fingerprint_lingvo_command = {
     .name = "fingerprint lingvo",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Write Lingvo's params.txt from its Hyperparam message",
     .details = "FILE is .pbtxt, .pb or JSON. A note says if the text cannot be exact.",
     .example = "expid fingerprint lingvo params.pbtxt >params.txt",
@@ -176,8 +153,6 @@ const struct command fingerprint_lingvo_command = {
 const struct command fingerprint_typed_command = {
     .name = "fingerprint typed",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Print the ID of a tensor, a struct or a federated value",
     .details = "FILE is JSON: {\"type\", \"value\"}. The ID serves as a content ID.",
     .example = "echo '{\"type\": {\"dtype\": \"int32\", \"shape\": [2]}, \"value\": [1, 2]}' |\n"
@@ -285,7 +260,7 @@ static bool run_savedmodel(struct invocation *call, struct error *err)
 }
 
 static const struct command_option savedmodel_options[] = {
-    {"check", NULL, "exit with 1 unless fingerprint.pb is current", NULL},
+    {"check", NULL, "exit with 1 unless fingerprint.pb is current"},
     {0},
 };
 
@@ -296,8 +271,6 @@ static const struct command_option savedmodel_options[] = {
 const struct command fingerprint_command = {
     .name = "fingerprint",
     .operands = "DIR",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Print the fingerprint of a TensorFlow SavedModel",
     .details = SAVEDMODEL_DETAILS
     "\n\nFor other systems: expid fingerprint SCHEME FILE, with clgen, clgen-legacy,\n"
@@ -310,8 +283,6 @@ const struct command fingerprint_command = {
 const struct command fingerprint_savedmodel_command = {
     .name = "fingerprint savedmodel",
     .operands = "DIR",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "The same as 'expid fingerprint DIR'",
     .details = SAVEDMODEL_DETAILS,
     .example = "expid fingerprint savedmodel export/1",

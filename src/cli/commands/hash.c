@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 static const struct command_option options[] = {
-    {"unpack", NULL, "hash what a tar or zip archive holds, without extracting it", NULL},
-    {"scheme", "NAME", "expid, the default, or clgen for CLgen's content ID", NULL},
-    {"json", NULL, "print the ID and the numbers of files and bytes as JSON", NULL},
+    {"unpack", NULL, "hash what a tar or zip archive holds, without extracting it"},
+    {"scheme", "NAME", "expid, the default, or clgen for CLgen's content ID"},
+    {"json", NULL, "print the ID and the numbers of files and bytes as JSON"},
     {0},
 };
 
@@ -33,8 +33,6 @@ static bool hash(struct invocation *call, struct error *err)
 const struct command hash_command = {
     .name = "hash",
     .operands = "PATH",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Print the content ID of a file, a directory or an archive",
     .details = "A directory's ID covers the name and the bytes of every file below it, dotted\n"
                "ones too. Links are followed. Times, owners and modes play no part.",

@@ -3,8 +3,6 @@
 #include "cli/remote/remote.h"
 #include "config/members.h"
 
-#include <stdio.h>
-
 enum {
     DEFAULT_EVENTS = 50,
     POLL_SECONDS = 50,
@@ -20,7 +18,6 @@ static void print_event(const json_t *event, bool as_json)
     SCOPE(scope);
     struct buffer line = {.scope = &scope};
     const char *node = describe_id(&scope, json_object_get(event, "node"));
-
     const char *detail = describe_pairs(&scope, json_object_get(event, "detail"));
     buffer_format(&line, "%s  %-10s  %-19s",
                   describe_time(&scope, json_object_get(event, "created")),
@@ -50,8 +47,8 @@ static bool print_since(struct remote *remote, const char *path, const char *cur
         SCOPE(scope);
         json_t *page, *event;
         size_t index;
-        if (fflush(stdout) != 0)
-            return error_errno(err, ERROR_SYSTEM, "cannot write the output");
+        if (!print_flush(err))
+            return false;
         if (!client_call(&remote->client, &scope, "GET",
                          client_query(&scope, path, "cursor", buffer_text(&position)), NULL, &page,
                          err))
@@ -73,14 +70,14 @@ static bool history(struct invocation *call, struct error *err)
     path = client_query(call->scope, path, "name", option_text(call, "name"));
     if (option_text(call, "after") && option_text(call, "limit"))
         return error_set(err, ERROR_INPUT, "give --after or --limit, but not both");
-    if (!remote_count(call, "limit", &most, err) || !remote_open(call, NULL, &remote, err))
+    if (!option_count(call, "limit", &most, err) || !remote_open(call, &remote, err))
         return false;
     if (option_text(call, "after"))
         return print_since(&remote, path, option_text(call, "after"), err);
 
     json_t *latest;
-    if (!client_list(&remote.client, call->scope,
-                     client_query(call->scope, path, "order", "newest"), most, &latest, err))
+    if (!pages_gather(&remote.client, call->scope,
+                      client_query(call->scope, path, "order", "newest"), most, &latest, err))
         return false;
     const json_t *events = json_object_get(latest, "items");
     if (member_get(latest, "next"))
@@ -92,18 +89,17 @@ static bool history(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"name", "NAME", "only the setting, moving and removing of this name", NULL},
-    {"limit", "N", "show the last N events (50)", NULL},
-    {"after", "SEQ", "show all since the event with this seq; 0 for all", NULL},
-    {"follow", NULL, "go on to show each event as it happens", NULL},
-    {"json", NULL, "print a line of JSON for each event", NULL},
+    {"name", "NAME", "only the setting, moving and removing of this name"},
+    {"limit", "N", "show the last N events (50)"},
+    {"after", "SEQ", "show all since the event with this seq; 0 for all"},
+    {"follow", NULL, "go on to show each event as it happens"},
+    {"json", NULL, "print a line of JSON for each event"},
     {0},
 };
 
 const struct command history_command = {
     .name = "history",
     .operands = "[NODE]",
-    .max_operands = 1,
     .summary = "Show who did what and when, oldest first",
     .details = "The history of a model or a run includes that of its runs and checkpoints.",
     .example = "expid history a3a6e9 --follow",

@@ -1,5 +1,6 @@
 #include "cli/input/request.h"
 #include "cli/output/print.h"
+#include "cli/output/table.h"
 #include "identity/experiment.h"
 #include "identity/reason.h"
 
@@ -30,14 +31,15 @@ static void print_budget(struct scope *scope, const struct experiment *experimen
 {
     const struct budget budget = experiment->budget;
     if (budget.unit == UNIT_NONE) {
-        print_line("%-13s none", "budget");
+        table_print_field("budget", "none");
         return;
     }
     struct schedule schedules[UNIT_NONE];
     schedule_judge(scope, experiment->profile, experiment->nodes[STAGE_MODEL]->config, schedules);
-    print_line("%-13s %s", "budget", budget_text(scope, budget));
-    print_line("%-13s %s: %s", "reuse", describe_reuse(scope, &schedules[budget.unit]),
-               schedules[budget.unit].reason);
+    table_print_field("budget", budget_text(scope, budget));
+    table_print_field("reuse",
+                      scope_format(scope, "%s: %s", describe_reuse(scope, &schedules[budget.unit]),
+                                   schedules[budget.unit].reason));
 }
 
 static bool print_nodes(struct scope *scope, const struct catalog *catalog, const json_t *requests,
@@ -48,7 +50,7 @@ static bool print_nodes(struct scope *scope, const struct catalog *catalog, cons
         const struct profile *profile;
         if (!node_identify(scope, catalog, json_array_get(requests, i), &node, &profile, err))
             return false;
-        print_line("%-13s %s", node.kind, id_hex(&node.id).text);
+        table_print_field(node.kind, id_hex(&node.id).text);
     }
     return true;
 }
@@ -59,7 +61,7 @@ static bool print_experiment(struct scope *scope, const struct experiment *exper
 {
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         if (experiment->nodes[stage])
-            print_line("%-13s %s", stage_name(stage), id_hex(&experiment->nodes[stage]->id).text);
+            table_print_field(stage_name(stage), id_hex(&experiment->nodes[stage]->id).text);
     if (!print_nodes(scope, catalog, companions, err))
         return false;
     if (experiment->nodes[STAGE_MODEL])
@@ -98,14 +100,13 @@ static bool run(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"json", NULL, "print what POST /v1/ids gives", NULL},
+    {"json", NULL, "print what POST /v1/ids gives"},
     {0},
 };
 
 const struct command id_command = {
     .name = "id",
     .operands = "[FILE]",
-    .max_operands = 1,
     .summary = "Work out an experiment's IDs, with no server",
     .details = "FILE is a model config in JSON or YAML, or - for JSON on standard input.\n"
                "A profile with a schema also reads .pbtxt, .pb or Lingvo's params.txt.\n"

@@ -155,7 +155,7 @@ static bool import(struct invocation *call, struct error *err)
 {
     const char *path = call->operands[0];
     struct upload upload = {.totals = scope_json(call->scope, json_object())};
-    if (!remote_open(call, NULL, &upload.remote, err))
+    if (!remote_open(call, &upload.remote, err))
         return false;
     upload.remote.reply = upload.totals;
     if (send_file(&upload, path, err))
@@ -169,8 +169,6 @@ static bool import(struct invocation *call, struct error *err)
 const struct command import_command = {
     .name = "import",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Merge an export into the registry",
     .details =
         "Each ID is checked against its content. It needs an admin's token, and can be\n"

@@ -29,7 +29,7 @@ static void print_preview(const json_t *preview)
 static bool confirm(struct remote *remote, const json_t *node, const char *path, struct error *err)
 {
     json_t *preview;
-    if (!client_list(&remote->client, remote->scope, path, 1, &preview, err))
+    if (!pages_gather(&remote->client, remote->scope, path, 1, &preview, err))
         return false;
     print_note("invalidating %s %s would cover %s", member_text(node, "kind"),
                describe_id(remote->scope, json_object_get(node, "id")),
@@ -42,19 +42,19 @@ static bool confirm(struct remote *remote, const json_t *node, const char *path,
 
 static bool invalidate(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"reason", FIELD_TEXT, NULL}, {0}};
     const bool is_preview = option_flag(call, "preview");
     if (!is_preview && !option_text(call, "reason"))
         return error_set(err, ERROR_INPUT, "give a --reason, or ask for a --preview");
 
     struct remote remote;
-    if (!remote_open(call, fields, &remote, err) ||
+    if (!remote_open(call, &remote, err) ||
         !remote_call(&remote, "GET", "/v1/nodes/{}", call->operands[0], err))
         return false;
     const char *path =
         client_path(call->scope, "/v1/nodes/{}/invalidate", member_text(remote.reply, "id"));
     if (is_preview)
-        return remote_list(&remote, path, err) && remote_print(&remote, print_preview);
+        return remote_list(&remote, path, err) && remote_add_names(&remote, err) &&
+               remote_print(&remote, print_preview);
 
     const bool asks = isatty(STDIN_FILENO) && !option_flag(call, "yes");
     return (!asks || confirm(&remote, remote.reply, path, err)) &&
@@ -63,9 +63,9 @@ static bool invalidate(struct invocation *call, struct error *err)
 }
 
 static const struct command_option invalidate_options[] = {
-    {"reason", "TEXT", "why, for those who are told of it", NULL},
-    {"preview", NULL, "only list what it would touch", NULL},
-    {"yes", NULL, "do not ask first on a terminal", NULL},
+    {"reason", "TEXT", "why, for those who are told of it", FIELD_TEXT},
+    {"preview", NULL, "only list what it would touch"},
+    {"yes", NULL, "do not ask first on a terminal"},
     JSON_OPTION,
     {0},
 };
@@ -73,8 +73,6 @@ static const struct command_option invalidate_options[] = {
 const struct command invalidate_command = {
     .name = "invalidate",
     .operands = "NODE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Stop the reuse of all that was made at or below a node",
     .details = "It ends the claims there too. Nothing is deleted, and 'expid undo' takes it back.",
     .example = "expid invalidate 18fa27 --reason 'the tokenizer dropped accents'",
@@ -93,8 +91,8 @@ static bool list_invalidations(struct invocation *call, struct error *err)
         {0},
     };
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
-           remote_list(&remote, "/v1/invalidations", err) && remote_print_list(&remote, columns);
+    return remote_open(call, &remote, err) && remote_list(&remote, "/v1/invalidations", err) &&
+           remote_add_names(&remote, err) && remote_print_list(&remote, columns);
 }
 
 const struct command invalidations_command = {
@@ -108,7 +106,7 @@ const struct command invalidations_command = {
 static bool undo(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            remote_call(&remote, "POST", "/v1/invalidations/{}/undo", call->operands[0], err) &&
            remote_print_record(&remote, invalidation_record);
 }
@@ -116,8 +114,6 @@ static bool undo(struct invocation *call, struct error *err)
 const struct command undo_command = {
     .name = "undo",
     .operands = "INVALIDATION",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Take back an invalidation",
     .example = "expid undo 4d92aa",
     .options = {json_options, client_options},

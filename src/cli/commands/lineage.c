@@ -90,7 +90,7 @@ static bool draw_descendants(struct drawing *drawing, const json_t *node, size_t
         client_path(&scope, "/v1/nodes/{}/descendants?depth=1", member_text(node, "id"));
     json_t *page = NULL;
     if (!drawing->below &&
-        !client_list(&drawing->remote->client, &scope, path, most + COUNTED_CHILDREN, &page, err))
+        !pages_gather(&drawing->remote->client, &scope, path, most + COUNTED_CHILDREN, &page, err))
         return false;
 
     const json_t *children = page ? json_object_get(page, "items")
@@ -175,16 +175,15 @@ static bool fetch_relatives(struct remote *remote, const json_t *node, const cha
 
 static bool lineage(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"depth", FIELD_NUMBER, NULL}, {0}};
     struct remote remote;
     struct drawing drawing = {.remote = &remote,
                               .drawn = scope_json(call->scope, json_object()),
                               .most_children = DEFAULT_CHILDREN,
                               .most_depth = SIZE_MAX,
                               .indent.scope = call->scope};
-    if (!remote_count(call, "children", &drawing.most_children, err) ||
-        !remote_count(call, "depth", &drawing.most_depth, err) ||
-        !remote_open(call, fields, &remote, err) ||
+    if (!option_count(call, "children", &drawing.most_children, err) ||
+        !option_count(call, "depth", &drawing.most_depth, err) ||
+        !remote_open(call, &remote, err) ||
         !remote_call(&remote, "GET", "/v1/nodes/{}", call->operands[0], err))
         return false;
 
@@ -209,18 +208,16 @@ static bool lineage(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"depth", "N", "go no more than N levels up or down", NULL},
-    {"children", "N", "draw up to N children of each node (10)", NULL},
-    {"dot", NULL, "print them all as a graph for Graphviz", NULL},
-    {"json", NULL, "print the node, all its ancestors and all its descendants as JSON", NULL},
+    {"depth", "N", "go no more than N levels up or down", FIELD_NUMBER},
+    {"children", "N", "draw up to N children of each node (10)"},
+    {"dot", NULL, "print them all as a graph for Graphviz"},
+    {"json", NULL, "print the node, all its ancestors and all its descendants as JSON"},
     {0},
 };
 
 const struct command lineage_command = {
     .name = "lineage",
     .operands = "ID",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Draw what a node was made from, and what was made from it",
     .details = "Siblings are labelled by the fields in which they differ.",
     .example = "expid lineage a3a6e9",

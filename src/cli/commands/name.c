@@ -9,9 +9,8 @@ static const struct column record[] = {
 
 static bool set(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"expect", FIELD_TEXT, NULL}, {0}};
     struct remote remote;
-    return remote_open(call, fields, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            fields_set_text(remote.body, "id", call->operands[1], err) &&
            remote_complete(&remote, remote.body, "expect", err) &&
            remote_call(&remote, "PUT", "/v1/names/{}", call->operands[0], err) &&
@@ -19,13 +18,11 @@ static bool set(struct invocation *call, struct error *err)
 }
 
 static const struct command_option set_options[] = {
-    {"expect", "ID", "move it only if it stands for this now", NULL}, JSON_OPTION, {0}};
+    {"expect", "ID", "move it only if it stands for this now", FIELD_TEXT}, JSON_OPTION, {0}};
 
 const struct command name_set_command = {
     .name = "name set",
     .operands = "NAME ID",
-    .min_operands = 2,
-    .max_operands = 2,
     .summary = "Name a node or a checkpoint, or move a name",
     .details = "'expid history --name NAME' shows where it has been.",
     .example = "expid name set summarizer@prod 77e0b4 --expect 3e0b51",
@@ -36,7 +33,7 @@ const struct command name_set_command = {
 static bool remove_name(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            remote_call(&remote, "DELETE", "/v1/names/{}", call->operands[0], err) &&
            remote_print_record(&remote, record);
 }
@@ -44,8 +41,6 @@ static bool remove_name(struct invocation *call, struct error *err)
 const struct command name_remove_command = {
     .name = "name remove",
     .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Remove a name, and show what it stood for",
     .example = "expid name remove summarizer@staging",
     .options = {json_options, client_options},
@@ -61,14 +56,13 @@ static bool list(struct invocation *call, struct error *err)
     };
     const char *path = client_query(call->scope, "/v1/names", "prefix", call->operands[0]);
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) && remote_list(&remote, path, err) &&
+    return remote_open(call, &remote, err) && remote_list(&remote, path, err) &&
            remote_print_list(&remote, columns);
 }
 
 const struct command name_list_command = {
     .name = "name list",
     .operands = "[PREFIX]",
-    .max_operands = 1,
     .summary = "List the names, or those that begin so",
     .example = "expid name list summarizer@",
     .options = {list_options, client_options},

@@ -6,8 +6,7 @@
 static bool print_link(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err) ||
-        !remote_call(&remote, "POST", "/v1/tickets", NULL, err))
+    if (!remote_open(call, &remote, err) || !remote_call(&remote, "POST", "/v1/tickets", NULL, err))
         return false;
     const char *ticket = json_string_value(json_object_get(remote.reply, "ticket"));
     if (!ticket)

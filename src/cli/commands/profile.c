@@ -27,7 +27,7 @@ static const struct column columns[] = {
 static bool list(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) && remote_list(&remote, "/v1/profiles", err) &&
+    return remote_open(call, &remote, err) && remote_list(&remote, "/v1/profiles", err) &&
            remote_print_list(&remote, columns);
 }
 
@@ -47,7 +47,7 @@ static void print_document(const json_t *profile)
 static bool show(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            remote_call(&remote, "GET", "/v1/profiles/{}", call->operands[0], err) &&
            remote_print(&remote, print_document);
 }
@@ -55,8 +55,6 @@ static bool show(struct invocation *call, struct error *err)
 const struct command profile_show_command = {
     .name = "profile show",
     .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Print a profile, in the form that 'profile put' reads",
     .example = "expid profile show transformers",
     .options = {json_options, client_options},
@@ -66,7 +64,7 @@ const struct command profile_show_command = {
 static bool put(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            profile_file_load(call->scope, call->operands[1], &remote.body, err) &&
            remote_call(&remote, "PUT", "/v1/profiles/{}", call->operands[0], err) &&
            remote_print_record(&remote, columns);
@@ -75,8 +73,6 @@ static bool put(struct invocation *call, struct error *err)
 const struct command profile_put_command = {
     .name = "profile put",
     .operands = "NAME FILE",
-    .min_operands = 2,
-    .max_operands = 2,
     .summary = "Store or revise a team's profile",
     .details = "A revision that would change the ID of a stored config is refused.",
     .example = "expid profile put vision vision.yaml",
@@ -111,13 +107,13 @@ static bool preview(struct invocation *call, struct error *err)
     const char *path = client_path(call->scope, "/v1/profiles/{}/preview", call->operands[0]);
     struct remote remote;
     path = client_query(call->scope, path, "of", option_text(call, "of"));
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            profile_file_load(call->scope, call->operands[1], &remote.body, err) &&
            remote_call(&remote, "POST", path, NULL, err) && remote_print(&remote, print_preview);
 }
 
 static const struct command_option preview_options[] = {
-    {"of", "PROFILE", "whose models to try; else NAME's, or those of what it extends", NULL},
+    {"of", "PROFILE", "whose models to try; else NAME's, or those of what it extends"},
     JSON_OPTION,
     {0},
 };
@@ -125,8 +121,6 @@ static const struct command_option preview_options[] = {
 const struct command profile_preview_command = {
     .name = "profile preview",
     .operands = "NAME FILE",
-    .min_operands = 2,
-    .max_operands = 2,
     .summary = "Show which stored models a draft profile would merge",
     .example = "expid profile preview vision vision.yaml",
     .options = {preview_options, client_options},

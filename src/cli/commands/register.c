@@ -21,14 +21,14 @@ static bool register_nodes(struct remote *remote, const json_t *requests, struct
 
 static bool register_experiment(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"layout", FIELD_TEXT, NULL}, {0}};
     struct remote remote;
-    json_t *companions;
-    return remote_open(call, NULL, &remote, err) &&
-           submit_load(&remote, call->operands[0], &remote.body, err) &&
-           request_companions(call, call->operands[0], remote.body, &companions, err) &&
-           fields_read(call, fields, remote.body, err) &&
-           holder_add_claim(call, remote.body, err) &&
+    json_t *request, *companions;
+    if (!remote_open(call, &remote, err) ||
+        !submit_load(&remote, call->operands[0], &request, err) ||
+        !request_companions(call, call->operands[0], request, &companions, err))
+        return false;
+    json_object_update_missing(remote.body, request);
+    return holder_add_claim(call, remote.body, err) &&
            remote_await(&remote, "POST", "/v1/experiments", err) &&
            remote_print(&remote, records_print_experiment) &&
            register_nodes(&remote, companions, err);
@@ -36,14 +36,13 @@ static bool register_experiment(struct invocation *call, struct error *err)
 
 static const struct command_option options[] = {
     LAYOUT_OPTION, WAIT_OPTION,
-    JSON_OPTION,   {"claim", NULL, "claim the run if there is training to do", NULL},
+    JSON_OPTION,   {"claim", NULL, "claim the run if there is training to do"},
     {0},
 };
 
 const struct command register_command = {
     .name = "register",
     .operands = "[FILE]",
-    .max_operands = 1,
     .summary = "Register an experiment, and be told what to do next",
     .details =
         "FILE is the model's config. Without it, only the corpus and its stages are registered.",

@@ -4,17 +4,13 @@
 
 static bool resume(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"epochs", FIELD_NUMBER, NULL},
-                                          {"steps", FIELD_NUMBER, NULL},
-                                          {"layout", FIELD_TEXT, NULL},
-                                          {0}};
     struct remote remote;
-    if (!remote_open(call, fields, &remote, err) ||
+    if (!remote_open(call, &remote, err) ||
         !remote_call(&remote, "GET", "/v1/nodes/{}", call->operands[0], err))
         return false;
 
     const char *model = call->operands[0];
-    if (remote_says(&remote, "kind", "run")) {
+    if (reply_says(remote.reply, "kind", "run")) {
         model = member_text(json_object_get(remote.reply, "parents"), "model");
         if (!option_text(call, "epochs") && !option_text(call, "steps"))
             json_object_update(remote.body, json_object_get(remote.reply, "config"));
@@ -25,8 +21,8 @@ static bool resume(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"epochs", "N", "the budget, in epochs", NULL},
-    {"steps", "N", "the budget, in steps", NULL},
+    {"epochs", "N", "the budget, in epochs", FIELD_NUMBER},
+    {"steps", "N", "the budget, in steps", FIELD_NUMBER},
     LAYOUT_OPTION,
     WAIT_OPTION,
     JSON_OPTION,
@@ -36,8 +32,6 @@ static const struct command_option options[] = {
 const struct command resume_command = {
     .name = "resume",
     .operands = "MODEL|RUN",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Ask whether to start, resume or wait, or if it is done",
     .details = "Stores nothing. A run brings its own budget; a model needs one, if it has any.",
     .example = "expid resume a3a6e9 --epochs 20",

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/number.h"
+#include "cli/input/config_file.h"
 #include "cli/input/holder.h"
 #include "cli/launch/attempt.h"
 #include "cli/launch/counted.h"
@@ -40,16 +41,10 @@ struct launch {
 static bool split_operands(struct launch *launch, struct error *err)
 {
     const struct invocation *call = launch->call;
-    char **rest = call->arguments;
-    while (*rest && strcmp(*rest, "--") != 0)
-        rest++;
-    size_t count = 0;
-    while (*rest && rest[count + 1])
-        count++;
-    if (count == 0 || count > call->operand_count || call->operand_count - count > 1)
+    if (call->before_dashes > 1 || call->before_dashes == call->operand_count)
         return error_set(err, ERROR_INPUT, "expected [FILE] -- COMMAND; see 'expid run --help'");
-    launch->config = call->operand_count > count ? call->operands[0] : NULL;
-    launch->words = call->operands + (call->operand_count - count);
+    launch->config = call->before_dashes ? call->operands[0] : NULL;
+    launch->words = call->operands + call->before_dashes;
     return true;
 }
 
@@ -73,7 +68,7 @@ static bool find_profile(struct launch *launch, const json_t *request, struct er
     struct remote *remote = &launch->remote;
     json_t *documents = scope_json(remote->scope, json_object()), *list, *item;
     size_t index;
-    if (!client_list(&remote->client, remote->scope, "/v1/profiles", SIZE_MAX, &list, err))
+    if (!pages_gather(&remote->client, remote->scope, "/v1/profiles", SIZE_MAX, &list, err))
         return false;
     json_array_foreach (member_get(list, "items"), index, item)
         if (!member_bool(item, "built_in", true))
@@ -82,8 +77,8 @@ static bool find_profile(struct launch *launch, const json_t *request, struct er
     if (!catalog_open(remote->scope, documents, &launch->catalog, err))
         return false;
     const char *name = member_text(request, "profile");
-    launch->profile = catalog_find(launch->catalog,
-                                   name && catalog_find(launch->catalog, name) ? name : "default");
+    launch->profile = catalog_find(
+        launch->catalog, name && catalog_find(launch->catalog, name) ? name : DEFAULT_PROFILE);
     return true;
 }
 
@@ -107,7 +102,7 @@ static bool make_request(struct launch *launch, json_t **request, struct error *
 static bool connect_to_service(struct launch *launch, struct error *err)
 {
     struct client *client = launch->attempt.client = &launch->remote.client;
-    if (!remote_open(launch->call, NULL, &launch->remote, err))
+    if (!remote_open(launch->call, &launch->remote, err))
         return false;
     client->expects_service = true;
     if (!option_text(launch->call, "timeout"))
@@ -122,7 +117,7 @@ static bool claim_run(struct launch *launch, const json_t *request, struct error
     double patience = INFINITY;
     if (!option_text(call, "timeout"))
         attempt->client->timeout = LATER_TIMEOUT;
-    if (!option_number(call, "wait", &patience, err) || !holder_read(call, &attempt->terms, err) ||
+    if (!option_number(call, "wait", &patience, err) || !holder_read(call, attempt->terms, err) ||
         !client_call(attempt->client, call->scope, "POST", "/v1/experiments", request,
                      &attempt->experiment, err))
         return false;
@@ -135,9 +130,7 @@ static bool claim_run(struct launch *launch, const json_t *request, struct error
 /* The command will read its files as they are now, and a wait may have lasted for days. */
 static bool claim_current_run(struct launch *launch, json_t *request, struct error *err)
 {
-    struct stat status;
-    const bool can_reread =
-        !launch->config || (stat(launch->config, &status) == 0 && S_ISREG(status.st_mode));
+    const bool can_reread = !launch->config || config_file_is_regular(launch->config);
     while (claim_run(launch, request, err)) {
         const json_t *claimed = request;
         if (!launch->attempt.claim || !launch->attempt.has_waited || !can_reread)
@@ -325,7 +318,9 @@ static bool run(struct invocation *call, struct error *err)
         .call = call,
         .root = root && *root ? root : "runs",
         .grace = DEFAULT_GRACE,
-        .attempt = {.scope = call->scope, .layout = option_text(call, "layout")},
+        .attempt = {.scope = call->scope,
+                    .terms = scope_json(call->scope, json_object()),
+                    .layout = option_text(call, "layout")},
     };
     if (strstr(launch.root, "://"))
         return error_set(err, ERROR_INPUT, "--output-dir must be a local directory");
@@ -362,20 +357,18 @@ static bool run(struct invocation *call, struct error *err)
 
 static const struct command_option options[] = {
     COUNTED_OPTIONS,
-    {"output-dir", "DIR", "each attempt writes in a directory of its own below it (runs)", NULL},
-    {"resumable", NULL, "after a success, that directory can be given back as {checkpoint}", NULL},
+    {"output-dir", "DIR", "each attempt writes in a directory of its own below it (runs)"},
+    {"resumable", NULL, "after a success, that directory can be given back as {checkpoint}"},
     LAYOUT_OPTION,
-    {"dry", NULL, "only print the request, for 'expid sweep --request' or 'explain'", NULL},
-    {"wait", "SECONDS", "give up if another holds the run this long; no limit unless given", NULL},
-    {"grace", "SECONDS", "how long a command that must stop has before it is killed (30)", NULL},
+    {"dry", NULL, "only print the request, for 'expid sweep --request' or 'explain'"},
+    {"wait", "SECONDS", "give up if another holds the run this long; no limit unless given"},
+    {"grace", "SECONDS", "how long a command that must stop has before it is killed (30)"},
     {0},
 };
 
 const struct command run_command = {
     .name = "run",
     .operands = "[FILE] -- COMMAND...",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .summary = "Run a training command, unless its result exists",
     .details =
         "FILE is the model's config. COMMAND counts in the ID as typed, so pass it the budget\n"

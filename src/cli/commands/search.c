@@ -47,17 +47,6 @@ static bool print_count(struct remote *remote, struct error *err)
 
 static bool search(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"kind", FIELD_TEXT, NULL},
-                                          {"under", FIELD_TEXT, NULL},
-                                          {"profile", FIELD_TEXT, NULL},
-                                          {"author", FIELD_TEXT, NULL},
-                                          {"since", FIELD_TEXT, NULL},
-                                          {"until", FIELD_TEXT, NULL},
-                                          {"state", FIELD_TEXT, NULL},
-                                          {"facet", FIELD_TEXT, NULL},
-                                          {"fingerprint", FIELD_TEXT, NULL},
-                                          {"sort", FIELD_TEXT, NULL},
-                                          {0}};
     static const struct column columns[] = {
         {"id", "id", describe_id},
         {"names", "names", describe_words},
@@ -76,7 +65,7 @@ static bool search(struct invocation *call, struct error *err)
         return error_set(err, ERROR_INPUT, "give only one of --json, --csv, --dot and --count");
 
     struct remote remote;
-    if (!remote_open(call, fields, &remote, err))
+    if (!remote_open(call, &remote, err))
         return false;
     if (option_flag(call, "count"))
         return print_count(&remote, err);
@@ -93,26 +82,27 @@ static bool search(struct invocation *call, struct error *err)
 }
 
 static const struct command_option filters[] = {
-    {"kind", "KIND", "only this kind: corpus, model, run, checkpoint, ...", NULL},
-    {"under", "ID", "only what was made from this node", NULL},
-    {"profile", "NAME", "only what this profile's rules made", NULL},
-    {"tag", "TAG", "only nodes with this tag; may be repeated", NULL},
-    {"author", "NAME", "only what this token made", NULL},
-    {"since", "TIME", "only from this date, in UTC, or RFC 3339 time on", NULL},
-    {"until", "TIME", "only before it", NULL},
-    {"state", "STATE", "only runs or checkpoints that are running, done, failed, ...", NULL},
-    {"facet", "HASH", "only models with this facet, as 'expid show' gives it", NULL},
-    {"fingerprint", "SCHEME:VALUE", "only nodes that another system names so", NULL},
+    {"kind", "KIND", "only this kind: corpus, model, run, checkpoint, ...", FIELD_TEXT},
+    {"under", "ID", "only what was made from this node", FIELD_TEXT},
+    {"profile", "NAME", "only what this profile's rules made", FIELD_TEXT},
+    {"tag", "TAG", "only nodes with this tag; may be repeated"},
+    {"author", "NAME", "only what this token made", FIELD_TEXT},
+    {"since", "TIME", "only from this date, in UTC, or RFC 3339 time on", FIELD_TEXT},
+    {"until", "TIME", "only before it", FIELD_TEXT},
+    {"state", "STATE", "only runs or checkpoints that are running, done, failed, ...", FIELD_TEXT},
+    {"facet", "HASH", "only models with this facet, as 'expid show' gives it", FIELD_TEXT},
+    {"fingerprint", "SCHEME:VALUE", "only nodes that another system names so", FIELD_TEXT},
     {0},
 };
 
 static const struct command_option outputs[] = {
-    {"sort", "[-]metrics.NAME", "checkpoints by a metric, lowest or with - highest first", NULL},
-    {"newest", NULL, "the latest first", NULL},
-    {"limit", "N", "no more than the first N; a table has 100 unless told", NULL},
-    {"count", NULL, "print only how many there are", NULL},
+    {"sort", "[-]metrics.NAME", "checkpoints by a metric, lowest or with - highest first",
+     FIELD_TEXT},
+    {"newest", NULL, "the latest first"},
+    {"limit", "N", "no more than the first N; a table has 100 unless told"},
+    {"count", NULL, "print only how many there are"},
     CSV_OPTION,
-    {"dot", NULL, "print a graph for Graphviz", NULL},
+    {"dot", NULL, "print a graph for Graphviz"},
     JSON_OPTION,
     {0},
 };
@@ -120,7 +110,6 @@ static const struct command_option outputs[] = {
 const struct command search_command = {
     .name = "search",
     .operands = "[CONDITION...]",
-    .max_operands = SIZE_MAX,
     .summary = "Find models, runs, checkpoints and other nodes",
     .details =
         "A CONDITION is a field, one of = != < <= > >=, and a value. Quote it from the shell.\n"

@@ -125,12 +125,13 @@ static bool serve(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"listen", "HOST:PORT", "where to listen (127.0.0.1:8470)", "EXPID_LISTEN"},
-    {"database", "URL", "a PostgreSQL database to use", "EXPID_DATABASE"},
-    {"tls-cert", "FILE", "serve HTTPS with this certificate chain", "EXPID_TLS_CERT"},
-    {"tls-key", "FILE", "and this key", "EXPID_TLS_KEY"},
-    {"behind-proxy", NULL, "allow plain HTTP beyond loopback", "EXPID_BEHIND_PROXY"},
-    {"cors-origins", "A,B", "origins whose pages may call the API", "EXPID_CORS_ORIGINS"},
+    {"listen", "HOST:PORT", "where to listen (127.0.0.1:8470)", .variable = "EXPID_LISTEN"},
+    {"database", "URL", "a PostgreSQL database to use", .variable = "EXPID_DATABASE"},
+    {"tls-cert", "FILE", "serve HTTPS with this certificate chain", .variable = "EXPID_TLS_CERT"},
+    {"tls-key", "FILE", "and this key", .variable = "EXPID_TLS_KEY"},
+    {"behind-proxy", NULL, "allow plain HTTP beyond loopback", .variable = "EXPID_BEHIND_PROXY"},
+    {"cors-origins", "A,B", "origins whose pages may call the API",
+     .variable = "EXPID_CORS_ORIGINS"},
     {0},
 };
 

@@ -1,11 +1,9 @@
 #include "cli/output/print.h"
 #include "cli/output/records.h"
 #include "cli/remote/remote.h"
-#include "config/canonical.h"
 #include "config/members.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 static void print_links(const json_t *node)
 {
@@ -32,15 +30,13 @@ static void print_node(const json_t *node)
     print_links(node);
 }
 
-/* A preimage is its own canonical form. Anything but a terminal gets it byte for byte. */
 static bool show_preimage(struct remote *remote, const char *id, struct error *err)
 {
-    if (!remote_call(remote, "GET", "/v1/nodes/{}/preimage", id, err))
+    const char *path = client_path(remote->scope, "/v1/nodes/{}/preimage", id);
+    struct bytes preimage;
+    if (!client_download(&remote->client, remote->scope, path, &preimage, err))
         return false;
-    if (isatty(STDOUT_FILENO))
-        print_json(remote->reply);
-    else
-        fputs(canonical_bytes(remote->scope, remote->reply).data, stdout);
+    print_verbatim(preimage);
     return true;
 }
 
@@ -48,7 +44,7 @@ static bool show_preimage(struct remote *remote, const char *id, struct error *e
 static bool show_node(struct remote *remote, struct error *err)
 {
     json_t *node = remote->reply;
-    if (remote_says(remote, "kind", "checkpoint")) {
+    if (reply_says(remote->reply, "kind", "checkpoint")) {
         if (!remote_call(remote, "GET", "/v1/checkpoints/{}", member_text(node, "id"), err))
             return false;
         json_object_update_missing(remote->reply, node);
@@ -60,7 +56,7 @@ static bool show(struct invocation *call, struct error *err)
 {
     struct remote remote;
     const char *id = call->operands[0];
-    if (!remote_open(call, NULL, &remote, err))
+    if (!remote_open(call, &remote, err))
         return false;
     if (option_flag(call, "preimage"))
         return show_preimage(&remote, id, err);
@@ -77,13 +73,11 @@ static bool show(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"preimage", NULL, "print the bytes whose SHA-256 is the node's ID", NULL}, JSON_OPTION, {0}};
+    {"preimage", NULL, "print the bytes whose SHA-256 is the node's ID"}, JSON_OPTION, {0}};
 
 const struct command show_command = {
     .name = "show",
     .operands = "ID",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Show a node, a checkpoint, an output or a claim",
     .example = "expid show a3a6e9",
     .options = {options, client_options},

@@ -29,10 +29,8 @@ static void print_stats(const json_t *reply)
 
 static bool stats(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {
-        {"interval", FIELD_TEXT, NULL}, {"periods", FIELD_NUMBER, NULL}, {0}};
     struct remote remote;
-    if (!remote_open(call, fields, &remote, err))
+    if (!remote_open(call, &remote, err))
         return false;
     if (!member_get(remote.body, "periods"))
         json_object_set_new(remote.body, "periods", json_integer(7));
@@ -41,8 +39,9 @@ static bool stats(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"interval", "UNIT", "the length of a period: hour, day (the default), week or month", NULL},
-    {"periods", "N", "how many periods, ending with the present one (7)", NULL},
+    {"interval", "UNIT", "the length of a period: hour, day (the default), week or month",
+     FIELD_TEXT},
+    {"periods", "N", "how many periods, ending with the present one (7)", FIELD_NUMBER},
     JSON_OPTION,
     {0},
 };

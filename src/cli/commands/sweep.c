@@ -74,9 +74,9 @@ static void print_plan(const json_t *plan)
 static bool load_whole(struct remote *remote, struct error *err)
 {
     const struct invocation *call = remote->call;
-    bool is_alone = call->operand_count == 1 && !option_flag(call, "overrides");
+    bool is_alone = call->operand_count == 1 && !option_is_typed(call, "overrides");
     for (const struct command_option *option = request_options; option->name; option++)
-        is_alone = is_alone && !(option->placeholder && option_flag(call, option->name));
+        is_alone = is_alone && !(option->placeholder && option_is_typed(call, option->name));
     if (!is_alone)
         return error_set(err, ERROR_INPUT,
                          "with --request, one file is the whole sweep, and no option adds to it");
@@ -132,17 +132,17 @@ static bool load(struct remote *remote, struct error *err)
 static bool sweep(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err) || !load(&remote, err))
+    if (!remote_open(call, &remote, err) || !load(&remote, err))
         return false;
     if (option_flag(call, "dry"))
         json_object_set_new(remote.body, "dry", json_true());
     return remote_call(&remote, "POST", "/v1/sweeps", NULL, err) &&
-           remote_print(&remote, print_plan);
+           remote_add_names(&remote, err) && remote_print(&remote, print_plan);
 }
 
 static const struct command_option options[] = {
-    {"overrides", "FILE", "a list of changes, each merged into the one FILE to make an item", NULL},
-    {"dry", NULL, "only plan, and store nothing", NULL},
+    {"overrides", "FILE", "a list of changes, each merged into the one FILE to make an item"},
+    {"dry", NULL, "only plan, and store nothing"},
     JSON_OPTION,
     {0},
 };
@@ -150,8 +150,6 @@ static const struct command_option options[] = {
 const struct command sweep_command = {
     .name = "sweep",
     .operands = "FILE...",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .summary = "Register many runs, and plan how to train the least",
     .details =
         "Each FILE is a model's config, and the items count from 0. With --request, FILE is\n"

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 static const struct command_option admin_options[] = {
-    {"json", NULL, "print {\"token\": ...}", NULL},
+    {"json", NULL, "print {\"token\": ...}"},
     {0},
 };
 
@@ -61,20 +61,19 @@ static void print_new_token(const json_t *reply)
 
 static bool create(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {
-        {"role", FIELD_TEXT, NULL}, {"expires-in", FIELD_DURATION, "expires_in"}, {0}};
     struct remote remote;
     if (!option_text(call, "role"))
         return error_set(err, ERROR_INPUT, "--role must be reader, writer or admin");
-    return remote_open(call, fields, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            fields_set_text(remote.body, "name", call->operands[0], err) &&
            remote_call(&remote, "POST", "/v1/tokens", NULL, err) &&
            remote_print(&remote, print_new_token);
 }
 
 static const struct command_option create_options[] = {
-    {"role", "ROLE", "reader, writer or admin", NULL},
-    {"expires-in", "TIME", "seconds, or as in 90m, 12h or 30d; never unless given", NULL},
+    {"role", "ROLE", "reader, writer or admin", FIELD_TEXT},
+    {"expires-in", "TIME", "seconds, or as in 90m, 12h or 30d; never unless given", FIELD_DURATION,
+     "expires_in"},
     JSON_OPTION,
     {0},
 };
@@ -82,8 +81,6 @@ static const struct command_option create_options[] = {
 const struct command token_create_command = {
     .name = "token create",
     .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Make a token, and print it this once",
     .details = "NAME is the author of whatever the token writes.",
     .example = "expid token create ci --role writer --expires-in 90d",
@@ -94,7 +91,7 @@ const struct command token_create_command = {
 static bool list(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) && remote_list(&remote, "/v1/tokens", err) &&
+    return remote_open(call, &remote, err) && remote_list(&remote, "/v1/tokens", err) &&
            remote_print_list(&remote, columns);
 }
 
@@ -108,23 +105,22 @@ const struct command token_list_command = {
 
 static bool expire(struct invocation *call, struct error *err)
 {
-    static const struct field fields[] = {{"in", FIELD_DURATION, "expires_in"}, {0}};
     struct remote remote;
     if (!option_text(call, "in"))
         return error_set(err, ERROR_INPUT, "say when with --in; 'expid token revoke' ends it now");
-    return remote_open(call, fields, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            remote_call(&remote, "PATCH", "/v1/tokens/{}", call->operands[0], err) &&
            remote_print_record(&remote, columns);
 }
 
 static const struct command_option expire_options[] = {
-    {"in", "TIME", "from now: seconds, or as in 90m, 12h or 30d", NULL}, JSON_OPTION, {0}};
+    {"in", "TIME", "from now: seconds, or as in 90m, 12h or 30d", FIELD_DURATION, "expires_in"},
+    JSON_OPTION,
+    {0}};
 
 const struct command token_expire_command = {
     .name = "token expire",
     .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Set when a token expires",
     .example = "expid token expire ci --in 7d",
     .options = {expire_options, client_options},
@@ -134,7 +130,7 @@ const struct command token_expire_command = {
 static bool revoke(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            remote_call(&remote, "DELETE", "/v1/tokens/{}", call->operands[0], err) &&
            remote_print_record(&remote, columns);
 }
@@ -142,8 +138,6 @@ static bool revoke(struct invocation *call, struct error *err)
 const struct command token_revoke_command = {
     .name = "token revoke",
     .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "End a token, on every server",
     .example = "expid token revoke ci",
     .options = {json_options, client_options},
@@ -155,7 +149,7 @@ static bool whoami(struct invocation *call, struct error *err)
     static const struct column identity[] = {
         {"name", "name", describe_value}, {"role", "role", describe_value}, {0}};
     struct remote remote;
-    return remote_open(call, NULL, &remote, err) &&
+    return remote_open(call, &remote, err) &&
            remote_call(&remote, "GET", "/v1/whoami", NULL, err) &&
            remote_print_record(&remote, identity);
 }

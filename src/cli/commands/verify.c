@@ -1,48 +1,45 @@
 #include "cli/output/print.h"
-#include "cli/remote/pages.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"
 
-struct tally {
-    bool wants_json;
-    double nodes;
-    size_t faults;
-};
-
-static bool print_faults(void *context, const json_t *page, struct error *err)
+static void print_faults(const json_t *faults, bool as_json)
 {
-    (void)err;
-    struct tally *tally = context;
-    tally->nodes += member_number(page, "nodes", 0);
     size_t index;
     const json_t *fault;
-    json_array_foreach (member_get(page, "items"), index, fault) {
-        tally->faults++;
-        if (tally->wants_json)
+    json_array_foreach (faults, index, fault)
+        if (as_json)
             print_json(fault);
         else
             print_line("%s: %s", member_text(fault, "id"), member_text(fault, "fault"));
-    }
-    return true;
 }
 
 static bool verify(struct invocation *call, struct error *err)
 {
-    struct tally tally = {.wants_json = option_flag(call, "json")};
     struct remote remote;
-    if (!remote_open(call, NULL, &remote, err) ||
-        !pages_visit(&remote.client, "/v1/verify", print_faults, &tally, err))
+    if (!remote_open(call, &remote, err))
         return false;
-    if (tally.faults)
-        return error_set(err, ERROR_SYSTEM, "nodes checked: %.0f; faults: %zu", tally.nodes,
-                         tally.faults);
-    if (!tally.wants_json)
-        print_line("Nodes checked: %.0f; no faults.", tally.nodes);
+
+    double nodes = 0;
+    size_t faults = 0;
+    for (struct pages pages = pages_open(&remote.client, call->scope, "/v1/verify");
+         !pages.is_over;) {
+        SCOPE(scope);
+        json_t *page;
+        if (!pages_next(&pages, &scope, 0, &page, err))
+            return false;
+        print_faults(member_get(page, "items"), option_flag(call, "json"));
+        nodes += member_number(page, "nodes", 0);
+        faults += json_array_size(member_get(page, "items"));
+    }
+    if (faults)
+        return error_set(err, ERROR_SYSTEM, "nodes checked: %.0f; faults: %zu", nodes, faults);
+    if (!option_flag(call, "json"))
+        print_line("Nodes checked: %.0f; no faults.", nodes);
     return true;
 }
 
 static const struct command_option options[] = {
-    {"json", NULL, "print each fault as a line of JSON", NULL},
+    {"json", NULL, "print each fault as a line of JSON"},
     {0},
 };
 

@@ -9,6 +9,7 @@
 #include "identity/schema.h"
 
 #include <strings.h>
+#include <sys/stat.h>
 
 static const char *const text_extensions[] = {".pbtxt",    ".txtpb",  ".textproto", ".textpb",
                                               ".prototxt", ".config", ".txt",       NULL};
@@ -26,6 +27,12 @@ static bool has_extension(const char *path, const char *const *extensions)
 bool config_file_needs_schema(const char *path)
 {
     return has_extension(path, text_extensions) || has_extension(path, binary_extensions);
+}
+
+bool config_file_is_regular(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 bool config_file_load(struct scope *scope, const char *path, json_t **config, struct error *err)

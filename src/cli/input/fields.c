@@ -44,8 +44,7 @@ static bool read_duration(const char *option, const char *text, double *seconds,
 static bool add_pair(json_t *object, enum field_type type, const char *text, struct error *err)
 {
     SCOPE(scope);
-    const char *separator =
-        type == FIELD_METRICS ? strrchr(text, '=') : strchr(text, type == FIELD_PAIRS ? '=' : ':');
+    const char *separator = type == FIELD_METRICS ? strrchr(text, '=') : strchr(text, ':');
     if (!separator || separator == text || !separator[1])
         return error_set(err, ERROR_INPUT, "expected %s, not '%s'",
                          type == FIELD_FINGERPRINTS ? "SCHEME:VALUE" : "NAME=VALUE", text);
@@ -67,52 +66,54 @@ bool fields_add_fingerprint(json_t *fingerprints, const char *text, struct error
     return add_pair(fingerprints, FIELD_FINGERPRINTS, text, err);
 }
 
-static bool read_pairs(const struct invocation *call, const struct field *field, json_t *pairs,
-                       struct error *err)
+static bool read_pairs(const struct invocation *call, const struct command_option *option,
+                       json_t *pairs, struct error *err)
 {
     const char *text;
-    for (size_t i = 0; (text = option_nth(call, field->option, i)); i++)
-        if (!add_pair(pairs, field->type, text, err))
-            return error_wrap(err, "--%s", field->option);
+    for (size_t i = 0; (text = option_nth(call, option->name, i)); i++)
+        if (!add_pair(pairs, option->field, text, err))
+            return error_wrap(err, "--%s", option->name);
     return true;
 }
 
-static bool read_field(const struct invocation *call, const struct field *field, json_t *body,
-                       struct error *err)
+static bool read_field(const struct invocation *call, const struct command_option *option,
+                       json_t *body, struct error *err)
 {
-    const char *name = field->member ? field->member : field->option;
-    const char *text = option_text(call, field->option);
+    const char *name = option->member ? option->member : option->name;
+    const char *text = option_text(call, option->name);
     double number = 0;
     if (!text)
         return true;
 
-    switch (field->type) {
+    switch (option->field) {
+    case FIELD_NONE:
+        return true;
     case FIELD_TEXT:
         return fields_set_text(body, name, text, err);
     case FIELD_LOCATION:
         return fields_set_text(body, name, locate(call->scope, text), err);
     case FIELD_NUMBER:
-        return option_number(call, field->option, &number, err) &&
+        return option_number(call, option->name, &number, err) &&
                set(body, name, json_real(number), err);
     case FIELD_DURATION:
-        return read_duration(field->option, text, &number, err) &&
+        return read_duration(option->name, text, &number, err) &&
                set(body, name, json_real(number), err);
     case FIELD_TRUE:
     case FIELD_FALSE:
         if (json_object_get(body, name))
-            return error_set(err, ERROR_INPUT, "--%s contradicts another option", field->option);
-        return set(body, name, json_boolean(field->type == FIELD_TRUE), err);
+            return error_set(err, ERROR_INPUT, "--%s contradicts another option", option->name);
+        return set(body, name, json_boolean(option->field == FIELD_TRUE), err);
     default:
         return set(body, name, json_object(), err) &&
-               read_pairs(call, field, json_object_get(body, name), err);
+               read_pairs(call, option, json_object_get(body, name), err);
     }
 }
 
-bool fields_read(const struct invocation *call, const struct field *fields, json_t *body,
-                 struct error *err)
+bool fields_read(const struct invocation *call, json_t *body, struct error *err)
 {
-    for (const struct field *field = fields; field->option; field++)
-        if (!read_field(call, field, body, err))
+    const struct command_option *option;
+    for (size_t i = 0; (option = command_option(call->command, i)); i++)
+        if (!read_field(call, option, body, err))
             return false;
     return true;
 }

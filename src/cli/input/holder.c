@@ -4,30 +4,26 @@
 #include "cli/input/fields.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 const struct command_option holder_options[] = {
-    {"holder", "NAME", "who claims; this process or Slurm job unless given", "EXPID_HOLDER"},
-    {"ttl", "SECONDS", "how long the claim lasts without a heartbeat (60)", "EXPID_TTL"},
+    {"holder", "NAME", "who claims; this process or Slurm job unless given",
+     .variable = "EXPID_HOLDER"},
+    {"ttl", "SECONDS", "how long the claim lasts without a heartbeat (60)",
+     .variable = "EXPID_TTL"},
     {0},
 };
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static const char *default_holder(struct scope *scope)
 {
-    const char *cluster = variable("SLURM_CLUSTER_NAME") ? variable("SLURM_CLUSTER_NAME") : "slurm";
-    const char *array = variable("SLURM_ARRAY_JOB_ID");
-    const char *task = variable("SLURM_ARRAY_TASK_ID");
+    const char *cluster =
+        variable_text("SLURM_CLUSTER_NAME") ? variable_text("SLURM_CLUSTER_NAME") : "slurm";
+    const char *array = variable_text("SLURM_ARRAY_JOB_ID");
+    const char *task = variable_text("SLURM_ARRAY_TASK_ID");
     if (array && task)
         return scope_format(scope, "%s:%s_%s", cluster, array, task);
-    if (variable("SLURM_JOB_ID"))
-        return scope_format(scope, "%s:%s", cluster, variable("SLURM_JOB_ID"));
+    if (variable_text("SLURM_JOB_ID"))
+        return scope_format(scope, "%s:%s", cluster, variable_text("SLURM_JOB_ID"));
 
     /* Containers may share both a host name and a process ID. */
     const struct id nonce = id_random();
@@ -36,23 +32,22 @@ static const char *default_holder(struct scope *scope)
     return scope_format(scope, "%s:%d:%.8s", host, (int)getpid(), id_hex(&nonce).text);
 }
 
-bool holder_read(const struct invocation *call, json_t **claim, struct error *err)
+bool holder_read(const struct invocation *call, json_t *claim, struct error *err)
 {
-    static const struct field fields[] = {
-        {"holder", FIELD_TEXT, NULL}, {"ttl", FIELD_NUMBER, NULL}, {0}};
-    *claim = scope_json(call->scope, json_object());
-    json_object_set_new(*claim, "holder", json_string(default_holder(call->scope)));
-    return fields_read(call, fields, *claim, err);
+    const char *holder = option_text(call, "holder");
+    double ttl = 0;
+    if (!option_number(call, "ttl", &ttl, err))
+        return false;
+    if (option_text(call, "ttl"))
+        json_object_set_new(claim, "ttl", json_real(ttl));
+    return fields_set_text(claim, "holder", holder ? holder : default_holder(call->scope), err);
 }
 
 bool holder_add_claim(const struct invocation *call, json_t *body, struct error *err)
 {
-    json_t *claim;
     if (!option_flag(call, "claim"))
-        return !(option_flag(call, "holder") || option_flag(call, "ttl")) ||
+        return !(option_is_typed(call, "holder") || option_is_typed(call, "ttl")) ||
                error_set(err, ERROR_INPUT, "--holder and --ttl need --claim");
-    if (!holder_read(call, &claim, err))
-        return false;
-    json_object_set(body, "claim", claim);
-    return true;
+    json_object_set_new(body, "claim", json_object());
+    return holder_read(call, json_object_get(body, "claim"), err);
 }

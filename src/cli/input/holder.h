@@ -7,10 +7,10 @@
 extern const struct command_option holder_options[];
 
 /*
- * Gives {"holder", "ttl"}, without `ttl` unless it was given. The default holder is the Slurm job
- * and array task, so that a requeued job takes over at once. Elsewhere it is new at each call.
+ * Sets `holder`, and `ttl` if it was given. The default holder is the Slurm job and array task, so
+ * that a requeued job takes over at once. Elsewhere it is new at each call.
  */
-bool holder_read(const struct invocation *call, json_t **claim, struct error *err);
+bool holder_read(const struct invocation *call, json_t *claim, struct error *err);
 
-/* Makes that the member `claim` of `body`, if the command's flag --claim is given. */
+/* Makes those the member `claim` of `body`, if the command's flag --claim is given. */
 bool holder_add_claim(const struct invocation *call, json_t *body, struct error *err);

@@ -13,24 +13,14 @@
 
 const struct command_option home_options[] = {
     {"data-dir", "DIR", "where the admin token and the private database are kept",
-     "EXPID_DATA_DIR"},
+     .variable = "EXPID_DATA_DIR"},
     {0},
 };
-
-/* An empty variable counts as unset. */
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 bool home_directory(const struct invocation *call, const char **directory, struct error *err)
 {
     const char *given = option_text(call, "data-dir");
-    const char *data_home = variable("XDG_DATA_HOME");
-    if (!given)
-        given = variable("EXPID_DATA_DIR");
-
+    const char *data_home = variable_text("XDG_DATA_HOME");
     if (given && !*given)
         return error_set(err, ERROR_INPUT, "--data-dir is empty");
     if (given)
@@ -39,8 +29,8 @@ bool home_directory(const struct invocation *call, const char **directory, struc
         *directory = "/var/lib/expid";
     else if (data_home && *data_home == '/')
         *directory = scope_format(call->scope, "%s/expid", data_home);
-    else if (variable("HOME"))
-        *directory = scope_format(call->scope, "%s/.local/share/expid", variable("HOME"));
+    else if (variable_text("HOME"))
+        *directory = scope_format(call->scope, "%s/.local/share/expid", variable_text("HOME"));
     else
         return error_set(err, ERROR_INPUT, "HOME is not set; give --data-dir");
     return true;
@@ -94,7 +84,7 @@ static bool save_new_token(const char *directory, const char *path, struct error
 static bool get_token(const struct invocation *call, bool may_make, const char **token,
                       struct error *err)
 {
-    *token = variable("EXPID_ADMIN_TOKEN");
+    *token = variable_text("EXPID_ADMIN_TOKEN");
     if (*token)
         return true;
     const char *directory;

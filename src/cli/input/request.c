@@ -6,16 +6,15 @@
 #include "config/tree.h"
 #include "identity/schema_request.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 const struct command_option request_options[] = {
     {"profile", "NAME_OR_FILE", "the rules to read the config by (default: default)",
-     "EXPID_PROFILE"},
-    {"content-id", "ID", "pins the data: what 'expid hash' prints, or owner/name@commit", NULL},
-    {"corpus", "FILE", "the corpus config: preprocessing, the tokenizer", NULL},
-    {"parent", "ROLE=ID", "a node that the model is made from, such as init=ID; may repeat", NULL},
-    {"request", NULL, "FILE is a whole request, not only a model config", NULL},
+     .variable = "EXPID_PROFILE"},
+    {"content-id", "ID", "pins the data: what 'expid hash' prints, or owner/name@commit"},
+    {"corpus", "FILE", "the corpus config: preprocessing, the tokenizer"},
+    {"parent", "ROLE=ID", "a node that the model is made from, such as init=ID; may repeat"},
+    {"request", NULL, "FILE is a whole request, not only a model config"},
     {0},
 };
 
@@ -70,6 +69,12 @@ static bool put(json_t *request, const char *section, const char *key, json_t *v
 
 static bool add_corpus(const struct invocation *call, json_t *request, struct error *err)
 {
+    /* Were the last to win, an edit to the data that the first stands for would go unseen. */
+    if (option_nth(call, "corpus", 1) || option_nth(call, "content-id", 1))
+        return error_set(err, ERROR_INPUT,
+                         "give --content-id and --corpus once each; for several datasets, hash a "
+                         "directory of links to them");
+
     const char *path = option_text(call, "corpus");
     json_t *corpus = NULL;
     if (path && !load_mapping(call->scope, path, &corpus, err))
@@ -90,8 +95,15 @@ static bool add_corpus(const struct invocation *call, json_t *request, struct er
     return !id || put(request, "corpus", "content_id", json_string(id), err);
 }
 
-static bool add_parents(const struct invocation *call, json_t *request, struct error *err)
+bool request_add_profile_and_parents(const struct invocation *call, json_t *request,
+                                     struct error *err)
 {
+    /* A request's own profile outranks the variable, though not the option. */
+    const char *profile = option_text(call, "profile");
+    if (profile && (option_is_typed(call, "profile") || !member_get(request, "profile")) &&
+        !put(request, NULL, "profile", json_string(name_of(call->scope, profile)), err))
+        return false;
+
     const char *parent;
     for (size_t i = 0; (parent = option_nth(call, "parent", i)); i++) {
         const struct bytes role = {parent, strcspn(parent, "=")};
@@ -142,12 +154,8 @@ bool request_assemble(const struct invocation *call, const char *path, json_t **
     else
         *request = scope_json(call->scope, json_pack("{s:O*}", "model", file));
 
-    /* A request's own profile outranks the variable, though not the option. */
-    const char *profile = option_text(call, "profile");
-    if (profile && (option_flag(call, "profile") || !member_get(*request, "profile")) &&
-        !put(*request, NULL, "profile", json_string(name_of(call->scope, profile)), err))
-        return false;
-    return add_corpus(call, *request, err) && add_parents(call, *request, err) &&
+    return request_add_profile_and_parents(call, *request, err) &&
+           add_corpus(call, *request, err) &&
            read_message(call, option_text(call, "corpus"), "corpus", *request, err) &&
            read_message(call, path, "model", *request, err);
 }
@@ -165,13 +173,6 @@ bool request_load(const struct invocation *call, const char *path, json_t **requ
                      "or a version such as owner/name@commit");
 }
 
-/* Unlike a pipe, it can be read again. */
-static bool is_regular(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 bool request_companions(const struct invocation *call, const char *path, const json_t *request,
                         json_t **nodes, struct error *err)
 {
@@ -179,7 +180,7 @@ bool request_companions(const struct invocation *call, const char *path, const j
     json_t *file;
     *nodes = scope_json(call->scope, json_array());
     if (!path || !member_get(request, "profile") || option_flag(call, "request") ||
-        !is_regular(path))
+        !config_file_is_regular(path))
         return true;
     if (!find_profile(call, request, &profile, err))
         return false;

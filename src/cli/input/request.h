@@ -19,6 +19,10 @@ bool request_load(const struct invocation *call, const char *path, json_t **requ
 bool request_assemble(const struct invocation *call, const char *path, json_t **request,
                       struct error *err);
 
+/* The part of that which a node's request takes too. */
+bool request_add_profile_and_parents(const struct invocation *call, json_t *request,
+                                     struct error *err);
+
 /*
  * A node's request for each config of another kind that the model's file wraps, as CLgen's
  * instances do a sampler. `request` was made from that file. The array may be empty.

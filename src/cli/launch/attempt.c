@@ -33,12 +33,6 @@ static bool send_body(struct attempt *attempt, struct scope *scope, const char *
                        scope_json(scope, body), reply, err);
 }
 
-static bool has_action(const json_t *next, const char *action)
-{
-    const char *given = member_text(next, "action");
-    return given && strcmp(given, action) == 0;
-}
-
 /* Only a path that is certainly gone: not a URL, nor one that we may not look at. */
 static bool is_gone(const char *uri)
 {
@@ -56,7 +50,7 @@ static bool ask(struct attempt *attempt, struct scope *scope, double wait, json_
     bool ok = send_body(attempt, scope, "POST", "/v1/nodes/{}/claims", run, body, next, err);
     attempt->client->timeout = timeout;
 
-    while (ok && !has_action(*next, "wait")) {
+    while (ok && !reply_says(*next, "action", "wait")) {
         const json_t *offered = member_get(*next, "checkpoint");
         if (!is_gone(member_text(offered, "uri")))
             break;
@@ -82,12 +76,12 @@ bool attempt_begin(struct attempt *attempt, double patience, struct error *err)
             return false;
         const json_t *held = member_get(next, "held");
         const char *holder = member_text(held, "holder");
-        if (!has_action(next, "wait") || !holder) {
+        if (!reply_says(next, "action", "wait") || !holder) {
             attempt->next = scope_json(attempt->scope, json_incref(next));
             attempt->claim = member_text(member_get(next, "claim"), "id");
             attempt->has_waited = awaited != NULL;
             attempt->recorded = scope_json(attempt->scope, json_object());
-            return attempt->claim || has_action(next, "done") ||
+            return attempt->claim || reply_says(next, "action", "done") ||
                    error_set(err, ERROR_SYSTEM, "the service gave neither a claim nor a result");
         }
         if (left == 0)
@@ -205,7 +199,7 @@ bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resu
         return false;
 
     json_t *result = member_get(next, "checkpoint");
-    if (!has_action(next, "done")) {
+    if (!reply_says(next, "action", "done")) {
         /* Success does not show how far the command got. With no position it serves no other run.
          */
         json_t *facts = json_pack("{s:s, s:b, s:b}", "uri", directory, "final", true, "resumable",

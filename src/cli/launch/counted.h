@@ -5,8 +5,8 @@
 
 /* clang-format off */
 #define COUNTED_OPTIONS \
-    {"code", "LABEL|PATH", "the code's version, or a file or directory to hash; repeatable", NULL}, \
-    {"replicate", "N", "train the same thing again on purpose, as repeat number N", NULL}
+    {"code", "LABEL|PATH", "the code's version, or a file or directory to hash; repeatable"}, \
+    {"replicate", "N", "train the same thing again on purpose, as repeat number N"}
 /* clang-format on */
 
 /* Sets a member to `value`, which is borrowed. The config may have it only with that value. */

@@ -139,8 +139,9 @@ bool trainer_dir_read(struct scope *scope, const char *path, struct trainer_chec
                          found.is_marked_incomplete ? "it is marked so"
                          : found.has_empty_file     ? "a file is empty"
                                                     : "it has no weights");
-    if (is_full && found.has_optimizer && found.random_states > 0 &&
-        found.random_states < checkpoint->world_size)
+    checkpoint->bytes = found.bytes;
+    checkpoint->is_resumable = found.has_optimizer && found.random_states > 0;
+    if (is_full && checkpoint->is_resumable && found.random_states < checkpoint->world_size)
         return error_set(err, ERROR_INPUT, "half-written: not every rank has saved its state");
     return true;
 }
@@ -172,16 +173,14 @@ static json_t *metrics_at(const json_t *state, double step)
 json_t *trainer_dir_record(struct scope *scope, const struct trainer_checkpoint *checkpoint)
 {
     const json_t *state = checkpoint->state, *arguments = checkpoint->arguments;
-    const struct contents found = survey(checkpoint->path);
     const double step = member_number(state, "global_step", 0);
     const bool is_last =
         step >= member_number(state, "max_steps", INFINITY) || has_stopped_early(state);
     const bool is_final = is_last && !member_bool(arguments, "load_best_model_at_end", false);
 
     json_t *record = json_pack("{s:s, s:f, s:f, s:b, s:b, s:o}", "uri", checkpoint->path, "step",
-                               step, "bytes", found.bytes, "final", is_final, "resumable",
-                               found.has_optimizer && found.random_states > 0, "metrics",
-                               metrics_at(state, step));
+                               step, "bytes", checkpoint->bytes, "final", is_final, "resumable",
+                               checkpoint->is_resumable, "metrics", metrics_at(state, step));
     /* A fractional budget is rounded up to a whole step. */
     double epoch = member_number(state, "epoch", 0);
     if (!is_final && member_number(arguments, "max_steps", 0) <= 0)

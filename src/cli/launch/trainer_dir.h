@@ -12,6 +12,8 @@ struct trainer_checkpoint {
     json_t *state;     /* trainer_state.json */
     json_t *arguments; /* the attributes of the TrainingArguments */
     double world_size;
+    double bytes;
+    bool is_resumable;
     bool has_epochs; /* false for a dataset without a length */
 };
 

@@ -37,8 +37,10 @@ const char *describe_value(struct scope *scope, const json_t *value)
 
 const char *describe_id(struct scope *scope, const json_t *value)
 {
-    const char *id = json_string_value(value);
-    return id ? scope_format(scope, "%.*s", ID_SHORT_DIGITS, id) : NULL;
+    struct id id;
+    if (json_is_string(value) && id_parse(tree_bytes(value), &id))
+        return scope_format(scope, "%s", id_short(&id).text);
+    return describe_value(scope, value);
 }
 
 const char *describe_time(struct scope *scope, const json_t *value)
@@ -96,12 +98,10 @@ const char *describe_pairs(struct scope *scope, const json_t *value)
     const char *name;
     const json_t *member;
     json_object_foreach ((json_t *)value, name, member) {
-        struct id id;
         if (json_is_null(member))
             continue;
-        const bool is_id = json_is_string(member) && id_parse(tree_bytes(member), &id);
         separate(&text, " ");
-        buffer_format(&text, "%s=%s", name, (is_id ? describe_id : describe_value)(scope, member));
+        buffer_format(&text, "%s=%s", name, describe_id(scope, member));
     }
     return text_or_null(&text);
 }

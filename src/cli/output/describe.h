@@ -7,7 +7,7 @@ typedef const char *describer(struct scope *scope, const json_t *value);
 
 describer describe_json;     /* in canonical form, so null and "5" can be told from nothing and 5 */
 describer describe_value;    /* a string without its quotes; anything else as JSON */
-describer describe_id;       /* its first digits */
+describer describe_id;       /* the same, but of an ID only its first digits */
 describer describe_time;     /* to the second */
 describer describe_size;     /* "1.5 GB" */
 describer describe_amounts;  /* {"epochs": 20} as "20 epochs", leaving out zeros */

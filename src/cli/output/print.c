@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <utf8proc.h>
 
 enum {
@@ -62,6 +63,28 @@ void print_note(const char *format, ...)
     va_start(args, format);
     print_to(stderr, "expid: ", format, args);
     va_end(args);
+}
+
+void print_verbatim(struct bytes text)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        fwrite(text.data, 1, text.size, stdout);
+        return;
+    }
+    while (text.size) {
+        SCOPE(scope);
+        const char *end = memchr(text.data, '\n', text.size);
+        const struct bytes line = {text.data, end ? (size_t)(end - text.data) : text.size};
+        puts(print_safe(&scope, line));
+        text = (struct bytes){text.data + line.size, text.size - line.size};
+        bytes_skip(&text, "\n");
+    }
+}
+
+bool print_flush(struct error *err)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_errno(err, ERROR_SYSTEM, "cannot write the output");
 }
 
 /* What is unsafe can stand only in a string, where its escape means the same. */

@@ -5,6 +5,7 @@
 #include "cli/input/home.h"
 #include "cli/output/print.h"
 #include "config/members.h"
+#include "config/tree.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
@@ -20,15 +21,16 @@ enum {
     CONNECT_TIMEOUT = 10,
     LONGEST_BACKOFF = 4,
     DAY = 24 * 60 * 60,
-    PAGE_SIZE = 1000,
 };
 
 const struct command_option client_options[] = {
-    {"url", "URL", "the service; " DEFAULT_URL " unless given", "EXPID_URL"},
-    {"token", "TOKEN", "on loopback, the saved admin token unless given", "EXPID_TOKEN"},
-    {"data-dir", "DIR", "where that token was saved", "EXPID_DATA_DIR"},
-    {"ca-file", "FILE", "trust these certificates for https", "EXPID_CA_FILE"},
-    {"timeout", "SECONDS", "keep trying this long, even if nothing listens", "EXPID_TIMEOUT"},
+    {"url", "URL", "the service; " DEFAULT_URL " unless given", .variable = "EXPID_URL"},
+    {"token", "TOKEN", "on loopback, the saved admin token unless given",
+     .variable = "EXPID_TOKEN"},
+    {"data-dir", "DIR", "where that token was saved", .variable = "EXPID_DATA_DIR"},
+    {"ca-file", "FILE", "trust these certificates for https", .variable = "EXPID_CA_FILE"},
+    {"timeout", "SECONDS", "keep trying this long, even if nothing listens",
+     .variable = "EXPID_TIMEOUT"},
     {0},
 };
 
@@ -37,18 +39,6 @@ struct connection {
     const char *url; /* with no slash at its end */
     char failure[CURL_ERROR_SIZE];
 };
-
-static bool is_cancelled(const struct client *client)
-{
-    return client->is_cancelled && client->is_cancelled(client->context);
-}
-
-static int on_progress(void *client, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
-                       curl_off_t sent)
-{
-    (void)to_get, (void)got, (void)to_send, (void)sent;
-    return is_cancelled(client);
-}
 
 static size_t on_data(char *data, size_t one, size_t size, void *context)
 {
@@ -169,8 +159,6 @@ bool client_open(const struct invocation *call, struct client *client, struct er
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, connection->failure);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (is_local)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (option_text(call, "ca-file")) {
@@ -198,7 +186,6 @@ static bool explain_failure(const struct connection *connection, CURLcode result
                          cause);
     case CURLE_SSL_CACERT_BADFILE:
         return error_set(err, ERROR_INPUT, "--ca-file: %s", cause);
-    case CURLE_ABORTED_BY_CALLBACK:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_GOT_NOTHING:
@@ -257,7 +244,6 @@ static bool attempt(struct client *client, struct scope *scope, double seconds, 
     struct buffer text = {.scope = raw ? scope : &scratch};
     CURL *curl = client->connection->curl;
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &text);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)fmax(1, 1000 * fmin(seconds, DAY)));
     const CURLcode result = curl_easy_perform(curl);
     if (result != CURLE_OK) {
@@ -289,17 +275,6 @@ static double pause_before_retry(CURL *curl, double backoff)
     return fmax((double)asked, backoff / 2) + backoff / 2 * id_random().digest[0] / UINT8_MAX;
 }
 
-static bool sleep_until(const struct client *client, double time)
-{
-    while (!is_cancelled(client)) {
-        const double left = time - clock_now();
-        if (left <= 0)
-            return true;
-        clock_sleep(fmin(left, 1));
-    }
-    return false;
-}
-
 static void prepare(const struct connection *connection, struct scope *scope, const char *method,
                     const char *path, const json_t *body)
 {
@@ -323,10 +298,11 @@ static bool perform(struct client *client, struct scope *scope, json_t **reply, 
     const double deadline = clock_now() + client->timeout;
     double backoff = 0.1;
     while (!attempt(client, scope, deadline - clock_now(), reply, raw, err)) {
-        const double retry = clock_now() + pause_before_retry(client->connection->curl, backoff);
-        if (err->code != ERROR_UNAVAILABLE || !client->expects_service || retry >= deadline ||
-            !sleep_until(client, retry))
+        const double pause = pause_before_retry(client->connection->curl, backoff);
+        if (err->code != ERROR_UNAVAILABLE || !client->expects_service ||
+            clock_now() + pause >= deadline)
             return false;
+        clock_sleep(pause);
         backoff = fmin(2 * backoff, LONGEST_BACKOFF);
     }
     return true;
@@ -366,29 +342,9 @@ const char *client_header(const struct client *client, struct scope *scope, cons
     return scope_text(scope, bytes_of(header->value));
 }
 
-bool client_list(struct client *client, struct scope *scope, const char *path, size_t most,
-                 json_t **reply, struct error *err)
+bool reply_says(const json_t *reply, const char *member, const char *text)
 {
-    json_t *items = scope_json(scope, json_array());
-    const char *cursor = NULL;
-    *reply = NULL;
-    do {
-        const size_t left = most - json_array_size(items);
-        const char *limit = scope_format(scope, "%zu", left < PAGE_SIZE ? left : PAGE_SIZE);
-        const char *page_path =
-            client_query(scope, client_query(scope, path, "limit", limit), "cursor", cursor);
-        json_t *page = NULL;
-        if (!client_call(client, scope, "GET", page_path, NULL, &page, err))
-            return false;
-        if (json_array_extend(items, json_object_get(page, "items")) != 0)
-            return error_set(err, ERROR_SYSTEM, "%s answered, but not as expid does",
-                             client->connection->url);
-        cursor = member_text(page, "next");
-        *reply = *reply ? *reply : scope_json(scope, json_copy(page));
-        json_object_set(*reply, "next", json_object_get(page, "next"));
-    } while (cursor && json_array_size(items) < most);
-    json_object_set(*reply, "items", items);
-    return true;
+    return bytes_are(tree_bytes(json_object_get(reply, member)), text);
 }
 
 static const char *escape(struct scope *scope, const char *text)

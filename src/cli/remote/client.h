@@ -12,9 +12,6 @@ struct client {
     double timeout;
     /* Whether a refused connection is tried again. Set by --timeout, and by the first answer. */
     bool expects_service;
-    /* If set, asked about once a second. True ends the call, with ERROR_UNAVAILABLE. */
-    bool (*is_cancelled)(void *context);
-    void *context;
 
     struct connection *connection; /* private */
 };
@@ -42,9 +39,8 @@ bool client_download(struct client *client, struct scope *scope, const char *pat
 /* A header of the latest reply, or NULL. */
 const char *client_header(const struct client *client, struct scope *scope, const char *name);
 
-/* GETs up to `most` items of a list, page by page, and gives them as if they were one page. */
-bool client_list(struct client *client, struct scope *scope, const char *path, size_t most,
-                 json_t **reply, struct error *err);
+/* Whether that member of a reply is `text`. */
+bool reply_says(const json_t *reply, const char *member, const char *text);
 
 /* `pattern` with its one `{}` replaced by `id`, escaped: "/v1/claims/{}/end". */
 const char *client_path(struct scope *scope, const char *pattern, const char *id);

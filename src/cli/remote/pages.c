@@ -1,26 +1,51 @@
 #include "cli/remote/pages.h"
 
-#include "base/buffer.h"
 #include "config/members.h"
 
-bool pages_visit(struct client *client, const char *path, page_visitor *visit, void *context,
-                 struct error *err)
+enum {
+    LARGEST = 1000 /* of the pages that the service gives */
+};
+
+struct pages pages_open(struct client *client, struct scope *scope, const char *path)
 {
-    SCOPE(scope);
-    struct buffer next = {.scope = &scope};
-    buffer_add(&next, path);
-    while (next.size) {
-        SCOPE(scratch);
-        json_t *page;
-        if (!client_call(client, &scratch, "GET", buffer_text(&next), NULL, &page, err))
+    return (struct pages){.client = client, .path = path, .cursor.scope = scope};
+}
+
+bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t **page,
+                struct error *err)
+{
+    const char *path = pages->path;
+    if (limit)
+        path = client_query(scope, path, "limit",
+                            scope_format(scope, "%zu", limit < LARGEST ? limit : LARGEST));
+    if (pages->cursor.size)
+        path = client_query(scope, path, "cursor", buffer_text(&pages->cursor));
+    if (!client_call(pages->client, scope, "GET", path, NULL, page, err))
+        return false;
+    if (!json_is_array(member_get(*page, "items")))
+        return error_set(err, ERROR_SYSTEM, "%s answered, but not as expid does",
+                         client_url(pages->client));
+
+    pages->cursor.size = 0;
+    if (member_text(*page, "next"))
+        buffer_add(&pages->cursor, member_text(*page, "next"));
+    pages->is_over = pages->cursor.size == 0;
+    return true;
+}
+
+bool pages_gather(struct client *client, struct scope *scope, const char *path, size_t most,
+                  json_t **reply, struct error *err)
+{
+    struct pages pages = pages_open(client, scope, path);
+    if (!pages_next(&pages, scope, most, reply, err))
+        return false;
+
+    json_t *items = member_get(*reply, "items"), *page;
+    while (!pages.is_over && json_array_size(items) < most) {
+        if (!pages_next(&pages, scope, most - json_array_size(items), &page, err))
             return false;
-        if (!json_is_array(member_get(page, "items")))
-            return error_set(err, ERROR_SYSTEM, "the service answered, but not as expid does");
-        if (!visit(context, page, err))
-            return false;
-        next.size = 0;
-        if (member_text(page, "next"))
-            buffer_add(&next, client_query(&scratch, path, "cursor", member_text(page, "next")));
+        json_array_extend(items, member_get(page, "items"));
+        json_object_set(*reply, "next", json_object_get(page, "next"));
     }
     return true;
 }

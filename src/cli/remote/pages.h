@@ -1,9 +1,22 @@
-/* Going through a list of any length, in the memory of one page. */
+/* Going through a list, which the service gives a page at a time. */
 #pragma once
 
+#include "base/buffer.h"
 #include "cli/remote/client.h"
 
-typedef bool page_visitor(void *context, const json_t *page, struct error *err);
+struct pages {
+    struct client *client;
+    const char *path;
+    struct buffer cursor;
+    bool is_over;
+};
 
-bool pages_visit(struct client *client, const char *path, page_visitor *visit, void *context,
-                 struct error *err);
+struct pages pages_open(struct client *client, struct scope *scope, const char *path);
+
+/* The next page of up to `limit` items, which `scope` owns. For a list that takes no limit, 0. */
+bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t **page,
+                struct error *err);
+
+/* Up to `most` items, as if they were one page. */
+bool pages_gather(struct client *client, struct scope *scope, const char *path, size_t most,
+                  json_t **reply, struct error *err);

@@ -3,13 +3,13 @@
 #include "api/csv.h"
 #include "base/clock.h"
 #include "base/digest.h"
+#include "cli/multimap.h"
 #include "cli/output/print.h"
 #include "config/members.h"
 #include "config/tree.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     LONGEST_WAIT = 60 /* in one call */
@@ -18,17 +18,15 @@ enum {
 const struct command_option json_options[] = {JSON_OPTION, {0}};
 
 const struct command_option list_options[] = {
-    {"limit", "N", "list no more than the first N", NULL}, CSV_OPTION, JSON_OPTION, {0}};
+    {"limit", "N", "list no more than the first N"}, CSV_OPTION, JSON_OPTION, {0}};
 
-bool remote_open(const struct invocation *call, const struct field *fields, struct remote *remote,
-                 struct error *err)
+bool remote_open(const struct invocation *call, struct remote *remote, struct error *err)
 {
     *remote = (struct remote){.call = call,
                               .scope = call->scope,
                               .body = scope_json(call->scope, json_object()),
                               .most = SIZE_MAX};
-    return (!fields || fields_read(call, fields, remote->body, err)) &&
-           client_open(call, &remote->client, err);
+    return fields_read(call, remote->body, err) && client_open(call, &remote->client, err);
 }
 
 bool remote_call(struct remote *remote, const char *method, const char *pattern, const char *id,
@@ -50,15 +48,10 @@ const char *remote_with_query(const struct remote *remote, const char *path)
     return path;
 }
 
-bool remote_says(const struct remote *remote, const char *member, const char *text)
-{
-    return bytes_are(tree_bytes(json_object_get(remote->reply, member)), text);
-}
-
 static bool says_to_wait(const json_t *reply)
 {
     const json_t *next = json_object_get(reply, "next");
-    return bytes_are(tree_bytes(json_object_get(next ? next : reply, "action")), "wait");
+    return reply_says(next ? next : reply, "action", "wait");
 }
 
 bool remote_await(struct remote *remote, const char *method, const char *path, struct error *err)
@@ -91,11 +84,57 @@ bool remote_list(struct remote *remote, const char *path, struct error *err)
         return error_set(err, ERROR_INPUT, "give --csv or --json, not both");
 
     struct buffer csv = {.scope = remote->scope};
-    if (!remote_count(remote->call, "limit", &remote->most, err) ||
-        !client_list(&remote->client, remote->scope, path, remote->most, &remote->reply, err) ||
+    if (!option_count(remote->call, "limit", &remote->most, err) ||
+        !pages_gather(&remote->client, remote->scope, path, remote->most, &remote->reply, err) ||
         (wants_csv && !csv_write(&csv, json_object_get(remote->reply, "items"), err)))
         return false;
     remote->csv = wants_csv ? buffer_text(&csv) : NULL;
+    return true;
+}
+
+/* Files each string in `value` that is an ID under its text. */
+static void find_ids(json_t *value, json_t *found)
+{
+    const char *key;
+    size_t index;
+    json_t *inner;
+    json_object_foreach (value, key, inner)
+        find_ids(inner, found);
+    json_array_foreach (value, index, inner)
+        find_ids(inner, found);
+
+    struct id id;
+    if (json_is_string(value) && id_parse(tree_bytes(value), &id))
+        json_array_append(multimap_at(found, json_string_value(value)), value);
+}
+
+bool remote_add_names(struct remote *remote, struct error *err)
+{
+    SCOPE(scope);
+    json_t *found = scope_json(&scope, json_object()), *names = scope_json(&scope, json_object());
+    size_t index;
+    json_t *item;
+    if (!option_flag(remote->call, "json") && !remote->csv)
+        find_ids(remote->reply, found);
+
+    /* Names are few, so reading them all beats a call for each row. */
+    struct pages pages = pages_open(&remote->client, &scope, "/v1/names");
+    while (json_object_size(found) && !pages.is_over) {
+        SCOPE(scratch);
+        json_t *page;
+        if (!pages_next(&pages, &scratch, SIZE_MAX, &page, err))
+            return false;
+        json_array_foreach (member_get(page, "items"), index, item)
+            if (json_object_get(found, member_text(item, "id")))
+                json_array_append(multimap_at(names, member_text(item, "id")),
+                                  member_get(item, "name"));
+    }
+
+    const char *id;
+    const json_t *own;
+    json_object_foreach (names, id, own)
+        json_array_foreach (json_object_get(found, id), index, item)
+            json_string_set(item, describe_named(&scope, describe_id(&scope, item), own));
     return true;
 }
 
@@ -152,20 +191,7 @@ bool remote_print_list(const struct remote *remote, const struct column *columns
 bool remote_operand(const struct invocation *call, const char *variable, const char **value,
                     struct error *err)
 {
-    *value = call->operand_count ? call->operands[0] : getenv(variable);
+    *value = call->operand_count ? call->operands[0] : variable_text(variable);
     return *value || error_set(err, ERROR_INPUT, "give an ID, or set %s; see 'expid %s --help'",
                                variable, call->command->name);
-}
-
-bool remote_count(const struct invocation *call, const char *name, size_t *count, struct error *err)
-{
-    double number = 0;
-    if (!option_text(call, name))
-        return true;
-    if (!option_number(call, name, &number, err))
-        return false;
-    if (number < 1 || number != floor(number))
-        return error_set(err, ERROR_INPUT, "--%s takes a whole number above 0", name);
-    *count = (size_t)fmin(number, INT32_MAX);
-    return true;
 }

@@ -3,14 +3,14 @@
 
 #include "cli/input/fields.h"
 #include "cli/output/table.h"
-#include "cli/remote/client.h"
+#include "cli/remote/pages.h"
 
 /* Rows for a command's table of options. */
 /* clang-format off */
-#define JSON_OPTION {"json", NULL, "print the reply as JSON", NULL}
-#define CSV_OPTION {"csv", NULL, "print CSV", NULL}
-#define LAYOUT_OPTION {"layout", "TEXT", "resume no checkpoint of another shard layout", NULL}
-#define WAIT_OPTION {"wait", "SECONDS", "while another holds the run, wait up to this long", NULL}
+#define JSON_OPTION {"json", NULL, "print the reply as JSON"}
+#define CSV_OPTION {"csv", NULL, "print CSV"}
+#define LAYOUT_OPTION {"layout", "TEXT", "resume no checkpoint of another shard layout", FIELD_TEXT}
+#define WAIT_OPTION {"wait", "SECONDS", "while another holds the run, wait up to this long"}
 /* clang-format on */
 
 extern const struct command_option json_options[]; /* --json alone */
@@ -29,9 +29,8 @@ struct remote {
 
 typedef void printer(const json_t *reply);
 
-/* Fills `body` from the options in `fields`, which may be NULL. */
-bool remote_open(const struct invocation *call, const struct field *fields, struct remote *remote,
-                 struct error *err);
+/* Fills `body` from the options that have a field type, and does not yet connect. */
+bool remote_open(const struct invocation *call, struct remote *remote, struct error *err);
 
 /* Calls `pattern`, whose `{}` stands for `id` unless that is NULL. A GET has no body. */
 bool remote_call(struct remote *remote, const char *method, const char *pattern, const char *id,
@@ -40,14 +39,15 @@ bool remote_call(struct remote *remote, const char *method, const char *pattern,
 /* `path` with each member of `body` as a query parameter. */
 const char *remote_with_query(const struct remote *remote, const char *path);
 
-/* Whether that member of the reply is `text`. */
-bool remote_says(const struct remote *remote, const char *member, const char *text);
-
 /* Calls a path that gives `next`, again and again while that says to wait and --wait allows. */
 bool remote_await(struct remote *remote, const char *method, const char *path, struct error *err);
 
 /* Fetches a list, up to --limit. */
 bool remote_list(struct remote *remote, const char *path, struct error *err);
+
+/* For a list that gives no names: makes each ID in the reply "77e0 (best)", if it goes in a table.
+ */
+bool remote_add_names(struct remote *remote, struct error *err);
 
 /* If that member of `object` is a node's name or a prefix of its ID, makes it the whole ID. */
 bool remote_complete(struct remote *remote, json_t *object, const char *name, struct error *err);
@@ -61,7 +61,3 @@ bool remote_print_list(const struct remote *remote, const struct column *columns
 /* The only operand, or else the value of an environment variable. */
 bool remote_operand(const struct invocation *call, const char *variable, const char **value,
                     struct error *err);
-
-/* An option's whole number above 0. Leaves `count` as it is if the option is not given. */
-bool remote_count(const struct invocation *call, const char *name, size_t *count,
-                  struct error *err);

@@ -1,5 +1,4 @@
-/* `expid run`, from outside. Each test works in a new directory, and has a content ID of its own.
- */
+/* `expid run`, from outside. Each test has a directory and a content ID of its own. */
 #include "launch/launch.h"
 
 #include "base/clock.h"
@@ -7,14 +6,17 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define RUN(...)                                                                                   \
     test_cli_later(service, WORDS("run", "--content-id", content_id, "--code", "v1", __VA_ARGS__))
 #define SHELL(script) "--", "sh", "-c", script
 
+#define SAVE "echo w >$EXPID_OUTPUT_DIR/w;"
+
 /* The end of a script that shows its claim and its process, and then waits for the file `go`. */
-#define PAUSE "echo $EXPID_CLAIM $$; until [ -e go ]; do sleep 0.02; done"
+#define PAUSE SAVE "echo $EXPID_CLAIM $$; until [ -e go ]; do sleep 0.02; done"
 
 static struct test_service *service;
 static const char *content_id;
@@ -69,13 +71,13 @@ static void assert_prints(struct test_process *process, const char *out)
 static void a_success_is_done_until_something_changes(void **state)
 {
     (void)state;
-    put("train.sh", "echo trained");
+    put("train.sh", SAVE "echo trained");
 #define TRAIN "--code", "train.sh", "--", "sh", "train.sh"
     assert_prints(RUN(TRAIN, "--api-key", "one"), "trained\n");
     assert_prints(RUN(TRAIN, "--api-key", "two"), "");
     assert_prints(RUN(TRAIN, "--api-key", "two", "--lr=1"), "trained\n");
     assert_prints(RUN("--replicate", "1", TRAIN, "--api-key", "one"), "trained\n");
-    put("train.sh", "echo edited");
+    put("train.sh", SAVE "echo edited");
     assert_prints(RUN(TRAIN, "--api-key", "one"), "edited\n");
 
     put("more.yaml", "a: 1");
@@ -102,8 +104,8 @@ static void a_longer_run_resumes_in_a_directory_of_its_own(void **state)
 
 static void a_failure_is_recorded_and_its_checkpoints_are_resumed(void **state)
 {
-    static const char script[] = "echo $EXPID_CLAIM; [ -d \"$EXPID_CHECKPOINT\" ] && exit;"
-                                 "\"$0\" checkpoint --epoch 1 --uri {output_dir}; exit 9";
+    static const char script[] = SAVE "echo $EXPID_CLAIM; [ -d \"$EXPID_CHECKPOINT\" ] && exit;"
+                                      "\"$0\" checkpoint --epoch 1 --uri {output_dir}; exit 9";
     (void)state;
     put("a.json", "{\"epochs\": 2}");
     struct test_process *first = test_wait(RUN("a.json", SHELL(script), test_program()));
@@ -113,6 +115,36 @@ static void a_failure_is_recorded_and_its_checkpoints_are_resumed(void **state)
     assert_exit(second, 0);
     expect(claim_of(second), 200, "{'outcome': 'finished', 'from': '~'}");
     assert_prints(RUN("a.json", SHELL(script), test_program()), "");
+}
+
+static void a_success_that_leaves_nothing_is_not_done(void **state)
+{
+    (void)state;
+    for (const char *const *nothing = WORDS("true", "mkdir $0/d; : >$0/d/log", "rmdir $0");
+         *nothing; nothing++) {
+        const char *script = scope_format(test_scope(), "echo $EXPID_CLAIM; %s", *nothing);
+        struct test_process *process = test_wait(RUN(SHELL(script), "{output_dir}"));
+        assert_exit(process, 1);
+        assert_contains(process->err, "left nothing");
+        const struct answer *claim = expect(claim_of(process), 200, "{'outcome': 'failed'}");
+        expect(ask(service, "GET /v1/runs/%s/checkpoints", text_at(claim, "/node")), 200,
+               "{'items': []}");
+    }
+
+    static const char elsewhere[] =
+        "echo trained; \"$0\" checkpoint --final --uri s3://b/$$ >/dev/null";
+    assert_prints(RUN(SHELL(elsewhere), test_program()), "trained\n");
+    assert_prints(RUN(SHELL(elsewhere), test_program()), "");
+}
+
+static void a_purged_result_is_made_again(void **state)
+{
+    static const char script[] = SAVE "echo trained";
+    (void)state;
+    assert_prints(RUN(SHELL(script)), "trained\n");
+    assert_int_equal(unlink(test_glob("runs/*/*/w")[0]), 0);
+    assert_prints(RUN(SHELL(script)), "trained\n");
+    assert_prints(RUN(SHELL(script)), "");
 }
 
 static void a_file_edited_during_a_wait_is_another_run(void **state)
@@ -143,7 +175,7 @@ static void slips_that_would_be_false_hits_are_refused(void **state)
     assert_contains(test_wait(RUN("a.yaml", "--", "true", "--num-epochs", "10"))->err,
                     "pass it as {epochs}");
     assert_exit(test_wait(RUN("a.yaml", "--", "true", "+trainer.max_steps=3")), 2);
-    assert_exit(test_wait(RUN("a.yaml", "--", "true", "--epochs=3", "--warmup_epochs", "1")), 0);
+    assert_exit(test_wait(RUN("a.yaml", SHELL(SAVE), "--epochs=3", "--warmup_epochs", "1")), 0);
     assert_contains(
         test_cli(service, WORDS("run", "--content-id", ".", "--code", "v1", "--", "true"))->err,
         "is a path");
@@ -237,18 +269,21 @@ static void a_restart_of_the_service_is_ridden_out(void **state)
 
 static void a_dry_run_prints_the_request_that_is_run(void **state)
 {
+    static const char script[] = SAVE "echo {run}";
     (void)state;
     put("a.yaml", "epochs: 2\nlimit_train_batches: 1.0");
-    const struct test_process *dry = test_wait(RUN("--dry", "a.yaml", "--", "echo", "{run}"));
+    const struct test_process *dry = test_wait(RUN("--dry", "a.yaml", SHELL(script)));
     const struct answer *planned = ask(service, "POST /v1/ids %s", dry->out);
-    assert_prints(RUN("a.yaml", "--", "echo", "{run}"),
-                  test_quoted("%s\n", text_at(planned, "/ids/run")));
+    assert_prints(RUN("a.yaml", SHELL(script)), test_quoted("%s\n", text_at(planned, "/ids/run")));
 }
 
 static void mistakes_are_named(void **state)
 {
     (void)state;
     put("a.yaml", "command: mine");
+    const char *piped = "piped.yaml";
+    assert_int_equal(mkfifo(piped, 0600), 0);
+    test_spawn(WORDS("sh", "-c", "echo lr: 1 >$0", piped), NULL);
     const struct {
         struct test_process *process;
         int status;
@@ -258,6 +293,7 @@ static void mistakes_are_named(void **state)
          "--code is required"},
         {RUN("a.yaml", "true"), 2, "[FILE] -- COMMAND"},
         {RUN("a.yaml", "--", "true"), 2, "/model/command"},
+        {RUN(piped, "--", "cat", "{config}"), 2, "can be read only once"},
         {RUN("--code", "trian.py", "--", "true"), 2, "trian.py"},
         {RUN("--code", ".", "--", "true"), 2, "runs is inside ."},
         {RUN("--replicate", "1.5", "--", "true"), 2, "whole number"},
@@ -302,6 +338,8 @@ int test_run(void)
         TEST(a_restart_of_the_service_is_ridden_out),
         TEST(a_dry_run_prints_the_request_that_is_run),
         TEST(mistakes_are_named),
+        TEST(a_success_that_leaves_nothing_is_not_done),
+        TEST(a_purged_result_is_made_again),
     };
     return cmocka_run_group_tests(tests, start_service, stop_service);
 }

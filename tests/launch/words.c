@@ -4,6 +4,8 @@
 #include "support/answer.h"
 #include "support/process.h"
 
+#include <unistd.h>
+
 #define DIGEST_OF_X "sha256:2d711642b726b04401627ca9fbac32f5c8530fb1903cc4db02258717921a4881"
 
 static void secrets_are_masked_and_nothing_else_is(void **state)
@@ -38,6 +40,31 @@ static void secrets_are_masked_and_nothing_else_is(void **state)
     }
 }
 
+static void config_files_are_found(void **state)
+{
+    const struct {
+        const char *const *words;
+        const char *found;
+    } cases[] = {
+        {WORDS("t", "a.yaml", "own.yaml", "absent.yaml"), "['a.yaml']"},
+        {WORDS("t", "lr=1.yaml", "--with=lr=1.yaml"), "['lr=1.yaml','lr=1.yaml']"},
+        {WORDS("t", "lr=1.json", "--config", "a.json"), "['lr=1.json','a.json']"},
+        {WORDS("t", "--data", "a.json", "--out=a.json"), "[]"},
+        {WORDS("sh", "-c", "t --cfg=a.json;(u 'a b.yaml' <a.yaml)"),
+         "['a.json','a b.yaml','a.yaml']"},
+        {WORDS("sh", "-c", "t own.yaml >a.yaml 2> a.json"), "[]"},
+    };
+    (void)state;
+    assert_int_equal(chdir(test_directory()), 0);
+    assert_exit(test_wait(test_spawn(WORDS("touch", "own.yaml", "a.yaml", "a b.yaml", "a.json",
+                                           "lr=1.yaml", "lr=1.json"),
+                                     NULL)),
+                0);
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_json(words_config_files(test_scope(), cases[i].words, "own.yaml"),
+                    test_quoted("%s", cases[i].found));
+}
+
 static void placeholders_are_filled(void **state)
 {
     const json_t *values = test_json("%s", test_quoted("{'a': '1', 'b': '{a} ;', 'none': ''}"));
@@ -62,6 +89,7 @@ int test_words(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(secrets_are_masked_and_nothing_else_is),
         cmocka_unit_test(placeholders_are_filled),
+        cmocka_unit_test(config_files_are_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

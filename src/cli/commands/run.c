@@ -82,6 +82,20 @@ static bool find_profile(struct launch *launch, const json_t *request, struct er
     return true;
 }
 
+/* What we have read from a pipe is gone, and the command would train with its defaults. */
+static bool check_config_is_left(const struct launch *launch, struct error *err)
+{
+    if (!launch->config || config_file_is_regular(launch->config))
+        return true;
+    for (const char *const *word = launch->words; *word; word++)
+        if (strstr(*word, "{config}") || strstr(*word, "EXPID_CONFIG"))
+            return error_set(
+                err, ERROR_INPUT,
+                "%s can be read only once, and so not by the command too; save it in a file",
+                launch->config);
+    return true;
+}
+
 static bool make_request(struct launch *launch, json_t **request, struct error *err)
 {
     const struct invocation *call = launch->call;
@@ -89,7 +103,7 @@ static bool make_request(struct launch *launch, json_t **request, struct error *
     json_t *fields, *command;
     if (!counted_read(call, config_files, launch->root, &fields, err) ||
         !submit_load(&launch->remote, launch->config, request, err) ||
-        !find_profile(launch, *request, err) ||
+        !check_config_is_left(launch, err) || !find_profile(launch, *request, err) ||
         !words_counted(call->scope, launch->profile, launch->words, &command, err))
         return false;
 
@@ -179,7 +193,8 @@ static json_t *gather_values(const struct launch *launch)
     put_text(values, "checkpoint", member_text(checkpoint, "uri"));
     put_number(values, "checkpoint_epoch", member_get(checkpoint, "epoch"));
     put_number(values, "checkpoint_step", member_get(checkpoint, "step"));
-    put_text(values, "config", launch->config);
+    put_text(values, "config",
+             launch->config && config_file_is_regular(launch->config) ? launch->config : NULL);
     put_text(values, "layout", attempt->layout);
     const char *replicate = option_text(launch->call, "replicate");
     put_text(values, "replicate", replicate ? replicate : "0");

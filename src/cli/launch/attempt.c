@@ -11,7 +11,6 @@
 #include <fts.h>
 #include <math.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     LONGEST_POLL = 20,
@@ -33,10 +32,35 @@ static bool send_body(struct attempt *attempt, struct scope *scope, const char *
                        scope_json(scope, body), reply, err);
 }
 
-/* Only a path that is certainly gone: not a URL, nor one that we may not look at. */
+/* The bytes of the files and links in a directory, or -1 if some may not be looked at. */
+static json_int_t size_of_tree(const char *directory)
+{
+    const int how = FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR;
+    FTS *walk = fts_open((char *[]){(char *)directory, NULL}, how, NULL);
+    if (!walk)
+        return -1;
+    json_int_t bytes = 0;
+    for (const FTSENT *entry; bytes >= 0 && (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+            bytes += entry->fts_statp->st_size;
+        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS)
+            bytes = -1;
+    fts_close(walk);
+    return bytes;
+}
+
+/*
+ * Only a path that certainly holds nothing: not a URL, nor one that we may not look at. The purge
+ * of a scratch disk deletes files and leaves their directories.
+ */
 static bool is_gone(const char *uri)
 {
-    return uri && uri[0] == '/' && access(uri, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
+    struct stat status;
+    if (!uri || uri[0] != '/')
+        return false;
+    if (stat(uri, &status) != 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    return S_ISDIR(status.st_mode) && size_of_tree(uri) == 0;
 }
 
 static bool ask(struct attempt *attempt, struct scope *scope, double wait, json_t **next,
@@ -172,15 +196,29 @@ static bool end(struct attempt *attempt, const char *outcome, const char *detail
                      json_pack("{s:s, s:s?}", "outcome", outcome, "detail", detail), &claim, err);
 }
 
-static json_int_t size_of_tree(const char *directory)
+static const char *position_name(struct budget budget)
 {
-    json_int_t bytes = 0;
-    FTS *walk = fts_open((char *[]){(char *)directory, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
-        bytes += entry->fts_info == FTS_F ? entry->fts_statp->st_size : 0;
-    if (walk)
-        fts_close(walk);
-    return bytes;
+    return budget.unit == UNIT_EPOCHS ? "epoch" : "step";
+}
+
+static bool record_directory(struct attempt *attempt, struct scope *scope, const char *directory,
+                             bool is_resumable, json_t **result, struct error *err)
+{
+    if (is_gone(directory)) {
+        attempt_fail(attempt, "the command left no result");
+        return error_set(err, ERROR_SYSTEM,
+                         "the command left nothing there; have it write in {output_dir}, or record "
+                         "its result with 'expid checkpoint --final --uri URI'");
+    }
+
+    const struct budget budget = budget_of_config(member_get(attempt->experiment, "budget"));
+    const json_int_t bytes = size_of_tree(directory);
+    json_t *facts = json_pack("{s:s, s:b, s:b, s:o?}", "uri", directory, "final", true, "resumable",
+                              is_resumable, "bytes", bytes < 0 ? NULL : json_integer(bytes));
+    /* Success does not show how far the command got. With no position it serves no other run. */
+    if (is_resumable && budget.unit != UNIT_NONE)
+        json_object_set_new(facts, position_name(budget), json_real(budget.amount));
+    return record(attempt, scope, facts, result, err);
 }
 
 bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resumable,
@@ -189,7 +227,6 @@ bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resu
     SCOPE(scope);
     const struct budget budget = budget_of_config(member_get(attempt->experiment, "budget"));
     const bool has_budget = budget.unit != UNIT_NONE;
-    const char *position = budget.unit == UNIT_EPOCHS ? "epoch" : "step";
     const char *path = client_path(&scope, "/v1/models/{}/resume", id_of_stage(attempt, "model"));
     if (has_budget)
         path =
@@ -199,21 +236,11 @@ bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resu
         return false;
 
     json_t *result = member_get(next, "checkpoint");
-    if (!reply_says(next, "action", "done")) {
-        /* Success does not show how far the command got. With no position it serves no other run.
-         */
-        json_t *facts = json_pack("{s:s, s:b, s:b}", "uri", directory, "final", true, "resumable",
-                                  is_resumable);
-        const json_int_t bytes = size_of_tree(directory);
-        json_object_set_new(facts, "bytes", json_integer(bytes));
-        if (bytes == 0)
-            print_note("the command left nothing in {output_dir}, which is recorded as its result");
-        if (is_resumable && has_budget)
-            json_object_set_new(facts, position, json_real(budget.amount));
-        if (!record(attempt, &scope, facts, &result, err))
-            return false;
-    }
-    const bool is_short = has_budget && member_number(result, position, INFINITY) < budget.amount;
+    if (!reply_says(next, "action", "done") &&
+        !record_directory(attempt, &scope, directory, is_resumable, &result, err))
+        return false;
+    const bool is_short =
+        has_budget && member_number(result, position_name(budget), INFINITY) < budget.amount;
     return end(attempt, is_short ? "stopped_early" : "finished", NULL, err);
 }
 

@@ -32,7 +32,10 @@ bool attempt_heartbeat(struct attempt *attempt, struct error *err);
 /* Records the Trainer's checkpoints that have become whole in `directory`, and those that went. */
 bool attempt_watch(struct attempt *attempt, const char *directory, struct error *err);
 
-/* Ends it as a success. Unless the run is done already, `directory` is recorded as its result. */
+/*
+ * Ends it as a success. Unless the run is done already, `directory` is recorded as its result; if
+ * that holds nothing, the attempt ends as failed instead.
+ */
 bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resumable,
                     struct error *err);
 

@@ -33,8 +33,7 @@ static enum secrecy secrecy_of(const struct profile *profile, struct bytes name)
     secrets_scrub(profile, probe);
     if (!member_text(probe, key))
         return SECRECY_MASKED;
-    /* In a config `token` is seldom a secret, but as an option, a vocabulary's aside, it mostly is.
-     */
+    /* In a config `token` is seldom a secret. As an option it is, unless a vocabulary's. */
     const bool is_token =
         fnmatch("!(@(bos|eos|pad|unk|sep|cls|mask)?)token", key, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
     return strcmp(member_text(probe, key), "x") != 0 || is_token ? SECRECY_DIGESTED : SECRECY_NONE;
@@ -68,6 +67,11 @@ static bool is_option(const char *word)
 }
 
 /* A word may be a whole script, as after `sh -c`, with options of its own. */
+static bool is_script(const char *word)
+{
+    return strpbrk(word, BLANKS ";&|<>") != NULL;
+}
+
 static void mask_script(struct buffer *out, const struct profile *profile, const char *text)
 {
     while (*text) {
@@ -198,31 +202,58 @@ bool words_check_budget(const struct catalog *catalog, const struct profile *pro
 }
 
 /* JSON is as often data or results, so it is a config only by its option's name or its own. */
-static bool is_config_name(const char *previous, const char *word)
+static bool is_config_name(const char *previous, const char *word, bool is_whole_word)
 {
     static const char *const signs[] = {"conf", "cfg", "deepspeed", "args", "params"};
     if (document_format_of_path(word) != DOCUMENT_JSON)
         return true;
     const char *extension = strrchr(word, '.');
-    if (!extension || strcmp(extension, ".json") != 0)
+    if (!extension || strcasecmp(extension, ".json") != 0)
         return false;
     for (size_t i = 0; i < ARRAY_LEN(signs); i++)
         if (strstr(word, signs[i]) || (is_option(previous) && strstr(previous, signs[i])))
             return true;
-    return !is_option(previous) && !strchr(word, '=');
+    return !is_option(previous) && is_whole_word;
+}
+
+/* The path is the word, as in grid/lr=0.1.yaml, or else what follows its `=`. */
+static void add_config_file(json_t *paths, const struct stat *own, const char *previous,
+                            const char *word)
+{
+    struct stat status;
+    const char *equals = strchr(word, '=');
+    const char *path = equals && stat(word, &status) != 0 ? equals + 1 : word;
+    if (is_config_name(previous, word, path == word) && stat(path, &status) == 0 &&
+        S_ISREG(status.st_mode) && (status.st_dev != own->st_dev || status.st_ino != own->st_ino))
+        json_array_append_new(paths, json_string(path));
+}
+
+static void add_script_files(json_t *paths, const struct stat *own, const char *script)
+{
+    SCOPE(scope);
+    const char *previous = "";
+    while (*(script += strspn(script, BLANKS ";&|"))) {
+        struct buffer word = {.scope = &scope};
+        for (const char *end = script + shell_word_size(script); script < end; script++)
+            if (!strchr("'\"()<", *script))
+                buffer_add_char(&word, *script);
+        const bool is_written = fnmatch("*>", previous, 0) == 0;
+        if (!is_written)
+            add_config_file(paths, own, previous, buffer_text(&word));
+        previous = buffer_text(&word);
+    }
 }
 
 json_t *words_config_files(struct scope *scope, const char *const *words, const char *config)
 {
     json_t *paths = scope_json(scope, json_array());
-    struct stat own = {0}, status;
+    struct stat own = {0};
     if (config)
         stat(config, &own);
     for (size_t i = 1; words[i]; i++) {
-        const char *path = strchr(words[i], '=') ? strchr(words[i], '=') + 1 : words[i];
-        if (is_config_name(words[i - 1], words[i]) && stat(path, &status) == 0 &&
-            S_ISREG(status.st_mode) && (status.st_dev != own.st_dev || status.st_ino != own.st_ino))
-            json_array_append_new(paths, json_string(path));
+        add_config_file(paths, &own, words[i - 1], words[i]);
+        if (is_script(words[i]))
+            add_script_files(paths, &own, words[i]);
     }
     return paths;
 }
@@ -246,8 +277,7 @@ static bool is_empty_pair(const json_t *values, const char *word)
     return value && !*value && !rest[1 + size];
 }
 
-static bool fill_word(struct buffer *out, const json_t *values, const char *word, bool is_script,
-                      struct error *err)
+static bool fill_word(struct buffer *out, const json_t *values, const char *word, struct error *err)
 {
     for (const char *c = word; *c;) {
         size_t size;
@@ -257,7 +287,7 @@ static bool fill_word(struct buffer *out, const json_t *values, const char *word
             continue;
         }
         /* A teammate recorded the checkpoint's URI, and it must not become a command. */
-        if (is_script && value[strspn(value, NAME_CHARACTERS "/:@%+=,")])
+        if (is_script(word) && value[strspn(value, NAME_CHARACTERS "/:@%+=,")])
             return error_set(err, ERROR_INPUT,
                              "the value of %.*s is not safe inside a script; use its EXPID_ "
                              "variable there, in double quotes",
@@ -274,10 +304,9 @@ bool words_fill(struct scope *scope, const char *const *words, const json_t *val
     struct buffer list = {.scope = scope};
     for (size_t i = 0; words[i]; i++) {
         struct buffer word = {.scope = scope};
-        const bool is_script = strpbrk(words[i], BLANKS ";&|<>");
         if (i > 0 && is_empty_pair(values, words[i]))
             continue;
-        if (!fill_word(&word, values, words[i], is_script, err))
+        if (!fill_word(&word, values, words[i], err))
             return false;
         buffer_append(&list, &(const char *){buffer_text(&word)}, sizeof *words);
     }

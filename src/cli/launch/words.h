@@ -9,8 +9,7 @@
 bool words_counted(struct scope *scope, const struct profile *profile, const char *const *words,
                    json_t **counted, struct error *err);
 
-/* Refuses an option that overrides the run's budget: the run would be done too soon, or too late.
- */
+/* Refuses an option that overrides the run's budget: it would be done too soon, or too late. */
 bool words_check_budget(const struct catalog *catalog, const struct profile *profile,
                         const char *const *words, struct budget budget, struct error *err);
 

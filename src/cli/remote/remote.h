@@ -52,8 +52,7 @@ bool remote_add_names(struct remote *remote, struct error *err);
 /* If that member of `object` is a node's name or a prefix of its ID, makes it the whole ID. */
 bool remote_complete(struct remote *remote, json_t *object, const char *name, struct error *err);
 
-/* These print the reply, as --json or --csv says. They return true, so that a command can end so.
- */
+/* These print the reply, as --json or --csv says. They return true, for a command to end on. */
 bool remote_print(const struct remote *remote, printer *print);
 bool remote_print_record(const struct remote *remote, const struct column *columns);
 bool remote_print_list(const struct remote *remote, const struct column *columns);

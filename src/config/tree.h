@@ -53,7 +53,5 @@ static inline bool tree_is_container(const json_t *value)
 /* The text of a string. For any other value, `data` is NULL. */
 static inline struct bytes tree_bytes(const json_t *value)
 {
-    if (!json_is_string(value))
-        return (struct bytes){0};
     return (struct bytes){json_string_value(value), json_string_length(value)};
 }

@@ -147,6 +147,8 @@ static bool applies(void *context, const void *candidate, const json_t *value)
 
 static const struct rule *rule_for_text(struct judge *judge, const json_t *value)
 {
+    if (!json_is_string(value))
+        return NULL;
     const struct bytes text = tree_bytes(value);
     struct choice choice = {applies, judge, value, NULL};
     if (text.size > 0 && text.size <= LONGEST_TEXT && !memchr(text.data, ' ', text.size))

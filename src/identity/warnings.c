@@ -130,8 +130,10 @@ static enum walk_action look_at(void *context, struct match *match)
 
 static bool is_doubtful(const json_t *value)
 {
+    if (!json_is_string(value))
+        return false;
     const struct bytes text = tree_bytes(value);
-    return text.size && (is_quoted_number(text) || is_absolute_path(text) || text.data[0] == '<');
+    return is_quoted_number(text) || is_absolute_path(text) || text.data[0] == '<';
 }
 
 void warn_of_values(const struct pass *pass, json_t *warnings)

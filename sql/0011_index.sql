@@ -1,8 +1,10 @@
 -- The search index. All of it can be made again from the nodes, so no commit here awaits the disk.
 --
--- Nodes are shelved in blocks, each of one kind and in the order of seq. A posting says which of a
--- block's nodes have a term: src/store/terms.h. A search costs a few probes for each block however
--- common a value is, and a value that many nodes share takes a bit for each.
+-- Nodes are shelved in blocks of up to 4096, each of one kind and in the order of seq. A posting says
+-- which of a block's nodes have a term: src/store/terms.h. A search costs a few probes for each block
+-- however common a value is, and a value that many nodes share takes a bit for each.
+--
+-- Here and in searches, width_bucket(x, sorted) is a binary search: how many are at or below x.
 
 CREATE TABLE block (
     id bigint PRIMARY KEY, -- the seq of its first node
@@ -94,6 +96,7 @@ RETURNS TABLE (place integer, seq bigint, id bytea, kind text, author text, pare
 DECLARE
     done integer;
     batch bigint[];
+    upto bigint;
 BEGIN
     SET LOCAL synchronous_commit = off;
     PERFORM pg_advisory_xact_lock(hashtext('expid.block'), hashint8(which));
@@ -104,9 +107,6 @@ BEGIN
     SELECT width_bucket(indexed, seqs), seqs[:width_bucket(horizon, seqs)] INTO done, batch
     FROM block WHERE id = which;
     batch := batch[done + 1 : done + most];
-    IF batch = '{}' THEN -- The horizon lies between two of its nodes.
-        UPDATE block SET indexed = greatest(indexed, least(last, horizon)) WHERE id = which;
-    END IF;
 
     RETURN QUERY
     WITH RECURSIVE up (id) AS (
@@ -121,6 +121,11 @@ BEGIN
            (SELECT string_agg(above, '') FROM link WHERE child = up.id AND depth = 1),
            CASE WHEN length(preimage) <= 4096 THEN preimage END
     FROM up JOIN node USING (id) ORDER BY 1;
+
+    IF NOT FOUND THEN -- The horizon lies between two of its nodes, or a damaged registry has lost them.
+        upto := coalesce(batch[cardinality(batch)], horizon);
+        UPDATE block SET indexed = least(last, upto) WHERE id = which AND indexed < least(last, upto);
+    END IF;
 END $$;
 
 CREATE FUNCTION end_indexing(which bigint, upto bigint, stamps jsonb,

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_CONDITIONS = 32,
+    MAX_REPEATS = 32, /* of `where`, and of `tag` */
     MAX_IDS = 100,
     MAX_CURSOR = 700, /* room for any double, spelt out */
 };
@@ -52,34 +52,58 @@ static bool has_condition(const struct call *call, bool (*is_such)(const char *)
     return false;
 }
 
-/* Runs and checkpoints have their model's fields, but would crowd it out unless they are meant. */
-static void read_kind(const struct call *call, struct finding *finding)
+/* Checks a state against the kind, and gives the kind if it leaves only one. */
+static bool narrow_by_state(const char *state, const char **kind, struct error *err)
 {
+    const bool suits_run =
+        (!*kind || strcmp(*kind, "run") == 0) &&
+        IS_ONE_OF(state, "new", "running", "stopped", "failed", "done", "invalid");
+    const bool suits_checkpoint = (!*kind || strcmp(*kind, "checkpoint") == 0) &&
+                                  IS_ONE_OF(state, "available", "missing", "invalid");
+    if (suits_run != suits_checkpoint)
+        *kind = suits_run ? "run" : "checkpoint";
+    return suits_run || suits_checkpoint ||
+           error_set(err, ERROR_INPUT,
+                     "'state' is for a run, which is new, running, stopped, failed, done or "
+                     "invalid; or a checkpoint, which is available, missing or invalid");
+}
+
+/* Comes first, since what a condition means depends on the kind. */
+static bool read_kind(const struct call *call, struct finding *finding, struct error *err)
+{
+    json_t *asked = finding->search.asked;
+    const char *state = argument(call, "state");
     finding->kind = argument(call, "kind");
     if (!finding->kind && (argument(call, "sort") || has_condition(call, criteria_is_on_metric)))
         finding->kind = "checkpoint";
-    set_text(finding->search.asked, "kind", finding->kind);
+    if (state && !narrow_by_state(state, &finding->kind, err))
+        return false;
+    set_text(asked, "kind", finding->kind);
+    set_text(asked, "state", state);
 
-    if ((argument(call, "where") || argument(call, "profile")) && !argument(call, "state") &&
+    /* Runs and checkpoints have their model's fields, but would crowd it out unless meant. */
+    if ((argument(call, "where") || argument(call, "profile")) && !state &&
         !has_condition(call, criteria_is_on_budget))
-        json_object_set_new(finding->search.asked, "other_kinds",
-                            json_pack("[s, s]", "run", "checkpoint"));
+        json_object_set_new(asked, "other_kinds", json_pack("[s, s]", "run", "checkpoint"));
+    return true;
 }
 
 static bool read_repeated(const struct call *call, const struct finding *finding, struct error *err)
 {
     json_t *asked = finding->search.asked;
-    size_t count = 0;
+    size_t tags = 0;
+    size_t conditions = 0;
     for (const struct argument *given = call->request->arguments; given && given->name; given++) {
-        if (strcmp(given->name, "tag") == 0)
-            json_array_append_new(criteria_list(asked, "tags"), json_string(given->value));
-        if (strcmp(given->name, "where") != 0)
+        const bool is_tag = strcmp(given->name, "tag") == 0;
+        if (!is_tag && strcmp(given->name, "where") != 0)
             continue;
-        if (++count > MAX_CONDITIONS)
-            return error_set(err, ERROR_INPUT, "a search may have at most %d conditions",
-                             MAX_CONDITIONS);
-        if (!criteria_add_condition(asked, finding->kind, given->value, err))
-            return error_wrap(err, "condition %zu", count);
+        if ((is_tag ? ++tags : ++conditions) > MAX_REPEATS)
+            return error_set(err, ERROR_INPUT, "a search may have at most %d %s", MAX_REPEATS,
+                             is_tag ? "tags" : "conditions");
+        if (is_tag)
+            json_array_append_new(criteria_list(asked, "tags"), json_string(given->value));
+        else if (!criteria_add_condition(asked, finding->kind, given->value, err))
+            return error_wrap(err, "condition %zu", conditions);
     }
     return true;
 }
@@ -117,26 +141,6 @@ static bool read_hashes(const struct call *call, json_t *asked, struct error *er
         set_text(asked, "fingerprint", colon + 1);
     }
     return read_ids(argument(call, "ids"), asked, err);
-}
-
-static bool read_state(const struct call *call, const struct finding *finding, struct error *err)
-{
-    const char *state = argument(call, "state");
-    if (!state)
-        return true;
-    const bool suits_run =
-        IS_ONE_OF(state, "new", "running", "stopped", "failed", "done", "invalid");
-    const bool suits_checkpoint = IS_ONE_OF(state, "available", "missing", "invalid");
-    const char *kind = finding->kind;
-    if (!(suits_run && (!kind || strcmp(kind, "run") == 0)) &&
-        !(suits_checkpoint && (!kind || strcmp(kind, "checkpoint") == 0)))
-        return error_set(err, ERROR_INPUT,
-                         "'state' is for a run, which is new, running, stopped, failed, done or "
-                         "invalid; or a checkpoint, which is available, missing or invalid");
-    set_text(finding->search.asked, "state", state);
-    if (suits_run != suits_checkpoint)
-        set_text(finding->search.asked, "kind", suits_run ? "run" : "checkpoint");
-    return true;
 }
 
 static bool read_facts(const struct call *call, json_t *asked, struct error *err)
@@ -272,14 +276,12 @@ bool search_nodes(struct call *call, struct error *err)
     struct finding *finding = call->state = SCOPE_NEW(call->scope, struct finding);
     json_t *asked = scope_json(call->scope, json_object());
     finding->search = (struct search){.settings = call->settings, .asked = asked};
-    read_kind(call, finding);
 
     bool wants_total;
-    if (!list_read_limit(call, &finding->limit, err) ||
+    if (!read_kind(call, finding, err) || !list_read_limit(call, &finding->limit, err) ||
         !call_flag(call, "count", &wants_total, err) || !read_facts(call, asked, err) ||
         !read_repeated(call, finding, err) || !read_hashes(call, asked, err) ||
-        !read_state(call, finding, err) || !read_order(call, finding, err) ||
-        !read_cursor(call, asked, err))
+        !read_order(call, finding, err) || !read_cursor(call, asked, err))
         return false;
     json_object_set_new(asked, "most", json_integer((json_int_t)finding->limit + 1));
     json_object_set_new(asked, "wants_total", json_boolean(wants_total));

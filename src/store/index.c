@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "config/canonical.h"
 #include "identity/unabridged.h"
 #include "store/postings.h"
 #include "store/terms.h"
@@ -9,8 +10,11 @@
 /* A pass ends early once it has taken this long, or made this many postings past its first node. */
 static const double pass_seconds = 0.5;
 enum {
-    PASS_POSTINGS = 32000
+    PASS_POSTINGS = 16000
 };
+
+/* Among the stamps, this stands for any profile that the catalog lacks. */
+#define UNKNOWN_PROFILE "?"
 
 /* A node of the pass, or one that such a node was made from. */
 struct source {
@@ -35,7 +39,7 @@ struct pass {
 
     /* Where a term goes: into a list if there is one, and else to the nth node. */
     struct buffer *list;
-    size_t nth;
+    size_t nth; /* the nodes to index are the first sources */
 };
 
 static void take_term(void *context, struct bytes term)
@@ -111,7 +115,8 @@ static bool read_source(struct pass *pass, struct source *source, struct error *
     /* A profile that this build lacks gives no defaults, and must not stop the index for good. */
     const struct profile *profile = catalog_find(pass->horizon->catalog, node.rules);
     const json_t *config = profile ? unabridged_config(&scope, profile, &node) : node.config;
-    json_object_set(pass->stamps, node.rules, json_object_get(pass->horizon->stamps, node.rules));
+    const char *stamped = profile ? node.rules : UNKNOWN_PROFILE;
+    json_object_set(pass->stamps, stamped, json_object_get(pass->horizon->stamps, stamped));
 
     struct buffer *list = is_a(source, "model") ? &source->inherited : &source->own;
     terms_of_fact(into(pass, list), "profile", bytes_of(node.rules));
@@ -121,10 +126,11 @@ static bool read_source(struct pass *pass, struct source *source, struct error *
     return true;
 }
 
+/* NULL for no ID, and for a node that a damaged registry has lost. */
 static struct source *find_source(const struct pass *pass, const char *id)
 {
-    return id ? &pass->sources[json_integer_value(json_object_getn(pass->numbers, id, ID_SIZE))]
-              : NULL;
+    const json_t *number = id ? json_object_getn(pass->numbers, id, ID_SIZE) : NULL;
+    return number ? &pass->sources[json_integer_value(number)] : NULL;
 }
 
 /* The one on the chain comes first, and may be NULL. False after the last. */
@@ -159,6 +165,7 @@ static void mark_ancestors(struct pass *pass, struct source *node)
         }
     }
 
+    /* What has a run or a checkpoint as a parent is built on their model too. */
     for (size_t i = 0; !is_training(node) && nth_parent(pass, node, i, &parent); i++)
         for (; parent; parent = is_training(parent) ? parent->parent : NULL)
             mark_relative(pass, "built_on", parent);
@@ -208,7 +215,7 @@ static bool mark_nodes(struct pass *pass, struct rows rows, struct error *err)
 
 /* Within a transaction. */
 static bool run_pass(struct session *session, const struct horizon *horizon, int64_t block,
-                     struct error *err)
+                     bool *was_needed, struct error *err)
 {
     static const char begin[] = "SELECT * FROM begin_indexing($1, $2, $3::jsonb, $4::integer)";
     static const char end[] = "SELECT end_indexing($1, $2, $3::jsonb, $4, $5, $6)";
@@ -220,7 +227,8 @@ static bool run_pass(struct session *session, const struct horizon *horizon, int
                               param_integer(POSTINGS_MAX_NODES)),
                        &rows, err))
         return false;
-    if (rows.count == 0)
+    *was_needed = rows.count > 0;
+    if (!*was_needed)
         return true;
 
     struct pass pass = {session, horizon, &scope, .postings = postings_new(&scope),
@@ -239,9 +247,10 @@ static bool run_pass(struct session *session, const struct horizon *horizon, int
 }
 
 bool index_block(struct session *session, const struct horizon *horizon, int64_t block,
-                 struct error *err)
+                 bool *was_needed, struct error *err)
 {
-    return session_script(session, "BEGIN", err) && run_pass(session, horizon, block, err) &&
+    return session_script(session, "BEGIN", err) &&
+           run_pass(session, horizon, block, was_needed, err) &&
            session_script(session, "COMMIT", err);
 }
 
@@ -256,8 +265,8 @@ bool index_any_block(struct session *session, const struct horizon *horizon, boo
                        &rows, err))
         return false;
     const int64_t block = row_integer(rows_at(rows, 0), "block");
-    *was_needed = block != 0;
-    return (!block || run_pass(session, horizon, block, err)) &&
+    *was_needed = false;
+    return (!block || run_pass(session, horizon, block, was_needed, err)) &&
            session_script(session, "COMMIT", err);
 }
 
@@ -283,8 +292,10 @@ bool index_find_horizon(struct session *session, struct scope *scope, const stru
 
     const struct catalog *catalog =
         scope_adopt(scope, fresh, settings_release) ? fresh->catalog : known->catalog;
-    *horizon = (struct horizon){row_integer(rows_at(rows, 0), "horizon"), catalog,
-                                unabridged_stamps(scope, catalog),
+    json_t *stamps = unabridged_stamps(scope, catalog);
+    const struct id all = id_of(canonical_bytes(scope, stamps));
+    json_object_set_new(stamps, UNKNOWN_PROFILE, json_string(id_short(&all).text));
+    *horizon = (struct horizon){row_integer(rows_at(rows, 0), "horizon"), catalog, stamps,
                                 row_bool(rows_at(rows, 0), "is_shelved")};
     return true;
 }

@@ -20,9 +20,9 @@ bool index_find_horizon(struct session *session, struct scope *scope, const stru
 /* Puts nodes into blocks and into the totals, and sets `is_shelved` once all are. */
 bool index_shelve(struct session *session, struct horizon *horizon, struct error *err);
 
-/* Makes a block's postings. It waits for any other thread that is at them. */
+/* Makes more of a block's postings, if it lacks any. It waits for whoever else is at them. */
 bool index_block(struct session *session, const struct horizon *horizon, int64_t block,
-                 struct error *err);
+                 bool *was_needed, struct error *err);
 
 /* The same for some block that needs it and that nobody is at, if there is one. */
 bool index_any_block(struct session *session, const struct horizon *horizon, bool *was_needed,

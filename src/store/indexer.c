@@ -13,9 +13,9 @@ struct indexer {
     struct store *store;
     struct session session;
     pthread_t thread;
-    double rests_until; /* shelving goes on meanwhile */
-    double looked;
-    double worked; /* seconds that their lanes had taken by then */
+    double rests_until; /* while launchers are busy; shelving goes on meanwhile */
+    double looked;      /* when it last looked at them */
+    double worked;      /* seconds that their lanes had taken by then */
 
     struct monitor monitor;
     bool is_stopping;
@@ -33,7 +33,7 @@ static bool are_launchers_busy(struct indexer *indexer)
     return is_busy;
 }
 
-/* Indexes for about one interval, or until there is nothing left to do. */
+/* Indexes for about one interval, or until there is nothing left to do or launchers get busy. */
 static bool take_turn(struct indexer *indexer, bool *has_more, struct error *err)
 {
     SCOPE(scope);
@@ -47,17 +47,19 @@ static bool take_turn(struct indexer *indexer, bool *has_more, struct error *err
     if (!session_script(session, "SELECT roll_up()", err))
         return false;
 
-    const bool must_yield = are_launchers_busy(indexer);
-    const double began = clock_now();
-    if (must_yield && began < indexer->rests_until)
+    bool must_yield = are_launchers_busy(indexer);
+    const double deadline = clock_now() + interval;
+    if (must_yield && clock_now() < indexer->rests_until)
         return true;
     do {
+        const double began = clock_now();
         if (!store_is_answering(indexer->store, err) ||
             !index_any_block(session, &horizon, has_more, err))
             return false;
-    } while (*has_more && !must_yield && clock_now() < began + interval);
+        indexer->rests_until = began + (clock_now() - began) / busy_share;
+        must_yield = must_yield || (*has_more && are_launchers_busy(indexer));
+    } while (*has_more && !must_yield && clock_now() < deadline);
 
-    indexer->rests_until = must_yield ? began + (clock_now() - began) / busy_share : 0;
     *has_more = *has_more && !must_yield;
     return true;
 }
@@ -83,6 +85,8 @@ static void *run(void *context)
         session_reset(&indexer->session);
         const bool ok = take_turn(indexer, &has_more, &err);
         session_reset(&indexer->session);
+        if (indexer->session.is_swollen)
+            session_close(&indexer->session);
 
         /* A database that is away is the poller's to report. */
         const bool is_broken = !ok && err.code != ERROR_UNAVAILABLE;

@@ -4,7 +4,7 @@
 #include "store/param.h"
 
 enum {
-    POSTINGS_MAX_NODES = 2048
+    POSTINGS_MAX_NODES = 1024
 };
 
 struct postings {

@@ -67,8 +67,10 @@ static bool run(struct session *session, void *context, struct error *err)
         search->total = row_integer(found, "total");
         if (!block)
             return read_page(session, search, row_text(found, "hits"), err);
-        if (!may_index(session, deadline, err) || !index_block(session, &horizon, block, err))
-            return false;
+        for (bool has_more = true; has_more;)
+            if (!may_index(session, deadline, err) ||
+                !index_block(session, &horizon, block, &has_more, err))
+                return false;
     }
 }
 

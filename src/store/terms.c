@@ -16,7 +16,7 @@ enum {
 };
 
 enum {
-    ROUGH_SIZE = 4,
+    ROUGH_SIZE = 4, /* the sign, the exponent and one digit */
     EXPONENT_BIAS = 0x8000,
     LONGEST_EXACT_INTEGER = 15, /* digits */
 };
@@ -55,7 +55,10 @@ bool terms_is_number(const json_t *value)
             text.data[0] != '0' && strspn(text.data, "0123456789") == text.size);
 }
 
-/* In decimal, so that integers past 2^53 stay apart. Below zero, every byte is inverted. */
+/*
+ * In decimal, so that integers past 2^53 stay apart: a sign, the exponent, the digits and an end
+ * that sorts before any digit. Below zero, every byte is inverted.
+ */
 static void add_decimal(struct buffer *term, bool is_negative, int point, struct bytes digits)
 {
     while (digits.data[digits.size - 1] == '0')
@@ -80,8 +83,8 @@ static void add_number(struct buffer *term, const json_t *value)
         add_decimal(term, is_negative, is_infinite ? EXPONENT_BIAS - 1 : (int)text.size,
                     is_infinite ? bytes_of("1") : text);
     } else if (number == 0) {
-        buffer_add(term, "\x80"
-                         "000");
+        buffer_add_char(term, (char)0x80); /* between the two signs */
+        buffer_add(term, "000");
     } else {
         const struct decimal decimal = number_shortest(fabs(number));
         add_decimal(term, number < 0, decimal.point,
@@ -110,13 +113,23 @@ static void make_term(struct buffer *term, enum subject subject, struct bytes na
 {
     SCOPE(scope);
     begin_term(term, subject, name, as);
-    if (as == AS_NUMBER || as == AS_ROUGH) {
-        const size_t start = term->size;
+    if (as == AS_NUMBER)
         add_number(term, value);
-        term->size = as == AS_ROUGH ? start + ROUGH_SIZE : term->size;
-    } else if (as) {
+    else if (as)
         add_text(term, as == AS_TEXT ? tree_bytes(value) : canonical_bytes(&scope, value));
-    }
+}
+
+/* How much of a term comes before its value proper: the subject, the name, a NUL and an AS_. */
+static size_t head_size(struct bytes name)
+{
+    return name.size + 3;
+}
+
+/* Turns a term AS_NUMBER into that AS_ROUGH. */
+static void roughen(struct buffer *term, struct bytes name)
+{
+    term->data[head_size(name) - 1] = AS_ROUGH;
+    term->size = head_size(name) + ROUGH_SIZE;
 }
 
 static void make_fact(struct buffer *term, const char *name, struct bytes value)
@@ -151,7 +164,8 @@ static void give_value(struct filing *filing, const json_t *value)
 {
     if (terms_is_number(value)) {
         give(filing, AS_NUMBER, value);
-        give(filing, AS_ROUGH, value);
+        roughen(&filing->term, buffer_bytes(&filing->name));
+        filing->sink.take(filing->sink.context, buffer_bytes(&filing->term));
     }
     if (!json_is_number(value) && is_flat(value))
         give(filing, json_is_string(value) ? AS_TEXT : AS_JSON, value);
@@ -262,13 +276,14 @@ static bool ask_order(json_t *clauses, const struct field_test *asked, struct bu
                       struct error *err)
 {
     const struct bytes name = bytes_of(asked->name);
-    const size_t head = name.size + 3;
+    const size_t head = head_size(name);
     json_t *clause = add_clause(clauses, false);
     if (terms_is_number(asked->value)) {
-        make_term(term, asked->subject, name, AS_ROUGH, asked->value);
-        add_side(clause, term, head, asked->signs & ~(unsigned)SIGN_EQUAL);
+        /* Numbers with the same rough term are compared exactly, and the others by that term. */
         make_term(term, asked->subject, name, AS_NUMBER, asked->value);
         add_side(clause, term, head + ROUGH_SIZE, asked->signs);
+        roughen(term, name);
+        add_side(clause, term, head, asked->signs & ~(unsigned)SIGN_EQUAL);
         return true;
     }
     if (!json_is_string(asked->value) || json_string_length(asked->value) > TERM_MAX_TEXT)

@@ -31,7 +31,7 @@ void terms_of_config(struct term_sink sink, enum subject subject, const char *pr
 /* Gives the one term of a fact of SUBJECT_NODE. */
 void terms_of_fact(struct term_sink sink, const char *name, struct bytes value);
 
-/* As they compare: each of -1, 0 and 1 that an operator accepts. */
+/* An operator is the set of these that it accepts, of a field's value against the one given. */
 enum {
     SIGN_BELOW = 1 << 0,
     SIGN_EQUAL = 1 << 1,

@@ -118,14 +118,46 @@ TEST(a_huge_array_does_not_hide_the_fields_beside_it)
     assert_json(where("z.deep.lr=2"), "[0]");
 }
 
-TEST(a_damaged_node_does_not_stop_the_search_of_its_neighbours)
+/* Stores what no call could. `parent` is SQL. */
+static void plant(const char *kind, const char *parent, const char *preimage)
 {
     test_sql(api->database,
-             "SELECT lock_for_writing(); INSERT INTO node (id, kind, rules, author, preimage) "
-             "VALUES (sha256('{\"config\":{}}'), 'torn', 'default', 'admin', '{\"config\":{}}')");
+             scope_format(test_scope(),
+                          "SELECT lock_for_writing();"
+                          "INSERT INTO node (id, parent, kind, rules, author, preimage) "
+                          "SELECT sha256(text), %s, '%s', 'default', 'planter', text "
+                          "FROM convert_to('%s', 'UTF8') text",
+                          parent, kind, test_quoted("%s", preimage)));
+}
+
+static void uproot(void)
+{
+    test_sql(api->database, "DELETE FROM node WHERE author = 'planter'");
+}
+
+TEST(a_damaged_node_does_not_stop_the_search_of_its_neighbours)
+{
+    plant("torn", "sha256('a parent that is lost')", "{'config':{}}");
     expect_status(ask(api, "POST /v1/nodes {'kind': 'torn', 'config': {'n': 1}}"), 201);
     assert_json(listed("config/n", "/v1/nodes?kind=torn&where=n=1"), "[1]");
-    test_sql(api->database, "DELETE FROM node WHERE id = sha256('{\"config\":{}}')");
+    uproot();
+
+    plant("torn", "NULL", "{'config':{}}");
+    expect(ask(api, "GET /v1/nodes?kind=absent"), 200, "{'items': []}"); /* This shelves it. */
+    uproot();
+    assert_json(listed("config/n", "/v1/nodes?kind=torn&where=n=1"), "[1]");
+}
+
+/* As when an older server indexes what a newer one has stored. */
+TEST(a_node_is_indexed_again_once_its_profile_is_known)
+{
+    plant("early", "NULL",
+          "{'config':{'n':1},'expid':1,'kind':'early','parents':{},'rules':'late'}");
+    assert_json(listed("config/n", "/v1/nodes?kind=early&where=n=1"), "[1]");
+    expect_status(ask(api, "PUT /v1/profiles/late {'kinds': {'early': {'defaults': {'/x': 2}}}}"),
+                  201);
+    assert_json(listed("config/n", "/v1/nodes?kind=early&where=x=2"), "[1]");
+    uproot();
 }
 
 TEST(bad_searches_are_refused_with_the_cause)
@@ -155,6 +187,10 @@ TEST(bad_searches_are_refused_with_the_cause)
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
         expect(ask(api, "GET /v1/nodes?%s", cases[i][0]), 400, "{'detail': '~%s'}", cases[i][1]);
+    struct buffer tags = {.scope = test_scope()};
+    for (int i = 0; i < 33; i++)
+        buffer_add(&tags, "&tag=a");
+    expect(ask(api, "GET /v1/nodes?kind=run%s", buffer_text(&tags)), 400, "{'detail': '~32 tags'}");
     expect_status(ask(api, "GET /v1/nodes?under=" UNKNOWN_ID), 404);
     expect(ask(api, "GET /v1/claims?format=dot"), 400, "{'detail': '~json or csv'}");
 }
@@ -229,6 +265,7 @@ TEST(runs_are_found_by_state_and_by_their_models)
     assert_set(found("state=invalid"), id_in(invalid, "run"), spoilt);
     assert_set(found("state=missing"), lost);
     assert_int_equal(json_array_size(found("state=available")), 2);
+    assert_set(found("state=missing&where=epoch=2"), lost);
 
     assert_set(found("where=n=3"), id_in(done, "model"));
     assert_set(found("where=budget.epochs>2&kind=run"), id_in(done, "run"));

@@ -6,10 +6,17 @@
 
 #define LARGEST_KEPT (64 * KIB) /* of the stages that can be fetched again */
 
+static void close_scope(void *scope)
+{
+    scope_close(scope);
+}
+
 struct derivation derivation_new(struct session *session, const struct catalog *catalog,
                                  struct job *job)
 {
-    return (struct derivation){session, catalog, job, scope_json(job->scope, json_object())};
+    struct scope *inner = scope_adopt(job->scope, SCOPE_NEW(job->scope, struct scope), close_scope);
+    return (struct derivation){session, catalog, job, scope_json(job->scope, json_object()),
+                               .chain_scope = inner};
 }
 
 static void remember(struct derivation *derivation, const struct id *id, struct bytes preimage)
@@ -37,10 +44,13 @@ static bool find_preimage(struct derivation *derivation, struct scope *scope, co
 }
 
 /* Goes up from the model for as long as the stages are there and sound. */
-static bool complete_chain(struct derivation *derivation, struct scope *scope, struct chain *chain,
-                           struct error *err)
+static bool open_chain(struct derivation *derivation, const struct node *model, struct error *err)
 {
-    const struct node *below = chain->stages[STAGE_MODEL];
+    struct scope *scope = derivation->chain_scope;
+    scope_close(scope);
+    derivation->chain = (struct chain){0};
+
+    const struct node *below = model;
     const char *role = stage_name(STAGE_ENCODED);
     for (struct id id; role && node_parent(below, role, &id);) {
         struct node *above = SCOPE_NEW(scope, struct node);
@@ -52,20 +62,24 @@ static bool complete_chain(struct derivation *derivation, struct scope *scope, s
             !id_equal(&above->id, &id) || strcmp(above->kind, role) != 0 ||
             !shape_check(derivation->catalog, above, &role, &ignored))
             break;
-        chain_add(chain, below = above);
+        chain_add(&derivation->chain, below = above);
     }
     return true;
 }
 
-static bool add_model(struct derivation *derivation, const struct node *model, struct error *err)
+static bool add_model(struct derivation *derivation, const struct node *model,
+                      const struct id *encoded, struct error *err)
 {
     SCOPE(scope);
-    struct chain chain = {.stages[STAGE_MODEL] = model};
-    if (!complete_chain(derivation, &scope, &chain, err))
+    const struct node *const *open = derivation->chain.stages;
+    const bool is_open = open[STAGE_CORPUS] && id_equal(&open[STAGE_ENCODED]->id, encoded);
+    if (!is_open && !open_chain(derivation, model, err))
         return false;
-    if (!chain.stages[STAGE_CORPUS])
+    if (!open[STAGE_CORPUS])
         return true;
 
+    struct chain chain = derivation->chain;
+    chain_add(&chain, model);
     struct schedule schedules[UNIT_NONE];
     schedule_judge(&scope, catalog_find(derivation->catalog, model->rules), model->config,
                    schedules);
@@ -88,13 +102,15 @@ bool derivation_add(struct derivation *derivation, const struct node *node, stru
 
     const char *role;
     json_t *hex;
+    struct id other;
     json_object_foreach (node->parents, role, hex)
-        if (!(own_role && strcmp(role, own_role) == 0) && id_parse(tree_bytes(hex), &parent))
+        if (!(own_role && strcmp(role, own_role) == 0) && id_parse(tree_bytes(hex), &other))
             job_add_row(derivation->job, DERIVED_PARENTS,
-                        PARAMS(param_id(&node->id), param_id(&parent)));
+                        PARAMS(param_id(&node->id), param_id(&other)));
 
     for (enum stage stage = STAGE_CORPUS; stage < STAGE_MODEL; stage++)
         if (strcmp(node->kind, stage_name(stage)) == 0)
             remember(derivation, &node->id, node->preimage);
-    return strcmp(node->kind, stage_name(STAGE_MODEL)) != 0 || add_model(derivation, node, err);
+    return strcmp(node->kind, stage_name(STAGE_MODEL)) != 0 ||
+           add_model(derivation, node, &parent, err);
 }

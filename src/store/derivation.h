@@ -1,9 +1,7 @@
-/* What the tables hold of a node that follows from its hashed bytes: to store it, or to check it.
- */
+/* The rows that follow from a node's hashed bytes: to store them, or to check them. */
 #pragma once
 
-#include "identity/catalog.h"
-#include "identity/node.h"
+#include "identity/compare.h"
 #include "store/job.h"
 
 /* The first tables of the job's query. */
@@ -22,6 +20,10 @@ struct derivation {
     const struct catalog *catalog;
     struct job *job;
     json_t *stages; /* the preimages of the stages above a model that have been met, by ID */
+
+    /* The stages above the latest model, opened, since the next one is likely to share them. */
+    struct chain chain;
+    struct scope *chain_scope;
 };
 
 struct derivation derivation_new(struct session *session, const struct catalog *catalog,

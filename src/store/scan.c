@@ -14,12 +14,11 @@ static bool visit_row(const struct scan *scan, struct row row, struct error *err
 bool scan_nodes(struct session *session, struct scan *scan, int64_t until, struct error *err)
 {
     static const char sql[] =
-        "SELECT seq, preimage, (SELECT coalesce(taken, '{}') FROM node WHERE id = page.id) AS "
-        "taken "
-        "FROM node_page(ARRAY(SELECT seq FROM node WHERE seq > $1 AND seq <= $2 AND $3::jsonb ? "
-        "rules"
-        "                     AND ($4 IS NULL OR kind = $4) ORDER BY seq LIMIT 2000)) page "
-        "WHERE preimage IS NOT NULL ORDER BY seq";
+        "SELECT seq, preimage, coalesce(taken, '{}') AS taken FROM ("
+        "    SELECT *, sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before"
+        "    FROM node WHERE seq > $1 AND seq <= $2 AND $3::jsonb ? rules"
+        "                AND ($4 IS NULL OR kind = $4) ORDER BY seq LIMIT 2000) page "
+        "WHERE before < 4 << 20 ORDER BY seq";
 
     for (size_t count = json_array_size(scan->profiles); count;) {
         SCOPE(scope);

@@ -1,4 +1,4 @@
--- Exports. One statement takes a snapshot, which any server then hands out page by page. Nodes and
+-- Exports. One transaction takes a snapshot, which any server then hands out page by page. Nodes and
 -- events never change, so the snapshot holds only their numbers.
 
 CREATE UNLOGGED TABLE export (
@@ -36,11 +36,10 @@ CREATE FUNCTION sequel(above bytea, its_kind text) RETURNS SETOF bytea LANGUAGE 
     ORDER BY seq + 0 LIMIT 1 -- By seq alone, the planner might walk all nodes to meet the first.
 $$;
 
--- What lies at or below a node, and all that this needs in order to stand alone.
-CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE SET enable_memoize = off AS $$
-    WITH RECURSIVE
-    up (id) AS (
-        SELECT id FROM covered(root)
+-- Some nodes, and all that they were made or resumed from.
+CREATE FUNCTION with_sources(ids bytea[]) RETURNS TABLE (id bytea) LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE up (id) AS (
+        SELECT unnest(ids)
         UNION
         SELECT needed FROM up JOIN node n USING (id), LATERAL (
             SELECT n.parent
@@ -51,12 +50,20 @@ CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE SET enab
             UNION ALL
             SELECT origin FROM claim WHERE n.kind = 'run' AND subject = n.parent AND node = n.id
             OFFSET 0) more (needed)
-        WHERE needed IS NOT NULL),
+        WHERE needed IS NOT NULL)
+    SELECT * FROM up
+$$;
+
+-- What lies at or below a node, and all that this needs in order to stand alone. A chain that would
+-- be half written is finished, with a run whose claims may have sources of their own.
+CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE
+    core AS (SELECT id FROM with_sources(ARRAY(SELECT id FROM covered(root)))),
     loose_end (id) AS (
-        SELECT id FROM up EXCEPT SELECT parent FROM up JOIN node USING (id)
+        TABLE core EXCEPT SELECT parent FROM core JOIN node USING (id)
         UNION
         SELECT next FROM loose_end JOIN node USING (id), sequel(id, kind) next)
-    SELECT ARRAY(SELECT id FROM up UNION SELECT id FROM loose_end)
+    SELECT ARRAY(TABLE core UNION SELECT id FROM with_sources(ARRAY(TABLE loose_end EXCEPT TABLE core)))
 $$;
 
 -- The results and open claims that were made since an invalidation above them. Here and below,
@@ -155,7 +162,8 @@ LANGUAGE sql STABLE AS $$
     FROM fingerprint WHERE ids IS NULL OR node = ANY (ids)
 $$;
 
--- Takes the snapshot of a lineage, or of everything. `bytes` is an estimate.
+-- Takes the snapshot of a lineage, or of everything. `bytes` is an estimate. Call it at REPEATABLE
+-- READ, so that the lines are of the same moment as the choice of nodes.
 CREATE FUNCTION begin_export(which bytea, root bytea, OUT lines bigint, OUT bytes bigint)
 LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' SET plan_cache_mode = force_custom_plan AS $$
 DECLARE

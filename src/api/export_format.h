@@ -4,9 +4,8 @@
 #include "base/error.h"
 #include "base/scope.h"
 
-#define IMPORT_MAX_BODY                                                                            \
-    (48 * MIB) /* A node's line can be longer than the request that made it.                       \
-                */
+/* A node's line can be longer than the request that made it. */
+#define IMPORT_MAX_BODY (48 * MIB)
 
 /* Takes a line from the front of `text`. `data` is NULL for one that has only white space. */
 struct bytes format_take_line(struct bytes *text);
@@ -17,6 +16,5 @@ bool format_read_head(struct scope *scope, struct bytes text, json_t **profiles,
 /* Reads any later line, and checks its members. Those that are null are removed. */
 bool format_read_line(struct scope *scope, struct bytes text, json_t **line, struct error *err);
 
-/* Whether an export whose last line is `last` is whole. `count` is of its lines that are not blank.
- */
+/* Whether an export that ends with `last` is whole. `count` is of the lines that are not blank. */
 bool format_check_end(struct bytes last, size_t count, struct error *err);

@@ -4,6 +4,7 @@
 #include "api/export_format.h"
 #include "api/results.h"
 #include "config/tree.h"
+#include "identity/leaks.h"
 #include "store/import.h"
 
 struct reading {
@@ -14,6 +15,18 @@ struct reading {
     int64_t number; /* of the current line, in the file */
 };
 
+static bool add_record(struct import *import, const char *type, json_t *record, struct error *err)
+{
+    /* The API masks nothing in these, so a registry's own export may have any word there. */
+    static const char *const exempt[] = {"author", "name",    "tag",      "add_tags", "remove_tags",
+                                         "scheme", "metrics", "location", NULL};
+    const struct reading *reading = import->context;
+    if (!leaks_check_record(import->settings->catalog, record, exempt, err))
+        return false;
+    import_add_record(import, reading->number, type, record);
+    return true;
+}
+
 /* `record` is an output's line, or a checkpoint's record with the same members added. */
 static bool add_result(struct import *import, const char *type, json_t *record, struct error *err)
 {
@@ -22,8 +35,7 @@ static bool add_result(struct import *import, const char *type, json_t *record, 
     if (!result_read(reading->call, record, &result, err))
         return false;
     json_object_set_new(record, "location", json_string(result.location));
-    import_add_record(import, reading->number, type, record);
-    return true;
+    return add_record(import, type, record, err);
 }
 
 static bool add_checkpoint(struct import *import, const struct node *node, json_t *line,
@@ -67,7 +79,6 @@ static bool add_node(struct import *import, struct scope *scope, json_t *line, s
 static bool add_line(struct import *import, struct bytes text, struct error *err)
 {
     SCOPE(scope);
-    const struct reading *reading = import->context;
     json_t *line;
     if (!format_read_line(&scope, text, &line, err))
         return false;
@@ -77,9 +88,7 @@ static bool add_line(struct import *import, struct bytes text, struct error *err
         return add_node(import, &scope, line, err);
     if (strcmp(type, "output") == 0)
         return add_result(import, type, line, err);
-    if (strcmp(type, "end") != 0)
-        import_add_record(import, reading->number, type, line);
-    return true;
+    return strcmp(type, "end") == 0 || add_record(import, type, line, err);
 }
 
 /* The next line that is not blank, or no data. */

@@ -21,7 +21,7 @@ static bool write_line(struct buffer *out, struct row row, struct error *err)
     const struct bytes preimage = row_bytes(row, "preimage");
     const struct bytes record = row_bytes(row, "record");
 
-    /* The writer puts a comma after whatever is not an opening. */
+    /* A preimage's members go in as they are, without its braces. */
     buffer_add_char(out, '{');
     if (preimage.size > 2) {
         write_text(out, "type", "node");
@@ -41,13 +41,14 @@ static bool begin(struct session *session, struct export *export, struct error *
     struct rows rows;
     export->cursor = (struct export_cursor){id_random(), .page = 1};
     if (!session_script(session, "SELECT drop_old_exports()", err) ||
+        !session_script(session, "BEGIN ISOLATION LEVEL REPEATABLE READ", err) ||
         !session_query(session, &scope, "SELECT * FROM begin_export($1, $2)",
                        PARAMS(param_id(&export->cursor.snapshot), param_id(export->root)), &rows,
                        err))
         return false;
     export->cursor.lines = row_integer(rows_at(rows, 0), "lines");
     export->bytes = row_integer(rows_at(rows, 0), "bytes");
-    return true;
+    return session_script(session, "COMMIT", err);
 }
 
 static bool write_page(struct session *session, struct export *export, struct error *err)

@@ -2,6 +2,7 @@
 
 #include "config/members.h"
 #include "config/tree.h"
+#include "identity/leaks.h"
 #include "identity/revision.h"
 #include "store/batch.h"
 
@@ -129,7 +130,8 @@ bool import_add_node(struct import *import, int64_t line, const struct node *nod
 {
     SCOPE(scope);
     const char *pointer = "";
-    if (!derivation_add(&import->derivation, node, err))
+    if (!derivation_add(&import->derivation, node, err) ||
+        !leaks_check_node(import->derivation.catalog, node, err))
         return false;
     if (json_object_get(import->revised, node->rules) &&
         revision_touches(&scope, catalog_find(import->derivation.catalog, node->rules), node,

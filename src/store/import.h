@@ -27,7 +27,7 @@ struct job *import_job(struct scope *scope, struct import *import);
 /* Takes the export's profiles, by name. One that cannot be merged is ERROR_CONFLICT. */
 bool import_begin(struct import *import, const json_t *profiles, struct error *err);
 
-/* `created` is a time that has been checked. */
+/* `created` is a time that has been checked. Refuses a node with a credential. */
 bool import_add_node(struct import *import, int64_t line, const struct node *node,
                      const char *author, const char *created, struct error *err);
 

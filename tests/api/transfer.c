@@ -1,8 +1,6 @@
 /* Copying a registry into an empty one. */
 #include "api/transfer.h"
 
-#include "base/digest.h"
-
 TEST(a_copy_answers_as_the_original_does)
 {
     begin();
@@ -63,6 +61,46 @@ TEST(a_lineage_stands_alone)
     expect(merge(here, there), 200, "{'changed': 0, 'differed': 0}");
     expect(ask(there, "GET /v1/checkpoints/%s", story.spoilt), 200, "{'invalid': true}");
     assert_sound(there);
+}
+
+TEST(a_run_that_only_finishes_a_lineage_brings_what_its_claim_resumed_from)
+{
+    begin();
+    const char *model = id_in(experiment("'epochs': 9"), "model");
+    const char *start = saved(experiment("'epochs': 4"), "'epoch': 4");
+    claimed("a", "'epochs': 9");
+    const char *judged = text_at(
+        ask(api, "POST /v1/nodes {'kind': 'judged', 'config': {}, 'parents': {'of': '%s'}}", model),
+        "/id");
+
+    const char *text = exported(here, judged);
+    assert_contains(text, test_quoted("'from':'%s'", start));
+    expect_status(import_body(there, "", text), 200);
+    assert_sound(there);
+}
+
+TEST(a_lineage_is_of_the_moment_at_which_its_nodes_were_chosen)
+{
+    begin();
+    const struct answer *made = experiment("'epochs': 9");
+    const char *path = test_quoted("/v1/export?node=%s", id_in(made, "run"));
+    const char *before = ask(api, "GET %s", path)->text;
+    test_sql(api->database,
+             "CREATE SEQUENCE gate START 1; SELECT nextval('gate');"
+             "CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+             "    PERFORM nextval('gate');"
+             "    WHILE (SELECT last_value FROM gate) < 3 LOOP PERFORM pg_sleep(0.01); END LOOP;"
+             "    RETURN NULL; END $$;"
+             "CREATE TRIGGER pause AFTER INSERT ON export EXECUTE FUNCTION pause()");
+    struct answer *paused = ask_later(api, "GET %s", path);
+    while (strcmp(test_sql(api->database, "SELECT last_value FROM gate"), "2") != 0)
+        assert_false(answer_arrives(paused, 0.01));
+
+    saved(experiment("'epochs': 4"), "'epoch': 4");
+    claimed("a", "'epochs': 9");
+    test_sql(api->database, "SELECT nextval('gate')");
+    assert_string_equal(answer_await(paused)->text, before);
+    test_sql(api->database, "DROP TRIGGER pause ON export");
 }
 
 /* Each line goes in a call of its own, and is the last that has come. */
@@ -160,17 +198,6 @@ TEST(a_bad_line_is_named_and_nothing_is_stored)
             "{'type':'expid-export','version':1,'profiles':{}}\n{'type':'end','lines':1}\n"));
 }
 
-static struct answer *import_hashed(const char *members)
-{
-    const struct id id = id_of(bytes_of(test_quoted("{%s}", members)));
-    return import_body(
-        here, "?offset=0",
-        test_quoted(
-            "{'type':'expid-export','version':1,'profiles':{}}\n{'type':'node','id':'%s',%s,"
-            "'author':'a','created':'2027-01-02T10:00:00Z'}\n",
-            id_hex(&id).text, members));
-}
-
 TEST(a_node_must_be_one_that_expid_could_have_made)
 {
     begin();
@@ -190,7 +217,8 @@ TEST(a_node_must_be_one_that_expid_could_have_made)
         const char *const *it = cases[i];
         struct answer *answer = import_hashed(
             test_quoted("'config':%s,'expid':1,'kind':'%s','parents':{'%s':'%s'},'rules':'%s'",
-                        it[0], it[1], it[2], corpus_id, it[3]));
+                        it[0], it[1], it[2], corpus_id, it[3]),
+            "");
         if (it[4])
             expect(answer, 400, "{'detail': '~%s'}", it[4]);
         else

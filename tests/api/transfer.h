@@ -21,6 +21,9 @@ extern struct test_service *here, *there;
 void begin(void);
 void empty(const struct test_service *service);
 
+/* Imports a node `here`, given its hashed members and, each after a comma, any others. */
+struct answer *import_hashed(const char *members, const char *more);
+
 struct answer *merge(const struct test_service *from, const struct test_service *to);
 
 /* Records a checkpoint, given its further members, and gives its ID. */

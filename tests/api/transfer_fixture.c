@@ -1,5 +1,7 @@
 #include "api/transfer.h"
 
+#include "base/digest.h"
+
 struct test_service *new_registry(const char *name)
 {
     test_sql(api->database, test_quoted("CREATE DATABASE %s", name));
@@ -44,6 +46,17 @@ void begin(void)
     there = there ? there : new_registry("there");
     empty(here);
     empty(there);
+}
+
+struct answer *import_hashed(const char *members, const char *more)
+{
+    const struct id id = id_of(bytes_of(test_quoted("{%s}", members)));
+    return import_body(
+        here, "?offset=0",
+        test_quoted(
+            "{'type':'expid-export','version':1,'profiles':{}}\n{'type':'node','id':'%s',%s%s,"
+            "'author':'a','created':'2027-01-02T10:00:00Z'}\n",
+            id_hex(&id).text, members, more));
 }
 
 struct answer *merge(const struct test_service *from, const struct test_service *to)

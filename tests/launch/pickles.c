@@ -58,7 +58,12 @@ static void depth_and_expansion_are_bounded(void **state)
         if (i < 50)
             buffer_append(&wide, (char[]){'h', i, '\x86', 'q', (char)(i + 1)}, 5);
     }
-    for (struct buffer **pickle = (struct buffer *[]){&deep, &wide, NULL}; *pickle; pickle++) {
+    /* A dict as a key is quoted, which doubles its backslashes each time. */
+    struct buffer keys = {.scope = test_scope()};
+    for (int i = 0; i < 2 * 40; i++)
+        buffer_add(&keys, i < 40 ? "}" : i == 40 ? "NNs" : "Ns");
+    for (struct buffer **pickle = (struct buffer *[]){&deep, &wide, &keys, NULL}; *pickle;
+         pickle++) {
         json_t *value;
         struct error err;
         buffer_add(*pickle, ".");

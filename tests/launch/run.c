@@ -18,6 +18,7 @@
 /* The end of a script that shows its claim and its process, and then waits for the file `go`. */
 #define PAUSE SAVE "echo $EXPID_CLAIM $$; until [ -e go ]; do sleep 0.02; done"
 
+static const char pausing[] = PAUSE;
 static struct test_service *service;
 static const char *content_id;
 
@@ -190,11 +191,11 @@ static void slips_that_would_be_false_hits_are_refused(void **state)
 static void others_wait_for_the_holder(void **state)
 {
     (void)state;
-    struct test_process *holder = RUN("--ttl", "1", "--holder", "first", SHELL(PAUSE));
+    struct test_process *holder = RUN("--ttl", "1", "--holder", "first", SHELL(pausing));
     claim_of(holder);
-    struct test_process *patient = RUN(SHELL(PAUSE));
+    struct test_process *patient = RUN(SHELL(pausing));
     await_text(patient, &patient->err, "waiting for first");
-    assert_exit(test_wait(RUN("--wait", "1.5", SHELL(PAUSE))), 4);
+    assert_exit(test_wait(RUN("--wait", "1.5", SHELL(pausing))), 4);
     put("go", "");
     assert_exit(test_wait(holder), 0);
     assert_prints(patient, "");
@@ -228,7 +229,7 @@ static void a_signal_reaches_a_grandchild_which_has_time_to_save(void **state)
 static void the_command_dies_with_the_wrapper(void **state)
 {
     (void)state;
-    struct test_process *process = RUN(SHELL(PAUSE));
+    struct test_process *process = RUN(SHELL(pausing));
     claim_of(process);
     kill(process->pid, SIGKILL);
     await_death_of_script(test_wait(process));
@@ -251,7 +252,7 @@ static void a_restart_of_the_service_is_ridden_out(void **state)
 {
     (void)state;
     struct test_service *second = test_serve_on(service->database);
-    struct test_process *process = RUN("--url", second->url, "--ttl", "1", SHELL(PAUSE));
+    struct test_process *process = RUN("--url", second->url, "--ttl", "1", SHELL(pausing));
     claim_of(process);
     test_stop(second);
     await_text(process, &process->err, "a heartbeat failed");
@@ -263,7 +264,7 @@ static void a_restart_of_the_service_is_ridden_out(void **state)
                                  WORDS("EXPID_ADMIN_TOKEN=" TEST_TOKEN));
     assert_exit(test_wait(process), 0);
     expect(claim_of(process), 200, "{'outcome': 'finished'}");
-    assert_prints(RUN(SHELL(PAUSE)), "");
+    assert_prints(RUN(SHELL(pausing)), "");
     test_stop(second);
 }
 

@@ -10,7 +10,7 @@ CREATE TABLE block (
     id bigint PRIMARY KEY, -- the seq of its first node
     last bigint NOT NULL,
     indexed bigint NOT NULL DEFAULT 0, -- the nodes up to this seq have their postings
-    earliest timestamptz NOT NULL,
+    earliest timestamptz NOT NULL,     -- bounds on when they were made, which need not be tight
     latest timestamptz NOT NULL,
     size integer NOT NULL,
     kind text NOT NULL,
@@ -49,22 +49,21 @@ DECLARE
 BEGIN
     SET LOCAL synchronous_commit = off;
     SELECT through INTO after FROM shelved FOR UPDATE;
-    upto := least(horizon, (SELECT seq FROM node WHERE seq > after ORDER BY seq OFFSET 50000 LIMIT 1));
+    upto := least(horizon, (SELECT min(seq) FROM node WHERE seq > after) + 50000);
     IF upto <= after THEN
         RETURN true;
     END IF;
 
-    WITH new AS (
-        SELECT seq, kind, created, row_number() OVER (PARTITION BY kind ORDER BY seq) - 1 AS place
-        FROM node WHERE seq > after AND seq <= upto),
-    tail AS MATERIALIZED (
-        SELECT kind, CASE WHEN size < 4096 THEN id END AS id, coalesce(size % 4096, 0) AS size
-        FROM (SELECT DISTINCT kind FROM new) kinds LEFT JOIN LATERAL (
-            SELECT id, size FROM block WHERE kind = kinds.kind ORDER BY id DESC LIMIT 1) newest ON true)
+    -- A kind's nodes first fill up its newest block. A slice leaves out what is not in the array.
     INSERT INTO block AS old (id, last, earliest, latest, size, kind, seqs)
-    SELECT coalesce(min(id) FILTER (WHERE size + place < 4096), min(seq)), max(seq), min(created),
-           max(created), count(*), kind, array_agg(seq ORDER BY seq)
-    FROM new JOIN tail USING (kind) GROUP BY kind, (size + place) / 4096
+    SELECT CASE WHEN start < 1 THEN newest.id ELSE part[1] END, part[cardinality(part)], earliest, latest,
+           cardinality(part), kind, part
+    FROM (SELECT kind, array_agg(seq ORDER BY seq), min(created), max(created) FROM node
+          WHERE seq > after AND seq <= upto GROUP BY kind) new (kind, seqs, earliest, latest)
+    LEFT JOIN LATERAL (SELECT id, size FROM block WHERE kind = new.kind ORDER BY id DESC LIMIT 1) newest
+         ON size < 4096,
+         generate_series(1 - coalesce(size, 0), cardinality(seqs), 4096) start,
+         LATERAL (SELECT seqs[start : start + 4095]) cut (part)
     ON CONFLICT (id) DO UPDATE
     SET last = excluded.last, size = old.size + excluded.size, seqs = old.seqs || excluded.seqs,
         earliest = least(old.earliest, excluded.earliest), latest = greatest(old.latest, excluded.latest);

@@ -5,19 +5,23 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import session
-from page import Page
-from usage import Usage
+from support.suite import SOURCE, private_server, program_in, supervise
 
-SOURCE = Path(__file__).resolve().parents[2]
-PROGRAM = os.path.abspath(os.environ.get("EXPID_RELEASE_PROGRAM") or os.environ["EXPID_PROGRAM"])
+from . import session
+from .page import Page
+from .usage import Usage
+
+PROGRAM = program_in(
+    "EXPID_RELEASE_PROGRAM" if "EXPID_RELEASE_PROGRAM" in os.environ else "EXPID_PROGRAM"
+)
+REGISTRY = Path("empty")
 USAGE = Usage(PROGRAM)
 
 
-def faults_of(path, registry):
+def faults_of(path):
     page = Page(path)
     faults = [*page.faults, *page.broken_links(SOURCE)]
-    faults += session.run(page, SOURCE, PROGRAM, registry)
+    faults += session.run(page, PROGRAM, REGISTRY)
     scripts = [(b.line, b.text) for b in page.blocks if b.excuse and b.language != "python"]
     scripts += [(line, " ".join(text.split())) for line, text in page.find(r"`(expid\s[^`]+)`")]
     faults += [(line, fault) for line, script in scripts for fault in USAGE.faults(script)]
@@ -26,26 +30,28 @@ def faults_of(path, registry):
     return sorted(faults)
 
 
-def check(path, registry):
-    return [f"{path}:{line}: {fault}" for line, fault in faults_of(path, registry)]
+def check(path):
+    return [f"{path}:{line}: {fault}" for line, fault in faults_of(path)]
 
 
-def check_faulty(path, registry):
+def check_faulty(path):
     """The checks can fail: each line that follows `Wrong:` is reported, and no other."""
     lines = path.read_text().splitlines()
     expected = [number + 1 for number, line in enumerate(lines, 1) if line.endswith("Wrong:")]
-    faults = faults_of(path, registry)
+    faults = faults_of(path)
     found = [line for line, _ in faults]
     return [] if found == expected else [f"{path}: wanted faults at {expected}, not {faults}"]
 
 
-def main():
-    jobs = [(check, Path(name)) for name in sys.argv[1:]] or [
+def main(pages):
+    jobs = [(check, path) for path in pages] or [
         *((check, path) for path in [*SOURCE.glob("README.md"), *sorted(SOURCE.glob("docs/*.md"))]),
         (check_faulty, SOURCE / "tests/docs/faulty.md"),
     ]
-    with session.empty_registry(PROGRAM) as registry, ThreadPoolExecutor(3) as pool:
-        reports = list(pool.map(lambda job: job[0](job[1], registry), jobs))
+    with private_server(PROGRAM, REGISTRY):
+        pass
+    with ThreadPoolExecutor(3) as pool:
+        reports = list(pool.map(lambda job: job[0](job[1]), jobs))
     failed = [report for report in reports if report]
     for report in failed:
         print(*report, sep="\n")
@@ -53,5 +59,5 @@ def main():
     return bool(failed)
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+named = [Path(name).resolve() for name in sys.argv[1:]]
+supervise(lambda: main(named), seconds=900)

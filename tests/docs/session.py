@@ -1,17 +1,17 @@
 """Runs a page's blocks in order, in one shell, with a service and a directory of their own."""
 
 import contextlib
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from page import RUNNABLE
+from support.suite import SOURCE, private_server
+
+from .page import RUNNABLE
 
 # All that a page finds on PATH, so that an unmarked `sudo` or `docker` fails and harms nothing.
 TOOLS = """cat cp curl cut dot find grep head jq mkdir mv protoc psql rm sed sh sha256sum sort tail
@@ -50,53 +50,12 @@ def steps_of(block, file):
             yield block.line + 1 + block.text.count("\n", 0, step.start()), step[1], step[2] or None
 
 
-@contextlib.contextmanager
-def service(program, scratch):
-    """Gives the variables that lead to a new, empty service."""
-    settings = {"EXPID_DATA_DIR": str(scratch / "data"), "EXPID_LISTEN": "127.0.0.1:0"}
-    log = scratch / "log"
-    with log.open("w") as file:
-        process = subprocess.Popen(
-            [program, "serve"], env=settings | {"PATH": os.environ["PATH"]}, stderr=file
-        )
-    try:
-        deadline = time.monotonic() + SECONDS
-        while '"listening"' not in (text := log.read_text().rpartition("\n")[0]):
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.05)
-        events = {event["event"]: event for event in map(json.loads, text.splitlines())}
-        yield settings | {
-            "EXPID_URL": events["listening"]["url"],
-            "database": events["database.private"]["message"],
-        }
-    finally:
-        process.terminate()
-        status = process.wait(SECONDS)
-    assert status == 0, log.read_text()[-4000:]
-
-
-@contextlib.contextmanager
-def scratch_directory():
-    with tempfile.TemporaryDirectory(prefix="expid-docs-") as name:
-        os.chmod(name, 0o711)  # as root, PostgreSQL runs as another user
-        yield Path(name)
-
-
-@contextlib.contextmanager
-def empty_registry(program):
-    """A data directory to copy, which is quicker than making each page's anew."""
-    with scratch_directory() as scratch:
-        with service(program, scratch):
-            pass
-        yield scratch / "data"
-
-
-def furnish(scratch, source, program):
+def furnish(scratch, program):
     """Lays out what a reader has at hand, and gives the variables that lead to it."""
     for name in ("bin", "steps", "work"):
         (scratch / name).mkdir()
     for name in ("examples", "tests/vectors/compat/models"):
-        shutil.copytree(source / name, scratch / "work" / name)
+        shutil.copytree(SOURCE / name, scratch / "work" / name)
     tools = {name: shutil.which(name) for name in TOOLS} | {"expid": program}
     for name, path in (tools | {"python3": "/usr/bin/python3"}).items():
         (scratch / "bin" / name).symlink_to(path)
@@ -104,8 +63,10 @@ def furnish(scratch, source, program):
         "PATH": str(scratch / "bin"),
         "HOME": str(scratch),
         "LC_ALL": "C.UTF-8",
-        "PYTHONPATH": str(source / "clients/python"),
+        "PYTHONPATH": str(SOURCE / "clients/python"),
         "PYTHONDONTWRITEBYTECODE": "1",
+        "EXPID_DATA_DIR": str(scratch / "data"),
+        "EXPID_LISTEN": "127.0.0.1:0",
         "steps": str(scratch / "steps"),
     }
 
@@ -125,30 +86,36 @@ def shell(script, directory, variables):
     process.wait()
 
 
-def run(page, source, program, registry):
-    """Gives the line and the text of each fault, up to the first command that fails."""
+def run(page, program, registry):
+    """Gives the line and the text of each fault, up to the first command that fails.
+
+    `registry` is a data directory to copy, which is quicker than making one anew.
+    """
     blocks = [b for b in page.blocks if not b.excuse and (b.language in RUNNABLE or b.file_name)]
     if not blocks:
         return
-    with scratch_directory() as scratch:
-        subprocess.run(["cp", "--archive", registry, scratch / "data"], check=True)
-        variables = furnish(scratch, source, program)
-        files = scratch / "steps"
-        steps = [step for b in blocks for step in steps_of(b, files / f"block{b.line}")]
-        script = _PROLOGUE + "".join(
-            f'step={line}\n{{\n{text}\n}} >"$steps/{line}" 2>&1\necho $? >"$steps/{line}.status"\n'
-            for line, text, _ in steps
-        )
-        with service(program, scratch) as address:
-            shell(script, scratch / "work", variables | address)
+    scratch = Path(tempfile.mkdtemp(dir=Path.cwd()))
+    scratch.chmod(0o711)
+    subprocess.run(["cp", "--archive", registry, scratch / "data"], check=True)
+    variables = furnish(scratch, program)
+    files = scratch / "steps"
+    steps = [step for b in blocks for step in steps_of(b, files / f"block{b.line}")]
+    script = _PROLOGUE + "".join(
+        f'step={line}\n{{\n{text}\n}} >"$steps/{line}" 2>&1\necho $? >"$steps/{line}.status"\n'
+        for line, text, _ in steps
+    )
+    with private_server(program, scratch / "data") as server:
+        variables |= {"EXPID_URL": server.url, "database": server.database}
+        shell(script, scratch / "work", variables)
+    shutil.rmtree(scratch / "data")
 
-        def read(name):
-            return (files / name).read_text() if (files / name).exists() else ""
+    def read(name):
+        return (files / name).read_text() if (files / name).exists() else ""
 
-        for line, _, expected in steps:
-            output = read(f"{line}")
-            if read(f"{line}.failed") or read(f"{line}.status") != "0\n":
-                yield line, f"this failed, or never ended:\n{output}{read(f'{line}.failed')}"
-                return
-            if expected and not is_shown(expected, output):
-                yield line, f"the page shows:\n{expected}but the output is:\n{output}"
+    for line, _, expected in steps:
+        output = read(f"{line}")
+        if read(f"{line}.failed") or read(f"{line}.status") != "0\n":
+            yield line, f"this failed, or never ended:\n{output}{read(f'{line}.failed')}"
+            return
+        if expected and not is_shown(expected, output):
+            yield line, f"the page shows:\n{expected}but the output is:\n{output}"

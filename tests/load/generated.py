@@ -5,16 +5,16 @@ No reply may be a 5xx or depart from the document, and no body that breaks its s
 
 import argparse
 import json
-import os
 import random
 import re
-import sys
 from collections import Counter, defaultdict
-from pathlib import Path
 from urllib.parse import quote, urlencode
 
-import conformance
-from service import serve
+from support.suite import SOURCE, program_in, supervise
+
+from api import conformance
+
+from .service import serve
 
 ODD_TEXTS = ["", " ", "\0", "a\0b", "'; --", "%", "\\", '"', "é😀", "\n", "${a}", "{a,b}", "NULL"]
 ODD_TEXTS += ["../..", "-1", "1e999", "nan", "0" * 64, "x" * 300, "x" * 5000, "9" * 30, "a:b", "/"]
@@ -39,7 +39,7 @@ LIKELY = {
     "cursor": ["0", "3"],
 }
 WORDS = ["one", "two", "three"]
-EXPORT = Path(__file__).parents[1] / "api/export-1.jsonl"
+EXPORT = SOURCE / "tests/api/export-1.jsonl"
 
 
 class Generator:
@@ -173,14 +173,9 @@ def body_schema(operation):
     return content.get("application/json", {}).get("schema")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=150)
-    options = parser.parse_args()
-
+def main(program, options):
     generator, faults, statuses = Generator(options.seed), {}, defaultdict(Counter)
-    with serve(os.environ["EXPID_PROGRAM"], 120 + 4 * options.rounds) as service:
+    with serve(program, "generated") as service:
         source = service.call("GET", "/openapi.json")
         document = conformance.inlined(source, source)
         operations = [
@@ -216,5 +211,8 @@ def main():
     return bool(faults)
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--rounds", type=int, default=150)
+arguments, path = parser.parse_args(), program_in("EXPID_PROGRAM")
+supervise(lambda: main(path, arguments), seconds=120 + 4 * arguments.rounds)

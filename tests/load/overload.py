@@ -1,20 +1,23 @@
 """Clients that are slow, broken or too many are refused, while another is served."""
 
+import functools
 import http.client
 import itertools
 import json
-import os
+import re
 import resource
 import select
+import subprocess
 import sys
 import threading
 import time
-import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-from service import MIB, TOKEN, serve
+from support.suite import ENVIRONMENT, POSTGRES, program_in, run_cases, supervise, until
+
+from .service import MIB, TOKEN, serve
 
 MOST_RESIDENT = 1152  # MiB: the budget for bodies, one largest tree, and the rest
 QUICK = 5  # seconds, with room for a busy machine
@@ -142,9 +145,7 @@ def large_replies_that_nobody_reads(service):
         with ExitStack() as stack:
             readers = open_many(stack, service, 200, head(f"GET {path}"))
             assert {reader.recv(12)[-3:] for reader in readers} == {b"200", b"503"}
-        deadline = time.monotonic() + QUICK
-        while service.ask("GET", path).status != 200:
-            assert time.monotonic() < deadline
+        until("room again", lambda path=path: service.ask("GET", path).status == 200, QUICK)
 
 
 def costly_searches(service):
@@ -156,6 +157,26 @@ def costly_searches(service):
     statuses = at_once(400, lambda _: service.ask("GET", f"/v1/nodes?kind=run&count=true&{query}"))
     assert statuses.keys() <= {200, 503} and statuses[200], statuses
     assert time.monotonic() - began < 60
+
+
+def slow_pool_metric(service, name):
+    text = service.ask("GET", "/metrics").body.decode()
+    return int(re.search(f'expid_pool_{name}{{pool="slow"}} (.*)', text)[1])
+
+
+def more_jobs_than_a_queue_holds(service):
+    model = service.call("POST", "/v1/experiments", experiment("queued"))["ids"]["model"]
+    room = sum(slow_pool_metric(service, name) for name in ("connections", "max_waiting_jobs"))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    psql = [POSTGRES / "psql", "-XqAt", service.database]
+    with ExitStack() as stack:
+        with subprocess.Popen(psql, env=ENVIRONMENT, **pipes) as holder:
+            holder.stdin.write(b"BEGIN; LOCK remark; SELECT 1;\n")  # Showing a node reads it.
+            holder.stdout.readline()
+            askers = open_many(stack, service, room + 50, head(f"GET /v1/nodes/{model}"))
+            until("refusals", lambda: len(select.select(askers, [], [], 0)[0]) == 50, QUICK)
+        assert Counter(asker.recv(12)[-3:] for asker in askers) == {b"200": room, b"503": 50}
+    assert slow_pool_metric(service, "refused_jobs_total") == 50
 
 
 def thousands_of_waiters(service):
@@ -185,6 +206,7 @@ CASES = [
     deep_nesting_and_alias_bombs,
     large_replies_that_nobody_reads,
     costly_searches,
+    more_jobs_than_a_queue_holds,
     thousands_of_waiters,
     more_connections_than_the_limit,
 ]
@@ -202,8 +224,8 @@ def stand_by(service, finished):
             return longest
 
 
-def run(case):
-    with serve(os.environ["EXPID_RELEASE_PROGRAM"], 180) as service, ThreadPoolExecutor() as pool:
+def run(program, case):
+    with serve(program, case.__name__) as service, ThreadPoolExecutor() as pool:
         service.cap_memory(2 * MOST_RESIDENT * MIB)  # This also counts what is never touched.
         finished = threading.Event()
         bystander = pool.submit(stand_by, service, finished)
@@ -212,27 +234,19 @@ def run(case):
         finally:
             finished.set()
         wait, peak = bystander.result(), service.megabytes("VmHWM")
-        print(f"{case.__name__}: {peak:.0f} MiB at most; another client waited {wait:.2f} s")
+        print(f"{peak:.0f} MiB at most; another client waited {wait:.2f} s")
         assert wait < QUICK and peak < MOST_RESIDENT
 
 
-def main(names):
+def main(program, names):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    cases = [case for case in CASES if not names or case.__name__ in names]
+    cases = [functools.wraps(case)(functools.partial(run, program, case)) for case in CASES]
     if most < 12000:
         print(f"skipped: many connections need more than {most} open files")
-        cases = [case for case in cases if case not in CASES[-2:]]
-    failed = 0
-    for case in cases:
-        try:
-            run(case)
-        except Exception:
-            print(f"{case.__name__} failed:\n{traceback.format_exc()}")
-            failed += 1
-    print(f"{len(cases) - failed} passed, {failed} failed")
-    return failed > 0
+        del cases[-2:]
+    return run_cases(cases, names, are_independent=True)
 
 
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+path = program_in("EXPID_RELEASE_PROGRAM")
+supervise(lambda: main(path, sys.argv[1:]), seconds=900)

@@ -1,17 +1,15 @@
-"""The real service for suites that load it, under a cap on memory and time."""
+"""The real service for suites that load it, with no client that would retry or mend a call."""
 
 import http.client
 import json
 import os
 import resource
-import signal
 import socket
-import subprocess
-import tempfile
-import time
 from collections import namedtuple
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+from support.suite import private_server
 
 MIB = 1 << 20
 TOKEN = "the-admin-token-of-the-load-tests"
@@ -20,9 +18,9 @@ Answer = namedtuple("Answer", "status headers body")
 
 
 class Service:
-    def __init__(self, pid, port):
-        self.pid = pid
-        self.port = port
+    def __init__(self, running):
+        self.pid, self.database = running.pid, running.database
+        self.port = int(running.url.rpartition(":")[2])
 
     def ask(self, method, path, body=None, media_type="application/json", token=TOKEN):
         """A body that is not bytes is sent as JSON."""
@@ -59,34 +57,7 @@ class Service:
         resource.prlimit(self.pid, resource.RLIMIT_DATA, (size, size))
 
 
-def _give_up(number, _frame):
-    raise SystemExit(f"ended by {signal.Signals(number).name}")
-
-
 @contextmanager
-def serve(program, seconds):
-    """Gives up after `seconds`, and fails unless the server then stops cleanly."""
-    for number in (signal.SIGALRM, signal.SIGTERM):
-        signal.signal(number, _give_up)
-    signal.alarm(seconds)
-    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w") as log:
-        os.chmod(folder, 0o711)
-        variables = {k: v for k, v in os.environ.items() if not k.startswith("EXPID_")}
-        server = subprocess.Popen(
-            [program, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data"],
-            stderr=log,
-            env={**variables, "EXPID_ADMIN_TOKEN": TOKEN},
-        )
-        try:
-            while "http://127.0.0.1:" not in (text := Path(log.name).read_text()):
-                assert server.poll() is None, "the server did not start"
-                time.sleep(0.05)
-            port = text.partition("http://127.0.0.1:")[2].partition('"')[0]
-            yield Service(server.pid, int(port))
-        finally:
-            server.terminate()
-            server.wait()
-            if server.returncode:
-                lines = Path(log.name).read_text(errors="replace").splitlines()
-                print(*[line for line in lines if '"event":"request"' not in line][-100:], sep="\n")
-        assert server.returncode == 0, f"the server exited with {server.returncode}"
+def serve(program, name, **variables):
+    with private_server(program, name, EXPID_ADMIN_TOKEN=TOKEN, **variables) as running:
+        yield Service(running)

@@ -2,12 +2,13 @@
 
 import argparse
 import itertools
-import os
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from service import serve
+from support.suite import program_in, supervise
+
+from .service import serve
 
 LAUNCHERS = 6
 PAUSE = 0.1  # seconds between one launcher's jobs
@@ -77,16 +78,12 @@ def launch(service, numbers, deadline):
     return calls
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seconds", type=int, nargs="?", default=60)
-    parser.add_argument("--any-memory", action="store_true", help="for a build with a sanitizer")
-    options = parser.parse_args()
-
+def main(program, options):
     # With an arena for each thread, glibc takes minutes to warm up, which would hide a leak.
-    os.environ["MALLOC_ARENA_MAX"] = "1"
-    program = os.environ["EXPID_RELEASE_PROGRAM"]
-    with serve(program, options.seconds + 120) as service, ThreadPoolExecutor(LAUNCHERS) as pool:
+    with (
+        serve(program, "soak", MALLOC_ARENA_MAX=1) as service,
+        ThreadPoolExecutor(LAUNCHERS) as pool,
+    ):
         service.call("PUT", "/v1/profiles/soak", {"extends": "default"})
         numbers, deadline = itertools.count(), time.monotonic() + options.seconds
         launchers = [pool.submit(launch, service, numbers, deadline) for _ in range(LAUNCHERS)]
@@ -107,5 +104,8 @@ def main():
     assert options.any_memory or (memory[3] - memory[1] < MOST_GROWTH and peak < MOST_RESIDENT)
 
 
-if __name__ == "__main__":
-    main()
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("seconds", type=int, nargs="?", default=60)
+parser.add_argument("--any-memory", action="store_true", help="for a build with a sanitizer")
+arguments, path = parser.parse_args(), program_in("EXPID_RELEASE_PROGRAM")
+supervise(lambda: main(path, arguments), seconds=arguments.seconds + 120)

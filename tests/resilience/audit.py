@@ -73,7 +73,7 @@ def _check_claims(ledger, claims):
 
 
 def _check_writers_by_history(events, checkpoints):
-    holding = {}
+    holding, unseen = {}, set(checkpoints)
     for event in events:
         node, claim = event["node"], event["detail"].get("claim")
         if event["action"] == "claim.taken":
@@ -82,6 +82,8 @@ def _check_writers_by_history(events, checkpoints):
             assert holding.pop(node) == claim, event
         elif checkpoint := checkpoints.get(node):
             assert holding.get(checkpoint["run"]) == checkpoint["claim"], f"two writers: {event}"
+            unseen.discard(node)
+    _none(unseen, "checkpoints are not in the history")
 
 
 def _check_writers_by_clock(ledger):

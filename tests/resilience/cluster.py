@@ -9,24 +9,9 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
-from .rig import (
-    ACCOUNT,
-    ENVIRONMENT,
-    HOST,
-    POSTGRES,
-    SOURCE,
-    TOKEN,
-    Endpoint,
-    Server,
-    free_port,
-    freeze,
-    own_directory,
-    psql,
-    send,
-    spawn,
-    sql,
-    until,
-)
+from support.suite import ACCOUNT, ENVIRONMENT, POSTGRES, SOURCE, send, spawn, until
+
+from .rig import HOST, TOKEN, Endpoint, Server, free_port, freeze, own_directory, psql, sql
 
 DEPLOY = SOURCE / "deploy"
 DEPENDENCIES = """gettext-base libc-ares2 libevent-2.1-7 liblua5.3-0 libopentracing-c-wrapper0

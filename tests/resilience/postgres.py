@@ -6,19 +6,9 @@ import signal
 import subprocess
 from pathlib import Path
 
-from .rig import (
-    HOST,
-    POSTGRES,
-    TOKEN,
-    free_port,
-    freeze,
-    own_directory,
-    psql,
-    send,
-    spawn,
-    sql,
-    until,
-)
+from support.suite import POSTGRES, send, spawn, until
+
+from .rig import HOST, TOKEN, free_port, freeze, own_directory, psql, sql
 
 DISK_BYTES = 2 << 30
 SETTINGS = {

@@ -1,35 +1,20 @@
-"""Processes with a loopback address and a directory of their own. None outlives its suite."""
+"""Servers that can be killed and started again, on a loopback address of their own."""
 
-import contextlib
-import ctypes
 import os
-import pwd
-import re
-import resource
 import secrets
-import shutil
 import signal
 import socket
 import subprocess
-import sys
-import tempfile
-import time
-import traceback
 from pathlib import Path
+
+from support.suite import ACCOUNT, ENVIRONMENT, POSTGRES, send, spawn, stop_server, tree, until
 
 import expid
 
-SOURCE = Path(__file__).resolve().parents[2]
-POSTGRES = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
 TOKEN = secrets.token_hex(16)
 # Not 127.0.0.1, where another program could take the port of a server that is restarting.
 HOST = "127." + ".".join(str(2 + secrets.randbelow(250)) for _ in range(3))
-# PostgreSQL and PgBouncer refuse to run as root.
-ACCOUNT = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
-# Nothing of the user's may lead a program to another service.
-ENVIRONMENT = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"}
 
-PR_SET_CHILD_SUBREAPER = 36
 _ports = set()
 
 
@@ -42,51 +27,11 @@ def free_port():
             return port
 
 
-def until(what, probe, seconds=120):
-    """The first true value of `probe`."""
-    deadline = time.monotonic() + seconds
-    while not (value := probe()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.2)
-    return value
-
-
-def tree(root):
-    """A process and all that descend from it."""
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError, IndexError):
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-    family = [root]
-    for member in family:
-        family += [pid for pid, parent in parents.items() if parent == member]
-    return family
-
-
-def send(pids, number):
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-
-
 def freeze(*roots):
     send(roots, signal.SIGSTOP)  # first, so that they start no more
     pids = [pid for root in roots for pid in tree(root)]
     send(pids, signal.SIGSTOP)
     return pids
-
-
-def spawn(log, *command, unprivileged=False, **variables):
-    account = {"user": ACCOUNT.pw_uid, "group": ACCOUNT.pw_gid, "extra_groups": []}
-    with open(log, "a") as output:
-        return subprocess.Popen(
-            [str(word) for word in command],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env=ENVIRONMENT | {name: str(value) for name, value in variables.items()},
-            **(account if unprivileged and os.geteuid() == 0 else {}),
-        )
 
 
 def own_directory(path):
@@ -170,76 +115,4 @@ class Server(Endpoint):
         self.process.wait()
 
     def stop(self):
-        self.process.terminate()
-        assert self.process.wait(60) == 0, f"the server did not stop cleanly: see {self.log}"
-
-
-def run_cases(cases):
-    """Each case starts where the last left off, so the first failure ends the suite."""
-    for passed, case in enumerate(cases):
-        began = time.monotonic()
-        try:
-            case()
-        except Exception:
-            traceback.print_exc()
-            print(f"{passed} passed, 1 failed")
-            return 1
-        print(f"ok: {case.__name__.replace('_', ' ')} ({time.monotonic() - began:.0f} s)")
-    print(f"{len(cases)} passed, 0 failed")
-    return 0
-
-
-def _end_descendants():
-    # SIGQUIT is PostgreSQL's quickest way out that still frees its shared memory.
-    deadline = time.monotonic() + 10
-    send(tree(os.getpid())[1:], signal.SIGQUIT)
-    while pids := tree(os.getpid())[1:]:
-        send(pids, signal.SIGCONT if time.monotonic() < deadline else signal.SIGKILL)
-        time.sleep(0.1)
-        with contextlib.suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
-
-
-def _show_logs(directory):
-    for log in sorted(directory.glob("*.log")):
-        lines = log.read_text(errors="replace").splitlines()
-        events = [line for line in lines if not re.search('"status":(?!500)', line)]
-        print(f"---- {log.name}", *(line[:240] for line in events[-10:]), sep="\n")
-
-
-def supervise(suite, seconds):
-    """Runs `suite` in a child and a new directory, adopts its orphans, and clears up after it."""
-    sys.stdout.reconfigure(line_buffering=True)
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    directory = Path(tempfile.mkdtemp(prefix="expid-"))
-    directory.chmod(0o711)
-
-    if not (child := os.fork()):
-        status = 1
-        try:
-            os.chdir(directory)
-            status = suite()
-        except Exception:
-            traceback.print_exc()
-        finally:
-            os._exit(status)
-
-    for number in signal.SIGALRM, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, lambda number, _: sys.exit(f"ended by {signal.strsignal(number)}"))
-    signal.alarm(seconds)
-    status = 1
-    try:
-        while (ended := os.wait())[0] != child:
-            pass
-        status = 1 if ended[1] else 0
-    finally:
-        signal.alarm(0)
-        if status:
-            _show_logs(directory)
-        _end_descendants()
-        for mount in filter(os.path.ismount, directory.iterdir()):
-            subprocess.run(["umount", mount], check=True)
-        shutil.rmtree(directory)
-    sys.exit(status)
+        stop_server(self.process, self.log)

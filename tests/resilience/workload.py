@@ -12,9 +12,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import expid
+from support.suite import until
 
-from .rig import until
+import expid
 
 EPOCHS = 12
 SWEEP_SIZE = 5
@@ -168,6 +168,8 @@ class Workload:
             time.sleep(2)
             yield
             self.await_progress()
+            # Or the audit of writers would have nothing to find.
+            until("a late writer to be refused", lambda: self.ledger.refused_uris)
         finally:
             stopping.set()
         for thread in self._threads:

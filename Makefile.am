@@ -37,11 +37,12 @@ descriptors:
 
 EXTRA_DIST = $(ASSETS) .ci .clang-format .clang-tidy .dockerignore README.md build-aux/embed dev \
 	eslint.config.js package-lock.json package.json ruff.toml \
-	clients debian deploy docker docs examples proto scripts \
+	clients debian deploy docker/Dockerfile docker/compose.yaml docs examples proto scripts \
 	bench/commands.py bench/compat bench/compat_chain.py bench/dashboard.js bench/fill \
 	bench/headline.py bench/idle.c bench/limits.py bench/load.lua bench/peer.py bench/rig.py \
 	bench/run bench/width.py \
 	tests/deploy tests/docs tests/formats tests/fuzz tests/load tests/page tests/resilience \
+	tests/support/python tests/support/suite.py \
 	tests/suites tests/vectors tests/api/conformance.py tests/api/export-1.jsonl \
 	tests/api/openlineage.py tests/compat/random_messages.py tests/compat/three.proto \
 	tests/compat/two.proto

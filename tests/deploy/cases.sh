@@ -2,7 +2,10 @@
 # Sourced by the suites that test deployment. A case is a function, which fails when a command does.
 set -euo pipefail
 
-unset "${!PG@}" EXPID_DATABASE EXPID_ADMIN_TOKEN EXPID_TOKEN
+# Nothing of the user's may lead a program to another service.
+for name in "${!PG@}" "${!EXPID_@}"; do
+    [[ $name == EXPID_SOURCE || $name == EXPID_*PROGRAM ]] || unset "$name"
+done
 scratch=$(mktemp -d)
 chmod 755 "$scratch"
 trap 'rm -rf "$scratch"' EXIT
@@ -57,4 +60,10 @@ start_server() {
 stop_server() {
     kill "$server"
     wait "$server"
+}
+
+# does_the_main_job EXAMPLES: with the expid on PATH.
+does_the_main_job() {
+    "$1/demo" >transcript
+    grep -q '"action":"resume".*s3://runs/monday/10' transcript
 }

@@ -7,6 +7,8 @@ image:
 
 # Required: a Secret of yours, with the keys "database" (a URL) and "admin-token".
 secret: ""
+# A Secret with the key "ca.crt", if a private authority signed the database's certificate.
+databaseCaSecret: ""
 
 # One of these is required, since tokens travel in headers.
 # A Secret of type kubernetes.io/tls, with which the pods serve HTTPS:

@@ -3,6 +3,9 @@
 {{- if not (or .Values.tlsSecret (eq (toString .Values.behindProxy) "true")) }}
 {{- fail "set tlsSecret, or behindProxy=true if an ingress or a mesh provides TLS" }}
 {{- end }}
+{{- $mounted := dict }}
+{{- with .Values.tlsSecret }}{{ $_ := set $mounted "tls" . }}{{ end }}
+{{- with .Values.databaseCaSecret }}{{ $_ := set $mounted "database" . }}{{ end }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tlsSecret) -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -60,6 +63,9 @@ spec:
             {{- else }}
             - {name: EXPID_BEHIND_PROXY, value: "true"}
             {{- end }}
+            {{- if .Values.databaseCaSecret }}
+            - {name: PGSSLROOTCERT, value: /database/ca.crt}
+            {{- end }}
             {{- range .Values.env }}
             - {{ toJson . }}
             {{- end }}
@@ -85,10 +91,12 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          {{- if .Values.tlsSecret }}
           volumeMounts:
-            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- range $name, $_ := $mounted }}
+            - {name: {{ $name }}, mountPath: /{{ $name }}, readOnly: true}
+            {{- end }}
       volumes:
-        - name: tls
-          secret: {secretName: {{ quote .Values.tlsSecret }}, defaultMode: 288} # 0440
-          {{- end }}
+        {{- range $name, $from := $mounted }}
+        - name: {{ $name }}
+          secret: {secretName: {{ quote $from }}, defaultMode: 288} # 0440
+        {{- end }}

@@ -2,8 +2,8 @@
 import { refresh } from "./address.js";
 import { get, Refusal, send } from "./api.js";
 import { fill, form, h } from "./dom.js";
-import { count, plural, sentence, shortId } from "./format.js";
-import { button, iconButton, lazy, notice, row, table, uriText } from "./parts.js";
+import { count, plural, shortId } from "./format.js";
+import { button, errorNotice, iconButton, lazy, row, table, uriText } from "./parts.js";
 
 const labelled = (text, control, hint) =>
   h("label.labelled", h("b", text), control, hint && h("small.muted", hint));
@@ -23,8 +23,7 @@ function open(title, ...content) {
 /** A dialog whose button runs `act`. A refusal is shown in place, and success refreshes the view. */
 function ask(title, content, confirm, act) {
   const complaint = h("div", { role: "alert" });
-  const submit = () =>
-    act().then(refresh, (error) => fill(complaint, notice("bad", sentence(error.message))));
+  const submit = () => act().then(refresh, (error) => fill(complaint, errorNotice(error)));
   const dialog = open(
     title,
     form(
@@ -41,22 +40,13 @@ function ask(title, content, confirm, act) {
   );
 }
 
-/** For a write that needs no question. */
-function perform(write) {
-  write.then(refresh, (error) => {
-    const dialog = open(
-      "That did not work",
-      h(
-        "div.stack",
-        notice("bad", sentence(error.message)),
-        h(
-          "div.tools",
-          button(null, "Close", () => dialog.close()),
-        ),
-      ),
-    );
-  });
+export function tell(title, error) {
+  const close = button(null, "Close", () => dialog.close());
+  const dialog = open(title, h("div.stack", errorNotice(error), h("div.tools", close)));
 }
+
+/** For a write that needs no question. */
+const perform = (write) => write.then(refresh, (error) => tell("That did not work", error));
 
 export function nameDialog(target) {
   const pathOf = (name) => `names/${encodeURIComponent(name)}`;

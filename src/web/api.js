@@ -20,9 +20,16 @@ export function session() {
 
 export const mayWrite = () => session()?.role !== "reader";
 
-export function signOut() {
+function forgetSession() {
   localStorage.removeItem(SESSION_KEY);
   refresh();
+}
+
+/** The browser forgets the session at once, whether or not the service can then end it. */
+export async function signOut() {
+  const token = session()?.token;
+  forgetSession();
+  if (token) await exchange("DELETE", "session", { token, keepalive: true });
 }
 
 export async function redeem(ticket) {
@@ -42,7 +49,7 @@ export function beginVisit() {
 export async function exchange(
   method,
   path,
-  { body, type = "application/json", token, signal } = {},
+  { body, type = "application/json", token, signal, keepalive } = {},
 ) {
   const bearer = token ?? session()?.token;
   let response, text;
@@ -55,6 +62,7 @@ export async function exchange(
         ...(body && { "Content-Type": type }),
       },
       cache: "no-store",
+      keepalive,
       signal: AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean)),
     });
     text = await response.text();
@@ -62,7 +70,9 @@ export async function exchange(
     throw signal?.aborted ? error : new Refusal(0, "The service cannot be reached.");
   }
   if (response.ok) return text;
-  if (response.status === 401 && !token && path !== "sessions") signOut();
+  // A late refusal of an earlier session says nothing of the present one.
+  if (response.status === 401 && path !== "sessions" && !token && bearer === session()?.token)
+    forgetSession();
   const isProblem = response.headers.get("Content-Type")?.includes("problem+json");
   throw new Refusal(
     response.status,
@@ -73,6 +83,9 @@ export async function exchange(
 export async function get(path, query, signal = visit.signal) {
   return JSON.parse(await exchange("GET", withQuery(path, query), { signal }));
 }
+
+/** `reference` is an ID, a prefix of one, or a name. */
+export const getNode = (reference) => get(`nodes/${encodeURIComponent(reference)}`);
 
 /** `body` is a value, or JSON text that must arrive as it is. */
 export async function send(method, path, body) {

@@ -1,4 +1,5 @@
 // The bar above every view.
+import { tell } from "./actions.js";
 import { link } from "./address.js";
 import { get, session, signOut } from "./api.js";
 import { fill, form, h } from "./dom.js";
@@ -23,6 +24,12 @@ function switchTheme() {
   root.dataset.theme = root.dataset.theme === other ? "" : other;
   localStorage.setItem(THEME_KEY, root.dataset.theme);
 }
+
+/** A session that the service refuses is over already. */
+const leave = () =>
+  signOut().catch(
+    (error) => error.status === 401 || tell("Signed out, but the session was not ended", error),
+  );
 
 function finder() {
   const names = h("datalist", { id: "names" });
@@ -68,7 +75,7 @@ export function showBar(view) {
       user &&
         h("span.user", h("b", user.name), user.name !== user.role && h("span.muted", user.role)),
       iconButton("theme", "Switch between light and dark", switchTheme),
-      user && iconButton("leave", "Sign out", signOut),
+      user && iconButton("leave", "Sign out", leave),
     ),
   );
 }

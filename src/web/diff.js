@@ -1,6 +1,6 @@
 // Two nodes side by side.
 import { go, link } from "./address.js";
-import { get, send } from "./api.js";
+import { getNode, send } from "./api.js";
 import { h } from "./dom.js";
 import { flatten } from "./fields.js";
 import { plural } from "./format.js";
@@ -61,9 +61,7 @@ export async function diffView({ query }) {
         linkButton("search", "Search", link("search")),
       ),
     );
-  const pair = await Promise.all(
-    [from, to].map((reference) => get(`nodes/${encodeURIComponent(reference)}`)),
-  );
+  const pair = await Promise.all([from, to].map(getNode));
   const [nodes, { stage, changes }] = await Promise.all([
     lookUp(pair.map((node) => node.id)),
     send("POST", "diff", { from: pair[0].id, to: pair[1].id }),

@@ -2,7 +2,7 @@
 import { get } from "./api.js";
 import { differing, flatten, shortNames } from "./fields.js";
 import { positionText } from "./format.js";
-import { isPart, labelAll, lookUp, SIBLINGS, STAGES, subjectOf } from "./labels.js";
+import { isPart, labelAll, lookUp, newest, STAGES, subjectOf } from "./labels.js";
 
 const FEW = 3; // the children that are shown at first
 const STEP = 8;
@@ -42,12 +42,7 @@ export class Graph {
   async #fetchFamilies(ids) {
     const fetchOne = async (id) => {
       const filter = id === ROOT ? { kind: "corpus" } : { built_on: id };
-      const { items, total } = await get("nodes", {
-        ...filter,
-        order: "newest",
-        count: true,
-        limit: SIBLINGS,
-      });
+      const { items, total } = await newest(filter);
       const fame = (node) => 2 * Boolean(node.names.length) + Boolean(node.tags.length);
       const members = items.toSorted((a, b) => fame(b) - fame(a));
       for (const node of members) this.nodes.set(node.id, node);

@@ -4,7 +4,7 @@ import { flatten, shortNames, telling, valueText } from "./fields.js";
 import { budgetText, clip, positionText, rounded, shortId } from "./format.js";
 
 /** How many siblings a label is chosen against. */
-export const SIBLINGS = 100;
+const SIBLINGS = 100;
 export const STAGES = ["corpus", "preprocessed", "encoded", "model", "run"];
 
 /** Runs and checkpoints are shown as parts of their model. */
@@ -66,6 +66,10 @@ export async function labelEach(nodes) {
   );
   return new Map([...labelAll(all), ...families.flat()]);
 }
+
+/** `{items, total}`: the newest members of the family that a search's `filter` finds. */
+export const newest = (filter) =>
+  get("nodes", { ...filter, order: "newest", count: true, limit: SIBLINGS });
 
 /** A node's label, with its model's if it is a run or a checkpoint without a name. */
 export function fullLabel(nodes, labels, id) {

@@ -8,6 +8,7 @@ import { BOX, layOut } from "./layout.js";
 import {
   badge,
   button,
+  errorNotice,
   fieldCode,
   fieldTable,
   heading,
@@ -15,7 +16,6 @@ import {
   idChip,
   kindIcon,
   linkButton,
-  notice,
   state,
   tagLinks,
   when,
@@ -142,7 +142,7 @@ function explorer(graph) {
       if (before && after)
         viewport.pan((before.x - after.x) * viewport.zoom, (before.y - after.y) * viewport.zoom);
     } catch (error) {
-      fill(panel, notice("bad", error.message)).hidden = false;
+      fill(panel, errorNotice(error)).hidden = false;
     }
     viewport.element.ariaBusy = "false";
   }

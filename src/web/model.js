@@ -70,13 +70,7 @@ export async function modelSections(model, part, query) {
     chosen: part?.id,
   };
   const list = h("div");
-  const showList = () =>
-    fill(
-      list,
-      checkpoints.length
-        ? resultTable(checkpoints, view.chosen)
-        : nothing("None has been recorded."),
-    );
+  const showList = () => fill(list, resultTable(checkpoints, view.chosen));
   function change(changes) {
     Object.assign(view, changes);
     for (const each of timelines) each.redraw();

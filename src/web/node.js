@@ -2,7 +2,7 @@
 import { invalidateDialog, nameDialog, tagDialog, undoButton } from "./actions.js";
 import { activity } from "./activity.js";
 import { link } from "./address.js";
-import { get, getAll, mayWrite } from "./api.js";
+import { get, getAll, getNode, mayWrite } from "./api.js";
 import { h } from "./dom.js";
 import { flatten } from "./fields.js";
 import { count } from "./format.js";
@@ -14,7 +14,7 @@ import {
   labelAll,
   labelEach,
   lookUp,
-  SIBLINGS,
+  newest,
   stagesAbove,
   subjectOf,
 } from "./labels.js";
@@ -123,12 +123,7 @@ function partNotice(part) {
 }
 
 async function offspring(node) {
-  const { items, total } = await get("nodes", {
-    built_on: node.id,
-    order: "newest",
-    count: true,
-    limit: SIBLINGS,
-  });
+  const { items, total } = await newest({ built_on: node.id });
   if (!total) return nothing("Nothing has been made from it.");
   const labels = labelAll(items);
   const rowOf = (item) =>
@@ -160,12 +155,9 @@ async function stageSections(node) {
     getAll(`nodes/${node.id}/outputs`, {}, 1000),
     getAll("claims", { node: node.id }, 1000),
   ]);
-  const list = outputs.items.length
-    ? resultTable(outputs.items)
-    : nothing("None has been recorded.");
   return {
     cards: [
-      card("Outputs", list),
+      card("Outputs", resultTable(outputs.items)),
       claims.items.length > 0 && card("Attempts", attemptTable(claims.items, null)),
     ],
   };
@@ -194,9 +186,9 @@ function sideCards(node) {
 }
 
 export async function nodeView({ id, query }) {
-  const named = await get(`nodes/${encodeURIComponent(id)}`);
+  const named = await getNode(id);
   const part = isPart(named) ? named : null;
-  const node = part ? await get(`nodes/${subjectOf(await lookUp([part.id]), part.id).id}`) : named;
+  const node = part ? await getNode(subjectOf(await lookUp([part.id]), part.id).id) : named;
   const sections = node.kind === "model" ? modelSections(node, part, query) : stageSections(node);
   const [labels, crumbs, { top, cards }] = await Promise.all([
     labelEach([node]),

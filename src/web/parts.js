@@ -24,6 +24,7 @@ export const button = (symbol, text, onclick) =>
   h("button.button", { type: "button", onclick, "data-key": text }, symbol && icon(symbol), text);
 export const linkButton = (symbol, text, href) => h("a.button", { href }, icon(symbol), text);
 export const notice = (tone, ...content) => h(`div.notice.${tone}`, icon("alert"), content);
+export const errorNotice = (error) => notice("bad", sentence(error.message));
 
 export function iconButton(symbol, label, onclick, attributes) {
   return h(
@@ -56,7 +57,7 @@ export function card(title, content, ...tools) {
 }
 
 /** Browsers offer the clipboard only over HTTPS and on loopback. */
-export function copyButton(text, label) {
+function copyButton(text, label) {
   const control = iconButton("copy", label, async () => {
     await navigator.clipboard.writeText(text);
     fill(control, icon("check"));
@@ -122,7 +123,7 @@ export function select(label, values, chosen, choose) {
   );
 }
 
-/** `head` is the headings, or null. Rows past `first` are made only on demand. */
+/** `head` is the headings, or null; a false one is left out. Rows past `first` are made only on demand. */
 export function table(head, items, rowOf, first = 50) {
   const body = h("tbody");
   const more = h("button.more", { type: "button", onclick: () => extend(500) });
@@ -157,10 +158,10 @@ export function state(symbol, title, text, ...extras) {
   return h("div.state", h("span.emblem", icon(symbol)), h("h2", title), h("p.muted", text), extras);
 }
 
-export const skeleton = () =>
+const skeleton = () =>
   h("div.skeleton", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
 
-export function failure(error, retry) {
+function failure(error, retry) {
   if (error.status === undefined) reportError(error);
   const isFinal = error.status >= 400 && error.status < 500;
   const title =

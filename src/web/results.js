@@ -32,6 +32,7 @@ const marks = (result) =>
 
 /** Checkpoints or outputs, newest first. The row of `chosen` is marked, and never folded away. */
 export function resultTable(results, chosen) {
+  if (!results.length) return nothing("None has been recorded.");
   const newest = results.toReversed();
   const areCheckpoints = "run" in results[0];
   const metrics = metricNames(results).slice(0, 3);

@@ -33,7 +33,7 @@ const REPEATING = ["where", "tag"];
 /** "tag:best" is that filter, and anything else a condition on a field. */
 function withTerm(filters, term) {
   const [, prefix, rest] = /^(\w+):(.+)/.exec(term) ?? [];
-  if (prefix === "kind") return { ...filters, kind: rest };
+  if (prefix === "kind") return { ...filters, kind: rest.trim(), state: null };
   // Only runs and checkpoints have a state.
   if (prefix === "state" && filters.kind !== "checkpoint")
     return { ...filters, kind: "run", state: [rest.trim()] };

@@ -1,12 +1,11 @@
 import { refresh } from "./address.js";
 import { exchange, redeem } from "./api.js";
 import { fill, form, h } from "./dom.js";
-import { sentence } from "./format.js";
-import { command, notice, state } from "./parts.js";
+import { command, errorNotice, state } from "./parts.js";
 
 export function signInView(trouble) {
   const complaint = h("div", { role: "alert" });
-  const complain = (error) => fill(complaint, notice("bad", sentence(error.message)));
+  const complain = (error) => fill(complaint, errorNotice(error));
   if (trouble) complain(trouble);
 
   const input = h("input", {

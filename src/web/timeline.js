@@ -122,13 +122,13 @@ function lanesOf(unit, runs, checkpoints, claims) {
       .map(markOf)
       .filter((mark) => mark.at !== undefined)
       .sort((a, b) => a.at - b.at);
-    lane.isLive = claims.some((claim) => claim.live && claim.node === lane.run.id);
   }
   const marks = new Map(
     lanes.flatMap((lane) => lane.marks).map((mark) => [mark.checkpoint.id, mark]),
   );
   for (const lane of lanes) {
     const attempts = claims.filter((claim) => claim.live && claim.node === lane.run.id);
+    lane.isLive = attempts.length > 0;
     const sources = new Set(
       [...lane.marks.map((mark) => mark.checkpoint), ...attempts].map((each) =>
         marks.get(each.from),

@@ -1,6 +1,6 @@
 // Identifies a pasted config, and stores nothing. The text may hold secrets, so it stays out of the address.
 import { remember } from "./address.js";
-import { exchange, get, getAll, Refusal, send } from "./api.js";
+import { exchange, get, getAll, getNode, Refusal, send } from "./api.js";
 import { changeTable } from "./diff.js";
 import { form, h } from "./dom.js";
 import { isObject, keysOf } from "./fields.js";
@@ -79,7 +79,7 @@ async function draftFrom(reference) {
   const path = `nodes/${encodeURIComponent(reference)}`;
   const [model, above] = await Promise.all([get(path), get(`${path}/ancestors`, { depth: 3 })]);
   const stages = await Promise.all(
-    stagesAbove(byId(above.items), model).map((stage) => get(`nodes/${stage.id}`)),
+    stagesAbove(byId(above.items), model).map(({ id }) => getNode(id)),
   );
   const parents = Object.entries(model.parents).filter(([role]) => role !== "encoded");
   const text = (value) => JSON.stringify(value, null, 2);

@@ -77,6 +77,8 @@ pageTest(
     assert.deepEqual(await texts(page, "tbody td:nth-child(2) .name"), ["wiki-large"]);
     await filter(page, "state:running");
     await sees(page, /^1 run$/);
+    await filter(page, "kind: model");
+    await sees(page, /^1 model$/);
   },
   { refusals: /400/ },
 );

@@ -1,7 +1,14 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { example, pageTest, press, section, sees, visit } from "./harness.js";
 
 const stored = (page) => page.evaluate(() => JSON.stringify({ ...localStorage }));
+
+async function signOut(page) {
+  const answered = page.waitForResponse("**/v1/session");
+  await press(page, "button", "Sign out");
+  await answered;
+}
 
 pageTest(
   "the link of expid open signs in once, and leaves no token behind",
@@ -15,13 +22,37 @@ pageTest(
     for (const trace of [link, await stored(page), example.log]) assert.ok(!trace.includes(token));
     assert.ok(!example.log.includes(ticket));
 
-    await press(page, "button", "Sign out");
+    await signOut(page);
     assert.equal(await stored(page), "{}");
     await visit(page, link);
     await sees(page.getByRole("alert"), /ticket/i);
     await sees(page, "expid open");
   },
   { signedIn: false, refusals: /401/ },
+);
+
+pageTest(
+  "signing out ends the session on the server, or says that it could not",
+  async (page) => {
+    const statusOf = async (token) =>
+      (await fetch(`${example.url}/v1/whoami`, { headers: { Authorization: `Bearer ${token}` } }))
+        .status;
+    const token = await example.token("leaver", "reader");
+    await visit(page, example.link(token));
+    const session = await page.evaluate(() => JSON.parse(localStorage["expid session /"]).token);
+    assert.equal(await statusOf(session), 200);
+    await signOut(page);
+    // A server learns of it at its next poll.
+    for (let tries = 0; tries < 100 && (await statusOf(session)) === 200; tries++) await sleep(50);
+    assert.deepEqual([await statusOf(session), await statusOf(token)], [401, 200]);
+
+    await visit(page, example.link(token));
+    await page.route("**/v1/session", (route) => route.abort());
+    await press(page, "button", "Sign out");
+    await sees(page.getByRole("dialog"), "the session was not ended");
+    assert.equal(await stored(page), "{}");
+  },
+  { signedIn: false, refusals: /401|ERR_FAILED/ },
 );
 
 pageTest(

@@ -8,6 +8,7 @@ from typing import Any, Literal, Required, TypedDict, Unpack, cast
 from .calls import Caller, Config, given, path_of
 from .content import AnyPath
 from .errors import ConfigError
+from .locations import uri_of
 from .replies import (
     Checkpoint,
     Claim,
@@ -92,12 +93,6 @@ def _search_query(where: Iterable[str], filters: Filters) -> Object | None:
     if not isinstance(query.get("ids", ""), str):
         query["ids"] = ",".join(query["ids"])
     return None if query.get("ids") == "" else query
-
-
-def uri_of(where: AnyPath) -> str:
-    """A URL as it is, and a path made absolute."""
-    text = os.fspath(where)
-    return text if "://" in text else os.path.abspath(text)
 
 
 def _claim(holder: str | None, ttl: float | None) -> Object | None:

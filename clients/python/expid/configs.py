@@ -76,6 +76,8 @@ class Converter:
             return self.mapping(value, place)
         if isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
             return self.mapping(vars(value), place)
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):
+            return self.mapping(value._asdict(), place) | _class_of(value, declared)
         if isinstance(value, Set):
             return sorted((self.convert(item, place) for item in value), key=json.dumps)
         if isinstance(value, Sequence) and not isinstance(value, (bytes, bytearray)):
@@ -117,10 +119,7 @@ class Converter:
             for name in names
             if hasattr(value, name)
         }
-        # Adam(lr=1) and SGD(lr=1) must differ where either could stand.
-        if declared is not type(value) and declared != type(value).__name__:
-            converted["__class__"] = type(value).__qualname__
-        return converted
+        return converted | _class_of(value, declared)
 
     def loop(self, place: str) -> Any:
         raise ConfigError(f"{place}: contains itself")
@@ -132,6 +131,12 @@ class Converter:
             f"{place or 'the config'}: a {dotted(type(value))} has no faithful JSON form; "
             "give its settings instead, or leave it out"
         )
+
+
+def _class_of(value: object, declared: object) -> dict[str, str]:
+    """Adam(lr=1) and SGD(lr=1) must differ where either could stand."""
+    is_declared = declared is type(value) or declared == type(value).__name__
+    return {} if is_declared else {"__class__": type(value).__qualname__}
 
 
 def _resolve(config: object, place: str) -> object:

@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 import stat
+import sys
+import time
 from collections.abc import Collection, Iterable, Iterator
 
 from .errors import ConfigError
@@ -12,6 +14,8 @@ AnyPath = str | os.PathLike[str]
 Code = AnyPath | Iterable[AnyPath]
 
 _NOT_CODE = (b".git", b"__pycache__")
+# Just after this process began. The imports before this one may have taken long.
+_STARTED = time.time() - time.thread_time() + 1
 
 
 def _file_digest(path: bytes) -> str:
@@ -80,6 +84,19 @@ def _refuse_output_within(part: AnyPath, output_dir: AnyPath) -> None:
         )
 
 
+def _refuse_edited(part: AnyPath) -> None:
+    """Python goes on running what it has loaded, whatever becomes of the file."""
+    files = (path for _, path in _walk(os.fsencode(part), b"", _NOT_CODE, ()))
+    edited = {os.path.realpath(path) for path in files if os.stat(path).st_ctime > _STARTED}
+    for module in list(sys.modules.values()) if edited else ():
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and os.path.realpath(os.fsencode(file)) in edited:
+            raise ConfigError(
+                f"{file} has changed since this program started, so its digest may not be that of "
+                "the code that runs; start again, or run a copy that nobody edits"
+            )
+
+
 def code_id(code: Code, output_dir: AnyPath | None = None) -> str | list[str]:
     """The value of the field `code`, for version labels and for files or directories to hash."""
     parts = [code] if isinstance(code, (str, os.PathLike)) else list(code or ())
@@ -94,4 +111,5 @@ def code_id(code: Code, output_dir: AnyPath | None = None) -> str | list[str]:
             _refuse_output_within(part, output_dir)
         is_named = len(parts) > 1 and not os.path.isdir(part)
         values.add(_hash(part, _NOT_CODE) + (f" {os.path.basename(part)}" if is_named else ""))
+        _refuse_edited(part)
     return sorted(values) if len(parts) > 1 else values.pop()

@@ -10,12 +10,14 @@ from typing import Any, Required, Self, TypedDict, Unpack
 
 from .calls import Config
 from .claims import Lease, default_holder
-from .client import CheckpointFacts, Client, Facts, uri_of
+from .client import CheckpointFacts, Client, Facts
 from .configs import add_fields
 from .content import AnyPath, Code, code_id
 from .errors import Busy, ConfigError, Error
+from .locations import is_present, size_of, uri_of
 from .ranks import Ranks
 from .replies import Action, Budget, Checkpoint, Ids, Next, Object, Outcome, Output, Registration
+from .transport import seconds_in
 
 log = logging.getLogger("expid")
 
@@ -43,24 +45,22 @@ class Options(Terms, total=False):
     layout: str | None
 
 
-def is_present(uri: str) -> bool:
-    """False only for a path that is certainly gone: not for a URL, nor for a lack of permission."""
-    if not os.path.isabs(uri):
-        return True
-    try:
-        os.stat(uri)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    return True
+def _check_names(given: Mapping[str, object], accepted: Any) -> None:
+    """Python does not hold keyword arguments to the TypedDict that describes them."""
+    if unknown := given.keys() - accepted.__annotations__.keys():
+        raise TypeError(f"unexpected argument {min(unknown)!r}")
+    if missing := accepted.__required_keys__ - given.keys():
+        raise TypeError(f"{min(missing)!r} is required")
 
 
-def size_of(uri: str) -> int | None:
-    """The bytes in a local file or directory."""
-    path = Path(uri)
-    if not (path.is_absolute() and path.exists()):
-        return None
-    files = path.rglob("*") if path.is_dir() else [path]
-    return sum(file.lstat().st_size for file in files if file.is_file())
+def _written(where: AnyPath, facts: Facts) -> str:
+    """The URI of a result that is about to be recorded. Its size is added to `facts`."""
+    uri = uri_of(where)
+    if not is_present(uri):
+        raise ConfigError(f"{uri} is absent or empty; record a result once it is written")
+    if "bytes" not in facts:
+        facts["bytes"] = size_of(uri)
+    return uri
 
 
 class _Attempt:
@@ -71,7 +71,7 @@ class _Attempt:
         self.ranks = ranks
         self.next: Next
         self._holder = terms.get("holder") or default_holder()
-        self._ttl = terms.get("ttl") or float(os.environ.get("EXPID_TTL") or 60)
+        self._ttl = terms.get("ttl") or seconds_in("EXPID_TTL")
         self._wait = terms.get("wait")
         self._output_dir = output_dir
         self._lease: Lease | None = None
@@ -172,10 +172,7 @@ class Run(_Attempt):
         exists: Callable[[str], bool],
     ) -> None:
         """`config` is called on rank 0 alone."""
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"unexpected argument {min(unknown)!r}")
-        if missing := {"corpus", "code"} - options.keys():
-            raise TypeError(f"{min(missing)!r} is required")
+        _check_names(options, Options)
         super().__init__(options, output_dir, ranks)
         self.ids: Ids
         self.budget: Budget
@@ -222,11 +219,19 @@ class Run(_Attempt):
         verdict = self.client.claim(self.ids["run"], wait=wait, **terms)
         while verdict["action"] != "wait":
             offered = verdict.get("checkpoint")
-            if not offered or self._exists(offered["uri"]):
+            if not offered or self._is_usable(offered, verdict):
                 break
             log.warning("expid: the checkpoint %r is gone, or is not whole", offered["uri"])
             verdict = self.client.report_missing(offered["id"], run=self.ids["run"], **terms)
         return verdict
+
+    def _is_usable(self, offered: Checkpoint, verdict: Next) -> bool:
+        try:
+            return self._exists(offered["uri"])
+        except Exception as error:
+            if verdict["claim"]:  # which others would have to wait out
+                Lease(self.client, verdict["claim"]).end("failed", type(error).__name__)
+            raise
 
     def __enter__(self) -> Self:
         registration = self.ranks.share(self._register)
@@ -243,11 +248,7 @@ class Run(_Attempt):
         """
         if self.ranks.rank != 0:
             return None
-        lease, uri = self._held(), uri_of(uri)
-        if not is_present(uri):
-            raise ConfigError(f"{uri} does not exist; record a checkpoint once it is written")
-        if "bytes" not in facts:
-            facts["bytes"] = size_of(uri)
+        lease, uri = self._held(), _written(uri, facts)
         facts.setdefault("layout", self._options.get("layout"))
         with lease.writing():
             checkpoint = self.client.record_checkpoint(
@@ -256,7 +257,7 @@ class Run(_Attempt):
         self._recorded[uri] = checkpoint
         if checkpoint["final"] or self._is_at_budget(checkpoint):
             self.result = checkpoint
-        self.notice_deleted()
+        self._notice_deleted()
         return checkpoint
 
     def forget(self, uri: AnyPath) -> None:
@@ -268,7 +269,7 @@ class Run(_Attempt):
             if checkpoint is self.result:
                 self.result = None
 
-    def notice_deleted(self) -> None:
+    def _notice_deleted(self) -> None:
         for uri in [uri for uri in self._recorded if not self._exists(uri)]:
             self.forget(uri)
 
@@ -278,7 +279,7 @@ class Run(_Attempt):
         return (checkpoint["step"] or 0) >= self.budget.get("steps", math.inf)
 
     def _outcome(self) -> Outcome:
-        self.notice_deleted()
+        self._notice_deleted()
         if not self.result:
             log.warning("expid: the run is not done: no checkpoint is final or at the budget")
             return "finished"
@@ -293,8 +294,7 @@ class Stage(_Attempt):
     def __init__(
         self, node: str, terms: Terms, output_dir: AnyPath | None, exists: Callable[[str], bool]
     ) -> None:
-        if unknown := terms.keys() - Terms.__annotations__.keys():
-            raise TypeError(f"unexpected argument {min(unknown)!r}")
+        _check_names(terms, Terms)
         super().__init__(terms, output_dir, Ranks())
         self.node = node
         self.output: Output | None = None
@@ -316,9 +316,7 @@ class Stage(_Attempt):
 
     def record(self, uri: AnyPath, **facts: Unpack[Facts]) -> Output:
         """Records where the stage's output lies, once it is whole."""
-        lease = self._held()
-        if "bytes" not in facts:
-            facts["bytes"] = size_of(uri_of(uri))
+        lease, uri = self._held(), _written(uri, facts)
         with lease.writing():
             self.output = self.client.record_output(self.node, uri, claim=lease.id, **facts)
         return self.output

@@ -1,9 +1,11 @@
 """HTTP to the service: kept connections, retries, and who may see the token."""
 
+import contextlib
 import http.client
 import ipaddress
 import json
 import logging
+import math
 import os
 import random
 import ssl
@@ -23,6 +25,16 @@ DEFAULT_URL = "http://127.0.0.1:8470"
 _WORTH_RETRYING = {408, 502, 503, 504}
 _LONGEST_PAUSE = 5.0
 _LONGEST_SILENCE = 60.0
+
+
+def seconds_in(variable: str) -> float | None:
+    """The value of an environment variable, if it is set."""
+    if not (text := os.environ.get(variable)):
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise ConfigError(f"{variable} must be a number of seconds, not {text!r}")
 
 
 def _is_loopback(host: str) -> bool:
@@ -90,9 +102,7 @@ class Transport:
             raise ConfigError(f"the service's URL must be like {DEFAULT_URL}, not {self.url!r}")
         self._token = token or os.environ.get("EXPID_TOKEN")
         self._ca_file = ca_file or os.environ.get("EXPID_CA_FILE") or None
-        if timeout is None and os.environ.get("EXPID_TIMEOUT"):
-            timeout = float(os.environ["EXPID_TIMEOUT"])
-        self._timeout = timeout
+        self._timeout = seconds_in("EXPID_TIMEOUT") if timeout is None else timeout
         self._has_answered = False
         self._open_pool()
 

@@ -1,9 +1,12 @@
 import argparse
+import collections
 import dataclasses
 import enum
 import json
 import math
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -108,6 +111,12 @@ def test_dataclasses_with_the_same_fields_differ_where_either_could_stand():
     assert expid.plain({"net": Other()}) != expid.plain({"net": Net()})
 
 
+def test_named_tuples_keep_their_names():
+    adam, sgd = (collections.namedtuple(name, "lr")(1) for name in ("Adam", "SGD"))
+    assert expid.plain(adam) == {"lr": 1}
+    assert expid.plain([adam]) != expid.plain([sgd])
+
+
 def looped():
     items = []
     items.append(items)
@@ -181,7 +190,7 @@ def test_code_is_what_expid_run_counts(client, corpus):
 
     for parts in [["v1.2"], ["src"], ["src/a.py"], ["v1", write("b.py", "b"), "src", "b.py"]]:
         options = [word for part in parts for word in ("--code", part)]
-        words = ["sh", "-c", "echo $EXPID_MODEL"]
+        words = ["sh", "-c", 'echo $EXPID_MODEL | tee "$EXPID_OUTPUT_DIR/model"']
         model = cli("run", "--content-id", corpus, *options, "--", *words).stdout.strip()
         assert client.node(model)["config"]["code"] == expid.code_id(parts)
 
@@ -196,3 +205,19 @@ def test_output_inside_the_code_is_refused():
     write("a.py", "a")
     with pytest.raises(expid.ConfigError, match="inside the code"):
         expid.code_id(".", output_dir="runs")
+
+
+def test_code_that_was_edited_after_it_was_loaded_is_refused():
+    script = """
+import pathlib, time, expid, net
+time.sleep(1.1)
+pathlib.Path("src/notes.txt").write_text("not loaded")
+print(expid.code_id("src"))
+pathlib.Path("src/net.py").write_text("width = 2")
+print(expid.code_id("src"))
+"""
+    write("src/net.py", "width = 1")
+    command = [sys.executable, write("src/train.py", script)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout.count("tree-sha256:") == 1
+    assert "src/net.py has changed since this program started" in done.stderr

@@ -93,6 +93,28 @@ def test_checkpoints_that_went(launch, client):
     assert train(launch(3)) == [1, 2, 3]
 
 
+def test_a_checkpoint_that_cannot_be_looked_at_is_not_missing(launch, monkeypatch):
+    def refuse(path, **options):
+        raise PermissionError
+
+    train(launch(2))
+    with pytest.raises(PermissionError):
+        train(launch(3, exists=refuse))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "stat", refuse)
+        with launch(3, wait=0) as run:
+            assert run.checkpoint["epoch"] == 2
+    assert outcomes(run) == ["failed", "finished"]
+
+
+@pytest.mark.parametrize("variable", ["EXPID_TTL", "EXPID_TIMEOUT"])
+@pytest.mark.parametrize("text", ["5m", "nan", "-1"])
+def test_bad_seconds(launch, monkeypatch, variable, text):
+    monkeypatch.setenv(variable, text)
+    with pytest.raises(expid.ConfigError, match=f"{variable} must be a number of seconds"):
+        launch()
+
+
 def test_of_many_launchers_one_trains(launch):
     with ThreadPoolExecutor(8) as pool:
         assert sorted(pool.map(train, [launch() for _ in range(8)])) == [[]] * 7 + [[1, 2]]
@@ -146,6 +168,10 @@ def test_a_stage(launch, client, corpus):
     def encode():
         with expid.stage(encoded, output_dir="data") as stage:
             if not stage.done:
+                with pytest.raises(expid.ConfigError, match="absent or empty"):
+                    stage.record(stage.directory)
+                (stage.directory / "shards").mkdir()
+                (stage.directory / "shards/0").write_text("tokens")
                 stage.record(stage.directory)
         return stage.action, stage.output["uri"]
 
@@ -153,5 +179,5 @@ def test_a_stage(launch, client, corpus):
     assert (action, encode()) == ("start", ("done", uri))
     with launch() as run:
         assert run.outputs["encoded"]["uri"] == uri
-    shutil.rmtree("data")
+    Path(uri, "shards/0").unlink()  # as a purge of scratch space does
     assert encode()[0] == "start"

@@ -1,5 +1,6 @@
 """Lightning: add `expid.lightning.Expid(corpus=..., code=...)` to the Trainer's callbacks."""
 
+import math
 import os
 import random
 from collections.abc import Iterable
@@ -13,15 +14,18 @@ from lightning.pytorch import callbacks
 from lightning.pytorch.plugins.io import AsyncCheckpointIO
 from lightning.pytorch.utilities import CombinedLoader
 from lightning.pytorch.utilities.seed import isolate_rng
+from torch.utils.data import DataLoader
 
 from . import tensors
 from .calls import Config
 from .client import Client
 from .configs import add_fields, dotted
 from .errors import ConfigError
-from .launcher import Options, Run, is_present
+from .launcher import Options, Run
+from .locations import is_present
 from .objects import Observer, present, warn_of_near_miss
 from .ranks import Ranks
+from .sources import assigned_attributes
 
 _TRAINER_SETTINGS = (
     "accumulate_grad_batches",
@@ -37,6 +41,13 @@ _TRAINER_SETTINGS = (
     "precision",
     "reload_dataloaders_every_n_epochs",
     "val_check_interval",
+)
+_LOADER_SETTINGS = (
+    "collate_fn",
+    "generator",
+    "num_workers",
+    "persistent_workers",
+    "worker_init_fn",
 )
 _ONLY_WATCHING = (
     callbacks.Checkpoint,
@@ -66,27 +77,30 @@ def _module(module: Any, blank: object, observer: Observer, place: str) -> dict[
     return described | {"init_args": hparams}
 
 
-def _loaders(source: Any) -> list[Any]:
+def _loaders(source: Any, usual_mode: Any) -> CombinedLoader:
     """Lightning asks for them again when it needs them."""
-    if not source.is_defined():
-        return []
     with isolate_rng():
-        loaders = source.dataloader()
-    return list(
-        (loaders if isinstance(loaders, CombinedLoader) else CombinedLoader(loaders)).flattened
-    )
+        loaders = source.dataloader() if source.is_defined() else []
+    return loaders if isinstance(loaders, CombinedLoader) else CombinedLoader(loaders, usual_mode)
 
 
 def _loader(loader: Any, observer: Observer, place: str) -> Any:
-    if not isinstance(loader, torch.utils.data.DataLoader):
+    if not isinstance(loader, DataLoader):
         return observer.describe(loader, place)
     data = observer.sized_dataset(loader.dataset, f"{place}/dataset")
     observer.know(loader.dataset, "dataset")
-    names = ("collate_fn", "generator", "num_workers", "worker_init_fn")
-    settings = {name: getattr(loader, name) for name in names}
+    settings = {name: getattr(loader, name) for name in _LOADER_SETTINGS}
     settings["sampler"] = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
     described = {name: observer.describe(v, f"{place}/{name}") for name, v in settings.items()}
+    if type(loader) is not DataLoader:
+        described |= observer.instance(loader, place, without=assigned_attributes(DataLoader))
     return present(described) | {"dataset": data}
+
+
+def _combined(loaders: CombinedLoader, observer: Observer, place: str) -> list[Any]:
+    """Each loader and, if there are several, how they are combined."""
+    described = [_loader(loader, observer, place) for loader in loaders.flattened]
+    return [*described, loaders._mode, str(loaders._spec)] if len(described) > 1 else described
 
 
 def _scheduler(config: Any, observer: Observer) -> dict[str, Any]:
@@ -99,6 +113,11 @@ def _scheduler(config: Any, observer: Observer) -> dict[str, Any]:
 
 def _callbacks_of(trainer: Any, kind: type) -> list[Any]:
     return [callback for callback in trainer.callbacks if isinstance(callback, kind)]
+
+
+def _has_stopped_early(trainer: Any) -> bool:
+    stoppers = _callbacks_of(trainer, callbacks.EarlyStopping)
+    return any(stopper.stopping_reason_message for stopper in stoppers)
 
 
 def _trainer_config(trainer: Any, observer: Observer) -> dict[str, Any]:
@@ -121,31 +140,32 @@ def _trainer_config(trainer: Any, observer: Observer) -> dict[str, Any]:
 
 
 def _describe(
-    trainer: Any, train_loaders: list[Any], base_model: str | None, ignore: Iterable[object]
+    trainer: Any, train_loaders: CombinedLoader, base_model: str | None, ignore: Iterable[object]
 ) -> dict[str, Any]:
     """As LightningCLI would write it, but read from the objects."""
     model, data = trainer.lightning_module, trainer.datamodule
     bases = [pl.LightningModule, pl.LightningDataModule, pl.Callback]
     known = {"trainer": trainer, "model": model} | ({"data": data} if data is not None else {})
     observer = Observer(known, [*ignore, Expid, pl.loggers.Logger], bases)
-    val_loaders = _loaders(trainer.fit_loop.epoch_loop.val_loop._data_source)
+    val_loaders = _loaders(trainer.fit_loop.epoch_loop.val_loop._data_source, "sequential")
     config = {
         "seed_everything": torch.initial_seed(),
         "trainer": _trainer_config(trainer, observer),
         "model": _module(model, pl.LightningModule(), observer, "model"),
         "data": None if data is None else _module(data, pl.LightningDataModule(), observer, "data"),
         "world_size": trainer.world_size,
-        "base_model": base_model or tensors.weights_digest(model),
+        "base_model": base_model or observer.weights(model, "model"),
         "schedulers": [_scheduler(config, observer) for config in trainer.lr_scheduler_configs],
     }
     objects = {
         "optimizers": [observer.optimizer(o, model, "optimizer") for o in trainer.optimizers],
-        "train_loaders": [_loader(loader, observer, "train_loader") for loader in train_loaders],
-        "val_loaders": [_loader(loader, observer, "val_loader") for loader in val_loaders],
+        "train_loaders": _combined(train_loaders, observer, "train_loader"),
+        "val_loaders": _combined(val_loaders, observer, "val_loader"),
         "frozen": tensors.frozen(model),
         "in_eval_mode": tensors.summary(n for n, m in model.named_modules() if not m.training),
-        "budget": [trainer.max_epochs, trainer.max_steps] if observer.reads_budget else None,
-    }
+        # A name stands for the weights, and says nothing of a dropout's rate.
+        "layers": observer.layers(model, "model") if base_model else None,
+    } | observer.budget_read(trainer.max_epochs, trainer.max_steps)
     return config | {"objects": present(objects)}
 
 
@@ -201,12 +221,14 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
             raise ConfigError(
                 f"expid chooses the checkpoint, but fit began from {trainer.ckpt_path}"
             )
+        if trainer.global_step:
+            raise ConfigError("this Trainer has trained before and would count on; make a new one")
         if isinstance(trainer.strategy.checkpoint_io, AsyncCheckpointIO):
             raise ConfigError(
                 "under AsyncCheckpointIO, expid cannot tell when a checkpoint is whole"
             )
-        loaders = _loaders(trainer.fit_loop._data_source)
-        self._has_stateful_loaders = all(hasattr(loader, "state_dict") for loader in loaders)
+        loaders = _loaders(trainer.fit_loop._data_source, "max_size_cycle")
+        self._has_stateful_loaders = all(hasattr(each, "state_dict") for each in loaders.flattened)
         self._epoch: float | None = None
         self._is_between_epochs = False
         self._resumable: tuple[str, int] | None = None  # the newest: its path and step
@@ -216,6 +238,7 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
 
         # On every rank, since making a loader may wait for the others.
         described = _describe(trainer, loaders, self._base_model, self._ignore)
+        self._acts_at_end = "acts_at_end" in described["objects"]
 
         def counted_config(client: Client) -> Config:
             own = None if self._config is None else client.config(self._config, "/model/config")
@@ -250,6 +273,7 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
         trainer._checkpoint_connector._restore_modules_and_callbacks(uri)
         for timer in _callbacks_of(trainer, callbacks.Timer):
             timer.load_state_dict({})  # a time limit is for one attempt
+        trainer.should_stop = _has_stopped_early(trainer)  # which Lightning forgets
 
     def _redirect_checkpoints(self, trainer: Any) -> None:
         savers = _callbacks_of(trainer, callbacks.ModelCheckpoint)
@@ -287,7 +311,7 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
             end_epoch()
             self._is_between_epochs = self._epoch == trainer.current_epoch
             is_owed = self._is_save_owed and not self._can_resume_at(trainer.global_step)
-            if self._is_between_epochs and is_owed:
+            if self._is_between_epochs and is_owed and not self._is_premature(trainer):
                 path = os.path.join(self._directory, f"resume-{trainer.global_step}.ckpt")
                 self._save_and_record(trainer, path, weights_only=False)
                 self._is_doomed = True
@@ -301,6 +325,8 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
     ) -> None:
         self.run.forget(path)
         self._save(path, weights_only, storage)
+        if self._is_premature(trainer) and not final:
+            return
         # Inside an epoch, Lightning would start an ordinary loader again from its first batch.
         is_inside = not trainer.is_last_batch and self._has_stateful_loaders
         resumable = not weights_only and (self._is_between_epochs or is_inside)
@@ -322,6 +348,10 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
                 self.run.forget(self._resumable[0])
                 self._remove(self._resumable[0])
             self._resumable, self._is_doomed = (path, trainer.global_step), False
+
+    def _is_premature(self, trainer: Any) -> bool:
+        """Whether a checkpoint would now pass for the result, which some code has yet to change."""
+        return self._acts_at_end and self._is_at_end(trainer)
 
     def _can_resume_at(self, step: int) -> bool:
         return self._resumable is not None and self._resumable[1] == step
@@ -361,18 +391,16 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
         is_all_done = not any(c.reduce_on_plateau for c in trainer.lr_scheduler_configs)
         self._is_between_epochs = is_all_done and self._epoch == trainer.current_epoch + 1
 
-    def _is_finished(self, trainer: Any) -> bool:
+    def _is_at_end(self, trainer: Any) -> bool:
         """By the run's own rule. Any other stop, as for a time limit, is an interruption."""
-        stoppers = _callbacks_of(trainer, callbacks.EarlyStopping)
         return bool(
-            not self.run.budget
-            or 0 <= trainer.max_steps <= trainer.global_step
-            or 0 <= trainer.max_epochs <= (self._epoch or 0)
-            or any(stopper.stopping_reason_message for stopper in stoppers)
+            0 <= trainer.max_steps <= trainer.global_step
+            or self.run.budget.get("epochs", math.inf) <= (self._epoch or 0)
+            or _has_stopped_early(trainer)
         )
 
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
-        if not self.run.done and self._is_finished(trainer):
+        if not self.run.done and (self._is_at_end(trainer) or not self.run.budget):
             # After on_train_end, in which weight averaging delivers its result.
             path = os.path.join(self._directory, "final.ckpt")
             is_covered = self._can_resume_at(trainer.global_step)

@@ -4,17 +4,17 @@ A description is the same in every process that builds the same objects. What ca
 is refused by name. Something that varies without need causes a miss, never a false hit.
 """
 
+import copyreg
 import dataclasses
 import functools
 import hashlib
 import io
 import json
 import logging
-import os
 import re
 import threading
 import types
-from collections.abc import Collection, Iterable, Mapping, Sized
+from collections.abc import Callable, Collection, Iterable, Mapping, Sized
 from typing import Any
 
 import torch
@@ -23,8 +23,16 @@ from . import tensors
 from .client import Client
 from .configs import Converter, below, dotted, is_instance
 from .errors import ConfigError
+from .glances import Excerpt, Glance
 from .launcher import Run
-from .sources import Reading, instructions, is_own, methods
+from .sources import (
+    Reading,
+    assigned_attributes,
+    class_settings,
+    instructions,
+    methods,
+    own_classes,
+)
 
 log = logging.getLogger("expid")
 
@@ -33,8 +41,10 @@ _LONGEST_SHOWN = 4096
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _INERT = (io.IOBase, logging.Logger, types.ModuleType, Client, Run, *_LOCKS)
 _MAY_BE_SECRET = re.compile(r"(token|secret|key|auth|url|hook|pass)[^/]*\Z", re.IGNORECASE)
+# Code that names one of these may change the weights after the last checkpoint.
+_ENDING_NAMES = {"on_fit_end", "on_train_end"}
 # Code that names one of these may train differently under another budget.
-_BUDGET_NAMES = {
+_BUDGET_NAMES = _ENDING_NAMES | {
     "create_scheduler",
     "estimated_stepping_batches",
     "max_epochs",
@@ -42,6 +52,9 @@ _BUDGET_NAMES = {
     "num_train_epochs",
     "num_training_steps",
 }
+# What every layer has, where it was loaded from, and what is set anew when training begins.
+_NO_SETTING = {*vars(torch.nn.Module()), "name_or_path", "gradient_checkpointing"}
+_TOKENIZER = ("transformers.tokenization_utils_base", "PreTrainedTokenizerBase")
 
 
 class Observer(Converter):
@@ -52,11 +65,13 @@ class Observer(Converter):
     ) -> None:
         """The code of `bases`, the framework's own classes, is not read."""
         super().__init__()
-        self.reads_budget = False
+        self._names: set[str] = set()  # in the code that has been read
+        self._methods_read: dict[type, dict[str, Any]] = {}
         self._known = {id(value): (f"<{name}>", value) for name, value in known.items()}
         self._ignore = list(ignore)
         self._bases = {kind for base in (*bases, torch.nn.Module) for kind in base.__mro__}
         self._values = 0
+        self._glance = Glance(self._is_particular, self.convert)
 
     def ignores(self, value: object) -> bool:
         return any(
@@ -71,25 +86,54 @@ class Observer(Converter):
     def describe(self, value: object, place: str) -> Any:
         return _brief(self.convert(value, place))
 
+    def budget_read(self, *budget: object) -> dict[str, Any]:
+        """Call it last. With the budget among the objects, a model serves no other budget."""
+        return {
+            "budget": list(budget) if self._names & _BUDGET_NAMES else None,
+            "acts_at_end": bool(self._names & _ENDING_NAMES) or None,
+        }
+
     def instance(self, value: object, place: str, without: Collection[str] = ()) -> dict[str, Any]:
         """Its class and attributes, and the variables that its methods take from outside."""
-        kinds = [kind for kind in type(value).__mro__ if kind not in self._bases]
-        settings = {
-            name: setting
-            for kind in reversed(kinds)
-            if is_own(kind.__module__)
-            for name, setting in vars(kind).items()
-            if isinstance(setting, (str, int, float, tuple, list, dict)) and name[0] != "_"
-        } | vars(value)
         described = {
             "class_path": dotted(type(value)),
             "init_args": {
                 name: self.describe(setting, below(place, name))
-                for name, setting in settings.items()
+                for name, setting in (class_settings(type(value)) | vars(value)).items()
                 if name not in without
             },
         }
-        return described | self._read((m for kind in kinds for m in methods(kind)), place)
+        return described | self._read_methods(type(value), place)
+
+    def weights(self, model: torch.nn.Module, place: str) -> str:
+        """Pins the layers of `model` and all its tensors."""
+        return "weights-" + tensors.digest(
+            [self.layers(model, place), tensors.values_digest(model)]
+        )
+
+    def layers(self, model: torch.nn.Module, place: str) -> str:
+        """Pins the hooks of `model`, and the class, settings and hooks of each layer below it."""
+        named = list(model.named_modules(prefix=place))
+        for name, layer in named[1:]:
+            self.know(layer, name)
+        found = []
+        for name, layer in named:
+            hooks = [*layer._forward_pre_hooks.values(), *layer._forward_hooks.values()]
+            hooks += [*layer._backward_pre_hooks.values(), *layer._backward_hooks.values()]
+            settings = None if layer is model else self._settings(layer, name)
+            found.append([name, settings, self._glance.convert(hooks, name)])
+        return tensors.digest(found)
+
+    def _settings(self, layer: torch.nn.Module, place: str) -> list[Any]:
+        """What the user's own code has set is described in full, and the rest at a glance."""
+        if self.ignores(layer):
+            return []
+        own = own_classes(type(layer))
+        names = {k for k, v in vars(layer).items() if not isinstance(v, torch.Tensor)} - _NO_SETTING
+        in_full = names & assigned_attributes(*own)
+        rest = {k: vars(layer)[k] for k in sorted(names - in_full) if own or k[0] != "_"}
+        described = self.instance(layer, place, vars(layer).keys() - in_full) if own else None
+        return [dotted(type(layer)), described, self._glance.convert(rest, place)]
 
     def optimizer(self, optimizer: Any, model: torch.nn.Module, place: str) -> dict[str, Any]:
         names = {id(value): name for name, value in model.named_parameters()}
@@ -97,34 +141,57 @@ class Observer(Converter):
             {**group, "params": tensors.summary(names.get(id(p), "") for p in group["params"])}
             for group in optimizer.param_groups
         ]
-        state = list(optimizer.state.values())
-        settings = {"param_groups": groups, "state": state or None}
+        stock = ("defaults", "state", "param_groups", "step")
+        added = {k: v for k, v in vars(optimizer).items() if k[0] != "_" and k not in stock}
+        settings = {"param_groups": groups, "state": list(optimizer.state.values())}
         described = {name: self.describe(value, place) for name, value in settings.items() if value}
-        return {"class_path": dotted(type(optimizer)), "init_args": described}
+        if added:
+            described["attributes"] = tensors.digest(self._glance.convert(added, place))
+        variables = self._read(_own_methods(type(optimizer)), place, self.describe)
+        return {"class_path": dotted(type(optimizer)), "init_args": described} | variables
 
     def dataset(self, data: Any, place: str) -> dict[str, Any]:
-        """Its settings: which part of the corpus it holds, and in what form. No sample is read."""
-        if self.ignores(data):
+        """Which part of the corpus it holds, and in what form. It is never asked for a sample."""
+        if data is None or self.ignores(data):
             return {}
         if isinstance(data, dict):
             return present({name: self.dataset(part, place) for name, part in data.items()})
-        settings: dict[str, Any] = {}
-        for name, value in getattr(data, "__dict__", {}).items():
+        excerpt = Excerpt(
+            lambda part: part is not data and (callable(part) or self._is_particular(part)),
+            self.convert,
+        )
+
+        def sampled(part: object, at: str) -> Any:
+            if part is None or isinstance(part, (str, int, float)) or callable(part):
+                return self.describe(part, at)
+            return tensors.digest(excerpt.convert(part, at))
+
+        if _is_bare(data):
+            return {"excerpt": sampled(data, place)}
+        settings: dict[str, Any] = {"class_path": dotted(type(data))}
+        for name, value in (class_settings(type(data)) | vars(data)).items():
             inner = below(place, name)
             if name == "indices" and value is not None:
                 settings[name] = tensors.tensor_digest(torch.as_tensor(value), inner)
             elif name == "dataset" or _is_dataset(value):
                 settings[name] = self.sized_dataset(value, inner)
-            elif name == "datasets" and isinstance(value, list):
-                settings[name] = [self.sized_dataset(part, inner) for part in value]
-            elif type(value) is int and value == length(data):
-                continue  # the length counts anyway
-            elif isinstance(value, (str, int, float, os.PathLike)) or callable(value):
-                settings[name] = self.describe(value, inner)
-        return settings
+            else:
+                settings[name] = sampled(value, inner)
+        return settings | self._read(_own_methods(type(data)), place, sampled)
 
     def sized_dataset(self, data: Any, place: str) -> dict[str, Any]:
         return self.dataset(data, place) | {"samples": length(data)}
+
+    def _is_particular(self, value: object) -> bool:
+        """Whether `compound` knows better than a glance."""
+        return (
+            id(value) in self._known
+            or self.ignores(value)
+            or isinstance(value, (torch.nn.Module, torch.Generator, re.Pattern))
+            or _is_dataset(value)
+            or is_instance(value, *_TOKENIZER)
+            or hasattr(type(value), "to_diff_dict")
+        )
 
     def convert(self, value: Any, place: str, declared: object = None) -> Any:
         self._values += 1
@@ -148,16 +215,17 @@ class Observer(Converter):
         if isinstance(value, torch.Generator):
             return self.convert(value.get_state(), place)
         if isinstance(value, torch.nn.Module):
-            return [tensors.layers(value)[0], tensors.weights_digest(value)]
+            return [self._settings(value, place), self.weights(value, place)]
         if isinstance(value, torch.optim.Optimizer):
             return dotted(type(value))
         if _is_dataset(value):
             return self.sized_dataset(value, place)
-        if is_instance(value, "transformers.tokenization_utils_base", "PreTrainedTokenizerBase"):
+        if is_instance(value, *_TOKENIZER):
             shape = [value.padding_side, value.truncation_side, value.model_max_length]
             return tensors.digest([value.get_vocab(), value.special_tokens_map, shape])
         if hasattr(type(value), "to_diff_dict"):  # a config of Transformers, without its path
-            return self.convert(value.to_diff_dict(), place)
+            attention = getattr(value, "_attn_implementation", None)
+            return self.convert([value.to_diff_dict(), attention], place)
         if isinstance(value, re.Pattern):
             return self.convert([value.pattern, value.flags], place)
         if dataclasses.is_dataclass(value) and callable(value):  # a collator: its code matters too
@@ -176,32 +244,48 @@ class Observer(Converter):
         if isinstance(value, types.MethodType):
             return self.convert([value.__func__, value.__self__], place)
         if isinstance(value, types.FunctionType):
-            return self._function(value, place)
-        if isinstance(value, (type, types.BuiltinFunctionType)):
-            return dotted(value)
+            compiled = getattr(value, "_torchdynamo_orig_callable", None)
+            return self.convert(compiled, place) if compiled else self._function(value, place)
+        if isinstance(value, type):
+            settings = class_settings(value)
+            return [dotted(value), self.convert(settings, place)] if settings else dotted(value)
+        if isinstance(value, types.BuiltinFunctionType):
+            owner = self.convert(value.__self__, place)
+            return dotted(value) if owner is None else [dotted(value), owner]
         if hasattr(value, "__dict__") and type(value).__basicsize__ == _Plain.__basicsize__:
             return self.instance(value, place)
         try:
             # An object that keeps its state elsewhere shows it to pickle.
-            return self.convert(value.__reduce_ex__(2)[:3], place)
-        except TypeError:
+            reduce = copyreg.dispatch_table.get(type(value))
+            reduced = reduce(value) if reduce else value.__reduce_ex__(2)
+        except Exception:
             raise _refusal(place, f"is a {dotted(type(value))}, which cannot be read") from None
+        return reduced if isinstance(reduced, str) else self.convert(reduced[:3], place)
 
     def _function(self, function: types.FunctionType, place: str) -> dict[str, Any]:
         described: dict[str, Any] = {"function": dotted(function)}
         if "<" in function.__qualname__ or described["function"].startswith("__main__."):
             described["body"] = tensors.digest(instructions(function))
-            described["defaults"] = self.convert(
-                [function.__defaults__, function.__kwdefaults__], place
-            )
-        return described | self._read([function], place)
+        return described | self._read([function], place, self.describe)
 
-    def _read(self, functions: Iterable[types.FunctionType], place: str) -> dict[str, Any]:
+    def _read_methods(self, kind: type, place: str) -> dict[str, Any]:
+        """Once for each class, of which a model may have thousands of layers."""
+        if kind not in self._methods_read:
+            bases = [base for base in kind.__mro__ if base not in self._bases]
+            functions = (method for base in bases for method in methods(base))
+            self._methods_read[kind] = self._read(functions, place, self.describe)
+        return self._methods_read[kind]
+
+    def _read(
+        self,
+        functions: Iterable[types.FunctionType],
+        place: str,
+        describe: Callable[[Any, str], Any],
+    ) -> dict[str, Any]:
         reading = Reading(functions)
-        self.reads_budget |= bool(reading.names & _BUDGET_NAMES)
+        self._names |= reading.names
         variables = {
-            name: self.describe(value, below(place, name))
-            for name, value in reading.variables.items()
+            name: describe(value, below(place, name)) for name, value in reading.variables.items()
         }
         variables = {name: value for name, value in variables.items() if value is not None}
         return {"variables": variables} if variables else {}
@@ -215,6 +299,16 @@ def _is_dataset(value: object) -> bool:
     return isinstance(value, torch.utils.data.Dataset) or is_instance(
         value, "datasets", "Dataset", "IterableDataset"
     )
+
+
+def _is_bare(data: object) -> bool:
+    """Whether a dataset is only its samples, with no attributes to tell of them."""
+    is_array = isinstance(data, torch.Tensor) or is_instance(data, "numpy", "ndarray")
+    return is_array or isinstance(data, list) or not hasattr(data, "__dict__")
+
+
+def _own_methods(kind: type) -> list[types.FunctionType]:
+    return [method for base in own_classes(kind) for method in methods(base)]
 
 
 def _refusal(place: str, trouble: str) -> ConfigError:

@@ -5,8 +5,10 @@ import contextlib
 import dataclasses
 import dis
 import functools
+import hashlib
 import inspect
 import itertools
+import os
 import sys
 import types
 from collections.abc import Iterable, Iterator
@@ -42,13 +44,33 @@ def methods(kind: type) -> Iterator[types.FunctionType]:
             member = member.__func__
         elif isinstance(member, property):
             member = member.fget
+        elif isinstance(member, functools.cached_property):
+            member = member.func
         if isinstance(member, types.FunctionType):
             yield inspect.unwrap(member)
 
 
-def assigned_attributes(kind: type) -> set[str]:
-    steps = (step for method in methods(kind) for step in dis.get_instructions(method))
-    return {step.argval for step in steps if step.opname == "STORE_ATTR"}
+@functools.cache
+def assigned_attributes(*kinds: type) -> frozenset[str]:
+    """The attributes that the methods of these classes assign."""
+    functions = (method for kind in kinds for method in methods(kind))
+    steps = (step for function in functions for step in dis.get_instructions(function))
+    return frozenset(step.argval for step in steps if step.opname == "STORE_ATTR")
+
+
+def own_classes(kind: type) -> list[type]:
+    """Those of a class and its bases that are the user's."""
+    return [base for base in kind.__mro__ if is_own(base.__module__)]
+
+
+def class_settings(kind: type) -> dict[str, Any]:
+    """The public values that the user's classes hold themselves."""
+    return {
+        name: value
+        for base in reversed(own_classes(kind))
+        for name, value in vars(base).items()
+        if name[0] != "_" and not hasattr(type(value), "__get__")
+    }
 
 
 def _names_in(function: types.FunctionType) -> set[str]:
@@ -64,25 +86,44 @@ def is_own(module: str | None) -> bool:
     """Whether a module is the user's, and neither Python's nor an installed package's."""
     if not module or module.partition(".")[0] in (*sys.stdlib_module_names, __package__):
         return False
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return "site-packages" not in file and "dist-packages" not in file
+    # A module of an extension has no file, and neither has a namespace package.
+    modules = (sys.modules.get(name) for name in (module, module.partition(".")[0]))
+    files = (getattr(loaded, "__file__", None) or "" for loaded in modules)
+    return not any("site-packages" in file or "dist-packages" in file for file in files)
 
 
-def _variables(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+def _enclosed(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not yet assigned
-            yield name, cell.cell_contents
-    if not is_own(function.__module__):
-        return
+            if name != "__class__":
+                yield name, cell.cell_contents
+
+
+def _globals(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
     for block in _blocks(function.__code__):
         for step in dis.get_instructions(block):
             if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
                 yield step.argval, function.__globals__[step.argval]
 
 
+def _defaults(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+    """Those of `__init__` have had their effect already."""
+    if function.__name__ != "__init__":
+        for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
+            if parameter.default is not parameter.empty:
+                yield f"{function.__name__}.{name}", parameter.default
+
+
+def _environment(names: set[str]) -> Iterator[tuple[str, str]]:
+    """The variables that code with these names may read, as digests, since any may be secret."""
+    if names & {"environ", "getenv"}:
+        for name in sorted(names & os.environ.keys() - {"_"}):
+            yield f"${name}", hashlib.sha256(os.fsencode(os.environ[name])).hexdigest()
+
+
 def _part_read(function: types.FunctionType, name: str, value: Any) -> dict[str, Any]:
     """Of a script's parsed options, only those read: the rest hold the budget and paths."""
-    if not (isinstance(value, argparse.Namespace) or dataclasses.is_dataclass(value)):
+    if not (isinstance(value, argparse.Namespace) or dataclasses.is_dataclass(type(value))):
         return {name: value}
     uses = [
         following
@@ -91,37 +132,63 @@ def _part_read(function: types.FunctionType, name: str, value: Any) -> dict[str,
         if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval == name
     ]
     options = getattr(value, "__dict__", {})
-    if all(use.opname == "LOAD_ATTR" and use.argval in options for use in uses):
+    if uses and all(use.opname == "LOAD_ATTR" and use.argval in options for use in uses):
         return {f"{name}.{use.argval}": options[use.argval] for use in uses}
     return {name: value}
 
 
 class Reading:
-    """Follows functions into the user's other functions and classes that they name."""
+    """Follows functions into the user's other functions, classes and modules that they name."""
 
     def __init__(self, functions: Iterable[types.FunctionType]) -> None:
         self.names: set[str] = set()
         self.variables: dict[str, Any] = {}
-        pending, seen = list(functions), set()
-        while pending:
-            function = pending.pop()
-            if function in seen:
-                continue
-            seen.add(function)
-            self.names |= _names_in(function)
-            for name, value in _variables(function):
-                if isinstance(value, types.ModuleType) or name == "__class__":
-                    continue
-                if isinstance(value, type) and is_own(value.__module__):
-                    pending += methods(value)
-                elif isinstance(value, types.FunctionType) and is_own(value.__module__):
-                    pending.append(value)
-                # A function or class under its own name is code. Under another, it is a choice.
-                is_global = name not in function.__code__.co_freevars
-                if not (is_global and getattr(value, "__name__", None) == name):
-                    self._add(_part_read(function, name, value))
+        self._pending = list(functions)
+        self._seen: set[object] = set()
+        # The members of the user's classes and modules, which count once some code names them.
+        self._members: list[tuple[str, dict[str, Any]]] = []
+        while self._pending:
+            function = self._pending.pop()
+            if self._is_new(function):
+                self._read(function)
 
-    def _add(self, variables: dict[str, Any]) -> None:
-        for name, value in variables.items():
-            while self.variables.setdefault(name, value) is not value:
-                name += "'"
+    def _is_new(self, code: object) -> bool:
+        is_new = code not in self._seen
+        self._seen.add(code)
+        return is_new
+
+    def _read(self, function: types.FunctionType) -> None:
+        names = _names_in(function)
+        self.names |= names
+        chosen = list(_enclosed(function))
+        if is_own(function.__module__):
+            chosen += _environment(names)
+            for name, value in _globals(function):
+                self._take(function, name, value, code_name=name)
+        if is_own(function.__module__) or "<" in function.__qualname__:
+            chosen += _defaults(function)
+        for name, value in chosen:
+            self._take(function, name, value)
+        for owner, members in self._members:  # which may grow meanwhile
+            for name in sorted(self.names & members.keys()):
+                self._take(function, f"{owner}.{name}", members.pop(name), code_name=name)
+
+    def _take(
+        self, function: types.FunctionType, name: str, value: Any, code_name: str | None = None
+    ) -> None:
+        """A function or class under its own name, `code_name`, is code, and else a choice."""
+        if isinstance(value, types.ModuleType):
+            if is_own(value.__name__) and self._is_new(value):
+                members = {k: v for k, v in vars(value).items() if not k.startswith("__")}
+                self._members.append((name, members))
+            return
+        if isinstance(value, type) and is_own(value.__module__) and self._is_new(value):
+            self._pending += methods(value)
+            self._members.append((name, class_settings(value)))
+        elif isinstance(value, types.FunctionType) and is_own(value.__module__):
+            self._pending.append(value)
+        if code_name and getattr(value, "__name__", None) == code_name:
+            return
+        for part, content in _part_read(function, name, value).items():
+            while self.variables.setdefault(part, content) is not content:
+                part += "'"

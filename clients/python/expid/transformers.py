@@ -1,8 +1,9 @@
 """The Transformers `Trainer`: call `expid.transformers.train(trainer, ...)` for `trainer.train()`.
 
-src/cli/adopt.c makes the same config from an output directory. Change the two together.
+src/cli/commands/adopt.c makes the same config from an output directory. Change both together.
 """
 
+import copy
 import dataclasses
 import hashlib
 import json
@@ -22,7 +23,8 @@ from .calls import Config
 from .client import Client
 from .configs import add_fields, plain
 from .errors import ConfigError
-from .launcher import Options, Run, is_present
+from .launcher import Options, Run
+from .locations import is_present
 from .objects import Observer, length, present, warn_of_near_miss
 from .ranks import Ranks
 from .sources import assigned_attributes, is_own
@@ -88,7 +90,7 @@ def _model_config(trainer: Any, observer: Observer) -> dict[str, Any]:
 
 def _own_parts(value: Any, base: type, observer: Observer, place: str) -> dict[str, Any] | None:
     """What a subclass, or an assignment, has added to an instance of `base`."""
-    stock = {name for kind in base.__mro__ for name in assigned_attributes(kind)}
+    stock = assigned_attributes(*base.__mro__)
     described = observer.instance(value, place, without=stock | vars(torch.nn.Module()).keys())
     return described if type(value) is not base or described["init_args"] else None
 
@@ -116,13 +118,42 @@ def _launcher_settings(trainer: Any) -> dict[str, Any]:
     }
 
 
+def _added_arguments(args: Any) -> dict[str, Any]:
+    """What a script has hung on the arguments, which `to_dict` leaves out."""
+    stock = args.to_dict().keys() | assigned_attributes(*transformers.TrainingArguments.__mro__)
+    return {k: v for k, v in vars(args).items() if k not in stock and k[0] != "_"}
+
+
+def _attention(model: Any) -> str | None:
+    """The kernel, unless it is the default. The config's file does not say which."""
+    if not isinstance(model, transformers.PreTrainedModel):
+        return None
+    kernel: str | None = model.config._attn_implementation
+    return None if kernel == ("sdpa" if model._supports_sdpa else "eager") else kernel
+
+
+def _edited_layers(model: Any, observer: Observer) -> str | None:
+    """The layers' settings, unless the model's config gives the same."""
+    layers = observer.layers(model, "model")
+    if not type(model).__module__.startswith("transformers."):
+        return layers
+    with torch.device("meta"), torch.random.fork_rng(devices=[]):
+        blank = type(model)(copy.deepcopy(model.config))
+    observer.know(blank.config, "model_config")
+    return None if observer.layers(blank, "model") == layers else layers
+
+
 def _objects(trainer: Any, observer: Observer) -> dict[str, Any]:
-    """What was passed to the Trainer besides its arguments. Empty for a plain Trainer."""
+    """What was passed to the Trainer besides its arguments."""
     args, model = trainer.args, trainer.model
     padding = transformers.DataCollatorWithPadding(trainer.processing_class)
     is_stock_collator = trainer.data_collator in (transformers.default_data_collator, padding)
     is_steered = args.metric_for_best_model is not None
+    side = getattr(trainer.processing_class, "padding_side", "right")
     passed = {
+        "args": _added_arguments(args),
+        "attention": _attention(model),
+        "padding_side": side if trainer.data_collator == padding and side != "right" else None,
         "optimizer_cls_and_kwargs": trainer.optimizer_cls_and_kwargs,
         "lr_scheduler": trainer.lr_scheduler,
         "data_collator": None if is_stock_collator else trainer.data_collator,
@@ -143,9 +174,7 @@ def _objects(trainer: Any, observer: Observer) -> dict[str, Any]:
     objects["frozen"] = tensors.frozen(model)
     if trainer.optimizer is not None:
         objects["optimizer"] = observer.optimizer(trainer.optimizer, model, "optimizer")
-    if observer.reads_budget:
-        objects["budget"] = [args.num_train_epochs, args.max_steps]
-    return present(objects)
+    return objects | observer.budget_read(args.num_train_epochs, args.max_steps)
 
 
 def _peft(config: Any) -> dict[str, Any]:
@@ -168,15 +197,19 @@ def describe(
     known |= {"train_dataset": trainer.train_dataset, "eval_dataset": trainer.eval_dataset}
     bases = [transformers.Trainer, transformers.TrainerCallback, transformers.PreTrainedModel]
     observer = Observer(known, ignore, bases)
+    if isinstance(model, transformers.PreTrainedModel):
+        observer.know(model.config, "model_config")
+    # A name stands for the weights, and says nothing of a dropout's rate.
+    layers = _edited_layers(model, observer) if base_model else None
     is_evaluated = trainer.args.eval_strategy != "no"
     return present(
         {
             "world_size": trainer.args.world_size,
             "model_config": _model_config(trainer, observer),
-            "base_model": base_model or tensors.weights_digest(model),
+            "base_model": base_model or observer.weights(model, "model"),
             "train_samples": _samples(trainer.train_dataset),
             "eval_samples": _samples(trainer.eval_dataset) if is_evaluated else None,
-            "objects": _objects(trainer, observer),
+            "objects": present(_objects(trainer, observer) | {"layers": layers}),
         }
     )
 
@@ -200,7 +233,8 @@ def _is_resumable(directory: str) -> bool:
 class _Recorder(transformers.TrainerCallback):  # type: ignore[misc, unused-ignore]
     """Records each checkpoint, and sees that the last step has one."""
 
-    def __init__(self, trainer: Any, run: Run) -> None:
+    def __init__(self, trainer: Any, run: Run, acts_at_end: bool) -> None:
+        self._acts_at_end = acts_at_end
         self._trainer = trainer
         self._run = run
         self._saved_step = -1
@@ -208,7 +242,11 @@ class _Recorder(transformers.TrainerCallback):  # type: ignore[misc, unused-igno
 
     def is_finished(self) -> bool:
         """By the run's own rule. Any other stop, as for a time limit, is an interruption."""
-        return self._trainer.state.global_step >= self._trainer.state.max_steps or any(
+        state = self._trainer.state
+        return state.global_step >= state.max_steps or self._is_out_of_patience()
+
+    def _is_out_of_patience(self) -> bool:
+        return any(
             callback.early_stopping_patience_counter >= callback.early_stopping_patience
             for callback in self._early_stoppers()
         )
@@ -217,11 +255,19 @@ class _Recorder(transformers.TrainerCallback):  # type: ignore[misc, unused-igno
         callbacks = self._trainer.callback_handler.callbacks
         return [c for c in callbacks if isinstance(c, transformers.EarlyStoppingCallback)]
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **objects: Any) -> None:
-        # The Trainer would start the patience anew, and stop later than an unbroken run.
+    def _restore_patience(self, states: dict[str, Any]) -> None:
+        """The Trainer would start it anew, and stop later than an unbroken run."""
         for callback in self._early_stoppers():
-            saved = state.stateful_callbacks.setdefault(type(callback).__name__, callback.state())
+            saved = states.setdefault(type(callback).__name__, callback.state())
             vars(callback).update((saved[-1] if isinstance(saved, list) else saved)["attributes"])
+
+    def had_stopped(self, directory: str) -> bool:
+        """Whether an unbroken run would have stopped early at this checkpoint."""
+        self._restore_patience((_read_state(directory) or {}).get("stateful_callbacks", {}))
+        return self._is_out_of_patience()
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **objects: Any) -> None:
+        self._restore_patience(state.stateful_callbacks)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **objects: Any) -> None:
         self._run.check()
@@ -238,7 +284,9 @@ class _Recorder(transformers.TrainerCallback):  # type: ignore[misc, unused-igno
     def on_save(self, args: Any, state: Any, control: Any, **objects: Any) -> None:
         self._saved_step = state.global_step
         directory = os.path.join(args.output_dir, f"checkpoint-{state.global_step}")
-        self.record(directory, final=self.is_finished() and not args.load_best_model_at_end)
+        # One at the end passes for the result, which it is not if a callback has yet to act.
+        if not (self._acts_at_end and self.is_finished()):
+            self.record(directory, final=self.is_finished() and not args.load_best_model_at_end)
 
     def record(self, directory: str, final: bool) -> None:
         trainer, state = self._trainer, self._trainer.state
@@ -294,13 +342,18 @@ def _load_result(trainer: Any, directory: str) -> None:
         trainer._load_from_checkpoint(directory)
 
 
-def _fit(trainer: Any, run: Run) -> None:
+def _fit(trainer: Any, run: Run, acts_at_end: bool) -> None:
     args, root = trainer.args, trainer.args.output_dir
-    recorder = _Recorder(trainer, run)
+    recorder = _Recorder(trainer, run, acts_at_end)
     args.output_dir = str(run.directory)
     trainer.add_callback(recorder)
     try:
-        trainer.train(resume_from_checkpoint=run.checkpoint["uri"] if run.checkpoint else None)
+        origin = run.checkpoint["uri"] if run.checkpoint else None
+        if origin and recorder.had_stopped(origin):
+            _load_result(trainer, origin)
+            recorder.record(origin, final=True)
+            return
+        trainer.train(resume_from_checkpoint=origin)
         if not recorder.is_finished():
             run.fail(f"interrupted at step {trainer.state.global_step}")
         elif not run.ranks.share(lambda: run.result and run.result["final"]):
@@ -330,10 +383,12 @@ def train(
     if args.resume_from_checkpoint:
         raise ConfigError("leave resume_from_checkpoint unset: expid chooses the checkpoint")
 
+    described: dict[str, Any] = {}  # on rank 0 alone
+
     def counted_config(client: Client) -> Config:
         own = {} if config is None else client.config(config, "/model/config")
-        fields = describe(trainer, base_model=base_model, ignore=ignore) | present({"config": own})
-        return add_fields(_arguments(args), fields)
+        described.update(describe(trainer, base_model=base_model, ignore=ignore))
+        return add_fields(_arguments(args), described | present({"config": own}))
 
     options["profile"] = options.get("profile") or "transformers"
     ranks = Ranks(args.process_index, args.world_size, lambda v: broadcast_object_list([v])[0])
@@ -346,6 +401,6 @@ def train(
             _load_result(trainer, run.checkpoint["uri"])
         else:
             warn_of_near_miss(run)
-            _fit(trainer, run)
+            _fit(trainer, run, ranks.share(lambda: "acts_at_end" in described.get("objects", {})))
     run.result = ranks.share(lambda: run.result)
     return run

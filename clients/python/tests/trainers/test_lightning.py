@@ -1,4 +1,5 @@
 import contextlib
+import os
 import subprocess
 import sys
 from functools import partial
@@ -8,8 +9,11 @@ import pytest
 import tiny_lightning as tiny
 import torch
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, StochasticWeightAveraging
+from lightning.pytorch.utilities import CombinedLoader
 from tiny_lightning import Net, Stop, fit, loader
 from torch.optim import lr_scheduler
+
+import expid
 
 
 def same(first, second):
@@ -155,12 +159,54 @@ def test_early_stopping(corpus, client):
     assert attempt()[0].done
 
 
-def test_the_result_is_the_average_that_is_delivered(corpus):
+def test_an_early_stop_at_the_budget_is_not_trained_past(corpus):
     def attempt(epochs):
-        return fit(corpus, epochs, callbacks=[StochasticWeightAveraging(0.01, 0.5)])
+        return fit(corpus, epochs, callbacks=[EarlyStopping("val_loss", min_delta=9, patience=2)])
 
-    assert same(attempt(4)[1], attempt(4)[1])
+    _, short = attempt(3)
+    run, long = attempt(9)
+    assert (run.action, long.steps, run.result["epoch"]) == ("resume", 0, 3)
+    assert same(long, short)
+
+
+def normalized():
+    net = Net()
+    net.layers.insert(1, torch.nn.BatchNorm1d(8))
+    return net
+
+
+@pytest.mark.parametrize("net", [Net, normalized])
+def test_the_result_is_the_average_that_is_delivered(corpus, net):
+    def attempt(epochs):
+        return fit(corpus, epochs, net, callbacks=[StochasticWeightAveraging(0.01, 0.5)])
+
+    run, first = attempt(4)
+    assert same(first, attempt(4)[1])
+    os.remove(run.result["uri"])
+    assert not attempt(4)[0].done
     assert attempt(8)[0].action == "start"
+
+
+class Halved(Net):
+    def on_train_end(self):
+        self.layers[0].weight.data /= 2
+
+
+def test_what_is_done_at_the_end_is_not_resumed_from(corpus):
+    fit(corpus, 2, Halved, enable_checkpointing=False)
+    assert same(fit(corpus, 4, Halved, enable_checkpointing=False)[1], fit(None, 4, Halved)[1])
+
+
+def test_a_used_trainer_is_refused(corpus):
+    _, model = fit(corpus, 1)
+    model.trainer.fit_loop.max_epochs = 2
+    with pytest.raises(expid.ConfigError, match="trained before"):
+        model.trainer.fit(model, loader())
+
+
+class Paired(Net):
+    def training_step(self, batch, index):
+        return super().training_step(batch[0], index)
 
 
 def test_whatever_changes_the_weights_counts(corpus):
@@ -176,6 +222,10 @@ def test_whatever_changes_the_weights_counts(corpus):
             {"net": partial(Net, rate=0.02)},
             {"net": partial(Net, dropout=0.3)},
             {"net": frozen},
+            {"base_model": "a"},
+            {"base_model": "a", "net": partial(Net, dropout=0.3)},
+            {"net": Paired, "data": [loader(), loader(8)]},
+            {"net": Paired, "data": CombinedLoader([loader(), loader(8)], "min_size")},
             {"data": loader(15)},
             {"data": loader(batch_size=2)},
             {"data": loader(shuffle=False)},

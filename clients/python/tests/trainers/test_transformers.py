@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import tiny_transformers as tiny
+import tokenizers
 import torch
 import transformers
 from conftest import cli, until
@@ -141,6 +142,34 @@ def test_early_stopping_across_an_interruption(corpus, client):
     assert same(resumed, unbroken) and same(again, unbroken)
 
 
+def test_an_early_stop_at_the_budget_is_not_trained_past(corpus):
+    def stopping(epochs):
+        callbacks = [transformers.EarlyStoppingCallback(2, early_stopping_threshold=9)]
+        arguments = {"eval_strategy": "epoch", "metric_for_best_model": "loss"}
+        return trainer(epochs, {"callbacks": callbacks}, **arguments)
+
+    assert train(short := stopping(3), corpus)[1] == 12
+    run, steps = train(long := stopping(9), corpus)
+    assert (run.action, steps, run.result["epoch"]) == ("resume", 0, 3)
+    assert same(long, short)
+    assert [train(stopping(epochs), corpus)[0].action for epochs in (3, 9)] == ["done"] * 2
+
+
+class Halve(transformers.TrainerCallback):
+    def on_train_end(self, args, state, control, model, **objects):
+        model.lm_head.weight.data /= 2
+
+
+def test_what_a_callback_does_at_the_end_is_part_of_the_result(corpus):
+    def halved(epochs):
+        return trainer(epochs, {"callbacks": [Halve()]}, save_strategy="epoch")
+
+    train(first := halved(2), corpus)
+    run, _ = train(second := halved(2), corpus)
+    assert run.done and same(first, second)
+    assert train(halved(1), corpus)[0].action == "start"
+
+
 class Weighted(transformers.Trainer):
     def __init__(self, weight=1.0, **parts):
         super().__init__(**parts)
@@ -196,6 +225,9 @@ def variants():
         {"train_dataset": Fold("1.txt", 8)},
         {"train_dataset": Fold("2.txt", 8)},
         {"train_dataset": Fold("2.txt", 4)},
+        {"train_dataset": tiny.dataset(32)[16:]},
+        edited(lambda model: model.set_attn_implementation("eager")),
+        edited(lambda model: model.register_forward_hook(print)),
         {"data_collator": lambda rows: rows},
         {"data_collator": lambda rows: rows[::-1]},
         {"callbacks": [transformers.EarlyStoppingCallback(1)]},
@@ -217,7 +249,10 @@ def variants():
         optimized(0.1, scaled(2)),
     ]
     made = [trainer(1, parts) for parts in objects]
-    return made + [trainer(1, {"weight": weight}, Weighted) for weight in (1.0, 2.0)]
+    made += [trainer(1, {"weight": weight}, Weighted) for weight in (1.0, 2.0)]
+    made.append(trainer(1))
+    made[-1].args.alpha = 0.5
+    return made
 
 
 @dataclasses.dataclass
@@ -232,6 +267,23 @@ def test_whatever_changes_the_weights_counts():
     assert first == second
     assert len(set(first)) == len(first)
     assert "0x" not in "".join(first)
+
+
+def test_a_name_for_the_weights_does_not_hide_an_edited_layer():
+    tiny.model().save_pretrained("base")
+    model = transformers.GPT2LMHeadModel.from_pretrained("base")
+    assert "layers" not in describe(trainer(1, {"model": model}), base_model="a")["objects"]
+    model.transformer.drop.p = 0.5
+    assert "layers" in describe(trainer(1, {"model": model}), base_model="a")["objects"]
+
+
+def test_the_side_of_the_padding_counts():
+    def described(side):
+        words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0}, "a"))
+        tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, padding_side=side)
+        return describe(trainer(1, {"processing_class": tokenizer}))
+
+    assert described("left") != described("right")
 
 
 def test_a_callback_that_reads_the_budget_shares_nothing(corpus):
@@ -285,7 +337,8 @@ def test_adopt(corpus, client):
     assert adopt(corpus, *told, "fresh") == report
     assert b"hunter2" not in client.preimage(report["adopted"][0]["model"])
 
-    run, steps = train(resumed := trainer(4, **arguments), corpus, base_model="seed-0")
+    resumed = trainer(4, **arguments)
+    run, steps = train(resumed, corpus, base_model="seed-0", ignore=[resumed.train_dataset])
     assert (run.ids["run"], steps) == (report["adopted"][0]["run"], 8)
     assert same(resumed, fresh(4, **arguments, output_dir="again"))
 

@@ -38,17 +38,17 @@ def loader(samples=16, batch_size=4, shuffle=True):
     return torch.utils.data.DataLoader(torch.utils.data.TensorDataset(data), batch_size, shuffle)
 
 
-def fit(corpus, epochs, net=Net, data=None, callbacks=(), seed=0, **arguments):
+def fit(corpus, epochs, net=Net, data=None, callbacks=(), seed=0, base_model=None, **arguments):
     """Gives the run and the model. Without a corpus, expid takes no part."""
     pl.seed_everything(seed, verbose=False)
     model = net()
-    expid = Expid(corpus=corpus, code="v1", ignore=[Stop])
+    expid = Expid(corpus=corpus, code="v1", base_model=base_model, ignore=[Stop])
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     callbacks = [*callbacks, expid] if corpus else [*callbacks]
     trainer = pl.Trainer(
         accelerator="cpu", max_epochs=epochs, callbacks=callbacks, **quiet | arguments
     )
-    trainer.fit(model, data or loader(), loader(4, shuffle=False))
+    trainer.fit(model, loader() if data is None else data, loader(4, shuffle=False))
     model.rank = trainer.global_rank
     return getattr(expid, "run", None), model
 

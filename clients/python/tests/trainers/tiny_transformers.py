@@ -55,10 +55,12 @@ def trainer(epochs, objects=None, kind=transformers.Trainer, **arguments):
     return kind(args=args, **parts | (objects or {}))
 
 
-def train(trainer, corpus, steps=None, **options):
+def train(trainer, corpus, steps=None, ignore=(), **options):
     """Gives the run, and how many steps it took."""
     trainer.add_callback(steps := steps or Steps())
-    run = expid.transformers.train(trainer, corpus=corpus, code="v1", ignore=[Steps], **options)
+    run = expid.transformers.train(
+        trainer, corpus=corpus, code="v1", ignore=[Steps, *ignore], **options
+    )
     return run, steps.count
 
 

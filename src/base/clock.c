@@ -1,7 +1,5 @@
 #include "base/clock.h"
 
-#include <stdio.h>
-
 double clock_now(void)
 {
     struct timespec now;
@@ -21,12 +19,18 @@ void clock_sleep(double seconds)
     nanosleep(&duration, NULL);
 }
 
+/* The times in a log or a list often fall in one second, so the last is kept. */
 struct timestamp clock_timestamp(struct timespec time)
 {
-    struct timestamp stamp;
-    struct tm parts;
-    const size_t size =
-        strftime(stamp.text, sizeof stamp.text, "%FT%T", gmtime_r(&time.tv_sec, &parts));
-    snprintf(stamp.text + size, sizeof stamp.text - size, ".%03ldZ", time.tv_nsec / 1000000);
+    static _Thread_local time_t second;
+    static _Thread_local struct timestamp stamp;
+    static _Thread_local size_t size;
+    if (!size || second != time.tv_sec) {
+        struct tm parts;
+        second = time.tv_sec;
+        size = strftime(stamp.text, sizeof stamp.text, "%FT%T.000Z", gmtime_r(&second, &parts));
+    }
+    for (long rest = time.tv_nsec / 1000000, place = 2; size && place <= 4; rest /= 10, place++)
+        stamp.text[size - (size_t)place] = (char)('0' + rest % 10);
     return stamp;
 }

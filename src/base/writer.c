@@ -19,9 +19,23 @@ static void write_escape(struct buffer *out, unsigned char c)
     }
 }
 
-/* The size of the character at `c` if it may stand unescaped, or else 0. */
+/* Whether each of the eight bytes at `data` is ASCII that needs no escape. */
+static bool are_plain(const unsigned char *data)
+{
+    const uint64_t each = UINT64_MAX / 0xFF;
+    uint64_t word;
+    memcpy(&word, data, sizeof word);
+    /* A subtraction sets the top bit of a byte that is too small. */
+    const uint64_t flags =
+        word | (word - each * ' ') | ((word ^ each * '"') - each) | ((word ^ each * '\\') - each);
+    return (flags & each * 0x80) == 0;
+}
+
+/* How many bytes at `c` may stand unescaped: eight, one character's, or none. */
 static size_t plain_size(const unsigned char *c, size_t left)
 {
+    if (left >= sizeof(uint64_t) && are_plain(c))
+        return sizeof(uint64_t);
     if (*c < 0x80)
         return *c >= ' ' && *c != '"' && *c != '\\';
     utf8proc_int32_t code_point;
@@ -110,9 +124,20 @@ void write_bytes(struct buffer *out, const char *key, struct bytes text)
         buffer_add(out, "null");
 }
 
+void write_hex(struct buffer *out, const char *key, struct bytes bytes)
+{
+    write_raw(out, key, bytes_of("\""));
+    hex_encode(bytes, buffer_reserve(out, 2 * bytes.size));
+    out->size += 2 * bytes.size;
+    buffer_add_char(out, '"');
+}
+
 void write_id(struct buffer *out, const char *key, const struct id *id)
 {
-    write_text(out, key, id ? id_hex(id).text : NULL);
+    if (id)
+        write_hex(out, key, id_bytes(id));
+    else
+        write_null(out, key);
 }
 
 void write_raw(struct buffer *out, const char *key, struct bytes json)

@@ -19,6 +19,9 @@ void write_array_end(struct buffer *out);
 void write_null(struct buffer *out, const char *key);
 void write_bool(struct buffer *out, const char *key, bool value);
 
+/* A string of two hex digits for each byte. */
+void write_hex(struct buffer *out, const char *key, struct bytes bytes);
+
 /* A value that is not finite is written as null. */
 void write_number(struct buffer *out, const char *key, double value);
 

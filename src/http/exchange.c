@@ -9,8 +9,8 @@
 #include <stdio.h>
 
 enum {
-    CROWD = 8
-}; /* requests in flight */
+    CROWD = 8 /* requests in flight */
+};
 
 static struct peer *peer_of(struct MHD_Connection *connection)
 {

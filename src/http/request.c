@@ -4,7 +4,6 @@
 
 #include <assert.h>
 #include <microhttpd.h>
-#include <utf8proc.h>
 
 enum {
     MAX_ARGUMENTS = 64
@@ -32,8 +31,8 @@ bool request_decode(struct scope *scope, struct bytes raw, const char **text, st
     char *decoded = scope_text(scope, raw);
     const size_t size = MHD_http_unescape(decoded);
     *text = decoded;
-    if (strlen(decoded) != size || utf8proc_decompose((const utf8proc_uint8_t *)decoded,
-                                                      (utf8proc_ssize_t)size, NULL, 0, 0) < 0)
+    /* jansson makes a string only of valid UTF-8. */
+    if (strlen(decoded) != size || !scope_json(scope, json_string(decoded)))
         return error_set(err, ERROR_INPUT, "the URL holds a NUL or invalid UTF-8");
     return true;
 }

@@ -27,8 +27,7 @@ void peer_leave(struct peer *peer);
 /* Whether it came when the server was full and nobody was idle. */
 bool peer_is_surplus(const struct peer *peer);
 
-/* `deadline` is a reading of clock_now. False if the last one was missed, and it has been cut off.
- */
+/* `deadline` is a reading of clock_now. False if it missed the last one, and was cut off. */
 bool peer_expect(struct peer *peer, enum duty duty, double deadline);
 
 bool peer_has_hung_up(const struct peer *peer);

@@ -14,21 +14,35 @@ enum {
     SECONDS_BEFORE_2000 = 946684800
 };
 
+static void release_result(void *result)
+{
+    PQclear(result);
+}
+
+struct rows rows_adopt(struct scope *scope, PGresult *result)
+{
+    return (struct rows){scope_adopt(scope, result, release_result), NULL,
+                         (size_t)PQntuples(result)};
+}
+
 struct row rows_at(struct rows rows, size_t index)
 {
     assert(index < rows.count);
     return (struct row){rows.result, rows.indexes ? rows.indexes[index] : (int)index};
 }
 
-/* PQfnumber would copy and fold the name each time. */
+/*
+ * PQfnumber is slow. Names are literals, so the column is first looked for where the name at that
+ * address was last found.
+ */
 static int column_named(struct row row, const char *name)
 {
-    for (int column = 0;; column++) {
-        const char *candidate = PQfname(row.result, column);
-        assert(candidate);
-        if (candidate[0] == name[0] && strcmp(candidate, name) == 0)
-            return column;
-    }
+    static _Thread_local int guesses[1021];
+    int *column = &guesses[(uintptr_t)name % ARRAY_LEN(guesses)];
+    if (*column >= PQnfields(row.result) || strcmp(PQfname(row.result, *column), name) != 0)
+        *column = PQfnumber(row.result, name);
+    assert(*column >= 0);
+    return *column;
 }
 
 static struct bytes value_at(struct row row, int column)
@@ -93,14 +107,6 @@ bool row_bool(struct row row, const char *column)
 {
     const struct bytes value = row_bytes(row, column);
     return value.data && value.data[0];
-}
-
-static void write_hex(struct buffer *out, const char *key, struct bytes value)
-{
-    write_raw(out, key, bytes_of("\""));
-    hex_encode(value, buffer_reserve(out, 2 * value.size));
-    out->size += 2 * value.size;
-    buffer_add_char(out, '"');
 }
 
 static void write_time(struct buffer *out, const char *key, int64_t microseconds)

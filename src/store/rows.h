@@ -15,6 +15,9 @@ struct row {
     int index;
 };
 
+/* Hands a whole result to the scope. NULL has no rows. */
+struct rows rows_adopt(struct scope *scope, struct pg_result *result);
+
 struct row rows_at(struct rows rows, size_t index);
 
 /* For NULL these give no data, NULL, false, NaN, 0 and false. What they point to is borrowed. */

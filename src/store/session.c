@@ -276,11 +276,6 @@ PGresult *session_send(struct session *session, const char *sql, struct bytes en
     return result;
 }
 
-static void release_result(void *result)
-{
-    PQclear(result);
-}
-
 bool session_query(struct session *session, struct scope *scope, const char *sql,
                    struct params params, struct rows *rows, struct error *err)
 {
@@ -294,11 +289,10 @@ bool session_query(struct session *session, struct scope *scope, const char *sql
 
     enum session_failure failure;
     PGresult *result = session_send(session, sql, buffer_bytes(&encoded), types, &failure, err);
-    if (!scope_adopt(rows ? scope : &scratch, result, release_result))
-        return false;
+    const struct rows all = rows_adopt(rows ? scope : &scratch, result);
     if (rows)
-        *rows = (struct rows){result, NULL, (size_t)PQntuples(result)};
-    return true;
+        *rows = all;
+    return result != NULL;
 }
 
 bool session_script(struct session *session, const char *sql, struct error *err)

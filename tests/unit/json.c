@@ -1,5 +1,6 @@
 #include "support/test.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "config/canonical.h"
 #include "config/json.h"
@@ -139,6 +140,38 @@ static void broken_text_is_written_as_valid_json(void **state)
     assert_string_equal(buffer_text(&out), "\"caf\u00e9 \uFFFD\"");
 }
 
+static void each_byte_is_written_alike_wherever_it_stands(void **state)
+{
+    (void)state;
+    static const char padding[] = "abcdefghijklmnopq";
+    for (int byte = 1; byte <= UINT8_MAX; byte++) {
+        struct buffer alone = {.scope = test_scope()};
+        write_text(&alone, NULL, scope_format(test_scope(), "%c", byte));
+        for (int at = 0; padding[at]; at++) {
+            struct buffer out = {.scope = test_scope()};
+            write_text(&out, NULL,
+                       scope_format(test_scope(), "%.*s%c%s", at, padding, byte, padding));
+            assert_string_equal(buffer_text(&out),
+                                scope_format(test_scope(), "\"%.*s%.*s%s\"", at, padding,
+                                             (int)alone.size - 2, alone.data + 1, padding));
+        }
+    }
+}
+
+static void times_are_written_to_the_millisecond(void **state)
+{
+    (void)state;
+    static const struct {
+        struct timespec time;
+        const char *text;
+    } cases[] = {{{0, 0}, "1970-01-01T00:00:00.000Z"},
+                 {{1798880461, 987654321}, "2027-01-02T09:01:01.987Z"},
+                 {{1798880461, 5000000}, "2027-01-02T09:01:01.005Z"},
+                 {{1798880462, 120000000}, "2027-01-02T09:01:02.120Z"}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_string_equal(clock_timestamp(cases[i].time).text, cases[i].text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +183,8 @@ int main(void)
         cmocka_unit_test(rfc_8785_pairs_hold),
         cmocka_unit_test(must_accept_files_are_accepted),
         cmocka_unit_test(broken_text_is_written_as_valid_json),
+        cmocka_unit_test(each_byte_is_written_alike_wherever_it_stands),
+        cmocka_unit_test(times_are_written_to_the_millisecond),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,9 +54,14 @@ function request()
     return table.remove(pending) or plan.first.fill(id)
 end
 
+-- The end comes first, as going through a long list would cost wrk more than it costs the server.
+local function holds(body, text)
+    return body:find(text, -100, true) or body:find(text, 1, true)
+end
+
 function response(status, _, body)
     local captured = plan.capture and body:match(plan.capture)
-    if status >= 300 or not (plan.capture or body:find(plan.first.expect, 1, true)) then
+    if status >= 300 or not (plan.capture or holds(body, plan.first.expect)) then
         faults = faults + 1
         first_fault = faults == 1 and status .. " " .. body:sub(1, 300) or first_fault
     elseif captured then

@@ -15,8 +15,7 @@ CREATE TABLE node (
     rules text NOT NULL,
     author text NOT NULL,
     taken text COMPRESSION lz4, -- JSON: what the rules took from the first registration
-    preimage bytea COMPRESSION lz4 NOT NULL,
-    CHECK (id = sha256(preimage))
+    preimage bytea COMPRESSION lz4 NOT NULL
 );
 CREATE UNIQUE INDEX node_by_seq ON node (seq);
 CREATE INDEX node_by_kind ON node (kind, seq) WHERE kind NOT IN ('model', 'run');
@@ -41,7 +40,7 @@ CREATE TABLE model (
     corpus bytea NOT NULL,
     sketch bit(512) NOT NULL,
     rules text NOT NULL,
-    schedule text NOT NULL,
+    schedule bytea NOT NULL,
     facets jsonb
 );
 CREATE INDEX model_by_corpus ON model (corpus);
@@ -74,6 +73,15 @@ CREATE TABLE tag (
     PRIMARY KEY (tag, node)
 );
 CREATE INDEX tag_by_node ON tag (node, tag);
+
+-- Each gives one row, so that the planner can write it into the query that calls it.
+CREATE FUNCTION names_of(id bytea) RETURNS TABLE (names json) LANGUAGE sql STABLE AS $$
+    SELECT coalesce(to_json(nullif(ARRAY(SELECT name FROM name WHERE node = id ORDER BY name), '{}')), '[]')
+$$;
+
+CREATE FUNCTION tags_of(id bytea) RETURNS TABLE (tags json) LANGUAGE sql STABLE AS $$
+    SELECT coalesce(to_json(nullif(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag), '{}')), '[]')
+$$;
 
 CREATE TABLE remark (
     node bytea PRIMARY KEY REFERENCES node,

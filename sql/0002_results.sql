@@ -65,9 +65,8 @@ CREATE INDEX result_by_location ON result USING hash (location); -- too long for
 CREATE VIEW result_shown AS
 SELECT seq, id, node, subject, unit, amount, epoch, step, resumable, final, origin AS "from", layout,
        uri, claim, digest, bytes, metrics::json, pinned, missing, invalidations <> '{}' AS invalid,
-       to_json(ARRAY(SELECT name FROM name WHERE name.node = id ORDER BY name)) AS names,
-       author, created
-FROM result;
+       names, author, created
+FROM result, names_of(id);
 
 CREATE TABLE invalidation (
     seq bigint NOT NULL UNIQUE DEFAULT nextval('happening'),

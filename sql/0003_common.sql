@@ -29,6 +29,9 @@ CREATE FUNCTION lock_for_writing(subjects bytea[] DEFAULT '{}', locations text[]
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(hashtext('expid'), 1), await_standby_at_commit();
+    IF subjects = '{}' AND locations = '{}' THEN
+        RETURN;
+    END IF;
     PERFORM pg_advisory_xact_lock(key)
     FROM (SELECT hashtextextended(encode(subject, 'hex'), 0) AS key FROM unnest(subjects) subject
           UNION SELECT hashtextextended(location, 1) FROM unnest(locations) location
@@ -62,10 +65,6 @@ $$;
 -- An ID as a message shows it.
 CREATE FUNCTION short(id bytea) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT left(hex(id), 12) || coalesce(' (' || min(name) || ')', '') FROM name WHERE node = id
-$$;
-
-CREATE FUNCTION names_of(id bytea) RETURNS json LANGUAGE sql STABLE AS $$
-    SELECT to_json(ARRAY(SELECT name FROM name WHERE node = id ORDER BY name))
 $$;
 
 -- The last number in the history.

@@ -79,15 +79,35 @@ CREATE TYPE node_shown AS (seq bigint, id bytea, preimage bytea, author text, cr
 
 CREATE FUNCTION node_page(seqs bigint[]) RETURNS SETOF node_shown LANGUAGE sql STABLE AS $$
     SELECT seq, id,
-           CASE WHEN sum(length(preimage)) OVER (ORDER BY place) - length(preimage) < 4 << 20
-                THEN preimage END,
-           author, created,
-           to_json(ARRAY(SELECT name FROM name WHERE node = id ORDER BY name)),
-           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag)),
+           CASE WHEN sum(length(preimage)) OVER so_far - length(preimage) < 4 << 20 THEN preimage END,
+           author, created, names, tags,
            EXISTS (SELECT FROM invalidation WHERE undone IS NULL) AND is_invalid(id)
-    FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq)
+    FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq), names_of(id), tags_of(id)
+    WINDOW so_far AS (ORDER BY place ROWS UNBOUNDED PRECEDING)
     ORDER BY place
 $$;
+
+-- A node as a look-up of one shows it.
+CREATE FUNCTION show_node(which bytea)
+RETURNS TABLE (id bytea, preimage bytea, author text, created timestamptz, names json, tags json,
+               invalid boolean, note text, taken json, facets json, fingerprints json, invalidation json)
+LANGUAGE plpgsql STABLE AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT id, preimage, author, created, names, tags, is_invalid(id),
+           (SELECT note FROM remark WHERE node = id), coalesce(taken, '{}')::json,
+           (SELECT facets::json FROM model WHERE model.id = n.id),
+           (SELECT coalesce(json_object_agg(scheme, hashes), '{}')
+            FROM (SELECT scheme, json_agg(value ORDER BY value) AS hashes FROM fingerprint
+                  WHERE node = n.id GROUP BY scheme) by_scheme),
+           (SELECT json_build_object('id', hex((it).id), 'node', hex((it).node), 'reason', (it).reason,
+                                     'counts', (it).counts, 'author', (it).author,
+                                     'created', iso((it).created), 'undone', NULL)
+            FROM invalidations_over(n.id) WHERE is_lasting OR n.kind <> 'checkpoint'
+            ORDER BY (it).seq DESC LIMIT 1)
+    FROM node n, names_of(id), tags_of(id) WHERE id = which;
+END $$;
 
 CREATE FUNCTION ancestors(tip bytea, wanted text, max_depth float8, after bigint, most bigint)
 RETURNS SETOF node_shown LANGUAGE plpgsql STABLE AS $$
@@ -157,6 +177,6 @@ RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $
     SELECT id, preimage FROM part WHERE bytes_before < 8 << 20 ORDER BY distance, id
 $$;
 
-CALL plan_by_index('find', 'is_invalid', 'ancestors', 'descendants');
+CALL plan_by_index('find', 'is_invalid', 'show_node', 'ancestors', 'descendants');
 -- A hash table is cleared at its estimated size, and the estimates of a walk are wild.
 ALTER FUNCTION descendants SET enable_hashagg = off SET enable_bitmapscan = off;

@@ -20,7 +20,7 @@ $$;
 -- Only the type matters. A row says that a request was 'refused' or 'made' something; or is the
 -- 'head' of what is known `about` a subject; or is one of its results; or has its `names`.
 CREATE VIEW fact AS
-SELECT 0 AS request, '' AS fact, '' AS refusal, ''::bytea AS about, '' AS rules, '' AS schedule,
+SELECT 0 AS request, '' AS fact, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
        0::bigint AS judged_by, 0::bigint AS revision, 0::bigint AS stamp, '[]'::json AS holds,
        result_shown.*
 FROM result_shown WHERE false;
@@ -45,7 +45,7 @@ BEGIN
     WHERE asked.detail & 2 > 0;
 
     RETURN QUERY
-    SELECT request, 'result', NULL, about, NULL, NULL, NULL::bigint, NULL::bigint, NULL::bigint,
+    SELECT request, 'result', NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
            NULL::json, shown.*
     FROM unnest(requests, subjects, details) asked (request, about, detail)
     JOIN result_shown shown ON subject = about
@@ -54,8 +54,8 @@ BEGIN
     IF 8 <= ANY (details) AND EXISTS (SELECT FROM name) THEN
         named.fact := 'names';
         FOR named.request, named.about, named.names IN
-            SELECT request, about, names_of(about)
-            FROM unnest(requests, subjects, details) asked (request, about, detail)
+            SELECT request, about, names
+            FROM unnest(requests, subjects, details) asked (request, about, detail), names_of(about)
             WHERE detail & 8 > 0 AND (SELECT true FROM name WHERE node = about LIMIT 1)
         LOOP
             RETURN NEXT named;
@@ -82,13 +82,14 @@ BEGIN
 END $$;
 
 -- Stores each request whole or not at all, and then gives the facts that it asked for.
--- "(x IN (...)) IS TRUE" makes a hash look-up of what would otherwise be a nested loop.
+-- "(x IN (...)) IS TRUE" makes a hash look-up of what would otherwise be a nested loop, and arrays
+-- unnest three times as fast in a select list as in FROM.
 CREATE FUNCTION register(
     a_requests integer[], a_subjects bytea[], a_details bigint[],
     n_requests integer[], n_ids bytea[], n_tiers bigint[], n_parents bytea[], n_stems bytea[],
         n_kinds text[], n_rules text[], n_authors text[], n_takens text[], n_preimages bytea[],
     m_requests integer[], m_ids bytea[], m_corpora bytea[], m_recipes bigint[], m_sketches varbit[],
-        m_rules text[], m_judges bigint[], m_schedules text[], m_facets text[],
+        m_rules text[], m_judges bigint[], m_schedules bytea[], m_facets text[],
     p_requests integer[], p_children bytea[], p_parents bytea[], p_pointers text[],
     f_requests integer[], f_nodes bytea[], f_schemes text[], f_values text[], f_authors text[],
     r_requests integer[], r_revisions bigint[])
@@ -124,8 +125,9 @@ BEGIN
     WITH new AS (
         INSERT INTO node (id, parent, stem, kind, rules, author, taken, preimage)
         SELECT DISTINCT ON (tier, id) id, parent, stem, kind, rules, author, taken, preimage
-        FROM unnest(n_requests, n_ids, n_tiers, n_parents, n_stems, n_kinds, n_rules, n_authors,
-                    n_takens, n_preimages)
+        FROM (SELECT unnest(n_requests), unnest(n_ids), unnest(n_tiers), unnest(n_parents),
+                     unnest(n_stems), unnest(n_kinds), unnest(n_rules), unnest(n_authors),
+                     unnest(n_takens), unnest(n_preimages))
              given (request, id, tier, parent, stem, kind, rules, author, taken, preimage)
         WHERE request <> ALL (refused)
         ORDER BY tier, id, request
@@ -135,16 +137,18 @@ BEGIN
     IF made IS NOT NULL THEN
         INSERT INTO model (id, corpus, recipe, sketch, rules, judged_by, schedule, facets)
         SELECT DISTINCT ON (id) id, corpus, recipe, sketch, rules, judged_by, schedule, facets::jsonb
-        FROM unnest(m_requests, m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_judges,
-                    m_schedules, m_facets)
+        FROM (SELECT unnest(m_requests), unnest(m_ids), unnest(m_corpora), unnest(m_recipes),
+                     unnest(m_sketches), unnest(m_rules), unnest(m_judges), unnest(m_schedules),
+                     unnest(m_facets))
              given (request, id, corpus, recipe, sketch, rules, judged_by, schedule, facets)
         WHERE request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE;
 
+        -- A common part needs no credit: whoever makes it also makes the model below it.
         RETURN QUERY
-        SELECT DISTINCT ON (maker) maker, 'made', NULL, NULL::bytea, NULL, NULL, NULL::bigint,
+        SELECT DISTINCT ON (maker) maker, 'made', NULL, NULL::bytea, NULL, NULL::bytea, NULL::bigint,
                NULL::bigint, NULL::bigint, NULL::json, (NULL::result_shown).*
         FROM (SELECT min(request) FROM unnest(n_requests, n_ids) given (request, id)
-              WHERE request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE
+              WHERE request >= 0 AND request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE
               GROUP BY id) makers (maker);
     END IF;
 
@@ -171,29 +175,5 @@ BEGIN
     RETURN QUERY SELECT * FROM facts(a_requests, a_subjects, a_details);
 END $$;
 
--- Nodes as a look-up of one shows them.
-CREATE FUNCTION show_nodes(requests integer[], ids bytea[])
-RETURNS TABLE (request integer, id bytea, preimage bytea, author text, created timestamptz,
-               names json, tags json, invalid boolean, note text, taken json, facets json,
-               fingerprints json, invalidation json)
-LANGUAGE plpgsql STABLE AS $$
-#variable_conflict use_column
-BEGIN
-    RETURN QUERY
-    SELECT request, id, preimage, author, created, names_of(id),
-           to_json(ARRAY(SELECT tag FROM tag WHERE node = id ORDER BY tag)), is_invalid(id),
-           (SELECT note FROM remark WHERE node = id), coalesce(taken, '{}')::json,
-           (SELECT facets::json FROM model WHERE model.id = n.id),
-           (SELECT coalesce(json_object_agg(scheme, hashes), '{}')
-            FROM (SELECT scheme, json_agg(value ORDER BY value) AS hashes FROM fingerprint
-                  WHERE node = n.id GROUP BY scheme) by_scheme),
-           (SELECT json_build_object('id', hex((it).id), 'node', hex((it).node), 'reason', (it).reason,
-                                     'counts', (it).counts, 'author', (it).author,
-                                     'created', iso((it).created), 'undone', NULL)
-            FROM invalidations_over(n.id) WHERE is_lasting OR n.kind <> 'checkpoint'
-            ORDER BY (it).seq DESC LIMIT 1)
-    FROM unnest(requests, ids) asked (request, id) JOIN node n USING (id);
-END $$;
-
-CALL plan_by_index('stamps', 'facts', 'register', 'show_nodes');
+CALL plan_by_index('stamps', 'facts', 'register');
 ALTER FUNCTION facts SET enable_bitmapscan = off;

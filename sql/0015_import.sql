@@ -302,7 +302,7 @@ $$;
 CREATE FUNCTION import(
     n_requests integer[], n_ids bytea[], n_parents bytea[], n_roles text[], n_kinds text[], n_rules text[],
     m_requests integer[], m_ids bytea[], m_corpora bytea[], m_recipes bigint[], m_sketches varbit[],
-        m_rules text[], m_judges bigint[], m_schedules text[], m_facets text[],
+        m_rules text[], m_judges bigint[], m_schedules bytea[], m_facets text[],
     p_requests integer[], p_children bytea[], p_parents bytea[],
     c_requests integer[], c_lines bigint[], c_authors text[], c_times text[], c_takens text[],
         c_preimages bytea[],

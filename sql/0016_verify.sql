@@ -34,7 +34,7 @@ $$;
 CREATE FUNCTION node_faults(
     n_requests integer[], n_ids bytea[], n_parents bytea[], n_roles text[], n_kinds text[], n_rules text[],
     m_requests integer[], m_ids bytea[], m_corpora bytea[], m_recipes bigint[], m_sketches varbit[],
-        m_rules text[], m_judges bigint[], m_schedules text[], m_facets text[],
+        m_rules text[], m_judges bigint[], m_schedules bytea[], m_facets text[],
     p_requests integer[], p_children bytea[], p_parents bytea[])
 RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT id, fault FROM parent_faults(n_ids, n_parents, n_roles, p_children, p_parents)

@@ -2,7 +2,7 @@
 #include "api/api.h"
 
 #include "api/access.h"
-#include "api/list.h"
+#include "api/convert.h"
 #include "api/reference.h"
 #include "api/routes.h"
 
@@ -60,8 +60,7 @@ bool api_admit(void *app, struct request *req, struct error *err)
     return access_may_be_new(call) && request_is_small(req);
 }
 
-/* A call that has waited for a poll takes up the new settings, under which its token may be dead.
- */
+/* After waiting for a poll, a call takes up the new settings, in which its token may be dead. */
 static bool take_outcome(struct call *call, const struct job *job, struct error *err)
 {
     if (job->error) {
@@ -84,6 +83,6 @@ bool api_step(struct request *req, struct error *err)
     call->job = NULL;
     call->is_stale = false;
     if ((!job || take_outcome(call, job, err)) && call->then(call, err))
-        return call->job || list_convert(call, err);
+        return call->job || convert_list(call, err);
     return call->is_stale && call->restarts++ < MAX_RESTARTS && begin_again(call, err);
 }

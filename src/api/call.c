@@ -10,8 +10,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_WAIT = 60
-}; /* seconds */
+    MAX_WAIT_SECONDS = 60
+};
 
 static void wake(void *req)
 {
@@ -76,7 +76,7 @@ const struct id *call_id(struct call *call, const json_t *object, const char *na
 
 double call_deadline(double seconds)
 {
-    return seconds > 0 ? clock_now() + fmin(seconds, MAX_WAIT) : 0;
+    return seconds > 0 ? clock_now() + fmin(seconds, MAX_WAIT_SECONDS) : 0;
 }
 
 bool call_number(const struct call *call, const char *name, double *number, struct error *err)
@@ -124,6 +124,13 @@ void call_judge(const struct call *call, struct scope *scope, const struct exper
     const struct node *model = experiment->nodes[STAGE_MODEL];
     schedule_judge(scope, catalog_find(call->settings->catalog, model->rules), model->config,
                    schedules);
+}
+
+bool call_reply_with_row(struct call *call, struct error *err)
+{
+    (void)err;
+    row_write(call->reply, NULL, rows_at(call->rows, 0), "id");
+    return true;
 }
 
 void call_made(struct call *call, bool is_made)

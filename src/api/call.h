@@ -71,6 +71,9 @@ bool call_identify(struct call *call, struct scope *scope, json_t *request, bool
 void call_judge(const struct call *call, struct scope *scope, const struct experiment *experiment,
                 struct schedule *schedules);
 
+/* The step that replies with the last job's first row, from its column `id` on. */
+call_step call_reply_with_row;
+
 /* Makes the status 201 if something was made. */
 void call_made(struct call *call, bool is_made);
 

@@ -27,18 +27,11 @@ bool claims_create(struct call *call, struct error *err)
     return inquiry_read_claim(call, body, NULL, err) && inquiry_begin(call, err);
 }
 
-static bool reply_with_claim(struct call *call, struct error *err)
-{
-    (void)err;
-    row_write(call->reply, NULL, rows_at(call->rows, 0), "id");
-    return true;
-}
-
 static bool on_updated(struct call *call, struct error *err)
 {
     if (call->rows.count == 0)
         return reference_is_unknown(call, err);
-    return row_is_accepted(rows_at(call->rows, 0), err) && reply_with_claim(call, err);
+    return row_is_accepted(rows_at(call->rows, 0), err) && call_reply_with_row(call, err);
 }
 
 bool claims_heartbeat(struct call *call, struct error *err)
@@ -74,7 +67,7 @@ bool claims_finish(struct call *call, struct error *err)
 bool claims_show(struct call *call, struct error *err)
 {
     (void)err;
-    return call_await(call, claims_get(call->scope, &call->id), reply_with_claim);
+    return call_await(call, claims_get(call->scope, &call->id), call_reply_with_row);
 }
 
 static bool list_claims(struct call *call, const struct id *subject, const struct id *node,

@@ -91,10 +91,12 @@ bool experiments_register(struct call *call, struct error *err)
             "without a model there is no run to claim; POST /v1/nodes/{id}/claims claims a stage");
 
     struct registration registration = enrol_begin(call);
+    struct registration data = registration_for_data(&registration, &experiment);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
         if (!experiment.nodes[stage])
             continue;
-        enrol_stage(&registration, &experiment, stage, inquiry->schedules, labels, NULL);
+        enrol_stage(stage < STAGE_MODEL ? &data : &registration, &experiment, stage,
+                    inquiry->schedules, labels, NULL);
         inquiry->stages[stage] = experiment.nodes[stage]->id;
     }
     inquiry_ask(inquiry, registration.job);

@@ -50,12 +50,6 @@ bool fingerprints_read(struct call *call, const json_t *given, const struct plac
     return true;
 }
 
-static bool on_added(struct call *call, struct error *err)
-{
-    struct fact_sheet sheet;
-    return enrol_finish(call, &sheet, err) && nodes_get(call, err);
-}
-
 bool fingerprints_add(struct call *call, struct error *err)
 {
     json_t *body;
@@ -67,7 +61,7 @@ bool fingerprints_add(struct call *call, struct error *err)
 
     struct registration registration = enrol_begin(call);
     registration_add_fingerprints(&registration, &call->id, flat);
-    return call_await(call, registration.job, on_added);
+    return call_await(call, registration.job, nodes_reply_enrolled);
 }
 
 bool fingerprints_compute(struct call *call, struct error *err)

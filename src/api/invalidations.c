@@ -4,17 +4,10 @@
 #include "api/list.h"
 #include "store/invalidations.h"
 
-static bool reply(struct call *call, struct error *err)
-{
-    (void)err;
-    row_write(call->reply, NULL, rows_at(call->rows, 0), "id");
-    return true;
-}
-
 static bool on_made(struct call *call, struct error *err)
 {
     call_made(call, row_bool(rows_at(call->rows, 0), "made"));
-    return reply(call, err);
+    return call_reply_with_row(call, err);
 }
 
 bool invalidations_create(struct call *call, struct error *err)
@@ -34,7 +27,7 @@ bool invalidations_revert(struct call *call, struct error *err)
     json_t *body;
     return call_read(call, call->scratch, none, &body, err) &&
            call_await(call, invalidations_undo(call->scope, &call->id, call->request->author),
-                      reply);
+                      call_reply_with_row);
 }
 
 static bool reply_with_preview(struct call *call, struct error *err)

@@ -23,6 +23,3 @@ call_step list_reply;
 
 /* Writes the columns from `id` on. */
 bool list_write_row(struct buffer *out, struct row row);
-
-/* The last step of any call: gives a finished list the `format` that was asked for, if any. */
-call_step list_convert;

@@ -112,7 +112,8 @@ void inquiry_ask(const struct inquiry *inquiry, struct job *job)
                   (inquiry->wants_stages ? FACTS_NAMES : 0U));
     for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
         if (of_stages[stage])
-            facts_ask(job, &inquiry->stages[stage], of_stages[stage]);
+            facts_ask(stage < STAGE_MODEL ? job_common(job) : job, &inquiry->stages[stage],
+                      of_stages[stage]);
 }
 
 static bool on_facts(struct call *call, struct error *err)
@@ -193,7 +194,7 @@ bool inquiry_decide(struct call *call, struct error *err)
         return error_set(err, ERROR_UNAVAILABLE,
                          "this server does not have the latest profile '%s'", facts->rules);
     }
-    if (facts_recall_schedules(call->scope, profile, facts))
+    if (facts_recall_schedules(profile, facts))
         return act(call, err);
     return call_await(call, nodes_read_preimage(call->scope, &facts->subject), on_preimage);
 }

@@ -24,7 +24,7 @@ bool nodes_get(struct call *call, struct error *err)
     return call_await(call, nodes_show(call->scope, &call->id), reply_with_node);
 }
 
-static bool on_created(struct call *call, struct error *err)
+bool nodes_reply_enrolled(struct call *call, struct error *err)
 {
     struct fact_sheet sheet;
     return enrol_finish(call, &sheet, err) && nodes_get(call, err);
@@ -56,7 +56,7 @@ bool nodes_create(struct call *call, struct error *err)
     registration_add_fingerprints(&registration, &node.id, fingerprints);
     registration_add_fingerprints(&registration, &node.id, json_object_get(labels, node.kind));
     call->id = node.id;
-    return call_await(call, registration.job, on_created);
+    return call_await(call, registration.job, nodes_reply_enrolled);
 }
 
 static bool reply_with_preimage(struct call *call, struct error *err)

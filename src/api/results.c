@@ -96,9 +96,7 @@ bool outputs_record(struct call *call, struct error *err)
     struct target *target = SCOPE_NEW(call->scope, struct target);
     struct result result;
     json_t *body;
-    if (!find_stage(call, target, err))
-        return false;
-    if (!call_read(call, call->scratch, members, &body, err) ||
+    if (!find_stage(call, target, err) || !call_read(call, call->scratch, members, &body, err) ||
         !result_read(call, body, &result, err))
         return false;
 

@@ -25,3 +25,6 @@ call_step tokens_create, tokens_search, tokens_expire, tokens_revoke, tokens_who
 call_step tickets_create, sessions_create, sessions_end;
 call_step events_search;
 call_step export_registry, export_run_events, import_registry, verify_registry;
+
+/* The step after a registration that concerns the call's node. */
+call_step nodes_reply_enrolled;

@@ -14,7 +14,6 @@ enum {
 struct answer {
     PGresult *result;
     atomic_size_t readers;
-    int indexes[]; /* of its rows, grouped by job */
 };
 
 static bool is_batched(const struct job *job)
@@ -24,7 +23,7 @@ static bool is_batched(const struct job *job)
 
 static size_t size_of(const struct job *job)
 {
-    size_t size = 0;
+    size_t size = job->common ? size_of(job->common) : 0;
     for (size_t table = 0; table < QUERY_MAX_TABLES; table++)
         size += job->tables[table].values.size;
     return size;
@@ -58,19 +57,51 @@ void batch_gather(struct job_list *queue, struct batch *batch)
     }
 }
 
-/* Appends one table of all the jobs: their numbers as an array, and then each column. */
-static void append_table(struct buffer *out, const struct batch *batch, size_t table)
+static bool are_alike(const struct job *a, const struct job *b)
+{
+    for (size_t table = 0; table < QUERY_MAX_TABLES; table++)
+        if (!bytes_equal(buffer_bytes(&a->tables[table].values),
+                         buffer_bytes(&b->tables[table].values)))
+            return false;
+    return true;
+}
+
+/* What is sent: the jobs, and after them each different common part. */
+struct parts {
+    const struct job *items[2 * BATCH_MAX_JOBS];
+    size_t count;
+};
+
+static void number_parts(const struct batch *batch, struct parts *parts)
+{
+    parts->count = batch->count;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct job *job = batch->jobs[i];
+        job->number = (int)i;
+        parts->items[i] = job;
+        if (!job->common)
+            continue;
+        size_t place = batch->count;
+        while (place < parts->count && !are_alike(parts->items[place], job->common))
+            place++;
+        if (place == parts->count)
+            parts->items[parts->count++] = job->common;
+        job->common->number = -(int)place;
+    }
+}
+
+/* Appends one table of all the parts: their numbers as an array, and then each column. */
+static void append_table(struct buffer *out, const struct parts *parts, size_t table, size_t width)
 {
     SCOPE(scope);
-    const size_t width = batch->jobs[0]->query->tables[table];
     struct buffer columns[1 + QUERY_MAX_COLUMNS] = {0};
     const struct table *sample = NULL;
     size_t count = 0;
 
-    for (size_t i = 0; i < batch->count; i++) {
-        count += batch->jobs[i]->tables[table].count;
-        if (batch->jobs[i]->tables[table].count)
-            sample = &batch->jobs[i]->tables[table];
+    for (size_t i = 0; i < parts->count; i++) {
+        count += parts->items[i]->tables[table].count;
+        if (parts->items[i]->tables[table].count)
+            sample = &parts->items[i]->tables[table];
     }
     for (size_t column = 0; sample && column <= width; column++) {
         columns[column].scope = &scope;
@@ -78,11 +109,11 @@ static void append_table(struct buffer *out, const struct batch *batch, size_t t
                            count);
     }
 
-    for (size_t i = 0; i < batch->count; i++) {
-        struct bytes values = buffer_bytes(&batch->jobs[i]->tables[table].values);
+    for (size_t i = 0; i < parts->count; i++) {
+        struct bytes values = buffer_bytes(&parts->items[i]->tables[table].values);
         while (values.size) {
             param_append_int32(&columns[0], sizeof(uint32_t));
-            param_append_int32(&columns[0], (uint32_t)i);
+            param_append_int32(&columns[0], (uint32_t)parts->items[i]->number);
             for (size_t column = 1; column <= width; column++) {
                 const char *start = values.data;
                 param_take(&values);
@@ -111,8 +142,11 @@ static PGresult *send_batch(struct session *session, const struct batch *batch,
 
     SCOPE(scope);
     struct buffer encoded = {.scope = &scope};
-    for (size_t table = 0; table < QUERY_MAX_TABLES && first->query->tables[table]; table++)
-        append_table(&encoded, batch, table);
+    struct parts parts;
+    number_parts(batch, &parts);
+    const size_t *widths = first->query->tables;
+    for (size_t table = 0; table < QUERY_MAX_TABLES && widths[table]; table++)
+        append_table(&encoded, &parts, table, widths[table]);
     return session_send(session, first->query->sql, buffer_bytes(&encoded), NULL, failure, err);
 }
 
@@ -125,34 +159,35 @@ static void release_answer(void *context)
     }
 }
 
-static size_t job_of(const struct batch *batch, const PGresult *result, int row)
+/* Adds each row's index to the list of every job that it is for. */
+static void sort_rows(const struct batch *batch, const PGresult *result, struct buffer *lists)
 {
-    return batch->count == 1 ? 0 : (size_t)row_integer((struct row){result, row}, "request");
+    for (int row = 0; row < PQntuples(result); row++) {
+        const int64_t number =
+            batch->count == 1 ? 0 : row_integer((struct row){result, row}, "request");
+        if (number >= 0)
+            buffer_append(&lists[number], &row, sizeof row);
+        for (size_t i = 0; number < 0 && i < batch->count; i++)
+            if (batch->jobs[i]->common && batch->jobs[i]->common->number == number)
+                buffer_append(&lists[i], &row, sizeof row);
+    }
 }
 
 /* Each job gets its rows in the order in which they came. */
 static void deliver(const struct batch *batch, PGresult *result)
 {
-    const int count = PQntuples(result);
-    struct answer *answer = memory_alloc(sizeof *answer + (size_t)count * sizeof(int));
-    answer->result = result;
-    answer->readers = 1;
+    struct buffer lists[BATCH_MAX_JOBS];
+    for (size_t i = 0; i < batch->count; i++)
+        lists[i] = (struct buffer){.scope = batch->jobs[i]->scope};
+    sort_rows(batch, result, lists);
 
-    for (int row = 0; row < count; row++)
-        batch->jobs[job_of(batch, result, row)]->rows.count++;
-    size_t ends[BATCH_MAX_JOBS] = {0};
-    for (size_t i = 0, start = 0; i < batch->count; start += batch->jobs[i++]->rows.count) {
-        batch->jobs[i]->rows.result = result;
-        batch->jobs[i]->rows.indexes = answer->indexes + start;
-        ends[i] = start;
-    }
-    for (int row = 0; row < count; row++)
-        answer->indexes[ends[job_of(batch, result, row)]++] = row;
-
-    answer->readers += batch->count;
+    struct answer *answer = memory_alloc(sizeof *answer);
+    *answer = (struct answer){result, batch->count + 1};
     for (size_t i = 0; i < batch->count; i++) {
-        scope_adopt(batch->jobs[i]->scope, answer, release_answer);
-        job_finish(batch->jobs[i], NULL);
+        struct job *job = batch->jobs[i];
+        job->rows = (struct rows){result, (int *)lists[i].data, lists[i].size / sizeof(int)};
+        scope_adopt(job->scope, answer, release_answer);
+        job_finish(job, NULL);
     }
     release_answer(answer);
 }
@@ -194,15 +229,10 @@ void batch_run(struct session *session, const struct batch *batch)
     }
 }
 
-static void release_result(void *result)
-{
-    PQclear(result);
-}
-
 bool batch_query(struct session *session, struct job *job, struct error *err)
 {
     enum session_failure failure;
     PGresult *result = send_batch(session, &(struct batch){{job}, 1}, &failure, err);
-    job->rows = (struct rows){result, NULL, (size_t)PQntuples(result)};
-    return scope_adopt(job->scope, result, release_result) != NULL;
+    job->rows = rows_adopt(job->scope, result);
+    return result != NULL;
 }

@@ -1,6 +1,7 @@
 #include "store/cleanup.h"
 
 #include "identity/plan.h"
+#include "store/batch.h"
 #include "store/facts.h"
 
 enum {
@@ -20,7 +21,7 @@ static bool load_schedules(struct session *session, struct scope *scope,
 {
     static const char sql[] = "SELECT preimage FROM node WHERE id = $1";
     struct rows rows;
-    return facts_recall_schedules(scope, profile, facts) ||
+    return facts_recall_schedules(profile, facts) ||
            (session_query(session, scope, sql, PARAMS(param_id(&facts->subject)), &rows, err) &&
             facts_judge_schedules(scope, profile, row_bytes(rows_at(rows, 0), "preimage"), facts,
                                   err));
@@ -63,21 +64,20 @@ static bool survey_subject(struct session *session, struct survey *survey, struc
 static bool survey_subjects(struct session *session, struct survey *survey, struct bytes subjects,
                             struct error *err)
 {
-    static const char facts_sql[] =
-        "SELECT facts.* FROM (SELECT array_agg(id) AS ids FROM split_ids($1)) asked, "
-        "facts(array_fill(0, ARRAY[cardinality(ids)]), ids, array_fill(3::bigint, "
-        "ARRAY[cardinality(ids)]))";
     static const char runs_sql[] =
         "SELECT parent, preimage FROM node WHERE kind = 'run' "
         "AND parent = ANY (ARRAY(SELECT id FROM split_ids($1))) ORDER BY parent";
 
     SCOPE(scope);
-    struct rows rows;
+    struct job *job = facts_job(&scope);
+    for (size_t at = 0; at < subjects.size; at += ID_SIZE)
+        facts_ask(job, (const struct id *)(subjects.data + at), FACTS_RESULTS | FACTS_HEAD);
+
     struct rows runs;
     struct fact_sheet sheet;
-    if (!session_query(session, &scope, facts_sql, PARAMS(param_bytes(subjects)), &rows, err) ||
+    if (!batch_query(session, job, err) ||
         !session_query(session, &scope, runs_sql, PARAMS(param_bytes(subjects)), &runs, err) ||
-        !facts_read(&scope, rows, &sheet, err))
+        !facts_read(&scope, job->rows, &sheet, err))
         return false;
 
     size_t next_run = 0;

@@ -4,6 +4,7 @@
 #include "config/members.h"
 #include "config/tree.h"
 #include "store/results.h"
+#include "store/schedules.h"
 
 #include <stdlib.h>
 
@@ -146,52 +147,10 @@ struct facts facts_about(const struct fact_sheet *sheet, const struct id *subjec
     return found ? *found : (struct facts){.subject = *subject};
 }
 
-static void pack_extent(struct buffer *out, struct budget extent)
+bool facts_recall_schedules(const struct profile *profile, struct facts *facts)
 {
-    write_text(out, NULL, unit_name(extent.unit));
-    write_number(out, NULL, extent.amount);
-}
-
-static struct budget recall_extent(const json_t *packed, size_t *at)
-{
-    const enum unit unit = unit_named(tree_bytes(json_array_get(packed, (*at)++)));
-    return (struct budget){unit, json_number_value(json_array_get(packed, (*at)++))};
-}
-
-/* One flat array, with each unit's schedule in turn. */
-struct bytes facts_pack_schedules(struct scope *scope, const struct schedule schedules[UNIT_NONE])
-{
-    struct buffer out = {.scope = scope};
-    write_array(&out, NULL);
-    for (enum unit unit = 0; unit < UNIT_NONE; unit++) {
-        write_number(&out, NULL, schedules[unit].keep);
-        pack_extent(&out, schedules[unit].tail);
-        pack_extent(&out, schedules[unit].shortest);
-        write_bool(&out, NULL, schedules[unit].whole_epochs);
-        write_text(&out, NULL, schedules[unit].reason);
-    }
-    write_array_end(&out);
-    return buffer_bytes(&out);
-}
-
-bool facts_recall_schedules(struct scope *scope, const struct profile *profile, struct facts *facts)
-{
-    json_t *packed;
-    struct error ignored;
-    if (facts->judged_by != schedule_stamp(profile) ||
-        !json_read(scope, facts->schedule, &packed, &ignored))
-        return false;
-
-    size_t at = 0;
-    for (enum unit unit = 0; unit < UNIT_NONE; unit++) {
-        struct schedule *schedule = &facts->progress.schedules[unit];
-        schedule->keep = json_number_value(json_array_get(packed, at++));
-        schedule->tail = recall_extent(packed, &at);
-        schedule->shortest = recall_extent(packed, &at);
-        schedule->whole_epochs = json_array_get(packed, at++) == json_true();
-        schedule->reason = json_string_value(json_array_get(packed, at++));
-    }
-    return true;
+    return facts->judged_by == schedule_stamp(profile) &&
+           schedules_unpack(facts->schedule, facts->progress.schedules);
 }
 
 bool facts_judge_schedules(struct scope *scope, const struct profile *profile,

@@ -45,12 +45,8 @@ bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet,
 /* Empty facts if the sheet has none. */
 struct facts facts_about(const struct fact_sheet *sheet, const struct id *subject);
 
-/* A model's schedules as they are stored. */
-struct bytes facts_pack_schedules(struct scope *scope, const struct schedule schedules[UNIT_NONE]);
-
 /* Fills in the stored schedules, unless the profile's rules have changed since. */
-bool facts_recall_schedules(struct scope *scope, const struct profile *profile,
-                            struct facts *facts);
+bool facts_recall_schedules(const struct profile *profile, struct facts *facts);
 
 /* Fills them in from the model's preimage. */
 bool facts_judge_schedules(struct scope *scope, const struct profile *profile,

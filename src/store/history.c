@@ -7,11 +7,11 @@ static const char *page_sql(struct scope *scope, bool newest_first)
     return scope_format(
         scope,
         "SELECT seq, created, author, action, node, (SELECT kind FROM node WHERE id = page.node),"
-        "       names_of(node) AS names, detail::json "
+        "       (SELECT names FROM names_of(node)), detail::json "
         "FROM (SELECT * FROM history WHERE seq > $1 AND seq <= $2"
         "      AND ($3 IS NULL OR node = ANY (household($3)))"
-        "      AND ($4 IS NULL OR action IN ('name.set', 'name.removed') AND detail ->> 'name' = "
-        "$4)"
+        "      AND ($4 IS NULL OR action IN ('name.set', 'name.removed')"
+        "                         AND detail ->> 'name' = $4)"
         "      ORDER BY seq %s LIMIT $5) page ORDER BY seq %s",
         order, order);
 }

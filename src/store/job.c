@@ -37,6 +37,13 @@ void job_add_row(struct job *job, size_t table, struct params params)
     }
 }
 
+struct job *job_common(struct job *job)
+{
+    if (!job->common)
+        job->common = job_new(job->scope, job->query, NO_PARAMS);
+    return job->common;
+}
+
 struct job *job_task(struct scope *scope, enum lane lane,
                      bool (*task)(struct session *, void *context, struct error *), void *context)
 {

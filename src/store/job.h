@@ -5,6 +5,9 @@
  * rows to the query's tables, and the statement gets each column of each table as one array, with
  * one more array in front that numbers the jobs. An empty table is all NULLs. The answer's column
  * `request` holds such a number, which leads each row back to its job.
+ *
+ * What many jobs have alike, such as the corpus of a sweep, is a job's common part. It is sent
+ * once, under a negative number, and its rows go to every job that has it.
  */
 #pragma once
 
@@ -45,6 +48,8 @@ struct job {
     enum lane lane;
     const struct query *query;
     struct table tables[QUERY_MAX_TABLES];
+    struct job *common;
+    int number; /* in its batch */
     /* Jobs that name one run here take effect in the order of their arrival. */
     const struct id *order;
 
@@ -73,6 +78,9 @@ TAILQ_HEAD(job_list, job);
 /* A job with its first row, or for a query that is not batched its parameters. They are copied. */
 struct job *job_new(struct scope *scope, const struct query *query, struct params params);
 void job_add_row(struct job *job, size_t table, struct params params);
+
+/* The common part of a job whose query is batched. It takes rows as the job does. */
+struct job *job_common(struct job *job);
 
 /* A task has the scope to itself while it runs, and is not retried. */
 struct job *job_task(struct scope *scope, enum lane lane,

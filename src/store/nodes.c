@@ -13,7 +13,7 @@ struct job *nodes_find(struct scope *scope, const char *kind, const struct id_ra
 struct job *nodes_show(struct scope *scope, const struct id *id)
 {
     static const struct query query = {
-        LANE_SLOW, "SELECT * FROM show_nodes(ARRAY[0], ARRAY[$1])", {0}};
+        LANE_SLOW, "SELECT * FROM show_node($1)", {0}};
     return job_new(scope, &query, PARAMS(param_id(id)));
 }
 

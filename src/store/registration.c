@@ -3,7 +3,7 @@
 #include "config/tree.h"
 #include "identity/facets.h"
 #include "identity/sketch.h"
-#include "store/facts.h"
+#include "store/schedules.h"
 
 enum {
     SUBJECTS,
@@ -30,6 +30,16 @@ struct registration registration_new(struct scope *scope, struct scope *scratch,
          [REVISIONS] = 1}};
     return (struct registration){job_new(scope, &query, NO_PARAMS), scratch, settings, author,
                                  false};
+}
+
+struct registration registration_for_data(struct registration *registration,
+                                          const struct experiment *experiment)
+{
+    const struct node *model = experiment->nodes[STAGE_MODEL];
+    struct registration data = *registration;
+    if (model && json_object_size(model->parents) == 1)
+        data.job = job_common(registration->job);
+    return data;
 }
 
 /* A built-in profile never changes, so only a stored one can be stale. */
@@ -83,7 +93,7 @@ void registration_add_model(struct job *job, size_t table, struct scope *scratch
                        param_integer((int64_t)sketch.recipe),
                        param_bits((struct bytes){(const char *)sketch.bits, sizeof sketch.bits}),
                        param_text(model->rules), param_integer((int64_t)schedule_stamp(rules)),
-                       param_string(facts_pack_schedules(scratch, schedules)),
+                       param_bytes(schedules_pack(scratch, schedules)),
                        param_tree(scratch, facets_of(scratch, rules, model->config))));
 }
 

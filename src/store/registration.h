@@ -19,6 +19,13 @@ struct registration {
 struct registration registration_new(struct scope *scope, struct scope *scratch,
                                      const struct settings *settings, const char *author);
 
+/*
+ * Where the stages above a model go, which a whole sweep has in common. They are then stored even
+ * if the model's extra parents are refused, so a model that has any keeps them to itself.
+ */
+struct registration registration_for_data(struct registration *registration,
+                                          const struct experiment *experiment);
+
 /* Adds one stage, which the experiment has. `place` is the request's, for refusals. */
 void registration_add_stage(struct registration *registration, const struct experiment *experiment,
                             enum stage stage, const struct schedule schedules[UNIT_NONE],

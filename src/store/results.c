@@ -7,9 +7,8 @@ struct job *results_record(struct scope *scope, const struct target *target,
 {
     static const struct query query = {
         LANE_WRITE,
-        "SELECT request, refusal, made, (shown).* FROM record_results($1, $2, $3, $4, $5, $6, $7, "
-        "$8,"
-        "    $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,  $21, $22, $23)",
+        "SELECT request, refusal, made, (shown).* FROM record_results($1, $2, $3, $4, $5, $6, $7,"
+        "    $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,  $21, $22, $23)",
         {19, 2}};
     const struct checkpoint *checkpoint = &result->checkpoint;
     struct job *job = job_new(

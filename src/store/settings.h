@@ -33,8 +33,7 @@ const struct token *settings_find_token(const struct settings *settings, const s
 /* Gives up one use. It fits scope_adopt. */
 void settings_release(void *context);
 
-/* Reads the settings afresh, and opens the catalog that they would have with one profile replaced.
- */
+/* Reads the settings afresh, and opens the catalog that they have with one profile replaced. */
 bool settings_try_profile(struct session *session, struct scope *scope, const char *name,
                           const json_t *document, const struct catalog **before,
                           const struct catalog **after, struct error *err);

@@ -99,6 +99,28 @@ static void check_id_vector(const json_t *vector, const char *path)
                test_text(json_object_get(vector, "budget")));
 }
 
+TEST(neighbours_in_a_batch_each_hear_of_their_own_corpus)
+{
+    const char *corpora[3], *outputs[ARRAY_LEN(corpora)];
+    for (size_t i = 0; i < ARRAY_LEN(corpora); i++) {
+        fresh_corpus();
+        corpora[i] = corpus();
+        struct answer *data = ask(api, "POST /v1/experiments {%s}", corpus());
+        outputs[i] = fresh_uri();
+        expect_status(
+            ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s'}", id_in(data, "encoded"), outputs[i]),
+            201);
+    }
+
+    struct answer *answers[60];
+    for (size_t i = 0; i < ARRAY_LEN(answers); i++)
+        answers[i] = ask_later(api, "POST /v1/experiments {%s, 'model': {'seed': %zu}}",
+                               corpora[i % ARRAY_LEN(corpora)], i);
+    for (size_t i = 0; i < ARRAY_LEN(answers); i++)
+        expect(answer_await(answers[i]), 201, "{'outputs': {'encoded': {'uri': '%s'}}}",
+               outputs[i % ARRAY_LEN(corpora)]);
+}
+
 TEST(the_id_vectors_hold)
 {
     const json_t *vectors = test_json_lines(test_source("tests/vectors/ids.jsonl"));

@@ -51,8 +51,7 @@ TEST(verify_names_what_is_damaged)
          id_in(story.base, "encoded"), "2 open claims"},
         {"INSERT INTO fingerprint VALUES ('a', 'b', $)", UNKNOWN_ID, "the node is missing"},
     };
-    test_sql(there->database,
-             "ALTER TABLE node DROP CONSTRAINT node_check; DROP INDEX one_open_claim");
+    test_sql(there->database, "DROP INDEX one_open_claim");
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         empty(there);
         expect_status(import_body(there, "", text), 200);

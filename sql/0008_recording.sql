@@ -1,4 +1,4 @@
--- Recording, correcting and clearing away checkpoints and outputs.
+-- Recording and correcting checkpoints and outputs.
 
 -- A location holds one thing.
 CREATE FUNCTION displace(newcomer bytea, at_location text, its_digest text, who text) RETURNS void
@@ -163,82 +163,4 @@ BEGIN
     SELECT * INTO shown FROM result_shown WHERE id = which;
 END $$;
 
--- Sorts after every location inside this one, and before all that follow it.
-CREATE FUNCTION end_of(folder text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
-    SELECT folder || chr(1114111)
-$$;
-
--- Of the results that no verdict needs, one page of those that nothing else needs either, after a
--- first row that has only the totals. A location stays if something that stays lies at or in it, or
--- if it lies in one that must stay whole.
-CREATE FUNCTION plan_cleanup(unneeded bytea, root bytea, after bigint, most bigint)
-RETURNS TABLE (count bigint, total float8, unsized bigint,
-               seq bigint, id bytea, kind text, node bytea, uri text, bytes bigint, why text)
-LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
-    WITH marked AS (
-        SELECT *, location || '/' AS folder,
-               pinned OR id IN (SELECT node FROM name) OR id IN (SELECT above FROM link WHERE depth = 1)
-                      OR id IN (SELECT origin FROM claim WHERE ended IS NULL AND origin IS NOT NULL)
-               AS is_in_use
-        FROM result WHERE NOT missing),
-    judged AS (
-        SELECT seq, id, node, subject, uri, bytes, invalidations, folder,
-               is_in_use OR digest IS NOT NULL OR node = subject AS stays_whole,
-               is_in_use OR id NOT IN (SELECT id FROM split_ids(unneeded))
-                         OR root IS NOT NULL AND id NOT IN (SELECT id FROM touched(root)) AS stays
-        FROM marked OFFSET 0),
-    placed AS (
-        SELECT *, min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) AS next_to_stay,
-               max(end_of(folder)) FILTER (WHERE stays AND stays_whole) OVER (ORDER BY folder) AS guarded
-        FROM judged),
-    free AS MATERIALIZED (
-        SELECT DISTINCT ON (folder) * FROM placed
-        WHERE (next_to_stay < end_of(folder) OR folder < guarded) IS NOT TRUE
-        ORDER BY folder, bytes DESC NULLS LAST, seq),
-    sized AS (
-        SELECT bytes, folder < max(end_of(folder)) FILTER (WHERE bytes IS NOT NULL)
-                               OVER (ORDER BY folder ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-                      AS is_counted_above
-        FROM free)
-    SELECT count(*), coalesce(sum(bytes) FILTER (WHERE is_counted_above IS NOT TRUE), 0)::float8,
-           count(*) FILTER (WHERE bytes IS NULL AND is_counted_above IS NOT TRUE),
-           0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL FROM sized
-    UNION ALL
-    (SELECT NULL, NULL, NULL, seq, id, CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END,
-            node, uri, bytes, CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
-     FROM free WHERE seq > after ORDER BY seq LIMIT most)
-    ORDER BY seq
-$$;
-
--- Marks what the user has deleted as missing, with any twin at the same location.
-CREATE FUNCTION confirm_cleanup(ids bytea, who text,
-                                OUT refusal text, OUT count bigint, OUT bytes float8)
-LANGUAGE plpgsql AS $$
-#variable_conflict use_column
-BEGIN
-    PERFORM lock_out_writers(); -- There may be more locations than there are locks.
-    SELECT refusal('input', '/deleted/' || place, 'no checkpoint or output has the ID ' || hex(id))
-    INTO refusal FROM split_ids(ids) given WHERE (SELECT true FROM result WHERE id = given.id) IS NULL
-    ORDER BY place LIMIT 1;
-    IF FOUND THEN
-        RETURN;
-    END IF;
-
-    WITH gone AS (
-        UPDATE result SET missing = true
-        WHERE NOT missing AND location = ANY (ARRAY(
-            SELECT location FROM split_ids(ids) JOIN result USING (id) WHERE NOT missing))
-        RETURNING id, node, subject, location, bytes),
-    noted AS (
-        INSERT INTO event (author, action, node, detail)
-        SELECT who, 'result.deleted', CASE WHEN node = subject THEN node ELSE id END,
-               jsonb_build_object('result', hex(id))
-        FROM gone)
-    SELECT count(*), coalesce(sum(size) FILTER (WHERE is_counted_above IS NOT TRUE), 0) INTO count, bytes
-    FROM (SELECT size, folder < max(end_of(folder)) FILTER (WHERE size IS NOT NULL)
-                                OVER (ORDER BY folder ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-          FROM (SELECT location || '/', max(bytes) FROM gone GROUP BY location) freed (folder, size)
-         ) sized (size, is_counted_above);
-END $$;
-
-CALL plan_by_index('record_results', 'correct_result', 'confirm_cleanup');
+CALL plan_by_index('record_results', 'correct_result');

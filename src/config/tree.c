@@ -54,6 +54,23 @@ size_t tree_cost(const json_t *value)
     return cost;
 }
 
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+size_t tree_depth(const json_t *value)
+{
+    size_t deepest = 0;
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)value, key, member)
+        deepest = larger(deepest, tree_depth(member));
+    for (size_t i = 0; i < json_array_size(value); i++)
+        deepest = larger(deepest, tree_depth(json_array_get(value, i)));
+    return deepest + tree_is_container(value);
+}
+
 static bool objects_equal(const json_t *a, const json_t *b)
 {
     const char *key;

@@ -28,6 +28,9 @@ enum {
 /* Their sum for a tree. */
 size_t tree_cost(const json_t *value);
 
+/* How many levels of containers it has. */
+size_t tree_depth(const json_t *value);
+
 /* Whether an integer literal, with no `+` or leading zeros, stays a number. */
 bool tree_integer_is_exact(struct bytes literal);
 

@@ -3,6 +3,7 @@
 #include "base/asset.h"
 #include "config/canonical.h"
 #include "config/json.h"
+#include "config/tree.h"
 #include "identity/label.h"
 #include "identity/profile.h"
 
@@ -12,6 +13,7 @@
 
 enum {
     LONGEST_CHAIN = 16,
+    DEEPEST_PROFILE = 64, /* so that an export, which nests it further, can be read */
     /* Raise this with any change to how schedules are judged, so that kept judgements lapse. */
     JUDGE_VERSION = 2,
 };
@@ -90,6 +92,9 @@ static bool add_stored(struct scope *scope, struct catalog *catalog, const char 
     if (text.size > PROFILE_MAX_TEXT)
         return error_set(err, ERROR_TOO_LARGE, "the profile '%s' is larger than %zu MiB", name,
                          PROFILE_MAX_TEXT / MIB);
+    if (tree_depth(document) > DEEPEST_PROFILE)
+        return error_set(err, ERROR_INPUT, "the profile '%s' is nested more than %d levels deep",
+                         name, DEEPEST_PROFILE);
     catalog->profiles[catalog->count++] = (struct profile){
         .name = scope_text(scope, bytes_of(name)),
         .document = scope_json(scope, json_deep_copy(document)),

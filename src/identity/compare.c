@@ -6,6 +6,10 @@
 /* Pointers repeat the keys above them, so without a bound they could far outgrow the configs. */
 #define MOST_POINTER_BYTES (4 * MIB)
 
+enum {
+    MOST_CHANGES = 1000
+};
+
 struct walk {
     struct comparison *comparison;
     const char *stage; /* that it has come to */
@@ -50,8 +54,9 @@ static void add_change(void *context, const struct place *place, const json_t *f
     if (!comparison->stage)
         comparison->stage = walk->stage;
     comparison->count += count_fields(from) + count_fields(to) - 1;
-    if (json_array_size(comparison->changes) == COMPARE_MAX_CHANGES ||
-        walk->pointer_bytes > MOST_POINTER_BYTES)
+    comparison->is_cut_short = json_array_size(comparison->changes) == MOST_CHANGES ||
+                               walk->pointer_bytes > MOST_POINTER_BYTES;
+    if (comparison->is_cut_short)
         return;
 
     SCOPE(scope);
@@ -146,5 +151,6 @@ void comparison_write(struct buffer *out, const struct comparison *comparison)
     write_bool(out, "same", comparison->count == 0);
     write_text(out, "stage", comparison->stage);
     write_tree(out, "changes", comparison->changes);
+    write_bool(out, "truncated", comparison->is_cut_short);
     write_object_end(out);
 }

@@ -3,10 +3,6 @@
 
 #include "identity/experiment.h"
 
-enum {
-    COMPARE_MAX_CHANGES = 1000
-};
-
 /* A node and the stages above it, by stage. */
 struct chain {
     const struct node *stages[STAGE_COUNT]; /* NULL where it has none */
@@ -18,6 +14,7 @@ struct comparison {
     const char *stage; /* the first at which they part, or NULL if they do not */
     size_t count;      /* of the fields that differ, even past the most that are listed */
     json_t *changes;   /* [{"stage", "pointer", "from", "to"}] */
+    bool is_cut_short; /* there are more changes than those */
 };
 
 struct chain chain_of(const struct experiment *experiment);
@@ -29,5 +26,5 @@ void chain_add(struct chain *chain, const struct node *node);
 struct comparison compare_chains(struct scope *scope, const struct chain *from,
                                  const struct chain *to);
 
-/* Writes {"same", "stage", "changes"}. */
+/* Writes {"same", "stage", "changes", "truncated"}. */
 void comparison_write(struct buffer *out, const struct comparison *comparison);

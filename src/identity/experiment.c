@@ -13,6 +13,9 @@
 #define CONTENT_ID "content_id"
 #define PRE_ENCODED_URL "pre_encoded_corpus_url"
 
+/* Canonical text can be four times as long as what was sent, and must fit a line of an export. */
+#define NODE_MAX_TEXT (40 * MIB)
+
 enum {
     MOST_PARENTS = 1000
 };
@@ -60,6 +63,17 @@ static void seal(const struct pass *pass, const char *kind, json_t *parents, str
         .taken = json_object_size(pass->taken) ? pass->taken : NULL,
     };
     node_seal(pass->scope, node);
+}
+
+/* `node` may be NULL. */
+static bool check_size(const struct node *node, struct error *err)
+{
+    SCOPE(scope);
+    if (node && node->preimage.size + canonical_bytes(&scope, node->taken).size > NODE_MAX_TEXT)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "spelt canonically, the %s's config is larger than the limit of %zu MiB",
+                         node->kind, NODE_MAX_TEXT / MIB);
+    return true;
 }
 
 /* Makes a stage's node, as a child of the last stage so far. `parents` may be NULL. */
@@ -258,7 +272,9 @@ bool experiment_identify(struct scope *scope, const struct catalog *catalog, jso
                         object_or_empty(scope, request, "corpus"), &corpus_place,
                         .steps = experiment->steps};
     if ((json_is_object(inner) && !merge_corpus(&pass, inner, err)) ||
-        !identify_corpus(&pass, model, experiment, err))
+        !identify_corpus(&pass, model, experiment, err) ||
+        !check_size(experiment->nodes[STAGE_PREPROCESSED], err) ||
+        !check_size(experiment->nodes[STAGE_ENCODED], err))
         return false;
     if (!model)
         return true;
@@ -268,7 +284,8 @@ bool experiment_identify(struct scope *scope, const struct catalog *catalog, jso
     pass = (struct pass){scope, profile_rules(experiment->profile, "model"),
                          object_or_empty(scope, request, "model"), &model_place,
                          .steps = experiment->steps};
-    return identify_model(&pass, object_or_empty(scope, request, "parents"), experiment, err);
+    return identify_model(&pass, object_or_empty(scope, request, "parents"), experiment, err) &&
+           check_size(experiment->nodes[STAGE_MODEL], err);
 }
 
 void experiment_write(struct buffer *out, const struct experiment *experiment)
@@ -318,5 +335,5 @@ bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *r
         return false;
     seal(&pass, scope_text(scope, bytes_of(kind)), object_or_empty(scope, request, "parents"),
          node);
-    return true;
+    return check_size(node, err);
 }

@@ -128,7 +128,7 @@ TEST(diff_names_the_first_stage_at_which_two_part)
                   *twenty = experiment("'epochs': 20, 'lr': 1");
     const char *run = id_in(ten, "run");
     expect(diff(run, test_quoted("%.12s", run)), 200,
-           "{'same': true, 'stage': null, 'changes': []}");
+           "{'same': true, 'stage': null, 'changes': [], 'truncated': false}");
     expect(ask(api,
                "POST /v1/diff {'from': '%s', 'to': {%s, 'model': {'lr': 1.0, 'epochs': 10, "
                "'output_dir': 'x'}}}",

@@ -213,6 +213,20 @@ TEST(a_large_config_is_stored_whole)
                      100001);
 }
 
+TEST(what_could_not_be_exported_and_imported_again_is_refused)
+{
+    const char *open = repeated("[", 124), *close = repeated("]", 124);
+    expect(put_profile("deep", test_quoted("'defaults': {'/a': %s%s}", open, close)), 400,
+           "{'detail': '~more than 64 levels'}");
+
+    /* Each number takes 21 digits. Half of them are cleared, and so are kept beside the node. */
+    const char *numbers = repeated("1e20,", 1000000);
+    expect(ask(api, "POST /v1/experiments {%s, 'model': {'a': [%s 0], 'log_dir': [%s 0]}}",
+               corpus(), numbers, numbers),
+           413, "{'detail': '~limit of 40 MiB'}");
+    assert_corpus_is_not_stored();
+}
+
 TEST(large_bodies_share_one_memory_budget)
 {
     /* The budget has room for four of these. They are sent slowly, so that they overlap. */

@@ -26,8 +26,8 @@ static void print_comparison(const json_t *comparison)
     else
         print_line("They part at: %s", member_text(comparison, "stage"));
     table_print(changes, change_columns);
-    if (json_array_size(changes) == COMPARE_MAX_CHANGES)
-        print_note("only the first %d changes are listed", COMPARE_MAX_CHANGES);
+    if (member_bool(comparison, "truncated", false))
+        print_note("only the first %zu changes are listed", json_array_size(changes));
 }
 
 static bool compare_here(const struct invocation *call, json_t *sides, json_t **reply,

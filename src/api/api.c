@@ -82,7 +82,7 @@ bool api_step(struct request *req, struct error *err)
     const struct job *job = call->job;
     call->job = NULL;
     call->is_stale = false;
-    if ((!job || take_outcome(call, job, err)) && call->then(call, err))
+    if ((!job || take_outcome(call, job, err)) && (!call->then || call->then(call, err)))
         return call->job || convert_list(call, err);
     return call->is_stale && call->restarts++ < MAX_RESTARTS && begin_again(call, err);
 }

@@ -35,7 +35,7 @@ struct call {
     int restarts;
 };
 
-/* Always true, so that a step can return it. */
+/* `then` is NULL if the job writes the reply. Always true, so that a step can return it. */
 bool call_await(struct call *call, struct job *job, call_step *then);
 
 /* Reads the body into the scope. With `members` it must be an object of them, or else empty. */

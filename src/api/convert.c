@@ -49,18 +49,11 @@ static bool run_conversion(struct session *session, void *context, struct error 
     return true;
 }
 
-static bool on_converted(struct call *call, struct error *err)
-{
-    (void)call;
-    (void)err;
-    return true;
-}
-
 /* A page may be megabytes long, which is too much for an HTTP thread. */
 static bool convert_elsewhere(struct call *call, struct error *err)
 {
     (void)err;
-    return call_await(call, job_task(call->scope, LANE_SLOW, run_conversion, call), on_converted);
+    return call_await(call, job_task(call->scope, LANE_SLOW, run_conversion, call), NULL);
 }
 
 bool convert_list(struct call *call, struct error *err)
@@ -68,7 +61,7 @@ bool convert_list(struct call *call, struct error *err)
     const struct route *route = call->request->route;
     const char *format = request_argument(call->request, "format");
     if (!format || !route->queries || !strstr(route->queries, "cursor") ||
-        strcmp(format, "json") == 0 || call->then == on_converted)
+        strcmp(format, "json") == 0 || !call->then)
         return true;
 
     const bool is_graph = strcmp(format, "dot") == 0 && is_of_nodes(route);

@@ -135,13 +135,6 @@ static bool feed(struct import *import, struct error *err)
     return true;
 }
 
-static bool on_imported(struct call *call, struct error *err)
-{
-    (void)call;
-    (void)err;
-    return true;
-}
-
 bool import_registry(struct call *call, struct error *err)
 {
     double offset = -1;
@@ -156,5 +149,5 @@ bool import_registry(struct call *call, struct error *err)
                                 .offset = offset > 0 ? (int64_t)offset : 0};
     *import =
         (struct import){call->settings, call->request->author, feed, reading, .out = call->reply};
-    return call_await(call, import_job(call->scope, import), on_imported);
+    return call_await(call, import_job(call->scope, import), NULL);
 }

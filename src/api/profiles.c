@@ -80,13 +80,6 @@ bool profiles_store(struct call *call, struct error *err)
     return call_await(call, profiles_put(call->scope, change), on_stored);
 }
 
-static bool on_tried(struct call *call, struct error *err)
-{
-    (void)call;
-    (void)err;
-    return true; /* The job has written the reply. */
-}
-
 bool profiles_try(struct call *call, struct error *err)
 {
     json_t *document;
@@ -95,5 +88,5 @@ bool profiles_try(struct call *call, struct error *err)
     struct profile_preview *preview = SCOPE_NEW(call->scope, struct profile_preview);
     *preview = (struct profile_preview){call->request->path_argument, document,
                                         request_argument(call->request, "of"), call->reply};
-    return call_await(call, profiles_preview(call->scope, preview), on_tried);
+    return call_await(call, profiles_preview(call->scope, preview), NULL);
 }

@@ -4,13 +4,6 @@
 #include "api/list.h"
 #include "store/verify.h"
 
-static bool on_verified(struct call *call, struct error *err)
-{
-    (void)call;
-    (void)err;
-    return true;
-}
-
 bool verify_registry(struct call *call, struct error *err)
 {
     struct page page;
@@ -18,5 +11,5 @@ bool verify_registry(struct call *call, struct error *err)
         return false;
     struct verification *verification = SCOPE_NEW(call->scope, struct verification);
     *verification = (struct verification){call->settings, page.after, call->reply};
-    return call_await(call, verify_page(call->scope, verification), on_verified);
+    return call_await(call, verify_page(call->scope, verification), NULL);
 }

@@ -102,12 +102,10 @@ bool import_begin(struct import *import, const json_t *profiles, struct error *e
         {DERIVED_COLUMNS, [CONTENTS] = 5, [RECORDS] = 3, [SUMMARY] = 4}};
 
     /* No revision can then come between the check of a config and its commit. */
-    struct settings *fresh;
+    const struct settings *settings;
     if (!session_script(import->session, "BEGIN; LOCK profile IN EXCLUSIVE MODE", err) ||
-        !settings_read(import->session, import->settings, &fresh, err))
+        !settings_current(import->session, import->scope, import->settings, &settings, err))
         return false;
-    const struct settings *settings =
-        fresh ? scope_adopt(import->scope, fresh, settings_release) : import->settings;
 
     const struct catalog *catalog = settings->catalog;
     import->revised = scope_json(import->scope, json_object());

@@ -285,13 +285,12 @@ bool index_find_horizon(struct session *session, struct scope *scope, const stru
                         struct horizon *horizon, struct error *err)
 {
     struct rows rows;
-    struct settings *fresh;
+    const struct settings *settings;
     if (!session_query(session, scope, "SELECT * FROM search_horizon()", NO_PARAMS, &rows, err) ||
-        !settings_read(session, known, &fresh, err))
+        !settings_current(session, scope, known, &settings, err))
         return false;
 
-    const struct catalog *catalog =
-        scope_adopt(scope, fresh, settings_release) ? fresh->catalog : known->catalog;
+    const struct catalog *catalog = settings->catalog;
     json_t *stamps = unabridged_stamps(scope, catalog);
     const struct id all = id_of(canonical_bytes(scope, stamps));
     json_object_set_new(stamps, UNKNOWN_PROFILE, json_string(id_short(&all).text));

@@ -111,8 +111,9 @@ bool row_bool(struct row row, const char *column)
 
 static void write_time(struct buffer *out, const char *key, int64_t microseconds)
 {
-    const struct timespec time = {SECONDS_BEFORE_2000 + microseconds / 1000000,
-                                  microseconds % 1000000 * 1000};
+    const int64_t fraction = (microseconds % 1000000 + 1000000) % 1000000; /* never negative */
+    const struct timespec time = {SECONDS_BEFORE_2000 + (microseconds - fraction) / 1000000,
+                                  fraction * 1000};
     write_text(out, key, clock_timestamp(time).text);
 }
 

@@ -69,15 +69,24 @@ bool settings_read(struct session *session, const struct settings *known,
     return ok;
 }
 
+bool settings_current(struct session *session, struct scope *scope, const struct settings *known,
+                      const struct settings **current, struct error *err)
+{
+    struct settings *fresh;
+    if (!settings_read(session, known, &fresh, err))
+        return false;
+    *current = fresh ? scope_adopt(scope, fresh, settings_release) : known;
+    return true;
+}
+
 bool settings_try_profile(struct session *session, struct scope *scope, const char *name,
                           const json_t *document, const struct catalog **before,
                           const struct catalog **after, struct error *err)
 {
-    struct settings *settings;
-    if (!settings_read(session, NULL, &settings, err))
+    const struct settings *settings;
+    if (!settings_current(session, scope, NULL, &settings, err))
         return false;
     assert(settings);
-    scope_adopt(scope, settings, settings_release);
 
     json_t *documents = scope_json(scope, json_copy((json_t *)settings->documents));
     json_object_set(documents, name, (json_t *)document);

@@ -27,6 +27,10 @@ struct settings {
 bool settings_read(struct session *session, const struct settings *known,
                    struct settings **settings, struct error *err);
 
+/* The current settings, for as long as the scope: `known`, which may be NULL, or newer ones. */
+bool settings_current(struct session *session, struct scope *scope, const struct settings *known,
+                      const struct settings **current, struct error *err);
+
 /* NULL unless it is live. */
 const struct token *settings_find_token(const struct settings *settings, const struct id *digest);
 

@@ -83,11 +83,9 @@ static bool check_nodes(struct session *session, struct scope *scope,
 {
     static const struct query query = {
         LANE_BULK, "SELECT * FROM node_faults(" DERIVED_ARGUMENTS ")", {DERIVED_COLUMNS}};
-    struct settings *fresh;
-    if (!settings_read(session, verification->settings, &fresh, err))
+    const struct settings *settings;
+    if (!settings_current(session, scope, verification->settings, &settings, err))
         return false;
-    const struct settings *settings =
-        fresh ? scope_adopt(scope, fresh, settings_release) : verification->settings;
 
     struct derivation derivation =
         derivation_new(session, settings->catalog, job_new(scope, &query, NO_PARAMS));

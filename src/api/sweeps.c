@@ -275,8 +275,7 @@ bool sweeps_plan(struct call *call, struct error *err)
     struct intake intake = {sweep, enrol_begin(call),
                             .seen = scope_json(call->scratch, json_object())};
     intake.job = sweep->is_dry ? facts_job(call->scope) : intake.registration.job;
-    if (sweep->is_dry)
-        intake.job->lane = LANE_SLOW;
+    intake.job->lane = LANE_SWEEP;
 
     for (size_t i = 0; i < count; i++)
         if (!add_item(call, &intake, base, json_array_get(given, i),

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define BATCH_MAX_BYTES (4 * MIB) /* unless one job alone is larger */
+#define BATCH_MAX_BYTES MIB /* unless one job alone is larger */
 enum {
     ORDER_SLOTS = 1024,
     MAX_LOOKAHEAD = 4 * BATCH_MAX_JOBS
@@ -90,10 +90,11 @@ static void number_parts(const struct batch *batch, struct parts *parts)
     }
 }
 
-/* Appends one table of all the parts: their numbers as an array, and then each column. */
-static void append_table(struct buffer *out, const struct parts *parts, size_t table, size_t width)
+/* Binds one table of all the parts: their numbers as an array, and then each column. */
+static void bind_table(struct scope *scope, struct statement *statement, const struct parts *parts,
+                       size_t table)
 {
-    SCOPE(scope);
+    const size_t width = parts->items[0]->query->tables[table];
     struct buffer columns[1 + QUERY_MAX_COLUMNS] = {0};
     const struct table *sample = NULL;
     size_t count = 0;
@@ -104,7 +105,7 @@ static void append_table(struct buffer *out, const struct parts *parts, size_t t
             sample = &parts->items[i]->tables[table];
     }
     for (size_t column = 0; sample && column <= width; column++) {
-        columns[column].scope = &scope;
+        columns[column].scope = scope;
         param_append_array(&columns[column], column ? sample->types[column - 1] : SQL_INTEGER,
                            count);
     }
@@ -121,33 +122,26 @@ static void append_table(struct buffer *out, const struct parts *parts, size_t t
             }
         }
     }
-    for (size_t column = 0; column <= width; column++) {
-        const struct param array =
-            param_bytes((struct bytes){columns[column].data, columns[column].size});
-        param_append(out, &array);
-    }
+    for (size_t column = 0; column <= width; column++)
+        statement_bind(statement, 0, (struct bytes){columns[column].data, columns[column].size});
 }
 
 static PGresult *send_batch(struct session *session, const struct batch *batch,
                             enum session_failure *failure, struct error *err)
 {
     const struct job *first = batch->jobs[0];
-    if (!is_batched(first)) {
-        unsigned types[QUERY_MAX_COLUMNS];
-        for (size_t i = 0; i < QUERY_MAX_COLUMNS; i++)
-            types[i] = first->tables[0].types[i];
-        return session_send(session, first->query->sql, buffer_bytes(&first->tables[0].values),
-                            types, failure, err);
-    }
-
+    struct statement statement = {.sql = first->query->sql};
     SCOPE(scope);
-    struct buffer encoded = {.scope = &scope};
-    struct parts parts;
-    number_parts(batch, &parts);
-    const size_t *widths = first->query->tables;
-    for (size_t table = 0; table < QUERY_MAX_TABLES && widths[table]; table++)
-        append_table(&encoded, &parts, table, widths[table]);
-    return session_send(session, first->query->sql, buffer_bytes(&encoded), NULL, failure, err);
+    if (is_batched(first)) {
+        struct parts parts;
+        number_parts(batch, &parts);
+        for (size_t table = 0; table < QUERY_MAX_TABLES && first->query->tables[table]; table++)
+            bind_table(&scope, &statement, &parts, table);
+    } else {
+        for (struct bytes rest = buffer_bytes(&first->tables[0].values); rest.size;)
+            statement_bind(&statement, first->tables[0].types[statement.count], param_take(&rest));
+    }
+    return session_send(session, &statement, failure, err);
 }
 
 static void release_answer(void *context)

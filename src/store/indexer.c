@@ -24,9 +24,9 @@ struct indexer {
 static bool are_launchers_busy(struct indexer *indexer)
 {
     const double now = clock_now();
-    const double worked = (double)(store_lane(indexer->store, LANE_WRITE).microseconds +
-                                   store_lane(indexer->store, LANE_LOOKUP).microseconds) /
-                          1e6;
+    double worked = 0;
+    for (enum lane lane = LANE_LOOKUP; lane <= LANE_SWEEP; lane++)
+        worked += (double)store_lane(indexer->store, lane).microseconds / 1e6;
     const bool is_busy = worked - indexer->worked > busy_load * (now - indexer->looked);
     indexer->looked = now;
     indexer->worked = worked;

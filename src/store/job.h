@@ -15,10 +15,11 @@
 
 #include <sys/queue.h>
 
-/* Each lane has its own connections, so that none holds up another. */
+/* Each lane has its own connections, so that none holds up another. The launchers' come first. */
 enum lane {
     LANE_LOOKUP,
     LANE_WRITE,
+    LANE_SWEEP,
     LANE_SLOW,   /* lists */
     LANE_SEARCH, /* which may first have to index */
     LANE_BULK,   /* whatever reads a whole registry */

@@ -9,7 +9,6 @@
 #include <stdatomic.h>
 
 enum {
-    MAX_PARAMS = 48,
     GLANCE_MS = 100,
     CANCEL_SECONDS = 2,
     GREETING_SECONDS = 2,
@@ -249,20 +248,22 @@ bool session_check_primary(struct session *session, struct error *err)
                                : connect_now(session, err);
 }
 
-PGresult *session_send(struct session *session, const char *sql, struct bytes encoded,
-                       const unsigned *types, enum session_failure *failure, struct error *err)
+void statement_bind(struct statement *statement, unsigned type, struct bytes value)
 {
-    const char *values[MAX_PARAMS];
-    int sizes[MAX_PARAMS];
-    int formats[MAX_PARAMS];
-    int count = 0;
-    const size_t sent = encoded.size;
-    for (; encoded.size; count++) {
-        assert(count < MAX_PARAMS);
-        const struct bytes value = param_take(&encoded);
-        values[count] = value.data;
-        sizes[count] = (int)value.size;
-        formats[count] = BINARY;
+    assert(statement->count < SESSION_MAX_PARAMS);
+    statement->types[statement->count] = type;
+    statement->values[statement->count] = value.data;
+    statement->sizes[statement->count++] = (int)value.size;
+}
+
+PGresult *session_send(struct session *session, const struct statement *statement,
+                       enum session_failure *failure, struct error *err)
+{
+    int formats[SESSION_MAX_PARAMS];
+    size_t sent = 0;
+    for (int i = 0; i < statement->count; i++) {
+        formats[i] = BINARY;
+        sent += (size_t)statement->sizes[i];
     }
 
     if (!session->connection && !connect_now(session, err)) {
@@ -270,7 +271,8 @@ PGresult *session_send(struct session *session, const char *sql, struct bytes en
         return NULL;
     }
     const bool was_sent =
-        PQsendQueryParams(session->connection, sql, count, types, values, sizes, formats, BINARY);
+        PQsendQueryParams(session->connection, statement->sql, statement->count, statement->types,
+                          statement->values, statement->sizes, formats, BINARY);
     PGresult *result = collect(session, was_sent, session->patience, failure, err);
     session->is_swollen |= sent + PQresultMemorySize(result) > SWOLLEN;
     return result;
@@ -281,14 +283,14 @@ bool session_query(struct session *session, struct scope *scope, const char *sql
 {
     SCOPE(scratch);
     struct buffer encoded = {.scope = &scratch};
-    unsigned *types = SCOPE_ARRAY(&scratch, unsigned, params.count);
-    for (size_t i = 0; i < params.count; i++) {
+    for (size_t i = 0; i < params.count; i++)
         param_append(&encoded, &params.items[i]);
-        types[i] = params.items[i].type;
-    }
+    struct statement statement = {.sql = sql};
+    for (struct bytes rest = buffer_bytes(&encoded); rest.size;)
+        statement_bind(&statement, params.items[statement.count].type, param_take(&rest));
 
     enum session_failure failure;
-    PGresult *result = session_send(session, sql, buffer_bytes(&encoded), types, &failure, err);
+    PGresult *result = session_send(session, &statement, &failure, err);
     const struct rows all = rows_adopt(rows ? scope : &scratch, result);
     if (rows)
         *rows = all;

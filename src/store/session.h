@@ -33,10 +33,25 @@ bool session_query(struct session *session, struct scope *scope, const char *sql
 /* Runs statements without parameters or rows, such as BEGIN. */
 bool session_script(struct session *session, const char *sql, struct error *err);
 
-/* The form for batches: `encoded` is from param_append, and `types` may be NULL. */
-struct pg_result *session_send(struct session *session, const char *sql, struct bytes encoded,
-                               const unsigned *types, enum session_failure *failure,
-                               struct error *err);
+enum {
+    SESSION_MAX_PARAMS = 48
+};
+
+/* A statement's parameters in binary form, borrowed. A type of 0 is left to PostgreSQL. */
+struct statement {
+    const char *sql;
+    int count;
+    unsigned types[SESSION_MAX_PARAMS];
+    const char *values[SESSION_MAX_PARAMS];
+    int sizes[SESSION_MAX_PARAMS];
+};
+
+/* A value without data is NULL. */
+void statement_bind(struct statement *statement, unsigned type, struct bytes value);
+
+/* The form for batches. NULL on failure. */
+struct pg_result *session_send(struct session *session, const struct statement *statement,
+                               enum session_failure *failure, struct error *err);
 
 /* A pooler keeps a connection open while the primary behind it becomes a standby. */
 bool session_check_primary(struct session *session, struct error *err);

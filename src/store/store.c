@@ -21,6 +21,7 @@ static const struct {
 } lanes[LANE_COUNT] = {
     [LANE_LOOKUP] = {"lookup", 1, 8192, 10, 10},
     [LANE_WRITE] = {"write", 1, 8192, 30, 30}, /* One worker, so that writes keep their order. */
+    [LANE_SWEEP] = {"sweep", 2, 256, 30, 30},
     [LANE_SLOW] = {"slow", 3, 256, 10, 30},
     [LANE_SEARCH] = {"search", 3, 256, 10, 20},
     [LANE_BULK] = {"bulk", 2, 256, 60, 600},

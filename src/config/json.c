@@ -19,15 +19,26 @@ static bool is_word_byte(char c)
            c == '.';
 }
 
+/* The offset just past the first quote from `at` on that follows an even number of backslashes. */
+static size_t string_end(struct bytes text, size_t at)
+{
+    for (const char *quote; (quote = memchr(text.data + at, '"', text.size - at));) {
+        const char *plain = quote;
+        while (plain[-1] == '\\')
+            plain--;
+        at = (size_t)(quote + 1 - text.data);
+        if ((quote - plain) % 2 == 0)
+            return at;
+    }
+    return text.size;
+}
+
 /* The offset just past the token that starts at `at`: a string, a word or else one byte. */
-static size_t token_end(struct bytes text, size_t at)
+static inline size_t token_end(struct bytes text, size_t at)
 {
     size_t end = at + 1;
-    if (text.data[at] == '"') {
-        while (end < text.size && text.data[end] != '"')
-            end += text.data[end] == '\\' ? 2 : 1;
-        return end < text.size ? end + 1 : text.size;
-    }
+    if (text.data[at] == '"')
+        return string_end(text, end);
     if (is_word_byte(text.data[at]))
         while (end < text.size && is_word_byte(text.data[end]))
             end++;

@@ -41,10 +41,6 @@ def register_script(service: Service) -> str:
         query = f"SELECT encode({expression}, 'hex') FROM {table} WHERE id = {ident[kind]}"
         return bytes.fromhex(service.sql(query))
 
-    def text(column: str, table: str) -> str:
-        value = stored(f"convert_to({column}, 'UTF8')", table, "model").decode()
-        return "E'" + "".join(f"\\x{byte:02x}" for byte in value.encode()) + "'"
-
     def filled(kind: str, hole: str, value: str) -> str:
         before, _, after = stored("preimage", "node", kind).partition(hole.encode())
         return f"{_bytes(before)} || convert_to({value}, 'UTF8') || {_bytes(after)}"
@@ -52,6 +48,9 @@ def register_script(service: Service) -> str:
     data = ("corpus", "preprocessed", "encoded")
     corpus, preprocessed, encoded = (ident[kind] for kind in data)
     preimages = ", ".join(_bytes(stored("preimage", "node", kind)) for kind in data)
+    taken = stored("convert_to(taken, 'UTF8')", "node", "model")
+    taken_text = "E'" + "".join(f"\\x{byte:02x}" for byte in taken) + "'"
+    schedule = _bytes(stored("schedule", "model", "model"))
     judged_by = service.sql(f"SELECT judged_by FROM model WHERE id = {ident['model']}")
     return f"""\\set n random(100000000000000, 999999999999999)
 WITH a AS MATERIALIZED (SELECT m, sha256(m) AS model FROM (
@@ -59,14 +58,14 @@ WITH a AS MATERIALIZED (SELECT m, sha256(m) AS model FROM (
      b AS MATERIALIZED (SELECT m, model, r, sha256(r) AS run FROM (
         SELECT *, {filled("run", ids["model"], "hex(model)")} AS r FROM a OFFSET 0) x)
 SELECT register.* FROM b, register(
-    '{{0,0,0,0,0}}', ARRAY[model, {corpus}, {preprocessed}, {encoded}, run], '{{11,8,9,9,8}}',
-    '{{0,0,0,0,0}}', ARRAY[{corpus}, {preprocessed}, {encoded}, model, run], '{{0,1,2,3,4}}',
+    '{{-1,-1,-1,0,0}}', ARRAY[{corpus}, {preprocessed}, {encoded}, model, run], '{{8,9,9,11,8}}',
+    '{{-1,-1,-1,0,0}}', ARRAY[{corpus}, {preprocessed}, {encoded}, model, run], '{{0,1,2,3,4}}',
     ARRAY[NULL, {corpus}, {preprocessed}, {encoded}, model],
     ARRAY[NULL, NULL, NULL, {encoded}, {encoded}], '{{corpus,preprocessed,encoded,model,run}}',
     '{{default,default,default,default,default}}', '{{admin,admin,admin,admin,admin}}',
-    ARRAY[NULL, NULL, NULL, {text("taken", "node")}, NULL], ARRAY[{preimages}, m, r],
+    ARRAY[NULL, NULL, NULL, {taken_text}, NULL], ARRAY[{preimages}, m, r],
     '{{0}}', ARRAY[model], ARRAY[{corpus}], ARRAY[CAST(:n AS bigint)], '{{{"01" * 256}}}',
-    '{{default}}', '{{{judged_by}}}', ARRAY[{text("schedule", "model")}], '{{NULL}}',
+    '{{default}}', '{{{judged_by}}}', ARRAY[{schedule}], '{{NULL}}',
     {", ".join(["NULL"] * 11)});
 """
 

@@ -8,7 +8,8 @@
 
 #define FOLDER "sql/"
 enum {
-    MAX_SECONDS = 3600
+    MAX_SECONDS = 3600,
+    OLDEST_POSTGRESQL = 15
 };
 
 static int64_t version_of(const struct asset *migration)
@@ -31,6 +32,10 @@ static bool check(struct row found, struct error *err)
                          "the database is at version %lld, which is newer than this expid's %lld; "
                          "upgrade expid",
                          (long long)row_integer(found, "version"), (long long)latest_version());
+    if (row_integer(found, "major") < OLDEST_POSTGRESQL)
+        return error_set(err, ERROR_SYSTEM,
+                         "the database is PostgreSQL %lld, and must be %d or later",
+                         (long long)row_integer(found, "major"), OLDEST_POSTGRESQL);
     if (strcmp(row_text(found, "encoding"), "UTF8") != 0)
         return error_set(err, ERROR_SYSTEM, "the database's encoding is %s, and must be UTF8",
                          row_text(found, "encoding"));
@@ -49,6 +54,7 @@ static bool apply(struct session *session, struct error *err)
         "    version bigint PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())";
     static const char look[] =
         "SELECT max(version) AS version, current_setting('server_encoding') AS encoding, "
+        "current_setting('server_version_num')::integer / 10000 AS major, "
         "current_setting('transaction_isolation') AS isolation FROM migration";
     static const char record[] = "INSERT INTO migration (version) VALUES ($1)";
 

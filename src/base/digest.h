@@ -3,8 +3,6 @@
 
 #include "base/bytes.h"
 
-#include <openssl/types.h>
-
 enum {
     ID_SIZE = 32,
     ID_DIGITS = 2 * ID_SIZE,
@@ -37,9 +35,6 @@ static inline struct bytes id_bytes(const struct id *id)
 {
     return (struct bytes){(const char *)id->digest, ID_SIZE};
 }
-
-/* The algorithm, fetched once, for hashing a stream. */
-const EVP_MD *digest_sha256(void);
 
 /* Writes two lower-case digits for each byte, and no NUL. */
 void hex_encode(struct bytes bytes, char *digits);

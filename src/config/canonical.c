@@ -11,18 +11,16 @@ static int utf16_rank(unsigned char byte)
     return byte == 0xEE || byte == 0xEF ? byte + 0x10 : byte;
 }
 
-int canonical_key_order(const char *a, const char *b)
+/* As strcmp, but by UTF-16 code units. */
+static int compare_keys(const void *left, const void *right)
 {
+    const char *a = *(const char *const *)left;
+    const char *b = *(const char *const *)right;
     while (*a && *a == *b) {
         a++;
         b++;
     }
     return utf16_rank((unsigned char)*a) - utf16_rank((unsigned char)*b);
-}
-
-static int compare_keys(const void *a, const void *b)
-{
-    return canonical_key_order(*(const char *const *)a, *(const char *const *)b);
 }
 
 static void append_object(struct buffer *out, const json_t *object)

@@ -10,6 +10,3 @@ struct bytes canonical_bytes(struct scope *scope, const json_t *value);
 
 /* As the functions of base/writer.h, for a tree. NULL is written as null. */
 void write_tree(struct buffer *out, const char *key, const json_t *value);
-
-/* Compares keys as strcmp does, but by their UTF-16 code units. */
-int canonical_key_order(const char *a, const char *b);

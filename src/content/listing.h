@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/progress.h"
 
+#include <openssl/types.h>
+
 /* Large enough to make system calls rare, and small enough to stay in the processor's cache. */
 #define LISTING_BLOCK (128 * KIB)
 

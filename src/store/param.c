@@ -52,12 +52,6 @@ struct param param_tree(struct scope *scope, const json_t *value)
     return param_string(value ? canonical_bytes(scope, value) : (struct bytes){0});
 }
 
-struct param param_optional_bool(const json_t *value)
-{
-    return (struct param){SQL_BOOL, .is_null = !json_is_boolean(value),
-                          .bits = json_is_true(value)};
-}
-
 void param_append_int32(struct buffer *out, uint32_t value)
 {
     value = htobe32(value);

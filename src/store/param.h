@@ -45,9 +45,6 @@ struct param param_bits(struct bytes bits);
 /* A tree as text, which SQL may cast. The scope holds the text. */
 struct param param_tree(struct scope *scope, const json_t *value);
 
-/* For a boolean that may be left out. */
-struct param param_optional_bool(const json_t *value);
-
 /* Appends the length, or -1 for NULL, and the bytes: an element of an array on the wire. */
 void param_append(struct buffer *out, const struct param *param);
 void param_append_int32(struct buffer *out, uint32_t value);

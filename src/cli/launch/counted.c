@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-bool counted_set(json_t *config, const char *name, json_t *value, struct error *err)
+/* Sets a member to `value`, which is borrowed. The config may have it only with that value. */
+static bool set_once(json_t *config, const char *name, json_t *value, struct error *err)
 {
     const json_t *present = json_object_get(config, name);
     if (!member_check(config, MEMBER_OBJECT, PLACE_KEY(NULL, "model"), err))
@@ -28,7 +29,7 @@ bool counted_set_all(json_t *config, json_t *fields, struct error *err)
     const char *name;
     json_t *value;
     json_object_foreach (fields, name, value)
-        if (!counted_set(config, name, value, err))
+        if (!set_once(config, name, value, err))
             return false;
     return true;
 }

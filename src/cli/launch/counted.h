@@ -9,9 +9,6 @@
     {"replicate", "N", "train the same thing again on purpose, as repeat number N"}
 /* clang-format on */
 
-/* Sets a member to `value`, which is borrowed. The config may have it only with that value. */
-bool counted_set(json_t *config, const char *name, json_t *value, struct error *err);
-
 /*
  * Gives {"code", "replicate"}, as clients/python/expid/content.py and launcher.py make them.
  * `more_files`, an array, is hashed along with --code, and `output_dir` must lie outside all of

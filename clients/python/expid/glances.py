@@ -20,20 +20,27 @@ class Glance(Converter):
     """Lenient: an object of an installed package counts only by its class.
 
     Whatever `is_described` picks is left to `describe`, as are the user's own callables.
+    `note` is told the class of each other object of the user's.
     """
 
     def __init__(
-        self, is_described: Callable[[object], bool], describe: Callable[[object, str], Any]
+        self,
+        is_described: Callable[[object], bool],
+        describe: Callable[[object, str], Any],
+        note: Callable[[type], object],
     ) -> None:
         super().__init__()
         self._is_described = is_described
         self._describe = describe
+        self._note = note
 
     def compound(self, value: Any, place: str, declared: object) -> Any:
         if isinstance(value, torch.Tensor) and (value.requires_grad or value.is_meta):
             return "<weights>"  # which count elsewhere, and may be sharded
         if self._is_described(value) or isinstance(value, (torch.Tensor, bytes)):
             return self._describe(value, place)
+        if is_own(type(value).__module__):
+            self._note(type(value))
         return super().compound(value, place, declared)
 
     def mapping(self, items: Mapping[Any, Any], place: str) -> dict[str, Any]:

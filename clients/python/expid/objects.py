@@ -11,6 +11,7 @@ import hashlib
 import io
 import json
 import logging
+import os
 import re
 import threading
 import types
@@ -31,6 +32,7 @@ from .sources import (
     class_settings,
     instructions,
     methods,
+    options_in,
     own_classes,
 )
 
@@ -40,7 +42,12 @@ _MOST_VALUES = 2_000_000
 _LONGEST_SHOWN = 4096
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _INERT = (io.IOBase, logging.Logger, types.ModuleType, Client, Run, *_LOCKS)
-_MAY_BE_SECRET = re.compile(r"(token|secret|key|auth|url|hook|pass)[^/]*\Z", re.IGNORECASE)
+_MAY_BE_SECRET = re.compile(r"(?i)(token|secret|key|auth|url|hook|pass)[^/]*(/\d+)*\Z")
+_MAY_BE_SAMPLES = re.compile(r"\s|.{200}")  # text that is no name or path
+# The options that differ between the launches of one model.
+_OF_A_LAUNCH = re.compile(
+    r"(n_|num_|num_train_|max_)?epochs|max_steps|(out|output|save|log|logging)_dir"
+)
 # Code that names one of these may change the weights after the last checkpoint.
 _ENDING_NAMES = {"on_fit_end", "on_train_end"}
 # Code that names one of these may train differently under another budget.
@@ -66,12 +73,15 @@ class Observer(Converter):
         """The code of `bases`, the framework's own classes, is not read."""
         super().__init__()
         self._names: set[str] = set()  # in the code that has been read
+        self._chains: set[tuple[str, str | None]] = set()
+        self._noted: set[type] = set()
+        self._set_aside: list[tuple[str, dict[str, Any]]] = []  # attributes, and their options
         self._methods_read: dict[type, dict[str, Any]] = {}
         self._known = {id(value): (f"<{name}>", value) for name, value in known.items()}
         self._ignore = list(ignore)
         self._bases = {kind for base in (*bases, torch.nn.Module) for kind in base.__mro__}
         self._values = 0
-        self._glance = Glance(self._is_particular, self.convert)
+        self._glance = Glance(self._is_particular, self.convert, self._note)
 
     def ignores(self, value: object) -> bool:
         return any(
@@ -88,9 +98,33 @@ class Observer(Converter):
 
     def budget_read(self, *budget: object) -> dict[str, Any]:
         """Call it last. With the budget among the objects, a model serves no other budget."""
+        options = [self._options_read(*held) for held in list(self._set_aside)]
         return {
+            "options": tensors.digest(options) if any(options) else None,
             "budget": list(budget) if self._names & _BUDGET_NAMES else None,
             "acts_at_end": bool(self._names & _ENDING_NAMES) or None,
+        }
+
+    def _held(self, owner: object, name: str, value: Any) -> Any:
+        """An attribute such as `self.args`, less the budget and directories: see `budget_read`."""
+        options = class_settings(value) if isinstance(value, type) else options_in(value)
+        kept = {k: v for k, v in options.items() if not _OF_A_LAUNCH.fullmatch(k)}
+        if len(kept) == len(options) or self._is_particular(value):
+            return value
+        own = own_classes(type(owner))
+        others = (base for base in type(owner).__mro__ if base not in own)
+        if name not in assigned_attributes(*own) - assigned_attributes(*others):
+            return value
+        self._set_aside.append((name, options))
+        return kept | {"__class__": dotted(value if isinstance(value, type) else type(value))}
+
+    def _options_read(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
+        """Those set aside that some code names, or may reach by handing their holder on."""
+        is_handed_on = any(first == name and then not in options for first, then in self._chains)
+        return {
+            option: self.describe(value, option)
+            for option, value in options.items()
+            if _OF_A_LAUNCH.fullmatch(option) and (is_handed_on or option in self._names)
         }
 
     def instance(self, value: object, place: str, without: Collection[str] = ()) -> dict[str, Any]:
@@ -98,7 +132,7 @@ class Observer(Converter):
         described = {
             "class_path": dotted(type(value)),
             "init_args": {
-                name: self.describe(setting, below(place, name))
+                name: self.describe(self._held(value, name, setting), below(place, name))
                 for name, setting in (class_settings(type(value)) | vars(value)).items()
                 if name not in without
             },
@@ -159,9 +193,12 @@ class Observer(Converter):
         excerpt = Excerpt(
             lambda part: part is not data and (callable(part) or self._is_particular(part)),
             self.convert,
+            self._note,
         )
 
         def sampled(part: object, at: str) -> Any:
+            if isinstance(part, str) and _MAY_BE_SAMPLES.search(part[:200]):
+                return tensors.digest(part)
             if part is None or isinstance(part, (str, int, float)) or callable(part):
                 return self.describe(part, at)
             return tensors.digest(excerpt.convert(part, at))
@@ -176,7 +213,7 @@ class Observer(Converter):
             elif name == "dataset" or _is_dataset(value):
                 settings[name] = self.sized_dataset(value, inner)
             else:
-                settings[name] = sampled(value, inner)
+                settings[name] = sampled(self._held(data, name, value), inner)
         return settings | self._read(_own_methods(type(data)), place, sampled)
 
     def sized_dataset(self, data: Any, place: str) -> dict[str, Any]:
@@ -206,6 +243,8 @@ class Observer(Converter):
             return self._known[id(value)][0]
         if self.ignores(value) or isinstance(value, _INERT):
             return None
+        if value is os.environ:
+            return tensors.digest(dict(value))
         if isinstance(value, (bytes, bytearray)):
             return "sha256:" + hashlib.sha256(value).hexdigest()
         if isinstance(value, torch.Tensor):
@@ -276,6 +315,12 @@ class Observer(Converter):
             self._methods_read[kind] = self._read(functions, place, self.describe)
         return self._methods_read[kind]
 
+    def _note(self, kind: type) -> None:
+        """Learns what the methods of an object name, of which a glance shows nothing."""
+        if kind not in self._noted:
+            self._noted.add(kind)
+            self._read(_own_methods(kind), "", lambda value, place: None)
+
     def _read(
         self,
         functions: Iterable[types.FunctionType],
@@ -284,6 +329,7 @@ class Observer(Converter):
     ) -> dict[str, Any]:
         reading = Reading(functions)
         self._names |= reading.names
+        self._chains |= reading.chains
         variables = {
             name: describe(value, below(place, name)) for name, value in reading.variables.items()
         }

@@ -7,12 +7,18 @@ import dis
 import functools
 import hashlib
 import inspect
-import itertools
 import os
+import re
 import sys
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+# They change no weights, differ between teammates, and could be guessed from a digest.
+_CREDENTIAL = re.compile(
+    r"(\A|_)(PASSWORD|PASSWD|API_?KEY|ACCESS_KEY(_ID)?|CLIENT_SECRET"
+    r"|(API|ACCESS|AUTH|SESSION|HF|HUB|GITHUB)_TOKEN)\Z"
+)
 
 
 def _blocks(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -116,24 +122,37 @@ def _defaults(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
 
 def _environment(names: set[str]) -> Iterator[tuple[str, str]]:
     """The variables that code with these names may read, as digests, since any may be secret."""
-    if names & {"environ", "getenv"}:
-        for name in sorted(names & os.environ.keys() - {"_"}):
+    for name in sorted(names & os.environ.keys() - {"_"}):
+        if not _CREDENTIAL.search(name):
             yield f"${name}", hashlib.sha256(os.fsencode(os.environ[name])).hexdigest()
+
+
+def options_in(value: object) -> dict[str, Any]:
+    """Those of an object such as a script keeps its options in, and else none."""
+    is_bag = isinstance(value, (argparse.Namespace, types.SimpleNamespace))
+    is_record = dataclasses.is_dataclass(type(value)) and not callable(value)
+    return getattr(value, "__dict__", {}) if is_bag or is_record else {}
+
+
+def _loads(function: types.FunctionType, *opnames: str) -> Iterator[tuple[str, Any, Any]]:
+    """Each name that is loaded, and the attribute or the constant key that is then taken of it."""
+    for block in _blocks(function.__code__):
+        steps = list(dis.get_instructions(block))
+        for step, second, third in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
+            if step.opname in opnames:
+                is_key = (second.opname, third.opname) == ("LOAD_CONST", "BINARY_SUBSCR")
+                attribute = second.argval if second.opname == "LOAD_ATTR" else None
+                yield step.argval, attribute, second.argval if is_key else None
 
 
 def _part_read(function: types.FunctionType, name: str, value: Any) -> dict[str, Any]:
     """Of a script's parsed options, only those read: the rest hold the budget and paths."""
-    if not (isinstance(value, argparse.Namespace) or dataclasses.is_dataclass(type(value))):
-        return {name: value}
-    uses = [
-        following
-        for block in _blocks(function.__code__)
-        for step, following in itertools.pairwise(dis.get_instructions(block))
-        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval == name
-    ]
-    options = getattr(value, "__dict__", {})
-    if uses and all(use.opname == "LOAD_ATTR" and use.argval in options for use in uses):
-        return {f"{name}.{use.argval}": options[use.argval] for use in uses}
+    is_dict = type(value) is dict
+    options = value if is_dict else options_in(value)
+    loads = _loads(function, "LOAD_GLOBAL", "LOAD_DEREF") if options else ()
+    uses = [key if is_dict else attribute for loaded, attribute, key in loads if loaded == name]
+    if uses and all(isinstance(use, str) and use in options for use in uses):
+        return {f"{name}.{use}": options[use] for use in uses}
     return {name: value}
 
 
@@ -143,14 +162,20 @@ class Reading:
     def __init__(self, functions: Iterable[types.FunctionType]) -> None:
         self.names: set[str] = set()
         self.variables: dict[str, Any] = {}
+        # ("args", "lr") for `self.args.lr`, and ("args", None) for any other use of `self.args`.
+        self.chains: set[tuple[str, str | None]] = set()
         self._pending = list(functions)
         self._seen: set[object] = set()
+        self._own_names: set[str] = set()
+        self._reads_environment = False
         # The members of the user's classes and modules, which count once some code names them.
         self._members: list[tuple[str, dict[str, Any]]] = []
         while self._pending:
             function = self._pending.pop()
             if self._is_new(function):
                 self._read(function)
+        if self._reads_environment:  # perhaps in a helper, by a name that its caller gives
+            self.variables.update(_environment(self._own_names))
 
     def _is_new(self, code: object) -> bool:
         is_new = code not in self._seen
@@ -160,9 +185,11 @@ class Reading:
     def _read(self, function: types.FunctionType) -> None:
         names = _names_in(function)
         self.names |= names
+        self.chains.update(load[:2] for load in _loads(function, "LOAD_ATTR"))
         chosen = list(_enclosed(function))
         if is_own(function.__module__):
-            chosen += _environment(names)
+            self._own_names |= names
+            self._reads_environment |= bool(names & {"environ", "getenv"})
             for name, value in _globals(function):
                 self._take(function, name, value, code_name=name)
         if is_own(function.__module__) or "<" in function.__qualname__:
@@ -177,6 +204,8 @@ class Reading:
         self, function: types.FunctionType, name: str, value: Any, code_name: str | None = None
     ) -> None:
         """A function or class under its own name, `code_name`, is code, and else a choice."""
+        if value is os.environ and name == "environ":  # as `os.environ`: counted by name
+            return
         if isinstance(value, types.ModuleType):
             if is_own(value.__name__) and self._is_new(value):
                 members = {k: v for k, v in vars(value).items() if not k.startswith("__")}

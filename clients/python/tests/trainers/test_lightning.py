@@ -1,3 +1,4 @@
+import argparse
 import contextlib
 import os
 import subprocess
@@ -48,6 +49,28 @@ def test_ten_epochs_and_then_twenty(corpus, schedule):
     run, again = fit(corpus, 20, net)
     assert (run.action, again.steps) == ("done", 0)
     assert same(again, extended)
+
+
+class Configured(Net):
+    def __init__(self, args):
+        super().__init__()
+        self.args = args
+
+    def configure_optimizers(self):
+        return torch.optim.Adam(self.parameters(), self.args.lr)
+
+
+class Fading(Configured):
+    def training_step(self, batch, index):
+        return super().training_step(batch, index) * (1 - self.current_epoch / self.args.epochs)
+
+
+@pytest.mark.parametrize(("net", "action"), [(Configured, "resume"), (Fading, "start")])
+def test_a_model_that_keeps_the_scripts_options(corpus, net, action):
+    for epochs in (2, 4):
+        args = argparse.Namespace(lr=0.01, epochs=epochs, output_dir=f"out-{epochs}")
+        run, _ = fit(corpus, epochs, partial(net, args))
+    assert run.action == action, run.next
 
 
 @pytest.mark.parametrize("schedule", [cosine, hidden])

@@ -1,11 +1,13 @@
 """Two objects that train differently have two descriptions, and each always has the same."""
 
+import argparse
 import dataclasses
 import enum
 import functools
 import json
 import os
 import types
+from os import environ
 
 import numpy
 import pytest
@@ -18,7 +20,8 @@ from expid.objects import Observer
 
 
 def described(value, ignore=()):
-    return json.dumps(Observer({}, ignore, []).describe(value, "it"))
+    observer = Observer({}, ignore, [])
+    return json.dumps([observer.describe(value, "it"), observer.budget_read()])
 
 
 class Mode(enum.Enum):
@@ -187,6 +190,99 @@ def test_an_environment_variable_that_is_read_counts_and_is_not_shown(monkeypatc
 
     assert make("hunter1") == make("hunter1") != make("hunter2")
     assert "hunter" not in make("hunter2")
+
+
+def variable(name):
+    return environ[name]
+
+
+@pytest.mark.parametrize("read", [lambda: environ["SMOOTHING"], lambda: variable("SMOOTHING")])
+def test_the_environment_imported_by_name_counts_by_name(monkeypatch, read):
+    def make(name, value):
+        monkeypatch.setenv(name, value)
+        return described(read)
+
+    assert make("SMOOTHING", "1") == make("UNREAD", "1") != make("SMOOTHING", "2")
+
+
+def test_a_credential_in_the_environment_does_not_count(monkeypatch):
+    def make(value):
+        monkeypatch.setenv("HF_TOKEN", value)
+        return described(lambda: os.getenv("HF_TOKEN"))
+
+    assert make("mine") == make("yours")
+
+
+def test_private_text_counts_and_is_not_shown(monkeypatch):
+    def make(text):
+        monkeypatch.setattr(os, "environ", {"PRIVATE": text})
+        held = [Data(f"Dear {text},"), {"api_keys": [text]}, os.environ]
+        return [described(each) for each in held]
+
+    for one, two in zip(make("hunter1"), make("hunter2"), strict=True):
+        assert one != two
+        assert "hunter" not in one
+
+
+@dataclasses.dataclass
+class Arguments:
+    rate: float
+    epochs: int
+    output_dir: str
+
+
+def as_class(**options):
+    return type("Options", (), options)
+
+
+def holder(base, method, options):
+    class Holder(base):
+        def __init__(self, args):
+            super().__init__()
+            self.args = args
+
+        use = method
+
+    return Holder(options)
+
+
+@pytest.mark.parametrize("base", [Dataset, nn.Module])
+@pytest.mark.parametrize("kind", [argparse.Namespace, types.SimpleNamespace, Arguments, as_class])
+def test_held_options_count_but_for_a_budget_and_directories_that_nothing_reads(base, kind):
+    def make(method, **changes):
+        options = kind(**{"rate": 1, "epochs": 10, "output_dir": "a"} | changes)
+        return described(holder(base, method, options))
+
+    def rate(self):
+        return self.args.rate
+
+    assert make(rate) == make(rate, epochs=20, output_dir="b") != make(rate, rate=2)
+    for method in (lambda self: self.args.epochs, lambda self: print(self.args)):
+        assert make(method) != make(method, epochs=20)
+
+
+class Curriculum:
+    def pace(self, data):
+        return 1 / data.args.epochs
+
+
+def test_a_held_budget_counts_if_a_helper_reads_it():
+    def make(epochs):
+        data = holder(Dataset, None, argparse.Namespace(epochs=epochs))
+        data.curriculum = Curriculum()
+        return described(data)
+
+    assert make(10) == make(10) != make(20)
+
+
+def test_only_the_options_that_are_read_from_a_variable_count():
+    def make(rate, epochs):
+        table = {"rate": rate, "epochs": epochs}
+        bag = types.SimpleNamespace(**table)
+        return [described(f) for f in (lambda: table["rate"], lambda: bag.rate, lambda: {**table})]
+
+    assert [a == b for a, b in zip(make(1, 10), make(1, 20), strict=True)] == [True, True, False]
+    assert not set(make(1, 10)) & set(make(2, 10))
 
 
 def test_samples_are_not_shown_and_what_holds_them_is_not_refused():

@@ -47,8 +47,7 @@ TEST(a_token_is_shown_once_and_signs_what_it_writes)
     assert_false(is_stored_or_logged(token));
 
     expect_status(ask(api, "POST /v1/tokens {'name': 'ci', 'role': 'reader'}"), 409);
-    assert_in_range(ask(api, "POST /v1/tokens {'name': 'admin', 'role': 'writer'}")->status, 400,
-                    409);
+    expect_status(ask(api, "POST /v1/tokens {'name': 'admin', 'role': 'writer'}"), 409);
     expect_refusal(ask(api, "POST /v1/tokens {'name': 'a', 'role': 'anyone'}"), "/role");
     expect_refusal(ask(api, "POST /v1/tokens {'name': 'a/b', 'role': 'reader'}"), "/name");
     expect_refusal(ask(api, "POST /v1/tokens {'name': 'a', 'role': 'reader', 'expires_in': 1e300}"),

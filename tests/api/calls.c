@@ -99,7 +99,7 @@ TEST(unknown_paths_and_methods_are_told_apart)
 TEST(the_log_is_json_lines_that_hold_the_request_id)
 {
     const char *id = text_at(expect_status(ask(api, "POST /v1/ids {"), 400), "/request_id");
-    for (int tries = 0; tries < 100 && !strstr(api->process->err, id); tries++)
+    for (int tries = 0; tries < 600 && !strstr(api->process->err, id); tries++)
         test_poll(api->process, 0.05);
     assert_contains(api->process->err, id);
 

@@ -259,6 +259,6 @@ TEST(an_experiment_says_which_stages_are_there)
     expect_refusal(ask(api, "POST /v1/nodes/%s/outputs {'uri': 'relative'}", node), "/uri");
     expect_status(ask(api, "POST /v1/nodes/%s/outputs %s", id_in(run, "run"), body), 400);
     expect_status(checkpoint(id), 404);
-    const char *weights = saved(run, "'epoch': 1");
-    assert_null(strstr(ask(api, "GET /v1/nodes/%s/outputs", id_in(run, "run"))->text, weights));
+    expect(ask(api, "GET /v1/nodes/%s/outputs", id_in(run, "run")), 400,
+           "{'detail': '~a run has checkpoints'}");
 }

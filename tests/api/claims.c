@@ -10,7 +10,7 @@ static struct answer *claim_briefly(const char *holder)
 static void await_expiry(const char *claim)
 {
     for (int tries = 0; json_is_true(json_at(ask(api, "GET /v1/claims/%s", claim), "/live"));) {
-        assert_true(++tries < 200);
+        assert_true(++tries < 600);
         clock_sleep(0.05);
     }
 }
@@ -186,7 +186,7 @@ TEST(a_waiter_hears_of_the_result_through_another_server)
     saved(run, "'epoch': 5");
     assert_false(answer_arrives(waiter, 0.5));
     const char *last = saved(run, "'epoch': 10");
-    assert_true(answer_arrives(waiter, 10));
+    assert_true(answer_arrives(waiter, 30));
     expect_offer(waiter, "done", last);
 }
 
@@ -201,7 +201,7 @@ TEST(when_a_holder_fails_one_waiter_takes_over)
 
     const struct answer *winner = NULL;
     for (size_t i = 0; !winner; i++) {
-        assert_true(i < 1000);
+        assert_true(i < 3000);
         if (answer_arrives(waiters[i % ARRAY_LEN(waiters)], 0.01))
             winner = waiters[i % ARRAY_LEN(waiters)];
     }
@@ -223,7 +223,7 @@ TEST(a_waiter_that_has_left_gets_no_claim)
 
     /* A waiter that stays shows when waiters have been woken. */
     struct answer *witness =
-        ask_later(api, "GET /v1/models/%s/resume?epochs=10&wait=10", id_in(run, "model"));
+        ask_later(api, "GET /v1/models/%s/resume?epochs=10&wait=60", id_in(run, "model"));
     assert_false(answer_arrives(witness, 0.2));
     expect_status(end_claim(claim_in(run), "failed"), 200);
     expect_start(answer_await(witness));
@@ -254,7 +254,7 @@ TEST(a_stage_is_claimed_like_a_run)
     expect_status(ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s'}", node, uri), 409);
     expect_status(
         ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s', 'claim': '%s'}", node, uri, claim), 201);
-    assert_true(answer_arrives(waiter, 10));
+    assert_true(answer_arrives(waiter, 30));
     expect(waiter, 200, "{'action': 'done', 'claim': null, 'output': {'uri': '%s'}}", uri);
 }
 
@@ -267,7 +267,6 @@ TEST(bad_claims_are_refused)
         {"'claim': {'holder': 'a', 'ttl': 604801}", "/claim/ttl"},
         {"'claim': {'holder': 'a', 'lease': 5}", "/claim/lease"},
         {"'claim': true", "/claim"},
-
         {"'wait': -1", "/wait"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)

@@ -58,6 +58,10 @@ def check_reply(call, response):
     for name in ["X-Request-Id", *required]:
         if name.lower() not in headers:
             yield f"no {name} header"
+    if "content" not in response:
+        if call["body"]:
+            yield "undocumented body"
+        return
     media_type = headers.get("content-type", "").split(";")[0]
     if media_type not in response["content"]:
         yield f"undocumented media type {media_type!r}"

@@ -72,7 +72,6 @@ TEST(the_nearest_models_come_closest_first)
 
 TEST(a_missing_section_is_further_than_two_changed_fields)
 {
-
     const char *near = id_in(
         experiment("'rate': 4, 'body': {'a': 1, 'b': 2, 'c': 3, 'd': 4, 'e': 5, 'f': 6}"), "model");
     experiment("'rate': 3");

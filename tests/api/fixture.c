@@ -214,14 +214,18 @@ json_t *listed(const char *member, const char *format, ...)
 
 bool same_set(const json_t *values, const char *const *expected)
 {
-    const char *text = test_text(values);
-    size_t count = 0;
-    bool same = true;
-    for (; expected[count]; count++)
-        same = same && strstr(text, test_quoted("'%s'", expected[count]));
-    if (same && count == json_array_size(values))
+    json_t *left = scope_json(test_scope(), json_deep_copy(values));
+    bool has_each = json_is_array(left);
+    for (const char *const *wanted = expected; has_each && *wanted; wanted++) {
+        size_t i = 0;
+        while (i < json_array_size(left) &&
+               !bytes_are(tree_bytes(json_array_get(left, i)), *wanted))
+            i++;
+        has_each = json_array_remove(left, i) == 0;
+    }
+    if (has_each && json_array_size(left) == 0)
         return true;
-    fprintf(stderr, "got %s, and expected:\n", text);
+    fprintf(stderr, "got %s, and expected:\n", test_text(values));
     for (; *expected; expected++)
         fprintf(stderr, "  %s\n", *expected);
     return false;

@@ -81,7 +81,7 @@ bool is_stored_or_logged(const char *text);
 /* One member of each item of a list, page after page. */
 json_t *listed(const char *member, const char *format, ...) PRINTF_LIKE(2);
 
-/* Whether `values` holds just these strings, in any order. */
+/* Whether `values` holds just these strings, each as often, in any order. */
 bool same_set(const json_t *values, const char *const *expected);
 
 #define assert_set(values, ...) assert_true(same_set(values, WORDS(__VA_ARGS__)))

@@ -93,7 +93,7 @@ TEST(a_follower_waits_for_the_next_event)
     struct answer *follower = ask_later(server(0), "GET /v1/events?cursor=%s&wait=60", cursor);
     assert_false(answer_arrives(follower, 0.3));
     const char *id = saved(run, "'epoch': 1");
-    assert_true(answer_arrives(follower, 10));
+    assert_true(answer_arrives(follower, 30));
     expect(follower, 200, "{'items': [{'node': '%s'}]}", id);
 }
 

@@ -115,11 +115,10 @@ TEST(a_bad_query_is_refused_by_name)
     expect_status(resume(run, "epochs=1%00"), 400);
     expect_status(ask(api, "GET /v1/nodes?kind=%%ff"), 400);
 
-    static const char *const ids[] = {"%ff", "%00", "a%2Fb", "%25", "xyz", (UNKNOWN_ID "0")};
-    for (size_t i = 0; i < ARRAY_LEN(ids); i++) {
-        struct answer *answer = ask(api, "GET /v1/nodes/%s", ids[i]);
-        expect_status(answer, answer->status == 400 ? 400 : 404);
-    }
+    for (const char *const *garbled = WORDS("%ff", "%00"); *garbled; garbled++)
+        expect_status(ask(api, "GET /v1/nodes/%s", *garbled), 400);
+    for (const char *const *id = WORDS("a%2Fb", "%25", "xyz", (UNKNOWN_ID "0")); *id; id++)
+        expect_status(ask(api, "GET /v1/nodes/%s", *id), 404);
 }
 
 TEST(text_stays_text)

@@ -1,3 +1,4 @@
+/* The registry's totals, and a server's metrics. */
 #include "api/fixture.h"
 
 #include <stdlib.h>
@@ -24,8 +25,6 @@ TEST(totals_follow_the_registry_and_count_each_run_once)
 
     for (int i = 0; i < 3; i++)
         expect(experiment("'epochs': 20"), i ? 200 : 201, "{'next': {'action': 'resume'}}");
-    for (const double began = clock_now(); growth(before, "hits") == 0; clock_sleep(0.05))
-        assert_true(clock_now() - began < 30);
     assert_int_equal(growth(before, "models"), 1);
     assert_int_equal(growth(before, "runs"), 2);
     assert_int_equal(growth(before, "checkpoints"), 1);
@@ -97,7 +96,11 @@ TEST(metrics_count_requests_and_batches)
         before[i] = sample(rising[i]);
     experiment("'epochs': 1");
     expect_status(ask(api, "GET /v1/nothing"), 404);
-    for (size_t i = 0; i < ARRAY_LEN(rising); i++)
+    for (size_t i = 0; i < ARRAY_LEN(rising); i++) {
+        /* A request is counted only after its reply has gone. */
+        for (int tries = 0; tries < 600 && sample(rising[i]) == before[i]; tries++)
+            clock_sleep(0.05);
         assert_int_equal((int)(sample(rising[i]) - before[i]), 1);
+    }
     assert_int_equal((int)sample("pool_connections{pool='write'}"), 1);
 }

@@ -23,6 +23,13 @@ TEST(the_page_needs_no_token_and_forbids_all_that_is_not_its_own)
     assert_null(strstr(policy, "unsafe"));
 }
 
+TEST(a_file_that_the_browser_holds_is_not_sent_again)
+{
+    const char *held = test_quoted("If-None-Match: %s", answer_header(fetch("/", NULL), "etag"));
+    assert_string_equal(expect_status(fetch("/", held), 304)->text, "");
+    expect_status(fetch("/web/main.js", held), 200);
+}
+
 TEST(each_file_of_the_page_is_served_whole)
 {
     size_t count = 0;

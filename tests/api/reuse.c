@@ -182,6 +182,40 @@ TEST(a_corrected_rule_reaches_what_was_resumed_under_the_wrong_one)
     expect(resume(longer, "epochs=20"), 200, "{'action': 'start', 'reason': '~no longer allow'}");
 }
 
+static void store_schedule(const char *model, const char *expression)
+{
+    test_sql(api->database,
+             scope_format(test_scope(), "UPDATE model SET schedule = %s WHERE id = '\\x%s'",
+                          expression, model));
+}
+
+TEST(a_damaged_schedule_is_judged_again_from_the_config)
+{
+    struct answer *run = experiment_with(decaying_profile(), "'decay': 16, 'max_steps': 80");
+    const char *model = id_in(run, "model"), *edge = saved(run, "'step': 64");
+    const char *decaying = saved(run, "'step': 72");
+    saved(run, "'step': 80");
+    const char *whole = test_sql(
+        api->database,
+        scope_format(test_scope(), "SELECT quote_literal(schedule) FROM model WHERE id = '\\x%s'",
+                     model));
+    const char *sound = expect_offer(resume(run, "steps=160"), "resume", edge)->text;
+
+    static const char *const damaged[] = {
+        "''",
+        "substr(schedule, 1, 20)",                   /* ends among the numbers */
+        "substr(schedule, 1, length(schedule) / 2)", /* has one unit of the two */
+        "substr(schedule, 1, length(schedule) - 1)", /* its last reason has no end */
+        "decode(repeat('ff', length(schedule)), 'hex')",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(damaged); i++) {
+        store_schedule(model, damaged[i]);
+        assert_string_equal(resume(run, "steps=160")->text, sound);
+        assert_set(listed("id", "/v1/cleanup?under=%s", model), decaying);
+        store_schedule(model, whole);
+    }
+}
+
 TEST(weights_alone_cannot_be_resumed_from)
 {
     const char *weights = saved(experiment("'epochs': 10"), "'epoch': 10, 'resumable': false");

@@ -1,6 +1,8 @@
 /* Planning many experiments in one call. */
 #include "api/fixture.h"
 
+#include <libpq-fe.h>
+
 static struct answer *sweep(const char *more, const char *overrides)
 {
     return ask(api,
@@ -126,4 +128,48 @@ TEST(overlapping_sweeps_race_without_harm)
     const char *content = text_at(answers[0], "/items/0/ids/corpus");
     assert_int_equal(json_array_size(listed("id", "/v1/nodes/%s/descendants?kind=run", content)),
                      60);
+}
+
+static void hang_up(void *connection)
+{
+    PQfinish(connection);
+}
+
+/* Whoever stores a node with this ID must wait until `scope` closes. */
+static void hold_id(struct scope *scope, const char *id)
+{
+    PGconn *holder = scope_adopt(scope, PQconnectdb(api->database), hang_up);
+    PQclear(
+        PQexec(holder, scope_format(scope,
+                                    "BEGIN; INSERT INTO node (id, kind, rules, author, preimage) "
+                                    "VALUES ('\\x%s', '', '', '', '')",
+                                    id)));
+    assert_int_equal(PQtransactionStatus(holder), PQTRANS_INTRANS);
+}
+
+static bool is_held_up(void)
+{
+    return *test_sql(api->database,
+                     "SELECT 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted");
+}
+
+TEST(a_sweep_in_progress_does_not_hold_up_a_registration)
+{
+    /* The corpus is stored first, or both would be making it, and one would have to wait. */
+    experiment("'epochs': 1");
+    const char *request = test_quoted("{%s, 'model': {'epochs': 1, 'seed': 1}}", corpus());
+    struct answer *swept, *single;
+    bool has_overtaken;
+    {
+        SCOPE(hold);
+        hold_id(&hold, id_in(ask(api, "POST /v1/ids %s", request), "model"));
+        swept = ask_later(api, "POST /v1/sweeps {'requests': [%s]}", request);
+        while (!answer_arrives(swept, 0.02) && !is_held_up())
+            continue;
+        single = ask(api, "POST /v1/experiments {%s, 'model': {'epochs': 1, 'seed': 2}}", corpus());
+        has_overtaken = !swept->arrived && is_held_up();
+    }
+    assert_true(has_overtaken);
+    expect(single, 201, "{'next': {'action': 'start'}}");
+    expect(answer_await(swept), 201, "{'summary': {'runs': 1}}");
 }

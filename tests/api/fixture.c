@@ -174,6 +174,24 @@ struct answer *invalidate(const char *node)
     return ask(api, "POST /v1/nodes/%s/invalidate {'reason': 'a tokenizer bug'}", node);
 }
 
+struct answer *post_later(const char *path, const char *header, struct bytes body)
+{
+    return ask_exactly(
+        api, (struct question){.method = "POST", .path = path, .header = header, .body = body});
+}
+
+struct answer *post_as(const char *path, const char *media_type, const char *body)
+{
+    return answer_await(
+        post_later(path, test_quoted("Content-Type: %s", media_type), bytes_of(body)));
+}
+
+void assert_corpus_is_not_stored(void)
+{
+    const struct answer *ids = ask(api, "POST /v1/ids {%s}", corpus());
+    expect_status(ask(api, "GET /v1/nodes/%s", id_in(ids, "corpus")), 404);
+}
+
 const char *new_token(const char *name, const char *role)
 {
     return text_at(ask(api, "POST /v1/tokens {'name': '%s', 'role': '%s'}", name, role), "/token");

@@ -72,6 +72,13 @@ struct answer *heartbeat(const char *claim);
 struct answer *end_claim(const char *claim, const char *outcome);
 struct answer *invalidate(const char *node);
 
+/* Post a body as it is. `header` may be NULL. */
+struct answer *post_later(const char *path, const char *header, struct bytes body);
+struct answer *post_as(const char *path, const char *media_type, const char *body);
+
+/* Of the current corpus. */
+void assert_corpus_is_not_stored(void);
+
 /* Makes a token, and gives its text. */
 const char *new_token(const char *name, const char *role);
 

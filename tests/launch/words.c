@@ -1,9 +1,11 @@
 #include "launch/launch.h"
 
+#include "cli/launch/named_files.h"
 #include "cli/launch/words.h"
 #include "support/answer.h"
 #include "support/process.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #define DIGEST_OF_X "sha256:2d711642b726b04401627ca9fbac32f5c8530fb1903cc4db02258717921a4881"
@@ -53,6 +55,15 @@ static void config_files_are_found(void **state)
         {WORDS("sh", "-c", "t --cfg=a.json;(u 'a b.yaml' <a.yaml)"),
          "['a.json','a b.yaml','a.yaml']"},
         {WORDS("sh", "-c", "t own.yaml >a.yaml 2> a.json"), "[]"},
+        {WORDS("sh", "-c", "t a.yaml>log; u \\\n lr=1.yaml\\\n -v"), "['a.yaml','lr=1.yaml']"},
+        {WORDS("sh", "-c", "srun sh -c \"t --config 'a b.yaml'\""), "['a b.yaml']"},
+        {WORDS("sh", "-c", "cd sub && t d.yaml"), "['sub/d.yaml']"},
+        {WORDS("sh", "-c", "t $FOLDER/d.yaml lr*.yaml $UNSET/a.yaml"),
+         "['sub/d.yaml','lr=1.yaml']"},
+        {WORDS("sh", "-c", "u lr=1.yaml >a.yaml && t ./a.yaml"), "['lr=1.yaml']"},
+        {WORDS("sh", "-c", "t | tee a.yaml; cp a.yaml a.json out"), "[]"},
+        {WORDS("sh", "-c", "u >>a.yaml; t a.yaml >> lr=1.yaml"), "['a.yaml']"},
+        {WORDS("sh", "-c", "t `touch ran` ${ran:=1} \"$LOOP\""), "[]"},
     };
     (void)state;
     assert_int_equal(chdir(test_directory()), 0);
@@ -60,9 +71,13 @@ static void config_files_are_found(void **state)
                                            "lr=1.yaml", "lr=1.json"),
                                      NULL)),
                 0);
+    assert_exit(test_wait(test_spawn(WORDS("install", "-D", "a.yaml", "sub/d.yaml"), NULL)), 0);
+    setenv("FOLDER", "sub", true);
+    setenv("LOOP", "t \"$LOOP\"", true);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-        assert_json(words_config_files(test_scope(), cases[i].words, "own.yaml"),
+        assert_json(named_files(test_scope(), cases[i].words, "own.yaml"),
                     test_quoted("%s", cases[i].found));
+    assert_true(access("ran", F_OK) != 0 && !getenv("ran"));
 }
 
 static void placeholders_are_filled(void **state)

@@ -5,6 +5,7 @@
 #include "cli/launch/attempt.h"
 #include "cli/launch/counted.h"
 #include "cli/launch/job.h"
+#include "cli/launch/named_files.h"
 #include "cli/launch/words.h"
 #include "cli/output/print.h"
 #include "cli/remote/submit.h"
@@ -99,7 +100,7 @@ static bool check_config_is_left(const struct launch *launch, struct error *err)
 static bool make_request(struct launch *launch, json_t **request, struct error *err)
 {
     const struct invocation *call = launch->call;
-    const json_t *config_files = words_config_files(call->scope, launch->words, launch->config);
+    const json_t *config_files = named_files(call->scope, launch->words, launch->config);
     json_t *fields, *command;
     if (!counted_read(call, config_files, launch->root, &fields, err) ||
         !submit_load(&launch->remote, launch->config, request, err) ||

@@ -32,15 +32,15 @@ static bool send_body(struct attempt *attempt, struct scope *scope, const char *
                        scope_json(scope, body), reply, err);
 }
 
-/* The bytes of the files and links in a directory, or -1 if some may not be looked at. */
-static json_int_t size_of_tree(const char *directory)
+/* The bytes of a directory's files and links, until there are `enough`; -1 if some are hidden. */
+static json_int_t size_of_tree(const char *directory, json_int_t enough)
 {
     const int how = FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR;
     FTS *walk = fts_open((char *[]){(char *)directory, NULL}, how, NULL);
     if (!walk)
         return -1;
     json_int_t bytes = 0;
-    for (const FTSENT *entry; bytes >= 0 && (entry = fts_read(walk));)
+    for (const FTSENT *entry; bytes >= 0 && bytes < enough && (entry = fts_read(walk));)
         if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
             bytes += entry->fts_statp->st_size;
         else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS)
@@ -60,7 +60,7 @@ static bool is_gone(const char *uri)
         return false;
     if (stat(uri, &status) != 0)
         return errno == ENOENT || errno == ENOTDIR;
-    return S_ISDIR(status.st_mode) && size_of_tree(uri) == 0;
+    return S_ISDIR(status.st_mode) && size_of_tree(uri, 1) == 0;
 }
 
 static bool ask(struct attempt *attempt, struct scope *scope, double wait, json_t **next,
@@ -206,13 +206,14 @@ static bool record_directory(struct attempt *attempt, struct scope *scope, const
 {
     if (is_gone(directory)) {
         attempt_fail(attempt, "the command left no result");
-        return error_set(err, ERROR_SYSTEM,
-                         "the command left nothing there; have it write in {output_dir}, or record "
-                         "its result with 'expid checkpoint --final --uri URI'");
+        return error_set(
+            err, ERROR_SYSTEM,
+            "the command left nothing there, or only empty files; have it write in "
+            "{output_dir}, or record its result with 'expid checkpoint --final --uri URI'");
     }
 
     const struct budget budget = budget_of_config(member_get(attempt->experiment, "budget"));
-    const json_int_t bytes = size_of_tree(directory);
+    const json_int_t bytes = size_of_tree(directory, INT64_MAX);
     json_t *facts = json_pack("{s:s, s:b, s:b, s:o?}", "uri", directory, "final", true, "resumable",
                               is_resumable, "bytes", bytes < 0 ? NULL : json_integer(bytes));
     /* Success does not show how far the command got. With no position it serves no other run. */

@@ -2,14 +2,12 @@
 
 #include "base/buffer.h"
 #include "cli/launch/counted.h"
-#include "config/document.h"
 #include "config/members.h"
 #include "identity/experiment.h"
 #include "identity/secrets.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #define BLANKS " \t\r\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -48,11 +46,10 @@ static void add_value(struct buffer *out, enum secrecy secrecy, struct bytes val
         buffer_add(out, secrecy == SECRECY_MASKED ? "***" : counted_digest(&scope, value));
 }
 
-/* The size of the first word of a shell script. A quoted part may hold blanks. */
-static size_t shell_word_size(const char *text)
+size_t words_shell_size(const char *text, const char *separators)
 {
     size_t size = 0;
-    while (text[size] && !strchr(BLANKS ";&|", text[size])) {
+    while (text[size] && !strchr(separators, text[size])) {
         const char *closing =
             strchr("'\"", text[size]) ? strchr(text + size + 1, text[size]) : NULL;
         size = closing ? (size_t)(closing - text) + 1 : size + 1;
@@ -66,8 +63,7 @@ static bool is_option(const char *word)
     return word[0] == '-';
 }
 
-/* A word may be a whole script, as after `sh -c`, with options of its own. */
-static bool is_script(const char *word)
+bool words_is_script(const char *word)
 {
     return strpbrk(word, BLANKS ";&|<>") != NULL;
 }
@@ -94,7 +90,7 @@ static void mask_script(struct buffer *out, const struct profile *profile, const
             continue;
         }
         const size_t size = is_option(text) || strchr("'\"", *value)
-                                ? shell_word_size(value)
+                                ? words_shell_size(value, BLANKS ";&|")
                                 : strcspn(value, BLANKS ";&|,");
         buffer_append(out, text, name + gap);
         add_value(out, secrecy, (struct bytes){value, size});
@@ -201,63 +197,6 @@ bool words_check_budget(const struct catalog *catalog, const struct profile *pro
     return true;
 }
 
-/* JSON is as often data or results, so it is a config only by its option's name or its own. */
-static bool is_config_name(const char *previous, const char *word, bool is_whole_word)
-{
-    static const char *const signs[] = {"conf", "cfg", "deepspeed", "args", "params"};
-    if (document_format_of_path(word) != DOCUMENT_JSON)
-        return true;
-    const char *extension = strrchr(word, '.');
-    if (!extension || strcasecmp(extension, ".json") != 0)
-        return false;
-    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-        if (strstr(word, signs[i]) || (is_option(previous) && strstr(previous, signs[i])))
-            return true;
-    return !is_option(previous) && is_whole_word;
-}
-
-/* The path is the word, as in grid/lr=0.1.yaml, or else what follows its `=`. */
-static void add_config_file(json_t *paths, const struct stat *own, const char *previous,
-                            const char *word)
-{
-    struct stat status;
-    const char *equals = strchr(word, '=');
-    const char *path = equals && stat(word, &status) != 0 ? equals + 1 : word;
-    if (is_config_name(previous, word, path == word) && stat(path, &status) == 0 &&
-        S_ISREG(status.st_mode) && (status.st_dev != own->st_dev || status.st_ino != own->st_ino))
-        json_array_append_new(paths, json_string(path));
-}
-
-static void add_script_files(json_t *paths, const struct stat *own, const char *script)
-{
-    SCOPE(scope);
-    const char *previous = "";
-    while (*(script += strspn(script, BLANKS ";&|"))) {
-        struct buffer word = {.scope = &scope};
-        for (const char *end = script + shell_word_size(script); script < end; script++)
-            if (!strchr("'\"()<", *script))
-                buffer_add_char(&word, *script);
-        const bool is_written = fnmatch("*>", previous, 0) == 0;
-        if (!is_written)
-            add_config_file(paths, own, previous, buffer_text(&word));
-        previous = buffer_text(&word);
-    }
-}
-
-json_t *words_config_files(struct scope *scope, const char *const *words, const char *config)
-{
-    json_t *paths = scope_json(scope, json_array());
-    struct stat own = {0};
-    if (config)
-        stat(config, &own);
-    for (size_t i = 1; words[i]; i++) {
-        add_config_file(paths, &own, words[i - 1], words[i]);
-        if (is_script(words[i]))
-            add_script_files(paths, &own, words[i]);
-    }
-    return paths;
-}
-
 /* The value of the placeholder at the start of `text`, or NULL. */
 static const char *placeholder(const json_t *values, const char *text, size_t *size)
 {
@@ -287,7 +226,7 @@ static bool fill_word(struct buffer *out, const json_t *values, const char *word
             continue;
         }
         /* A teammate recorded the checkpoint's URI, and it must not become a command. */
-        if (is_script(word) && value[strspn(value, NAME_CHARACTERS "/:@%+=,")])
+        if (words_is_script(word) && value[strspn(value, NAME_CHARACTERS "/:@%+=,")])
             return error_set(err, ERROR_INPUT,
                              "the value of %.*s is not safe inside a script; use its EXPID_ "
                              "variable there, in double quotes",

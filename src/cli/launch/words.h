@@ -13,8 +13,11 @@ bool words_counted(struct scope *scope, const struct profile *profile, const cha
 bool words_check_budget(const struct catalog *catalog, const struct profile *profile,
                         const char *const *words, struct budget budget, struct error *err);
 
-/* The paths of the config files that the words name, other than `config`, which may be NULL. */
-json_t *words_config_files(struct scope *scope, const char *const *words, const char *config);
+/* A word may be a whole script, as after `sh -c`, with options of its own. */
+bool words_is_script(const char *word);
+
+/* The size of the first word of a script. A quoted part may hold separators. */
+size_t words_shell_size(const char *text, const char *separators);
 
 /*
  * Replaces each {name} that `values`, an object of strings, has. A word such as --resume={name} is

@@ -44,12 +44,31 @@ CREATE FUNCTION lock_out_writers() RETURNS void LANGUAGE sql AS $$
     SELECT pg_advisory_xact_lock(hashtext('expid'), 1);
 $$;
 
+-- The transactions that hold the writers' lock.
+CREATE FUNCTION writers() RETURNS text[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(SELECT virtualtransaction FROM pg_locks
+                 WHERE locktype = 'advisory' AND granted
+                   AND (classid, objid, objsubid) = (hashtext('expid')::oid, 1, 2)
+                   AND database = (SELECT oid FROM pg_database WHERE datname = current_database()));
+END $$;
+
 -- A number at or below which nothing more will be committed, as sequence values commit out of
--- order. Call it in a transaction of its own.
-CREATE FUNCTION settled() RETURNS bigint LANGUAGE sql AS $$
-    SELECT lock_out_writers();
-    SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM happening;
-$$;
+-- order. Whoever drew one held the lock by then. Waiting in the lock's queue would be simpler, but
+-- would hold up every later writer behind a slow one. Call it in a transaction of its own.
+CREATE FUNCTION settled() RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    drawn bigint := (SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM happening);
+    earlier text[] := writers();
+    pause float8 := 0.001;
+BEGIN
+    WHILE earlier <> '{}' AND earlier && writers() LOOP
+        PERFORM pg_sleep(pause);
+        pause := least(2 * pause, 0.02);
+    END LOOP;
+    PERFORM await_standby_at_commit();
+    RETURN drawn;
+END $$;
 
 -- A refusal is a value, not an error, so that it does not undo the rest of a batch. Its code is
 -- 'input' or 'conflict'; or 'stale', which has the server look again.

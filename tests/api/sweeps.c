@@ -153,12 +153,18 @@ static bool is_held_up(void)
                      "SELECT 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted");
 }
 
+static bool is_history_waiting(void)
+{
+    return *test_sql(api->database, "SELECT 1 FROM pg_stat_activity "
+                                    "WHERE state = 'active' AND query = 'SELECT settled()'");
+}
+
 TEST(a_sweep_in_progress_does_not_hold_up_a_registration)
 {
     /* The corpus is stored first, or both would be making it, and one would have to wait. */
     experiment("'epochs': 1");
     const char *request = test_quoted("{%s, 'model': {'epochs': 1, 'seed': 1}}", corpus());
-    struct answer *swept, *single;
+    struct answer *swept, *history, *single;
     bool has_overtaken;
     {
         SCOPE(hold);
@@ -166,10 +172,15 @@ TEST(a_sweep_in_progress_does_not_hold_up_a_registration)
         swept = ask_later(api, "POST /v1/sweeps {'requests': [%s]}", request);
         while (!answer_arrives(swept, 0.02) && !is_held_up())
             continue;
+        /* Nor does a reader of the history, which must itself wait for the sweep. */
+        history = ask_later(api, "GET /v1/events?order=newest");
+        while (!answer_arrives(history, 0.02) && !is_history_waiting())
+            continue;
         single = ask(api, "POST /v1/experiments {%s, 'model': {'epochs': 1, 'seed': 2}}", corpus());
-        has_overtaken = !swept->arrived && is_held_up();
+        has_overtaken = !swept->arrived && !answer_arrives(history, 0.1) && is_held_up();
     }
     assert_true(has_overtaken);
     expect(single, 201, "{'next': {'action': 'start'}}");
+    expect_status(answer_await(history), 200);
     expect(answer_await(swept), 201, "{'summary': {'runs': 1}}");
 }

@@ -86,7 +86,7 @@ static void number_parts(const struct batch *batch, struct parts *parts)
             place++;
         if (place == parts->count)
             parts->items[parts->count++] = job->common;
-        job->common->number = -(int)place;
+        job->common->number = (int)place - (int)ARRAY_LEN(parts->items);
     }
 }
 

@@ -103,7 +103,8 @@ BEGIN
         END IF;
 
         -- So late and without a claim, it may be a second training, which has overwritten the place.
-        IF twin.missing AND new.claim IS NULL AND twin.created < now() - interval '1 minute' THEN
+        IF refusal IS NULL AND twin.missing AND new.claim IS NULL
+           AND twin.created < now() - interval '1 minute' THEN
             PERFORM displace(twin.id, new.location, coalesce(new.digest, twin.digest), new.author);
         END IF;
 

@@ -5,5 +5,5 @@
 
 struct bytes schedules_pack(struct scope *scope, const struct schedule schedules[UNIT_NONE]);
 
-/* The reasons point into `packed`. False if it is damaged. */
+/* The reasons point into `packed`. False if it is cut short. */
 bool schedules_unpack(struct bytes packed, struct schedule schedules[UNIT_NONE]);

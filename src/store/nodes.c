@@ -12,8 +12,7 @@ struct job *nodes_find(struct scope *scope, const char *kind, const struct id_ra
 /* A node may be large, so these keep out of the lane of the launchers' look-ups. */
 struct job *nodes_show(struct scope *scope, const struct id *id)
 {
-    static const struct query query = {
-        LANE_SLOW, "SELECT * FROM show_node($1)", {0}};
+    static const struct query query = {LANE_SLOW, "SELECT * FROM show_node($1)", {0}};
     return job_new(scope, &query, PARAMS(param_id(id)));
 }
 

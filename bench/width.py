@@ -129,7 +129,7 @@ def time_readers(service: Service, call: Caller) -> Figures:
     calls = {
         "Show a node": ("GET", f"/v1/nodes/{model['id']}"),
         "Ancestors": ("GET", f"/v1/nodes/{model['id']}/ancestors"),
-        "A page of a corpus's descendants": ("GET", f"/v1/nodes/{root}/descendants?cursor=9000"),
+        "A page of a corpus's descendants": ("GET", f"/v1/nodes/{root}/descendants?cursor=1000"),
         "Explain, with nearest": ("POST", "/v1/explain", json.dumps(neighbour)),
         "Diff": ("POST", "/v1/diff", json.dumps({"from": model["id"], "to": neighbour})),
         "Search, a rare value": ("GET", f"{models}training.seed=1234"),

@@ -20,6 +20,8 @@ static void secrets_are_masked_and_nothing_else_is(void **state)
         {WORDS("t", "--wandb.apiKey=a,b c"), "['t','--wandb.apiKey=***']"},
         {WORDS("env", "HF_TOKEN=a", "t"), "['env','HF_TOKEN=***','t']"},
         {WORDS("t", "--use-auth-token", "--fp16"), "['t','--use-auth-token','--fp16']"},
+        {WORDS("t", "--use-auth-token", "x"), "['t','--use-auth-token','" DIGEST_OF_X "']"},
+        {WORDS("t --no_password x"), "['t --no_password " DIGEST_OF_X "']"},
         {WORDS("t", "--eos-token", "a", "password", "b"), "['t','--eos-token','a','password','b']"},
         {WORDS("t", "--token", "x"), "['t','--token','" DIGEST_OF_X "']"},
         {WORDS("t", "--secret=x"), "['t','--secret=" DIGEST_OF_X "']"},

@@ -29,8 +29,11 @@ static enum secrecy secrecy_of(const struct profile *profile, struct bytes name)
     if (!probe)
         return SECRECY_NONE;
     secrets_scrub(profile, probe);
+    /* --use-auth-token may be a switch, and then the word after it is no secret, and counts. */
+    const bool may_be_switch =
+        fnmatch("@(use|no|with|ask|prompt)[-_]*", key, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
     if (!member_text(probe, key))
-        return SECRECY_MASKED;
+        return may_be_switch ? SECRECY_DIGESTED : SECRECY_MASKED;
     /* In a config `token` is seldom a secret. As an option it is, unless a vocabulary's. */
     const bool is_token =
         fnmatch("!(@(bos|eos|pad|unk|sep|cls|mask)?)token", key, FNM_EXTMATCH | FNM_CASEFOLD) == 0;

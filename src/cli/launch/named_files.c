@@ -75,7 +75,10 @@ static void search_word(const struct search *search, const char *previous, const
         return;
     if (words_is_script(word) && depth < DEEPEST_SCRIPT)
         search_script(search, word, depth + 1);
-    else if (equals && is_config_name(previous, word, false))
+    const bool is_option =
+        equals &&
+        !words_is_script(scope_text(search->scope, (struct bytes){word, (size_t)(equals - word)}));
+    if (is_option && is_config_name(previous, word, false))
         add_files(search, equals + 1, search->found);
 }
 

@@ -233,6 +233,9 @@ static void the_command_dies_with_the_wrapper(void **state)
     claim_of(process);
     kill(process->pid, SIGKILL);
     await_death_of_script(test_wait(process));
+
+    /* Also if the wrapper dies as the command starts. */
+    await_death_of_script(test_wait(RUN(SHELL("echo $EXPID_CLAIM $$; kill -9 $PPID; sleep 60"))));
 }
 
 static void a_lost_claim_stops_even_a_deaf_command(void **state)

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,35 +46,51 @@ static void handle_signals(void (*handler)(int))
     }
 }
 
-/* Nothing can catch SIGKILL, so another process waits for our end of a pipe to close. */
-static pid_t start_guard(pid_t leader)
+/*
+ * Nothing can catch SIGKILL, so another process waits for our end of a pipe to close, and then
+ * kills the group whose leader was written there.
+ */
+static pid_t start_guard(int *to_guard)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     const pid_t guard = fork();
     if (guard == 0) {
+        pid_t leader;
         char byte;
         setsid();
         close(ends[1]);
-        if (read(ends[0], &byte, 1) == 0)
+        if (read(ends[0], &leader, sizeof leader) > 0 && read(ends[0], &byte, 1) == 0)
             kill(-leader, SIGKILL);
         _exit(0);
     }
     close(ends[0]);
+    *to_guard = ends[1];
     return guard;
 }
 
-/* In a session of its own it has a group of its own, yet can still read from the terminal. */
-static int spawn(pid_t *leader, const char *const *words, const sigset_t *mask)
+/*
+ * In a session of its own it has a group of its own, yet can still read from the terminal. It tells
+ * the guard of itself, so that it never runs unguarded. Returns 0, or why it could not be run.
+ */
+static int spawn(pid_t *leader, const char *const *words, const sigset_t *mask, int to_guard)
 {
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigmask(&attributes, mask);
-    const int failure =
-        posix_spawnp(leader, words[0], NULL, &attributes, (char *const *)words, environ);
-    posix_spawnattr_destroy(&attributes);
+    int failures[2];
+    if (pipe2(failures, O_CLOEXEC) != 0)
+        return errno;
+    *leader = fork();
+    if (*leader == 0) {
+        const pid_t self = setsid();
+        if (write(to_guard, &self, sizeof self) > 0 && sigprocmask(SIG_SETMASK, mask, NULL) == 0)
+            execvp(words[0], (char *const *)words);
+        _exit(write(failures[1], &errno, sizeof errno) < 0);
+    }
+    int failure = *leader < 0 ? errno : 0;
+    close(failures[1]);
+    if (read(failures[0], &failure, sizeof failure) > 0)
+        waitpid(*leader, NULL, 0);
+    close(failures[0]);
     return failure;
 }
 
@@ -89,9 +104,12 @@ bool job_start(struct job *job, const char *const *words, struct error *err)
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    const int failure = spawn(&job->leader, words, &before);
-    if (!failure) {
-        job->guard = start_guard(job->leader);
+    int to_guard = -1;
+    job->guard = start_guard(&to_guard);
+    const int failure = job->guard < 0 ? errno : spawn(&job->leader, words, &before, to_guard);
+    if (failure) {
+        job_release(job);
+    } else {
         group = job->leader;
         handle_signals(pass_on);
     }
@@ -146,6 +164,7 @@ void job_release(struct job *job)
         kill(job->guard, SIGKILL);
         while (waitpid(job->guard, NULL, 0) < 0 && errno == EINTR)
             ;
+        job->guard = -1;
     }
     handle_signals(SIG_DFL);
 }

@@ -8,8 +8,7 @@ enum {
     MAX_PREFIX = 256,    /* an object with a longer name stays in one cell */
 };
 
-/* Two fields can have one dotted name, as in {"a.b": 1, "a": {"b": 2}}. The second gets a number.
- */
+/* Two fields can share a dotted name, as in {"a.b": 1, "a": {"b": 2}}. The second is numbered. */
 static void add_cell(json_t *row, struct buffer *name, json_t *value)
 {
     const size_t size = name->size;

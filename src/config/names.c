@@ -120,8 +120,7 @@ static inline void offer_names(const struct name_index *index, char first, struc
     }
 }
 
-/* False if the key turns out to need folding. What has matched by then matches the folded key too.
- */
+/* False if the key turns out to need folding. What matched so far matches the folded key too. */
 static bool search(const struct name_index *index, struct bytes key, struct choice *choice)
 {
     offer_names(index, '_', key, choice);

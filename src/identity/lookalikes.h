@@ -12,8 +12,7 @@ bool lookalikes_have_budget(const json_t *config);
 /* `value`, with "***" for whatever may be a secret. It may change in place. `key` may be NULL. */
 json_t *lookalikes_mask_secrets(struct scope *scope, const char *key, json_t *value);
 
-/* Transformers' to_dict() writes "<EOS_TOKEN>" for whatever `eos_token` holds. `key` may be NULL.
- */
+/* Transformers' to_dict() writes "<EOS_TOKEN>" for any `eos_token`. `key` may be NULL. */
 bool lookalikes_is_placeholder(const char *key, struct bytes text);
 
 /* Whether `object` may come from that to_dict(). Elsewhere such a text can be a real token. */

@@ -22,8 +22,7 @@ void node_seal(struct scope *scope, struct node *node);
 /* The reverse, for a stored node. The node borrows `preimage`. */
 bool node_open(struct scope *scope, struct bytes preimage, struct node *node, struct error *err);
 
-/* Refuses `parents` of a request or a node, unless each is a role and a whole ID. It may be NULL.
- */
+/* Refuses a request's or node's `parents` unless each is a role and a whole ID. May be NULL. */
 bool node_check_parents(const json_t *parents, struct error *err);
 
 /* False if the node has no parent in that role. */

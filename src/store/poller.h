@@ -1,5 +1,4 @@
-/* The thread that keeps the settings fresh, tells whether the database answers, and ends watches.
- */
+/* The thread that keeps the settings fresh, tells if the database answers, and ends watches. */
 #pragma once
 
 #include "store/job.h"

@@ -45,8 +45,7 @@ bool remote_await(struct remote *remote, const char *method, const char *path, s
 /* Fetches a list, up to --limit. */
 bool remote_list(struct remote *remote, const char *path, struct error *err);
 
-/* For a list that gives no names: makes each ID in the reply "77e0 (best)", if it goes in a table.
- */
+/* For a list with no names: makes each ID in the reply "77e0 (best)", if it is for a table. */
 bool remote_add_names(struct remote *remote, struct error *err);
 
 /* If that member of `object` is a node's name or a prefix of its ID, makes it the whole ID. */

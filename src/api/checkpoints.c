@@ -10,8 +10,6 @@
 
 #include <math.h>
 
-static const char *const position_names[UNIT_NONE] = {"epoch", "step"};
-
 static bool check_position(struct call *call, const struct checkpoint *checkpoint,
                            struct error *err)
 {
@@ -23,7 +21,7 @@ static bool check_position(struct call *call, const struct checkpoint *checkpoin
             err, PLACE_KEY(NULL, "epoch"),
             "give the completed 'epoch' or 'step' or both, unless the checkpoint is 'final'");
     if (budget.unit != UNIT_NONE && checkpoint->position[budget.unit] > budget.amount)
-        return error_at(err, PLACE_KEY(NULL, position_names[budget.unit]),
+        return error_at(err, PLACE_KEY(NULL, unit_position_name(budget.unit)),
                         "%s is past the run's budget of %s",
                         number_format(checkpoint->position[budget.unit]).text,
                         budget_text(call->scratch, budget));
@@ -43,7 +41,7 @@ static void seal(struct call *call, const struct target *run, struct result *res
     };
     /* jansson makes no number of NaN, and then sets nothing. */
     for (enum unit unit = 0; unit < UNIT_NONE; unit++)
-        json_object_set_new(node.config, position_names[unit],
+        json_object_set_new(node.config, unit_position_name(unit),
                             json_real(result->checkpoint.position[unit]));
     node_seal(call->scope, &node);
     result->checkpoint.id = node.id;
@@ -82,7 +80,7 @@ static bool check_from(struct call *call, struct error *err)
     for (enum unit unit = 0; unit < UNIT_NONE; unit++)
         if (found->position[unit] > recording->result.checkpoint.position[unit])
             return error_at(err, place, "that checkpoint is at a later %s than this one",
-                            position_names[unit]);
+                            unit_position_name(unit));
     struct checkpoint from = *found;
     from.missing = from.invalid = false;
     /* It may have been stripped to its weights since the holder was told to resume from it. */

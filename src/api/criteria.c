@@ -13,13 +13,6 @@
 
 #define OPERATOR_STARTS "=!<>"
 
-json_t *criteria_list(json_t *asked, const char *name)
-{
-    if (!json_object_get(asked, name))
-        json_object_set_new(asked, name, json_array());
-    return json_object_get(asked, name);
-}
-
 static struct bytes trimmed(struct bytes text)
 {
     while (bytes_skip(&text, " "))
@@ -106,7 +99,7 @@ static bool add_metric(json_t *asked, const struct field_test *test, struct erro
     for (int sign = -1; sign <= 1; sign++)
         if (test->signs & (1U << (sign + 1)))
             json_array_append_new(signs, json_integer(sign));
-    json_array_append_new(criteria_list(asked, "metrics"),
+    json_array_append_new(tree_array_at(asked, "metrics"),
                           json_pack("{s:s, s:o, s:O}", "name", test->name + strlen("metrics."),
                                     "signs", signs, "number", test->value));
     return true;
@@ -139,7 +132,7 @@ bool criteria_add_condition(json_t *asked, const char *kind, const char *text, s
     if ((has_budget && criteria_is_on_budget(text)) ||
         (is_checkpoint && (bytes_are(field, "epoch") || bytes_are(field, "step"))))
         test.subject = SUBJECT_PROGRESS;
-    return terms_ask(criteria_list(asked, "clauses"), &test, err);
+    return terms_ask(tree_array_at(asked, "clauses"), &test, err);
 }
 
 /* Reads what follows a date. A + in a query has often become a space. */

@@ -1,4 +1,7 @@
-/* From what a user asks of a search to the members of SQL's type `search`. */
+/*
+ * From what a user asks of a search to the members of SQL's type `search`. Each array is made when
+ * first needed, since to SQL an empty one differs from none.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -15,6 +18,3 @@ bool criteria_is_on_budget(const char *text);
 
 /* Sets the member `name` to a date, or an RFC 3339 time. */
 bool criteria_set_time(json_t *asked, const char *name, const char *text, struct error *err);
-
-/* An array that is made when first needed, since to SQL an empty one differs from none. */
-json_t *criteria_list(json_t *asked, const char *name);

@@ -4,6 +4,7 @@
 #include "api/criteria.h"
 #include "api/list.h"
 #include "api/reference.h"
+#include "config/tree.h"
 #include "store/nodes.h"
 #include "store/results.h"
 #include "store/search.h"
@@ -101,7 +102,7 @@ static bool read_repeated(const struct call *call, const struct finding *finding
             return error_set(err, ERROR_INPUT, "a search may have at most %d %s", MAX_REPEATS,
                              is_tag ? "tags" : "conditions");
         if (is_tag)
-            json_array_append_new(criteria_list(asked, "tags"), json_string(given->value));
+            json_array_append_new(tree_array_at(asked, "tags"), json_string(given->value));
         else if (!criteria_add_condition(asked, finding->kind, given->value, err))
             return error_wrap(err, "condition %zu", conditions);
     }
@@ -116,7 +117,7 @@ static bool read_ids(const char *text, json_t *asked, struct error *err)
         if (!id_parse((struct bytes){text, size}, &id) || count > MAX_IDS)
             return error_set(err, ERROR_INPUT, "'ids' must be up to %d whole IDs, between commas",
                              MAX_IDS);
-        json_array_append_new(criteria_list(asked, "ids"), json_sprintf("\\x%s", id_hex(&id).text));
+        json_array_append_new(tree_array_at(asked, "ids"), json_sprintf("\\x%s", id_hex(&id).text));
         text = text[size] ? text + size + 1 : NULL;
     }
     return true;
@@ -149,7 +150,7 @@ static bool read_facts(const struct call *call, json_t *asked, struct error *err
     static const char *const times[] = {"since", "until"};
     for (size_t i = 0; i < ARRAY_LEN(facts); i++)
         if (argument(call, facts[i]))
-            terms_ask_fact(criteria_list(asked, "clauses"), facts[i],
+            terms_ask_fact(tree_array_at(asked, "clauses"), facts[i],
                            bytes_of(argument(call, facts[i])));
     for (size_t i = 0; i < ARRAY_LEN(times); i++)
         if (argument(call, times[i]) &&
@@ -266,7 +267,7 @@ static bool find_relatives(struct call *call, struct error *err)
 static bool on_relative(struct call *call, struct error *err)
 {
     struct finding *finding = call->state;
-    terms_ask_fact(criteria_list(finding->search.asked, "clauses"),
+    terms_ask_fact(tree_array_at(finding->search.asked, "clauses"),
                    relatives[finding->relatives_found++], id_bytes(&call->id));
     return find_relatives(call, err);
 }

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "cli/multimap.h"
+#include "config/tree.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -75,7 +75,7 @@ static bool take_option(struct invocation *call, char ***at, struct error *err)
         return error_set(err, ERROR_INPUT, "--%s needs a value: %s", option->name,
                          option->placeholder);
 
-    json_array_append_new(multimap_at(call->given, option->name), json_string_nocheck(value));
+    json_array_append_new(tree_array_at(call->given, option->name), json_string_nocheck(value));
     return true;
 }
 

@@ -41,8 +41,7 @@ json_t *tree_double(double value);
 /* Whether the two have one canonical form. Unlike json_equal, 5 equals 5.0. NULL equals NULL. */
 bool tree_equal(const json_t *a, const json_t *b);
 
-/* Whether `value` is such a scalar, or has one at any depth. Far quicker than a walk with places.
- */
+/* Whether `value` is such a scalar, or has one at any depth. Far quicker than a walk. */
 bool tree_holds(const json_t *value, bool (*is_sought)(const json_t *scalar));
 
 /* "an object", "a number", ...: for messages. */
@@ -57,4 +56,12 @@ static inline bool tree_is_container(const json_t *value)
 static inline struct bytes tree_bytes(const json_t *value)
 {
     return (struct bytes){json_string_value(value), json_string_length(value)};
+}
+
+/* The array under `key`, which is made if there is none. */
+static inline json_t *tree_array_at(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    return json_object_get(object, key);
 }

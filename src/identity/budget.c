@@ -6,6 +6,12 @@ const char *unit_name(enum unit unit)
     return names[unit];
 }
 
+const char *unit_position_name(enum unit unit)
+{
+    static const char *const names[] = {"epoch", "step", NULL};
+    return names[unit];
+}
+
 enum unit unit_named(struct bytes name)
 {
     enum unit unit = UNIT_EPOCHS;

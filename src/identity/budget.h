@@ -17,6 +17,9 @@ struct budget {
 /* "epochs" or "steps"; NULL for UNIT_NONE. */
 const char *unit_name(enum unit unit);
 
+/* "epoch" or "step", as a checkpoint says how far it is; NULL for UNIT_NONE. */
+const char *unit_position_name(enum unit unit);
+
 /* UNIT_NONE for any other name. */
 enum unit unit_named(struct bytes name);
 

@@ -57,11 +57,6 @@ static bool is_exempt(const struct probe *probe, const char *key)
     return false;
 }
 
-static bool is_suspect(const json_t *value)
-{
-    return !json_is_number(value) && !json_is_boolean(value);
-}
-
 static enum walk_action visit(void *context, struct match *match)
 {
     struct probe *probe = context;
@@ -83,8 +78,9 @@ static bool check(const struct ruleset *ruleset, json_t *object, const char *con
                   struct error *err)
 {
     struct probe probe = {&ruleset->lists[LIST_SECRETS], exempt, err, false};
-    patterns_walk(&probe.secrets->patterns, object,
-                  &(struct walk){&probe, visit, is_suspect, names_no_position, .visits_all = true});
+    patterns_walk(
+        &probe.secrets->patterns, object,
+        &(struct walk){&probe, visit, may_be_secret, names_no_position, .visits_all = true});
     return !probe.has_failed;
 }
 

@@ -73,11 +73,6 @@ static void run(struct pass *pass, enum list list, struct walk walk)
 
 /* Secrets */
 
-static bool may_be_secret(const json_t *value)
-{
-    return !json_is_number(value) && !json_is_boolean(value);
-}
-
 /* The member that holds a string with a YAML tag, or NULL. */
 static void *tagged_string(const json_t *value)
 {

@@ -2,6 +2,7 @@
 
 #include "config/json.h"
 #include "config/members.h"
+#include "identity/budget.h"
 #include "identity/location.h"
 #include "store/batch.h"
 #include "store/derivation.h"
@@ -30,13 +31,13 @@ static bool rehash(struct scope *scope, struct row row, const struct id *id, str
 
 static bool check_position(struct row row, const struct node *node, struct error *err)
 {
-    static const char *const names[] = {"epoch", "step"};
     const bool has_record = strcmp(node->kind, "checkpoint") == 0 && row_text(row, "places");
-    for (size_t i = 0; has_record && i < ARRAY_LEN(names); i++) {
-        const double recorded = row_number(row, names[i]);
-        if ((isnan(recorded) ? -1 : recorded) != member_number(node->config, names[i], -1))
+    for (enum unit unit = 0; has_record && unit < UNIT_NONE; unit++) {
+        const char *name = unit_position_name(unit);
+        const double recorded = row_number(row, name);
+        if ((isnan(recorded) ? -1 : recorded) != member_number(node->config, name, -1))
             return error_set(err, ERROR_INPUT, "its record has another %s than its hashed bytes",
-                             names[i]);
+                             name);
     }
     return true;
 }

@@ -1,9 +1,9 @@
 /* The clean-up plan, and confirming what was deleted. */
 #include "base/digest.h"
-#include "cli/multimap.h"
 #include "cli/output/print.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"
+#include "config/tree.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -124,8 +124,8 @@ static json_t *index_plan(struct scope *scope, const json_t *plan)
     const json_t *item;
     json_array_foreach (json_object_get(plan, "items"), index, item) {
         json_t *id = json_object_get(item, "id");
-        json_array_append(multimap_at(ids, member_text(item, "uri")), id);
-        json_array_append(multimap_at(ids, describe_id(scope, id)), id);
+        json_array_append(tree_array_at(ids, member_text(item, "uri")), id);
+        json_array_append(tree_array_at(ids, describe_id(scope, id)), id);
     }
     return ids;
 }

@@ -196,11 +196,6 @@ static bool end(struct attempt *attempt, const char *outcome, const char *detail
                      json_pack("{s:s, s:s?}", "outcome", outcome, "detail", detail), &claim, err);
 }
 
-static const char *position_name(struct budget budget)
-{
-    return budget.unit == UNIT_EPOCHS ? "epoch" : "step";
-}
-
 static bool record_directory(struct attempt *attempt, struct scope *scope, const char *directory,
                              bool is_resumable, json_t **result, struct error *err)
 {
@@ -218,7 +213,7 @@ static bool record_directory(struct attempt *attempt, struct scope *scope, const
                               is_resumable, "bytes", bytes < 0 ? NULL : json_integer(bytes));
     /* Success does not show how far the command got. With no position it serves no other run. */
     if (is_resumable && budget.unit != UNIT_NONE)
-        json_object_set_new(facts, position_name(budget), json_real(budget.amount));
+        json_object_set_new(facts, unit_position_name(budget.unit), json_real(budget.amount));
     return record(attempt, scope, facts, result, err);
 }
 
@@ -240,8 +235,8 @@ bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resu
     if (!reply_says(next, "action", "done") &&
         !record_directory(attempt, &scope, directory, is_resumable, &result, err))
         return false;
-    const bool is_short =
-        has_budget && member_number(result, position_name(budget), INFINITY) < budget.amount;
+    const bool is_short = has_budget && member_number(result, unit_position_name(budget.unit),
+                                                      INFINITY) < budget.amount;
     return end(attempt, is_short ? "stopped_early" : "finished", NULL, err);
 }
 

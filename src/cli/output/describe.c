@@ -4,6 +4,7 @@
 #include "config/canonical.h"
 #include "config/members.h"
 #include "config/tree.h"
+#include "identity/budget.h"
 
 enum {
     LABEL_FIELDS = 3,
@@ -108,13 +109,13 @@ const char *describe_pairs(struct scope *scope, const json_t *value)
 
 const char *describe_position(struct scope *scope, const json_t *value)
 {
-    static const char *const units[] = {"epoch", "step"};
     struct buffer text = {.scope = scope};
-    for (size_t i = 0; i < ARRAY_LEN(units); i++) {
-        const char *amount = describe_value(scope, json_object_get(value, units[i]));
+    for (enum unit unit = 0; unit < UNIT_NONE; unit++) {
+        const char *name = unit_position_name(unit);
+        const char *amount = describe_value(scope, json_object_get(value, name));
         if (amount) {
             separate(&text, ", ");
-            buffer_format(&text, "%s %s", units[i], amount);
+            buffer_format(&text, "%s %s", name, amount);
         }
     }
     return text_or_null(&text);

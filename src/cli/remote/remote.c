@@ -3,7 +3,6 @@
 #include "api/csv.h"
 #include "base/clock.h"
 #include "base/digest.h"
-#include "cli/multimap.h"
 #include "cli/output/print.h"
 #include "config/members.h"
 #include "config/tree.h"
@@ -105,7 +104,7 @@ static void find_ids(json_t *value, json_t *found)
 
     struct id id;
     if (json_is_string(value) && id_parse(tree_bytes(value), &id))
-        json_array_append(multimap_at(found, json_string_value(value)), value);
+        json_array_append(tree_array_at(found, json_string_value(value)), value);
 }
 
 bool remote_add_names(struct remote *remote, struct error *err)
@@ -126,7 +125,7 @@ bool remote_add_names(struct remote *remote, struct error *err)
             return false;
         json_array_foreach (member_get(page, "items"), index, item)
             if (json_object_get(found, member_text(item, "id")))
-                json_array_append(multimap_at(names, member_text(item, "id")),
+                json_array_append(tree_array_at(names, member_text(item, "id")),
                                   member_get(item, "name"));
     }
 

@@ -1,9 +1,9 @@
 /* What every call goes through: its route, its token, its ID, and the waits between its steps. */
 #include "api/api.h"
 
-#include "api/access.h"
-#include "api/convert.h"
-#include "api/reference.h"
+#include "api/core/access.h"
+#include "api/core/reference.h"
+#include "api/formats/convert.h"
 #include "api/routes.h"
 
 enum {

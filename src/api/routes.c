@@ -1,6 +1,6 @@
 #include "api/routes.h"
 
-#include "api/export_format.h"
+#include "api/formats/export_format.h"
 
 #define PAGED "limit cursor format"
 
@@ -11,6 +11,7 @@ const struct route api_routes[] = {
     {"GET",    "/openapi.json",                 ROLE_ANYONE, .handle = health_openapi},
     {"GET",    "/",                             ROLE_ANYONE, .handle = web_page},
     {"GET",    "/web/{file}",                   ROLE_ANYONE, .handle = web_file},
+    {"GET",    "/web/{folder}/{file}",          ROLE_ANYONE, .handle = web_file},
 
     {"POST",   "/v1/ids",                       ROLE_READER, .handle = experiments_identify},
     {"POST",   "/v1/experiments",               ROLE_WRITER, .handle = experiments_register},

@@ -1,7 +1,7 @@
 /* The route table, and the first step of each call. openapi/ describes the same. */
 #pragma once
 
-#include "api/call.h"
+#include "api/core/call.h"
 #include "http/route.h"
 
 extern const struct route api_routes[];
@@ -27,4 +27,4 @@ call_step events_search;
 call_step export_registry, export_run_events, import_registry, verify_registry;
 
 /* The step after a registration that concerns the call's node. */
-call_step nodes_reply_enrolled;
+call_step nodes_reply_registered;

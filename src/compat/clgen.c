@@ -7,11 +7,11 @@
 #include "compat/order.h"
 #include "compat/python.h"
 #include "compat/schemes.h"
+#include "config/formats/proto/built_in.h"
+#include "config/formats/proto/wrapper.h"
 #include "config/members.h"
-#include "config/proto/built_in.h"
-#include "config/proto/wrapper.h"
 #include "config/tree.h"
-#include "identity/schema_request.h"
+#include "identity/schema/request.h"
 #include "identity/warnings.h"
 
 #include <openssl/sha.h>

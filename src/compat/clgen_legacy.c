@@ -2,7 +2,7 @@
 #include "compat/clgen.h"
 #include "compat/python.h"
 #include "compat/schemes.h"
-#include "config/json.h"
+#include "config/formats/json.h"
 #include "config/members.h"
 #include "config/tree.h"
 

@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "compat/clgen.h"
 #include "compat/schemes.h"
-#include "config/json.h"
+#include "config/formats/json.h"
 #include "config/members.h"
 #include "config/tree.h"
 

@@ -1,7 +1,7 @@
 /* Other systems' fingerprints. Each has known collisions, so it is a label and never an ID. */
 #pragma once
 
-#include "identity/catalog.h"
+#include "identity/profile/catalog.h"
 
 /*
  * Answers a request for one scheme; docs/fingerprints.md has the members of both. The request is

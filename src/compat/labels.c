@@ -3,7 +3,7 @@
 #include "compat/clgen.h"
 #include "config/members.h"
 #include "config/tree.h"
-#include "identity/schema_request.h"
+#include "identity/schema/request.h"
 
 /* Not CLgen's "null", nor a content ID of another form, which no rule has yet rid of secrets. */
 static bool is_digest(struct bytes id)

@@ -3,10 +3,10 @@
 #include "compat/python.h"
 #include "compat/schemes.h"
 #include "config/canonical.h"
+#include "config/formats/proto/built_in.h"
+#include "config/formats/proto/proto.h"
+#include "config/formats/proto/scalar.h"
 #include "config/members.h"
-#include "config/proto/built_in.h"
-#include "config/proto/proto.h"
-#include "config/proto/scalar.h"
 #include "config/tree.h"
 
 /* Keys repeat on every line below them, so a small message can stand for a vast text. */

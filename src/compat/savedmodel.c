@@ -1,9 +1,9 @@
 #include "compat/savedmodel.h"
 
 #include "compat/schemes.h"
+#include "config/formats/proto/base64.h"
+#include "config/formats/proto/scalar.h"
 #include "config/members.h"
-#include "config/proto/base64.h"
-#include "config/proto/scalar.h"
 #include "config/tree.h"
 
 #include <inttypes.h>

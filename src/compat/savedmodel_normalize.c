@@ -2,7 +2,7 @@
 #include "compat/savedmodel.h"
 
 #include "compat/order.h"
-#include "config/proto/wire.h"
+#include "config/formats/proto/wire.h"
 
 #include <stdlib.h>
 

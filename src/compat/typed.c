@@ -4,8 +4,8 @@
  */
 #include "compat/schemes.h"
 #include "config/canonical.h"
+#include "config/formats/proto/scalar.h"
 #include "config/members.h"
-#include "config/proto/scalar.h"
 #include "config/tree.h"
 
 #include <math.h>

@@ -26,7 +26,7 @@ void exchange_notice_connection(void *context, struct MHD_Connection *connection
         return;
     }
     *slot = peer_arrive(
-        server->warden,
+        server->watchdog,
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     peer_expect(*slot, DUTY_IDLE, clock_now() + (peer_is_surplus(*slot) ? 1 : IDLE_SECONDS));
 }
@@ -187,7 +187,8 @@ static enum MHD_Result take_head(struct exchange *exchange)
     return exchange->has_unread_body ? send_reply(exchange) : MHD_YES;
 }
 
-/* libmicrohttpd cannot reply in mid-upload. Where the warden cannot either, the rest is dropped. */
+/* libmicrohttpd cannot reply in mid-upload. Where the watchdog cannot either, the rest is dropped.
+ */
 static enum MHD_Result take_piece(struct exchange *exchange, struct bytes piece)
 {
     struct error err;
@@ -249,7 +250,7 @@ static void log_request(struct exchange *exchange, bool is_complete)
     write_text(&line, "author", req->author);
     if (exchange->failure)
         write_text(&line, "message", exchange->failure);
-    /* The warden flushes what the last of a crowd leaves behind. */
+    /* The watchdog flushes what the last of a crowd leaves behind. */
     (exchange->server->in_flight > CROWD && !exchange->failure ? log_end_later : log_end)(&line);
 }
 

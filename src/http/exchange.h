@@ -5,7 +5,7 @@
 #include "base/thread.h"
 #include "http/meter.h"
 #include "http/server.h"
-#include "http/warden.h"
+#include "http/watchdog.h"
 
 #include <microhttpd.h>
 #include <stdatomic.h>
@@ -46,7 +46,7 @@ struct server {
     int socket;
     pthread_t acceptor;
     const char *url;
-    struct warden *warden;
+    struct watchdog *watchdog;
     unsigned max_connections;
 
     struct id_hex instance; /* begins each request's ID */

@@ -126,7 +126,7 @@ bool server_open(struct scope *scope, const struct server_settings *settings,
     server->heavy = MONITOR_INIT;
     STAILQ_INIT(&server->heavy_queue);
     server->max_connections = raise_connection_limit();
-    server->warden = warden_start(scope, server->max_connections, settings->key.data);
+    server->watchdog = watchdog_start(scope, server->max_connections, settings->key.data);
     scope_adopt(scope, server, stop);
 
     if (!take_address(server, err))
@@ -167,7 +167,7 @@ bool server_start(struct server *server, struct error *err)
     const bool has_tls = server->settings.key.data;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_THREAD_POOL_SIZE, threads, NULL},
-        /* Past this one, clients are dropped unanswered, so the warden's limit is lower. */
+        /* Past this one, clients are dropped unanswered, so the watchdog's limit is lower. */
         {MHD_OPTION_CONNECTION_LIMIT, server->max_connections + server->max_connections / 4, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)exchange_notice_connection, server},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)exchange_announce, server},

@@ -3,9 +3,9 @@
 #include "config/canonical.h"
 #include "config/tree.h"
 #include "identity/label.h"
-#include "identity/mask.h"
-#include "identity/profile.h"
-#include "identity/schema_request.h"
+#include "identity/profile/profile.h"
+#include "identity/schema/request.h"
+#include "identity/secrets/mask.h"
 #include "identity/warnings.h"
 
 #include <strings.h>

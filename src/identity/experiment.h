@@ -2,8 +2,8 @@
 #pragma once
 
 #include "identity/budget.h"
-#include "identity/catalog.h"
 #include "identity/node.h"
+#include "identity/profile/catalog.h"
 
 enum stage {
     STAGE_CORPUS,

@@ -1,7 +1,7 @@
 #include "identity/facets.h"
 
 #include "config/canonical.h"
-#include "identity/profile.h"
+#include "identity/profile/profile.h"
 
 /*
  * A facet's part of a config has the config's shape. An element that is left out becomes null if

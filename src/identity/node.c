@@ -1,7 +1,7 @@
 #include "identity/node.h"
 
 #include "config/canonical.h"
-#include "config/json.h"
+#include "config/formats/json.h"
 #include "config/members.h"
 #include "config/tree.h"
 #include "identity/label.h"

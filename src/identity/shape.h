@@ -1,8 +1,8 @@
 /* Whether a node that comes from outside is one that expid could have made. */
 #pragma once
 
-#include "identity/catalog.h"
 #include "identity/node.h"
+#include "identity/profile/catalog.h"
 
 /*
  * Checks the kind, the rules and the parents, and the config of a run or a checkpoint. Gives the

@@ -1,8 +1,8 @@
 #include "identity/warnings.h"
 
 #include "config/tree.h"
-#include "identity/lookalikes.h"
-#include "identity/profile.h"
+#include "identity/profile/profile.h"
+#include "identity/rules/lookalikes.h"
 
 #include <ctype.h>
 #include <float.h>

@@ -1,8 +1,8 @@
 /* What most likely causes a needless miss or a false hit, as {"code", "pointer", "detail"}. */
 #pragma once
 
-#include "identity/catalog.h"
-#include "identity/rules.h"
+#include "identity/profile/catalog.h"
+#include "identity/rules/rules.h"
 
 enum {
     WARNINGS_MAX = 20

@@ -1,10 +1,10 @@
 #include "store/store.h"
 
 #include "base/thread.h"
-#include "store/batch.h"
-#include "store/indexer.h"
-#include "store/migrate.h"
-#include "store/poller.h"
+#include "store/engine/batch.h"
+#include "store/engine/migrate.h"
+#include "store/engine/poller.h"
+#include "store/search/indexer.h"
 
 enum {
     MAX_WORKERS = 3
@@ -18,20 +18,20 @@ static const struct {
     size_t max_waiting;
     double max_queued; /* seconds, as is the next */
     double patience;
-} lanes[LANE_COUNT] = {
-    [LANE_LOOKUP] = {"lookup", 1, 8192, 10, 10},
-    [LANE_WRITE] = {"write", 1, 8192, 30, 30}, /* One worker, so that writes keep their order. */
-    [LANE_SWEEP] = {"sweep", 2, 256, 30, 30},
-    [LANE_SLOW] = {"slow", 3, 256, 10, 30},
-    [LANE_SEARCH] = {"search", 3, 256, 10, 20},
-    [LANE_BULK] = {"bulk", 2, 256, 60, 600},
+} pools[POOL_COUNT] = {
+    [POOL_LOOKUP] = {"lookup", 1, 8192, 10, 10},
+    [POOL_WRITE] = {"write", 1, 8192, 30, 30}, /* One worker, so that writes keep their order. */
+    [POOL_SWEEP] = {"sweep", 2, 256, 30, 30},
+    [POOL_SLOW] = {"slow", 3, 256, 10, 30},
+    [POOL_SEARCH] = {"search", 3, 256, 10, 20},
+    [POOL_BULK] = {"bulk", 2, 256, 60, 600},
 };
 
 const struct buckets store_batch_buckets = {{1, 2, 4, 8, 16, 32, 64, 128, BATCH_MAX_JOBS}};
 
 struct queue {
     struct store *store;
-    enum lane lane;
+    enum pool pool;
     pthread_t workers[MAX_WORKERS];
     struct histogram batch_sizes;
     atomic_size_t busy;
@@ -48,7 +48,7 @@ struct store {
     const char *database;
     struct poller *poller;
     struct indexer *indexer;
-    struct queue queues[LANE_COUNT];
+    struct queue queues[POOL_COUNT];
     atomic_bool is_stopping;
 };
 
@@ -78,9 +78,9 @@ static bool next_batch(struct queue *queue, struct batch *batch)
     return has_work;
 }
 
-static struct session session_for(struct store *store, enum lane lane)
+static struct session session_for(struct store *store, enum pool pool)
 {
-    return (struct session){store->database, lanes[lane].patience, is_worth_waiting,
+    return (struct session){store->database, pools[pool].patience, is_worth_waiting,
                             .context = store};
 }
 
@@ -98,20 +98,20 @@ static void run_measured(struct queue *queue, struct session *session, const str
 /* Workers fetch faster than replies go out, and what they have fetched is in no budget yet. */
 static bool await_turn(const struct queue *queue, const struct job *oldest, struct error *err)
 {
-    const double deadline = oldest->queued + lanes[queue->lane].max_queued;
-    while (queue->lane != LANE_WRITE && job_held_bytes() > MAX_HELD && clock_now() < deadline)
+    const double deadline = oldest->queued + pools[queue->pool].max_queued;
+    while (queue->pool != POOL_WRITE && job_held_bytes() > MAX_HELD && clock_now() < deadline)
         clock_sleep(0.005);
     if (clock_now() >= deadline)
         return error_set(err, ERROR_UNAVAILABLE,
                          "this call waited %g seconds behind others like it; try again",
-                         lanes[queue->lane].max_queued);
+                         pools[queue->pool].max_queued);
     return store_is_answering(queue->store, err);
 }
 
 static void *work(void *context)
 {
     struct queue *queue = context;
-    struct session session = session_for(queue->store, queue->lane);
+    struct session session = session_for(queue->store, queue->pool);
     struct batch batch;
     while (next_batch(queue, &batch)) {
         struct error err;
@@ -134,14 +134,14 @@ bool store_open(struct scope *scope, const char *database, struct store **opened
     if (!migrate(database, err) || !poller_start(scope, database, &store->poller, err))
         return false;
 
-    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-        struct queue *queue = &store->queues[lane];
-        *queue = (struct queue){store, lane, .monitor = MONITOR_INIT};
+    for (enum pool pool = 0; pool < POOL_COUNT; pool++) {
+        struct queue *queue = &store->queues[pool];
+        *queue = (struct queue){store, pool, .monitor = MONITOR_INIT};
         TAILQ_INIT(&queue->jobs);
-        for (size_t i = 0; i < lanes[lane].workers; i++)
+        for (size_t i = 0; i < pools[pool].workers; i++)
             queue->workers[i] = thread_start(work, queue);
     }
-    store->indexer = indexer_start(scope, store, session_for(store, LANE_BULK));
+    store->indexer = indexer_start(scope, store, session_for(store, POOL_BULK));
     return true;
 }
 
@@ -154,10 +154,10 @@ void store_submit(struct store *store, struct job *job)
         return;
     }
 
-    struct queue *queue = &store->queues[job->lane];
+    struct queue *queue = &store->queues[job->pool];
     job->queued = clock_now();
     monitor_enter(&queue->monitor);
-    const bool has_room = queue->count < lanes[job->lane].max_waiting && !queue->is_stopping;
+    const bool has_room = queue->count < pools[job->pool].max_waiting && !queue->is_stopping;
     if (has_room) {
         TAILQ_INSERT_TAIL(&queue->jobs, job, link);
         queue->count++;
@@ -177,15 +177,15 @@ const struct settings *store_settings(struct store *store, struct scope *scope)
     return poller_settings(store->poller, scope);
 }
 
-struct lane_state store_lane(struct store *store, enum lane lane)
+struct pool_state store_pool(struct store *store, enum pool pool)
 {
-    struct queue *queue = &store->queues[lane];
+    struct queue *queue = &store->queues[pool];
     monitor_enter(&queue->monitor);
-    const struct lane_state state = {.name = lanes[lane].name,
-                                     .workers = lanes[lane].workers,
+    const struct pool_state state = {.name = pools[pool].name,
+                                     .workers = pools[pool].workers,
                                      .busy = queue->busy,
                                      .waiting = queue->count,
-                                     .max_waiting = lanes[lane].max_waiting,
+                                     .max_waiting = pools[pool].max_waiting,
                                      .refused = queue->refused,
                                      .microseconds = queue->microseconds,
                                      .batch_sizes = &queue->batch_sizes};
@@ -203,10 +203,10 @@ void store_stop(struct store *store)
     store->is_stopping = true;
     indexer_stop(store->indexer);
     poller_stop(store->poller);
-    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-        struct queue *queue = &store->queues[lane];
+    for (enum pool pool = 0; pool < POOL_COUNT; pool++) {
+        struct queue *queue = &store->queues[pool];
         monitor_set(&queue->monitor, &queue->is_stopping);
-        for (size_t i = 0; i < lanes[lane].workers; i++)
+        for (size_t i = 0; i < pools[pool].workers; i++)
             pthread_join(queue->workers[i], NULL);
     }
 }

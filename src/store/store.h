@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/histogram.h"
-#include "store/job.h"
-#include "store/settings.h"
+#include "store/engine/job.h"
+#include "store/engine/settings.h"
 
 struct store;
 
@@ -19,8 +19,8 @@ bool store_is_answering(struct store *store, struct error *err);
 /* The current settings, which last as long as the scope. */
 const struct settings *store_settings(struct store *store, struct scope *scope);
 
-/* How a lane is doing. */
-struct lane_state {
+/* How a pool is doing. */
+struct pool_state {
     const char *name;
     size_t workers;
     size_t busy;
@@ -33,7 +33,7 @@ struct lane_state {
 
 extern const struct buckets store_batch_buckets;
 
-struct lane_state store_lane(struct store *store, enum lane lane);
+struct pool_state store_pool(struct store *store, enum pool pool);
 
 /* Ends every watch soon, so that requests can finish. */
 void store_hurry(struct store *store);

@@ -1,16 +1,16 @@
 // Shows the view that the address names. A view is a function from an address to its elements.
-import { currentAddress } from "./address.js";
-import { beginVisit, redeem, Refusal, session } from "./api.js";
-import { showBar } from "./bar.js";
-import { diffView } from "./diff.js";
-import { fill } from "./dom.js";
-import { lineageView } from "./lineage.js";
-import { nodeView } from "./node.js";
-import { overviewView } from "./overview.js";
-import { load } from "./parts.js";
-import { searchView } from "./search.js";
-import { signInView } from "./signin.js";
-import { tryView } from "./try.js";
+import { currentAddress } from "./lib/address.js";
+import { beginVisit, redeem, Refusal, session } from "./lib/api.js";
+import { showBar } from "./widgets/bar.js";
+import { diffView } from "./views/diff.js";
+import { fill } from "./lib/dom.js";
+import { lineageView } from "./views/lineage.js";
+import { nodeView } from "./views/node.js";
+import { overviewView } from "./views/overview.js";
+import { load } from "./widgets/parts.js";
+import { searchView } from "./views/search.js";
+import { signInView } from "./views/signin.js";
+import { tryView } from "./views/try.js";
 
 const VIEWS = new Map([
   ["", overviewView],

@@ -1,8 +1,8 @@
 #include "compat/compat.h"
 
 #include "compat/python.h"
-#include "config/proto/built_in.h"
-#include "config/proto/proto.h"
+#include "config/formats/proto/built_in.h"
+#include "config/formats/proto/proto.h"
 #include "identity/warnings.h"
 
 #include <stdlib.h>

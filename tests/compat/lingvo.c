@@ -1,6 +1,6 @@
 #include "compat/compat.h"
 
-#include "config/lingvo/lingvo.h"
+#include "config/formats/lingvo/lingvo.h"
 
 #include <stdlib.h>
 

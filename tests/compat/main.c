@@ -2,7 +2,7 @@
 
 #include "base/digest.h"
 #include "compat/fingerprint.h"
-#include "config/proto/proto.h"
+#include "config/formats/proto/proto.h"
 
 const char *compat_path(const char *path)
 {

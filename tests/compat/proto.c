@@ -1,7 +1,7 @@
 #include "compat/compat.h"
 
-#include "config/proto/base64.h"
-#include "config/proto/proto.h"
+#include "config/formats/proto/base64.h"
+#include "config/formats/proto/proto.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* The schema rule, with a team's own .proto. */
 #include "compat/compat.h"
 
-#include "identity/revision.h"
-#include "identity/schedule.h"
+#include "identity/profile/revision.h"
+#include "reuse/schedule.h"
 
 #include <stdio.h>
 

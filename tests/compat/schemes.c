@@ -3,8 +3,8 @@
 
 #include "base/digest.h"
 #include "compat/savedmodel.h"
-#include "config/proto/base64.h"
-#include "config/proto/wire.h"
+#include "config/formats/proto/base64.h"
+#include "config/formats/proto/wire.h"
 
 #include <stdlib.h>
 #include <unistd.h>

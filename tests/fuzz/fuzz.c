@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "config/canonical.h"
-#include "config/json.h"
+#include "config/formats/json.h"
 #include "config/tree.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What the libFuzzer targets share. tests/suites/fuzz builds and runs them. */
 #pragma once
 
-#include "config/proto/proto.h"
+#include "config/formats/proto/proto.h"
 
 /* Each target defines this. It aborts on a fault. */
 void fuzz(struct scope *scope, struct bytes input);

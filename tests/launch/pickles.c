@@ -1,6 +1,6 @@
 #include "launch/launch.h"
 
-#include "config/pickle.h"
+#include "config/formats/pickle.h"
 #include "support/answer.h"
 
 /* By Python 3.11: an instance with an enum, tuples, and one list under two names. */

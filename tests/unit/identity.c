@@ -1,6 +1,6 @@
 #include "unit/identity.h"
 
-#include "config/document.h"
+#include "config/formats/document.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
 #include "support/test.h"
 
 #include "identity/experiment.h"
-#include "identity/schedule.h"
+#include "reuse/schedule.h"
 
 /* JSON in which ' stands for ", so that it reads well in C. */
 json_t *quoted(const char *format, ...) PRINTF_LIKE(1);

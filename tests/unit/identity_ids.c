@@ -1,9 +1,9 @@
 #include "unit/identity.h"
 
-#include "config/json.h"
+#include "config/formats/json.h"
 #include "config/members.h"
 #include "identity/compare.h"
-#include "identity/secrets.h"
+#include "identity/secrets/secrets.h"
 
 static void check_vector(const json_t *vector)
 {

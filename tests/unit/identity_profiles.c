@@ -2,7 +2,7 @@
 
 #include "config/members.h"
 #include "identity/facets.h"
-#include "identity/unabridged.h"
+#include "identity/rules/with_defaults.h"
 
 static void rules_do_what_they_say(void **state)
 {
@@ -109,7 +109,7 @@ static void a_config_too_large_for_its_defaults_is_searched_as_it_is(void **stat
         catalog_with(scope_json(test_scope(), json_pack("{s:{s:{s:{s:{s:o}}}}}", "team", "kinds",
                                                         "model", "defaults", "/l/*/a", nulls)));
     const struct node *node = model_of(catalog, "team", model);
-    assert_ptr_equal(unabridged_config(test_scope(), catalog_find(catalog, "team"), node),
+    assert_ptr_equal(config_with_defaults(test_scope(), catalog_find(catalog, "team"), node),
                      node->config);
 }
 

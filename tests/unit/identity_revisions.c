@@ -1,7 +1,7 @@
 #include "unit/identity.h"
 
 #include "config/members.h"
-#include "identity/revision.h"
+#include "identity/profile/revision.h"
 
 static const struct profile *team(const char *model_rules)
 {

@@ -1,7 +1,7 @@
 #include "unit/identity.h"
 
 #include "config/members.h"
-#include "identity/verdict.h"
+#include "reuse/verdict.h"
 
 #include <math.h>
 
@@ -388,8 +388,8 @@ static void a_team_can_overrule_a_sign(void **state)
         {"team", "{'heads': [{'schedule': 'cosine'}]}", UNIT_EPOCHS, "0 /heads/0/schedule"},
     };
     check_judgements(catalog, cases, ARRAY_LEN(cases));
-    assert_int_not_equal(schedule_stamp(catalog_find(catalog, "team")),
-                         schedule_stamp(catalog_find(catalog_with_team("{}"), "team")));
+    assert_int_not_equal(schedule_rules_hash(catalog_find(catalog, "team")),
+                         schedule_rules_hash(catalog_find(catalog_with_team("{}"), "team")));
 }
 
 static double limit_between(const char *profile, const char *model, struct budget a, double b)

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "config/canonical.h"
-#include "config/json.h"
+#include "config/formats/json.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "identity/location.h"
+#include "reuse/location.h"
 
 static void a_location_has_one_spelling(void **state)
 {

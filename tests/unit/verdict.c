@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "identity/plan.h"
+#include "reuse/plan.h"
 
 #include <math.h>
 

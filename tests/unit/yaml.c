@@ -2,7 +2,7 @@
  */
 #include "support/test.h"
 
-#include "config/document.h"
+#include "config/formats/document.h"
 
 static const char *read_as(enum document_format format, struct bytes text)
 {

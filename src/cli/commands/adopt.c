@@ -4,7 +4,7 @@
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
 #include "cli/remote/submit.h"
-#include "config/document.h"
+#include "config/formats/document.h"
 #include "config/members.h"
 #include "config/tree.h"
 

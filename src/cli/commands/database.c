@@ -1,6 +1,6 @@
 #include "cli/input/home.h"
 #include "cli/launch/job.h"
-#include "store/cluster.h"
+#include "localdb/cluster.h"
 
 static bool run_on_database(struct invocation *call, struct error *err)
 {

@@ -2,7 +2,7 @@
 #include "cli/output/print.h"
 #include "cli/output/records.h"
 #include "cli/remote/submit.h"
-#include "config/json.h"
+#include "config/formats/json.h"
 #include "config/members.h"
 #include "identity/compare.h"
 

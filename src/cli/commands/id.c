@@ -2,7 +2,7 @@
 #include "cli/output/print.h"
 #include "cli/output/table.h"
 #include "identity/experiment.h"
-#include "identity/reason.h"
+#include "reuse/reason.h"
 
 #include <stdio.h>
 

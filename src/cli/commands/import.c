@@ -1,5 +1,5 @@
 /* Sends an export in parts, each of which the service stores whole or not at all. */
-#include "api/export_format.h"
+#include "api/formats/export_format.h"
 #include "base/progress.h"
 #include "cli/output/print.h"
 #include "cli/remote/remote.h"

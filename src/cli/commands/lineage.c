@@ -1,5 +1,5 @@
 /* Ancestors are fetched at once. Descendants are fetched as they are drawn, since few may be. */
-#include "api/dot.h"
+#include "api/formats/dot.h"
 #include "base/buffer.h"
 #include "cli/output/print.h"
 #include "cli/remote/remote.h"

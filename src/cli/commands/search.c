@@ -1,4 +1,4 @@
-#include "api/dot.h"
+#include "api/formats/dot.h"
 #include "cli/output/print.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"

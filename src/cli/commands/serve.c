@@ -6,7 +6,7 @@
 #include "cli/input/home.h"
 #include "config/tree.h"
 #include "http/server.h"
-#include "store/cluster.h"
+#include "localdb/cluster.h"
 
 #include <malloc.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "cli/output/print.h"
 #include "cli/remote/submit.h"
-#include "config/document.h"
+#include "config/formats/document.h"
 #include "config/members.h"
 
 #include <stdio.h>

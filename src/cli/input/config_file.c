@@ -1,12 +1,12 @@
 #include "cli/input/config_file.h"
 
 #include "base/file.h"
-#include "config/document.h"
+#include "config/formats/document.h"
+#include "config/formats/proto/proto.h"
 #include "config/members.h"
-#include "config/proto/proto.h"
 #include "config/tree.h"
-#include "identity/catalog.h"
-#include "identity/schema.h"
+#include "identity/profile/catalog.h"
+#include "identity/schema/schema.h"
 
 #include <strings.h>
 #include <sys/stat.h>

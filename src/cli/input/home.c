@@ -1,7 +1,7 @@
 #include "cli/input/home.h"
 
 #include "base/digest.h"
-#include "store/datadir.h"
+#include "localdb/datadir.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
 #include "cli/input/request.h"
 
 #include "cli/input/config_file.h"
-#include "config/document.h"
+#include "config/formats/document.h"
 #include "config/members.h"
 #include "config/tree.h"
-#include "identity/schema_request.h"
+#include "identity/schema/request.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "identity/catalog.h"
+#include "identity/profile/catalog.h"
 
 /* --profile, --content-id, --corpus, --parent and --request. */
 extern const struct command_option request_options[];

@@ -1,7 +1,7 @@
 #include "cli/launch/named_files.h"
 
 #include "cli/launch/words.h"
-#include "config/document.h"
+#include "config/formats/document.h"
 
 #include <strings.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
 #include "cli/launch/trainer_dir.h"
 
 #include "base/buffer.h"
-#include "config/document.h"
+#include "config/formats/document.h"
+#include "config/formats/pickle.h"
 #include "config/members.h"
-#include "config/pickle.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -4,7 +4,7 @@
 #include "cli/launch/counted.h"
 #include "config/members.h"
 #include "identity/experiment.h"
-#include "identity/secrets.h"
+#include "identity/secrets/secrets.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "identity/budget.h"
-#include "identity/catalog.h"
+#include "identity/profile/catalog.h"
 
 /* The words as they count in the ID: as typed, but for their secrets. */
 bool words_counted(struct scope *scope, const struct profile *profile, const char *const *words,

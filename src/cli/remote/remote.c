@@ -1,6 +1,6 @@
 #include "cli/remote/remote.h"
 
-#include "api/csv.h"
+#include "api/formats/csv.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "cli/output/print.h"

@@ -1,6 +1,6 @@
 #include "fuzz/fuzz.h"
 
-#include "api/export_format.h"
+#include "api/formats/export_format.h"
 
 void fuzz(struct scope *scope, struct bytes input)
 {

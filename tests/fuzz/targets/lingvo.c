@@ -1,6 +1,6 @@
 #include "fuzz/fuzz.h"
 
-#include "config/lingvo/lingvo.h"
+#include "config/formats/lingvo/lingvo.h"
 
 void fuzz(struct scope *scope, struct bytes input)
 {

@@ -1,6 +1,6 @@
 #include "fuzz/fuzz.h"
 
-#include "config/pickle.h"
+#include "config/formats/pickle.h"
 
 void fuzz(struct scope *scope, struct bytes input)
 {

@@ -1,6 +1,6 @@
 #include "fuzz/fuzz.h"
 
-#include "config/json.h"
+#include "config/formats/json.h"
 
 void fuzz(struct scope *scope, struct bytes input)
 {

@@ -1,7 +1,7 @@
 /* A URL's query: its encoding, and the conditions and times of a search. */
 #include "fuzz/fuzz.h"
 
-#include "api/criteria.h"
+#include "api/formats/criteria.h"
 #include "http/request.h"
 
 void fuzz(struct scope *scope, struct bytes input)

@@ -1,9 +1,9 @@
 /* A profile's paths and patterns, and what the rules read inside a config's strings. */
 #include "fuzz/fuzz.h"
 
-#include "config/json.h"
+#include "config/formats/json.h"
 #include "identity/experiment.h"
-#include "identity/schedule.h"
+#include "reuse/schedule.h"
 
 #include <stdlib.h>
 

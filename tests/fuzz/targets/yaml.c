@@ -1,6 +1,6 @@
 #include "fuzz/fuzz.h"
 
-#include "config/yaml.h"
+#include "config/formats/yaml.h"
 
 void fuzz(struct scope *scope, struct bytes input)
 {

@@ -1,0 +1,21 @@
+/* Who is calling, and whether they may. */
+#pragma once
+
+#include "api/core/call.h"
+
+/* Checks the request's token and its route's role against the call's settings. */
+bool access_check(struct call *call, struct error *err);
+
+/* Whether a token that was refused looks like one that another server has only just made. */
+bool access_may_be_new(const struct call *call);
+
+/* A new secret, and its digest. */
+const char *access_draw(struct scope *scope, struct id *digest);
+
+/* Adds the CORS headers if the request's origin is listed. Says whether it is then a preflight. */
+bool access_allow_origin(const struct service *service, struct request *req);
+
+const char *role_name(enum role role);
+
+/* ROLE_ANYONE for an unknown name. */
+enum role role_named(const char *name);

@@ -1,0 +1,285 @@
+#include "api/core/next.h"
+
+#include "api/core/reference.h"
+#include "base/clock.h"
+#include "config/canonical.h"
+#include "reuse/reason.h"
+#include "store/queries/nodes.h"
+#include "store/queries/results.h"
+
+#include <math.h>
+
+enum {
+    DEFAULT_TTL = 60,
+    MAX_TTL = 7 * 24 * 3600
+};
+
+static bool reply(struct call *call, struct error *err)
+{
+    const struct inquiry *inquiry = call->state;
+    if (inquiry->reply)
+        return inquiry->reply(call, err);
+    call_made(call, inquiry->claim);
+    inquiry_write(call, NULL);
+    return true;
+}
+
+static bool conclude(struct call *call, struct error *err)
+{
+    const struct inquiry *inquiry = call->state;
+    const struct verdict *verdict = &inquiry->verdict;
+    if (!inquiry->is_launcher || inquiry->target.is_stage || !verdict->checkpoint ||
+        verdict->action == ACTION_WAIT)
+        return reply(call, err);
+    return call_await(call,
+                      results_count_reuse(call->scope, &inquiry->target,
+                                          inquiry->target.budget.amount - verdict->remaining),
+                      reply);
+}
+
+struct inquiry *inquiry_new(struct call *call)
+{
+    return call->state = SCOPE_NEW(call->scope, struct inquiry);
+}
+
+void inquiry_set_experiment(struct call *call, const struct experiment *experiment)
+{
+    struct inquiry *inquiry = call->state;
+    inquiry->target =
+        (struct target){experiment->nodes[STAGE_RUN]->id, experiment->nodes[STAGE_MODEL]->id,
+                        experiment->budget, .is_stage = false};
+    inquiry->has_schedules = true;
+    call_judge(call, call->scope, experiment, inquiry->schedules);
+}
+
+bool claim_check_ttl(double ttl, const struct place *place, struct error *err)
+{
+    if (ttl <= 0 || ttl > MAX_TTL)
+        return error_at(err, PLACE_KEY(place, "ttl"), "must be above 0 and at most %d seconds",
+                        MAX_TTL);
+    return true;
+}
+
+bool inquiry_read_claim(struct call *call, const json_t *claim, const struct place *place,
+                        struct error *err)
+{
+    static const struct member members[] = {
+        {"holder", MEMBER_TEXT | MEMBER_REQUIRED}, {"ttl", MEMBER_NUMBER}, {0}};
+    struct inquiry *inquiry = call->state;
+    if (!claim)
+        return true;
+    if (!members_check(claim, members, place, err))
+        return false;
+    inquiry->question.holder = call_text(call, claim, "holder");
+    inquiry->ttl = member_number(claim, "ttl", DEFAULT_TTL);
+    return claim_check_ttl(inquiry->ttl, place, err);
+}
+
+void inquiry_read_options(struct call *call, const json_t *body)
+{
+    struct inquiry *inquiry = call->state;
+    inquiry->question.layout = call_text(call, body, "layout");
+    inquiry->deadline = call_deadline(member_number(body, "wait", 0));
+}
+
+bool inquiry_take_options(struct call *call, json_t *body, struct error *err)
+{
+    static const struct member members[] = {
+        {"claim", MEMBER_OBJECT}, {"wait", MEMBER_AMOUNT}, {"layout", MEMBER_TEXT}, {0}};
+    json_t *options = scope_json(call->scratch, json_object());
+    for (const struct member *member = members; member->name; member++) {
+        json_object_set(options, member->name, json_object_get(body, member->name));
+        json_object_del(body, member->name);
+    }
+
+    if (!members_check(options, members, NULL, err) ||
+        !inquiry_read_claim(call, member_get(options, "claim"), PLACE_KEY(NULL, "claim"), err))
+        return false;
+    inquiry_read_options(call, options);
+    return true;
+}
+
+void inquiry_ask(const struct inquiry *inquiry, struct job *job)
+{
+    static const unsigned of_stages[STAGE_COUNT] = {[STAGE_CORPUS] = FACTS_NAMES,
+                                                    [STAGE_PREPROCESSED] =
+                                                        FACTS_NAMES | FACTS_RESULTS,
+                                                    [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS,
+                                                    [STAGE_RUN] = FACTS_NAMES};
+    const bool needs_stamp = inquiry->question.holder || inquiry->deadline > 0;
+    facts_ask(job, &inquiry->target.subject,
+              FACTS_RESULTS | FACTS_HEAD | (needs_stamp ? FACTS_STAMP : 0U) |
+                  (inquiry->wants_stages ? FACTS_NAMES : 0U));
+    for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
+        if (of_stages[stage])
+            facts_ask(stage < STAGE_MODEL ? job_common(job) : job, &inquiry->stages[stage],
+                      of_stages[stage]);
+}
+
+static bool on_facts(struct call *call, struct error *err)
+{
+    struct inquiry *inquiry = call->state;
+    return facts_read(call->scope, call->rows, &inquiry->sheet, err) && inquiry_decide(call, err);
+}
+
+bool inquiry_begin(struct call *call, struct error *err)
+{
+    (void)err;
+    struct job *job = facts_job(call->scope);
+    inquiry_ask(call->state, job);
+    return call_await(call, job, on_facts);
+}
+
+/* A stale refusal means that somebody else has acted, so asking again makes progress. */
+static bool on_claim(struct call *call, struct error *err)
+{
+    struct inquiry *inquiry = call->state;
+    struct row *claim = SCOPE_NEW(call->scope, struct row);
+    *claim = rows_at(call->rows, 0);
+    if (!row_is_accepted(*claim, err))
+        return err->code == ERROR_UNAVAILABLE && inquiry_begin(call, err);
+    inquiry->claim = claim;
+    return conclude(call, err);
+}
+
+static bool act(struct call *call, struct error *err)
+{
+    struct inquiry *inquiry = call->state;
+    const struct facts *facts = &inquiry->facts;
+    inquiry->question.budget = inquiry->target.budget;
+    inquiry->verdict = verdict_decide(&facts->progress, &inquiry->question);
+    const struct verdict *verdict = &inquiry->verdict;
+
+    if (verdict->action == ACTION_WAIT && clock_now() < inquiry->deadline &&
+        !call->service->is_stopping)
+        return call_await(
+            call, job_watch(call->scope, &inquiry->target.subject, facts->stamp, inquiry->deadline),
+            inquiry_begin);
+    if (!inquiry->question.holder || verdict->action == ACTION_WAIT ||
+        verdict->action == ACTION_DONE)
+        return conclude(call, err);
+
+    const struct claim_terms terms = {inquiry->question.holder, inquiry->ttl};
+    const struct id *from = verdict->checkpoint ? &verdict->checkpoint->id : NULL;
+    return call_await(call,
+                      claims_take(call->scope, &inquiry->target, terms, from, facts->stamp,
+                                  call->request->author),
+                      on_claim);
+}
+
+static bool on_preimage(struct call *call, struct error *err)
+{
+    struct facts *facts = &((struct inquiry *)call->state)->facts;
+    return facts_judge_schedules(call->scope, catalog_find(call->settings->catalog, facts->rules),
+                                 row_bytes(rows_at(call->rows, 0), "preimage"), facts, err) &&
+           act(call, err);
+}
+
+bool inquiry_decide(struct call *call, struct error *err)
+{
+    struct inquiry *inquiry = call->state;
+    struct facts *facts = &inquiry->facts;
+    *facts = facts_about(&inquiry->sheet, &inquiry->target.subject);
+    if (inquiry->has_schedules || inquiry->target.is_stage) {
+        memcpy(facts->progress.schedules, inquiry->schedules, sizeof inquiry->schedules);
+        return act(call, err);
+    }
+    if (!facts->rules)
+        return reference_is_unknown(call, err);
+
+    const struct profile *profile = catalog_find(call->settings->catalog, facts->rules);
+    if (!profile ||
+        (!profile_is_built_in(profile) && facts->revision != call->settings->revision)) {
+        call->is_stale = true;
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "this server does not have the latest profile '%s'", facts->rules);
+    }
+    if (facts_recall_schedules(profile, facts))
+        return act(call, err);
+    return call_await(call, nodes_read_preimage(call->scope, &facts->subject), on_preimage);
+}
+
+static void write_result(struct buffer *out, const char *key, const struct facts *facts,
+                         const struct checkpoint *checkpoint)
+{
+    if (checkpoint)
+        result_row_write(out, key, facts_row(facts, checkpoint));
+    else
+        write_null(out, key);
+}
+
+void output_write(struct buffer *out, const char *key, const struct facts *facts)
+{
+    const struct question question = {.budget.unit = UNIT_NONE};
+    write_result(out, key, facts, verdict_decide(&facts->progress, &question).checkpoint);
+}
+
+static void write_for_stage(struct call *call, const struct inquiry *inquiry)
+{
+    static const char *const reasons[] = {
+        [ACTION_START] = "this stage has no valid output",
+        [ACTION_DONE] = "this stage has an output",
+        [ACTION_WAIT] = "another launcher holds this stage",
+    };
+    write_text(call->reply, "reason", reasons[inquiry->verdict.action]);
+    write_result(call->reply, "output", &inquiry->facts, inquiry->verdict.checkpoint);
+}
+
+static void write_for_run(struct call *call, const struct inquiry *inquiry)
+{
+    struct buffer *out = call->reply;
+    const struct verdict *verdict = &inquiry->verdict;
+    const struct question *question = &inquiry->question;
+    const struct progress *progress = &inquiry->facts.progress;
+
+    write_text(out, "reason", reason_for_verdict(call->scratch, progress, question, verdict));
+    if (isnan(verdict->remaining) && question->budget.unit != UNIT_NONE)
+        write_null(out, "remaining");
+    else
+        budget_write(out, "remaining", (struct budget){question->budget.unit, verdict->remaining});
+    write_result(out, "checkpoint", &inquiry->facts, verdict->checkpoint);
+
+    write_array(out, "skipped");
+    for (size_t i = 0; i < VERDICT_MAX_SKIPPED && verdict->skipped[i]; i++) {
+        write_object(out, NULL);
+        write_result(out, "checkpoint", &inquiry->facts, verdict->skipped[i]);
+        write_text(
+            out, "reason",
+            reason_for_fit(call->scratch, progress->schedules, verdict->skipped[i], question));
+        write_object_end(out);
+    }
+    write_array_end(out);
+}
+
+static void write_held(struct buffer *out, const struct facts *facts, const struct hold *hold)
+{
+    static const char *const shown[] = {"node", "holder", "expires"};
+    if (!hold) {
+        write_null(out, "held");
+        return;
+    }
+    const json_t *claim = json_array_get(facts->holds, (size_t)(hold - facts->progress.holds));
+    write_object(out, "held");
+    for (size_t i = 0; i < ARRAY_LEN(shown); i++)
+        write_tree(out, shown[i], json_object_get(claim, shown[i]));
+    write_object_end(out);
+}
+
+void inquiry_write(struct call *call, const char *key)
+{
+    const struct inquiry *inquiry = call->state;
+    struct buffer *out = call->reply;
+
+    write_object(out, key);
+    write_text(out, "action", action_name(inquiry->verdict.action));
+    if (inquiry->target.is_stage)
+        write_for_stage(call, inquiry);
+    else
+        write_for_run(call, inquiry);
+    if (inquiry->claim)
+        row_write(out, "claim", *inquiry->claim, "id");
+    else
+        write_null(out, "claim");
+    write_held(out, &inquiry->facts, inquiry->verdict.hold);
+    write_object_end(out);
+}

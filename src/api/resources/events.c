@@ -1,0 +1,80 @@
+/* The history, which doubles as a change feed. */
+#include "api/routes.h"
+
+#include "api/core/list.h"
+#include "api/core/reference.h"
+#include "base/clock.h"
+#include "store/queries/history.h"
+
+struct feed {
+    void *list; /* list_open's state */
+    struct history_reading reading;
+    double deadline;
+};
+
+static call_step read_events;
+
+static bool write_event(struct buffer *out, struct row row)
+{
+    row_write(out, NULL, row, "seq");
+    return true;
+}
+
+/* Where to follow from: the end of this page, or the head if the page reaches it. */
+static int64_t cursor_after(const struct history_reading *reading, struct rows rows)
+{
+    if (!reading->newest_first && rows.count > reading->page.limit)
+        return row_integer(rows_at(rows, reading->page.limit - 1), "seq");
+    return reading->head;
+}
+
+static bool on_events(struct call *call, struct error *err)
+{
+    const struct feed *feed = call->state;
+    const struct history_reading *reading = &feed->reading;
+    if (reading->page.after > reading->head)
+        return error_set(
+            err, ERROR_CONFLICT,
+            "the cursor is past the end of the history, so the registry has been restored "
+            "to an earlier time; begin again without one");
+    if (call->rows.count == 0 && clock_now() < feed->deadline && !call->service->is_stopping)
+        return call_await(call, history_watch(call->scope, reading->head, feed->deadline),
+                          read_events);
+
+    call->state = feed->list;
+    write_object(call->reply, NULL);
+    list_write(call, call->rows);
+    write_text(call->reply, "cursor",
+               scope_format(call->scratch, "%lld", (long long)cursor_after(reading, call->rows)));
+    write_object_end(call->reply);
+    return true;
+}
+
+static bool read_events(struct call *call, struct error *err)
+{
+    (void)err;
+    struct feed *feed = call->state;
+    return call_await(call, history_read(call->scope, &feed->reading), on_events);
+}
+
+bool events_search(struct call *call, struct error *err)
+{
+    const char *order = request_argument(call->request, "order");
+    const char *node = request_argument(call->request, "node");
+    if (order && strcmp(order, "newest") != 0 && strcmp(order, "oldest") != 0)
+        return error_set(err, ERROR_INPUT, "'order' must be oldest or newest");
+
+    struct feed *feed = SCOPE_NEW(call->scope, struct feed);
+    double wait = 0;
+    if (!call_number(call, "wait", &wait, err) ||
+        !list_open(call, write_event, &feed->reading.page, err))
+        return false;
+    feed->list = call->state;
+    feed->deadline = call_deadline(wait);
+    feed->reading.newest_first = order && strcmp(order, "newest") == 0;
+    feed->reading.node = node ? &call->id : NULL;
+    feed->reading.name = request_argument(call->request, "name");
+    call->state = feed;
+    return node ? reference_find(call, "node", node, NULL, read_events, err)
+                : read_events(call, err);
+}

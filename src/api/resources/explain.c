@@ -1,0 +1,133 @@
+/* Why an experiment has its IDs, and what is stored that is nearly the same. */
+#include "api/routes.h"
+
+#include "api/core/next.h"
+#include "config/canonical.h"
+#include "identity/facets.h"
+#include "reuse/reason.h"
+#include "store/queries/nodes.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_NEAREST = 5
+};
+
+struct explanation {
+    struct inquiry inquiry;
+    struct experiment experiment;
+};
+
+struct neighbour {
+    struct id model;
+    struct comparison comparison;
+};
+
+static void write_hashed(struct buffer *out, const struct experiment *experiment)
+{
+    write_object(out, "hashed");
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        write_raw(out, stage_name(stage),
+                  experiment->nodes[stage] ? experiment->nodes[stage]->preimage
+                                           : (struct bytes){0});
+    write_object_end(out);
+}
+
+static void write_schedule(struct call *call, const struct inquiry *inquiry)
+{
+    const struct schedule *schedule = schedule_for(inquiry->schedules, inquiry->target.budget);
+    struct buffer *out = call->reply;
+
+    write_object(out, "schedule");
+    write_number(out, "keep", schedule->keep);
+    budget_write(out, "tail",
+                 schedule->tail.amount > 0 ? schedule->tail : (struct budget){UNIT_NONE, 0});
+    write_text(out, "pointer",
+               schedule->pointer ? scope_format(call->scratch, "/model%s", schedule->pointer)
+                                 : NULL);
+    write_text(out, "reason", schedule->reason);
+    write_object_end(out);
+}
+
+static int compare_neighbours(const void *left, const void *right)
+{
+    const struct neighbour *a = left;
+    const struct neighbour *b = right;
+    if (a->comparison.count != b->comparison.count)
+        return a->comparison.count < b->comparison.count ? -1 : 1;
+    return memcmp(&a->model, &b->model, sizeof a->model);
+}
+
+static void write_nearest(struct buffer *out, struct neighbour *neighbours, size_t count)
+{
+    qsort(neighbours, count, sizeof *neighbours, compare_neighbours);
+    write_array(out, "nearest");
+    for (size_t i = 0; i < count && i < MAX_NEAREST; i++) {
+        write_object(out, NULL);
+        write_id(out, "id", &neighbours[i].model);
+        write_text(out, "stage", neighbours[i].comparison.stage);
+        write_tree(out, "changes", neighbours[i].comparison.changes);
+        write_object_end(out);
+    }
+    write_array_end(out);
+}
+
+/* The store's sketches only estimate the distance, so its candidates are compared in full. */
+static bool on_candidates(struct call *call, struct error *err)
+{
+    const struct explanation *explanation = call->state;
+    const struct chain asked = chain_of(&explanation->experiment);
+    struct neighbour *neighbours = SCOPE_ARRAY(call->scratch, struct neighbour, call->rows.count);
+    size_t count = 0;
+
+    for (size_t next = 0; next < call->rows.count; count++) {
+        struct chain stored;
+        if (!nodes_read_chain(call->scratch, call->rows, &next, &stored, err))
+            return false;
+        neighbours[count] = (struct neighbour){stored.stages[STAGE_MODEL]->id,
+                                               compare_chains(call->scratch, &stored, &asked)};
+    }
+    write_nearest(call->reply, neighbours, count);
+    write_object_end(call->reply);
+    return true;
+}
+
+static bool on_verdict(struct call *call, struct error *err)
+{
+    (void)err;
+    const struct explanation *explanation = call->state;
+    const struct chain asked = chain_of(&explanation->experiment);
+    inquiry_write(call, "next");
+    return call_await(call, nodes_nearest(call->scope, &asked), on_candidates);
+}
+
+bool explain_experiment(struct call *call, struct error *err)
+{
+    struct explanation *explanation = call->state = SCOPE_NEW(call->scope, struct explanation);
+    struct experiment *experiment = &explanation->experiment;
+    struct buffer *out = call->reply;
+    json_t *body;
+    if (!call_read(call, call->scope, NULL, &body, err) || !inquiry_take_options(call, body, err) ||
+        !call_identify(call, call->scope, body, true, experiment, err))
+        return false;
+
+    write_object(out, NULL);
+    experiment_write(out, experiment);
+    write_hashed(out, experiment);
+    write_tree(out, "steps", experiment->steps);
+    const struct node *model = experiment->nodes[STAGE_MODEL];
+    if (!model) {
+        buffer_add(out, ",\"schedule\":null,\"facets\":null,\"next\":null,\"nearest\":[]}");
+        return true;
+    }
+
+    /* An explanation neither claims nor waits. */
+    struct inquiry *inquiry = &explanation->inquiry;
+    *inquiry = (struct inquiry){.question.layout = inquiry->question.layout, .reply = on_verdict};
+    inquiry_set_experiment(call, experiment);
+    write_schedule(call, inquiry);
+    write_tree(out, "facets",
+               facets_of(call->scratch, catalog_find(call->settings->catalog, model->rules),
+                         model->config));
+    return inquiry_begin(call, err);
+}

@@ -1,0 +1,162 @@
+#include "api/resources/results.h"
+
+#include "api/core/list.h"
+#include "api/core/reference.h"
+#include "api/routes.h"
+#include "config/tree.h"
+#include "identity/secrets/secrets.h"
+#include "reuse/location.h"
+
+#include <math.h>
+
+enum {
+    MAX_METRICS = 1000,
+    MAX_METRIC_NAME = 256
+};
+
+/* An integer too long for a double, and what is not finite, have become strings. */
+static bool is_number(const json_t *value)
+{
+    struct bytes text = tree_bytes(value);
+    if (!text.data)
+        return json_is_number(value);
+    if (bytes_are(text, "NaN"))
+        return true;
+    bytes_skip(&text, "-");
+    return bytes_are(text, "Infinity") ||
+           (text.size > 15 && text.size <= 309 && strspn(text.data, "0123456789") == text.size);
+}
+
+static bool check_metrics(struct call *call, const json_t *metrics, struct error *err)
+{
+    const struct place *place = PLACE_KEY(NULL, "metrics");
+    if (json_object_size(metrics) > MAX_METRICS)
+        return error_at(err, place, "may have at most %d members", MAX_METRICS);
+
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)metrics, name, value) {
+        if (strlen(name) > MAX_METRIC_NAME)
+            return error_at(err, place, "a metric's name may have at most %d bytes",
+                            MAX_METRIC_NAME);
+        if (!bytes_are(secrets_mask_text(call->scratch, call_default_profile(call), bytes_of(name)),
+                       name))
+            return error_at(err, place, "a metric's name carries a credential");
+        if (!is_number(value))
+            return error_at(err, PLACE_KEY(place, name), "must be a number, but is %s",
+                            tree_type_name(value));
+    }
+    return true;
+}
+
+bool result_read(struct call *call, const json_t *body, struct result *result, struct error *err)
+{
+    *result = (struct result){
+        .checkpoint = {.position = {NAN, NAN}},
+        .uri = member_text(body, "uri"),
+        .claim = call_id(call, body, "claim"),
+        .digest = call_text(call, body, "digest"),
+        .bytes = member_number(body, "bytes", NAN),
+        .metrics = member_get(body, "metrics"),
+    };
+    return check_metrics(call, result->metrics, err) &&
+           (!result->uri || location_of(call->scope, call_default_profile(call), result->uri,
+                                        PLACE_KEY(NULL, "uri"), &result->location, err));
+}
+
+static bool reply_with_result(struct call *call, struct error *err)
+{
+    (void)err;
+    result_row_write(call->reply, NULL, rows_at(call->rows, 0));
+    return true;
+}
+
+static bool reply_unless_refused(struct call *call, struct error *err)
+{
+    return row_is_accepted(rows_at(call->rows, 0), err) && reply_with_result(call, err);
+}
+
+bool result_reply_recorded(struct call *call, struct error *err)
+{
+    call_made(call, row_bool(rows_at(call->rows, 0), "made"));
+    return reply_unless_refused(call, err);
+}
+
+static bool find_stage(struct call *call, struct target *target, struct error *err)
+{
+    return reference_target(call, target, err) &&
+           (target->is_stage ||
+            error_set(err, ERROR_INPUT,
+                      "a run has checkpoints, not outputs; see /v1/runs/{id}/checkpoints"));
+}
+
+bool outputs_record(struct call *call, struct error *err)
+{
+    static const struct member members[] = {RESULT_MEMBERS, {0}};
+    struct target *target = SCOPE_NEW(call->scope, struct target);
+    struct result result;
+    json_t *body;
+    if (!find_stage(call, target, err) || !call_read(call, call->scratch, members, &body, err) ||
+        !result_read(call, body, &result, err))
+        return false;
+
+    result.checkpoint.id = id_random();
+    result.checkpoint.final = true;
+    return call_await(call, results_record(call->scope, target, &result, call->request->author),
+                      result_reply_recorded);
+}
+
+bool results_show(struct call *call, struct error *err)
+{
+    (void)err;
+    return call_await(call, results_get(call->scope, &call->id), reply_with_result);
+}
+
+bool results_patch(struct call *call, struct error *err)
+{
+    /* An output has all but the first two. */
+    static const struct member members[] = {
+        {"resumable", MEMBER_BOOLEAN}, {"layout", MEMBER_TEXT},    {"uri", MEMBER_TEXT},
+        {"missing", MEMBER_BOOLEAN},   {"pinned", MEMBER_BOOLEAN}, {"bytes", MEMBER_COUNT},
+        {"metrics", MEMBER_OBJECT},    {"claim", MEMBER_ID},       {0}};
+    const bool is_output = strcmp(call->request->route->names, "output") == 0;
+    struct result result;
+    json_t *body;
+    if (!call_read(call, call->scratch, is_output ? members + 2 : members, &body, err) ||
+        !result_read(call, body, &result, err))
+        return false;
+
+    json_t *changes = scope_json(call->scratch, json_object());
+    for (const struct member *member = members; member->name; member++)
+        json_object_set(changes, member->name, member_get(body, member->name));
+    json_object_set_new(changes, "layout", json_string(call_text(call, body, "layout")));
+    json_object_del(changes, "claim");
+    return call_await(call,
+                      results_correct(call->scope, &call->id, changes, result.location,
+                                      result.claim, call->request->author),
+                      reply_unless_refused);
+}
+
+static bool write_result(struct buffer *out, struct row row)
+{
+    result_row_write(out, NULL, row);
+    return true;
+}
+
+bool results_list_of_model(struct call *call, struct error *err)
+{
+    struct page page;
+    return list_open(call, write_result, &page, err) &&
+           call_await(call, results_list(call->scope, &call->id, NULL, page), list_reply);
+}
+
+bool results_list_of_node(struct call *call, struct error *err)
+{
+    struct target target;
+    struct page page;
+    const bool wants_outputs = strcmp(call->request->route->names, "node") == 0;
+    return (wants_outputs ? find_stage : reference_target)(call, &target, err) &&
+           list_open(call, write_result, &page, err) &&
+           call_await(call, results_list(call->scope, &target.subject, &target.node, page),
+                      list_reply);
+}

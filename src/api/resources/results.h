@@ -1,0 +1,19 @@
+/* What checkpoints and outputs have in common. */
+#pragma once
+
+#include "api/core/call.h"
+#include "store/queries/results.h"
+
+/* The members that both are recorded with. */
+#define RESULT_MEMBERS                                                                             \
+    {"uri", MEMBER_TEXT | MEMBER_REQUIRED}, {"claim", MEMBER_ID}, {"digest", MEMBER_TEXT},         \
+        {"bytes", MEMBER_COUNT},                                                                   \
+    {                                                                                              \
+        "metrics", MEMBER_OBJECT                                                                   \
+    }
+
+/* Reads those. The body must last for the call. */
+bool result_read(struct call *call, const json_t *body, struct result *result, struct error *err);
+
+/* The step that replies to results_record. */
+call_step result_reply_recorded;

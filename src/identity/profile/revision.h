@@ -1,0 +1,22 @@
+/* What may change in a stored profile, and what a change would do to stored nodes. */
+#pragma once
+
+#include "identity/node.h"
+#include "identity/profile/catalog.h"
+
+/* Refuses, as ERROR_CONFLICT and with the place, a change that needs a new name. */
+bool revision_check(const struct profile *before, const struct profile *after, struct error *err);
+
+/* Whether `after` has ID rules that `before` lacks, and whether their facets could differ. */
+bool revision_adds_rules(const struct profile *before, const struct profile *after);
+bool revision_changes_facets(const struct profile *before, const struct profile *after);
+
+/*
+ * Whether what was registered as `node`, whose `taken` is filled in, could get another ID, or be
+ * refused, under `after`. If so, `pointer` leads to a field of its config that is affected.
+ */
+bool revision_touches(struct scope *scope, const struct profile *after, const struct node *node,
+                      const char **pointer);
+
+/* The config that `node` would have had under `draft`, or NULL if `draft` would refuse it. */
+json_t *revision_apply(struct scope *scope, const struct profile *draft, const struct node *node);

@@ -1,0 +1,24 @@
+#include "identity/secrets/secrets.h"
+
+#include "identity/profile/profile.h"
+#include "identity/rules/rules.h"
+#include "identity/secrets/mask.h"
+
+/* A rule for the model config is the likeliest to name a team's secrets, and takes in "*". */
+static const struct ruleset *rules_for_text(const struct profile *profile)
+{
+    return profile_rules(profile, "model");
+}
+
+struct bytes secrets_mask_text(struct scope *scope, const struct profile *profile,
+                               struct bytes text)
+{
+    return mask_text(scope, &rules_for_text(profile)->lists[LIST_SECRETS], text);
+}
+
+void secrets_scrub(const struct profile *profile, json_t *object)
+{
+    SCOPE(scope);
+    rules_hide_secrets(
+        &(struct pass){.scope = &scope, .ruleset = rules_for_text(profile), .config = object});
+}

@@ -1,0 +1,11 @@
+/* Keeps credentials out of what is hashed, stored, logged or echoed. */
+#pragma once
+
+#include "identity/profile/catalog.h"
+
+/* `text` with the credentials in it masked by the profile's rules; `text` itself if it has none. */
+struct bytes secrets_mask_text(struct scope *scope, const struct profile *profile,
+                               struct bytes text);
+
+/* Applies the profile's secrets rules to an object, in place. */
+void secrets_scrub(const struct profile *profile, json_t *object);

@@ -1,0 +1,94 @@
+#include "store/engine/job.h"
+
+#include <assert.h>
+#include <libpq-fe.h>
+#include <stdatomic.h>
+
+#define SMALL_RESULT (64 * KIB)
+
+static struct job *job_in(struct scope *scope)
+{
+    struct job *job = SCOPE_NEW(scope, struct job);
+    job->scope = scope;
+    return job;
+}
+
+struct job *job_new(struct scope *scope, const struct query *query, struct params params)
+{
+    struct job *job = job_in(scope);
+    job->query = query;
+    job->pool = query->pool;
+    if (params.count)
+        job_add_row(job, 0, params);
+    return job;
+}
+
+void job_add_row(struct job *job, size_t table, struct params params)
+{
+    assert(params.count <= QUERY_MAX_COLUMNS);
+    assert(params.count == job->query->tables[table] || !job->query->tables[0]);
+
+    struct table *rows = &job->tables[table];
+    rows->values.scope = job->scope;
+    rows->count++;
+    for (size_t i = 0; i < params.count; i++) {
+        rows->types[i] = (unsigned short)params.items[i].type;
+        param_append(&rows->values, &params.items[i]);
+    }
+}
+
+struct job *job_common(struct job *job)
+{
+    if (!job->common)
+        job->common = job_new(job->scope, job->query, NO_PARAMS);
+    return job->common;
+}
+
+struct job *job_task(struct scope *scope, enum pool pool,
+                     bool (*task)(struct session *, void *context, struct error *), void *context)
+{
+    struct job *job = job_in(scope);
+    job->pool = pool;
+    job->task = task;
+    job->context = context;
+    return job;
+}
+
+struct job *job_watch(struct scope *scope, const struct id *subject, int64_t stamp, double deadline)
+{
+    struct job *job = job_in(scope);
+    job->subject = subject;
+    job->stamp = stamp;
+    job->deadline = deadline;
+    return job;
+}
+
+struct job *job_refresh(struct scope *scope)
+{
+    return job_in(scope);
+}
+
+static atomic_size_t held_bytes;
+
+size_t job_held_bytes(void)
+{
+    return held_bytes;
+}
+
+static void stop_holding(void *context)
+{
+    held_bytes -= ((const struct job *)context)->held_bytes;
+}
+
+void job_finish(struct job *job, const struct error *err)
+{
+    const struct pg_result *result = job->rows.result;
+    if (job->rows.count && PQresultMemorySize(result) > SMALL_RESULT) {
+        job->held_bytes = PQresultMemorySize(result) / (size_t)PQntuples(result) * job->rows.count;
+        held_bytes += job->held_bytes;
+        scope_adopt(job->scope, job, stop_holding);
+    }
+    if (err)
+        job->error = memcpy(SCOPE_NEW(job->scope, struct error), err, sizeof *err);
+    job->wake(job->waiter);
+}

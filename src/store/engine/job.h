@@ -1,0 +1,101 @@
+/*
+ * Work for the store. An HTTP thread fills in a job and submits it; a store thread finishes it.
+ *
+ * A batched query is one statement for all the jobs of that query that are waiting. A job adds
+ * rows to the query's tables, and the statement gets each column of each table as one array, with
+ * one more array in front that numbers the jobs. An empty table is all NULLs. The answer's column
+ * `request` holds such a number, which leads each row back to its job.
+ *
+ * What many jobs have alike, such as the corpus of a sweep, is a job's common part. It is sent
+ * once, under a negative number, and its rows go to every job that has it.
+ */
+#pragma once
+
+#include "store/engine/session.h"
+
+#include <sys/queue.h>
+
+/* Each pool has its own connections, so that none holds up another. The launchers' come first. */
+enum pool {
+    POOL_LOOKUP,
+    POOL_WRITE,
+    POOL_SWEEP,
+    POOL_SLOW,   /* lists */
+    POOL_SEARCH, /* which may first have to index */
+    POOL_BULK,   /* whatever reads a whole registry */
+    POOL_COUNT,
+};
+
+enum {
+    QUERY_MAX_TABLES = 6,
+    QUERY_MAX_COLUMNS = 20
+};
+
+struct query {
+    enum pool pool;
+    const char *sql;
+    /* How many columns each table has. Without any, the query is not batched. */
+    size_t tables[QUERY_MAX_TABLES];
+};
+
+struct table {
+    struct buffer values; /* row after row */
+    size_t count;
+    unsigned short types[QUERY_MAX_COLUMNS];
+};
+
+struct job {
+    struct scope *scope;
+    enum pool pool;
+    const struct query *query;
+    struct table tables[QUERY_MAX_TABLES];
+    struct job *common;
+    int number; /* in its batch */
+    /* Jobs that name one run here take effect in the order of their arrival. */
+    const struct id *order;
+
+    /* In place of a query: several statements, with C between them. */
+    bool (*task)(struct session *session, void *context, struct error *err);
+    void *context;
+
+    /* In place of either: see job_watch. */
+    const struct id *subject;
+    int64_t stamp;
+    double deadline;
+
+    void (*wake)(void *waiter);
+    void *waiter;
+    TAILQ_ENTRY(job) link;
+    double queued;
+    size_t held_bytes;
+
+    /* The outcome, which the scope owns. */
+    struct rows rows;
+    const struct error *error;
+};
+
+TAILQ_HEAD(job_list, job);
+
+/* A job with its first row, or for a query that is not batched its parameters. They are copied. */
+struct job *job_new(struct scope *scope, const struct query *query, struct params params);
+void job_add_row(struct job *job, size_t table, struct params params);
+
+/* The common part of a job whose query is batched. It takes rows as the job does. */
+struct job *job_common(struct job *job);
+
+/* A task has the scope to itself while it runs, and is not retried. */
+struct job *job_task(struct scope *scope, enum pool pool,
+                     bool (*task)(struct session *, void *context, struct error *), void *context);
+
+/* Ends when the subject's stamp is no longer `stamp`, or at `deadline`, a reading of clock_now. */
+struct job *job_watch(struct scope *scope, const struct id *subject, int64_t stamp,
+                      double deadline);
+
+/* Ends when the store's settings have been read afresh. */
+struct job *job_refresh(struct scope *scope);
+
+/* The size of the large answers whose scopes are still open, in the whole process. */
+size_t job_held_bytes(void);
+
+/* Wakes the waiter, who may free the job at once. `err` is NULL for success. */
+void job_finish(struct job *job, const struct error *err);

@@ -1,0 +1,185 @@
+#include "store/engine/poller.h"
+
+#include "base/log.h"
+#include "base/thread.h"
+
+#include <math.h>
+
+static const double interval = 0.2;
+static const double shelf_life = 2; /* seconds for which a poll is trusted */
+
+struct poller {
+    struct session session;
+    pthread_t thread;
+    _Atomic double polled; /* when the last poll that worked began */
+
+    struct monitor monitor; /* guards the rest */
+    struct settings *settings;
+    struct job_list watches;
+    bool is_wanted_now;
+    bool is_hurried;
+    bool is_stopping;
+};
+
+static bool refresh_settings(struct poller *poller, struct error *err)
+{
+    struct settings *old = poller->settings;
+    struct settings *fresh;
+    const double began = clock_now();
+    if (!session_check_primary(&poller->session, err) ||
+        !settings_read(&poller->session, old, &fresh, err))
+        return false;
+    if (fresh) {
+        monitor_enter(&poller->monitor);
+        poller->settings = fresh;
+        monitor_leave(&poller->monitor);
+        settings_release(old);
+    }
+    poller->polled = began;
+    return true;
+}
+
+/* Finishes the watches that are over, and leaves the others in the list. */
+static bool check_watches(struct poller *poller, struct job_list *watches, double horizon,
+                          struct error *err)
+{
+    static const char sql[] = "SELECT stamp FROM stamps($1)";
+    SCOPE(scope);
+    struct buffer subjects = {.scope = &scope};
+
+    for (struct job *job = TAILQ_FIRST(watches), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (job->deadline > horizon) {
+            buffer_add_bytes(&subjects, id_bytes(job->subject));
+            continue;
+        }
+        TAILQ_REMOVE(watches, job, link);
+        job_finish(job, NULL);
+    }
+    if (subjects.size == 0)
+        return true;
+
+    struct rows stamps;
+    if (!session_query(&poller->session, &scope, sql, PARAMS(param_bytes(buffer_bytes(&subjects))),
+                       &stamps, err))
+        return false;
+    size_t index = 0;
+    for (struct job *job = TAILQ_FIRST(watches), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (row_integer(rows_at(stamps, index++), "stamp") != job->stamp) {
+            TAILQ_REMOVE(watches, job, link);
+            job_finish(job, NULL);
+        }
+    }
+    return true;
+}
+
+static void fail_watches(struct job_list *watches, const struct error *err)
+{
+    for (struct job *job = TAILQ_FIRST(watches), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        job_finish(job, err);
+    }
+    TAILQ_INIT(watches);
+}
+
+static const struct error stopping = {ERROR_UNAVAILABLE, .message = "the server is stopping"};
+
+static void *run(void *context)
+{
+    struct poller *poller = context;
+    struct job_list watches = TAILQ_HEAD_INITIALIZER(watches);
+    bool was_up = true;
+
+    for (;;) {
+        monitor_enter(&poller->monitor);
+        if (!poller->is_wanted_now && !poller->is_stopping)
+            monitor_wait_until(&poller->monitor, clock_now() + interval);
+        TAILQ_CONCAT(&watches, &poller->watches, link);
+        const double horizon = poller->is_hurried ? INFINITY : clock_now();
+        poller->is_wanted_now = false;
+        const bool is_last = poller->is_stopping;
+        monitor_leave(&poller->monitor);
+        if (is_last)
+            break;
+
+        struct error err;
+        const bool is_up =
+            refresh_settings(poller, &err) && check_watches(poller, &watches, horizon, &err);
+        if (!is_up) {
+            session_close(&poller->session);
+            session_begin_era();
+            fail_watches(&watches, &err);
+        }
+        if (was_up && !is_up)
+            log_event(LOG_ERROR, "database.lost", "%s", err.message);
+        if (is_up && !was_up)
+            log_event(LOG_INFO, "database.back", "the database answers again");
+        was_up = is_up;
+    }
+    fail_watches(&watches, &stopping);
+    return NULL;
+}
+
+static void release(void *context)
+{
+    struct poller *poller = context;
+    session_close(&poller->session);
+    settings_release(poller->settings);
+}
+
+bool poller_start(struct scope *scope, const char *database, struct poller **started,
+                  struct error *err)
+{
+    struct poller *poller = *started = SCOPE_NEW(scope, struct poller);
+    poller->session = (struct session){.database = database, .patience = 2 * shelf_life};
+    poller->monitor = MONITOR_INIT;
+    TAILQ_INIT(&poller->watches);
+    scope_adopt(scope, poller, release);
+
+    if (!refresh_settings(poller, err))
+        return false;
+    poller->thread = thread_start(run, poller);
+    return true;
+}
+
+void poller_watch(struct poller *poller, struct job *job)
+{
+    monitor_enter(&poller->monitor);
+    const bool is_stopping = poller->is_stopping;
+    if (!is_stopping)
+        TAILQ_INSERT_TAIL(&poller->watches, job, link);
+    if (!job->subject) {
+        poller->is_wanted_now = true;
+        monitor_signal(&poller->monitor);
+    }
+    monitor_leave(&poller->monitor);
+    if (is_stopping)
+        job_finish(job, &stopping);
+}
+
+bool poller_is_fresh(struct poller *poller, struct error *err)
+{
+    return clock_now() - poller->polled <= shelf_life ||
+           error_set(err, ERROR_UNAVAILABLE, "the database is not answering; try again");
+}
+
+const struct settings *poller_settings(struct poller *poller, struct scope *scope)
+{
+    monitor_enter(&poller->monitor);
+    struct settings *settings = poller->settings;
+    settings->users++;
+    monitor_leave(&poller->monitor);
+    return scope_adopt(scope, settings, settings_release);
+}
+
+void poller_hurry(struct poller *poller)
+{
+    monitor_set(&poller->monitor, &poller->is_hurried);
+}
+
+void poller_stop(struct poller *poller)
+{
+    monitor_set(&poller->monitor, &poller->is_stopping);
+    pthread_join(poller->thread, NULL);
+}

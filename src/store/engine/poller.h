@@ -1,0 +1,22 @@
+/* The thread that keeps the settings fresh, tells if the database answers, and ends watches. */
+#pragma once
+
+#include "store/engine/job.h"
+#include "store/engine/settings.h"
+
+struct poller;
+
+/* Polls once before it returns. Its memory lasts until the scope closes. */
+bool poller_start(struct scope *scope, const char *database, struct poller **poller,
+                  struct error *err);
+
+/* These are thread-safe. */
+void poller_watch(struct poller *poller, struct job *job);
+bool poller_is_fresh(struct poller *poller, struct error *err);
+const struct settings *poller_settings(struct poller *poller, struct scope *scope);
+
+/* From now on, a watch ends at the next poll. */
+void poller_hurry(struct poller *poller);
+
+/* Fails what is still watching, and any later watch. */
+void poller_stop(struct poller *poller);

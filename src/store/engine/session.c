@@ -1,0 +1,310 @@
+#include "store/engine/session.h"
+
+#include "base/thread.h"
+#include "store/engine/hosts.h"
+
+#include <assert.h>
+#include <libpq-fe.h>
+#include <poll.h>
+#include <stdatomic.h>
+
+enum {
+    GLANCE_MS = 100,
+    CANCEL_SECONDS = 2,
+    GREETING_SECONDS = 2,
+    BINARY = 1
+};
+
+#define SWOLLEN (12 * MIB)
+
+/* One for the process, as a process has one database. */
+static atomic_uint era;
+
+void session_begin_era(void)
+{
+    era++;
+}
+
+void session_close(struct session *session)
+{
+    PQfinish(session->connection);
+    session->connection = NULL;
+    session->is_swollen = false;
+}
+
+void session_reset(struct session *session)
+{
+    struct pollfd socket = {PQsocket(session->connection), POLLRDHUP, 0};
+    if (PQtransactionStatus(session->connection) != PQTRANS_IDLE || session->era != era ||
+        poll(&socket, 1, 0) != 0)
+        session_close(session);
+}
+
+/* libpq has a line for each host that it tried, and indents its hints. */
+static bool unavailable(struct session *session, struct error *err)
+{
+    SCOPE(scope);
+    struct buffer causes = {.scope = &scope};
+    const bool is_lost = PQstatus(session->connection) == CONNECTION_BAD;
+    for (const char *line = PQerrorMessage(session->connection); *line;) {
+        const size_t size = strcspn(line, "\n");
+        if (!causes.size || (is_lost && *line != '\t'))
+            buffer_format(&causes, "%s%.*s", causes.size ? "; " : "", (int)size, line);
+        line += size + (line[size] == '\n');
+    }
+    error_set(err, ERROR_UNAVAILABLE, "the database is not available: %s", buffer_text(&causes));
+    session_close(session);
+    return false;
+}
+
+/* A commit whose wait for the standby is cancelled succeeds, with only a warning to show for it. */
+static void on_notice(void *context, const PGresult *notice)
+{
+    struct session *session = context;
+    const char *source = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+    if (source && strcmp(source, "SyncRepWaitForLSN") == 0)
+        session->is_unconfirmed = true;
+}
+
+static void *send_cancel(void *request)
+{
+    char ignored[256];
+    PQcancel(request, ignored, sizeof ignored);
+    PQfreeCancel(request);
+    return NULL;
+}
+
+/* PQcancel can block for ever. But a pooler heeds it only while our connection is still open. */
+static void cancel(struct session *session)
+{
+    const pthread_t thread = thread_start(send_cancel, PQgetCancel(session->connection));
+    const struct timespec deadline = {.tv_sec = time(NULL) + CANCEL_SECONDS};
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
+}
+
+struct wait {
+    double began;
+    double patience;
+};
+
+static bool keep_waiting(struct session *session, struct wait wait, struct error *err)
+{
+    if (session->is_worth_waiting && !session->is_worth_waiting(session->context, err))
+        return false;
+    if (clock_now() < wait.began + wait.patience)
+        return true;
+    /* Only a database that is known to be answering will hear of it. */
+    if (session->is_worth_waiting)
+        cancel(session);
+    return error_set(err, ERROR_UNAVAILABLE, "the database did not answer in %g seconds",
+                     wait.patience);
+}
+
+/* Waits until PQgetResult will not block. */
+static bool await_result(struct session *session, struct wait wait, enum session_failure *failure,
+                         struct error *err)
+{
+    PGconn *connection = session->connection;
+    for (;;) {
+        const int unsent = PQflush(connection);
+        if (unsent < 0)
+            break;
+        if (!unsent && !PQisBusy(connection))
+            return true;
+
+        struct pollfd socket = {PQsocket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0};
+        if (poll(&socket, 1, GLANCE_MS) > 0) {
+            if (!PQconsumeInput(connection))
+                break;
+        } else if (!keep_waiting(session, wait, err)) {
+            *failure = SESSION_GIVEN_UP;
+            session_close(session);
+            return false;
+        }
+    }
+    *failure = SESSION_RETRY;
+    return unavailable(session, err);
+}
+
+static void describe(struct session *session, const PGresult *result, enum session_failure *failure,
+                     struct error *err)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    /* The connection, a deadlock, resources, a shutdown, I/O; and a primary that no longer is. */
+    static const char *const passing[] = {"08", "40", "53", "57", "58", "25006"};
+
+    bool is_passing = !state;
+    for (size_t i = 0; state && i < ARRAY_LEN(passing); i++)
+        is_passing |= strncmp(state, passing[i], strlen(passing[i])) == 0;
+
+    *failure = is_passing ? SESSION_RETRY : SESSION_REFUSED;
+    if (is_passing)
+        unavailable(session, err);
+    else
+        error_set(err, ERROR_SYSTEM, "the database refused a statement: %s (%s)", message, state);
+}
+
+/* Reads to the end of the answer, since a statement can succeed and its commit still fail. */
+static PGresult *collect(struct session *session, bool was_sent, double patience,
+                         enum session_failure *failure, struct error *err)
+{
+    if (!was_sent) {
+        *failure = SESSION_RETRY;
+        unavailable(session, err);
+        return NULL;
+    }
+
+    const struct wait wait = {clock_now(), patience};
+    PGresult *last = NULL;
+    session->is_unconfirmed = false;
+    while (await_result(session, wait, failure, err)) {
+        PGresult *next = PQgetResult(session->connection);
+        if (next) {
+            PQclear(last);
+            last = next;
+            continue;
+        }
+        if (session->is_unconfirmed) {
+            *failure = SESSION_RETRY;
+            error_set(err, ERROR_UNAVAILABLE, "the database's standby has not confirmed the write");
+            break;
+        }
+        if (PQresultStatus(last) == PGRES_TUPLES_OK || PQresultStatus(last) == PGRES_COMMAND_OK)
+            return last;
+        describe(session, last, failure, err);
+        break;
+    }
+    PQclear(last);
+    return NULL;
+}
+
+/* Not by libpq's target_session_attrs, which believes a greeting that a pooler may have kept. */
+static bool is_primary(struct session *session, double patience, struct error *err)
+{
+    static const char sql[] = "SELECT WHERE current_setting('transaction_read_only') = 'off'";
+    enum session_failure failure;
+    PGresult *result =
+        collect(session, PQsendQuery(session->connection, sql), patience, &failure, err);
+    if (!result)
+        return false;
+    const bool takes_writes = PQntuples(result) == 1;
+    PQclear(result);
+    return takes_writes ||
+           error_set(err, ERROR_UNAVAILABLE, "the database is not available: %s:%s is read-only",
+                     PQhost(session->connection), PQport(session->connection));
+}
+
+static bool connect_to_first(struct session *session, const struct hosts *hosts, struct error *err)
+{
+    /* What comes before dbname is a default, which the user's string overrides. */
+    static const char *const keys[] = {"connect_timeout",
+                                       "tcp_user_timeout",
+                                       "application_name",
+                                       "dbname",
+                                       "client_encoding",
+                                       "host",
+                                       "hostaddr",
+                                       "port",
+                                       NULL};
+    const char *const values[] = {"2",    "10000",      "expid",          session->database,
+                                  "UTF8", hosts->names, hosts->addresses, hosts->ports,
+                                  NULL};
+    session->era = era;
+    session->connection = PQconnectdbParams(keys, values, true);
+    if (PQstatus(session->connection) != CONNECTION_OK ||
+        PQsetnonblocking(session->connection, true) != 0)
+        return unavailable(session, err);
+    PQsetNoticeReceiver(session->connection, on_notice, session);
+    return true;
+}
+
+/* libpq takes the first host that answers, so each gets a turn at being first. */
+static bool connect_now(struct session *session, struct error *err)
+{
+    /* libpq's own message would quote the string, with its password. */
+    PQconninfoOption *parsed = PQconninfoParse(session->database, NULL);
+    if (!parsed)
+        return error_set(err, ERROR_INPUT,
+                         "the database must be a URL, as postgresql://USER@HOST/NAME is, "
+                         "or a libpq connection string");
+    PQconninfoFree(parsed);
+
+    SCOPE(scope);
+    struct hosts hosts = {.count = 1};
+    for (size_t turn = 0; turn < hosts.count && connect_to_first(session, &hosts, err); turn++) {
+        hosts = hosts_rotated(&scope, session->connection);
+        if (is_primary(session, GREETING_SECONDS, err))
+            return true;
+        session_close(session);
+    }
+    return false;
+}
+
+bool session_check_primary(struct session *session, struct error *err)
+{
+    return session->connection ? is_primary(session, session->patience, err)
+                               : connect_now(session, err);
+}
+
+void statement_bind(struct statement *statement, unsigned type, struct bytes value)
+{
+    assert(statement->count < SESSION_MAX_PARAMS);
+    statement->types[statement->count] = type;
+    statement->values[statement->count] = value.data;
+    statement->sizes[statement->count++] = (int)value.size;
+}
+
+PGresult *session_send(struct session *session, const struct statement *statement,
+                       enum session_failure *failure, struct error *err)
+{
+    int formats[SESSION_MAX_PARAMS];
+    size_t sent = 0;
+    for (int i = 0; i < statement->count; i++) {
+        formats[i] = BINARY;
+        sent += (size_t)statement->sizes[i];
+    }
+
+    if (!session->connection && !connect_now(session, err)) {
+        *failure = SESSION_GIVEN_UP;
+        return NULL;
+    }
+    const bool was_sent =
+        PQsendQueryParams(session->connection, statement->sql, statement->count, statement->types,
+                          statement->values, statement->sizes, formats, BINARY);
+    PGresult *result = collect(session, was_sent, session->patience, failure, err);
+    session->is_swollen |= sent + PQresultMemorySize(result) > SWOLLEN;
+    return result;
+}
+
+bool session_query(struct session *session, struct scope *scope, const char *sql,
+                   struct params params, struct rows *rows, struct error *err)
+{
+    SCOPE(scratch);
+    struct buffer encoded = {.scope = &scratch};
+    for (size_t i = 0; i < params.count; i++)
+        param_append(&encoded, &params.items[i]);
+    struct statement statement = {.sql = sql};
+    for (struct bytes rest = buffer_bytes(&encoded); rest.size;)
+        statement_bind(&statement, params.items[statement.count].type, param_take(&rest));
+
+    enum session_failure failure;
+    PGresult *result = session_send(session, &statement, &failure, err);
+    const struct rows all = rows_adopt(rows ? scope : &scratch, result);
+    if (rows)
+        *rows = all;
+    return result != NULL;
+}
+
+bool session_script(struct session *session, const char *sql, struct error *err)
+{
+    if (!session->connection && !connect_now(session, err))
+        return false;
+    enum session_failure failure;
+    PGresult *result =
+        collect(session, PQsendQuery(session->connection, sql), session->patience, &failure, err);
+    const bool ok = result != NULL;
+    PQclear(result);
+    return ok;
+}

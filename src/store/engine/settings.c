@@ -1,0 +1,95 @@
+#include "store/engine/settings.h"
+
+#include "config/formats/json.h"
+
+#include <assert.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
+
+void settings_release(void *context)
+{
+    struct settings *settings = context;
+    if (settings && --settings->users == 0) {
+        scope_close(&settings->scope);
+        free(settings);
+    }
+}
+
+/* Only the first bytes steer the search, and they are of a digest. The rest takes constant time. */
+static int compare_starts(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+const struct token *settings_find_token(const struct settings *settings, const struct id *digest)
+{
+    const struct token *token =
+        bsearch(digest, settings->tokens, settings->token_count, sizeof *token, compare_starts);
+    return token && CRYPTO_memcmp(&token->digest, digest, sizeof *digest) == 0 ? token : NULL;
+}
+
+/* The first row has the version, and each other a profile or a token. */
+static bool unpack(struct settings *settings, struct rows rows, struct error *err)
+{
+    json_t *documents = scope_json(&settings->scope, json_object());
+    struct token *tokens = SCOPE_ARRAY(&settings->scope, struct token, rows.count);
+    settings->version = row_text(rows_at(rows, 0), "version");
+    settings->revision = row_integer(rows_at(rows, 0), "revision");
+    settings->documents = documents;
+    settings->tokens = tokens;
+
+    for (size_t i = 1; i < rows.count; i++) {
+        const struct row row = rows_at(rows, i);
+        struct token token = {.name = row_text(row, "name"), .role = row_text(row, "role")};
+        json_t *document;
+        if (row_id(row, "digest", &token.digest))
+            tokens[settings->token_count++] = token;
+        else if (json_read(&settings->scope, row_bytes(row, "document"), &document, err))
+            json_object_set(documents, token.name, document);
+        else
+            return false;
+    }
+    return catalog_open(&settings->scope, documents, &settings->catalog, err) ||
+           error_set(err, ERROR_SYSTEM, "a stored profile is unusable: %s", err->message);
+}
+
+bool settings_read(struct session *session, const struct settings *known,
+                   struct settings **settings, struct error *err)
+{
+    struct settings *fresh = memory_alloc(sizeof *fresh);
+    *fresh = (struct settings){.users = 1};
+    struct rows rows = {0};
+    const bool ok = session_query(session, &fresh->scope, "SELECT * FROM settings($1)",
+                                  PARAMS(param_text(known ? known->version : NULL)), &rows, err) &&
+                    (rows.count == 0 || unpack(fresh, rows, err));
+
+    *settings = ok && rows.count ? fresh : NULL;
+    if (!*settings)
+        settings_release(fresh);
+    return ok;
+}
+
+bool settings_current(struct session *session, struct scope *scope, const struct settings *known,
+                      const struct settings **current, struct error *err)
+{
+    struct settings *fresh;
+    if (!settings_read(session, known, &fresh, err))
+        return false;
+    *current = fresh ? scope_adopt(scope, fresh, settings_release) : known;
+    return true;
+}
+
+bool settings_try_profile(struct session *session, struct scope *scope, const char *name,
+                          const json_t *document, const struct catalog **before,
+                          const struct catalog **after, struct error *err)
+{
+    const struct settings *settings;
+    if (!settings_current(session, scope, NULL, &settings, err))
+        return false;
+    assert(settings);
+
+    json_t *documents = scope_json(scope, json_copy((json_t *)settings->documents));
+    json_object_set(documents, name, (json_t *)document);
+    *before = settings->catalog;
+    return catalog_open(scope, documents, after, err);
+}

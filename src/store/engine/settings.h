@@ -1,0 +1,43 @@
+/* What every request needs from the database, as of the last poll. It never changes once made. */
+#pragma once
+
+#include "identity/profile/catalog.h"
+#include "store/engine/session.h"
+
+#include <stdatomic.h>
+
+struct token {
+    struct id digest;
+    const char *name;
+    const char *role;
+};
+
+struct settings {
+    struct scope scope;
+    atomic_size_t users;
+    const char *version;
+    const struct token *tokens; /* the live ones, in the order of their digests */
+    size_t token_count;
+    int64_t revision; /* of the stored profiles; a registration is refused under a stale one */
+    const json_t *documents;
+    const struct catalog *catalog;
+};
+
+/* Leaves `*settings` NULL if `known`, which may be NULL, is still current. */
+bool settings_read(struct session *session, const struct settings *known,
+                   struct settings **settings, struct error *err);
+
+/* The current settings, for as long as the scope: `known`, which may be NULL, or newer ones. */
+bool settings_current(struct session *session, struct scope *scope, const struct settings *known,
+                      const struct settings **current, struct error *err);
+
+/* NULL unless it is live. */
+const struct token *settings_find_token(const struct settings *settings, const struct id *digest);
+
+/* Gives up one use. It fits scope_adopt. */
+void settings_release(void *context);
+
+/* Reads the settings afresh, and opens the catalog that they have with one profile replaced. */
+bool settings_try_profile(struct session *session, struct scope *scope, const char *name,
+                          const json_t *document, const struct catalog **before,
+                          const struct catalog **after, struct error *err);

@@ -1,0 +1,164 @@
+#include "store/queries/facts.h"
+
+#include "config/formats/json.h"
+#include "config/members.h"
+#include "config/tree.h"
+#include "store/queries/results.h"
+#include "store/queries/schedules.h"
+
+#include <stdlib.h>
+
+/* A row about a subject. Its head and its names have no seq, and so sort first. */
+struct entry {
+    struct id subject;
+    int64_t seq;
+    struct row row;
+};
+
+struct job *facts_job(struct scope *scope)
+{
+    static const struct query query = {POOL_LOOKUP, "SELECT * FROM facts($1, $2, $3)", {2}};
+    return job_new(scope, &query, NO_PARAMS);
+}
+
+void facts_ask(struct job *job, const struct id *subject, unsigned detail)
+{
+    job_add_row(job, 0, PARAMS(param_id(subject), param_integer(detail)));
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return memcmp(a, b, ID_SIZE);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left;
+    const struct entry *b = right;
+    const int order = compare_ids(&a->subject, &b->subject);
+    return order ? order : (a->seq > b->seq) - (a->seq < b->seq);
+}
+
+static bool read_head(struct scope *scope, struct row head, struct facts *facts, struct error *err)
+{
+    facts->rules = row_text(head, "rules");
+    facts->schedule = row_bytes(head, "schedule");
+    facts->judged_by = (uint64_t)row_integer(head, "judged_by");
+    facts->revision = row_integer(head, "revision");
+    facts->stamp = row_integer(head, "stamp");
+    if (!row_text(head, "holds"))
+        return true;
+    if (!json_read(scope, row_bytes(head, "holds"), &facts->holds, err))
+        return false;
+
+    struct hold *holds = SCOPE_ARRAY(scope, struct hold, json_array_size(facts->holds));
+    size_t index;
+    json_t *hold;
+    json_array_foreach (facts->holds, index, hold) {
+        struct id from;
+        const bool has_from = id_parse(tree_bytes(member_get(hold, "from")), &from);
+        holds[index] = (struct hold){
+            {unit_named(tree_bytes(member_get(hold, "unit"))), member_number(hold, "amount", 0)},
+            member_text(hold, "holder"),
+            has_from ? progress_find(&facts->progress, &from) : NULL,
+        };
+    }
+    facts->progress.holds = holds;
+    facts->progress.hold_count = json_array_size(facts->holds);
+    return true;
+}
+
+/* The checkpoints of one training share their origin, so the last one's is tried first. */
+static void link_origin(struct checkpoint *checkpoints, size_t index, struct row row)
+{
+    struct id from;
+    if (index == 0 || !row_id(row, "from", &from))
+        return;
+    const struct checkpoint *last = checkpoints[index - 1].from;
+    const struct progress earlier = {.checkpoints = checkpoints, .checkpoint_count = index};
+    checkpoints[index].from =
+        last && id_equal(&last->id, &from) ? last : progress_find(&earlier, &from);
+}
+
+static bool read_subject(struct scope *scope, const struct entry *entries, size_t count,
+                         struct facts *facts, struct error *err)
+{
+    size_t heads = 0;
+    while (heads < count && entries[heads].seq == 0)
+        heads++;
+    struct checkpoint *checkpoints = SCOPE_ARRAY(scope, struct checkpoint, count - heads);
+    *facts = (struct facts){
+        .subject = entries[0].subject,
+        .progress = {.checkpoints = checkpoints, .checkpoint_count = count - heads},
+        .results = SCOPE_ARRAY(scope, struct row, count - heads),
+    };
+    for (size_t i = heads; i < count; i++) {
+        facts->results[i - heads] = entries[i].row;
+        checkpoints[i - heads] = result_row_read(entries[i].row);
+        link_origin(checkpoints, i - heads, entries[i].row);
+    }
+    for (size_t i = 0; i < heads; i++) {
+        if (row_text(entries[i].row, "names"))
+            facts->names = row_bytes(entries[i].row, "names");
+        else if (!read_head(scope, entries[i].row, facts, err))
+            return false;
+    }
+    return true;
+}
+
+bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet, struct error *err)
+{
+    struct entry *entries = SCOPE_ARRAY(scope, struct entry, rows.count);
+    size_t count = 0;
+    *sheet = (struct fact_sheet){0};
+
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct row row = rows_at(rows, i);
+        if (row_id(row, "about", &entries[count].subject)) {
+            entries[count].seq = row_integer(row, "seq");
+            entries[count++].row = row;
+        } else if (row_is_accepted(row, err)) {
+            sheet->made_something = true;
+        } else {
+            return false;
+        }
+    }
+    qsort(entries, count, sizeof *entries, compare_entries);
+
+    struct buffer subjects = {.scope = scope};
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        struct facts facts;
+        while (end < count && id_equal(&entries[end].subject, &entries[first].subject))
+            end++;
+        if (!read_subject(scope, entries + first, end - first, &facts, err))
+            return false;
+        buffer_append(&subjects, &facts, sizeof facts);
+    }
+    sheet->subjects = (struct facts *)subjects.data;
+    sheet->count = subjects.size / sizeof *sheet->subjects;
+    return true;
+}
+
+struct facts facts_about(const struct fact_sheet *sheet, const struct id *subject)
+{
+    const struct facts *found =
+        sheet->count ? bsearch(subject, sheet->subjects, sheet->count, sizeof *found, compare_ids)
+                     : NULL;
+    return found ? *found : (struct facts){.subject = *subject};
+}
+
+bool facts_recall_schedules(const struct profile *profile, struct facts *facts)
+{
+    return facts->judged_by == schedule_rules_hash(profile) &&
+           schedules_unpack(facts->schedule, facts->progress.schedules);
+}
+
+bool facts_judge_schedules(struct scope *scope, const struct profile *profile,
+                           struct bytes preimage, struct facts *facts, struct error *err)
+{
+    struct node model;
+    if (!node_open(scope, preimage, &model, err))
+        return false;
+    schedule_judge(scope, profile, model.config, facts->progress.schedules);
+    return true;
+}

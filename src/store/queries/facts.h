@@ -1,0 +1,59 @@
+/* What the store knows of a subject, which is a model or a stage, as a verdict needs it. */
+#pragma once
+
+#include "identity/node.h"
+#include "reuse/verdict.h"
+#include "store/engine/job.h"
+
+/* What can be asked for. The SQL function `facts` knows these numbers. */
+enum {
+    FACTS_RESULTS = 1,
+    FACTS_HEAD = 2,  /* live claims, and a model's schedule */
+    FACTS_STAMP = 4, /* with the head: what taking a claim and watching need */
+    FACTS_NAMES = 8,
+};
+
+struct facts {
+    struct id subject;
+    struct progress progress; /* its schedules are the caller's to fill in */
+    struct row *results;      /* beside each of its checkpoints */
+    json_t *holds;            /* beside each of its holds */
+    int64_t stamp;
+    struct bytes names; /* a JSON array, if it has any */
+
+    const char *rules; /* NULL unless it is a model that was stored before */
+    struct bytes schedule;
+    uint64_t judged_by;
+    int64_t revision; /* of the stored profiles, at that moment */
+};
+
+/* The facts of all the subjects that a job asked about. */
+struct fact_sheet {
+    struct facts *subjects; /* in the order of their IDs */
+    size_t count;
+    bool made_something;
+};
+
+struct job *facts_job(struct scope *scope);
+
+/* Adds a subject to such a job, or to a registration. */
+void facts_ask(struct job *job, const struct id *subject, unsigned detail);
+
+/* False if a registration was refused. The sheet borrows from the rows. */
+bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet, struct error *err);
+
+/* Empty facts if the sheet has none. */
+struct facts facts_about(const struct fact_sheet *sheet, const struct id *subject);
+
+/* Fills in the stored schedules, unless the profile's rules have changed since. */
+bool facts_recall_schedules(const struct profile *profile, struct facts *facts);
+
+/* Fills them in from the model's preimage. */
+bool facts_judge_schedules(struct scope *scope, const struct profile *profile,
+                           struct bytes preimage, struct facts *facts, struct error *err);
+
+/* The row of one of its checkpoints. */
+static inline struct row facts_row(const struct facts *facts, const struct checkpoint *checkpoint)
+{
+    return facts->results[checkpoint - facts->progress.checkpoints];
+}

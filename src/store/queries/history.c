@@ -1,0 +1,53 @@
+#include "store/queries/history.h"
+
+/* It is planned with its values, so the conditions that are not wanted fall away. */
+static const char *page_sql(struct scope *scope, bool newest_first)
+{
+    const char *order = newest_first ? "DESC" : "ASC";
+    return scope_format(
+        scope,
+        "SELECT seq, created, author, action, node, (SELECT kind FROM node WHERE id = page.node),"
+        "       (SELECT names FROM names_of(node)), detail::json "
+        "FROM (SELECT * FROM history WHERE seq > $1 AND seq <= $2"
+        "      AND ($3 IS NULL OR node = ANY (household($3)))"
+        "      AND ($4 IS NULL OR action IN ('name.set', 'name.removed')"
+        "                         AND detail ->> 'name' = $4)"
+        "      ORDER BY seq %s LIMIT $5) page ORDER BY seq %s",
+        order, order);
+}
+
+static bool read_page(struct session *session, void *context, struct error *err)
+{
+    SCOPE(scope);
+    struct history_reading *reading = context;
+    struct rows latest;
+    if (!session_query(session, &scope, "SELECT latest()", NO_PARAMS, &latest, err))
+        return false;
+    reading->head = row_integer(rows_at(latest, 0), "latest");
+
+    const int64_t cursor = reading->page.after;
+    const bool goes_back = reading->newest_first && cursor > 0 && cursor <= reading->head;
+    const int64_t low = reading->newest_first ? 0 : cursor;
+    const int64_t high = goes_back ? cursor - 1 : reading->head;
+    if (low >= high)
+        return true;
+
+    /* A writer that has yet to commit may hold a number below the head. */
+    return session_script(session, "SELECT settled()", err) &&
+           session_query(session, reading->job->scope, page_sql(&scope, reading->newest_first),
+                         PARAMS(param_integer(low), param_integer(high), param_id(reading->node),
+                                param_text(reading->name),
+                                param_integer((int64_t)reading->page.limit + 1)),
+                         &reading->job->rows, err);
+}
+
+struct job *history_read(struct scope *scope, struct history_reading *reading)
+{
+    return reading->job = job_task(scope, POOL_SLOW, read_page, reading);
+}
+
+struct job *history_watch(struct scope *scope, int64_t head, double deadline)
+{
+    static const struct id everything = {0}; /* See the SQL function `stamps`. */
+    return job_watch(scope, &everything, head, deadline);
+}

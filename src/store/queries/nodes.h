@@ -1,0 +1,46 @@
+/* Reading nodes. */
+#pragma once
+
+#include "identity/sketch.h"
+#include "store/engine/job.h"
+
+/* The IDs that begin with some digits. */
+struct id_range {
+    struct id low;
+    struct id high;
+};
+
+/*
+ * Up to two things in the range, or else the one of that name, with `id`, `kind`, `parent` and
+ * `run_preimage`. `kind` is "node" for any, "model", "run" or "checkpoint"; or "output", "claim" or
+ * "invalidation".
+ */
+struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range,
+                       const char *name);
+
+/* One row or none, for node_row_write. */
+struct job *nodes_show(struct scope *scope, const struct id *id);
+
+/* One row or none, with `preimage`. */
+struct job *nodes_read_preimage(struct scope *scope, const struct id *id);
+
+/* Pages of nodes. One that is too large ends early, at a row with no `preimage`. */
+struct lineage_filter {
+    const char *kind; /* may be NULL */
+    double depth;     /* may be infinite */
+};
+
+struct job *nodes_ancestors(struct scope *scope, const struct id *id, struct lineage_filter filter,
+                            struct page page);
+struct job *nodes_descendants(struct scope *scope, const struct id *id,
+                              struct lineage_filter filter, struct page page);
+
+/* The chain of one node; and the chains of the models that are probably closest to a model. */
+struct job *nodes_chain(struct scope *scope, const struct id *id);
+struct job *nodes_nearest(struct scope *scope, const struct chain *chain);
+
+/* Reads one chain of those, from the row `*next` on. */
+bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struct chain *chain,
+                      struct error *err);
+
+void node_row_write(struct buffer *out, struct row row);

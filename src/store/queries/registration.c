@@ -1,0 +1,136 @@
+#include "store/queries/registration.h"
+
+#include "config/tree.h"
+#include "identity/facets.h"
+#include "identity/sketch.h"
+#include "store/queries/schedules.h"
+
+enum {
+    SUBJECTS,
+    NODES,
+    MODELS,
+    PARENTS,
+    FINGERPRINTS,
+    REVISIONS
+};
+
+struct registration registration_new(struct scope *scope, struct scope *scratch,
+                                     const struct settings *settings, const char *author)
+{
+    static const struct query query = {
+        POOL_WRITE,
+        "SELECT * FROM register($1, $2, $3,  $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,"
+        "    $14, $15, $16, $17, $18, $19, $20, $21, $22,  $23, $24, $25, $26,"
+        "    $27, $28, $29, $30, $31,  $32, $33)",
+        {[SUBJECTS] = 2,
+         [NODES] = 9,
+         [MODELS] = 8,
+         [PARENTS] = 3,
+         [FINGERPRINTS] = 4,
+         [REVISIONS] = 1}};
+    return (struct registration){job_new(scope, &query, NO_PARAMS), scratch, settings, author,
+                                 false};
+}
+
+struct registration registration_for_data(struct registration *registration,
+                                          const struct experiment *experiment)
+{
+    const struct node *model = experiment->nodes[STAGE_MODEL];
+    struct registration data = *registration;
+    if (model && json_object_size(model->parents) == 1)
+        data.job = job_common(registration->job);
+    return data;
+}
+
+/* A built-in profile never changes, so only a stored one can be stale. */
+static void add_revision(struct registration *registration, const struct profile *profile)
+{
+    if (profile_is_built_in(profile) || registration->names_revision)
+        return;
+    registration->names_revision = true;
+    job_add_row(registration->job, REVISIONS,
+                PARAMS(param_integer(registration->settings->revision)));
+}
+
+static void add_row(struct registration *registration, const struct node *node, enum stage tier,
+                    const struct node *parent, const struct node *stem)
+{
+    const json_t *taken = json_object_size(node->taken) ? node->taken : NULL;
+    job_add_row(registration->job, NODES,
+                PARAMS(param_id(&node->id), param_integer(tier),
+                       param_id(parent ? &parent->id : NULL), param_id(stem ? &stem->id : NULL),
+                       param_text(node->kind), param_text(node->rules),
+                       param_text(registration->author), param_tree(registration->scratch, taken),
+                       param_bytes(node->preimage)));
+}
+
+static void add_parents(struct registration *registration, const struct node *node,
+                        const char *own_role, const struct place *place)
+{
+    const char *role;
+    json_t *hex;
+    json_object_foreach (node->parents, role, hex) {
+        struct id parent;
+        if (strcmp(role, own_role) == 0 || !id_parse(tree_bytes(hex), &parent))
+            continue;
+        const char *pointer =
+            place_pointer(registration->scratch, PLACE_KEY(PLACE_KEY(place, "parents"), role));
+        job_add_row(registration->job, PARENTS,
+                    PARAMS(param_id(&node->id), param_id(&parent), param_text(pointer)));
+    }
+}
+
+void registration_add_model(struct job *job, size_t table, struct scope *scratch,
+                            const struct catalog *catalog, const struct chain *chain,
+                            const struct schedule schedules[UNIT_NONE])
+{
+    const struct node *model = chain->stages[STAGE_MODEL];
+    const struct profile *rules = catalog_find(catalog, model->rules);
+    const struct sketch sketch = sketch_of(chain);
+
+    job_add_row(job, table,
+                PARAMS(param_id(&model->id), param_id(&chain->stages[STAGE_CORPUS]->id),
+                       param_integer((int64_t)sketch.recipe),
+                       param_bits((struct bytes){(const char *)sketch.bits, sizeof sketch.bits}),
+                       param_text(model->rules), param_integer((int64_t)schedule_rules_hash(rules)),
+                       param_bytes(schedules_pack(scratch, schedules)),
+                       param_tree(scratch, facets_of(scratch, rules, model->config))));
+}
+
+void registration_add_stage(struct registration *registration, const struct experiment *experiment,
+                            enum stage stage, const struct schedule schedules[UNIT_NONE],
+                            const struct place *place)
+{
+    const struct node *parent = NULL;
+    for (enum stage above = stage; !parent && above--;)
+        parent = experiment->nodes[above];
+    const struct node *stem = stage > STAGE_ENCODED ? experiment->nodes[STAGE_ENCODED] : NULL;
+
+    add_revision(registration, experiment->profile);
+    add_row(registration, experiment->nodes[stage], stage, parent, stem);
+    if (stage == STAGE_MODEL) {
+        const struct chain chain = chain_of(experiment);
+        registration_add_model(registration->job, MODELS, registration->scratch,
+                               registration->settings->catalog, &chain, schedules);
+        add_parents(registration, experiment->nodes[stage], stage_name(STAGE_ENCODED), place);
+    }
+}
+
+void registration_add_node(struct registration *registration, const struct node *node,
+                           const struct profile *profile)
+{
+    add_revision(registration, profile);
+    add_row(registration, node, STAGE_COUNT, NULL, NULL);
+    add_parents(registration, node, "", NULL);
+}
+
+void registration_add_fingerprints(struct registration *registration, const struct id *node,
+                                   const json_t *fingerprints)
+{
+    const char *scheme;
+    json_t *value;
+    json_object_foreach ((json_t *)fingerprints, scheme, value)
+        job_add_row(registration->job, FINGERPRINTS,
+                    PARAMS(param_id(node), param_text(scheme), param_string(tree_bytes(value)),
+                           param_text(registration->author)));
+}

@@ -1,0 +1,40 @@
+/* Checkpoints, and the outputs of stages. */
+#pragma once
+
+#include "reuse/verdict.h"
+#include "store/engine/job.h"
+#include "store/queries/target.h"
+
+/* What a client says of a result. Pointers may be NULL, and numbers NaN. */
+struct result {
+    struct checkpoint checkpoint; /* an output is final, and has no position */
+    struct bytes preimage;        /* a checkpoint's */
+    const struct id *from;
+    const char *uri;
+    const char *location;
+    const struct id *claim;
+    const char *digest;
+    double bytes;
+    const json_t *metrics;
+    const json_t *fingerprints;
+};
+
+/* One row, with `refusal`, `made` and the result. The target must outlive the job. */
+struct job *results_record(struct scope *scope, const struct target *target,
+                           const struct result *result, const char *author);
+
+/* One row, with `refusal` and the result. `location` goes with a new `uri` among the changes. */
+struct job *results_correct(struct scope *scope, const struct id *id, const json_t *changes,
+                            const char *location, const struct id *claim, const char *author);
+
+/* Notes that a launcher was spared `saved` of the run's budget, unless one has been before. */
+struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved);
+
+struct job *results_get(struct scope *scope, const struct id *id);
+
+/* Those of a subject, and if `node` is not NULL only of that node. */
+struct job *results_list(struct scope *scope, const struct id *subject, const struct id *node,
+                         struct page page);
+
+struct checkpoint result_row_read(struct row row);
+void result_row_write(struct buffer *out, const char *key, struct row row);

@@ -1,0 +1,40 @@
+#include "store/queries/scan.h"
+
+#include "config/formats/json.h"
+
+static bool visit_row(const struct scan *scan, struct row row, struct error *err)
+{
+    SCOPE(scratch);
+    struct node node;
+    return node_open(&scratch, row_bytes(row, "preimage"), &node, err) &&
+           json_read(&scratch, row_bytes(row, "taken"), &node.taken, err) &&
+           scan->visit(scan->context, &scratch, &node, err);
+}
+
+bool scan_nodes(struct session *session, struct scan *scan, int64_t until, struct error *err)
+{
+    static const char sql[] =
+        "SELECT seq, preimage, coalesce(taken, '{}') AS taken FROM ("
+        "    SELECT *, sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before"
+        "    FROM node WHERE seq > $1 AND seq <= $2 AND $3::jsonb ? rules"
+        "                AND ($4 IS NULL OR kind = $4) ORDER BY seq LIMIT 2000) page "
+        "WHERE before < 4 << 20 ORDER BY seq";
+
+    for (size_t count = json_array_size(scan->profiles); count;) {
+        SCOPE(scope);
+        struct rows rows;
+        if (!session_query(session, &scope, sql,
+                           PARAMS(param_integer(scan->after), param_integer(until),
+                                  param_tree(&scope, scan->profiles), param_text(scan->kind)),
+                           &rows, err))
+            return false;
+        count = rows.count;
+        for (size_t i = 0; i < count; i++) {
+            scan->after = row_integer(rows_at(rows, i), "seq");
+            if (!visit_row(scan, rows_at(rows, i), err))
+                return false;
+        }
+    }
+    scan->after = until;
+    return true;
+}

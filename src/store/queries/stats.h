@@ -1,0 +1,10 @@
+/* Totals, as sql/0013_totals.sql keeps them. */
+#pragma once
+
+#include "store/engine/job.h"
+
+/* A row of totals, and then one for each period. `unit` is hour, day, week or month. */
+struct job *stats_read(struct scope *scope, const char *unit, int64_t periods);
+
+/* One row of the same totals, with `unindexed`: about how many nodes the index has yet to take. */
+struct job *stats_read_gauges(struct scope *scope);

@@ -1,0 +1,36 @@
+/* The rows that follow from a node's hashed bytes: to store them, or to check them. */
+#pragma once
+
+#include "identity/compare.h"
+#include "store/engine/job.h"
+
+/* The first tables of the job's query. */
+enum {
+    DERIVED_NODES,
+    DERIVED_MODELS,
+    DERIVED_PARENTS,
+    DERIVED_TABLES
+};
+#define DERIVED_COLUMNS [DERIVED_NODES] = 5, [DERIVED_MODELS] = 8, [DERIVED_PARENTS] = 2
+#define DERIVED_ARGUMENTS                                                                          \
+    "$1, $2, $3, $4, $5, $6,  $7, $8, $9, $10, $11, $12, $13, $14, $15,  $16, $17, $18"
+
+struct derivation {
+    struct session *session;
+    const struct catalog *catalog;
+    struct job *job;
+    json_t *stages; /* the preimages of the stages above a model that have been met, by ID */
+
+    /* The stages above the latest model, opened, since the next one is likely to share them. */
+    struct chain chain;
+    struct scope *chain_scope;
+};
+
+struct derivation derivation_new(struct session *session, const struct catalog *catalog,
+                                 struct job *job);
+
+/*
+ * Adds a node's rows to the job, or refuses a misshapen node as ERROR_INPUT. A model gets no row in
+ * DERIVED_MODELS unless the stages above it are sound, and stored or added before it.
+ */
+bool derivation_add(struct derivation *derivation, const struct node *node, struct error *err);

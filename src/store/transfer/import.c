@@ -1,0 +1,196 @@
+#include "store/transfer/import.h"
+
+#include "config/members.h"
+#include "config/tree.h"
+#include "identity/profile/revision.h"
+#include "identity/secrets/leaks.h"
+#include "store/engine/batch.h"
+
+enum {
+    CONTENTS = DERIVED_TABLES, /* beside each of DERIVED_NODES */
+    RECORDS,
+    SUMMARY
+};
+
+/* Whether each kind of one document has the same in the other, of what bears on schedules. */
+static bool has_schedules_of(const json_t *document, const json_t *other)
+{
+    static const char *const members[] = {"schedule", "replace"};
+    const char *kind;
+    json_t *rules;
+    json_object_foreach (member_get(document, "kinds"), kind, rules)
+        for (size_t i = 0; i < ARRAY_LEN(members); i++)
+            if (!tree_equal(member_get(rules, members[i]),
+                            member_get(member_get(member_get(other, "kinds"), kind), members[i])))
+                return false;
+    return true;
+}
+
+/* Nothing tells which of two schedules is the corrected one, and the other gives false hits. */
+static bool check_revision(const struct profile *theirs, const struct profile *ours,
+                           struct error *err)
+{
+    struct error ignored;
+    const char *name = profile_name(ours);
+    if (!has_schedules_of(profile_document(theirs), profile_document(ours)) ||
+        !has_schedules_of(profile_document(ours), profile_document(theirs)))
+        return error_set(err, ERROR_CONFLICT,
+                         "the profile '%s' has other schedule rules here; give both the right ones",
+                         name);
+    if (revision_check(theirs, ours, &ignored))
+        return true;
+    if (revision_check(ours, theirs, &ignored))
+        return error_set(err, ERROR_CONFLICT,
+                         "the export has a later revision of the profile '%s'; store that first, "
+                         "with 'expid profile put'",
+                         name);
+    return error_set(err, ERROR_CONFLICT, "the name of the profile '%s' is taken by other rules",
+                     name);
+}
+
+static bool store_profile(struct import *import, const char *name, const json_t *document,
+                          struct error *err)
+{
+    import->new_profiles++;
+    return session_script(import->session, "SELECT lock_out_writers()", err) &&
+           session_query(import->session, import->scope,
+                         "INSERT INTO profile (name, document) VALUES ($1, $2)",
+                         PARAMS(param_text(name), param_tree(import->scope, document)), NULL, err);
+}
+
+/* A profile that is here stays as it is, and must be the export's or a later revision of that. */
+static bool merge_profiles(struct import *import, const json_t *stored, const json_t *profiles,
+                           const struct catalog **merged, struct error *err)
+{
+    const struct catalog *exported;
+    json_t *documents = scope_json(import->scope, json_copy((json_t *)stored));
+    json_object_update_missing(documents, (json_t *)profiles);
+    if (!catalog_open(import->scope, profiles, &exported, err) ||
+        !catalog_open(import->scope, documents, merged, err))
+        return false;
+
+    const char *name;
+    json_t *document;
+    json_object_foreach ((json_t *)profiles, name, document) {
+        const struct profile *theirs = catalog_find(exported, name);
+        const struct profile *ours = catalog_find(*merged, name);
+        if (!check_revision(theirs, ours, err) ||
+            (!json_object_get(stored, name) && !store_profile(import, name, document, err)))
+            return false;
+        if (revision_adds_rules(theirs, ours))
+            json_object_set(import->revised, name, json_true());
+    }
+    return true;
+}
+
+static bool is_subset(const json_t *part, const json_t *whole)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)part, key, value)
+        if (!tree_equal(value, json_object_get(whole, key)))
+            return false;
+    return true;
+}
+
+bool import_begin(struct import *import, const json_t *profiles, struct error *err)
+{
+    static const struct query query = {
+        POOL_BULK,
+        "SELECT * FROM import(" DERIVED_ARGUMENTS ",  $19, $20, $21, $22, $23, $24,"
+        "    $25, $26, $27, $28,  $29, $30, $31, $32, $33)",
+        {DERIVED_COLUMNS, [CONTENTS] = 5, [RECORDS] = 3, [SUMMARY] = 4}};
+
+    /* No revision can then come between the check of a config and its commit. */
+    const struct settings *settings;
+    if (!session_script(import->session, "BEGIN; LOCK profile IN EXCLUSIVE MODE", err) ||
+        !settings_current(import->session, import->scope, import->settings, &settings, err))
+        return false;
+
+    const struct catalog *catalog = settings->catalog;
+    import->revised = scope_json(import->scope, json_object());
+    if (!is_subset(profiles, settings->documents) &&
+        !merge_profiles(import, settings->documents, profiles, &catalog, err))
+        return false;
+    import->derivation =
+        derivation_new(import->session, catalog, job_new(import->scope, &query, NO_PARAMS));
+    return true;
+}
+
+static void count_line(struct import *import, int64_t line)
+{
+    import->first_line = import->first_line ? import->first_line : line;
+    import->last_line = line;
+}
+
+bool import_add_node(struct import *import, int64_t line, const struct node *node,
+                     const char *author, const char *created, struct error *err)
+{
+    SCOPE(scope);
+    const char *pointer = "";
+    if (!derivation_add(&import->derivation, node, err) ||
+        !leaks_check_node(import->derivation.catalog, node, err))
+        return false;
+    if (json_object_get(import->revised, node->rules) &&
+        revision_touches(&scope, catalog_find(import->derivation.catalog, node->rules), node,
+                         &pointer))
+        return error_set(err, ERROR_CONFLICT,
+                         "the profile '%s' has gained rules here that would touch this %s, at %s",
+                         node->rules, node->kind, pointer);
+
+    count_line(import, line);
+    job_add_row(import->derivation.job, CONTENTS,
+                PARAMS(param_integer(line), param_text(author), param_text(created),
+                       param_tree(&scope, json_object_size(node->taken) ? node->taken : NULL),
+                       param_bytes(node->preimage)));
+    return true;
+}
+
+void import_add_record(struct import *import, int64_t line, const char *type, const json_t *record)
+{
+    SCOPE(scope);
+    count_line(import, line);
+    job_add_row(import->derivation.job, RECORDS,
+                PARAMS(param_integer(line), param_text(type), param_tree(&scope, record)));
+}
+
+static bool store_lines(struct import *import, struct error *err)
+{
+    struct job *job = import->derivation.job;
+    job_add_row(job, SUMMARY,
+                PARAMS(param_text(import->author), param_integer(import->first_line),
+                       param_integer(import->last_line), param_integer(import->new_profiles)));
+    if (!batch_query(import->session, job, err))
+        return false;
+    const struct row totals = rows_at(job->rows, job->rows.count - 1);
+    if (!row_is_accepted(totals, err))
+        return false;
+
+    write_object(import->out, NULL);
+    row_write_members(import->out, totals, "added", NULL);
+    write_array(import->out, "differences");
+    for (size_t i = 0; i + 1 < job->rows.count; i++) {
+        write_object(import->out, NULL);
+        row_write_members(import->out, rows_at(job->rows, i), "line", "detail");
+        write_object_end(import->out);
+    }
+    write_array_end(import->out);
+    write_object_end(import->out);
+    return true;
+}
+
+/* After a failure the store drops the connection, and the transaction with it. */
+static bool run(struct session *session, void *context, struct error *err)
+{
+    SCOPE(scope);
+    struct import import = *(struct import *)context;
+    import.session = session;
+    import.scope = &scope;
+    return import.feed(&import, err) && store_lines(&import, err) &&
+           session_script(session, "COMMIT", err);
+}
+
+struct job *import_job(struct scope *scope, struct import *import)
+{
+    return job_task(scope, POOL_BULK, run, import);
+}

@@ -1,0 +1,35 @@
+/* Merging lines of an export into the registry. One job stores all that it is fed, or nothing. */
+#pragma once
+
+#include "store/engine/settings.h"
+#include "store/transfer/derivation.h"
+
+struct import {
+    const struct settings *settings;
+    const char *author;
+    /* Calls import_begin, and then adds the lines in order. It runs on the store's thread. */
+    bool (*feed)(struct import *import, struct error *err);
+    void *context;
+    struct buffer *out; /* where the job writes the answer */
+
+    /* The rest is private. */
+    struct session *session;
+    struct scope *scope;
+    struct derivation derivation;
+    json_t *revised; /* as keys, the profiles that have more ID rules here than in the export */
+    int64_t new_profiles;
+    int64_t first_line;
+    int64_t last_line;
+};
+
+struct job *import_job(struct scope *scope, struct import *import);
+
+/* Takes the export's profiles, by name. One that cannot be merged is ERROR_CONFLICT. */
+bool import_begin(struct import *import, const json_t *profiles, struct error *err);
+
+/* `created` is a time that has been checked. Refuses a node with a credential. */
+bool import_add_node(struct import *import, int64_t line, const struct node *node,
+                     const char *author, const char *created, struct error *err);
+
+/* Adds any other line, or a checkpoint's record, as the SQL function `import_line` takes it. */
+void import_add_record(struct import *import, int64_t line, const char *type, const json_t *record);

@@ -1,0 +1,135 @@
+#include "store/transfer/verify.h"
+
+#include "config/formats/json.h"
+#include "config/members.h"
+#include "identity/budget.h"
+#include "reuse/location.h"
+#include "store/engine/batch.h"
+#include "store/transfer/derivation.h"
+
+#include <math.h>
+
+static void write_fault(struct buffer *out, const char *id, const char *fault)
+{
+    write_object(out, NULL);
+    write_text(out, "id", id);
+    write_text(out, "fault", fault);
+    write_object_end(out);
+}
+
+static bool rehash(struct scope *scope, struct row row, const struct id *id, struct node *node,
+                   struct error *err)
+{
+    const bool is_open = node_open(scope, row_bytes(row, "preimage"), node, err);
+    if (!id_equal(&node->id, id))
+        return error_set(err, ERROR_INPUT, "its stored bytes do not hash to its ID");
+    if (is_open)
+        node_seal(scope, node);
+    return (is_open && id_equal(&node->id, id)) ||
+           error_set(err, ERROR_INPUT, "its stored bytes are not the canonical form of a node");
+}
+
+static bool check_position(struct row row, const struct node *node, struct error *err)
+{
+    const bool has_record = strcmp(node->kind, "checkpoint") == 0 && row_text(row, "places");
+    for (enum unit unit = 0; has_record && unit < UNIT_NONE; unit++) {
+        const char *name = unit_position_name(unit);
+        const double recorded = row_number(row, name);
+        if ((isnan(recorded) ? -1 : recorded) != member_number(node->config, name, -1))
+            return error_set(err, ERROR_INPUT, "its record has another %s than its hashed bytes",
+                             name);
+    }
+    return true;
+}
+
+static void check_locations(struct scope *scope, struct row row, const struct catalog *catalog,
+                            struct buffer *out)
+{
+    struct error err;
+    json_t *places = NULL;
+    if (row_text(row, "places"))
+        json_read(scope, row_bytes(row, "places"), &places, &err);
+
+    size_t index;
+    const json_t *place;
+    json_array_foreach (places, index, place) {
+        const char *location;
+        if (!location_of(scope, catalog_find(catalog, DEFAULT_PROFILE), member_text(place, "uri"),
+                         NULL, &location, &err) ||
+            strcmp(location, member_text(place, "location")) != 0)
+            write_fault(out, member_text(place, "id"), "its location does not follow from its uri");
+    }
+}
+
+static bool check_node(struct derivation *derivation, struct row row, struct buffer *out,
+                       struct error *err)
+{
+    SCOPE(scope);
+    struct id id = {0};
+    struct node node;
+    row_id(row, "id", &id);
+    check_locations(&scope, row, derivation->catalog, out);
+    if (rehash(&scope, row, &id, &node, err) && derivation_add(derivation, &node, err) &&
+        check_position(row, &node, err))
+        return true;
+    if (err->code != ERROR_INPUT)
+        return false;
+    write_fault(out, id_hex(&id).text, err->message);
+    return true;
+}
+
+static bool check_nodes(struct session *session, struct scope *scope,
+                        const struct verification *verification, struct rows nodes,
+                        struct rows *faults, struct error *err)
+{
+    static const struct query query = {
+        POOL_BULK, "SELECT * FROM node_faults(" DERIVED_ARGUMENTS ")", {DERIVED_COLUMNS}};
+    const struct settings *settings;
+    if (!settings_current(session, scope, verification->settings, &settings, err))
+        return false;
+
+    struct derivation derivation =
+        derivation_new(session, settings->catalog, job_new(scope, &query, NO_PARAMS));
+    for (size_t i = 0; i < nodes.count; i++)
+        if (!check_node(&derivation, rows_at(nodes, i), verification->out, err))
+            return false;
+    if (!batch_query(session, derivation.job, err))
+        return false;
+    *faults = derivation.job->rows;
+    return true;
+}
+
+/* The page after the last node is for what no node leads to. */
+static bool verify(struct session *session, void *context, struct error *err)
+{
+    SCOPE(scope);
+    const struct verification *verification = context;
+    struct buffer *out = verification->out;
+    struct rows nodes;
+    struct rows faults;
+    if (!session_script(session, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", err) ||
+        !session_query(session, &scope, "SELECT * FROM nodes_to_verify($1)",
+                       PARAMS(param_integer(verification->after)), &nodes, err))
+        return false;
+
+    write_object(out, NULL);
+    write_array(out, "items");
+    if (nodes.count ? !check_nodes(session, &scope, verification, nodes, &faults, err)
+                    : !session_query(session, &scope, "SELECT * FROM stray_faults() LIMIT 10000",
+                                     NO_PARAMS, &faults, err))
+        return false;
+    for (size_t i = 0; i < faults.count; i++)
+        row_write(out, NULL, rows_at(faults, i), "id");
+    write_array_end(out);
+
+    const int64_t last = nodes.count ? row_integer(rows_at(nodes, nodes.count - 1), "seq") : 0;
+    write_number(out, "nodes", (double)nodes.count);
+    write_text(out, "next", last ? scope_format(&scope, "%lld", (long long)last) : NULL);
+    write_object_end(out);
+    return session_script(session, "COMMIT", err);
+}
+
+struct job *verify_page(struct scope *scope, struct verification *verification)
+{
+    return job_task(scope, POOL_BULK, verify, verification);
+}

@@ -1,0 +1,112 @@
+// What a model's page has that other nodes' pages lack: the timeline, and the verdict.
+import { remember } from "../lib/address.js";
+import { get, getAll } from "../lib/api.js";
+import { fill, form, h } from "../lib/dom.js";
+import { amountOf, count, unitOf } from "../lib/format.js";
+import { byId } from "../lib/labels.js";
+import { card, debounced, load, nothing, select } from "../widgets/parts.js";
+import { attemptTable, metricNames, resultTable } from "../widgets/results.js";
+import { legend, timeline } from "../widgets/timeline.js";
+import { verdict } from "../widgets/verdict.js";
+
+const MOST_CHECKPOINTS = 5000;
+
+/** The budget in the address, or of the run that it names, or else the longest. */
+function firstBudget(query, runs, part) {
+  const unit = ["epochs", "steps"].find((name) => query.get(name));
+  if (unit) return { [unit]: Number(query.get(unit)) };
+  const longest = runs.reduce(
+    (a, b) => (amountOf(a.budget) >= amountOf(b.budget) ? a : b),
+    runs[0],
+  );
+  return (
+    (runs.find((run) => run.id === part?.id || run.id === part?.parents.run) ?? longest)?.budget ??
+    {}
+  );
+}
+
+function asker(model, budget, onAnswer) {
+  const answer = h("div.answer", { "aria-live": "polite" });
+  const ask = () =>
+    load(answer, async () => {
+      if (!amount.checkValidity()) return nothing("A budget is a number above 0.");
+      const asked = amount.value ? { [unit.value]: amount.valueAsNumber } : {};
+      const next = await get(`models/${model.id}/resume`, asked);
+      onAnswer(asked, next);
+      return verdict(next);
+    });
+  const change = () => {
+    remember({ epochs: null, steps: null, [unit.value]: amount.value });
+    ask();
+  };
+  const amount = h("input", {
+    type: "number",
+    min: 1e-9,
+    step: "any",
+    value: amountOf(budget),
+    placeholder: "none",
+    "aria-label": "Budget",
+    oninput: debounced(change, 120),
+  });
+  const unit = select("Unit", ["epochs", "steps"], `${unitOf(budget)}s`, change);
+  ask();
+  return h(
+    "div.asker",
+    form("form", change, h("h3", "What if I launch it for"), h("div.inline", amount, unit)),
+    answer,
+  );
+}
+
+/** `part` is the run or checkpoint that the address names, if it does. Gives `{top, cards}`. */
+export async function modelSections(model, part, query) {
+  const [{ runs }, { items: checkpoints, next }, { items: claims }] = await Promise.all([
+    get(`models/${model.id}/schedule`),
+    getAll(`models/${model.id}/checkpoints`, {}, MOST_CHECKPOINTS),
+    getAll("claims", { node: model.id }, 1000),
+  ]);
+  const metrics = metricNames(checkpoints);
+  const view = {
+    metric: query.get("metric") ?? metrics.find((name) => /loss/i.test(name)) ?? metrics[0],
+    chosen: part?.id,
+  };
+  const list = h("div");
+  const showList = () => fill(list, resultTable(checkpoints, view.chosen));
+  function change(changes) {
+    Object.assign(view, changes);
+    for (const each of timelines) each.redraw();
+  }
+  function choose(chosen) {
+    change({ chosen });
+    showList().querySelector(".chosen").scrollIntoView({ block: "nearest", behavior: "smooth" });
+  }
+  function plot(metric) {
+    remember({ metric });
+    change({ metric });
+  }
+
+  const usualUnit = checkpoints.some((checkpoint) => checkpoint.epoch !== null) ? "epoch" : "step";
+  const byUnit = Map.groupBy(runs, (run) => unitOf(run.budget) ?? usualUnit);
+  const timelines = [...byUnit].map(([unit, some]) =>
+    timeline(unit, { runs: some, checkpoints, claims }, view, choose),
+  );
+  const reasons = new Set(runs.map((run) => run.reason).filter(Boolean));
+  const body = [
+    timelines,
+    h(
+      "footer",
+      legend(),
+      [...reasons].map((reason) => h("p.muted", `Schedule: ${reason}.`)),
+      next && h("p.muted", `Only the first ${count(checkpoints.length)} checkpoints are shown.`),
+    ),
+    asker(model, firstBudget(query, runs, part), (asked, { checkpoint }) =>
+      change({ asked, offered: checkpoint?.id }),
+    ),
+  ];
+  return {
+    top: card("Timeline", body, metrics.length > 0 && select("Metric", metrics, view.metric, plot)),
+    cards: [
+      card("Checkpoints", showList(), h("span.muted", count(checkpoints.length))),
+      card("Attempts", attemptTable(claims, byId(runs))),
+    ],
+  };
+}

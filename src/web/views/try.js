@@ -1,0 +1,221 @@
+// Identifies a pasted config, and stores nothing. The text may hold secrets, so it stays out of the address.
+import { remember } from "../lib/address.js";
+import { exchange, get, getAll, getNode, Refusal, send } from "../lib/api.js";
+import { changeTable } from "./diff.js";
+import { form, h } from "../lib/dom.js";
+import { isObject, keysOf } from "../lib/fields.js";
+import { budgetText, sentence } from "../lib/format.js";
+import { byId, labelAll, lookUp, STAGES, stagesAbove } from "../lib/labels.js";
+import {
+  badge,
+  card,
+  fieldCode,
+  heading,
+  idChip,
+  kindIcon,
+  load,
+  nodeLink,
+  nothing,
+  notice,
+  row,
+  select,
+  state,
+  table,
+  valueCode,
+} from "../widgets/parts.js";
+import { verdict } from "../widgets/verdict.js";
+
+const REASONS = {
+  secrets: "A secret, which is never hashed or stored",
+  budget: "The budget, which belongs to the run",
+  clear: "It does not affect the result",
+  defaults: "It equals its default",
+  count_or_fraction: "Here 1.0 means all, and 1 means one",
+  unordered: "Its order does not count",
+  reference: "Another field refers to it, so nothing is cleared",
+  schema: "Normalized by the schema",
+};
+
+const draft = {
+  corpus: "content_id: sha256:9f2c41d7\ntokenizer: char\n",
+  model:
+    "architecture:\n  layers: 2\ntraining:\n  num_epochs: 20\n  lr: 2e-3\noutput_dir: /runs/monday\n",
+  parents: "",
+};
+
+/** JSON text, which must never become a JavaScript value: that would turn 1.0 into 1, and change the ID. */
+async function jsonOf(member) {
+  const type = /^\s*[{[]/.test(draft[member]) ? "application/json" : "application/yaml";
+  try {
+    return await exchange("POST", "parse", { body: draft[member], type });
+  } catch (error) {
+    throw new Refusal(error.status, `In the ${member}: ${error.message}`);
+  }
+}
+
+async function explain(profile) {
+  const members = Object.keys(draft).filter((member) => draft[member].trim());
+  const texts = await Promise.all(
+    members.map(async (member) => `"${member}":${await jsonOf(member)}`),
+  );
+  return send("POST", "explain", `{${[`"profile":${JSON.stringify(profile)}`, ...texts].join()}}`);
+}
+
+/** A stored config with what the rules took from it put back. */
+function restored(node) {
+  const config = structuredClone(node.config);
+  for (const [pointer, value] of Object.entries(node.taken ?? {})) {
+    const keys = keysOf(pointer);
+    const holder = keys
+      .slice(0, -1)
+      .reduce((object, key) => object && Object.hasOwn(object, key) && object[key], config);
+    if (isObject(holder) && !(keys.at(-1) in holder)) holder[keys.at(-1)] = value;
+  }
+  return config;
+}
+
+/** Makes the draft that of a stored model. Gives its profile. */
+async function draftFrom(reference) {
+  const path = `nodes/${encodeURIComponent(reference)}`;
+  const [model, above] = await Promise.all([get(path), get(`${path}/ancestors`, { depth: 3 })]);
+  const stages = await Promise.all(
+    stagesAbove(byId(above.items), model).map(({ id }) => getNode(id)),
+  );
+  const parents = Object.entries(model.parents).filter(([role]) => role !== "encoded");
+  const text = (value) => JSON.stringify(value, null, 2);
+  draft.corpus = text(
+    Object.fromEntries(stages.flatMap((stage) => Object.entries(restored(stage)))),
+  );
+  draft.model = text(restored(model));
+  draft.parents = parents.length ? text(Object.fromEntries(parents)) : "";
+  return model.rules;
+}
+
+function idTable({ ids, budget }, stored) {
+  const standing = (id) =>
+    stored.has(id) ? nodeLink(id, stored.get(id).names[0] ?? "stored") : badge("new", "accent");
+  const rowOf = (kind) =>
+    row(
+      h("span.facts", kindIcon(kind), kind, kind === "run" && h("span.muted", budgetText(budget))),
+      idChip(ids[kind]),
+      standing(ids[kind]),
+    );
+  return table(
+    null,
+    STAGES.filter((kind) => ids[kind]),
+    rowOf,
+  );
+}
+
+function stepTable(steps) {
+  const change = ({ from, to }) => [
+    from !== undefined && valueCode(from),
+    to !== undefined && [" → ", valueCode(to)],
+  ];
+  const rowOf = (step) =>
+    row(fieldCode(step.pointer), change(step), h("span.muted", REASONS[step.rule] ?? step.rule));
+  return steps.length
+    ? h("div.fields", table(null, steps, rowOf))
+    : nothing("No rule applied: every field counts.");
+}
+
+function nearestList(nearest, nodes) {
+  const labels = labelAll(nearest.map(({ id }) => nodes.get(id)));
+  const entry = ({ id, changes }, i) =>
+    h(
+      "details.near",
+      { open: i === 0 },
+      h(
+        "summary",
+        nodeLink(id, labels.get(id)),
+        badge(
+          changes.length ? `differs in ${changes.length}` : "the same",
+          changes.length ? "plain" : "good",
+        ),
+      ),
+      changes.length > 0 && changeTable(["Stored", "Yours"], changes),
+    );
+  return nearest.length ? nearest.map(entry) : nothing("No stored model is near.");
+}
+
+async function report(profile) {
+  const answer = await explain(profile);
+  const nodes = await lookUp([...Object.values(answer.ids), ...answer.nearest.map(({ id }) => id)]);
+  return [
+    answer.warnings.map(({ pointer, detail }) =>
+      notice(
+        "warn",
+        h("p", pointer && [fieldCode(pointer), ": "], pointer ? detail : sentence(detail)),
+      ),
+    ),
+    answer.next && verdict(answer.next),
+    card("IDs", idTable(answer, nodes)),
+    card("What the rules did", [
+      stepTable(answer.steps),
+      answer.schedule && h("footer", h("p.muted", `Schedule: ${answer.schedule.reason}.`)),
+    ]),
+    card("Nearest stored models", nearestList(answer.nearest, nodes)),
+  ];
+}
+
+export async function tryView({ query }) {
+  const [profiles, origin] = await Promise.all([
+    getAll("profiles", {}, 1000),
+    query.get("from") && draftFrom(query.get("from")),
+  ]);
+  const profile = select(
+    "Profile",
+    profiles.items.map(({ name }) => name),
+    query.get("profile") ?? origin ?? "default",
+    (name) => remember({ profile: name }),
+  );
+  const output = h(
+    "div.stack",
+    { "aria-live": "polite" },
+    h(
+      "div.card",
+      state(
+        "flask",
+        "What would expid make of it?",
+        "See its IDs, what is cleared and why, and the nearest stored model.",
+      ),
+    ),
+  );
+  function identify() {
+    output.classList.remove("stale");
+    load(output, () => report(profile.value));
+  }
+  function editor(member, title, rows, placeholder) {
+    const oninput = (event) => (draft[member] = event.target.value);
+    const onkeydown = (event) =>
+      event.key === "Enter" && (event.ctrlKey || event.metaKey) && identify();
+    return h(
+      "label.labelled",
+      h("b", title),
+      h(
+        "textarea.code",
+        { rows, placeholder, spellcheck: "false", wrap: "off", oninput, onkeydown },
+        draft[member],
+      ),
+    );
+  }
+
+  const editors = form(
+    "form.card.editors",
+    identify,
+    h(
+      "div.inline",
+      h("label.inline", h("b", "Profile"), profile),
+      h("button.button.primary", { title: "Ctrl+Enter" }, "Identify"),
+    ),
+    editor("model", "Model", 16),
+    editor("corpus", "Corpus", 7, "content_id: what 'expid hash' prints"),
+    editor("parents", "Other parents", 2, "init: a checkpoint's ID"),
+  );
+  editors.addEventListener("input", () => output.classList.add("stale"));
+  if (origin) identify();
+  return [
+    heading("Try a config", "Paste JSON or YAML. Nothing is stored."),
+    h("div.columns.workbench", editors, output),
+  ];
+}

@@ -1,0 +1,208 @@
+// The pieces that views are made of.
+import { link } from "../lib/address.js";
+import { fill, h } from "../lib/dom.js";
+import { dotted, valueText } from "../lib/fields.js";
+import { ago, clip, count, sentence, shortId } from "../lib/format.js";
+import { icon } from "./icons.js";
+
+const KINDS = ["corpus", "preprocessed", "encoded", "model", "run", "checkpoint", "group"];
+const LONGEST_VALUE = 300;
+
+export function kindIcon(kind) {
+  const known = KINDS.includes(kind) ? kind : "other";
+  return h(`span.kind.${known}`, icon(known));
+}
+
+/** `tone` is good, warn, bad, accent or plain. */
+export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
+export const nodeLink = (id, label = shortId(id)) =>
+  h("a.name", { href: link("nodes", id), title: label }, label);
+export const when = (time) =>
+  h("time.muted", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
+export const nothing = (text) => h("p.nothing", text);
+export const button = (symbol, text, onclick) =>
+  h("button.button", { type: "button", onclick, "data-key": text }, symbol && icon(symbol), text);
+export const linkButton = (symbol, text, href) => h("a.button", { href }, icon(symbol), text);
+export const notice = (tone, ...content) => h(`div.notice.${tone}`, icon("alert"), content);
+export const errorNotice = (error) => notice("bad", sentence(error.message));
+
+export function iconButton(symbol, label, onclick, attributes) {
+  return h(
+    "button.ghost",
+    { type: "button", title: label, "aria-label": label, onclick, ...attributes },
+    icon(symbol),
+  );
+}
+
+export const tagLinks = (node) =>
+  node.tags?.map((tag) =>
+    h("a.badge.plain", { href: link("search", null, { kind: node.kind, tag }) }, icon("tag"), tag),
+  );
+
+export function heading(title, subtitle, ...tools) {
+  return h(
+    "header.heading",
+    h("div", h("h1", title), subtitle && h("p.muted", subtitle)),
+    h("div.tools", tools),
+  );
+}
+
+export function card(title, content, ...tools) {
+  return h(
+    "section.card",
+    { "aria-label": title },
+    h("header", h("h2", title), h("div.tools", tools)),
+    content,
+  );
+}
+
+/** Browsers offer the clipboard only over HTTPS and on loopback. */
+function copyButton(text, label) {
+  const control = iconButton("copy", label, async () => {
+    await navigator.clipboard.writeText(text);
+    fill(control, icon("check"));
+    setTimeout(() => fill(control, icon("copy")), 1500);
+  });
+  return navigator.clipboard && control;
+}
+
+export const idChip = (id) =>
+  h("span.id", h("code", { title: id }, id.slice(0, 12)), copyButton(id, "Copy the ID"));
+export const command = (text) =>
+  h("div.command", h("code", text), copyButton(text, "Copy the command"));
+
+export function uriText(uri) {
+  const isWeb = /^https?:\/\//i.test(uri);
+  return h(
+    isWeb ? "a.uri" : "span.uri",
+    { title: uri, ...(isWeb && { href: uri, target: "_blank", rel: "noreferrer" }) },
+    uri,
+  );
+}
+
+export function valueCode(value) {
+  if (value === undefined) return h("span.absent", "absent");
+  const text = valueText(value);
+  const code = h(`code.value.${typeof value}`, clip(text, LONGEST_VALUE));
+  if (text.length > LONGEST_VALUE)
+    code.append(iconButton("plus", "Show all of the value", () => fill(code, text)));
+  return code;
+}
+
+export function fieldCode(pointer) {
+  const text = clip(dotted(pointer), LONGEST_VALUE);
+  const split = text.lastIndexOf(".") + 1;
+  return h("code.field", h("span.muted", text.slice(0, split)), text.slice(split));
+}
+
+/** Radio buttons that look like one control. `choices` is `[[value, text]]`. */
+export function segments(label, choices, chosen, choose) {
+  const choice = ([value, text]) =>
+    h(
+      "label",
+      h("input", {
+        type: "radio",
+        name: label,
+        checked: value === chosen,
+        "data-key": `${label} ${value}`,
+        onchange: () => choose(value),
+      }),
+      h("span", text),
+    );
+  return h("div.segments", { role: "radiogroup", "aria-label": label }, choices.map(choice));
+}
+
+export function select(label, values, chosen, choose) {
+  const options = values.map((value) =>
+    h("option", { value, selected: value === chosen }, clip(value, 60)),
+  );
+  return h(
+    "select",
+    { "aria-label": label, onchange: (event) => choose(event.target.value) },
+    options,
+  );
+}
+
+/** `head` is the headings, or null; a false one is left out. Rows past `first` are made only on demand. */
+export function table(head, items, rowOf, first = 50) {
+  const body = h("tbody");
+  const more = h("button.more", { type: "button", onclick: () => extend(500) });
+  function extend(amount) {
+    body.append(...items.slice(body.rows.length, body.rows.length + amount).map(rowOf));
+    more.hidden = body.rows.length === items.length;
+    fill(more, `Show ${count(Math.min(500, items.length - body.rows.length))} more`);
+  }
+  extend(first);
+  const headings = head?.map((cell) => (cell?.tagName === "TH" ? cell : cell && h("th", cell)));
+  return h(
+    "div",
+    h("div.scroller", h("table", head && h("thead", h("tr", headings)), body)),
+    items.length > first && more,
+  );
+}
+
+/** A row of cells. One that is false is left out. */
+export const row = (...cells) =>
+  h(
+    "tr",
+    cells.map((cell) => cell !== false && h("td", cell)),
+  );
+
+export const fieldTable = (fields) =>
+  h(
+    "div.fields",
+    table(null, [...fields], ([pointer, value]) => row(fieldCode(pointer), valueCode(value))),
+  );
+
+export function state(symbol, title, text, ...extras) {
+  return h("div.state", h("span.emblem", icon(symbol)), h("h2", title), h("p.muted", text), extras);
+}
+
+const skeleton = () =>
+  h("div.skeleton", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
+
+function failure(error, retry) {
+  if (error.status === undefined) reportError(error);
+  const isFinal = error.status >= 400 && error.status < 500;
+  const title =
+    error.status === 404 ? "Not found" : isFinal ? "That was refused" : "This could not be loaded";
+  const shown = state(
+    error.status === 404 ? "search" : "alert",
+    title,
+    sentence(error.message),
+    !isFinal && button(null, "Try again", retry),
+  );
+  return h("div.failure", { role: "alert" }, shown);
+}
+
+const latestLoads = new WeakMap();
+
+/** Fills `element` with what `make` gives, or with its failure. A later load overtakes an earlier. */
+export async function load(element, make) {
+  const turn = Symbol();
+  latestLoads.set(element, turn);
+  element.ariaBusy = "true";
+  if (!element.firstChild) element.append(skeleton());
+  const content = await make().catch(
+    (error) => error.name !== "AbortError" && failure(error, () => load(element, make)),
+  );
+  if (latestLoads.get(element) !== turn) return;
+  fill(element, content);
+  element.ariaBusy = "false";
+}
+
+/** An element that loads by itself, so that it holds up nothing around it. */
+export function lazy(make) {
+  const element = h("div");
+  load(element, make);
+  return element;
+}
+
+/** Calls `action` once calls have paused. */
+export function debounced(action, milliseconds) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(action, milliseconds);
+  };
+}

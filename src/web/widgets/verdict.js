@@ -1,0 +1,38 @@
+// The service's answer to a launcher, in words.
+import { h } from "../lib/dom.js";
+import { budgetText, progressText, sentence } from "../lib/format.js";
+import { icon } from "./icons.js";
+import { nodeLink, uriText } from "./parts.js";
+
+const ACTIONS = {
+  start: ["plain", "run", "Start from the beginning"],
+  resume: ["accent", "resume", "Resume"],
+  done: ["good", "check", "Done"],
+  wait: ["warn", "clock", "Wait"],
+};
+
+const checkpointLink = (checkpoint) => nodeLink(checkpoint.id, progressText(checkpoint));
+
+export function verdict({ action, reason, remaining, checkpoint, skipped }) {
+  const [tone, symbol, title] = ACTIONS[action];
+  const joint = { resume: " from ", done: ": ", wait: ". The best so far is " }[action];
+  const left =
+    action === "resume" &&
+    remaining &&
+    Object.keys(remaining).length > 0 &&
+    `, with ${budgetText(remaining)} to go`;
+  const passed = (each) => h("li", checkpointLink(each.checkpoint), `: ${each.reason}`);
+  return h(
+    `div.verdict.${tone}`,
+    { "data-action": action },
+    h(`span.sign.${tone}`, icon(symbol)),
+    h(
+      "div",
+      h("h3", title, checkpoint && [joint, checkpointLink(checkpoint)], left),
+      h("p", `${sentence(reason)}.`),
+      checkpoint && h("p", uriText(checkpoint.uri)),
+      skipped.length > 0 &&
+        h("details", h("summary", `${skipped.length} passed over`), h("ul", skipped.map(passed))),
+    ),
+  );
+}

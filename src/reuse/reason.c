@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static const struct schedule without_budget = {.reason =
+static const struct schedule without_budget = {.by_rules.reason =
                                                    "a run without a budget shares with no other"};
 
 const struct schedule *schedule_for(const struct schedule schedules[UNIT_NONE],
@@ -42,8 +42,9 @@ static const char *position_text(struct scope *scope, const struct checkpoint *c
 static const char *schedule_text(const struct schedule schedules[UNIT_NONE], struct budget trained,
                                  struct budget wanted)
 {
-    const bool is_theirs = schedules[trained.unit].keep < schedules[wanted.unit].keep;
-    return schedules[is_theirs ? trained.unit : wanted.unit].reason;
+    const bool is_theirs =
+        schedules[trained.unit].by_rules.keep < schedules[wanted.unit].by_rules.keep;
+    return schedules[is_theirs ? trained.unit : wanted.unit].by_rules.reason;
 }
 
 static const char *reason_for_use(struct scope *scope, const struct schedule schedules[UNIT_NONE],
@@ -82,7 +83,7 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
     case FIT_PAST_BUDGET:
         return scope_format(scope, "it is past the budget of %s", budget_text(scope, wanted));
     case FIT_NO_BUDGET:
-        return without_budget.reason;
+        return without_budget.by_rules.reason;
     case FIT_NO_RATE:
         return "it does not record both its epoch and its step, so the units cannot be compared";
     case FIT_PAST_LIMIT:

@@ -23,7 +23,7 @@ struct judge {
     bool is_stated;              /* some field has said what the schedule is */
     bool is_passed[UNIT_NONE];   /* some argument has been `{epochs}`, or `{steps}` */
     const struct place *command; /* while its arguments are being read */
-    struct schedule schedule;
+    struct limit schedule;
 };
 
 static bool is_settled(const struct judge *judge)
@@ -63,16 +63,16 @@ static bool raise_to(struct budget *extent, struct budget other)
     return is_comparable;
 }
 
-static bool is_tighter(const struct schedule *a, const struct schedule *b)
+static bool is_tighter(const struct limit *a, const struct limit *b)
 {
     return a->keep < b->keep || a->tail.amount > b->tail.amount ||
            a->shortest.amount > b->shortest.amount || a->whole_epochs > b->whole_epochs;
 }
 
 /* Tightens the limit so far. The last field to tighten it is the reason. */
-static void limit(struct judge *judge, struct schedule other, const struct place *place)
+static void limit(struct judge *judge, struct limit other, const struct place *place)
 {
-    struct schedule *schedule = &judge->schedule;
+    struct limit *schedule = &judge->schedule;
     if (is_settled(judge))
         return;
     const bool decides = !schedule->reason || is_tighter(&other, schedule);
@@ -81,7 +81,7 @@ static void limit(struct judge *judge, struct schedule other, const struct place
     schedule->keep = fmin(schedule->keep, other.keep);
     schedule->whole_epochs |= other.whole_epochs;
     if (!is_comparable || is_settled(judge))
-        *schedule = (struct schedule){0};
+        *schedule = (struct limit){0};
     if (!is_comparable)
         give_reason(judge, place, "limits the run in another unit than an earlier field");
     else if (decides)
@@ -110,14 +110,14 @@ static bool measure(struct judge *judge, const struct extent *extent, const stru
          size->amount >= 0))
         return true;
     const char *reason = scope_format(judge->scope, "needs a number at %s", extent->path.text);
-    limit(judge, (struct schedule){.reason = reason}, place);
+    limit(judge, (struct limit){.reason = reason}, place);
     return false;
 }
 
 static void apply(struct judge *judge, const struct schedule_rule *rule, const struct place *place)
 {
-    struct schedule found = {rule->keep, .whole_epochs = rule->whole_epochs,
-                             .reason = reason_of(rule, place)};
+    struct limit found = {rule->keep, .whole_epochs = rule->whole_epochs,
+                          .reason = reason_of(rule, place)};
     if (!measure(judge, &rule->tail, place, &found.tail) ||
         !measure(judge, &rule->shortest, place, &found.shortest))
         return;
@@ -128,7 +128,7 @@ static void apply(struct judge *judge, const struct schedule_rule *rule, const s
     /* A command can show a schedule, but the program that it runs may have others. */
     const bool states = rule->states_schedule && !judge->command;
     judge->is_stated |= states;
-    if (states || is_tighter(&found, &(struct schedule){.keep = 1}))
+    if (states || is_tighter(&found, &(struct limit){.keep = 1}))
         limit(judge, found, place);
 }
 
@@ -162,7 +162,7 @@ static void judge_fields(struct judge *judge, const json_t *root);
 static void judge_passing(struct judge *judge, const char *key, enum unit unit)
 {
     if (judge->is_passed[unit])
-        limit(judge, (struct schedule){.reason = "passes on the budget a second time"},
+        limit(judge, (struct limit){.reason = "passes on the budget a second time"},
               PLACE_KEY(NULL, key));
     judge->is_passed[unit] = true;
 }
@@ -236,7 +236,7 @@ static enum walk_action judge_references(void *context, struct match *match)
     json_t *words = scope_json(&scope, json_object());
     references_collect(tree_bytes(match->value), words);
     if (json_object_size(words) > 0 && names_budget(&judge->ruleset->lists[LIST_BUDGET], words))
-        limit(judge, (struct schedule){.reason = "refers to the budget"}, match->place);
+        limit(judge, (struct limit){.reason = "refers to the budget"}, match->place);
     return WALK_PAST;
 }
 
@@ -252,7 +252,7 @@ static void judge_silence(struct judge *judge)
                 return;
         }
     }
-    limit(judge, (struct schedule){.reason = "the config does not show its schedule"}, NULL);
+    limit(judge, (struct limit){.reason = "the config does not show its schedule"}, NULL);
 }
 
 void schedule_judge(struct scope *scope, const struct profile *profile, const json_t *config,
@@ -263,8 +263,10 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
     full = schema_put_back(scope, ruleset->schema, full);
 
     if (!full) {
+        const struct limit none = {.reason =
+                                       "the config is too large to put its defaults back into"};
         schedules[UNIT_EPOCHS] = schedules[UNIT_STEPS] =
-            (struct schedule){.reason = "the config is too large to put its defaults back into"};
+            (struct schedule){none, .if_budget_free = none, .resume_reason = ""};
         return;
     }
 
@@ -282,8 +284,15 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
             judge.schedule.tail.unit = unit;
         if (!judge.is_stated && !is_settled(&judge))
             judge_silence(&judge);
-        schedules[unit] = judge.schedule;
+        schedules[unit] = (struct schedule){judge.schedule, .if_budget_free = judge.schedule,
+                                            .resume_reason = ""};
     }
+}
+
+void schedule_drop_texts(struct schedule *schedule)
+{
+    schedule->by_rules.pointer = schedule->if_budget_free.pointer = NULL;
+    schedule->by_rules.reason = schedule->if_budget_free.reason = schedule->resume_reason = "";
 }
 
 uint64_t schedule_rules_hash(const struct profile *profile)

@@ -39,7 +39,7 @@ static double convert(struct budget length, enum unit unit, double rate)
 static double limit_of(const struct schedule schedules[UNIT_NONE], struct budget budget,
                        enum unit unit, double rate)
 {
-    const struct schedule *schedule = &schedules[budget.unit];
+    const struct limit *schedule = &schedules[budget.unit].by_rules;
     const double shortest = convert(schedule->shortest, budget.unit, rate);
     if (isnan(shortest) || budget.amount < shortest)
         return isnan(shortest) ? NAN : 0;
@@ -52,7 +52,7 @@ double verdict_limit(const struct schedule schedules[UNIT_NONE], struct budget t
                      struct budget wanted, double rate)
 {
     if (trained.unit == UNIT_NONE || wanted.unit == UNIT_NONE ||
-        schedules[trained.unit].keep == 0 || schedules[wanted.unit].keep == 0)
+        schedules[trained.unit].by_rules.keep == 0 || schedules[wanted.unit].by_rules.keep == 0)
         return 0;
     const double theirs = limit_of(schedules, trained, wanted.unit, rate);
     const double ours = limit_of(schedules, wanted, wanted.unit, rate);

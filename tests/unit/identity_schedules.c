@@ -13,11 +13,11 @@ static struct progress progress_of(const struct experiment *experiment)
     return progress;
 }
 
-static struct schedule judge(const struct catalog *catalog, const char *profile,
-                             const json_t *model, enum unit unit)
+static struct limit judge(const struct catalog *catalog, const char *profile, const json_t *model,
+                          enum unit unit)
 {
     const struct experiment experiment = identify(catalog, request_for(profile, model));
-    return progress_of(&experiment).schedules[unit];
+    return progress_of(&experiment).schedules[unit].by_rules;
 }
 
 static void every_schedule_vector_holds(void **state)
@@ -29,7 +29,7 @@ static void every_schedule_vector_holds(void **state)
         const json_t *vector = json_array_get(vectors, i);
         json_t *model = member_get(vector, "model");
         json_object_set_new(model, "epochs", json_integer(10));
-        const struct schedule schedule = judge(catalog_with(NULL), "default", model, UNIT_EPOCHS);
+        const struct limit schedule = judge(catalog_with(NULL), "default", model, UNIT_EPOCHS);
         if (schedule.keep != member_bool(vector, "shares", false))
             fail_msg("%s: %s", member_text(vector, "name"), schedule.reason);
         if (schedule.keep == 0)
@@ -96,7 +96,7 @@ static void check_judgements(const struct catalog *catalog, const struct judgeme
                              size_t count)
 {
     for (const struct judgement *each = cases; each < cases + count; each++) {
-        const struct schedule schedule =
+        const struct limit schedule =
             judge(catalog, each->profile, quoted("%s", each->model), each->unit);
         struct buffer text = {.scope = test_scope()};
         buffer_format(&text, "%g", schedule.keep);
@@ -140,7 +140,7 @@ static void check_keep(const char *const *members, size_t count, double keep)
 {
     for (size_t i = 0; i < count; i++) {
         const json_t *model = quoted("{'epochs': 10, %s}", members[i]);
-        const struct schedule schedule = judge(catalog_with(NULL), "default", model, UNIT_EPOCHS);
+        const struct limit schedule = judge(catalog_with(NULL), "default", model, UNIT_EPOCHS);
         if (schedule.keep != keep)
             fail_msg("%s: %s", members[i], schedule.reason);
     }

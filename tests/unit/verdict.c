@@ -12,7 +12,7 @@
 static struct progress progress_of(double keep, struct budget tail,
                                    const struct checkpoint *checkpoints, size_t count)
 {
-    const struct schedule schedule = {.keep = keep, .tail = tail, .reason = ""};
+    const struct schedule schedule = {.by_rules = {.keep = keep, .tail = tail, .reason = ""}};
     return (struct progress){{schedule, schedule}, checkpoints, .checkpoint_count = count};
 }
 

@@ -35,7 +35,8 @@ static void write_hashed(struct buffer *out, const struct experiment *experiment
 
 static void write_schedule(struct call *call, const struct inquiry *inquiry)
 {
-    const struct schedule *schedule = schedule_for(inquiry->schedules, inquiry->target.budget);
+    const struct limit *schedule =
+        &schedule_for(inquiry->schedules, inquiry->target.budget)->by_rules;
     struct buffer *out = call->reply;
 
     write_object(out, "schedule");

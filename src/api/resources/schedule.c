@@ -18,8 +18,8 @@ static void write_run(struct buffer *out, const struct progress *progress, const
     budget_write(out, "budget", budget);
     write_number(out, "limit",
                  verdict_limit(progress->schedules, budget, budget, verdict_rate(progress)));
-    write_number(out, "keep", schedule->keep);
-    write_text(out, "reason", schedule->reason);
+    write_number(out, "keep", schedule->by_rules.keep);
+    write_text(out, "reason", schedule->by_rules.reason);
     write_object_end(out);
 }
 

@@ -96,7 +96,7 @@ static bool add_item(struct call *call, struct intake *intake, const json_t *bas
     add_nodes(intake, &experiment, item, labels, place);
     intake->registration.scratch = NULL;
     for (enum unit unit = 0; unit < UNIT_NONE; unit++)
-        item->progress.schedules[unit].reason = item->progress.schedules[unit].pointer = NULL;
+        schedule_drop_texts(&item->progress.schedules[unit]);
 
     struct buffer head = {.scope = call->scope};
     experiment_write(&head, &experiment);
@@ -114,7 +114,7 @@ static void write_keep(struct buffer *out, const struct plan_item *item)
         write_null(out, "keep");
         return;
     }
-    const struct schedule *schedule = &item->progress.schedules[unit];
+    const struct limit *schedule = &item->progress.schedules[unit].by_rules;
     const bool is_known = limit > 0;
     write_object(out, "keep");
     budget_write(out, "at",

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* How far a run's checkpoints also serve a larger budget. */
-static const char *describe_reuse(struct scope *scope, const struct schedule *schedule)
+static const char *describe_reuse(struct scope *scope, const struct limit *schedule)
 {
     if (schedule->keep == 0)
         return "none across budgets";
@@ -37,9 +37,9 @@ static void print_budget(struct scope *scope, const struct experiment *experimen
     struct schedule schedules[UNIT_NONE];
     schedule_judge(scope, experiment->profile, experiment->nodes[STAGE_MODEL]->config, schedules);
     table_print_field("budget", budget_text(scope, budget));
-    table_print_field("reuse",
-                      scope_format(scope, "%s: %s", describe_reuse(scope, &schedules[budget.unit]),
-                                   schedules[budget.unit].reason));
+    table_print_field("reuse", scope_format(scope, "%s: %s",
+                                            describe_reuse(scope, &schedules[budget.unit].by_rules),
+                                            schedules[budget.unit].by_rules.reason));
 }
 
 static bool print_nodes(struct scope *scope, const struct catalog *catalog, const json_t *requests,

@@ -15,7 +15,7 @@ enum {
     LONGEST_CHAIN = 16,
     DEEPEST_PROFILE = 64, /* so that an export, which nests it further, can be read */
     /* Raise this with any change to how schedules are judged, so that kept judgements lapse. */
-    JUDGE_VERSION = 2,
+    JUDGE_VERSION = 3,
 };
 
 struct catalog {

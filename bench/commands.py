@@ -11,6 +11,8 @@ from pathlib import Path
 
 from rig import PROGRAM, SOURCE, median_ms, model_config, print_table, serve
 
+COLD_HASH = f"env EXPID_CACHE_DIR=/dev/null {PROGRAM} hash"
+
 
 def shell_ms(command: str, repeats: int) -> float:
     words = ["sh", "-c", command] if "|" in command else shlex.split(command)
@@ -34,8 +36,8 @@ def hash_rows(folder: Path) -> list[list[str]]:
         (small / str(index // 1000) / str(index)).write_bytes(os.urandom(2000))
     os.sync()
 
-    rate = 1600 * (1 << 20) / shell_ms(f"{PROGRAM} hash {large}", 5) * 1000
-    ours = shell_ms(f"{PROGRAM} hash {small}", 5)
+    rate = 1600 * (1 << 20) / shell_ms(f"{COLD_HASH} {large}", 5) * 1000
+    ours = shell_ms(f"{COLD_HASH} {small}", 5)
     theirs = shell_ms(f"find {small} -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum", 5)
     return [
         [

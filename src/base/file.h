@@ -4,6 +4,15 @@
 #include "base/error.h"
 #include "base/scope.h"
 
+#include <sys/types.h>
+
 /* Reads `path`, or standard input for "-", and refuses more than `limit` bytes. A NUL follows. */
 bool file_read(struct scope *scope, const char *path, size_t limit, struct bytes *content,
                struct error *err);
+
+/* Makes a directory and those above it, as `mkdir -p` does. */
+bool file_make_directory(const char *path, mode_t mode, struct error *err);
+
+/* Writes a private file, and its directories. Readers see the old content or the new, never part.
+ */
+bool file_replace(const char *path, struct bytes content, struct error *err);

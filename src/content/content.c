@@ -57,8 +57,10 @@ static const struct scheme {
     bool skips_dotted;
     bool skips_linked_directories;
     bool may_be_empty;
+    bool uses_cache;
 } schemes[] = {
-    {"expid", "SHA256", "sha256:", "tree-sha256:", .order = by_path, .add = add_sha256sum_line},
+    {"expid", "SHA256", "sha256:", "tree-sha256:", .order = by_path, .add = add_sha256sum_line,
+     .uses_cache = true},
     {"clgen", "SHA1", NULL, "", .order = by_digest, .add = add_sha1, .skips_dotted = true,
      .skips_linked_directories = true, .may_be_empty = true},
 };
@@ -76,7 +78,7 @@ static bool identify_tree(struct scope *scope, const struct scheme *scheme, stru
                           const char **id, struct error *err)
 {
     const size_t count = listing_count(listing);
-    if (count == 0 && !scheme->may_be_empty)
+    if (count == 0 && !scheme->may_be_empty && !listing->options->may_be_empty)
         return error_set(err, ERROR_INPUT, "it holds no files, so it would identify nothing");
     if (count > 0)
         qsort(listing_files(listing), count, sizeof(struct listed_file), scheme->order);
@@ -108,7 +110,7 @@ static bool identify(struct scope *scope, const struct scheme *scheme, struct li
         return listing_of_archive(listing, path, size, err) &&
                identify_tree(scope, scheme, listing, id, err);
 
-    if (!listing_of_file(listing, path, size, err))
+    if (!listing_of_file(listing, path, &status, err))
         return false;
     *id = spell(scope, scheme->file_prefix, listing, listing_files(listing)->digest);
     return true;
@@ -133,7 +135,8 @@ bool content_identify(struct scope *scope, const char *path, const struct conten
         .scope = &scratch,
         .algorithm =
             scope_adopt(&scratch, EVP_MD_fetch(NULL, scheme->algorithm, NULL), release_algorithm),
-        .skipped = options->skipped,
+        .options = options,
+        .uses_cache = scheme->uses_cache,
         .skips_dotted = scheme->skips_dotted,
         .skips_linked_directories = scheme->skips_linked_directories,
         .progress = options->show_progress ? progress_start(&scratch, "hashing") : NULL,

@@ -9,6 +9,10 @@ struct content_options {
     bool unpack;        /* take an archive for the directory that it would be extracted into */
     bool show_progress; /* if standard error is a terminal */
     const char *const *skipped; /* names to leave out at any depth, and then NULL; may be NULL */
+    /* Whether to leave out a file or directory on disk, by its path below the root. May be NULL. */
+    bool (*skips)(const char *path, void *context);
+    void *context;
+    bool may_be_empty; /* otherwise a tree without files is an error */
 };
 
 struct content {
@@ -17,6 +21,9 @@ struct content {
     uint64_t bytes;
 };
 
-/* Uses every core. An error names the file at fault. */
+/* Where launchers keep what they can work out again. NULL if the environment names no place. */
+const char *content_cache_directory(struct scope *scope);
+
+/* Uses every core, and reads only what has changed since last time. An error names the file. */
 bool content_identify(struct scope *scope, const char *path, const struct content_options *options,
                       struct content *content, struct error *err);

@@ -1,6 +1,8 @@
 /* Lists a tree on disk, and then hashes its files on every core. */
 #include "content/listing.h"
 
+#include "content/cache.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -22,17 +24,22 @@ struct level {
 static bool list_directory(struct listing *listing, int fd, const struct level *level,
                            struct error *err);
 
-static void add_file(struct listing *listing, const char *path, uint64_t size)
+static void add_file(struct listing *listing, const char *path, const struct stat *status)
 {
-    const struct listed_file file = {.path = path, .size = size};
+    const struct listed_file file = {.path = path,
+                                     .size = (uint64_t)status->st_size,
+                                     .inode = status->st_ino,
+                                     .modified = status->st_mtim,
+                                     .changed = status->st_ctim};
     buffer_append(&listing->files, &file, sizeof file);
-    progress_expect(listing->progress, size);
 }
 
 static bool list_entry(struct listing *listing, int fd, const struct level *parent,
                        const char *name, struct error *err)
 {
     struct level entry = {parent, .path = listing_join(listing->scope, parent->path, name)};
+    if (listing->options->skips && listing->options->skips(entry.path, listing->options->context))
+        return true;
     if (fstatat(fd, name, &entry.status, AT_SYMLINK_NOFOLLOW) != 0)
         return error_errno(err, ERROR_INPUT, "%s", entry.path);
 
@@ -44,7 +51,7 @@ static bool list_entry(struct listing *listing, int fd, const struct level *pare
                          errno == ELOOP ? LISTING_LOOP : LISTING_BROKEN);
     }
     if (S_ISREG(entry.status.st_mode)) {
-        add_file(listing, entry.path, (uint64_t)entry.status.st_size);
+        add_file(listing, entry.path, &entry.status);
         return true;
     }
     if (!S_ISDIR(entry.status.st_mode))
@@ -121,6 +128,8 @@ static void *hash_some(void *context)
 
     for (size_t i; !job->has_failed && (i = job->next++) < listing_count(job->listing);) {
         struct listed_file *file = &listing_files(job->listing)[i];
+        if (file->is_recalled)
+            continue;
         struct error err;
         const int fd = openat(job->root, file->path, O_RDONLY | O_CLOEXEC);
         const bool ok = fd < 0 ? error_errno(&err, ERROR_INPUT, "cannot be read")
@@ -180,10 +189,37 @@ static bool hash_all(struct listing *listing, int root, struct error *err)
     return !job.has_failed;
 }
 
-bool listing_of_file(struct listing *listing, const char *path, uint64_t size, struct error *err)
+/* Gives each file its digest: a remembered one if that still holds, or else by reading the file. */
+static bool digest_all(struct listing *listing, const char *path, int root, struct error *err)
 {
-    add_file(listing, path, size);
-    return hash_all(listing, AT_FDCWD, err);
+    struct listed_file *files = listing_files(listing);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < listing_count(listing); i++)
+        bytes += files[i].size;
+    /* Less than a block is read as quickly as its cache would be. */
+    const bool uses_cache = listing->uses_cache && bytes >= LISTING_BLOCK;
+    const struct digest_cache cache =
+        uses_cache ? digest_cache_open(listing->scope, path) : DIGEST_CACHE_NONE;
+
+    bool is_all_recalled = true;
+    for (size_t i = 0; i < listing_count(listing); i++) {
+        files[i].is_recalled = digest_cache_recall(&cache, &files[i]);
+        is_all_recalled &= files[i].is_recalled;
+        progress_expect(listing->progress, files[i].is_recalled ? 0 : files[i].size);
+    }
+    if (is_all_recalled)
+        return true;
+    if (!hash_all(listing, root, err))
+        return false;
+    digest_cache_save(&cache, listing);
+    return true;
+}
+
+bool listing_of_file(struct listing *listing, const char *path, const struct stat *status,
+                     struct error *err)
+{
+    add_file(listing, path, status);
+    return digest_all(listing, path, AT_FDCWD, err);
 }
 
 bool listing_of_directory(struct listing *listing, const char *path, struct error *err)
@@ -193,7 +229,8 @@ bool listing_of_directory(struct listing *listing, const char *path, struct erro
     if (root < 0)
         return error_errno(err, ERROR_INPUT, "cannot be read");
     fstat(root, &top.status);
-    const bool ok = list_directory(listing, dup(root), &top, err) && hash_all(listing, root, err);
+    const bool ok =
+        list_directory(listing, dup(root), &top, err) && digest_all(listing, path, root, err);
     close(root);
     return ok;
 }

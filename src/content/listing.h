@@ -5,8 +5,10 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/progress.h"
+#include "content/content.h"
 
 #include <openssl/types.h>
+#include <sys/stat.h>
 
 /* Large enough to make system calls rare, and small enough to stay in the processor's cache. */
 #define LISTING_BLOCK (128 * KIB)
@@ -20,12 +22,17 @@ struct listed_file {
     const char *path; /* from the root of the tree */
     uint64_t size;
     unsigned char digest[ID_SIZE]; /* a shorter one is followed by zeros */
+    /* On disk, these tell whether a remembered digest still holds. */
+    uint64_t inode;
+    struct timespec modified, changed;
+    bool is_recalled;
 };
 
 struct listing {
     struct scope *scope;
     const EVP_MD *algorithm;
-    const char *const *skipped; /* names, ended by NULL */
+    const struct content_options *options;
+    bool uses_cache;
     bool skips_dotted;
     bool skips_linked_directories;
     struct progress *progress;
@@ -44,7 +51,7 @@ static inline size_t listing_count(const struct listing *listing)
 
 static inline bool listing_skips(const struct listing *listing, const char *name)
 {
-    for (const char *const *skipped = listing->skipped; skipped && *skipped; skipped++)
+    for (const char *const *skipped = listing->options->skipped; skipped && *skipped; skipped++)
         if (strcmp(name, *skipped) == 0)
             return true;
     return name[0] == '.' &&
@@ -60,7 +67,8 @@ static inline const char *listing_join(struct scope *scope, const char *parent, 
 }
 
 /* Each fills the listing, and follows links. An error names the file, but not `path`. */
-bool listing_of_file(struct listing *listing, const char *path, uint64_t size, struct error *err);
+bool listing_of_file(struct listing *listing, const char *path, const struct stat *status,
+                     struct error *err);
 bool listing_of_directory(struct listing *listing, const char *path, struct error *err);
 bool listing_of_archive(struct listing *listing, const char *path, uint64_t size,
                         struct error *err);

@@ -30,6 +30,8 @@ static void mistakes_are_named(void **state)
         {"claims --limit", "--limit needs a value"},
         {"claims --live=no", "--live takes no value"},
         {"id --content-id a --content-id b", "once each"},
+        {"id --content-id a --data b", "not both"},
+        {"id --data absent", "--data: absent: cannot be read"},
         {"id --content-id a --corpus a.yaml --corpus b.yaml", "once each"},
         {"register --content-id a absent.json", "cannot read absent.json"},
     };

@@ -6,66 +6,85 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
+from .digests import File, cache_directory, digests_of
 from .errors import ConfigError
+
+__all__ = ["AnyPath", "cache_directory", "content_id", "file_digest", "tree_id"]
 
 AnyPath = str | os.PathLike[str]
 Code = AnyPath | Iterable[AnyPath]
+Skip = Callable[[str], bool]
 
-_NOT_CODE = (b".git", b"__pycache__")
 # Just after this process began. The imports before this one may have taken long.
 _STARTED = time.time() - time.thread_time() + 1
 
 
-def _file_digest(path: bytes) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _files_below(root: bytes, skip: Skip | None) -> list[File]:
+    """Each file below a directory, in the order of their paths. Links are followed."""
+    files: list[File] = []
+
+    def walk(path: bytes, status: os.stat_result, above: tuple[tuple[int, int], ...]) -> None:
+        inode = (status.st_dev, status.st_ino)
+        if not stat.S_ISDIR(status.st_mode):
+            raise ConfigError(f"{os.fsdecode(path)} is neither a file nor a directory")
+        if inode in above:
+            raise ConfigError(f"{os.fsdecode(path)} is a loop of links")
+        for entry in os.scandir(path):
+            if skip and skip(os.fsdecode(entry.path[len(root) :])):
+                continue
+            if stat.S_ISREG((inner := entry.stat()).st_mode):
+                files.append((entry.path, inner))
+            else:
+                walk(entry.path, inner, (*above, inode))
+
+    walk(root, os.stat(root), ())
+    return sorted(files, key=lambda file: file[0])
 
 
-def _walk(
-    path: bytes, name: bytes, skipped: Collection[bytes], above: tuple[tuple[int, int], ...]
-) -> Iterator[tuple[bytes, bytes]]:
-    """Each file at or below `path`: its name in the listing, and its path."""
-    status = os.stat(path)
-    inode = (status.st_dev, status.st_ino)
-    if stat.S_ISREG(status.st_mode):
-        yield name, path
-    elif not stat.S_ISDIR(status.st_mode):
-        raise ConfigError(f"{os.fsdecode(path)} is neither a file nor a directory")
-    elif inode in above:
-        raise ConfigError(f"{os.fsdecode(path)} is a loop of links")
-    else:
-        for entry in os.listdir(path):
-            if entry not in skipped:
-                inner = name + b"/" + entry if name else entry
-                yield from _walk(os.path.join(path, entry), inner, skipped, (*above, inode))
-
-
-def _line(name: bytes, path: bytes) -> bytes:
-    """As GNU sha256sum writes it."""
+def _line(name: bytes, digest: bytes) -> bytes:
+    """As GNU sha256sum writes it: a backslash in front says that the name has escapes."""
     escaped = name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n").replace(b"\r", b"\\r")
     mark = b"" if escaped == name else b"\\"
-    return b"%s%s  %s\n" % (mark, _file_digest(path).encode(), escaped)
+    return b"%s%s  %s\n" % (mark, digest.hex().encode(), escaped)
 
 
-def _hash(path: AnyPath, skipped: Collection[bytes]) -> str:
-    try:
-        files = sorted(_walk(os.fsencode(path), b"", skipped, ()))
-        if not files:
-            raise ConfigError(f"{os.fspath(path)} holds no files")
-        if not os.path.isdir(path):
-            return f"sha256:{_file_digest(files[0][1])}"
-        listing = b"".join(_line(*file) for file in files)
-    except OSError as error:
-        name = os.fsdecode(error.filename or path)
-        raise ConfigError(f"cannot read {name}: {error.strerror}") from None
+def file_digest(path: AnyPath) -> str:
+    """The content ID of a regular file. Raises OSError if it cannot be read."""
+    name = os.fsencode(path)
+    status = os.stat(name)
+    if not stat.S_ISREG(status.st_mode):
+        raise ConfigError(f"{os.fspath(path)} is neither a file nor a directory")
+    return f"sha256:{digests_of(name, [(name, status)])[0].hex()}"
+
+
+def tree_id(path: AnyPath, skip: Skip | None = None) -> str:
+    """The content ID of a directory, even an empty one. Raises OSError if it cannot be read.
+
+    `skip` says whether to leave out a file or a directory, by its path below `path`.
+    """
+    root = os.path.join(os.fsencode(path), b"")
+    files = _files_below(root, skip)
+    names = (file[len(root) :] for file, _ in files)
+    listing = b"".join(map(_line, names, digests_of(root, files)))
     return f"tree-sha256:{hashlib.sha256(listing).hexdigest()}"
 
 
 def content_id(path: AnyPath) -> str:
     """What `expid hash` prints for a file or a directory."""
-    return _hash(path, ())
+    try:
+        found = tree_id(path) if os.path.isdir(path) else file_digest(path)
+    except OSError as error:
+        name = os.fsdecode(error.filename or path)
+        raise ConfigError(f"cannot read {name}: {error.strerror}") from None
+    if found == f"tree-sha256:{hashlib.sha256().hexdigest()}":
+        raise ConfigError(f"{os.fspath(path)} holds no files")
+    return found
+
+
+def _is_not_code(path: str) -> bool:
+    return os.path.basename(path) in (".git", "__pycache__")
 
 
 def _is_label(part: AnyPath) -> bool:
@@ -86,7 +105,9 @@ def _refuse_output_within(part: AnyPath, output_dir: AnyPath) -> None:
 
 def _refuse_edited(part: AnyPath) -> None:
     """Python goes on running what it has loaded, whatever becomes of the file."""
-    files = (path for _, path in _walk(os.fsencode(part), b"", _NOT_CODE, ()))
+    files = [os.fsencode(part)]
+    if os.path.isdir(part):
+        files = [path for path, _ in _files_below(os.path.join(files[0], b""), _is_not_code)]
     edited = {os.path.realpath(path) for path in files if os.stat(path).st_ctime > _STARTED}
     for module in list(sys.modules.values()) if edited else ():
         file = getattr(module, "__dict__", {}).get("__file__")
@@ -110,6 +131,7 @@ def code_id(code: Code, output_dir: AnyPath | None = None) -> str | list[str]:
         if output_dir is not None:
             _refuse_output_within(part, output_dir)
         is_named = len(parts) > 1 and not os.path.isdir(part)
-        values.add(_hash(part, _NOT_CODE) + (f" {os.path.basename(part)}" if is_named else ""))
+        digest = tree_id(part, _is_not_code) if os.path.isdir(part) else content_id(part)
+        values.add(digest + (f" {os.path.basename(part)}" if is_named else ""))
         _refuse_edited(part)
     return sorted(values) if len(parts) > 1 else values.pop()

@@ -4,6 +4,7 @@
 #include "config/formats/document.h"
 #include "config/members.h"
 #include "config/tree.h"
+#include "content/content.h"
 #include "identity/schema/request.h"
 
 #include <unistd.h>
@@ -12,6 +13,7 @@ const struct command_option request_options[] = {
     {"profile", "NAME_OR_FILE", "the rules to read the config by (default: default)",
      .variable = "EXPID_PROFILE"},
     {"content-id", "ID", "pins the data: what 'expid hash' prints, or owner/name@commit"},
+    {"data", "PATH", "the data's file or directory, to hash in place of --content-id"},
     {"corpus", "FILE", "the corpus config: preprocessing, the tokenizer"},
     {"parent", "ROLE=ID", "a node that the model is made from, such as init=ID; may repeat"},
     {"request", NULL, "FILE is a whole request, not only a model config"},
@@ -67,13 +69,38 @@ static bool put(json_t *request, const char *section, const char *key, json_t *v
            error_at(err, PLACE_KEY(above, key), "must be UTF-8");
 }
 
+/* Sets `id` to NULL if no option names the data. */
+static bool read_content_id(const struct invocation *call, const char **id, struct error *err)
+{
+    const char *data = option_text(call, "data");
+    *id = option_text(call, "content-id");
+    if (data && *id)
+        return error_set(err, ERROR_INPUT, "give --data or --content-id, not both");
+    if (*id && access(*id, F_OK) == 0)
+        return error_set(err, ERROR_INPUT,
+                         "--content-id %s is a path, which stays the same when the data changes; "
+                         "give --data %s, or what 'expid hash' prints for it",
+                         *id, *id);
+    if (!data)
+        return true;
+
+    struct content content;
+    if (!content_identify(call->scope, data, &(struct content_options){.show_progress = true},
+                          &content, err))
+        return error_wrap(err, "--data");
+    *id = content.id;
+    return true;
+}
+
 static bool add_corpus(const struct invocation *call, json_t *request, struct error *err)
 {
     /* Were the last to win, an edit to the data that the first stands for would go unseen. */
-    if (option_nth(call, "corpus", 1) || option_nth(call, "content-id", 1))
-        return error_set(err, ERROR_INPUT,
-                         "give --content-id and --corpus once each; for several datasets, hash a "
-                         "directory of links to them");
+    if (option_nth(call, "corpus", 1) || option_nth(call, "content-id", 1) ||
+        option_nth(call, "data", 1))
+        return error_set(
+            err, ERROR_INPUT,
+            "give --data, --content-id and --corpus once each; for several datasets, hash a "
+            "directory of links to them");
 
     const char *path = option_text(call, "corpus");
     json_t *corpus = NULL;
@@ -85,14 +112,9 @@ static bool add_corpus(const struct invocation *call, json_t *request, struct er
         if (!put(request, "corpus", key, json_incref(value), err))
             return false;
 
-    const char *id = option_text(call, "content-id");
-    if (id && access(id, F_OK) == 0)
-        return error_set(
-            err, ERROR_INPUT,
-            "--content-id %s is a path, which stays the same when the data changes; give "
-            "what 'expid hash %s' prints",
-            id, id);
-    return !id || put(request, "corpus", "content_id", json_string(id), err);
+    const char *id;
+    return read_content_id(call, &id, err) &&
+           (!id || put(request, "corpus", "content_id", json_string(id), err));
 }
 
 bool request_add_profile_and_parents(const struct invocation *call, json_t *request,
@@ -169,8 +191,8 @@ bool request_load(const struct invocation *call, const char *path, json_t **requ
     return member_get(*request, "corpus") || json_is_object(member_get(model, "corpus")) ||
            json_is_string(model) || member_get(model, SCHEMA_MESSAGE) ||
            error_set(err, ERROR_INPUT,
-                     "say which data this is for with --content-id: what 'expid hash DIR' prints, "
-                     "or a version such as owner/name@commit");
+                     "say which data this is for: with --data DIR, or with --content-id and a "
+                     "version such as owner/name@commit");
 }
 
 bool request_companions(const struct invocation *call, const char *path, const json_t *request,

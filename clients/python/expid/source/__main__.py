@@ -1,0 +1,41 @@
+"""Answers the command line: one JSON object on standard input, and one on standard output.
+
+The question may have `parts` (as `--code` gives them), `paths` (files to digest), `root`,
+`output_dir` and `cache`. A refusal is `{"error": "..."}`.
+"""
+
+import json
+import os
+import sys
+from typing import Any
+
+from .program import SourceError, read_program
+from .summary import code_digest
+
+
+def answer(question: dict[str, Any]) -> dict[str, Any]:
+    cache = question.get("cache")
+    reply: dict[str, Any] = {
+        "digests": {path: code_digest(path, cache) for path in question.get("paths", ())}
+    }
+    if "parts" in question:
+        program = read_program(
+            question["parts"], question.get("root"), question.get("output_dir"), cache
+        )
+        files, directories = program.named_paths()
+        reply |= {
+            "root": program.root,
+            "code": program.code(program.variables(os.environ)),
+            "files": program.files,
+            "variables": sorted(program.variable_names),
+            "all_variables": program.reads_any_variable,
+            "named": files,
+            "named_directories": directories,
+        }
+    return reply
+
+
+try:
+    json.dump(answer(json.load(sys.stdin.buffer)), sys.stdout)
+except SourceError as error:
+    json.dump({"error": str(error)}, sys.stdout)

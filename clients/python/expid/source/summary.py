@@ -1,0 +1,217 @@
+"""What one Python file says: its digest, imports, variables and strings.
+
+A summary depends on the file's bytes alone. It is kept in the cache under a digest of those bytes
+and of this package, so it is never stale.
+"""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import re
+import sys
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .syntax import docstring_of, syntax_digest
+from .texts import Texts, last_name
+
+_ENVIRONMENTS = {"environ", "environb"}
+_VARIABLE_READERS = {"getenv", "getenvb"}
+# These packages make prompts, grammars or options of the docstrings in the code that uses them.
+_DOCSTRING_READERS = {"dspy", "langchain", "langchain_core", "ply", "pydantic_ai", "smolagents"}
+_HELP_KEYWORDS = {"description", "epilog", "help", "usage"}
+
+
+@dataclass
+class Summary:
+    digest: str
+    digest_with_docstrings: str
+    reads_others_docstrings: bool = False
+    imports: list[str] = field(default_factory=list)  # a relative one keeps its dots
+    search_paths: list[str] = field(default_factory=list)  # what it adds to sys.path
+    variables: list[str] = field(default_factory=list)
+    reads_any_variable: bool = False
+    strings: list[str] = field(default_factory=list)
+
+
+class _Reader:
+    def __init__(self, tree: ast.Module) -> None:
+        self.tree = tree
+        self.nodes = list(ast.walk(tree))
+        self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
+        self.texts = Texts(self.nodes)
+        self.aliases = {n.asname: n.name for n in self.nodes if isinstance(n, ast.alias)}
+
+    def name_of(self, node: ast.AST) -> str | None:
+        """The name that a node reads, as it was before any `import ... as`."""
+        match node:
+            case ast.Name(ctx=ast.Load()):
+                return self.aliases.get(node.id, node.id)
+            case ast.Attribute(ctx=ast.Load()):
+                return node.attr
+            case ast.Call(ast.Name("getattr"), [_, name, *_]):
+                return self.texts.of(name)
+        return None
+
+    def imports(self, node: ast.AST) -> list[str]:
+        match node:
+            case ast.Import():
+                return [alias.name for alias in node.names]
+            case ast.ImportFrom():
+                package = "." * node.level + (f"{node.module}." if node.module else "")
+                return [package + alias.name for alias in node.names]
+            case ast.Call(function, [first, *_]) if self.name_of(function) in (
+                "import_module",
+                "__import__",
+            ):
+                return [name] if (name := self.texts.of(first)) else []
+        return []
+
+    def search_paths(self, node: ast.AST) -> list[str]:
+        """The directories in a statement that changes sys.path."""
+        is_search_path = (
+            isinstance(node, ast.Attribute) and node.attr == "path" and self.name_of(node.value)
+        ) == "sys"
+        if not is_search_path and self.name_of(node) != "addsitedir":
+            return []
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        if not isinstance(node, (ast.Expr, ast.Assign, ast.AugAssign)):
+            return []
+        found, pending = list[str](), list[ast.AST]([node.value])
+        while pending:
+            if (text := self.texts.of(part := pending.pop())) is None:
+                pending.extend(ast.iter_child_nodes(part))
+            else:
+                found.append(text)
+        return found
+
+    def variables(self, node: ast.AST) -> list[str | None]:
+        """The variables that a node reads. None stands for any."""
+        name, parent = self.name_of(node), self.parents.get(node)
+        if name in _VARIABLE_READERS:
+            return [self._first_argument(node)]
+        if name == "expandvars":
+            text = self._first_argument(node)
+            return [None] if text is None else [*re.findall(r"\$\{?(\w+)", text)]
+        if name not in _ENVIRONMENTS:
+            return []
+        match parent:
+            case ast.Subscript() if parent.value is node:
+                is_read = isinstance(parent.ctx, ast.Load) or isinstance(
+                    self.parents[parent], ast.AugAssign
+                )
+                return [self.texts.of(parent.slice)] if is_read else []
+            case ast.Compare(left, [ast.In() | ast.NotIn()]) if left is not node:
+                return [self.texts.of(left)]
+            case ast.Attribute(attr="get" | "pop" | "setdefault"):
+                return [self._first_argument(parent)]
+            case ast.Attribute(attr="update"):
+                return []
+        return [None]
+
+    def _first_argument(self, function: ast.AST) -> str | None:
+        call = self.parents[function]
+        if isinstance(call, ast.Call) and call.func is function and call.args:
+            return self.texts.of(call.args[0])
+        return None
+
+    def reads_docstring(self, node: ast.AST) -> bool:
+        if self.name_of(node) not in ("__doc__", "getdoc"):
+            return False
+        use = self.parents[node]
+        if not isinstance(use, ast.keyword) or use.arg not in _HELP_KEYWORDS:
+            return True
+        call = self.parents[use]
+        return not isinstance(call, ast.Call) or last_name(call.func) not in (
+            "ArgumentParser",
+            "add_argument",
+            "add_parser",
+        )
+
+    def strings(self) -> set[str]:
+        """Whatever might be a path."""
+        docstrings = set(map(docstring_of, self.nodes))
+        texts = (self.texts.of(node) for node in self.nodes if node not in docstrings)
+        return {text for text in texts if text and "\n" not in text}
+
+    def summary(self) -> Summary:
+        imports = {name for node in self.nodes for name in self.imports(node)}
+        variables = {name for node in self.nodes for name in self.variables(node)}
+        readers = [node for node in self.nodes if self.reads_docstring(node)]
+        counts_docstrings = bool(readers) or any(
+            name.partition(".")[0] in _DOCSTRING_READERS for name in imports
+        )
+        whole = syntax_digest(self.tree, with_docstrings=True)
+        return Summary(
+            digest=whole if counts_docstrings else syntax_digest(self.tree, with_docstrings=False),
+            digest_with_docstrings=whole,
+            reads_others_docstrings=any(
+                not (isinstance(node, ast.Name) and node.id == "__doc__") for node in readers
+            ),
+            imports=sorted(imports),
+            search_paths=[path for node in self.nodes for path in self.search_paths(node)],
+            variables=sorted(name for name in variables if name),
+            reads_any_variable=None in variables,
+            strings=sorted(self.strings()),
+        )
+
+
+def _parse(text: bytes) -> Summary:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        # It may be written for another Python, so every byte of it counts.
+        digest = "sha256:" + hashlib.sha256(text).hexdigest()
+        return Summary(digest, digest, reads_any_variable=b"environ" in text or b"getenv" in text)
+    return _Reader(tree).summary()
+
+
+@functools.cache
+def _reader_version() -> bytes:
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join([sys.version.encode(), *map(Path.read_bytes, files)])).digest()
+
+
+def summarize(path: str, cache: str | None) -> Summary:
+    """`cache` is expid's cache directory. One that cannot be read or written only costs time."""
+    with open(path, "rb") as file:
+        text = file.read()
+    if not cache:
+        return _parse(text)
+    entry = os.path.join(cache, "source", hashlib.sha256(_reader_version() + text).hexdigest())
+    with contextlib.suppress(OSError, ValueError, TypeError), open(entry, "rb") as file:
+        return Summary(**json.load(file))
+    summary = _parse(text)
+    with contextlib.suppress(OSError):
+        os.makedirs(os.path.dirname(entry), mode=0o700, exist_ok=True)
+        # A reader that finds this half written finds no JSON, and parses the source itself.
+        Path(entry).write_text(json.dumps(vars(summary)))
+    return summary
+
+
+def is_python(path: str) -> bool:
+    if suffix := os.path.splitext(path)[1]:
+        return suffix in (".py", ".pyw")
+    with open(path, "rb") as file:
+        return bool(re.match(rb"#!.*python", file.readline(256)))
+
+
+def bytes_digest(path: str) -> str:
+    with open(path, "rb") as file:
+        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def code_digest(path: str, cache: str | None = None) -> str | None:
+    """The digest of one file of code: `absent` if there is none, and None if it cannot be read."""
+    try:
+        if not os.path.isfile(path):
+            return None if os.path.exists(path) else "absent"
+        return summarize(path, cache).digest if is_python(path) else bytes_digest(path)
+    except OSError:
+        return None

@@ -1,0 +1,24 @@
+"""What is never counted. The lists are fnmatch patterns, in a file that both launchers read.
+
+files              names of files and directories that count nowhere
+not_code           names that are left out of a directory given as code, but count when read
+variables          variables that count nowhere
+session_variables  variables that count only where the code spells their names out
+"""
+
+import fnmatch
+import json
+import re
+from pathlib import Path
+
+_LISTS = json.loads(Path(__file__).with_name("uncounted.json").read_bytes())
+
+
+def _matcher(*lists: str) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(item) for name in lists for item in _LISTS[name]))
+
+
+FILES = _matcher("files")
+NOT_CODE = _matcher("files", "not_code")
+VARIABLES = _matcher("variables")
+SESSION_VARIABLES = _matcher("session_variables")

@@ -1,4 +1,10 @@
-/* What every call goes through: its route, its token, its ID, and the waits between its steps. */
+/* What every call goes through: finding its route, checking its token, resolving the ID in its
+ * path, and running its steps.
+ *
+ * Each server caches the settings (profiles and tokens), and polls the database for changes.
+ * Another server may have changed them since the last poll. So a call that meets an unknown token
+ * or profile, or whose profile the database reports as outdated, waits for the next poll and starts
+ * again. Without this, a token or profile made on one server would briefly fail on the others. */
 #include "api/api.h"
 
 #include "api/core/access.h"
@@ -29,7 +35,7 @@ static bool dispatch(struct call *call, struct error *err)
     return reference_find(call, route->names, argument, NULL, route->handle, err);
 }
 
-static bool begin_again(struct call *call, struct error *err)
+static bool restart(struct call *call, struct error *err)
 {
     (void)err;
     return call_await(call, job_refresh(call->scope), dispatch);
@@ -55,12 +61,15 @@ bool api_admit(void *app, struct request *req, struct error *err)
                           .then = req->route == &preflight ? reply_to_preflight : dispatch};
     if (access_check(call, err))
         return true;
-    /* It gets a second look after the next poll, unless that would mean holding a large body. */
-    call->then = begin_again;
+    /* The token may be newer than our settings, so check it again after the next poll. A request
+     * with a large body is refused now, so that an unknown caller cannot make us hold it. */
+    call->then = restart;
     return access_may_be_new(call) && request_is_small(req);
 }
 
-/* After waiting for a poll, a call takes up the new settings, in which its token may be dead. */
+/* Takes the result of a finished job. A job with neither a query nor a task was a wait for the
+ * poller. After one, the call adopts the new settings and checks its token again, since that may
+ * have been revoked meanwhile. */
 static bool take_outcome(struct call *call, const struct job *job, struct error *err)
 {
     if (job->error) {
@@ -70,7 +79,8 @@ static bool take_outcome(struct call *call, const struct job *job, struct error 
     call->rows = job->rows;
     if (job->query || job->task)
         return true;
-    if (job->subject && request_is_abandoned(call->request)) /* It must not be given a claim. */
+    /* Nobody would use or release a claim granted now. */
+    if (job->subject && request_is_abandoned(call->request))
         return error_set(err, ERROR_TIMEOUT, "the client hung up while it waited");
     call->settings = store_settings(call->service->store, call->scope);
     return access_check(call, err);
@@ -84,5 +94,5 @@ bool api_step(struct request *req, struct error *err)
     call->is_stale = false;
     if ((!job || take_outcome(call, job, err)) && (!call->then || call->then(call, err)))
         return call->job || convert_list(call, err);
-    return call->is_stale && call->restarts++ < MAX_RESTARTS && begin_again(call, err);
+    return call->is_stale && call->restarts++ < MAX_RESTARTS && restart(call, err);
 }

@@ -7,8 +7,8 @@
 
 struct service {
     struct store *store;
-    struct id admin_token; /* its digest */
-    const char *origins;   /* for CORS, between commas; may be NULL */
+    struct id admin_token; /* the SHA-256 of the first token */
+    const char *origins;   /* allowed CORS origins, separated by commas; may be NULL */
     atomic_bool is_stopping;
 };
 

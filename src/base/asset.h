@@ -11,7 +11,8 @@ struct asset {
 /* Sorted by path, and ended by an entry without one. */
 extern const struct asset assets[];
 
-/* The first asset after `previous`, or after NULL, whose path begins with `prefix`; or NULL. */
+/* Iterates over the assets whose paths begin with `prefix`. Pass NULL as `previous` to get the
+ * first. Returns NULL after the last. */
 static inline const struct asset *asset_next(const char *prefix, const struct asset *previous)
 {
     for (const struct asset *asset = previous ? previous + 1 : assets; asset->path; asset++)

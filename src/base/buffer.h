@@ -10,10 +10,11 @@ struct buffer {
     size_t capacity;
 };
 
-/* Makes room for `size` more bytes and returns where they go. The caller adds to `size`. */
+/* Makes room for `size` more bytes and returns where they go. After writing them, the caller adds
+ * their number to `buffer->size`. */
 char *buffer_reserve(struct buffer *buffer, size_t size) __attribute__((returns_nonnull));
 
-/* Empties it, and gives back its memory at once. */
+/* Empties the buffer and shrinks its memory now, without waiting for the scope to close. */
 void buffer_discard(struct buffer *buffer);
 
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);

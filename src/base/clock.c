@@ -19,18 +19,19 @@ void clock_sleep(double seconds)
     nanosleep(&duration, NULL);
 }
 
-/* The times in a log or a list often fall in one second, so the last is kept. */
+/* Successive times in a log or a list often fall in the same second. So each thread keeps its last
+ * text, and rewrites only the milliseconds. */
 struct timestamp clock_timestamp(struct timespec time)
 {
     static _Thread_local time_t second;
-    static _Thread_local struct timestamp stamp;
+    static _Thread_local struct timestamp last;
     static _Thread_local size_t size;
     if (!size || second != time.tv_sec) {
         struct tm parts;
         second = time.tv_sec;
-        size = strftime(stamp.text, sizeof stamp.text, "%FT%T.000Z", gmtime_r(&second, &parts));
+        size = strftime(last.text, sizeof last.text, "%FT%T.000Z", gmtime_r(&second, &parts));
     }
     for (long rest = time.tv_nsec / 1000000, place = 2; size && place <= 4; rest /= 10, place++)
-        stamp.text[size - (size_t)place] = (char)('0' + rest % 10);
-    return stamp;
+        last.text[size - (size_t)place] = (char)('0' + rest % 10);
+    return last;
 }

@@ -16,5 +16,5 @@ struct timestamp {
     char text[32];
 };
 
-/* A time of day in RFC 3339's form, in UTC, to the millisecond. */
+/* Formats a calendar time as RFC 3339, in UTC, to the millisecond. */
 struct timestamp clock_timestamp(struct timespec time);

@@ -1,4 +1,4 @@
-/* What every file may assume. */
+/* Standard headers and small macros that every file uses. */
 #pragma once
 
 #include <stdbool.h>

@@ -13,7 +13,7 @@ struct id {
     unsigned char digest[ID_SIZE];
 };
 
-/* Returned by value, so that `id_hex(&id).text` serves as an argument. */
+/* A struct, so that it can be returned by value and `id_hex(&id).text` used as an argument. */
 struct id_hex {
     char text[ID_DIGITS + 1];
 };

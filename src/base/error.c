@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Formats apart from `err`, because the arguments may point into it. */
+/* Formats into a temporary buffer, because the arguments may point into `err` itself. */
 __attribute__((format(printf, 3, 0))) static void describe(struct error *err, const char *cause,
                                                            const char *format, va_list args)
 {

@@ -8,7 +8,7 @@ enum error_code {
     ERROR_UNAVAILABLE, /* worth trying again */
     ERROR_INPUT,
     ERROR_TOO_LARGE,
-    ERROR_UNSUPPORTED, /* a format that is not read */
+    ERROR_UNSUPPORTED, /* input in a format that expid does not read */
     ERROR_UNAUTHORIZED,
     ERROR_FORBIDDEN,
     ERROR_NOT_FOUND,
@@ -23,7 +23,8 @@ struct error {
     char pointer[512]; /* the JSON Pointer of the field at fault, or empty */
 };
 
-/* Each returns false, so that callers can return it. Text that does not fit is cut. */
+/* Sets the code and the message, and clears the pointer. This and the next two return false, so
+ * that a caller can return their result. Text that does not fit is cut. */
 
 bool error_fill(struct error *err, enum error_code code, const char *format, ...) PRINTF_LIKE(3);
 
@@ -34,7 +35,8 @@ bool error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 bool error_fill_errno(struct error *err, enum error_code code, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* Callers use these, which show the compiler and the analyzer that the result is false. */
+/* Call the three functions above through these macros. The wrapper lets the compiler and the static
+ * analyzer see that the result is always false. */
 static inline bool error_failed(bool filled)
 {
     (void)filled;

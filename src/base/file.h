@@ -1,4 +1,4 @@
-/* Whole files. */
+/* Reading a whole file into memory. */
 #pragma once
 
 #include "base/error.h"
@@ -6,7 +6,8 @@
 
 #include <sys/types.h>
 
-/* Reads `path`, or standard input for "-", and refuses more than `limit` bytes. A NUL follows. */
+/* Reads `path`, or standard input for "-", and refuses more than `limit` bytes. The content belongs
+ * to the scope and is followed by a NUL. */
 bool file_read(struct scope *scope, const char *path, size_t limit, struct bytes *content,
                struct error *err);
 

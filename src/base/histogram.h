@@ -1,4 +1,4 @@
-/* Counts of whole numbers by their size. Zeroed, a histogram is empty. Thread-safe. */
+/* A histogram of whole numbers, for /metrics. A zeroed one is empty. Thread-safe. */
 #pragma once
 
 #include "base/common.h"
@@ -10,7 +10,8 @@ enum {
 };
 
 struct buckets {
-    uint64_t most[HISTOGRAM_BUCKETS]; /* rising, and then 0 for the bucket that takes the rest */
+    /* inclusive upper bounds, rising; a 0 marks the overflow bucket */
+    uint64_t most[HISTOGRAM_BUCKETS];
 };
 
 struct histogram {

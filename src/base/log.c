@@ -8,7 +8,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Whole lines, and no more than a pipe takes in one piece. */
+/* Lines not yet written. A write of up to PIPE_BUF bytes to a pipe is atomic, so these lines do not
+ * interleave with those of other processes. */
 static struct {
     pthread_mutex_t lock;
     char text[PIPE_BUF];

@@ -13,7 +13,8 @@ enum log_level {
 void log_begin(struct buffer *line, enum log_level level, const char *event);
 void log_end(struct buffer *line);
 
-/* The same, but the line may wait for others to share a write with, until the next flush. */
+/* Like log_end, but may keep the line in a buffer until the next log_flush, so that several lines
+ * share one system call. */
 void log_end_later(struct buffer *line);
 void log_flush(void);
 

@@ -21,10 +21,9 @@ static struct decimal decimal_of(uint64_t mantissa, int exponent)
     return decimal;
 }
 
-/*
- * What people type, such as 0.002, needs no printf. Both sides of the division are exact, so it
- * rounds as strtod would; and no two numbers of up to 15 digits read as the same double.
- */
+/* A fast path, without printf, for numbers that people type, such as 0.002. Both operands of the
+ * division are exact, so it rounds as strtod would. No two decimals of up to 15 digits read as the
+ * same double, so the first match is the shortest. */
 static bool find_short(double value, struct decimal *decimal)
 {
     double scale = 1;
@@ -67,7 +66,8 @@ struct decimal number_shortest(double value)
 
         if (count == DBL_DECIMAL_DIG || strtod(text, NULL) == value)
             return decimal_of(mantissa, exponent);
-        /* Doubles lie twice as far apart above a power of two, so the next number up may fit. */
+        /* Doubles lie twice as far apart above a power of two as below it. So the next decimal up
+         * may read back as `value` even though the nearest one does not. */
         if (is_power_of_two && reads_back(mantissa + 1, exponent, value))
             return decimal_of(mantissa + 1, exponent);
     }

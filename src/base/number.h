@@ -1,4 +1,8 @@
-/* Doubles as text. IDs rest on these digits, so they must never change. */
+/* Doubles as text. Pure and thread-safe.
+ *
+ * These digits are part of the canonical bytes that are hashed, so they must never change. A
+ * different spelling of any number would give a new ID to every config that holds it, and stored
+ * results would no longer be found. */
 #pragma once
 
 #include "base/common.h"

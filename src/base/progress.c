@@ -32,7 +32,7 @@ static void draw(const struct progress *progress, double elapsed)
              width, (int)(part * width), full, 100 * part, done / 1e6, total / 1e6,
              done / 1e6 / elapsed);
 
-    /* A line that wrapped could not be drawn over. */
+    /* Cut the line to the window, because a carriage return cannot erase a wrapped line. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     fprintf(stderr, "\r%.*s\033[K", window.ws_col ? window.ws_col - 1 : 79, line);

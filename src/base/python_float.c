@@ -8,7 +8,7 @@ struct number_text python_float(double value)
 {
     struct number_text number;
     if (value == 0 || (fabs(value) >= 1e-4 && fabs(value) < 1e16)) {
-        /* In this range only the closing ".0" sets it apart from ECMAScript. */
+        /* In this range Python differs from ECMAScript only by adding ".0" to whole numbers. */
         const struct number_text size = number_format(fabs(value));
         snprintf(number.text, sizeof number.text, "%s%.24s%s", signbit(value) ? "-" : "", size.text,
                  strchr(size.text, '.') ? "" : ".0");

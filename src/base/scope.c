@@ -8,7 +8,7 @@
 /* Each allocation is a block of its own, so that sanitizers see its bounds. */
 struct owned {
     struct owned *older;
-    struct owned **link; /* the pointer that leads here */
+    struct owned **link; /* the pointer to this entry, which must be updated if realloc moves it */
     void *object;
     void (*release)(void *);
     alignas(max_align_t) char memory[];

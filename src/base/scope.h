@@ -29,7 +29,7 @@ void *scope_resize(struct scope *scope, void *memory, size_t size) __attribute__
 /* Hands `object` to the scope and returns it. NULL passes through. */
 void *scope_adopt(struct scope *scope, void *object, void (*release)(void *));
 
-/* Hands one reference to the scope. */
+/* Hands one reference to `value` to the scope, and returns `value`. */
 json_t *scope_json(struct scope *scope, json_t *value);
 
 /* A copy that ends in a NUL. */
@@ -40,5 +40,5 @@ char *scope_format(struct scope *scope, const char *format, ...) PRINTF_LIKE(2);
 /* Releases everything, newest first, and leaves the scope open and empty. */
 void scope_close(struct scope *scope);
 
-/* malloc that never fails, for what outlives any scope. */
+/* A malloc that never fails, for memory that no scope owns. The caller frees it. */
 void *memory_alloc(size_t size) __attribute__((returns_nonnull));

@@ -1,4 +1,4 @@
-/* Threads, and a lock with one condition. */
+/* Threads, and monitors: a mutex paired with one condition variable. */
 #pragma once
 
 #include "base/clock.h"
@@ -41,7 +41,7 @@ static inline void monitor_wait_until(struct monitor *monitor, double deadline)
     pthread_cond_clockwait(&monitor->changed, &monitor->lock, CLOCK_MONOTONIC, &until);
 }
 
-/* From outside the monitor: raises a flag that it guards, and wakes every waiter. */
+/* Sets a flag that the monitor guards, and wakes every waiter. Call it without the lock. */
 static inline void monitor_set(struct monitor *monitor, bool *flag)
 {
     monitor_enter(monitor);
@@ -50,7 +50,7 @@ static inline void monitor_set(struct monitor *monitor, bool *flag)
     monitor_leave(monitor);
 }
 
-/* Like memory, the few threads that a server starts with are taken for granted. */
+/* Aborts on failure, as allocation does: a server starts only a few threads. */
 static inline pthread_t thread_start(void *(*run)(void *), void *context)
 {
     pthread_t thread;

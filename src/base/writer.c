@@ -25,13 +25,15 @@ static bool are_plain(const unsigned char *data)
     const uint64_t each = UINT64_MAX / 0xFF;
     uint64_t word;
     memcpy(&word, data, sizeof word);
-    /* A subtraction sets the top bit of a byte that is too small. */
+    /* A subtraction sets the top bit of each byte that is below the amount subtracted. The XORs
+     * first turn quotes and backslashes into zeros, so that they are caught the same way. */
     const uint64_t flags =
         word | (word - each * ' ') | ((word ^ each * '"') - each) | ((word ^ each * '\\') - each);
     return (flags & each * 0x80) == 0;
 }
 
-/* How many bytes at `c` may stand unescaped: eight, one character's, or none. */
+/* How many bytes at `c` can be copied without escaping: eight at once, those of one character, or 0
+ * if the first needs an escape. */
 static size_t plain_size(const unsigned char *c, size_t left)
 {
     if (left >= sizeof(uint64_t) && are_plain(c))

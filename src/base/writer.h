@@ -1,8 +1,5 @@
-/*
- * Writes JSON straight into a buffer, with strings and numbers spelt as in RFC 8785.
- *
- * `key` names the member, and is NULL in an array or at the top. Commas are seen to.
- */
+/* Writes JSON straight into a buffer, with strings and numbers spelt as in RFC 8785. `key` names
+ * the member, and is NULL in an array or at the top. Commas are added as needed. */
 #pragma once
 
 #include "base/buffer.h"

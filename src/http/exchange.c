@@ -1,4 +1,10 @@
-/* The life of a request: read, step, wait, step again, reply, log. */
+/* The life of a request: read it, run a step, wait, run the next step, reply, log.
+ *
+ * An HTTP thread serves many connections, so it must never wait. A step that needs the database
+ * names a `start` function instead. We suspend the connection first and call `start` second,
+ * because the job may finish on another thread at once, and libmicrohttpd can resume only a
+ * connection that is already suspended. From `start` until the wake-up, the request belongs to that
+ * other thread, and this one must not touch it. */
 #include "http/exchange.h"
 
 #include "base/log.h"
@@ -9,7 +15,7 @@
 #include <stdio.h>
 
 enum {
-    CROWD = 8 /* requests in flight */
+    BUSY_REQUESTS = 8 /* with more requests than this in flight, log lines are buffered */
 };
 
 static struct peer *peer_of(struct MHD_Connection *connection)
@@ -28,15 +34,15 @@ void exchange_notice_connection(void *context, struct MHD_Connection *connection
     *slot = peer_arrive(
         server->watchdog,
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
-    peer_expect(*slot, DUTY_IDLE, clock_now() + (peer_is_surplus(*slot) ? 1 : IDLE_SECONDS));
+    peer_expect(*slot, AWAIT_REQUEST, clock_now() + (peer_is_surplus(*slot) ? 1 : IDLE_SECONDS));
 }
 
-/* Called once a request's first line has come. */
-void *exchange_announce(void *context, const char *uri, struct MHD_Connection *connection)
+/* Called once a request's first line has arrived. Starts the deadline for the rest of its head. */
+void *exchange_notice_request(void *context, const char *uri, struct MHD_Connection *connection)
 {
     (void)context;
     (void)uri;
-    peer_expect(peer_of(connection), DUTY_SEND, clock_now() + STALL_SECONDS);
+    peer_expect(peer_of(connection), AWAIT_INPUT, clock_now() + STALL_SECONDS);
     return NULL;
 }
 
@@ -66,7 +72,8 @@ static void fail(struct exchange *exchange, const struct error *err)
 {
     request_fail(&exchange->request, err);
     exchange->phase = PHASE_REPLYING;
-    /* What is wrong with a request may quote it, so only the server's own trouble is logged. */
+    /* The message of a 4xx error may quote the request, secrets included, so only 5xx messages are
+     * logged. */
     if (exchange->request.status >= 500)
         exchange->failure = scope_text(&exchange->request.scope, bytes_of(err->message));
 }
@@ -140,7 +147,9 @@ static void count_as_resumed(struct exchange *exchange)
     exchange->is_suspended = false;
 }
 
-/* Counts before it looks, so that a server that has closed and counted none will see no more. */
+/* Increments `suspended` before it reads `is_closed`, while a stopping server sets `is_closed`
+ * before it reads `suspended`. So one of the two always sees the other, and libmicrohttpd is never
+ * stopped with a connection suspended, which would abort the process. */
 static bool suspend(struct exchange *exchange, void (*start)(struct request *req))
 {
     exchange->is_suspended = true;
@@ -170,7 +179,7 @@ static enum MHD_Result send_reply(struct exchange *exchange)
     if (exchange->server->is_draining)
         MHD_add_response_header(response, "Connection", "close");
 
-    peer_expect(exchange->peer, DUTY_READ,
+    peer_expect(exchange->peer, AWAIT_READ,
                 clock_now() + STALL_SECONDS + (double)req->reply.size / MIN_BYTES_A_SECOND);
     const enum MHD_Result result = MHD_queue_response(exchange->connection, req->status, response);
     MHD_destroy_response(response);
@@ -187,13 +196,14 @@ static enum MHD_Result take_head(struct exchange *exchange)
     return exchange->has_unread_body ? send_reply(exchange) : MHD_YES;
 }
 
-/* libmicrohttpd cannot reply in mid-upload. Where the watchdog cannot either, the rest is dropped.
- */
+/* libmicrohttpd cannot reply in the middle of an upload, so the watchdog writes a refusal to the
+ * socket itself. Under TLS it cannot; then the rest of the body is discarded, and the reply
+ * follows. */
 static enum MHD_Result take_piece(struct exchange *exchange, struct bytes piece)
 {
     struct error err;
     exchange->received += piece.size;
-    if (!peer_expect(exchange->peer, DUTY_SEND, intake_deadline(exchange)))
+    if (!peer_expect(exchange->peer, AWAIT_INPUT, intake_deadline(exchange)))
         return MHD_NO;
     if (exchange->phase == PHASE_READING && !intake_body(exchange, piece, &err)) {
         fail(exchange, &err);
@@ -220,7 +230,7 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
     }
 
     count_as_resumed(exchange);
-    if (!peer_expect(exchange->peer, DUTY_NONE, 0))
+    if (!peer_expect(exchange->peer, AWAIT_NOTHING, 0))
         return MHD_NO;
     if (exchange->phase == PHASE_READING)
         exchange->phase = PHASE_STEPPING;
@@ -234,7 +244,7 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
     return send_reply(exchange);
 }
 
-/* The route is logged, and not the path or the query, which are a client's text. */
+/* Logs the route's pattern. The path and the query are the client's text, and may hold secrets. */
 static void log_request(struct exchange *exchange, bool is_complete)
 {
     struct request *req = &exchange->request;
@@ -250,8 +260,9 @@ static void log_request(struct exchange *exchange, bool is_complete)
     write_text(&line, "author", req->author);
     if (exchange->failure)
         write_text(&line, "message", exchange->failure);
-    /* The watchdog flushes what the last of a crowd leaves behind. */
-    (exchange->server->in_flight > CROWD && !exchange->failure ? log_end_later : log_end)(&line);
+    /* Under load, lines are buffered to save system calls. The watchdog flushes any left over. */
+    (exchange->server->in_flight > BUSY_REQUESTS && !exchange->failure ? log_end_later
+                                                                       : log_end)(&line);
 }
 
 void exchange_end(void *context, struct MHD_Connection *connection, void **slot,
@@ -259,7 +270,7 @@ void exchange_end(void *context, struct MHD_Connection *connection, void **slot,
 {
     struct server *server = context;
     struct exchange *exchange = *slot;
-    peer_expect(peer_of(connection), DUTY_IDLE, clock_now() + IDLE_SECONDS);
+    peer_expect(peer_of(connection), AWAIT_REQUEST, clock_now() + IDLE_SECONDS);
     if (!exchange)
         return;
     *slot = NULL;

@@ -1,4 +1,4 @@
-/* Private to src/http/: what the server keeps beside each request, and beside them all. */
+/* Private to src/http/: the server's state, and its state for each request (an exchange). */
 #pragma once
 
 #include "base/digest.h"
@@ -32,10 +32,11 @@ struct exchange {
     double began;
     size_t received;
     size_t reserved;
-    bool is_heavy; /* its steps run on the heavy thread, so as not to stall other connections */
+    /* its steps run on the heavy thread, so that they do not stall other connections */
+    bool is_heavy;
     bool is_suspended;
     bool has_unread_body;
-    const char *failure; /* for the log */
+    const char *failure; /* the message of a 5xx reply, for the log */
     void (*start)(struct request *req);
     STAILQ_ENTRY(exchange) link;
 };
@@ -49,7 +50,7 @@ struct server {
     struct watchdog *watchdog;
     unsigned max_connections;
 
-    struct id_hex instance; /* begins each request's ID */
+    struct id_hex instance; /* random; the prefix of each request's ID */
     atomic_size_t requests;
     atomic_size_t in_flight;
     atomic_size_t suspended;
@@ -64,13 +65,14 @@ struct server {
     bool heavy_is_stopping;
 };
 
-/* libmicrohttpd's callbacks, and the heavy thread. The first argument of each is the server. */
+/* libmicrohttpd's callbacks, and the main function of the heavy thread, which runs the steps of
+ * large or slow requests one at a time. The first argument of each is the server. */
 enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
                                  const char *method, const char *version, const char *data,
                                  size_t *size, void **slot);
 void exchange_end(void *context, struct MHD_Connection *connection, void **slot,
                   enum MHD_RequestTerminationCode reason);
-void *exchange_announce(void *context, const char *uri, struct MHD_Connection *connection);
+void *exchange_notice_request(void *context, const char *uri, struct MHD_Connection *connection);
 void exchange_notice_connection(void *context, struct MHD_Connection *connection, void **slot,
                                 enum MHD_ConnectionNotificationCode event);
 void *exchange_run_heavy(void *context);
@@ -79,11 +81,12 @@ void *exchange_run_heavy(void *context);
 bool intake_head(struct exchange *exchange, struct error *err);
 bool intake_body(struct exchange *exchange, struct bytes piece, struct error *err);
 
-/* Whether a refusal should wait for the end of the body, which keeps the connection open. */
+/* Whether to read the rest of a refused request's body before replying. That keeps the connection
+ * usable, and is worth it only if the body is small. */
 bool intake_is_worth_finishing(const struct exchange *exchange);
 
 /* Counts a large reply against the memory budget, since a client may be slow to take it. */
 bool intake_hold_reply(struct exchange *exchange, struct error *err);
 
-/* By when more of the body must come. */
+/* The time, on clock_now's clock, by which more of the body must arrive. */
 double intake_deadline(const struct exchange *exchange);

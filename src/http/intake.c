@@ -1,4 +1,8 @@
-/* The limits on what comes in. */
+/* Reads a request's head and body within the server's limits.
+ *
+ * All requests share one memory budget. Each reserves its share before its body is stored, and gets
+ * 503 if the budget is spent. Without this, many large uploads at once could exhaust memory, and a
+ * failed allocation ends the process. */
 #include "http/exchange.h"
 
 #include "http/route.h"
@@ -8,9 +12,11 @@
 
 #define LARGE_BODY (64 * KIB)
 #define LARGE_BUDGET (512 * MIB)
-#define SMALL_BUDGET (128 * MIB) /* on top, so that large bodies cannot shut out small ones */
+/* extra for small bodies, so that large ones cannot shut them out */
+#define SMALL_BUDGET (128 * MIB)
 
-/* A body is copied on its way: respelt, canonical, as a parameter, in a batch, and in libpq. */
+/* A body is charged several times over, because it is copied on its way to the database: as
+ * normalized text, as canonical bytes, as a parameter, in a batch, and in libpq. */
 enum {
     COPIES_OF_A_BODY = 8
 };
@@ -109,7 +115,8 @@ bool intake_head(struct exchange *exchange, struct error *err)
                               read_field, &head);
     if (head.is_refused)
         return false;
-    /* A proxy in front might see the request end elsewhere. */
+    /* Ambiguous framing allows request smuggling: a proxy in front of us might disagree about where
+     * this request ends. */
     if (head.lengths + head.encodings > 1) {
         exchange->has_unread_body = true;
         return error_set(err, ERROR_INPUT,
@@ -145,7 +152,7 @@ bool intake_is_worth_finishing(const struct exchange *exchange)
 
 bool intake_hold_reply(struct exchange *exchange, struct error *err)
 {
-    /* The rows that it was made from are held too. */
+    /* The reply is charged twice, because the rows that it was made from are still in memory. */
     const size_t size = exchange->request.reply.size;
     return size <= LARGE_BODY || reserve(exchange, 2 * size, LARGE_BUDGET + SMALL_BUDGET / 2, err);
 }

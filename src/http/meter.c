@@ -5,7 +5,8 @@
 const struct buckets meter_buckets = {{250, 500, 1000, 2500, 5000, 10000, 25000, 50000, 100000,
                                        250000, 1000000, 2500000, 10000000, 60000000}};
 
-/* Routes lie in an array, so their addresses lead to neighbouring slots. */
+/* Finds or takes the route's slot, in a hash table keyed by its address. Routes lie in one array,
+ * so they get consecutive slots and seldom collide. */
 static struct route_meter *slot_of(struct meter *meter, const struct route *route)
 {
     for (size_t probe = 0;; probe++) {

@@ -15,7 +15,7 @@ struct route_meter {
     struct histogram microseconds;
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed meter is empty. */
 struct meter {
     struct route_meter routes[METER_MAX_ROUTES];
 };
@@ -25,5 +25,5 @@ extern const struct buckets meter_buckets;
 /* `route` is NULL if the request had none, and `status` 0 if it got no reply. */
 void meter_observe(struct meter *meter, const struct route *route, unsigned status, double seconds);
 
-/* That of the server which took the request. */
+/* The meter of the server that took the request. */
 const struct meter *request_meter(const struct request *req);

@@ -31,7 +31,7 @@ bool request_decode(struct scope *scope, struct bytes raw, const char **text, st
     char *decoded = scope_text(scope, raw);
     const size_t size = MHD_http_unescape(decoded);
     *text = decoded;
-    /* jansson makes a string only of valid UTF-8. */
+    /* json_string fails on invalid UTF-8, so it serves as the check. */
     if (strlen(decoded) != size || !scope_json(scope, json_string(decoded)))
         return error_set(err, ERROR_INPUT, "the URL holds a NUL or invalid UTF-8");
     return true;

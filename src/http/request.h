@@ -15,16 +15,16 @@ struct argument {
 
 struct request {
     struct scope scope;   /* closes once the reply is sent, or the client has gone */
-    struct scope scratch; /* closes after each step: the place for trees */
+    struct scope scratch; /* closes after each step; parsed trees belong here */
     char id[32];
     const char *method;
     const char *path;           /* as sent, not decoded */
     struct argument *arguments; /* of the query, decoded; ended by one without a name */
     struct buffer body;
     const struct route *route;
-    const char *path_argument; /* what stood for the route's {parameter}, decoded */
-    const char *author;        /* for the log */
-    struct call *call;         /* the application's own */
+    const char *path_argument; /* the segment that matched the route's {parameter}, decoded */
+    const char *author;        /* the name of the caller's token */
+    struct call *call;         /* the application's state; the server never reads it */
 
     unsigned status;
     const char *media_type;
@@ -32,11 +32,11 @@ struct request {
     struct argument headers[REQUEST_MAX_HEADERS];
 };
 
-/* NULL if there is none. */
+/* A request header or a query parameter, or NULL if it is absent. */
 const char *request_header(const struct request *req, const char *name);
 const char *request_argument(const struct request *req, const char *name);
 
-/* Adds a header to the reply, or to the problem if the request fails. Both strings are borrowed. */
+/* Adds a header to the reply, even if that turns out to be an error. Both strings are borrowed. */
 void request_add_header(struct request *req, const char *name, const char *value);
 
 /* Whether the head promises a body of at most 64 KiB. */
@@ -45,20 +45,20 @@ bool request_is_small(const struct request *req);
 /* Whether the client has closed its end. It costs a system call. */
 bool request_is_abandoned(const struct request *req);
 
-/* Counts `size` bytes of input against the server's memory budget until the request ends. */
+/* Counts `size` bytes of input, and the copies that will be made of them, against the server's
+ * memory budget until the request ends. Fails with ERROR_UNAVAILABLE if the budget is spent. */
 bool request_reserve(struct request *req, size_t size, struct error *err);
 
-/* The same for `size` bytes of which no copies are made. */
+/* The same, for `size` bytes that will not be copied. */
 bool request_reserve_kept(struct request *req, size_t size, struct error *err);
 
-/*
- * Has the server, when this step has returned true, set the request aside and call `start`.
- * Some thread must later call request_wake, once, and the next step runs.
- */
+/* Asks the server to suspend the request once the current step has returned true, and then to call
+ * `start`. Some thread must later call request_wake exactly once, and the next step then runs. */
 void request_suspend(struct request *req, void (*start)(struct request *req));
 void request_wake(struct request *req);
 
-/* For the server: decodes the query, and makes the reply an RFC 9457 problem document. */
+/* For the server's own use. The first decodes and adds a query parameter. The second replaces the
+ * reply with an RFC 9457 problem document. */
 bool request_add_argument(struct request *req, struct bytes name, struct bytes value,
                           struct error *err);
 void request_fail(struct request *req, const struct error *err);

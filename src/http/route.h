@@ -3,7 +3,7 @@
 
 #include "http/request.h"
 
-/* Each may do all that the one before it may. */
+/* Each role may do everything that the ones before it may. */
 enum role {
     ROLE_ANYONE,
     ROLE_READER,
@@ -17,9 +17,9 @@ struct route {
     const char *path;   /* one segment may be a {parameter} */
     enum role role;
     bool (*handle)(struct call *call, struct error *err);
-    const char *names;   /* the kind of thing that the parameter names, for the application */
-    const char *queries; /* the query parameters, between spaces; "name..." may be repeated */
-    bool takes_whole_id; /* the handler's own query tells whether a whole ID exists */
+    const char *names;   /* the kind of node or record that the {parameter} names, or NULL */
+    const char *queries; /* the query parameters, separated by spaces; "name..." may repeat */
+    bool takes_whole_id; /* a full ID skips the look-up, since the handler's query will check it */
     bool is_heavy;       /* may compute for long even on a small body */
     size_t max_body;     /* 0 for the server's limit */
 };
@@ -27,5 +27,5 @@ struct route {
 /* Fills in the request's `route` and `path_argument`. HEAD finds the route of GET. */
 bool route_find(const struct route *routes, struct request *req, struct error *err);
 
-/* Refuses a query parameter that the request's route does not take, or not twice. */
+/* Refuses a query parameter that the route does not list, or that is repeated but may not be. */
 bool route_check_query(const struct request *req, struct error *err);

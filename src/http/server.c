@@ -1,4 +1,4 @@
-/* Starting and stopping. */
+/* Starts and stops the HTTP server. What happens to each request is in exchange.c. */
 #include "http/exchange.h"
 
 #include "base/log.h"
@@ -102,7 +102,7 @@ static void stop(void *context)
         close(server->socket);
 }
 
-/* Takes all the files that the process may have, and says how many connections fit. */
+/* Raises the limit on open files as far as allowed, and returns how many connections fit in it. */
 static unsigned raise_connection_limit(void)
 {
     struct rlimit files = {0};
@@ -135,7 +135,8 @@ bool server_open(struct scope *scope, const struct server_settings *settings,
     return true;
 }
 
-/* The path is split before it is decoded, so libmicrohttpd must leave it alone. */
+/* We split the path into segments before decoding it, so that %2F is not taken for a separator.
+ * This callback stops libmicrohttpd from decoding it first. */
 static size_t leave_encoded(void *context, struct MHD_Connection *connection, char *text)
 {
     (void)context;
@@ -143,7 +144,8 @@ static size_t leave_encoded(void *context, struct MHD_Connection *connection, ch
     return strlen(text);
 }
 
-/* Left to itself, libmicrohttpd lets one thread accept a whole burst, and then serve it alone. */
+/* We accept connections ourselves, to spread them over the threads. In libmicrohttpd's own loop,
+ * one thread accepts a whole burst and then serves all of it alone. */
 static void *accept_connections(void *context)
 {
     struct server *server = context;
@@ -167,10 +169,11 @@ bool server_start(struct server *server, struct error *err)
     const bool has_tls = server->settings.key.data;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_THREAD_POOL_SIZE, threads, NULL},
-        /* Past this one, clients are dropped unanswered, so the watchdog's limit is lower. */
+        /* Past this limit libmicrohttpd drops clients unanswered. The watchdog's limit is lower, so
+         * that they get a 503. */
         {MHD_OPTION_CONNECTION_LIMIT, server->max_connections + server->max_connections / 4, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)exchange_notice_connection, server},
-        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)exchange_announce, server},
+        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)exchange_notice_request, server},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)exchange_end, server},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_encoded, NULL},
         /* Without a key, the list ends here. */
@@ -205,7 +208,7 @@ void server_drain(struct server *server, double seconds)
     if (!atomic_exchange(&server->is_draining, true)) {
         shutdown(server->socket, SHUT_RDWR);
         pthread_join(server->acceptor, NULL);
-        clock_sleep(0.05); /* For requests that have arrived but are unread. */
+        clock_sleep(0.05); /* Lets requests that have arrived, but are still unread, be counted. */
     }
     wait_for_none(&server->in_flight, seconds);
 }

@@ -18,16 +18,14 @@ struct server_settings {
     bool (*step)(struct request *req, struct error *err);
 };
 
-/*
- * Takes the address, and serves nobody yet. When the scope closes the server stops, and by then
- * whatever has suspended a request must have woken it.
- */
+/* Binds the address, but accepts nothing until server_start. The server stops when the scope
+ * closes; every suspended request must have been woken by then. */
 bool server_open(struct scope *scope, const struct server_settings *settings,
                  struct server **server, struct error *err);
 
 bool server_start(struct server *server, struct error *err);
 
-/* "http://127.0.0.1:8470". */
+/* For example "http://127.0.0.1:8470". The server owns the text. */
 const char *server_url(const struct server *server);
 
 /* Takes no more connections, and gives the requests in flight `seconds` to finish. */

@@ -19,12 +19,14 @@ enum {
     READS_PER_TURN = 64,
     LINGER_SECONDS = 5
 };
-static const double patrol_interval = 0.5;
+static const double check_interval = 0.5;
 static const double linger_interval = 0.002;
 
-/* A duty and its deadline in milliseconds share one word, so that the two change together. */
+/* A peer's `expectation` packs its deadline, in milliseconds, and what is awaited into one atomic
+ * word. The watchdog cuts a peer off by compare-and-swap on that word, so it never closes a
+ * connection that has just made progress. */
 enum {
-    DUTY_BITS = 2,
+    AWAITED_BITS = 2,
     CUT_OFF = -1
 };
 
@@ -32,7 +34,7 @@ struct peer {
     struct watchdog *watchdog;
     int socket;
     bool is_surplus;
-    _Atomic int64_t term;
+    _Atomic int64_t expectation;
     TAILQ_ENTRY(peer) link;
 };
 
@@ -52,16 +54,18 @@ struct watchdog {
     size_t lingering_count;
 };
 
-static enum duty duty_of(int64_t term)
+static enum awaited awaited_of(int64_t expectation)
 {
-    return term == CUT_OFF ? DUTY_NONE : (enum duty)(term % (1 << DUTY_BITS));
+    return expectation == CUT_OFF ? AWAIT_NOTHING
+                                  : (enum awaited)(expectation % (1 << AWAITED_BITS));
 }
 
-bool peer_expect(struct peer *peer, enum duty duty, double deadline)
+bool peer_expect(struct peer *peer, enum awaited awaited, double deadline)
 {
-    int64_t term = peer->term;
-    const int64_t next = (int64_t)(deadline * 1000) * (1 << DUTY_BITS) + duty;
-    return term != CUT_OFF && atomic_compare_exchange_strong(&peer->term, &term, next);
+    int64_t expectation = peer->expectation;
+    const int64_t next = (int64_t)(deadline * 1000) * (1 << AWAITED_BITS) + awaited;
+    return expectation != CUT_OFF &&
+           atomic_compare_exchange_strong(&peer->expectation, &expectation, next);
 }
 
 bool peer_refuse(struct peer *peer, const char *request_id, const struct error *err)
@@ -82,34 +86,35 @@ bool peer_refuse(struct peer *peer, const char *request_id, const struct error *
     return true;
 }
 
-/* Does nothing if the peer has meanwhile done its duty. */
-static bool cut_off(struct peer *peer, int64_t term)
+/* Does nothing, and returns false, if the peer has moved on since `expectation` was read. */
+static bool cut_off(struct peer *peer, int64_t expectation)
 {
     static const struct error too_slow = {
         ERROR_TIMEOUT,
         .message = "the request stalled for 10 seconds, or came at under 64 KiB a second"};
-    if (!atomic_compare_exchange_strong(&peer->term, &term, CUT_OFF))
+    if (!atomic_compare_exchange_strong(&peer->expectation, &expectation, CUT_OFF))
         return false;
-    if (duty_of(term) == DUTY_SEND)
+    if (awaited_of(expectation) == AWAIT_INPUT)
         peer_refuse(peer, "none", &too_slow);
     shutdown(peer->socket, SHUT_RDWR);
     return true;
 }
 
-static void patrol(struct watchdog *watchdog)
+static void check_deadlines(struct watchdog *watchdog)
 {
     const int64_t now = (int64_t)(clock_now() * 1000);
     size_t count = 0;
     for (struct peer *peer = TAILQ_FIRST(&watchdog->peers); peer; peer = TAILQ_NEXT(peer, link)) {
-        const int64_t term = peer->term;
-        if (duty_of(term) != DUTY_NONE && term >> DUTY_BITS < now && cut_off(peer, term))
-            count += duty_of(term) != DUTY_IDLE;
+        const int64_t expectation = peer->expectation;
+        if (awaited_of(expectation) != AWAIT_NOTHING && expectation >> AWAITED_BITS < now &&
+            cut_off(peer, expectation))
+            count += awaited_of(expectation) != AWAIT_REQUEST;
     }
     if (count)
         log_event(LOG_WARNING, "connections.cut", "%zu too slow", count);
 }
 
-/* Returns whether more may come. */
+/* Reads and drops what has arrived. Returns whether the socket is still open. */
 static bool discard_input(int socket)
 {
     char input[64 * KIB];
@@ -136,16 +141,16 @@ static void drain_lingering(struct watchdog *watchdog)
 static void *run(void *context)
 {
     struct watchdog *watchdog = context;
-    double next_patrol = 0;
+    double next_check = 0;
     monitor_enter(&watchdog->monitor);
     while (!watchdog->is_stopping || watchdog->lingering_count) {
         monitor_wait_until(&watchdog->monitor,
-                           watchdog->lingering_count ? clock_now() + linger_interval : next_patrol);
+                           watchdog->lingering_count ? clock_now() + linger_interval : next_check);
         drain_lingering(watchdog);
-        if (clock_now() >= next_patrol) {
-            patrol(watchdog);
+        if (clock_now() >= next_check) {
+            check_deadlines(watchdog);
             log_flush();
-            next_patrol = clock_now() + patrol_interval;
+            next_check = clock_now() + check_interval;
         }
     }
     monitor_leave(&watchdog->monitor);
@@ -168,12 +173,12 @@ struct watchdog *watchdog_start(struct scope *scope, size_t max_peers, bool has_
     return scope_adopt(scope, watchdog, stop);
 }
 
-/* The oldest goes first. */
+/* Closes the oldest idle connection, if there is one. */
 static bool make_room(struct watchdog *watchdog)
 {
     for (struct peer *peer = TAILQ_FIRST(&watchdog->peers); peer; peer = TAILQ_NEXT(peer, link)) {
-        const int64_t term = peer->term;
-        if (duty_of(term) == DUTY_IDLE && cut_off(peer, term))
+        const int64_t expectation = peer->expectation;
+        if (awaited_of(expectation) == AWAIT_REQUEST && cut_off(peer, expectation))
             return true;
     }
     return false;

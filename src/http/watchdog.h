@@ -1,7 +1,8 @@
-/*
- * What libmicrohttpd lacks: deadlines, a refusal at any moment, and a close that does not lose it.
- * One thread watches all the connections. Every function is thread-safe.
- */
+/* The watchdog adds three things that libmicrohttpd lacks: a deadline for each stage of a request,
+ * an error reply at any moment, and a way to close the socket without losing that reply. Without
+ * deadlines, a few slow clients could hold every connection for ever.
+ *
+ * A peer is one client connection. One thread watches them all. Every function is thread-safe. */
 #pragma once
 
 #include "base/error.h"
@@ -10,29 +11,32 @@
 struct watchdog;
 struct peer;
 
-/* What the server is waiting for a peer to do. */
-enum duty {
-    DUTY_NONE,
-    DUTY_IDLE, /* to begin a request */
-    DUTY_SEND, /* to send more of one */
-    DUTY_READ, /* to take the reply */
+/* What the server is waiting for the client to do. */
+enum awaited {
+    AWAIT_NOTHING,
+    AWAIT_REQUEST, /* to begin a request */
+    AWAIT_INPUT,   /* to send more of one */
+    AWAIT_READ,    /* to take the reply */
 };
 
-/* Runs until the scope closes. Past `max_peers`, each newcomer takes the place of an idle one. */
+/* Runs until the scope closes. Once there are `max_peers` connections, each new one makes the
+ * watchdog close the oldest idle one. */
 struct watchdog *watchdog_start(struct scope *scope, size_t max_peers, bool has_tls);
 
 struct peer *peer_arrive(struct watchdog *watchdog, int socket);
 void peer_leave(struct peer *peer);
 
-/* Whether it came when the server was full and nobody was idle. */
+/* Whether the connection arrived when the server was full and none was idle. It gets a 503. */
 bool peer_is_surplus(const struct peer *peer);
 
-/* `deadline` is a reading of clock_now. False if it missed the last one, and was cut off. */
-bool peer_expect(struct peer *peer, enum duty duty, double deadline);
+/* Sets what the peer must do next, and by when. `deadline` is a reading of clock_now. Returns false
+ * if the peer has missed its previous deadline and been cut off. */
+bool peer_expect(struct peer *peer, enum awaited awaited, double deadline);
 
 bool peer_has_hung_up(const struct peer *peer);
 
-/* Writes a problem straight to the socket, which must then be closed. Under TLS it cannot. */
+/* Writes an error reply straight to the socket, which must then be closed. Returns false under TLS,
+ * where only libmicrohttpd can write. */
 bool peer_refuse(struct peer *peer, const char *request_id, const struct error *err);
 
 /*

@@ -40,7 +40,7 @@ static _Noreturn void execute(const struct child_setting *setting, const char *d
     dup2(lock, LOCK_FD);
     closefrom(LOCK_FD + 1);
 
-    /* A change of user clears the death signal, so that is asked for second. */
+    /* Changing user clears the parent-death signal, so we set the signal afterwards. */
     if (!become(setting) || prctl(PR_SET_PDEATHSIG, SIGINT) != 0 || getppid() != parent)
         _exit(EXIT_NO_ACCOUNT);
     if (chdir(directory) != 0)

@@ -1,4 +1,4 @@
-/* The programs of the private cluster, as child processes whose output goes to a bounded log. */
+/* Runs PostgreSQL's programs as child processes, whose output goes to a log of bounded size. */
 #pragma once
 
 #include "base/error.h"
@@ -17,7 +17,7 @@ struct child {
     const struct child_setting *setting;
     pid_t pid;
     int output;
-    char cause[700]; /* once it has ended: its last complaint, or else how it ended */
+    char cause[700]; /* once it has ended: its last fatal message, or else its exit status */
 };
 
 /*
@@ -27,12 +27,13 @@ struct child {
 bool child_start(const struct child_setting *setting, const char *directory,
                  const char *const *argv, struct child *child, struct error *err);
 
-/* Logs its output until it and all its descendants have ended. `pid` stays safe to signal. */
+/* Logs the child's output until it and all its descendants have ended. The child is not reaped yet,
+ * so its `pid` cannot be reused and is still safe to signal. */
 void child_follow(struct child *child);
 
 /* Comes after child_follow, and says whether the child succeeded. */
 bool child_reap(struct child *child);
 
-/* All three steps. */
+/* child_start, child_follow and child_reap in turn. */
 bool child_run(const struct child_setting *setting, const char *directory, const char *const *argv,
                struct error *err);

@@ -1,3 +1,9 @@
+/* Creates, locks and opens the private cluster.
+ *
+ * Two PostgreSQL servers must never run on one cluster, or they would corrupt it. So we lock two
+ * bytes of the lock file. The first lock belongs to this process alone, and refuses a second expid
+ * within a second. The second is inherited by every PostgreSQL process. If expid is killed, it
+ * stays held until the last of them has gone, and the next expid waits for it. */
 #include "localdb/cluster.h"
 
 #include "base/buffer.h"
@@ -20,7 +26,7 @@
 #define DEBIAN_VERSIONS "/usr/lib/postgresql"
 
 enum {
-    LONGEST_PATH = 900 /* PostgreSQL has 1,024 bytes for a path, its own names included */
+    LONGEST_PATH = 900 /* PostgreSQL allows 1,024 bytes, including the names that it appends */
 };
 
 static void close_fd(void *fd)
@@ -57,10 +63,7 @@ static bool lock_byte(int fd, int command, off_t byte, double patience)
     return true;
 }
 
-/*
- * The lock on the first byte is this process's own. That on the second is inherited, so after a
- * kill -9 of expid it lasts until the last of PostgreSQL's processes has gone.
- */
+/* Takes both of the locks that the top of this file describes. */
 static bool lock_cluster(struct scope *scope, struct cluster *cluster, struct error *err)
 {
     int *fd = &cluster->setting.lock;
@@ -78,7 +81,8 @@ static bool lock_cluster(struct scope *scope, struct cluster *cluster, struct er
                      "another server is using this directory; stop it, or give another --data-dir");
 }
 
-/* Debian keeps each version's programs apart, and off PATH. 0 if there are none. */
+/* The newest installed version of PostgreSQL, or 0. Debian keeps each version's programs in a
+ * directory of its own, which is not on PATH. */
 static long newest_version(void)
 {
     long newest = 0;
@@ -99,7 +103,8 @@ static const char *program_path(struct scope *scope, long version, const char *n
                             : name;
 }
 
-/* It is made under another name, so that a cluster is either whole or absent. */
+/* Runs initdb under a temporary name and then renames, so that a crash leaves no half-made
+ * cluster. */
 static bool make_cluster(const struct cluster *cluster, struct error *err)
 {
     SCOPE(scope);
@@ -133,7 +138,8 @@ static bool make_cluster(const struct cluster *cluster, struct error *err)
     return datadir_sync(cluster->data_dir, err);
 }
 
-/* Where libpq cannot take the directory's path, it gets there through our descriptor. */
+/* libpq cannot use a path that is too long for a socket address, or that holds a comma. We then
+ * reach the directory through our open descriptor in /proc. */
 static const char *socket_directory(struct scope *scope, const struct cluster *cluster)
 {
     const char *path = cluster->path;
@@ -145,7 +151,8 @@ static const char *socket_directory(struct scope *scope, const struct cluster *c
 
 static const char *connection_string(struct scope *scope, const struct cluster *cluster)
 {
-    /* The port and the empty address keep PGPORT and PGHOSTADDR from leading elsewhere. */
+    /* An explicit port and an empty hostaddr override any PGPORT and PGHOSTADDR in the
+     * environment. */
     struct buffer url = {.scope = scope};
     buffer_add(&url, "postgresql://expid@:" POSTMASTER_PORT "/postgres?hostaddr=&host=");
     for (const char *c = socket_directory(scope, cluster); *c; c++) {
@@ -222,7 +229,7 @@ static void set_variables(struct scope *scope, const struct cluster *cluster)
     setenv("PGUSER", "expid", true);
     setenv("PGDATABASE", "postgres", true);
 
-    /* What another version's pg_dump writes may not restore. */
+    /* Put this version's programs first on PATH: a dump by another version may not restore. */
     const long version = datadir_number_at(cluster->directory, "PG_VERSION");
     const char *path = getenv("PATH");
     setenv(

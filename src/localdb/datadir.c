@@ -29,7 +29,7 @@ static bool make_all(const char *path, struct error *err)
     return true;
 }
 
-/* The token's draft has a longer name. */
+/* The token is matched by prefix, because it is first written under a longer, temporary name. */
 static bool is_ours(const char *name)
 {
     return strncmp(name, DATADIR_TOKEN, strlen(DATADIR_TOKEN)) == 0 ||
@@ -50,20 +50,20 @@ bool datadir_prepare(const char *path, struct error *err)
         return error_errno(err, ERROR_INPUT, "cannot use %s as the data directory", path);
 
     SCOPE(scope);
-    const char *stranger = NULL;
+    const char *foreign = NULL;
     bool marked = false;
     for (const struct dirent *entry; !marked && (entry = readdir(directory));) {
         marked = is_ours(entry->d_name);
-        if (!stranger && !is_in_any_volume(entry->d_name))
-            stranger = scope_text(&scope, bytes_of(entry->d_name));
+        if (!foreign && !is_in_any_volume(entry->d_name))
+            foreign = scope_text(&scope, bytes_of(entry->d_name));
     }
     closedir(directory);
-    if (marked || !stranger)
+    if (marked || !foreign)
         return true;
     return error_set(err, ERROR_INPUT,
                      "%s holds other things, such as '%s'; give --data-dir a new or empty "
                      "directory",
-                     path, stranger);
+                     path, foreign);
 }
 
 bool datadir_open(const char *path, int flags, int *fd, struct error *err)

@@ -13,13 +13,16 @@
 #define DATADIR_TOKEN "admin-token"
 #define DATADIR_LOCK "postgres.lock"
 
-/* Makes it and its parents as needed. Refuses one that holds files but is no data directory. */
+/* Creates the data directory and its parents as needed. Refuses a directory that holds other files
+ * and none of ours. */
 bool datadir_prepare(const char *path, struct error *err);
 
-/* Refuses, with `fd` closed, anything but a plain file of our own. A new one gets mode 0600. */
+/* Opens a regular file that this user owns. Anything else, such as a link, is refused and `fd` is
+ * -1. A new file gets mode 0600. */
 bool datadir_open(const char *path, int flags, int *fd, struct error *err);
 
-/* The number that a file begins with, or 0: an open one, and one in an open directory. */
+/* The number that a file begins with, or 0. The file is given open, or by name in an open
+ * directory. */
 long datadir_number(int fd);
 long datadir_number_at(int directory, const char *name);
 

@@ -19,8 +19,8 @@ enum {
 struct postmaster {
     const struct cluster *cluster;
     pthread_t supervisor;
-    atomic_bool has_answered; /* until it has, a death is a failure to start */
-    atomic_bool has_ended;    /* for good; `failure` may then be read */
+    atomic_bool has_answered; /* until then, an exit means that start-up failed */
+    atomic_bool has_ended;    /* the supervisor has stopped, and `failure` may be read */
     struct error failure;
 
     struct monitor monitor; /* guards the rest */
@@ -28,10 +28,10 @@ struct postmaster {
     bool is_stopping;
 };
 
-/*
- * PostgreSQL takes a dead server's PID file for a live one's if a zombie or a newcomer has that
- * PID. Our lock shows that the server which we last started is gone; any other may not be.
- */
+/* PostgreSQL refuses to start if the PID in its PID file exists, even when that is a zombie or
+ * an unrelated process. Holding the lock proves that the server which we last started is gone,
+ * so its files are safe to remove. A server with another PID may still be running, so we leave
+ * its files. */
 static void remove_stale_files(const struct cluster *cluster)
 {
     const long pid = datadir_number_at(cluster->directory, PID_FILE);
@@ -41,7 +41,8 @@ static void remove_stale_files(const struct cluster *cluster)
     }
 }
 
-/* For remove_stale_files. Without the record, PostgreSQL judges its PID file alone. */
+/* Notes the PID for remove_stale_files. If this fails, PostgreSQL's own check of its PID file
+ * applies. */
 static bool record_pid(const struct cluster *cluster, pid_t pid)
 {
     char text[32];
@@ -49,26 +50,19 @@ static bool record_pid(const struct cluster *cluster, pid_t pid)
     return pwrite(cluster->setting.lock, text, (size_t)size, 0) == size;
 }
 
-/* Runs one server to its end, and says in `failure` why that came. Leaves the monitor meanwhile. */
+/* Runs PostgreSQL until it exits, and puts the reason in `failure`. Called with the monitor held,
+ * which it releases while the server runs. */
 static void run_server(struct postmaster *postmaster)
 {
     const struct cluster *cluster = postmaster->cluster;
     const char *const postgres[] = {
-        cluster->program,
-        "-D",
-        cluster->path,
-        "-p",
-        POSTMASTER_PORT,
-        "--listen_addresses=",
+        cluster->program, "-D", cluster->path, "-p", POSTMASTER_PORT, "--listen_addresses=",
         "--unix_socket_directories=.", /* short, however long the cluster's path is */
-        "--unix_socket_permissions=0700",
-        "--fsync=on",
-        "--synchronous_commit=on",
+        "--unix_socket_permissions=0700", "--fsync=on", "--synchronous_commit=on",
         "--shared_buffers=256MB",
-        "--max_wal_size=2GB", /* Keys are hashes, so each checkpoint costs many whole pages. */
-        "--checkpoint_timeout=15min",
-        "--random_page_cost=1.1",
-        "--jit=off",
+        /* Keys are hashes, so writes scatter, and each WAL checkpoint causes many full-page
+         * writes. */
+        "--max_wal_size=2GB", "--checkpoint_timeout=15min", "--random_page_cost=1.1", "--jit=off",
         NULL};
     struct child child;
     remove_stale_files(cluster);
@@ -120,7 +114,8 @@ static void signal_server(struct postmaster *postmaster, int number)
     monitor_leave(&postmaster->monitor);
 }
 
-/* SIGINT is PostgreSQL's fast shutdown, and SIGQUIT the one that leaves recovery for later. */
+/* SIGINT asks PostgreSQL for a fast shutdown. If that takes too long, SIGQUIT ends it at once, and
+ * it recovers at the next start. */
 static void stop(void *context)
 {
     struct postmaster *postmaster = context;
@@ -134,7 +129,7 @@ static void stop(void *context)
     }
 }
 
-/* A server that someone started by hand may answer too. */
+/* Whether the server that answers is our child, and not one that someone started by hand. */
 static bool owns_pid_file(struct postmaster *postmaster)
 {
     monitor_enter(&postmaster->monitor);

@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "localdb/child.h"
 
-#define POSTMASTER_PORT "5432" /* It only names the socket. */
+#define POSTMASTER_PORT "5432" /* Only part of the socket's name: no TCP port is opened. */
 #define POSTMASTER_SOCKET ".s.PGSQL." POSTMASTER_PORT
 
 enum {

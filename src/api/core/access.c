@@ -67,7 +67,7 @@ bool access_may_be_new(const struct call *call)
     return !call->request->author && bytes_skip(&token, SECRET_PREFIX) && token.size == ID_DIGITS;
 }
 
-const char *access_draw(struct scope *scope, struct id *digest)
+const char *access_new_secret(struct scope *scope, struct id *digest)
 {
     const struct id random = id_random();
     const char *secret = scope_format(scope, SECRET_PREFIX "%s", id_hex(&random).text);

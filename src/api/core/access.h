@@ -1,4 +1,4 @@
-/* Who is calling, and whether they may. */
+/* Authentication, roles and CORS. */
 #pragma once
 
 #include "api/core/call.h"
@@ -9,10 +9,11 @@ bool access_check(struct call *call, struct error *err);
 /* Whether a token that was refused looks like one that another server has only just made. */
 bool access_may_be_new(const struct call *call);
 
-/* A new secret, and its digest. */
-const char *access_draw(struct scope *scope, struct id *digest);
+/* Generates a token's secret, owned by the scope, and the digest under which it is stored. */
+const char *access_new_secret(struct scope *scope, struct id *digest);
 
-/* Adds the CORS headers if the request's origin is listed. Says whether it is then a preflight. */
+/* Adds the CORS headers if the request's origin is allowed. Returns true only for a preflight
+ * request from such an origin. */
 bool access_allow_origin(const struct service *service, struct request *req);
 
 const char *role_name(enum role role);

@@ -47,7 +47,8 @@ bool call_read(struct call *call, struct scope *scope, const struct member *memb
     if (members && !members_check(*body, members, NULL, err))
         return false;
 
-    /* Large trees are made one at a time, so only one that outlasts its step needs counting. */
+    /* Large requests run one at a time, on the heavy thread. So a tree needs to count against the
+     * memory budget only if it outlives its step. */
     if (scope != call->scratch && !request_reserve_kept(call->request, tree_cost(*body), err))
         return false;
     scope_json(scope, json_incref(*body));

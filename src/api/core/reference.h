@@ -1,4 +1,4 @@
-/* From what a client calls a thing, an ID, a prefix of one or a name, to the thing. */
+/* Resolves a reference, which is an ID, a prefix of one or a name, to what it refers to. */
 #pragma once
 
 #include "api/core/call.h"
@@ -11,12 +11,14 @@
 bool reference_find(struct call *call, const char *kind, const char *text, const char *pointer,
                     call_step *then, struct error *err);
 
-/* Whether `text` is spelt as tags and the names of tokens are; and whether it can name a node. */
+/* The first checks the spelling of a tag or a token's name. The second checks a node's name, which
+ * also must not look like the prefix of an ID. */
 bool reference_check_word(const char *text, const struct place *place, struct error *err);
 bool reference_check_name(const char *text, struct error *err);
 
-/* The error for the call's `id`, if a query finds nothing under it. */
+/* Fills in the 404 error for the call's `id`, and returns false. */
 bool reference_is_unknown(const struct call *call, struct error *err);
 
-/* What was found, as a run or a stage. Refuses any other kind of node. */
+/* Describes the node that was found as a target: a run, or a stage that has an output. Refuses any
+ * other kind. */
 bool reference_target(struct call *call, struct target *target, struct error *err);

@@ -7,14 +7,16 @@
 
 struct registration register_begin(struct call *call);
 
-/* Identifies an experiment, and gives the other systems' names for its nodes by kind, or NULL. */
+/* Identifies an experiment. `labels` gets other systems' fingerprints of its nodes, keyed by kind,
+ * or NULL if there are none. */
 bool register_identify(struct call *call, struct scope *scope, json_t *request,
                        struct experiment *experiment, json_t **labels, struct error *err);
 
-/* Adds one stage of it, with its labels. */
+/* Adds one stage of the experiment, with its fingerprints, to the registration. */
 void register_stage(struct registration *registration, const struct experiment *experiment,
                     enum stage stage, const struct schedule *schedules, const json_t *labels,
                     const struct place *place);
 
-/* Reads the last job's rows and sets the status. Under a stale profile, the call begins again. */
+/* Reads the facts that the registration returned, and sets the status. If the database found the
+ * profile outdated, this fails in a way that restarts the call. */
 bool register_finish(struct call *call, struct fact_sheet *sheet, struct error *err);

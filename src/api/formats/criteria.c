@@ -68,7 +68,8 @@ static const char *dotted(struct scope *scope, const char *field)
     return buffer_text(&name);
 }
 
-/* JSON; or a number as people also write it, such as .5, 5. or +5; or Python's words; or text. */
+/* Reads a condition's value as the first of these that fits: JSON, a Python word such as True or
+ * None, a loosely written number such as .5 or +5, or plain text. */
 static bool read_value(struct scope *scope, const char *text, json_t **value, struct error *err)
 {
     static const char *const words[][2] = {{"True", "true"},    {"False", "false"},
@@ -135,7 +136,8 @@ bool criteria_add_condition(json_t *asked, const char *kind, const char *text, s
     return terms_ask(tree_array_at(asked, "clauses"), &test, err);
 }
 
-/* Reads what follows a date. A + in a query has often become a space. */
+/* Reads the time and zone after a date. A space counts as +, since URL decoding turns one into the
+ * other. */
 static const char *read_clock(const char *text, struct tm *time, struct bytes *fraction)
 {
     if (!*text)

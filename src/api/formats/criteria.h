@@ -1,7 +1,6 @@
-/*
- * From what a user asks of a search to the members of SQL's type `search`. Each array is made when
- * first needed, since to SQL an empty one differs from none.
- */
+/* Translates a search's conditions into `asked`, a JSON object with the members of the SQL type
+ * `search`. An array member is added only when it gets an element, because SQL treats an empty
+ * array differently from an absent one. */
 #pragma once
 
 #include "base/error.h"
@@ -10,10 +9,10 @@
 /* Adds a condition such as `training.lr<1e-3`, for nodes of a kind, which may be NULL. */
 bool criteria_add_condition(json_t *asked, const char *kind, const char *text, struct error *err);
 
-/* Whether a condition is on a metric, if the search is for checkpoints. */
+/* Whether a condition would test a metric in a search for checkpoints. */
 bool criteria_is_on_metric(const char *text);
 
-/* Whether it is on a budget, if the search is for runs or checkpoints. */
+/* Whether a condition would test the budget in a search for runs or checkpoints. */
 bool criteria_is_on_budget(const char *text);
 
 /* Sets the member `name` to a date, or an RFC 3339 time. */

@@ -37,7 +37,8 @@ static void flatten(json_t *row, struct buffer *name, json_t *object)
     }
 }
 
-/* Some spreadsheets skip white space first, and some take the full-width signs too. */
+/* A spreadsheet runs a cell that looks like a formula, so such text gets a ' in front. Some
+ * spreadsheets skip white space first, and some accept the full-width signs too. */
 static bool looks_like_formula(struct bytes text)
 {
     static const char *const signs[] = {"=",  "+",  "-",  "@",  "\t", "\r",
@@ -78,7 +79,7 @@ static void write_cell(struct buffer *out, const json_t *value)
         canonical_append(out, value);
 }
 
-/* Without a row, the header. */
+/* Writes the header if `row` is NULL. */
 static void write_row(struct buffer *out, json_t *columns, const json_t *row)
 {
     const char *separator = "";

@@ -4,5 +4,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* Appends a row for each object of `items`, under a row that names all their members, dotted. */
+/* Appends a header and then a row for each object of `items`. Nested members become columns with
+ * dotted names. Fails if there would be more columns than a spreadsheet has. */
 bool csv_write(struct buffer *out, const json_t *items, struct error *err);

@@ -6,7 +6,8 @@
 
 #include <ctype.h>
 
-/* IDs, kinds, roles and names are all spelt so. Nothing else may reach Graphviz, or a terminal. */
+/* Replaces with ? any character that an ID, kind, role or name cannot hold, so that no text can
+ * inject Graphviz syntax or terminal escapes. */
 static const char *word(struct scope *scope, const char *text)
 {
     char *plain = scope_text(scope, bytes_of(text ? text : ""));

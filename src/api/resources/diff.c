@@ -1,4 +1,5 @@
-/* Where two experiments part, be they stored or sent. */
+/* POST /v1/diff: how two experiments differ. Each side is a stored node or a config in the
+ * request. */
 #include "api/routes.h"
 
 #include "api/core/reference.h"
@@ -8,7 +9,7 @@ static const char *const sides[] = {"from", "to"};
 
 struct difference {
     json_t *body;
-    size_t count; /* of the chains that are known */
+    size_t count; /* how many of `chains` are filled in so far */
     struct chain chains[ARRAY_LEN(sides)];
 };
 

@@ -20,7 +20,8 @@ static bool write_event(struct buffer *out, struct row row)
     return true;
 }
 
-/* Where to follow from: the end of this page, or the head if the page reaches it. */
+/* The cursor from which a follower continues: the last event of this page, or the head of the
+ * history if the page is the last or runs newest first. */
 static int64_t cursor_after(const struct history_reading *reading, struct rows rows)
 {
     if (!reading->newest_first && rows.count > reading->page.limit)

@@ -3,9 +3,7 @@
 
 #include "api/core/call.h"
 
-/*
- * Checks {SCHEME: VALUE or {PART: VALUE}}, which may be NULL, and gives a string for each SCHEME
- * and SCHEME.PART, in the call's scope.
- */
+/* Checks `given`, which is NULL or {SCHEME: VALUE or {PART: VALUE}}. `flat` gets an object, owned
+ * by the call's scope, that maps each SCHEME or SCHEME.PART to its value. */
 bool fingerprints_read(struct call *call, const json_t *given, const struct place *place,
                        json_t **flat, struct error *err);

@@ -1,4 +1,4 @@
-/* What needs no token. */
+/* Liveness, readiness and the OpenAPI document. None needs a token. */
 #include "api/routes.h"
 
 #include "base/asset.h"

@@ -1,4 +1,4 @@
-/* Declaring that what was made at or below a node no longer counts. */
+/* Invalidations, which declare that the results at or below a node must not be reused. */
 #include "api/routes.h"
 
 #include "api/core/list.h"

@@ -5,7 +5,7 @@
 #include "http/meter.h"
 #include "store/queries/stats.h"
 
-/* The samples of one metric, which must stand together. */
+/* A metric family. Prometheus requires all its samples to be written together. */
 struct family {
     struct buffer *out;
     const char *name;

@@ -62,7 +62,8 @@ bool profiles_get(struct call *call, struct error *err)
     return call_await(call, job_refresh(call->scope), reply_with_one);
 }
 
-/* The reply waits for this server to know the profile, so that the next call can use it. */
+/* Replies only after this server has reloaded its settings, so that the client's next call can use
+ * the profile. */
 static bool on_stored(struct call *call, struct error *err)
 {
     call_made(call, ((const struct profile_change *)call->state)->is_new);

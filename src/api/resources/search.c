@@ -1,4 +1,4 @@
-/* GET /v1/nodes. */
+/* GET /v1/nodes: turns the query parameters into a search, and its hits into a list. */
 #include "api/routes.h"
 
 #include "api/core/list.h"
@@ -53,7 +53,7 @@ static bool has_condition(const struct call *call, bool (*is_such)(const char *)
     return false;
 }
 
-/* Checks a state against the kind, and gives the kind if it leaves only one. */
+/* Checks that `state` suits `kind`. If only one kind has that state, sets `kind` to it. */
 static bool narrow_by_state(const char *state, const char **kind, struct error *err)
 {
     const bool suits_run =
@@ -82,7 +82,8 @@ static bool read_kind(const struct call *call, struct finding *finding, struct e
     set_text(asked, "kind", finding->kind);
     set_text(asked, "state", state);
 
-    /* Runs and checkpoints have their model's fields, but would crowd it out unless meant. */
+    /* Runs and checkpoints match on their model's fields too, and would bury the models among the
+     * hits. So they are left out unless the search asks about a state or a budget. */
     if ((argument(call, "where") || argument(call, "profile")) && !state &&
         !has_condition(call, criteria_is_on_budget))
         json_object_set_new(asked, "other_kinds", json_pack("[s, s]", "run", "checkpoint"));
@@ -187,7 +188,7 @@ static bool is_rank(const char *text)
            (end > text && !*end && !text[strspn(text, "0123456789.-")]);
 }
 
-/* A cursor is the last hit's seq, after its rank and a _ if that is a metric's. */
+/* A cursor is the last hit's seq. In a search sorted by a metric, it is RANK_SEQ. */
 static bool read_cursor(const struct call *call, json_t *asked, struct error *err)
 {
     const char *cursor = argument(call, "cursor");

@@ -50,7 +50,7 @@ bool tokens_create(struct call *call, struct error *err)
         return error_at(err, PLACE_KEY(NULL, "role"), "must be reader, writer or admin");
 
     struct id digest;
-    call->state = (void *)access_draw(call->scope, &digest);
+    call->state = (void *)access_new_secret(call->scope, &digest);
     return call_await(call,
                       tokens_make(call->scope, &digest, member_text(body, "name"),
                                   member_text(body, "role"), seconds, call->request->author),
@@ -135,7 +135,7 @@ bool tickets_create(struct call *call, struct error *err)
 {
     (void)err;
     struct id ticket;
-    call->state = (void *)access_draw(call->scope, &ticket);
+    call->state = (void *)access_new_secret(call->scope, &ticket);
     return call_await(call,
                       tokens_make_ticket(call->scope, &ticket, bearer_of(call),
                                          call->request->author, role_name(call->role)),
@@ -160,7 +160,7 @@ bool sessions_create(struct call *call, struct error *err)
 
     const struct id ticket = id_of(tree_bytes(json_object_get(body, "ticket")));
     struct id session;
-    call->state = (void *)access_draw(call->scope, &session);
+    call->state = (void *)access_new_secret(call->scope, &session);
     return call_await(call, tokens_redeem(call->scope, &ticket, &session), on_redeemed);
 }
 

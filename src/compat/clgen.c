@@ -1,4 +1,5 @@
-/* The older interface needs no providers, whose loading takes as long as 100 of these chains. */
+/* Use OpenSSL's older SHA-1 interface. The newer one loads providers first, which takes as long as
+ * computing 100 chains of IDs. */
 #define OPENSSL_API_COMPAT 10101
 
 #include "compat/clgen.h"
@@ -85,7 +86,7 @@ static void add_id(json_t *reply, const char *name, struct clgen_id id)
     json_object_set_new_nocheck(reply, name, json_string_nocheck(id.text));
 }
 
-/* The corpus's own, or else `given`, or NULL. */
+/* The corpus's own content ID if it has one, and otherwise `given`, which may be NULL. */
 static json_t *content_id_of(struct scope *scope, const json_t *corpus, const json_t *given)
 {
     const json_t *url = json_object_get(corpus, "pre_encoded_corpus_url");
@@ -94,7 +95,8 @@ static json_t *content_id_of(struct scope *scope, const json_t *corpus, const js
                                  : json_copy((json_t *)(own ? own : given)));
 }
 
-/* Changes both trees, either of which may be NULL. */
+/* Adds the chain of IDs, from the content to the model. Modifies `corpus` and `model`; either may
+ * be NULL. */
 static void add_chain(json_t *content_id, json_t *corpus, json_t *model, json_t *reply)
 {
     json_object_set_nocheck(reply, "content_id", content_id);

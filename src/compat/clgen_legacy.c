@@ -33,17 +33,17 @@ static const char *number_end(const char *c)
     return isdigit((unsigned char)*exponent) ? skip_digits(exponent) : c;
 }
 
-/*
- * A tree forgets how a number was spelt, and refuses one that overflows. So each is set aside and
- * a zero is read in its place, padded so that an error's column is still right.
- */
+/* These versions hashed how a number was spelt, which a tree forgets; a tree also refuses numbers
+ * that overflow. So each number's text is saved in `numbers`, and replaced with a zero. The zero is
+ * padded with spaces, to keep the columns in error messages right. */
 static struct bytes set_numbers_aside(struct scope *scope, struct bytes text,
                                       struct buffer *numbers)
 {
     char *copy = scope_text(scope, text);
     bool in_string = false;
     for (size_t i = 0; i < text.size; i++) {
-        /* After one of these, the zero would mend a number that is malformed. */
+        /* Leave digits after a sign, a point or an exponent alone: replacing them could make a
+         * malformed number valid. */
         const bool is_inside = in_string || (i > 0 && strchr("+-.eE", copy[i - 1]));
         const char *end = is_inside ? NULL : number_end(copy + i);
         if (end) {
@@ -61,7 +61,7 @@ static struct bytes set_numbers_aside(struct scope *scope, struct bytes text,
     return (struct bytes){copy, text.size};
 }
 
-/* Turns each zero into the position of the number that it stands for. */
+/* Replaces each of those zeros with the index of its number's saved text. */
 static void count_numbers(json_t *value, json_int_t *next)
 {
     size_t index;

@@ -7,7 +7,7 @@
 #include "config/members.h"
 #include "config/tree.h"
 
-/* Each has one of the two functions. */
+/* Each scheme sets exactly one of the two functions. */
 static const struct scheme {
     const char *name;
     bool (*of_tree)(struct scope *, const json_t *request, json_t *reply, struct error *);

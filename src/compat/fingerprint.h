@@ -1,4 +1,7 @@
-/* Other systems' fingerprints. Each has known collisions, so it is a label and never an ID. */
+/* Other systems' fingerprints. Pure and thread-safe.
+ *
+ * Each scheme has known collisions. So a fingerprint is only a label by which a node can be found,
+ * and never decides reuse: that could hand out the result of another experiment. */
 #pragma once
 
 #include "identity/profile/catalog.h"
@@ -11,11 +14,9 @@
 bool fingerprint_compute(struct scope *scope, const char *scheme, struct bytes request,
                          json_t **reply, struct error *err);
 
-/*
- * The names that another system gives to the nodes of an experiment's or a node's request, which
- * has not been identified yet: {"model": {"clgen": "..."}, ...}, by kind. NULL unless the profile
- * is or extends `clgen`. What cannot be computed is left out. It fails only where identification
- * would.
- */
+/* Computes CLgen's IDs for the nodes of an experiment's or a node's request, before it is
+ * identified. `labels` gets {"model": {"clgen": "..."}, ...}, keyed by kind, or NULL unless the
+ * profile is or extends `clgen`. What cannot be computed is left out. It fails only where
+ * identification would. */
 bool fingerprint_labels(struct scope *scope, const struct catalog *catalog, const json_t *request,
                         json_t **labels, struct error *err);

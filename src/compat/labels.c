@@ -5,7 +5,8 @@
 #include "config/tree.h"
 #include "identity/schema/request.h"
 
-/* Not CLgen's "null", nor a content ID of another form, which no rule has yet rid of secrets. */
+/* Only hex digests become labels. That excludes CLgen's "null", and content IDs of other forms,
+ * which have not been through the secrets rules yet. */
 static bool is_digest(struct bytes id)
 {
     return id.size && strspn(id.data, "0123456789abcdef") == id.size;

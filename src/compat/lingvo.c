@@ -9,7 +9,7 @@
 #include "config/members.h"
 #include "config/tree.h"
 
-/* Keys repeat on every line below them, so a small message can stand for a vast text. */
+/* Each line repeats the keys above it, so a small message could expand to a huge text. */
 #define MOST_TEXT (4 * TREE_MAX_TEXT)
 
 enum container {
@@ -68,7 +68,7 @@ static void add_string(struct buffer *out, struct bytes text, enum container con
     (container == IN_SEQUENCE ? python_repr_text : add_quoted)(out, text);
 }
 
-/* In a container, a word has become a string. */
+/* Lingvo prints a word such as NoneType bare on its own line, but quoted inside a container. */
 static void add_word(struct buffer *out, const char *prefix, struct bytes word,
                      enum container container)
 {
@@ -124,7 +124,7 @@ static bool add_dict(struct buffer *out, json_t *items)
     return is_exact;
 }
 
-/* Returns whether the text is known to be Lingvo's. */
+/* Returns whether the text is certain to be exactly what Lingvo would print. */
 static bool add_value(struct buffer *out, const json_t *value, enum container container)
 {
     void *member = json_object_iter((json_t *)value);

@@ -1,4 +1,5 @@
-/* Python writes the entries of a map in another order than C++. This sorts every map. */
+/* Python writes the entries of a map in a different order from C++, which is what TensorFlow
+ * hashes. This rewrites a SavedModel with every map sorted. */
 #include "compat/savedmodel.h"
 
 #include "compat/order.h"
@@ -47,7 +48,8 @@ enum type {
     TYPE_COUNT,
 };
 
-/* A field that holds a message, or a map with values, of some type. */
+/* A field that leads to a map: it holds a message of `type`, or is a map with values of that
+ * type. */
 struct route {
     uint8_t number;
     uint8_t type;
@@ -58,7 +60,7 @@ struct route {
 #define TO(number, type) {number, type, false}
 #define MAP(number, type) {number, type, true}
 
-/* Every way to a map in the schema of TensorFlow 2.19. */
+/* Every path that leads to a map in the schema of TensorFlow 2.19. */
 static const struct route routes[TYPE_COUNT][8] = {
     [SAVED_MODEL] = {TO(2, META_GRAPH)},
     [META_GRAPH] = {TO(1, META_INFO), TO(2, GRAPH), MAP(4, OPAQUE), MAP(5, SIGNATURE), TO(6, ASSET),

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* UTF-16 puts U+E000 to U+FFFF, which begin with these two bytes, after all the rest. */
+/* RFC 8785 sorts keys by UTF-16 code units. That is the order of UTF-8 bytes, except that U+E000 to
+ * U+FFFF (lead bytes 0xEE and 0xEF) come after the characters beyond U+FFFF. */
 static int utf16_rank(unsigned char byte)
 {
     return byte == 0xEE || byte == 0xEF ? byte + 0x10 : byte;

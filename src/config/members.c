@@ -78,7 +78,8 @@ bool members_check(const json_t *object, const struct member *members, const str
     if (!member_check(object, MEMBER_OBJECT, place, err))
         return false;
 
-    /* First, since a misspelt name is the likeliest reason for a missing one. */
+    /* Unknown members are reported first, since a misspelt name is the likeliest reason for a
+     * missing one. */
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)object, key, value) {

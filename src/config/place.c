@@ -1,6 +1,6 @@
 #include "config/place.h"
 
-/* Of a pointer that is longer, a message shows the end, so that the cause still fits. */
+/* A message shows only the end of a longer pointer, so that the cause still fits. */
 enum {
     MOST_SHOWN = 300
 };

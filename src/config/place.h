@@ -18,7 +18,8 @@ struct place {
 void place_append(struct buffer *out, const struct place *place);
 const char *place_pointer(struct scope *scope, const struct place *place);
 
-/* Lays the error at `place`: sets its pointer, and begins its message with that. Returns false. */
+/* Points the error at `place`: sets its pointer, and prefixes its message with that. Returns
+ * false. */
 bool place_blame(struct error *err, const struct place *place);
 
 /* Refuses the input at `place`: "/model/lr: must be a number". Returns false. */

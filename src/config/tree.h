@@ -1,11 +1,11 @@
-/*
- * The one tree that every reader makes: jansson's values, with these rules.
+/* The tree that every reader makes. It consists of jansson's values, with these rules:
  *
- * - Numbers are finite. NaN and the infinities are the strings "NaN", "Infinity" and "-Infinity".
- * - An integer literal that RFC 8785 would print otherwise is the string of its digits.
- * - An integer literal is a JSON_INTEGER if it fits one. Only count-or-fraction rules care.
- * - Strings are UTF-8 and may hold NULs. Keys may not.
- */
+ *   - Numbers are finite. NaN and the infinities are the strings "NaN", "Infinity", "-Infinity".
+ *   - An integer literal whose digits RFC 8785 would change becomes a string of those digits.
+ *     Otherwise two large seeds could round to one double, and share an ID.
+ *   - Any other integer literal is a JSON_INTEGER if it fits one. This matters only to the rules
+ *     that tell a count (1) from a fraction (1.0).
+ *   - Strings are UTF-8 and may hold NULs. Keys may not. */
 #pragma once
 
 #include "base/bytes.h"
@@ -25,7 +25,7 @@ enum {
 #define TREE_COST_ARRAY 96U
 #define TREE_COST_OBJECT 192U
 
-/* Their sum for a tree. */
+/* The estimated memory of a whole tree, by those costs. */
 size_t tree_cost(const json_t *value);
 
 /* How many levels of containers it has. */
@@ -38,10 +38,11 @@ bool tree_integer_is_exact(struct bytes literal);
 json_t *tree_integer(struct bytes literal);
 json_t *tree_double(double value);
 
-/* Whether the two have one canonical form. Unlike json_equal, 5 equals 5.0. NULL equals NULL. */
+/* Whether the two have the same canonical form. Unlike in json_equal, 5 equals 5.0, and NULL equals
+ * NULL. */
 bool tree_equal(const json_t *a, const json_t *b);
 
-/* Whether `value` is such a scalar, or has one at any depth. Far quicker than a walk. */
+/* Whether `is_sought` is true of any scalar in `value`. Much faster than patterns_walk. */
 bool tree_holds(const json_t *value, bool (*is_sought)(const json_t *scalar));
 
 /* "an object", "a number", ...: for messages. */

@@ -141,8 +141,7 @@ static bool check_members(json_t *object, const struct member *members, const st
 struct bytes format_take_line(struct bytes *text)
 {
     const char *end = memchr(text->data, '\n', text->size);
-    const struct bytes line = {text->data, end ? (size_t)(end + 1 - text->data) : text->size};
-    *text = (struct bytes){text->data + line.size, text->size - line.size};
+    const struct bytes line = bytes_take(text, end ? (size_t)(end + 1 - text->data) : text->size);
     for (size_t i = 0; i < line.size; i++)
         if (!line.data[i] || !strchr(" \t\r\n", line.data[i]))
             return line;

@@ -18,7 +18,7 @@ enum {
     MAX_CURSOR = 700, /* room for any double, spelt out */
 };
 
-struct finding {
+struct listing {
     struct search search;
     const char *kind; /* may be NULL */
     size_t limit;
@@ -70,16 +70,16 @@ static bool narrow_by_state(const char *state, const char **kind, struct error *
 }
 
 /* Comes first, since what a condition means depends on the kind. */
-static bool read_kind(const struct call *call, struct finding *finding, struct error *err)
+static bool read_kind(const struct call *call, struct listing *listing, struct error *err)
 {
-    json_t *asked = finding->search.asked;
+    json_t *asked = listing->search.asked;
     const char *state = argument(call, "state");
-    finding->kind = argument(call, "kind");
-    if (!finding->kind && (argument(call, "sort") || has_condition(call, criteria_is_on_metric)))
-        finding->kind = "checkpoint";
-    if (state && !narrow_by_state(state, &finding->kind, err))
+    listing->kind = argument(call, "kind");
+    if (!listing->kind && (argument(call, "sort") || has_condition(call, criteria_is_on_metric)))
+        listing->kind = "checkpoint";
+    if (state && !narrow_by_state(state, &listing->kind, err))
         return false;
-    set_text(asked, "kind", finding->kind);
+    set_text(asked, "kind", listing->kind);
     set_text(asked, "state", state);
 
     /* Runs and checkpoints match on their model's fields too, and would bury the models among the
@@ -90,9 +90,9 @@ static bool read_kind(const struct call *call, struct finding *finding, struct e
     return true;
 }
 
-static bool read_repeated(const struct call *call, const struct finding *finding, struct error *err)
+static bool read_repeated(const struct call *call, const struct listing *listing, struct error *err)
 {
-    json_t *asked = finding->search.asked;
+    json_t *asked = listing->search.asked;
     size_t tags = 0;
     size_t conditions = 0;
     for (const struct argument *given = call->request->arguments; given && given->name; given++) {
@@ -104,7 +104,7 @@ static bool read_repeated(const struct call *call, const struct finding *finding
                              is_tag ? "tags" : "conditions");
         if (is_tag)
             json_array_append_new(tree_array_at(asked, "tags"), json_string(given->value));
-        else if (!criteria_add_condition(asked, finding->kind, given->value, err))
+        else if (!criteria_add_condition(asked, listing->kind, given->value, err))
             return error_wrap(err, "condition %zu", conditions);
     }
     return true;
@@ -160,7 +160,7 @@ static bool read_facts(const struct call *call, json_t *asked, struct error *err
     return true;
 }
 
-static bool read_order(const struct call *call, const struct finding *finding, struct error *err)
+static bool read_order(const struct call *call, const struct listing *listing, struct error *err)
 {
     const char *order = argument(call, "order");
     if (order && (!IS_ONE_OF(order, "oldest", "newest") || argument(call, "sort")))
@@ -170,13 +170,13 @@ static bool read_order(const struct call *call, const struct finding *finding, s
     if (argument(call, "sort")) {
         struct bytes sort = bytes_of(argument(call, "sort"));
         is_reversed = bytes_skip(&sort, "-");
-        if (!bytes_skip(&sort, "metrics.") || strcmp(finding->kind, "checkpoint") != 0)
+        if (!bytes_skip(&sort, "metrics.") || strcmp(listing->kind, "checkpoint") != 0)
             return error_set(err, ERROR_INPUT,
                              "'sort' is for checkpoints: metrics.NAME, or -metrics.NAME for the "
                              "highest first");
-        set_text(finding->search.asked, "sort", sort.data);
+        set_text(listing->search.asked, "sort", sort.data);
     }
-    json_object_set_new(finding->search.asked, "direction", json_integer(is_reversed ? -1 : 1));
+    json_object_set_new(listing->search.asked, "direction", json_integer(is_reversed ? -1 : 1));
     return true;
 }
 
@@ -233,19 +233,19 @@ static const char *cursor_after(struct call *call, struct row row)
 static bool reply_with_hits(struct call *call, struct error *err)
 {
     (void)err;
-    const struct finding *finding = call->state;
-    const struct rows nodes = finding->search.nodes;
+    const struct listing *listing = call->state;
+    const struct rows nodes = listing->search.nodes;
     size_t count = 0;
     write_object(call->reply, NULL);
     write_array(call->reply, "items");
-    while (count < nodes.count && count < finding->limit &&
+    while (count < nodes.count && count < listing->limit &&
            row_text(rows_at(nodes, count), "preimage"))
-        write_hit(call->reply, &finding->search, count++);
+        write_hit(call->reply, &listing->search, count++);
     write_array_end(call->reply);
     write_text(call->reply, "next",
                count < nodes.count ? cursor_after(call, rows_at(nodes, count - 1)) : NULL);
-    if (member_bool(finding->search.asked, "wants_total", false))
-        write_number(call->reply, "total", (double)finding->search.total);
+    if (member_bool(listing->search.asked, "wants_total", false))
+        write_number(call->reply, "total", (double)listing->search.total);
     write_object_end(call->reply);
     return true;
 }
@@ -256,36 +256,36 @@ static call_step on_relative;
 
 static bool find_relatives(struct call *call, struct error *err)
 {
-    struct finding *finding = call->state;
-    for (; finding->relatives_found < ARRAY_LEN(relatives); finding->relatives_found++) {
-        const char *text = argument(call, relatives[finding->relatives_found]);
+    struct listing *listing = call->state;
+    for (; listing->relatives_found < ARRAY_LEN(relatives); listing->relatives_found++) {
+        const char *text = argument(call, relatives[listing->relatives_found]);
         if (text)
             return reference_find(call, "node", text, NULL, on_relative, err);
     }
-    return call_await(call, search_run(call->scope, &finding->search), reply_with_hits);
+    return call_await(call, search_run(call->scope, &listing->search), reply_with_hits);
 }
 
 static bool on_relative(struct call *call, struct error *err)
 {
-    struct finding *finding = call->state;
-    terms_ask_fact(tree_array_at(finding->search.asked, "clauses"),
-                   relatives[finding->relatives_found++], id_bytes(&call->id));
+    struct listing *listing = call->state;
+    terms_ask_fact(tree_array_at(listing->search.asked, "clauses"),
+                   relatives[listing->relatives_found++], id_bytes(&call->id));
     return find_relatives(call, err);
 }
 
 bool search_nodes(struct call *call, struct error *err)
 {
-    struct finding *finding = call->state = SCOPE_NEW(call->scope, struct finding);
+    struct listing *listing = call->state = SCOPE_NEW(call->scope, struct listing);
     json_t *asked = scope_json(call->scope, json_object());
-    finding->search = (struct search){.settings = call->settings, .asked = asked};
+    listing->search = (struct search){.settings = call->settings, .asked = asked};
 
     bool wants_total;
-    if (!read_kind(call, finding, err) || !list_read_limit(call, &finding->limit, err) ||
+    if (!read_kind(call, listing, err) || !list_read_limit(call, &listing->limit, err) ||
         !call_flag(call, "count", &wants_total, err) || !read_facts(call, asked, err) ||
-        !read_repeated(call, finding, err) || !read_hashes(call, asked, err) ||
-        !read_order(call, finding, err) || !read_cursor(call, asked, err))
+        !read_repeated(call, listing, err) || !read_hashes(call, asked, err) ||
+        !read_order(call, listing, err) || !read_cursor(call, asked, err))
         return false;
-    json_object_set_new(asked, "most", json_integer((json_int_t)finding->limit + 1));
+    json_object_set_new(asked, "most", json_integer((json_int_t)listing->limit + 1));
     json_object_set_new(asked, "wants_total", json_boolean(wants_total));
     return find_relatives(call, err);
 }

@@ -3,7 +3,8 @@
 
 #include "base/asset.h"
 
-/* Trusted Types makes the browser refuse to parse any string as markup. */
+/* The content security policy. With Trusted Types required, the browser refuses to parse any string
+ * as markup, so users' text cannot become script. */
 static const char content_policy[] =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "

@@ -63,7 +63,7 @@ static const char *first_line(struct scope *scope, struct bytes text)
     return line;
 }
 
-/* What the text looks like. Nothing that passes for YAML here is valid JSON. */
+/* Guesses the format from the first line. Valid JSON is never taken for YAML. */
 static enum document_format apparent_format(struct bytes text)
 {
     SCOPE(scope);
@@ -105,7 +105,7 @@ bool document_load(struct scope *scope, const char *path, json_t **value, struct
     if (!file_read(&scratch, path, TREE_MAX_TEXT, &text, err))
         return false;
 
-    /* A pipe has no name to go by. */
+    /* A pipe has no extension, so look at the content. */
     enum document_format format = document_format_of_path(path);
     if (!strchr(basename(path), '.') && apparent_format(text) == DOCUMENT_YAML)
         format = DOCUMENT_YAML;

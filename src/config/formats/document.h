@@ -10,7 +10,8 @@ enum document_format {
     DOCUMENT_TOML, /* known only so that it can be refused with advice */
 };
 
-/* By a file's extension, and by a Content-Type or NULL. JSON unless it says otherwise. */
+/* The format that a file's extension, or a Content-Type, stands for. The default is JSON, and
+ * `media_type` may be NULL. */
 enum document_format document_format_of_path(const char *path);
 enum document_format document_format_of_media_type(const char *media_type);
 
@@ -18,5 +19,6 @@ enum document_format document_format_of_media_type(const char *media_type);
 bool document_read(struct scope *scope, struct bytes text, enum document_format format,
                    json_t **value, struct error *err);
 
-/* Reads `path`, or standard input for "-". With no extension, the text tells YAML from JSON. */
+/* Reads `path`, or standard input for "-". If the name has no extension, the content decides
+ * between YAML and JSON. */
 bool document_load(struct scope *scope, const char *path, json_t **value, struct error *err);

@@ -15,7 +15,7 @@ static int64_t take_digits(struct bytes *rest, int base, size_t fewest, size_t m
             break;
         value = value * base + digit;
     }
-    *rest = (struct bytes){rest->data + count, rest->size - count};
+    bytes_take(rest, count);
     return count < fewest ? -1 : value;
 }
 
@@ -42,7 +42,7 @@ bool escape_take(struct bytes *rest, bool is_bytes, struct buffer *out)
     static const char named[] = "abfnrtv?\\'\"";
     const char *found = rest->size ? memchr(named, *rest->data, sizeof named - 1) : NULL;
     if (found) {
-        *rest = (struct bytes){rest->data + 1, rest->size - 1};
+        bytes_take(rest, 1);
         buffer_add_char(out, "\a\b\f\n\r\t\v?\\'\""[found - named]);
         return true;
     }

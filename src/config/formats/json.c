@@ -1,4 +1,6 @@
-/* jansson parses. One pass ahead of it checks the limits and respells what it would refuse. */
+/* jansson does the parsing. A pass before it checks the limits on depth and memory, and rewrites
+ * the tokens that jansson would refuse: NaN, Infinity and very long integers. Errors are mapped
+ * back to positions in the original text. */
 #include "config/formats/json.h"
 
 #include "config/formats/position.h"
@@ -45,7 +47,8 @@ static inline size_t token_end(struct bytes text, size_t at)
     return end;
 }
 
-/* Lays `err` at the field that was being read at the end of `text`, which is valid until then. */
+/* Points `err` at the field that was being read where `text` ends. `text` is the valid part of a
+ * document, up to a fault. */
 static void blame_field(struct bytes text, struct error *err)
 {
     SCOPE(scope);
@@ -114,7 +117,8 @@ static bool is_long_integer(struct bytes word)
     return true;
 }
 
-/* Returns what the word costs beyond a plain value. */
+/* Rewrites a word that jansson would refuse or round. Returns the memory that it will cost beyond a
+ * plain value. */
 static size_t respell_word(struct pass *pass, size_t at, size_t end)
 {
     const struct bytes word = {pass->text.data + at, end - at};
@@ -122,7 +126,8 @@ static size_t respell_word(struct pass *pass, size_t at, size_t end)
 
     if (is_long && tree_integer_is_exact(word)) {
         if (word.size > 18)
-            insert(pass, end, ".0"); /* It may not fit jansson's integers. */
+            /* Read it as a double, since it may overflow jansson's integers. */
+            insert(pass, end, ".0");
         return 0;
     }
     if (is_long || bytes_are(word, "NaN") || bytes_are(word, "Infinity") ||
@@ -169,7 +174,8 @@ static bool prepare(struct pass *pass, struct error *err)
     return true;
 }
 
-/* jansson's words, less the token that it quotes, or ours where they would puzzle. */
+/* Takes jansson's message without the token that it quotes, which might be a secret. Unclear
+ * messages are replaced with our own. */
 static void describe(const json_error_t *failure, struct bytes seen, struct error *err)
 {
     const enum json_error_code code = json_error_code(failure);
@@ -212,7 +218,7 @@ static bool refuse(const struct pass *pass, const json_error_t *failure, struct 
 bool json_read(struct scope *scope, struct bytes text, json_t **value, struct error *err)
 {
     bytes_skip(&text, "\uFEFF");
-    /* jansson would swallow one that follows a number. */
+    /* Refuse NULs here, because jansson silently skips one that follows a number. */
     const char *nul = memchr(text.data, '\0', text.size);
     if (nul) {
         error_set(err, ERROR_INPUT, "a NUL byte; if this is UTF-16, save it as UTF-8");

@@ -5,8 +5,9 @@
 
 #include <inttypes.h>
 
-/* The size of all that is copied or moved. A few bytes can ask for that again and again. */
-#define MAX_HANDLED (16 * MIB)
+/* A limit on the total size of the values that are copied or nested. Without it, a few bytes of
+ * pickle could copy a large value over and over, and exhaust memory. */
+#define MAX_CHARGED (16 * MIB)
 enum {
     MAX_DEPTH = 64
 };
@@ -46,38 +47,30 @@ enum opcode {
     OP_LONG1 = 0x8a,
 };
 
-/* Each function on it returns false for a pickle that it cannot read. */
+/* The state of the pickle virtual machine. Each function on it returns false if the pickle is
+ * unreadable. */
 struct machine {
     struct bytes rest;
     json_t *stack;
     json_t *marks; /* heights of the stack */
     json_t *memo;
-    size_t handled;
+    size_t charged;
 };
-
-static bool take(struct machine *m, uint64_t size, struct bytes *taken)
-{
-    if (size > m->rest.size)
-        return false;
-    *taken = (struct bytes){m->rest.data, size};
-    m->rest = (struct bytes){m->rest.data + size, m->rest.size - size};
-    return true;
-}
 
 static bool take_unsigned(struct machine *m, uint64_t size, uint64_t *number)
 {
     struct bytes bytes;
-    if (size > sizeof *number || !take(m, size, &bytes))
+    if (size > sizeof *number || !bytes_try_take(&m->rest, size, &bytes))
         return false;
-    for (*number = 0; size--;)
-        *number = *number << 8 | (unsigned char)bytes.data[size];
+    *number = bytes_little_endian(bytes);
     return true;
 }
 
 static bool take_line(struct machine *m, struct bytes *line)
 {
     const char *end = memchr(m->rest.data, '\n', m->rest.size);
-    return end && take(m, (size_t)(end - m->rest.data), line) && bytes_skip(&m->rest, "\n");
+    return end && bytes_try_take(&m->rest, (size_t)(end - m->rest.data), line) &&
+           bytes_skip(&m->rest, "\n");
 }
 
 /* Takes the reference to `value`, which may be NULL. */
@@ -105,21 +98,22 @@ static bool replace(struct machine *m, size_t count, json_t *value)
     return push(m, value);
 }
 
-/* Counts `value` as handled, to stand at `depth`. False past either limit. */
-static bool handle(struct machine *m, json_t *value, int depth)
+/* Charges the size of `value`, placed at `depth`, against the limits. Returns false if it is too
+ * large or too deep. */
+static bool charge(struct machine *m, json_t *value, int depth)
 {
     const char *key;
     size_t index;
     json_t *inner;
-    m->handled += TREE_COST_VALUE + json_string_length(value);
-    if (depth > MAX_DEPTH || m->handled > MAX_HANDLED)
+    m->charged += TREE_COST_VALUE + json_string_length(value);
+    if (depth > MAX_DEPTH || m->charged > MAX_CHARGED)
         return false;
     json_array_foreach (value, index, inner)
-        if (!handle(m, inner, depth + 1))
+        if (!charge(m, inner, depth + 1))
             return false;
     json_object_foreach (value, key, inner) {
-        m->handled += strlen(key);
-        if (!handle(m, inner, depth + 1))
+        m->charged += strlen(key);
+        if (!charge(m, inner, depth + 1))
             return false;
     }
     return true;
@@ -129,7 +123,7 @@ static bool handle(struct machine *m, json_t *value, int depth)
 static bool can_nest(struct machine *m, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!peek(m, i) || !handle(m, peek(m, i), 1))
+        if (!peek(m, i) || !charge(m, peek(m, i), 1))
             return false;
     return true;
 }
@@ -148,7 +142,7 @@ static bool push_integer(struct machine *m, uint64_t size, bool is_signed)
 {
     SCOPE(scope);
     uint64_t bits;
-    /* A ninth byte is only the sign of a number that fills eight, as a 64-bit seed may. */
+    /* Python adds a ninth, zero byte to a positive number that fills all 64 bits, as a seed may. */
     const bool is_wide = size == sizeof bits + 1;
     uint64_t sign = 0;
     if (!take_unsigned(m, size - is_wide, &bits) || !take_unsigned(m, is_wide, &sign) || sign)
@@ -178,12 +172,12 @@ static bool remember(struct machine *m, size_t size)
            json_array_append(m->memo, peek(m, 0)) == 0;
 }
 
-/* A copy, so that the tree has no cycles. */
+/* Pushes a copy of a value from the memo. Copying keeps the tree free of cycles. */
 static bool recall(struct machine *m, size_t size)
 {
     uint64_t index;
     json_t *value = take_unsigned(m, size, &index) ? json_array_get(m->memo, index) : NULL;
-    return value && handle(m, value, 0) && push(m, json_deep_copy(value));
+    return value && charge(m, value, 0) && push(m, json_deep_copy(value));
 }
 
 /* Moves the top `count` values into `array`. */
@@ -222,7 +216,8 @@ static bool set_items(struct machine *m, size_t count)
     return true;
 }
 
-/* Stands in for calling a class with some arguments. */
+/* Replaces a call of a class, which is never made, with its arguments. A call without any gives an
+ * empty object. */
 static bool construct(struct machine *m)
 {
     json_t *arguments = peek(m, 0);
@@ -233,14 +228,14 @@ static bool construct(struct machine *m)
     return replace(m, 2, count ? json_incref(value) : json_object());
 }
 
-/* An instance takes the attributes. A state of any other shape is kept beside it. */
+/* BUILD: merges the state into the instance. If either is not an object, the two become a pair. */
 static bool set_state(struct machine *m)
 {
     if (!peek(m, 1))
         return false;
     if (!json_is_object(peek(m, 0)) || !json_is_object(peek(m, 1)))
         return make_tuple(m, 2);
-    if (!handle(m, peek(m, 0), 0))
+    if (!charge(m, peek(m, 0), 0))
         return false;
     json_object_update(peek(m, 1), peek(m, 0));
     drop(m, 1);
@@ -254,7 +249,7 @@ static bool step(struct machine *m, enum opcode opcode)
     struct bytes text, name;
     switch (opcode) {
     case OP_PROTO:
-        return take(m, 1, &text);
+        return bytes_try_take(&m->rest, 1, &text);
     case OP_MARK:
         return json_array_append_new(m->marks,
                                      json_integer((json_int_t)json_array_size(m->stack))) == 0;
@@ -273,7 +268,7 @@ static bool step(struct machine *m, enum opcode opcode)
     case OP_BINFLOAT:
         return push_float(m);
     case OP_BINUNICODE:
-        return take_unsigned(m, 4, &size) && take(m, size, &text) &&
+        return take_unsigned(m, 4, &size) && bytes_try_take(&m->rest, size, &text) &&
                push(m, json_stringn(text.data, text.size));
     case OP_GLOBAL:
         return take_line(m, &text) && take_line(m, &name) &&

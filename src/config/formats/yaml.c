@@ -1,4 +1,8 @@
-/* libyaml gives events and no more: types, aliases, merges and limits are seen to here. */
+/* libyaml only turns the text into events. This file resolves types, aliases and merge keys, and
+ * enforces the limits.
+ *
+ * An alias is expanded into a copy, so a short document could stand for a huge tree. Every value,
+ * and every copy, is therefore charged to a memory budget before it is made. */
 #include "config/formats/yaml.h"
 
 #include "config/canonical.h"
@@ -12,7 +16,7 @@
 #define STANDARD_TAG "tag:yaml.org,2002:"
 #define TAG_KEY "<tag !"
 
-/* With aliases expanded, a tree may take this much, and so much more for each byte of text. */
+/* The budget for a tree: this much, plus MEMORY_PER_BYTE for each byte of text. */
 #define MEMORY_ALLOWANCE (8 * MIB)
 enum {
     MEMORY_PER_BYTE = 80,
@@ -65,7 +69,7 @@ static bool refuse_offset(struct reader *reader, size_t offset, const char *caus
     return error_failed(position_blame(reader->err, reader->text, offset));
 }
 
-/* libyaml's words for its failure, or ours where they would puzzle. */
+/* Reports libyaml's error, replacing its unclear messages with our own. */
 static bool refuse_syntax(struct reader *reader, const struct place *place)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -73,7 +77,8 @@ static bool refuse_syntax(struct reader *reader, const struct place *place)
         return refuse_offset(reader, parser->problem_offset,
                              "invalid UTF-8 or a control character; save the file as UTF-8");
 
-    /* Text pasted from a page has these. They cannot be seen, and the parser trips only later. */
+    /* Text pasted from a web page may have no-break spaces. They are invisible, and the parser
+     * fails only further on, so we point to the first one after a colon. */
     const char *pasted = memmem(reader->text.data, reader->text.size, ":\u00A0", 3);
     if (pasted)
         return refuse_offset(reader, (size_t)(pasted + 1 - reader->text.data),
@@ -98,8 +103,8 @@ static bool advance(struct reader *reader, const struct place *place)
     return yaml_parser_parse(&reader->parser, &reader->event) || refuse_syntax(reader, place);
 }
 
-/* Allows for `cost` more bytes, in a value whose containers reach down to `depth`. */
-static bool spend(struct reader *reader, size_t cost, int depth)
+/* Charges `cost` bytes to the budget, for a value nested `depth` deep. Fails past either limit. */
+static bool charge(struct reader *reader, size_t cost, int depth)
 {
     reader->cost += cost;
     if (depth > TREE_MAX_DEPTH)
@@ -114,7 +119,7 @@ static bool spend(struct reader *reader, size_t cost, int depth)
     return error_failed(blame(reader, reader->event.start_mark, NULL));
 }
 
-static void raise_above(struct node *container, const struct node *part)
+static void update_height(struct node *container, const struct node *part)
 {
     if (part->height >= container->height)
         container->height = part->height + 1;
@@ -129,7 +134,7 @@ static bool read_alias(struct reader *reader, struct slot slot, struct node *nod
                       "that starts with *, put it in quotes");
 
     const struct node *original = (struct node *)reader->anchored.data + json_integer_value(index);
-    if (!spend(reader, original->cost, slot.depth + original->height))
+    if (!charge(reader, original->cost, slot.depth + original->height))
         return false;
     *node = *original;
     node->value = json_deep_copy(original->value);
@@ -144,7 +149,7 @@ static struct bytes scalar_text(const yaml_event_t *event)
 static bool read_scalar(struct reader *reader, struct slot slot, struct node *node)
 {
     const struct bytes text = scalar_text(&reader->event);
-    return spend(reader, TREE_COST_VALUE + TREE_COST_STRING + text.size, 0) &&
+    return charge(reader, TREE_COST_VALUE + TREE_COST_STRING + text.size, 0) &&
            (yaml_scalar_value(node->type, text, &node->value, reader->err) ||
             blame(reader, reader->event.start_mark, slot.place));
 }
@@ -153,7 +158,7 @@ static bool read_scalar(struct reader *reader, struct slot slot, struct node *no
 static bool read_list(struct reader *reader, struct slot slot, yaml_event_type_t end,
                       bool (*read)(struct reader *, struct slot, struct node *), struct node *list)
 {
-    if (!spend(reader, TREE_COST_VALUE + TREE_COST_ARRAY, slot.depth + 1))
+    if (!charge(reader, TREE_COST_VALUE + TREE_COST_ARRAY, slot.depth + 1))
         return false;
     *list = (struct node){.value = json_array(), .height = 1};
     for (size_t index = 0; advance(reader, slot.place); index++) {
@@ -165,7 +170,7 @@ static bool read_list(struct reader *reader, struct slot slot, yaml_event_type_t
         json_array_append_new(list->value, element.value);
         if (!ok)
             break;
-        raise_above(list, &element);
+        update_height(list, &element);
     }
     return false;
 }
@@ -195,7 +200,8 @@ static bool is_tagged(const json_t *value)
     return key && strncmp(key, TAG_KEY, strlen(TAG_KEY)) == 0;
 }
 
-/* Of several `<<`, the last wins; of the mappings in one's list, the first. */
+/* Applies a `<<` key. A later `<<` overrides an earlier one, but within one's list the first
+ * mapping wins. */
 static bool merge(struct reader *reader, struct mapping *mapping, struct scope *scope)
 {
     const struct place *place = PLACE_KEY(mapping->slot.place, "<<");
@@ -215,7 +221,7 @@ static bool merge(struct reader *reader, struct mapping *mapping, struct scope *
         json_object_update(mapping->merged, other);
     }
     source.height -= 1 + is_list;
-    raise_above(mapping->node, &source);
+    update_height(mapping->node, &source);
     return true;
 }
 
@@ -262,13 +268,13 @@ static bool read_member(struct reader *reader, struct mapping *mapping)
     const bool ok =
         advance(reader, place) && read_node(reader, (struct slot){place, slot.depth + 1}, &member);
     json_object_set_new_nocheck(mapping->node->value, place->key, member.value);
-    raise_above(mapping->node, &member);
+    update_height(mapping->node, &member);
     return ok;
 }
 
 static bool read_mapping(struct reader *reader, struct slot slot, struct node *node)
 {
-    if (!spend(reader, TREE_COST_VALUE + TREE_COST_OBJECT, slot.depth + 1))
+    if (!charge(reader, TREE_COST_VALUE + TREE_COST_OBJECT, slot.depth + 1))
         return false;
     SCOPE(scope);
     *node = (struct node){.value = json_object(), .height = 1};
@@ -337,14 +343,15 @@ static const char *tag_key(struct scope *scope, struct bytes tag)
     return scope_format(scope, TAG_KEY "<%s>>", tag.data);
 }
 
-/* Only the tag's owner knows what a scalar under it means, so that stays text. */
+/* Reads a value with a custom tag. A scalar stays text, since only the application knows what it
+ * means. */
 static bool read_tagged(struct reader *reader, struct slot slot, const char *tag, struct node *node)
 {
     SCOPE(scope);
     const yaml_mark_t mark = reader->event.start_mark;
     const char *key = tag_key(&scope, bytes_of(tag));
     const size_t cost = 2 * TREE_COST_VALUE + TREE_COST_OBJECT + TREE_COST_MEMBER + strlen(key);
-    if (!spend(reader, cost, slot.depth + 1))
+    if (!charge(reader, cost, slot.depth + 1))
         return false;
 
     struct node content = {0};
@@ -379,7 +386,8 @@ static bool read_node(struct reader *reader, struct slot slot, struct node *node
     if (reader->event.type == YAML_ALIAS_EVENT)
         return read_alias(reader, slot, node);
 
-    /* Scalars, sequences and mappings all begin with these two members. */
+    /* The events for scalars, sequences and mappings all begin with these two members, so `scalar`
+     * serves for each. */
     const char *anchor = (const char *)reader->event.data.scalar.anchor;
     const char *tag = (const char *)reader->event.data.scalar.tag;
     if (!anchor)
@@ -393,12 +401,12 @@ static bool read_node(struct reader *reader, struct slot slot, struct node *node
     node->cost = reader->cost - cost_before;
     scope_json(reader->scope, json_incref(node->value));
 
-    /* If the name was given again inside the node, that later use stands. */
+    /* If the same anchor was defined again inside this node, that later definition wins. */
     if (!json_object_get(reader->anchors, anchor))
         json_object_set_new(reader->anchors, anchor,
                             json_integer((json_int_t)(reader->anchored.size / sizeof *node)));
     buffer_append(&reader->anchored, node, sizeof *node);
-    return spend(reader, sizeof *node + 3 * (size_t)TREE_COST_VALUE + TREE_COST_MEMBER, 0);
+    return charge(reader, sizeof *node + 3 * (size_t)TREE_COST_VALUE + TREE_COST_MEMBER, 0);
 }
 
 static bool skip_events(struct reader *reader, int count)
@@ -426,7 +434,8 @@ static bool read_stream(struct reader *reader, struct node *root)
                   "a second document starts here; send one at a time");
 }
 
-/* libyaml compares each %TAG with all those before it. NULs are skipped, for UTF-16. */
+/* libyaml takes quadratic time in the number of %TAG directives, so we count them first. NULs are
+ * skipped, so that this works for UTF-16 too. */
 static bool has_too_many_directives(struct bytes text)
 {
     size_t count = 0;

@@ -13,7 +13,7 @@
 
 #define DIGITS "0123456789"
 
-/* A change of base takes quadratic time. */
+/* Converting to decimal takes quadratic time, so the length is limited. */
 enum {
     LONGEST_IN_OTHER_BASE = 1024
 };
@@ -40,8 +40,8 @@ static bool consists_of(const char *text, const char *set)
     return *text && !text[strspn(text, set)];
 }
 
-/* Skips any number of `:59`. */
-static const char *skip_sixtieths(const char *text)
+/* Skips the base-60 parts of a number such as 1:30:59. */
+static const char *skip_base60(const char *text)
 {
     while (text[0] == ':' && isdigit((unsigned char)text[1]))
         text += text[1] <= '5' && isdigit((unsigned char)text[2]) ? 3 : 2;
@@ -52,7 +52,7 @@ static bool is_int(const char *text)
 {
     text = skip_sign(text);
     if (text[0] != '0')
-        return isdigit((unsigned char)*text) && !*skip_sixtieths(text + strspn(text, DIGITS "_"));
+        return isdigit((unsigned char)*text) && !*skip_base60(text + strspn(text, DIGITS "_"));
     if (text[1] == 'b' || text[1] == 'x')
         return consists_of(text + 2, text[1] == 'b' ? "01_" : DIGITS "abcdefABCDEF_");
     return consists_of(text, "01234567_");
@@ -73,12 +73,13 @@ static bool is_float(const char *text)
         return false;
 
     const size_t size = strspn(whole, DIGITS "_");
-    const char *point = skip_sixtieths(whole + size);
+    const char *point = skip_base60(whole + size);
     const char *end = *point == '.' ? point + 1 + strspn(point + 1, DIGITS "_") : point;
     if (!*end || point != whole + size)
         return !*end && *point == '.';
 
-    /* PyYAML wants a point and a signed exponent. After tidy digits, OmegaConf wants neither. */
+    /* PyYAML takes an exponent only with a point and a sign. OmegaConf needs neither, provided that
+     * the digits have no trailing or doubled underscore. */
     const bool is_tidy = size > 0 && whole[size - 1] != '_' && !memmem(whole, size, "__", 2);
     return (is_tidy || *point == '.') && is_exponent(end, !is_tidy);
 }
@@ -112,7 +113,7 @@ static bool add_digits(BIGNUM *number, const char *digits, int base)
 }
 
 /* In base 60 the digits are decimal numbers, with colons between. */
-static bool add_sixtieths(BIGNUM *number, const char *digits)
+static bool add_base60(BIGNUM *number, const char *digits)
 {
     BIGNUM *part = NULL;
     bool ok = false;
@@ -141,7 +142,7 @@ static json_t *make_int(const char *text)
     }
     BIGNUM *number = BN_new();
     json_t *value = NULL;
-    if (base == 60 ? add_sixtieths(number, digits) : add_digits(number, digits, base)) {
+    if (base == 60 ? add_base60(number, digits) : add_digits(number, digits, base)) {
         BN_set_negative(number, *text == '-');
         char *decimal = BN_bn2dec(number);
         value = tree_integer(bytes_of(decimal));
@@ -152,7 +153,7 @@ static json_t *make_int(const char *text)
 }
 
 /* Sums the parts between colons from the last to the first, so as to round as PyYAML does. */
-static bool sum_sixtieths(char *digits, double *sum)
+static bool sum_base60(char *digits, double *sum)
 {
     *sum = 0;
     for (double weight = 1;;) {
@@ -179,7 +180,7 @@ static json_t *make_float(char *text, bool *overflows)
         return tree_double(NAN);
 
     double size;
-    if (!sum_sixtieths(digits, &size))
+    if (!sum_base60(digits, &size))
         return NULL;
     *overflows = !isfinite(size);
     return *overflows ? NULL : tree_double(sign * size);

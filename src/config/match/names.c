@@ -3,10 +3,9 @@
 #include <ctype.h>
 #include <limits.h>
 
-/*
- * A key is searched as if it began with `_`. A name is then a plain substring: `_name`, or without
- * the `_` if it begins with `*`. Names are filed under their first three bytes.
- */
+/* Matching is a substring search. A key is treated as if it began with `_`, and a name becomes
+ * `_name`, or stays as it is if it begins with `*`. Names are kept in a hash table under their
+ * first three bytes. */
 struct name {
     struct name *next;
     struct target target;
@@ -16,13 +15,13 @@ struct name {
 };
 
 enum {
-    FILED_BYTES = 3,
+    HASHED_BYTES = 3,
     BUCKETS = 1024,
 };
 
 struct name_index {
     struct name *buckets[BUCKETS];
-    bool stops[UCHAR_MAX + 1]; /* the bytes that begin a name, and those that folding changes */
+    bool stops[UCHAR_MAX + 1]; /* bytes that may start a name, or that folding changes */
 };
 
 /* `rest` is not empty. */
@@ -61,8 +60,8 @@ bool name_check(const char *name, const struct place *place, struct error *err)
                         "must be a path, which begins with /, or a name: up to %d lower-case "
                         "letters, digits and _, with a * allowed at either end",
                         NAME_MAX_TEXT);
-    if (has_star && size < FILED_BYTES)
-        return error_at(err, place, "a name with a * needs %d other characters", FILED_BYTES);
+    if (has_star && size < HASHED_BYTES)
+        return error_at(err, place, "a name with a * needs %d other characters", HASHED_BYTES);
     return true;
 }
 
@@ -104,7 +103,8 @@ size_t name_fold(struct bytes key, char *folded)
     return size;
 }
 
-/* Names in a bucket begin alike, so their last byte tells them apart soonest. */
+/* Offers the names that match at one position. Names in a bucket begin alike, so the last byte is
+ * compared first. */
 static inline void offer_names(const struct name_index *index, char first, struct bytes rest,
                                struct choice *choice)
 {
@@ -120,7 +120,8 @@ static inline void offer_names(const struct name_index *index, char first, struc
     }
 }
 
-/* False if the key turns out to need folding. What matched so far matches the folded key too. */
+/* Returns false on meeting a byte that needs folding; the caller then searches the folded key.
+ * Matches offered before that are valid for the folded key too. */
 static bool search(const struct name_index *index, struct bytes key, struct choice *choice)
 {
     offer_names(index, '_', key, choice);

@@ -1,10 +1,8 @@
-/*
- * Names, which match a key at any depth however it is spelt.
+/* A set of names, each of which matches a key at any depth, in snake, camel or kebab case.
  *
- * A key is folded: `_` goes between a lower-case letter or digit and a capital, letters are
- * lower-cased, and `-` and `.` become `_`. It must then be the name, or end in `_` and the name.
- * A `*` at either end of a name stands for any text.
- */
+ * A key is first folded: `_` goes between a lower-case letter or digit and a capital, letters are
+ * lower-cased, and `-` and `.` become `_`. It matches if it then is the name, or ends in `_` and
+ * the name. A `*` at either end of a name stands for any text. */
 #pragma once
 
 #include "config/place.h"
@@ -19,7 +17,8 @@ struct target {
     size_t rank;
 };
 
-/* A search for the best target that `accepts`, which may be NULL, lets through. */
+/* Tracks the best target offered so far. If `accepts` is not NULL, targets that it rejects are
+ * ignored. */
 struct choice {
     bool (*accepts)(void *context, const void *rule, const json_t *value);
     void *context;

@@ -211,8 +211,8 @@ static bool segments_may_overlap(const struct segment *a, const struct segment *
 }
 
 enum agreement {
-    PATHS_PART,
-    PATHS_AGREE,   /* for as long as both go on */
+    PATHS_DIFFER,
+    PATHS_AGREE,   /* for the length of the shorter */
     PATHS_UNKNOWN, /* they agree up to a `**` */
 };
 
@@ -222,7 +222,7 @@ static enum agreement compare_beginnings(const struct path *a, const struct path
         if (a->segments[i].kind == SEGMENT_DEEP || b->segments[i].kind == SEGMENT_DEEP)
             return PATHS_UNKNOWN;
         if (!segments_may_overlap(&a->segments[i], &b->segments[i]))
-            return PATHS_PART;
+            return PATHS_DIFFER;
     }
     return PATHS_AGREE;
 }

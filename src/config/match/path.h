@@ -29,7 +29,7 @@ struct path {
     size_t count;
 };
 
-/* The path borrows `text`. An error is laid at `place`. */
+/* The path borrows `text`. An error points to `place`. */
 bool path_parse(struct scope *scope, const char *text, const struct place *place, struct path *path,
                 struct error *err);
 
@@ -39,7 +39,8 @@ bool path_is_plain(const struct path *path);
 /* The value at a plain path, or NULL. */
 json_t *path_get(const struct path *path, const json_t *root);
 
-/* Whether the two could name one field, and whether `a` could name something inside `b`'s. */
+/* The first says whether the two paths could name the same field. The second says whether `a` could
+ * name something inside a field that `b` names. */
 bool path_may_overlap(const struct path *a, const struct path *b);
 bool path_may_enter(const struct path *a, const struct path *b);
 

@@ -14,13 +14,13 @@ struct state {
     struct state *sibling;         /* the next such state under the same parent */
     struct state *wildcards;
     struct state *deep;
-    json_t *keys;   /* each key that leads on, and the number of its state */
-    uint64_t sieve; /* spares most other keys the look-up */
+    json_t *keys;        /* each key that leads on, and the number of its state */
+    uint64_t key_filter; /* a bit for each key's first two bytes, to skip most failing look-ups */
     bool has_positions;
     struct ending *endings;
 };
 
-static uint64_t sieve_bit(const char *key)
+static uint64_t key_filter_bit(const char *key)
 {
     const unsigned first = (unsigned char)key[0];
     return (uint64_t)1 << (first ? (first * 7 + (unsigned char)key[1]) % 64 : 0);
@@ -38,7 +38,8 @@ static struct state *new_state(struct scope *scope, struct patterns *patterns)
 static inline struct state *follow_key(const struct patterns *patterns, const struct state *state,
                                        const char *key)
 {
-    const json_t *number = state->sieve & sieve_bit(key) ? json_object_get(state->keys, key) : NULL;
+    const json_t *number =
+        state->key_filter & key_filter_bit(key) ? json_object_get(state->keys, key) : NULL;
     return number ? patterns->states[json_integer_value(number)] : NULL;
 }
 
@@ -51,7 +52,7 @@ static struct state *key_state(struct scope *scope, struct patterns *patterns, s
     if (!from->keys)
         from->keys = scope_json(scope, json_object());
     json_object_set_new_nocheck(from->keys, key, json_integer((json_int_t)patterns->state_count));
-    from->sieve |= sieve_bit(key);
+    from->key_filter |= key_filter_bit(key);
     from->has_positions |= path_key_is_position(key);
     return new_state(scope, patterns);
 }
@@ -106,10 +107,9 @@ bool patterns_add_name(struct scope *scope, struct patterns *patterns, const cha
     return patterns->names.count <= PATTERNS_MAX_NAMES;
 }
 
-/*
- * The states that are live at each level of the walk lie on one stack. As a path has at most one
- * `**`, no state is reached in two ways, so a level never holds more states than the trie.
- */
+/* The walk runs the trie as a nondeterministic automaton, and keeps the live states of every level
+ * on one stack. A path has at most one `**`, so no state is reached in two ways, and a level never
+ * holds more states than the trie. That bounds the work for each field. */
 struct walker {
     const struct patterns *patterns;
     const struct walk *walk;
@@ -189,8 +189,8 @@ static enum walk_action visit(struct walker *walker, size_t first, struct match 
     return match->target || walk->visits_all ? walk->visit(walk->context, match) : WALK_INTO;
 }
 
-/* Most values are scalars that a walk has no use for, so this comes before any matching. */
-static inline bool is_passed_over(const struct walker *walker, const json_t *value)
+/* Checked before any matching, because most values are scalars that the walk does not want. */
+static inline bool is_skipped(const struct walker *walker, const json_t *value)
 {
     return walker->has_stopped ||
            (walker->walk->wants && !tree_is_container(value) && !walker->walk->wants(value));
@@ -224,7 +224,7 @@ static void walk_members(struct walker *walker, size_t first, struct match *pare
     for (void *at = json_object_iter(object), *next; at; at = next) {
         next = json_object_iter_next(object, at);
         json_t *value = json_object_iter_value(at);
-        if (is_passed_over(walker, value))
+        if (is_skipped(walker, value))
             continue;
         const char *key = json_object_iter_key(at);
         struct match match = {parent, PLACE_KEY(parent->place, key), .value = value};
@@ -235,7 +235,7 @@ static void walk_members(struct walker *walker, size_t first, struct match *pare
     }
 }
 
-/* What stays moves down, since removing elements one by one would take quadratic time. */
+/* Compacts the array in one pass, since removing elements one by one would take quadratic time. */
 static void walk_elements(struct walker *walker, size_t first, struct match *parent)
 {
     json_t *array = parent->value;
@@ -244,7 +244,7 @@ static void walk_elements(struct walker *walker, size_t first, struct match *par
     for (size_t i = 0; i < size; i++) {
         struct match match = {parent, PLACE_INDEX(parent->place, i),
                               .value = json_array_get(array, i)};
-        if (!is_passed_over(walker, match.value) && !walk_value(walker, first, &match))
+        if (!is_skipped(walker, match.value) && !walk_value(walker, first, &match))
             continue;
         if (match.replacement)
             json_array_set_new(array, kept, match.replacement);

@@ -31,8 +31,8 @@ struct match {
     struct match *parent; /* for a member of the root, a match whose own parent is NULL */
     const struct place *place;
     json_t *value;
-    const struct target *target; /* NULL if nothing matches */
-    json_t *replacement;         /* a new reference, which a visit may leave here */
+    const struct target *target; /* the best match, or NULL if nothing matches */
+    json_t *replacement;         /* a visitor may put a new reference here, to replace the value */
     void *note;                  /* for the visitor's own use */
 };
 
@@ -48,13 +48,14 @@ typedef enum walk_action walk_visitor(void *context, struct match *match);
 struct walk {
     void *context;
     walk_visitor *visit;
-    /* If given, other values are neither matched nor visited, though what is in them is. */
+    /* If set, values that it rejects are not matched or visited. Their children still are. */
     bool (*wants)(const json_t *value);
-    /* If given, passes over the rules for which it is false. */
+    /* If set, rules that it rejects are ignored. */
     bool (*accepts)(void *context, const void *rule, const json_t *value);
     bool visits_all; /* not only what matches */
     bool is_deepest_first;
-    /* Any position matches any element, and so does a member that the element lacks. */
+    /* Errs towards matching: an array position matches every element, and [member=value] also
+     * matches an element without that member. */
     bool is_loose;
 };
 

@@ -16,10 +16,11 @@ void schema_box_strings(json_t *request)
 
 const char *const schema_launcher_fields[] = {"command", "code", "replicate", NULL};
 
-/* Whether the field is one that expid adds, and so stands beside the message. */
+/* Whether the field is one that expid adds, which is kept apart and not read through the schema. */
 static bool is_own_field(const struct schema *schema, const char *kind, const char *name)
 {
-    /* Even if the message has it too, since that is often in a oneof with a path. */
+    /* content_id is kept apart even if the message declares it, because there it often shares a
+     * oneof with a path, and the two could not both be set. */
     if (strcmp(kind, "corpus") == 0)
         return strcmp(name, "content_id") == 0;
     for (const char *const *own = schema_launcher_fields; *own; own++)
@@ -42,7 +43,7 @@ static bool read_fields(struct scope *scope, const struct schema *schema, json_t
     return json_object_size(fields) == 0 || schema_read(scope, schema, *tree, place, tree, err);
 }
 
-/* Replaces the member of `holder` that `place` ends in. */
+/* Reads the config at `holder[place->key]` through its schema, and stores the tree in its place. */
 static bool read_config(struct scope *scope, const struct profile *profile, const char *kind,
                         json_t *holder, const struct place *place, struct error *err)
 {
@@ -76,7 +77,8 @@ static bool read_config(struct scope *scope, const struct profile *profile, cons
     return true;
 }
 
-/* The two will be merged, so together they must be a message too. */
+/* A corpus can be given both beside the model and inside it. The two are merged later, so their
+ * union must be a valid message too. */
 static bool check_merged(struct scope *scope, const struct profile *profile, json_t *beside,
                          json_t *inner, const struct place *place, struct error *err)
 {

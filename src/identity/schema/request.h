@@ -3,24 +3,24 @@
 
 #include "identity/profile/catalog.h"
 
-/*
- * A config that is a string is short for an object with that string as this member. Any other
- * members are laid over what the string holds.
- */
+/* A config given as a string is short for {"@message": STRING}. Any other members of such an object
+ * override the fields that the string holds. */
 #define SCHEMA_MESSAGE "@message"
 
-/* What `expid run` adds to a model's config, and then NULL. A message need not have these. */
+/* The fields that `expid run` adds to a model's config, ended by NULL. They are allowed even if the
+ * schema lacks them. */
 extern const char *const schema_launcher_fields[];
 
-/* Writes each such string of a request out, so that more can be merged into its config. */
+/* Rewrites each config that is a string as {"@message": STRING}, so that fields can be merged into
+ * it. */
 void schema_box_strings(json_t *request);
 
-/*
- * Replaces each config of an experiment's or a node's request with its tree. It changes only the
- * request's top level. What is malformed in other ways is left for identification to refuse.
- */
+/* Reads each config of an experiment's or a node's request through its schema, and replaces it with
+ * the resulting tree. Only the request's top-level object is changed. Faults that have nothing to
+ * do with the schema are left for identification to refuse. */
 bool schema_apply(struct scope *scope, const struct profile *profile, json_t *request,
                   struct error *err);
 
-/* The configs of other kinds, by kind, that are wrapped in one file with a model's. */
+/* A model's file may also wrap configs of other kinds, such as a sampler. Returns those, keyed by
+ * kind. The scope owns the result. */
 json_t *schema_companions(struct scope *scope, const struct profile *profile, const json_t *file);

@@ -124,7 +124,8 @@ static bool is_same_text(const char *a, const char *b)
     return a == b || (a && b && strcmp(a, b) == 0);
 }
 
-/* The first value counts too, since it is what an absent field means. */
+/* Whether the new enum keeps all the old names and numbers. The first value must stay first, since
+ * it is what an absent field means. */
 static bool keeps_values(const struct proto_enum *was, const struct proto_enum *is)
 {
     const char *name;
@@ -149,26 +150,27 @@ static bool is_same_field(const struct proto_field *was, const struct proto_fiel
            (!was->enumeration || keeps_values(was->enumeration, is->enumeration));
 }
 
-struct survey {
-    struct buffer queue; /* of messages */
-    json_t *queued;      /* their names */
+struct pending {
+    struct buffer queue; /* the messages to compare */
+    json_t *queued;      /* their names, so that each is queued once */
 };
 
-static void enqueue(struct survey *survey, const struct proto_message *message)
+static void enqueue(struct pending *pending, const struct proto_message *message)
 {
-    if (message && !json_object_get(survey->queued, message->name)) {
-        json_object_set_new(survey->queued, message->name, json_true());
-        buffer_append(&survey->queue, &message, sizeof message);
+    if (message && !json_object_get(pending->queued, message->name)) {
+        json_object_set_new(pending->queued, message->name, json_true());
+        buffer_append(&pending->queue, &message, sizeof message);
     }
 }
 
-/* Compares each message that a config could hold with its namesake in `set`. */
-static const char *find_change(struct scope *scope, struct survey *survey,
+/* Compares each message that a config could hold with the one of the same name in `set`. Describes
+ * the first incompatible change, or returns NULL. */
+static const char *find_change(struct scope *scope, struct pending *pending,
                                const struct proto_set *set)
 {
     const struct proto_message *was;
-    for (size_t at = 0; at < survey->queue.size; at += sizeof was) {
-        memcpy(&was, survey->queue.data + at, sizeof was);
+    for (size_t at = 0; at < pending->queue.size; at += sizeof was) {
+        memcpy(&was, pending->queue.data + at, sizeof was);
         const struct proto_message *is = proto_message_named(set, was->name);
         if (!is)
             return scope_format(scope, "the message %s was dropped", was->name);
@@ -177,10 +179,10 @@ static const char *find_change(struct scope *scope, struct survey *survey,
             if (!is_same_field(field, proto_field_numbered(is, field->number)))
                 return scope_format(scope, "the field %s.%s was changed or dropped", was->name,
                                     field->name);
-            enqueue(survey, field->message);
+            enqueue(pending, field->message);
         }
         for (size_t i = 0; proto_is_any(was) && proto_message_nth(was->set, i); i++)
-            enqueue(survey, proto_message_nth(was->set, i));
+            enqueue(pending, proto_message_nth(was->set, i));
     }
     return NULL;
 }
@@ -193,11 +195,11 @@ const char *schema_conflict(struct scope *scope, const struct schema *before,
     if (!before || !after || !before->types[0] != !after->types[0])
         return "a schema was added, dropped or replaced";
 
-    struct survey survey = {{.scope = scope}, scope_json(scope, json_object())};
+    struct pending pending = {{.scope = scope}, scope_json(scope, json_object())};
     for (size_t i = 0; before->types[i]; i++) {
         if (!after->types[i] || strcmp(before->types[i]->name, after->types[i]->name) != 0)
             return "this names other messages than before";
-        enqueue(&survey, before->types[i]);
+        enqueue(&pending, before->types[i]);
     }
-    return before->types[0] ? find_change(scope, &survey, after->types[0]->set) : NULL;
+    return before->types[0] ? find_change(scope, &pending, after->types[0]->set) : NULL;
 }

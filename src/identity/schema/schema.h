@@ -1,17 +1,20 @@
-/* The first rule: a kind's configs are protobuf messages, or Lingvo's. */
+/* The schema rule, which is applied before all others: it says that a kind's configs are protobuf
+ * messages, or Lingvo's parameters. A parsed schema is read-only, so threads may share it. */
 #pragma once
 
 #include "config/formats/proto/proto.h"
 
 struct schema {
-    /* The kind's message, then those that a file may wrap it in, then NULL. None for Lingvo. */
+    /* The kind's message type, then the types that a file may wrap it in, then NULL. For Lingvo,
+     * only NULL. */
     const struct proto_message *const *types;
 };
 
-/* What stands before the name of a descriptor set of proto/. */
+/* Marks a descriptor set that is compiled in from proto/, as in "built-in:NAME". */
 #define SCHEMA_BUILT_IN_PREFIX "built-in:"
 
-/* Reads a profile's `descriptors`: that, or PROTO_BINARY_PREFIX and a descriptor set. */
+/* Reads a profile's `descriptors`: a built-in set's name, or PROTO_BINARY_PREFIX and a set in
+ * base64. */
 bool schema_open_descriptors(struct scope *scope, const json_t *descriptors,
                              const struct proto_set **set, struct error *err);
 
@@ -26,13 +29,12 @@ bool schema_read(struct scope *scope, const struct schema *schema, const json_t 
 /* The kind's message, if `config` is one of its wrappers and holds one; or else NULL. */
 json_t *schema_find_wrapped(struct scope *scope, const struct schema *schema, const json_t *config);
 
-/*
- * A copy with the values that absent fields stand for, or NULL if they are far too many. Where
- * `schema` or `config` is NULL, this is `config` itself.
- */
+/* Returns a copy of `config` with its absent fields set to their implied values, or NULL if there
+ * would be too many. Without a protobuf schema or a config, returns `config` itself. */
 const json_t *schema_put_back(struct scope *scope, const struct schema *schema,
                               const json_t *config);
 
-/* Why `after` might read a config otherwise than `before`, or NULL. Either may be NULL. */
+/* Says why `after` might read some config differently from `before`, which would change its ID.
+ * Returns NULL if it cannot. Either schema may be NULL. */
 const char *schema_conflict(struct scope *scope, const struct schema *before,
                             const struct schema *after);

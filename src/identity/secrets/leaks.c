@@ -13,7 +13,8 @@ struct probe {
     bool has_failed;
 };
 
-/* Piece by piece, since a masked value may have hidden the `/` that ended a URL's authority. */
+/* Checks the text between earlier masks one piece at a time. A mask may have replaced the `/` that
+ * ended a URL's authority, and then a later `@` would look like the end of a password. */
 static bool holds_credential(const struct rule_list *secrets, struct bytes text)
 {
     SCOPE(scope);
@@ -27,15 +28,17 @@ static bool holds_credential(const struct rule_list *secrets, struct bytes text)
     return false;
 }
 
-/* What the rules themselves leave in a field: a digest, a mask or a fraction. */
-static bool is_stand_in(struct bytes text)
+/* Whether the text is a placeholder that the rules themselves write: a mask, a fraction or a
+ * digest. */
+static bool is_placeholder(struct bytes text)
 {
     struct id digest;
     return bytes_are(text, "***") || bytes_are(text, "1.0") ||
            (bytes_skip(&text, "sha256:") && id_parse(text, &digest));
 }
 
-/* Elements move as the rules remove and sort them, so a position no longer names what it did. */
+/* Accepts only rules whose paths name no array position. The rules remove and sort elements, so in
+ * a stored config a position may refer to another element than it did. */
 static bool names_no_position(void *context, const void *rule, const json_t *value)
 {
     (void)context;
@@ -62,7 +65,7 @@ static enum walk_action visit(void *context, struct match *match)
     struct probe *probe = context;
     const struct rule *rule = match_rule(match);
     const struct bytes text = tree_bytes(match->value);
-    if (is_stand_in(text) || is_exempt(probe, match->place->key))
+    if (is_placeholder(text) || is_exempt(probe, match->place->key))
         return WALK_PAST;
 
     probe->has_failed =
@@ -73,7 +76,7 @@ static enum walk_action visit(void *context, struct match *match)
     return WALK_STOP;
 }
 
-/* An error's place is within `object`. */
+/* An error's pointer is relative to `object`. */
 static bool check(const struct ruleset *ruleset, json_t *object, const char *const *exempt,
                   struct error *err)
 {
@@ -115,7 +118,8 @@ static bool check_taken(const struct ruleset *ruleset, json_t *taken, struct err
     return true;
 }
 
-/* A corpus does not tell which profile made it, and one may have replaced the secrets rules. */
+/* A corpus does not record which profile made it, and profiles may have different secrets rules. So
+ * it passes if it passes under any profile. */
 static bool check_corpus(const struct catalog *catalog, json_t *config, struct error *err)
 {
     const struct profile *profile;

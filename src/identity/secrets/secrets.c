@@ -4,7 +4,8 @@
 #include "identity/rules/rules.h"
 #include "identity/secrets/mask.h"
 
-/* A rule for the model config is the likeliest to name a team's secrets, and takes in "*". */
+/* Free text gets the model's rules. They are the likeliest to name a team's secrets, and they
+ * include the rules for every kind ("*"). */
 static const struct ruleset *rules_for_text(const struct profile *profile)
 {
     return profile_rules(profile, "model");

@@ -71,7 +71,8 @@ static json_t *convert(const json_t *value, const struct place *place, struct er
     return json_pack("{sO}", tag, content);
 }
 
-/* In text format, `items` is followed by a message. In params.txt, by a space and a colon. */
+/* Tells params.txt from protobuf's text format. Only a first name of `items` is ambiguous: in
+ * params.txt it is followed by a dot, a bracket, or a space and a colon. */
 static bool is_params_text(const json_t *config)
 {
     struct bytes text = tree_bytes(config);

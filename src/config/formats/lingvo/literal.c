@@ -95,7 +95,9 @@ static json_t *tagged(const char *tag, struct bytes text)
     return json_pack("{ss%}", tag, text.data, text.size);
 }
 
-/* A whole line's string runs to a quote that ends a line, and escapes nothing but quotes. */
+/* Reads a quoted string. If it is the parameter's whole value (`is_whole`), Lingvo wrote it: it
+ * runs to a quote that ends a line, and only quotes and backslashes are escaped. Inside a container
+ * it has Python's escapes. */
 static json_t *read_string(struct literal_reader *reader, bool is_whole)
 {
     const char quote = *reader->at;
@@ -147,7 +149,8 @@ static bool accept(struct literal_reader *reader, char c)
     return is_there;
 }
 
-/* `parts` are keys and values by turns. They stay so unless each key is a different string. */
+/* Makes a dict from `parts`, in which keys and values alternate. Unless the keys are distinct
+ * strings, the flat list is kept, as `pairsVal`. */
 static json_t *dict_of(json_t *parts)
 {
     json_t *dict = json_object();
@@ -218,14 +221,16 @@ static bool is_enum(struct bytes word)
            literal_is_identifier((struct bytes){dot + 1, word.size - size - 1});
 }
 
-/* `fprop_dtype` and `data_type` do, but not `num_types`. */
+/* Whether a parameter's name says that it holds a dtype, as `fprop_dtype` and `data_type` do, but
+ * not `num_types`. */
 static bool names_a_dtype(const char *name)
 {
     const char *underscore = strrchr(name, '_');
     return strstr(name, "dtype") || strcmp(underscore ? underscore + 1 : name, "type") == 0;
 }
 
-/* For a value that it cannot print, Lingvo prints the type's name. That would be a false hit. */
+/* Reads an unquoted value, or returns NULL. For a value that it cannot print, Lingvo prints the
+ * type's name. We refuse those, since different values would then share an ID. */
 static json_t *word_value(struct bytes word, const char *name)
 {
     if (bytes_skip(&word, "type/"))

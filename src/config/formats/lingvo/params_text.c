@@ -76,7 +76,8 @@ static bool read_key(struct scope *scope, struct parser *parser, struct key *key
     return true;
 }
 
-/* Any other object has one key, such as `dictVal`, and no part of a key can end so. */
+/* Tells a Params from a tagged value, whose one key ends in "Val", as `dictVal` does. No
+ * parameter's name can end that way. */
 static bool is_params(json_t *value)
 {
     void *first = json_object_iter(value);
@@ -146,7 +147,8 @@ static bool read_entry(struct parser *parser, bool follows_gap)
     return json_object_set_new(holder, place->key, value) == 0 || place_blame(reader->err, place);
 }
 
-/* A copy that ends in a NUL. A CR is part of a string unless every line ends in one. */
+/* Returns a NUL-terminated copy whose lines end in LF. Line ends are converted only if all are CR
+ * or all are CRLF; otherwise a CR is part of a string. */
 static struct bytes with_plain_lines(struct scope *scope, struct bytes text)
 {
     char *copy = scope_text(scope, text);

@@ -3,7 +3,7 @@
 
 #include "config/place.h"
 
-/* Why a value is refused in either form. */
+/* The error for an abbreviated numpy array, in params.txt or in a Hyperparam. */
 #define LINGVO_ELIDED "numpy has left out the middle of this array, so two configs could look alike"
 
 /* Whether `name` can be a parameter's. */

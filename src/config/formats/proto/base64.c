@@ -20,7 +20,8 @@ static int digit_value(char c)
     return c == '+' || c == '-' ? 62 : c == '/' || c == '_' ? 63 : -1;
 }
 
-/* OpenSSL's decoder knows one alphabet, and counts the padding as data. */
+/* Written here because OpenSSL's decoder takes only the standard alphabet, and counts padding as
+ * data. */
 bool base64_decode(struct scope *scope, struct bytes text, struct bytes *bytes)
 {
     char *data = scope_alloc(scope, text.size / 4 * 3 + 3);

@@ -9,7 +9,7 @@
 static struct scope scope;
 static const struct proto_set *set;
 
-/* Descriptor sets that are joined are one set. */
+/* Concatenated descriptor sets form one valid set. */
 static void open_set(void)
 {
     struct buffer joined = {.scope = &scope};

@@ -3,5 +3,5 @@
 
 #include "config/formats/proto/descriptor.h"
 
-/* `name`, in full, must be one of them. */
+/* `name` is the type's full name, and must exist. */
 const struct proto_message *proto_built_in(const char *name) __attribute__((returns_nonnull));

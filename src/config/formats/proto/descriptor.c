@@ -268,7 +268,7 @@ static bool load_fields(struct loader *loader, const struct record *record,
 
 static bool load_message(struct loader *loader, const char *prefix, struct bytes bytes, int depth);
 
-/* The types that a file, at depth 0, or a message declares. */
+/* Loads the types declared in a file (at depth 0) or inside a message. */
 static bool load_types(struct loader *loader, const char *prefix, struct bytes bytes, int depth)
 {
     if (depth > DEEPEST_DECLARATION)

@@ -51,7 +51,7 @@ struct proto_field {
     enum proto_type type;
     bool is_repeated;
     bool is_packed;
-    bool has_presence; /* its default value differs from no value */
+    bool has_presence; /* being set to the default differs from being absent */
     const struct proto_message *message;
     const struct proto_enum *enumeration;
 };
@@ -61,7 +61,7 @@ struct proto_message {
     const struct proto_set *set;
     struct proto_field *fields; /* in order of number */
     size_t field_count;
-    json_t *positions; /* in `fields`, by both names */
+    json_t *positions; /* each field's index, by its name and by its JSON name */
     bool is_map_entry; /* then the fields are the key and the value */
 };
 
@@ -75,7 +75,7 @@ const struct proto_field *proto_field_named(const struct proto_message *message,
 const struct proto_field *proto_field_numbered(const struct proto_message *message,
                                                uint32_t number);
 
-/* Each message, and then NULL. */
+/* For iteration: the message at `index`, or NULL past the last. */
 const struct proto_message *proto_message_nth(const struct proto_set *set, size_t index);
 
 static inline bool proto_is_map(const struct proto_field *field)
@@ -83,7 +83,7 @@ static inline bool proto_is_map(const struct proto_field *field)
     return field->is_repeated && field->message && field->message->is_map_entry;
 }
 
-/* The type of a field's values, which for a map are not its entries. NULL for scalars. */
+/* The message type of a field's values; for a map, of the map's values. NULL for scalars. */
 static inline const struct proto_message *proto_value_type(const struct proto_field *field)
 {
     return proto_is_map(field) ? field->message->fields[1].message : field->message;

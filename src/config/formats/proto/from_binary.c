@@ -46,7 +46,8 @@ static bool read_value(struct reading *reading, const struct proto_message *mess
     if (field->type == PROTO_GROUP || wire->type != proto_traits[field->type].wire)
         return error_at(reading->err, at, "is not encoded as %s: is this a %s?",
                         proto_traits[field->type].name, message->name);
-    /* A message that comes in parts, as in two files joined, is their merger. */
+    /* Protobuf merges a message field that occurs more than once, as when two files are
+     * concatenated. */
     json_t *earlier = field->is_repeated ? NULL : json_object_get(object, field->name);
     if (field->message && earlier)
         return merge(reading, field->message, wire->bytes, earlier, at);

@@ -47,7 +47,7 @@ static json_t *read_value(struct reading *reading, const struct proto_field *fie
     return value;
 }
 
-/* As the binary form has it: a message of a key and a value. */
+/* Reads a map's entry into the shape that the binary form has: a message with a key and a value. */
 static json_t *read_entry(struct reading *reading, const struct proto_message *type,
                           const char *key, const json_t *json, const struct place *place)
 {

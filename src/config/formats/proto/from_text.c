@@ -13,26 +13,19 @@
 struct parser {
     struct reading reading;
     struct bytes rest;
-    const char *token; /* where the last one looked at begins; an error is laid there */
+    const char *token; /* the start of the current token, which errors point to */
     struct buffer string;
 };
-
-static struct bytes take(struct parser *parser, size_t size)
-{
-    const struct bytes taken = {parser->rest.data, size};
-    parser->rest = (struct bytes){taken.data + size, parser->rest.size - size};
-    return taken;
-}
 
 /* The first byte of the next token, or -1 at the end. */
 static int peek(struct parser *parser)
 {
-    for (bool in_comment = false; parser->rest.size; take(parser, 1)) {
+    for (bool in_comment = false; parser->rest.size; bytes_take(&parser->rest, 1)) {
         const unsigned char c = (unsigned char)*parser->rest.data;
         in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
         /* Text pasted from a page has no-break spaces. */
         if (c == 0xC2 && parser->rest.size > 1 && parser->rest.data[1] == '\xA0')
-            take(parser, 1);
+            bytes_take(&parser->rest, 1);
         else if (!in_comment && !isspace(c))
             break;
     }
@@ -44,7 +37,7 @@ static bool accept(struct parser *parser, char c)
 {
     if (peek(parser) != c)
         return false;
-    take(parser, 1);
+    bytes_take(&parser->rest, 1);
     return true;
 }
 
@@ -58,20 +51,20 @@ static struct bytes take_word(struct parser *parser, const char *also)
         if (!isalnum(c) && c != '_' && !(c && strchr(also, c)))
             break;
     }
-    return take(parser, size);
+    return bytes_take(&parser->rest, size);
 }
 
-/* Strings that follow one another are one. */
+/* Adjacent string literals are concatenated. */
 static bool take_strings(struct parser *parser)
 {
     const char *first = parser->token;
     parser->string.size = 0;
     for (int quote; (quote = peek(parser)) == '"' || quote == '\'';) {
-        take(parser, 1);
+        bytes_take(&parser->rest, 1);
         for (;;) {
             if (parser->rest.size == 0 || *parser->rest.data == '\n')
                 return error_set(parser->reading.err, ERROR_INPUT, "the string is not closed");
-            const char c = *take(parser, 1).data;
+            const char c = *bytes_take(&parser->rest, 1).data;
             if (c == quote)
                 break;
             if (c != '\\')
@@ -238,7 +231,7 @@ static json_t *read_fields(struct parser *parser, const struct proto_message *me
         if (!accept(parser, ','))
             accept(parser, ';');
     }
-    take(parser, end >= 0);
+    bytes_take(&parser->rest, end >= 0);
     message_leave(&parser->reading);
     return json_incref(object);
 }

@@ -50,7 +50,7 @@ static bool put_back(const struct proto_message *message, json_t *tree, size_t *
     for (size_t i = 0; i < message->field_count; i++) {
         const struct proto_field *field = &message->fields[i];
         json_t *value = json_object_get(tree, field->name);
-        if (!value) /* jansson sets nothing to NULL. */
+        if (!value) /* If the value is NULL, jansson sets nothing. */
             json_object_set_new_nocheck(tree, field->name, implied_value(field));
         else if (!put_back_below(field, value, work))
             return false;

@@ -1,9 +1,7 @@
-/*
- * What the three readers share. They make a *plain* tree, in which a well-known type is still a
- * message like any other, and message_finish folds those.
- *
- * A `json_t *` result is a new reference, or NULL after an error.
- */
+/* What the JSON, text and binary readers share. Each first makes a "plain" tree, in which a
+ * well-known type such as Duration is an ordinary message. message_finish then "folds" those into
+ * their special JSON forms, such as "1.5s". A `json_t *` result is a new reference, or NULL after
+ * an error. */
 #pragma once
 
 #include "config/formats/proto/proto.h"

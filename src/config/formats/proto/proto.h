@@ -18,7 +18,7 @@
 enum {
     PROTO_MAX_DEPTH = 60, /* in messages, each of which may be two levels of a tree */
     PROTO_MAX_VALUES = 500000,
-    PROTO_MAX_PACKED_MIB = 32, /* in Any messages, where one inside another counts again */
+    PROTO_MAX_PACKED_MIB = 32, /* the total inside Any messages; nested ones count at each level */
 };
 
 /* What stands before a binary message that is sent as a string. */

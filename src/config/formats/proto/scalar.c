@@ -31,7 +31,8 @@ bool integer_of_tree(const json_t *value, struct integer *integer)
             (struct integer){number < 0, number < 0 ? 0 - (uint64_t)number : (uint64_t)number};
         return true;
     }
-    /* A long literal comes as the double that prints as it, which need not equal it. */
+    /* A long integer literal was read as a double that prints as those digits but may not equal
+     * them. So take the printed digits, and not the double's value. */
     const struct number_text printed = number_format(json_real_value(value));
     struct bytes text = json_is_real(value) ? bytes_of(printed.text) : tree_bytes(value);
     integer->is_negative = bytes_skip(&text, "-");
@@ -135,7 +136,9 @@ json_t *scalar_enum(const struct proto_field *field, struct bytes name, struct e
     return scalar_integer(field, number, err);
 }
 
-/* IDs rest on these digits. Only a subnormal float can need fewer than FLT_DIG tried. */
+/* The shortest decimal that reads back as the same float. These digits are hashed, so they must
+ * never change. The search starts at FLT_DIG digits, except for subnormal floats, which have less
+ * precision. */
 static double shortest_float(float value)
 {
     for (int count = fabsf(value) < FLT_MIN ? 1 : FLT_DIG;; count++) {

@@ -3,7 +3,7 @@
 
 #include "config/formats/proto/descriptor.h"
 
-/* Any integer from -2^64 to 2^64, both left out. */
+/* An integer of magnitude below 2^64, with either sign. */
 struct integer {
     bool is_negative;
     uint64_t magnitude;

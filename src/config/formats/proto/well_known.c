@@ -79,11 +79,10 @@ static json_t *refuse(const struct proto_message *message, const struct place *p
 
 static struct bytes take_digits(struct bytes *text)
 {
-    struct bytes digits = {text->data, 0};
-    while (digits.size < text->size && isdigit((unsigned char)text->data[digits.size]))
-        digits.size++;
-    *text = (struct bytes){text->data + digits.size, text->size - digits.size};
-    return digits;
+    size_t count = 0;
+    while (count < text->size && isdigit((unsigned char)text->data[count]))
+        count++;
+    return bytes_take(text, count);
 }
 
 /* Takes a point and up to nine digits, if there is a point. */
@@ -178,7 +177,7 @@ static json_t *unfold_field_mask(struct bytes text)
     return json_pack("{so}", "paths", paths);
 }
 
-/* Refuses a path that unfolding would not give back. */
+/* Returns NULL for a path that would not survive the round trip through camel case. */
 static json_t *fold_field_mask(const json_t *plain)
 {
     SCOPE(scratch);
@@ -313,7 +312,7 @@ static json_t *fold_sole_field(const struct proto_field *field, const json_t *pl
     return field->is_repeated && !proto_is_map(field) ? json_array() : message_default(field);
 }
 
-/* One that is empty or not finite has no JSON of its own. */
+/* Returns NULL for a Value that is empty or not finite, since JSON cannot express it. */
 static json_t *fold_value(json_t *plain)
 {
     if (json_is_string(json_object_get(plain, "number_value")))

@@ -12,7 +12,7 @@ bool well_known_takes_null(const struct proto_field *field);
 json_t *well_known_unfold(struct reading *reading, const struct proto_message *message,
                           const json_t *json, const struct place *place);
 
-/* The finished tree of any message, from its plain one, which is changed. */
+/* Turns the plain tree of any message into its finished tree. Modifies `plain`. */
 json_t *well_known_fold(struct reading *reading, const struct proto_message *message, json_t *plain,
                         const struct place *place);
 

@@ -9,13 +9,6 @@ static bool refuse_truncated(struct error *err)
     return error_set(err, ERROR_INPUT, "the data ends inside a field: truncated, or not protobuf");
 }
 
-static struct bytes take(struct bytes *rest, size_t size)
-{
-    const struct bytes taken = {rest->data, size};
-    *rest = (struct bytes){rest->data + size, rest->size - size};
-    return taken;
-}
-
 static inline bool take_varint(struct bytes *rest, uint64_t *value, struct error *err)
 {
     *value = 0;
@@ -25,7 +18,7 @@ static inline bool take_varint(struct bytes *rest, uint64_t *value, struct error
             return error_set(err, ERROR_INPUT, "a varint has more than 64 bits: not protobuf");
         *value |= (byte & 0x7F) << (7 * i);
         if (byte < 0x80) {
-            take(rest, i + 1);
+            bytes_take(rest, i + 1);
             return true;
         }
     }
@@ -47,14 +40,14 @@ bool wire_take_value(struct bytes *rest, struct wire_field *field, struct error 
     uint64_t size = fixed_size(field->type);
     if (field->type == WIRE_BYTES && !take_varint(rest, &size, err))
         return false;
-    if (size > rest->size)
+    struct bytes content;
+    if (!bytes_try_take(rest, size, &content))
         return refuse_truncated(err);
-    const struct bytes content = take(rest, size);
+
     if (field->type == WIRE_BYTES)
         field->bytes = content;
     else
-        for (size_t i = 0; i < size; i++)
-            field->value |= (uint64_t)(unsigned char)content.data[i] << (8 * i);
+        field->value = bytes_little_endian(content);
     return true;
 }
 
@@ -120,7 +113,7 @@ void wire_put(struct buffer *out, const struct wire_field *field)
     wire_put_value(out, field);
 }
 
-/* Leaves one byte for the length, which is enough for most. */
+/* Reserves one byte for the length. wire_end moves the content if the length needs more. */
 size_t wire_begin(struct buffer *out, uint32_t number)
 {
     wire_put_bytes(out, number, bytes_of(""));

@@ -24,10 +24,12 @@ bool wire_take(struct bytes *rest, struct wire_field *field, struct error *err);
 /* The same for a value with no tag before it, of the type that `field` already has. */
 bool wire_take_value(struct bytes *rest, struct wire_field *field, struct error *err);
 
-/* For bytes that have been checked, or will be: false at their end, and at a fault. */
+/* wire_take without an error, for bytes that are checked elsewhere. Returns false at their end, and
+ * at a fault. */
 bool wire_next(struct bytes *rest, struct wire_field *field);
 
-/* Likewise, the first field of that number; or else one with the number 0 and an empty value. */
+/* The first field with that number. If there is none, the result has the number 0 and an empty
+ * value. */
 struct wire_field wire_find(struct bytes message, uint32_t number);
 
 void wire_put(struct buffer *out, const struct wire_field *field);

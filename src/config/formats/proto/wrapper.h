@@ -1,19 +1,16 @@
-/* Files that hold the message that is wanted somewhere inside another. */
+/* Reading a file in which the wanted message is nested inside another message. */
 #pragma once
 
 #include "config/formats/proto/proto.h"
 
-/*
- * As proto_read, for a config that is of one of `types`, which end with NULL: the first that has a
- * field named as the config's first, or for binary, the first that can read it.
- */
+/* Like proto_read, for a config whose type is one of `types`, a list ended by NULL. It picks the
+ * first type that has a field named like the config's first field. For binary, it picks the first
+ * type that can read it. */
 bool proto_read_one_of(struct scope *scope, const struct proto_message *const *types,
                        const json_t *config, const struct place *place,
                        const struct proto_message **type, json_t **tree, struct error *err);
 
-/*
- * The messages of type `wanted` in `tree`, which is a `type`, along fields that are not repeated.
- * Gives how many there are, and sets `found` to one of them if there is any.
- */
+/* Searches `tree`, a message of `type`, for messages of type `wanted`, without entering repeated
+ * fields. Returns how many there are, and sets `found` to one of them if any. */
 size_t proto_find(const struct proto_message *type, json_t *tree,
                   const struct proto_message *wanted, json_t **found);

@@ -79,7 +79,8 @@ static bool take_option(struct invocation *call, char ***at, struct error *err)
     return true;
 }
 
-/* Each word of the synopsis is an operand: optional in brackets, and repeatable with dots. */
+/* Checks the number of operands against the synopsis, where brackets mark an optional one and dots
+ * a repeatable one. */
 static bool check_operands(const struct invocation *call, struct error *err)
 {
     const char *synopsis = call->command->operands ? call->command->operands : "";

@@ -4,20 +4,20 @@
 #include "base/error.h"
 #include "base/scope.h"
 
-/* How an option is put in the body of a request, by cli/input/fields.h. */
+/* How an option becomes a member of a request's body. cli/input/fields.h does the conversion. */
 enum field_type {
-    FIELD_NONE, /* it is not: the command reads it */
+    FIELD_NONE, /* not sent: the command reads the option itself */
     FIELD_TEXT,
     FIELD_NUMBER,
     FIELD_DURATION,     /* seconds, or a number and one of s, m, h and d */
-    FIELD_TRUE,         /* a flag that sets the member */
-    FIELD_FALSE,        /* a flag that clears it */
+    FIELD_TRUE,         /* a flag that sets the member to true */
+    FIELD_FALSE,        /* a flag that sets the member to false */
     FIELD_LOCATION,     /* a URI, or a path, which is resolved in full if it exists */
     FIELD_METRICS,      /* NAME=NUMBER, repeated */
     FIELD_FINGERPRINTS, /* SCHEME:VALUE, repeated */
 };
 
-/* A row in a table of options stops after the last thing that it has. */
+/* In a table of options, a row may leave out the trailing members that it does not need. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 struct command_option {
@@ -25,15 +25,15 @@ struct command_option {
     const char *placeholder; /* "URL"; NULL for a flag that takes no value */
     const char *help;
     enum field_type field;
-    const char *member;   /* of the body; NULL if it is named as the option is */
-    const char *variable; /* stands in for an option that is not given; may be NULL */
+    const char *member;   /* its name in the body; NULL if that is the option's name */
+    const char *variable; /* the environment variable used if it is not given; may be NULL */
 };
 
 /* One run of a command. */
 struct invocation {
     struct scope *scope;
     const struct command *command;
-    const char *const *operands; /* ended by NULL; everything after "--" is one */
+    const char *const *operands; /* ended by NULL; includes everything after "--" */
     size_t operand_count;
     size_t before_dashes; /* how many operands came before any "--" */
     json_t *given;        /* each option's values, by its name; they need not be UTF-8 */
@@ -55,22 +55,23 @@ struct command {
     bool (*run)(struct invocation *call, struct error *err);
 };
 
-/* Each of a command's options, through all its tables, and then NULL. */
+/* For iteration over all of a command's tables: the option at `index`, or NULL past the last. */
 const struct command_option *command_option(const struct command *command, size_t index);
 
 /* Parses the arguments that follow the command's name and runs it, or prints its help. */
 bool command_run(const struct command *command, char **arguments, int *status, struct error *err);
 
-/* The value of an option or else of its variable, or NULL. If it is repeated, the last. */
+/* The option's value, or else that of its environment variable, or NULL. If the option is repeated,
+ * the last value counts. */
 const char *option_text(const struct invocation *call, const char *name);
 
-/* Each value of an option that may be repeated, and then NULL. */
+/* For iteration over a repeated option: the value at `index`, or NULL past the last. */
 const char *option_nth(const struct invocation *call, const char *name, size_t index);
 
-/* Whether the option was typed, whatever its variable says. */
+/* Whether the option is on the command line. Its environment variable is ignored. */
 bool option_is_typed(const struct invocation *call, const char *name);
 
-/* A flag's variable sets it with "1" or "true". */
+/* Whether the flag is given, or its environment variable is "1" or "true". */
 bool option_flag(const struct invocation *call, const char *name);
 
 /* Leaves `number` as it is if the option is not given. */

@@ -18,8 +18,10 @@ struct menu_entry {
 extern const struct menu_entry menu[];
 extern const size_t menu_size;
 
-/* The command that `words`, ended by NULL, begin with, or NULL. Its name takes `used` of them. */
+/* Finds the command that `words`, a list ended by NULL, begins with; or returns NULL. `used` gets
+ * the number of words in its name. */
 const struct command *menu_find(const char *const *words, size_t *used);
 
-/* What follows `word` in a command's name: "" or a second word. NULL if it begins otherwise. */
+/* If the command's name begins with `word`, returns the rest: its second word, or "". Otherwise
+ * returns NULL. */
 const char *menu_after(const struct command *command, const char *word);

@@ -22,10 +22,12 @@ _YAML = "application/yaml"
 
 
 def given(members: Mapping[str, Any]) -> Object:
+    """The members that are not None."""
     return {name: value for name, value in members.items() if value is not None}
 
 
 def path_of(pattern: str, name: str = "", /, **query: object) -> str:
+    """`pattern` with `name` in place of its `{}`, and a query. A list repeats its parameter."""
     if "{}" in pattern and not (isinstance(name, str) and name.strip(".")):
         raise ConfigError(f"{pattern} needs an ID or a name, not {name!r}")
     texts = [
@@ -80,7 +82,7 @@ class Caller:
         wait: float | None = None,
         timeout: float | None = None,
     ) -> Any:
-        """Any call. `wait` is how long the service was asked to hold back its answer."""
+        """Calls any path. `wait` is how long the request asks the service to delay its reply."""
         text = None if body is None else json.dumps(plain(body), separators=(",", ":")).encode()
         return self._decode(self._send(method, path, text, wait=wait, timeout=timeout))
 
@@ -101,14 +103,14 @@ class Caller:
             yield from page["items"]
 
     def _report(self, pattern: str, name: str = "", /, **query: object) -> Object:
-        """A list with totals beside it, as one page."""
+        """Fetches a whole list as one page, keeping the totals that come with the first."""
         first, *rest = self._pages(pattern, name, **query)
         first["items"] += (item for page in rest for item in page["items"])
         del first["next"]
         return first
 
     def load(self, path: AnyPath) -> Any:
-        """A file's content. The service reads JSON and YAML, so they mean what they do to it."""
+        """Parses a file. JSON and YAML go to the service, so that both read them the same way."""
         file = Path(path)
         try:
             text = file.read_bytes()
@@ -126,7 +128,7 @@ class Caller:
             raise ConfigError(f"{file}: {error}") from None
 
     def config(self, config: Config, place: str = "") -> Object:
-        """Any kind of config as a dict. `place` begins an error's message."""
+        """Converts any kind of config to a dict. Error messages are prefixed with `place`."""
         is_file = isinstance(config, (str, os.PathLike))
         value = self.load(cast(AnyPath, config)) if is_file else plain(config, place)
         if not isinstance(value, dict):

@@ -2,11 +2,11 @@
 
 
 class Error(Exception):
-    """The base of the others."""
+    """The base class of the package's exceptions."""
 
 
 class ConfigError(Error, ValueError):
-    """An argument that cannot be sent faithfully. The message names its place."""
+    """An argument is invalid, or cannot be sent exactly as JSON. The message says where."""
 
 
 class Unavailable(Error):
@@ -14,7 +14,7 @@ class Unavailable(Error):
 
 
 class Refused(Error):
-    """The service said no. `pointer` is the field at fault, if one is."""
+    """The service refused the request. `pointer` is the field at fault, or None."""
 
     def __init__(
         self, detail: str, status: int, pointer: str | None = None, request_id: str | None = None
@@ -42,4 +42,4 @@ class ClaimLost(Error):
 
 
 class Busy(Error):
-    """Another launcher holds what this one needs, and the time to wait is up."""
+    """Another launcher holds the claim, and the time allowed for waiting has passed."""

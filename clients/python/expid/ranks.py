@@ -1,4 +1,8 @@
-"""The processes of one training. Only the first talks to the service."""
+"""The processes of a distributed training. Only rank 0 talks to the service.
+
+Every rank must make the same calls to `share`, in the same order, because each is a broadcast.
+Rank 0 broadcasts even when it fails. Otherwise the other ranks would wait for it for ever.
+"""
 
 import os
 import sys

@@ -1,4 +1,11 @@
-"""HTTP to the service: kept connections, retries, and who may see the token."""
+"""HTTP to the service: persistent connections, retries, and the choice of token.
+
+A request is sent again when its connection fails or the service is busy. That is safe only
+because the service's writes are idempotent.
+
+This code runs inside the user's training, and must not disturb it. So it never draws from the
+global random generator, and a forked child never uses its parent's sockets.
+"""
 
 import contextlib
 import http.client
@@ -24,7 +31,7 @@ DEFAULT_URL = "http://127.0.0.1:8470"
 # A proxy answers 502 or 504 while the service behind it restarts.
 _WORTH_RETRYING = {408, 502, 503, 504}
 _LONGEST_PAUSE = 5.0
-_LONGEST_SILENCE = 60.0
+_SOCKET_TIMEOUT = 60.0
 
 
 def seconds_in(variable: str) -> float | None:
@@ -54,7 +61,7 @@ def _data_directory() -> Path:
 
 
 def _admin_token(host: str) -> str:
-    """This machine's own token, which must not follow a mistyped URL to another machine."""
+    """This machine's admin token. Only loopback gets it, so a mistyped URL cannot leak it."""
     if not _is_loopback(host):
         raise ConfigError(f"set EXPID_TOKEN for {host}: the local admin token is never sent there")
     path = _data_directory() / "admin-token"
@@ -89,7 +96,7 @@ class Reply(NamedTuple):
 
 
 class Transport:
-    """Threads may share one. It holds no lock, so a forked child can go on using it."""
+    """A pool of connections. Thread-safe without locks, so it also works after a fork."""
 
     def __init__(
         self, url: str | None, token: str | None, ca_file: str | None, timeout: float | None
@@ -136,7 +143,7 @@ class Transport:
         self, method: str, path: str, body: bytes | None, headers: dict[str, str], timeout: float
     ) -> tuple[http.client.HTTPResponse, bytes]:
         if self._process != os.getpid():
-            self.close()  # only this process's copies of the parent's sockets
+            self.close()  # After a fork. This closes our copies; the parent's stay open.
             self._open_pool()
         try:
             connection, is_reused = self._idle.pop(), True
@@ -149,7 +156,7 @@ class Transport:
             try:
                 connection.request(method, self._address.path + path, body, headers)
             except (BrokenPipeError, ConnectionResetError):
-                # The service refuses an oversized body without reading it. Its answer says so.
+                # The service refuses an oversized body unread. Read its reply to learn why.
                 if connection.sock is None:
                     raise
             response = connection.getresponse()
@@ -157,7 +164,7 @@ class Transport:
         except BaseException as error:
             connection.close()
             if is_reused and isinstance(error, (ConnectionError, ssl.SSLEOFError)):
-                # It was closed while idle, and so were the older ones.
+                # The service closed this idle connection, so the older ones are dead too.
                 self.close()
                 return self._exchange(method, path, body, headers, timeout)
             raise
@@ -174,11 +181,15 @@ class Transport:
         wait: float = 0,
         timeout: float | None = None,
     ) -> Reply:
-        """A successful reply, which the service may hold back for `wait` seconds."""
+        """Sends a request, and retries for up to `timeout` seconds. Raises unless it succeeds.
+
+        `wait` is how long the service was asked to delay its reply, as in a long poll.
+        """
         if timeout is None:
             timeout = self._timeout
         if timeout is None:
-            # Silence from the start is most likely a wrong URL; later, a restart.
+            # If the service has never answered, the URL is probably wrong, so give up soon.
+            # If it has, it is probably restarting, which is worth waiting for.
             timeout = 600 if self._has_answered else 10
         started = time.monotonic()
         pause, has_warned = 0.1, False
@@ -186,8 +197,8 @@ class Transport:
             left = started + timeout - time.monotonic()
             asked = 0.0
             try:
-                patience = wait + min(max(left, 1), _LONGEST_SILENCE)
-                response, content = self._exchange(method, path, body, headers, patience)
+                limit = wait + min(max(left, 1), _SOCKET_TIMEOUT)
+                response, content = self._exchange(method, path, body, headers, limit)
             except ssl.SSLCertVerificationError as error:
                 raise Error(
                     f"{self.url} is not trusted: {error.verify_message}; see EXPID_CA_FILE"
@@ -211,7 +222,7 @@ class Transport:
             if spent > 10 and not has_warned:
                 has_warned = True
                 log.warning("expid: %s: %s; trying for %g s in all", self.url, trouble, timeout)
-            # The global generator belongs to the training, and a retry must not move it.
+            # Drawing from the global generator would change the training's random numbers.
             jitter = random.SystemRandom().uniform(1, 1.5)
             time.sleep(min(max(pause, asked) * jitter, timeout - spent))
             pause = min(2 * pause, _LONGEST_PAUSE)

@@ -1,4 +1,4 @@
-/* What the scripts in deploy/completion/ ask at each Tab. */
+/* Shell completion. The scripts in deploy/completion/ run this command at each Tab. */
 #include "cli/menu.h"
 
 #include <stdio.h>
@@ -10,7 +10,8 @@ static void offer(json_t *offers, const char *typed, const char *word)
         json_object_set_new(offers, word, json_true());
 }
 
-/* Offers the first words of names, or the second words of those that begin with `first`. */
+/* Offers the first word of each command's name. If `first` is given, offers the second word of each
+ * name that begins with it. */
 static void offer_names(struct scope *scope, json_t *offers, const char *typed, const char *first)
 {
     for (size_t i = 0; i < menu_size; i++) {

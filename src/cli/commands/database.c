@@ -4,7 +4,8 @@
 
 static bool run_on_database(struct invocation *call, struct error *err)
 {
-    /* Otherwise a nightly back-up would go on copying what a team has moved away from. */
+    /* Refuse, or a nightly back-up would go on dumping the private database after the team has
+     * moved to a shared one. */
     if (variable_text("EXPID_DATABASE"))
         return error_set(err, ERROR_INPUT,
                          "EXPID_DATABASE names a shared database; run the command on that, or "

@@ -10,7 +10,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* What looks like a file is taken for one even if it is not there, so that the error says so. */
+/* An operand that looks like a path counts as a file even if it does not exist. The error then
+ * reports a missing file, and not an unknown name. */
 static bool is_file(const char *operand)
 {
     return access(operand, F_OK) == 0 || strcmp(operand, "-") == 0 || strchr(operand, '/') ||
@@ -30,8 +31,8 @@ static void print_comparison(const json_t *comparison)
         print_note("only the first %zu changes are listed", json_array_size(changes));
 }
 
-static bool compare_here(const struct invocation *call, json_t *sides, json_t **reply,
-                         struct error *err)
+static bool compare_locally(const struct invocation *call, json_t *sides, json_t **reply,
+                            struct error *err)
 {
     const struct catalog *catalog;
     struct experiment experiments[2];
@@ -51,7 +52,7 @@ static bool compare_here(const struct invocation *call, json_t *sides, json_t **
     return json_read(call->scope, buffer_bytes(&text), reply, err);
 }
 
-static bool compare_there(struct remote *remote, json_t *sides, struct error *err)
+static bool compare_remotely(struct remote *remote, json_t *sides, struct error *err)
 {
     json_t *from = json_array_get(sides, 0);
     json_t *to = json_array_get(sides, 1);
@@ -65,7 +66,8 @@ static bool compare_there(struct remote *remote, json_t *sides, struct error *er
            remote_call(remote, "POST", "/v1/diff", NULL, err);
 }
 
-/* Two models can be compared without saying what data both were for. */
+/* Unless `needs_data`, a config without a corpus gets a placeholder, so that two files can be
+ * compared without --content-id. */
 static bool load_file(const struct invocation *call, const char *path, bool needs_data,
                       json_t **request, struct error *err)
 {
@@ -93,12 +95,12 @@ static bool diff(struct invocation *call, struct error *err)
     }
 
     struct remote remote = {.call = call};
-    if (are_files && compare_here(call, sides, &remote.reply, err))
+    if (are_files && compare_locally(call, sides, &remote.reply, err))
         return remote_print(&remote, print_comparison);
     if (are_files && err->code != ERROR_NOT_FOUND)
         return false;
     /* The service may know a profile that is not built in. */
-    if (!compare_there(&remote, sides, err))
+    if (!compare_remotely(&remote, sides, err))
         return are_files && error_wrap(err, "the profile is not built in");
     return remote_print(&remote, print_comparison);
 }

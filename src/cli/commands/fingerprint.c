@@ -17,7 +17,8 @@ static const struct command_option fingerprint_options[] = {
     {0},
 };
 
-/* A line for each member, or one line of JSON. Without --json, a `warning` is a note. */
+/* Prints a line for each member, with any `warning` on standard error. With --json, prints one line
+ * of JSON. */
 static void print_reply(const struct invocation *call, json_t *reply)
 {
     if (option_flag(call, "json")) {
@@ -52,7 +53,8 @@ static bool answer_request(struct invocation *call, struct error *err)
     return true;
 }
 
-/* No message of CLgen's has one of these members and nothing else, with another meaning. */
+/* Tells a request for the scheme from a CLgen config. A request has just one of these members, and
+ * perhaps content_id. A CLgen message of that shape means the same either way. */
 static bool is_clgen_request(const json_t *config)
 {
     const bool has_content_id = json_object_get(config, "content_id");
@@ -184,7 +186,7 @@ static bool is_blank(const struct savedmodel_fingerprint *fingerprint)
     return memcmp(fingerprint, &(struct savedmodel_fingerprint){0}, sizeof *fingerprint) == 0;
 }
 
-/* Says how fingerprint.pb stands to what was computed. */
+/* Compares the computed numbers with those in fingerprint.pb, and adds the outcome to `reply`. */
 static void add_verdict(struct scope *scope, const struct savedmodel_fingerprint *computed,
                         const struct savedmodel_fingerprint *stored, json_t *reply)
 {

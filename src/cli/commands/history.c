@@ -8,7 +8,7 @@ enum {
     POLL_SECONDS = 50,
 };
 
-/* Not a table, since the rows that follow are not yet known. */
+/* Uses fixed column widths, because with --follow the later rows are not known yet. */
 static void print_event(const json_t *event, bool as_json)
 {
     if (as_json) {
@@ -30,7 +30,7 @@ static void print_event(const json_t *event, bool as_json)
     print_line("%s", buffer_text(&line));
 }
 
-/* Prints what comes after `cursor`: up to the present, or with --follow until it fails. */
+/* Prints the events after `cursor`. With --follow, goes on waiting for more until a call fails. */
 static bool print_since(struct remote *remote, const char *path, const char *cursor,
                         struct error *err)
 {

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define PART_SIZE (512 * KIB) /* Writers wait while a part is stored. */
+#define PART_SIZE (512 * KIB) /* Kept small, because other writers wait while a part is stored. */
 
 struct upload {
     struct remote remote;
@@ -20,12 +20,12 @@ struct upload {
 /* One pass over the file. */
 struct pass {
     struct buffer unread;
-    struct buffer part; /* the export's first line, and then those that are yet to be sent */
+    struct buffer part; /* the export's first line, followed by the lines not yet sent */
     struct buffer last; /* the last line that was not blank */
     size_t head_size;
     size_t count;  /* of the lines that were not blank */
     size_t number; /* of all lines */
-    size_t sent;   /* the number of the last line that is not in the part, or is its first */
+    size_t sent;   /* the number of the line just before the part's first new line */
 };
 
 static bool send_part(struct upload *upload, struct pass *pass, struct error *err)
@@ -71,7 +71,7 @@ static bool take_line(struct pass *pass, struct bytes line, struct error *err)
            error_wrap(err, "line %zu", pass->number);
 }
 
-/* Reads on, and takes each line that has come whole. At the end, what is left stays unread. */
+/* Reads the next block and takes each complete line. An incomplete one stays in `unread`. */
 static bool read_more(FILE *file, struct pass *pass, struct error *err)
 {
     struct buffer *unread = &pass->unread;
@@ -96,7 +96,7 @@ static bool read_more(FILE *file, struct pass *pass, struct error *err)
     return true;
 }
 
-static bool go_through(struct upload *upload, bool is_sending, struct error *err)
+static bool read_through(struct upload *upload, bool is_sending, struct error *err)
 {
     SCOPE(scope);
     struct pass pass = {.unread.scope = &scope, .part.scope = &scope, .last.scope = &scope};
@@ -108,7 +108,8 @@ static bool go_through(struct upload *upload, bool is_sending, struct error *err
         pass.sent = pass.number;
     }
 
-    /* A line with no line end is either the last or cut off, so it has nothing to store. */
+    /* A final line without a newline is either the "end" line or truncated. Neither needs
+     * sending. */
     struct bytes rest = buffer_bytes(&pass.unread);
     json_t *profiles;
     if (!take_line(&pass, format_take_line(&rest), err) ||
@@ -122,7 +123,8 @@ static void close_file(void *file)
     fclose(file);
 }
 
-/* A file that is not whole is refused before any of it is stored. A pipe can only be told after. */
+/* A regular file is read twice, so that a truncated one is refused before anything is stored. A
+ * pipe can be read only once, so its truncation is reported at the end. */
 static bool send_file(struct upload *upload, const char *path, struct error *err)
 {
     SCOPE(scope);
@@ -134,14 +136,14 @@ static bool send_file(struct upload *upload, const char *path, struct error *err
 
     if (S_ISREG(status.st_mode)) {
         const off_t start = ftello(upload->file);
-        if (!go_through(upload, false, err))
+        if (!read_through(upload, false, err))
             return false;
         if (fseeko(upload->file, start, SEEK_SET) != 0)
             return error_errno(err, ERROR_SYSTEM, "cannot be read again");
         upload->progress = progress_start(&scope, "Importing");
         progress_expect(upload->progress, (uint64_t)(status.st_size - start));
     }
-    return go_through(upload, true, err);
+    return read_through(upload, true, err);
 }
 
 static void print_totals(const json_t *totals)

@@ -1,4 +1,5 @@
-/* Ancestors are fetched at once. Descendants are fetched as they are drawn, since few may be. */
+/* Draws a node's lineage as a tree. All ancestors are fetched first. Descendants are fetched as
+ * they are drawn, since there may be very many and only a few are shown. */
 #include "api/formats/dot.h"
 #include "base/buffer.h"
 #include "cli/output/print.h"
@@ -9,8 +10,8 @@
 
 enum {
     DEFAULT_CHILDREN = 10,
-    MANY_CHILDREN = 100,     /* to draw more, one list of all descendants beats a call for each */
-    COUNTED_CHILDREN = 1000, /* how many more than are drawn are fetched, to be counted */
+    MANY_CHILDREN = 100,     /* above this, fetch all descendants in one list */
+    COUNTED_CHILDREN = 1000, /* extra children fetched only to count them in "and N more" */
 };
 
 struct drawing {

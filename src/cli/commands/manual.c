@@ -20,7 +20,7 @@ static void put_text(const char *text)
     }
 }
 
-/* Prints roff in which each % stands for the next of `texts`, or for nothing if that is NULL. */
+/* Prints `roff`, replacing each % with the next of `texts`, escaped. A NULL prints nothing. */
 static void put(const char *roff, const char *const *texts)
 {
     for (; *roff; roff++) {

@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-/* A fragment is sent to no server, and the ticket in it is spent once the page has loaded. */
+/* The ticket goes in the URL's fragment, which browsers do not send, so it appears in no proxy's
+ * log. The page redeems it on loading, and it works only once. */
 static bool print_link(struct invocation *call, struct error *err)
 {
     struct remote remote;

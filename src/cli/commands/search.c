@@ -14,7 +14,8 @@ static const char *describe_metrics(struct scope *scope, const json_t *checkpoin
     return describe_pairs(scope, json_object_get(checkpoint, "metrics"));
 }
 
-/* A column is told only of its own row, so each node is given its label first. */
+/* A node's label depends on the other nodes, but a column sees only its own row. So the labels are
+ * computed first. */
 static void label_nodes(const json_t *nodes)
 {
     size_t index;

@@ -31,7 +31,8 @@ static bool find_database(const struct invocation *call, struct scope *scope, co
     return true;
 }
 
-/* After a power cut, or during a failover, the database may come up last. */
+/* Retries for a while, because after a power cut or a failover the database may come up later than
+ * we do. */
 static bool open_store(struct scope *scope, const char *database, const sigset_t *signals,
                        struct store **store, struct error *err)
 {
@@ -77,7 +78,8 @@ static bool serve_until_signalled(struct server *server, struct service *service
         return false;
     log_listening(server);
 
-    /* Meanwhile, give back what a large tree or the indexer has freed, which glibc would keep. */
+    /* While waiting for a signal, return freed memory to the system. glibc would otherwise keep
+     * what a large tree or the indexer once used. */
     while (sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1}) < 0)
         malloc_trim(0);
     log_event(LOG_INFO, "stopping", "finishing the requests in flight");
@@ -89,7 +91,8 @@ static bool serve_until_signalled(struct server *server, struct service *service
 
 static bool serve(struct invocation *call, struct error *err)
 {
-    /* Before any thread starts, so that all inherit the mask. */
+    /* Block the signals before any thread starts, so that every thread inherits the mask and only
+     * sigtimedwait receives them. */
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
@@ -97,7 +100,8 @@ static bool serve(struct invocation *call, struct error *err)
     sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
-    /* Left to itself, glibc would keep freed bodies in each thread's heap, outside any budget. */
+    /* By default glibc keeps freed request bodies in each thread's heap, where the memory budget
+     * does not see them. */
     mallopt(M_MMAP_THRESHOLD, (int)MIB);
     mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
 
@@ -107,7 +111,8 @@ static bool serve(struct invocation *call, struct error *err)
     if (!read_settings(call, &settings, err))
         return false;
 
-    /* The address is taken first, as it is the quickest to fail; and the server stops first. */
+    /* Bind the address first, since that fails soonest. Scopes close in reverse order, so the
+     * server stops before the storage that it uses. */
     SCOPE(storage);
     SCOPE(serving);
     struct server *server;

@@ -40,7 +40,7 @@ static bool show_preimage(struct remote *remote, const char *id, struct error *e
     return true;
 }
 
-/* A checkpoint is both a node and a record. */
+/* A checkpoint is both a node and a result, so both are fetched and shown together. */
 static bool show_node(struct remote *remote, struct error *err)
 {
     json_t *node = remote->reply;

@@ -52,7 +52,7 @@ static const struct column columns[] = {
     {0},
 };
 
-/* Alone on standard output, so that a script can capture it. */
+/* Only the token goes to standard output, so that a script can capture it. */
 static void print_new_token(const json_t *reply)
 {
     print_line("%s", member_text(reply, "token"));

@@ -6,7 +6,7 @@
 /* Sets a member of `body` for each option that has a field type, and was given. */
 bool fields_read(const struct invocation *call, json_t *body, struct error *err);
 
-/* Sets a member to an argument, unless that is not UTF-8. */
+/* Sets a member to `text`. Fails if that is not UTF-8. */
 bool fields_set_text(json_t *object, const char *name, const char *text, struct error *err);
 
 /* Adds SCHEME:VALUE to an object of fingerprints. */

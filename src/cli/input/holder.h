@@ -6,11 +6,10 @@
 /* --holder and --ttl. */
 extern const struct command_option holder_options[];
 
-/*
- * Sets `holder`, and `ttl` if it was given. The default holder is the Slurm job and array task, so
- * that a requeued job takes over at once. Elsewhere it is new at each call.
- */
+/* Sets the claim's `holder`, and its `ttl` if one was given. Under Slurm the default holder is the
+ * job and array task, so that a requeued job takes its claim over at once. Elsewhere each call
+ * makes up a unique holder. */
 bool holder_read(const struct invocation *call, json_t *claim, struct error *err);
 
-/* Makes those the member `claim` of `body`, if the command's flag --claim is given. */
+/* If --claim is given, adds a `claim` with the holder and ttl to `body`. */
 bool holder_add_claim(const struct invocation *call, json_t *body, struct error *err);

@@ -36,7 +36,8 @@ bool home_directory(const struct invocation *call, const char **directory, struc
     return true;
 }
 
-/* Only a private file in our own form will do, so that nobody can put another in its place. */
+/* Accepts only a file that this user owns, that others cannot open, and that holds a token of our
+ * own form. Otherwise another user could know or choose the admin token. */
 static bool read_token(struct scope *scope, const char *path, const char **token, struct error *err)
 {
     int fd;
@@ -62,7 +63,8 @@ static bool read_token(struct scope *scope, const char *path, const char **token
                      path);
 }
 
-/* The file appears whole or not at all, and of two racing servers the first wins. */
+/* Writes a temporary file and links it into place. So the file is never seen half-written, and if
+ * two servers race, both use the first one's token. */
 static bool save_new_token(const char *directory, const char *path, struct error *err)
 {
     SCOPE(scope);

@@ -87,7 +87,8 @@ bool print_flush(struct error *err)
            error_errno(err, ERROR_SYSTEM, "cannot write the output");
 }
 
-/* What is unsafe can stand only in a string, where its escape means the same. */
+/* In JSON, unsafe characters can occur only inside strings, where their \u escapes mean the same.
+ * So the escaped text is still the same JSON. */
 void print_json(const json_t *value)
 {
     SCOPE(scope);

@@ -1,4 +1,8 @@
-/* Output in which nobody's text can drive the terminal or pass for another line. */
+/* Safe output for the terminal.
+ *
+ * Names, notes and configs are written by other users. Printed as they are, their control
+ * characters could drive the terminal or forge a line of output. So all such text must go through
+ * these functions, which escape it. */
 #pragma once
 
 #include "base/error.h"
@@ -13,7 +17,7 @@ void print_line(const char *format, ...) PRINTF_LIKE(1);
 /* The same on standard error, after "expid: ". */
 void print_note(const char *format, ...) PRINTF_LIKE(1);
 
-/* Lines that a file or a pipe must get byte for byte. Only for a terminal are they made safe. */
+/* Writes the bytes unchanged to a file or a pipe. They are escaped only on a terminal. */
 void print_verbatim(struct bytes text);
 
 /* Fails if anything so far could not be written to standard output. */
@@ -22,7 +26,7 @@ bool print_flush(struct error *err);
 /* One line of JSON. */
 void print_json(const json_t *value);
 
-/* The same for people to read and edit: what is too long for a line is spread over several. */
+/* Indented JSON, for people to read and edit. A value that fits on a line stays on one. */
 void print_json_indented(const json_t *value);
 
 /* A note for each of a reply's `warnings`. */

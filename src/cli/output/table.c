@@ -8,7 +8,7 @@
 
 enum {
     TITLE_WIDTH = 13,
-    WIDEST_COLUMN = 60, /* a longer cell pushes only its own row along */
+    WIDEST_COLUMN = 60, /* a longer cell shifts the rest of its own row only */
     GAP = 2,
 };
 
@@ -31,15 +31,15 @@ static void widen(size_t *width, const char *cell)
 /* Leaves out the columns of no width. */
 static void print_row(const char *const *cells, const size_t *widths, size_t count)
 {
-    size_t owed = 0;
+    size_t padding = 0;
     for (size_t i = 0; i < count; i++) {
         const size_t used = cells[i] ? width_of(cells[i]) : 0;
         if (cells[i] && widths[i]) {
-            printf("%*s%s", (int)owed, "", cells[i]);
-            owed = 0;
+            printf("%*s%s", (int)padding, "", cells[i]);
+            padding = 0;
         }
         if (widths[i])
-            owed += GAP + (used < widths[i] ? widths[i] - used : 0);
+            padding += GAP + (used < widths[i] ? widths[i] - used : 0);
     }
     putchar('\n');
 }

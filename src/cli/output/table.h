@@ -10,14 +10,15 @@ struct column {
     describer *describe;
 };
 
-/* A row for each object of an array, under the titles. A column with nothing in it is left out. */
+/* Prints a row for each object of an array, under the titles. Empty columns are left out. */
 void table_print(const json_t *items, const struct column *columns);
 
-/* One object, with a line for each column that has something to say. */
+/* Prints one object, with a line for each column that has a value. */
 void table_print_record(const json_t *item, const struct column *columns);
 
 /* One such line, unless `text` is NULL. */
 void table_print_field(const char *title, const char *text);
 
-/* After an empty line and a heading, each member of `object` and its value as JSON; or nothing. */
+/* Prints a blank line, the heading, and each member with its value as JSON. Prints nothing for an
+ * empty object. */
 void table_print_members(const char *heading, const json_t *object);

@@ -225,7 +225,7 @@ static bool explain_refusal(const char *url, long status, const json_t *problem,
     SCOPE(scope);
     const enum error_code code = code_of_status(status);
     const char *detail = member_text(problem, "detail");
-    /* A proxy's or a stranger's 404 says nothing about what is stored. */
+    /* A 404 from a proxy or another server must not be taken to mean that a node does not exist. */
     if (!detail || !json_object_get(problem, "status"))
         return error_set(err, code == ERROR_UNAVAILABLE ? code : ERROR_SYSTEM,
                          "%s answered with status %ld, and not as expid does", url, status);
@@ -236,7 +236,7 @@ static bool explain_refusal(const char *url, long status, const json_t *problem,
     return false;
 }
 
-/* With `raw`, a success is given there as it came, and not in `reply`. */
+/* Makes one try. If `raw` is given, a successful reply's body goes there, unparsed. */
 static bool attempt(struct client *client, struct scope *scope, double seconds, json_t **reply,
                     struct bytes *raw, struct error *err)
 {
@@ -247,7 +247,7 @@ static bool attempt(struct client *client, struct scope *scope, double seconds, 
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)fmax(1, 1000 * fmin(seconds, DAY)));
     const CURLcode result = curl_easy_perform(curl);
     if (result != CURLE_OK) {
-        /* Something took the connection, so the service is there, if only just. */
+        /* The connection was accepted, so the service exists and is worth retrying. */
         client->expects_service |= result == CURLE_GOT_NOTHING || result == CURLE_RECV_ERROR ||
                                    result == CURLE_SEND_ERROR || result == CURLE_PARTIAL_FILE;
         return explain_failure(client->connection, result, err);
@@ -260,14 +260,16 @@ static bool attempt(struct client *client, struct scope *scope, double seconds, 
         *raw = buffer_bytes(&text);
         return true;
     }
-    /* The service prints only doubles, of which some look like integers too large for jansson. */
+    /* The service's numbers are all doubles. A large one is printed like an integer, and would
+     * overflow jansson's integers. */
     const size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
     *reply = scope_json(scope, json_loadb(buffer_text(&text), text.size, flags, NULL));
     return (status / 100 == 2 && json_is_object(*reply)) ||
            explain_refusal(client->connection->url, status, *reply, err);
 }
 
-/* At least what the service asked for, and spread out so that launchers do not return at once. */
+/* Waits at least as long as Retry-After asks, plus a random part, so that launchers do not all
+ * retry at once. */
 static double pause_before_retry(CURL *curl, double backoff)
 {
     curl_off_t asked = 0;

@@ -1,4 +1,7 @@
-/* Calls to the service, over one kept connection. A client serves one thread at a time. */
+/* Calls to the service, over one persistent connection. A client serves one thread at a time.
+ *
+ * The saved admin token is used only for a loopback URL, so that a mistyped URL cannot send it to
+ * another machine. */
 #pragma once
 
 #include "cli/command.h"
@@ -10,7 +13,9 @@ extern const struct command_option client_options[];
 struct client {
     /* Seconds that a call may take, with its retries. It must allow for a `wait`. */
     double timeout;
-    /* Whether a refused connection is tried again. Set by --timeout, and by the first answer. */
+    /* Whether to retry when the service is unavailable. It is set by --timeout, and once the
+     * service has answered. Until then a failure most likely means a wrong URL, and is reported at
+     * once. */
     bool expects_service;
 
     struct connection *connection; /* private */
@@ -19,7 +24,7 @@ struct client {
 /* Reads the options, and does not yet connect. The invocation's scope owns the connection. */
 bool client_open(const struct invocation *call, struct client *client, struct error *err);
 
-/* With no slash at its end. */
+/* The service's URL, without a trailing slash. */
 const char *client_url(const struct client *client);
 
 /*
@@ -30,7 +35,7 @@ const char *client_url(const struct client *client);
 bool client_call(struct client *client, struct scope *scope, const char *method, const char *path,
                  const json_t *body, json_t **reply, struct error *err);
 
-/* The same for a POST of bytes as they are, and for a GET of them. */
+/* Like client_call, but the first POSTs raw bytes, and the second GETs raw bytes. */
 bool client_upload(struct client *client, struct scope *scope, const char *path, struct bytes body,
                    json_t **reply, struct error *err);
 bool client_download(struct client *client, struct scope *scope, const char *path,

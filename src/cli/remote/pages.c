@@ -3,7 +3,7 @@
 #include "config/members.h"
 
 enum {
-    LARGEST = 1000 /* of the pages that the service gives */
+    MAX_PAGE_SIZE = 1000
 };
 
 struct pages pages_open(struct client *client, struct scope *scope, const char *path)
@@ -16,8 +16,9 @@ bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t *
 {
     const char *path = pages->path;
     if (limit)
-        path = client_query(scope, path, "limit",
-                            scope_format(scope, "%zu", limit < LARGEST ? limit : LARGEST));
+        path =
+            client_query(scope, path, "limit",
+                         scope_format(scope, "%zu", limit < MAX_PAGE_SIZE ? limit : MAX_PAGE_SIZE));
     if (pages->cursor.size)
         path = client_query(scope, path, "cursor", buffer_text(&pages->cursor));
     if (!client_call(pages->client, scope, "GET", path, NULL, page, err))

@@ -13,7 +13,8 @@ struct pages {
 
 struct pages pages_open(struct client *client, struct scope *scope, const char *path);
 
-/* The next page of up to `limit` items, which `scope` owns. For a list that takes no limit, 0. */
+/* Fetches the next page, of up to `limit` items, into `scope`. Pass 0 for a list that takes no
+ * limit. */
 bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t **page,
                 struct error *err);
 

@@ -91,7 +91,8 @@ bool remote_list(struct remote *remote, const char *path, struct error *err)
     return true;
 }
 
-/* Files each string in `value` that is an ID under its text. */
+/* Collects the strings in `value` that are IDs. `found` maps each ID to an array of its
+ * occurrences. */
 static void find_ids(json_t *value, json_t *found)
 {
     const char *key;

@@ -23,7 +23,7 @@ struct remote {
     struct client client;
     json_t *body;    /* what will be sent; a command may replace it */
     json_t *reply;   /* the latest */
-    size_t most;     /* items of a list, unless --limit is given */
+    size_t most;     /* the most items to list, unless --limit is given */
     const char *csv; /* under --csv, the latest list */
 };
 
@@ -39,19 +39,22 @@ bool remote_call(struct remote *remote, const char *method, const char *pattern,
 /* `path` with each member of `body` as a query parameter. */
 const char *remote_with_query(const struct remote *remote, const char *path);
 
-/* Calls a path that gives `next`, again and again while that says to wait and --wait allows. */
+/* Calls a path whose reply says what to do next. Repeats the call while the answer is "wait", for
+ * up to --wait seconds. */
 bool remote_await(struct remote *remote, const char *method, const char *path, struct error *err);
 
 /* Fetches a list, up to --limit. */
 bool remote_list(struct remote *remote, const char *path, struct error *err);
 
-/* For a list with no names: makes each ID in the reply "77e0 (best)", if it is for a table. */
+/* Adds names to the IDs in a list that lacks them, as in "77e0 (best)". Does nothing under --json
+ * or --csv. */
 bool remote_add_names(struct remote *remote, struct error *err);
 
 /* If that member of `object` is a node's name or a prefix of its ID, makes it the whole ID. */
 bool remote_complete(struct remote *remote, json_t *object, const char *name, struct error *err);
 
-/* These print the reply, as --json or --csv says. They return true, for a command to end on. */
+/* These print the reply, following --json or --csv. They always return true, so that a command can
+ * return their result. */
 bool remote_print(const struct remote *remote, printer *print);
 bool remote_print_record(const struct remote *remote, const struct column *columns);
 bool remote_print_list(const struct remote *remote, const struct column *columns);

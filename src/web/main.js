@@ -23,7 +23,7 @@ const VIEWS = new Map([
 
 const main = document.querySelector("main");
 
-/** Takes a ticket out of the address and signs in with it. Gives what went wrong, if anything. */
+/** Removes a ticket from the address and signs in with it. Returns the error, if that fails. */
 async function takeTicket() {
   const ticket = /^#ticket=(.*)/.exec(location.hash)?.[1];
   if (ticket === undefined) return null;

@@ -16,7 +16,7 @@ export function currentAddress() {
   return { view, id: decodeURIComponent(id), query: new URLSearchParams(query) };
 }
 
-/** Records a view's state in the address, without showing the view anew. */
+/** Records a view's state in the address, without rendering the view again. */
 export function remember(changes) {
   const { view, id, query } = currentAddress();
   const kept = Object.fromEntries([...query.keys()].map((name) => [name, query.getAll(name)]));
@@ -26,7 +26,8 @@ export function remember(changes) {
 /** Shows the present view again, on fresh data. */
 export const refresh = () => dispatchEvent(new Event("refresh"));
 
-/** Goes to another state of the present view, which stays in sight, with its focus, meanwhile. */
+/** Moves to another state of the current view. The view stays on screen, and keeps its focus, while
+ * the new state loads. */
 export function go(address) {
   history.pushState(null, "", address);
   refresh();

@@ -2,7 +2,7 @@
 import { refresh, withQuery } from "./address.js";
 
 const SESSION_KEY = `expid session ${location.pathname}`;
-const PATIENCE_MS = 75_000; // longer than any long poll
+const TIMEOUT_MS = 75_000; // longer than any long poll
 let visit = new AbortController();
 
 export class Refusal extends Error {
@@ -38,14 +38,15 @@ export async function redeem(ticket) {
 
 addEventListener("storage", (event) => event.key === SESSION_KEY && refresh());
 
-/** Abandons the reads of the view that is being left. Gives the signal for the next one's. */
+/** Aborts the requests of the view that is being left. Returns the abort signal for the next
+ * view. */
 export function beginVisit() {
   visit.abort();
   visit = new AbortController();
   return visit.signal;
 }
 
-/** Gives the reply's text. */
+/** Makes one call, and returns the reply's text. Throws a Refusal if it fails. */
 export async function exchange(
   method,
   path,
@@ -63,14 +64,14 @@ export async function exchange(
       },
       cache: "no-store",
       keepalive,
-      signal: AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean)),
+      signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), signal].filter(Boolean)),
     });
     text = await response.text();
   } catch (error) {
     throw signal?.aborted ? error : new Refusal(0, "The service cannot be reached.");
   }
   if (response.ok) return text;
-  // A late refusal of an earlier session says nothing of the present one.
+  // Sign out on a 401, unless it was for an earlier session than the current one.
   if (response.status === 401 && path !== "sessions" && !token && bearer === session()?.token)
     forgetSession();
   const isProblem = response.headers.get("Content-Type")?.includes("problem+json");

@@ -1,4 +1,6 @@
-// Builds elements. A string always becomes a text node, never markup.
+// Builds elements. Names, notes and configs are written by other users, so a string always becomes
+// a text node and is never parsed as markup. Otherwise a config could run script in the browser of
+// whoever views it.
 
 function build(create, selector, rest) {
   const [tag, ...classes] = selector.split(".");
@@ -7,7 +9,7 @@ function build(create, selector, rest) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value === null || value === undefined || value === false) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    // The content policy refuses style attributes, but not this.
+    // The content security policy forbids style attributes, but allows setting properties.
     else if (name === "style")
       for (const pair of Object.entries(value)) element.style.setProperty(...pair);
     else element.setAttribute(name, value === true ? "" : value);
@@ -16,15 +18,15 @@ function build(create, selector, rest) {
   return append(element, rest);
 }
 
-/** Spells out the characters that would reverse the text after them. */
-const defused = (text) =>
+/** Escapes the bidirectional control characters, which could reorder the text around them. */
+const escapeBidi = (text) =>
   text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
 
 function append(element, children) {
   const isEditor = element.tagName === "TEXTAREA";
   for (const child of children.flat(Infinity))
     if (child || child === 0)
-      element.append(typeof child === "string" && !isEditor ? defused(child) : child);
+      element.append(typeof child === "string" && !isEditor ? escapeBidi(child) : child);
   return element;
 }
 
@@ -34,7 +36,8 @@ export const h = (selector, ...rest) => build((tag) => document.createElement(ta
 export const svg = (selector, ...rest) =>
   build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), selector, rest);
 
-/** Replaces an element's children. The focus passes to what has the same `data-key` or `href`. */
+/** Replaces an element's children. If one had the focus, the new child with the same `data-key` or
+ * `href` gets it. */
 export function fill(element, ...children) {
   const keyOf = (control) => control.dataset.key ?? control.getAttribute("href");
   const key = element.contains(document.activeElement) && keyOf(document.activeElement);

@@ -24,7 +24,8 @@ export const dotted = (pointer) =>
     .map((key) => key || '""')
     .join(".");
 
-/** The last key of each pointer, or all of them where the last would be ambiguous. */
+/** A short name for each pointer: its last key, or its whole dotted path if that key is
+ * ambiguous. */
 export function shortNames(pointers) {
   const lasts = pointers.map((pointer) => keysOf(pointer).at(-1));
   const isAmbiguous = (last) => !last || lasts.indexOf(last) !== lasts.lastIndexOf(last);
@@ -45,7 +46,8 @@ export function condition(pointer, value) {
   return `${isPlain ? dotted(pointer) : pointer}=${valueText(value)}`;
 }
 
-/** The pointers at which flattened configs do not all agree, those that most of them have first. */
+/** The pointers at which the flattened configs differ. Those present in the most configs come
+ * first. */
 export function differing(configs) {
   const seen = new Map();
   for (const config of configs) {
@@ -64,7 +66,7 @@ export function differing(configs) {
 }
 
 /** Up to three pointers that tell the most configs apart. */
-export function telling(configs) {
+export function distinguishing(configs) {
   const candidates = differing(configs).slice(0, 50);
   const chosen = [];
   let marks = configs.map(() => "");

@@ -20,7 +20,7 @@ export const clip = (text, most) =>
 export const measure = (value) =>
   typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(5)) : value;
 
-/** Three digits of a fraction that has many, as a random search draws them. */
+/** Rounds a long fraction, such as a random search draws, to three significant digits. */
 export function rounded(value) {
   if (Number.isInteger(value) || String(value).length <= 9) return String(value);
   const near = Number(value.toPrecision(3));

@@ -1,4 +1,5 @@
-// The part of the lineage that is in sight. It grows on demand, and a wide family stays a group.
+// The visible part of the lineage graph. It is fetched on demand. A family is the children of one
+// node; of a large one only a few are drawn, and the rest become a single group box.
 import { get } from "./api.js";
 import { differing, flatten, shortNames } from "./fields.js";
 import { positionText } from "./format.js";
@@ -12,15 +13,16 @@ export class Graph {
   nodes = new Map();
   /** By parent: `{members, total, shown}`, named or tagged members first, then the newest. */
   families = new Map();
-  /** In sight whatever is folded: the node in focus, and what it was made from. */
+  /** Always visible, whatever is collapsed: the node in focus and its ancestors. */
   anchors = new Set();
 
-  /** The newest corpora, or else a node and what it was made from; and then what is below. */
+  /** Starts from `reference` and its ancestors, or without one from the newest corpora. Then
+   * expands downwards. */
   static async around(reference) {
     const graph = new Graph();
     if (reference) await graph.#anchor(reference);
     else await graph.#fetchFamilies([ROOT]);
-    await graph.#spread(graph.focus?.id ?? ROOT, 24);
+    await graph.#expand(graph.focus?.id ?? ROOT, 24);
     return graph;
   }
 
@@ -36,15 +38,15 @@ export class Graph {
     await this.#fetchFamilies([...this.anchors]);
     const parent = this.families.get(this.focus.parents.encoded);
     if (parent) parent.shown = FEW;
-    await this.#fetchFamilies(this.#inSight());
+    await this.#fetchFamilies(this.#visible());
   }
 
   async #fetchFamilies(ids) {
     const fetchOne = async (id) => {
       const filter = id === ROOT ? { kind: "corpus" } : { built_on: id };
       const { items, total } = await newest(filter);
-      const fame = (node) => 2 * Boolean(node.names.length) + Boolean(node.tags.length);
-      const members = items.toSorted((a, b) => fame(b) - fame(a));
+      const priority = (node) => 2 * Boolean(node.names.length) + Boolean(node.tags.length);
+      const members = items.toSorted((a, b) => priority(b) - priority(a));
       for (const node of members) this.nodes.set(node.id, node);
       this.families.set(id, { members, total, shown: 0 });
       return members;
@@ -56,13 +58,13 @@ export class Graph {
     );
   }
 
-  /** Unfolds level by level, until about `most` nodes are in sight. */
-  async #spread(start, most) {
+  /** Expands level by level, until about `most` nodes are visible. */
+  async #expand(start, most) {
     for (let level = [start]; level.length;) {
       const next = [];
       for (const id of level) {
         const family = this.families.get(id);
-        if (family.shown || (id !== start && this.#inSight().length >= most)) continue;
+        if (family.shown || (id !== start && this.#visible().length >= most)) continue;
         family.shown = family.total === FEW + 1 ? FEW + 1 : FEW;
         next.push(...family.members.slice(0, family.shown).map((node) => node.id));
       }
@@ -84,7 +86,7 @@ export class Graph {
     else await this.showMore(id);
   }
 
-  #inSight() {
+  #visible() {
     const ids = new Set([ROOT, ...this.anchors]);
     for (const id of ids) {
       const family = this.families.get(id);
@@ -103,7 +105,7 @@ export class Graph {
     });
   }
 
-  /** The members of an open family that are out of sight, as one box. */
+  /** One box that stands for the hidden members of an expanded family. */
   #groupOf(parent, ids, edges) {
     const { members, total, shown } = this.families.get(parent) ?? {};
     if (!shown) return [];
@@ -133,7 +135,7 @@ export class Graph {
 
   /** `{boxes, edges}`. A box is `{id, node, label, family}`, or a group. */
   picture() {
-    const ids = new Set(this.#inSight());
+    const ids = new Set(this.#visible());
     const labels = this.#labels(ids);
     const boxes = [...ids].map((id) => ({
       id,

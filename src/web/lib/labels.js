@@ -1,6 +1,6 @@
 // What to call a node: its name, or else what sets it apart from the nodes beside it.
 import { get, getAll } from "./api.js";
-import { flatten, shortNames, telling, valueText } from "./fields.js";
+import { flatten, shortNames, distinguishing, valueText } from "./fields.js";
 import { budgetText, clip, positionText, rounded, shortId } from "./format.js";
 
 /** How many siblings a label is chosen against. */
@@ -10,7 +10,8 @@ export const STAGES = ["corpus", "preprocessed", "encoded", "model", "run"];
 /** Runs and checkpoints are shown as parts of their model. */
 export const isPart = (node) => node.kind === "run" || node.kind === "checkpoint";
 
-/** A list of words, such as a pipeline's steps, speaks for itself, without its name. */
+/** One field of a label. A list of strings, such as a pipeline's steps, is shown without the
+ * field's name. */
 function term(name, value) {
   if (typeof value === "number" && rounded(value) !== String(value))
     return `${clip(name, 40)}≈${rounded(value)}`;
@@ -35,12 +36,12 @@ function describe(node, config, pointers) {
   );
 }
 
-/** A Map from ID to label. Nodes of one kind are told from each other. */
+/** A Map from ID to label. Each label shows how its node differs from the others of its kind. */
 export function labelAll(nodes) {
   const labels = new Map();
   for (const peers of Map.groupBy(nodes, (node) => node.kind).values()) {
     const configs = peers.map((node) => flatten(node.config));
-    const pointers = isPart(peers[0]) ? [] : telling(configs);
+    const pointers = isPart(peers[0]) ? [] : distinguishing(configs);
     peers.forEach((node, i) =>
       labels.set(node.id, node.names?.[0] ?? clip(describe(node, configs[i], pointers), 120)),
     );
@@ -48,11 +49,12 @@ export function labelAll(nodes) {
   return labels;
 }
 
-/** The same, but a model is told from its siblings, and so has one label wherever it appears. */
+/** Like labelAll, but compares each model with its stored siblings, so that it has the same label
+ * on every page. */
 export async function labelEach(nodes) {
   const all = [...nodes];
   const unnamed = all.filter((node) => node.kind === "model" && !node.names.length);
-  // Not by a search, which after a great sweep would wait for the index.
+  // Lists descendants, because a search would wait for the index to catch up after a large sweep.
   async function amongSiblings([parent, models]) {
     const { items } = await get(`nodes/${parent}/descendants`, {
       kind: "model",
@@ -79,13 +81,14 @@ export function fullLabel(nodes, labels, id) {
     : labels.get(id);
 }
 
-/** The node that stands for a run or a checkpoint, among `nodes`: its model. Any other is its own. */
+/** For a run or a checkpoint, its model among `nodes`. For any other node, the node itself. */
 export function subjectOf(nodes, id) {
   const node = nodes.get(id);
   return node && isPart(node) ? subjectOf(nodes, node.parents.run ?? node.parents.model) : node;
 }
 
-/** A Map from ID to node, of these nodes and, for runs and checkpoints, all up to their model. */
+/** Fetches these nodes into a Map from ID to node. For a run or a checkpoint, also fetches its
+ * parents up to the model. */
 export async function lookUp(ids, nodes = new Map()) {
   const wanted = [...new Set(ids)].filter((id) => id && !nodes.has(id));
   const batches = Map.groupBy(wanted, (id, i) => Math.floor(i / 100));

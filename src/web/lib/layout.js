@@ -1,4 +1,5 @@
-// Lays a graph out from left to right, as a tidy tree in which a box hangs on its deepest parent.
+// Lays a graph out from left to right, as a tree. A box with several parents is placed next to the
+// deepest, its `stem`.
 
 export const BOX = { width: 196, height: 56 };
 const GAP = { x: 44, y: 14, labelled: 92 };

@@ -19,7 +19,8 @@ import {
   valueCode,
 } from "../widgets/parts.js";
 
-/** `changes` is as the service gives it, and may also hold fields that are the `same`. `nodes` names parents. */
+/** A table of `changes`, as the service returns them; a row marked `same` is an equal field.
+ * `nodes` supplies the names of parents. */
 export function changeTable(head, changes, nodes) {
   function rowOf({ pointer, from, to, same }) {
     const cell = (value) =>

@@ -11,7 +11,8 @@ import { verdict } from "../widgets/verdict.js";
 
 const MOST_CHECKPOINTS = 5000;
 
-/** The budget in the address, or of the run that it names, or else the longest. */
+/** The budget to ask about at first: the one in the address, or that of the run in the address, or
+ * else the longest. */
 function firstBudget(query, runs, part) {
   const unit = ["epochs", "steps"].find((name) => query.get(name));
   if (unit) return { [unit]: Number(query.get(unit)) };

@@ -122,7 +122,7 @@ function partNotice(part) {
   );
 }
 
-async function offspring(node) {
+async function childList(node) {
   const { items, total } = await newest({ built_on: node.id });
   if (!total) return nothing("Nothing has been made from it.");
   const labels = labelAll(items);
@@ -209,7 +209,7 @@ export async function nodeView({ id, query }) {
         cards,
         card(
           "Made from it",
-          lazy(() => offspring(node)),
+          lazy(() => childList(node)),
         ),
         card(
           "History",

@@ -60,7 +60,8 @@ function welcome() {
   );
 }
 
-/** How far the attempt has come: what it took over, and what it has added. */
+/** A bar for an attempt's progress: the part that it resumed from, and the part that it has
+ * trained. */
 async function progress(claim, run) {
   const unit = run.kind === "run" && unitOf(run.config);
   if (!unit) return null;

@@ -87,15 +87,16 @@ function filterBar(filters) {
   );
 }
 
-/** The service sorts all checkpoints by a metric. Any other order is made here, of what is loaded. */
-const isServed = (sort) => /^-?metrics\./.test(sort);
+/** The service can sort checkpoints by a metric. Any other order is applied here, to the rows
+ * loaded so far. */
+const isServerSort = (sort) => /^-?metrics\./.test(sort);
 
 async function results(filters, firstSort, compare) {
   let sort = firstSort;
   const query = {
     ...filters,
     kind: filters.kind !== "any" && filters.kind,
-    ...(isServed(sort) ? { sort } : { order: "newest" }),
+    ...(isServerSort(sort) ? { sort } : { order: "newest" }),
   };
   const [items, nodes, picked] = [[], new Map(), new Set()];
   const [element, summary, total] = [h("div"), h("span.muted"), h("b")];
@@ -118,9 +119,9 @@ async function results(filters, firstSort, compare) {
   }
 
   function sortBy(key) {
-    const wasServed = isServed(sort);
+    const wasServerSort = isServerSort(sort);
     sort = sort === key ? `-${key}` : key;
-    if (wasServed || isServed(sort)) return go(link("search", null, { ...filters, sort }));
+    if (wasServerSort || isServerSort(sort)) return go(link("search", null, { ...filters, sort }));
     remember({ sort });
     fill(element, grid());
   }
@@ -159,7 +160,7 @@ async function results(filters, firstSort, compare) {
         "aria-label": "Pick for comparison",
         onchange: (event) => pick(id, event.target),
       });
-    const isLocal = sorter && !isServed(sort);
+    const isLocal = sorter && !isServerSort(sort);
     fill(
       summary,
       next &&

@@ -16,7 +16,7 @@ export function signInView(trouble) {
     pattern: String.raw`\s*[!-~]+\s*`,
     autocomplete: "off",
   });
-  // The token buys a session, and is not kept.
+  // The token is exchanged for a session, and is not stored.
   async function signIn() {
     await redeem(
       JSON.parse(await exchange("POST", "tickets", { token: input.value.trim() })).ticket,

@@ -74,7 +74,7 @@ function restored(node) {
   return config;
 }
 
-/** Makes the draft that of a stored model. Gives its profile. */
+/** Fills the editors from a stored model. Returns its profile. */
 async function draftFrom(reference) {
   const path = `nodes/${encodeURIComponent(reference)}`;
   const [model, above] = await Promise.all([get(path), get(`${path}/ancestors`, { depth: 3 })]);

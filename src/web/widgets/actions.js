@@ -45,7 +45,7 @@ export function tell(title, error) {
   const dialog = open(title, h("div.stack", errorNotice(error), h("div.tools", close)));
 }
 
-/** For a write that needs no question. */
+/** Runs a write that needs no confirmation. */
 const perform = (write) => write.then(refresh, (error) => tell("That did not work", error));
 
 export function nameDialog(target) {

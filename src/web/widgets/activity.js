@@ -66,7 +66,8 @@ function otherPhrase({ action, detail }) {
   return ["plain", "key", `${verb} the ${noun} ${detail?.name ?? ""}`];
 }
 
-/** Folds what one author made in a row into its latest event. A run stands for the stages made with it. */
+/** Merges the nodes that one author created in a row into the latest such event. Stages created
+ * along with a run are left out. */
 function fold({ items, next }) {
   const folded = [];
   for (const event of items) {
@@ -83,7 +84,8 @@ function fold({ items, next }) {
   return folded;
 }
 
-/** `events` is a page of them, newest first. The node `home`, whose page this is, goes unnamed. */
+/** `events` is a page of events, newest first. `home` is the node whose page this is; its name is
+ * not repeated. */
 export async function activity(events, most, home) {
   const shown = fold(events).slice(0, most);
   if (!shown.length) return nothing("Nothing has happened yet.");

@@ -18,14 +18,15 @@ const brand = h("a.brand", { href: link("") }, h("img", { src: "web/icon.svg", a
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 
-/** Going back to the system's own theme goes back to following it. */
+/** Switching back to the system's theme clears the choice, so that the page follows the system
+ * again. */
 function switchTheme() {
   const other = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
   root.dataset.theme = root.dataset.theme === other ? "" : other;
   localStorage.setItem(THEME_KEY, root.dataset.theme);
 }
 
-/** A session that the service refuses is over already. */
+/** A 401 means that the session has ended already, which is no failure. */
 const leave = () =>
   signOut().catch(
     (error) => error.status === 401 || tell("Signed out, but the session was not ended", error),

@@ -1,4 +1,4 @@
-// What the drawings share: scales, axes, a tip, and drawing at the width there is.
+// What the charts share: scales, axes, a tooltip, and redrawing to fit the available width.
 import { fill, h, svg } from "../lib/dom.js";
 
 export const scale = (low, high, from, to) => (value) =>
@@ -17,7 +17,7 @@ export function ticks(low, high, wanted) {
 export const polyline = (points) =>
   points.map(([x, y], i) => `${i ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`).join("");
 
-/** Level lines at `values`, labelled at the left. */
+/** Horizontal grid lines at `values`, labelled on the left. */
 export const gridLines = (values, y, left, right, format) =>
   values.map((value) => [
     svg("line.grid", { x1: left, x2: right, y1: y(value), y2: y(value) }),
@@ -88,7 +88,8 @@ export function drawing(label, draw) {
     points = drawn.points;
     fill(picture, drawn.shapes).setAttribute("height", drawn.height);
   };
-  // The ruler has no height, so drawing cannot resize what is being observed.
+  // Observes an empty div, which has the width but no height. Observing the chart itself would
+  // loop, since drawing changes its height.
   new ResizeObserver(element.redraw).observe(element.appendChild(h("div")));
   return element;
 }

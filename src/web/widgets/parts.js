@@ -177,7 +177,8 @@ function failure(error, retry) {
 
 const latestLoads = new WeakMap();
 
-/** Fills `element` with what `make` gives, or with its failure. A later load overtakes an earlier. */
+/** Fills `element` with the result of `make`, or with its error. If loads overlap, only the latest
+ * is shown. */
 export async function load(element, make) {
   const turn = Symbol();
   latestLoads.set(element, turn);

@@ -17,7 +17,7 @@ const LANE = 44;
 const BEND = 10;
 const COLOURS = 6;
 
-const isSpent = (checkpoint) => checkpoint.invalid || checkpoint.missing;
+const isUnusable = (checkpoint) => checkpoint.invalid || checkpoint.missing;
 const inColour = (i, ...shapes) => svg(`g.colour${i % COLOURS}`, shapes);
 
 function plot(lanes, metric, x, left, right) {
@@ -53,7 +53,7 @@ function plot(lanes, metric, x, left, right) {
 }
 
 function markShape({ checkpoint }, x, y, size) {
-  if (isSpent(checkpoint))
+  if (isUnusable(checkpoint))
     return svg(`path.cross${checkpoint.invalid ? ".invalid" : ""}`, {
       d: `M${x - 4} ${y - 4}l8 8m0 -8l-8 8`,
     });
@@ -65,7 +65,8 @@ function markShape({ checkpoint }, x, y, size) {
   ];
 }
 
-/** The band is the trunk: the service says up to where this run is the same as any longer one. */
+/** Draws one run. The shaded band is the trunk: the part of the run that, by the service's account,
+ * is the same in any longer run. */
 function laneShapes(lane, x, y, right, yOf) {
   const { run, marks, origins } = lane;
   const budget = amountOf(run.budget) ?? marks.at(-1)?.at ?? 0;

@@ -83,7 +83,8 @@ export class Viewport {
 
   #press(event) {
     if (event.button || (event.pointerType === "mouse" && event.target.closest("button"))) return;
-    // Captured by its target, a touch that does not move is still a click on a box.
+    // Capture on the target and not on the viewport, so that a touch without movement still clicks
+    // a box.
     event.target.setPointerCapture(event.pointerId);
     this.#pointers.set(event.pointerId, event);
   }

@@ -31,8 +31,8 @@ static bool dispatch(struct call *call, struct error *err)
     if (!route_check_query(call->request, err))
         return false;
     if (!route->names || (route->takes_whole_id && id_parse(bytes_of(argument), &call->id)))
-        return route->handle(call, err);
-    return reference_find(call, route->names, argument, NULL, route->handle, err);
+        return convert_begin(call, err);
+    return reference_find(call, route->names, argument, NULL, convert_begin, err);
 }
 
 static bool restart(struct call *call, struct error *err)
@@ -93,6 +93,6 @@ bool api_step(struct request *req, struct error *err)
     call->job = NULL;
     call->is_stale = false;
     if ((!job || take_outcome(call, job, err)) && (!call->then || call->then(call, err)))
-        return call->job || convert_list(call, err);
+        return call->job || convert_finish(call, err);
     return call->is_stale && call->restarts++ < MAX_RESTARTS && restart(call, err);
 }

@@ -23,6 +23,7 @@ void buffer_discard(struct buffer *buffer)
     buffer->data = scope_resize(buffer->scope, buffer->data, FIRST_CAPACITY);
     buffer->capacity = FIRST_CAPACITY;
     buffer->size = 0;
+    buffer->builder = NULL;
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)

@@ -8,13 +8,14 @@ struct buffer {
     char *data;
     size_t size;
     size_t capacity;
+    struct builder *builder; /* if set, base/writer.h builds a tree there and writes no text */
 };
 
 /* Makes room for `size` more bytes and returns where they go. After writing them, the caller adds
  * their number to `buffer->size`. */
 char *buffer_reserve(struct buffer *buffer, size_t size) __attribute__((returns_nonnull));
 
-/* Empties the buffer and shrinks its memory now, without waiting for the scope to close. */
+/* Empties the buffer, detaches any builder, and shrinks its memory at once. */
 void buffer_discard(struct buffer *buffer);
 
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);

@@ -1,5 +1,6 @@
 #include "base/writer.h"
 
+#include "base/builder.h"
 #include "base/number.h"
 
 #include <math.h>
@@ -76,40 +77,68 @@ void write_key(struct buffer *out, const char *key)
     }
 }
 
+static void write_open(struct buffer *out, const char *key, char bracket)
+{
+    if (out->builder) {
+        builder_open(out->builder, key, bracket == '{' ? json_object() : json_array());
+        return;
+    }
+    write_key(out, key);
+    buffer_add_char(out, bracket);
+}
+
+static void write_close(struct buffer *out, char bracket)
+{
+    if (out->builder)
+        builder_close(out->builder);
+    else
+        buffer_add_char(out, bracket);
+}
+
 void write_object(struct buffer *out, const char *key)
 {
-    write_raw(out, key, bytes_of("{"));
+    write_open(out, key, '{');
 }
 
 void write_object_end(struct buffer *out)
 {
-    buffer_add_char(out, '}');
+    write_close(out, '}');
 }
 
 void write_array(struct buffer *out, const char *key)
 {
-    write_raw(out, key, bytes_of("["));
+    write_open(out, key, '[');
 }
 
 void write_array_end(struct buffer *out)
 {
-    buffer_add_char(out, ']');
+    write_close(out, ']');
 }
 
 void write_null(struct buffer *out, const char *key)
 {
-    write_raw(out, key, bytes_of("null"));
+    if (out->builder)
+        builder_add(out->builder, key, json_null());
+    else
+        write_raw(out, key, bytes_of("null"));
 }
 
 void write_bool(struct buffer *out, const char *key, bool value)
 {
-    write_raw(out, key, bytes_of(value ? "true" : "false"));
+    if (out->builder)
+        builder_add(out->builder, key, json_boolean(value));
+    else
+        write_raw(out, key, bytes_of(value ? "true" : "false"));
 }
 
 void write_number(struct buffer *out, const char *key, double value)
 {
-    write_key(out, key);
-    buffer_add(out, isfinite(value) ? number_format(value).text : "null");
+    if (!isfinite(value))
+        write_null(out, key);
+    else if (out->builder)
+        builder_add(out->builder, key, json_real(value));
+    else
+        write_raw(out, key, bytes_of(number_format(value).text));
 }
 
 void write_text(struct buffer *out, const char *key, const char *text)
@@ -119,15 +148,25 @@ void write_text(struct buffer *out, const char *key, const char *text)
 
 void write_bytes(struct buffer *out, const char *key, struct bytes text)
 {
-    write_key(out, key);
-    if (text.data)
+    if (!text.data) {
+        write_null(out, key);
+    } else if (out->builder) {
+        builder_add(out->builder, key, json_stringn(text.data, text.size));
+    } else {
+        write_key(out, key);
         write_quoted(out, text);
-    else
-        buffer_add(out, "null");
+    }
 }
 
 void write_hex(struct buffer *out, const char *key, struct bytes bytes)
 {
+    if (out->builder) {
+        /* The buffer's spare room holds the digits until they are copied. */
+        char *digits = buffer_reserve(out, 2 * bytes.size);
+        hex_encode(bytes, digits);
+        write_bytes(out, key, (struct bytes){digits, 2 * bytes.size});
+        return;
+    }
     write_raw(out, key, bytes_of("\""));
     hex_encode(bytes, buffer_reserve(out, 2 * bytes.size));
     out->size += 2 * bytes.size;
@@ -144,6 +183,20 @@ void write_id(struct buffer *out, const char *key, const struct id *id)
 
 void write_raw(struct buffer *out, const char *key, struct bytes json)
 {
-    write_key(out, key);
-    buffer_add_bytes(out, json.data ? json : bytes_of("null"));
+    if (!json.data) {
+        write_null(out, key);
+    } else if (out->builder) {
+        builder_add_stored(out->builder, key, json);
+    } else {
+        write_key(out, key);
+        buffer_add_bytes(out, json);
+    }
+}
+
+void write_raw_members(struct buffer *out, struct bytes object)
+{
+    if (out->builder)
+        builder_add_stored_members(out->builder, object);
+    else
+        write_raw(out, NULL, (struct bytes){object.data + 1, object.size - 2});
 }

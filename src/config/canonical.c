@@ -1,5 +1,6 @@
 #include "config/canonical.h"
 
+#include "base/builder.h"
 #include "base/number.h"
 #include "config/tree.h"
 
@@ -24,7 +25,7 @@ static int compare_keys(const void *left, const void *right)
     return utf16_rank((unsigned char)*a) - utf16_rank((unsigned char)*b);
 }
 
-static void append_object(struct buffer *out, const json_t *object)
+static void write_sorted_members(struct buffer *out, const json_t *object)
 {
     SCOPE(scope);
     const char *few[64];
@@ -37,9 +38,14 @@ static void append_object(struct buffer *out, const json_t *object)
         keys[count++] = json_object_iter_key(at);
     qsort(keys, count, sizeof *keys, compare_keys);
 
-    buffer_add_char(out, '{');
     for (size_t i = 0; i < count; i++)
         write_tree(out, keys[i], json_object_iter_value(json_object_key_to_iter(keys[i])));
+}
+
+static void append_object(struct buffer *out, const json_t *object)
+{
+    buffer_add_char(out, '{');
+    write_sorted_members(out, object);
     buffer_add_char(out, '}');
 }
 
@@ -74,6 +80,14 @@ struct bytes canonical_bytes(struct scope *scope, const json_t *value)
 
 void write_tree(struct buffer *out, const char *key, const json_t *value)
 {
-    write_key(out, key);
-    canonical_append(out, value);
+    if (!out->builder) {
+        write_key(out, key);
+        canonical_append(out, value);
+    } else if (json_is_object(value)) {
+        write_object(out, key);
+        write_sorted_members(out, value);
+        write_object_end(out);
+    } else {
+        builder_add(out->builder, key, value ? json_deep_copy(value) : json_null());
+    }
 }

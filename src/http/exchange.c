@@ -95,6 +95,11 @@ void request_suspend(struct request *req, void (*start)(struct request *req))
     ((struct exchange *)req)->start = start;
 }
 
+void request_make_heavy(struct request *req)
+{
+    ((struct exchange *)req)->is_heavy = true;
+}
+
 const struct meter *request_meter(const struct request *req)
 {
     return &((const struct exchange *)req)->server->meter;

@@ -42,6 +42,9 @@ void request_add_header(struct request *req, const char *name, const char *value
 /* Whether the head promises a body of at most 64 KiB. */
 bool request_is_small(const struct request *req);
 
+/* Moves the request's later steps to the heavy thread, where they stall no other connection. */
+void request_make_heavy(struct request *req);
+
 /* Whether the client has closed its end. It costs a system call. */
 bool request_is_abandoned(const struct request *req);
 

@@ -437,6 +437,24 @@ TEST(any_list_can_be_had_as_csv_in_which_text_is_no_formula)
     assert_contains(ask(api, "GET /v1/events?format=csv&limit=1")->text, "\"action\"");
 }
 
+TEST(csv_holds_what_each_kind_of_list_adds_to_its_rows)
+{
+    struct answer *made = experiment("'epochs': 3");
+    expect_status(record(made, "'epoch': 1, 'uri': 's3://csv/1', 'metrics': {'huge': 1e300}"), 201);
+    const char *const paths[] = {
+        test_quoted("/v1/runs/%s/checkpoints?format=csv", id_in(made, "run")),
+        test_quoted("/v1/nodes?kind=checkpoint&under=%s&format=csv", id_in(made, "model")),
+    };
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+        const char *csv = expect_status(ask(api, "GET %s", paths[i]), 200)->text;
+        assert_contains(csv, "budget.epochs\",");
+        assert_contains(csv, ",\"s3://csv/1\",");
+        assert_contains(csv, ",1e+300,");
+    }
+    expect(ask(api, "GET /v1/events?format=csv&cursor=9007199254740992"), 409,
+           "{'detail': '~past the end of the history'}");
+}
+
 TEST(lineage_can_be_had_as_a_graph)
 {
     struct answer *made = experiment("'epochs': 1");

@@ -33,6 +33,7 @@ struct call {
     struct job *job;
     call_step *then;
     struct lookup *lookup;
+    struct conversion *conversion; /* NULL unless a list is wanted as CSV or as a graph */
     bool is_stale; /* set by a failing step to restart the call with fresh settings */
     int restarts;
 };

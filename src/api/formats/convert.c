@@ -2,8 +2,14 @@
 
 #include "api/formats/csv.h"
 #include "api/formats/dot.h"
-#include "config/formats/json.h"
+#include "base/builder.h"
 #include "store/queries/nodes.h"
+
+struct conversion {
+    bool is_graph;
+    struct rows subject; /* for a graph of lineage, the node that it is about */
+    struct builder list;
+};
 
 static bool is_of_nodes(const struct route *route)
 {
@@ -12,63 +18,70 @@ static bool is_of_nodes(const struct route *route)
            strcmp(last, "/descendants") == 0;
 }
 
-/* A list of lineage lacks the node that it is about, without which a graph would fall apart. */
-static bool read_subject(const struct call *call, struct scope *scope, json_t **subject,
-                         struct error *err)
+static bool on_subject(struct call *call, struct error *err)
 {
-    struct buffer text = {.scope = scope};
-    if (!call->request->route->names || call->rows.count == 0)
-        return true;
-    node_row_write(&text, rows_at(call->rows, 0));
-    return json_read(scope, buffer_bytes(&text), subject, err);
+    call->conversion->subject = call->rows;
+    return call->request->route->handle(call, err);
 }
 
-static bool run_conversion(struct session *session, void *context, struct error *err)
-{
-    (void)session;
-    SCOPE(scope);
-    struct call *call = context;
-    struct request *req = call->request;
-    json_t *list;
-    json_t *subject = NULL;
-    if (!json_read(&scope, buffer_bytes(call->reply), &list, err))
-        return error_wrap(err, "converting the list");
-
-    const char *next = member_text(list, "next");
-    if (next)
-        request_add_header(req, "X-Next-Cursor", scope_text(call->scope, bytes_of(next)));
-    call->reply->size = 0;
-    if (strcmp(request_argument(req, "format"), "csv") == 0) {
-        req->media_type = "text/csv; charset=utf-8";
-        return csv_write(call->reply, member_get(list, "items"), err);
-    }
-    req->media_type = "text/vnd.graphviz";
-    if (!read_subject(call, &scope, &subject, err))
-        return false;
-    buffer_add(call->reply, dot_of(&scope, member_get(list, "items"), subject));
-    return true;
-}
-
-/* A page may be megabytes long, which is too much for an HTTP thread. */
-static bool convert_elsewhere(struct call *call, struct error *err)
-{
-    (void)err;
-    return call_await(call, job_task(call->scope, POOL_SLOW, run_conversion, call), NULL);
-}
-
-bool convert_list(struct call *call, struct error *err)
+bool convert_begin(struct call *call, struct error *err)
 {
     const struct route *route = call->request->route;
     const char *format = request_argument(call->request, "format");
-    if (!format || !route->queries || !strstr(route->queries, "cursor") ||
-        strcmp(format, "json") == 0 || !call->then)
-        return true;
+    if (!format || !strstr(route->queries, "cursor") || strcmp(format, "json") == 0)
+        return route->handle(call, err);
 
     const bool is_graph = strcmp(format, "dot") == 0 && is_of_nodes(route);
+    if (!is_graph && strcmp(format, "csv") != 0)
+        return error_set(err, ERROR_INPUT, "'format' must be %s",
+                         is_of_nodes(route) ? "json, csv or dot" : "json or csv");
+
+    call->conversion = SCOPE_NEW(call->scope, struct conversion);
+    call->conversion->is_graph = is_graph;
+    call->conversion->list.scope = call->scope;
+    call->reply->builder = &call->conversion->list;
+    /* A page may be megabytes long, and building its tree would stall an HTTP thread. */
+    request_make_heavy(call->request);
+
+    /* A list of ancestors or descendants lacks the node itself, which joins the graph together. */
     if (is_graph && route->names)
-        return call_await(call, nodes_show(call->scope, &call->id), convert_elsewhere);
-    if (is_graph || strcmp(format, "csv") == 0)
-        return convert_elsewhere(call, err);
-    return error_set(err, ERROR_INPUT, "'format' must be %s",
-                     is_of_nodes(route) ? "json, csv or dot" : "json or csv");
+        return call_await(call, nodes_show(call->scope, &call->id), on_subject);
+    return route->handle(call, err);
+}
+
+static const json_t *subject_of(struct scope *scope, struct rows rows)
+{
+    struct builder node = {.scope = scope};
+    if (rows.count > 0)
+        node_row_write(&(struct buffer){.scope = scope, .builder = &node}, rows_at(rows, 0));
+    return node.root;
+}
+
+bool convert_finish(struct call *call, struct error *err)
+{
+    const struct conversion *conversion = call->conversion;
+    struct request *req = call->request;
+    if (!conversion)
+        return true;
+
+    call->reply->builder = NULL;
+    if (conversion->list.has_failed || call->reply->size > 0)
+        return error_set(err, ERROR_SYSTEM, "the list cannot be converted; ask for JSON");
+
+    const char *next = member_text(conversion->list.root, "next");
+    if (next)
+        request_add_header(req, "X-Next-Cursor", scope_text(call->scope, bytes_of(next)));
+
+    /* The tree is freed with this step, and not held while a slow client reads the reply. */
+    const json_t *items =
+        scope_json(call->scratch, json_incref(member_get(conversion->list.root, "items")));
+    json_object_clear(conversion->list.root);
+    if (!conversion->is_graph) {
+        req->media_type = "text/csv; charset=utf-8";
+        return csv_write(call->reply, items, err);
+    }
+    req->media_type = "text/vnd.graphviz";
+    buffer_add(call->reply,
+               dot_of(call->scratch, items, subject_of(call->scratch, conversion->subject)));
+    return true;
 }

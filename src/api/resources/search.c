@@ -212,13 +212,13 @@ static bool read_cursor(const struct call *call, json_t *asked, struct error *er
 static void write_hit(struct buffer *out, const struct search *search, size_t index)
 {
     const struct row row = rows_at(search->nodes, index);
-    node_row_write(out, row);
-    if (!row_text(row, "model"))
-        return;
-    out->size--; /* A run or a checkpoint has more members. */
-    row_write_members(out, row, "state", "model");
-    if (search->checkpoints.count && row_text(rows_at(search->checkpoints, index), "id"))
-        result_row_write(out, "checkpoint", rows_at(search->checkpoints, index));
+    write_object(out, NULL);
+    node_row_write_members(out, row);
+    if (row_text(row, "model")) { /* A run or a checkpoint has more members. */
+        row_write_members(out, row, "state", "model");
+        if (search->checkpoints.count && row_text(rows_at(search->checkpoints, index), "id"))
+            result_row_write(out, "checkpoint", rows_at(search->checkpoints, index));
+    }
     write_object_end(out);
 }
 

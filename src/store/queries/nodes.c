@@ -81,12 +81,16 @@ bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struc
 }
 
 /* The members of the preimage go out as they are, in the very spelling that was hashed. */
+void node_row_write_members(struct buffer *out, struct row row)
+{
+    row_write_members(out, row, "id", "id");
+    write_raw_members(out, row_bytes(row, "preimage"));
+    row_write_members(out, row, "author", NULL);
+}
+
 void node_row_write(struct buffer *out, struct row row)
 {
-    const struct bytes preimage = row_bytes(row, "preimage");
     write_object(out, NULL);
-    row_write_members(out, row, "id", "id");
-    write_raw(out, NULL, (struct bytes){preimage.data + 1, preimage.size - 2});
-    row_write_members(out, row, "author", NULL);
+    node_row_write_members(out, row);
     write_object_end(out);
 }

@@ -43,4 +43,6 @@ struct job *nodes_nearest(struct scope *scope, const struct chain *chain);
 bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struct chain *chain,
                       struct error *err);
 
+/* Writes a node as an object, or as members of one that is already open. */
 void node_row_write(struct buffer *out, struct row row);
+void node_row_write_members(struct buffer *out, struct row row);

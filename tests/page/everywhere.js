@@ -132,5 +132,5 @@ test("a file that the browser holds is not sent again", async () => {
   const etag = (await fetch(`${example.url}/web/main.js`, { method: "HEAD" })).headers.get("ETag");
   const status = async (name) =>
     (await fetch(`${example.url}/web/${name}`, { headers: { "If-None-Match": etag } })).status;
-  assert.deepEqual([await status("main.js"), await status("api.js")], [304, 200]);
+  assert.deepEqual([await status("main.js"), await status("lib/api.js")], [304, 200]);
 });

@@ -125,7 +125,7 @@ static double keep_of(const struct catalog *profiles, const char *model)
     struct schedule schedules[UNIT_NONE];
     schedule_judge(test_scope(), catalog_find(profiles, "team"),
                    compat_config(profiles, request_for(model), STAGE_MODEL), schedules);
-    return schedules[UNIT_EPOCHS].keep;
+    return schedules[UNIT_EPOCHS].by_rules.keep;
 }
 
 /* The config shows no schedule, since the cosine one is the enum's zero. */

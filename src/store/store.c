@@ -1,10 +1,10 @@
 #include "store/store.h"
 
 #include "base/thread.h"
+#include "store/background.h"
 #include "store/engine/batch.h"
 #include "store/engine/migrate.h"
 #include "store/engine/poller.h"
-#include "store/search/indexer.h"
 
 enum {
     MAX_WORKERS = 3
@@ -45,9 +45,9 @@ struct queue {
 };
 
 struct store {
-    const char *database;
+    struct database database;
     struct poller *poller;
-    struct indexer *indexer;
+    struct background *background;
     struct queue queues[POOL_COUNT];
     atomic_bool is_stopping;
 };
@@ -80,7 +80,7 @@ static bool next_batch(struct queue *queue, struct batch *batch)
 
 static struct session session_for(struct store *store, enum pool pool)
 {
-    return (struct session){store->database, pools[pool].patience, is_worth_waiting,
+    return (struct session){&store->database, pools[pool].patience, is_worth_waiting,
                             .context = store};
 }
 
@@ -120,8 +120,7 @@ static void *work(void *context)
         else
             for (size_t i = 0; i < batch.count; i++)
                 job_finish(batch.jobs[i], &err);
-        if (session.is_swollen)
-            session_close(&session);
+        session_release(&session);
     }
     session_close(&session);
     return NULL;
@@ -130,8 +129,9 @@ static void *work(void *context)
 bool store_open(struct scope *scope, const char *database, struct store **opened, struct error *err)
 {
     struct store *store = *opened = SCOPE_NEW(scope, struct store);
-    store->database = database;
-    if (!migrate(database, err) || !poller_start(scope, database, &store->poller, err))
+    store->database.url = database;
+    if (!migrate(&store->database, err) ||
+        !poller_start(scope, &store->database, &store->poller, err))
         return false;
 
     for (enum pool pool = 0; pool < POOL_COUNT; pool++) {
@@ -141,7 +141,7 @@ bool store_open(struct scope *scope, const char *database, struct store **opened
         for (size_t i = 0; i < pools[pool].workers; i++)
             queue->workers[i] = thread_start(work, queue);
     }
-    store->indexer = indexer_start(scope, store, session_for(store, POOL_BULK));
+    store->background = background_start(scope, store, session_for(store, POOL_BULK));
     return true;
 }
 
@@ -201,7 +201,7 @@ void store_hurry(struct store *store)
 void store_stop(struct store *store)
 {
     store->is_stopping = true;
-    indexer_stop(store->indexer);
+    background_stop(store->background);
     poller_stop(store->poller);
     for (enum pool pool = 0; pool < POOL_COUNT; pool++) {
         struct queue *queue = &store->queues[pool];

@@ -248,3 +248,9 @@ bool same_set(const json_t *values, const char *const *expected)
         fprintf(stderr, "  %s\n", *expected);
     return false;
 }
+
+const char *new_database(const struct test_service *owner, const char *name)
+{
+    test_sql(owner->database, test_quoted("CREATE DATABASE %s", name));
+    return test_quoted("%s&dbname=%s", owner->database, name);
+}

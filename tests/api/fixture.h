@@ -97,3 +97,6 @@ bool same_set(const json_t *values, const char *const *expected);
 #define expect_offer(answer, action, id)                                                           \
     expect(answer, 200, "{'action': '%s', 'checkpoint': {'id': '%s'}}", action, id)
 #define expect_refusal(answer, pointer) expect(answer, 400, "{'pointer': '%s'}", pointer)
+
+/* Makes an empty database beside that of a service, and gives its URL. */
+const char *new_database(const struct test_service *owner, const char *name);

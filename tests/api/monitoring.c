@@ -38,7 +38,7 @@ TEST(totals_follow_the_registry_and_count_each_run_once)
 
     /* Rolling up moves the counts, and changes none. */
     expect_status(ask(api, "GET /v1/nodes?limit=1"), 200);
-    test_sql(api->database, "SELECT roll_up()");
+    test_sql(api->database, "SELECT code.roll_up()");
     assert_int_equal(growth(before, "runs"), 2);
     assert_int_equal(growth(before, "hits"), 1);
     assert_string_equal(test_quoted("%.0f", number_at(stats(), "/totals/models")),

@@ -10,12 +10,6 @@ static pid_t postmaster(void)
                          10);
 }
 
-static const char *new_database(const struct test_service *owner, const char *name)
-{
-    test_sql(owner->database, test_quoted("CREATE DATABASE %s", name));
-    return test_quoted("%s&dbname=%s", owner->database, name);
-}
-
 static struct answer *finished_run(void)
 {
     struct answer *run = experiment("'epochs': 10");
@@ -201,11 +195,11 @@ static void expect_no_start(const char *database, const char *cause)
     assert_null(strstr(refused->err, "listening"));
 }
 
-TEST(a_database_newer_than_the_binary_is_refused)
+TEST(a_database_that_needs_a_newer_release_is_refused)
 {
     const char *database = new_database(api, "newer");
     test_stop(test_serve_on(database));
-    test_sql(database, "INSERT INTO migration (version) SELECT max(version) + 1 FROM migration");
+    test_sql(database, "SET client_min_messages = warning; CALL retire_versions_before(10000)");
     expect_no_start(database, "newer");
 }
 

@@ -123,7 +123,7 @@ static void plant(const char *kind, const char *parent, const char *preimage)
 {
     test_sql(api->database,
              scope_format(test_scope(),
-                          "SELECT lock_for_writing();"
+                          "SELECT code.lock_for_writing();"
                           "INSERT INTO node (id, parent, kind, rules, author, preimage) "
                           "SELECT sha256(text), %s, '%s', 'default', 'planter', text "
                           "FROM convert_to('%s', 'UTF8') text",
@@ -143,7 +143,8 @@ TEST(a_damaged_node_does_not_stop_the_search_of_its_neighbours)
     uproot();
 
     plant("torn", "NULL", "{'config':{}}");
-    expect(ask(api, "GET /v1/nodes?kind=absent"), 200, "{'items': []}"); /* This shelves it. */
+    expect(ask(api, "GET /v1/nodes?kind=absent"), 200,
+           "{'items': []}"); /* This puts it in a block. */
     uproot();
     assert_json(listed("config/n", "/v1/nodes?kind=torn&where=n=1"), "[1]");
 }
@@ -410,7 +411,7 @@ TEST(the_index_fills_by_itself)
 {
     experiment("'n': 0");
     static const char sql[] = "SELECT through >= (SELECT max(seq) FROM node) AND NOT EXISTS "
-                              "(SELECT FROM block WHERE indexed < last) FROM shelved";
+                              "(SELECT FROM block WHERE indexed < last) FROM index_watermark";
     for (const double began = clock_now(); strcmp(test_sql(api->database, sql), "t") != 0;) {
         assert_true(clock_now() - began < 60);
         clock_sleep(0.1);

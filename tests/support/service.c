@@ -1,6 +1,7 @@
 #include "support/service.h"
 
 #include "base/clock.h"
+#include "store/engine/statement.h"
 
 #include <libpq-fe.h>
 #include <signal.h>
@@ -122,6 +123,11 @@ const char *test_sql(const char *database, const char *sql)
 {
     PGconn *connection =
         PQconnectdbParams(WORDS("dbname", "connect_timeout"), WORDS(database, "30"), true);
+    if (strstr(sql, "code.")) {
+        const char *schema =
+            test_sql(database, "SELECT name FROM code_schema ORDER BY loaded DESC");
+        sql = statement_text(test_scope(), &(struct statement){.sql = sql}, schema);
+    }
     PGresult *rows = PQexec(connection, sql);
     const char *problem = scope_text(test_scope(), bytes_of(PQerrorMessage(connection)));
     const char *value =

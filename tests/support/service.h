@@ -45,7 +45,7 @@ void test_stop(struct test_service *service);
 struct test_process *test_cli(const struct test_service *service, const char *const *words);
 struct test_process *test_cli_later(const struct test_service *service, const char *const *words);
 
-/* Runs SQL, and gives the first value of its last result, or "" if there is none. */
+/* Runs SQL, which may name `code.`. Gives the first value of its last result, or "" for none. */
 const char *test_sql(const char *database, const char *sql);
 
 /* Sends "METHOD PATH" or "METHOD PATH BODY", with the service's token. In BODY, ' stands for ". */

@@ -106,9 +106,9 @@ void inquiry_ask(const struct inquiry *inquiry, struct job *job)
                                                         FACTS_NAMES | FACTS_RESULTS,
                                                     [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS,
                                                     [STAGE_RUN] = FACTS_NAMES};
-    const bool needs_stamp = inquiry->question.holder || inquiry->deadline > 0;
+    const bool needs_version = inquiry->question.holder || inquiry->deadline > 0;
     facts_ask(job, &inquiry->target.subject,
-              FACTS_RESULTS | FACTS_HEAD | (needs_stamp ? FACTS_STAMP : 0U) |
+              FACTS_RESULTS | FACTS_HEAD | (needs_version ? FACTS_STATE_VERSION : 0U) |
                   (inquiry->wants_stages ? FACTS_NAMES : 0U));
     for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
         if (of_stages[stage])
@@ -152,9 +152,10 @@ static bool act(struct call *call, struct error *err)
 
     if (verdict->action == ACTION_WAIT && clock_now() < inquiry->deadline &&
         !call->service->is_stopping)
-        return call_await(
-            call, job_watch(call->scope, &inquiry->target.subject, facts->stamp, inquiry->deadline),
-            inquiry_begin);
+        return call_await(call,
+                          job_watch(call->scope, &inquiry->target.subject, facts->state_version,
+                                    inquiry->deadline),
+                          inquiry_begin);
     if (!inquiry->question.holder || verdict->action == ACTION_WAIT ||
         verdict->action == ACTION_DONE)
         return conclude(call, err);
@@ -162,7 +163,7 @@ static bool act(struct call *call, struct error *err)
     const struct claim_terms terms = {inquiry->question.holder, inquiry->ttl};
     const struct id *from = verdict->checkpoint ? &verdict->checkpoint->id : NULL;
     return call_await(call,
-                      claims_take(call->scope, &inquiry->target, terms, from, facts->stamp,
+                      claims_take(call->scope, &inquiry->target, terms, from, facts->state_version,
                                   call->request->author),
                       on_claim);
 }

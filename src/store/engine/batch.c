@@ -94,8 +94,7 @@ static void number_parts(const struct batch *batch, struct parts *parts)
 static void bind_table(struct scope *scope, struct statement *statement, const struct parts *parts,
                        size_t table)
 {
-    const size_t width = parts->items[0]->query->tables[table];
-    struct buffer columns[1 + QUERY_MAX_COLUMNS] = {0};
+    const char *prefix = parts->items[0]->query->tables[table];
     const struct table *sample = NULL;
     size_t count = 0;
 
@@ -104,10 +103,15 @@ static void bind_table(struct scope *scope, struct statement *statement, const s
         if (parts->items[i]->tables[table].count)
             sample = &parts->items[i]->tables[table];
     }
-    for (size_t column = 0; sample && column <= width; column++) {
+    if (!sample)
+        return;
+
+    const size_t width = sample->width;
+    struct buffer *columns = SCOPE_ARRAY(scope, struct buffer, 1 + width);
+    for (size_t column = 0; column <= width; column++) {
         columns[column].scope = scope;
-        param_append_array(&columns[column], column ? sample->types[column - 1] : SQL_INTEGER,
-                           count);
+        param_append_array(&columns[column],
+                           column ? sample->columns[column - 1].type : SQL_INTEGER, count);
     }
 
     for (size_t i = 0; i < parts->count; i++) {
@@ -123,7 +127,8 @@ static void bind_table(struct scope *scope, struct statement *statement, const s
         }
     }
     for (size_t column = 0; column <= width; column++)
-        statement_bind(statement, 0, (struct bytes){columns[column].data, columns[column].size});
+        statement_bind(statement, prefix, column ? sample->columns[column - 1].name : "requests", 0,
+                       buffer_bytes(&columns[column]));
 }
 
 static PGresult *send_batch(struct session *session, const struct batch *batch,
@@ -138,8 +143,7 @@ static PGresult *send_batch(struct session *session, const struct batch *batch,
         for (size_t table = 0; table < QUERY_MAX_TABLES && first->query->tables[table]; table++)
             bind_table(&scope, &statement, &parts, table);
     } else {
-        for (struct bytes rest = buffer_bytes(&first->tables[0].values); rest.size;)
-            statement_bind(&statement, first->tables[0].types[statement.count], param_take(&rest));
+        statement_bind_row(&statement, &first->tables[0]);
     }
     return session_send(session, &statement, failure, err);
 }
@@ -190,7 +194,7 @@ static void run_task(struct session *session, struct job *job)
 {
     struct error err;
     const bool ok = job->task(session, job->context, &err);
-    session_reset(session);
+    session_release(session);
     job_finish(job, ok ? NULL : &err);
 }
 

@@ -25,16 +25,8 @@ struct job *job_new(struct scope *scope, const struct query *query, struct param
 
 void job_add_row(struct job *job, size_t table, struct params params)
 {
-    assert(params.count <= QUERY_MAX_COLUMNS);
-    assert(params.count == job->query->tables[table] || !job->query->tables[0]);
-
-    struct table *rows = &job->tables[table];
-    rows->values.scope = job->scope;
-    rows->count++;
-    for (size_t i = 0; i < params.count; i++) {
-        rows->types[i] = (unsigned short)params.items[i].type;
-        param_append(&rows->values, &params.items[i]);
-    }
+    assert(table == 0 || job->query->tables[table]);
+    table_add_row(&job->tables[table], job->scope, params);
 }
 
 struct job *job_common(struct job *job)
@@ -54,11 +46,12 @@ struct job *job_task(struct scope *scope, enum pool pool,
     return job;
 }
 
-struct job *job_watch(struct scope *scope, const struct id *subject, int64_t stamp, double deadline)
+struct job *job_watch(struct scope *scope, const struct id *subject, int64_t state_version,
+                      double deadline)
 {
     struct job *job = job_in(scope);
     job->subject = subject;
-    job->stamp = stamp;
+    job->state_version = state_version;
     job->deadline = deadline;
     return job;
 }

@@ -2,9 +2,11 @@
  * Work for the store. An HTTP thread fills in a job and submits it; a store thread finishes it.
  *
  * A batched query is one statement for all the jobs of that query that are waiting. A job adds
- * rows to the query's tables, and the statement gets each column of each table as one array, with
- * one more array in front that numbers the jobs. An empty table is all NULLs. The answer's column
- * `request` holds such a number, which leads each row back to its job.
+ * rows to the query's tables, and the statement gets each column of each table as one array
+ * parameter, named by the table's prefix and the column's name. Each table also has the column
+ * `requests`, with the number of the job that each row came from. A table without rows is not sent,
+ * so the function's arguments for it must default to NULL. The answer's column `request` holds a
+ * job's number, which leads each row back to its job.
  *
  * What many jobs have alike, such as the corpus of a sweep, is a job's common part. It is sent
  * once, under a negative number, and its rows go to every job that has it.
@@ -27,21 +29,14 @@ enum pool {
 };
 
 enum {
-    QUERY_MAX_TABLES = 6,
-    QUERY_MAX_COLUMNS = 20
+    QUERY_MAX_TABLES = 8
 };
 
 struct query {
     enum pool pool;
-    const char *sql;
-    /* How many columns each table has. Without any, the query is not batched. */
-    size_t tables[QUERY_MAX_TABLES];
-};
-
-struct table {
-    struct buffer values; /* row after row */
-    size_t count;
-    unsigned short types[QUERY_MAX_COLUMNS];
+    const char *sql; /* see statement.h */
+    /* The prefix of each table, which may be "". Without any, the query is not batched. */
+    const char *tables[QUERY_MAX_TABLES];
 };
 
 struct job {
@@ -60,7 +55,7 @@ struct job {
 
     /* In place of either: see job_watch. */
     const struct id *subject;
-    int64_t stamp;
+    int64_t state_version;
     double deadline;
 
     void (*wake)(void *waiter);
@@ -87,8 +82,9 @@ struct job *job_common(struct job *job);
 struct job *job_task(struct scope *scope, enum pool pool,
                      bool (*task)(struct session *, void *context, struct error *), void *context);
 
-/* Ends when the subject's stamp is no longer `stamp`, or at `deadline`, a reading of clock_now. */
-struct job *job_watch(struct scope *scope, const struct id *subject, int64_t stamp,
+/* Ends when the subject's state_version is no longer `state_version`, or at `deadline`, a reading
+ * of clock_now. */
+struct job *job_watch(struct scope *scope, const struct id *subject, int64_t state_version,
                       double deadline);
 
 /* Ends when the store's settings have been read afresh. */

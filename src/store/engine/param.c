@@ -2,6 +2,7 @@
 
 #include "config/canonical.h"
 
+#include <assert.h>
 #include <endian.h>
 #include <math.h>
 
@@ -52,6 +53,27 @@ struct param param_tree(struct scope *scope, const json_t *value)
     return param_string(value ? canonical_bytes(scope, value) : (struct bytes){0});
 }
 
+struct param param_jsonb(struct scope *scope, const json_t *value)
+{
+    struct param param = param_tree(scope, value);
+    param.type = SQL_JSONB;
+    return param;
+}
+
+void table_add_row(struct table *table, struct scope *scope, struct params row)
+{
+    if (table->count++ == 0) {
+        table->values.scope = scope;
+        table->columns = SCOPE_ARRAY(scope, struct column, row.count);
+        table->width = row.count;
+        for (size_t i = 0; i < row.count; i++)
+            table->columns[i] = (struct column){row.items[i].name, row.items[i].value.type};
+    }
+    assert(row.count == table->width);
+    for (size_t i = 0; i < row.count; i++)
+        param_append(&table->values, &row.items[i].value);
+}
+
 void param_append_int32(struct buffer *out, uint32_t value)
 {
     value = htobe32(value);
@@ -72,6 +94,10 @@ void param_append(struct buffer *out, const struct param *param)
     } else if (param->type == SQL_BITS) {
         param_append_int32(out, (uint32_t)(sizeof(uint32_t) + param->bytes.size));
         param_append_int32(out, (uint32_t)(8 * param->bytes.size));
+        buffer_add_bytes(out, param->bytes);
+    } else if (param->type == SQL_JSONB) {
+        param_append_int32(out, (uint32_t)(1 + param->bytes.size));
+        buffer_add_char(out, 1); /* the version of the format, in which the rest is text */
         buffer_add_bytes(out, param->bytes);
     } else {
         param_append_int32(out, (uint32_t)param->bytes.size);

@@ -14,6 +14,7 @@ enum sql_type {
     SQL_DOUBLE = 701,
     SQL_TIMESTAMP = 1184,
     SQL_BITS = 1562,
+    SQL_JSONB = 3802,
 };
 
 struct param {
@@ -23,15 +24,34 @@ struct param {
     uint64_t bits;      /* for the others */
 };
 
+struct named_param {
+    const char *name; /* a literal */
+    struct param value;
+};
+
 struct params {
-    const struct param *items;
+    const struct named_param *items;
     size_t count;
 };
 
+/* As in PARAMS({"id", param_id(id)}, {"most", param_integer(10)}). */
 #define PARAMS(...)                                                                                \
-    ((struct params){(const struct param[]){__VA_ARGS__},                                          \
-                     ARRAY_LEN(((const struct param[]){__VA_ARGS__}))})
+    ((struct params){(const struct named_param[]){__VA_ARGS__},                                    \
+                     ARRAY_LEN(((const struct named_param[]){__VA_ARGS__}))})
 #define NO_PARAMS ((struct params){0})
+
+/* Rows of parameters, copied and encoded. The first row gives the columns, and all must agree. */
+struct table {
+    struct buffer values; /* row after row */
+    size_t count;
+    struct column {
+        const char *name;
+        enum sql_type type;
+    } * columns;
+    size_t width;
+};
+
+void table_add_row(struct table *table, struct scope *scope, struct params row);
 
 struct param param_bool(bool value);
 struct param param_integer(int64_t value);
@@ -42,8 +62,9 @@ struct param param_string(struct bytes text);
 struct param param_bytes(struct bytes bytes);
 struct param param_bits(struct bytes bits);
 
-/* A tree as text, which SQL may cast. The scope holds the text. */
+/* A tree as canonical text, and as jsonb. The scope holds the bytes. */
 struct param param_tree(struct scope *scope, const json_t *value);
+struct param param_jsonb(struct scope *scope, const json_t *value);
 
 /* Appends the length, or -1 for NULL, and the bytes: an element of an array on the wire. */
 void param_append(struct buffer *out, const struct param *param);

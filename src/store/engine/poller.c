@@ -2,31 +2,48 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "store/engine/migrate.h"
+#include "store/engine/servers.h"
 
 #include <math.h>
 
 static const double interval = 0.2;
-static const double shelf_life = 2; /* seconds for which a poll is trusted */
+static const double max_age = 2; /* seconds for which a poll is trusted */
+static const double heartbeat_interval = 5;
 
 struct poller {
     struct session session;
     pthread_t thread;
+    struct id server;
+    double next_heartbeat;
     _Atomic double polled; /* when the last poll that worked began */
 
     struct monitor monitor; /* guards the rest */
     struct settings *settings;
+    struct error unfit; /* why the database, though it answers, cannot be served; or no message */
     struct job_list watches;
     bool is_wanted_now;
     bool is_hurried;
     bool is_stopping;
 };
 
+static bool send_heartbeat(struct poller *poller, struct error *err)
+{
+    const double began = clock_now();
+    if (began < poller->next_heartbeat)
+        return true;
+    if (!servers_mark_running(&poller->session, &poller->server, err))
+        return false;
+    poller->next_heartbeat = began + heartbeat_interval;
+    return true;
+}
+
 static bool refresh_settings(struct poller *poller, struct error *err)
 {
     struct settings *old = poller->settings;
     struct settings *fresh;
     const double began = clock_now();
-    if (!session_check_primary(&poller->session, err) ||
+    if (!session_check_primary(&poller->session, err) || !send_heartbeat(poller, err) ||
         !settings_read(&poller->session, old, &fresh, err))
         return false;
     if (fresh) {
@@ -39,11 +56,36 @@ static bool refresh_settings(struct poller *poller, struct error *err)
     return true;
 }
 
+/* Our code schema goes if this server was thought dead, or if a migration has retired its release.
+ */
+static bool poll_database(struct poller *poller, struct error *err)
+{
+    bool ok = refresh_settings(poller, err);
+    const bool lacks_code = !ok && poller->session.obstacle == OBSTACLE_NO_CODE;
+    if (lacks_code) {
+        poller->next_heartbeat = 0;
+        ok = migrate_reload_code(&poller->session, err) && refresh_settings(poller, err);
+    }
+
+    const bool is_unfit = lacks_code && !ok && err->code != ERROR_UNAVAILABLE;
+    monitor_enter(&poller->monitor);
+    const bool is_news = is_unfit && !poller->unfit.message[0];
+    poller->unfit = is_unfit ? *err : (struct error){0};
+    monitor_leave(&poller->monitor);
+    if (is_unfit) {
+        poller->polled = -INFINITY;
+        err->code = ERROR_UNAVAILABLE;
+    }
+    if (is_news)
+        log_event(LOG_ERROR, "database.incompatible", "%s", err->message);
+    return ok;
+}
+
 /* Finishes the watches that are over, and leaves the others in the list. */
 static bool check_watches(struct poller *poller, struct job_list *watches, double horizon,
                           struct error *err)
 {
-    static const char sql[] = "SELECT stamp FROM stamps($1)";
+    static const char sql[] = "SELECT state_version FROM code.state_versions($*)";
     SCOPE(scope);
     struct buffer subjects = {.scope = &scope};
 
@@ -59,14 +101,15 @@ static bool check_watches(struct poller *poller, struct job_list *watches, doubl
     if (subjects.size == 0)
         return true;
 
-    struct rows stamps;
-    if (!session_query(&poller->session, &scope, sql, PARAMS(param_bytes(buffer_bytes(&subjects))),
-                       &stamps, err))
+    struct rows state_versions;
+    if (!session_query(&poller->session, &scope, sql,
+                       PARAMS({"subjects", param_bytes(buffer_bytes(&subjects))}), &state_versions,
+                       err))
         return false;
     size_t index = 0;
     for (struct job *job = TAILQ_FIRST(watches), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
-        if (row_integer(rows_at(stamps, index++), "stamp") != job->stamp) {
+        if (row_integer(rows_at(state_versions, index++), "state_version") != job->state_version) {
             TAILQ_REMOVE(watches, job, link);
             job_finish(job, NULL);
         }
@@ -105,7 +148,7 @@ static void *run(void *context)
 
         struct error err;
         const bool is_up =
-            refresh_settings(poller, &err) && check_watches(poller, &watches, horizon, &err);
+            poll_database(poller, &err) && check_watches(poller, &watches, horizon, &err);
         if (!is_up) {
             session_close(&poller->session);
             session_begin_era();
@@ -118,6 +161,10 @@ static void *run(void *context)
         was_up = is_up;
     }
     fail_watches(&watches, &stopping);
+
+    struct error ignored; /* A row that is left behind lapses by itself. */
+    if (was_up)
+        servers_mark_stopped(&poller->session, &poller->server, &ignored);
     return NULL;
 }
 
@@ -128,16 +175,17 @@ static void release(void *context)
     settings_release(poller->settings);
 }
 
-bool poller_start(struct scope *scope, const char *database, struct poller **started,
+bool poller_start(struct scope *scope, const struct database *database, struct poller **started,
                   struct error *err)
 {
     struct poller *poller = *started = SCOPE_NEW(scope, struct poller);
-    poller->session = (struct session){.database = database, .patience = 2 * shelf_life};
+    poller->session = (struct session){.database = database, .patience = 2 * max_age};
+    poller->server = id_random();
     poller->monitor = MONITOR_INIT;
     TAILQ_INIT(&poller->watches);
     scope_adopt(scope, poller, release);
 
-    if (!refresh_settings(poller, err))
+    if (!poll_database(poller, err))
         return false;
     poller->thread = thread_start(run, poller);
     return true;
@@ -160,8 +208,14 @@ void poller_watch(struct poller *poller, struct job *job)
 
 bool poller_is_fresh(struct poller *poller, struct error *err)
 {
-    return clock_now() - poller->polled <= shelf_life ||
-           error_set(err, ERROR_UNAVAILABLE, "the database is not answering; try again");
+    if (clock_now() - poller->polled <= max_age)
+        return true;
+    monitor_enter(&poller->monitor);
+    const char *cause = poller->unfit.message;
+    error_set(err, ERROR_UNAVAILABLE, "%s",
+              *cause ? cause : "the database is not answering; try again");
+    monitor_leave(&poller->monitor);
+    return false;
 }
 
 const struct settings *poller_settings(struct poller *poller, struct scope *scope)

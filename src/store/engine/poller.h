@@ -1,4 +1,8 @@
-/* The thread that keeps the settings fresh, tells if the database answers, and ends watches. */
+/*
+ * The thread that polls the database five times a second. It keeps the settings fresh, tells
+ * whether this server can work with the database, keeps it on the list of running servers, and ends
+ * watches.
+ */
 #pragma once
 
 #include "store/engine/job.h"
@@ -7,7 +11,7 @@
 struct poller;
 
 /* Polls once before it returns. Its memory lasts until the scope closes. */
-bool poller_start(struct scope *scope, const char *database, struct poller **poller,
+bool poller_start(struct scope *scope, const struct database *database, struct poller **poller,
                   struct error *err);
 
 /* These are thread-safe. */

@@ -52,4 +52,8 @@ struct page {
     size_t limit;
 };
 
-#define PAGE_PARAMS(page) param_integer((page).after), param_integer((int64_t)(page).limit + 1)
+#define PAGE_PARAMS(page)                                                                          \
+    {"after", param_integer((page).after)},                                                        \
+    {                                                                                              \
+        "most", param_integer((int64_t)(page).limit + 1)                                           \
+    }

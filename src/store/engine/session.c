@@ -3,19 +3,18 @@
 #include "base/thread.h"
 #include "store/engine/hosts.h"
 
-#include <assert.h>
 #include <libpq-fe.h>
 #include <poll.h>
 #include <stdatomic.h>
 
 enum {
-    GLANCE_MS = 100,
+    POLL_MS = 100,
     CANCEL_SECONDS = 2,
     GREETING_SECONDS = 2,
     BINARY = 1
 };
 
-#define SWOLLEN (12 * MIB)
+#define OVERSIZED (12 * MIB)
 
 /* One for the process, as a process has one database. */
 static atomic_uint era;
@@ -29,7 +28,7 @@ void session_close(struct session *session)
 {
     PQfinish(session->connection);
     session->connection = NULL;
-    session->is_swollen = false;
+    session->is_oversized = false;
 }
 
 void session_reset(struct session *session)
@@ -37,6 +36,12 @@ void session_reset(struct session *session)
     struct pollfd socket = {PQsocket(session->connection), POLLRDHUP, 0};
     if (PQtransactionStatus(session->connection) != PQTRANS_IDLE || session->era != era ||
         poll(&socket, 1, 0) != 0)
+        session_close(session);
+}
+
+void session_release(struct session *session)
+{
+    if (session->is_oversized || PQtransactionStatus(session->connection) != PQTRANS_IDLE)
         session_close(session);
 }
 
@@ -114,7 +119,7 @@ static bool await_result(struct session *session, struct wait wait, enum session
             return true;
 
         struct pollfd socket = {PQsocket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-        if (poll(&socket, 1, GLANCE_MS) > 0) {
+        if (poll(&socket, 1, POLL_MS) > 0) {
             if (!PQconsumeInput(connection))
                 break;
         } else if (!keep_waiting(session, wait, err)) {
@@ -132,15 +137,29 @@ static void describe(struct session *session, const PGresult *result, enum sessi
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    /* The connection, a deadlock, resources, a shutdown, I/O; and a primary that no longer is. */
-    static const char *const passing[] = {"08", "40", "53", "57", "58", "25006"};
+    /* The first that the SQLSTATE begins with applies. Any other error is not worth a retry. */
+    static const struct {
+        const char *state;
+        enum obstacle obstacle;
+    } transient[] = {
+        {"08", OBSTACLE_NONE},       /* the connection */
+        {"25006", OBSTACLE_NONE},    /* a primary that has become a standby */
+        {"3F000", OBSTACLE_NO_CODE}, /* no such schema */
+        {"40", OBSTACLE_LOCK},       /* a deadlock */
+        {"53", OBSTACLE_NONE},       /* too little memory, disk or connections */
+        {"55P03", OBSTACLE_LOCK},    /* lock_timeout */
+        {"57", OBSTACLE_NONE},       /* a shutdown */
+        {"58", OBSTACLE_NONE},       /* I/O */
+    };
 
-    bool is_passing = !state;
-    for (size_t i = 0; state && i < ARRAY_LEN(passing); i++)
-        is_passing |= strncmp(state, passing[i], strlen(passing[i])) == 0;
+    bool is_transient = !state;
+    for (size_t i = 0; !is_transient && i < ARRAY_LEN(transient); i++) {
+        is_transient = strncmp(state, transient[i].state, strlen(transient[i].state)) == 0;
+        session->obstacle = is_transient ? transient[i].obstacle : OBSTACLE_NONE;
+    }
 
-    *failure = is_passing ? SESSION_RETRY : SESSION_REFUSED;
-    if (is_passing)
+    *failure = is_transient ? SESSION_RETRY : SESSION_REFUSED;
+    if (is_transient)
         unavailable(session, err);
     else
         error_set(err, ERROR_SYSTEM, "the database refused a statement: %s (%s)", message, state);
@@ -150,6 +169,7 @@ static void describe(struct session *session, const PGresult *result, enum sessi
 static PGresult *collect(struct session *session, bool was_sent, double patience,
                          enum session_failure *failure, struct error *err)
 {
+    session->obstacle = OBSTACLE_NONE;
     if (!was_sent) {
         *failure = SESSION_RETRY;
         unavailable(session, err);
@@ -208,7 +228,7 @@ static bool connect_to_first(struct session *session, const struct hosts *hosts,
                                        "hostaddr",
                                        "port",
                                        NULL};
-    const char *const values[] = {"2",    "10000",      "expid",          session->database,
+    const char *const values[] = {"2",    "10000",      "expid",          session->database->url,
                                   "UTF8", hosts->names, hosts->addresses, hosts->ports,
                                   NULL};
     session->era = era;
@@ -224,7 +244,7 @@ static bool connect_to_first(struct session *session, const struct hosts *hosts,
 static bool connect_now(struct session *session, struct error *err)
 {
     /* libpq's own message would quote the string, with its password. */
-    PQconninfoOption *parsed = PQconninfoParse(session->database, NULL);
+    PQconninfoOption *parsed = PQconninfoParse(session->database->url, NULL);
     if (!parsed)
         return error_set(err, ERROR_INPUT,
                          "the database must be a URL, as postgresql://USER@HOST/NAME is, "
@@ -248,18 +268,10 @@ bool session_check_primary(struct session *session, struct error *err)
                                : connect_now(session, err);
 }
 
-void statement_bind(struct statement *statement, unsigned type, struct bytes value)
-{
-    assert(statement->count < SESSION_MAX_PARAMS);
-    statement->types[statement->count] = type;
-    statement->values[statement->count] = value.data;
-    statement->sizes[statement->count++] = (int)value.size;
-}
-
 PGresult *session_send(struct session *session, const struct statement *statement,
                        enum session_failure *failure, struct error *err)
 {
-    int formats[SESSION_MAX_PARAMS];
+    int formats[STATEMENT_MAX_PARAMS];
     size_t sent = 0;
     for (int i = 0; i < statement->count; i++) {
         formats[i] = BINARY;
@@ -270,11 +282,13 @@ PGresult *session_send(struct session *session, const struct statement *statemen
         *failure = SESSION_GIVEN_UP;
         return NULL;
     }
+    SCOPE(scope);
+    const char *sql = statement_text(&scope, statement, session->database->code_schema);
     const bool was_sent =
-        PQsendQueryParams(session->connection, statement->sql, statement->count, statement->types,
+        PQsendQueryParams(session->connection, sql, statement->count, statement->types,
                           statement->values, statement->sizes, formats, BINARY);
     PGresult *result = collect(session, was_sent, session->patience, failure, err);
-    session->is_swollen |= sent + PQresultMemorySize(result) > SWOLLEN;
+    session->is_oversized |= sent + PQresultMemorySize(result) > OVERSIZED;
     return result;
 }
 
@@ -282,12 +296,10 @@ bool session_query(struct session *session, struct scope *scope, const char *sql
                    struct params params, struct rows *rows, struct error *err)
 {
     SCOPE(scratch);
-    struct buffer encoded = {.scope = &scratch};
-    for (size_t i = 0; i < params.count; i++)
-        param_append(&encoded, &params.items[i]);
+    struct table row = {0};
     struct statement statement = {.sql = sql};
-    for (struct bytes rest = buffer_bytes(&encoded); rest.size;)
-        statement_bind(&statement, params.items[statement.count].type, param_take(&rest));
+    table_add_row(&row, &scratch, params);
+    statement_bind_row(&statement, &row);
 
     enum session_failure failure;
     PGresult *result = session_send(session, &statement, &failure, err);
@@ -301,9 +313,12 @@ bool session_script(struct session *session, const char *sql, struct error *err)
 {
     if (!session->connection && !connect_now(session, err))
         return false;
+    SCOPE(scope);
+    const char *text =
+        statement_text(&scope, &(struct statement){.sql = sql}, session->database->code_schema);
     enum session_failure failure;
     PGresult *result =
-        collect(session, PQsendQuery(session->connection, sql), session->patience, &failure, err);
+        collect(session, PQsendQuery(session->connection, text), session->patience, &failure, err);
     const bool ok = result != NULL;
     PQclear(result);
     return ok;

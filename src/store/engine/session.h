@@ -2,21 +2,34 @@
 #pragma once
 
 #include "base/error.h"
-#include "store/engine/param.h"
 #include "store/engine/rows.h"
+#include "store/engine/statement.h"
+
+struct database {
+    const char *url;      /* or a libpq connection string */
+    char code_schema[32]; /* the name of the schema that holds this release's sql/code/ */
+};
+
+/* The causes of a failure that a caller can do something about. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_LOCK,    /* a deadlock, or a lock that was not granted in time */
+    OBSTACLE_NO_CODE, /* the code schema has been dropped */
+};
 
 struct session {
-    const char *database; /* a libpq connection string or URL */
-    double patience;      /* seconds that a statement may take */
+    const struct database *database;
+    double patience; /* seconds that a statement may take */
     /* Asked now and then while a statement runs, and may be NULL. False abandons the statement. */
     bool (*is_worth_waiting)(void *context, struct error *err);
     void *context;
-    bool is_swollen; /* libpq keeps its buffers at the size of the largest message */
+    enum obstacle obstacle; /* why the last statement failed */
 
     /* Private. */
     struct pg_conn *connection; /* made when it is needed */
     unsigned era;               /* in which it was made */
     bool is_unconfirmed;        /* the last commit did not wait for the standby */
+    bool is_oversized; /* libpq has grown its buffers for a large message, and never shrinks them */
 };
 
 /* What came of a statement that failed. */
@@ -26,28 +39,12 @@ enum session_failure {
     SESSION_GIVEN_UP,
 };
 
-/* Runs one statement, and hands its rows to the scope. `rows` may be NULL. */
+/* Runs one statement, and hands its rows to the scope. `rows` and `scope` may be NULL together. */
 bool session_query(struct session *session, struct scope *scope, const char *sql,
                    struct params params, struct rows *rows, struct error *err);
 
 /* Runs statements without parameters or rows, such as BEGIN. */
 bool session_script(struct session *session, const char *sql, struct error *err);
-
-enum {
-    SESSION_MAX_PARAMS = 48
-};
-
-/* A statement's parameters in binary form, borrowed. A type of 0 is left to PostgreSQL. */
-struct statement {
-    const char *sql;
-    int count;
-    unsigned types[SESSION_MAX_PARAMS];
-    const char *values[SESSION_MAX_PARAMS];
-    int sizes[SESSION_MAX_PARAMS];
-};
-
-/* A value without data is NULL. */
-void statement_bind(struct statement *statement, unsigned type, struct bytes value);
 
 /* The form for batches. NULL on failure. */
 struct pg_result *session_send(struct session *session, const struct statement *statement,
@@ -58,6 +55,9 @@ bool session_check_primary(struct session *session, struct error *err);
 
 /* Drops the connection if it is in a transaction, closed by PostgreSQL, or of an earlier era. */
 void session_reset(struct session *session);
+
+/* After a piece of work: drops the connection if it is in a transaction, or holds much memory. */
+void session_release(struct session *session);
 
 /* Says that the primary may have changed, so that every session connects anew. Thread-safe. */
 void session_begin_era(void);

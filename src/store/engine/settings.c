@@ -59,9 +59,10 @@ bool settings_read(struct session *session, const struct settings *known,
     struct settings *fresh = memory_alloc(sizeof *fresh);
     *fresh = (struct settings){.users = 1};
     struct rows rows = {0};
-    const bool ok = session_query(session, &fresh->scope, "SELECT * FROM settings($1)",
-                                  PARAMS(param_text(known ? known->version : NULL)), &rows, err) &&
-                    (rows.count == 0 || unpack(fresh, rows, err));
+    const bool ok =
+        session_query(session, &fresh->scope, "SELECT * FROM code.settings($*)",
+                      PARAMS({"known", param_text(known ? known->version : NULL)}), &rows, err) &&
+        (rows.count == 0 || unpack(fresh, rows, err));
 
     *settings = ok && rows.count ? fresh : NULL;
     if (!*settings)

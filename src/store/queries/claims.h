@@ -9,9 +9,10 @@ struct claim_terms {
     double ttl;
 };
 
-/* Refused as stale unless the subject still has that stamp. The target must outlive the job. */
+/* Refused as stale unless the subject still has that state_version. The target must outlive the
+ * job. */
 struct job *claims_take(struct scope *scope, const struct target *target, struct claim_terms terms,
-                        const struct id *from, int64_t stamp, const char *author);
+                        const struct id *from, int64_t state_version, const char *author);
 
 /* These two give no row for an unknown claim. `ttl` is NaN to keep the claim's own. */
 struct job *claims_extend(struct scope *scope, const struct id *id, double ttl);

@@ -19,10 +19,11 @@ struct survey {
 static bool load_schedules(struct session *session, struct scope *scope,
                            const struct profile *profile, struct facts *facts, struct error *err)
 {
-    static const char sql[] = "SELECT preimage FROM node WHERE id = $1";
+    static const char sql[] = "SELECT preimage FROM node WHERE id = $id";
     struct rows rows;
     return facts_recall_schedules(profile, facts) ||
-           (session_query(session, scope, sql, PARAMS(param_id(&facts->subject)), &rows, err) &&
+           (session_query(session, scope, sql, PARAMS({"id", param_id(&facts->subject)}), &rows,
+                          err) &&
             facts_judge_schedules(scope, profile, row_bytes(rows_at(rows, 0), "preimage"), facts,
                                   err));
 }
@@ -66,7 +67,7 @@ static bool survey_subjects(struct session *session, struct survey *survey, stru
 {
     static const char runs_sql[] =
         "SELECT parent, preimage FROM node WHERE kind = 'run' "
-        "AND parent = ANY (ARRAY(SELECT id FROM split_ids($1))) ORDER BY parent";
+        "AND parent = ANY (ARRAY(SELECT id FROM code.split_ids($subjects))) ORDER BY parent";
 
     SCOPE(scope);
     struct job *job = facts_job(&scope);
@@ -76,7 +77,8 @@ static bool survey_subjects(struct session *session, struct survey *survey, stru
     struct rows runs;
     struct fact_sheet sheet;
     if (!batch_query(session, job, err) ||
-        !session_query(session, &scope, runs_sql, PARAMS(param_bytes(subjects)), &runs, err) ||
+        !session_query(session, &scope, runs_sql, PARAMS({"subjects", param_bytes(subjects)}),
+                       &runs, err) ||
         !facts_read(&scope, job->rows, &sheet, err))
         return false;
 
@@ -91,8 +93,9 @@ static bool run_survey(struct session *session, void *context, struct error *err
 {
     static const char subjects_sql[] =
         "SELECT string_agg(subject, '') AS subjects FROM (SELECT DISTINCT subject FROM result "
-        "WHERE NOT missing AND ($1 IS NULL OR id IN (SELECT id FROM touched($1)))) each";
-    static const char plan_sql[] = "SELECT * FROM plan_cleanup($1, $2, $3, $4)";
+        "WHERE NOT missing AND ($root IS NULL "
+        "OR id IN (SELECT id FROM code.touched($root)))) each";
+    static const char plan_sql[] = "SELECT * FROM code.plan_cleanup($*)";
 
     SCOPE(scope);
     struct survey *survey = context;
@@ -100,7 +103,8 @@ static bool run_survey(struct session *session, void *context, struct error *err
     survey->unneeded = (struct buffer){.scope = &scope};
     if (!session_script(
             session, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off", err) ||
-        !session_query(session, &scope, subjects_sql, PARAMS(param_id(survey->under)), &rows, err))
+        !session_query(session, &scope, subjects_sql, PARAMS({"root", param_id(survey->under)}),
+                       &rows, err))
         return false;
 
     const struct bytes subjects = row_bytes(rows_at(rows, 0), "subjects");
@@ -111,8 +115,8 @@ static bool run_survey(struct session *session, void *context, struct error *err
             return false;
     }
     return session_query(session, survey->job->scope, plan_sql,
-                         PARAMS(param_bytes(buffer_bytes(&survey->unneeded)),
-                                param_id(survey->under), PAGE_PARAMS(survey->page)),
+                         PARAMS({"unneeded", param_bytes(buffer_bytes(&survey->unneeded))},
+                                {"root", param_id(survey->under)}, PAGE_PARAMS(survey->page)),
                          &survey->job->rows, err) &&
            session_script(session, "COMMIT", err);
 }
@@ -128,6 +132,6 @@ struct job *cleanup_plan(struct scope *scope, const struct catalog *catalog, con
 
 struct job *cleanup_confirm(struct scope *scope, struct bytes ids, const char *author)
 {
-    static const struct query query = {POOL_BULK, "SELECT * FROM confirm_cleanup($1, $2)", {0}};
-    return job_new(scope, &query, PARAMS(param_bytes(ids), param_text(author)));
+    static const struct query query = {POOL_BULK, .sql = "SELECT * FROM code.confirm_cleanup($*)"};
+    return job_new(scope, &query, PARAMS({"ids", param_bytes(ids)}, {"who", param_text(author)}));
 }

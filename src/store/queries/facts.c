@@ -17,13 +17,14 @@ struct entry {
 
 struct job *facts_job(struct scope *scope)
 {
-    static const struct query query = {POOL_LOOKUP, "SELECT * FROM facts($1, $2, $3)", {2}};
+    static const struct query query = {POOL_LOOKUP, "SELECT * FROM code.facts($*)", {""}};
     return job_new(scope, &query, NO_PARAMS);
 }
 
 void facts_ask(struct job *job, const struct id *subject, unsigned detail)
 {
-    job_add_row(job, 0, PARAMS(param_id(subject), param_integer(detail)));
+    job_add_row(job, 0,
+                PARAMS({"subjects", param_id(subject)}, {"details", param_integer(detail)}));
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -43,9 +44,9 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
 {
     facts->rules = row_text(head, "rules");
     facts->schedule = row_bytes(head, "schedule");
-    facts->judged_by = (uint64_t)row_integer(head, "judged_by");
+    facts->rules_hash = (uint64_t)row_integer(head, "rules_hash");
     facts->revision = row_integer(head, "revision");
-    facts->stamp = row_integer(head, "stamp");
+    facts->state_version = row_integer(head, "state_version");
     if (!row_text(head, "holds"))
         return true;
     if (!json_read(scope, row_bytes(head, "holds"), &facts->holds, err))
@@ -149,7 +150,7 @@ struct facts facts_about(const struct fact_sheet *sheet, const struct id *subjec
 
 bool facts_recall_schedules(const struct profile *profile, struct facts *facts)
 {
-    return facts->judged_by == schedule_rules_hash(profile) &&
+    return facts->rules_hash == schedule_rules_hash(profile) &&
            schedules_unpack(facts->schedule, facts->progress.schedules);
 }
 

@@ -8,8 +8,8 @@
 /* What can be asked for. The SQL function `facts` knows these numbers. */
 enum {
     FACTS_RESULTS = 1,
-    FACTS_HEAD = 2,  /* live claims, and a model's schedule */
-    FACTS_STAMP = 4, /* with the head: what taking a claim and watching need */
+    FACTS_HEAD = 2,          /* live claims, and a model's schedule */
+    FACTS_STATE_VERSION = 4, /* with the head: what taking a claim and watching need */
     FACTS_NAMES = 8,
 };
 
@@ -18,12 +18,12 @@ struct facts {
     struct progress progress; /* its schedules are the caller's to fill in */
     struct row *results;      /* beside each of its checkpoints */
     json_t *holds;            /* beside each of its holds */
-    int64_t stamp;
+    int64_t state_version;
     struct bytes names; /* a JSON array, if it has any */
 
     const char *rules; /* NULL unless it is a model that was stored before */
     struct bytes schedule;
-    uint64_t judged_by;
+    uint64_t rules_hash;
     int64_t revision; /* of the stored profiles, at that moment */
 };
 

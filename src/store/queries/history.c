@@ -7,12 +7,12 @@ static const char *page_sql(struct scope *scope, bool newest_first)
     return scope_format(
         scope,
         "SELECT seq, created, author, action, node, (SELECT kind FROM node WHERE id = page.node),"
-        "       (SELECT names FROM names_of(node)), detail::json "
-        "FROM (SELECT * FROM history WHERE seq > $1 AND seq <= $2"
-        "      AND ($3 IS NULL OR node = ANY (household($3)))"
-        "      AND ($4 IS NULL OR action IN ('name.set', 'name.removed')"
-        "                         AND detail ->> 'name' = $4)"
-        "      ORDER BY seq %s LIMIT $5) page ORDER BY seq %s",
+        "       (SELECT names FROM code.names_of(node)), detail::json "
+        "FROM (SELECT * FROM code.history WHERE seq > $low AND seq <= $high"
+        "      AND ($node IS NULL OR node = ANY (code.household($node)))"
+        "      AND ($name IS NULL OR action IN ('name.set', 'name.removed')"
+        "                         AND detail ->> 'name' = $name)"
+        "      ORDER BY seq %s LIMIT $most) page ORDER BY seq %s",
         order, order);
 }
 
@@ -21,7 +21,7 @@ static bool read_page(struct session *session, void *context, struct error *err)
     SCOPE(scope);
     struct history_reading *reading = context;
     struct rows latest;
-    if (!session_query(session, &scope, "SELECT latest()", NO_PARAMS, &latest, err))
+    if (!session_query(session, &scope, "SELECT code.latest()", NO_PARAMS, &latest, err))
         return false;
     reading->head = row_integer(rows_at(latest, 0), "latest");
 
@@ -33,11 +33,12 @@ static bool read_page(struct session *session, void *context, struct error *err)
         return true;
 
     /* A writer that has yet to commit may hold a number below the head. */
-    return session_script(session, "SELECT settled()", err) &&
+    return session_script(session, "SELECT code.settled()", err) &&
            session_query(session, reading->job->scope, page_sql(&scope, reading->newest_first),
-                         PARAMS(param_integer(low), param_integer(high), param_id(reading->node),
-                                param_text(reading->name),
-                                param_integer((int64_t)reading->page.limit + 1)),
+                         PARAMS({"low", param_integer(low)}, {"high", param_integer(high)},
+                                {"node", param_id(reading->node)},
+                                {"name", param_text(reading->name)},
+                                {"most", param_integer((int64_t)reading->page.limit + 1)}),
                          &reading->job->rows, err);
 }
 
@@ -48,6 +49,6 @@ struct job *history_read(struct scope *scope, struct history_reading *reading)
 
 struct job *history_watch(struct scope *scope, int64_t head, double deadline)
 {
-    static const struct id everything = {0}; /* See the SQL function `stamps`. */
+    static const struct id everything = {0}; /* See the SQL function `state_versions`. */
     return job_watch(scope, &everything, head, deadline);
 }

@@ -3,29 +3,31 @@
 struct job *invalidations_make(struct scope *scope, const struct id *node, const char *reason,
                                const char *author)
 {
-    static const struct query query = {
-        POOL_BULK, "SELECT made, (shown).* FROM invalidate($1, $2, $3, $4)", {0}};
+    static const struct query query = {POOL_BULK,
+                                       .sql = "SELECT made, (shown).* FROM code.invalidate($*)"};
     const struct id id = id_random();
     return job_new(scope, &query,
-                   PARAMS(param_id(&id), param_id(node), param_text(reason), param_text(author)));
+                   PARAMS({"new_id", param_id(&id)}, {"root", param_id(node)},
+                          {"why", param_text(reason)}, {"who", param_text(author)}));
 }
 
 struct job *invalidations_undo(struct scope *scope, const struct id *id, const char *author)
 {
-    static const struct query query = {POOL_BULK, "SELECT * FROM undo_invalidation($1, $2)", {0}};
-    return job_new(scope, &query, PARAMS(param_id(id), param_text(author)));
+    static const struct query query = {POOL_BULK,
+                                       .sql = "SELECT * FROM code.undo_invalidation($*)"};
+    return job_new(scope, &query, PARAMS({"which", param_id(id)}, {"who", param_text(author)}));
 }
 
 struct job *invalidations_list(struct scope *scope, struct page page)
 {
     static const struct query query = {
-        POOL_SLOW, "SELECT * FROM invalidation WHERE seq > $1 ORDER BY seq LIMIT $2", {0}};
+        POOL_SLOW, .sql = "SELECT * FROM invalidation WHERE seq > $after ORDER BY seq LIMIT $most"};
     return job_new(scope, &query, PARAMS(PAGE_PARAMS(page)));
 }
 
 struct job *invalidations_preview(struct scope *scope, const struct id *node, struct page page)
 {
-    static const struct query query = {
-        POOL_BULK, "SELECT * FROM preview_invalidation($1, $2, $3)", {0}};
-    return job_new(scope, &query, PARAMS(param_id(node), PAGE_PARAMS(page)));
+    static const struct query query = {POOL_BULK,
+                                       .sql = "SELECT * FROM code.preview_invalidation($*)"};
+    return job_new(scope, &query, PARAMS({"root", param_id(node)}, PAGE_PARAMS(page)));
 }

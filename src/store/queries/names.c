@@ -4,32 +4,33 @@ struct job *names_set(struct scope *scope, const char *name, const struct id *ta
                       const struct id *expected, const char *author)
 {
     static const struct query query = {
-        POOL_WRITE, .sql = "SELECT refusal, made, (shown).* FROM set_name($1, $2, $3, $4)"};
-    return job_new(
-        scope, &query,
-        PARAMS(param_text(name), param_id(target), param_id(expected), param_text(author)));
+        POOL_WRITE, .sql = "SELECT refusal, made, (shown).* FROM code.set_name($*)"};
+    return job_new(scope, &query,
+                   PARAMS({"its_name", param_text(name)}, {"target", param_id(target)},
+                          {"expected", param_id(expected)}, {"who", param_text(author)}));
 }
 
 struct job *names_get(struct scope *scope, const char *name)
 {
     static const struct query query = {POOL_SLOW,
-                                       .sql = "SELECT * FROM name_shown WHERE name = $1"};
-    return job_new(scope, &query, PARAMS(param_text(name)));
+                                       .sql = "SELECT * FROM code.name_shown WHERE name = $name"};
+    return job_new(scope, &query, PARAMS({"name", param_text(name)}));
 }
 
 struct job *names_list(struct scope *scope, const char *prefix, struct page page)
 {
     static const struct query query = {
-        POOL_SLOW, .sql = "SELECT * FROM name_shown WHERE ($1 IS NULL OR starts_with(name, $1)) "
-                          "AND seq > $2 ORDER BY seq LIMIT $3"};
-    return job_new(scope, &query, PARAMS(param_text(prefix), PAGE_PARAMS(page)));
+        POOL_SLOW, .sql = "SELECT * FROM code.name_shown "
+                          "WHERE ($prefix IS NULL OR starts_with(name, $prefix)) "
+                          "AND seq > $after ORDER BY seq LIMIT $most"};
+    return job_new(scope, &query, PARAMS({"prefix", param_text(prefix)}, PAGE_PARAMS(page)));
 }
 
 struct job *names_annotate(struct scope *scope, const struct id *node, const json_t *changes,
                            const char *author)
 {
-    static const struct query query = {POOL_WRITE,
-                                       .sql = "SELECT * FROM annotate($1, $2::jsonb, $3)"};
+    static const struct query query = {POOL_WRITE, .sql = "SELECT * FROM code.annotate($*)"};
     return job_new(scope, &query,
-                   PARAMS(param_id(node), param_tree(scope, changes), param_text(author)));
+                   PARAMS({"target", param_id(node)}, {"changes", param_jsonb(scope, changes)},
+                          {"who", param_text(author)}));
 }

@@ -3,66 +3,66 @@
 struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range,
                        const char *name)
 {
-    static const struct query query = {POOL_LOOKUP, "SELECT * FROM find($1, $2, $3, $4, $5)", {4}};
-    return job_new(scope, &query,
-                   PARAMS(param_text(kind), param_id(range ? &range->low : NULL),
-                          param_id(range ? &range->high : NULL), param_text(name)));
+    static const struct query query = {POOL_LOOKUP, "SELECT * FROM code.find($*)", {""}};
+    return job_new(
+        scope, &query,
+        PARAMS({"kinds", param_text(kind)}, {"lows", param_id(range ? &range->low : NULL)},
+               {"highs", param_id(range ? &range->high : NULL)}, {"names", param_text(name)}));
 }
 
 /* A node may be large, so these keep out of the pool of the launchers' look-ups. */
 struct job *nodes_show(struct scope *scope, const struct id *id)
 {
-    static const struct query query = {POOL_SLOW, "SELECT * FROM show_node($1)", {0}};
-    return job_new(scope, &query, PARAMS(param_id(id)));
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.show_node($*)"};
+    return job_new(scope, &query, PARAMS({"which", param_id(id)}));
 }
 
 struct job *nodes_read_preimage(struct scope *scope, const struct id *id)
 {
-    static const struct query query = {POOL_SLOW, "SELECT preimage FROM node WHERE id = $1", {0}};
-    return job_new(scope, &query, PARAMS(param_id(id)));
+    static const struct query query = {POOL_SLOW,
+                                       .sql = "SELECT preimage FROM node WHERE id = $id"};
+    return job_new(scope, &query, PARAMS({"id", param_id(id)}));
 }
 
 static struct job *walk(struct scope *scope, const struct query *query, const struct id *id,
                         struct lineage_filter filter, struct page page)
 {
     return job_new(scope, query,
-                   PARAMS(param_id(id), param_text(filter.kind), param_number(filter.depth),
-                          PAGE_PARAMS(page)));
+                   PARAMS({"start", param_id(id)}, {"wanted", param_text(filter.kind)},
+                          {"max_depth", param_number(filter.depth)}, PAGE_PARAMS(page)));
 }
 
 struct job *nodes_ancestors(struct scope *scope, const struct id *id, struct lineage_filter filter,
                             struct page page)
 {
-    static const struct query query = {
-        POOL_SLOW, "SELECT * FROM ancestors($1, $2, $3, $4, $5)", {0}};
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.ancestors($*)"};
     return walk(scope, &query, id, filter, page);
 }
 
 struct job *nodes_descendants(struct scope *scope, const struct id *id,
                               struct lineage_filter filter, struct page page)
 {
-    static const struct query query = {
-        POOL_SLOW, "SELECT * FROM descendants($1, $2, $3, $4, $5)", {0}};
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.descendants($*)"};
     return walk(scope, &query, id, filter, page);
 }
 
 struct job *nodes_chain(struct scope *scope, const struct id *id)
 {
     static const struct query query = {
-        POOL_SLOW,
-        "SELECT $1 AS tip, (SELECT preimage FROM node WHERE id = stage.id) FROM chain($1) stage",
-        {0}};
-    return job_new(scope, &query, PARAMS(param_id(id)));
+        POOL_SLOW, .sql = "SELECT $id AS tip, (SELECT preimage FROM node WHERE id = stage.id) "
+                          "FROM code.chain($id) stage"};
+    return job_new(scope, &query, PARAMS({"id", param_id(id)}));
 }
 
 struct job *nodes_nearest(struct scope *scope, const struct chain *chain)
 {
-    static const struct query query = {POOL_SLOW, "SELECT * FROM nearest($1, $2, $3)", {0}};
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.nearest($*)"};
     const struct sketch sketch = sketch_of(chain);
-    return job_new(
-        scope, &query,
-        PARAMS(param_id(&chain->stages[STAGE_CORPUS]->id), param_integer((int64_t)sketch.recipe),
-               param_bits((struct bytes){(const char *)sketch.bits, sizeof sketch.bits})));
+    return job_new(scope, &query,
+                   PARAMS({"its_corpus", param_id(&chain->stages[STAGE_CORPUS]->id)},
+                          {"its_recipe", param_integer((int64_t)sketch.recipe)},
+                          {"its_sketch", param_bits((struct bytes){(const char *)sketch.bits,
+                                                                   sizeof sketch.bits})}));
 }
 
 bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struct chain *chain,

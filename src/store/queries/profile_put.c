@@ -32,11 +32,12 @@ struct review {
 static bool write_facets(struct review *review, struct error *err)
 {
     static const char sql[] = "UPDATE model SET facets = nullif(value, 'null') "
-                              "FROM jsonb_each($1::jsonb) WHERE id = decode(key, 'hex')";
+                              "FROM jsonb_each($facets) WHERE id = decode(key, 'hex')";
     SCOPE(scope);
-    const bool ok = json_object_size(review->facets) == 0 ||
-                    session_query(review->session, &scope, sql,
-                                  PARAMS(param_tree(&scope, review->facets)), NULL, err);
+    const bool ok =
+        json_object_size(review->facets) == 0 ||
+        session_query(review->session, &scope, sql,
+                      PARAMS({"facets", param_jsonb(&scope, review->facets)}), NULL, err);
     json_object_clear(review->facets);
     return ok;
 }
@@ -91,13 +92,15 @@ static bool store_document(struct session *session, const struct profile_change 
                            struct error *err)
 {
     static const char sql[] =
-        "WITH stored AS (INSERT INTO profile (name, document) VALUES ($1, $2) ON CONFLICT (name) "
-        "                DO UPDATE SET document = $2, seq = excluded.seq) "
-        "SELECT note($3, 'profile.stored', NULL, jsonb_build_object('name', $1))";
+        "WITH stored AS (INSERT INTO profile (name, document) VALUES ($name, $document) "
+        "                ON CONFLICT (name) DO UPDATE SET document = $document, seq = "
+        "excluded.seq) "
+        "SELECT code.add_event($author, 'profile.stored', NULL, jsonb_build_object('name', $name))";
     SCOPE(scope);
     return session_query(session, &scope, sql,
-                         PARAMS(param_text(change->name), param_tree(&scope, change->document),
-                                param_text(change->author)),
+                         PARAMS({"name", param_text(change->name)},
+                                {"document", param_tree(&scope, change->document)},
+                                {"author", param_text(change->author)}),
                          NULL, err);
 }
 
@@ -109,7 +112,7 @@ static bool put(struct session *session, void *context, struct error *err)
                             .facets = scope_json(&scope, json_object())};
     struct rows settled;
 
-    if (!session_query(session, &scope, "SELECT settled()", NO_PARAMS, &settled, err) ||
+    if (!session_query(session, &scope, "SELECT code.settled()", NO_PARAMS, &settled, err) ||
         !session_script(session, "BEGIN; LOCK profile IN EXCLUSIVE MODE", err) ||
         !settings_try_profile(session, &scope, change->name, change->document, &review.before,
                               &review.after, err))
@@ -124,7 +127,7 @@ static bool put(struct session *session, void *context, struct error *err)
     struct scan scan = {affected, .visit = review_node, .context = &review};
     return find_affected(&review, change->name, affected, err) &&
            scan_nodes(session, &scan, row_integer(rows_at(settled, 0), "settled"), err) &&
-           session_script(session, "SELECT lock_out_writers()", err) &&
+           session_script(session, "SELECT code.lock_out_writers()", err) &&
            scan_nodes(session, &scan, INT64_MAX, err) &&
            (!review.touched || refuse(&review, err)) && write_facets(&review, err) &&
            store_document(session, change, err) && session_script(session, "COMMIT", err);

@@ -17,17 +17,14 @@ enum {
 struct registration registration_new(struct scope *scope, struct scope *scratch,
                                      const struct settings *settings, const char *author)
 {
-    static const struct query query = {
-        POOL_WRITE,
-        "SELECT * FROM register($1, $2, $3,  $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,"
-        "    $14, $15, $16, $17, $18, $19, $20, $21, $22,  $23, $24, $25, $26,"
-        "    $27, $28, $29, $30, $31,  $32, $33)",
-        {[SUBJECTS] = 2,
-         [NODES] = 9,
-         [MODELS] = 8,
-         [PARENTS] = 3,
-         [FINGERPRINTS] = 4,
-         [REVISIONS] = 1}};
+    static const struct query query = {POOL_WRITE,
+                                       "SELECT * FROM code.register($*)",
+                                       {[SUBJECTS] = "a_",
+                                        [NODES] = "n_",
+                                        [MODELS] = "m_",
+                                        [PARENTS] = "p_",
+                                        [FINGERPRINTS] = "f_",
+                                        [REVISIONS] = "r_"}};
     return (struct registration){job_new(scope, &query, NO_PARAMS), scratch, settings, author,
                                  false};
 }
@@ -49,7 +46,7 @@ static void add_revision(struct registration *registration, const struct profile
         return;
     registration->names_revision = true;
     job_add_row(registration->job, REVISIONS,
-                PARAMS(param_integer(registration->settings->revision)));
+                PARAMS({"revisions", param_integer(registration->settings->revision)}));
 }
 
 static void add_row(struct registration *registration, const struct node *node, enum stage tier,
@@ -57,11 +54,13 @@ static void add_row(struct registration *registration, const struct node *node, 
 {
     const json_t *taken = json_object_size(node->taken) ? node->taken : NULL;
     job_add_row(registration->job, NODES,
-                PARAMS(param_id(&node->id), param_integer(tier),
-                       param_id(parent ? &parent->id : NULL), param_id(stem ? &stem->id : NULL),
-                       param_text(node->kind), param_text(node->rules),
-                       param_text(registration->author), param_tree(registration->scratch, taken),
-                       param_bytes(node->preimage)));
+                PARAMS({"ids", param_id(&node->id)}, {"tiers", param_integer(tier)},
+                       {"parents", param_id(parent ? &parent->id : NULL)},
+                       {"stems", param_id(stem ? &stem->id : NULL)},
+                       {"kinds", param_text(node->kind)}, {"rules", param_text(node->rules)},
+                       {"authors", param_text(registration->author)},
+                       {"takens", param_tree(registration->scratch, taken)},
+                       {"preimages", param_bytes(node->preimage)}));
 }
 
 static void add_parents(struct registration *registration, const struct node *node,
@@ -76,7 +75,8 @@ static void add_parents(struct registration *registration, const struct node *no
         const char *pointer =
             place_pointer(registration->scratch, PLACE_KEY(PLACE_KEY(place, "parents"), role));
         job_add_row(registration->job, PARENTS,
-                    PARAMS(param_id(&node->id), param_id(&parent), param_text(pointer)));
+                    PARAMS({"children", param_id(&node->id)}, {"parents", param_id(&parent)},
+                           {"pointers", param_text(pointer)}));
     }
 }
 
@@ -89,12 +89,15 @@ void registration_add_model(struct job *job, size_t table, struct scope *scratch
     const struct sketch sketch = sketch_of(chain);
 
     job_add_row(job, table,
-                PARAMS(param_id(&model->id), param_id(&chain->stages[STAGE_CORPUS]->id),
-                       param_integer((int64_t)sketch.recipe),
-                       param_bits((struct bytes){(const char *)sketch.bits, sizeof sketch.bits}),
-                       param_text(model->rules), param_integer((int64_t)schedule_rules_hash(rules)),
-                       param_bytes(schedules_pack(scratch, schedules)),
-                       param_tree(scratch, facets_of(scratch, rules, model->config))));
+                PARAMS({"ids", param_id(&model->id)},
+                       {"corpora", param_id(&chain->stages[STAGE_CORPUS]->id)},
+                       {"recipes", param_integer((int64_t)sketch.recipe)},
+                       {"sketches",
+                        param_bits((struct bytes){(const char *)sketch.bits, sizeof sketch.bits})},
+                       {"rules", param_text(model->rules)},
+                       {"rules_hashes", param_integer((int64_t)schedule_rules_hash(rules))},
+                       {"schedules", param_bytes(schedules_pack(scratch, schedules))},
+                       {"facets", param_tree(scratch, facets_of(scratch, rules, model->config))}));
 }
 
 void registration_add_stage(struct registration *registration, const struct experiment *experiment,
@@ -131,6 +134,7 @@ void registration_add_fingerprints(struct registration *registration, const stru
     json_t *value;
     json_object_foreach ((json_t *)fingerprints, scheme, value)
         job_add_row(registration->job, FINGERPRINTS,
-                    PARAMS(param_id(node), param_text(scheme), param_string(tree_bytes(value)),
-                           param_text(registration->author)));
+                    PARAMS({"nodes", param_id(node)}, {"schemes", param_text(scheme)},
+                           {"values", param_string(tree_bytes(value))},
+                           {"authors", param_text(registration->author)}));
 }

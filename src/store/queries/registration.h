@@ -31,7 +31,7 @@ void registration_add_stage(struct registration *registration, const struct expe
                             enum stage stage, const struct schedule schedules[UNIT_NONE],
                             const struct place *place);
 
-/* Adds the 8 columns of the table `model`, for a chain that reaches one, to a table of any job. */
+/* Adds the row of the table `model`, for a chain that reaches one, to a table of any job. */
 void registration_add_model(struct job *job, size_t table, struct scope *scratch,
                             const struct catalog *catalog, const struct chain *chain,
                             const struct schedule schedules[UNIT_NONE]);

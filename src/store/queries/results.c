@@ -7,27 +7,30 @@ struct job *results_record(struct scope *scope, const struct target *target,
 {
     static const struct query query = {
         POOL_WRITE,
-        "SELECT request, refusal, made, (shown).* FROM record_results($1, $2, $3, $4, $5, $6, $7,"
-        "    $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,  $21, $22, $23)",
-        {19, 2}};
+        "SELECT request, refusal, made, (shown).* FROM code.record_results($*)",
+        {"", "f_"}};
     const struct checkpoint *checkpoint = &result->checkpoint;
     struct job *job = job_new(
         scope, &query,
-        PARAMS(param_id(&checkpoint->id), TARGET_PARAMS(target),
-               param_number(checkpoint->position[UNIT_EPOCHS]),
-               param_number(checkpoint->position[UNIT_STEPS]), param_bool(checkpoint->resumable),
-               param_bool(checkpoint->final), param_id(result->from),
-               param_text(checkpoint->layout), param_text(result->uri),
-               param_text(result->location), param_id(result->claim), param_text(result->digest),
-               param_number(result->bytes),
-               result->metrics ? param_tree(scope, result->metrics) : param_text("{}"),
-               param_text(author), param_bytes(result->preimage)));
+        PARAMS({"ids", param_id(&checkpoint->id)}, TARGET_PARAMS(target),
+               {"epochs", param_number(checkpoint->position[UNIT_EPOCHS])},
+               {"steps", param_number(checkpoint->position[UNIT_STEPS])},
+               {"resumables", param_bool(checkpoint->resumable)},
+               {"finals", param_bool(checkpoint->final)}, {"origins", param_id(result->from)},
+               {"layouts", param_text(checkpoint->layout)}, {"uris", param_text(result->uri)},
+               {"locations", param_text(result->location)}, {"claims", param_id(result->claim)},
+               {"digests", param_text(result->digest)}, {"sizes", param_number(result->bytes)},
+               {"metric_sets",
+                result->metrics ? param_tree(scope, result->metrics) : param_text("{}")},
+               {"authors", param_text(author)}, {"preimages", param_bytes(result->preimage)}));
     job->order = &target->node;
 
     const char *scheme;
     json_t *value;
     json_object_foreach ((json_t *)result->fingerprints, scheme, value)
-        job_add_row(job, 1, PARAMS(param_text(scheme), param_string(tree_bytes(value))));
+        job_add_row(
+            job, 1,
+            PARAMS({"schemes", param_text(scheme)}, {"values", param_string(tree_bytes(value))}));
     return job;
 }
 
@@ -35,38 +38,39 @@ struct job *results_correct(struct scope *scope, const struct id *id, const json
                             const char *location, const struct id *claim, const char *author)
 {
     static const struct query query = {
-        POOL_WRITE,
-        "SELECT refusal, (shown).* FROM correct_result($1, $2::jsonb, $3, $4, $5)",
-        {0}};
+        POOL_WRITE, .sql = "SELECT refusal, (shown).* FROM code.correct_result($*)"};
     return job_new(scope, &query,
-                   PARAMS(param_id(id), param_tree(scope, changes), param_text(location),
-                          param_id(claim), param_text(author)));
+                   PARAMS({"which", param_id(id)}, {"changes", param_jsonb(scope, changes)},
+                          {"new_location", param_text(location)}, {"its_claim", param_id(claim)},
+                          {"who", param_text(author)}));
 }
 
 struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved)
 {
-    static const struct query query = {
-        POOL_WRITE, "SELECT * FROM count_reuse($1, $2, $3, $4)", {3}};
-    return job_new(
-        scope, &query,
-        PARAMS(param_id(&run->node), param_text(unit_name(run->budget.unit)), param_number(saved)));
+    static const struct query query = {POOL_WRITE, "SELECT * FROM code.count_reuse($*)", {""}};
+    return job_new(scope, &query,
+                   PARAMS({"runs", param_id(&run->node)},
+                          {"units", param_text(unit_name(run->budget.unit))},
+                          {"amounts", param_number(saved)}));
 }
 
 struct job *results_get(struct scope *scope, const struct id *id)
 {
-    static const struct query query = {POOL_SLOW, "SELECT * FROM result_shown WHERE id = $1", {0}};
-    return job_new(scope, &query, PARAMS(param_id(id)));
+    static const struct query query = {POOL_SLOW,
+                                       .sql = "SELECT * FROM code.result_shown WHERE id = $id"};
+    return job_new(scope, &query, PARAMS({"id", param_id(id)}));
 }
 
 struct job *results_list(struct scope *scope, const struct id *subject, const struct id *node,
                          struct page page)
 {
     static const struct query query = {
-        POOL_SLOW,
-        "SELECT * FROM result_shown WHERE subject = $1 AND ($2 IS NULL OR node = $2) "
-        "AND seq > $3 ORDER BY seq LIMIT $4",
-        {0}};
-    return job_new(scope, &query, PARAMS(param_id(subject), param_id(node), PAGE_PARAMS(page)));
+        POOL_SLOW, .sql = "SELECT * FROM code.result_shown WHERE subject = $subject "
+                          "AND ($node IS NULL OR node = $node) "
+                          "AND seq > $after ORDER BY seq LIMIT $most"};
+    return job_new(
+        scope, &query,
+        PARAMS({"subject", param_id(subject)}, {"node", param_id(node)}, PAGE_PARAMS(page)));
 }
 
 static struct budget budget_of(struct row row)

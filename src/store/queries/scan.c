@@ -16,16 +16,18 @@ bool scan_nodes(struct session *session, struct scan *scan, int64_t until, struc
     static const char sql[] =
         "SELECT seq, preimage, coalesce(taken, '{}') AS taken FROM ("
         "    SELECT *, sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before"
-        "    FROM node WHERE seq > $1 AND seq <= $2 AND $3::jsonb ? rules"
-        "                AND ($4 IS NULL OR kind = $4) ORDER BY seq LIMIT 2000) page "
+        "    FROM node WHERE seq > $after AND seq <= $until AND $profiles ? rules"
+        "                AND ($kind IS NULL OR kind = $kind) ORDER BY seq LIMIT 2000) page "
         "WHERE before < 4 << 20 ORDER BY seq";
 
     for (size_t count = json_array_size(scan->profiles); count;) {
         SCOPE(scope);
         struct rows rows;
         if (!session_query(session, &scope, sql,
-                           PARAMS(param_integer(scan->after), param_integer(until),
-                                  param_tree(&scope, scan->profiles), param_text(scan->kind)),
+                           PARAMS({"after", param_integer(scan->after)},
+                                  {"until", param_integer(until)},
+                                  {"profiles", param_jsonb(&scope, scan->profiles)},
+                                  {"kind", param_text(scan->kind)}),
                            &rows, err))
             return false;
         count = rows.count;

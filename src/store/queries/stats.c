@@ -2,16 +2,34 @@
 
 struct job *stats_read(struct scope *scope, const char *unit, int64_t periods)
 {
-    static const struct query query = {POOL_SLOW, "SELECT * FROM stats($1, $2)", {0}};
-    return job_new(scope, &query, PARAMS(param_text(unit), param_integer(periods)));
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.stats($*)"};
+    return job_new(scope, &query,
+                   PARAMS({"unit", param_text(unit)}, {"periods", param_integer(periods)}));
 }
 
 struct job *stats_read_gauges(struct scope *scope)
 {
     static const struct query query = {
         POOL_SLOW,
-        "SELECT *, (SELECT coalesce(sum(size - width_bucket(indexed, seqs)), 0)::float8 "
-        "FROM block WHERE indexed < last) AS unindexed FROM stats('month', 0)",
-        {0}};
+        .sql = "SELECT *, (SELECT coalesce(sum(size - width_bucket(indexed, seqs)), 0)::float8 "
+               "FROM block WHERE indexed < last) AS unindexed FROM code.stats('month', 0)"};
     return job_new(scope, &query, NO_PARAMS);
+}
+
+bool stats_roll_up(struct session *session, struct error *err)
+{
+    static const char look[] =
+        "SELECT * FROM code.horizon_after((SELECT through FROM tally_watermark))";
+    SCOPE(scope);
+    struct rows rows;
+    if (!session_query(session, &scope, look, NO_PARAMS, &rows, err))
+        return false;
+
+    const int64_t horizon = row_integer(rows_at(rows, 0), "horizon");
+    while (!row_bool(rows_at(rows, 0), "is_reached"))
+        if (!session->is_worth_waiting(session->context, err) ||
+            !session_query(session, &scope, "SELECT code.tally_nodes($*) AS is_reached",
+                           PARAMS({"horizon", param_integer(horizon)}), &rows, err))
+            return false;
+    return session_script(session, "SELECT code.roll_up()", err);
 }

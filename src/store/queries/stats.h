@@ -1,4 +1,4 @@
-/* Totals, as sql/0013_totals.sql keeps them. */
+/* Totals, as sql/code/150_totals.sql keeps them. */
 #pragma once
 
 #include "store/engine/job.h"
@@ -8,3 +8,6 @@ struct job *stats_read(struct scope *scope, const char *unit, int64_t periods);
 
 /* One row of the same totals, with `unindexed`: about how many nodes the index has yet to take. */
 struct job *stats_read_gauges(struct scope *scope);
+
+/* Adds what has been written since the last time to the hourly totals. Any server may. */
+bool stats_roll_up(struct session *session, struct error *err);

@@ -12,5 +12,8 @@ struct target {
 
 /* The node, the subject, and the budget's unit and amount. */
 #define TARGET_PARAMS(target)                                                                      \
-    param_id(&(target)->node), param_id(&(target)->subject),                                       \
-        param_text(unit_name((target)->budget.unit)), param_number((target)->budget.amount)
+    {"nodes", param_id(&(target)->node)}, {"subjects", param_id(&(target)->subject)},              \
+        {"units", param_text(unit_name((target)->budget.unit))},                                   \
+    {                                                                                              \
+        "amounts", param_number((target)->budget.amount)                                           \
+    }

@@ -13,7 +13,7 @@ enum {
     PASS_POSTINGS = 16000
 };
 
-/* Among the stamps, this stands for any profile that the catalog lacks. */
+/* Among the defaults_hashes, this stands for any profile that the catalog lacks. */
 #define UNKNOWN_PROFILE "?"
 
 /* A node of the pass, or one that such a node was made from. */
@@ -35,7 +35,7 @@ struct pass {
     json_t *numbers; /* of each source, by its ID */
     struct source **stack;
     struct postings postings;
-    json_t *stamps; /* of the profiles that were met */
+    json_t *defaults_hashes; /* of the profiles that were met */
 
     /* Where a term goes: into a list if there is one, and else to the nth node. */
     struct buffer *list;
@@ -84,8 +84,8 @@ static bool read_preimage(struct pass *pass, struct scope *scope, const struct s
     *preimage = row_bytes(source->row, "preimage");
     if (preimage->data)
         return true;
-    if (!session_query(pass->session, scope, "SELECT preimage FROM node WHERE id = $1",
-                       PARAMS(param_bytes(row_bytes(source->row, "id"))), &rows, err))
+    if (!session_query(pass->session, scope, "SELECT preimage FROM node WHERE id = $id",
+                       PARAMS({"id", param_bytes(row_bytes(source->row, "id"))}), &rows, err))
         return false;
     *preimage = row_bytes(rows_at(rows, 0), "preimage");
     return true;
@@ -115,8 +115,9 @@ static bool read_source(struct pass *pass, struct source *source, struct error *
     /* A profile that this build lacks gives no defaults, and must not stop the index for good. */
     const struct profile *profile = catalog_find(pass->horizon->catalog, node.rules);
     const json_t *config = profile ? config_with_defaults(&scope, profile, &node) : node.config;
-    const char *stamped = profile ? node.rules : UNKNOWN_PROFILE;
-    json_object_set(pass->stamps, stamped, json_object_get(pass->horizon->stamps, stamped));
+    const char *hashed_as = profile ? node.rules : UNKNOWN_PROFILE;
+    json_object_set(pass->defaults_hashes, hashed_as,
+                    json_object_get(pass->horizon->defaults_hashes, hashed_as));
 
     struct buffer *list = is_a(source, "model") ? &source->inherited : &source->own;
     terms_of_fact(into(pass, list), "profile", bytes_of(node.rules));
@@ -217,14 +218,15 @@ static bool mark_nodes(struct pass *pass, struct rows rows, struct error *err)
 static bool run_pass(struct session *session, const struct horizon *horizon, int64_t block,
                      bool *was_needed, struct error *err)
 {
-    static const char begin[] = "SELECT * FROM begin_indexing($1, $2, $3::jsonb, $4::integer)";
-    static const char end[] = "SELECT end_indexing($1, $2, $3::jsonb, $4, $5, $6)";
+    static const char begin[] = "SELECT * FROM code.begin_indexing($*)";
+    static const char end[] = "SELECT code.end_indexing($*)";
     SCOPE(scope);
     struct rows rows;
     if (!session_query(session, &scope, begin,
-                       PARAMS(param_integer(block), param_integer(horizon->seq),
-                              param_tree(&scope, horizon->stamps),
-                              param_integer(POSTINGS_MAX_NODES)),
+                       PARAMS({"which", param_integer(block)},
+                              {"horizon", param_integer(horizon->seq)},
+                              {"defaults_hashes", param_jsonb(&scope, horizon->defaults_hashes)},
+                              {"most", param_integer(POSTINGS_MAX_NODES)}),
                        &rows, err))
         return false;
     *was_needed = rows.count > 0;
@@ -232,18 +234,20 @@ static bool run_pass(struct session *session, const struct horizon *horizon, int
         return true;
 
     struct pass pass = {session, horizon, &scope, .postings = postings_new(&scope),
-                        .stamps = scope_json(&scope, json_object())};
+                        .defaults_hashes = scope_json(&scope, json_object())};
     list_sources(&pass, rows);
     if (!mark_nodes(&pass, rows, err))
         return false;
 
     struct param arrays[3];
     postings_encode(&pass.postings, &scope, row_integer(rows_at(rows, 0), "place"), arrays);
-    return session_query(session, &scope, end,
-                         PARAMS(param_integer(block),
-                                param_integer(row_integer(rows_at(rows, pass.nth - 1), "seq")),
-                                param_tree(&scope, pass.stamps), arrays[0], arrays[1], arrays[2]),
-                         NULL, err);
+    return session_query(
+        session, &scope, end,
+        PARAMS({"which", param_integer(block)},
+               {"upto", param_integer(row_integer(rows_at(rows, pass.nth - 1), "seq"))},
+               {"defaults_hashes", param_jsonb(&scope, pass.defaults_hashes)}, {"terms", arrays[0]},
+               {"firsts", arrays[1]}, {"bitmaps", arrays[2]}),
+        NULL, err);
 }
 
 bool index_block(struct session *session, const struct horizon *horizon, int64_t block,
@@ -260,8 +264,9 @@ bool index_any_block(struct session *session, const struct horizon *horizon, boo
     SCOPE(scope);
     struct rows rows;
     if (!session_script(session, "BEGIN", err) ||
-        !session_query(session, &scope, "SELECT pick_block($1, $2::jsonb) AS block",
-                       PARAMS(param_integer(horizon->seq), param_tree(&scope, horizon->stamps)),
+        !session_query(session, &scope, "SELECT code.pick_block($*) AS block",
+                       PARAMS({"horizon", param_integer(horizon->seq)},
+                              {"defaults_hashes", param_jsonb(&scope, horizon->defaults_hashes)}),
                        &rows, err))
         return false;
     const int64_t block = row_integer(rows_at(rows, 0), "block");
@@ -270,14 +275,14 @@ bool index_any_block(struct session *session, const struct horizon *horizon, boo
            session_script(session, "COMMIT", err);
 }
 
-bool index_shelve(struct session *session, struct horizon *horizon, struct error *err)
+bool index_assign_blocks(struct session *session, struct horizon *horizon, struct error *err)
 {
     SCOPE(scope);
     struct rows rows;
-    if (!session_query(session, &scope, "SELECT shelve($1) AS is_done",
-                       PARAMS(param_integer(horizon->seq)), &rows, err))
+    if (!session_query(session, &scope, "SELECT code.assign_blocks($*) AS is_done",
+                       PARAMS({"horizon", param_integer(horizon->seq)}), &rows, err))
         return false;
-    horizon->is_shelved = row_bool(rows_at(rows, 0), "is_done");
+    horizon->is_in_blocks = row_bool(rows_at(rows, 0), "is_done");
     return true;
 }
 
@@ -286,15 +291,16 @@ bool index_find_horizon(struct session *session, struct scope *scope, const stru
 {
     struct rows rows;
     const struct settings *settings;
-    if (!session_query(session, scope, "SELECT * FROM search_horizon()", NO_PARAMS, &rows, err) ||
+    if (!session_query(session, scope, "SELECT * FROM code.search_horizon()", NO_PARAMS, &rows,
+                       err) ||
         !settings_current(session, scope, known, &settings, err))
         return false;
 
     const struct catalog *catalog = settings->catalog;
-    json_t *stamps = defaults_hashes(scope, catalog);
-    const struct id all = id_of(canonical_bytes(scope, stamps));
-    json_object_set_new(stamps, UNKNOWN_PROFILE, json_string(id_short(&all).text));
-    *horizon = (struct horizon){row_integer(rows_at(rows, 0), "horizon"), catalog, stamps,
-                                row_bool(rows_at(rows, 0), "is_shelved")};
+    json_t *hashes = defaults_hashes(scope, catalog);
+    const struct id all = id_of(canonical_bytes(scope, hashes));
+    json_object_set_new(hashes, UNKNOWN_PROFILE, json_string(id_short(&all).text));
+    *horizon = (struct horizon){row_integer(rows_at(rows, 0), "horizon"), catalog, hashes,
+                                row_bool(rows_at(rows, 0), "is_in_blocks")};
     return true;
 }

@@ -1,4 +1,4 @@
-/* Keeping the search index, of sql/0011_index.sql, up to date. Any number of threads may. */
+/* Keeping the search index, of sql/code/130_index.sql, up to date. Any number of threads may. */
 #pragma once
 
 #include "store/engine/settings.h"
@@ -7,8 +7,8 @@
 struct horizon {
     int64_t seq;
     const struct catalog *catalog;
-    const json_t *stamps; /* of the profiles' defaults */
-    bool is_shelved;
+    const json_t *defaults_hashes; /* of the profiles' defaults */
+    bool is_in_blocks;
 };
 
 /* `known` is only a saving: the horizon has the profiles as they are now. */
@@ -17,8 +17,8 @@ bool index_find_horizon(struct session *session, struct scope *scope, const stru
 
 /* Each does a part of its work, in well under a second unless a config is huge. */
 
-/* Puts nodes into blocks and into the totals, and sets `is_shelved` once all are. */
-bool index_shelve(struct session *session, struct horizon *horizon, struct error *err);
+/* Puts nodes into blocks, and sets `is_in_blocks` once all are. */
+bool index_assign_blocks(struct session *session, struct horizon *horizon, struct error *err);
 
 /* Makes more of a block's postings, if it lacks any. It waits for whoever else is at them. */
 bool index_block(struct session *session, const struct horizon *horizon, int64_t block,

@@ -1,11 +1,20 @@
-/* The thread that fills the search index and rolls up the totals, behind the writers. */
+/* Filling the search index in the background, at a pace that leaves the database to launchers. */
 #pragma once
 
 #include "store/store.h"
 
-struct indexer;
+struct indexer {
+    struct store *store;
+    bool has_more; /* set by a turn that ran out of time, so that the next may follow at once */
 
-/* Its memory lasts until the scope closes. */
-struct indexer *indexer_start(struct scope *scope, struct store *store, struct session session);
+    /* Private. */
+    double rests_until; /* while launchers are busy, it makes no postings before this time */
+    double looked;      /* when it last measured how busy they are */
+    double worked;      /* the seconds that their pools had worked by then */
+};
 
-void indexer_stop(struct indexer *indexer);
+struct indexer indexer_new(struct store *store);
+
+/* Indexes for about `seconds`, or until there is nothing left to do or launchers get busy. */
+bool indexer_take_turn(struct indexer *indexer, struct session *session, double seconds,
+                       struct error *err);

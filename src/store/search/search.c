@@ -17,11 +17,13 @@ static bool may_index(struct session *session, double deadline, struct error *er
 static bool find(struct session *session, struct scope *scope, const struct search *search,
                  struct row *found, struct error *err)
 {
-    static const char sql[] = "SELECT hits::text, total, unindexed, is_cut_off "
-                              "FROM find_nodes(jsonb_populate_record(NULL::search, $1::jsonb), $2)";
+    static const char sql[] =
+        "SELECT hits::text, total, unindexed, is_cut_off "
+        "FROM code.find_nodes(jsonb_populate_record(NULL::code.search, $asked), $seconds)";
     struct rows rows;
     if (!session_query(session, scope, sql,
-                       PARAMS(param_tree(scope, search->asked), param_number(search_seconds)),
+                       PARAMS({"asked", param_jsonb(scope, search->asked)},
+                              {"seconds", param_number(search_seconds)}),
                        &rows, err))
         return false;
     *found = rows_at(rows, 0);
@@ -35,14 +37,16 @@ static bool find(struct session *session, struct scope *scope, const struct sear
 static bool read_page(struct session *session, struct search *search, const char *hits,
                       struct error *err)
 {
-    const struct params params = PARAMS(param_text(hits));
+    const struct params params = PARAMS({"hits", param_text(hits)});
     const char *kind = json_string_value(json_object_get(search->asked, "kind"));
-    return session_query(session, search->scope,
-                         "SELECT rank, state, model, (shown).* FROM show_hits($1::hit[])", params,
-                         &search->nodes, err) &&
+    return session_query(
+               session, search->scope,
+               "SELECT rank, state, model, (shown).* FROM code.show_hits($hits::code.hit[])",
+               params, &search->nodes, err) &&
            ((kind && strcmp(kind, "checkpoint") != 0) ||
-            session_query(session, search->scope, "SELECT * FROM results_of_hits($1::hit[])",
-                          params, &search->checkpoints, err));
+            session_query(session, search->scope,
+                          "SELECT * FROM code.results_of_hits($hits::code.hit[])", params,
+                          &search->checkpoints, err));
 }
 
 static bool run(struct session *session, void *context, struct error *err)
@@ -53,11 +57,11 @@ static bool run(struct session *session, void *context, struct error *err)
     struct horizon horizon;
     if (!index_find_horizon(session, &scope, search->settings, &horizon, err))
         return false;
-    while (!horizon.is_shelved)
-        if (!may_index(session, deadline, err) || !index_shelve(session, &horizon, err))
+    while (!horizon.is_in_blocks)
+        if (!may_index(session, deadline, err) || !index_assign_blocks(session, &horizon, err))
             return false;
     json_object_set_new(search->asked, "horizon", json_integer(horizon.seq));
-    json_object_set(search->asked, "stamps", (json_t *)horizon.stamps);
+    json_object_set(search->asked, "defaults_hashes", (json_t *)horizon.defaults_hashes);
 
     for (;;) {
         struct row found;

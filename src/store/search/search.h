@@ -6,7 +6,7 @@
 
 struct search {
     const struct settings *settings;
-    json_t *asked; /* the members of SQL's type `search`, but for `horizon` and `stamps` */
+    json_t *asked; /* the members of SQL's type `search`, but for `horizon` and `defaults_hashes` */
 
     /* The outcome. */
     int64_t total;

@@ -33,8 +33,8 @@ static bool find_preimage(struct derivation *derivation, struct scope *scope, co
     if (preimage->data)
         return true;
     struct rows rows;
-    if (!session_query(derivation->session, scope, "SELECT preimage FROM node WHERE id = $1",
-                       PARAMS(param_id(id)), &rows, err))
+    if (!session_query(derivation->session, scope, "SELECT preimage FROM node WHERE id = $id",
+                       PARAMS({"id", param_id(id)}), &rows, err))
         return false;
     if (rows.count)
         *preimage = row_bytes(rows_at(rows, 0), "preimage");
@@ -97,8 +97,10 @@ bool derivation_add(struct derivation *derivation, const struct node *node, stru
     struct id parent;
     const bool is_on_chain = own_role && node_parent(node, own_role, &parent);
     job_add_row(derivation->job, DERIVED_NODES,
-                PARAMS(param_id(&node->id), param_id(is_on_chain ? &parent : NULL),
-                       param_text(own_role), param_text(node->kind), param_text(node->rules)));
+                PARAMS({"ids", param_id(&node->id)},
+                       {"parents", param_id(is_on_chain ? &parent : NULL)},
+                       {"roles", param_text(own_role)}, {"kinds", param_text(node->kind)},
+                       {"rules", param_text(node->rules)}));
 
     const char *role;
     json_t *hex;
@@ -106,7 +108,7 @@ bool derivation_add(struct derivation *derivation, const struct node *node, stru
     json_object_foreach (node->parents, role, hex)
         if (!(own_role && strcmp(role, own_role) == 0) && id_parse(tree_bytes(hex), &other))
             job_add_row(derivation->job, DERIVED_PARENTS,
-                        PARAMS(param_id(&node->id), param_id(&other)));
+                        PARAMS({"children", param_id(&node->id)}, {"parents", param_id(&other)}));
 
     for (enum stage stage = STAGE_CORPUS; stage < STAGE_MODEL; stage++)
         if (strcmp(node->kind, stage_name(stage)) == 0)

@@ -11,9 +11,7 @@ enum {
     DERIVED_PARENTS,
     DERIVED_TABLES
 };
-#define DERIVED_COLUMNS [DERIVED_NODES] = 5, [DERIVED_MODELS] = 8, [DERIVED_PARENTS] = 2
-#define DERIVED_ARGUMENTS                                                                          \
-    "$1, $2, $3, $4, $5, $6,  $7, $8, $9, $10, $11, $12, $13, $14, $15,  $16, $17, $18"
+#define DERIVED_PREFIXES [DERIVED_NODES] = "n_", [DERIVED_MODELS] = "m_", [DERIVED_PARENTS] = "p_"
 
 struct derivation {
     struct session *session;

@@ -40,11 +40,12 @@ static bool begin(struct session *session, struct export *export, struct error *
     SCOPE(scope);
     struct rows rows;
     export->cursor = (struct export_cursor){id_random(), .page = 1};
-    if (!session_script(session, "SELECT drop_old_exports()", err) ||
+    if (!session_script(session, "SELECT code.drop_old_exports()", err) ||
         !session_script(session, "BEGIN ISOLATION LEVEL REPEATABLE READ", err) ||
-        !session_query(session, &scope, "SELECT * FROM begin_export($1, $2)",
-                       PARAMS(param_id(&export->cursor.snapshot), param_id(export->root)), &rows,
-                       err))
+        !session_query(
+            session, &scope, "SELECT * FROM code.begin_export($*)",
+            PARAMS({"which", param_id(&export->cursor.snapshot)}, {"root", param_id(export->root)}),
+            &rows, err))
         return false;
     export->cursor.lines = row_integer(rows_at(rows, 0), "lines");
     export->bytes = row_integer(rows_at(rows, 0), "bytes");
@@ -56,9 +57,10 @@ static bool write_page(struct session *session, struct export *export, struct er
     SCOPE(scope);
     struct export_cursor *cursor = &export->cursor;
     struct rows rows;
-    if (!session_query(session, &scope, "SELECT * FROM read_export($1, $2)",
-                       PARAMS(param_id(&cursor->snapshot), param_integer(cursor->page)), &rows,
-                       err))
+    if (!session_query(
+            session, &scope, "SELECT * FROM code.read_export($*)",
+            PARAMS({"which", param_id(&cursor->snapshot)}, {"wanted", param_integer(cursor->page)}),
+            &rows, err))
         return false;
     if (rows.count == 0)
         return error_set(err, ERROR_CONFLICT,
@@ -78,8 +80,8 @@ static bool finish(struct session *session, struct export *export, struct error 
     export->is_over = true;
     buffer_format(export->out, "{\"type\":\"end\",\"lines\":%lld}\n",
                   (long long)export->cursor.lines);
-    return session_query(session, &scope, "DELETE FROM export WHERE id = $1",
-                         PARAMS(param_id(&export->cursor.snapshot)), NULL, err);
+    return session_query(session, &scope, "DELETE FROM export WHERE id = $id",
+                         PARAMS({"id", param_id(&export->cursor.snapshot)}), NULL, err);
 }
 
 /* The snapshot goes only in a call that does not need it, so that any call can be repeated. */
@@ -99,10 +101,9 @@ struct job *export_read(struct scope *scope, struct export *export)
 
 struct job *export_open_lineage(struct scope *scope, const struct id *root, struct page page)
 {
-    static const struct query query = {
-        POOL_SLOW, "SELECT * FROM open_lineage($1, $2, $3, $4)", {0}};
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.open_lineage($*)"};
     return job_new(scope, &query,
-                   PARAMS(param_id(root),
-                          param_text("pkg:generic/" PACKAGE_NAME "@" PACKAGE_VERSION),
+                   PARAMS({"root", param_id(root)},
+                          {"producer", param_text("pkg:generic/" PACKAGE_NAME "@" PACKAGE_VERSION)},
                           PAGE_PARAMS(page)));
 }

@@ -52,10 +52,12 @@ static bool store_profile(struct import *import, const char *name, const json_t 
                           struct error *err)
 {
     import->new_profiles++;
-    return session_script(import->session, "SELECT lock_out_writers()", err) &&
+    return session_script(import->session, "SELECT code.lock_out_writers()", err) &&
            session_query(import->session, import->scope,
-                         "INSERT INTO profile (name, document) VALUES ($1, $2)",
-                         PARAMS(param_text(name), param_tree(import->scope, document)), NULL, err);
+                         "INSERT INTO profile (name, document) VALUES ($name, $document)",
+                         PARAMS({"name", param_text(name)},
+                                {"document", param_tree(import->scope, document)}),
+                         NULL, err);
 }
 
 /* A profile that is here stays as it is, and must be the export's or a later revision of that. */
@@ -97,9 +99,8 @@ bool import_begin(struct import *import, const json_t *profiles, struct error *e
 {
     static const struct query query = {
         POOL_BULK,
-        "SELECT * FROM import(" DERIVED_ARGUMENTS ",  $19, $20, $21, $22, $23, $24,"
-        "    $25, $26, $27, $28,  $29, $30, $31, $32, $33)",
-        {DERIVED_COLUMNS, [CONTENTS] = 5, [RECORDS] = 3, [SUMMARY] = 4}};
+        "SELECT * FROM code.import($*)",
+        {DERIVED_PREFIXES, [CONTENTS] = "c_", [RECORDS] = "r_", [SUMMARY] = "s_"}};
 
     /* No revision can then come between the check of a config and its commit. */
     const struct settings *settings;
@@ -139,10 +140,12 @@ bool import_add_node(struct import *import, int64_t line, const struct node *nod
                          node->rules, node->kind, pointer);
 
     count_line(import, line);
-    job_add_row(import->derivation.job, CONTENTS,
-                PARAMS(param_integer(line), param_text(author), param_text(created),
-                       param_tree(&scope, json_object_size(node->taken) ? node->taken : NULL),
-                       param_bytes(node->preimage)));
+    job_add_row(
+        import->derivation.job, CONTENTS,
+        PARAMS({"lines", param_integer(line)}, {"authors", param_text(author)},
+               {"times", param_text(created)},
+               {"takens", param_tree(&scope, json_object_size(node->taken) ? node->taken : NULL)},
+               {"preimages", param_bytes(node->preimage)}));
     return true;
 }
 
@@ -151,15 +154,18 @@ void import_add_record(struct import *import, int64_t line, const char *type, co
     SCOPE(scope);
     count_line(import, line);
     job_add_row(import->derivation.job, RECORDS,
-                PARAMS(param_integer(line), param_text(type), param_tree(&scope, record)));
+                PARAMS({"lines", param_integer(line)}, {"types", param_text(type)},
+                       {"records", param_tree(&scope, record)}));
 }
 
 static bool store_lines(struct import *import, struct error *err)
 {
     struct job *job = import->derivation.job;
     job_add_row(job, SUMMARY,
-                PARAMS(param_text(import->author), param_integer(import->first_line),
-                       param_integer(import->last_line), param_integer(import->new_profiles)));
+                PARAMS({"authors", param_text(import->author)},
+                       {"firsts", param_integer(import->first_line)},
+                       {"lasts", param_integer(import->last_line)},
+                       {"profiles", param_integer(import->new_profiles)}));
     if (!batch_query(import->session, job, err))
         return false;
     const struct row totals = rows_at(job->rows, job->rows.count - 1);

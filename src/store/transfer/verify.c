@@ -83,7 +83,7 @@ static bool check_nodes(struct session *session, struct scope *scope,
                         struct rows *faults, struct error *err)
 {
     static const struct query query = {
-        POOL_BULK, "SELECT * FROM node_faults(" DERIVED_ARGUMENTS ")", {DERIVED_COLUMNS}};
+        POOL_BULK, "SELECT * FROM code.node_faults($*)", {DERIVED_PREFIXES}};
     const struct settings *settings;
     if (!settings_current(session, scope, verification->settings, &settings, err))
         return false;
@@ -108,15 +108,16 @@ static bool verify(struct session *session, void *context, struct error *err)
     struct rows nodes;
     struct rows faults;
     if (!session_script(session, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", err) ||
-        !session_query(session, &scope, "SELECT * FROM nodes_to_verify($1)",
-                       PARAMS(param_integer(verification->after)), &nodes, err))
+        !session_query(session, &scope, "SELECT * FROM code.nodes_to_verify($*)",
+                       PARAMS({"after", param_integer(verification->after)}), &nodes, err))
         return false;
 
     write_object(out, NULL);
     write_array(out, "items");
-    if (nodes.count ? !check_nodes(session, &scope, verification, nodes, &faults, err)
-                    : !session_query(session, &scope, "SELECT * FROM stray_faults() LIMIT 10000",
-                                     NO_PARAMS, &faults, err))
+    if (nodes.count
+            ? !check_nodes(session, &scope, verification, nodes, &faults, err)
+            : !session_query(session, &scope, "SELECT * FROM code.stray_faults() LIMIT 10000",
+                             NO_PARAMS, &faults, err))
         return false;
     for (size_t i = 0; i < faults.count; i++)
         row_write(out, NULL, rows_at(faults, i), "id");

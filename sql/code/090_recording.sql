@@ -1,7 +1,7 @@
 -- Recording and correcting checkpoints and outputs.
 
 -- A location holds one thing.
-CREATE FUNCTION displace(newcomer bytea, at_location text, its_digest text, who text) RETURNS void
+CREATE FUNCTION code.displace(newcomer bytea, at_location text, its_digest text, who text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     WITH gone AS (
@@ -11,37 +11,37 @@ BEGIN
         RETURNING id, node, subject)
     INSERT INTO event (author, action, node, detail)
     SELECT who, 'result.overwritten', CASE WHEN node = subject THEN node ELSE id END,
-           jsonb_build_object('result', hex(id), 'by', hex(newcomer))
+           jsonb_build_object('result', code.hex(id), 'by', code.hex(newcomer))
     FROM gone;
 END $$;
 
 -- Why a write without a claim is refused, or NULL.
-CREATE FUNCTION check_unheld(at_node bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.check_unheld(at_node bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT refusal('conflict', '', format('%s holds %s until %s; a write needs that claim',
-                                                  holder, short(node), iso(expires)))
+    RETURN (SELECT code.refusal('conflict', '', format('%s holds %s until %s; a write needs that claim',
+                                                  holder, code.short(node), code.iso(expires)))
             FROM claim WHERE node = at_node AND ended IS NULL AND expires > clock_timestamp());
 END $$;
 
 -- Why a new result is refused, or NULL.
-CREATE FUNCTION check_result(new result) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.check_result(new result) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN coalesce(
-        CASE WHEN new.claim IS NOT NULL THEN check_claim(new.claim, new.subject, new.node)
-             ELSE check_unheld(new.node) END,
-        barred(new.node, new.claim IS NOT NULL, ''),
-        CASE WHEN new.origin IS NOT NULL THEN barred(new.origin, true, '/from') END);
+        CASE WHEN new.claim IS NOT NULL THEN code.check_claim(new.claim, new.subject, new.node)
+             ELSE code.check_unheld(new.node) END,
+        code.barred(new.node, new.claim IS NOT NULL, ''),
+        CASE WHEN new.origin IS NOT NULL THEN code.barred(new.origin, true, '/from') END);
 END $$;
 
 -- `preimage` is NULL for an output.
-CREATE FUNCTION insert_result(new result, preimage bytea) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.insert_result(new result, preimage bytea) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF new.claim IS NULL THEN -- An expired claim must not come back beside this writer.
-        PERFORM take_over(new.node, 'a writer without a claim', new.author);
+        PERFORM code.take_over(new.node, 'a writer without a claim', new.author);
     END IF;
     IF preimage IS NULL THEN
-        PERFORM note(new.author, 'output.recorded', new.node,
-                     jsonb_build_object('result', hex(new.id), 'uri', new.uri));
+        PERFORM code.add_event(new.author, 'output.recorded', new.node,
+                     jsonb_build_object('result', code.hex(new.id), 'uri', new.uri));
     ELSE
         INSERT INTO node (id, parent, stem, kind, rules, author, preimage)
         SELECT new.id, run.id, run.stem, 'checkpoint', run.rules, new.author, insert_result.preimage
@@ -54,23 +54,23 @@ BEGIN
             new.final, coalesce(new.origin, (SELECT origin FROM claim WHERE id = new.claim)),
             new.layout, new.uri, new.location, new.claim, new.digest, new.bytes, new.metrics,
             new.author);
-    PERFORM displace(new.id, new.location, new.digest, new.author);
+    PERFORM code.displace(new.id, new.location, new.digest, new.author);
 END $$;
 
-CREATE FUNCTION record_results(
-    requests integer[], ids bytea[], nodes bytea[], subjects bytea[], units text[], amounts float8[],
-        epochs float8[], steps float8[], resumables boolean[], finals boolean[], origins bytea[],
-        layouts text[], uris text[], locations text[], claims bytea[], digests text[],
-        sizes float8[], metric_sets text[], authors text[], preimages bytea[],
-    f_requests integer[], f_schemes text[], f_values text[])
-RETURNS TABLE (request integer, refusal text, made boolean, shown result_shown)
+CREATE FUNCTION code.record_results(
+    requests integer[], ids bytea[], nodes bytea[], subjects bytea[], units text[],
+        amounts float8[], epochs float8[], steps float8[], resumables boolean[], finals boolean[],
+        origins bytea[], layouts text[], uris text[], locations text[], claims bytea[],
+        digests text[], sizes float8[], metric_sets text[], authors text[], preimages bytea[],
+    f_requests integer[] = NULL, f_schemes text[] = NULL, f_values text[] = NULL)
+RETURNS TABLE (request integer, refusal text, made boolean, shown code.result_shown)
 LANGUAGE plpgsql AS $$
 DECLARE
     new result;
     twin result;
     preimage bytea;
 BEGIN
-    PERFORM lock_for_writing(subjects, locations);
+    PERFORM code.lock_for_writing(subjects, locations);
     FOR request, new.id, new.node, new.subject, new.unit, new.amount, new.epoch, new.step,
         new.resumable, new.final, new.origin, new.layout, new.uri, new.location, new.claim,
         new.digest, new.bytes, new.metrics, new.author, preimage IN
@@ -89,15 +89,15 @@ BEGIN
         -- A retry changes nothing. But a digest, or that it was the last or is weights only, is news.
         IF made OR new.final > twin.final OR new.resumable < twin.resumable
            OR twin.digest IS NULL AND new.digest IS NOT NULL THEN
-            refusal := check_result(new);
+            refusal := code.check_result(new);
             IF refusal IS NULL AND made THEN
-                PERFORM insert_result(new, preimage);
+                PERFORM code.insert_result(new, preimage);
             ELSIF refusal IS NULL THEN
                 UPDATE result SET final = final OR new.final, resumable = resumable AND new.resumable,
                                   digest = coalesce(digest, new.digest)
                 WHERE id = new.id;
-                PERFORM note(new.author, 'result.corrected', new.id, jsonb_build_object(
-                    'result', hex(new.id), 'final', new.final, 'resumable', new.resumable,
+                PERFORM code.add_event(new.author, 'result.corrected', new.id, jsonb_build_object(
+                    'result', code.hex(new.id), 'final', new.final, 'resumable', new.resumable,
                     'digest', new.digest));
             END IF;
         END IF;
@@ -105,31 +105,31 @@ BEGIN
         -- So late and without a claim, it may be a second training, which has overwritten the place.
         IF refusal IS NULL AND twin.missing AND new.claim IS NULL
            AND twin.created < now() - interval '1 minute' THEN
-            PERFORM displace(twin.id, new.location, coalesce(new.digest, twin.digest), new.author);
+            PERFORM code.displace(twin.id, new.location, coalesce(new.digest, twin.digest), new.author);
         END IF;
 
         IF refusal IS NULL AND made AND request = ANY (f_requests) THEN
-            PERFORM add_fingerprints(array_agg(new.id), array_agg(scheme), array_agg(value),
+            PERFORM code.add_fingerprints(array_agg(new.id), array_agg(scheme), array_agg(value),
                                      array_agg(new.author))
             FROM unnest(f_requests, f_schemes, f_values) given (owner, scheme, value)
             WHERE owner = request;
         END IF;
-        SELECT * INTO shown FROM result_shown WHERE id = new.id;
+        SELECT * INTO shown FROM code.result_shown WHERE id = new.id;
         RETURN NEXT;
     END LOOP;
 END $$;
 
 -- `changes` has the members to set. Anyone may pin a record or take it out of use; but while its
 -- run is held, only the holder may change what it offers.
-CREATE FUNCTION correct_result(which bytea, changes jsonb, new_location text, its_claim bytea,
-                               who text, OUT refusal text, OUT shown result_shown)
+CREATE FUNCTION code.correct_result(which bytea, changes jsonb, new_location text, its_claim bytea,
+                               who text, OUT refusal text, OUT shown code.result_shown)
 LANGUAGE plpgsql AS $$
 DECLARE
     old result;
     new result;
 BEGIN
     SELECT * INTO old FROM result WHERE id = which;
-    PERFORM lock_for_writing(ARRAY[old.subject], ARRAY[old.location, coalesce(new_location, old.location)]);
+    PERFORM code.lock_for_writing(ARRAY[old.subject], ARRAY[old.location, coalesce(new_location, old.location)]);
     SELECT * INTO old FROM result WHERE id = which FOR UPDATE;
 
     new := old;
@@ -139,15 +139,15 @@ BEGIN
     new.metrics := old.metrics || new.metrics;
 
     IF its_claim IS NOT NULL THEN
-        refusal := check_claim(its_claim, old.subject, NULL);
+        refusal := code.check_claim(its_claim, old.subject, NULL);
     END IF;
     IF ((new.uri, new.layout) IS DISTINCT FROM (old.uri, old.layout) OR new.missing < old.missing
         OR new.resumable > old.resumable)
        AND NOT EXISTS (SELECT FROM claim WHERE id = its_claim AND node = old.node) THEN
-        refusal := coalesce(refusal, check_unheld(old.node));
+        refusal := coalesce(refusal, code.check_unheld(old.node));
     END IF;
     IF (SELECT count(*) FROM jsonb_object_keys(new.metrics)) > 1000 THEN
-        refusal := refusal('input', '/metrics', 'may have at most 1000 members, with those it has');
+        refusal := code.refusal('input', '/metrics', 'may have at most 1000 members, with those it has');
     END IF;
 
     IF refusal IS NULL AND new IS DISTINCT FROM old THEN
@@ -155,13 +155,13 @@ BEGIN
             (new.uri, new.location, new.resumable, new.missing, new.pinned, new.bytes, new.metrics,
              new.layout)
         WHERE id = which;
-        PERFORM note(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE which END,
-                     changes || jsonb_build_object('result', hex(which)));
+        PERFORM code.add_event(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE which END,
+                     changes || jsonb_build_object('result', code.hex(which)));
         IF NOT new.missing THEN
-            PERFORM displace(which, new.location, new.digest, who);
+            PERFORM code.displace(which, new.location, new.digest, who);
         END IF;
     END IF;
-    SELECT * INTO shown FROM result_shown WHERE id = which;
+    SELECT * INTO shown FROM code.result_shown WHERE id = which;
 END $$;
 
-CALL plan_by_index('record_results', 'correct_result');
+CALL code.plan_by_index('code.record_results', 'code.correct_result');

@@ -2,7 +2,7 @@
 
 -- Up to two things of a kind whose IDs lie in a range, which is how a prefix is looked up; or the
 -- one that has a name.
-CREATE FUNCTION find(requests integer[], kinds text[], lows bytea[], highs bytea[], names text[])
+CREATE FUNCTION code.find(requests integer[], kinds text[], lows bytea[], highs bytea[], names text[])
 RETURNS TABLE (request integer, id bytea, kind text, parent bytea, run_preimage bytea)
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
@@ -28,7 +28,7 @@ BEGIN
 END $$;
 
 -- A node and the stages above it.
-CREATE FUNCTION chain(tip bytea) RETURNS TABLE (id bytea, depth integer) LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.chain(tip bytea) RETURNS TABLE (id bytea, depth integer) LANGUAGE sql STABLE AS $$
     WITH RECURSIVE up (id, depth) AS (
         SELECT tip, 0
         UNION ALL
@@ -37,7 +37,7 @@ CREATE FUNCTION chain(tip bytea) RETURNS TABLE (id bytea, depth integer) LANGUAG
 $$;
 
 -- A node and all that it was made from.
-CREATE FUNCTION ancestry(tip bytea, max_depth float8 DEFAULT 'Infinity') RETURNS TABLE (id bytea)
+CREATE FUNCTION code.ancestry(tip bytea, max_depth float8 DEFAULT 'Infinity') RETURNS TABLE (id bytea)
 LANGUAGE sql STABLE AS $$
     WITH RECURSIVE up (id, levels) AS (
         SELECT tip, max_depth
@@ -52,9 +52,9 @@ $$;
 
 -- The invalidations in force over a node. One that has marked a checkpoint in its ancestry is
 -- lasting, since no rebuild brings those weights back.
-CREATE FUNCTION invalidations_over(tip bytea)
+CREATE FUNCTION code.invalidations_over(tip bytea)
 RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABLE AS $$
-    SELECT hit.it, up.id, hit.is_lasting FROM ancestry(tip) up, LATERAL (
+    SELECT hit.it, up.id, hit.is_lasting FROM code.ancestry(tip) up, LATERAL (
         SELECT i, false FROM invalidation i WHERE i.node = up.id AND i.undone IS NULL
         UNION ALL
         SELECT i, true FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations)
@@ -63,10 +63,10 @@ RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABL
 $$;
 
 -- Whether a node is made from an invalid checkpoint, or was invalidated and has not been rebuilt.
-CREATE FUNCTION is_invalid(tip bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.is_invalid(tip bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (
-        SELECT FROM invalidations_over(tip), node n
+        SELECT FROM code.invalidations_over(tip), node n
         WHERE n.id = tip AND (is_lasting OR (it).created > n.created AND NOT EXISTS (
             SELECT FROM result
             WHERE subject = CASE WHEN n.kind = 'run' THEN n.parent ELSE tip END
@@ -74,55 +74,55 @@ BEGIN
 END $$;
 
 -- A node as lists show it. A page ends early at a NULL preimage, once it holds 4 MiB.
-CREATE TYPE node_shown AS (seq bigint, id bytea, preimage bytea, author text, created timestamptz,
+CREATE TYPE code.node_shown AS (seq bigint, id bytea, preimage bytea, author text, created timestamptz,
                            names json, tags json, invalid boolean);
 
-CREATE FUNCTION node_page(seqs bigint[]) RETURNS SETOF node_shown LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.node_page(seqs bigint[]) RETURNS SETOF code.node_shown LANGUAGE sql STABLE AS $$
     SELECT seq, id,
            CASE WHEN sum(length(preimage)) OVER so_far - length(preimage) < 4 << 20 THEN preimage END,
            author, created, names, tags,
-           EXISTS (SELECT FROM invalidation WHERE undone IS NULL) AND is_invalid(id)
-    FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq), names_of(id), tags_of(id)
+           EXISTS (SELECT FROM invalidation WHERE undone IS NULL) AND code.is_invalid(id)
+    FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq), code.names_of(id), code.tags_of(id)
     WINDOW so_far AS (ORDER BY place ROWS UNBOUNDED PRECEDING)
     ORDER BY place
 $$;
 
 -- A node as a look-up of one shows it.
-CREATE FUNCTION show_node(which bytea)
+CREATE FUNCTION code.show_node(which bytea)
 RETURNS TABLE (id bytea, preimage bytea, author text, created timestamptz, names json, tags json,
                invalid boolean, note text, taken json, facets json, fingerprints json, invalidation json)
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
-    SELECT id, preimage, author, created, names, tags, is_invalid(id),
+    SELECT id, preimage, author, created, names, tags, code.is_invalid(id),
            (SELECT note FROM remark WHERE node = id), coalesce(taken, '{}')::json,
            (SELECT facets::json FROM model WHERE model.id = n.id),
            (SELECT coalesce(json_object_agg(scheme, hashes), '{}')
             FROM (SELECT scheme, json_agg(value ORDER BY value) AS hashes FROM fingerprint
                   WHERE node = n.id GROUP BY scheme) by_scheme),
-           (SELECT json_build_object('id', hex((it).id), 'node', hex((it).node), 'reason', (it).reason,
+           (SELECT json_build_object('id', code.hex((it).id), 'node', code.hex((it).node), 'reason', (it).reason,
                                      'counts', (it).counts, 'author', (it).author,
-                                     'created', iso((it).created), 'undone', NULL)
-            FROM invalidations_over(n.id) WHERE is_lasting OR n.kind <> 'checkpoint'
+                                     'created', code.iso((it).created), 'undone', NULL)
+            FROM code.invalidations_over(n.id) WHERE is_lasting OR n.kind <> 'checkpoint'
             ORDER BY (it).seq DESC LIMIT 1)
-    FROM node n, names_of(id), tags_of(id) WHERE id = which;
+    FROM node n, code.names_of(id), code.tags_of(id) WHERE id = which;
 END $$;
 
-CREATE FUNCTION ancestors(tip bytea, wanted text, max_depth float8, after bigint, most bigint)
-RETURNS SETOF node_shown LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.ancestors(start bytea, wanted text, max_depth float8, after bigint, most bigint)
+RETURNS SETOF code.node_shown LANGUAGE plpgsql STABLE AS $$
 DECLARE
     seqs bigint[] := ARRAY(
-        SELECT seq FROM ancestry(tip, max_depth) up,
+        SELECT seq FROM code.ancestry(start, max_depth) up,
                         LATERAL (SELECT seq, kind FROM node WHERE id = up.id OFFSET 0) above
-        WHERE up.id <> tip AND seq > after AND coalesce(kind = wanted, true)
+        WHERE up.id <> start AND seq > after AND coalesce(kind = wanted, true)
         ORDER BY seq LIMIT most);
 BEGIN
-    RETURN QUERY SELECT * FROM node_page(seqs);
+    RETURN QUERY SELECT * FROM code.node_page(seqs);
 END $$;
 
 -- The seq of the first `most` descendants past `after`, without visiting all that hang on a stem.
-CREATE FUNCTION below(root bytea, wanted text, max_depth float8, after bigint, most bigint)
+CREATE FUNCTION code.below(root bytea, wanted text, max_depth float8, after bigint, most bigint)
 RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
     WITH RECURSIVE
     linked (id, levels) AS (
@@ -146,17 +146,17 @@ RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
     ORDER BY seq LIMIT most
 $$;
 
-CREATE FUNCTION descendants(root bytea, wanted text, max_depth float8, after bigint, most bigint)
-RETURNS SETOF node_shown LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.descendants(start bytea, wanted text, max_depth float8, after bigint, most bigint)
+RETURNS SETOF code.node_shown LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    seqs bigint[] := ARRAY(SELECT * FROM below(root, wanted, max_depth, after, most));
+    seqs bigint[] := ARRAY(SELECT * FROM code.below(start, wanted, max_depth, after, most));
 BEGIN
-    RETURN QUERY SELECT * FROM node_page(seqs);
+    RETURN QUERY SELECT * FROM code.node_page(seqs);
 END $$;
 
 -- The chains of the models whose sketches are closest, within 8 MiB. A model that differs in one
 -- field has either the same corpus or the same recipe; some others stand in when none has.
-CREATE FUNCTION nearest(its_corpus bytea, its_recipe bigint, its_sketch varbit)
+CREATE FUNCTION code.nearest(its_corpus bytea, its_recipe bigint, its_sketch varbit)
 RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $$
     WITH candidate AS (
         (SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
@@ -172,11 +172,11 @@ RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $
         SELECT candidate.id, distance, preimage,
                sum(length(preimage)) OVER (ORDER BY distance, candidate.id)
                - sum(length(preimage)) OVER (PARTITION BY candidate.id) AS bytes_before
-        FROM candidate, chain(candidate.id) stage,
+        FROM candidate, code.chain(candidate.id) stage,
              LATERAL (SELECT preimage FROM node WHERE id = stage.id OFFSET 0) stored)
     SELECT id, preimage FROM part WHERE bytes_before < 8 << 20 ORDER BY distance, id
 $$;
 
-CALL plan_by_index('find', 'is_invalid', 'show_node', 'ancestors', 'descendants');
+CALL code.plan_by_index('code.find', 'code.is_invalid', 'code.show_node', 'code.ancestors', 'code.descendants');
 -- A hash table is cleared at its estimated size, and the estimates of a walk are wild.
-ALTER FUNCTION descendants SET enable_hashagg = off SET enable_bitmapscan = off;
+ALTER FUNCTION code.descendants SET enable_hashagg = off SET enable_bitmapscan = off;

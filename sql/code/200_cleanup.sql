@@ -1,16 +1,16 @@
 -- Listing the results that can be deleted, and noting those that were.
 
 -- Sorts after every location inside this one, and before all that follow it.
-CREATE FUNCTION end_of(folder text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION code.end_of(folder text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT folder || chr(1114111)
 $$;
 
 -- The totals of different folders. One that lies inside another with a size is not weighed again.
-CREATE FUNCTION weigh(folders text[], sizes bigint[], OUT count bigint, OUT total float8, OUT unsized bigint)
+CREATE FUNCTION code.weigh(folders text[], sizes bigint[], OUT count bigint, OUT total float8, OUT unsized bigint)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT count(*), coalesce(sum(size) FILTER (WHERE is_weighed_above IS NOT TRUE), 0)::float8,
            count(*) FILTER (WHERE size IS NULL AND is_weighed_above IS NOT TRUE)
-    FROM (SELECT size, folder < max(end_of(folder)) FILTER (WHERE size IS NOT NULL)
+    FROM (SELECT size, folder < max(code.end_of(folder)) FILTER (WHERE size IS NOT NULL)
                                 OVER (ORDER BY folder ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
           FROM unnest(folders COLLATE "C", sizes) given (folder, size)) placed (size, is_weighed_above)
 $$;
@@ -18,7 +18,7 @@ $$;
 -- Of the results that no verdict needs, one page of those that nothing else needs either, after a
 -- first row that has only the totals. A location stays if something that stays lies at or in it, or
 -- if it lies in one that must stay whole.
-CREATE FUNCTION plan_cleanup(unneeded bytea, root bytea, after bigint, most bigint)
+CREATE FUNCTION code.plan_cleanup(unneeded bytea, root bytea, after bigint, most bigint)
 RETURNS TABLE (count bigint, total float8, unsized bigint,
                seq bigint, id bytea, kind text, node bytea, uri text, bytes bigint, why text)
 LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
@@ -31,19 +31,19 @@ LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
     judged AS (
         SELECT seq, id, node, subject, uri, bytes, invalidations, folder,
                is_in_use OR digest IS NOT NULL OR node = subject AS stays_whole,
-               is_in_use OR id NOT IN (SELECT id FROM split_ids(unneeded))
-                         OR root IS NOT NULL AND id NOT IN (SELECT id FROM touched(root)) AS stays
+               is_in_use OR id NOT IN (SELECT id FROM code.split_ids(unneeded))
+                         OR root IS NOT NULL AND id NOT IN (SELECT id FROM code.touched(root)) AS stays
         FROM marked OFFSET 0),
     placed AS (
         SELECT *, min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) AS next_to_stay,
-               max(end_of(folder)) FILTER (WHERE stays AND stays_whole) OVER (ORDER BY folder) AS guarded
+               max(code.end_of(folder)) FILTER (WHERE stays AND stays_whole) OVER (ORDER BY folder) AS guarded
         FROM judged),
     free AS MATERIALIZED (
         SELECT DISTINCT ON (folder) * FROM placed
-        WHERE (next_to_stay < end_of(folder) OR folder < guarded) IS NOT TRUE
+        WHERE (next_to_stay < code.end_of(folder) OR folder < guarded) IS NOT TRUE
         ORDER BY folder, bytes DESC NULLS LAST, seq)
     SELECT weigh.*, 0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL
-    FROM (SELECT array_agg(folder), array_agg(bytes) FROM free) whole (folders, sizes), weigh(folders, sizes)
+    FROM (SELECT array_agg(folder), array_agg(bytes) FROM free) whole (folders, sizes), code.weigh(folders, sizes)
     UNION ALL
     (SELECT NULL, NULL, NULL, seq, id, CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END,
             node, uri, bytes, CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
@@ -52,14 +52,14 @@ LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
 $$;
 
 -- Marks what the user has deleted as missing, with any twin at the same location.
-CREATE FUNCTION confirm_cleanup(ids bytea, who text,
+CREATE FUNCTION code.confirm_cleanup(ids bytea, who text,
                                 OUT refusal text, OUT count bigint, OUT bytes float8)
 LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 BEGIN
-    PERFORM lock_out_writers(); -- There may be more locations than there are locks.
-    SELECT refusal('input', '/deleted/' || place, 'no checkpoint or output has the ID ' || hex(id))
-    INTO refusal FROM split_ids(ids) given WHERE (SELECT true FROM result WHERE id = given.id) IS NULL
+    PERFORM code.lock_out_writers(); -- There may be more locations than there are locks.
+    SELECT code.refusal('input', '/deleted/' || place, 'no checkpoint or output has the ID ' || code.hex(id))
+    INTO refusal FROM code.split_ids(ids) given WHERE (SELECT true FROM result WHERE id = given.id) IS NULL
     ORDER BY place LIMIT 1;
     IF FOUND THEN
         RETURN;
@@ -68,17 +68,17 @@ BEGIN
     WITH gone AS (
         UPDATE result SET missing = true
         WHERE NOT missing AND location = ANY (ARRAY(
-            SELECT location FROM split_ids(ids) JOIN result USING (id) WHERE NOT missing))
+            SELECT location FROM code.split_ids(ids) JOIN result USING (id) WHERE NOT missing))
         RETURNING id, node, subject, location, bytes),
     noted AS (
         INSERT INTO event (author, action, node, detail)
         SELECT who, 'result.deleted', CASE WHEN node = subject THEN node ELSE id END,
-               jsonb_build_object('result', hex(id))
+               jsonb_build_object('result', code.hex(id))
         FROM gone)
     SELECT weigh.count, total INTO count, bytes
     FROM (SELECT array_agg(location || '/'), array_agg(size)
           FROM (SELECT location, max(bytes) FROM gone GROUP BY location) freed (location, size)
-         ) whole (folders, sizes), weigh(folders, sizes);
+         ) whole (folders, sizes), code.weigh(folders, sizes);
 END $$;
 
-CALL plan_by_index('confirm_cleanup');
+CALL code.plan_by_index('code.confirm_cleanup');

@@ -1,7 +1,7 @@
 -- Invalidation marks what has been made, and bars what is being made.
 
 -- What lies at or below a node, along parents and along what was resumed from.
-CREATE FUNCTION covered(root bytea) RETURNS TABLE (id bytea, kind text) LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.covered(root bytea) RETURNS TABLE (id bytea, kind text) LANGUAGE sql STABLE AS $$
     WITH RECURSIVE down (id, kind) AS (
         SELECT id, kind FROM node WHERE id = root
         UNION
@@ -18,10 +18,10 @@ CREATE FUNCTION covered(root bytea) RETURNS TABLE (id bytea, kind text) LANGUAGE
 $$;
 
 -- The models, runs, results and open claims that invalidating a node would touch.
-CREATE FUNCTION touched(root bytea)
+CREATE FUNCTION code.touched(root bytea)
 RETURNS TABLE (seq bigint, id bytea, kind text, node bytea, uri text, holder text)
 LANGUAGE sql STABLE AS $$
-    WITH area AS MATERIALIZED (SELECT * FROM covered(root))
+    WITH area AS MATERIALIZED (SELECT * FROM code.covered(root))
     SELECT NULL, id, kind, NULL, NULL, NULL FROM area WHERE kind IN ('model', 'run')
     UNION ALL
     SELECT seq, id, kind, node, uri, NULL::text FROM area JOIN result USING (id)
@@ -34,23 +34,23 @@ LANGUAGE sql STABLE AS $$
     WHERE ended IS NULL AND (node IN (SELECT id FROM area) OR origin IN (SELECT id FROM area))
 $$;
 
-CREATE FUNCTION count_kinds(kinds text[]) RETURNS json LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.count_kinds(kinds text[]) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT json_object_agg(kind || 's', cardinality(array_positions(coalesce(kinds, '{}'), kind)))
     FROM unnest('{model, run, checkpoint, output, claim}'::text[]) kind
 $$;
 
 -- One page of that, after a first row that has only the counts.
-CREATE FUNCTION preview_invalidation(root bytea, after bigint, most bigint)
+CREATE FUNCTION code.preview_invalidation(root bytea, after bigint, most bigint)
 RETURNS TABLE (counts json, seq bigint, id bytea, kind text, node bytea, uri text, holder text)
 LANGUAGE sql STABLE AS $$
-    WITH everything AS MATERIALIZED (SELECT * FROM touched(root))
-    SELECT count_kinds(array_agg(kind)), 0 AS seq, NULL, NULL, NULL, NULL, NULL FROM everything
+    WITH everything AS MATERIALIZED (SELECT * FROM code.touched(root))
+    SELECT code.count_kinds(array_agg(kind)), 0 AS seq, NULL, NULL, NULL, NULL, NULL FROM everything
     UNION ALL
     (SELECT NULL, * FROM everything WHERE seq > after ORDER BY seq LIMIT most)
     ORDER BY seq
 $$;
 
-CREATE FUNCTION invalidate(new_id bytea, root bytea, why text, who text,
+CREATE FUNCTION code.invalidate(new_id bytea, root bytea, why text, who text,
                            OUT made boolean, OUT shown invalidation) LANGUAGE plpgsql AS $$
 DECLARE
     tally json;
@@ -58,10 +58,10 @@ DECLARE
     claims bytea[];
     earlier bigint[];
 BEGIN
-    PERFORM lock_out_writers();
-    SELECT count_kinds(array_agg(kind)), array_agg(id) FILTER (WHERE uri IS NOT NULL),
+    PERFORM code.lock_out_writers();
+    SELECT code.count_kinds(array_agg(kind)), array_agg(id) FILTER (WHERE uri IS NOT NULL),
            array_agg(id) FILTER (WHERE kind = 'claim')
-    INTO tally, results, claims FROM touched(root);
+    INTO tally, results, claims FROM code.touched(root);
 
     earlier := ARRAY(SELECT seq FROM invalidation WHERE node = root AND undone IS NULL ORDER BY seq);
     made := earlier = '{}' OR claims IS NOT NULL
@@ -76,43 +76,43 @@ BEGIN
     UPDATE result SET invalidations = invalidations || shown.seq WHERE id = ANY (results);
     UPDATE claim SET ended = clock_timestamp(), outcome = 'invalidated', detail = why
     WHERE id = ANY (claims);
-    PERFORM note(who, 'invalidation.made', root,
-                 jsonb_build_object('invalidation', hex(new_id), 'reason', why, 'counts', tally));
+    PERFORM code.add_event(who, 'invalidation.made', root,
+                 jsonb_build_object('invalidation', code.hex(new_id), 'reason', why, 'counts', tally));
 END $$;
 
 -- Claims that it ended stay ended.
-CREATE FUNCTION undo_invalidation(which bytea, who text) RETURNS SETOF invalidation
+CREATE FUNCTION code.undo_invalidation(which bytea, who text) RETURNS SETOF invalidation
 LANGUAGE plpgsql AS $$
 DECLARE
     it invalidation;
 BEGIN
-    PERFORM lock_out_writers();
+    PERFORM code.lock_out_writers();
     UPDATE invalidation SET undone = now() WHERE id = which AND undone IS NULL RETURNING * INTO it;
     IF FOUND THEN
         UPDATE result SET invalidations = array_remove(invalidations, it.seq)
         WHERE it.seq = ANY (invalidations);
-        PERFORM note(who, 'invalidation.undone', it.node,
-                     jsonb_build_object('invalidation', hex(which)));
+        PERFORM code.add_event(who, 'invalidation.undone', it.node,
+                     jsonb_build_object('invalidation', code.hex(which)));
     END IF;
     RETURN QUERY SELECT * FROM invalidation WHERE id = which;
 END $$;
 
 -- Why nothing may be made at or from a node, or NULL. Invalidation ends every claim that it
 -- covers, so an open claim was made since.
-CREATE FUNCTION barred(tip bytea, is_claimed boolean, pointer text) RETURNS text
+CREATE FUNCTION code.barred(tip bytea, is_claimed boolean, pointer text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
-        SELECT refusal('conflict', pointer, format(
+        SELECT code.refusal('conflict', pointer, format(
             CASE WHEN is_lasting
                  THEN 'checkpoint %s is invalid (%s), and so is whatever is made from it'
                  ELSE '%s was invalidated (%s); results below it need a claim made since' END,
-            short(at), (it).reason))
-        FROM invalidations_over(tip) WHERE is_lasting OR NOT is_claimed
+            code.short(at), (it).reason))
+        FROM code.invalidations_over(tip) WHERE is_lasting OR NOT is_claimed
         ORDER BY is_lasting DESC, (it).seq DESC LIMIT 1);
 END $$;
 
-CALL plan_by_index('preview_invalidation', 'invalidate');
+CALL code.plan_by_index('code.preview_invalidation', 'code.invalidate');
 -- The walk's hash table is cleared at its estimated size, which only this bounds.
-ALTER FUNCTION preview_invalidation RESET work_mem;
-ALTER FUNCTION invalidate RESET work_mem;
+ALTER FUNCTION code.preview_invalidation RESET work_mem;
+ALTER FUNCTION code.invalidate RESET work_mem;

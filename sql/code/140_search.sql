@@ -1,16 +1,16 @@
 -- Searching. What never changes about a node is in the index; the rest is looked up when asked.
 
 -- Met by a node with a term in any of the ranges, each from its low up to but not at its high.
-CREATE TYPE clause AS (lows bytea[], highs bytea[], is_negated boolean);
+CREATE TYPE code.clause AS (lows bytea[], highs bytea[], is_negated boolean);
 
 -- Met by a checkpoint whose metric compares with the number as one of the signs, -1, 0 and 1, says.
-CREATE TYPE metric_test AS (name text, signs integer[], number numeric);
+CREATE TYPE code.metric_test AS (name text, signs integer[], number numeric);
 
--- Any member may be NULL but `direction`, `most`, `horizon` and `stamps`.
-CREATE TYPE search AS (
+-- Any member may be NULL but `direction`, `most`, `horizon` and `defaults_hashes`.
+CREATE TYPE code.search AS (
     kind text,
     other_kinds text[], -- which are not wanted
-    clauses clause[],
+    clauses code.clause[],
     ids bytea[],
     tags text[],
     facet text,
@@ -19,7 +19,7 @@ CREATE TYPE search AS (
     since timestamptz,
     until timestamptz,
     state text,
-    metrics metric_test[],
+    metrics code.metric_test[],
     sort text,          -- a metric
     direction integer,  -- 1 or -1; a node's rank is this times its metric, or else its seq
     after_rank numeric,
@@ -27,15 +27,12 @@ CREATE TYPE search AS (
     most integer,
     wants_total boolean,
     horizon bigint,
-    stamps jsonb
+    defaults_hashes jsonb
 );
 
-CREATE TYPE hit AS (rank numeric, seq bigint);
+CREATE TYPE code.hit AS (rank numeric, seq bigint);
 
-CREATE INDEX claim_failed ON claim (node) WHERE outcome IN ('failed', 'taken_over');
-CREATE INDEX result_lost ON result (id) WHERE missing OR invalidations <> '{}';
-
-CREATE FUNCTION run_state(run bytea, its_model bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.run_state(run bytea, its_model bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
         SELECT CASE WHEN bool_or(state = 'running') THEN 'running'
@@ -46,7 +43,7 @@ BEGIN
                           WHEN outcome = 'invalidated' THEN 'invalid'
                           WHEN outcome IN ('finished', 'stopped_early') THEN 'stopped'
                           ELSE 'failed' END
-              FROM claim_shown WHERE subject = its_model AND node = run
+              FROM code.claim_shown WHERE subject = its_model AND node = run
               UNION ALL
               -- A mark of invalidity outweighs how the claim that it was made under ended.
               SELECT CASE WHEN invalid THEN coalesce(
@@ -56,11 +53,11 @@ BEGIN
                           WHEN NOT missing AND (final OR amount = CASE unit WHEN 'epochs' THEN epoch
                                                                   ELSE step END) THEN 'done'
                           ELSE 'stopped' END
-              FROM result_shown shown WHERE subject = its_model AND node = run) happened (moment, state));
+              FROM code.result_shown shown WHERE subject = its_model AND node = run) happened (moment, state));
 END $$;
 
-CREATE FUNCTION state_of(it node, its_result result) RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN it.kind = 'run' THEN run_state(it.id, it.parent)
+CREATE FUNCTION code.state_of(it node, its_result result) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN it.kind = 'run' THEN code.run_state(it.id, it.parent)
                 WHEN it.kind <> 'checkpoint' THEN NULL
                 WHEN its_result.invalidations <> '{}' THEN 'invalid'
                 WHEN its_result.missing THEN 'missing'
@@ -68,7 +65,7 @@ CREATE FUNCTION state_of(it node, its_result result) RETURNS text LANGUAGE sql S
 $$;
 
 -- The seqs of some nodes and, if runs or checkpoints are wanted, of those that belong to them.
-CREATE FUNCTION seqs_of(ids bytea[], wanted text DEFAULT NULL) RETURNS SETOF bigint
+CREATE FUNCTION code.seqs_of(ids bytea[], wanted text DEFAULT NULL) RETURNS SETOF bigint
 LANGUAGE sql STABLE AS $$
     WITH RECURSIVE down (id, kind, seq) AS (
         SELECT id, kind, seq FROM unnest(ids) id JOIN node USING (id)
@@ -80,7 +77,7 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Includes each node that is in a state; or is NULL, if they are so many that they are soon met.
-CREATE FUNCTION may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN count(*) < 20000 THEN coalesce(array_agg(id), '{}') END FROM (
         SELECT node FROM claim WHERE state IN ('running', 'failed') AND ended IS NULL
         UNION ALL
@@ -97,7 +94,7 @@ CREATE FUNCTION may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE sql 
 $$;
 
 -- In order, the seqs that the filters outside the index allow; or NULL for all.
-CREATE FUNCTION shortlist(q search) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.shortlist(q code.search) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     allowed bigint[];
     ids bytea[];
@@ -115,26 +112,26 @@ BEGIN
         SELECT ARRAY(SELECT node FROM fingerprint WHERE scheme = q.scheme AND value = q.fingerprint), NULL
         WHERE q.scheme IS NOT NULL
         UNION ALL
-        SELECT may_be_in(q.state, q.kind), NULL WHERE q.state IS NOT NULL
+        SELECT code.may_be_in(q.state, q.kind), NULL WHERE q.state IS NOT NULL
     LOOP
         CONTINUE WHEN ids IS NULL;
-        allowed := ARRAY(SELECT seq FROM seqs_of(ids, heirs) seq
+        allowed := ARRAY(SELECT seq FROM code.seqs_of(ids, heirs) seq
                          WHERE allowed IS NULL OR allowed[width_bucket(seq, allowed)] = seq ORDER BY seq);
     END LOOP;
     RETURN allowed;
 END $$;
 
 -- The first `most` of these nodes, or all, that pass the tests which need their rows.
-CREATE FUNCTION sieve(q search, seqs bigint[], most integer) RETURNS hit[] LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.sieve(q code.search, seqs bigint[], most integer) RETURNS code.hit[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT (q.direction * coalesce((result.metrics ->> q.sort)::numeric, candidate.seq), candidate.seq)::hit
+        SELECT (q.direction * coalesce((result.metrics ->> q.sort)::numeric, candidate.seq), candidate.seq)::code.hit
         FROM unnest(seqs) WITH ORDINALITY candidate (seq, place)
         JOIN node ON node.seq = candidate.seq
         LEFT JOIN result ON node.kind = 'checkpoint' AND result.id = node.id
         WHERE (q.since IS NULL OR node.created >= q.since) AND (q.until IS NULL OR node.created < q.until)
           AND (q.sort IS NULL OR result.metrics ? q.sort)
-          AND (q.state IS NULL OR state_of(node.*, result.*) = q.state)
+          AND (q.state IS NULL OR code.state_of(node.*, result.*) = q.state)
           AND (q.metrics IS NULL OR NOT EXISTS (
               SELECT FROM unnest(q.metrics) test, LATERAL (SELECT (result.metrics ->> name)::numeric) it (value)
               WHERE (CASE WHEN value = number THEN 0 = ANY (signs)
@@ -146,7 +143,7 @@ END $$;
 
 -- The nodes of a block that the bits stand for, in the search's direction: past a rank, if one is
 -- given, and no more than `most`.
-CREATE FUNCTION members(q search, which bigint, bits varbit, after numeric, most integer)
+CREATE FUNCTION code.members(q code.search, which bigint, bits varbit, after numeric, most integer)
 RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     seqs bigint[] := (SELECT seqs FROM block WHERE id = which);
@@ -161,25 +158,25 @@ BEGIN
 END $$;
 
 -- Gives the first hits past the cursor; or that a block must be indexed first; or that time ran out.
-CREATE FUNCTION find_nodes(q search, seconds float8, OUT hits hit[], OUT total bigint,
+CREATE FUNCTION code.find_nodes(q code.search, seconds float8, OUT hits code.hit[], OUT total bigint,
                            OUT unindexed bigint, OUT is_cut_off boolean) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + make_interval(secs => seconds);
-    allowed bigint[] := shortlist(q);
-    after hit := (coalesce(q.after_rank, '-Infinity'), coalesce(q.after_seq, 0));
+    allowed bigint[] := code.shortlist(q);
+    after code.hit := (coalesce(q.after_rank, '-Infinity'), coalesce(q.after_seq, 0));
     worst numeric; -- the rank of the last hit, once the page is full
     it record;
-    test clause;
+    test code.clause;
     bits bit(4096);
     met bit(4096);
     seqs bigint[];
-    more hit[];
+    more code.hit[];
     is_on_page boolean;
 BEGIN
     hits := '{}';
     total := 0;
     FOR it IN
-        SELECT id, size, last, is_indexed(block, q.horizon, q.stamps),
+        SELECT id, size, last, code.is_indexed(block, q.horizon, q.defaults_hashes),
                least(q.direction * id, q.direction * last) AS best,
                greatest(q.direction * id, q.direction * last) <= after.rank AS is_past,
                allowed[width_bucket(id - 1, allowed) + 1 : width_bucket(last, allowed)] AS listed,
@@ -215,14 +212,14 @@ BEGIN
         IF it.needs_sieve IS NOT TRUE THEN
             total := total + bit_count(bits);
             CONTINUE WHEN NOT is_on_page;
-            more := ARRAY(SELECT (q.direction * seq, seq)::hit
-                          FROM unnest(members(q, it.id, bits, after.rank, q.most)) seq);
+            more := ARRAY(SELECT (q.direction * seq, seq)::code.hit
+                          FROM unnest(code.members(q, it.id, bits, after.rank, q.most)) seq);
         ELSIF q.sort IS NOT NULL OR q.wants_total THEN
-            more := sieve(q, members(q, it.id, bits, NULL, NULL), NULL);
+            more := code.sieve(q, code.members(q, it.id, bits, NULL, NULL), NULL);
             total := total + cardinality(more);
             more := ARRAY(SELECT one FROM unnest(more) one WHERE one > after AND (rank > worst) IS NOT TRUE);
         ELSE
-            more := sieve(q, members(q, it.id, bits, after.rank, NULL), q.most);
+            more := code.sieve(q, code.members(q, it.id, bits, after.rank, NULL), q.most);
         END IF;
         hits := hits || more;
         IF cardinality(hits) >= q.most THEN
@@ -233,25 +230,25 @@ BEGIN
     hits := ARRAY(SELECT one FROM unnest(hits) one ORDER BY rank, seq);
 END $$;
 
-CREATE FUNCTION show_hits(hits hit[])
-RETURNS TABLE (rank text, state text, model bytea, shown node_shown) LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.show_hits(hits code.hit[])
+RETURNS TABLE (rank text, state text, model bytea, shown code.node_shown) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     seqs bigint[] := ARRAY(SELECT seq FROM unnest(hits));
 BEGIN
     RETURN QUERY
-    SELECT (hits[place]).rank::text, state_of(node.*, result.*),
+    SELECT (hits[place]).rank::text, code.state_of(node.*, result.*),
            CASE node.kind WHEN 'run' THEN node.parent ELSE result.subject END, page.shown
-    FROM (SELECT row_number() OVER (), it FROM node_page(seqs) it) page (place, shown)
+    FROM (SELECT row_number() OVER (), it FROM code.node_page(seqs) it) page (place, shown)
     JOIN node ON node.id = (page.shown).id
     LEFT JOIN result ON node.kind = 'checkpoint' AND result.id = node.id
     ORDER BY place;
 END $$;
 
 -- A row for each hit, which is NULL unless that is a checkpoint.
-CREATE FUNCTION results_of_hits(hits hit[]) RETURNS SETOF result_shown LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.results_of_hits(hits code.hit[]) RETURNS SETOF code.result_shown LANGUAGE sql STABLE AS $$
     SELECT shown.* FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
-    LEFT JOIN result_shown shown ON shown.id = node.id ORDER BY place
+    LEFT JOIN code.result_shown shown ON shown.id = node.id ORDER BY place
 $$;
 
-CALL plan_by_index('run_state', 'shortlist', 'sieve', 'members', 'find_nodes', 'show_hits',
-                   'results_of_hits');
+CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.sieve', 'code.members', 'code.find_nodes', 'code.show_hits',
+                   'code.results_of_hits');

@@ -1,25 +1,12 @@
 -- Exports. One transaction takes a snapshot, which any server then hands out page by page. Nodes and
 -- events never change, so the snapshot holds only their numbers.
 
-CREATE UNLOGGED TABLE export (
-    id bytea PRIMARY KEY,
-    used timestamptz NOT NULL DEFAULT now()
-);
-
-CREATE UNLOGGED TABLE export_page (
-    export bytea REFERENCES export ON DELETE CASCADE,
-    page bigint,
-    seqs bigint[] NOT NULL,                  -- for each line: its node or event, if it has one
-    records text[] COMPRESSION lz4 NOT NULL, -- and the rest of it, if there is more
-    PRIMARY KEY (export, page)
-);
-
-CREATE FUNCTION exact(moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.exact(moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT to_char(moment AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
 $$;
 
 -- What can have claims and results, with the columns that are copied beside those.
-CREATE VIEW target AS
+CREATE VIEW code.target AS
 SELECT id AS node, kind, CASE kind WHEN 'run' THEN parent ELSE id END AS subject, unit,
        coalesce((budget -> unit)::float8, 0) AS amount
 FROM node,
@@ -30,14 +17,14 @@ FROM node,
 WHERE kind NOT IN ('corpus', 'model', 'checkpoint');
 
 -- The first stage that was registered below a node, if a registration cannot end at it.
-CREATE FUNCTION sequel(above bytea, its_kind text) RETURNS SETOF bytea LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.sequel(above bytea, its_kind text) RETURNS SETOF bytea LANGUAGE sql STABLE AS $$
     SELECT id FROM node
     WHERE its_kind IN ('corpus', 'preprocessed', 'model') AND parent = above AND kind <> 'model'
     ORDER BY seq + 0 LIMIT 1 -- By seq alone, the planner might walk all nodes to meet the first.
 $$;
 
 -- Some nodes, and all that they were made or resumed from.
-CREATE FUNCTION with_sources(ids bytea[]) RETURNS TABLE (id bytea) LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.with_sources(ids bytea[]) RETURNS TABLE (id bytea) LANGUAGE sql STABLE AS $$
     WITH RECURSIVE up (id) AS (
         SELECT unnest(ids)
         UNION
@@ -56,26 +43,26 @@ $$;
 
 -- What lies at or below a node, and all that this needs in order to stand alone. A chain that would
 -- be half written is finished, with a run whose claims may have sources of their own.
-CREATE FUNCTION lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
     WITH RECURSIVE
-    core AS (SELECT id FROM with_sources(ARRAY(SELECT id FROM covered(root)))),
+    core AS (SELECT id FROM code.with_sources(ARRAY(SELECT id FROM code.covered(root)))),
     loose_end (id) AS (
         TABLE core EXCEPT SELECT parent FROM core JOIN node USING (id)
         UNION
-        SELECT next FROM loose_end JOIN node USING (id), sequel(id, kind) next)
-    SELECT ARRAY(TABLE core UNION SELECT id FROM with_sources(ARRAY(TABLE loose_end EXCEPT TABLE core)))
+        SELECT next FROM loose_end JOIN node USING (id), code.sequel(id, kind) next)
+    SELECT ARRAY(TABLE core UNION SELECT id FROM code.with_sources(ARRAY(TABLE loose_end EXCEPT TABLE core)))
 $$;
 
 -- The results and open claims that were made since an invalidation above them. Here and below,
 -- `ids` are the nodes to export, or NULL for all.
-CREATE FUNCTION spared(ids bytea[]) RETURNS TABLE (id bytea, invalidation bytea)
+CREATE FUNCTION code.spared(ids bytea[]) RETURNS TABLE (id bytea, invalidation bytea)
 LANGUAGE sql STABLE AS $$
-    SELECT below.id, i.id FROM invalidation i, touched(i.node) below
+    SELECT below.id, i.id FROM invalidation i, code.touched(i.node) below
     WHERE i.undone IS NULL AND (ids IS NULL OR i.node IN (SELECT unnest(ids))) AND below.node IS NOT NULL
       AND (SELECT i.seq = ANY (invalidations) FROM result WHERE id = below.id) IS NOT TRUE
 $$;
 
-CREATE FUNCTION export_head(ids bytea[]) RETURNS text LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.export_head(ids bytea[]) RETURNS text LANGUAGE sql STABLE AS $$
     WITH RECURSIVE needed AS (
         SELECT name, document FROM profile
         WHERE ids IS NULL OR name IN (SELECT (SELECT rules FROM node WHERE id = one) FROM unnest(ids) one)
@@ -88,7 +75,7 @@ CREATE FUNCTION export_head(ids bytea[]) RETURNS text LANGUAGE sql STABLE AS $$
 $$;
 
 -- The lines of docs/transfer.md. Their order is that of the first three columns.
-CREATE FUNCTION export_lines(ids bytea[])
+CREATE FUNCTION code.export_lines(ids bytea[])
 RETURNS TABLE (part integer, seq bigint, key text, stored_size bigint, record text)
 LANGUAGE sql STABLE AS $$
     WITH
@@ -99,21 +86,21 @@ LANGUAGE sql STABLE AS $$
         WHERE gone.missing AND NOT here.missing AND gone.created >= here.created
           AND (gone.digest = here.digest) IS NOT TRUE),
     known AS (
-        SELECT id, json_agg(hex(other) ORDER BY other) AS despite
-        FROM (TABLE outlasting UNION SELECT other, id FROM outlasting UNION SELECT * FROM spared(ids)) pairs
+        SELECT id, json_agg(code.hex(other) ORDER BY other) AS despite
+        FROM (TABLE outlasting UNION SELECT other, id FROM outlasting UNION SELECT * FROM code.spared(ids)) pairs
         GROUP BY id),
     marked AS (
-        SELECT chosen.id, json_agg(hex(i.id) ORDER BY i.id) AS marks
+        SELECT chosen.id, json_agg(code.hex(i.id) ORDER BY i.id) AS marks
         FROM chosen, unnest(invalidations) mark JOIN invalidation i ON i.seq = mark
         WHERE invalidations <> '{}' GROUP BY chosen.id),
     made AS NOT MATERIALIZED (
         SELECT * FROM chosen LEFT JOIN known USING (id) LEFT JOIN marked USING (id))
 
-    SELECT 0, 0, NULL, NULL::bigint, export_head(ids)
+    SELECT 0, 0, NULL, NULL::bigint, code.export_head(ids)
     UNION ALL
     SELECT 1, seq, NULL, NULL, json_build_object(
-        'type', 'invalidation', 'id', hex(id), 'node', hex(node), 'reason', reason, 'counts', counts,
-        'undone', exact(undone), 'author', author, 'created', exact(created))::text
+        'type', 'invalidation', 'id', code.hex(id), 'node', code.hex(node), 'reason', reason, 'counts', counts,
+        'undone', code.exact(undone), 'author', author, 'created', code.exact(created))::text
     FROM invalidation WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
     SELECT 2, seq, NULL, 150 + length(preimage) + coalesce(octet_length(taken), 0), NULL
@@ -121,25 +108,25 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 2, n.seq, NULL, 150 + length(preimage), CASE WHEN uri IS NOT NULL THEN
         json_strip_nulls(json_build_object('result', json_build_object(
-            'uri', uri, 'resumable', resumable, 'final', final, 'from', hex(origin), 'layout', layout,
-            'claim', hex(claim), 'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned,
+            'uri', uri, 'resumable', resumable, 'final', final, 'from', code.hex(origin), 'layout', layout,
+            'claim', code.hex(claim), 'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned,
             'missing', missing, 'invalidations', marks, 'despite', despite)))::text END
     FROM node n LEFT JOIN made USING (id) WHERE kind = 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
-        'type', 'output', 'id', hex(id), 'node', hex(node), 'uri', uri, 'claim', hex(claim),
+        'type', 'output', 'id', code.hex(id), 'node', code.hex(node), 'uri', uri, 'claim', code.hex(claim),
         'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned, 'missing', missing,
-        'invalidations', marks, 'despite', despite, 'author', author, 'created', exact(created))::text
+        'invalidations', marks, 'despite', despite, 'author', author, 'created', code.exact(created))::text
     FROM made WHERE node = subject
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
-        'type', 'claim', 'id', hex(id), 'node', hex(node), 'holder', holder, 'ttl', ttl,
-        'from', hex(origin), 'expires', exact(expires), 'ended', exact(ended), 'outcome', outcome,
-        'detail', detail, 'despite', despite, 'author', author, 'created', exact(created))::text
+        'type', 'claim', 'id', code.hex(id), 'node', code.hex(node), 'holder', holder, 'ttl', ttl,
+        'from', code.hex(origin), 'expires', code.exact(expires), 'ended', code.exact(ended), 'outcome', outcome,
+        'detail', detail, 'despite', despite, 'author', author, 'created', code.exact(created))::text
     FROM claim LEFT JOIN known USING (id) WHERE ids IS NULL OR subject = ANY (ids) AND node = ANY (ids)
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
-        'type', 'reuse', 'node', hex(run), 'saved', saved, 'created', exact(created))::text
+        'type', 'reuse', 'node', code.hex(run), 'saved', saved, 'created', code.exact(created))::text
     FROM reuse WHERE ids IS NULL OR run = ANY (ids)
     UNION ALL -- Its tokens and its imports are each registry's own affair.
     SELECT 2, seq, NULL, 150 + pg_column_size(detail), NULL
@@ -147,27 +134,27 @@ LANGUAGE sql STABLE AS $$
                  AND (ids IS NULL OR node = ANY (ids))
     UNION ALL
     SELECT 3, seq, NULL, NULL, json_build_object(
-        'type', 'name', 'node', hex(node), 'name', name, 'author', author, 'updated', exact(updated))::text
+        'type', 'name', 'node', code.hex(node), 'name', name, 'author', author, 'updated', code.exact(updated))::text
     FROM name WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
-    SELECT 4, NULL, hex(node) || tag, NULL,
-           json_build_object('type', 'tag', 'node', hex(node), 'tag', tag)::text
+    SELECT 4, NULL, code.hex(node) || tag, NULL,
+           json_build_object('type', 'tag', 'node', code.hex(node), 'tag', tag)::text
     FROM tag WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
-    SELECT 5, NULL, hex(node), NULL, json_build_object('type', 'note', 'node', hex(node), 'note', note)::text
+    SELECT 5, NULL, code.hex(node), NULL, json_build_object('type', 'note', 'node', code.hex(node), 'note', note)::text
     FROM remark WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
-    SELECT 6, NULL, hex(node) || scheme || ' ' || value, NULL,
-           json_build_object('type', 'fingerprint', 'node', hex(node), 'scheme', scheme, 'value', value)::text
+    SELECT 6, NULL, code.hex(node) || scheme || ' ' || value, NULL,
+           json_build_object('type', 'fingerprint', 'node', code.hex(node), 'scheme', scheme, 'value', value)::text
     FROM fingerprint WHERE ids IS NULL OR node = ANY (ids)
 $$;
 
 -- Takes the snapshot of a lineage, or of everything. `bytes` is an estimate. Call it at REPEATABLE
 -- READ, so that the lines are of the same moment as the choice of nodes.
-CREATE FUNCTION begin_export(which bytea, root bytea, OUT lines bigint, OUT bytes bigint)
+CREATE FUNCTION code.begin_export(which bytea, root bytea, OUT lines bigint, OUT bytes bigint)
 LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    ids bytea[] := CASE WHEN root IS NOT NULL THEN lineage(root) END;
+    ids bytea[] := CASE WHEN root IS NOT NULL THEN code.lineage(root) END;
 BEGIN
     INSERT INTO export VALUES (which);
     WITH
@@ -175,7 +162,7 @@ BEGIN
         SELECT CASE WHEN stored_size IS NOT NULL THEN seq END AS seq, record, size,
                sum(size) OVER (ORDER BY part, seq, key COLLATE "C" ROWS UNBOUNDED PRECEDING) - size AS start
         FROM (SELECT *, coalesce(stored_size, 0) + coalesce(octet_length(record), 0) AS size
-              FROM export_lines(ids) OFFSET 0) line),
+              FROM code.export_lines(ids) OFFSET 0) line),
     paged AS (
         INSERT INTO export_page
         SELECT which, 1 + start::bigint / (2 << 20) AS page, array_agg(seq ORDER BY start),
@@ -185,25 +172,25 @@ BEGIN
 END $$;
 
 -- Makes room for one more, by dropping those that seem to have been abandoned.
-CREATE FUNCTION drop_old_exports() RETURNS void LANGUAGE sql AS $$
+CREATE FUNCTION code.drop_old_exports() RETURNS void LANGUAGE sql AS $$
     DELETE FROM export WHERE used < now() - interval '1 hour'
                           OR id IN (SELECT id FROM export ORDER BY used DESC OFFSET 15)
 $$;
 
 -- No rows if the snapshot is gone.
-CREATE FUNCTION read_export(which bytea, wanted bigint)
+CREATE FUNCTION code.read_export(which bytea, wanted bigint)
 RETURNS TABLE (next bigint, record text, id bytea, preimage bytea, taken json, author text, created text)
 LANGUAGE sql AS $$
     UPDATE export SET used = now() WHERE id = which;
     SELECT (SELECT min(page) FROM export_page WHERE export = which AND page > wanted),
            CASE WHEN n.id IS NOT NULL OR line.seq IS NULL THEN line.record ELSE (
-               SELECT json_build_object('type', 'event', 'action', action, 'node', hex(node),
-                                        'detail', detail, 'author', author, 'created', exact(created))::text
+               SELECT json_build_object('type', 'event', 'action', action, 'node', code.hex(node),
+                                        'detail', detail, 'author', author, 'created', code.exact(created))::text
                FROM event WHERE seq = line.seq) END,
-           n.id, preimage, taken::json, author, exact(created)
+           n.id, preimage, taken::json, author, code.exact(created)
     FROM export_page, unnest(seqs, records) WITH ORDINALITY line (seq, record, place)
     LEFT JOIN node n USING (seq)
     WHERE export = which AND page = wanted ORDER BY place
 $$;
 
-CALL plan_by_index('lineage', 'spared', 'read_export');
+CALL code.plan_by_index('code.lineage', 'code.spared', 'code.read_export');

@@ -1,54 +1,24 @@
 -- The search index. All of it can be made again from the nodes, so no commit here awaits the disk.
 --
--- Nodes are shelved in blocks of up to 4096, each of one kind and in the order of seq. A posting says
+-- Nodes are grouped in blocks of up to 4096, each of one kind and in the order of seq. A posting says
 -- which of a block's nodes have a term: src/store/terms.h. A search costs a few probes for each block
 -- however common a value is, and a value that many nodes share takes a bit for each.
 --
 -- Here and in searches, width_bucket(x, sorted) is a binary search: how many are at or below x.
 
-CREATE TABLE block (
-    id bigint PRIMARY KEY, -- the seq of its first node
-    last bigint NOT NULL,
-    indexed bigint NOT NULL DEFAULT 0, -- the nodes up to this seq have their postings
-    earliest timestamptz NOT NULL,     -- bounds on when they were made, which need not be tight
-    latest timestamptz NOT NULL,
-    size integer NOT NULL,
-    kind text NOT NULL,
-    defaults jsonb NOT NULL DEFAULT '{}', -- for each profile met, a stamp of its defaults at the time
-    seqs bigint[] COMPRESSION lz4 NOT NULL
-);
-CREATE INDEX block_by_kind ON block (kind, id);
-
-CREATE TABLE posting (
-    block bigint,
-    first integer NOT NULL, -- the place, from 0, for which the first of the bits stands
-    term bytea,
-    bits varbit NOT NULL,
-    PRIMARY KEY (block, term)
-);
-
--- Its one row tells up to which seq the nodes are in blocks, and in the totals.
-CREATE TABLE shelved (through bigint NOT NULL);
-INSERT INTO shelved VALUES (0);
-
--- A seq that is settled and past every node there is. Call it in a transaction of its own.
-CREATE FUNCTION search_horizon(OUT horizon bigint, OUT is_shelved boolean) LANGUAGE plpgsql AS $$
-BEGIN
-    SELECT through, through >= coalesce((SELECT max(seq) FROM node), 0) INTO horizon, is_shelved
-    FROM shelved;
-    IF NOT is_shelved THEN
-        horizon := settled();
-    END IF;
-END $$;
+-- How far the index must reach to cover every node. Call it in a transaction of its own.
+CREATE FUNCTION code.search_horizon(OUT horizon bigint, OUT is_in_blocks boolean) LANGUAGE sql AS $$
+    SELECT * FROM code.horizon_after((SELECT through FROM index_watermark))
+$$;
 
 -- Puts some more nodes into blocks. True once all up to the horizon are.
-CREATE FUNCTION shelve(horizon bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.assign_blocks(horizon bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     after bigint;
     upto bigint;
 BEGIN
     SET LOCAL synchronous_commit = off;
-    SELECT through INTO after FROM shelved FOR UPDATE;
+    SELECT through INTO after FROM index_watermark FOR UPDATE;
     upto := least(horizon, (SELECT min(seq) FROM node WHERE seq > after) + 50000);
     IF upto <= after THEN
         RETURN true;
@@ -68,27 +38,26 @@ BEGIN
     SET last = excluded.last, size = old.size + excluded.size, seqs = old.seqs || excluded.seqs,
         earliest = least(old.earliest, excluded.earliest), latest = greatest(old.latest, excluded.latest);
 
-    PERFORM tally_nodes(after, upto);
-    UPDATE shelved SET through = upto;
+    UPDATE index_watermark SET through = upto;
     RETURN upto = horizon;
 END $$;
 
--- `stamps` has a stamp of each profile's defaults as they are now.
-CREATE FUNCTION is_indexed(it block, horizon bigint, stamps jsonb) RETURNS boolean
+-- `defaults_hashes` has a hash of each profile's defaults as they are now.
+CREATE FUNCTION code.is_indexed(it block, horizon bigint, defaults_hashes jsonb) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT it.indexed >= least(it.last, horizon) AND stamps @> it.defaults
+    SELECT it.indexed >= least(it.last, horizon) AND defaults_hashes @> it.defaults
 $$;
 
 -- Locks a block that needs indexing and that nobody is at, the most wanted first.
-CREATE FUNCTION pick_block(horizon bigint, stamps jsonb) RETURNS bigint LANGUAGE sql AS $$
-    SELECT id FROM (SELECT id FROM block WHERE id <= horizon AND NOT is_indexed(block, horizon, stamps)
+CREATE FUNCTION code.pick_block(horizon bigint, defaults_hashes jsonb) RETURNS bigint LANGUAGE sql AS $$
+    SELECT id FROM (SELECT id FROM block WHERE id <= horizon AND NOT code.is_indexed(block, horizon, defaults_hashes)
                     ORDER BY kind IN ('run', 'checkpoint'), id DESC OFFSET 0) waiting
     WHERE pg_try_advisory_xact_lock(hashtext('expid.block'), hashint8(id)) LIMIT 1
 $$;
 
 -- Locks a block, and gives the next of its nodes to index, with their places, and then all that they
 -- were made from. `others` are the IDs of a node's other parents. A long preimage is left out.
-CREATE FUNCTION begin_indexing(which bigint, horizon bigint, stamps jsonb, most integer)
+CREATE FUNCTION code.begin_indexing(which bigint, horizon bigint, defaults_hashes jsonb, most bigint)
 RETURNS TABLE (place integer, seq bigint, id bytea, kind text, author text, parent bytea,
                others bytea, preimage bytea) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
@@ -99,7 +68,7 @@ DECLARE
 BEGIN
     SET LOCAL synchronous_commit = off;
     PERFORM pg_advisory_xact_lock(hashtext('expid.block'), hashint8(which));
-    UPDATE block SET indexed = 0, defaults = '{}' WHERE id = which AND NOT stamps @> defaults;
+    UPDATE block SET indexed = 0, defaults = '{}' WHERE id = which AND NOT defaults_hashes @> defaults;
     IF FOUND THEN
         DELETE FROM posting WHERE block = which;
     END IF;
@@ -127,14 +96,14 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION end_indexing(which bigint, upto bigint, stamps jsonb,
+CREATE FUNCTION code.end_indexing(which bigint, upto bigint, defaults_hashes jsonb,
                              terms bytea[], firsts bigint[], bitmaps varbit[])
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO posting AS old (block, term, first, bits)
     SELECT which, * FROM unnest(terms, firsts, bitmaps) ORDER BY 2 -- so that a range lies together
     ON CONFLICT (block, term) DO UPDATE
     SET bits = substring(old.bits::bit(4096) FOR excluded.first - old.first) || excluded.bits;
-    UPDATE block SET indexed = upto, defaults = defaults || stamps WHERE id = which;
+    UPDATE block SET indexed = upto, defaults = defaults || defaults_hashes WHERE id = which;
 $$;
 
-CALL plan_by_index('search_horizon', 'shelve', 'begin_indexing');
+CALL code.plan_by_index('code.assign_blocks', 'code.begin_indexing');

@@ -4,17 +4,15 @@
 -- A function for a line takes the number that it is to have here, and gives 'added', 'changed', NULL
 -- if there was no news, or else words for what it left as it was. It raises what is wrong with it.
 
-CREATE INDEX event_by_time ON event (created, node);
-
-CREATE FUNCTION id_in(line jsonb, member text) RETURNS bytea LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION code.id_in(line jsonb, member text) RETURNS bytea LANGUAGE sql IMMUTABLE AS $$
     SELECT decode(line ->> member, 'hex')
 $$;
 
-CREATE FUNCTION time_in(line jsonb, member text) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.time_in(line jsonb, member text) RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT (line ->> member)::timestamptz
 $$;
 
-CREATE FUNCTION ids_in(line jsonb, member text) RETURNS bytea[] LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION code.ids_in(line jsonb, member text) RETURNS bytea[] LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     IF NOT line ? member THEN
         RETURN '{}';
@@ -22,15 +20,15 @@ BEGIN
     RETURN ARRAY(SELECT decode(id, 'hex') FROM jsonb_array_elements_text(line -> member) id);
 END $$;
 
-CREATE FUNCTION target_in(line jsonb, wants_run boolean) RETURNS target LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.target_in(line jsonb, wants_run boolean) RETURNS code.target LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    it target;
+    it code.target;
 BEGIN
-    SELECT * INTO it FROM target WHERE node = id_in(line, 'node');
+    SELECT * INTO it FROM code.target WHERE node = code.id_in(line, 'node');
     IF NOT FOUND OR (it.kind = 'run') <> wants_run THEN
         RAISE 'node % is of a kind that cannot have this', line ->> 'node';
     ELSIF line ? 'from' AND NOT EXISTS (
-            SELECT FROM result WHERE id = id_in(line, 'from')
+            SELECT FROM result WHERE id = code.id_in(line, 'from')
                                AND subject = it.subject AND node <> subject) THEN
         RAISE 'no checkpoint of its model has the ID %, which it was resumed from', line ->> 'from';
     END IF;
@@ -39,22 +37,22 @@ END $$;
 
 -- The invalidations here that count against what a line brings: all those above it, unless the other
 -- registry knew of one and had this made since.
-CREATE FUNCTION invalidations_against(line jsonb) RETURNS SETOF invalidation LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.invalidations_against(line jsonb) RETURNS SETOF invalidation LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF EXISTS (SELECT FROM invalidation WHERE undone IS NULL) THEN
         RETURN QUERY
-        SELECT (it).* FROM invalidations_over(id_in(line, 'node'))
-        WHERE is_lasting OR (it).id <> ALL (ids_in(line, 'despite'))
+        SELECT (it).* FROM code.invalidations_over(code.id_in(line, 'node'))
+        WHERE is_lasting OR (it).id <> ALL (code.ids_in(line, 'despite'))
         UNION ALL
         SELECT i.* FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations)
-        WHERE r.id = id_in(line, 'from');
+        WHERE r.id = code.id_in(line, 'from');
     END IF;
 END $$;
 
 -- Applies an invalidation to all that is here at or below a node.
-CREATE FUNCTION spread(it invalidation, root bytea) RETURNS void LANGUAGE sql AS $$
+CREATE FUNCTION code.spread(it invalidation, root bytea) RETURNS void LANGUAGE sql AS $$
     WITH
-    below AS MATERIALIZED (SELECT id FROM touched(root) WHERE node IS NOT NULL UNION SELECT root),
+    below AS MATERIALIZED (SELECT id FROM code.touched(root) WHERE node IS NOT NULL UNION SELECT root),
     marked AS (
         UPDATE result SET invalidations = invalidations || it.seq
         WHERE id = ANY (ARRAY(TABLE below)) AND it.seq <> ALL (invalidations))
@@ -62,22 +60,22 @@ CREATE FUNCTION spread(it invalidation, root bytea) RETURNS void LANGUAGE sql AS
     WHERE id = ANY (ARRAY(TABLE below)) AND ended IS NULL
 $$;
 
-CREATE FUNCTION import_invalidation(line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.import_invalidation(line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     it invalidation;
 BEGIN
-    SELECT * INTO it FROM invalidation WHERE id = id_in(line, 'id');
+    SELECT * INTO it FROM invalidation WHERE id = code.id_in(line, 'id');
     IF NOT FOUND THEN
         INSERT INTO invalidation (seq, id, node, reason, counts, author, created, undone)
-        VALUES (number, id_in(line, 'id'), id_in(line, 'node'), line ->> 'reason', line -> 'counts',
-                line ->> 'author', time_in(line, 'created'), time_in(line, 'undone'))
+        VALUES (number, code.id_in(line, 'id'), code.id_in(line, 'node'), line ->> 'reason', line -> 'counts',
+                line ->> 'author', code.time_in(line, 'created'), code.time_in(line, 'undone'))
         RETURNING * INTO it;
-        PERFORM spread(it, it.node) WHERE it.undone IS NULL;
+        PERFORM code.spread(it, it.node) WHERE it.undone IS NULL;
         RETURN 'added';
-    ELSIF it.node <> id_in(line, 'node') THEN
+    ELSIF it.node <> code.id_in(line, 'node') THEN
         RAISE 'the invalidation with that ID is of another node here';
     ELSIF (it.undone IS NOT NULL) <> line ? 'undone' THEN
-        RETURN format('invalidation %s stays %s', short(it.id),
+        RETURN format('invalidation %s stays %s', code.short(it.id),
                       CASE WHEN it.undone IS NULL THEN 'in force' ELSE 'undone' END);
     END IF;
     RETURN NULL;
@@ -86,7 +84,7 @@ END $$;
 -- A location holds one thing, and neither registry can tell which. So a record is in doubt beside one
 -- that is in use or was made later, unless one registry had seen both. Marks those here, and tells
 -- whether the newcomer is in doubt.
-CREATE FUNCTION contest_location(new result, despite bytea[], who text, OUT is_doubted boolean,
+CREATE FUNCTION code.contest_location(new result, despite bytea[], who text, OUT is_doubted boolean,
                                  OUT displaced integer) LANGUAGE plpgsql AS $$
 DECLARE
     other result;
@@ -102,15 +100,15 @@ BEGIN
         CONTINUE WHEN other.missing
                    OR new.missing AND (new.created < other.created OR other.id = ANY (despite));
         UPDATE result SET missing = true WHERE id = other.id;
-        PERFORM note(who, 'result.overwritten',
+        PERFORM code.add_event(who, 'result.overwritten',
                      CASE WHEN other.node = other.subject THEN other.node ELSE other.id END,
-                     jsonb_build_object('result', hex(other.id), 'by', hex(new.id)));
+                     jsonb_build_object('result', code.hex(other.id), 'by', code.hex(new.id)));
         displaced := displaced + 1;
     END LOOP;
 END $$;
 
 -- For a record that both registries have. True if it has changed.
-CREATE FUNCTION merge_result(old result, theirs result, who text) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.merge_result(old result, theirs result, who text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     new result := old;
 BEGIN
@@ -133,19 +131,19 @@ BEGIN
     UPDATE result SET (resumable, final, pinned, metrics, missing, layout, bytes) =
         (new.resumable, new.final, new.pinned, new.metrics, new.missing, new.layout, new.bytes)
     WHERE id = old.id;
-    PERFORM spread(i, old.id) FROM invalidation i
+    PERFORM code.spread(i, old.id) FROM invalidation i
     WHERE seq = ANY (theirs.invalidations) AND seq <> ALL (old.invalidations);
-    PERFORM note(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE old.id END,
+    PERFORM code.add_event(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE old.id END,
                  (SELECT jsonb_object_agg(key, value)
-                  FROM jsonb_each(to_jsonb(new) || jsonb_build_object('result', hex(old.id)))
+                  FROM jsonb_each(to_jsonb(new) || jsonb_build_object('result', code.hex(old.id)))
                   WHERE value IS DISTINCT FROM to_jsonb(old) -> key));
     RETURN true;
 END $$;
 
-CREATE FUNCTION import_result(line jsonb, number bigint, is_checkpoint boolean, who text) RETURNS text
+CREATE FUNCTION code.import_result(line jsonb, number bigint, is_checkpoint boolean, who text) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    at target := target_in(line, is_checkpoint);
+    at code.target := code.target_in(line, is_checkpoint);
     new result := jsonb_populate_record(NULL::result, line - '{id, node, claim, invalidations}'::text[]);
     old result;
     mark bytea;
@@ -153,8 +151,8 @@ DECLARE
     is_spared boolean := false; -- by an undo here that the other registry has not made
     contest record;
 BEGIN
-    SELECT number, id_in(line, 'id'), at.node, at.subject, at.unit, at.amount, id_in(line, 'from'),
-           id_in(line, 'claim'), '{}'
+    SELECT number, code.id_in(line, 'id'), at.node, at.subject, at.unit, at.amount, code.id_in(line, 'from'),
+           code.id_in(line, 'claim'), '{}'
     INTO new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.origin, new.claim,
          new.invalidations;
     IF NOT is_checkpoint THEN
@@ -163,16 +161,16 @@ BEGIN
     END IF;
     SELECT * INTO old FROM result WHERE id = new.id;
     IF old.node <> new.node OR NOT is_checkpoint AND EXISTS (SELECT FROM node WHERE id = new.id) THEN
-        RAISE 'the ID % stands for something else here', hex(new.id);
+        RAISE 'the ID % stands for something else here', code.hex(new.id);
     ELSIF NOT new.final
           AND (CASE at.unit WHEN 'epochs' THEN new.epoch WHEN 'steps' THEN new.step END) > at.amount THEN
         RAISE 'the checkpoint is past its run''s budget, and not final';
     END IF;
 
-    FOREACH mark IN ARRAY ids_in(line, 'invalidations') LOOP
+    FOREACH mark IN ARRAY code.ids_in(line, 'invalidations') LOOP
         SELECT * INTO it FROM invalidation WHERE id = mark;
         IF NOT FOUND THEN
-            RAISE 'it is marked by the invalidation %, which no earlier line has', hex(mark);
+            RAISE 'it is marked by the invalidation %, which no earlier line has', code.hex(mark);
         ELSIF it.undone IS NULL THEN
             new.invalidations := new.invalidations || it.seq;
         END IF;
@@ -180,34 +178,40 @@ BEGIN
     END LOOP;
 
     IF old.location = new.location THEN
-        RETURN CASE WHEN merge_result(old, new, who) THEN 'changed' END;
+        RETURN CASE WHEN code.merge_result(old, new, who) THEN 'changed' END;
     END IF;
-    contest := contest_location(new, ids_in(line, 'despite'), who);
+    contest := code.contest_location(new, code.ids_in(line, 'despite'), who);
     IF old.id IS NOT NULL THEN
-        PERFORM merge_result(old, new, who);
-        RETURN format('%s stays at %s, and is not moved to %s', short(old.id), old.uri, new.uri);
+        PERFORM code.merge_result(old, new, who);
+        RETURN format('%s stays at %s, and is not moved to %s', code.short(old.id), old.uri, new.uri);
     END IF;
 
     new.missing := new.missing OR contest.is_doubted OR is_spared;
     new.invalidations := ARRAY(SELECT unnest(new.invalidations)
-                               UNION SELECT seq FROM invalidations_against(line) ORDER BY 1);
-    INSERT INTO result SELECT new.*;
+                               UNION SELECT seq FROM code.invalidations_against(line) ORDER BY 1);
+    INSERT INTO result (seq, created, id, node, subject, unit, amount, epoch, step, resumable, final,
+                        origin, layout, uri, location, claim, digest, bytes, metrics, pinned, missing,
+                        invalidations, author)
+    VALUES (new.seq, new.created, new.id, new.node, new.subject, new.unit, new.amount, new.epoch,
+            new.step, new.resumable, new.final, new.origin, new.layout, new.uri, new.location,
+            new.claim, new.digest, new.bytes, new.metrics, new.pinned, new.missing, new.invalidations,
+            new.author);
     RETURN CASE WHEN contest.is_doubted OR contest.displaced > 0
                 THEN format('%s is added, but another record is at %s; what is in doubt is marked missing',
-                            short(new.id), new.uri)
+                            code.short(new.id), new.uri)
                 WHEN is_spared
                 THEN format('%s is added as missing, since its invalidation is undone only here',
-                            short(new.id))
+                            code.short(new.id))
                 ELSE 'added' END;
 END $$;
 
-CREATE FUNCTION import_claim(line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.import_claim(line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    at target := target_in(line, NULL);
+    at code.target := code.target_in(line, NULL);
     new claim := jsonb_populate_record(NULL::claim, line - '{id, node}'::text[]);
     old claim;
 BEGIN
-    SELECT number, id_in(line, 'id'), at.node, at.subject, at.unit, at.amount, id_in(line, 'from')
+    SELECT number, code.id_in(line, 'id'), at.node, at.subject, at.unit, at.amount, code.id_in(line, 'from')
     INTO new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.origin;
     SELECT * INTO old FROM claim WHERE id = new.id;
     IF old.node <> new.node THEN
@@ -220,74 +224,77 @@ BEGIN
 
     IF new.ended IS NULL THEN
         SELECT clock_timestamp(), * INTO new.ended, new.outcome, new.detail
-        FROM (SELECT 'invalidated', reason FROM invalidations_against(line)
+        FROM (SELECT 'invalidated', reason FROM code.invalidations_against(line)
               UNION ALL
               SELECT 'taken_over', holder FROM claim WHERE node = new.node AND ended IS NULL LIMIT 1) why;
     END IF;
-    INSERT INTO claim SELECT new.*;
+    INSERT INTO claim (seq, id, node, subject, unit, amount, holder, ttl, origin, author, created,
+                       expires, ended, outcome, detail)
+    VALUES (new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.holder, new.ttl,
+            new.origin, new.author, new.created, new.expires, new.ended, new.outcome, new.detail);
     RETURN CASE WHEN new.ended IS NULL OR line ? 'ended' THEN 'added'
-                ELSE format('the claim of %s on %s is added, but ended as %s', new.holder, short(new.node),
+                ELSE format('the claim of %s on %s is added, but ended as %s', new.holder, code.short(new.node),
                             new.outcome) END;
 END $$;
 
 -- The lines that are not about making anything.
-CREATE FUNCTION import_remark(type text, line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.import_remark(type text, line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    about bytea := id_in(line, 'node');
+    about bytea := code.id_in(line, 'node');
     difference text;
 BEGIN
     CASE type
     WHEN 'event' THEN
         INSERT INTO event (seq, created, author, action, node, detail)
-        SELECT number, time_in(line, 'created'), line ->> 'author', line ->> 'action', about, line -> 'detail'
+        SELECT number, code.time_in(line, 'created'), line ->> 'author', line ->> 'action', about, line -> 'detail'
         WHERE NOT EXISTS (
-            SELECT FROM (SELECT * FROM event WHERE created = time_in(line, 'created') AND node = about
+            SELECT FROM (SELECT * FROM event WHERE created = code.time_in(line, 'created') AND node = about
                          UNION ALL
-                         SELECT * FROM event WHERE created = time_in(line, 'created') AND about IS NULL) same
+                         SELECT * FROM event WHERE created = code.time_in(line, 'created') AND about IS NULL) same
             WHERE (author, action, detail) = (line ->> 'author', line ->> 'action', line -> 'detail'));
     WHEN 'reuse' THEN
         INSERT INTO reuse (seq, created, run, unit, saved)
-        SELECT number, time_in(line, 'created'), about, unit, (line -> 'saved')::float8
-        FROM target_in(line, true) ON CONFLICT DO NOTHING;
+        SELECT number, code.time_in(line, 'created'), about, unit, (line -> 'saved')::float8
+        FROM code.target_in(line, true) ON CONFLICT DO NOTHING;
     WHEN 'fingerprint' THEN
         INSERT INTO fingerprint VALUES (line ->> 'scheme', line ->> 'value', about) ON CONFLICT DO NOTHING;
     WHEN 'name' THEN
-        SELECT format('the name %s stays with %s', name, left(hex(node), 12)) INTO difference
+        SELECT format('the name %s stays with %s', name, left(code.hex(node), 12)) INTO difference
         FROM name WHERE name = line ->> 'name' AND node <> about;
         INSERT INTO name (seq, name, node, author, updated)
-        VALUES (number, line ->> 'name', about, line ->> 'author', time_in(line, 'updated'))
+        VALUES (number, line ->> 'name', about, line ->> 'author', code.time_in(line, 'updated'))
         ON CONFLICT DO NOTHING;
     WHEN 'tag' THEN
-        SELECT format('%s has no room for the tag %s', short(about), line ->> 'tag') INTO difference
+        SELECT format('%s has no room for the tag %s', code.short(about), line ->> 'tag') INTO difference
         FROM tag WHERE node = about AND tag <> line ->> 'tag' HAVING count(*) >= 100;
         INSERT INTO tag SELECT line ->> 'tag', about WHERE difference IS NULL ON CONFLICT DO NOTHING;
     WHEN 'note' THEN
-        SELECT format('the note on %s stays as it is', short(about)) INTO difference
+        SELECT format('the note on %s stays as it is', code.short(about)) INTO difference
         FROM remark WHERE node = about AND note <> line ->> 'note';
         INSERT INTO remark VALUES (about, line ->> 'note') ON CONFLICT DO NOTHING;
     END CASE;
     RETURN CASE WHEN FOUND THEN 'added' ELSE difference END;
 END $$;
 
-CREATE FUNCTION import_line(type text, line jsonb, number bigint, who text) RETURNS text
+CREATE FUNCTION code.import_line(type text, line jsonb, number bigint, who text) RETURNS text
 LANGUAGE plpgsql AS $$
 BEGIN
     IF type = 'invalidation' THEN -- It comes before its node, so as to come before all that it marks.
-        RETURN import_invalidation(line, number);
-    ELSIF line ? 'node' AND NOT EXISTS (SELECT FROM node WHERE id = id_in(line, 'node') AND seq < number) THEN
+        RETURN code.import_invalidation(line, number);
+    ELSIF line ? 'node' AND NOT EXISTS (SELECT FROM node WHERE id = code.id_in(line, 'node') AND seq < number) THEN
         RAISE 'its node, %, is neither stored nor on an earlier line', line ->> 'node';
     ELSIF type IN ('checkpoint', 'output') THEN
-        RETURN import_result(line, number, type = 'checkpoint', who);
+        RETURN code.import_result(line, number, type = 'checkpoint', who);
     ELSIF type = 'claim' THEN
-        RETURN import_claim(line, number);
+        RETURN code.import_claim(line, number);
     END IF;
-    RETURN import_remark(type, line, number);
+    RETURN code.import_remark(type, line, number);
 END $$;
 
 -- Of stored nodes, each with its own parent in a role and its other parents: what is wrong with those.
-CREATE FUNCTION parent_faults(ids bytea[], parents bytea[], roles text[], children bytea[], others bytea[])
+CREATE FUNCTION code.parent_faults(ids bytea[], parents bytea[], roles text[], children bytea[], others bytea[])
 RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
-    SELECT child, format('its parent %s is %s', hex(given.parent), CASE
+    SELECT child, format('its parent %s is %s', code.hex(given.parent), CASE
         WHEN above.kind <> role THEN 'no ' || role ELSE 'missing, or comes after it' END)
     FROM (SELECT * FROM unnest(ids, parents, roles)
           UNION ALL
@@ -298,16 +305,20 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
 $$;
 
 -- Gives the words of the first lines that have some, and then the totals; or else ends with a refusal,
--- after which the caller rolls back. Its tables are those of src/store/import.c.
-CREATE FUNCTION import(
-    n_requests integer[], n_ids bytea[], n_parents bytea[], n_roles text[], n_kinds text[], n_rules text[],
-    m_requests integer[], m_ids bytea[], m_corpora bytea[], m_recipes bigint[], m_sketches varbit[],
-        m_rules text[], m_judges bigint[], m_schedules bytea[], m_facets text[],
-    p_requests integer[], p_children bytea[], p_parents bytea[],
-    c_requests integer[], c_lines bigint[], c_authors text[], c_times text[], c_takens text[],
-        c_preimages bytea[],
-    r_requests integer[], r_lines bigint[], r_types text[], r_records text[],
-    s_requests integer[], s_authors text[], s_firsts bigint[], s_lasts bigint[], s_profiles bigint[])
+-- after which the caller rolls back. Its tables are those of src/store/transfer/import.c.
+CREATE FUNCTION code.import(
+    s_requests integer[], s_authors text[], s_firsts bigint[], s_lasts bigint[],
+        s_profiles bigint[],
+    n_requests integer[] = NULL, n_ids bytea[] = NULL, n_parents bytea[] = NULL,
+        n_roles text[] = NULL, n_kinds text[] = NULL, n_rules text[] = NULL,
+    m_requests integer[] = NULL, m_ids bytea[] = NULL, m_corpora bytea[] = NULL,
+        m_recipes bigint[] = NULL, m_sketches varbit[] = NULL, m_rules text[] = NULL,
+        m_rules_hashes bigint[] = NULL, m_schedules bytea[] = NULL, m_facets text[] = NULL,
+    p_requests integer[] = NULL, p_children bytea[] = NULL, p_parents bytea[] = NULL,
+    c_requests integer[] = NULL, c_lines bigint[] = NULL, c_authors text[] = NULL,
+        c_times text[] = NULL, c_takens text[] = NULL, c_preimages bytea[] = NULL,
+    r_requests integer[] = NULL, r_lines bigint[] = NULL, r_types text[] = NULL,
+        r_records text[] = NULL)
 RETURNS TABLE (refusal text, line bigint, detail text, added bigint, changed bigint, differed bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -319,7 +330,7 @@ DECLARE
     given text;
 BEGIN
     -- Alone, since the numbers are drawn all at once, and there may be more locations than locks.
-    PERFORM lock_out_writers();
+    PERFORM code.lock_out_writers();
     base := nextval('happening') - s_firsts[1];
     PERFORM setval('happening', base + s_lasts[1]);
     SELECT s_profiles[1], 0, 0 INTO added, changed, differed;
@@ -340,24 +351,24 @@ BEGIN
     END LOOP;
 
     SELECT c_lines[array_position(n_ids, id)], fault INTO line, detail
-    FROM parent_faults(n_ids, n_parents, n_roles, p_children, p_parents) ORDER BY 1 LIMIT 1;
+    FROM code.parent_faults(n_ids, n_parents, n_roles, p_children, p_parents) ORDER BY 1 LIMIT 1;
     IF FOUND THEN
         RAISE '%', detail;
     ELSIF cardinality(array_positions(n_kinds, 'model')) > coalesce(cardinality(m_ids), 0) THEN
         RAISE 'a stored stage of a model is damaged; ''expid verify'' tells which';
     END IF;
 
-    INSERT INTO model (id, corpus, recipe, sketch, rules, judged_by, schedule, facets)
-    SELECT * FROM unnest(m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_judges, m_schedules,
+    INSERT INTO model (id, corpus, recipe, sketch, rules, rules_hash, schedule, facets)
+    SELECT * FROM unnest(m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_rules_hashes, m_schedules,
                          m_facets::jsonb[])
     ON CONFLICT DO NOTHING;
     INSERT INTO link (above, child, depth)
     SELECT stage.id, child, stage.depth + 1
-    FROM unnest(p_children, p_parents) new (child, parent), chain(new.parent) stage
+    FROM unnest(p_children, p_parents) new (child, parent), code.chain(new.parent) stage
     ON CONFLICT DO NOTHING;
 
     FOR line, type, given IN SELECT * FROM unnest(r_lines, r_types, r_records) LOOP
-        detail := import_line(type, given::jsonb, base + line, who);
+        detail := code.import_line(type, given::jsonb, base + line, who);
         IF detail = 'added' THEN
             added := added + (type <> 'checkpoint')::integer; -- It was counted as a node.
         ELSIF detail = 'changed' THEN
@@ -371,14 +382,14 @@ BEGIN
     END LOOP;
 
     IF added + changed + differed > 0 THEN
-        PERFORM note(who, 'registry.imported', NULL,
+        PERFORM code.add_event(who, 'registry.imported', NULL,
                      jsonb_build_object('added', added, 'changed', changed, 'differed', differed));
     END IF;
     RETURN NEXT;
 EXCEPTION WHEN raise_exception OR data_exception OR integrity_constraint_violation
             OR program_limit_exceeded THEN
-    refusal := refusal('input', '', concat('line ' || line || ': ', SQLERRM));
+    refusal := code.refusal('input', '', concat('line ' || line || ': ', SQLERRM));
     RETURN NEXT;
 END $$;
 
-CALL plan_by_index('import');
+CALL code.plan_by_index('code.import');

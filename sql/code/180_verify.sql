@@ -1,13 +1,13 @@
 -- Checking what is stored. The server rehashes a page of nodes and derives their rows again; this
 -- compares those with the tables, and checks what hangs on each node.
 
-CREATE FUNCTION result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT r.id, fault
     FROM unnest(ids) page (id) JOIN node n USING (id), LATERAL (
              SELECT * FROM result WHERE n.kind = 'checkpoint' AND id = n.id
              UNION ALL
              SELECT * FROM result WHERE n.kind <> 'model' AND subject = n.id) r
-    LEFT JOIN target t USING (node), LATERAL (VALUES
+    LEFT JOIN code.target t USING (node), LATERAL (VALUES
         ((r.node, r.subject, r.unit, r.amount)
          IS DISTINCT FROM (CASE n.kind WHEN 'checkpoint' THEN n.parent ELSE n.id END,
                            t.subject, t.unit, t.amount),
@@ -20,7 +20,7 @@ CREATE FUNCTION result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) 
          <> (SELECT count(*) FROM invalidation WHERE seq = ANY (r.invalidations) AND undone IS NULL),
          'it is marked by an invalidation that is not in force'),
         (r.invalidations = '{}' AND (
-             EXISTS (SELECT FROM invalidations_over(n.id)
+             EXISTS (SELECT FROM code.invalidations_over(n.id)
                      WHERE is_lasting OR r.claim IS NULL OR (it).created > r.created)
              OR (SELECT invalidations <> '{}' FROM result WHERE id = r.origin)),
          'it is valid, though an invalidation covers it'),
@@ -30,14 +30,16 @@ CREATE FUNCTION result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) 
     WHERE is_wrong
 $$;
 
--- Its tables are those of src/store/derivation.h.
-CREATE FUNCTION node_faults(
-    n_requests integer[], n_ids bytea[], n_parents bytea[], n_roles text[], n_kinds text[], n_rules text[],
-    m_requests integer[], m_ids bytea[], m_corpora bytea[], m_recipes bigint[], m_sketches varbit[],
-        m_rules text[], m_judges bigint[], m_schedules bytea[], m_facets text[],
-    p_requests integer[], p_children bytea[], p_parents bytea[])
+-- Its tables are those of src/store/transfer/derivation.h.
+CREATE FUNCTION code.node_faults(
+    n_requests integer[] = NULL, n_ids bytea[] = NULL, n_parents bytea[] = NULL,
+        n_roles text[] = NULL, n_kinds text[] = NULL, n_rules text[] = NULL,
+    m_requests integer[] = NULL, m_ids bytea[] = NULL, m_corpora bytea[] = NULL,
+        m_recipes bigint[] = NULL, m_sketches varbit[] = NULL, m_rules text[] = NULL,
+        m_rules_hashes bigint[] = NULL, m_schedules bytea[] = NULL, m_facets text[] = NULL,
+    p_requests integer[] = NULL, p_children bytea[] = NULL, p_parents bytea[] = NULL)
 RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
-    SELECT id, fault FROM parent_faults(n_ids, n_parents, n_roles, p_children, p_parents)
+    SELECT id, fault FROM code.parent_faults(n_ids, n_parents, n_roles, p_children, p_parents)
     UNION ALL
     SELECT id, fault
     FROM unnest(n_ids, n_parents, n_kinds, n_rules) due (id, parent, kind, rules)
@@ -48,7 +50,7 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
                                       WHEN due.kind IN ('run', 'checkpoint')
                                       THEN coalesce((SELECT stem FROM node WHERE id = due.parent), n.stem) END,
          'its stem is wrong'),
-        (due.kind IN ('corpus', 'preprocessed', 'model') AND NOT EXISTS (SELECT FROM sequel(n.id, due.kind)),
+        (due.kind IN ('corpus', 'preprocessed', 'model') AND NOT EXISTS (SELECT FROM code.sequel(n.id, due.kind)),
          'its chain is half written: the next stage is missing'),
         (due.kind = 'checkpoint' AND (SELECT true FROM result WHERE id = n.id) IS NULL,
          'the checkpoint has no record')) checks (is_wrong, fault)
@@ -56,16 +58,16 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT id, CASE WHEN m.rules IS NULL THEN 'the model has no row in the table model'
                     ELSE 'its row in the table model is wrong' END
-    FROM unnest(m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_judges, m_schedules, m_facets::jsonb[])
-         due (id, corpus, recipe, sketch, rules, judged_by, schedule, facets)
+    FROM unnest(m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_rules_hashes, m_schedules, m_facets::jsonb[])
+         due (id, corpus, recipe, sketch, rules, rules_hash, schedule, facets)
     LEFT JOIN model m USING (id)
     WHERE (m.corpus, m.recipe, m.sketch, m.rules, m.facets)
           IS DISTINCT FROM (due.corpus, due.recipe, due.sketch, due.rules, due.facets)
-       OR m.judged_by = due.judged_by AND m.schedule <> due.schedule
+       OR m.rules_hash = due.rules_hash AND m.schedule <> due.schedule
     UNION ALL
     SELECT DISTINCT child, 'its rows in the table link are wrong' FROM (
         WITH due AS (SELECT stage.id AS above, child, stage.depth + 1 AS depth
-                     FROM unnest(p_children, p_parents) given (child, parent), chain(given.parent) stage)
+                     FROM unnest(p_children, p_parents) given (child, parent), code.chain(given.parent) stage)
         SELECT child FROM due
         WHERE (SELECT true FROM link WHERE (above, child, depth) = (due.above, due.child, due.depth)) IS NULL
         UNION ALL
@@ -73,11 +75,11 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
                            WHERE depth = 1
                            EXCEPT TABLE due) stray) wrong
     UNION ALL
-    SELECT * FROM result_faults(n_ids)
+    SELECT * FROM code.result_faults(n_ids)
 $$;
 
 -- What no node leads to.
-CREATE FUNCTION stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE SET jit = off AS $$
+CREATE FUNCTION code.stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE SET jit = off AS $$
     SELECT DISTINCT node, format('the node is missing, though the table %s has it', place) FROM (
         SELECT id, 'model' FROM model
         UNION ALL SELECT child, 'link' FROM link
@@ -92,19 +94,19 @@ CREATE FUNCTION stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAGE sql
     SELECT node, format('it has %s open claims', count(*)) FROM claim WHERE ended IS NULL
     GROUP BY node HAVING count(*) > 1
     UNION ALL
-    SELECT id, 'the claim''s model or budget is not what its node says' FROM claim c JOIN target t USING (node)
+    SELECT id, 'the claim''s model or budget is not what its node says' FROM claim c JOIN code.target t USING (node)
     WHERE (c.subject, c.unit, c.amount) IS DISTINCT FROM (t.subject, t.unit, t.amount)
 $$;
 
 -- The next nodes, within 4 MiB, each with its results.
-CREATE FUNCTION nodes_to_verify(after bigint)
+CREATE FUNCTION code.nodes_to_verify(after bigint)
 RETURNS TABLE (seq bigint, id bytea, preimage bytea, epoch float8, step float8, places json)
 LANGUAGE sql STABLE AS $$
     SELECT n.seq, id, preimage, epoch, step,
            (SELECT json_agg(own) FROM (
-                SELECT hex(r.id) AS id, r.uri, r.location WHERE r.id IS NOT NULL
+                SELECT code.hex(r.id) AS id, r.uri, r.location WHERE r.id IS NOT NULL
                 UNION ALL
-                SELECT hex(id), uri, location FROM result
+                SELECT code.hex(id), uri, location FROM result
                 WHERE kind NOT IN ('model', 'run', 'checkpoint') AND subject = n.id) own)
     FROM (SELECT seq, id, kind, preimage,
                  sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before
@@ -113,4 +115,4 @@ LANGUAGE sql STABLE AS $$
     WHERE before < 4 << 20 ORDER BY n.seq
 $$;
 
-CALL plan_by_index('node_faults', 'nodes_to_verify');
+CALL code.plan_by_index('code.node_faults', 'code.nodes_to_verify');

@@ -1,95 +1,82 @@
 -- Tokens, of which only digests are kept. A ticket is spent on a session, and both carry the name
 -- of the token that they came from.
 
-CREATE TABLE token (
-    seq bigint NOT NULL UNIQUE DEFAULT nextval('happening'),
-    changed bigint NOT NULL DEFAULT nextval('happening'),
-    digest bytea PRIMARY KEY,
-    kind text NOT NULL CHECK (kind IN ('token', 'ticket', 'session')),
-    name text NOT NULL,
-    role text NOT NULL CHECK (role IN ('reader', 'writer', 'admin')),
-    author text NOT NULL,
-    created timestamptz NOT NULL DEFAULT now(),
-    expires timestamptz, -- of a ticket: when its session will
-    revoked timestamptz
-);
-
-CREATE VIEW token_shown AS
+CREATE VIEW code.token_shown AS
 SELECT seq, digest, kind, name, role,
        revoked IS NULL AND coalesce(expires > clock_timestamp(), true) AS live,
        author, created, expires, revoked
 FROM token;
 
 -- What each server keeps a copy of. The version changes whenever the rest does.
-CREATE FUNCTION settings(known text)
+CREATE FUNCTION code.settings(known text)
 RETURNS TABLE (version text, revision bigint, name text, document text, role text, digest bytea)
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 BEGIN
     SELECT concat_ws(' ', revision, (SELECT max(changed) FROM token),
-                     (SELECT count(*) FROM token_shown WHERE live)), revision
-    INTO version, revision FROM profile_revision;
+                     (SELECT count(*) FROM code.token_shown WHERE live)), revision
+    INTO version, revision FROM code.profile_revision;
     IF version IS DISTINCT FROM known THEN
         RETURN NEXT;
         RETURN QUERY
         SELECT NULL, NULL::bigint, name, document, NULL, NULL FROM profile
         UNION ALL
-        (SELECT NULL, NULL, name, NULL, role, digest FROM token_shown
+        (SELECT NULL, NULL, name, NULL, role, digest FROM code.token_shown
          WHERE live AND kind <> 'ticket' ORDER BY digest);
     END IF;
 END $$;
 
-CREATE FUNCTION lock_tokens() RETURNS void LANGUAGE sql AS $$
-    SELECT lock_for_writing();
+CREATE FUNCTION code.lock_tokens() RETURNS void LANGUAGE sql AS $$
+    SELECT code.lock_for_writing();
     SELECT pg_advisory_xact_lock(hashtext('expid'), 2);
 $$;
 
-CREATE FUNCTION make_token(its_digest bytea, its_name text, its_role text, seconds float8, who text,
-                           OUT refusal text, OUT shown token_shown) LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.make_token(its_digest bytea, its_name text, its_role text, seconds float8, who text,
+                           OUT refusal text, OUT shown code.token_shown) LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM lock_tokens();
-    IF its_name = 'admin' OR EXISTS (SELECT FROM token_shown
+    PERFORM code.lock_tokens();
+    IF its_name = 'admin' OR EXISTS (SELECT FROM code.token_shown
                                      WHERE name = its_name AND live AND digest <> its_digest) THEN
-        refusal := refusal('conflict', '/name', 'a live token has that name; revoke it, or choose another');
+        refusal := code.refusal('conflict', '/name', 'a live token has that name; revoke it, or choose another');
         RETURN;
     END IF;
     INSERT INTO token (digest, kind, name, role, author, expires)
     VALUES (its_digest, 'token', its_name, its_role, who, now() + make_interval(secs => seconds))
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM note(who, 'token.made', NULL, jsonb_build_object('name', its_name, 'role', its_role));
+        PERFORM code.add_event(who, 'token.made', NULL, jsonb_build_object('name', its_name, 'role', its_role));
     END IF;
-    SELECT * INTO shown FROM token_shown WHERE digest = its_digest;
+    SELECT * INTO shown FROM code.token_shown WHERE digest = its_digest;
 END $$;
 
 -- Sets when the live token of a name expires, or without `seconds` revokes it. Gives the latest of
 -- that name, if there is one.
-CREATE FUNCTION change_token(its_name text, seconds float8, who text) RETURNS SETOF token_shown
+CREATE FUNCTION code.change_token(its_name text, seconds float8, who text) RETURNS SETOF code.token_shown
 LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := now() + make_interval(secs => seconds);
 BEGIN
-    PERFORM lock_tokens();
+    PERFORM code.lock_tokens();
     UPDATE token SET changed = DEFAULT, revoked = CASE WHEN moment IS NULL THEN now() END,
         expires = CASE WHEN kind = 'token' THEN coalesce(moment, expires) ELSE least(moment, expires) END
-    WHERE digest IN (SELECT digest FROM token_shown WHERE name = its_name AND live);
+    WHERE digest IN (SELECT digest FROM code.token_shown WHERE name = its_name AND live);
     IF FOUND THEN
-        PERFORM note(who, CASE WHEN moment IS NULL THEN 'token.revoked' ELSE 'token.changed' END, NULL,
-                     jsonb_build_object('name', its_name, 'expires', iso(moment)));
+        PERFORM code.add_event(who, CASE WHEN moment IS NULL THEN 'token.revoked' ELSE 'token.changed' END, NULL,
+                     jsonb_build_object('name', its_name, 'expires', code.iso(moment)));
     END IF;
-    RETURN QUERY SELECT * FROM token_shown WHERE name = its_name AND kind = 'token'
+    RETURN QUERY SELECT * FROM code.token_shown WHERE name = its_name AND kind = 'token'
                  ORDER BY seq DESC LIMIT 1;
 END $$;
 
 -- `bearer` is the digest of the token that asks, or NULL for a server's own. False if it has died.
-CREATE FUNCTION make_ticket(its_digest bytea, bearer bytea, who text, its_role text) RETURNS boolean
+CREATE FUNCTION code.make_ticket(its_digest bytea, bearer bytea, who text, its_role text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    source token_shown;
+    source code.token_shown;
 BEGIN
-    PERFORM lock_tokens();
+    PERFORM code.lock_tokens();
     DELETE FROM token WHERE kind <> 'token' AND expires < now() - interval '1 day';
-    SELECT * INTO source FROM token_shown WHERE digest = bearer AND live;
+    SELECT * INTO source FROM code.token_shown WHERE digest = bearer AND live;
     IF bearer IS NOT NULL AND NOT FOUND THEN
         RETURN false;
     END IF;
@@ -99,19 +86,19 @@ BEGIN
     RETURN true;
 END $$;
 
-CREATE FUNCTION redeem_ticket(ticket bytea, session bytea) RETURNS SETOF token_shown
+CREATE FUNCTION code.redeem_ticket(ticket bytea, session bytea) RETURNS SETOF code.token_shown
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM lock_tokens();
+    PERFORM code.lock_tokens();
     UPDATE token SET digest = session, kind = 'session', changed = DEFAULT
     WHERE digest = ticket AND kind = 'ticket' AND created > now() - interval '1 minute';
-    RETURN QUERY SELECT * FROM token_shown WHERE digest = session AND live;
+    RETURN QUERY SELECT * FROM code.token_shown WHERE digest = session AND live;
 END $$;
 
 -- Any other kind of token is left alone.
-CREATE FUNCTION end_session(session bytea, OUT ended boolean) LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.end_session(session bytea, OUT ended boolean) LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM lock_tokens();
+    PERFORM code.lock_tokens();
     UPDATE token SET changed = DEFAULT, revoked = coalesce(revoked, now())
     WHERE digest = session AND kind = 'session';
     ended := FOUND;

@@ -1,0 +1,67 @@
+-- What a verdict needs to know about a subject, which is a model or a stage.
+
+-- Changes when a subject gains a result or a claim, or a claim ends or expires.
+CREATE FUNCTION code.state_version(of_subject bytea) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT count(*) << 36 FROM result WHERE subject = of_subject)
+         + (SELECT (count(*) << 14) + count(*) FILTER (WHERE live) FROM code.claim_shown
+            WHERE subject = of_subject);
+END $$;
+
+-- The subject of all zeros stands for the whole history.
+CREATE FUNCTION code.state_versions(subjects bytea) RETURNS TABLE (state_version bigint) LANGUAGE sql STABLE AS $$
+    WITH each AS MATERIALIZED (
+        SELECT CASE WHEN ltrim(id, '\x00') = '' THEN code.latest() ELSE code.state_version(id) END AS state_version,
+               array_agg(place) AS places
+        FROM code.split_ids(subjects) GROUP BY id)
+    SELECT state_version FROM each, unnest(places) place ORDER BY place
+$$;
+
+-- This view only defines a row type. A row that is `about` a subject is one of its results if it has
+-- a `seq`, or else gives its `names`, or else is its head. Any other row says that a request met
+-- with a `refusal`, or else that it made something.
+CREATE VIEW code.fact AS
+SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
+       0::bigint AS rules_hash, 0::bigint AS revision, 0::bigint AS state_version, '[]'::json AS holds,
+       result_shown.*
+FROM code.result_shown WHERE false;
+
+-- A detail is the sum of what is wanted: 1 for results, 2 for a head, 4 for its state_version and 8 for
+-- names. Being stable, all the statements see the same moment.
+CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[])
+RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    named code.fact;
+BEGIN
+    RETURN QUERY
+    SELECT request, NULL, about, rules, schedule, rules_hash,
+           (SELECT revision FROM code.profile_revision), CASE WHEN asked.detail & 4 > 0 THEN code.state_version(about) END,
+           (SELECT json_agg(json_build_object(
+                       'node', code.hex(node), 'holder', holder, 'expires', code.iso(expires),
+                       'unit', unit, 'amount', amount, 'from', code.hex(origin)))
+            FROM claim WHERE subject = about AND ended IS NULL AND expires > clock_timestamp()),
+           (NULL::code.result_shown).*
+    FROM unnest(requests, subjects, details) asked (request, about, detail)
+    LEFT JOIN model ON id = about
+    WHERE asked.detail & 2 > 0;
+
+    RETURN QUERY
+    SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
+           NULL::json, shown.*
+    FROM unnest(requests, subjects, details) asked (request, about, detail)
+    JOIN code.result_shown shown ON subject = about
+    WHERE detail & 1 > 0;
+
+    IF 8 <= ANY (details) AND EXISTS (SELECT FROM name) THEN
+        FOR named.request, named.about, named.names IN
+            SELECT request, about, names
+            FROM unnest(requests, subjects, details) asked (request, about, detail), code.names_of(about)
+            WHERE detail & 8 > 0 AND (SELECT true FROM name WHERE node = about LIMIT 1)
+        LOOP
+            RETURN NEXT named;
+        END LOOP;
+    END IF;
+END $$;
+
+CALL code.plan_by_index('code.state_versions', 'code.facts');
+ALTER FUNCTION code.facts SET enable_bitmapscan = off;

@@ -1,0 +1,59 @@
+-- Writing names, tags and notes.
+
+CREATE VIEW code.name_shown AS
+SELECT name.seq, name, id, kind, name.author, updated FROM name JOIN node ON id = node;
+
+-- Points a name at a node, or with no `target` removes it and shows it as it was.
+CREATE FUNCTION code.set_name(its_name text, target bytea, expected bytea, who text,
+                         OUT refusal text, OUT made boolean, OUT shown code.name_shown)
+LANGUAGE plpgsql AS $$
+DECLARE
+    was bytea;
+BEGIN
+    PERFORM code.lock_for_writing(locations => ARRAY[its_name]);
+    SELECT * INTO shown FROM code.name_shown WHERE name = its_name;
+    was := shown.id;
+    made := was IS NULL;
+
+    IF target IS NOT DISTINCT FROM was THEN
+        RETURN;
+    ELSIF expected IS NOT NULL AND expected IS DISTINCT FROM was THEN
+        refusal := code.refusal('conflict', '/expect', format(
+            '%s now stands for %s', its_name, coalesce(left(code.hex(was), 12), 'nothing')));
+    ELSIF target IS NULL THEN
+        DELETE FROM name WHERE name = its_name;
+        PERFORM code.add_event(who, 'name.removed', was, jsonb_build_object('name', its_name));
+    ELSE
+        INSERT INTO name (name, node, author) VALUES (its_name, target, who)
+        ON CONFLICT (name) DO UPDATE SET node = target, author = who, updated = now();
+        PERFORM code.add_event(who, 'name.set', target, jsonb_build_object('name', its_name, 'was', code.hex(was)));
+        SELECT * INTO shown FROM code.name_shown WHERE name = its_name;
+    END IF;
+END $$;
+
+-- `changes` has any of add_tags, remove_tags and note.
+CREATE FUNCTION code.annotate(target bytea, changes jsonb, who text, OUT refusal text)
+LANGUAGE plpgsql AS $$
+DECLARE
+    had text[];
+    has text[];
+    old_note text;
+    new_note text;
+BEGIN
+    PERFORM code.lock_for_writing(ARRAY[target]);
+    had := ARRAY(SELECT tag FROM tag WHERE node = target ORDER BY tag);
+    has := ARRAY((SELECT unnest(had) UNION SELECT jsonb_array_elements_text(changes -> 'add_tags'))
+                 EXCEPT SELECT jsonb_array_elements_text(changes -> 'remove_tags') ORDER BY 1);
+    old_note := (SELECT note FROM remark WHERE node = target);
+    new_note := nullif(coalesce(changes ->> 'note', old_note), '');
+
+    IF cardinality(has) > 100 THEN
+        refusal := code.refusal('input', '/add_tags', 'a node may have at most 100 tags');
+    ELSIF (has, new_note) IS DISTINCT FROM (had, old_note) THEN
+        DELETE FROM tag WHERE node = target AND tag <> ALL (has);
+        INSERT INTO tag (tag, node) SELECT unnest(has), target ON CONFLICT DO NOTHING;
+        DELETE FROM remark WHERE node = target;
+        INSERT INTO remark (node, note) SELECT target, new_note WHERE new_note IS NOT NULL;
+        PERFORM code.add_event(who, 'node.annotated', target, changes);
+    END IF;
+END $$;

@@ -1,4 +1,4 @@
-/* Reading a whole file into memory. */
+/* Reading and writing whole files. */
 #pragma once
 
 #include "base/error.h"
@@ -14,6 +14,6 @@ bool file_read(struct scope *scope, const char *path, size_t limit, struct bytes
 /* Makes a directory and those above it, as `mkdir -p` does. */
 bool file_make_directory(const char *path, mode_t mode, struct error *err);
 
-/* Writes a private file, and its directories. Readers see the old content or the new, never part.
- */
+/* Writes a file that only this user can read, creating its directories as needed. The write is
+ * atomic: readers see the old content or the new, never a part. */
 bool file_replace(const char *path, struct bytes content, struct error *err);

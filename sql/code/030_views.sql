@@ -14,11 +14,29 @@ CREATE VIEW code.profile_revision AS SELECT coalesce(max(seq), 0) AS revision FR
 CREATE VIEW code.claim_shown AS
 SELECT seq, subject, id, node, holder, ttl, origin AS "from",
        ended IS NULL AND expires > clock_timestamp() AS live,
-       outcome, detail, author, created, expires, ended
+       budget_free, outcome, detail, author, created, expires, ended
 FROM claim;
 
-CREATE VIEW code.result_shown AS
-SELECT seq, id, node, subject, unit, amount, epoch, step, resumable, final, origin AS "from", layout,
+-- A set of inputs may be large, so what reads many results takes this view, which only names it.
+CREATE VIEW code.result_row AS
+SELECT seq, id, node, subject, unit, amount, epoch, step, resumable, final, intermediate, outcome, best,
+       origin AS "from", resume, exact, budget_free, basis, budget_use, decay::json, layout,
        uri, claim, digest, bytes, metrics::json, pinned, missing, invalidations <> '{}' AS invalid,
-       names, author, created
+       pending, input_set, names, author, created
 FROM result, code.names_of(id);
+
+CREATE VIEW code.result_shown AS
+SELECT *, (SELECT digests::json FROM input_set WHERE id = result_row.input_set) AS inputs
+FROM code.result_row;
+
+-- One page of a subject's results. The page ends early at a NULL `inputs`, once it holds 4 MiB of them.
+CREATE FUNCTION code.list_results(of_subject bytea, of_node bytea, after bigint, most bigint)
+RETURNS SETOF code.result_shown LANGUAGE sql STABLE AS $$
+    SELECT page.*, CASE WHEN sum(octet_length(digests)) OVER (ORDER BY seq) - octet_length(digests) < 4 << 20
+                        THEN digests::json END
+    FROM (SELECT * FROM code.result_row
+          WHERE subject = of_subject AND (of_node IS NULL OR node = of_node) AND seq > after
+          ORDER BY seq LIMIT most) page
+    LEFT JOIN input_set stored ON stored.id = page.input_set
+    ORDER BY seq
+$$;

@@ -154,13 +154,21 @@ BEGIN
     RETURN QUERY SELECT * FROM code.node_page(seqs);
 END $$;
 
+-- The seq of a model's newest result that is in use, or NULL.
+CREATE FUNCTION code.last_result_of(its_model bytea) RETURNS TABLE (seq bigint) LANGUAGE sql STABLE AS $$
+    SELECT max(seq) FROM result WHERE subject = its_model AND NOT missing AND invalidations = '{}'
+$$;
+
 -- The chains of the models whose sketches are closest, within 8 MiB. A model that differs in one
--- field has either the same corpus or the same recipe; some others stand in when none has.
+-- field has either the same corpus or the same recipe; some others stand in when none has. The
+-- closest that have a result are added, since a sweep that is yet to be trained could crowd them out.
 CREATE FUNCTION code.nearest(its_corpus bytea, its_recipe bigint, its_sketch varbit)
-RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $$
-    WITH candidate AS (
-        (SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
-         WHERE corpus = its_corpus ORDER BY distance LIMIT 24)
+RETURNS TABLE (tip bytea, last_result bigint, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $$
+    WITH of_corpus AS MATERIALIZED (
+        SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
+        WHERE corpus = its_corpus ORDER BY distance LIMIT 1000),
+    closest AS (
+        (SELECT * FROM of_corpus ORDER BY distance LIMIT 24)
         UNION
         (SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
          WHERE recipe = its_recipe ORDER BY distance LIMIT 24)
@@ -168,13 +176,19 @@ RETURNS TABLE (tip bytea, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $
         (SELECT id, bit_count(sketch # its_sketch) AS distance
          FROM (SELECT id, sketch FROM model LIMIT 5000) others ORDER BY distance LIMIT 24)
         ORDER BY distance, id LIMIT 24),
+    candidate AS (
+        TABLE closest
+        UNION
+        (SELECT id, distance FROM of_corpus, code.last_result_of(id) WHERE seq IS NOT NULL
+         ORDER BY distance, seq DESC LIMIT 8)),
     part AS (
         SELECT candidate.id, distance, preimage,
                sum(length(preimage)) OVER (ORDER BY distance, candidate.id)
                - sum(length(preimage)) OVER (PARTITION BY candidate.id) AS bytes_before
         FROM candidate, code.chain(candidate.id) stage,
              LATERAL (SELECT preimage FROM node WHERE id = stage.id OFFSET 0) stored)
-    SELECT id, preimage FROM part WHERE bytes_before < 8 << 20 ORDER BY distance, id
+    SELECT id, seq, preimage FROM part, code.last_result_of(id)
+    WHERE bytes_before < 8 << 20 ORDER BY distance, id
 $$;
 
 CALL code.plan_by_index('code.find', 'code.is_invalid', 'code.show_node', 'code.ancestors', 'code.descendants');

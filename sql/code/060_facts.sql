@@ -1,9 +1,9 @@
 -- What a verdict needs to know about a subject, which is a model or a stage.
 
--- Changes when a subject gains a result or a claim, or a claim ends or expires.
+-- Changes when a subject gains a result that is not pending or a claim, or a claim ends or expires.
 CREATE FUNCTION code.state_version(of_subject bytea) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT count(*) << 36 FROM result WHERE subject = of_subject)
+    RETURN (SELECT count(*) << 36 FROM result WHERE subject = of_subject AND NOT pending)
          + (SELECT (count(*) << 14) + count(*) FILTER (WHERE live) FROM code.claim_shown
             WHERE subject = of_subject);
 END $$;
@@ -18,27 +18,29 @@ CREATE FUNCTION code.state_versions(subjects bytea) RETURNS TABLE (state_version
 $$;
 
 -- This view only defines a row type. A row that is `about` a subject is one of its results if it has
--- a `seq`, or else gives its `names`, or else is its head. Any other row says that a request met
--- with a `refusal`, or else that it made something.
+-- a `seq`, or else gives its `names`, or else is its head. Any other row gives an `input_set` of
+-- those results, or says that a request met with a `refusal`, or else that it made something.
 CREATE VIEW code.fact AS
 SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
        0::bigint AS rules_hash, 0::bigint AS revision, 0::bigint AS state_version, '[]'::json AS holds,
        result_shown.*
 FROM code.result_shown WHERE false;
 
--- A detail is the sum of what is wanted: 1 for results, 2 for a head, 4 for its state_version and 8 for
--- names. Being stable, all the statements see the same moment.
+-- A detail is the sum of what is wanted: 1 for results, 2 for a head, 4 for its state_version, 8 for
+-- names and 16 for the results' inputs. Being stable, all the statements see the same moment.
 CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[])
 RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
 DECLARE
     named code.fact;
+    one_set code.fact;
 BEGIN
     RETURN QUERY
     SELECT request, NULL, about, rules, schedule, rules_hash,
            (SELECT revision FROM code.profile_revision), CASE WHEN asked.detail & 4 > 0 THEN code.state_version(about) END,
            (SELECT json_agg(json_build_object(
                        'node', code.hex(node), 'holder', holder, 'expires', code.iso(expires),
-                       'unit', unit, 'amount', amount, 'from', code.hex(origin)))
+                       'unit', unit, 'amount', amount, 'from', code.hex(origin), 'claim', code.hex(claim.id),
+                       'budget_free', budget_free, 'decay', decay))
             FROM claim WHERE subject = about AND ended IS NULL AND expires > clock_timestamp()),
            (NULL::code.result_shown).*
     FROM unnest(requests, subjects, details) asked (request, about, detail)
@@ -47,10 +49,23 @@ BEGIN
 
     RETURN QUERY
     SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
-           NULL::json, shown.*
+           NULL::json, shown.*, NULL::json
     FROM unnest(requests, subjects, details) asked (request, about, detail)
-    JOIN code.result_shown shown ON subject = about
+    JOIN code.result_row shown ON subject = about
     WHERE detail & 1 > 0;
+
+    -- Each set is sent once to a request, however many of its subjects and results have it.
+    IF FOUND THEN
+        FOR one_set.request, one_set.input_set, one_set.inputs IN
+            SELECT request, which, (SELECT digests FROM input_set WHERE id = which AND is_wanted)
+            FROM (SELECT request, input_set, bool_or(detail & 16 > 0 AND NOT missing)
+                  FROM unnest(requests, subjects, details) asked (request, about, detail)
+                  JOIN result ON subject = about AND input_set IS NOT NULL
+                  WHERE detail & 1 > 0 GROUP BY request, input_set) used (request, which, is_wanted)
+        LOOP
+            RETURN NEXT one_set;
+        END LOOP;
+    END IF;
 
     IF 8 <= ANY (details) AND EXISTS (SELECT FROM name) THEN
         FOR named.request, named.about, named.names IN

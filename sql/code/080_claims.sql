@@ -25,16 +25,17 @@ END $$;
 -- Grants each claim if the facts on which the server decided, given by their state_version, still stand.
 CREATE FUNCTION code.take_claims(requests integer[], ids bytea[], nodes bytea[], subjects bytea[],
                             units text[], amounts float8[], holders text[], ttls float8[],
-                            origins bytea[], state_versions bigint[], authors text[])
+                            origins bytea[], state_versions bigint[], authors text[], term_sets text[])
 RETURNS TABLE (request integer, refusal text, shown code.claim_shown) LANGUAGE plpgsql AS $$
 DECLARE
     new record;
+    terms claim;
 BEGIN
     PERFORM code.lock_for_writing(subjects);
     FOR new IN
         SELECT * FROM unnest(requests, ids, nodes, subjects, units, amounts, holders, ttls, origins,
-                             state_versions, authors)
-                      given (request, id, node, subject, unit, amount, holder, ttl, origin, state_version, author)
+                             state_versions, authors, term_sets::jsonb[])
+            given (request, id, node, subject, unit, amount, holder, ttl, origin, state_version, author, terms)
     LOOP
         request := new.request;
         refusal := code.barred(new.node, true, '');
@@ -42,14 +43,17 @@ BEGIN
             IF code.state_version(new.subject) <> new.state_version
                OR EXISTS (SELECT FROM claim WHERE node = new.node AND holder <> new.holder
                                               AND ended IS NULL AND expires > clock_timestamp())
-               OR EXISTS (SELECT FROM code.result_shown
+               OR EXISTS (SELECT FROM code.result_row
                           WHERE id = new.origin AND (missing OR invalid OR NOT resumable)) THEN
                 refusal := code.refusal('stale', '', 'the run has changed');
             ELSE
                 PERFORM code.take_over(new.node, new.holder, new.author);
-                INSERT INTO claim (id, node, subject, unit, amount, holder, ttl, origin, author, expires)
+                terms := jsonb_populate_record(NULL::claim, new.terms);
+                INSERT INTO claim (id, node, subject, unit, amount, holder, ttl, origin, author, expires,
+                                   reports_inputs, budget_free, decay, exact)
                 VALUES (new.id, new.node, new.subject, new.unit, new.amount, new.holder, new.ttl,
-                        new.origin, new.author, clock_timestamp() + make_interval(secs => new.ttl));
+                        new.origin, new.author, clock_timestamp() + make_interval(secs => new.ttl),
+                        terms.reports_inputs, terms.budget_free, terms.decay, terms.exact);
                 PERFORM code.add_event(new.author, 'claim.taken', new.node, jsonb_build_object(
                     'claim', code.hex(new.id), 'holder', new.holder, 'from', code.hex(new.origin)));
             END IF;
@@ -59,9 +63,44 @@ BEGIN
     END LOOP;
 END $$;
 
--- With an outcome ends each claim, and without one extends it. An unknown claim gives no row.
-CREATE FUNCTION code.update_claims(requests integer[], ids bytea[], ttls float8[], outcomes text[],
-                              details text[], authors text[])
+-- A claim's newest result that is still there, preferring one that ends its run. Or else NULL.
+CREATE FUNCTION code.last_result(it claim) RETURNS result LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT result FROM result WHERE subject = it.subject AND claim = it.id AND NOT missing
+            ORDER BY outcome IS NULL, seq DESC LIMIT 1);
+END $$;
+
+-- Ends an open claim, or gives the refusal. Without an outcome, its results decide. A run that is said
+-- to have stopped early must not be resumed later, so its last checkpoint then becomes its result.
+CREATE FUNCTION code.end_claim(it claim, its_outcome text, its_detail text, who text) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    last result := code.last_result(it);
+BEGIN
+    IF its_outcome IS NULL THEN
+        its_outcome := coalesce(last.outcome, 'failed');
+        its_detail := coalesce(its_detail, CASE WHEN last.outcome IS NULL THEN 'it recorded no result' END);
+    ELSIF its_outcome = 'stopped_early' AND last.outcome IS NULL THEN
+        IF last.id IS NULL OR last.intermediate THEN
+            RETURN code.refusal('conflict', '/outcome', format(
+                'claim %s has no checkpoint that could be its result; record one as final, or end it as failed',
+                code.short(it.id)));
+        END IF;
+        UPDATE result SET final = true, outcome = its_outcome WHERE id = last.id;
+        PERFORM code.add_event(who, 'result.corrected', last.id,
+                               jsonb_build_object('result', code.hex(last.id), 'final', true));
+    END IF;
+
+    UPDATE claim SET ended = clock_timestamp(), outcome = its_outcome, detail = its_detail WHERE id = it.id;
+    PERFORM code.add_event(who, 'claim.ended', it.node, jsonb_build_object(
+        'claim', code.hex(it.id), 'outcome', its_outcome, 'detail', its_detail));
+    RETURN NULL;
+END $$;
+
+-- Ends or extends each claim. An unknown claim gives no row. Inputs are accepted even if the claim has
+-- ended, since they are still the truth about what was recorded under it.
+CREATE FUNCTION code.update_claims(requests integer[], ids bytea[], ttls float8[], endings boolean[],
+                                   outcomes text[], details text[], input_sets text[], authors text[])
 RETURNS TABLE (request integer, refusal text, shown code.claim_shown) LANGUAGE plpgsql AS $$
 DECLARE
     new record;
@@ -69,25 +108,27 @@ DECLARE
 BEGIN
     PERFORM code.lock_for_writing(ARRAY(SELECT subject FROM claim WHERE id = ANY (ids)));
     FOR new IN
-        SELECT * FROM unnest(requests, ids, ttls, outcomes, details, authors)
-                      given (request, id, ttl, outcome, detail, author)
+        SELECT * FROM unnest(requests, ids, ttls, endings, outcomes, details, input_sets, authors)
+                      given (request, id, ttl, is_ending, outcome, detail, inputs, author)
     LOOP
         SELECT * INTO it FROM claim WHERE id = new.id;
         CONTINUE WHEN NOT FOUND;
         request := new.request;
         refusal := NULL;
+        IF new.inputs IS NOT NULL THEN
+            PERFORM code.complete_results(it.id, new.inputs::jsonb, new.author);
+        END IF;
 
-        IF it.ended IS NOT NULL THEN
-            refusal := CASE WHEN it.outcome IS DISTINCT FROM new.outcome THEN code.claim_lost(it, '') END;
-        ELSIF new.outcome IS NULL THEN
+        IF it.ended IS NOT NULL THEN -- To end it again in the same way is a retry.
+            IF NOT new.is_ending OR it.outcome IN ('taken_over', 'invalidated') OR it.outcome <> new.outcome THEN
+                refusal := code.claim_lost(it, '');
+            END IF;
+        ELSIF new.is_ending THEN
+            refusal := code.end_claim(it, new.outcome, new.detail, new.author);
+        ELSE
             UPDATE claim SET ttl = coalesce(new.ttl, ttl),
                              expires = clock_timestamp() + make_interval(secs => coalesce(new.ttl, ttl))
             WHERE id = it.id;
-        ELSE
-            UPDATE claim SET ended = clock_timestamp(), outcome = new.outcome, detail = new.detail
-            WHERE id = it.id;
-            PERFORM code.add_event(new.author, 'claim.ended', it.node, jsonb_build_object(
-                'claim', code.hex(it.id), 'outcome', new.outcome, 'detail', new.detail));
         END IF;
         SELECT * INTO shown FROM code.claim_shown WHERE id = it.id;
         RETURN NEXT;

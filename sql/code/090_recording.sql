@@ -30,11 +30,39 @@ BEGIN
         CASE WHEN new.claim IS NOT NULL THEN code.check_claim(new.claim, new.subject, new.node)
              ELSE code.check_unheld(new.node) END,
         code.barred(new.node, new.claim IS NOT NULL, ''),
-        CASE WHEN new.origin IS NOT NULL THEN code.barred(new.origin, true, '/from') END);
+        CASE WHEN new.origin IS NOT NULL THEN code.barred(new.origin, true, '/from') END,
+        -- Its inputs are part of this one's, so they must be known by the time that this one's are.
+        (SELECT code.refusal('conflict', '/from', 'the inputs of that checkpoint have not been reported')
+         FROM result WHERE id = new.origin AND pending AND NOT (new.pending AND claim = new.claim)));
+END $$;
+
+-- Fills in what a result takes from its claim and from the checkpoint that it was resumed from.
+CREATE FUNCTION code.inherit(INOUT new result, INOUT inputs jsonb) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    held claim;
+BEGIN
+    IF new.claim IS NOT NULL THEN
+        SELECT * INTO held FROM claim WHERE id = new.claim;
+    END IF;
+    new.pending := inputs IS NULL AND held.reports_inputs IS TRUE;
+    IF new.budget_free IS NULL AND new.node <> new.subject THEN
+        new.budget_free := held.budget_free;
+        new.basis := CASE WHEN held.budget_free THEN 'declared' END;
+        new.decay := held.decay;
+    END IF;
+    IF new.origin IS NULL AND held.origin IS NOT NULL THEN
+        new.origin := held.origin;
+        new.exact := held.exact;
+    END IF;
+    IF new.origin IS NOT NULL THEN
+        inputs := code.join_inputs(inputs, (SELECT input_set FROM result WHERE id = new.origin));
+    END IF;
+    new.input_set := code.input_set_id(inputs);
 END $$;
 
 -- `preimage` is NULL for an output.
-CREATE FUNCTION code.insert_result(new result, preimage bytea) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.insert_result(new result, inputs jsonb, preimage bytea) RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
     IF new.claim IS NULL THEN -- An expired claim must not come back beside this writer.
         PERFORM code.take_over(new.node, 'a writer without a claim', new.author);
@@ -49,19 +77,22 @@ BEGIN
     END IF;
 
     INSERT INTO result (id, node, subject, unit, amount, epoch, step, resumable, final, origin,
-                        layout, uri, location, claim, digest, bytes, metrics, author)
+                        layout, uri, location, claim, digest, bytes, metrics, author, input_set, pending,
+                        budget_free, basis, budget_use, decay, intermediate, best, resume, exact, outcome)
     VALUES (new.id, new.node, new.subject, new.unit, new.amount, new.epoch, new.step, new.resumable,
-            new.final, coalesce(new.origin, (SELECT origin FROM claim WHERE id = new.claim)),
-            new.layout, new.uri, new.location, new.claim, new.digest, new.bytes, new.metrics,
-            new.author);
+            new.final, new.origin, new.layout, new.uri, new.location, new.claim, new.digest, new.bytes,
+            new.metrics, new.author, code.store_inputs(inputs), new.pending, new.budget_free, new.basis,
+            new.budget_use, new.decay, new.intermediate, new.best, new.resume, new.exact, new.outcome);
     PERFORM code.displace(new.id, new.location, new.digest, new.author);
 END $$;
 
+-- Each of `term_sets` is a JSON object with the columns that have no array of their own.
 CREATE FUNCTION code.record_results(
     requests integer[], ids bytea[], nodes bytea[], subjects bytea[], units text[],
         amounts float8[], epochs float8[], steps float8[], resumables boolean[], finals boolean[],
         origins bytea[], layouts text[], uris text[], locations text[], claims bytea[],
         digests text[], sizes float8[], metric_sets text[], authors text[], preimages bytea[],
+        term_sets text[], input_sets text[],
     f_requests integer[] = NULL, f_schemes text[] = NULL, f_values text[] = NULL)
 RETURNS TABLE (request integer, refusal text, made boolean, shown code.result_shown)
 LANGUAGE plpgsql AS $$
@@ -69,36 +100,48 @@ DECLARE
     new result;
     twin result;
     preimage bytea;
+    terms jsonb;
+    inputs jsonb;
+    inherited record;
 BEGIN
     PERFORM code.lock_for_writing(subjects, locations);
     FOR request, new.id, new.node, new.subject, new.unit, new.amount, new.epoch, new.step,
         new.resumable, new.final, new.origin, new.layout, new.uri, new.location, new.claim,
-        new.digest, new.bytes, new.metrics, new.author, preimage IN
+        new.digest, new.bytes, new.metrics, new.author, preimage, terms, inputs IN
         SELECT * FROM unnest(requests, ids, nodes, subjects, units, amounts, epochs, steps,
                              resumables, finals, origins, layouts, uris, locations, claims, digests,
-                             sizes::bigint[], metric_sets::jsonb[], authors, preimages)
+                             sizes::bigint[], metric_sets::jsonb[], authors, preimages, term_sets::jsonb[],
+                             input_sets::jsonb[])
     LOOP
+        inherited := code.inherit(jsonb_populate_record(new, terms), inputs);
+        new := inherited.new;
+
+        -- A twin is the same record, sent before. One that says otherwise of how it was made is not:
+        -- a program may overwrite a checkpoint, at the same position, with weights of another kind.
         SELECT * INTO twin FROM result
         WHERE location = new.location AND (digest <> new.digest) IS NOT TRUE
-          AND (node, epoch, step, claim) IS NOT DISTINCT FROM (new.node, new.epoch, new.step, new.claim)
+          AND (node, epoch, step, claim, intermediate, budget_free, decay, resume) IS NOT DISTINCT FROM
+              (new.node, new.epoch, new.step, new.claim, new.intermediate, new.budget_free, new.decay, new.resume)
+          AND (new.pending OR NOT pending AND input_set IS NOT DISTINCT FROM new.input_set)
         ORDER BY seq DESC LIMIT 1;
         made := NOT FOUND;
         new.id := coalesce(twin.id, new.id);
         refusal := NULL;
 
-        -- A retry changes nothing. But a digest, or that it was the last or is weights only, is news.
-        IF made OR new.final > twin.final OR new.resumable < twin.resumable
+        -- A retry changes nothing. But a digest, or that it is the last, the best or weights only, is news.
+        IF made OR new.final > twin.final OR new.best > twin.best OR new.resumable < twin.resumable
            OR twin.digest IS NULL AND new.digest IS NOT NULL THEN
             refusal := code.check_result(new);
             IF refusal IS NULL AND made THEN
-                PERFORM code.insert_result(new, preimage);
+                PERFORM code.insert_result(new, inherited.inputs, preimage);
             ELSIF refusal IS NULL THEN
                 UPDATE result SET final = final OR new.final, resumable = resumable AND new.resumable,
-                                  digest = coalesce(digest, new.digest)
+                                  digest = coalesce(digest, new.digest), best = best OR new.best,
+                                  outcome = coalesce(outcome, new.outcome), pending = new.pending
                 WHERE id = new.id;
                 PERFORM code.add_event(new.author, 'result.corrected', new.id, jsonb_build_object(
                     'result', code.hex(new.id), 'final', new.final, 'resumable', new.resumable,
-                    'digest', new.digest));
+                    'digest', new.digest, 'best', nullif(new.best, false)));
             END IF;
         END IF;
 
@@ -118,6 +161,12 @@ BEGIN
         RETURN NEXT;
     END LOOP;
 END $$;
+
+-- An event leaves out what is null, so a budget_free that has been withdrawn is put in words.
+CREATE FUNCTION code.correction_detail(changes jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN changes -> 'budget_free' = 'null' THEN changes || '{"budget_free": "unstated"}'
+                ELSE changes END
+$$;
 
 -- `changes` has the members to set. Anyone may pin a record or take it out of use; but while its
 -- run is held, only the holder may change what it offers.
@@ -151,12 +200,13 @@ BEGIN
     END IF;
 
     IF refusal IS NULL AND new IS DISTINCT FROM old THEN
-        UPDATE result SET (uri, location, resumable, missing, pinned, bytes, metrics, layout) =
+        UPDATE result SET (uri, location, resumable, missing, pinned, bytes, metrics, layout, best,
+                           budget_free, basis, budget_use, decay) =
             (new.uri, new.location, new.resumable, new.missing, new.pinned, new.bytes, new.metrics,
-             new.layout)
+             new.layout, new.best, new.budget_free, new.basis, new.budget_use, new.decay)
         WHERE id = which;
         PERFORM code.add_event(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE which END,
-                     changes || jsonb_build_object('result', code.hex(which)));
+                     code.correction_detail(changes) || jsonb_build_object('result', code.hex(which)));
         IF NOT new.missing THEN
             PERFORM code.displace(which, new.location, new.digest, who);
         END IF;
@@ -164,4 +214,25 @@ BEGIN
     SELECT * INTO shown FROM code.result_shown WHERE id = which;
 END $$;
 
-CALL code.plan_by_index('code.record_results', 'code.correct_result');
+-- Gives all of a model's checkpoints the budget_free of `changes`, and counts those that differed.
+CREATE FUNCTION code.correct_model(which bytea, changes jsonb, who text, OUT count bigint)
+LANGUAGE plpgsql AS $$
+DECLARE
+    new result := jsonb_populate_record(NULL::result, changes);
+BEGIN
+    PERFORM code.lock_for_writing(ARRAY[which]);
+    UPDATE result SET (budget_free, basis, budget_use, decay) =
+        (new.budget_free, new.basis, new.budget_use, coalesce(new.decay, decay))
+    WHERE subject = which AND (budget_free, decay) IS DISTINCT FROM (new.budget_free, coalesce(new.decay, decay));
+    GET DIAGNOSTICS count = ROW_COUNT;
+
+    -- Otherwise a run in progress would go on recording what has just been corrected.
+    UPDATE claim SET (budget_free, decay) = (new.budget_free, coalesce(new.decay, decay))
+    WHERE subject = which AND ended IS NULL;
+    IF count > 0 THEN
+        PERFORM code.add_event(who, 'checkpoints.corrected', which,
+                               code.correction_detail(changes) || jsonb_build_object('count', count));
+    END IF;
+END $$;
+
+CALL code.plan_by_index('code.record_results', 'code.correct_result', 'code.correct_model');

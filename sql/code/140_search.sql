@@ -50,10 +50,9 @@ BEGIN
                          (SELECT coalesce(ended, 'infinity') + '1 microsecond' FROM claim
                           WHERE id = shown.claim), created) ELSE created END,
                      CASE WHEN invalid THEN 'invalid'
-                          WHEN NOT missing AND (final OR amount = CASE unit WHEN 'epochs' THEN epoch
-                                                                  ELSE step END) THEN 'done'
+                          WHEN outcome IS NOT NULL AND NOT missing AND NOT pending THEN 'done'
                           ELSE 'stopped' END
-              FROM code.result_shown shown WHERE subject = its_model AND node = run) happened (moment, state));
+              FROM code.result_row shown WHERE subject = its_model AND node = run) happened (moment, state));
 END $$;
 
 CREATE FUNCTION code.state_of(it node, its_result result) RETURNS text LANGUAGE sql STABLE AS $$
@@ -246,8 +245,8 @@ END $$;
 
 -- A row for each hit, which is NULL unless that is a checkpoint.
 CREATE FUNCTION code.results_of_hits(hits code.hit[]) RETURNS SETOF code.result_shown LANGUAGE sql STABLE AS $$
-    SELECT shown.* FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
-    LEFT JOIN code.result_shown shown ON shown.id = node.id ORDER BY place
+    SELECT shown.*, NULL::json FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
+    LEFT JOIN code.result_row shown ON shown.id = node.id ORDER BY place
 $$;
 
 CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.sieve', 'code.members', 'code.find_nodes', 'code.show_hits',

@@ -103,6 +103,10 @@ LANGUAGE sql STABLE AS $$
         'undone', code.exact(undone), 'author', author, 'created', code.exact(created))::text
     FROM invalidation WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
+    SELECT 1, NULL, code.hex(id), NULL,
+           json_build_object('type', 'inputs', 'id', code.hex(id), 'digests', digests::json)::text
+    FROM input_set WHERE id IN (SELECT input_set FROM chosen)
+    UNION ALL
     SELECT 2, seq, NULL, 150 + length(preimage) + coalesce(octet_length(taken), 0), NULL
     FROM node WHERE kind <> 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
     UNION ALL
@@ -110,19 +114,25 @@ LANGUAGE sql STABLE AS $$
         json_strip_nulls(json_build_object('result', json_build_object(
             'uri', uri, 'resumable', resumable, 'final', final, 'from', code.hex(origin), 'layout', layout,
             'claim', code.hex(claim), 'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned,
-            'missing', missing, 'invalidations', marks, 'despite', despite)))::text END
+            'missing', missing, 'invalidations', marks, 'despite', despite,
+            'input_set', code.hex(input_set), 'pending', nullif(pending, false), 'budget_free', budget_free,
+            'basis', basis, 'budget_use', budget_use, 'decay', decay, 'resume', resume,
+            'intermediate', nullif(intermediate, false), 'best', nullif(best, false),
+            'exact', CASE WHEN origin IS NOT NULL THEN exact END)))::text END
     FROM node n LEFT JOIN made USING (id) WHERE kind = 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
         'type', 'output', 'id', code.hex(id), 'node', code.hex(node), 'uri', uri, 'claim', code.hex(claim),
         'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned, 'missing', missing,
-        'invalidations', marks, 'despite', despite, 'author', author, 'created', code.exact(created))::text
+        'invalidations', marks, 'despite', despite, 'input_set', code.hex(input_set),
+        'pending', nullif(pending, false), 'author', author, 'created', code.exact(created))::text
     FROM made WHERE node = subject
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
         'type', 'claim', 'id', code.hex(id), 'node', code.hex(node), 'holder', holder, 'ttl', ttl,
         'from', code.hex(origin), 'expires', code.exact(expires), 'ended', code.exact(ended), 'outcome', outcome,
-        'detail', detail, 'despite', despite, 'author', author, 'created', code.exact(created))::text
+        'detail', detail, 'despite', despite, 'reports_inputs', nullif(reports_inputs, false),
+        'budget_free', budget_free, 'decay', decay, 'exact', CASE WHEN origin IS NOT NULL THEN exact END, 'author', author, 'created', code.exact(created))::text
     FROM claim LEFT JOIN known USING (id) WHERE ids IS NULL OR subject = ANY (ids) AND node = ANY (ids)
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(

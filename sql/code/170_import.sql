@@ -114,7 +114,18 @@ DECLARE
 BEGIN
     new.resumable := old.resumable AND theirs.resumable;
     new.final := old.final OR theirs.final;
+    new.outcome := coalesce(old.outcome, theirs.outcome);
     new.pinned := old.pinned OR theirs.pinned;
+    new.best := old.best OR theirs.best;
+    -- Of two statements on the budget the more cautious stands: false, then none, then true.
+    new.budget_free := old.budget_free AND theirs.budget_free;
+    new.basis := CASE WHEN new.budget_free THEN old.basis END;
+    new.budget_use := coalesce(old.budget_use, theirs.budget_use);
+    new.decay := coalesce(old.decay, theirs.decay);
+    new.pending := old.pending AND theirs.pending;
+    IF old.input_set IS DISTINCT FROM theirs.input_set THEN
+        new.input_set := code.store_inputs(code.join_inputs(code.join_inputs(NULL, old.input_set), theirs.input_set));
+    END IF;
     new.metrics := theirs.metrics || old.metrics;
     IF (SELECT count(*) FROM jsonb_object_keys(new.metrics)) > 1000 THEN
         new.metrics := old.metrics;
@@ -128,15 +139,18 @@ BEGIN
         RETURN false;
     END IF;
 
-    UPDATE result SET (resumable, final, pinned, metrics, missing, layout, bytes) =
-        (new.resumable, new.final, new.pinned, new.metrics, new.missing, new.layout, new.bytes)
+    UPDATE result SET (resumable, final, pinned, metrics, missing, layout, bytes, outcome, best,
+                       budget_free, basis, budget_use, decay, pending, input_set) =
+        (new.resumable, new.final, new.pinned, new.metrics, new.missing, new.layout, new.bytes,
+         new.outcome, new.best, new.budget_free, new.basis, new.budget_use, new.decay, new.pending,
+         new.input_set)
     WHERE id = old.id;
     PERFORM code.spread(i, old.id) FROM invalidation i
     WHERE seq = ANY (theirs.invalidations) AND seq <> ALL (old.invalidations);
     PERFORM code.add_event(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE old.id END,
                  (SELECT jsonb_object_agg(key, value)
                   FROM jsonb_each(to_jsonb(new) || jsonb_build_object('result', code.hex(old.id)))
-                  WHERE value IS DISTINCT FROM to_jsonb(old) -> key));
+                  WHERE value IS DISTINCT FROM to_jsonb(old) -> key AND key <> 'input_set'));
     RETURN true;
 END $$;
 
@@ -144,7 +158,9 @@ CREATE FUNCTION code.import_result(line jsonb, number bigint, is_checkpoint bool
 LANGUAGE plpgsql AS $$
 DECLARE
     at code.target := code.target_in(line, is_checkpoint);
-    new result := jsonb_populate_record(NULL::result, line - '{id, node, claim, invalidations}'::text[]);
+    new result := jsonb_populate_record(NULL::result,
+        '{"pending": false, "intermediate": false, "best": false}'
+        || (line - '{id, node, claim, invalidations, input_set}'::text[]));
     old result;
     mark bytea;
     it invalidation;
@@ -152,11 +168,15 @@ DECLARE
     contest record;
 BEGIN
     SELECT number, code.id_in(line, 'id'), at.node, at.subject, at.unit, at.amount, code.id_in(line, 'from'),
-           code.id_in(line, 'claim'), '{}'
+           code.id_in(line, 'claim'), '{}', code.id_in(line, 'input_set')
     INTO new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.origin, new.claim,
-         new.invalidations;
+         new.invalidations, new.input_set;
+    IF new.origin IS NULL THEN
+        new.exact := true;
+    END IF;
     IF NOT is_checkpoint THEN
         new.final := true;
+        new.outcome := 'finished';
         new.resumable := false;
     END IF;
     SELECT * INTO old FROM result WHERE id = new.id;
@@ -165,6 +185,8 @@ BEGIN
     ELSIF NOT new.final
           AND (CASE at.unit WHEN 'epochs' THEN new.epoch WHEN 'steps' THEN new.step END) > at.amount THEN
         RAISE 'the checkpoint is past its run''s budget, and not final';
+    ELSIF new.input_set IS NOT NULL AND NOT EXISTS (SELECT FROM input_set WHERE id = new.input_set) THEN
+        RAISE 'it has the inputs %, which no earlier line has', code.hex(new.input_set);
     END IF;
 
     FOREACH mark IN ARRAY code.ids_in(line, 'invalidations') LOOP
@@ -191,11 +213,13 @@ BEGIN
                                UNION SELECT seq FROM code.invalidations_against(line) ORDER BY 1);
     INSERT INTO result (seq, created, id, node, subject, unit, amount, epoch, step, resumable, final,
                         origin, layout, uri, location, claim, digest, bytes, metrics, pinned, missing,
-                        invalidations, author)
+                        invalidations, author, input_set, pending, budget_free, basis, budget_use, decay,
+                        intermediate, best, resume, exact, outcome)
     VALUES (new.seq, new.created, new.id, new.node, new.subject, new.unit, new.amount, new.epoch,
             new.step, new.resumable, new.final, new.origin, new.layout, new.uri, new.location,
             new.claim, new.digest, new.bytes, new.metrics, new.pinned, new.missing, new.invalidations,
-            new.author);
+            new.author, new.input_set, new.pending, new.budget_free, new.basis, new.budget_use, new.decay,
+            new.intermediate, new.best, new.resume, new.exact, new.outcome);
     RETURN CASE WHEN contest.is_doubted OR contest.displaced > 0
                 THEN format('%s is added, but another record is at %s; what is in doubt is marked missing',
                             code.short(new.id), new.uri)
@@ -203,6 +227,16 @@ BEGIN
                 THEN format('%s is added as missing, since its invalidation is undone only here',
                             code.short(new.id))
                 ELSE 'added' END;
+END $$;
+
+CREATE FUNCTION code.import_inputs(line jsonb) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    is_new boolean := NOT EXISTS (SELECT FROM input_set WHERE id = code.id_in(line, 'id'));
+BEGIN
+    IF code.store_inputs(line -> 'digests') IS DISTINCT FROM code.id_in(line, 'id') THEN
+        RAISE 'its ID is not that of its digests';
+    END IF;
+    RETURN CASE WHEN is_new THEN 'added' END;
 END $$;
 
 CREATE FUNCTION code.import_claim(line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
@@ -229,9 +263,10 @@ BEGIN
               SELECT 'taken_over', holder FROM claim WHERE node = new.node AND ended IS NULL LIMIT 1) why;
     END IF;
     INSERT INTO claim (seq, id, node, subject, unit, amount, holder, ttl, origin, author, created,
-                       expires, ended, outcome, detail)
+                       expires, ended, outcome, detail, reports_inputs, budget_free, decay, exact)
     VALUES (new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.holder, new.ttl,
-            new.origin, new.author, new.created, new.expires, new.ended, new.outcome, new.detail);
+            new.origin, new.author, new.created, new.expires, new.ended, new.outcome, new.detail,
+            new.reports_inputs IS TRUE, new.budget_free, new.decay, new.exact);
     RETURN CASE WHEN new.ended IS NULL OR line ? 'ended' THEN 'added'
                 ELSE format('the claim of %s on %s is added, but ended as %s', new.holder, code.short(new.node),
                             new.outcome) END;
@@ -285,6 +320,8 @@ BEGIN
         RAISE 'its node, %, is neither stored nor on an earlier line', line ->> 'node';
     ELSIF type IN ('checkpoint', 'output') THEN
         RETURN code.import_result(line, number, type = 'checkpoint', who);
+    ELSIF type = 'inputs' THEN
+        RETURN code.import_inputs(line);
     ELSIF type = 'claim' THEN
         RETURN code.import_claim(line, number);
     END IF;

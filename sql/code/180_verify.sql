@@ -16,6 +16,10 @@ CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault t
          'the checkpoint that it was resumed from is missing'),
         (r.claim IS NOT NULL AND (SELECT node FROM claim WHERE id = r.claim) IS DISTINCT FROM r.node,
          'the claim that it was made under is missing'),
+        (r.input_set IS NOT NULL AND (SELECT true FROM input_set WHERE id = r.input_set) IS NULL,
+         'its set of inputs is missing'),
+        (r.final AND NOT r.intermediate AND r.outcome IS NULL OR r.intermediate AND r.outcome IS NOT NULL,
+         'its outcome is not what the rest of its record says'),
         (cardinality(r.invalidations)
          <> (SELECT count(*) FROM invalidation WHERE seq = ANY (r.invalidations) AND undone IS NULL),
          'it is marked by an invalidation that is not in force'),
@@ -90,6 +94,9 @@ CREATE FUNCTION code.stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAG
         UNION ALL SELECT run, 'reuse' FROM reuse
         UNION ALL SELECT node, 'event' FROM event WHERE node IS NOT NULL) used (node, place)
     WHERE NOT EXISTS (SELECT FROM node WHERE id = used.node)
+    UNION ALL
+    SELECT id, 'the set of inputs does not have this ID' FROM input_set
+    WHERE id <> sha256(convert_to(digests, 'UTF8'))
     UNION ALL
     SELECT node, format('it has %s open claims', count(*)) FROM claim WHERE ended IS NULL
     GROUP BY node HAVING count(*) > 1

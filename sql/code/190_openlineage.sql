@@ -34,7 +34,7 @@ CREATE FUNCTION code.ol_events(producer text, job node) RETURNS text LANGUAGE sq
     WITH
     made AS (
         SELECT claim, min(created) AS first, max(created) AS last,
-               bool_or(final OR amount = CASE unit WHEN 'epochs' THEN epoch ELSE step END) AS is_done,
+               bool_or(outcome IS NOT NULL) AS is_done,
                array_agg(origin) AS origins, jsonb_agg(code.ol_output(producer, result) ORDER BY seq) AS outputs
         FROM result
         WHERE subject = CASE job.kind WHEN 'run' THEN job.parent ELSE job.id END AND node = job.id

@@ -15,7 +15,7 @@ const struct route api_routes[] = {
 
     {"POST",   "/v1/ids",                       ROLE_READER, .handle = experiments_identify},
     {"POST",   "/v1/experiments",               ROLE_WRITER, .handle = experiments_register},
-    {"GET",    "/v1/models/{id}/resume",        ROLE_READER, experiments_resume, "model", "epochs steps wait layout", .takes_whole_id = true},
+    {"GET",    "/v1/models/{id}/resume",        ROLE_READER, experiments_resume, "model", "epochs steps wait layout inputs exact lossy", .takes_whole_id = true},
     {"GET",    "/v1/models/{id}/schedule",      ROLE_READER, schedule_show, "model", .takes_whole_id = true},
     {"POST",   "/v1/parse",                     ROLE_READER, .handle = experiments_parse},
     {"POST",   "/v1/sweeps",                    ROLE_WRITER, sweeps_plan, .is_heavy = true},
@@ -25,6 +25,7 @@ const struct route api_routes[] = {
     {"POST",   "/v1/runs/{id}/checkpoints",     ROLE_WRITER, checkpoints_record, .names = "run"},
     {"GET",    "/v1/runs/{id}/checkpoints",     ROLE_READER, results_list_of_node, "run", .queries = PAGED},
     {"GET",    "/v1/models/{id}/checkpoints",   ROLE_READER, results_list_of_model, "model", .queries = PAGED},
+    {"PATCH",  "/v1/models/{id}/checkpoints",   ROLE_WRITER, results_patch_model, .names = "model"},
     {"GET",    "/v1/checkpoints/{id}",          ROLE_READER, results_show, .names = "checkpoint"},
     {"PATCH",  "/v1/checkpoints/{id}",          ROLE_WRITER, results_patch, .names = "checkpoint"},
     {"POST",   "/v1/checkpoints/{id}/missing",  ROLE_WRITER, checkpoints_report_missing, .names = "checkpoint"},
@@ -33,6 +34,7 @@ const struct route api_routes[] = {
     {"GET",    "/v1/outputs/{id}",              ROLE_READER, results_show, .names = "output"},
     {"PATCH",  "/v1/outputs/{id}",              ROLE_WRITER, results_patch, .names = "output"},
 
+    {"POST",   "/v1/nodes/{id}/next",           ROLE_READER, claims_foresee, .names = "node"},
     {"POST",   "/v1/nodes/{id}/claims",         ROLE_WRITER, claims_create, .names = "node"},
     {"POST",   "/v1/claims/{id}/heartbeat",     ROLE_WRITER, claims_heartbeat, "claim", .takes_whole_id = true},
     {"POST",   "/v1/claims/{id}/end",           ROLE_WRITER, claims_finish, "claim", .takes_whole_id = true},

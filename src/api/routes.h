@@ -13,7 +13,9 @@ call_step sweeps_plan, schedule_show;
 call_step explain_experiment, diff_compare;
 call_step checkpoints_record, checkpoints_report_missing, outputs_record;
 call_step results_list_of_model, results_list_of_node, results_show, results_patch;
-call_step claims_create, claims_heartbeat, claims_finish, claims_show, claims_search;
+call_step results_patch_model;
+call_step claims_foresee, claims_create, claims_heartbeat, claims_finish, claims_show,
+    claims_search;
 call_step nodes_create, nodes_get, nodes_preimage, nodes_above, nodes_below;
 call_step search_nodes, stats_show, metrics_show;
 call_step fingerprints_compute, fingerprints_add;

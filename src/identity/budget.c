@@ -32,7 +32,7 @@ struct budget budget_of_config(const json_t *config)
 {
     for (enum unit unit = UNIT_EPOCHS; unit < UNIT_NONE; unit++) {
         const json_t *amount = json_object_get(config, unit_name(unit));
-        if (amount)
+        if (json_is_number(amount))
             return (struct budget){unit, json_number_value(amount)};
     }
     return (struct budget){UNIT_NONE, 0};

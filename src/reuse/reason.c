@@ -1,17 +1,9 @@
 #include "reuse/reason.h"
 
 #include "base/number.h"
+#include "config/tree.h"
 
 #include <math.h>
-
-static const struct schedule without_budget = {.by_rules.reason =
-                                                   "a run without a budget shares with no other"};
-
-const struct schedule *schedule_for(const struct schedule schedules[UNIT_NONE],
-                                    struct budget budget)
-{
-    return budget.unit == UNIT_NONE ? &without_budget : &schedules[budget.unit];
-}
 
 const char *action_name(enum action action)
 {
@@ -38,70 +30,179 @@ static const char *position_text(struct scope *scope, const struct checkpoint *c
     return isnan(epoch) ? "its end" : scope_format(scope, "epoch %s", number_format(epoch).text);
 }
 
-/* Of the schedules of the two runs, the one that shares less. */
-static const char *schedule_text(const struct schedule schedules[UNIT_NONE], struct budget trained,
-                                 struct budget wanted)
+/* "checkpoint 77e0a1b2". */
+static const char *result_text(struct scope *scope, const char *kind,
+                               const struct checkpoint *result)
 {
-    const bool is_theirs =
-        schedules[trained.unit].by_rules.keep < schedules[wanted.unit].by_rules.keep;
-    return schedules[is_theirs ? trained.unit : wanted.unit].by_rules.reason;
+    return scope_format(scope, "%s %.*s", kind, REASON_ID_DIGITS, id_hex(&result->id).text);
+}
+
+/* Of the rules for the two runs, the one that shares less. */
+static struct limit stricter_rule(const struct schedule schedules[UNIT_NONE],
+                                  const struct checkpoint *checkpoint, struct budget wanted)
+{
+    const struct declaration *declaration = sharing_declaration(checkpoint);
+    const struct limit theirs = sharing_rule(schedules, declaration, checkpoint->budget.unit);
+    const struct limit ours = sharing_rule(schedules, declaration, wanted.unit);
+    return theirs.keep < ours.keep ? theirs : ours;
+}
+
+static const char *reason_for_sharing(const struct schedule schedules[UNIT_NONE],
+                                      const struct checkpoint *checkpoint, struct budget wanted)
+{
+    const struct declaration *declaration = &checkpoint->declaration;
+    if (declaration->budget_free != BUDGET_FREE_YES)
+        return stricter_rule(schedules, checkpoint, wanted).reason;
+    return strcmp(declaration->basis, "code") == 0 ? "the program does not use the budget"
+                                                   : "it was declared free of the budget";
 }
 
 static const char *reason_for_use(struct scope *scope, const struct schedule schedules[UNIT_NONE],
-                                  const struct checkpoint *checkpoint, struct budget wanted,
-                                  enum fit fit)
+                                  const struct checkpoint *checkpoint, struct budget wanted)
 {
     const char *position = position_text(scope, checkpoint);
     if (budget_equal(checkpoint->budget, wanted) && isnan(checkpoint->position[UNIT_EPOCHS]) &&
-        isnan(checkpoint->position[UNIT_STEPS]))
+        isnan(checkpoint->position[UNIT_STEPS]) && !checkpoint->intermediate)
         return "this run has finished";
     if (budget_equal(checkpoint->budget, wanted))
-        return scope_format(scope, "this run has %s %s",
-                            checkpoint->final ? "ended, at" : "reached", position);
+        return scope_format(
+            scope, "this run has %s %s",
+            checkpoint->final && !checkpoint->intermediate ? "ended, at" : "reached", position);
 
-    const bool is_early_stop =
-        fit == FIT_DONE && !(checkpoint->position[wanted.unit] >= wanted.amount);
+    const bool is_early_stop = checkpoint_is_early_stop(checkpoint) &&
+                               !(checkpoint->position[wanted.unit] >= wanted.amount);
     return scope_format(scope, "the run of %s is the same as this one up to %s%s: %s",
                         budget_text(scope, checkpoint->budget), position,
                         is_early_stop ? ", where it stopped early" : "",
-                        schedule_text(schedules, checkpoint->budget, wanted));
+                        reason_for_sharing(schedules, checkpoint, wanted));
+}
+
+/* A place, such as train.py:31, ends in a line number. Anything else is a clause already. */
+static const char *reason_for_budget_use(struct scope *scope, const char *use)
+{
+    if (!use)
+        return "the program uses the budget";
+    const char *colon = strrchr(use, ':');
+    const bool is_place =
+        !strchr(use, ' ') || (colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")]);
+    return is_place ? scope_format(scope, "%s uses the budget", use) : use;
+}
+
+static const char *reason_for_inexact_resume(struct scope *scope,
+                                             const struct schedule schedules[UNIT_NONE],
+                                             const struct checkpoint *checkpoint,
+                                             const struct question *question)
+{
+    const enum fidelity fidelity = fidelity_of_resume(schedules, checkpoint);
+    if (fidelity != FIDELITY_LOSSY)
+        return fidelity == FIDELITY_RANDOM
+                   ? "resuming from it would change the random draws, and `exact` was asked for"
+                   : "resuming from it is not known to be exact, and `exact` was asked for";
+
+    const enum unit unit = checkpoint->budget.unit == UNIT_STEPS ? UNIT_STEPS : UNIT_EPOCHS;
+    const char *detail = checkpoint->resume ? "" : schedules[unit].resume_reason;
+    const bool may_accept = budget_equal(checkpoint->budget, question->budget) && !question->exact;
+    return scope_format(scope, "resuming from it would change the training%s%s%s",
+                        *detail ? ": " : "", detail, may_accept ? "; `lossy` accepts that" : "");
+}
+
+/* `kind` is "checkpoint" or "output". */
+static const char *reason_for_inputs(struct scope *scope, const char *kind,
+                                     const struct checkpoint *checkpoint,
+                                     const struct question *question, enum fit fit)
+{
+    const struct input_set *set = checkpoint->inputs;
+    const char *result = result_text(scope, kind, checkpoint);
+    if (fit == FIT_PENDING)
+        return scope_format(scope, "the launcher that made %s has not reported its inputs", result);
+    if (fit == FIT_INPUT_UNTOLD)
+        return scope_format(scope, "%s was made from %s, which cannot be checked here", result,
+                            set->untold);
+    if (fit == FIT_INPUT_UNASKED)
+        return scope_format(scope, "%s was made from %s, whose digest was not given in `inputs`",
+                            result, set->unasked);
+
+    const char *name = set->differing;
+    const struct bytes was = tree_bytes(json_object_get(set->digests, name));
+    const struct bytes is = tree_bytes(json_object_get(question->inputs, name));
+    if (bytes_are(was, INPUT_CHANGED))
+        return scope_format(scope, "%s changed while %s was being made", name, result);
+    const char *verb = bytes_are(was, INPUT_ABSENT)  ? "been added"
+                       : bytes_are(is, INPUT_ABSENT) ? "been removed"
+                                                     : "changed";
+    return scope_format(scope, "%s has %s since %s", name, verb, result);
 }
 
 const char *reason_for_fit(struct scope *scope, const struct schedule schedules[UNIT_NONE],
                            const struct checkpoint *checkpoint, const struct question *question)
 {
     const struct budget wanted = question->budget;
-    const enum fit fit = verdict_fit(schedules, checkpoint, question);
+    const enum fit fit = fit_of(schedules, checkpoint, question);
     switch (fit) {
+    case FIT_DONE:
+    case FIT_RESUME:
+        return reason_for_use(scope, schedules, checkpoint, wanted);
     case FIT_INVALID:
         return "it has been invalidated, so a new result here may need a claim";
     case FIT_MISSING:
         return "it is missing, or has been overwritten";
     case FIT_SPLICED:
-        return "it was resumed from another budget's checkpoint, which the schedule rules no "
-               "longer allow";
+        return "it was resumed from another budget's checkpoint, which the rules no longer allow";
     case FIT_PAST_BUDGET:
         return scope_format(scope, "it is past the budget of %s", budget_text(scope, wanted));
     case FIT_NO_BUDGET:
-        return without_budget.by_rules.reason;
+        return sharing_rule(schedules, &checkpoint->declaration, UNIT_NONE).reason;
+    case FIT_USES_BUDGET:
+        return reason_for_budget_use(scope, sharing_declaration(checkpoint)->budget_use);
     case FIT_NO_RATE:
         return "it does not record both its epoch and its step, so the units cannot be compared";
     case FIT_PAST_LIMIT:
         return scope_format(scope, "by %s, a run of %s differs from one of %s: %s",
                             position_text(scope, checkpoint),
                             budget_text(scope, checkpoint->budget), budget_text(scope, wanted),
-                            schedule_text(schedules, checkpoint->budget, wanted));
+                            stricter_rule(schedules, checkpoint, wanted).reason);
     case FIT_WEIGHTS_ONLY:
         return "it holds only the weights, so it cannot be resumed";
     case FIT_OTHER_LAYOUT:
         return scope_format(scope, "its layout is %s", checkpoint->layout);
+    case FIT_PAST_STOP:
+        return "its run stopped early there, but it is intermediate and so not the result";
+    case FIT_MADE_INEXACTLY:
+        return question->exact ? "it comes of a resume that is not known to be exact, and `exact` "
+                                 "was asked for"
+                               : "it comes of a resume that changed the training; `lossy` accepts "
+                                 "that";
+    case FIT_RESUMES_INEXACTLY:
+        return reason_for_inexact_resume(scope, schedules, checkpoint, question);
     default:
-        return reason_for_use(scope, schedules, checkpoint, wanted, fit);
+        return reason_for_inputs(scope, "checkpoint", checkpoint, question, fit);
     }
 }
 
-const char *reason_for_verdict(struct scope *scope, const struct progress *progress,
-                               const struct question *question, const struct verdict *verdict)
+/* Why the nearest checkpoint is not offered, as a sentence that stands by itself. */
+static const char *reason_for_start(struct scope *scope, const struct schedule schedules[UNIT_NONE],
+                                    const struct checkpoint *nearest,
+                                    const struct question *question)
+{
+    const enum fit fit = fit_of(schedules, nearest, question);
+    const char *cause = reason_for_fit(scope, schedules, nearest, question);
+    if (fit >= FIT_PENDING)
+        return cause;
+
+    const struct limit rule = stricter_rule(schedules, nearest, question->budget);
+    const bool shares_nothing = (fit == FIT_PAST_LIMIT || fit == FIT_PAST_BUDGET) && rule.keep == 0;
+    if (shares_nothing || fit == FIT_USES_BUDGET)
+        return scope_format(scope, "the run of %s is not reused, because %s",
+                            budget_text(scope, nearest->budget),
+                            shares_nothing ? rule.reason : cause);
+    return scope_format(scope, "%s is not reused, because %s",
+                        result_text(scope, "checkpoint", nearest), cause);
+}
+
+static const char fresh_start[] = "a fresh start was asked for";
+
+const char *reason_for_run(struct scope *scope, const struct progress *progress,
+                           const struct question *question, const struct verdict *verdict)
 {
     const struct hold *hold = verdict->hold;
     if (hold && budget_equal(hold->budget, question->budget))
@@ -111,8 +212,25 @@ const char *reason_for_verdict(struct scope *scope, const struct progress *progr
                             hold->holder, budget_text(scope, hold->budget));
     if (verdict->checkpoint)
         return reason_for_fit(scope, progress->schedules, verdict->checkpoint, question);
-    if (!verdict->skipped[0])
-        return "this model has no checkpoint yet";
-    return scope_format(scope, "no checkpoint can be used; as for the nearest, %s",
-                        reason_for_fit(scope, progress->schedules, verdict->skipped[0], question));
+    if (verdict->skipped[0])
+        return reason_for_start(scope, progress->schedules, verdict->skipped[0], question);
+    return question->fresh ? fresh_start : "this model has no checkpoint yet";
+}
+
+const char *reason_for_stage(struct scope *scope, const struct progress *progress,
+                             const struct question *question, const struct verdict *verdict)
+{
+    if (verdict->action != ACTION_START)
+        return verdict->hold ? "another launcher holds this stage" : "this stage has an output";
+    if (verdict->in_doubt)
+        return scope_format(scope,
+                            "this stage has outputs that differ, and the choice depends on %s, "
+                            "which cannot be checked here; launch the stage here first",
+                            verdict->in_doubt);
+
+    const struct checkpoint *nearest = verdict->skipped[0];
+    const enum fit fit = nearest ? fit_of(progress->schedules, nearest, question) : FIT_MISSING;
+    if (fit >= FIT_PENDING)
+        return reason_for_inputs(scope, "output", nearest, question, fit);
+    return question->fresh ? fresh_start : "this stage has no valid output";
 }

@@ -1,6 +1,7 @@
 #include "support/test.h"
 
-#include "reuse/plan.h"
+#include "reuse/retention.h"
+#include "reuse/verdict.h"
 
 #include <math.h>
 
@@ -55,7 +56,7 @@ static void a_checkpoint_fits_by_the_rule(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         const struct progress progress = progress_of(cases[i].keep, cases[i].tail, NULL, 0);
         const struct question question = {.budget = cases[i].wanted};
-        const enum fit fit = verdict_fit(progress.schedules, &cases[i].checkpoint, &question);
+        const enum fit fit = fit_of(progress.schedules, &cases[i].checkpoint, &question);
         if (fit != cases[i].fit)
             fail_msg("case %zu: %d, not %d", i, fit, cases[i].fit);
     }
@@ -116,7 +117,8 @@ static void what_is_not_needed_changes_no_answer(void **state)
                 verdict_decide(&progress, &(struct question){.budget = budgets[i]}).checkpoint;
 
         bool is_needed[ARRAY_LEN(checkpoints)] = {0};
-        plan_needed(&progress, budgets, registered, is_needed);
+        retention_mark(&progress, (const json_t * [ARRAY_LEN(checkpoints)]){0}, budgets, registered,
+                       is_needed);
         for (size_t i = 0; i < ARRAY_LEN(checkpoints); i++)
             deleted += checkpoints[i].missing = !is_needed[i];
         for (size_t i = 0; i < ARRAY_LEN(budgets); i++)

@@ -21,6 +21,7 @@ from .replies import (
     Output,
     Plan,
     Registration,
+    Resume,
 )
 
 
@@ -32,19 +33,50 @@ class Lineage(TypedDict, total=False):
     parents: Mapping[str, str] | None
 
 
+class Question(TypedDict, total=False):
+    """What a launcher says of itself when it asks what to do. An input that is None is unknown."""
+
+    layout: str | None
+    inputs: Mapping[str, str | None] | None
+    exact: bool | None
+    lossy: bool | None
+    fresh: bool | None
+
+
+class Declaration(TypedDict, total=False):
+    """Whether a training is the same whatever its budget, but for a final `decay`."""
+
+    budget_free: bool | None
+    decay: Mapping[str, float] | None
+
+
+class ClaimQuestion(Question, Declaration, total=False):
+    pass
+
+
+class ExperimentQuestion(Lineage, ClaimQuestion, total=False):
+    pass
+
+
 class Facts(TypedDict, total=False):
     """What may be said of any stored result."""
 
     digest: str | None
     bytes: int | None
     metrics: Mapping[str, Any] | None
+    inputs: Mapping[str, str] | None
 
 
-class CheckpointFacts(Facts, total=False):
+class CheckpointFacts(Facts, Declaration, total=False):
     epoch: float | None
     step: int | None
     resumable: bool
     final: bool
+    intermediate: bool
+    best: bool
+    resume: Resume | None
+    basis: Literal["code", "declared"] | None
+    budget_use: str | None
     layout: str | None
     fingerprints: Mapping[str, Any] | None
 
@@ -58,7 +90,9 @@ class Corrections(TypedDict, total=False):
     claim: str | None
 
 
-class CheckpointCorrections(Corrections, total=False):
+class CheckpointCorrections(Corrections, Declaration, total=False):
+    budget_use: str
+    best: bool
     resumable: bool
     layout: str
 
@@ -95,8 +129,16 @@ def _search_query(where: Iterable[str], filters: Filters) -> Object | None:
     return None if query.get("ids") == "" else query
 
 
-def _claim(holder: str | None, ttl: float | None) -> Object | None:
-    return None if holder is None else given({"holder": holder, "ttl": ttl})
+def _pick(options: Mapping[str, Any], kind: Any) -> Object:
+    """Those of the options that the TypedDict `kind` has."""
+    return {name: value for name, value in options.items() if name in kind.__annotations__}
+
+
+def _with_claim(options: Mapping[str, Any], holder: str | None, ttl: float | None) -> Object:
+    """The members of a request in which the claim and its declaration are an object of their own."""
+    declaration = _pick(options, Declaration)
+    claim = None if holder is None else given({"holder": holder, "ttl": ttl, **declaration})
+    return {name: options[name] for name in options.keys() - declaration.keys()} | {"claim": claim}
 
 
 class Client(Caller):
@@ -122,6 +164,9 @@ class Client(Caller):
         configs = given({"corpus": corpus, "model": model})
         return given(lineage) | {k: self.config(v, f"/{k}") for k, v in configs.items()}
 
+    def _experiment(self, model: Config, options: Mapping[str, Any]) -> Object:
+        return self.experiment(model, **_pick(options, Lineage))
+
     def ids(self, model: Config = None, **lineage: Unpack[Lineage]) -> Identity:
         return cast(Identity, self._post("/v1/ids", self.experiment(model, **lineage)))
 
@@ -132,12 +177,11 @@ class Client(Caller):
         holder: str | None = None,
         ttl: float | None = None,
         wait: float | None = None,
-        layout: str | None = None,
-        **lineage: Unpack[Lineage],
+        **options: Unpack[ExperimentQuestion],
     ) -> Registration:
         """With a `holder`, it claims the run too."""
-        terms = {"claim": _claim(holder, ttl), "wait": wait, "layout": layout}
-        request = self.experiment(model, **lineage) | terms
+        request = _with_claim(options, holder, ttl) | self._experiment(model, options)
+        request["wait"] = wait
         return cast(Registration, self._post("/v1/experiments", request))
 
     def resume(
@@ -154,14 +198,28 @@ class Client(Caller):
             Next, self.call("GET", path_of("/v1/models/{}/resume", model, **query), wait=wait)
         )
 
+    def next(
+        self,
+        node: str,
+        *,
+        epochs: float | None = None,
+        steps: float | None = None,
+        wait: float | None = None,
+        **question: Unpack[Question],
+    ) -> Next:
+        """Asks about a run, a stage, or a model with a budget, and claims nothing."""
+        body = {"epochs": epochs, "steps": steps, "wait": wait, **question}
+        return cast(Next, self._post(path_of("/v1/nodes/{}/next", node), body))
+
     def schedule(self, model: str) -> list[Object]:
         """The model's runs, each with the `limit` up to which it serves other budgets."""
         return cast(
             list[Object], self.call("GET", path_of("/v1/models/{}/schedule", model))["runs"]
         )
 
-    def explain(self, model: Config = None, **lineage: Unpack[Lineage]) -> Object:
-        return cast(Object, self._post("/v1/explain", self.experiment(model, **lineage)))
+    def explain(self, model: Config = None, **options: Unpack[ExperimentQuestion]) -> Object:
+        request = _with_claim(options, None, None) | self._experiment(model, options)
+        return cast(Object, self._post("/v1/explain", request))
 
     def diff(self, first: str | Object, second: str | Object) -> Object:
         """Each side is an ID, a prefix of one, or what `experiment` gives."""
@@ -173,15 +231,21 @@ class Client(Caller):
         overrides: Iterable[Mapping[str, Any]],
         *,
         dry: bool = False,
-        **lineage: Unpack[Lineage],
+        **options: Unpack[ExperimentQuestion],
     ) -> Plan:
         """Each override is merged into the request, as in `{"model": {"lr": 0.01}}`."""
-        request = {"base": self.experiment(model, **lineage), "overrides": list(overrides)}
+        request = {
+            name: value for name, value in options.items() if name not in Lineage.__annotations__
+        }
+        request |= {"base": self._experiment(model, options), "overrides": list(overrides)}
         return cast(Plan, self._post("/v1/sweeps", request | {"dry": dry}))
 
-    def plan(self, experiments: Iterable[Object], *, dry: bool = False) -> Plan:
+    def plan(
+        self, experiments: Iterable[Object], *, dry: bool = False, **question: Unpack[ClaimQuestion]
+    ) -> Plan:
         """A sweep of whole requests."""
-        return cast(Plan, self._post("/v1/sweeps", {"requests": list(experiments), "dry": dry}))
+        request = {"requests": list(experiments), "dry": dry, **question}
+        return cast(Plan, self._post("/v1/sweeps", request))
 
     # Checkpoints and outputs
 
@@ -210,7 +274,14 @@ class Client(Caller):
 
     def correct_checkpoint(self, id: str, **changes: Unpack[CheckpointCorrections]) -> Checkpoint:
         path = path_of("/v1/checkpoints/{}", id)
-        return cast(Checkpoint, self.call("PATCH", path, given(changes)))
+        # budget_free=None withdraws what was said, so it has to be sent.
+        body = given(changes) | _pick(changes, Declaration)
+        return cast(Checkpoint, self.call("PATCH", path, body))
+
+    def correct_model(self, model: str, **declaration: Unpack[Declaration]) -> int:
+        """Sets `budget_free` on all of a model's checkpoints, and counts those that changed."""
+        path = path_of("/v1/models/{}/checkpoints", model)
+        return int(self.call("PATCH", path, declaration)["count"])
 
     def report_missing(
         self,
@@ -219,9 +290,9 @@ class Client(Caller):
         run: str | None = None,
         holder: str | None = None,
         ttl: float | None = None,
-        layout: str | None = None,
+        **question: Unpack[ClaimQuestion],
     ) -> Next:
-        body = {"run": run, "claim": _claim(holder, ttl), "layout": layout}
+        body = _with_claim(question, holder, ttl) | {"run": run}
         return cast(Next, self._post(path_of("/v1/checkpoints/{}/missing", checkpoint), body))
 
     def record_output(
@@ -248,26 +319,33 @@ class Client(Caller):
         *,
         ttl: float | None = None,
         wait: float | None = None,
-        layout: str | None = None,
+        **question: Unpack[ClaimQuestion],
     ) -> Next:
-        body = {"holder": holder, "ttl": ttl, "wait": wait, "layout": layout}
+        body = {"holder": holder, "ttl": ttl, "wait": wait, **question}
         return cast(Next, self._post(path_of("/v1/nodes/{}/claims", node), body))
 
     def heartbeat(
-        self, claim: str, *, ttl: float | None = None, timeout: float | None = None
+        self,
+        claim: str,
+        *,
+        ttl: float | None = None,
+        inputs: Mapping[str, str] | None = None,
+        timeout: float | None = None,
     ) -> Claim:
         path = path_of("/v1/claims/{}/heartbeat", claim)
-        return cast(Claim, self._post(path, {"ttl": ttl}, timeout))
+        return cast(Claim, self._post(path, {"ttl": ttl, "inputs": inputs}, timeout))
 
     def end(
         self,
         claim: str,
-        outcome: Outcome,
+        outcome: Outcome | None = None,
         detail: str | None = None,
         *,
+        inputs: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> Claim:
-        body = {"outcome": outcome, "detail": detail}
+        """Without an outcome, the service decides from what was recorded under the claim."""
+        body = {"outcome": outcome, "detail": detail, "inputs": inputs}
         return cast(Claim, self._post(path_of("/v1/claims/{}/end", claim), body, timeout))
 
     def attempts(self, node: str | None = None, *, live: bool = False) -> Iterator[Claim]:

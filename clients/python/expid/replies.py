@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 Object = dict[str, Any]
 Action = Literal["start", "resume", "done", "wait"]
 Outcome = Literal["finished", "stopped_early", "failed"]
+Resume = Literal["exact", "random", "lossy"]
 
 
 class Budget(TypedDict, total=False):
@@ -32,6 +33,9 @@ class Stored(TypedDict):
     pinned: bool
     missing: bool
     invalid: bool
+    pending: bool
+    input_set: str | None
+    inputs: dict[str, str] | None  # None where a reply leaves them out
     author: str
     created: str
 
@@ -51,6 +55,15 @@ class Checkpoint(Stored, _From):
     step: int | None
     resumable: bool
     final: bool
+    intermediate: bool
+    outcome: Literal["finished", "stopped_early"] | None  # None unless it is its run's result
+    best: bool
+    resume: Resume | None
+    exact: bool | None
+    budget_free: bool | None
+    basis: Literal["code", "declared"] | None
+    budget_use: str | None
+    decay: dict[str, float] | None
     layout: str | None
     names: NotRequired[list[str]]
 
@@ -61,6 +74,7 @@ class Claim(_From):
     holder: str
     ttl: float
     live: bool
+    budget_free: bool | None
     outcome: Outcome | Literal["taken_over", "invalidated"] | None
     detail: str | None
     author: str
@@ -76,15 +90,18 @@ class Held(TypedDict):
 
 
 class Next(TypedDict):
-    """For a run it has `checkpoint`, `remaining` and `skipped`; for a stage, `output`."""
+    """For a run it has the members from `checkpoint` to `exact`; for a stage, `output`."""
 
     action: Action
     reason: str
+    check: list[str]
     claim: Claim | None
     held: Held | None
     checkpoint: NotRequired[Checkpoint | None]
     remaining: NotRequired[Budget | None]
     skipped: NotRequired[list[Object]]
+    basis: NotRequired[Literal["config", "profile", "code", "declared"] | None]
+    exact: NotRequired[bool | None]
     output: NotRequired[Output | None]
 
 
@@ -92,6 +109,7 @@ class Identity(TypedDict):
     ids: Ids
     budget: Budget | Any
     warnings: list[Object]
+    taken: NotRequired[list[dict[str, str]]]  # only from `ids`
 
 
 class Registration(Identity):
@@ -128,6 +146,7 @@ class Plan(TypedDict):
     items: list[Object]
     stages: list[Object]
     summary: Object
+    check: list[str]
 
 
 class Invalidation(TypedDict):

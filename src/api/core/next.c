@@ -7,6 +7,7 @@
 #include "store/queries/nodes.h"
 #include "store/queries/results.h"
 
+#include <ctype.h>
 #include <math.h>
 
 enum {
@@ -63,52 +64,48 @@ bool claim_check_ttl(double ttl, const struct place *place, struct error *err)
 bool inquiry_read_claim(struct call *call, const json_t *claim, const struct place *place,
                         struct error *err)
 {
-    static const struct member members[] = {
-        {"holder", MEMBER_TEXT | MEMBER_REQUIRED}, {"ttl", MEMBER_NUMBER}, {0}};
     struct inquiry *inquiry = call->state;
-    if (!claim)
-        return true;
-    if (!members_check(claim, members, place, err))
-        return false;
     inquiry->question.holder = call_text(call, claim, "holder");
     inquiry->ttl = member_number(claim, "ttl", DEFAULT_TTL);
-    return claim_check_ttl(inquiry->ttl, place, err);
+    return claim_check_ttl(inquiry->ttl, place, err) &&
+           question_read_declaration(call, claim, place, &inquiry->declaration, err);
 }
 
-void inquiry_read_options(struct call *call, const json_t *body)
+bool inquiry_read_options(struct call *call, const json_t *body, struct error *err)
 {
+    static const struct member claim_members[] = {CLAIM_MEMBERS, {0}};
     struct inquiry *inquiry = call->state;
-    inquiry->question.layout = call_text(call, body, "layout");
+    const json_t *claim = member_get(body, "claim");
+    const struct place *place = PLACE_KEY(NULL, "claim");
     inquiry->deadline = call_deadline(member_number(body, "wait", 0));
+    return question_read(call, body, &inquiry->question, err) &&
+           (!claim || (members_check(claim, claim_members, place, err) &&
+                       inquiry_read_claim(call, claim, place, err)));
 }
 
 bool inquiry_take_options(struct call *call, json_t *body, struct error *err)
 {
     static const struct member members[] = {
-        {"claim", MEMBER_OBJECT}, {"wait", MEMBER_AMOUNT}, {"layout", MEMBER_TEXT}, {0}};
+        {"claim", MEMBER_OBJECT}, {"wait", MEMBER_AMOUNT}, QUESTION_MEMBERS, {0}};
     json_t *options = scope_json(call->scratch, json_object());
-    for (const struct member *member = members; member->name; member++) {
-        json_object_set(options, member->name, json_object_get(body, member->name));
-        json_object_del(body, member->name);
-    }
-
-    if (!members_check(options, members, NULL, err) ||
-        !inquiry_read_claim(call, member_get(options, "claim"), PLACE_KEY(NULL, "claim"), err))
-        return false;
-    inquiry_read_options(call, options);
-    return true;
+    for (const struct member *member = members; member->name; member++)
+        if (json_object_set(options, member->name, json_object_get(body, member->name)) == 0)
+            json_object_del(body, member->name);
+    return json_object_size(options) == 0 ||
+           (members_check(options, members, NULL, err) && inquiry_read_options(call, options, err));
 }
 
 void inquiry_ask(const struct inquiry *inquiry, struct job *job)
 {
-    static const unsigned of_stages[STAGE_COUNT] = {[STAGE_CORPUS] = FACTS_NAMES,
-                                                    [STAGE_PREPROCESSED] =
-                                                        FACTS_NAMES | FACTS_RESULTS,
-                                                    [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS,
-                                                    [STAGE_RUN] = FACTS_NAMES};
+    static const unsigned of_stages[STAGE_COUNT] = {
+        [STAGE_CORPUS] = FACTS_NAMES,
+        [STAGE_PREPROCESSED] = FACTS_NAMES | FACTS_RESULTS | FACTS_INPUTS,
+        [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS | FACTS_INPUTS,
+        [STAGE_RUN] = FACTS_NAMES};
     const bool needs_version = inquiry->question.holder || inquiry->deadline > 0;
     facts_ask(job, &inquiry->target.subject,
-              FACTS_RESULTS | FACTS_HEAD | (needs_version ? FACTS_STATE_VERSION : 0U) |
+              FACTS_RESULTS | FACTS_INPUTS | FACTS_HEAD |
+                  (needs_version ? FACTS_STATE_VERSION : 0U) |
                   (inquiry->wants_stages ? FACTS_NAMES : 0U));
     for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
         if (of_stages[stage])
@@ -147,8 +144,16 @@ static bool act(struct call *call, struct error *err)
     struct inquiry *inquiry = call->state;
     const struct facts *facts = &inquiry->facts;
     inquiry->question.budget = inquiry->target.budget;
+    inquiry->question.is_consumer = inquiry->target.is_stage && !inquiry->question.holder;
     inquiry->verdict = verdict_decide(&facts->progress, &inquiry->question);
     const struct verdict *verdict = &inquiry->verdict;
+
+    if (inquiry->sheet.input_set_count > 0) {
+        inquiry->checks = scope_json(call->scope, json_object());
+        verdict_add_checks(&facts->progress, &inquiry->question, verdict, inquiry->checks);
+    }
+    if (inquiry->question.inputs && json_object_size(inquiry->checks) > 0)
+        return reply(call, err);
 
     if (verdict->action == ACTION_WAIT && clock_now() < inquiry->deadline &&
         !call->service->is_stopping)
@@ -160,7 +165,8 @@ static bool act(struct call *call, struct error *err)
         verdict->action == ACTION_DONE)
         return conclude(call, err);
 
-    const struct claim_terms terms = {inquiry->question.holder, inquiry->ttl};
+    const struct claim_terms terms = {inquiry->question.holder, inquiry->ttl, inquiry->declaration,
+                                      inquiry->question.inputs != NULL, verdict->fidelity};
     const struct id *from = verdict->checkpoint ? &verdict->checkpoint->id : NULL;
     return call_await(call,
                       claims_take(call->scope, &inquiry->target, terms, from, facts->state_version,
@@ -180,6 +186,7 @@ bool inquiry_decide(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
     struct facts *facts = &inquiry->facts;
+    facts_compare_inputs(call->scope, &inquiry->sheet, inquiry->question.inputs);
     *facts = facts_about(&inquiry->sheet, &inquiry->target.subject);
     if (inquiry->has_schedules || inquiry->target.is_stage) {
         memcpy(facts->progress.schedules, inquiry->schedules, sizeof inquiry->schedules);
@@ -200,30 +207,42 @@ bool inquiry_decide(struct call *call, struct error *err)
     return call_await(call, nodes_read_preimage(call->scope, &facts->subject), on_preimage);
 }
 
-static void write_result(struct buffer *out, const char *key, const struct facts *facts,
-                         const struct checkpoint *checkpoint)
+/* Only what is offered is written with its inputs, which may be many. */
+static void write_offer(struct buffer *out, const char *key, const struct facts *facts,
+                        const struct checkpoint *checkpoint)
 {
     if (checkpoint)
-        result_row_write(out, key, facts_row(facts, checkpoint));
+        result_row_write_with(out, key, facts_row(facts, checkpoint),
+                              checkpoint->inputs ? checkpoint->inputs->text : (struct bytes){0});
     else
         write_null(out, key);
 }
 
-void output_write(struct buffer *out, const char *key, const struct facts *facts)
+void output_write(struct buffer *out, const char *key, const struct facts *facts,
+                  const json_t *inputs, json_t *checks)
 {
-    const struct question question = {.budget.unit = UNIT_NONE};
-    write_result(out, key, facts, verdict_decide(&facts->progress, &question).checkpoint);
+    const struct question question = {{UNIT_NONE, 0}, .inputs = inputs, .is_consumer = true};
+    const struct verdict verdict = verdict_decide(&facts->progress, &question);
+    write_offer(out, key, facts, verdict.checkpoint);
+    if (checks)
+        verdict_add_checks(&facts->progress, &question, &verdict, checks);
+}
+
+void reason_write(struct call *call, const char *key, const char *reason)
+{
+    char *line = reason ? scope_text(call->scratch, bytes_of(reason)) : NULL;
+    for (char *c = line; c && *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = '?';
+    write_text(call->reply, key, line);
 }
 
 static void write_for_stage(struct call *call, const struct inquiry *inquiry)
 {
-    static const char *const reasons[] = {
-        [ACTION_START] = "this stage has no valid output",
-        [ACTION_DONE] = "this stage has an output",
-        [ACTION_WAIT] = "another launcher holds this stage",
-    };
-    write_text(call->reply, "reason", reasons[inquiry->verdict.action]);
-    write_result(call->reply, "output", &inquiry->facts, inquiry->verdict.checkpoint);
+    reason_write(call, "reason",
+                 reason_for_stage(call->scratch, &inquiry->facts.progress, &inquiry->question,
+                                  &inquiry->verdict));
+    write_offer(call->reply, "output", &inquiry->facts, inquiry->verdict.checkpoint);
 }
 
 static void write_for_run(struct call *call, const struct inquiry *inquiry)
@@ -232,20 +251,26 @@ static void write_for_run(struct call *call, const struct inquiry *inquiry)
     const struct verdict *verdict = &inquiry->verdict;
     const struct question *question = &inquiry->question;
     const struct progress *progress = &inquiry->facts.progress;
+    const struct checkpoint *offer = verdict->checkpoint;
 
-    write_text(out, "reason", reason_for_verdict(call->scratch, progress, question, verdict));
+    reason_write(call, "reason", reason_for_run(call->scratch, progress, question, verdict));
+    write_text(out, "basis",
+               offer && !budget_equal(offer->budget, question->budget)
+                   ? sharing_basis(progress->schedules, offer)
+                   : NULL);
+    write_tree(out, "exact", fidelity_as_exact(verdict->fidelity));
     if (isnan(verdict->remaining) && question->budget.unit != UNIT_NONE)
         write_null(out, "remaining");
     else
         budget_write(out, "remaining", (struct budget){question->budget.unit, verdict->remaining});
-    write_result(out, "checkpoint", &inquiry->facts, verdict->checkpoint);
+    write_offer(out, "checkpoint", &inquiry->facts, offer);
 
     write_array(out, "skipped");
     for (size_t i = 0; i < VERDICT_MAX_SKIPPED && verdict->skipped[i]; i++) {
         write_object(out, NULL);
-        write_result(out, "checkpoint", &inquiry->facts, verdict->skipped[i]);
-        write_text(
-            out, "reason",
+        result_row_write(out, "checkpoint", facts_row(&inquiry->facts, verdict->skipped[i]));
+        reason_write(
+            call, "reason",
             reason_for_fit(call->scratch, progress->schedules, verdict->skipped[i], question));
         write_object_end(out);
     }
@@ -277,6 +302,7 @@ void inquiry_write(struct call *call, const char *key)
         write_for_stage(call, inquiry);
     else
         write_for_run(call, inquiry);
+    question_write_checks(out, inquiry->checks);
     if (inquiry->claim)
         row_write(out, "claim", *inquiry->claim, "id");
     else

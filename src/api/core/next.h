@@ -1,7 +1,18 @@
-/* Working out `next`: learn the facts, decide, and then claim or wait if the client asked to. */
+/*
+ * Working out `next`: learn the facts, decide, and then claim or wait if the client asked to.
+ *
+ * Granting a claim takes two steps: C decides from the facts that it read, and SQL then takes the
+ * lock. Another launcher can record or claim in between. So the facts carry a state_version, and
+ * SQL grants the claim only if that version is still current. Otherwise we read again. Without this
+ * check, two launchers could both be told to start.
+ *
+ * The service cannot read a launcher's files. When the verdict depends on inputs that the launcher
+ * has not given, the reply lists them as `check`, and nothing is claimed, counted or waited for
+ * until the launcher asks again. Otherwise it would start a run that is already done.
+ */
 #pragma once
 
-#include "api/core/call.h"
+#include "api/core/question.h"
 #include "store/queries/claims.h"
 #include "store/queries/facts.h"
 
@@ -9,7 +20,8 @@ struct inquiry {
     struct target target;
     struct question question; /* with a holder if a claim is wanted */
     double ttl;
-    double deadline; /* until when a `wait` is held back */
+    struct declaration declaration; /* of the claim */
+    double deadline;                /* until when a `wait` is held back */
     bool has_schedules;
     struct schedule schedules[UNIT_NONE];
     bool is_launcher;              /* so that a hit counts as reuse */
@@ -20,6 +32,7 @@ struct inquiry {
     struct fact_sheet sheet;
     struct facts facts;
     struct verdict verdict;
+    json_t *checks; /* as keys, the inputs that could change the verdict; may be NULL */
     const struct row *claim;
 };
 
@@ -29,14 +42,18 @@ struct inquiry *inquiry_new(struct call *call);
 /* Asks about the run of an experiment that has one. */
 void inquiry_set_experiment(struct call *call, const struct experiment *experiment);
 
-/* Reads {"holder", "ttl"}, or nothing for NULL. */
+/* clang-format off */
+#define CLAIM_MEMBERS {"holder", MEMBER_TEXT | MEMBER_REQUIRED}, {"ttl", MEMBER_NUMBER}, DECLARATION_MEMBERS
+/* clang-format on */
+
+/* Reads CLAIM_MEMBERS, which have been checked. */
 bool inquiry_read_claim(struct call *call, const json_t *claim, const struct place *place,
                         struct error *err);
 
-/* Reads the members `wait` and `layout`, which have been checked. */
-void inquiry_read_options(struct call *call, const json_t *body);
+/* Reads QUESTION_MEMBERS, `wait` and `claim`, as far as the body may have them. */
+bool inquiry_read_options(struct call *call, const json_t *body, struct error *err);
 
-/* Takes `claim`, `wait` and `layout` out of a body, and leaves the experiment. */
+/* Takes all of those out of a body, and leaves the experiment. */
 bool inquiry_take_options(struct call *call, json_t *body, struct error *err);
 
 /* Adds what the inquiry needs to know to a job. */
@@ -47,7 +64,14 @@ call_step inquiry_begin, inquiry_decide;
 
 void inquiry_write(struct call *call, const char *key);
 
-/* The output that a launcher should use, or null. */
-void output_write(struct buffer *out, const char *key, const struct facts *facts);
+/*
+ * Writes the output that a launcher with these inputs should read, or null. Adds the inputs that
+ * could change that to the keys of `checks`, unless that is NULL.
+ */
+void output_write(struct buffer *out, const char *key, const struct facts *facts,
+                  const json_t *inputs, json_t *checks);
+
+/* Writes a line for the user. Names in it are the users' own, and might break the line. */
+void reason_write(struct call *call, const char *key, const char *reason);
 
 bool claim_check_ttl(double ttl, const struct place *place, struct error *err);

@@ -1,5 +1,6 @@
 #include "api/formats/export_format.h"
 
+#include "api/core/question.h"
 #include "api/core/reference.h"
 #include "config/formats/json.h"
 #include "config/members.h"
@@ -21,7 +22,8 @@ enum {
 #define MADE NEEDS("author", MEMBER_TEXT), NEEDS("created", MEMBER_TEXT)
 #define RESULT NEEDS("uri", MEMBER_TEXT), {"claim", MEMBER_ID}, {"digest", MEMBER_STRING}, \
     {"bytes", MEMBER_COUNT}, NEEDS("metrics", MEMBER_OBJECT), NEEDS("pinned", MEMBER_BOOLEAN), \
-    NEEDS("missing", MEMBER_BOOLEAN), {"invalidations", MEMBER_ARRAY}, {"despite", MEMBER_ARRAY}
+    NEEDS("missing", MEMBER_BOOLEAN), {"invalidations", MEMBER_ARRAY}, {"despite", MEMBER_ARRAY}, \
+    {"input_set", MEMBER_ID}, {"pending", MEMBER_BOOLEAN}
 #define MEMBERS(...) (const struct member[]){__VA_ARGS__, {0}}
 
 static const struct member *const head_members = MEMBERS(
@@ -29,7 +31,9 @@ static const struct member *const head_members = MEMBERS(
 
 static const struct member *const checkpoint_members = MEMBERS(
     RESULT, NEEDS("resumable", MEMBER_BOOLEAN), NEEDS("final", MEMBER_BOOLEAN), {"from", MEMBER_ID},
-    {"layout", MEMBER_STRING});
+    {"layout", MEMBER_STRING}, DECLARATION_MEMBERS, {"basis", MEMBER_TEXT}, {"budget_use", MEMBER_STRING},
+    {"resume", MEMBER_TEXT}, {"intermediate", MEMBER_BOOLEAN}, {"best", MEMBER_BOOLEAN},
+    {"exact", MEMBER_BOOLEAN});
 
 static const struct {
     const char *name;
@@ -44,7 +48,9 @@ static const struct {
     {"claim", MEMBERS(TYPE, ID, NODE, NEEDS("holder", MEMBER_STRING), NEEDS("ttl", MEMBER_AMOUNT),
                       {"from", MEMBER_ID}, NEEDS("expires", MEMBER_TEXT), {"ended", MEMBER_TEXT},
                       {"outcome", MEMBER_TEXT}, {"detail", MEMBER_STRING}, {"despite", MEMBER_ARRAY},
+                      {"reports_inputs", MEMBER_BOOLEAN}, DECLARATION_MEMBERS, {"exact", MEMBER_BOOLEAN},
                       MADE)},
+    {"inputs", MEMBERS(TYPE, ID, NEEDS("digests", MEMBER_OBJECT))},
     {"output", MEMBERS(TYPE, ID, NODE, RESULT, MADE)},
     {"invalidation", MEMBERS(TYPE, ID, NODE, NEEDS("reason", MEMBER_STRING),
                              NEEDS("counts", MEMBER_OBJECT), {"undone", MEMBER_TEXT}, MADE)},
@@ -119,10 +125,20 @@ static bool check_members(json_t *object, const struct member *members, const st
         const char *name;
         value_check *check;
     } checks[] = {
-        {"created", check_time}, {"expires", check_time},      {"ended", check_time},
-        {"undone", check_time},  {"updated", check_time},      {"author", check_word},
-        {"tag", check_word},     {"name", check_name},         {"action", check_action},
-        {"despite", check_ids},  {"invalidations", check_ids}, {"counts", check_counts},
+        {"created", check_time},
+        {"expires", check_time},
+        {"ended", check_time},
+        {"undone", check_time},
+        {"updated", check_time},
+        {"author", check_word},
+        {"tag", check_word},
+        {"name", check_name},
+        {"action", check_action},
+        {"despite", check_ids},
+        {"invalidations", check_ids},
+        {"counts", check_counts},
+        {"decay", question_check_decay},
+        {"digests", question_check_digests},
     };
     if (!members_check(object, members, place, err))
         return false;

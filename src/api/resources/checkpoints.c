@@ -6,6 +6,7 @@
 #include "api/resources/fingerprints.h"
 #include "api/resources/results.h"
 #include "base/number.h"
+#include "config/tree.h"
 #include "reuse/reason.h"
 
 #include <math.h>
@@ -64,10 +65,13 @@ static bool record(struct call *call, struct error *err)
                       result_reply_recorded);
 }
 
-/* Whether it is still there does not matter now, and whether it is valid is the store's to say. */
+/*
+ * Whether it is still there does not matter now, and whether it is valid is the store's to say. The
+ * store also adds its inputs to the record's, so a record that contradicts them serves nobody.
+ */
 static bool check_from(struct call *call, struct error *err)
 {
-    const struct recording *recording = call->state;
+    struct recording *recording = call->state;
     const struct progress *progress = &recording->inquiry.facts.progress;
     const struct question *question = &recording->inquiry.question;
     const struct place *place = PLACE_KEY(NULL, "from");
@@ -82,7 +86,7 @@ static bool check_from(struct call *call, struct error *err)
             return error_at(err, place, "that checkpoint is at a later %s than this one",
                             unit_position_name(unit));
     struct checkpoint from = *found;
-    from.missing = from.invalid = false;
+    from.missing = from.invalid = from.pending = false;
     /* It may have been stripped to its weights since the holder was told to resume from it. */
     for (size_t i = 0; i < progress->hold_count; i++)
         from.resumable |= progress->holds[i].from == found &&
@@ -91,18 +95,30 @@ static bool check_from(struct call *call, struct error *err)
         return error_at(err, place,
                         "that checkpoint holds only weights; a warm start from it is a new model, "
                         "with the checkpoint as the parent 'init'");
-    if (verdict_fit(progress->schedules, &from, question) > FIT_RESUME)
+    if (fit_of(progress->schedules, &from, question) > FIT_RESUME)
         return error_at(err, place, "that checkpoint does not serve this run: %s",
                         reason_for_fit(call->scratch, progress->schedules, &from, question));
+    recording->result.fidelity = fidelity_after(progress->schedules, found);
     return record(call, err);
 }
 
 bool checkpoints_record(struct call *call, struct error *err)
 {
-    static const struct member members[] = {
-        {"epoch", MEMBER_AMOUNT},      {"step", MEMBER_COUNT},          RESULT_MEMBERS,
-        {"resumable", MEMBER_BOOLEAN}, {"final", MEMBER_BOOLEAN},       {"from", MEMBER_ID},
-        {"layout", MEMBER_TEXT},       {"fingerprints", MEMBER_OBJECT}, {0}};
+    static const struct member members[] = {{"epoch", MEMBER_AMOUNT},
+                                            {"step", MEMBER_COUNT},
+                                            RESULT_MEMBERS,
+                                            {"resumable", MEMBER_BOOLEAN},
+                                            {"final", MEMBER_BOOLEAN},
+                                            {"from", MEMBER_ID},
+                                            {"layout", MEMBER_TEXT},
+                                            {"fingerprints", MEMBER_OBJECT},
+                                            DECLARATION_MEMBERS,
+                                            {"basis", MEMBER_TEXT},
+                                            {"budget_use", MEMBER_TEXT},
+                                            {"intermediate", MEMBER_BOOLEAN},
+                                            {"best", MEMBER_BOOLEAN},
+                                            {"resume", MEMBER_TEXT},
+                                            {0}};
     struct recording *recording = call->state = SCOPE_NEW(call->scope, struct recording);
     struct target *run = &recording->inquiry.target;
     struct result *result = &recording->result;
@@ -122,11 +138,18 @@ bool checkpoints_record(struct call *call, struct error *err)
         .layout = call_text(call, body, "layout"),
         .resumable = member_bool(body, "resumable", true),
         .final = member_bool(body, "final", false),
+        .intermediate = member_bool(body, "intermediate", false),
+        .best = member_bool(body, "best", false),
+        .resume = resume_kind_named(tree_bytes(member_get(body, "resume"))),
     };
-    if (!check_position(call, &result->checkpoint, err))
+    if (member_get(body, "resume") && result->checkpoint.resume == RESUME_UNKNOWN)
+        return error_at(err, PLACE_KEY(NULL, "resume"), "must be exact, random or lossy");
+    if (!check_position(call, &result->checkpoint, err) ||
+        !question_read_declaration(call, body, NULL, &result->checkpoint.declaration, err))
         return false;
     seal(call, run, result);
 
+    recording->inquiry.question = (struct question){.any_inputs = true, .lossy = true};
     recording->inquiry.reply = check_from;
     return result->from ? inquiry_begin(call, err) : record(call, err);
 }
@@ -150,13 +173,12 @@ static bool on_run_found(struct call *call, struct error *err)
 bool checkpoints_report_missing(struct call *call, struct error *err)
 {
     static const struct member members[] = {
-        {"run", MEMBER_TEXT}, {"claim", MEMBER_OBJECT}, {"layout", MEMBER_TEXT}, {0}};
+        {"run", MEMBER_TEXT}, {"claim", MEMBER_OBJECT}, QUESTION_MEMBERS, {0}};
     struct report *report = call->state = SCOPE_NEW(call->scope, struct report);
     json_t *body;
     if (!call_read(call, call->scope, members, &body, err) ||
-        !inquiry_read_claim(call, member_get(body, "claim"), PLACE_KEY(NULL, "claim"), err))
+        !inquiry_read_options(call, body, err))
         return false;
-    inquiry_read_options(call, body);
     report->checkpoint = call->id;
 
     struct id own_run;

@@ -9,22 +9,43 @@
 
 bool claims_create(struct call *call, struct error *err)
 {
-    static const struct member members[] = {{"holder", MEMBER_TEXT | MEMBER_REQUIRED},
-                                            {"ttl", MEMBER_NUMBER},
-                                            {"wait", MEMBER_AMOUNT},
-                                            {"layout", MEMBER_TEXT},
-                                            {0}};
+    static const struct member members[] = {
+        CLAIM_MEMBERS, {"wait", MEMBER_AMOUNT}, QUESTION_MEMBERS, {0}};
     struct inquiry *inquiry = inquiry_new(call);
     json_t *body;
-    if (!reference_target(call, &inquiry->target, err) ||
-        !call_read(call, call->scratch, members, &body, err))
-        return false;
-
     inquiry->is_launcher = true;
-    inquiry_read_options(call, body);
-    json_object_del(body, "wait");
-    json_object_del(body, "layout");
-    return inquiry_read_claim(call, body, NULL, err) && inquiry_begin(call, err);
+    return reference_target(call, &inquiry->target, err) &&
+           call_read(call, call->scratch, members, &body, err) &&
+           inquiry_read_options(call, body, err) && inquiry_read_claim(call, body, NULL, err) &&
+           inquiry_begin(call, err);
+}
+
+/* The run that is meant need not be stored. */
+static bool read_run_of_model(struct call *call, const json_t *body, struct target *run,
+                              struct error *err)
+{
+    *run = (struct target){.subject = call->id, .budget = budget_of_config(body)};
+    if (member_get(body, "epochs") && member_get(body, "steps"))
+        return error_set(err, ERROR_INPUT, "give either 'epochs' or 'steps', and not both");
+    return run->budget.unit == UNIT_NONE || run->budget.amount > 0 ||
+           error_at(err, PLACE_KEY(NULL, unit_name(run->budget.unit)), "must be above 0");
+}
+
+bool claims_foresee(struct call *call, struct error *err)
+{
+    static const struct member members[] = {{"epochs", MEMBER_AMOUNT},
+                                            {"steps", MEMBER_AMOUNT},
+                                            {"wait", MEMBER_AMOUNT},
+                                            QUESTION_MEMBERS,
+                                            {0}};
+    const struct member *without_budget = members + 2;
+    const bool is_model = strcmp(row_text(call->found, "kind"), "model") == 0;
+    struct inquiry *inquiry = inquiry_new(call);
+    json_t *body;
+    return call_read(call, call->scratch, is_model ? members : without_budget, &body, err) &&
+           (is_model ? read_run_of_model(call, body, &inquiry->target, err)
+                     : reference_target(call, &inquiry->target, err)) &&
+           inquiry_read_options(call, body, err) && inquiry_begin(call, err);
 }
 
 static bool on_updated(struct call *call, struct error *err)
@@ -34,34 +55,40 @@ static bool on_updated(struct call *call, struct error *err)
     return row_is_accepted(rows_at(call->rows, 0), err) && call_reply_with_row(call, err);
 }
 
+static bool update_claim(struct call *call, const json_t *body, struct claim_update update,
+                         struct error *err)
+{
+    return question_read_recorded_inputs(call, body, &update.inputs, err) &&
+           call_await(call, claims_update(call->scope, &call->id, &update, call->request->author),
+                      on_updated);
+}
+
 bool claims_heartbeat(struct call *call, struct error *err)
 {
-    static const struct member members[] = {{"ttl", MEMBER_NUMBER}, {0}};
+    static const struct member members[] = {{"ttl", MEMBER_NUMBER}, {"inputs", MEMBER_OBJECT}, {0}};
     json_t *body;
     if (!call_read(call, call->scratch, members, &body, err))
         return false;
-    const double ttl = member_number(body, "ttl", NAN);
-    return claim_check_ttl(ttl, NULL, err) &&
-           call_await(call, claims_extend(call->scope, &call->id, ttl), on_updated);
+    const struct claim_update update = {.ttl = member_number(body, "ttl", NAN)};
+    return claim_check_ttl(update.ttl, NULL, err) && update_claim(call, body, update, err);
 }
 
 bool claims_finish(struct call *call, struct error *err)
 {
     static const struct member members[] = {
-        {"outcome", MEMBER_TEXT | MEMBER_REQUIRED}, {"detail", MEMBER_TEXT}, {0}};
+        {"outcome", MEMBER_TEXT}, {"detail", MEMBER_TEXT}, {"inputs", MEMBER_OBJECT}, {0}};
     json_t *body;
     if (!call_read(call, call->scratch, members, &body, err))
         return false;
 
     const char *outcome = member_text(body, "outcome");
-    if (strcmp(outcome, "finished") != 0 && strcmp(outcome, "stopped_early") != 0 &&
+    if (outcome && strcmp(outcome, "finished") != 0 && strcmp(outcome, "stopped_early") != 0 &&
         strcmp(outcome, "failed") != 0)
         return error_at(err, PLACE_KEY(NULL, "outcome"),
                         "must be finished, stopped_early or failed");
-    return call_await(call,
-                      claims_end(call->scope, &call->id, outcome, call_text(call, body, "detail"),
-                                 call->request->author),
-                      on_updated);
+    const struct claim_update update = {true, NAN, outcome,
+                                        .detail = call_text(call, body, "detail")};
+    return update_claim(call, body, update, err);
 }
 
 bool claims_show(struct call *call, struct error *err)

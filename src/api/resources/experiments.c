@@ -3,33 +3,50 @@
 
 #include "api/core/next.h"
 #include "api/core/register.h"
+#include "compat/fingerprint.h"
 #include "config/canonical.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* Leaves the reply's object open. */
-static bool identify(struct call *call, struct experiment *experiment, json_t **labels,
-                     struct error *err)
+static bool read_request(struct call *call, json_t **body, struct error *err)
 {
-    json_t *body;
     inquiry_new(call);
-    if (!call_read(call, call->scratch, NULL, &body, err) ||
-        !inquiry_take_options(call, body, err) ||
-        !register_identify(call, call->scratch, body, experiment, labels, err))
-        return false;
+    return call_read(call, call->scratch, NULL, body, err) &&
+           inquiry_take_options(call, *body, err);
+}
 
-    write_object(call->reply, NULL);
-    experiment_write(call->reply, experiment);
-    return true;
+/* A launcher needs these to tell which of a program's values were left out of the ID, and why. */
+static void write_taken(struct buffer *out, const json_t *steps)
+{
+    size_t index;
+    json_t *step;
+    write_array(out, "taken");
+    json_array_foreach (steps, index, step) {
+        const char *rule = member_text(step, "rule");
+        if (strcmp(rule, "budget") != 0 && strcmp(rule, "clear") != 0 &&
+            strcmp(rule, "secrets") != 0)
+            continue;
+        write_object(out, NULL);
+        write_text(out, "rule", rule);
+        write_text(out, "pointer", member_text(step, "pointer"));
+        write_object_end(out);
+    }
+    write_array_end(out);
 }
 
 bool experiments_identify(struct call *call, struct error *err)
 {
     struct experiment experiment;
+    json_t *body;
     json_t *labels;
-    if (!identify(call, &experiment, &labels, err))
+    if (!read_request(call, &body, err) ||
+        !fingerprint_labels(call->scratch, call->settings->catalog, body, &labels, err) ||
+        !call_identify(call, call->scratch, body, true, &experiment, err))
         return false;
+    write_object(call->reply, NULL);
+    experiment_write(call->reply, &experiment);
+    write_taken(call->reply, experiment.steps);
     write_object_end(call->reply);
     return true;
 }
@@ -51,7 +68,7 @@ static bool reply(struct call *call, struct error *err)
     write_object(out, "outputs");
     for (enum stage stage = STAGE_PREPROCESSED; stage <= STAGE_ENCODED; stage++) {
         const struct facts facts = facts_about(&inquiry->sheet, &inquiry->stages[stage]);
-        output_write(out, stage_name(stage), &facts);
+        output_write(out, stage_name(stage), &facts, inquiry->question.inputs, NULL);
     }
     write_object_end(out);
 
@@ -68,15 +85,22 @@ static bool on_registered(struct call *call, struct error *err)
     struct inquiry *inquiry = call->state;
     if (!register_finish(call, &inquiry->sheet, err))
         return false;
-    return inquiry->has_schedules ? inquiry_decide(call, err) : reply(call, err);
+    if (inquiry->has_schedules)
+        return inquiry_decide(call, err);
+    facts_compare_inputs(call->scope, &inquiry->sheet, inquiry->question.inputs);
+    return reply(call, err);
 }
 
 bool experiments_register(struct call *call, struct error *err)
 {
     struct experiment experiment;
+    json_t *body;
     json_t *labels;
-    if (!identify(call, &experiment, &labels, err))
+    if (!read_request(call, &body, err) ||
+        !register_identify(call, call->scratch, body, &experiment, &labels, err))
         return false;
+    write_object(call->reply, NULL);
+    experiment_write(call->reply, &experiment);
     if (labels)
         write_tree(call->reply, "fingerprints", labels);
 
@@ -120,8 +144,16 @@ bool experiments_resume(struct call *call, struct error *err)
     }
 
     double wait = 0;
-    if (!call_number(call, "wait", &wait, err))
+    const char *inputs = request_argument(call->request, "inputs");
+    if (inputs && strcmp(inputs, "any") != 0)
+        return error_set(
+            err, ERROR_INPUT,
+            "'inputs' can only be 'any' here; give digests to POST /v1/nodes/{id}/next");
+    if (!call_number(call, "wait", &wait, err) ||
+        !call_flag(call, "exact", &inquiry->question.exact, err) ||
+        !call_flag(call, "lossy", &inquiry->question.lossy, err))
         return false;
+    inquiry->question.any_inputs = inputs != NULL;
     inquiry->deadline = call_deadline(wait);
     inquiry->target.subject = call->id;
     inquiry->question.layout = request_argument(call->request, "layout");

@@ -4,7 +4,7 @@
 #include "api/core/next.h"
 #include "config/canonical.h"
 #include "identity/facets.h"
-#include "reuse/reason.h"
+#include "reuse/miss.h"
 #include "store/queries/nodes.h"
 
 #include <stdlib.h>
@@ -21,6 +21,7 @@ struct explanation {
 struct neighbour {
     struct id model;
     struct comparison comparison;
+    int64_t last_result; /* its seq, or 0 if the model has none in use */
 };
 
 static void write_hashed(struct buffer *out, const struct experiment *experiment)
@@ -35,18 +36,16 @@ static void write_hashed(struct buffer *out, const struct experiment *experiment
 
 static void write_schedule(struct call *call, const struct inquiry *inquiry)
 {
-    const struct limit *schedule =
-        &schedule_for(inquiry->schedules, inquiry->target.budget)->by_rules;
+    const struct limit rule =
+        sharing_rule(inquiry->schedules, &inquiry->declaration, inquiry->target.budget.unit);
     struct buffer *out = call->reply;
 
     write_object(out, "schedule");
-    write_number(out, "keep", schedule->keep);
-    budget_write(out, "tail",
-                 schedule->tail.amount > 0 ? schedule->tail : (struct budget){UNIT_NONE, 0});
+    write_number(out, "keep", rule.keep);
+    budget_write(out, "tail", rule.tail.amount > 0 ? rule.tail : (struct budget){UNIT_NONE, 0});
     write_text(out, "pointer",
-               schedule->pointer ? scope_format(call->scratch, "/model%s", schedule->pointer)
-                                 : NULL);
-    write_text(out, "reason", schedule->reason);
+               rule.pointer ? scope_format(call->scratch, "/model%s", rule.pointer) : NULL);
+    write_text(out, "reason", rule.reason);
     write_object_end(out);
 }
 
@@ -56,12 +55,25 @@ static int compare_neighbours(const void *left, const void *right)
     const struct neighbour *b = right;
     if (a->comparison.count != b->comparison.count)
         return a->comparison.count < b->comparison.count ? -1 : 1;
+    if (a->last_result != b->last_result)
+        return a->last_result > b->last_result ? -1 : 1;
     return memcmp(&a->model, &b->model, sizeof a->model);
 }
 
-static void write_nearest(struct buffer *out, struct neighbour *neighbours, size_t count)
+/* A model that has checkpoints has its miss explained by the verdict. */
+static void write_miss(struct call *call, const struct neighbour *neighbours, size_t count)
 {
-    qsort(neighbours, count, sizeof *neighbours, compare_neighbours);
+    const struct explanation *explanation = call->state;
+    const bool is_new = explanation->inquiry.facts.progress.checkpoint_count == 0;
+    const char *line = NULL;
+    for (size_t i = 0; is_new && !line && i < count; i++)
+        if (neighbours[i].last_result)
+            line = miss_describe(call->scratch, &neighbours[i].comparison, &neighbours[i].model);
+    reason_write(call, "miss", line);
+}
+
+static void write_nearest(struct buffer *out, const struct neighbour *neighbours, size_t count)
+{
     write_array(out, "nearest");
     for (size_t i = 0; i < count && i < MAX_NEAREST; i++) {
         write_object(out, NULL);
@@ -83,11 +95,15 @@ static bool on_candidates(struct call *call, struct error *err)
 
     for (size_t next = 0; next < call->rows.count; count++) {
         struct chain stored;
+        const int64_t last_result = row_integer(rows_at(call->rows, next), "last_result");
         if (!nodes_read_chain(call->scratch, call->rows, &next, &stored, err))
             return false;
-        neighbours[count] = (struct neighbour){stored.stages[STAGE_MODEL]->id,
-                                               compare_chains(call->scratch, &stored, &asked)};
+        neighbours[count] =
+            (struct neighbour){stored.stages[STAGE_MODEL]->id,
+                               compare_chains(call->scratch, &stored, &asked), last_result};
     }
+    qsort(neighbours, count, sizeof *neighbours, compare_neighbours);
+    write_miss(call, neighbours, count);
     write_nearest(call->reply, neighbours, count);
     write_object_end(call->reply);
     return true;
@@ -118,13 +134,16 @@ bool explain_experiment(struct call *call, struct error *err)
     write_tree(out, "steps", experiment->steps);
     const struct node *model = experiment->nodes[STAGE_MODEL];
     if (!model) {
-        buffer_add(out, ",\"schedule\":null,\"facets\":null,\"next\":null,\"nearest\":[]}");
+        buffer_add(
+            out, ",\"schedule\":null,\"facets\":null,\"next\":null,\"miss\":null,\"nearest\":[]}");
         return true;
     }
 
     /* An explanation neither claims nor waits. */
     struct inquiry *inquiry = &explanation->inquiry;
-    *inquiry = (struct inquiry){.question.layout = inquiry->question.layout, .reply = on_verdict};
+    inquiry->question.holder = NULL;
+    inquiry->deadline = 0;
+    inquiry->reply = on_verdict;
     inquiry_set_experiment(call, experiment);
     write_schedule(call, inquiry);
     write_tree(out, "facets",

@@ -5,7 +5,10 @@
 #include "api/resources/results.h"
 #include "config/tree.h"
 #include "identity/secrets/leaks.h"
+#include "identity/secrets/secrets.h"
 #include "store/transfer/import.h"
+
+#include <math.h>
 
 struct reading {
     struct call *call;
@@ -38,6 +41,40 @@ static bool add_result(struct import *import, const char *type, json_t *record, 
     return add_record(import, type, record, err);
 }
 
+/* An export leaves out what follows from the rest of a record. */
+static bool add_outcome(struct import *import, const struct node *node, json_t *record,
+                        struct error *err)
+{
+    struct checkpoint checkpoint = {
+        .position = {member_number(record, "epoch", NAN), member_number(record, "step", NAN)},
+        .final = member_bool(record, "final", false),
+        .intermediate = member_bool(record, "intermediate", false),
+    };
+    struct id run = {0};
+    node_parent(node, "run", &run);
+    if (!derivation_find_budget(&import->derivation, &run, &checkpoint.budget, err))
+        return false;
+    json_object_set_new(record, "outcome", json_pack("s?", checkpoint_outcome(&checkpoint)));
+    return true;
+}
+
+/* A file's name is no field's name, so one such as token.json does not make its digest a secret. */
+static bool add_inputs(struct import *import, json_t *line, struct error *err)
+{
+    SCOPE(scope);
+    const struct reading *reading = import->context;
+    const struct profile *profile = call_default_profile(reading->call);
+    const char *name;
+    json_t *digest;
+    json_object_foreach (member_get(line, "digests"), name, digest)
+        if (!bytes_are(secrets_mask_text(&scope, profile, bytes_of(name)), name) ||
+            !bytes_equal(secrets_mask_text(&scope, profile, tree_bytes(digest)),
+                         tree_bytes(digest)))
+            return error_at(err, PLACE_KEY(NULL, "digests"), "an input carries a credential");
+    import_add_record(import, reading->number, "inputs", line);
+    return true;
+}
+
 static bool add_checkpoint(struct import *import, const struct node *node, json_t *line,
                            struct error *err)
 {
@@ -47,6 +84,8 @@ static bool add_checkpoint(struct import *import, const struct node *node, json_
         json_object_set(record, copied[i], json_object_get(line, copied[i]));
     json_object_set(record, "node", json_object_get(node->parents, "run"));
     json_object_update(record, node->config);
+    if (!add_outcome(import, node, record, err))
+        return false;
     return add_result(import, "checkpoint", record, err) ||
            call_blame(err, PLACE_KEY(NULL, "result"));
 }
@@ -86,6 +125,8 @@ static bool add_line(struct import *import, struct bytes text, struct error *err
     const char *type = member_text(line, "type");
     if (strcmp(type, "node") == 0)
         return add_node(import, &scope, line, err);
+    if (strcmp(type, "inputs") == 0)
+        return add_inputs(import, line, err);
     if (strcmp(type, "output") == 0)
         return add_result(import, type, line, err);
     return strcmp(type, "end") == 0 || add_record(import, type, line, err);

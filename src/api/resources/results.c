@@ -1,6 +1,7 @@
 #include "api/resources/results.h"
 
 #include "api/core/list.h"
+#include "api/core/question.h"
 #include "api/core/reference.h"
 #include "api/routes.h"
 #include "config/tree.h"
@@ -60,6 +61,7 @@ bool result_read(struct call *call, const json_t *body, struct result *result, s
         .metrics = member_get(body, "metrics"),
     };
     return check_metrics(call, result->metrics, err) &&
+           question_read_recorded_inputs(call, body, &result->inputs, err) &&
            (!result->uri || location_of(call->scope, call_default_profile(call), result->uri,
                                         PLACE_KEY(NULL, "uri"), &result->location, err));
 }
@@ -101,6 +103,7 @@ bool outputs_record(struct call *call, struct error *err)
         return false;
 
     result.checkpoint.id = id_random();
+    result.checkpoint.budget = target->budget;
     result.checkpoint.final = true;
     return call_await(call, results_record(call->scope, target, &result, call->request->author),
                       result_reply_recorded);
@@ -114,15 +117,18 @@ bool results_show(struct call *call, struct error *err)
 
 bool results_patch(struct call *call, struct error *err)
 {
-    /* An output has all but the first two. */
     static const struct member members[] = {
-        {"resumable", MEMBER_BOOLEAN}, {"layout", MEMBER_TEXT},    {"uri", MEMBER_TEXT},
-        {"missing", MEMBER_BOOLEAN},   {"pinned", MEMBER_BOOLEAN}, {"bytes", MEMBER_COUNT},
-        {"metrics", MEMBER_OBJECT},    {"claim", MEMBER_ID},       {0}};
+        {"resumable", MEMBER_BOOLEAN}, {"layout", MEMBER_TEXT},     {"best", MEMBER_BOOLEAN},
+        DECLARATION_MEMBERS,           {"budget_use", MEMBER_TEXT}, {"uri", MEMBER_TEXT},
+        {"missing", MEMBER_BOOLEAN},   {"pinned", MEMBER_BOOLEAN},  {"bytes", MEMBER_COUNT},
+        {"metrics", MEMBER_OBJECT},    {"claim", MEMBER_ID},        {0}};
+    const struct member *output_members = members + 6; /* from `uri` on */
     const bool is_output = strcmp(call->request->route->names, "output") == 0;
+    struct declaration declaration;
     struct result result;
     json_t *body;
-    if (!call_read(call, call->scratch, is_output ? members + 2 : members, &body, err) ||
+    if (!call_read(call, call->scratch, is_output ? output_members : members, &body, err) ||
+        !question_read_declaration(call, body, NULL, &declaration, err) ||
         !result_read(call, body, &result, err))
         return false;
 
@@ -131,14 +137,41 @@ bool results_patch(struct call *call, struct error *err)
         json_object_set(changes, member->name, member_get(body, member->name));
     json_object_set_new(changes, "layout", json_string(call_text(call, body, "layout")));
     json_object_del(changes, "claim");
+    if (json_object_get(body, "budget_free")) /* where null withdraws what was said */
+        declaration_put(&declaration, changes);
     return call_await(call,
                       results_correct(call->scope, &call->id, changes, result.location,
                                       result.claim, call->request->author),
                       reply_unless_refused);
 }
 
+static bool reply_with_count(struct call *call, struct error *err)
+{
+    (void)err;
+    row_write(call->reply, NULL, rows_at(call->rows, 0), "count");
+    return true;
+}
+
+bool results_patch_model(struct call *call, struct error *err)
+{
+    static const struct member members[] = {DECLARATION_MEMBERS, {"budget_use", MEMBER_TEXT}, {0}};
+    struct declaration declaration;
+    json_t *body;
+    if (!call_read(call, call->scratch, members, &body, err) ||
+        !question_read_declaration(call, body, NULL, &declaration, err))
+        return false;
+    if (!json_object_get(body, "budget_free"))
+        return error_at(err, PLACE_KEY(NULL, "budget_free"), "must be true, false or null");
+    return call_await(
+        call, results_correct_model(call->scope, &call->id, &declaration, call->request->author),
+        reply_with_count);
+}
+
+/* The store leaves out the inputs that would make the page too large, and the page ends there. */
 static bool write_result(struct buffer *out, struct row row)
 {
+    if (row_text(row, "input_set") && !row_text(row, "inputs"))
+        return false;
     result_row_write(out, NULL, row);
     return true;
 }

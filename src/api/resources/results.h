@@ -5,12 +5,11 @@
 #include "store/queries/results.h"
 
 /* The members that both are recorded with. */
-#define RESULT_MEMBERS                                                                             \
-    {"uri", MEMBER_TEXT | MEMBER_REQUIRED}, {"claim", MEMBER_ID}, {"digest", MEMBER_TEXT},         \
-        {"bytes", MEMBER_COUNT},                                                                   \
-    {                                                                                              \
-        "metrics", MEMBER_OBJECT                                                                   \
-    }
+/* clang-format off */
+#define RESULT_MEMBERS {"uri", MEMBER_TEXT | MEMBER_REQUIRED}, {"claim", MEMBER_ID}, \
+    {"digest", MEMBER_TEXT}, {"bytes", MEMBER_COUNT}, {"metrics", MEMBER_OBJECT}, \
+    {"inputs", MEMBER_OBJECT}
+/* clang-format on */
 
 /* Reads those. The body must last for the call. */
 bool result_read(struct call *call, const json_t *body, struct result *result, struct error *err);

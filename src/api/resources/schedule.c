@@ -2,7 +2,6 @@
 #include "api/routes.h"
 
 #include "api/core/next.h"
-#include "reuse/reason.h"
 #include "store/queries/nodes.h"
 
 enum {
@@ -12,14 +11,16 @@ enum {
 static void write_run(struct buffer *out, const struct progress *progress, const struct node *run)
 {
     const struct budget budget = budget_of_config(run->config);
-    const struct schedule *schedule = schedule_for(progress->schedules, budget);
+    const struct declaration declaration = progress_declaration(progress, budget);
+    const struct limit rule = sharing_rule(progress->schedules, &declaration, budget.unit);
     write_object(out, NULL);
     write_id(out, "id", &run->id);
     budget_write(out, "budget", budget);
-    write_number(out, "limit",
-                 verdict_limit(progress->schedules, budget, budget, verdict_rate(progress)));
-    write_number(out, "keep", schedule->by_rules.keep);
-    write_text(out, "reason", schedule->by_rules.reason);
+    write_number(
+        out, "limit",
+        sharing_limit(progress->schedules, &declaration, budget, budget, progress_rate(progress)));
+    write_number(out, "keep", rule.keep);
+    write_text(out, "reason", rule.reason);
     write_object_end(out);
 }
 

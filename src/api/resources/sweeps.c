@@ -21,6 +21,9 @@ struct shared_stage {
 
 struct sweep {
     bool is_dry;
+    struct question question; /* all but the budget is the same for every item */
+    struct declaration declaration;
+    json_t *checks;
     size_t count;
     struct plan_item *items;
     struct bytes *heads;  /* each item's ids, budget and warnings, as JSON members */
@@ -56,7 +59,8 @@ static void add_nodes(struct intake *intake, const struct experiment *experiment
             if (has_output)
                 buffer_append(&sweep->stages, &shared, sizeof shared);
             if (has_output || stage == STAGE_MODEL)
-                facts_ask(intake->job, &node->id, FACTS_RESULTS | (has_output ? 0U : FACTS_HEAD));
+                facts_ask(intake->job, &node->id,
+                          FACTS_RESULTS | FACTS_INPUTS | (has_output ? 0U : FACTS_HEAD));
             if (!sweep->is_dry)
                 register_stage(&intake->registration, experiment, stage, item->progress.schedules,
                                labels, place);
@@ -90,7 +94,8 @@ static bool add_item(struct call *call, struct intake *intake, const json_t *bas
 
     struct plan_item *item = &intake->sweep->items[place->index];
     item->model = experiment.nodes[STAGE_MODEL]->id;
-    item->budget = experiment.budget;
+    item->question = intake->sweep->question;
+    item->question.budget = experiment.budget;
     call_judge(call, &scope, &experiment, item->progress.schedules);
     intake->registration.scratch = &scope;
     add_nodes(intake, &experiment, item, labels, place);
@@ -107,19 +112,20 @@ static bool add_item(struct call *call, struct intake *intake, const json_t *bas
 /* Up to where the run is the same under any larger budget. */
 static void write_keep(struct buffer *out, const struct plan_item *item)
 {
-    const enum unit unit = item->budget.unit;
-    const double limit = verdict_limit(item->progress.schedules, item->budget, item->budget,
-                                       verdict_rate(&item->progress));
+    const struct budget budget = item->question.budget;
+    const double limit = sharing_limit(item->progress.schedules, &item->declaration, budget, budget,
+                                       progress_rate(&item->progress));
     if (limit == 0) {
         write_null(out, "keep");
         return;
     }
-    const struct limit *schedule = &item->progress.schedules[unit].by_rules;
+    const struct limit rule =
+        sharing_rule(item->progress.schedules, &item->declaration, budget.unit);
     const bool is_known = limit > 0;
     write_object(out, "keep");
     budget_write(out, "at",
-                 (struct budget){unit, is_known ? limit : schedule->keep * item->budget.amount});
-    budget_write(out, "less", is_known ? (struct budget){UNIT_NONE, 0} : schedule->tail);
+                 (struct budget){budget.unit, is_known ? limit : rule.keep * budget.amount});
+    budget_write(out, "less", is_known ? (struct budget){UNIT_NONE, 0} : rule.tail);
     write_object_end(out);
 }
 
@@ -146,7 +152,8 @@ static void write_items(struct buffer *out, const struct sweep *sweep)
         write_index(out, "duplicate_of", sweep, item->duplicate_of);
         write_index(out, "follows", sweep, item->follows);
         write_keep(out, item);
-        budget_write(out, "remaining", (struct budget){item->budget.unit, item->remaining});
+        budget_write(out, "remaining",
+                     (struct budget){item->question.budget.unit, item->remaining});
         write_object_end(out);
     }
     write_array_end(out);
@@ -163,7 +170,7 @@ static void write_stages(struct buffer *out, const struct sweep *sweep,
         write_id(out, "id", &stages[i].id);
         write_text(out, "kind", stage_name(stages[i].stage));
         write_number(out, "runs", (double)stages[i].runs);
-        output_write(out, "output", &facts);
+        output_write(out, "output", &facts, sweep->question.inputs, sweep->checks);
         write_object_end(out);
     }
     write_array_end(out);
@@ -187,14 +194,15 @@ static void write_summary(struct buffer *out, const struct sweep *sweep)
     double saved[UNIT_NONE + 1] = {0};
 
     for (const struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++) {
-        requested[item->budget.unit] += item->budget.amount;
-        remaining[item->budget.unit] += item->remaining;
-        saved[item->budget.unit] += item->budget.amount - item->remaining;
+        const struct budget budget = item->question.budget;
+        requested[budget.unit] += budget.amount;
+        remaining[budget.unit] += item->remaining;
+        saved[budget.unit] += budget.amount - item->remaining;
         if (item->duplicate_of)
             continue;
         runs++;
         done += item->verdict.action == ACTION_DONE;
-        running += item->verdict.hold && budget_equal(item->verdict.hold->budget, item->budget);
+        running += item->verdict.hold && budget_equal(item->verdict.hold->budget, budget);
     }
 
     write_object(out, "summary");
@@ -215,18 +223,27 @@ static bool reply(struct call *call, struct error *err)
     struct fact_sheet sheet;
     if (!register_finish(call, &sheet, err))
         return false;
+    facts_compare_inputs(call->scratch, &sheet, sweep->question.inputs);
 
     for (struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++) {
         struct progress known = facts_about(&sheet, &item->model).progress;
         memcpy(known.schedules, item->progress.schedules, sizeof known.schedules);
         item->progress = known;
+        item->declaration = sweep->declaration.budget_free == BUDGET_FREE_UNSTATED
+                                ? progress_declaration(&known, item->question.budget)
+                                : sweep->declaration;
     }
     plan_sweep(sweep->items, sweep->count);
+    sweep->checks = scope_json(call->scratch, json_object());
+    for (struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++)
+        if (!item->duplicate_of)
+            verdict_add_checks(&item->progress, &item->question, &item->verdict, sweep->checks);
 
     write_object(call->reply, NULL);
     write_items(call->reply, sweep);
     write_stages(call->reply, sweep, &sheet);
     write_summary(call->reply, sweep);
+    question_write_checks(call->reply, sweep->checks);
     write_object_end(call->reply);
     return true;
 }
@@ -253,6 +270,8 @@ bool sweeps_plan(struct call *call, struct error *err)
                                             {"overrides", MEMBER_ARRAY},
                                             {"requests", MEMBER_ARRAY},
                                             {"dry", MEMBER_BOOLEAN},
+                                            QUESTION_MEMBERS,
+                                            DECLARATION_MEMBERS,
                                             {0}};
     json_t *body;
     if (!call_read(call, call->scratch, members, &body, err))
@@ -267,11 +286,14 @@ bool sweeps_plan(struct call *call, struct error *err)
         return false;
 
     struct sweep *sweep = call->state = SCOPE_NEW(call->scope, struct sweep);
-    *sweep = (struct sweep){member_bool(body, "dry", false),
-                            count,
-                            SCOPE_ARRAY(call->scope, struct plan_item, count),
-                            SCOPE_ARRAY(call->scope, struct bytes, count),
-                            {.scope = call->scope}};
+    *sweep = (struct sweep){.is_dry = member_bool(body, "dry", false),
+                            .count = count,
+                            .items = SCOPE_ARRAY(call->scope, struct plan_item, count),
+                            .heads = SCOPE_ARRAY(call->scope, struct bytes, count),
+                            .stages.scope = call->scope};
+    if (!question_read(call, body, &sweep->question, err) ||
+        !question_read_declaration(call, body, NULL, &sweep->declaration, err))
+        return false;
     struct intake intake = {sweep, register_begin(call),
                             .seen = scope_json(call->scratch, json_object())};
     intake.job = sweep->is_dry ? facts_job(call->scope) : intake.registration.job;

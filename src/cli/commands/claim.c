@@ -54,13 +54,12 @@ const struct command heartbeat_command = {
 
 static bool end(struct invocation *call, struct error *err)
 {
-    if (!option_text(call, "outcome"))
-        return error_set(err, ERROR_INPUT, "--outcome must be finished, stopped_early or failed");
     return update(call, "/v1/claims/{}/end", err);
 }
 
 static const struct command_option end_options[] = {
-    {"outcome", "OUTCOME", "finished, stopped_early or failed", FIELD_TEXT},
+    {"outcome", "OUTCOME", "finished, stopped_early or failed; by default its results decide",
+     FIELD_TEXT},
     {"detail", "TEXT", "more about it, for the record", FIELD_TEXT},
     JSON_OPTION,
     {0},
@@ -70,7 +69,8 @@ const struct command end_command = {
     .name = "end",
     .operands = "[CLAIM]",
     .summary = "Give up a claim, and say how the attempt went",
-    .details = "CLAIM is EXPID_CLAIM unless given.",
+    .details = "CLAIM is EXPID_CLAIM unless given. With stopped_early, the last checkpoint of the "
+               "attempt becomes its final one.",
     .example = "expid end e41b09 --outcome failed --detail 'out of memory'",
     .options = {end_options, client_options},
     .run = end,

@@ -1,7 +1,5 @@
 #include "store/queries/claims.h"
 
-#include <math.h>
-
 struct job *claims_take(struct scope *scope, const struct target *target, struct claim_terms terms,
                         const struct id *from, int64_t state_version, const char *author)
 {
@@ -10,35 +8,31 @@ struct job *claims_take(struct scope *scope, const struct target *target, struct
                                        "FROM code.take_claims($*)",
                                        {""}};
     const struct id id = id_random();
+    json_t *passed_on =
+        scope_json(scope, json_pack("{s:b, s:o}", "reports_inputs", terms.reports_inputs, "exact",
+                                    fidelity_as_exact(terms.fidelity)));
+    declaration_put(&terms.declaration, passed_on);
     struct job *job = job_new(
         scope, &query,
         PARAMS({"ids", param_id(&id)}, TARGET_PARAMS(target), {"holders", param_text(terms.holder)},
                {"ttls", param_number(terms.ttl)}, {"origins", param_id(from)},
-               {"state_versions", param_integer(state_version)}, {"authors", param_text(author)}));
+               {"state_versions", param_integer(state_version)}, {"authors", param_text(author)},
+               {"term_sets", param_tree(scope, passed_on)}));
     job->order = &target->node;
     return job;
 }
 
-static struct job *update(struct scope *scope, const struct id *id, double ttl, const char *outcome,
-                          const char *detail, const char *author)
+struct job *claims_update(struct scope *scope, const struct id *id,
+                          const struct claim_update *update, const char *author)
 {
     static const struct query query = {
         POOL_WRITE, "SELECT request, refusal, (shown).* FROM code.update_claims($*)", {""}};
-    return job_new(scope, &query,
-                   PARAMS({"ids", param_id(id)}, {"ttls", param_number(ttl)},
-                          {"outcomes", param_text(outcome)}, {"details", param_text(detail)},
-                          {"authors", param_text(author)}));
-}
-
-struct job *claims_extend(struct scope *scope, const struct id *id, double ttl)
-{
-    return update(scope, id, ttl, NULL, NULL, NULL);
-}
-
-struct job *claims_end(struct scope *scope, const struct id *id, const char *outcome,
-                       const char *detail, const char *author)
-{
-    return update(scope, id, NAN, outcome, detail, author);
+    return job_new(
+        scope, &query,
+        PARAMS({"ids", param_id(id)}, {"ttls", param_number(update->ttl)},
+               {"endings", param_bool(update->is_ending)},
+               {"outcomes", param_text(update->outcome)}, {"details", param_text(update->detail)},
+               {"input_sets", param_tree(scope, update->inputs)}, {"authors", param_text(author)}));
 }
 
 struct job *claims_get(struct scope *scope, const struct id *id)

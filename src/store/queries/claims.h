@@ -1,12 +1,17 @@
 /* Claims. A row shows one from its column `id` on; that of a write also has `refusal`. */
 #pragma once
 
+#include "reuse/fit.h"
 #include "store/engine/job.h"
 #include "store/queries/target.h"
 
 struct claim_terms {
     const char *holder;
     double ttl;
+    /* The rest is passed on to the results that are recorded under the claim. */
+    struct declaration declaration;
+    bool reports_inputs;
+    enum fidelity fidelity;
 };
 
 /* Refused as stale unless the subject still has that state_version. The target must outlive the
@@ -14,10 +19,18 @@ struct claim_terms {
 struct job *claims_take(struct scope *scope, const struct target *target, struct claim_terms terms,
                         const struct id *from, int64_t state_version, const char *author);
 
-/* These two give no row for an unknown claim. `ttl` is NaN to keep the claim's own. */
-struct job *claims_extend(struct scope *scope, const struct id *id, double ttl);
-struct job *claims_end(struct scope *scope, const struct id *id, const char *outcome,
-                       const char *detail, const char *author);
+/* A heartbeat, or the end of a claim. Pointers may be NULL. */
+struct claim_update {
+    bool is_ending;
+    double ttl;          /* NaN to keep the claim's own */
+    const char *outcome; /* NULL to have its results decide */
+    const char *detail;
+    const json_t *inputs; /* for its pending results */
+};
+
+/* Gives no row for an unknown claim. */
+struct job *claims_update(struct scope *scope, const struct id *id,
+                          const struct claim_update *update, const char *author);
 
 struct job *claims_get(struct scope *scope, const struct id *id);
 

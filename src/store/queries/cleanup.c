@@ -1,6 +1,6 @@
 #include "store/queries/cleanup.h"
 
-#include "reuse/plan.h"
+#include "reuse/retention.h"
 #include "store/engine/batch.h"
 #include "store/queries/facts.h"
 
@@ -28,6 +28,17 @@ static bool load_schedules(struct session *session, struct scope *scope,
                                   err));
 }
 
+static const json_t *const *read_metrics(struct scope *scope, const struct facts *facts)
+{
+    const size_t count = facts->progress.checkpoint_count;
+    const json_t **metrics = SCOPE_ARRAY(scope, const json_t *, count);
+    for (size_t i = 0; i < count; i++)
+        if (!facts->progress.checkpoints[i].missing)
+            metrics[i] = scope_json(scope, json_loads(row_text(facts->results[i], "metrics"),
+                                                      JSON_DECODE_INT_AS_REAL, NULL));
+    return metrics;
+}
+
 /* Takes the model's runs from the front of `runs`, which is in the order of the subjects. */
 static bool survey_subject(struct session *session, struct survey *survey, struct facts *facts,
                            struct rows runs, size_t *next_run, struct error *err)
@@ -53,8 +64,8 @@ static bool survey_subject(struct session *session, struct survey *survey, struc
     if (profile) {
         if (!load_schedules(session, &scope, profile, facts, err))
             return false;
-        plan_needed(progress, (const struct budget *)budgets.data,
-                    budgets.size / sizeof(struct budget), is_needed);
+        retention_mark(progress, read_metrics(&scope, facts), (const struct budget *)budgets.data,
+                       budgets.size / sizeof(struct budget), is_needed);
     }
     for (size_t i = 0; i < progress->checkpoint_count; i++)
         if (progress->checkpoints[i].invalid || (profile && !is_needed[i]))

@@ -6,6 +6,7 @@
 #include "store/queries/results.h"
 #include "store/queries/schedules.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* A row about a subject. Its head and its names have no seq, and so sort first. */
@@ -62,7 +63,10 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
             {unit_named(tree_bytes(member_get(hold, "unit"))), member_number(hold, "amount", 0)},
             member_text(hold, "holder"),
             has_from ? progress_find(&facts->progress, &from) : NULL,
+            .declaration = declaration_of(member_get(hold, "budget_free"), NULL, NULL,
+                                          member_get(hold, "decay")),
         };
+        id_parse(tree_bytes(member_get(hold, "claim")), &holds[index].claim);
     }
     facts->progress.holds = holds;
     facts->progress.hold_count = json_array_size(facts->holds);
@@ -81,8 +85,40 @@ static void link_origin(struct checkpoint *checkpoints, size_t index, struct row
         last && id_equal(&last->id, &from) ? last : progress_find(&earlier, &from);
 }
 
-static bool read_subject(struct scope *scope, const struct entry *entries, size_t count,
-                         struct facts *facts, struct error *err)
+/* A set may come twice, for a job and for its common part. Any copy with the text comes first. */
+static int compare_sets(const void *left, const void *right)
+{
+    const struct input_set *a = left;
+    const struct input_set *b = right;
+    const int order = compare_ids(&a->id, &b->id);
+    return order ? order : !a->text.data - !b->text.data;
+}
+
+static void keep_sets(struct fact_sheet *sheet, struct input_set *sets, size_t count)
+{
+    if (count == 0)
+        return;
+    qsort(sets, count, sizeof *sets, compare_sets);
+    sheet->input_sets = sets;
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || !id_equal(&sets[i].id, &sets[sheet->input_set_count - 1].id))
+            sets[sheet->input_set_count++] = sets[i];
+}
+
+static const struct input_set *find_set(const struct fact_sheet *sheet, struct row row)
+{
+    struct id id;
+    if (!row_id(row, "input_set", &id))
+        return NULL;
+    const struct input_set *set =
+        bsearch(&id, sheet->input_sets, sheet->input_set_count, sizeof *set, compare_ids);
+    assert(set); /* The same snapshot gave the results and their sets. */
+    return set;
+}
+
+static bool read_subject(struct scope *scope, const struct fact_sheet *sheet,
+                         const struct entry *entries, size_t count, struct facts *facts,
+                         struct error *err)
 {
     size_t heads = 0;
     while (heads < count && entries[heads].seq == 0)
@@ -96,6 +132,7 @@ static bool read_subject(struct scope *scope, const struct entry *entries, size_
     for (size_t i = heads; i < count; i++) {
         facts->results[i - heads] = entries[i].row;
         checkpoints[i - heads] = result_row_read(entries[i].row);
+        checkpoints[i - heads].inputs = find_set(sheet, entries[i].row);
         link_origin(checkpoints, i - heads, entries[i].row);
     }
     for (size_t i = 0; i < heads; i++) {
@@ -111,19 +148,25 @@ bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet,
 {
     struct entry *entries = SCOPE_ARRAY(scope, struct entry, rows.count);
     size_t count = 0;
+    struct buffer sets = {.scope = scope};
     *sheet = (struct fact_sheet){0};
 
     for (size_t i = 0; i < rows.count; i++) {
         const struct row row = rows_at(rows, i);
+        struct id set;
         if (row_id(row, "about", &entries[count].subject)) {
             entries[count].seq = row_integer(row, "seq");
             entries[count++].row = row;
+        } else if (row_id(row, "input_set", &set)) {
+            buffer_append(&sets, &(struct input_set){set, .text = row_bytes(row, "inputs")},
+                          sizeof(struct input_set));
         } else if (row_is_accepted(row, err)) {
             sheet->made_something = true;
         } else {
             return false;
         }
     }
+    keep_sets(sheet, (struct input_set *)sets.data, sets.size / sizeof(struct input_set));
     qsort(entries, count, sizeof *entries, compare_entries);
 
     struct buffer subjects = {.scope = scope};
@@ -131,13 +174,19 @@ bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet,
         struct facts facts;
         while (end < count && id_equal(&entries[end].subject, &entries[first].subject))
             end++;
-        if (!read_subject(scope, entries + first, end - first, &facts, err))
+        if (!read_subject(scope, sheet, entries + first, end - first, &facts, err))
             return false;
         buffer_append(&subjects, &facts, sizeof facts);
     }
     sheet->subjects = (struct facts *)subjects.data;
     sheet->count = subjects.size / sizeof *sheet->subjects;
     return true;
+}
+
+void facts_compare_inputs(struct scope *scope, struct fact_sheet *sheet, const json_t *given)
+{
+    for (size_t i = 0; i < sheet->input_set_count; i++)
+        inputs_compare(scope, &sheet->input_sets[i], given);
 }
 
 struct facts facts_about(const struct fact_sheet *sheet, const struct id *subject)

@@ -11,6 +11,7 @@ enum {
     FACTS_HEAD = 2,          /* live claims, and a model's schedule */
     FACTS_STATE_VERSION = 4, /* with the head: what taking a claim and watching need */
     FACTS_NAMES = 8,
+    FACTS_INPUTS = 16, /* with the results: the names and digests in their sets of inputs */
 };
 
 struct facts {
@@ -31,6 +32,8 @@ struct facts {
 struct fact_sheet {
     struct facts *subjects; /* in the order of their IDs */
     size_t count;
+    struct input_set *input_sets; /* of all their results, likewise */
+    size_t input_set_count;
     bool made_something;
 };
 
@@ -41,6 +44,9 @@ void facts_ask(struct job *job, const struct id *subject, unsigned detail);
 
 /* False if a registration was refused. The sheet borrows from the rows. */
 bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet, struct error *err);
+
+/* Compares each set of inputs with those of a question, as a verdict needs. `given` may be NULL. */
+void facts_compare_inputs(struct scope *scope, struct fact_sheet *sheet, const json_t *given);
 
 /* Empty facts if the sheet has none. */
 struct facts facts_about(const struct fact_sheet *sheet, const struct id *subject);

@@ -2,6 +2,18 @@
 
 #include "config/tree.h"
 
+static struct param terms_of(struct scope *scope, const struct result *result)
+{
+    const struct checkpoint *checkpoint = &result->checkpoint;
+    json_t *terms = scope_json(scope, json_pack("{s:b, s:b, s:s?, s:s?, s:o, s:n}", "intermediate",
+                                                checkpoint->intermediate, "best", checkpoint->best,
+                                                "resume", resume_kind_name(checkpoint->resume),
+                                                "outcome", checkpoint_outcome(checkpoint), "exact",
+                                                fidelity_as_exact(result->fidelity), "decay"));
+    declaration_put(&checkpoint->declaration, terms);
+    return param_tree(scope, terms);
+}
+
 struct job *results_record(struct scope *scope, const struct target *target,
                            const struct result *result, const char *author)
 {
@@ -22,7 +34,9 @@ struct job *results_record(struct scope *scope, const struct target *target,
                {"digests", param_text(result->digest)}, {"sizes", param_number(result->bytes)},
                {"metric_sets",
                 result->metrics ? param_tree(scope, result->metrics) : param_text("{}")},
-               {"authors", param_text(author)}, {"preimages", param_bytes(result->preimage)}));
+               {"authors", param_text(author)}, {"preimages", param_bytes(result->preimage)},
+               {"term_sets", terms_of(scope, result)},
+               {"input_sets", param_tree(scope, result->inputs)}));
     job->order = &target->node;
 
     const char *scheme;
@@ -45,6 +59,17 @@ struct job *results_correct(struct scope *scope, const struct id *id, const json
                           {"who", param_text(author)}));
 }
 
+struct job *results_correct_model(struct scope *scope, const struct id *model,
+                                  const struct declaration *declaration, const char *author)
+{
+    static const struct query query = {POOL_WRITE, .sql = "SELECT * FROM code.correct_model($*)"};
+    json_t *changes = scope_json(scope, json_object());
+    declaration_put(declaration, changes);
+    return job_new(scope, &query,
+                   PARAMS({"which", param_id(model)}, {"changes", param_jsonb(scope, changes)},
+                          {"who", param_text(author)}));
+}
+
 struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved)
 {
     static const struct query query = {POOL_WRITE, "SELECT * FROM code.count_reuse($*)", {""}};
@@ -64,18 +89,27 @@ struct job *results_get(struct scope *scope, const struct id *id)
 struct job *results_list(struct scope *scope, const struct id *subject, const struct id *node,
                          struct page page)
 {
-    static const struct query query = {
-        POOL_SLOW, .sql = "SELECT * FROM code.result_shown WHERE subject = $subject "
-                          "AND ($node IS NULL OR node = $node) "
-                          "AND seq > $after ORDER BY seq LIMIT $most"};
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.list_results($*)"};
     return job_new(
         scope, &query,
-        PARAMS({"subject", param_id(subject)}, {"node", param_id(node)}, PAGE_PARAMS(page)));
+        PARAMS({"of_subject", param_id(subject)}, {"of_node", param_id(node)}, PAGE_PARAMS(page)));
 }
 
 static struct budget budget_of(struct row row)
 {
     return (struct budget){unit_named(row_bytes(row, "unit")), row_number(row, "amount")};
+}
+
+static struct declaration declaration_of_row(struct row row)
+{
+    if (!row_text(row, "budget_free") && !row_text(row, "decay"))
+        return (struct declaration){0};
+    SCOPE(scope);
+    const char *decay = row_text(row, "decay");
+    return declaration_of(
+        row_text(row, "budget_free") ? json_boolean(row_bool(row, "budget_free")) : NULL,
+        row_text(row, "basis"), row_text(row, "budget_use"),
+        decay ? scope_json(&scope, json_loads(decay, JSON_DECODE_INT_AS_REAL, NULL)) : NULL);
 }
 
 struct checkpoint result_row_read(struct row row)
@@ -84,16 +118,28 @@ struct checkpoint result_row_read(struct row row)
         .budget = budget_of(row),
         .position = {row_number(row, "epoch"), row_number(row, "step")},
         .layout = row_text(row, "layout"),
+        .digest = row_text(row, "digest"),
+        .declaration = declaration_of_row(row),
+        .resume = resume_kind_named(row_bytes(row, "resume")),
         .resumable = row_bool(row, "resumable"),
         .final = row_bool(row, "final"),
+        .intermediate = row_bool(row, "intermediate"),
+        .best = row_bool(row, "best"),
+        .pending = row_bool(row, "pending"),
         .missing = row_bool(row, "missing"),
         .invalid = row_bool(row, "invalid"),
     };
     row_id(row, "id", &checkpoint.id);
+    row_id(row, "claim", &checkpoint.claim);
     return checkpoint;
 }
 
 void result_row_write(struct buffer *out, const char *key, struct row row)
+{
+    result_row_write_with(out, key, row, row_bytes(row, "inputs"));
+}
+
+void result_row_write_with(struct buffer *out, const char *key, struct row row, struct bytes inputs)
 {
     struct id node;
     struct id subject;
@@ -110,6 +156,7 @@ void result_row_write(struct buffer *out, const char *key, struct row row)
         budget_write(out, "budget", budget_of(row));
         row_write_members(out, row, "epoch", "layout");
     }
-    row_write_members(out, row, "uri", NULL);
+    row_write_members(out, row, "uri", "created");
+    write_raw(out, "inputs", row_text(row, "input_set") ? inputs : bytes_of("{}"));
     write_object_end(out);
 }

@@ -17,6 +17,8 @@ struct result {
     double bytes;
     const json_t *metrics;
     const json_t *fingerprints;
+    const json_t *inputs;
+    enum fidelity fidelity; /* of resuming from `from` */
 };
 
 /* One row, with `refusal`, `made` and the result. The target must outlive the job. */
@@ -27,6 +29,10 @@ struct job *results_record(struct scope *scope, const struct target *target,
 struct job *results_correct(struct scope *scope, const struct id *id, const json_t *changes,
                             const char *location, const struct id *claim, const char *author);
 
+/* One row, with the `count` of the model's checkpoints that had said otherwise. */
+struct job *results_correct_model(struct scope *scope, const struct id *model,
+                                  const struct declaration *declaration, const char *author);
+
 /* Notes that a launcher was spared `saved` of the run's budget, unless one has been before. */
 struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved);
 
@@ -36,5 +42,12 @@ struct job *results_get(struct scope *scope, const struct id *id);
 struct job *results_list(struct scope *scope, const struct id *subject, const struct id *node,
                          struct page page);
 
+/* All but `from` and `inputs`, which point to other rows. It borrows from the row. */
 struct checkpoint result_row_read(struct row row);
+
+/* Writes a result. Its `inputs` are null if it has some and the query has left them out. */
 void result_row_write(struct buffer *out, const char *key, struct row row);
+
+/* The same, with its inputs as JSON from elsewhere. */
+void result_row_write_with(struct buffer *out, const char *key, struct row row,
+                           struct bytes inputs);

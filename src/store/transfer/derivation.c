@@ -110,9 +110,22 @@ bool derivation_add(struct derivation *derivation, const struct node *node, stru
             job_add_row(derivation->job, DERIVED_PARENTS,
                         PARAMS({"children", param_id(&node->id)}, {"parents", param_id(&other)}));
 
-    for (enum stage stage = STAGE_CORPUS; stage < STAGE_MODEL; stage++)
-        if (strcmp(node->kind, stage_name(stage)) == 0)
+    for (enum stage stage = STAGE_CORPUS; stage < STAGE_COUNT; stage++)
+        if (stage != STAGE_MODEL && strcmp(node->kind, stage_name(stage)) == 0)
             remember(derivation, &node->id, node->preimage);
     return strcmp(node->kind, stage_name(STAGE_MODEL)) != 0 ||
            add_model(derivation, node, &parent, err);
+}
+
+bool derivation_find_budget(struct derivation *derivation, const struct id *run,
+                            struct budget *budget, struct error *err)
+{
+    SCOPE(scope);
+    struct bytes preimage;
+    struct node node = {0};
+    if (!find_preimage(derivation, &scope, run, &preimage, err) ||
+        (preimage.data && !node_open(&scope, preimage, &node, err)))
+        return false;
+    *budget = budget_of_config(node.config);
+    return true;
 }

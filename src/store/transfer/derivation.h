@@ -17,7 +17,7 @@ struct derivation {
     struct session *session;
     const struct catalog *catalog;
     struct job *job;
-    json_t *stages; /* the preimages of the stages above a model that have been met, by ID */
+    json_t *stages; /* the preimages of the runs and data stages that have been met, by ID */
 
     /* The stages above the latest model, opened, since the next one is likely to share them. */
     struct chain chain;
@@ -32,3 +32,7 @@ struct derivation derivation_new(struct session *session, const struct catalog *
  * DERIVED_MODELS unless the stages above it are sound, and stored or added before it.
  */
 bool derivation_add(struct derivation *derivation, const struct node *node, struct error *err);
+
+/* The budget of a run that is stored or has been added. Any other node has none. */
+bool derivation_find_budget(struct derivation *derivation, const struct id *run,
+                            struct budget *budget, struct error *err);

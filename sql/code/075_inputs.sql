@@ -1,0 +1,50 @@
+-- Sets of inputs. The server matches them; here they are only joined and stored.
+
+-- NULL for an empty set, which is not stored.
+CREATE FUNCTION code.input_set_id(digests jsonb) RETURNS bytea LANGUAGE sql STABLE AS $$
+    SELECT sha256(convert_to(nullif(digests, '{}')::text, 'UTF8'))
+$$;
+
+CREATE FUNCTION code.store_inputs(given jsonb) RETURNS bytea LANGUAGE plpgsql AS $$
+DECLARE
+    its_id bytea := code.input_set_id(given);
+BEGIN
+    IF its_id IS NOT NULL THEN
+        INSERT INTO input_set (id, digests) VALUES (its_id, given::text) ON CONFLICT DO NOTHING;
+    END IF;
+    RETURN its_id;
+END $$;
+
+-- The union of some inputs and a stored set; either may be NULL. A name that has two digests was
+-- read with two contents, so it gets the digest that matches nothing.
+CREATE FUNCTION code.join_inputs(given jsonb, stored_id bytea) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    stored jsonb;
+BEGIN
+    IF stored_id IS NULL THEN
+        RETURN given;
+    END IF;
+    stored := (SELECT digests::jsonb FROM input_set WHERE id = stored_id);
+    RETURN stored || coalesce((
+        SELECT jsonb_object_agg(key, CASE WHEN stored -> key <> value THEN '"changed"' ELSE value END)
+        FROM jsonb_each(given)), '{}');
+END $$;
+
+-- Gives a claim's pending results the inputs that its launcher has now reported.
+CREATE FUNCTION code.complete_results(its_claim bytea, given jsonb, who text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    WITH
+    joined AS MATERIALIZED (
+        SELECT before, code.store_inputs(code.join_inputs(given, before)) AS after
+        FROM (SELECT DISTINCT input_set FROM result WHERE claim = its_claim AND pending) sets (before)),
+    completed AS (
+        UPDATE result SET input_set = after, pending = false FROM joined
+        WHERE claim = its_claim AND pending AND input_set IS NOT DISTINCT FROM before
+        RETURNING id, node, subject, input_set)
+    INSERT INTO event (author, action, node, detail)
+    SELECT who, 'result.corrected', CASE WHEN node = subject THEN node ELSE id END,
+           jsonb_strip_nulls(jsonb_build_object('result', code.hex(id), 'pending', false,
+                                                'input_set', code.hex(input_set)))
+    FROM completed;
+END $$;

@@ -1,0 +1,95 @@
+/* What the reuse rule knows of a model: its checkpoints, and the runs that are in progress. */
+#pragma once
+
+#include "reuse/inputs.h"
+#include "reuse/schedule.h"
+
+enum budget_free {
+    BUDGET_FREE_UNSTATED, /* the schedule rules decide */
+    BUDGET_FREE_YES,
+    BUDGET_FREE_NO,
+};
+
+/* What a launcher has said about whether its training depends on the budget. */
+struct declaration {
+    enum budget_free budget_free;
+    const char *basis;      /* with YES: "code" or "declared" */
+    const char *budget_use; /* with NO: a place such as train.py:31, or a clause; may be NULL */
+    struct budget decay;    /* of the last phase; a fraction if its unit is UNIT_NONE; 0 if none */
+};
+
+/* A stage's output is a checkpoint too: a final one, with no budget and no position. */
+struct checkpoint {
+    struct id id;
+    struct budget budget;          /* of its run */
+    double position[UNIT_NONE];    /* its epoch and its step; NaN if not recorded */
+    const char *layout;            /* may be NULL */
+    const char *digest;            /* may be NULL */
+    const struct checkpoint *from; /* what its training resumed from, which is older; or NULL */
+    struct id claim;               /* that it was recorded under; zeros if none */
+    struct declaration declaration;
+    const struct input_set *inputs; /* with those of `from`; NULL if there are none */
+    enum resume_kind resume;        /* what resuming from it does */
+    bool resumable;
+    bool final;
+    bool intermediate; /* its program goes on to record the real result */
+    bool best;         /* by the trainer's own choice */
+    bool pending;      /* its launcher has yet to report its inputs */
+    bool missing;
+    bool invalid;
+};
+
+/* A live claim on one of the model's runs. */
+struct hold {
+    struct budget budget;
+    const char *holder;
+    const struct checkpoint *from; /* may be NULL */
+    struct id claim;
+    struct declaration declaration;
+};
+
+struct progress {
+    struct schedule schedules[UNIT_NONE];
+    const struct checkpoint *checkpoints; /* oldest first */
+    size_t checkpoint_count;
+    const struct hold *holds;
+    size_t hold_count;
+};
+
+/* From the members of the same names, each of which may be NULL. It borrows the two texts. */
+struct declaration declaration_of(const json_t *budget_free, const char *basis,
+                                  const char *budget_use, const json_t *decay);
+
+/* Sets those four members in `object`, but `decay` only if there is one. */
+void declaration_put(const struct declaration *declaration, json_t *object);
+
+/* NaN if it does not record that unit, or if the unit is UNIT_NONE. */
+double checkpoint_position(const struct checkpoint *checkpoint, enum unit unit);
+
+/* Steps per epoch; NaN unless it records both. */
+double checkpoint_rate(const struct checkpoint *checkpoint);
+
+/* Whether its run ended there, at least one whole epoch or step short of the budget. */
+bool checkpoint_is_early_stop(const struct checkpoint *checkpoint);
+
+/* Whether a run of that budget that has come to this checkpoint has its result in it. */
+bool checkpoint_completes(const struct checkpoint *checkpoint, struct budget budget);
+
+/*
+ * "finished" or "stopped_early" if it completes its own run, and otherwise NULL. This is stored
+ * with the record, so that SQL and the launchers need no rule of their own.
+ */
+const char *checkpoint_outcome(const struct checkpoint *checkpoint);
+
+/* Above zero if `a` is further than `b`, by `unit` or else by the other one. */
+int checkpoint_compare(const struct checkpoint *a, const struct checkpoint *b, enum unit unit);
+
+/* NULL if the model has no such checkpoint. */
+const struct checkpoint *progress_find(const struct progress *progress, const struct id *id);
+
+/* Steps per epoch, by the newest valid checkpoint that records both; or NaN. */
+double progress_rate(const struct progress *progress);
+
+/* What a run of that budget can be expected to declare: what its newest checkpoint did, or else
+ * what the model's newest did. */
+struct declaration progress_declaration(const struct progress *progress, struct budget budget);

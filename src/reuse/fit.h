@@ -1,0 +1,81 @@
+/*
+ * What one checkpoint is good for, to one launcher.
+ *
+ * A checkpoint can be wrong for a launcher in three ways: its training depended on the budget, on
+ * an input that has changed, or on not being interrupted. Each is judged when the question is
+ * asked, for the checkpoint and for all that it was resumed from, and no judgement is stored. So a
+ * corrected rule or record takes effect at once, also on the results that were built on it.
+ */
+#pragma once
+
+#include "reuse/sharing.h"
+
+struct question {
+    struct budget budget;
+    const char *holder;   /* who asks, and so need not wait for their own claims; may be NULL */
+    const char *layout;   /* may be NULL */
+    const json_t *inputs; /* as the launcher finds them now; may be NULL */
+    bool any_inputs;      /* for views: inputs are not compared */
+    bool is_consumer;     /* it only reads a stage's output, so an input given as null matches */
+    bool exact;           /* only exact resumes, and results made by them */
+    bool lossy;           /* accepts a lossy resume of its own run, and results made by one */
+    bool fresh;           /* wants nothing offered */
+};
+
+/* From FIT_WEIGHTS_ONLY on, the checkpoint does serve the budget, and something else is amiss. */
+enum fit {
+    FIT_DONE,
+    FIT_RESUME,
+    FIT_INVALID,
+    FIT_MISSING,
+    FIT_SPLICED,
+    FIT_PAST_BUDGET,
+    FIT_NO_BUDGET,
+    FIT_USES_BUDGET,
+    FIT_NO_RATE,
+    FIT_PAST_LIMIT,
+    FIT_WEIGHTS_ONLY,
+    FIT_OTHER_LAYOUT,
+    FIT_PAST_STOP,
+    FIT_MADE_INEXACTLY,
+    FIT_RESUMES_INEXACTLY,
+    FIT_PENDING,
+    FIT_INPUT_DIFFERS,
+    FIT_INPUT_UNTOLD,
+    FIT_INPUT_UNASKED,
+};
+
+/* How close a training stays to an unbroken run, from the best to the worst. */
+enum fidelity {
+    FIDELITY_EXACT,
+    FIDELITY_UNKNOWN,
+    FIDELITY_RANDOM,
+    FIDELITY_LOSSY,
+};
+
+/* The checkpoint's inputs must have been compared with the question's. */
+enum fit fit_of(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint,
+                const struct question *question);
+
+/* Whether it would serve the question if nothing but the inputs were known to be right. */
+enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE],
+                               const struct checkpoint *checkpoint,
+                               const struct question *question);
+
+/* Whether it is known to have other inputs than the launcher's. */
+bool fit_has_other_inputs(const struct checkpoint *checkpoint, const struct question *question);
+
+/* Whether it comes of a resume across budgets that the rule, as it now stands, would not allow. */
+bool fit_is_spliced(const struct schedule schedules[UNIT_NONE],
+                    const struct checkpoint *checkpoint);
+
+/* Of the one step of resuming from the checkpoint. */
+enum fidelity fidelity_of_resume(const struct schedule schedules[UNIT_NONE],
+                                 const struct checkpoint *checkpoint);
+
+/* Of a training that resumes from `from`, with every resume before that. NULL is a fresh start. */
+enum fidelity fidelity_after(const struct schedule schedules[UNIT_NONE],
+                             const struct checkpoint *from);
+
+/* What is shown as `exact`: true, false or null. It needs no release. */
+json_t *fidelity_as_exact(enum fidelity fidelity);

@@ -1,0 +1,82 @@
+#include "reuse/metrics.h"
+
+#include "base/buffer.h"
+
+#include <ctype.h>
+#include <math.h>
+
+/* A name that these lists do not know keeps both of its extremes, which only costs disk space. */
+static const char lower_is_better[] = " loss perplexity ppl mse rmse mae wer cer ";
+static const char higher_is_better[] = " accuracy acc f1 auc auroc bleu reward ";
+static const char reversing[] = " neg negative minus inv inverse drop gain gap improvement "
+                                "reduction decrease delta diff error err std ";
+
+/* Whether any word of the name, such as `val` or `loss` in `val/loss`, is in the list. */
+static bool has_word(const char *name, const char *list)
+{
+    SCOPE(scope);
+    struct buffer word = {.scope = &scope};
+    while (*name) {
+        word.size = 0;
+        buffer_add_char(&word, ' ');
+        for (; isalnum((unsigned char)*name); name++)
+            buffer_add_char(&word, (char)tolower((unsigned char)*name));
+        buffer_add_char(&word, ' ');
+        if (strstr(list, buffer_text(&word)))
+            return true;
+        name += *name != '\0';
+    }
+    return false;
+}
+
+struct extremes {
+    size_t lowest_at, highest_at;
+    double lowest, highest;
+    size_t last_at;
+};
+
+static void mark_extremes(const char *name, const struct extremes *found, size_t last,
+                          bool *is_best)
+{
+    const bool falls = has_word(name, lower_is_better);
+    const bool rises = has_word(name, higher_is_better);
+    const bool is_known = falls != rises && !has_word(name, reversing) && name[0] != '-';
+    if (found->lowest == found->highest && found->last_at == last) /* The last is as good as any. */
+        return;
+    is_best[found->lowest_at] |= !is_known || falls;
+    is_best[found->highest_at] |= !is_known || rises;
+}
+
+void metrics_mark_best(const json_t *const *metrics, size_t count, bool *is_best)
+{
+    SCOPE(scope);
+    json_t *indexes = scope_json(&scope, json_object()); /* by name, into `all` */
+    struct buffer all = {.scope = &scope};
+    const char *name;
+    json_t *value;
+    size_t last = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        last = metrics[i] ? i : last;
+        json_object_foreach ((json_t *)metrics[i], name, value) {
+            const double number = json_number_value(value);
+            const struct extremes first = {i, i, number, number, i};
+            if (!json_is_number(value))
+                continue;
+            if (!json_object_get(indexes, name)) {
+                json_object_set_new(indexes, name,
+                                    json_integer((json_int_t)(all.size / sizeof first)));
+                buffer_append(&all, &first, sizeof first);
+            }
+            struct extremes *found =
+                (struct extremes *)all.data + json_integer_value(json_object_get(indexes, name));
+            found->lowest_at = number < found->lowest ? i : found->lowest_at;
+            found->highest_at = number > found->highest ? i : found->highest_at;
+            found->lowest = fmin(found->lowest, number);
+            found->highest = fmax(found->highest, number);
+            found->last_at = i;
+        }
+    }
+    json_object_foreach (indexes, name, value)
+        mark_extremes(name, (struct extremes *)all.data + json_integer_value(value), last, is_best);
+}

@@ -1,0 +1,70 @@
+#include "reuse/miss.h"
+
+#include "config/members.h"
+#include "reuse/reason.h"
+
+enum {
+    MOST_FIELDS = 3, /* that may differ outside the code */
+    MOST_NAMED = 3,
+};
+
+/* The key that a JSON Pointer's segment stands for. */
+static const char *key_of(struct scope *scope, const char *segment)
+{
+    struct buffer key = {.scope = scope};
+    for (const char *c = segment; *c && *c != '/'; c++)
+        if (*c == '~' && c[1])
+            buffer_add_char(&key, *++c == '1' ? '/' : '~');
+        else
+            buffer_add_char(&key, *c);
+    return buffer_text(&key);
+}
+
+/* The keys of `code` are paths, but for `$NAME`, a variable, and `--name`, an option. */
+static const char *name_of(struct scope *scope, const char *pointer, bool *is_code)
+{
+    struct bytes rest = bytes_of(pointer);
+    *is_code = bytes_skip(&rest, "/model/code") && (rest.size == 0 || rest.data[0] == '/');
+    if (!*is_code)
+        return pointer;
+    if (rest.size == 0)
+        return "the code";
+    const char *key = key_of(scope, rest.data + 1);
+    if (key[0] == '$')
+        return scope_format(scope, "the environment variable %s", key + 1);
+    return key[0] == '-' ? scope_format(scope, "the option %s", key) : key;
+}
+
+static const char *verb_of(const json_t *change)
+{
+    if (!json_object_get(change, "from"))
+        return "has been added";
+    return json_object_get(change, "to") ? "has changed" : "has been removed";
+}
+
+const char *miss_describe(struct scope *scope, const struct comparison *comparison,
+                          const struct id *model)
+{
+    struct buffer line = {.scope = scope};
+    const size_t count = json_array_size(comparison->changes);
+    size_t fields = 0;
+    size_t index;
+    json_t *change;
+    json_array_foreach (comparison->changes, index, change) {
+        bool is_code;
+        const char *name = name_of(scope, member_text(change, "pointer"), &is_code);
+        fields += !is_code;
+        if (index < MOST_NAMED)
+            buffer_format(&line, "%s%s %s",
+                          index == 0           ? ""
+                          : index + 1 == count ? " and "
+                                               : ", ",
+                          name, verb_of(change));
+    }
+    if (count == 0 || fields > MOST_FIELDS || comparison->is_cut_short)
+        return NULL;
+    buffer_format(&line, " since model %.*s", REASON_ID_DIGITS, id_hex(model).text);
+    if (count > MOST_NAMED)
+        buffer_format(&line, ", with %zu more", count - MOST_NAMED);
+    return buffer_text(&line);
+}

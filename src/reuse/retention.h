@@ -1,0 +1,17 @@
+/*
+ * Which of a model's checkpoints a clean-up must leave alone.
+ *
+ * Users delete whatever the clean-up lists, so a checkpoint that is wrongly left unmarked here is
+ * lost. Deleting all that is unmarked must change no launcher's answer, whatever its inputs, its
+ * layout and the resumes that it accepts, and must leave each run its best checkpoint.
+ */
+#pragma once
+
+#include "reuse/checkpoint.h"
+
+/*
+ * `budgets` are those of the model's runs. `metrics` and `is_needed` have an element for each
+ * checkpoint; one of `metrics` may be NULL.
+ */
+void retention_mark(const struct progress *progress, const json_t *const *metrics,
+                    const struct budget *budgets, size_t budget_count, bool *is_needed);

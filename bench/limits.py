@@ -32,6 +32,10 @@ def _bytes(value: bytes) -> str:
     return f"'\\x{value.hex()}'::bytea"
 
 
+def _code_schema(service: Service) -> str:
+    return service.sql("SELECT code_schema FROM server ORDER BY since DESC LIMIT 1")
+
+
 def register_script(service: Service) -> str:
     """The call that one registration makes, with the values of a real one but a fresh seed."""
     ids = service.call("POST", "/v1/experiments", experiment(HOLE))["ids"]
@@ -51,22 +55,28 @@ def register_script(service: Service) -> str:
     taken = stored("convert_to(taken, 'UTF8')", "node", "model")
     taken_text = "E'" + "".join(f"\\x{byte:02x}" for byte in taken) + "'"
     schedule = _bytes(stored("schedule", "model", "model"))
-    judged_by = service.sql(f"SELECT judged_by FROM model WHERE id = {ident['model']}")
+    rules_hash = service.sql(f"SELECT rules_hash FROM model WHERE id = {ident['model']}")
+    everything = f"ARRAY[{corpus}, {preprocessed}, {encoded}, model, run]"
+    run = filled("run", ids["model"], "encode(model, 'hex')")
     return f"""\\set n random(100000000000000, 999999999999999)
 WITH a AS MATERIALIZED (SELECT m, sha256(m) AS model FROM (
         SELECT {filled("model", HOLE, "CAST(:n AS bigint)::text")} AS m OFFSET 0) x),
      b AS MATERIALIZED (SELECT m, model, r, sha256(r) AS run FROM (
-        SELECT *, {filled("run", ids["model"], "hex(model)")} AS r FROM a OFFSET 0) x)
-SELECT register.* FROM b, register(
-    '{{-1,-1,-1,0,0}}', ARRAY[{corpus}, {preprocessed}, {encoded}, model, run], '{{8,9,9,11,8}}',
-    '{{-1,-1,-1,0,0}}', ARRAY[{corpus}, {preprocessed}, {encoded}, model, run], '{{0,1,2,3,4}}',
-    ARRAY[NULL, {corpus}, {preprocessed}, {encoded}, model],
-    ARRAY[NULL, NULL, NULL, {encoded}, {encoded}], '{{corpus,preprocessed,encoded,model,run}}',
-    '{{default,default,default,default,default}}', '{{admin,admin,admin,admin,admin}}',
-    ARRAY[NULL, NULL, NULL, {taken_text}, NULL], ARRAY[{preimages}, m, r],
-    '{{0}}', ARRAY[model], ARRAY[{corpus}], ARRAY[CAST(:n AS bigint)], '{{{"01" * 256}}}',
-    '{{default}}', '{{{judged_by}}}', ARRAY[{schedule}], '{{NULL}}',
-    {", ".join(["NULL"] * 11)});
+        SELECT *, {run} AS r FROM a OFFSET 0) x)
+SELECT register.* FROM b, {_code_schema(service)}.register(
+    a_requests => '{{-1,-1,-1,0,0}}', a_subjects => {everything}, a_details => '{{8,9,9,11,8}}',
+    n_requests => '{{-1,-1,-1,0,0}}', n_ids => {everything}, n_tiers => '{{0,1,2,3,4}}',
+    n_parents => ARRAY[NULL, {corpus}, {preprocessed}, {encoded}, model],
+    n_stems => ARRAY[NULL, NULL, NULL, {encoded}, {encoded}],
+    n_kinds => '{{corpus,preprocessed,encoded,model,run}}',
+    n_rules => '{{default,default,default,default,default}}',
+    n_authors => '{{admin,admin,admin,admin,admin}}',
+    n_takens => ARRAY[NULL, NULL, NULL, {taken_text}, NULL],
+    n_preimages => ARRAY[{preimages}, m, r],
+    m_requests => '{{0}}', m_ids => ARRAY[model], m_corpora => ARRAY[{corpus}],
+    m_recipes => ARRAY[CAST(:n AS bigint)], m_sketches => '{{{"01" * 256}}}',
+    m_rules => '{{default}}', m_rules_hashes => '{{{rules_hash}}}',
+    m_schedules => ARRAY[{schedule}], m_facets => '{{NULL}}');
 """
 
 
@@ -78,7 +88,8 @@ def resume_script(service: Service) -> str:
         "SELECT count(*) FROM bench_model"
     )
     return f"""\\set n random(1, {count})
-SELECT * FROM facts('{{0}}', ARRAY[(SELECT subject FROM bench_model WHERE n = :n)], '{{3}}');
+SELECT * FROM {_code_schema(service)}.facts(
+    '{{0}}', ARRAY[(SELECT subject FROM bench_model WHERE n = :n)], '{{3}}');
 """
 
 

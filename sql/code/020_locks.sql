@@ -48,8 +48,9 @@ DECLARE
     earlier text[] := code.writers();
     pause float8 := 0.001;
 BEGIN
-    WHILE earlier <> '{}' AND earlier && code.writers() LOOP
+    WHILE earlier <> '{}' LOOP
         PERFORM pg_sleep(pause);
+        EXIT WHEN NOT earlier && code.writers();
         pause := least(2 * pause, 0.02);
     END LOOP;
     PERFORM code.await_standby_at_commit();

@@ -4,7 +4,7 @@
 -- server whose row is a minute old is not serving, and it renews the row before it serves again.
 
 CREATE VIEW code.running_server AS
-SELECT id, release, version, code_schema FROM server WHERE seen > now() - interval '1 minute';
+SELECT id, release, version, code_schema, since FROM server WHERE seen > now() - interval '1 minute';
 
 -- The commit does not wait for a standby, so that a server can go on reading while there is none.
 CREATE FUNCTION code.mark_running(its_id bytea, its_release text, its_schema text) RETURNS void
@@ -12,7 +12,8 @@ LANGUAGE sql AS $$
     SELECT set_config('synchronous_commit', 'local', true);
     INSERT INTO server (id, release, version, code_schema)
     VALUES (its_id, its_release, (SELECT version FROM code_schema WHERE name = its_schema), its_schema)
-    ON CONFLICT (id) DO UPDATE SET seen = now();
+    ON CONFLICT (id) DO UPDATE
+    SET seen = now(), since = coalesce((SELECT since FROM code.running_server WHERE id = its_id), now());
 $$;
 
 CREATE FUNCTION code.mark_stopped(its_id bytea) RETURNS void LANGUAGE sql AS $$
@@ -20,9 +21,9 @@ CREATE FUNCTION code.mark_stopped(its_id bytea) RETURNS void LANGUAGE sql AS $$
     DELETE FROM server WHERE id = its_id;
 $$;
 
--- Whether a server is running that lacks a feature. `since` is the migration that came with it.
-CREATE FUNCTION code.has_server_before(since bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM code.running_server WHERE version < since)
+-- Whether a server is running that lacks a feature. A feature goes by the number of its migration.
+CREATE FUNCTION code.has_server_before(migration bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM code.running_server WHERE version < migration)
 $$;
 
 -- Code that was loaded a moment ago is spared, since its server has yet to add its row.
@@ -31,10 +32,16 @@ SELECT name FROM code_schema
 WHERE loaded < now() - interval '1 minute'
   AND name NOT IN (SELECT code_schema FROM code.running_server);
 
-CREATE FUNCTION code.drop_unused_code() RETURNS SETOF text LANGUAGE plpgsql AS $$
+-- After an outage, or a jump of the clock, every row is old though the servers are still there. So
+-- only a `caller` that has itself been seen for a whole minute may conclude that others have gone.
+CREATE FUNCTION code.drop_unused_code(caller bytea) RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE
     unused text;
 BEGIN
+    IF NOT EXISTS (SELECT FROM code.running_server
+                   WHERE id = caller AND since < now() - interval '1 minute') THEN
+        RETURN;
+    END IF;
     SET LOCAL synchronous_commit = off;
     SET LOCAL lock_timeout = '200ms';
     DELETE FROM server WHERE id NOT IN (SELECT id FROM code.running_server);

@@ -346,9 +346,12 @@ CREATE TABLE server (
     release text NOT NULL,
     version bigint NOT NULL,
     code_schema text NOT NULL,
-    started timestamptz NOT NULL DEFAULT now(),
+    since timestamptz NOT NULL DEFAULT now(), -- when it started, or came back after a gap
     seen timestamptz NOT NULL DEFAULT now()
 );
+
+-- The names that no team may store, since some release has a built-in profile of that name.
+CREATE TABLE built_in_profile (name text PRIMARY KEY);
 
 -- Its one row has the oldest version that may serve this database.
 CREATE TABLE compatibility (oldest_version bigint NOT NULL);

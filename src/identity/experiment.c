@@ -63,13 +63,14 @@ static void seal(const struct pass *pass, const char *kind, json_t *parents, str
         .taken = json_object_size(pass->taken) ? pass->taken : NULL,
     };
     node_seal(pass->scope, node);
+    if (node->taken)
+        node->taken_text = canonical_bytes(pass->scope, node->taken);
 }
 
 /* `node` may be NULL. */
 static bool check_size(const struct node *node, struct error *err)
 {
-    SCOPE(scope);
-    if (node && node->preimage.size + canonical_bytes(&scope, node->taken).size > NODE_MAX_TEXT)
+    if (node && node->preimage.size + node->taken_text.size > NODE_MAX_TEXT)
         return error_set(err, ERROR_TOO_LARGE,
                          "spelt canonically, the %s's config is larger than the limit of %zu MiB",
                          node->kind, NODE_MAX_TEXT / MIB);

@@ -14,6 +14,7 @@ struct node {
     struct bytes preimage; /* always begins {"config": and ends with the members above */
     /* Outside the ID: what the rules took, secrets aside, by pointer into the config; or NULL. */
     json_t *taken;
+    struct bytes taken_text; /* in canonical form; set only by identifying a request */
 };
 
 /* Works out `preimage` and `id` from `kind`, `rules`, `config` and `parents`. */

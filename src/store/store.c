@@ -129,7 +129,7 @@ static void *work(void *context)
 bool store_open(struct scope *scope, const char *database, struct store **opened, struct error *err)
 {
     struct store *store = *opened = SCOPE_NEW(scope, struct store);
-    store->database.url = database;
+    store->database = (struct database){database, .server = id_random()};
     if (!migrate(&store->database, err) ||
         !poller_start(scope, &store->database, &store->poller, err))
         return false;

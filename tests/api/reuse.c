@@ -210,10 +210,26 @@ TEST(a_damaged_schedule_is_judged_again_from_the_config)
     };
     for (size_t i = 0; i < ARRAY_LEN(damaged); i++) {
         store_schedule(model, damaged[i]);
-        assert_string_equal(resume(run, "steps=160")->text, sound);
         assert_set(listed("id", "/v1/cleanup?under=%s", model), decaying);
+        assert_string_equal(resume(run, "steps=160")->text, sound);
         store_schedule(model, whole);
     }
+}
+
+TEST(a_schedule_that_other_rules_judged_is_written_back)
+{
+    struct answer *run = experiment_with(decaying_profile(), "'decay': 16, 'max_steps': 80");
+    const char *edge = saved(run, "'step': 64");
+    const char *which = scope_format(test_scope(), "WHERE id = '\\x%s'", id_in(run, "model"));
+    const char *look =
+        scope_format(test_scope(), "SELECT (rules_hash, schedule) FROM model %s", which);
+    const char *sound = test_sql(api->database, look);
+
+    test_sql(
+        api->database,
+        scope_format(test_scope(), "UPDATE model SET rules_hash = 1, schedule = '' %s", which));
+    expect_offer(resume(run, "steps=160"), "resume", edge);
+    assert_string_equal(test_sql(api->database, look), sound);
 }
 
 TEST(weights_alone_cannot_be_resumed_from)

@@ -16,7 +16,8 @@ from .rig import Server, refusal_of_look_up
 from .workload import Workload, unique
 
 WRITES = ["register", "take_claims", "record_results", "update_claims"]
-IS_SHELVED = "SELECT true FROM search_horizon() WHERE is_shelved"
+IS_CAUGHT_UP = """SELECT true FROM index_watermark indexed, tally_watermark tallied
+    WHERE least(indexed.through, tallied.through) >= (SELECT coalesce(max(seq), 0) FROM node)"""
 WAITING_FOR_STANDBY = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 
 
@@ -152,7 +153,7 @@ class Cases:
             return self.postgres.sql(f"SELECT min(pid) {WAITING_FOR_STANDBY}")
 
         # Or it might be the indexer that waits, with the write behind it.
-        until("the index", lambda: self.postgres.sql(IS_SHELVED))
+        until("the index", lambda: self.postgres.sql(IS_CAUGHT_UP))
         self.postgres.configure("synchronous_standby_names", "absent")
         self.postgres.sql("CHECKPOINT")  # That process is the one that takes up the setting.
         call = self.later(write)

@@ -19,7 +19,7 @@ class Trap:
     """Stalls the link that next runs `function`: either before its commit, or before its reply."""
 
     def __init__(self, function, after_commit):
-        self.mark = f"FROM {function}(".encode()
+        self.mark = f".{function}(".encode()
         self.after_commit = after_commit
         self.link = None
         self.sprung = threading.Event()

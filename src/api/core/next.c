@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "config/canonical.h"
 #include "reuse/reason.h"
-#include "store/queries/nodes.h"
+#include "store/queries/rejudge.h"
 #include "store/queries/results.h"
 
 #include <ctype.h>
@@ -174,14 +174,6 @@ static bool act(struct call *call, struct error *err)
                       on_claim);
 }
 
-static bool on_preimage(struct call *call, struct error *err)
-{
-    struct facts *facts = &((struct inquiry *)call->state)->facts;
-    return facts_judge_schedules(call->scope, catalog_find(call->settings->catalog, facts->rules),
-                                 row_bytes(rows_at(call->rows, 0), "preimage"), facts, err) &&
-           act(call, err);
-}
-
 bool inquiry_decide(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
@@ -204,7 +196,7 @@ bool inquiry_decide(struct call *call, struct error *err)
     }
     if (facts_recall_schedules(profile, facts))
         return act(call, err);
-    return call_await(call, nodes_read_preimage(call->scope, &facts->subject), on_preimage);
+    return call_await(call, rejudge_schedules(call->scope, profile, facts), act);
 }
 
 /* Only what is offered is written with its inputs, which may be many. */

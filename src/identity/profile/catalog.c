@@ -63,15 +63,49 @@ static uint64_t stamp_of(struct bytes text)
     return stamp + JUDGE_VERSION;
 }
 
+/* These were built in from the first release, so no team can have stored them. Never add to the
+ * list: a team may have stored any other name, and its profile must keep giving the same IDs. */
+static bool is_reserved(const char *name)
+{
+    static const char *const names[] = {"clgen",     "default",      "lightning",  "lingvo",
+                                        "mmengine",  "nanogpt",      "timm",       "torchtitan",
+                                        "torchtune", "transformers", "ultralytics"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static const char *name_of(struct scope *scope, const struct asset *asset)
+{
+    const char *file = asset->path + strlen(BUILT_IN_DIRECTORY);
+    return scope_text(scope, (struct bytes){file, strcspn(file, ".")});
+}
+
+json_t *catalog_built_in_names(struct scope *scope)
+{
+    json_t *names = scope_json(scope, json_array());
+    for (const struct asset *asset = NULL; (asset = asset_next(BUILT_IN_DIRECTORY, asset));)
+        json_array_append_new(names, json_string(name_of(scope, asset)));
+    return names;
+}
+
+bool catalog_hides_built_in(const struct catalog *catalog, const char *name)
+{
+    SCOPE(scope);
+    const struct profile *profile = catalog_find(catalog, name);
+    return profile && !profile->is_built_in &&
+           asset_next(scope_format(&scope, BUILT_IN_DIRECTORY "%s.json", name), NULL);
+}
+
 static bool add_built_in(struct scope *scope, struct catalog *catalog, const struct asset *asset,
                          struct error *err)
 {
-    const char *file = asset->path + strlen(BUILT_IN_DIRECTORY);
     json_t *document;
     if (!json_read(scope, asset->content, &document, err))
         return error_wrap(err, "%s", asset->path);
     catalog->profiles[catalog->count++] = (struct profile){
-        .name = scope_text(scope, (struct bytes){file, strcspn(file, ".")}),
+        .name = name_of(scope, asset),
         .document = document,
         .is_built_in = true,
         .schedule_rules_hash = stamp_of(asset->content),
@@ -85,7 +119,7 @@ static bool add_stored(struct scope *scope, struct catalog *catalog, const char 
     if (!label_check(name, "a profile's name", NULL, err))
         return false;
     SCOPE(passing);
-    if (asset_next(scope_format(&passing, BUILT_IN_DIRECTORY "%s.json", name), NULL))
+    if (is_reserved(name))
         return error_set(err, ERROR_CONFLICT,
                          "'%s' is a built-in profile; extend it under another name", name);
     const struct bytes text = canonical_bytes(&passing, document);
@@ -109,6 +143,8 @@ static bool find_parent(const struct catalog *catalog, struct profile *profile, 
     profile->catalog = catalog;
     if (!profile_check(profile->document, &name, err))
         return false;
+    if (profile->is_built_in && !is_reserved(name))
+        return error_at(err, PLACE_KEY(NULL, "extends"), "names a profile that a team's may hide");
     if (strcmp(profile->name, DEFAULT_PROFILE) == 0 ||
         catalog_require(catalog, name, &profile->parent, err))
         return true;
@@ -164,7 +200,8 @@ bool catalog_open(struct scope *scope, const json_t *documents, const struct cat
     *catalog = opened;
 
     for (const struct asset *asset = NULL; (asset = asset_next(BUILT_IN_DIRECTORY, asset));)
-        if (!add_built_in(scope, opened, asset, err))
+        if (!json_object_get(documents, name_of(scope, asset)) &&
+            !add_built_in(scope, opened, asset, err))
             return false;
     const char *name;
     const json_t *document;
@@ -172,6 +209,6 @@ bool catalog_open(struct scope *scope, const json_t *documents, const struct cat
         if (!add_stored(scope, opened, name, document, err))
             return false;
 
-    qsort(opened->profiles, count, sizeof *opened->profiles, compare_names);
+    qsort(opened->profiles, opened->count, sizeof *opened->profiles, compare_names);
     return compile_all(scope, opened, err);
 }

@@ -15,6 +15,7 @@
 #include "base/asset.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/engine/settings.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -183,7 +184,7 @@ static bool try_once(struct session *session, struct database *database, struct 
     const int64_t version = row_integer(rows_at(rows, 0), "version");
     name_code_schema(database, row_bytes(rows_at(rows, 0), "table_schema"));
     if (!apply_after(session, version, err) || !load_code(session, err) ||
-        !session_script(session, "COMMIT", err))
+        !settings_reserve_built_ins(session, err) || !session_script(session, "COMMIT", err))
         return false;
     if (version < own_version())
         log_event(LOG_INFO, "database.migrated", "from version %lld to %lld", (long long)version,

@@ -14,7 +14,6 @@ static const double heartbeat_interval = 5;
 struct poller {
     struct session session;
     pthread_t thread;
-    struct id server;
     double next_heartbeat;
     _Atomic double polled; /* when the last poll that worked began */
 
@@ -32,7 +31,7 @@ static bool send_heartbeat(struct poller *poller, struct error *err)
     const double began = clock_now();
     if (began < poller->next_heartbeat)
         return true;
-    if (!servers_mark_running(&poller->session, &poller->server, err))
+    if (!servers_mark_running(&poller->session, err))
         return false;
     poller->next_heartbeat = began + heartbeat_interval;
     return true;
@@ -164,7 +163,7 @@ static void *run(void *context)
 
     struct error ignored; /* A row that is left behind lapses by itself. */
     if (was_up)
-        servers_mark_stopped(&poller->session, &poller->server, &ignored);
+        servers_mark_stopped(&poller->session, &ignored);
     return NULL;
 }
 
@@ -180,7 +179,6 @@ bool poller_start(struct scope *scope, const struct database *database, struct p
 {
     struct poller *poller = *started = SCOPE_NEW(scope, struct poller);
     poller->session = (struct session){.database = database, .patience = 2 * max_age};
-    poller->server = id_random();
     poller->monitor = MONITOR_INIT;
     TAILQ_INIT(&poller->watches);
     scope_adopt(scope, poller, release);

@@ -152,6 +152,11 @@ static void describe(struct session *session, const PGresult *result, enum sessi
         {"58", OBSTACLE_NONE},       /* I/O */
     };
 
+    /* For a view, PostgreSQL does not tell a missing schema from a missing relation. */
+    if (state && strcmp(state, "42P01") == 0 && *session->database->code_schema &&
+        strstr(message, session->database->code_schema))
+        state = "3F000";
+
     bool is_transient = !state;
     for (size_t i = 0; !is_transient && i < ARRAY_LEN(transient); i++) {
         is_transient = strncmp(state, transient[i].state, strlen(transient[i].state)) == 0;

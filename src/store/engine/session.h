@@ -5,9 +5,11 @@
 #include "store/engine/rows.h"
 #include "store/engine/statement.h"
 
+/* The database, and this server's place in it. */
 struct database {
     const char *url;      /* or a libpq connection string */
     char code_schema[32]; /* the name of the schema that holds this release's sql/code/ */
+    struct id server;     /* the ID of this server's row in the table `server` */
 };
 
 /* The causes of a failure that a caller can do something about. */

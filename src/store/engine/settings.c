@@ -1,5 +1,6 @@
 #include "store/engine/settings.h"
 
+#include "base/log.h"
 #include "config/formats/json.h"
 
 #include <assert.h>
@@ -93,4 +94,28 @@ bool settings_try_profile(struct session *session, struct scope *scope, const ch
     json_object_set(documents, name, (json_t *)document);
     *before = settings->catalog;
     return catalog_open(scope, documents, after, err);
+}
+
+bool settings_reserve_built_ins(struct session *session, struct error *err)
+{
+    SCOPE(scope);
+    struct rows hidden;
+    if (!session_query(session, &scope, "SELECT name FROM code.reserve_profile_names($*) name",
+                       PARAMS({"names", param_jsonb(&scope, catalog_built_in_names(&scope))}),
+                       &hidden, err))
+        return false;
+    for (size_t i = 0; i < hidden.count; i++)
+        log_event(LOG_WARNING, "profile.hidden",
+                  "the stored profile '%s' is used in place of the built-in one of that name",
+                  row_text(rows_at(hidden, i), "name"));
+    return true;
+}
+
+bool settings_check_profile_name(struct session *session, const char *name, struct error *err)
+{
+    SCOPE(scope);
+    struct rows rows;
+    return session_query(session, &scope, "SELECT code.check_profile_name($*) AS refusal",
+                         PARAMS({"its_name", param_text(name)}), &rows, err) &&
+           row_is_accepted(rows_at(rows, 0), err);
 }

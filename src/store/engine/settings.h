@@ -41,3 +41,10 @@ void settings_release(void *context);
 bool settings_try_profile(struct session *session, struct scope *scope, const char *name,
                           const json_t *document, const struct catalog **before,
                           const struct catalog **after, struct error *err);
+
+/* Keeps every server from storing a profile under the name of one that this release has built in.
+ */
+bool settings_reserve_built_ins(struct session *session, struct error *err);
+
+/* Refuses a name that is so reserved. The caller has locked the table `profile`. */
+bool settings_check_profile_name(struct session *session, const char *name, struct error *err);

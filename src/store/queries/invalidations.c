@@ -1,10 +1,14 @@
 #include "store/queries/invalidations.h"
 
+/* Named one by one, so that a column which a later release adds stays out of the replies. */
+#define SHOWN "seq, id, node, reason, counts, author, created, undone"
+
 struct job *invalidations_make(struct scope *scope, const struct id *node, const char *reason,
                                const char *author)
 {
-    static const struct query query = {POOL_BULK,
-                                       .sql = "SELECT made, (shown).* FROM code.invalidate($*)"};
+    static const struct query query = {
+        POOL_BULK,
+        .sql = "SELECT made, " SHOWN " FROM (SELECT made, (shown).* FROM code.invalidate($*)) it"};
     const struct id id = id_random();
     return job_new(scope, &query,
                    PARAMS({"new_id", param_id(&id)}, {"root", param_id(node)},
@@ -14,14 +18,15 @@ struct job *invalidations_make(struct scope *scope, const struct id *node, const
 struct job *invalidations_undo(struct scope *scope, const struct id *id, const char *author)
 {
     static const struct query query = {POOL_BULK,
-                                       .sql = "SELECT * FROM code.undo_invalidation($*)"};
+                                       .sql = "SELECT " SHOWN " FROM code.undo_invalidation($*)"};
     return job_new(scope, &query, PARAMS({"which", param_id(id)}, {"who", param_text(author)}));
 }
 
 struct job *invalidations_list(struct scope *scope, struct page page)
 {
     static const struct query query = {
-        POOL_SLOW, .sql = "SELECT * FROM invalidation WHERE seq > $after ORDER BY seq LIMIT $most"};
+        POOL_SLOW,
+        .sql = "SELECT " SHOWN " FROM invalidation WHERE seq > $after ORDER BY seq LIMIT $most"};
     return job_new(scope, &query, PARAMS(PAGE_PARAMS(page)));
 }
 

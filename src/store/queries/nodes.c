@@ -10,18 +10,29 @@ struct job *nodes_find(struct scope *scope, const char *kind, const struct id_ra
                {"highs", param_id(range ? &range->high : NULL)}, {"names", param_text(name)}));
 }
 
-/* A node may be large, so these keep out of the pool of the launchers' look-ups. */
+/* A node may be large, so these keep out of the pool that launchers' look-ups use. */
 struct job *nodes_show(struct scope *scope, const struct id *id)
 {
     static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.show_node($*)"};
     return job_new(scope, &query, PARAMS({"which", param_id(id)}));
 }
 
+static const char preimage_sql[] = "SELECT preimage FROM node WHERE id = $id";
+
 struct job *nodes_read_preimage(struct scope *scope, const struct id *id)
 {
-    static const struct query query = {POOL_SLOW,
-                                       .sql = "SELECT preimage FROM node WHERE id = $id"};
+    static const struct query query = {POOL_SLOW, .sql = preimage_sql};
     return job_new(scope, &query, PARAMS({"id", param_id(id)}));
+}
+
+bool nodes_fetch_preimage(struct session *session, struct scope *scope, const struct id *id,
+                          struct bytes *preimage, struct error *err)
+{
+    struct rows rows;
+    if (!session_query(session, scope, preimage_sql, PARAMS({"id", param_id(id)}), &rows, err))
+        return false;
+    *preimage = rows.count ? row_bytes(rows_at(rows, 0), "preimage") : (struct bytes){0};
+    return true;
 }
 
 static struct job *walk(struct scope *scope, const struct query *query, const struct id *id,

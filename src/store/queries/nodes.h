@@ -24,6 +24,11 @@ struct job *nodes_show(struct scope *scope, const struct id *id);
 /* One row or none, with `preimage`. */
 struct job *nodes_read_preimage(struct scope *scope, const struct id *id);
 
+/* The same for a task: the bytes, which the scope holds. `data` is NULL if there is no such
+ * node. */
+bool nodes_fetch_preimage(struct session *session, struct scope *scope, const struct id *id,
+                          struct bytes *preimage, struct error *err);
+
 /* Pages of nodes. One that is too large ends early, at a row with no `preimage`. */
 struct lineage_filter {
     const char *kind; /* may be NULL */

@@ -115,7 +115,8 @@ static bool put(struct session *session, void *context, struct error *err)
     if (!session_query(session, &scope, "SELECT code.settled()", NO_PARAMS, &settled, err) ||
         !session_script(session, "BEGIN; LOCK profile IN EXCLUSIVE MODE", err) ||
         !settings_try_profile(session, &scope, change->name, change->document, &review.before,
-                              &review.after, err))
+                              &review.after, err) ||
+        !settings_check_profile_name(session, change->name, err))
         return false;
 
     const struct profile *old = catalog_find(review.before, change->name);

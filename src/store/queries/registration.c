@@ -52,14 +52,13 @@ static void add_revision(struct registration *registration, const struct profile
 static void add_row(struct registration *registration, const struct node *node, enum stage tier,
                     const struct node *parent, const struct node *stem)
 {
-    const json_t *taken = json_object_size(node->taken) ? node->taken : NULL;
     job_add_row(registration->job, NODES,
                 PARAMS({"ids", param_id(&node->id)}, {"tiers", param_integer(tier)},
                        {"parents", param_id(parent ? &parent->id : NULL)},
                        {"stems", param_id(stem ? &stem->id : NULL)},
                        {"kinds", param_text(node->kind)}, {"rules", param_text(node->rules)},
                        {"authors", param_text(registration->author)},
-                       {"takens", param_tree(registration->scratch, taken)},
+                       {"takens", param_string(node->taken_text)},
                        {"preimages", param_bytes(node->preimage)}));
 }
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "config/canonical.h"
 #include "identity/rules/with_defaults.h"
+#include "store/queries/nodes.h"
 #include "store/search/postings.h"
 #include "store/search/terms.h"
 
@@ -80,15 +81,10 @@ static bool is_training(const struct source *source)
 static bool read_preimage(struct pass *pass, struct scope *scope, const struct source *source,
                           struct bytes *preimage, struct error *err)
 {
-    struct rows rows;
+    struct id id;
+    row_id(source->row, "id", &id);
     *preimage = row_bytes(source->row, "preimage");
-    if (preimage->data)
-        return true;
-    if (!session_query(pass->session, scope, "SELECT preimage FROM node WHERE id = $id",
-                       PARAMS({"id", param_bytes(row_bytes(source->row, "id"))}), &rows, err))
-        return false;
-    *preimage = row_bytes(rows_at(rows, 0), "preimage");
-    return true;
+    return preimage->data || nodes_fetch_preimage(pass->session, scope, &id, preimage, err);
 }
 
 static bool read_source(struct pass *pass, struct source *source, struct error *err)

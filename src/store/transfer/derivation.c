@@ -2,6 +2,7 @@
 
 #include "config/tree.h"
 #include "identity/shape.h"
+#include "store/queries/nodes.h"
 #include "store/queries/registration.h"
 
 #define LARGEST_KEPT (64 * KIB) /* of the stages that can be fetched again */
@@ -32,13 +33,9 @@ static bool find_preimage(struct derivation *derivation, struct scope *scope, co
     *preimage = tree_bytes(json_object_get(derivation->stages, id_hex(id).text));
     if (preimage->data)
         return true;
-    struct rows rows;
-    if (!session_query(derivation->session, scope, "SELECT preimage FROM node WHERE id = $id",
-                       PARAMS({"id", param_id(id)}), &rows, err))
+    if (!nodes_fetch_preimage(derivation->session, scope, id, preimage, err))
         return false;
-    if (rows.count)
-        *preimage = row_bytes(rows_at(rows, 0), "preimage");
-    if (rows.count && preimage->size <= LARGEST_KEPT)
+    if (preimage->data && preimage->size <= LARGEST_KEPT)
         remember(derivation, id, *preimage);
     return true;
 }

@@ -52,7 +52,8 @@ static bool store_profile(struct import *import, const char *name, const json_t 
                           struct error *err)
 {
     import->new_profiles++;
-    return session_script(import->session, "SELECT code.lock_out_writers()", err) &&
+    return settings_check_profile_name(import->session, name, err) &&
+           session_script(import->session, "SELECT code.lock_out_writers()", err) &&
            session_query(import->session, import->scope,
                          "INSERT INTO profile (name, document) VALUES ($name, $document)",
                          PARAMS({"name", param_text(name)},
@@ -109,6 +110,7 @@ bool import_begin(struct import *import, const json_t *profiles, struct error *e
         return false;
 
     const struct catalog *catalog = settings->catalog;
+    import->profiles = scope_json(import->scope, json_incref((json_t *)profiles));
     import->revised = scope_json(import->scope, json_object());
     if (!is_subset(profiles, settings->documents) &&
         !merge_profiles(import, settings->documents, profiles, &catalog, err))
@@ -132,6 +134,12 @@ bool import_add_node(struct import *import, int64_t line, const struct node *nod
     if (!derivation_add(&import->derivation, node, err) ||
         !leaks_check_node(import->derivation.catalog, node, err))
         return false;
+    if (!json_object_get(import->profiles, node->rules) &&
+        catalog_hides_built_in(import->derivation.catalog, node->rules))
+        return error_set(err, ERROR_CONFLICT,
+                         "this %s was made under the built-in profile '%s', and here a stored "
+                         "profile has that name",
+                         node->kind, node->rules);
     if (json_object_get(import->revised, node->rules) &&
         revision_touches(&scope, catalog_find(import->derivation.catalog, node->rules), node,
                          &pointer))

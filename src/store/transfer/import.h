@@ -16,6 +16,7 @@ struct import {
     struct session *session;
     struct scope *scope;
     struct derivation derivation;
+    const json_t *profiles; /* the export's, by name */
     json_t *revised; /* as keys, the profiles that have more ID rules here than in the export */
     int64_t new_profiles;
     int64_t first_line;

@@ -58,8 +58,8 @@ static bool check_reuse(const char *profile, const json_t *vector)
             .budget = trained.budget,
             .position = {member_number(record, "epoch", NAN), step},
             .resumable = true};
-        const enum fit fit = verdict_fit(progress.schedules, &checkpoint,
-                                         &(struct question){.budget = wanted.budget});
+        const enum fit fit =
+            fit_of(progress.schedules, &checkpoint, &(struct question){.budget = wanted.budget});
         if (member_bool(record, "identical", false))
             last_identical = step;
         if (is_one_model && (fit == FIT_DONE || fit == FIT_RESUME))
@@ -396,7 +396,8 @@ static double limit_between(const char *profile, const char *model, struct budge
 {
     const struct experiment experiment =
         identify(catalog_with(NULL), request_for(profile, quoted("%s", model)));
-    return verdict_limit(progress_of(&experiment).schedules, a, (struct budget){a.unit, b}, NAN);
+    return sharing_limit(progress_of(&experiment).schedules, &(struct declaration){0}, a,
+                         (struct budget){a.unit, b}, NAN);
 }
 
 static void some_limits_depend_on_the_budget_itself(void **state)

@@ -32,7 +32,7 @@ function asker(model, budget, onAnswer) {
     load(answer, async () => {
       if (!amount.checkValidity()) return nothing("A budget is a number above 0.");
       const asked = amount.value ? { [unit.value]: amount.valueAsNumber } : {};
-      const next = await get(`models/${model.id}/resume`, asked);
+      const next = await get(`models/${model.id}/resume`, { ...asked, inputs: "any" });
       onAnswer(asked, next);
       return verdict(next);
     });

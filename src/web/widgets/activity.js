@@ -32,6 +32,7 @@ const PHRASES = {
   "node.created": creation,
   "output.recorded": () => ["plain", "checkpoint", "recorded the output of"],
   "result.corrected": ({ detail }) => correction(detail),
+  "checkpoints.corrected": () => ["plain", "pencil", "corrected the checkpoints of"],
   "result.overwritten": () => ["warn", "alert", "overwrote"],
   "result.deleted": () => ["plain", "close", "deleted"],
   "claim.taken": ({ detail }) => [

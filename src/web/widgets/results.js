@@ -26,6 +26,10 @@ const marks = (result) =>
     result.invalid && badge("invalid", "bad"),
     result.missing && badge("missing", "warn"),
     result.final && badge("final", "good"),
+    result.best && badge("best", "good"),
+    result.intermediate && badge("intermediate"),
+    result.pending && badge("inputs pending", "warn"),
+    result.input_set && badge(`inputs ${result.input_set.slice(0, 8)}`),
     result.resumable === false && badge("weights only"),
     result.pinned && !mayWrite() && badge("pinned"),
   );

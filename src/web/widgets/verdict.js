@@ -31,6 +31,7 @@ export function verdict({ action, reason, remaining, checkpoint, skipped }) {
       h("h3", title, checkpoint && [joint, checkpointLink(checkpoint)], left),
       h("p", `${sentence(reason)}.`),
       checkpoint && h("p", uriText(checkpoint.uri)),
+      checkpoint?.input_set && h("p", "It serves only a launcher that has the same inputs."),
       skipped.length > 0 &&
         h("details", h("summary", `${skipped.length} passed over`), h("ul", skipped.map(passed))),
     ),

@@ -1,5 +1,6 @@
 # A fine-tune that holds its learning rate, and decays it over the last 400 steps.
 model_name_or_path: example-org/small-lm
+model_revision: 607a30d
 output_dir: runs/sft
 num_train_epochs: 3
 per_device_train_batch_size: 16

@@ -130,3 +130,24 @@ const char *tree_type_name(const json_t *value)
     };
     return value ? names[json_typeof(value)] : "missing";
 }
+
+void tree_merge(json_t *base, json_t *over)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (over, key, value) {
+        json_t *under = json_object_get(base, key);
+        if (json_is_object(under) && json_is_object(value))
+            tree_merge(under, value);
+        else
+            json_object_set_nocheck(base, key, value);
+    }
+    if (json_object_size(base) != json_object_size(over))
+        return;
+    /* jansson keeps keys in the order of their insertion. */
+    json_object_foreach (over, key, value) {
+        json_t *merged = json_incref(json_object_get(base, key));
+        json_object_del(base, key);
+        json_object_set_new_nocheck(base, key, merged);
+    }
+}

@@ -45,6 +45,10 @@ bool tree_equal(const json_t *a, const json_t *b);
 /* Whether `is_sought` is true of any scalar in `value`. Much faster than patterns_walk. */
 bool tree_holds(const json_t *value, bool (*is_sought)(const json_t *scalar));
 
+/* Lays `over` on `base`, merging the objects that both have. An object of `over` that names every
+ * key of the base's also gives their order. Otherwise new keys go last. */
+void tree_merge(json_t *base, json_t *over);
+
 /* "an object", "a number", ...: for messages. */
 const char *tree_type_name(const json_t *value);
 

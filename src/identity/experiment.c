@@ -193,6 +193,7 @@ static bool identify_corpus(struct pass *pass, const json_t *model, struct exper
     warn_of_content_id(&content, experiment->warnings);
 
     rules_normalize(pass);
+    warn_of_revisions(pass, experiment->warnings);
     warn_of_values(pass, experiment->warnings);
     const struct pass encoder = is_pre_encoded ? *pass : rules_split_encoder(pass);
     if (!is_pre_encoded) {
@@ -218,12 +219,14 @@ static bool identify_model(struct pass *pass, json_t *parents, struct experiment
         return false;
     add_stage(pass, STAGE_MODEL, parents, experiment);
 
-    /* These two matter most, so they come first and are never left off. */
-    warn_of_no_budget(pass, warnings);
+    /* The warnings about the framework and the budget matter most, so they go before the corpus's.
+     */
+    warn_of_budget(pass, warnings);
     for (size_t i = 0; i < json_array_size(warnings); i++)
         json_array_insert(experiment->warnings, i, json_array_get(warnings, i));
     while (json_array_size(experiment->warnings) > WARNINGS_MAX)
         json_array_remove(experiment->warnings, WARNINGS_MAX);
+    warn_of_revisions(pass, experiment->warnings);
     warn_of_values(pass, experiment->warnings);
 
     const struct budget budget = experiment->budget = pass->budget;

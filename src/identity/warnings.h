@@ -1,4 +1,5 @@
-/* What most likely causes a needless miss or a false hit, as {"code", "pointer", "detail"}. */
+/* Warnings about what is likely to cause a needless miss or a false hit. Each function adds
+ * {"code", "pointer", "detail"} objects to an array, up to WARNINGS_MAX. */
 #pragma once
 
 #include "identity/profile/catalog.h"
@@ -20,7 +21,11 @@ void warn_of_content_id(const struct pass *pass, json_t *warnings);
 /* A model config, as sent, that has the marks of some profile but is read under `default`. */
 void warn_of_framework(const struct pass *pass, const struct catalog *catalog, json_t *warnings);
 
-void warn_of_no_budget(const struct pass *pass, json_t *warnings);
+/* No budget, or one that lies past the end of a schedule that the config states. */
+void warn_of_budget(const struct pass *pass, json_t *warnings);
+
+/* A tokenizer or a base model that is named as on a hub, without a revision. */
+void warn_of_revisions(const struct pass *pass, json_t *warnings);
 
 /* Numbers written as strings, absolute paths and placeholders, in what the rules have left. */
 void warn_of_values(const struct pass *pass, json_t *warnings);

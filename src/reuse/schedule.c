@@ -1,258 +1,244 @@
+/* The budget is left out of a model's ID, so a checkpoint may serve another budget only on some
+ * basis for believing that the training did not depend on it. A config without code is the whole
+ * recipe, and can be that basis. A config with code cannot, whatever schedule it states: the code
+ * may anneal something else over the run. Then only a framework's or a team's own rule is a basis,
+ * or the checkpoint's `budget_free`. Without this, 8 epochs of a cosine decay that is set in code
+ * would resume from the end of the run of 4. */
 #include "reuse/schedule.h"
 
 #include "config/tree.h"
 #include "identity/profile/profile.h"
 #include "identity/rules/arguments.h"
+#include "identity/rules/code.h"
 #include "identity/rules/defaults.h"
 #include "identity/rules/references.h"
+#include "reuse/limit.h"
 
-#include <math.h>
+#include <ctype.h>
 
-enum {
-    LONGEST_TEXT = 128, /* a longer string is prose, not the name of a class or a schedule */
-    LONGEST_SHOWN = 200,
-};
+/* References to the budget */
 
-/* The search for the strictest limit on runs of one unit. */
-struct judge {
+struct reference_search {
     struct scope *scope;
-    const struct ruleset *ruleset;
-    const json_t *config; /* with its defaults put back */
-    enum unit unit;
-    bool unit_matters;           /* some rule for one unit alone was met */
-    bool is_stated;              /* some field has said what the schedule is */
-    bool is_passed[UNIT_NONE];   /* some argument has been `{epochs}`, or `{steps}` */
-    const struct place *command; /* while its arguments are being read */
-    struct limit schedule;
+    const struct rule_list *budgets;
+    struct limit found; /* it has no reason until one is found */
 };
 
-static bool is_settled(const struct judge *judge)
+/* A key such as `num-epochs` is several words to a reference, so it goes by the last. */
+static struct bytes last_word(const char *key)
 {
-    return judge->schedule.keep == 0;
+    const char *start = key + strlen(key);
+    while (start > key && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        start--;
+    return bytes_of(start);
 }
 
-static void give_reason(struct judge *judge, const struct place *place, const char *reason)
+static bool is_budget_key(void *context, struct bytes word)
 {
-    if (!place) {
-        judge->schedule.pointer = NULL;
-        judge->schedule.reason = reason;
-        return;
-    }
-    const struct place *field = judge->command ? judge->command : place;
-    const char *pointer = judge->schedule.pointer = place_pointer(judge->scope, field);
-    const bool is_argument = judge->command && place->key && *place->key;
-    const char *name = is_argument ? place->key : pointer;
-    if (strlen(name) > LONGEST_SHOWN)
-        name = "a field";
-
-    struct buffer text = {.scope = judge->scope};
-    buffer_add(&text, is_argument ? "the argument " : "");
-    buffer_add(&text, name);
-    buffer_add_char(&text, ' ');
-    buffer_add(&text, reason);
-    judge->schedule.reason = buffer_text(&text);
-}
-
-/* False if the two are in different units, so that neither can stand for both. */
-static bool raise_to(struct budget *extent, struct budget other)
-{
-    const bool is_comparable =
-        extent->amount == 0 || other.amount == 0 || extent->unit == other.unit;
-    if (other.amount > extent->amount)
-        *extent = other;
-    return is_comparable;
-}
-
-static bool is_tighter(const struct limit *a, const struct limit *b)
-{
-    return a->keep < b->keep || a->tail.amount > b->tail.amount ||
-           a->shortest.amount > b->shortest.amount || a->whole_epochs > b->whole_epochs;
-}
-
-/* Tightens the limit so far. The last field to tighten it is the reason. */
-static void limit(struct judge *judge, struct limit other, const struct place *place)
-{
-    struct limit *schedule = &judge->schedule;
-    if (is_settled(judge))
-        return;
-    const bool decides = !schedule->reason || is_tighter(&other, schedule);
-    const bool is_comparable =
-        raise_to(&schedule->tail, other.tail) && raise_to(&schedule->shortest, other.shortest);
-    schedule->keep = fmin(schedule->keep, other.keep);
-    schedule->whole_epochs |= other.whole_epochs;
-    if (!is_comparable || is_settled(judge))
-        *schedule = (struct limit){0};
-    if (!is_comparable)
-        give_reason(judge, place, "limits the run in another unit than an earlier field");
-    else if (decides)
-        give_reason(judge, place, other.reason);
-}
-
-static const char *reason_of(const struct schedule_rule *rule, const struct place *place)
-{
-    if (rule->reason)
-        return rule->reason;
-    if (!place)
-        return "the profile says so of every such config";
-    if (rule->keep == 0)
-        return "ties the run to its budget";
-    return rule->keep == 1 && !rule->tail.is_given ? "is free of the budget"
-                                                   : "sets a closing phase";
-}
-
-/* False, with nothing shared, if the config lacks the amount. */
-static bool measure(struct judge *judge, const struct extent *extent, const struct place *place,
-                    struct budget *size)
-{
-    *size = (struct budget){extent->unit, extent->amount};
-    if (!extent->path.count ||
-        (value_as_number(path_get(&extent->path, judge->config), &size->amount) &&
-         size->amount >= 0))
-        return true;
-    const char *reason = scope_format(judge->scope, "needs a number at %s", extent->path.text);
-    limit(judge, (struct limit){.reason = reason}, place);
-    return false;
-}
-
-static void apply(struct judge *judge, const struct schedule_rule *rule, const struct place *place)
-{
-    struct limit found = {rule->keep, .whole_epochs = rule->whole_epochs,
-                          .reason = reason_of(rule, place)};
-    if (!measure(judge, &rule->tail, place, &found.tail) ||
-        !measure(judge, &rule->shortest, place, &found.shortest))
-        return;
-    if (found.tail.unit == UNIT_NONE) {
-        found.keep = fmax(0, fmin(found.keep, 1 - found.tail.amount));
-        found.tail = (struct budget){0};
-    }
-    /* A command can show a schedule, but the program that it runs may have others. */
-    const bool states = rule->states_schedule && !judge->command;
-    judge->is_stated |= states;
-    if (states || is_tighter(&found, &(struct limit){.keep = 1}))
-        limit(judge, found, place);
-}
-
-static bool applies(void *context, const void *candidate, const json_t *value)
-{
-    struct judge *judge = context;
-    const struct schedule_rule *rule = &((const struct rule *)candidate)->schedule;
-    if (rule->effect == SCHEDULE_READS_ARGUMENTS && judge->command)
-        return false;
-    if (!test_holds(&rule->test, value) || !conditions_hold(&rule->has, value) ||
-        !conditions_hold(&rule->when, judge->config))
-        return false;
-    judge->unit_matters |= rule->unit != UNIT_NONE;
-    return rule->unit == UNIT_NONE || rule->unit == judge->unit;
-}
-
-static const struct rule *rule_for_text(struct judge *judge, const json_t *value)
-{
-    if (!json_is_string(value))
-        return NULL;
-    const struct bytes text = tree_bytes(value);
-    struct choice choice = {applies, judge, value, NULL};
-    if (text.size > 0 && text.size <= LONGEST_TEXT && !memchr(text.data, ' ', text.size))
-        names_match(&judge->ruleset->schedule_texts, text, &choice);
-    return choice.best ? choice.best->rule : NULL;
-}
-
-static void judge_fields(struct judge *judge, const json_t *root);
-
-/* One option needs the budget to stop at it. What a second does with it cannot be known. */
-static void judge_passing(struct judge *judge, const char *key, enum unit unit)
-{
-    if (judge->is_passed[unit])
-        limit(judge, (struct limit){.reason = "passes on the budget a second time"},
-              PLACE_KEY(NULL, key));
-    judge->is_passed[unit] = true;
-}
-
-static bool judge_argument(void *context, const char *key, json_t *value)
-{
-    SCOPE(scope);
-    json_t *field = scope_json(&scope, json_object());
-    json_object_set_nocheck(field, key, value);
-    judge_fields(context, field);
-    if (arguments_budget_unit(value) != UNIT_NONE)
-        judge_passing(context, key, arguments_budget_unit(value));
-    return !is_settled(context);
-}
-
-static bool holds_fields(const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (tree_is_container(json_array_get(value, i)))
-            return true;
-    return json_is_object(value);
-}
-
-static enum walk_action judge_field(void *context, struct match *match)
-{
-    struct judge *judge = context;
-    if (is_settled(judge))
-        return WALK_STOP;
-    const struct rule *rule = match_rule(match);
-    if (!rule || rule->schedule.effect == SCHEDULE_LOOKS_INSIDE)
-        rule = rule_for_text(judge, match->value);
-    if (!rule || rule->schedule.effect == SCHEDULE_LOOKS_INSIDE)
-        return WALK_INTO;
-    if (rule->schedule.effect == SCHEDULE_LIMITS)
-        apply(judge, &rule->schedule, match->place);
-    if (rule->schedule.effect == SCHEDULE_READS_ARGUMENTS) {
-        judge->command = match->place;
-        arguments_read(match->value, judge_argument, judge);
-        judge->command = NULL;
-        if (holds_fields(match->value))
-            return WALK_INTO;
-    }
-    return WALK_PAST;
-}
-
-static void judge_fields(struct judge *judge, const json_t *root)
-{
-    patterns_walk(&judge->ruleset->lists[LIST_SCHEDULE].patterns, (json_t *)root,
-                  &(struct walk){judge, judge_field, .accepts = applies, .visits_all = true});
-}
-
-static bool names_budget(const struct rule_list *budgets, const json_t *words)
-{
+    const struct rule_list *budgets = ((const struct reference_search *)context)->budgets;
     for (size_t i = 0; i < budgets->count; i++) {
         const struct fields *fields = &budgets->rules[i]->fields;
-        for (const struct path *path = fields->items; path && path < fields->items + fields->count;
-             path++) {
+        for (size_t at = 0; at < fields->count; at++) {
+            const struct path *path = &fields->items[at];
             const struct segment *last = &path->segments[path->count - 1];
-            for (size_t at = 0; at < last->count; at++)
-                if (references_name(words, last->parts[at]))
+            for (size_t part = 0; part < last->count; part++)
+                if (bytes_equal(word, last_word(last->parts[part])))
                     return true;
         }
     }
     return false;
 }
 
-static enum walk_action judge_references(void *context, struct match *match)
+/* In a command, `{epochs}` is how the launcher hands over the budget, so only a ${...} counts. */
+static bool refers_in_command(struct reference_search *search, struct bytes text)
 {
-    struct judge *judge = context;
     SCOPE(scope);
     json_t *words = scope_json(&scope, json_object());
-    references_collect(tree_bytes(match->value), words);
-    if (json_object_size(words) > 0 && names_budget(&judge->ruleset->lists[LIST_BUDGET], words))
-        limit(judge, (struct limit){.reason = "refers to the budget"}, match->place);
-    return WALK_PAST;
+    references_collect(text, words);
+    for (void *at = json_object_iter(words); at; at = json_object_iter_next(words, at))
+        if (is_budget_key(search, bytes_of(json_object_iter_key(at))))
+            return true;
+    return false;
 }
 
-/* The first rule without fields that applies; without one, nothing is shared. */
-static void judge_silence(struct judge *judge)
+static enum walk_action find_reference(void *context, struct match *match)
 {
-    const struct rule_list *list = &judge->ruleset->lists[LIST_SCHEDULE];
+    struct reference_search *search = context;
+    const struct place *top = match->place;
+    while (top->parent)
+        top = top->parent;
+    if (strcmp(top->key, "command") == 0
+            ? !refers_in_command(search, tree_bytes(match->value))
+            : !references_any_operand(tree_bytes(match->value), is_budget_key, search))
+        return WALK_PAST;
+    search->found = limit_nothing(search->scope, match->place, "refers to the budget");
+    return WALK_STOP;
+}
+
+static bool may_compute(const json_t *value)
+{
+    return json_is_string(value) && strpbrk(json_string_value(value), "$@%<{*/ ");
+}
+
+/* A field that is computed from the budget ties the run to it. No check of the program can see
+ * that, so this holds even for a budget-free checkpoint. */
+static struct limit limit_by_references(struct scope *scope, const struct ruleset *ruleset,
+                                        const json_t *config)
+{
+    struct reference_search search = {scope, &ruleset->lists[LIST_BUDGET], .found.keep = 1};
+    if (tree_holds(config, may_compute))
+        walk_strings(config, find_reference, &search);
+    return search.found;
+}
+
+/* The limits */
+
+/* The field that shows a program to be part of the recipe, or NULL. */
+static const char *program_key(const json_t *config)
+{
+    if (member_get(config, "code"))
+        return "code";
+    return member_get(config, "command") ? "command" : NULL;
+}
+
+/* The first rule about the whole config that applies, or NULL. */
+static const struct rule *fallback_rule(const struct subject *subject)
+{
+    const struct rule_list *list = &subject->ruleset->lists[LIST_SCHEDULE];
+    for (size_t i = 0; i < list->count; i++)
+        if (limit_rule_applies(subject, list->rules[i]))
+            return list->rules[i];
+    return NULL;
+}
+
+/* Completes what the fields said, for a checkpoint that does not say whether it is budget-free. */
+static struct findings conclude_by_rules(const struct subject *subject, struct findings findings)
+{
+    const char *program = program_key(subject->config);
+    if (findings.limit.keep == 0 || (program ? findings.is_stated_by_profile : findings.is_stated))
+        return findings;
+
+    const struct rule *rule = fallback_rule(subject);
+    const bool is_own = rule && rule->origin != ORIGIN_DEFAULT;
+    if (program && !is_own)
+        findings.limit = limit_nothing(
+            subject->scope, PLACE_KEY(NULL, program),
+            "stands for a program, which may use the budget; if it does not, say so with "
+            "--budget-free");
+    else if (findings.if_unstated.reason && !is_own)
+        findings.limit = findings.if_unstated;
+    else if (rule)
+        limit_apply(subject, rule, &findings);
+    findings.is_stated_by_profile |= is_own;
+    if (!findings.limit.reason || (!rule && findings.limit.keep > 0))
+        findings.limit = (struct limit){.reason = "the config does not show its schedule"};
+    return findings;
+}
+
+/* The same for a checkpoint that is budget-free. */
+static struct limit conclude_if_budget_free(struct subject subject, struct findings findings)
+{
+    const struct rule_list *list = &subject.ruleset->lists[LIST_SCHEDULE];
+    subject.is_budget_free = true;
+    /* The nearest profile's rules come first, and all those of `default` are guesses. */
+    if (list->count == 0 || list->rules[0]->origin == ORIGIN_DEFAULT)
+        findings = (struct findings){.limit.keep = 1};
+    else if (findings.used_guess)
+        findings = limit_read_fields(&subject);
+
+    const struct rule *rule = findings.is_stated ? NULL : fallback_rule(&subject);
+    if (rule)
+        limit_apply(&subject, rule, &findings);
+    else if (!findings.is_stated && findings.if_unstated.reason)
+        findings.limit = findings.if_unstated;
+    if (!findings.limit.reason)
+        findings.limit.reason = "the training does not depend on the budget";
+    return findings.limit;
+}
+
+/* The framework's resume */
+
+struct resume_search {
+    const struct subject *subject;
+    const struct rule *rule; /* the earliest in the list that applies so far; or NULL */
+    size_t rank;
+};
+
+static bool resume_rule_applies(void *context, const void *candidate, const json_t *value)
+{
+    const struct subject *subject = ((const struct resume_search *)context)->subject;
+    const struct rule *rule = candidate;
+    return (rule->unit == UNIT_NONE || rule->unit == subject->unit) &&
+           rule_holds(rule, value, subject->config);
+}
+
+static enum walk_action note_resume_rule(void *context, struct match *match)
+{
+    struct resume_search *search = context;
+    if (!code_is_entry(match->place, match->value) &&
+        (!search->rule || match->target->rank < search->rank)) {
+        search->rule = match->target->rule;
+        search->rank = match->target->rank;
+    }
+    return WALK_INTO;
+}
+
+static void search_fields(struct resume_search *search, const json_t *root)
+{
+    patterns_walk(&search->subject->ruleset->lists[LIST_RESUME].patterns, (json_t *)root,
+                  &(struct walk){search, note_resume_rule, .accepts = resume_rule_applies});
+}
+
+static bool search_argument(void *context, const char *key, json_t *value)
+{
+    SCOPE(scope);
+    search_fields(context, arguments_as_field(&scope, key, value));
+    return true;
+}
+
+/* The first rule of the list that applies, to a field, to an argument or to the whole config. */
+static const struct rule *resume_rule(const struct subject *subject)
+{
+    const struct rule_list *list = &subject->ruleset->lists[LIST_RESUME];
+    struct resume_search search = {.subject = subject};
+    if (list->count == 0)
+        return NULL;
+    search_fields(&search, subject->config);
+    arguments_read(json_object_get(subject->config, "command"), search_argument, &search);
+
     for (size_t i = 0; i < list->count; i++) {
         const struct rule *rule = list->rules[i];
-        if (!rule->fields.count && !rule->schedule.texts.count && applies(judge, rule, NULL)) {
-            apply(judge, &rule->schedule, NULL);
-            if (judge->schedule.reason)
-                return;
-        }
+        if (rule == search.rule ||
+            (!rule->fields.count && resume_rule_applies(&search, rule, NULL)))
+            return rule;
     }
-    limit(judge, (struct limit){.reason = "the config does not show its schedule"}, NULL);
+    return NULL;
+}
+
+/* The whole judgement */
+
+static struct schedule conclude(const struct subject *subject, const struct findings *fields,
+                                const struct limit *references)
+{
+    const struct findings by_rules = conclude_by_rules(subject, *fields);
+    struct schedule schedule = {
+        .by_rules = references->reason && fields->limit.keep > 0 ? *references : by_rules.limit,
+        .rests_on_profile = by_rules.is_stated_by_profile,
+        .if_budget_free =
+            references->reason ? *references : conclude_if_budget_free(*subject, *fields),
+        .resume_reason = "",
+    };
+    if (schedule.by_rules.tail.amount == 0)
+        schedule.by_rules.tail.unit = subject->unit;
+    if (schedule.if_budget_free.tail.amount == 0)
+        schedule.if_budget_free.tail.unit = subject->unit;
+
+    const struct rule *rule = resume_rule(subject);
+    if (rule) {
+        schedule.resume = rule->resume;
+        schedule.resume_reason = rule->reason ? rule->reason : "the profile says so";
+    }
+    return schedule;
 }
 
 void schedule_judge(struct scope *scope, const struct profile *profile, const json_t *config,
@@ -270,22 +256,13 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
         return;
     }
 
-    struct judge fields = {.unit_matters = true};
+    const struct limit references = limit_by_references(scope, ruleset, config);
+    struct findings fields = {.unit_matters = true};
     for (enum unit unit = UNIT_EPOCHS; unit < UNIT_NONE; unit++) {
-        if (fields.unit_matters) {
-            fields = (struct judge){scope, ruleset, full, unit, .schedule = {.keep = 1}};
-            judge_fields(&fields, full);
-            if (!is_settled(&fields) && tree_holds(config, references_in_value))
-                walk_strings(config, judge_references, &fields);
-        }
-        struct judge judge = fields;
-        judge.unit = unit;
-        if (judge.schedule.tail.amount == 0)
-            judge.schedule.tail.unit = unit;
-        if (!judge.is_stated && !is_settled(&judge))
-            judge_silence(&judge);
-        schedules[unit] = (struct schedule){judge.schedule, .if_budget_free = judge.schedule,
-                                            .resume_reason = ""};
+        const struct subject subject = {scope, ruleset, full, .unit = unit};
+        if (fields.unit_matters)
+            fields = limit_read_fields(&subject);
+        schedules[unit] = conclude(&subject, &fields, &references);
     }
 }
 

@@ -81,6 +81,7 @@ const char *example_profile(const char *path)
 int main(void)
 {
     const int failed = run_id_tests() + run_profile_tests() + run_schedule_tests() +
-                       run_framework_tests() + run_revision_tests() + run_command_tests();
+                       run_basis_tests() + run_distinct_tests() + run_framework_tests() +
+                       run_revision_tests() + run_command_tests();
     return failed > 0;
 }

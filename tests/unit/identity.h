@@ -34,6 +34,8 @@ const char *example_profile(const char *path);
 int run_id_tests(void);
 int run_profile_tests(void);
 int run_schedule_tests(void);
+int run_basis_tests(void);
+int run_distinct_tests(void);
 int run_framework_tests(void);
 int run_revision_tests(void);
 int run_command_tests(void);

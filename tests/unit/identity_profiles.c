@@ -148,6 +148,12 @@ static void mistakes_in_rules_are_refused_with_their_place(void **state)
         {"{'schedule': [{'fields': '/a', 'keep': 2}]}", "/schedule/0/keep", "from 0 to 1"},
         {"{'schedule': [{'fields': '/a'}]}", "/schedule/0", "just one effect"},
         {"{'schedule': [{'is': [1], 'keep': 0}]}", "/schedule/0", "needs fields"},
+        {"{'schedule': [{'fields': '/a', 'keep': 1, 'unless_stated': true}]}",
+         "/schedule/0/unless_stated", "keep of 0"},
+        {"{'resume': [{'kind': 'good'}]}", "/resume/0/kind", "lossy"},
+        {"{'resume': [{'on': true, 'kind': 'lossy'}]}", "/resume/0", "needs fields"},
+        {"{'horizon': [{'fields': '/a', 'unit': 'steps', 'plus': '/*'}]}", "/horizon/0/plus",
+         "one field"},
         {"{'facets': {'rest': '/a'}}", "/facets/rest", "others leave"},
         {"{'replace': ['encoder']}", "/replace/0", "this kind's lists"},
     };

@@ -4,6 +4,7 @@
 #include "api/core/next.h"
 #include "api/core/register.h"
 #include "config/canonical.h"
+#include "config/tree.h"
 #include "identity/schema/request.h"
 #include "reuse/plan.h"
 #include "reuse/reason.h"
@@ -82,7 +83,7 @@ static bool add_item(struct call *call, struct intake *intake, const json_t *bas
     if (base) {
         /* Otherwise an override would replace the whole of a config that is a string. */
         schema_box_strings(request);
-        json_object_update_recursive(request, given);
+        tree_merge(request, given);
     }
 
     struct experiment experiment;

@@ -272,6 +272,16 @@ static bool read_member(struct reader *reader, struct mapping *mapping)
     return ok;
 }
 
+/* A mapping's own values win, but the merged keys come first, as they do in PyYAML. Under a
+ * profile's `ordered` rule, the order of the keys is part of the ID. */
+static bool finish_mapping(struct mapping *mapping)
+{
+    json_t *own = mapping->node->value;
+    return json_object_size(mapping->merged) == 0 ||
+           (json_object_update(mapping->merged, own) == 0 && json_object_clear(own) == 0 &&
+            json_object_update(own, mapping->merged) == 0);
+}
+
 static bool read_mapping(struct reader *reader, struct slot slot, struct node *node)
 {
     if (!charge(reader, TREE_COST_VALUE + TREE_COST_OBJECT, slot.depth + 1))
@@ -283,7 +293,7 @@ static bool read_mapping(struct reader *reader, struct slot slot, struct node *n
 
     while (advance(reader, slot.place)) {
         if (reader->event.type == YAML_MAPPING_END_EVENT)
-            return json_object_update_missing(node->value, mapping.merged) == 0;
+            return finish_mapping(&mapping);
         if (!read_member(reader, &mapping))
             break;
     }

@@ -6,9 +6,9 @@
 
 /* These bound the work for each field of a tree. */
 enum {
-    PATTERNS_MAX_SEGMENTS = 4096, /* with each choice written out */
-    PATTERNS_MAX_WILDCARDS = 128,
-    PATTERNS_MAX_NAMES = 512,
+    PATTERNS_MAX_SEGMENTS = 4608, /* with each choice written out */
+    PATTERNS_MAX_WILDCARDS = 144,
+    PATTERNS_MAX_NAMES = 704,
 };
 
 /* Zeroed, it is an empty set. Threads may share it once it is built. */

@@ -14,8 +14,10 @@
 enum {
     LONGEST_CHAIN = 16,
     DEEPEST_PROFILE = 64, /* so that an export, which nests it further, can be read */
-    /* Raise this with any change to how schedules are judged, so that kept judgements lapse. */
-    JUDGE_VERSION = 3,
+    /* Each model's schedule is stored with a hash of the rules that judged it. Raise this number
+     * with any change to the code that judges or stores them, so that the stored ones are not used.
+     */
+    JUDGE_VERSION = 4,
 };
 
 struct catalog {
@@ -55,12 +57,12 @@ bool catalog_require(const struct catalog *catalog, const char *name,
                      buffer_text(&known));
 }
 
-/* The parent's stamp is mixed in later. */
-static uint64_t stamp_of(struct bytes text)
+/* The hash of one profile's own text. compile_all mixes in its parent's. */
+static uint64_t rules_hash_of(struct bytes text)
 {
-    uint64_t stamp;
-    memcpy(&stamp, id_of(text).digest, sizeof stamp);
-    return stamp + JUDGE_VERSION;
+    uint64_t hash;
+    memcpy(&hash, id_of(text).digest, sizeof hash);
+    return hash + JUDGE_VERSION;
 }
 
 /* These were built in from the first release, so no team can have stored them. Never add to the
@@ -108,7 +110,7 @@ static bool add_built_in(struct scope *scope, struct catalog *catalog, const str
         .name = name_of(scope, asset),
         .document = document,
         .is_built_in = true,
-        .schedule_rules_hash = stamp_of(asset->content),
+        .schedule_rules_hash = rules_hash_of(asset->content),
     };
     return true;
 }
@@ -132,7 +134,7 @@ static bool add_stored(struct scope *scope, struct catalog *catalog, const char 
     catalog->profiles[catalog->count++] = (struct profile){
         .name = scope_text(scope, bytes_of(name)),
         .document = scope_json(scope, json_deep_copy(document)),
-        .schedule_rules_hash = stamp_of(text),
+        .schedule_rules_hash = rules_hash_of(text),
     };
     return true;
 }

@@ -32,13 +32,15 @@ struct test test_of(const json_t *object)
     return (struct test){member_get(object, "is"),       member_get(object, "is_not"),
                          member_get(object, "on"),       member_get(object, "text"),
                          member_get(object, "ends_in"),  member_get(object, "ends_not_in"),
+                         member_get(object, "present"),  member_get(object, "names_path"),
                          member_get(object, "at_least"), member_get(object, "below")};
 }
 
 bool test_is_empty(const struct test *test)
 {
     return !test->is && !test->is_not && !test->on && !test->text && !test->ends_in &&
-           !test->ends_not_in && !test->at_least && !test->below;
+           !test->ends_not_in && !test->present && !test->names_path && !test->at_least &&
+           !test->below;
 }
 
 static bool is_word(struct bytes text, struct bytes word)
@@ -72,7 +74,7 @@ bool value_is_on(const json_t *value)
     return !json_is_null(value) && !json_is_false(value);
 }
 
-/* A reference is judged where it leads. */
+/* A reference is not text: the field that it leads to is tested in its own right. */
 static bool is_text(const json_t *value)
 {
     double number;
@@ -87,12 +89,30 @@ static bool ends_in(const json_t *value, const json_t *suffix)
            memcmp(text.data + text.size - end.size, end.data, end.size) == 0;
 }
 
+/* Whether the value of a field such as `resume` says which checkpoint to load. Training may then
+ * begin from any other model's weights. The other values mean "my own latest checkpoint", or stand
+ * for the checkpoint that expid offers. */
+static bool names_path(const json_t *value)
+{
+    static const char *const own[] = {"true",   "yes",  "on",  "auto",        "last",
+                                      "latest", "best", "hpc", "{checkpoint}"};
+    if (json_is_true(value) || json_is_number(value) || !value_is_on(value))
+        return false;
+    for (size_t i = 0; json_is_string(value) && i < ARRAY_LEN(own); i++)
+        if (is_word(tree_bytes(value), bytes_of(own[i])))
+            return false;
+    return !references_in_value(value) || !strstr(json_string_value(value), "EXPID_CHECKPOINT");
+}
+
 bool test_holds(const struct test *test, const json_t *value)
 {
+    if (test->present && (value != NULL) != json_is_true(test->present))
+        return false;
     value = value ? value : json_null();
     if ((test->is && !is_among(value, test->is)) || is_among(value, test->is_not) ||
         (test->on && value_is_on(value) != json_is_true(test->on)) ||
         (test->text && is_text(value) != json_is_true(test->text)) ||
+        (test->names_path && names_path(value) != json_is_true(test->names_path)) ||
         (test->ends_in && !ends_in(value, test->ends_in)) ||
         (test->ends_not_in && ends_in(value, test->ends_not_in)))
         return false;

@@ -8,7 +8,7 @@
 #define TEST_MEMBERS                                                                               \
     {"is", MEMBER_ARRAY}, {"is_not", MEMBER_ARRAY}, {"on", MEMBER_BOOLEAN},                        \
         {"text", MEMBER_BOOLEAN}, {"ends_in", MEMBER_TEXT}, {"ends_not_in", MEMBER_TEXT},          \
-        {"at_least", MEMBER_NUMBER},                                                               \
+        {"present", MEMBER_BOOLEAN}, {"names_path", MEMBER_BOOLEAN}, {"at_least", MEMBER_NUMBER},  \
     {                                                                                              \
         "below", MEMBER_NUMBER                                                                     \
     }
@@ -21,6 +21,8 @@ struct test {
     const json_t *text;
     const json_t *ends_in;
     const json_t *ends_not_in;
+    const json_t *present;
+    const json_t *names_path;
     const json_t *at_least;
     const json_t *below;
 };
@@ -29,7 +31,7 @@ struct test test_of(const json_t *object);
 
 bool test_is_empty(const struct test *test);
 
-/* An absent value is tested as null. */
+/* `value` is NULL for an absent field, which only the test `present` tells from null. */
 bool test_holds(const struct test *test, const json_t *value);
 
 struct condition {

@@ -74,13 +74,20 @@ static bool list_kinds(struct scope *scope, struct profile *profile, const struc
     return true;
 }
 
+static enum origin origin_of(const struct profile *profile)
+{
+    if (!profile->is_built_in)
+        return ORIGIN_TEAM;
+    return profile->parent ? ORIGIN_FRAMEWORK : ORIGIN_DEFAULT;
+}
+
 static bool read_section(struct scope *scope, const struct profile *profile, const char *kind,
                          struct section *section, struct error *err)
 {
     const json_t *object = member_get(member_get(profile->document, "kinds"), kind);
     const struct place *place = PLACE_KEY(PLACE_KEY(NULL, "kinds"), kind);
     *section = (struct section){0};
-    if (object && !section_parse(scope, object, place, profile->is_built_in, section, err))
+    if (object && !section_parse(scope, object, place, origin_of(profile), section, err))
         return false;
     const json_t *schema = member_get(object, "schema");
     section->gives_rules |= schema != NULL;
@@ -96,6 +103,23 @@ static bool open_descriptors(struct scope *scope, struct profile *profile,
     return !own || schema_open_descriptors(scope, own, &profile->descriptors, err);
 }
 
+/* A mark is one plain path, or an array of them that must all be present. */
+static bool parse_mark(struct scope *scope, const json_t *value, const struct place *place,
+                       struct fields *mark, struct error *err)
+{
+    const bool is_list = json_array_size(value) > 0;
+    mark->count = is_list ? json_array_size(value) : 1;
+    mark->items = SCOPE_ARRAY(scope, struct path, mark->count);
+    for (size_t i = 0; i < mark->count; i++) {
+        const json_t *path = is_list ? json_array_get(value, i) : value;
+        const struct place *at = is_list ? PLACE_INDEX(place, i) : place;
+        if (!member_check(path, MEMBER_TEXT, at, err) ||
+            !plain_path_parse(scope, json_string_value(path), at, &mark->items[i], err))
+            return false;
+    }
+    return true;
+}
+
 static bool parse_marks(struct scope *scope, struct profile *profile, struct error *err)
 {
     const json_t *marks = member_get(profile->document, "marks");
@@ -103,14 +127,11 @@ static bool parse_marks(struct scope *scope, struct profile *profile, struct err
     profile->mark_count = json_array_size(marks);
     if (profile->mark_count > MOST_MARKS)
         return error_at(err, place, "a profile may have %d marks", MOST_MARKS);
-    profile->marks = SCOPE_ARRAY(scope, struct path, profile->mark_count);
-    for (size_t i = 0; i < profile->mark_count; i++) {
-        const json_t *mark = json_array_get(marks, i);
-        if (!member_check(mark, MEMBER_TEXT, PLACE_INDEX(place, i), err) ||
-            !plain_path_parse(scope, json_string_value(mark), PLACE_INDEX(place, i),
-                              &profile->marks[i], err))
+    profile->marks = SCOPE_ARRAY(scope, struct fields, profile->mark_count);
+    for (size_t i = 0; i < profile->mark_count; i++)
+        if (!parse_mark(scope, json_array_get(marks, i), PLACE_INDEX(place, i), &profile->marks[i],
+                        err))
             return false;
-    }
     return true;
 }
 

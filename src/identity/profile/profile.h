@@ -1,4 +1,4 @@
-/* The inside of a profile, for this directory alone. Others use identity/profile/catalog.h. */
+/* A compiled profile, for the code that applies its rules. Other code needs only catalog.h. */
 #pragma once
 
 #include "identity/profile/catalog.h"
@@ -17,7 +17,7 @@ struct profile {
     const struct profile *parent;        /* NULL for `default` */
     size_t depth;                        /* 1 for `default` */
     const struct proto_set *descriptors; /* its own or inherited; or NULL */
-    struct path *marks;                  /* fields that give away a config of its framework */
+    struct fields *marks; /* each is a set of fields that only its framework's configs have */
     size_t mark_count;
     struct kind_rules *kinds; /* each that it or an ancestor names */
     size_t kind_count;

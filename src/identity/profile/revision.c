@@ -198,7 +198,7 @@ static bool may_be_new(void *context, const void *rule, const json_t *value)
 {
     (void)context;
     (void)value;
-    return !((const struct rule *)rule)->is_built_in;
+    return ((const struct rule *)rule)->origin == ORIGIN_TEAM;
 }
 
 static bool may_be_new_default(void *context, const void *rule, const json_t *value)
@@ -237,7 +237,7 @@ static enum walk_action touch_reference(void *context, struct match *match)
     references_collect(tree_bytes(match->value), words);
     for (size_t i = 0; json_object_size(words) > 0 && i < probe->clear->count; i++) {
         const struct rule *rule = probe->clear->rules[i];
-        for (size_t at = 0; !rule->is_built_in && at < rule->fields.count; at++)
+        for (size_t at = 0; rule->origin == ORIGIN_TEAM && at < rule->fields.count; at++)
             if (may_be_named(&rule->fields.items[at], words))
                 return touch(context, match);
     }

@@ -4,7 +4,7 @@
 #include "identity/schema/paths.h"
 
 enum {
-    MOST_RULES = 2048,      /* in one list */
+    MOST_RULES = 2112,      /* in one list */
     MOST_SECRET_FORMS = 64, /* that each string is tried against */
 };
 

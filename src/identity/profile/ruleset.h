@@ -4,7 +4,7 @@
 #include "identity/profile/section.h"
 
 enum {
-    RULESET_MAX_CONDITIONAL = 32 /* clear rules with an `unless` */
+    RULESET_MAX_CONDITIONAL = 48 /* clear rules with an `unless` */
 };
 
 struct rule_list {

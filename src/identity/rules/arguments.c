@@ -12,7 +12,7 @@ struct reader {
     bool has_stopped;
 };
 
-/* A NULL `value.data` is true. */
+/* A flag without a value has a NULL `value.data`, and is passed on as true. */
 static void emit(struct reader *reader, struct bytes key, struct bytes value)
 {
     SCOPE(scope);
@@ -87,6 +87,13 @@ void arguments_read(const json_t *command,
             read_text(&reader, tree_bytes(word));
     }
     end_flag(&reader, (struct bytes){0});
+}
+
+json_t *arguments_as_field(struct scope *scope, const char *key, json_t *value)
+{
+    json_t *config = scope_json(scope, json_object());
+    json_object_set_nocheck(config, key, value);
+    return config;
 }
 
 enum unit arguments_budget_unit(const json_t *value)

@@ -1,6 +1,7 @@
 /* A command line, read as if it were a config. */
 #pragma once
 
+#include "base/scope.h"
 #include "identity/budget.h"
 
 /*
@@ -10,6 +11,9 @@
  */
 void arguments_read(const json_t *command,
                     bool (*each)(void *context, const char *key, json_t *value), void *context);
+
+/* A config with just that one field, so that rules can be matched against an argument. */
+json_t *arguments_as_field(struct scope *scope, const char *key, json_t *value);
 
 /* The unit of a value `{epochs}` or `{steps}`, which a launcher replaces with the budget. */
 enum unit arguments_budget_unit(const json_t *value);

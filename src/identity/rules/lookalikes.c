@@ -4,6 +4,7 @@
 #include "config/tree.h"
 #include "identity/profile/condition.h"
 #include "identity/rules/arguments.h"
+#include "identity/rules/code.h"
 
 #include <strings.h>
 
@@ -93,18 +94,26 @@ static bool is_command_with_budget(const char *key, const json_t *value)
     return is_found;
 }
 
-bool lookalikes_have_budget(const json_t *config)
+static bool holds_budget(const json_t *container, const struct place *place)
 {
     const char *key;
     const json_t *value;
-    json_object_foreach ((json_t *)config, key, value)
-        if (is_budget(key, value) || is_command_with_budget(key, value) ||
-            lookalikes_have_budget(value))
+    json_object_foreach ((json_t *)container, key, value) {
+        const struct place *inner = PLACE_KEY(place, key);
+        if (!code_is_entry(inner, value) &&
+            (is_budget(key, value) || is_command_with_budget(key, value) ||
+             holds_budget(value, inner)))
             return true;
-    for (size_t i = 0; i < json_array_size(config); i++)
-        if (lookalikes_have_budget(json_array_get(config, i)))
+    }
+    for (size_t i = 0; i < json_array_size(container); i++)
+        if (holds_budget(json_array_get(container, i), PLACE_INDEX(place, i)))
             return true;
     return false;
+}
+
+bool lookalikes_have_budget(const json_t *config)
+{
+    return holds_budget(config, NULL);
 }
 
 static bool may_be_secret(const char *key, const json_t *value)

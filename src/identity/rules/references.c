@@ -60,6 +60,36 @@ static size_t skip_space(struct bytes text, size_t at)
     return at;
 }
 
+static bool is_one_of(char c, const char *set)
+{
+    return c != '\0' && strchr(set, c);
+}
+
+/* Whether an operator follows, as in `epochs * 2` or `epochs // 2`. A lone `/` or `-` needs a space
+ * before it, since paths and names have those too. */
+static bool has_operator_at(struct bytes text, size_t end)
+{
+    const size_t at = skip_space(text, end);
+    struct bytes rest = {text.data + at, text.size - at};
+    return bytes_skip(&rest, "*") || bytes_skip(&rest, "//") ||
+           (at > end && rest.size > 0 && is_one_of(rest.data[0], "/-+"));
+}
+
+bool references_any_operand(struct bytes text, bool (*is_sought)(void *context, struct bytes word),
+                            void *context)
+{
+    bool is_marked = false; /* some sign that begins a reference, or an operator, has been passed */
+    for (size_t at = 0; at < text.size;) {
+        const struct bytes word = word_at(text, at);
+        if (word.size && (is_marked || has_operator_at(text, at + word.size)) &&
+            is_sought(context, word))
+            return true;
+        is_marked |= is_one_of(text.data[at], "$@%<{*");
+        at += word.size ? word.size : 1;
+    }
+    return false;
+}
+
 /* Whether `text` goes on with `word`, and then with `mark`, white space aside. */
 static bool begins(struct bytes text, const char *word, char mark)
 {

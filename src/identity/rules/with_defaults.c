@@ -43,7 +43,7 @@ static void write_defaults(struct buffer *out, const char *kind, const struct ru
 json_t *defaults_hashes(struct scope *scope, const struct catalog *catalog)
 {
     SCOPE(scratch);
-    json_t *stamps = scope_json(scope, json_object());
+    json_t *hashes = scope_json(scope, json_object());
     struct buffer text = {.scope = &scratch};
     const struct profile *profile;
     for (size_t nth = 0; (profile = catalog_nth(catalog, nth)); nth++) {
@@ -56,7 +56,7 @@ json_t *defaults_hashes(struct scope *scope, const struct catalog *catalog)
                               sizeof profile->schedule_rules_hash);
         }
         const struct id digest = id_of(buffer_bytes(&text));
-        json_object_set_new(stamps, profile->name, json_string(id_short(&digest).text));
+        json_object_set_new(hashes, profile->name, json_string(id_short(&digest).text));
     }
-    return stamps;
+    return hashes;
 }

@@ -2,6 +2,7 @@
 
 #include "config/tree.h"
 #include "identity/profile/profile.h"
+#include "identity/rules/code.h"
 #include "identity/secrets/mask.h"
 
 #define MASKED_VALUE "=***"
@@ -65,7 +66,8 @@ static enum walk_action visit(void *context, struct match *match)
     struct probe *probe = context;
     const struct rule *rule = match_rule(match);
     const struct bytes text = tree_bytes(match->value);
-    if (is_placeholder(text) || is_exempt(probe, match->place->key))
+    if (is_placeholder(text) || code_is_entry(match->place, match->value) ||
+        is_exempt(probe, match->place->key))
         return WALK_PAST;
 
     probe->has_failed =

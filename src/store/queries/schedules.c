@@ -52,12 +52,9 @@ struct reader {
 /* NULL if fewer bytes are left. */
 static const char *take(struct reader *in, size_t size)
 {
-    in->is_cut_short |= size > in->rest.size;
-    if (in->is_cut_short)
-        return NULL;
-    const char *start = in->rest.data;
-    in->rest = (struct bytes){start + size, in->rest.size - size};
-    return start;
+    struct bytes taken = {0};
+    in->is_cut_short |= !bytes_try_take(&in->rest, size, &taken);
+    return taken.data;
 }
 
 static double take_number(struct reader *in)

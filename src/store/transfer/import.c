@@ -15,7 +15,7 @@ enum {
 /* Whether each kind of one document has the same in the other, of what bears on schedules. */
 static bool has_schedules_of(const json_t *document, const json_t *other)
 {
-    static const char *const members[] = {"schedule", "replace"};
+    static const char *const members[] = {"schedule", "resume", "replace"};
     const char *kind;
     json_t *rules;
     json_object_foreach (member_get(document, "kinds"), kind, rules)

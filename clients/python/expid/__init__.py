@@ -2,15 +2,22 @@
 
 `launch` wraps a training loop, `stage` a preprocessing job, and `Client` is the whole HTTP API.
 `expid.transformers` and `expid.lightning` plug into those trainers.
+
+Import this package before the program reads anything, since it watches reads from then on.
 """
 
 from .claims import Lease, default_holder
 from .client import Client
 from .configs import plain
-from .content import code_id, content_id
+from .content import content_id
 from .errors import Busy, ClaimLost, ConfigError, Conflict, Error, NotFound, Refused, Unavailable
-from .launcher import Run, Stage, launch, stage
+from .inputs.modules import code_id
+from .inputs.watcher import watcher as _watcher
+from .launcher import Run, launch
 from .ranks import Ranks
+from .stages import Stage, stage
+
+_watcher.start()
 
 __all__ = [
     "Busy",

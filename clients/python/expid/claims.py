@@ -80,8 +80,11 @@ class Lease:
             self.lost = error.detail
             raise ClaimLost(error.detail) from None
 
-    def end(self, outcome: Outcome, detail: str | None = None) -> None:
-        """Records how the attempt ended. Only the first call, in the claiming process, counts."""
+    def end(self, outcome: Outcome | None = None, detail: str | None = None) -> None:
+        """Ends the attempt. Without an outcome, the service tells it from what was recorded.
+
+        Only the first call, in the claiming process, counts.
+        """
         if not self.is_open:
             return
         self._ended.set()

@@ -2,11 +2,8 @@
 
 import hashlib
 import os
-import re
 import stat
-import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from .digests import File, cache_directory, digests_of
 from .errors import ConfigError
@@ -14,11 +11,7 @@ from .errors import ConfigError
 __all__ = ["AnyPath", "cache_directory", "content_id", "file_digest", "tree_id"]
 
 AnyPath = str | os.PathLike[str]
-Code = AnyPath | Iterable[AnyPath]
 Skip = Callable[[str], bool]
-
-# Just after this process began. The imports before this one may have taken long.
-_STARTED = time.time() - time.thread_time() + 1
 
 
 def _files_below(root: bytes, skip: Skip | None) -> list[File]:
@@ -81,57 +74,3 @@ def content_id(path: AnyPath) -> str:
     if found == f"tree-sha256:{hashlib.sha256().hexdigest()}":
         raise ConfigError(f"{os.fspath(path)} holds no files")
     return found
-
-
-def _is_not_code(path: str) -> bool:
-    return os.path.basename(path) in (".git", "__pycache__")
-
-
-def _is_label(part: AnyPath) -> bool:
-    """A mistyped path must not pass for a label, under which edits would go unseen."""
-    if not isinstance(part, str) or not part or os.path.lexists(part):
-        return False
-    return bool(re.search("[@:]", part)) or not re.search(r"/|\.[A-Za-z]+\Z", part)
-
-
-def _refuse_output_within(part: AnyPath, output_dir: AnyPath) -> None:
-    code, output = os.path.realpath(part), os.path.realpath(output_dir)
-    if os.path.commonpath([code, output]) == code:
-        raise ConfigError(
-            f"the output directory {os.fspath(output_dir)} is inside the code {os.fspath(part)}, "
-            "so each checkpoint would change the ID; name only the sources"
-        )
-
-
-def _refuse_edited(part: AnyPath) -> None:
-    """Python goes on running what it has loaded, whatever becomes of the file."""
-    files = [os.fsencode(part)]
-    if os.path.isdir(part):
-        files = [path for path, _ in _files_below(os.path.join(files[0], b""), _is_not_code)]
-    edited = {os.path.realpath(path) for path in files if os.stat(path).st_ctime > _STARTED}
-    for module in list(sys.modules.values()) if edited else ():
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and os.path.realpath(os.fsencode(file)) in edited:
-            raise ConfigError(
-                f"{file} has changed since this program started, so its digest may not be that of "
-                "the code that runs; start again, or run a copy that nobody edits"
-            )
-
-
-def code_id(code: Code, output_dir: AnyPath | None = None) -> str | list[str]:
-    """The value of the field `code`, for version labels and for files or directories to hash."""
-    parts = [code] if isinstance(code, (str, os.PathLike)) else list(code or ())
-    if not parts or "" in parts:
-        raise ConfigError("code is required: a version label, or the files that the training runs")
-    values = set()
-    for part in parts:
-        if _is_label(part):
-            values.add(os.fspath(part))
-            continue
-        if output_dir is not None:
-            _refuse_output_within(part, output_dir)
-        is_named = len(parts) > 1 and not os.path.isdir(part)
-        digest = tree_id(part, _is_not_code) if os.path.isdir(part) else content_id(part)
-        values.add(digest + (f" {os.path.basename(part)}" if is_named else ""))
-        _refuse_edited(part)
-    return sorted(values) if len(parts) > 1 else values.pop()

@@ -8,9 +8,9 @@ from .content import AnyPath
 
 
 def uri_of(where: AnyPath) -> str:
-    """A URL as it is, and a path made absolute."""
+    """A URL as it is, and a path made absolute with its links resolved, as one may be moved."""
     text = os.fspath(where)
-    return text if "://" in text else os.path.abspath(text)
+    return text if "://" in text else os.path.realpath(text)
 
 
 def _holds_data(directory: str) -> bool:

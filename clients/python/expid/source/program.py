@@ -4,8 +4,9 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from .imports import Listings, Modules
 from .project import find_root, is_within, own_files
@@ -29,18 +30,15 @@ def value_digest(value: str) -> str:
     return "sha256:" + hashlib.sha256(os.fsencode(value)).hexdigest()
 
 
-def existing_paths(texts: Iterable[str], bases: Collection[str], listings: Listings) -> set[str]:
-    """The paths that exist among `texts`, each taken as relative to each of `bases`."""
-    found = set()
-    for text in texts:
-        if text.startswith("~/"):
-            text = os.path.expanduser(text)
-        first = text.partition("/")[0]
-        for base in bases:
-            is_likely = first in listings[base] or first in ("", ".", "..")
-            if is_likely and os.path.exists(path := os.path.join(base, text)):
-                found.add(os.path.normpath(path))
-    return found
+def existing_paths(text: str, bases: Iterable[str], listings: Listings) -> Iterator[str]:
+    """The paths that `text` may mean, taken as relative to each of `bases`."""
+    if text.startswith("~/"):
+        text = os.path.expanduser(text)
+    first = text.partition("/")[0]
+    for base in bases:
+        is_likely = first in listings[base] or first in ("", ".", "..")
+        if is_likely and os.path.exists(path := os.path.join(base, text)):
+            yield os.path.normpath(path)
 
 
 @dataclass
@@ -74,11 +72,15 @@ class Program:
             )
         return {name: value_digest(environment[name]) for name in names}
 
+    def label_keys(self) -> list[str]:
+        """The service masks no secret in a key, so a label that may hold one is digested."""
+        return [value_digest(it) if re.search("://|=|hf_", it) else it for it in self.labels]
+
     def code(self, variables: Mapping[str, str]) -> str | dict[str, str]:
         """The field `code` of a config."""
         if len(self.labels) == 1 and not self.digests:
             return self.labels[0]
-        entries = dict.fromkeys(self.labels, "label")
+        entries = dict.fromkeys(self.label_keys(), "label")
         for path, digest in self.digests.items():
             name = os.path.relpath(path, self.root)
             # A file's name must not pass for that of a variable or an option.
@@ -86,16 +88,25 @@ class Program:
         entries.update((f"${name}", digest) for name, digest in variables.items())
         return dict(sorted(entries.items()))
 
+    def texts(self, kind: Literal["strings", "patterns", "outputs"]) -> Iterator[tuple[str, str]]:
+        """Each text of one kind in the summaries, with the directory of its module."""
+        for file, summary in self.summaries.items():
+            directory = os.path.dirname(file)
+            for text in getattr(summary, kind):
+                is_anchored = OWN_FILE in text
+                yield (
+                    os.path.normpath(text.replace(OWN_FILE, file)) if is_anchored else text,
+                    directory,
+                )
+
     def named_paths(self) -> tuple[list[str], list[str]]:
         """The files, other than the code's own, and the directories that its strings name."""
-        listings, found = Listings(), set()
-        for file, summary in self.summaries.items():
-            texts = (
-                os.path.normpath(text.replace(OWN_FILE, file)) if OWN_FILE in text else text
-                for text in summary.strings
-            )
-            bases = {os.getcwd(), self.root, os.path.dirname(file)}
-            found |= existing_paths(texts, bases, listings)
+        listings, start = Listings(), os.getcwd()
+        found = {
+            path
+            for text, directory in self.texts("strings")
+            for path in existing_paths(text, (start, self.root, directory), listings)
+        }
         paths = sorted(found - self.digests.keys())
         return list(filter(os.path.isfile, paths)), list(filter(os.path.isdir, paths))
 

@@ -13,17 +13,20 @@ import os
 import re
 import sys
 import warnings
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .syntax import docstring_of, syntax_digest
-from .texts import Texts, last_name
+from .texts import Patterns, Texts, last_name
+from .uses import Use, Uses, action_lines
 
 _ENVIRONMENTS = {"environ", "environb"}
 _VARIABLE_READERS = {"getenv", "getenvb"}
 # These packages make prompts, grammars or options of the docstrings in the code that uses them.
 _DOCSTRING_READERS = {"dspy", "langchain", "langchain_core", "ply", "pydantic_ai", "smolagents"}
 _HELP_KEYWORDS = {"description", "epilog", "help", "usage"}
+_FILE_PATTERN = re.compile(r"(?=.*\*).*\.[A-Za-z]\w*")
 
 
 @dataclass
@@ -35,7 +38,11 @@ class Summary:
     search_paths: list[str] = field(default_factory=list)  # what it adds to sys.path
     variables: list[str] = field(default_factory=list)
     reads_any_variable: bool = False
-    strings: list[str] = field(default_factory=list)
+    reads_stdin: bool = False
+    strings: list[str] = field(default_factory=list)  # whatever may name a file that it reads
+    patterns: list[str] = field(default_factory=list)  # the same, with * for computed parts
+    outputs: list[str] = field(default_factory=list)  # paths that it writes and never reads
+    first_action: int | None = None  # the first line that may read a file on import
 
 
 class _Reader:
@@ -44,6 +51,9 @@ class _Reader:
         self.nodes = list(ast.walk(tree))
         self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
         self.texts = Texts(self.nodes)
+        # A plain word in such a place, as in state["model"], names no directory.
+        self.keys = {key for n in self.nodes if isinstance(n, ast.Dict) for key in n.keys}
+        self.keys |= {n.slice for n in self.nodes if isinstance(n, ast.Subscript)}
         self.aliases = {n.asname: n.name for n in self.nodes if isinstance(n, ast.alias)}
 
     def name_of(self, node: ast.AST) -> str | None:
@@ -133,11 +143,29 @@ class _Reader:
             "add_parser",
         )
 
-    def strings(self) -> set[str]:
-        """Whatever might be a path."""
+    def reads_stdin(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            return node.func.id == "input"
+        name = self.name_of(node)
+        return name in ("stdin", "fileinput") and last_name(self.parents[node]) != "isatty"
+
+    def paths(self) -> tuple[set[str], set[str], set[str]]:
+        """The strings, the patterns and the outputs."""
         docstrings = set(map(docstring_of, self.nodes))
-        texts = (self.texts.of(node) for node in self.nodes if node not in docstrings)
-        return {text for text in texts if text and "\n" not in text}
+        uses, patterns = Uses(self.parents), Patterns(self.nodes)
+        found: dict[str, set[Use]] = defaultdict(set)
+        computed = set()
+        for node in self.nodes:
+            if not isinstance(node, ast.expr) or node in docstrings:
+                continue
+            text = self.texts.of(node)
+            if text and "\n" not in text and not (text.isidentifier() and node in self.keys):
+                found[text] |= uses.of(node)
+            pattern = patterns.of(node) or ""
+            if _FILE_PATTERN.fullmatch(pattern) and "other" in uses.of(node):
+                computed.add(patterns.of(uses.whole(node)) or "")
+        outputs = {text for text, use in found.items() if "write" in use and "other" not in use}
+        return found.keys() - outputs, set(filter(_FILE_PATTERN.fullmatch, computed)), outputs
 
     def summary(self) -> Summary:
         imports = {name for node in self.nodes for name in self.imports(node)}
@@ -146,6 +174,7 @@ class _Reader:
         counts_docstrings = bool(readers) or any(
             name.partition(".")[0] in _DOCSTRING_READERS for name in imports
         )
+        strings, patterns, outputs = self.paths()
         whole = syntax_digest(self.tree, with_docstrings=True)
         return Summary(
             digest=whole if counts_docstrings else syntax_digest(self.tree, with_docstrings=False),
@@ -157,19 +186,23 @@ class _Reader:
             search_paths=[path for node in self.nodes for path in self.search_paths(node)],
             variables=sorted(name for name in variables if name),
             reads_any_variable=None in variables,
-            strings=sorted(self.strings()),
+            reads_stdin=any(map(self.reads_stdin, self.nodes)),
+            strings=sorted(strings),
+            patterns=sorted(patterns),
+            outputs=sorted(outputs),
+            first_action=min(action_lines(self.tree), default=None),
         )
 
 
 def _parse(text: bytes) -> Summary:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+            return _Reader(ast.parse(text)).summary()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # It may be written for another Python, so every byte of it counts.
         digest = "sha256:" + hashlib.sha256(text).hexdigest()
-        return Summary(digest, digest, reads_any_variable=b"environ" in text or b"getenv" in text)
-    return _Reader(tree).summary()
+        reads_variables = b"environ" in text or b"getenv" in text
+        return Summary(digest, digest, reads_any_variable=reads_variables, first_action=0)
 
 
 @functools.cache

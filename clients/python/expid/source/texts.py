@@ -1,6 +1,7 @@
 """The text that an expression stands for, where that can be told without running the program."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,8 +11,11 @@ OWN_FILE = "\0"
 _UNCHANGING = {"str", "fspath", "abspath", "realpath", "normpath", "expanduser"}
 _UNCHANGING_METHODS = {"resolve", "absolute", "expanduser", "as_posix"}
 _JOINING = {"join", "Path", "PurePath", "PosixPath"}
+PATH_FUNCTIONS = {*_UNCHANGING, *_JOINING, "dirname"}
+PATH_METHODS = {*_UNCHANGING_METHODS, "joinpath", "with_name", "with_suffix", "format"}
 _LONGEST = 4096
 _DEEPEST = 24
+_PLACEHOLDER = re.compile(r"\{[^{}/]*\}|%[0-9.]*[sdf]|(?<=\*)\*(?!/)")
 
 
 def last_name(node: ast.AST) -> str | None:
@@ -94,3 +98,11 @@ class Texts:
         if owner and name == "with_name":
             return self._join("/", [owner, "..", *arguments], depth)
         return None
+
+
+class Patterns(Texts):
+    """As Texts, with `*` for each part of a path that cannot be told."""
+
+    def _evaluate(self, node: ast.AST, depth: int) -> str | None:
+        text = super()._evaluate(node, depth)
+        return "*" if text is None else _PLACEHOLDER.sub("*", text)

@@ -1,0 +1,81 @@
+"""Files that made the config.
+
+Such a file cannot count by its bytes, or raising the budget in it would lose every checkpoint. Nor
+can it be left out, since the program may use a field of it that never reached the config. So it
+counts for its remainder: the fields that the config does not have with the same value.
+"""
+
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ..errors import Error, Unavailable
+
+Field = tuple[str, ...]
+
+_SUFFIXES = (".json", ".yaml", ".yml", ".toml")
+_LARGEST = 256 << 10
+
+
+def leaves(value: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
+    """Each value that is no mapping, with the keys that lead to it. A list is one value."""
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from leaves(inner, (*field, key))
+    else:
+        yield field, value
+
+
+def _aligned(first: Field, second: Field) -> bool:
+    """A file may be one section of the config, and the config may be one section of a file."""
+    return all(a == b for a, b in zip(reversed(first), reversed(second), strict=False))
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)
+
+
+def digest_of(value: object) -> str:
+    return "sha256:" + hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+class ConfigFiles:
+    def __init__(
+        self, configs: Iterable[Any], taken: Iterable[Field], load: Callable[[str], Any]
+    ) -> None:
+        """`taken` are the fields that are outside the ID, such as the budget, whatever they hold."""
+        self._load = load
+        self._taken = list(taken)
+        self._by_key: dict[Field, list[tuple[Field, Any]]] = defaultdict(list)
+        for config in configs:
+            for field, value in leaves(config):
+                self._by_key[field[-1:]].append((field, value))
+
+    def _reached_config(self, field: Field, value: Any) -> bool:
+        return any(
+            _aligned(field, other) and (_is_same(value, its) or other in self._taken)
+            for other, its in self._by_key.get(field[-1:], ())
+        )
+
+    @staticmethod
+    def may_be_one(path: str) -> bool:
+        return path.lower().endswith(_SUFFIXES)
+
+    def remainder(self, path: str) -> list[tuple[Field, Any]] | None:
+        """None for a file that did not make the config."""
+        try:
+            if not self.may_be_one(path) or not os.path.isfile(path):
+                return None
+            content = self._load(path) if os.path.getsize(path) <= _LARGEST else None
+        except Unavailable:
+            raise
+        except (Error, OSError):
+            return None
+        if not isinstance(content, dict):
+            return None
+        fields = list(leaves(content))
+        left = [(field, value) for field, value in fields if not self._reached_config(field, value)]
+        return left if len(left) < len(fields) else None

@@ -1,0 +1,67 @@
+"""One thing that a program did to a file."""
+
+import hashlib
+import os
+import stat
+from typing import Literal, NamedTuple
+
+ABSENT, DIRECTORY, SPECIAL, CHANGED = "absent", "directory", "special", "changed"
+
+Kind = Literal[
+    "read",  # opened a file to read it, or tried to
+    "probe",  # asked whether a path exists, or for its size
+    "list",  # listed a directory
+    "many",  # read so many files in one directory that no more of them are noted
+    "load",  # ran a file as Python code
+    "write",  # replaced or removed a file
+    "append",
+    "mkdir",
+    "temporary",  # had the tempfile module make a path
+    "unseen",  # started something whose reads cannot be seen
+]
+
+_SMALL = 256 << 10
+
+
+class Event(NamedTuple):
+    kind: Kind
+    path: str
+    state: str = ""  # of the path, just before; see state_of
+    digest: str | None = None  # of a small file, at that moment
+    names: list[str] | None = None  # in a listed directory
+    is_relative: bool = False  # whether the working directory decided which path this was
+    line: tuple[str, int] | None = None  # of the program's own code; None if a library did it
+    time: int = 0
+    period: int = 0  # how many attempts had ended in this process
+    is_in_attempt: bool = False
+
+
+def state_of(path: str) -> str:
+    """A text that changes whenever a file's content does."""
+    try:
+        status = _stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ABSENT
+    except (OSError, ValueError):
+        return SPECIAL
+    if stat.S_ISREG(status.st_mode):
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return DIRECTORY if stat.S_ISDIR(status.st_mode) else SPECIAL
+
+
+def is_file(state: str) -> bool:
+    return state[:1].isdigit()
+
+
+def digest_if_small(path: str, state: str) -> str | None:
+    """Small files are digested at once, since they are the ones that get edited during a run."""
+    if not is_file(state) or int(state.partition(" ")[0]) > _SMALL:
+        return None
+    try:
+        with open(path, "rb") as file:
+            return "sha256:" + hashlib.sha256(file.read()).hexdigest()
+    except OSError:
+        return None
+
+
+_stat = os.stat  # as it is before the watcher wraps it

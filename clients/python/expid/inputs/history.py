@@ -1,0 +1,118 @@
+"""From the watcher's events to the paths that a training depends on.
+
+A path is an input if the program looked at it before writing it. What was read before this
+attempt counts too, even during an earlier attempt, because it may still be in memory.
+"""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+
+from ..source.project import ancestors
+from ..source.uncounted import NOT_CODE
+from .events import ABSENT, CHANGED, DIRECTORY, Event, is_file
+
+
+def lies_in(path: str, directories: Collection[str]) -> bool:
+    return bool(directories) and any(up in directories for up in ancestors(path))
+
+
+class History:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.looks: dict[str, Event] = {}  # the read or probe that counts for each path
+        self.listings: dict[str, Event] = {}
+        self.crowded: dict[str, Event] = {}
+        self.loads: dict[str, Event] = {}
+        self.writes: dict[str, Event] = {}
+        self.made: dict[str, Event] = {}  # directories, whether or not they were there already
+        self.temporary: set[str] = set()
+        self.unseen: set[str] = set()
+        self._written_in: set[str] = set()
+        self._appended: set[str] = set()
+        self._above_root = set(ancestors(root))
+
+    def add(self, events: Iterable[Event]) -> None:
+        for event in events:
+            match event.kind:
+                case "read" | "probe":
+                    self._looked(event)
+                case "list":
+                    old = self.listings.get(event.path)
+                    if not old or old.period < event.period:
+                        self.listings[event.path] = event
+                case "many":
+                    self.crowded[event.path] = event
+                case "load":
+                    self.loads.setdefault(event.path, event)
+                case "write" | "append":
+                    self._wrote(event)
+                case "mkdir" if event.path not in self._above_root:
+                    self.made.setdefault(event.path, event)
+                case "temporary" if event.path not in self._above_root:
+                    self.temporary.add(event.path)
+                case "unseen":
+                    self.unseen.add(event.path)
+
+    def _wrote(self, event: Event) -> None:
+        old = self.writes.get(event.path)
+        # Adding to a file that the program has just replaced brings none of the old content back.
+        if event.kind == "write" or not old or old.period < event.period:
+            self.writes[event.path] = event
+        if event.kind == "append":
+            self._appended.add(event.path)
+        self._written_in.update(ancestors(os.path.dirname(event.path)))
+
+    def _looked(self, new: Event) -> None:
+        old, write = self.looks.get(new.path), self.writes.get(new.path)
+        old = old if old and old.period == new.period else None
+        write = write if write and write.period == new.period else None
+        is_read = new.kind == "read"
+        if write and write.kind == "append" and write.is_in_attempt and is_read:
+            # It reads what earlier launches added, and the next launch will find yet more.
+            if not old or old.kind == "probe":
+                self.looks[new.path] = new._replace(digest=CHANGED)
+        elif not old:
+            if not write or (is_read and not write.is_in_attempt):
+                self.looks[new.path] = new
+        elif old.state == new.state:
+            if is_read and old.kind == "probe":
+                self.looks[new.path] = new
+        elif old.state == ABSENT:
+            # It made what was missing, and now reads it as the next launch will.
+            if is_read:
+                self.looks[new.path] = new
+        elif not write or write.time < old.time:
+            if is_read or old.kind == "probe":
+                self.looks[new.path] = new._replace(digest=CHANGED)
+
+    def _is_housekeeping(self, look: Event, outputs: Collection[str]) -> bool:
+        """Whether a probe or a listing only prepared for writing."""
+        path = look.path
+        write, made = self.writes.get(path), self.made.get(path)
+        if any(map(NOT_CODE.match, os.path.relpath(path, self.root).split("/"))):
+            return True
+        if look.kind == "probe" and look.state == DIRECTORY:
+            return bool(made) or path in self._written_in or path in self._above_root
+        if not look.line:
+            is_prepared = lies_in(path, self.made) or lies_in(path, outputs)
+            return bool(write) or (is_prepared and not is_file(look.state))
+        if made:  # as in `if not exists(path): makedirs(path)`
+            return look.kind == "probe" and _follows(made, look)
+        # A log may be asked about, to see if it needs a header. If it was absent, only the code
+        # can show that it would not have been read.
+        return path in self._appended and (look.state != ABSENT or path in outputs)
+
+    def counted(self, outputs: Collection[str]) -> Iterator[Event]:
+        """The looks and listings that are inputs. `outputs` are paths known to be for writing."""
+        for event in (*self.looks.values(), *self.listings.values(), *self.crowded.values()):
+            if lies_in(event.path, self.temporary):
+                continue
+            is_read = event.kind in ("read", "many") and event.state != DIRECTORY
+            if is_read or not self._is_housekeeping(event, outputs):
+                yield event
+
+
+def _follows(later: Event, earlier: Event) -> bool:
+    if not later.line or not earlier.line:
+        return False
+    return later.line[0] == earlier.line[0] and 0 <= later.line[1] - earlier.line[1] <= 1

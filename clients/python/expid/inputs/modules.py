@@ -1,0 +1,140 @@
+"""The code of the running program."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from types import FrameType
+
+from ..content import AnyPath, cache_directory, file_digest
+from ..errors import ConfigError
+from ..source import Program, SourceError, find_root, read_program
+from ..source.program import is_label
+from ..source.summary import summarize
+from .config_files import digest_of
+from .events import state_of
+from .places import is_installed
+from .watcher import watcher
+
+Parts = AnyPath | Iterable[AnyPath]
+
+# Just after this process began. The imports before this one may have taken long.
+_STARTED = time.time() - time.thread_time() + 1
+
+
+def _is_own(file: object) -> bool:
+    return isinstance(file, str) and not is_installed(file) and os.path.isfile(file)
+
+
+def _own_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if _is_own(frame.f_code.co_filename):
+            yield frame
+        frame = frame.f_back
+
+
+def loaded_files() -> set[str]:
+    """The files of the imported modules that are not installed."""
+    modules = (module for module in list(sys.modules.values()) if isinstance(module, type(sys)))
+    # Asking a lazy module for an attribute would import it.
+    files = (object.__getattribute__(module, "__dict__").get("__file__") for module in modules)
+    return {os.path.abspath(file) for file in files if _is_own(file)}
+
+
+# How far each of the program's files had run when expid was imported.
+_EARLY: dict[str, float] = dict.fromkeys(loaded_files(), float("inf"))
+_EARLY_CALLS = [f.f_code.co_filename for f in _own_frames() if f.f_code.co_name != "<module>"]
+_EARLY.update((os.path.abspath(f.f_code.co_filename), f.f_lineno) for f in _own_frames())
+
+
+def ran_before_watching() -> str | None:
+    """A file of the program that may have read something before the watcher began, if any."""
+    for file, line in _EARLY.items():
+        if file.endswith(".py") and os.path.isfile(file):
+            first_action = summarize(file, str(cache_directory())).first_action
+            if first_action is not None and first_action < line:
+                return file
+    return next(iter(_EARLY_CALLS), None)
+
+
+def edited_since_loaded(file: str) -> bool:
+    """Python goes on running what it has loaded, whatever becomes of the file."""
+    if not os.path.isfile(file) or os.stat(file).st_ctime <= _STARTED:
+        return False
+    real = os.path.realpath(file)
+    loads = (event for event in watcher.events if event.kind == "load")
+    if states := {event.state for event in loads if os.path.realpath(event.path) == real}:
+        return states != {state_of(file)}
+    return real in map(os.path.realpath, _EARLY)
+
+
+def running_files() -> list[str]:
+    """The script, or the program's files that a tool such as pytest has called into."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    if not script or not os.path.isfile(script):
+        return []
+    if _is_own(script):
+        return [script]
+    return sorted({frame.f_code.co_filename for frame in _own_frames()})
+
+
+def read_code(parts: list[str], root: str | None, output_dir: AnyPath | None = None) -> Program:
+    output = None if output_dir is None else os.fspath(output_dir)
+    try:
+        return read_program(parts, root, output, str(cache_directory()), file_digest)
+    except SourceError as error:
+        raise ConfigError(str(error)) from None
+
+
+@dataclass
+class Code:
+    counted: Program  # what is in the ID
+    running: Program  # the same or, if that is only labels, the program that stands behind them
+    origins: set[str] = field(default_factory=set)  # variables that only made the config
+
+    def value(self, options: dict[str, object]) -> str | dict[str, object]:
+        """The field `code` of the config."""
+        now, before = map(self.counted.variables, (os.environ, watcher.start_environment))
+        # The program may have read a variable, and then changed or removed it.
+        variables = now | {
+            name: digest_of([old, now.get(name)])
+            for name, old in before.items()
+            if old != now.get(name)
+        }
+        code = self.counted.code({k: v for k, v in variables.items() if k not in self.origins})
+        if isinstance(code, str) and not options:
+            return code
+        entries = (
+            dict.fromkeys(self.counted.label_keys(), "label") if isinstance(code, str) else code
+        )
+        return {**entries, **{f"--{name}": digest_of(value) for name, value in options.items()}}
+
+
+def find_code(code: Parts | None, output_dir: AnyPath | None) -> Code:
+    running = running_files()
+    if code is None and not running:
+        raise ConfigError(
+            "expid cannot find this program's source, as in a notebook or with python -c; pass "
+            "code=, with the files that the training runs or with a version label"
+        )
+    given = [code] if isinstance(code, (str, os.PathLike)) else running if code is None else code
+    # A Path is never a label, even if it is mistyped.
+    parts = [part if isinstance(part, str) else os.path.join(".", part) for part in given]
+    is_labelled = bool(running) and all(map(is_label, parts))
+    counted = read_code(parts, find_root(running[0]) if is_labelled else None, output_dir)
+    if edited := next(filter(edited_since_loaded, counted.files), None):
+        raise ConfigError(
+            f"{edited} has changed since this program started, so its digest may not be that of "
+            "the code that runs; start again, or run a copy that nobody edits"
+        )
+    return Code(counted, read_code(running, counted.root) if is_labelled else counted)
+
+
+def code_id(
+    code: Parts | None = None, output_dir: AnyPath | None = None
+) -> str | dict[str, object]:
+    """The field `code` that `launch` adds to a config that holds all of the program's options."""
+    with watcher.paused():
+        return find_code(code, output_dir).value({})

@@ -1,0 +1,85 @@
+"""The names of inputs, and the digest that each has now.
+
+A name comes from another launch's record, and the command line must digest it alike:
+tests/vectors/inputs.jsonl pins both. Only regular files and directories are ever opened.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..content import cache_directory, file_digest, tree_id
+from ..errors import ConfigError
+from ..source import code_digest
+from ..source.program import value_digest
+from ..source.project import is_within
+from ..source.uncounted import FILES
+from .events import ABSENT, DIRECTORY, is_file, state_of
+
+
+def split(name: str) -> tuple[str, str]:
+    """The kind of a name, such as `code`, and the rest. A path has no kind."""
+    kind, colon, rest = name.partition(":")
+    return (kind, rest) if colon and "/" not in kind else ("", name)
+
+
+def relative_name(path: str, root: str) -> str:
+    name = os.path.relpath(path, root)
+    return f"./{name}" if split(name)[0] else name
+
+
+def is_uncounted(path: str) -> bool:
+    return any(map(FILES.match, path.split("/")))
+
+
+@dataclass(frozen=True)
+class Project:
+    root: str
+    start_directory: str
+    output_dir: str | None = None  # with links resolved
+
+    def path_of(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self.root, name))
+
+    def listing_digest(self, directory: str, names: Iterable[str]) -> str:
+        real = os.path.realpath(directory)
+        counted = (n for n in names if not FILES.match(n) and f"{real}/{n}" != self.output_dir)
+        listing = b"".join(name + b"\0" for name in sorted(map(os.fsencode, counted)))
+        return "list-sha256:" + hashlib.sha256(listing).hexdigest()
+
+    def _path_digest(self, name: str) -> str | None:
+        path = self.path_of(name.removesuffix("**") if name.endswith("/**") else name)
+        state = state_of(path)
+        if not name.endswith(("/", "/**")):
+            return file_digest(path) if is_file(state) else state if state in _PLAIN else None
+        if state != DIRECTORY:
+            return ABSENT if state == ABSENT else None
+        if name.endswith("/"):
+            return self.listing_digest(path, os.listdir(path))
+        return tree_id(path, lambda below: bool(FILES.match(os.path.basename(below))))
+
+    def digest(self, name: str) -> str | None:
+        """None if it cannot be told."""
+        try:
+            match split(name):
+                case "", path:
+                    return self._path_digest(path)
+                case "code", path:
+                    return code_digest(self.path_of(path), str(cache_directory()))
+                case "env", variable:
+                    return value_digest(os.environ[variable]) if variable in os.environ else ABSENT
+                case "cwd", "":
+                    start = self.start_directory
+                    return (
+                        os.path.relpath(start, self.root) if is_within(start, self.root) else start
+                    )
+                case "stdin", "":
+                    is_empty = os.path.samestat(os.fstat(0), os.stat(os.devnull))
+                    return ABSENT if is_empty else file_digest("/dev/stdin")
+        except (OSError, ValueError, ConfigError):
+            pass
+        return None
+
+
+_PLAIN = (ABSENT, DIRECTORY)

@@ -1,0 +1,141 @@
+"""The stages above a launch, and which of their outputs serves it.
+
+A stage's ID says nothing of its code, so it may have outputs of several versions. The one that
+serves is the one whose inputs match this launcher's files. What is made from it records a digest
+of its bytes. So a stage that is rebuilt with other bytes keeps none of its models, and one that is
+rebuilt with the same bytes keeps them all.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..client import Client
+from ..content import cache_directory, content_id
+from ..digests import replace_file
+from ..errors import Error
+from ..locations import is_present
+from ..replies import Next, Output
+from .events import ABSENT
+from .names import Project, split
+
+Digests = dict[str, str | None]
+
+NOT_STAGES = ("corpus", "model", "run", "checkpoint")
+
+
+def ask_until_checked(
+    ask: Callable[[Digests], Next], digest: Callable[[list[str]], Digests]
+) -> Next:
+    """Asks, digests the inputs that the service wants to know, and asks again."""
+    known: Digests = {}
+    while names := (verdict := ask(known)).get("check"):
+        if known.keys() >= set(names):
+            raise Error(f"the service asks again for the input {names[0]!r}")
+        known |= digest(names)
+    return verdict
+
+
+def _recipe_file(root: str, stage: str) -> Path:
+    key = hashlib.sha256(os.fsencode(f"{root}\0{stage}")).hexdigest()
+    return cache_directory() / "recipes" / key
+
+
+def keep_recipe(root: str, stage: str, recipe: str) -> None:
+    """Tells the consumers in this project which version of a stage was launched last."""
+    with contextlib.suppress(OSError):
+        replace_file(_recipe_file(root, stage), recipe.encode())
+
+
+def _kept_recipe(root: str, stage: str) -> str | None:
+    try:
+        return _recipe_file(root, stage).read_text().strip()
+    except (OSError, ValueError):
+        return None
+
+
+class Outputs(dict[str, Output | None]):
+    """The output of each stage, by its kind or role. Taking one makes it an input."""
+
+    def __init__(self, outputs: Mapping[str, Output | None]) -> None:
+        super().__init__(outputs)
+        self.problems: dict[str, str] = {}  # why a stage has no output that serves
+        self.gone: dict[str, str] = {}  # which is no problem for a launch that is done
+        self.is_needed = True
+        self.used: set[str] = set()
+
+    def use(self, name: str) -> None:
+        if name in self.problems:
+            raise Error(self.problems[name])
+        self.used.add(name)
+
+    def __getitem__(self, name: str) -> Output | None:
+        output = super().__getitem__(name)
+        if self.is_needed and name in self.gone:
+            raise Error(f"{self.gone[name]}; launch that stage again")
+        self.use(name)
+        return output
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self else default
+
+
+class Upstream:
+    def __init__(self, client: Client, project: Project) -> None:
+        self._client, self._project = client, project
+        self._verdicts: dict[str, Next] = {}
+        self._digests: dict[str, str | None] = {}
+
+    def forget(self) -> None:
+        """After a wait, the stages may have other outputs."""
+        self._verdicts.clear()
+        self._digests.clear()
+
+    def has_output(self, stage: str) -> bool:
+        return any(not (it["missing"] or it["invalid"]) for it in self._client.outputs(stage))
+
+    def verdict(self, stage: str, wait: float = 0) -> Next:
+        if wait or stage not in self._verdicts:
+            self._verdicts[stage] = ask_until_checked(
+                lambda known: self._client.next(stage, inputs=known, wait=wait),
+                self._as_consumer,
+            )
+        return self._verdicts[stage]
+
+    def output(self, stage: str) -> Output | None:
+        verdict = self.verdict(stage)
+        return verdict.get("output") if verdict["action"] == "done" else None
+
+    def digest(self, stage: str) -> str | None:
+        """The digest of the input `output:STAGE`."""
+        if stage not in self._digests:
+            self._digests[stage] = None  # for a record that names its own stage
+            self._digests[stage] = output_digest(self.output(stage))
+        return self._digests[stage]
+
+    def _as_consumer(self, names: Iterable[str]) -> Digests:
+        digests = {name: self._digest_for_stage(name) for name in names}
+        code = [digest for name, digest in digests.items() if split(name)[0] == "code"]
+        is_elsewhere = code and all(digest == ABSENT for digest in code)
+        return dict.fromkeys(digests) if is_elsewhere else digests
+
+    def _digest_for_stage(self, name: str) -> str | None:
+        match split(name):
+            case "" | "code", _:
+                return self._project.digest(name)
+            case "recipe", stage:
+                return _kept_recipe(self._project.root, stage)
+            case "output", stage:
+                return self.digest(stage)
+        return None  # it tells of the stage's own launch, as its working directory does
+
+
+def output_digest(output: Output | None) -> str:
+    if not output:
+        return ABSENT
+    if os.path.isabs(output["uri"]) and is_present(output["uri"]):
+        return content_id(output["uri"])
+    return output["digest"] or output["id"]

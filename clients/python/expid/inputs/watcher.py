@@ -1,0 +1,319 @@
+"""Notes what this process does to files, from the moment that expid is imported.
+
+A result may be reused only if every file that shaped it is among its inputs, so a read that is
+lost here can become a false hit. Python's audit hook reports opens, listings and new processes.
+It does not report `stat`, so the functions that ask whether a path exists are wrapped. Workers of
+`fork` and `multiprocessing` send their events here. What cannot be seen at all, such as a
+subprocess, is noted as `unseen`, and named.py then counts all that it could have read.
+
+The hook runs inside the training's own calls. So it never raises, and it only takes notes:
+history.py decides later what they mean.
+"""
+
+import atexit
+import contextlib
+import functools
+import multiprocessing
+import os
+import shlex
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
+from typing import Any
+
+from . import spool
+from .events import DIRECTORY, Event, Kind, digest_if_small, is_file, state_of
+from .places import CLIENT, STANDARD_LIBRARY, absolute, is_installed, is_system
+
+MANY = 128  # so many files of one directory count as that directory
+_DIGESTED_AT_ONCE = 2000
+
+# These look at files to import, to print a traceback or to tidy up, and pass nothing on.
+_BYSTANDERS = {
+    *("importlib.metadata", "importlib_metadata", "pkg_resources", "zipimport", "linecache"),
+    *("inspect", "traceback", "tempfile", "logging", "logging.handlers", "ctypes.util"),
+}
+_BYSTANDING_FUNCTIONS = {"_fill_cache", "get_code", "makedirs", "realpath", "rmtree", "which"}
+# Commands that tell of the machine or the job, and read nothing of the project.
+_HARMLESS_COMMANDS = {"nvidia-smi", "hostname", "uname", "lscpu", "free", "scontrol", "mkdir"}
+_HARMLESS_GIT = {"rev-parse", "describe", "status", "branch", "diff", "log"}
+
+
+class _Bystander(Exception):
+    pass
+
+
+def _calling_line() -> tuple[str, int] | None:
+    """Where the program made the current call. None if an installed package made it."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    while frame:
+        file = frame.f_code.co_filename
+        is_standard = file.startswith(("<frozen ", STANDARD_LIBRARY)) and "-packages/" not in file
+        if frame.f_globals.get("__name__") in _BYSTANDERS or (
+            is_standard and frame.f_code.co_name in _BYSTANDING_FUNCTIONS
+        ):
+            raise _Bystander
+        if file.startswith(CLIENT) and frame.f_code.co_qualname != "Caller.load":
+            raise _Bystander
+        if not is_standard:
+            return None if is_installed(file) else (file, frame.f_lineno)
+        frame = frame.f_back
+    return None
+
+
+class _Thread(threading.local):
+    is_paused = False
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.period = 0
+        self.start_directory = os.path.realpath(os.curdir)
+        self.start_environment = dict(os.environ)
+        self.listeners: list[str] = []  # the spools to which each event is sent too
+        self._attempts: list[Sequence[str]] = []
+        self._noted: dict[tuple[Kind, str], str] = {}
+        self._files_in: Counter[str] = Counter()
+        self._place: tuple[str, str] | None = None
+        self._first_period = 0
+        self._thread = _Thread()
+        self._workers: spool.Spool | None = None
+        self._receiving = threading.Lock()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """What this thread does inside is not noted."""
+        was_paused, self._thread.is_paused = self._thread.is_paused, True
+        try:
+            yield
+        finally:
+            self._thread.is_paused = was_paused
+
+    def begin(self, own_paths: Sequence[str]) -> None:
+        """An attempt begins. Paths that contain one of `own_paths` are not its inputs."""
+        self._attempts = [*self._attempts, own_paths]
+        self._noted = {key: state for key, state in self._noted.copy().items() if key[0] != "write"}
+
+    def end(self, own_paths: Sequence[str]) -> None:
+        self.receive()
+        self._attempts = [paths for paths in self._attempts if paths is not own_paths]
+        self.period += 1
+        self._noted, self._files_in = {}, Counter()
+
+    def first_period_in(self, root: str) -> int:
+        """Since when this process has launched only in this project, and from this directory."""
+        place = (root, os.getcwd())
+        if self._place not in (None, place):
+            self._first_period = self.period
+        self._place = place
+        return self._first_period
+
+    def add(self, event: Event) -> None:
+        self.events.append(event)
+        for listener in self.listeners:
+            spool.send(listener, [event])
+
+    def _is_own(self, path: str) -> bool:
+        return any(own in path + "/" for paths in self._attempts for own in paths)
+
+    def _note(self, kind: Kind, given: Any) -> None:
+        if isinstance(given, int):
+            return
+        text = os.fsdecode(os.curdir if given is None else given)
+        if is_system(text) or text.endswith(".pyc") or is_system(path := absolute(text)):
+            return
+        directory = os.path.dirname(path)
+        is_look = kind in ("read", "probe")
+        if (is_look and ("many", directory) in self._noted) or self._is_own(path):
+            return
+        state = state_of(path) if is_look or kind in ("list", "load") else ""
+        if self._noted.get((kind, path)) == state:
+            return
+        try:
+            line = _calling_line()
+        except _Bystander:
+            if is_look or kind == "list":
+                return
+            line = None
+        is_new = not any((other, path) in self._noted for other in ("read", "probe", "write"))
+        self._noted[kind, path] = state
+        is_digested = is_look and len(self._noted) < _DIGESTED_AT_ONCE
+        event = Event(
+            kind,
+            path,
+            state,
+            digest_if_small(path, state) if is_digested else None,
+            os.listdir(path) if kind == "list" and state == DIRECTORY else None,
+            not os.path.isabs(text),
+            line,
+            time.time_ns(),
+            self.period,
+            bool(self._attempts),
+        )
+        self.add(event)
+        if is_new and is_file(state) and is_look:
+            self._files_in[directory] += 1
+            if self._files_in[directory] == MANY:
+                self._noted["many", directory] = state
+                self.add(event._replace(kind="many", path=directory))
+
+    def _opened(self, path: Any, mode: object, flags: int) -> None:
+        if flags & (os.O_TRUNC | os.O_EXCL):
+            self._note("write", path)
+            return
+        if flags & os.O_ACCMODE != os.O_WRONLY:
+            self._note("read", path)
+        if flags & os.O_ACCMODE != os.O_RDONLY:
+            self._note("append", path)
+
+    def _moved(self, source: Any, target: Any, *directories: object) -> None:
+        self._note("read", source)
+        self._note("write", target)
+
+    def _executed(self, code: Any) -> None:
+        if (file := getattr(code, "co_filename", "<")).endswith(".py") and not is_installed(file):
+            self._note("load", file)
+
+    def _started(self, command: Any) -> None:
+        """A library's subprocess is taken to read only the files in its arguments."""
+        parts = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
+        words = [os.fsdecode(part) for part in parts]
+        if len(words) == 1 or words[:2] == ["/bin/sh", "-c"]:
+            words = list(shlex.shlex(words[-1], posix=True, punctuation_chars=True)) or [""]
+        is_simple = not any(word[:1] in tuple(";&|<(`") for word in words)
+        name = os.path.basename(words[0])
+        if is_simple and (name in _HARMLESS_COMMANDS or name == "git" and _HARMLESS_GIT & {*words}):
+            return
+        with contextlib.suppress(_Bystander):
+            if _calling_line():
+                self.add(Event("unseen", name, period=self.period))
+            for word in words:
+                if os.path.isfile(path := word.rpartition("=")[2]):
+                    self._note("load" if path.endswith(".py") else "probe", path)
+
+    def _guarded(self, note: Callable[..., None], *arguments: Any) -> None:
+        thread = self._thread
+        if thread.is_paused:
+            return
+        thread.is_paused = True
+        try:
+            note(*arguments)
+        except (TypeError, PermissionError):
+            pass  # the call itself is about to fail in the same way
+        except Exception as error:
+            self.events.append(Event("unseen", type(error).__name__, period=self.period))
+        finally:
+            thread.is_paused = False
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        """As the last finder, it hears of imports that fail. Such a module may appear later."""
+        self._guarded(self._not_found, name.rpartition(".")[2], path or sys.path)
+
+    def _not_found(self, name: str, directories: Sequence[str]) -> None:
+        with contextlib.suppress(_Bystander):
+            for directory in directories if _calling_line() else ():
+                for file in (f"{name}.py", f"{name}/__init__.py"):
+                    self._note("probe", os.path.abspath(os.path.join(directory, file)))
+
+    def _spool_for_workers(self) -> str:
+        if not self._workers:
+            with self.paused():
+                file, path = tempfile.mkstemp(prefix="expid-reads-")
+            os.close(file)
+            self._workers = spool.Spool(path)
+            atexit.register(_remove, path, os.getpid())
+        return self._workers.path
+
+    def _forked(self) -> None:
+        self.listeners = [*self.listeners, self._spool_for_workers()]
+        self._workers, self._receiving = None, threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled for a spawned process, which may be a worker or may itself launch."""
+        listeners = [*self.listeners, self._spool_for_workers()]
+        return _spawned, (listeners, self.events[:], self.period, self._attempts)
+
+    def receive(self) -> None:
+        """Takes in what the workers have done."""
+        with self._receiving, self.paused():
+            events = self._workers.receive() if self._workers else []
+            for event in [Event("unseen", "a worker")] if events is None else events:
+                if self._noted.get((event.kind, event.path)) != event.state:
+                    self._noted[event.kind, event.path] = event.state
+                    self.events.append(event._replace(period=self.period))
+
+    def start(self) -> None:
+        note = self._note
+        handlers: dict[str, Callable[..., None]] = {
+            "open": self._opened,
+            "sqlite3.connect": lambda path: note("read", path),
+            "ctypes.dlopen": lambda path: note("read", path) if "/" in str(path) else None,
+            "os.listdir": lambda path: note("list", path),
+            "os.scandir": lambda path: note("list", path),
+            "os.mkdir": lambda path, *rest: note("mkdir", path),
+            "os.remove": lambda path, at: note("write", path) if at == -1 else None,
+            "os.rename": self._moved,
+            "tempfile.mkstemp": lambda path: note("temporary", path),
+            "tempfile.mkdtemp": lambda path: note("temporary", path),
+            "exec": self._executed,
+            "os.system": self._started,
+            "subprocess.Popen": lambda program, words, *rest: self._started(words),
+            "os.posix_spawn": lambda program, words, *rest: self._started(words),
+            "os.exec": lambda program, words, *rest: self._started(words),
+        }
+
+        def hook(name: str, arguments: tuple[Any, ...]) -> None:
+            if name in handlers:
+                self._guarded(handlers[name], *arguments)
+
+        sys.addaudithook(hook)
+        for name in ("stat", "lstat", "access"):
+            setattr(os, name, _Probe(getattr(os, name)))
+        sys.meta_path.append(self)
+        os.register_at_fork(before=self._spool_for_workers, after_in_child=self._forked)
+        # Each Process copies this dict, and a spawned one unpickles its copy before it runs.
+        multiprocessing.current_process()._config["expid"] = self  # type: ignore[attr-defined]
+
+
+class _Probe:
+    """Stands in for os.stat and its like. A function would be bound when a class holds it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+        self.__module__ = "os"  # where pickle finds it by name
+        self._function = function
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            if function in able:
+                able.add(self)
+
+    def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
+        if options.get("dir_fd") is None:
+            watcher._guarded(watcher._note, "probe", path)
+        return self._function(path, *arguments, **options)
+
+    def __reduce__(self) -> str:
+        return self._function.__name__
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        with contextlib.suppress(OSError):
+            os.remove(path)
+
+
+def _spawned(
+    listeners: list[str], events: list[Event], period: int, attempts: list[Sequence[str]]
+) -> Watcher:
+    watcher.listeners, watcher.period, watcher._attempts = listeners, period, attempts
+    watcher.events[:0] = events
+    return watcher
+
+
+watcher = Watcher()

@@ -1,0 +1,170 @@
+"""Claims a stage, holds it while its output is made, and records that output."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from typing import Self, Unpack
+
+from . import flow
+from .attempt import Attempt, Terms, check_names, tell_of_miss, written
+from .calls import Config
+from .client import Facts
+from .content import AnyPath, content_id
+from .errors import ConfigError
+from .inputs.config_files import digest_of
+from .inputs.modules import find_code
+from .inputs.names import relative_name
+from .inputs.upstream import NOT_STAGES, keep_recipe
+from .locations import is_present
+from .ranks import Ranks
+from .replies import Next, Node, Object, Output
+
+log = logging.getLogger("expid")
+
+# Where a corpus config keeps the fields of each of its stages. The service splits it by these names.
+_SECTIONS = {"preprocessed": "preprocessing", "encoded": "encoder"}
+
+
+class StageOptions(Terms, total=False):
+    """What places a stage that is given by its kind."""
+
+    corpus: Config
+    profile: str | None
+    parents: Mapping[str, str] | None
+
+
+class Stage(Attempt):
+    """One launcher's turn at making a stage's output. `stage` makes one."""
+
+    def __init__(
+        self,
+        node: str,
+        config: Config,
+        options: StageOptions,
+        output_dir: AnyPath | None,
+        exists: Callable[[str], bool],
+    ) -> None:
+        check_names(options, StageOptions)
+        super().__init__(options, output_dir, Ranks())
+        self.node = node  # its ID, once the block is entered
+        self.corpus: Object | None = None  # the corpus config, with this stage's fields in it
+        self.output: Output | None = None
+        self._given = node
+        self._config = config
+        self._options = options
+        self._exists = exists
+
+    def _corpus_stage(self, kind: str, config: Object | None) -> str:
+        options, section = self._options, _SECTIONS[kind]
+        if "corpus" not in options or options.get("parents"):
+            raise ConfigError(f"a {kind} stage takes corpus=, and no parents=")
+        corpus = self.client.experiment(corpus=options["corpus"])["corpus"]
+        if config is not None and corpus.setdefault(section, config) != config:
+            raise ConfigError(f"/corpus/{section}: the stage's config gives it another value")
+        self.corpus = corpus
+        ids = self.client.register(corpus=corpus, profile=options.get("profile"))["ids"]
+        if not (node := ids["encoded"] if kind == "encoded" else ids["preprocessed"]):
+            raise ConfigError("a corpus that is already encoded has no preprocessed stage")
+        return node
+
+    def _find_node(self, config: Object | None) -> Node:
+        options, given = self._options, self._given
+        if given in _SECTIONS:
+            return self.client.node(self._corpus_stage(given, config))
+        if "corpus" in options:
+            raise ConfigError("corpus= is for the kinds preprocessed and encoded; give parents=")
+        if config is None and not options.get("parents"):
+            return self.client.node(given)
+        parents, profile = options.get("parents"), options.get("profile")
+        return self.client.create_node(given, config or {}, parents=parents, profile=profile)
+
+    def _find_stages(self, node: Node) -> None:
+        """A parent has the name of its role. A stage further up has that of its kind."""
+        above = {it["id"]: it for it in self.client.ancestors(node["id"])}
+        stages = {id: it for id, it in above.items() if it["kind"] not in NOT_STAGES}
+        self._stages = {role: id for role, id in node["parents"].items() if id in stages}
+        self._nearest = [[role] for role in self._stages]
+        for id, it in stages.items():
+            if id not in self._stages.values():
+                is_only = [other["kind"] for other in stages.values()].count(it["kind"]) == 1
+                self._stages[it["kind"] if is_only and it["kind"] not in self._stages else id] = id
+
+    def _prepare(self) -> None:
+        client = self.client
+        code = find_code(self._options.get("code"), self._output_dir)
+        config = None if self._config is None else client.config(self._config, "/config")
+        node = self._find_node(config)
+        self.node = node["id"]
+        settings = node["config"] if config is None else config
+        finding = flow.check(code.running.files, code.running.root, None, config=settings)
+        code.origins = finding.origins
+        self._open_ledger(code, {"config": settings, "corpus": self.corpus})
+        self._find_stages(node)
+        # Unlike a model's, a stage's code is not in its ID. It is among its output's inputs.
+        self._root = root = code.counted.root
+        self._code = {f"code:{relative_name(file, root)}" for file in code.counted.files}
+        self._recipe = digest_of([code.value(finding.options), self._ledger.config_digest])
+        self._own_inputs = {name: self._digest(name) or "changed" for name in self._code}
+        self._own_inputs[f"recipe:{self.node}"] = self._recipe
+
+    def _digest(self, name: str) -> str | None:
+        return self._recipe if name == f"recipe:{self.node}" else super()._digest(name)
+
+    def _ask(self, wait: float) -> Next:
+        while True:
+            verdict = self._checked(
+                lambda inputs: self.client.claim(
+                    self.node, self._holder, ttl=self._ttl, wait=wait, inputs=inputs
+                )
+            )
+            output = verdict.get("output")
+            if verdict["action"] != "done" or not output or self._serves(output):
+                return verdict
+
+    def _serves(self, output: Output) -> bool:
+        if self._exists(output["uri"]):
+            return True
+        log.warning("expid: the output %r is gone", output["uri"])
+        self.client.correct_output(output["id"], missing=True)
+        return False
+
+    def __enter__(self) -> Self:
+        with self.own_files():
+            self._prepare()
+            self._acquire()
+            if self.done:
+                keep_recipe(self._root, self.node, self._recipe)
+            elif self._upstream.has_output(self.node):
+                tell_of_miss(self.action, self.next["reason"])
+        self.output = self.next.get("output") if self.done else None
+        return self
+
+    def record(self, uri: AnyPath, **facts: Unpack[Facts]) -> Output:
+        """Records where the stage's output lies, once it is whole."""
+        with self.own_files():
+            lease, uri = self._held(), written(uri, facts)
+            if os.path.isabs(uri) and "digest" not in facts:
+                facts["digest"] = content_id(uri)
+            self._ledger.results.add(uri)
+            facts["inputs"] = {**self._own_inputs, **self._inputs(), **(facts.get("inputs") or {})}
+            with lease.writing():
+                self.output = self.client.record_output(self.node, uri, claim=lease.id, **facts)
+            keep_recipe(self._root, self.node, self._recipe)
+        return self.output
+
+
+def stage(
+    node: str,
+    config: Config = None,
+    *,
+    output_dir: AnyPath | None = "runs",
+    exists: Callable[[str], bool] = is_present,
+    **options: Unpack[StageOptions],
+) -> Stage:
+    """As `launch`, for the output of a stage. `node` is its ID, or its kind:
+
+    expid.stage("preprocessed", {"lower": True}, corpus=content_id)
+    expid.stage("encoded", {"vocab": 500}, corpus=cleaning.corpus)
+    expid.stage("evaluation", {"split": "test"}, parents={"model": run.result["id"]})
+    """
+    return Stage(node, config, options, output_dir, exists)

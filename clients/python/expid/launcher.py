@@ -9,7 +9,7 @@ from . import flow
 from .attempt import Attempt, Terms, check_names, field_at, tell_of_miss, written
 from .calls import Config
 from .claims import Lease
-from .client import BudgetFacts, CheckpointFacts, Client
+from .client import CheckpointFacts, Client
 from .configs import add_fields
 from .content import AnyPath
 from .errors import ConfigError, Error
@@ -121,7 +121,7 @@ class Run(Attempt):
         """What was hashed, and the nearest stored models. Only rank 0 can ask."""
         return self.client.explain(**self._request)
 
-    def _budget_facts(self, is_in_loop: bool = True) -> BudgetFacts:
+    def _budget_facts(self, is_in_loop: bool = True) -> CheckpointFacts:
         declared, decay = self._options.get("budget_free"), self._options.get("decay")
         if declared or decay is not None:
             return {"budget_free": True, "basis": "declared", "decay": decay}
@@ -193,7 +193,7 @@ class Run(Attempt):
             lease, uri = self._held(), written(uri, facts)
             facts.setdefault("layout", self._options.get("layout"))
             if facts.get("budget_free") is None:
-                facts.update(self._budget_facts(self._finding.is_in_loop()))  # type: ignore[typeddict-item]
+                facts.update(self._budget_facts(self._finding.is_in_loop()))
             if facts.get("basis") == "code" and self._finding.records_after_loop:
                 facts["intermediate"] = True
             self._ledger.results.add(uri)

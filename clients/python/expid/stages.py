@@ -21,7 +21,7 @@ from .replies import Next, Node, Object, Output
 
 log = logging.getLogger("expid")
 
-# Where a corpus config keeps the fields of each of its stages. The service splits it by these names.
+# Where a corpus config keeps the fields of each stage. The service splits it by these names.
 _SECTIONS = {"preprocessed": "preprocessing", "encoded": "encoder"}
 
 

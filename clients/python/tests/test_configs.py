@@ -201,10 +201,12 @@ def test_a_mistyped_path_is_no_label(code):
         expid.code_id(code)
 
 
-def test_output_inside_the_code_is_refused():
+def test_output_inside_the_code_is_left_out():
     write("a.py", "a")
-    with pytest.raises(expid.ConfigError, match="inside the code"):
-        expid.code_id(".", output_dir="runs")
+    write("runs/1.pt", "weights")
+    assert list(expid.code_id(".", output_dir="runs")) == ["a.py"]
+    with pytest.raises(expid.ConfigError, match="output directory is the code"):
+        expid.code_id(".", output_dir=".")
 
 
 def test_code_that_was_edited_after_it_was_loaded_is_refused():
@@ -219,5 +221,5 @@ print(expid.code_id("src"))
     write("src/net.py", "width = 1")
     command = [sys.executable, write("src/train.py", script)]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.stdout.count("tree-sha256:") == 1
+    assert done.stdout.count("net.py") == 1
     assert "src/net.py has changed since this program started" in done.stderr

@@ -14,7 +14,7 @@ import expid
 @pytest.fixture
 def launch(corpus):
     def launch(epochs=2, **options):
-        defaults = {"corpus": corpus, "code": "v1", "output_dir": "runs"}
+        defaults = {"corpus": corpus, "code": "v1", "budget_free": True}
         return expid.launch({"epochs": epochs}, **defaults | options)
 
     return launch
@@ -56,8 +56,10 @@ def test_code_and_replicate_count(launch):
 
 
 def test_bad_arguments(launch, corpus):
-    with pytest.raises(TypeError, match="'code' is required"):
-        expid.launch({}, corpus=corpus)
+    with pytest.raises(TypeError, match="'corpus' is required"):
+        expid.launch({})
+    with pytest.raises(expid.ConfigError, match="budget_free must be"):
+        launch(budget_free="no")
     with pytest.raises(TypeError, match="'replicat'"):
         launch(replicat=1)
     with pytest.raises(expid.ConfigError, match="/model/code"):
@@ -104,7 +106,7 @@ def test_a_checkpoint_that_cannot_be_looked_at_is_not_missing(launch, monkeypatc
         patch.setattr(os, "stat", refuse)
         with launch(3, wait=0) as run:
             assert run.checkpoint["epoch"] == 2
-    assert outcomes(run) == ["failed", "finished"]
+    assert outcomes(run) == ["failed", "failed"]  # the second recorded nothing
 
 
 @pytest.mark.parametrize("variable", ["EXPID_TTL", "EXPID_TIMEOUT"])

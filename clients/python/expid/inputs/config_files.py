@@ -46,7 +46,7 @@ class ConfigFiles:
     def __init__(
         self, configs: Iterable[Any], taken: Iterable[Field], load: Callable[[str], Any]
     ) -> None:
-        """`taken` are the fields that are outside the ID, such as the budget, whatever they hold."""
+        """`taken` are the fields that are outside the ID, such as the budget."""
         self._load = load
         self._taken = list(taken)
         self._by_key: dict[Field, list[tuple[Field, Any]]] = defaultdict(list)

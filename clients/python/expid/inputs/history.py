@@ -81,9 +81,9 @@ class History:
             # It made what was missing, and now reads it as the next launch will.
             if is_read:
                 self.looks[new.path] = new
-        elif not write or write.time < old.time:
-            if is_read or old.kind == "probe":
-                self.looks[new.path] = new._replace(digest=CHANGED)
+        elif (not write or write.time < old.time) and (is_read or old.kind == "probe"):
+            # It has seen two versions, and not because it wrote one of them.
+            self.looks[new.path] = new._replace(digest=CHANGED)
 
     def _is_housekeeping(self, look: Event, outputs: Collection[str]) -> bool:
         """Whether a probe or a listing only prepared for writing."""

@@ -80,7 +80,10 @@ class Outputs(dict[str, Output | None]):
         return output
 
     def get(self, name: str, default: Any = None, /) -> Any:
-        return self[name] if name in self else default
+        try:
+            return self[name]
+        except KeyError:
+            return default
 
 
 class Upstream:

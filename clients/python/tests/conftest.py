@@ -69,6 +69,7 @@ def environment(service, monkeypatch, tmp_path):
     monkeypatch.setenv("EXPID_URL", service.url)
     monkeypatch.setenv("EXPID_TOKEN", TOKEN)
     monkeypatch.setenv("EXPID_DATA_DIR", str(tmp_path / "home"))
+    monkeypatch.setenv("EXPID_CACHE_DIR", str(service.directory / "cache"))
     monkeypatch.setenv("EXPID_TIMEOUT", "60")
     monkeypatch.chdir(tmp_path)
     if service.process.poll() is not None:

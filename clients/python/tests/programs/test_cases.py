@@ -53,7 +53,9 @@ def judge(source, scratch, environment):
 @pytest.fixture(scope="module")
 def judging(request, service, tmp_path_factory):
     """Starts all the selected cases, two at a time, when the first is asked for."""
-    selected = [it.callspec.params["case"] for it in request.session.items if it.module is request.module]
+    selected = [
+        it.callspec.params["case"] for it in request.session.items if it.module is request.module
+    ]
     started = {}
     with ThreadPoolExecutor(2) as pool:
 

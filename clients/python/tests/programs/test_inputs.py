@@ -297,7 +297,11 @@ def test_another_file_with_the_same_config(project):
 def test_a_variable_that_a_computed_import_reads(project):
     net = "import os\nx = os.getenv('WIDTH')"
     project.create({"net.py": net}, during="x = importlib.import_module(hidden('ten')).x")
-    assert [project.launch(), project.launch(WIDTH="2"), project.launch()] == ["start", "start", "done"]
+    assert [project.launch(), project.launch(WIDTH="2"), project.launch()] == [
+        "start",
+        "start",
+        "done",
+    ]
 
 
 def test_a_variable_that_the_program_removes(project):

@@ -6,8 +6,9 @@ import math
 import os
 import shutil
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -33,7 +34,7 @@ log = logging.getLogger("expid")
 # Short, because the other ranks meanwhile sit in a collective that has a timeout of its own.
 _LONGEST_POLL = 20.0
 
-_held_here: set[str] = set()  # nodes, for which this process must not wait
+_held_here: dict[str, int] = {}  # by node, the thread that holds it and so must not wait for it
 
 
 class Terms(TypedDict, total=False):
@@ -134,35 +135,19 @@ class Attempt:
         """What this thread reads inside the block is not an input."""
         return watcher.paused()
 
-    def _open_ledger(self, code: Code, request: Object, taken: Iterable[Field] = ()) -> None:
-        """`request` holds the configs. `taken` are their fields that are outside the ID."""
-        fields, taken = dict(leaves(request)), list(taken)
-        # A cleared field of the model says where results go. One of the corpus says where it lies.
-        cleared = [fields.pop(field, None) for field in taken]
-        outputs = [
-            self._output_dir,
-            *(it for at, it in zip(taken, cleared, strict=True) if at[0] == "model"),
-        ]
-        variables = [os.environ.get(name) for name in code.running.variable_names]
-        settings = {
-            *texts_in(
-                [
-                    *fields.values(),
-                    *(key for at in fields for key in at if "." in key),
-                    *sys.argv[1:],
-                    *variables,
-                ]
-            )
-        }
+    def _open_ledger(self, code: Code, configs: Object, taken: Sequence[Field] = ()) -> None:
+        """`taken` are the fields that are outside the ID, each beginning with its config's name."""
+        fields = dict(leaves(configs))
+        cleared = {at: value for at in taken if isinstance(value := fields.pop(at, None), str)}
+        places = (path for at, path in cleared.items() if at[0] == "model" and "dir" in at[-1])
+        outputs = [path for path in (self._output_dir, *places) if path and "://" not in path]
+        keys = [key for at in fields for key in at if not key.isidentifier()]
+        variables = map(os.environ.get, code.running.variable_names)
+        texts = set(texts_in([*fields.values(), *keys, *sys.argv[1:], *variables]))
+        files = ConfigFiles(configs.values(), (at[1:] for at in taken), self.client.load)
         project = Project(code.counted.root, watcher.start_directory, self._output_dir)
         self._upstream = Upstream(self.client, project)
-        self._ledger = Ledger(
-            code,
-            project,
-            ConfigFiles([request], taken, self.client.load),
-            settings - {it for it in cleared if isinstance(it, str)},
-            [it for it in outputs if it and isinstance(it, str) and "://" not in it],
-        )
+        self._ledger = Ledger(code, project, files, texts - {*cleared.values()}, outputs)
 
     def _digests(self, names: list[str]) -> Digests:
         return {name: self._digest(name) for name in names}
@@ -180,7 +165,9 @@ class Attempt:
 
     def _stage_in_the_making(self, wait: float) -> Next | None:
         self._upstream.forget()
-        for stage in set(self._stages.values()) - _held_here:
+        for stage in self._stages.values():
+            if _held_here.get(stage) == threading.get_ident():
+                continue
             verdict = self._upstream.verdict(stage, wait)
             if verdict["action"] == "wait":
                 return verdict
@@ -232,7 +219,7 @@ class Attempt:
         outputs.is_needed = not self.done
         if self.next["claim"] and self.ranks.rank == 0:
             self._lease = Lease(self.client, self.next["claim"])
-            _held_here.add(self.next["claim"]["node"])
+            _held_here[self.next["claim"]["node"]] = threading.get_ident()
         try:
             self._begin()
         except BaseException as error:
@@ -289,7 +276,8 @@ class Attempt:
     def _end(self, error: BaseException | None) -> None:
         if not (self._lease and (claim := self.next["claim"])):
             return
-        _held_here.discard(claim["node"])
+        _held_here.pop(claim["node"], None)
+        self._ledger.end()
         if not self._lease.is_open:
             return
         if self.ranks.size > 1:

@@ -104,7 +104,7 @@ class Run(Attempt):
         registration = client.register(**self._request)
         for warning in registration["warnings"]:
             log.warning("expid: %s: %s", warning["pointer"], warning["detail"])
-        self._open_ledger(code, request, (field for _, field in taken))
+        self._open_ledger(code, request, [field for _, field in taken])
         self._find_stages(registration["ids"])
         return registration
 

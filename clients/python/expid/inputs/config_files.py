@@ -10,7 +10,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import Error, Unavailable
 
@@ -42,6 +42,11 @@ def digest_of(value: object) -> str:
     return "sha256:" + hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
+class Remainder(NamedTuple):
+    left: list[tuple[Field, Any]]
+    blanked: list[Field]  # the fields whose values are in the config, and so in the ID
+
+
 class ConfigFiles:
     def __init__(
         self, configs: Iterable[Any], taken: Iterable[Field], load: Callable[[str], Any]
@@ -54,17 +59,14 @@ class ConfigFiles:
             for field, value in leaves(config):
                 self._by_key[field[-1:]].append((field, value))
 
-    def _reached_config(self, field: Field, value: Any) -> bool:
-        return any(
-            _aligned(field, other) and (_is_same(value, its) or other in self._taken)
-            for other, its in self._by_key.get(field[-1:], ())
-        )
+    def _namesakes(self, field: Field) -> list[tuple[Field, Any]]:
+        return [it for it in self._by_key.get(field[-1:], ()) if _aligned(field, it[0])]
 
     @staticmethod
     def may_be_one(path: str) -> bool:
         return path.lower().endswith(_SUFFIXES)
 
-    def remainder(self, path: str) -> list[tuple[Field, Any]] | None:
+    def remainder(self, path: str) -> Remainder | None:
         """None for a file that did not make the config."""
         try:
             if not self.may_be_one(path) or not os.path.isfile(path):
@@ -76,6 +78,14 @@ class ConfigFiles:
             return None
         if not isinstance(content, dict):
             return None
-        fields = list(leaves(content))
-        left = [(field, value) for field, value in fields if not self._reached_config(field, value)]
-        return left if len(left) < len(fields) else None
+        remainder, is_config = Remainder([], []), False
+        for field, value in sorted(leaves(content), key=lambda leaf: leaf[0][:1]):
+            namesakes = self._namesakes(field)
+            if any(other in self._taken for other, _ in namesakes):
+                is_config = True
+            elif any(_is_same(value, its) for _, its in namesakes):
+                is_config = True
+                remainder.blanked.append(field)
+            else:
+                remainder.left.append((field, value))
+        return remainder if is_config else None

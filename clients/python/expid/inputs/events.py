@@ -15,10 +15,14 @@ Kind = Literal[
     "load",  # ran a file as Python code
     "write",  # replaced or removed a file
     "append",
+    "update",  # opened a file to write in it, keeping what is there
     "mkdir",
     "temporary",  # had the tempfile module make a path
     "unseen",  # started something whose reads cannot be seen
 ]
+
+MANY = 128  # so many files of one directory count as that directory
+MOST_FILES = 10_000  # in a directory that is counted only in case it is read
 
 _SMALL = 256 << 10
 

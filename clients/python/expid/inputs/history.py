@@ -7,7 +7,7 @@ attempt counts too, even during an earlier attempt, because it may still be in m
 import os
 from collections.abc import Collection, Iterable, Iterator
 
-from ..source.project import ancestors
+from ..source.project import ancestors, is_within
 from ..source.uncounted import NOT_CODE
 from .events import ABSENT, CHANGED, DIRECTORY, Event, is_file
 
@@ -44,7 +44,7 @@ class History:
                     self.crowded[event.path] = event
                 case "load":
                     self.loads.setdefault(event.path, event)
-                case "write" | "append":
+                case "write" | "append" | "update":
                     self._wrote(event)
                 case "mkdir" if event.path not in self._above_root:
                     self.made.setdefault(event.path, event)
@@ -67,7 +67,7 @@ class History:
         old = old if old and old.period == new.period else None
         write = write if write and write.period == new.period else None
         is_read = new.kind == "read"
-        if write and write.kind == "append" and write.is_in_attempt and is_read:
+        if write and write.kind != "write" and write.is_in_attempt and is_read:
             # It reads what earlier launches added, and the next launch will find yet more.
             if not old or old.kind == "probe":
                 self.looks[new.path] = new._replace(digest=CHANGED)
@@ -85,30 +85,53 @@ class History:
             # It has seen two versions, and not because it wrote one of them.
             self.looks[new.path] = new._replace(digest=CHANGED)
 
-    def _is_housekeeping(self, look: Event, outputs: Collection[str]) -> bool:
+    def forget_below(self, directories: Collection[str]) -> None:
+        """For directories that count as a whole, whose many events would slow each record."""
+        for events in (self.looks, self.listings) if directories else ():
+            for path in [path for path in events if lies_in(os.path.dirname(path), directories)]:
+                del events[path]
+
+    def is_in_new_directory(self, path: str) -> bool:
+        return any(self.made[up].state == ABSENT for up in ancestors(path) if up in self.made)
+
+    def _is_housekeeping(
+        self, look: Event, outputs: Collection[str], logs: Collection[str]
+    ) -> bool:
         """Whether a probe or a listing only prepared for writing."""
-        path = look.path
-        write, made = self.writes.get(path), self.made.get(path)
+        path, made = look.path, self.made.get(look.path)
         if any(map(NOT_CODE.match, os.path.relpath(path, self.root).split("/"))):
             return True
-        if look.kind == "probe" and look.state == DIRECTORY:
-            return bool(made) or path in self._written_in or path in self._above_root
-        if not look.line:
-            is_prepared = lies_in(path, self.made) or lies_in(path, outputs)
-            return bool(write) or (is_prepared and not is_file(look.state))
-        if made:  # as in `if not exists(path): makedirs(path)`
+        if look.kind == "probe" and not is_file(look.state):
+            if path in self._above_root or any(is_within(output, path) for output in outputs):
+                return True
+            if look.state == DIRECTORY:
+                return bool(made) or path in self._written_in
+        if look.line and made:  # as in `if not exists(path): makedirs(path)`
             return look.kind == "probe" and _follows(made, look)
-        # A log may be asked about, to see if it needs a header. If it was absent, only the code
-        # can show that it would not have been read.
-        return path in self._appended and (look.state != ABSENT or path in outputs)
+        if look.line:
+            # A log may be asked about, to see if it needs a header. If it was absent, only the
+            # code can show that it would not have been read.
+            return path in self._appended and (look.state != ABSENT or path in logs)
+        if is_file(look.state):
+            return path in self.writes
+        # A logger lists its directory to number the run, and asks about files that it then makes.
+        has_new_entry = any(
+            event.state == ABSENT and os.path.dirname(inner) == path != self.root
+            for inner, event in self.made.items()
+        )
+        is_for_writing = path in self.writes or lies_in(path, outputs)
+        return is_for_writing or has_new_entry or self.is_in_new_directory(path)
 
-    def counted(self, outputs: Collection[str]) -> Iterator[Event]:
-        """The looks and listings that are inputs. `outputs` are paths known to be for writing."""
+    def counted(self, outputs: Collection[str], logs: Collection[str]) -> Iterator[Event]:
+        """The looks and listings that are inputs.
+
+        `outputs` are directories for results, and `logs` are paths that the code only writes.
+        """
         for event in (*self.looks.values(), *self.listings.values(), *self.crowded.values()):
             if lies_in(event.path, self.temporary):
                 continue
             is_read = event.kind in ("read", "many") and event.state != DIRECTORY
-            if is_read or not self._is_housekeeping(event, outputs):
+            if is_read or not self._is_housekeeping(event, outputs, logs):
                 yield event
 
 

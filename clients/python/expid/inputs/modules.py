@@ -3,17 +3,18 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import FrameType
 
 from ..content import AnyPath, cache_directory, file_digest
 from ..errors import ConfigError
 from ..source import Program, SourceError, find_root, read_program
-from ..source.program import is_label
+from ..source.program import any_variables, is_label
 from ..source.summary import summarize
 from .config_files import digest_of
-from .events import state_of
+from .events import ABSENT, CHANGED, Event, state_of
+from .names import Project, relative_name
 from .places import is_installed
 from .watcher import watcher
 
@@ -110,6 +111,50 @@ class Code:
             dict.fromkeys(self.counted.label_keys(), "label") if isinstance(code, str) else code
         )
         return {**entries, **{f"--{name}": digest_of(value) for name, value in options.items()}}
+
+
+class RunTimeModules:
+    """Modules that are not in the ID count as inputs, with the variables that they read."""
+
+    def __init__(self, code: Code, project: Project) -> None:
+        self._code, self._project = code, project
+        self._variables = dict(os.environ)
+        self.environment_digest = digest_of(sorted(any_variables(self._variables).items()))
+        self._states = {file: state_of(file) for file in code.counted.digests}
+        self._time = time.time_ns()
+        self._known = set(code.counted.digests)
+        self._inputs: dict[str, str] = {}
+        # A label is the user's word for the code, but not for its variables.
+        if code.running is not code.counted:
+            self._add_variables(code.running)
+
+    def _name(self, file: str) -> str:
+        return f"code:{relative_name(file, self._project.root)}"
+
+    def _add_variables(self, program: Program) -> None:
+        found = program.variables(self._variables)
+        for variable in program.variable_names - self._code.origins:
+            self._inputs[f"env:{variable}"] = found.get(variable, ABSENT)
+        if program.reads_any_variable:
+            self._inputs["env:*"] = self.environment_digest
+
+    def inputs(self, files: Iterable[str], loads: Mapping[str, Event]) -> dict[str, str]:
+        """`files` may have been run, as may every module that is loaded."""
+        new = set(filter(os.path.isfile, {*files, *loaded_files()} - self._known))
+        if new and self._code.counted.digests:
+            program = read_code(sorted(new), self._project.root)
+            self._add_variables(program)
+            for file in program.digests.keys() - self._known:
+                digest = (
+                    None if edited_since_loaded(file) else self._project.digest(self._name(file))
+                )
+                self._inputs[self._name(file)] = digest or CHANGED
+            self._known |= new | program.digests.keys()
+        # A module of the ID may have been edited between the launch and a late import.
+        for file in self._states.keys() & loads.keys():
+            if loads[file].state != self._states[file] and loads[file].time > self._time:
+                self._inputs[self._name(file)] = CHANGED
+        return dict(self._inputs)
 
 
 def find_code(code: Parts | None, output_dir: AnyPath | None) -> Code:

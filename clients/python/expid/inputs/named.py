@@ -20,11 +20,9 @@ from ..source.imports import Listings
 from ..source.program import existing_paths
 from ..source.project import ancestors, is_environment, is_within, own_files
 from ..source.uncounted import NOT_CODE
-from .events import ABSENT, DIRECTORY, Event, Kind, digest_if_small, state_of
+from .events import ABSENT, DIRECTORY, MOST_FILES, Event, Kind, digest_if_small, state_of
 from .history import History
 from .places import is_system
-
-MOST_FILES = 10_000
 
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
 
@@ -62,9 +60,10 @@ class Named:
     def __init__(
         self, program: Program, settings: Iterable[str], start: str, outputs: Collection[str]
     ) -> None:
-        """`settings` are the strings from outside the code."""
+        """`settings` are the strings from outside the code. `outputs` are places for results."""
         self._program, self._start, self._outputs = program, start, outputs
         self._bases = {start, os.getcwd()}
+        self.written = {os.path.abspath(text) for text, _ in program.texts("outputs")}
         self._texts = [*program.texts("strings"), *((text, program.root) for text in settings)]
         self._globs = [(text, at) for text, at in self._texts if "*" in text and "/" in text]
         self._matches: dict[str, list[Event]] = {}
@@ -83,6 +82,7 @@ class Named:
         return not (
             path in self._program.digests
             or path in self._outputs
+            or (path in self.written and not os.path.isdir(path))
             or is_system(path + "/")
             or any(is_within(place, path) for place in (root, *self._bases))
             or NOT_CODE.match(os.path.basename(path))

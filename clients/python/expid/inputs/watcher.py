@@ -15,56 +15,20 @@ import contextlib
 import functools
 import multiprocessing
 import os
-import shlex
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from types import FrameType
 from typing import Any
 
 from . import spool
-from .events import DIRECTORY, Event, Kind, digest_if_small, is_file, state_of
-from .places import CLIENT, STANDARD_LIBRARY, absolute, is_installed, is_system
+from .callers import find_caller, reads_nothing, words_of
+from .events import DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
+from .places import absolute, is_installed, is_system
 
-MANY = 128  # so many files of one directory count as that directory
 _DIGESTED_AT_ONCE = 2000
-
-# These look at files to import, to print a traceback or to tidy up, and pass nothing on.
-_BYSTANDERS = {
-    *("importlib.metadata", "importlib_metadata", "pkg_resources", "zipimport", "linecache"),
-    *("inspect", "traceback", "tempfile", "logging", "logging.handlers", "ctypes.util"),
-}
-_BYSTANDING_FUNCTIONS = {"_fill_cache", "get_code", "makedirs", "realpath", "rmtree", "which"}
-# Commands that tell of the machine or the job, and read nothing of the project.
-_HARMLESS_COMMANDS = {"nvidia-smi", "hostname", "uname", "lscpu", "free", "scontrol", "mkdir"}
-_HARMLESS_GIT = {"rev-parse", "describe", "status", "branch", "diff", "log"}
-
-
-class _Bystander(Exception):
-    pass
-
-
-def _calling_line() -> tuple[str, int] | None:
-    """Where the program made the current call. None if an installed package made it."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_code.co_filename == __file__:
-        frame = frame.f_back
-    while frame:
-        file = frame.f_code.co_filename
-        is_standard = file.startswith(("<frozen ", STANDARD_LIBRARY)) and "-packages/" not in file
-        if frame.f_globals.get("__name__") in _BYSTANDERS or (
-            is_standard and frame.f_code.co_name in _BYSTANDING_FUNCTIONS
-        ):
-            raise _Bystander
-        if file.startswith(CLIENT) and frame.f_code.co_qualname != "Caller.load":
-            raise _Bystander
-        if not is_standard:
-            return None if is_installed(file) else (file, frame.f_lineno)
-        frame = frame.f_back
-    return None
 
 
 class _Thread(threading.local):
@@ -78,6 +42,7 @@ class Watcher:
         self.start_directory = os.path.realpath(os.curdir)
         self.start_environment = dict(os.environ)
         self.listeners: list[str] = []  # the spools to which each event is sent too
+        self.before_unseen: list[Callable[[], None]] = []  # called before a subprocess starts
         self._attempts: list[Sequence[str]] = []
         self._noted: dict[tuple[Kind, str], str] = {}
         self._files_in: Counter[str] = Counter()
@@ -129,19 +94,15 @@ class Watcher:
         text = os.fsdecode(os.curdir if given is None else given)
         if is_system(text) or text.endswith(".pyc") or is_system(path := absolute(text)):
             return
-        directory = os.path.dirname(path)
-        is_look = kind in ("read", "probe")
+        directory, is_look = os.path.dirname(path), kind in ("read", "probe")
         if (is_look and ("many", directory) in self._noted) or self._is_own(path):
             return
-        state = state_of(path) if is_look or kind in ("list", "load") else ""
+        state = "" if kind in ("write", "append", "update") else state_of(path)
         if self._noted.get((kind, path)) == state:
             return
-        try:
-            line = _calling_line()
-        except _Bystander:
-            if is_look or kind == "list":
-                return
-            line = None
+        caller = find_caller(is_reading_data=kind == "read" and not path.endswith(".py"))
+        if caller is None and (is_look or kind == "list"):
+            return
         is_new = not any((other, path) in self._noted for other in ("read", "probe", "write"))
         self._noted[kind, path] = state
         is_digested = is_look and len(self._noted) < _DIGESTED_AT_ONCE
@@ -152,13 +113,13 @@ class Watcher:
             digest_if_small(path, state) if is_digested else None,
             os.listdir(path) if kind == "list" and state == DIRECTORY else None,
             not os.path.isabs(text),
-            line,
+            caller.line if caller else None,
             time.time_ns(),
             self.period,
             bool(self._attempts),
         )
         self.add(event)
-        if is_new and is_file(state) and is_look:
+        if is_look and is_new and is_file(state):
             self._files_in[directory] += 1
             if self._files_in[directory] == MANY:
                 self._noted["many", directory] = state
@@ -171,7 +132,7 @@ class Watcher:
         if flags & os.O_ACCMODE != os.O_WRONLY:
             self._note("read", path)
         if flags & os.O_ACCMODE != os.O_RDONLY:
-            self._note("append", path)
+            self._note("append" if flags & os.O_APPEND else "update", path)
 
     def _moved(self, source: Any, target: Any, *directories: object) -> None:
         self._note("read", source)
@@ -181,22 +142,23 @@ class Watcher:
         if (file := getattr(code, "co_filename", "<")).endswith(".py") and not is_installed(file):
             self._note("load", file)
 
+    def _copied(self, source: Any, target: object) -> None:
+        """Programs copy their source beside their results. That makes no data of its comments."""
+        if (path := absolute(os.fsdecode(source))).endswith(".py"):
+            self._note("probe", source)
+            self._noted["read", path] = state_of(path)
+
     def _started(self, command: Any) -> None:
-        """A library's subprocess is taken to read only the files in its arguments."""
-        parts = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
-        words = [os.fsdecode(part) for part in parts]
-        if len(words) == 1 or words[:2] == ["/bin/sh", "-c"]:
-            words = list(shlex.shlex(words[-1], posix=True, punctuation_chars=True)) or [""]
-        is_simple = not any(word[:1] in tuple(";&|<(`") for word in words)
-        name = os.path.basename(words[0])
-        if is_simple and (name in _HARMLESS_COMMANDS or name == "git" and _HARMLESS_GIT & {*words}):
+        words, caller = words_of(command), find_caller()
+        if caller is None or reads_nothing(words):
             return
-        with contextlib.suppress(_Bystander):
-            if _calling_line():
-                self.add(Event("unseen", name, period=self.period))
-            for word in words:
-                if os.path.isfile(path := word.rpartition("=")[2]):
-                    self._note("load" if path.endswith(".py") else "probe", path)
+        if not caller.starts_only_tools:
+            self.add(Event("unseen", os.path.basename(words[0]), period=self.period))
+            for prepare in self.before_unseen[:]:
+                prepare()
+        for word in words:
+            if os.path.isfile(path := word.rpartition("=")[2]):
+                self._note("probe", path)
 
     def _guarded(self, note: Callable[..., None], *arguments: Any) -> None:
         thread = self._thread
@@ -217,8 +179,8 @@ class Watcher:
         self._guarded(self._not_found, name.rpartition(".")[2], path or sys.path)
 
     def _not_found(self, name: str, directories: Sequence[str]) -> None:
-        with contextlib.suppress(_Bystander):
-            for directory in directories if _calling_line() else ():
+        if (caller := find_caller()) and caller.line:
+            for directory in directories:
                 for file in (f"{name}.py", f"{name}/__init__.py"):
                     self._note("probe", os.path.abspath(os.path.join(directory, file)))
 
@@ -233,7 +195,7 @@ class Watcher:
 
     def _forked(self) -> None:
         self.listeners = [*self.listeners, self._spool_for_workers()]
-        self._workers, self._receiving = None, threading.Lock()
+        self._workers, self._receiving, self.before_unseen = None, threading.Lock(), []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled for a spawned process, which may be a worker or may itself launch."""
@@ -259,6 +221,7 @@ class Watcher:
             "os.scandir": lambda path: note("list", path),
             "os.mkdir": lambda path, *rest: note("mkdir", path),
             "os.remove": lambda path, at: note("write", path) if at == -1 else None,
+            "shutil.copyfile": self._copied,
             "os.rename": self._moved,
             "tempfile.mkstemp": lambda path: note("temporary", path),
             "tempfile.mkdtemp": lambda path: note("temporary", path),

@@ -30,6 +30,15 @@ def value_digest(value: str) -> str:
     return "sha256:" + hashlib.sha256(os.fsencode(value)).hexdigest()
 
 
+def any_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """The digests that count for code that computes the names of its variables."""
+    return {
+        name: value_digest(value)
+        for name, value in environment.items()
+        if not VARIABLES.match(name) and not SESSION_VARIABLES.match(name)
+    }
+
+
 def existing_paths(text: str, bases: Iterable[str], listings: Listings) -> Iterator[str]:
     """The paths that `text` may mean, taken as relative to each of `bases`."""
     if text.startswith("~/"):
@@ -64,13 +73,8 @@ class Program:
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """The digest of each variable that counts and is set."""
         names = self.variable_names & environment.keys()
-        if self.reads_any_variable:
-            names.update(
-                name
-                for name in environment
-                if not VARIABLES.match(name) and not SESSION_VARIABLES.match(name)
-            )
-        return {name: value_digest(environment[name]) for name in names}
+        named = {name: value_digest(environment[name]) for name in names}
+        return named | any_variables(environment) if self.reads_any_variable else named
 
     def label_keys(self) -> list[str]:
         """The service masks no secret in a key, so a label that may hold one is digested."""

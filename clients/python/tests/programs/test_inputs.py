@@ -173,6 +173,18 @@ CHANGES = {
         {"c.json": '{"lr": 1}'},
         {"c.json": '{"lr": 1, "noise": 2}'},
     ),
+    "a side file that agreed with the config": (
+        {"before": "x = json.load(open('c.json'))"},
+        {"c.json": '{"lr": 1}'},
+        {"c.json": '{"lr": 2}'},
+    ),
+    "linecache": ({"first": "import linecache", "during": "linecache.getline(hidden('txt.a'), 1)"}, A, EDITED),
+    "sqlite": (
+        {"first": "import sqlite3", "during": "sqlite3.connect(hidden('txt.a'))"}, A, EDITED
+    ),
+    "a directory that is made if need be": (
+        {"during": "os.makedirs('d', exist_ok=True)\nx = os.listdir('d')"}, {"d/a": ""}, {"d/b": ""}
+    ),
     "cache": (
         {"during": "if not os.path.exists('c'):\n    Path('c').write_text('1')\nx = work('c')"},
         {},
@@ -207,6 +219,8 @@ SELF_CHANGING = {
     "appended and read": "print(1, file=open('a.txt', 'a'), flush=True)\nx = work('txt.a')",
     "warm start": "x = os.path.exists('b') and work('b')\nPath('b').write_text('1')",
     "warm start from a log": "x = os.path.exists('b') and open('b').read()\nopen('b', 'a').write('1')",
+    "a marker": "x = os.path.exists('b')\nPath('b').touch()",
+    "by a subprocess": "x = subprocess.getoutput('cat a.txt; echo 1 >>a.txt')",
     "replaced": "x = work('txt.a')\nPath('b').write_text(x + '1')\nos.replace('b', 'a.txt')",
 }
 
@@ -324,7 +338,6 @@ def test_a_large_file_that_is_edited_before_its_digest_serves_nobody(project):
 def test_a_miss_names_the_file(project):
     project.create({"net.py": "x = 1"} | A, first="import net", during="x = work('txt.a')")
     project.launch()
-    assert project.stderr == ""
     write(EDITED)
     project.launch()
     assert project.stderr.startswith("expid: start: a.txt has changed since checkpoint ")

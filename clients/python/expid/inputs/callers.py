@@ -1,0 +1,81 @@
+"""Who is behind a call that the watcher hears of, and which subprocesses are harmless."""
+
+import os
+import shlex
+import sys
+from types import FrameType
+from typing import Any, NamedTuple
+
+from .places import CLIENT, STANDARD_LIBRARY, is_installed
+
+_WATCHER = os.path.dirname(__file__)
+
+# These look at files to import, to print a traceback or to tidy up, and pass nothing on.
+_BYSTANDERS = {
+    *("importlib.metadata", "importlib_metadata", "pkg_resources", "inspect", "traceback"),
+    *("tempfile", "logging", "logging.handlers", "ctypes.util", "uuid", "platform"),
+}
+_BYSTANDERS_BUT_FOR_DATA = {"linecache", "zipimport"}
+_BYSTANDING_FUNCTIONS = {
+    *("_fill_cache", "get_code", "makedirs", "realpath", "resolve", "rmtree", "which"),
+}
+
+# Commands that tell of the machine or the job.
+_HARMLESS_COMMANDS = {"nvidia-smi", "hostname", "uname", "lscpu", "free", "scontrol", "mkdir"}
+_HARMLESS_GIT = {"rev-parse", "describe", "status", "branch", "diff", "log"}
+# The subprocesses of these packages are compilers, trackers and probes of the machine, or else
+# further ranks, which watch themselves. They read only the files in their arguments.
+_PACKAGES_WITH_TOOLS = {
+    *("torch", "triton", "numpy", "scipy", "numba", "jax", "tensorflow", "joblib", "matplotlib"),
+    *("lightning", "lightning_fabric", "pytorch_lightning", "accelerate", "deepspeed"),
+    *("transformers", "huggingface_hub", "bitsandbytes", "cpuinfo", "psutil", "GPUtil"),
+    *("wandb", "mlflow", "tensorboard", "git", "sentry_sdk"),
+}
+
+
+class Caller(NamedTuple):
+    """The innermost code on the stack that is not Python's own."""
+
+    line: tuple[str, int] | None  # None for an installed package
+    starts_only_tools: bool = False
+
+
+def find_caller(is_reading_data: bool = False) -> Caller | None:
+    """None if the call is expid's own, or cannot matter to a training."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith(_WATCHER):
+        frame = frame.f_back
+    while frame:
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        file = code.co_filename
+        if module in _BYSTANDERS or (module in _BYSTANDERS_BUT_FOR_DATA and not is_reading_data):
+            return None
+        if file.startswith(("<frozen ", STANDARD_LIBRARY)) and "-packages/" not in file:
+            if code.co_name in _BYSTANDING_FUNCTIONS:
+                return None
+        elif file.startswith(CLIENT) and code.co_qualname != "Caller.load":
+            return None
+        elif is_installed(file):
+            return Caller(None, module.partition(".")[0] in _PACKAGES_WITH_TOOLS)
+        else:
+            return Caller((file, frame.f_lineno))
+        frame = frame.f_back
+    return Caller(None)
+
+
+def words_of(command: Any) -> list[str]:
+    """The words of a command, which may be a line for the shell."""
+    parts = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
+    words = [os.fsdecode(part) for part in parts]
+    if len(words) > 1 and words[:2] != ["/bin/sh", "-c"]:
+        return words
+    lexer = shlex.shlex(words[-1].replace("\n", ";"), posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    return list(lexer) or [""]
+
+
+def reads_nothing(words: list[str]) -> bool:
+    if any(word.startswith(tuple(";&|<(`")) for word in words):
+        return False
+    name = os.path.basename(words[0])
+    return name in _HARMLESS_COMMANDS or (name == "git" and not _HARMLESS_GIT.isdisjoint(words))

@@ -1,0 +1,96 @@
+"""Makes one input of a directory from which many files are read."""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from ..source.project import ancestors, is_within
+from ..source.uncounted import FILES
+from .events import CHANGED, DIRECTORY, MANY, MOST_FILES, Event, is_file, state_of
+
+
+def _files_below(directory: str) -> Iterator[str]:
+    for parent, _, names in os.walk(directory):
+        yield from (os.path.join(parent, name) for name in names if not FILES.match(name))
+
+
+def _changed_since(path: str, time: int) -> bool:
+    try:
+        return os.stat(path).st_ctime_ns > time
+    except OSError:
+        return True
+
+
+def is_unchanged(tree: Event) -> bool:
+    """Whether the files in a directory are as they were when the first of them was read."""
+    return not any(_changed_since(file, tree.time) for file in _files_below(tree.path))
+
+
+def _one_by_one(crowded: Event) -> Iterator[Event]:
+    """For a directory that holds more than data, such as the project's root."""
+    names = os.listdir(crowded.path)
+    yield Event("list", crowded.path, DIRECTORY, names=names)
+    for path in (os.path.join(crowded.path, name) for name in names):
+        if is_file(state := state_of(path)) and not FILES.match(os.path.basename(path)):
+            yield Event(
+                "probe", path, state, CHANGED if _changed_since(path, crowded.time) else None
+            )
+
+
+class Trees:
+    def __init__(self, root: str) -> None:
+        self.found: dict[str, Event] = {}
+        self._root = root
+        self._crowded: set[str] = set()
+        self._is_corpus: dict[str, bool] = {}
+        self._spelled_out: dict[str, list[Event]] = {}
+
+    def _choose(self, events: Sequence[Event], mixed: Collection[str]) -> set[str]:
+        """The deepest directories that have many. Two of those make their parent one."""
+        chosen = {event.path for event in events if event.kind == "many"}.difference(mixed)
+        weights = Counter(os.path.dirname(event.path) for event in events)
+        for directory in sorted({up for it in weights for up in ancestors(it)}, key=len)[::-1]:
+            weight = weights[directory]
+            if weight >= MANY and directory not in mixed:
+                chosen.add(directory)
+                weight = MANY // 2
+            weights[os.path.dirname(directory)] += weight
+        return chosen | self.found.keys()
+
+    def _counts(self, directory: str) -> bool:
+        """A large directory outside the project is a corpus, which its content ID must pin."""
+        if directory not in self._is_corpus:
+            self._is_corpus[directory] = not is_within(directory, self._root) and any(
+                itertools.islice(_files_below(directory), MOST_FILES, None)
+            )
+        return not self._is_corpus[directory]
+
+    def settled(self) -> set[str]:
+        """The directories below which no single event is of any more use."""
+        return {path for path in self.found if self._counts(path)} | self._crowded
+
+    def gather(self, events: Sequence[Event], results: Collection[str]) -> list[Event]:
+        """The same inputs in fewer events. No directory that holds `results` is taken whole."""
+        mixed = {up for path in (self._root, *results) for up in ancestors(path)}
+        chosen = self._choose(events, mixed)
+        self._crowded |= {event.path for event in events if event.kind == "many"} - mixed
+        single, found = [], dict[str, Event]()
+        for event in [*self.found.values(), *events]:
+            if top := next((up for up in list(ancestors(event.path))[::-1] if up in chosen), None):
+                tree = found.get(top) or Event("many", top, DIRECTORY, time=event.time)
+                found[top] = tree._replace(
+                    time=min(tree.time, event.time),
+                    is_relative=tree.is_relative or event.is_relative,
+                )
+                # What lies beside the directories of a corpus, such as its labels, still counts.
+                is_beside = os.path.dirname(event.path) == top and top not in self._crowded
+                if is_beside and event.kind == "read" and not self._counts(top):
+                    single.append(event)
+            elif event.kind != "many":
+                single.append(event)
+            elif event.path not in self._spelled_out:
+                self._spelled_out[event.path] = list(_one_by_one(event))
+        self.found = found
+        spelled_out = itertools.chain.from_iterable(self._spelled_out.values())
+        return [*spelled_out, *single, *(it for it in self.found.values() if self._counts(it.path))]

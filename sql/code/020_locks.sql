@@ -1,7 +1,21 @@
--- Locks.
+-- The locks that order writes.
+--
+-- Every transaction that draws a seq first takes the writers' lock, shared. Two things rest on
+-- that. An invalidation, an import, a profile's revision or a migration takes the lock exclusively,
+-- and so knows that no write is half done. And a reader can wait for the lock's present holders,
+-- and so knows that no lower seq can still commit. A write that skipped the lock could slip past an
+-- invalidation, or be missed for ever by the history, the search index and the totals.
+--
+-- A function takes its locks first and checks in later statements, because only a statement that
+-- starts after the lock was granted sees what the last holder wrote.
+--
+-- The advisory locks of the class hashtext('expid') are shared with other releases and never
+-- change: 0 is for migrating, 1 is the writers' lock, and 2 is for tokens.
 
--- A retry may find its write already there, but on this primary alone, if PostgreSQL crashed or was
--- interrupted while it waited for the standby. Only a commit that has written waits, so this writes.
+-- Makes this transaction's commit wait for the synchronous standby, even if it changes nothing. A
+-- retry may find its write already there, yet only on this primary, if the first try was
+-- interrupted while it waited for the standby. PostgreSQL waits only for a transaction that has
+-- written to the log, so this writes an empty message.
 CREATE FUNCTION code.await_standby_at_commit() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('synchronous_standby_names') <> '' THEN
@@ -9,8 +23,8 @@ BEGIN
     END IF;
 END $$;
 
--- Every writer takes the first lock shared, and then one for each subject or location, in order.
--- It checks in later statements, which see what the last holder of each lock wrote.
+-- Takes the writers' lock, and then an exclusive lock on each subject and location. All writers
+-- take these in the same order, so that they cannot deadlock.
 CREATE FUNCTION code.lock_for_writing(subjects bytea[] DEFAULT '{}', locations text[] DEFAULT '{}')
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -24,9 +38,11 @@ BEGIN
           ORDER BY key) keys;
 END $$;
 
--- Waits for the writers, and keeps out new ones until the transaction ends, or its server vanishes.
+-- Waits for the writers at work, and keeps out new ones until the transaction ends. The timeout
+-- frees the lock if our server vanishes in mid-transaction.
 CREATE FUNCTION code.lock_out_writers() RETURNS void LANGUAGE sql AS $$
-    SELECT set_config('idle_in_transaction_session_timeout', '60s', true), code.await_standby_at_commit();
+    SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
+           code.await_standby_at_commit();
     SELECT pg_advisory_xact_lock(hashtext('expid'), 1);
 $$;
 
@@ -39,9 +55,10 @@ BEGIN
                    AND database = (SELECT oid FROM pg_database WHERE datname = current_database()));
 END $$;
 
--- A number at or below which nothing more will be committed, as sequence values commit out of
--- order. Whoever drew one held the lock by then. Waiting in the lock's queue would be simpler, but
--- would hold up every later writer behind a slow one. Call it in a transaction of its own.
+-- Gives a seq at or below which nothing more will be committed. Transactions commit in another
+-- order than they draw their numbers, so this notes the last number drawn, and then waits for those
+-- who hold the writers' lock at that moment. It polls, because waiting in the lock's queue would
+-- hold up every later writer behind a slow one. Call it in a transaction of its own.
 CREATE FUNCTION code.settled() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     drawn bigint := (SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM happening);
@@ -57,8 +74,9 @@ BEGIN
     RETURN drawn;
 END $$;
 
--- For work that follows the nodes in the order of seq, and has got as far as `watermark`: a settled
--- seq that is past every node, and whether the work is there. Call it in a transaction of its own.
+-- For background work that goes through the nodes in the order of seq, and has got as far as
+-- `watermark`. Gives a settled seq that covers every node, and whether the work has reached it
+-- already. Call it in a transaction of its own.
 CREATE FUNCTION code.horizon_after(watermark bigint, OUT horizon bigint, OUT is_reached boolean)
 LANGUAGE plpgsql AS $$
 BEGIN

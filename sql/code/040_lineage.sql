@@ -1,7 +1,10 @@
--- Finding nodes, and walking between them. A depth may be infinite, which also merges the paths.
+-- Finding nodes, showing them, and walking up and down their lineage.
+--
+-- A walk carries how many levels it may still go. Where `max_depth` is infinite, that count is the
+-- same on every path, so UNION merges the paths that meet at a node.
 
--- Up to two things of a kind whose IDs lie in a range, which is how a prefix is looked up; or the
--- one that has a name.
+-- Looks up an ID's prefix, given as a range of IDs, or else a name. It gives up to two matches for
+-- each request, which is enough to tell that a prefix is ambiguous.
 CREATE FUNCTION code.find(requests integer[], kinds text[], lows bytea[], highs bytea[], names text[])
 RETURNS TABLE (request integer, id bytea, kind text, parent bytea, run_preimage bytea)
 LANGUAGE plpgsql STABLE AS $$
@@ -14,7 +17,7 @@ BEGIN
           LEFT JOIN name ON name = called) asked, LATERAL (
         SELECT id, kind, parent, CASE WHEN kind = 'run' THEN preimage END FROM node
         WHERE wanted IN ('node', 'model', 'run', 'checkpoint') AND id BETWEEN low AND high
-          AND (wanted IN ('node', kind) OR low = high) -- so that a wrong kind can be told
+          AND (wanted IN ('node', kind) OR low = high) -- A whole ID may be of the wrong kind.
         UNION ALL
         SELECT id, wanted, node, NULL FROM result
         WHERE wanted = 'output' AND node = subject AND id BETWEEN low AND high
@@ -50,8 +53,8 @@ LANGUAGE sql STABLE AS $$
     SELECT DISTINCT id FROM up
 $$;
 
--- The invalidations in force over a node. One that has marked a checkpoint in its ancestry is
--- lasting, since no rebuild brings those weights back.
+-- The invalidations in force on a node or on anything that it was made from. One that has marked a
+-- checkpoint among those `is_lasting`: a stage can be built again, but those weights cannot.
 CREATE FUNCTION code.invalidations_over(tip bytea)
 RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABLE AS $$
     SELECT hit.it, up.id, hit.is_lasting FROM code.ancestry(tip) up, LATERAL (
@@ -73,21 +76,25 @@ BEGIN
               AND tip IN (subject, node) AND invalidations = '{}')));
 END $$;
 
--- A node as lists show it. A page ends early at a NULL preimage, once it holds 4 MiB.
-CREATE TYPE code.node_shown AS (seq bigint, id bytea, preimage bytea, author text, created timestamptz,
-                           names json, tags json, invalid boolean);
+-- A node as lists show it.
+CREATE TYPE code.node_shown AS (
+    seq bigint, id bytea, preimage bytea, author text, created timestamptz,
+    names json, tags json, invalid boolean);
 
+-- Shows the nodes in the order given. Once the page holds 4 MiB, the remaining rows have no
+-- preimage, which tells the server to end the page there.
 CREATE FUNCTION code.node_page(seqs bigint[]) RETURNS SETOF code.node_shown LANGUAGE sql STABLE AS $$
     SELECT seq, id,
            CASE WHEN sum(length(preimage)) OVER so_far - length(preimage) < 4 << 20 THEN preimage END,
            author, created, names, tags,
            EXISTS (SELECT FROM invalidation WHERE undone IS NULL) AND code.is_invalid(id)
-    FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq), code.names_of(id), code.tags_of(id)
+    FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq),
+         code.names_of(id), code.tags_of(id)
     WINDOW so_far AS (ORDER BY place ROWS UNBOUNDED PRECEDING)
     ORDER BY place
 $$;
 
--- A node as a look-up of one shows it.
+-- One node, with all that is known about it.
 CREATE FUNCTION code.show_node(which bytea)
 RETURNS TABLE (id bytea, preimage bytea, author text, created timestamptz, names json, tags json,
                invalid boolean, note text, taken json, facets json, fingerprints json, invalidation json)
@@ -101,9 +108,10 @@ BEGIN
            (SELECT coalesce(json_object_agg(scheme, hashes), '{}')
             FROM (SELECT scheme, json_agg(value ORDER BY value) AS hashes FROM fingerprint
                   WHERE node = n.id GROUP BY scheme) by_scheme),
-           (SELECT json_build_object('id', code.hex((it).id), 'node', code.hex((it).node), 'reason', (it).reason,
-                                     'counts', (it).counts, 'author', (it).author,
-                                     'created', code.iso((it).created), 'undone', NULL)
+           (SELECT json_build_object('id', code.hex((it).id), 'node', code.hex((it).node),
+                                     'reason', (it).reason, 'counts', (it).counts,
+                                     'author', (it).author, 'created', code.iso((it).created),
+                                     'undone', NULL)
             FROM code.invalidations_over(n.id) WHERE is_lasting OR n.kind <> 'checkpoint'
             ORDER BY (it).seq DESC LIMIT 1)
     FROM node n, code.names_of(id), code.tags_of(id) WHERE id = which;
@@ -121,7 +129,9 @@ BEGIN
     RETURN QUERY SELECT * FROM code.node_page(seqs);
 END $$;
 
--- The seq of the first `most` descendants past `after`, without visiting all that hang on a stem.
+-- The seqs of the first `most` descendants after the cursor. An encoded node may have millions of
+-- models, so those, their runs and their checkpoints are not walked, but read in order from the
+-- index on `stem`.
 CREATE FUNCTION code.below(root bytea, wanted text, max_depth float8, after bigint, most bigint)
 RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
     WITH RECURSIVE
@@ -159,38 +169,8 @@ CREATE FUNCTION code.last_result_of(its_model bytea) RETURNS TABLE (seq bigint) 
     SELECT max(seq) FROM result WHERE subject = its_model AND NOT missing AND invalidations = '{}'
 $$;
 
--- The chains of the models whose sketches are closest, within 8 MiB. A model that differs in one
--- field has either the same corpus or the same recipe; some others stand in when none has. The
--- closest that have a result are added, since a sweep that is yet to be trained could crowd them out.
-CREATE FUNCTION code.nearest(its_corpus bytea, its_recipe bigint, its_sketch varbit)
-RETURNS TABLE (tip bytea, last_result bigint, preimage bytea) LANGUAGE sql STABLE SET jit = off AS $$
-    WITH of_corpus AS MATERIALIZED (
-        SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
-        WHERE corpus = its_corpus ORDER BY distance LIMIT 1000),
-    closest AS (
-        (SELECT * FROM of_corpus ORDER BY distance LIMIT 24)
-        UNION
-        (SELECT id, bit_count(sketch # its_sketch) AS distance FROM model
-         WHERE recipe = its_recipe ORDER BY distance LIMIT 24)
-        UNION
-        (SELECT id, bit_count(sketch # its_sketch) AS distance
-         FROM (SELECT id, sketch FROM model LIMIT 5000) others ORDER BY distance LIMIT 24)
-        ORDER BY distance, id LIMIT 24),
-    candidate AS (
-        TABLE closest
-        UNION
-        (SELECT id, distance FROM of_corpus, code.last_result_of(id) WHERE seq IS NOT NULL
-         ORDER BY distance, seq DESC LIMIT 8)),
-    part AS (
-        SELECT candidate.id, distance, preimage,
-               sum(length(preimage)) OVER (ORDER BY distance, candidate.id)
-               - sum(length(preimage)) OVER (PARTITION BY candidate.id) AS bytes_before
-        FROM candidate, code.chain(candidate.id) stage,
-             LATERAL (SELECT preimage FROM node WHERE id = stage.id OFFSET 0) stored)
-    SELECT id, seq, preimage FROM part, code.last_result_of(id)
-    WHERE bytes_before < 8 << 20 ORDER BY distance, id
-$$;
-
-CALL code.plan_by_index('code.find', 'code.is_invalid', 'code.show_node', 'code.ancestors', 'code.descendants');
--- A hash table is cleared at its estimated size, and the estimates of a walk are wild.
+CALL code.plan_by_index('code.find', 'code.is_invalid', 'code.show_node', 'code.ancestors',
+                        'code.descendants');
+-- The planner greatly overestimates a recursive walk, and would spend its time zeroing a hash table
+-- of that size.
 ALTER FUNCTION code.descendants SET enable_hashagg = off SET enable_bitmapscan = off;

@@ -1,5 +1,11 @@
 -- Storing nodes.
+--
+-- One call of `register` stores a whole batch of requests in one transaction, and yet each request
+-- must be stored whole or not at all. So every check comes before the first insert, and a request
+-- that fails one is left out of all the inserts. Otherwise a refusal could leave a chain half
+-- written, or a node whose parent is missing, which no foreign key would prevent.
 
+-- Stores those that are new, with an event for each, and gives their number.
 CREATE FUNCTION code.add_fingerprints(nodes bytea[], schemes text[], hashes text[], authors text[])
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -18,9 +24,12 @@ BEGIN
     RETURN added;
 END $$;
 
--- Stores each request whole or not at all, and then gives the facts that it asked for.
--- "(x IN (...)) IS TRUE" makes a hash look-up of what would otherwise be a nested loop, and arrays
--- unnest three times as fast in a select list as in FROM.
+-- Stores the requests' nodes, and then gives the facts that they asked for. The arguments are the
+-- columns of six tables (src/store/engine/job.h): a_ the subjects asked about, n_ nodes, m_ models,
+-- p_ extra parents, f_ fingerprints, and r_ the revision of the profiles that a request used.
+--
+-- Two idioms are for speed. "(x IN (...)) IS TRUE" makes a hash look-up of what would otherwise be
+-- a nested loop, and arrays unnest three times as fast in a select list as in FROM.
 CREATE FUNCTION code.register(
     a_requests integer[] = NULL, a_subjects bytea[] = NULL, a_details bigint[] = NULL,
     n_requests integer[] = NULL, n_ids bytea[] = NULL, n_tiers bigint[] = NULL,
@@ -62,7 +71,8 @@ BEGIN
         END LOOP;
     END IF;
 
-    -- One order for all writers prevents deadlock; parents come first, and so get the lower seq.
+    -- All writers insert in the same order, so they cannot deadlock. Parents come first, and so get
+    -- the lower seq.
     WITH new AS (
         INSERT INTO node (id, parent, stem, kind, rules, author, taken, preimage)
         SELECT DISTINCT ON (tier, id) id, parent, stem, kind, rules, author, taken, preimage
@@ -84,7 +94,9 @@ BEGIN
              given (request, id, corpus, recipe, sketch, rules, rules_hash, schedule, facets)
         WHERE request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE;
 
-        -- A common part needs no credit: whoever makes it also makes the model below it.
+        -- Tells the first request that gave each new node that it made something. The rows that
+        -- requests have in common, whose number is negative, can be passed over: whoever makes such
+        -- a stage also makes the model below it.
         RETURN QUERY
         SELECT DISTINCT ON (maker) maker, NULL, NULL::bytea, NULL, NULL::bytea, NULL::bigint,
                NULL::bigint, NULL::bigint, NULL::json, (NULL::code.result_shown).*
@@ -108,7 +120,7 @@ BEGIN
         WHERE request <> ALL (refused);
     END IF;
 
-    -- There is nothing to know of what has just been made.
+    -- A node that has just been made has no facts yet.
     SELECT array_agg(request), array_agg(subject), array_agg(detail)
     INTO a_requests, a_subjects, a_details
     FROM unnest(a_requests, a_subjects, a_details) asked (request, subject, detail)

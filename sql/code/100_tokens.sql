@@ -1,5 +1,8 @@
--- Tokens, of which only digests are kept. A ticket is spent on a session, and both carry the name
--- of the token that they came from.
+-- Tokens, and the settings that each server keeps a copy of.
+--
+-- Only a token's digest is stored. To sign in to the dashboard, a token's holder makes a ticket,
+-- which is exchanged once for a session. Both carry the token's name, so that revoking the token
+-- ends them too.
 
 CREATE VIEW code.token_shown AS
 SELECT seq, digest, kind, name, role,
@@ -7,7 +10,9 @@ SELECT seq, digest, kind, name, role,
        author, created, expires, revoked
 FROM token;
 
--- What each server keeps a copy of. The version changes whenever the rest does.
+-- The profiles and live tokens, after a first row that has their version; or no rows, if the
+-- version is still `known`. The version includes the number of live tokens, so that it also changes
+-- when one expires.
 CREATE FUNCTION code.settings(known text)
 RETURNS TABLE (version text, revision bigint, name text, document text, role text, digest bytea)
 LANGUAGE plpgsql STABLE AS $$
@@ -26,6 +31,7 @@ BEGIN
     END IF;
 END $$;
 
+-- Tokens change one at a time, so that their numbers in `changed` commit in order.
 CREATE FUNCTION code.lock_tokens() RETURNS void LANGUAGE sql AS $$
     SELECT code.lock_for_writing();
     SELECT pg_advisory_xact_lock(hashtext('expid'), 2);
@@ -49,8 +55,8 @@ BEGIN
     SELECT * INTO shown FROM code.token_shown WHERE digest = its_digest;
 END $$;
 
--- Sets when the live token of a name expires, or without `seconds` revokes it. Gives the latest of
--- that name, if there is one.
+-- Sets when the live token of a name expires, or revokes it if `seconds` is NULL. Gives the newest
+-- token of that name, if there is one.
 CREATE FUNCTION code.change_token(its_name text, seconds float8, who text) RETURNS SETOF code.token_shown
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -68,7 +74,8 @@ BEGIN
                  ORDER BY seq DESC LIMIT 1;
 END $$;
 
--- `bearer` is the digest of the token that asks, or NULL for a server's own. False if it has died.
+-- `bearer` is the digest of the token that asks, or NULL for the server's own admin token. False if
+-- that token has expired or been revoked.
 CREATE FUNCTION code.make_ticket(its_digest bytea, bearer bytea, who text, its_role text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -95,7 +102,7 @@ BEGIN
     RETURN QUERY SELECT * FROM code.token_shown WHERE digest = session AND live;
 END $$;
 
--- Any other kind of token is left alone.
+-- Signs out. A bearer that is not a session is left alone.
 CREATE FUNCTION code.end_session(session bytea, OUT ended boolean) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM code.lock_tokens();

@@ -3,7 +3,8 @@
 CREATE VIEW code.name_shown AS
 SELECT name.seq, name, id, kind, name.author, updated FROM name JOIN node ON id = node;
 
--- Points a name at a node, or with no `target` removes it and shows it as it was.
+-- Points a name at a node. If `target` is NULL, removes the name and shows what it was. If
+-- `expected` is given, refuses unless the name points there now.
 CREATE FUNCTION code.set_name(its_name text, target bytea, expected bytea, who text,
                          OUT refusal text, OUT made boolean, OUT shown code.name_shown)
 LANGUAGE plpgsql AS $$
@@ -31,7 +32,7 @@ BEGIN
     END IF;
 END $$;
 
--- `changes` has any of add_tags, remove_tags and note.
+-- Changes a node's tags and note. `changes` may have the members add_tags, remove_tags and note.
 CREATE FUNCTION code.annotate(target bytea, changes jsonb, who text, OUT refusal text)
 LANGUAGE plpgsql AS $$
 DECLARE

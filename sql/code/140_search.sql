@@ -1,15 +1,22 @@
--- Searching. What never changes about a node is in the index; the rest is looked up when asked.
+-- Searching for nodes.
+--
+-- A search narrows in three steps. `shortlist` applies the filters that have tables of their own,
+-- such as tags. The index's bitmaps then apply the conditions on what never changes about a node,
+-- such as its config. Last, `filter_rows` tests what needs each node's rows: its state, its metrics
+-- and its time.
 
--- Met by a node with a term in any of the ranges, each from its low up to but not at its high.
+-- A condition on terms. A node meets it if it has a term in any of the ranges, each of which
+-- includes its low end and excludes its high end.
 CREATE TYPE code.clause AS (lows bytea[], highs bytea[], is_negated boolean);
 
--- Met by a checkpoint whose metric compares with the number as one of the signs, -1, 0 and 1, says.
+-- A condition on a checkpoint's metric. `signs` lists the accepted outcomes of comparing the metric
+-- with the number: -1 for less, 0 for equal and 1 for greater.
 CREATE TYPE code.metric_test AS (name text, signs integer[], number numeric);
 
--- Any member may be NULL but `direction`, `most`, `horizon` and `defaults_hashes`.
+-- What is asked. Only `direction`, `most`, `horizon` and `defaults_hashes` are required.
 CREATE TYPE code.search AS (
     kind text,
-    other_kinds text[], -- which are not wanted
+    other_kinds text[], -- the kinds to leave out
     clauses code.clause[],
     ids bytea[],
     tags text[],
@@ -20,7 +27,7 @@ CREATE TYPE code.search AS (
     until timestamptz,
     state text,
     metrics code.metric_test[],
-    sort text,          -- a metric
+    sort text,          -- the name of a metric
     direction integer,  -- 1 or -1; a node's rank is this times its metric, or else its seq
     after_rank numeric,
     after_seq bigint,
@@ -63,7 +70,8 @@ CREATE FUNCTION code.state_of(it node, its_result result) RETURNS text LANGUAGE 
                 ELSE 'available' END
 $$;
 
--- The seqs of some nodes and, if runs or checkpoints are wanted, of those that belong to them.
+-- The seqs of some nodes and, if `wanted` is run or checkpoint, of the runs and checkpoints below
+-- them.
 CREATE FUNCTION code.seqs_of(ids bytea[], wanted text DEFAULT NULL) RETURNS SETOF bigint
 LANGUAGE sql STABLE AS $$
     WITH RECURSIVE down (id, kind, seq) AS (
@@ -75,7 +83,8 @@ LANGUAGE sql STABLE AS $$
     SELECT DISTINCT seq FROM down
 $$;
 
--- Includes each node that is in a state; or is NULL, if they are so many that they are soon met.
+-- A superset of the nodes that are in a state. NULL if there are so many that a plain scan soon
+-- fills a page.
 CREATE FUNCTION code.may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN count(*) < 20000 THEN coalesce(array_agg(id), '{}') END FROM (
         SELECT node FROM claim WHERE state IN ('running', 'failed') AND ended IS NULL
@@ -92,14 +101,14 @@ CREATE FUNCTION code.may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE
     HAVING state NOT IN ('new', 'available')
 $$;
 
--- In order, the seqs that the filters outside the index allow; or NULL for all.
+-- The seqs, in order, that pass the filters which need no index. NULL if there are no such filters.
 CREATE FUNCTION code.shortlist(q code.search) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     allowed bigint[];
     ids bytea[];
-    heirs text;
+    wanted_below text;
 BEGIN
-    FOR ids, heirs IN
+    FOR ids, wanted_below IN
         SELECT q.ids, NULL
         UNION ALL
         SELECT ARRAY(SELECT node FROM tag WHERE tag = wanted), q.kind FROM unnest(q.tags) wanted
@@ -114,14 +123,15 @@ BEGIN
         SELECT code.may_be_in(q.state, q.kind), NULL WHERE q.state IS NOT NULL
     LOOP
         CONTINUE WHEN ids IS NULL;
-        allowed := ARRAY(SELECT seq FROM code.seqs_of(ids, heirs) seq
+        allowed := ARRAY(SELECT seq FROM code.seqs_of(ids, wanted_below) seq
                          WHERE allowed IS NULL OR allowed[width_bucket(seq, allowed)] = seq ORDER BY seq);
     END LOOP;
     RETURN allowed;
 END $$;
 
--- The first `most` of these nodes, or all, that pass the tests which need their rows.
-CREATE FUNCTION code.sieve(q code.search, seqs bigint[], most integer) RETURNS code.hit[] LANGUAGE plpgsql STABLE AS $$
+-- The first `most` of these nodes that pass the tests which need their rows; all, if `most` is
+-- NULL.
+CREATE FUNCTION code.filter_rows(q code.search, seqs bigint[], most integer) RETURNS code.hit[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(
         SELECT (q.direction * coalesce((result.metrics ->> q.sort)::numeric, candidate.seq), candidate.seq)::code.hit
@@ -140,9 +150,9 @@ BEGIN
         ORDER BY place LIMIT most);
 END $$;
 
--- The nodes of a block that the bits stand for, in the search's direction: past a rank, if one is
--- given, and no more than `most`.
-CREATE FUNCTION code.members(q code.search, which bigint, bits varbit, after numeric, most integer)
+-- The seqs of the nodes of a block whose bits are set, in the search's direction. It gives at most
+-- `most`, and only those whose rank is past `after`. Either may be NULL.
+CREATE FUNCTION code.block_members(q code.search, which bigint, bits varbit, after numeric, most integer)
 RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     seqs bigint[] := (SELECT seqs FROM block WHERE id = which);
@@ -156,7 +166,8 @@ BEGIN
         WHERE seq <= q.horizon AND (after IS NULL OR q.direction * seq > after) LIMIT most);
 END $$;
 
--- Gives the first hits past the cursor; or that a block must be indexed first; or that time ran out.
+-- Gives the first hits past the cursor. It may instead name a block in `unindexed`, which the
+-- server must index before it asks again, or report in `is_cut_off` that its time ran out.
 CREATE FUNCTION code.find_nodes(q code.search, seconds float8, OUT hits code.hit[], OUT total bigint,
                            OUT unindexed bigint, OUT is_cut_off boolean) LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -180,7 +191,7 @@ BEGIN
                greatest(q.direction * id, q.direction * last) <= after.rank AS is_past,
                allowed[width_bucket(id - 1, allowed) + 1 : width_bucket(last, allowed)] AS listed,
                num_nonnulls(q.state, q.metrics, q.sort) > 0 OR earliest < q.since OR latest >= q.until
-                   AS needs_sieve
+                   AS needs_rows
         FROM block
         WHERE id <= q.horizon AND coalesce(kind = q.kind, kind <> ALL (q.other_kinds), true)
           AND (latest < q.since OR earliest >= q.until) IS NOT TRUE
@@ -208,17 +219,17 @@ BEGIN
         END LOOP;
         CONTINUE WHEN coalesce(bit_count(bits), 0) = 0;
 
-        IF it.needs_sieve IS NOT TRUE THEN
+        IF it.needs_rows IS NOT TRUE THEN
             total := total + bit_count(bits);
             CONTINUE WHEN NOT is_on_page;
             more := ARRAY(SELECT (q.direction * seq, seq)::code.hit
-                          FROM unnest(code.members(q, it.id, bits, after.rank, q.most)) seq);
+                          FROM unnest(code.block_members(q, it.id, bits, after.rank, q.most)) seq);
         ELSIF q.sort IS NOT NULL OR q.wants_total THEN
-            more := code.sieve(q, code.members(q, it.id, bits, NULL, NULL), NULL);
+            more := code.filter_rows(q, code.block_members(q, it.id, bits, NULL, NULL), NULL);
             total := total + cardinality(more);
             more := ARRAY(SELECT one FROM unnest(more) one WHERE one > after AND (rank > worst) IS NOT TRUE);
         ELSE
-            more := code.sieve(q, code.members(q, it.id, bits, after.rank, NULL), q.most);
+            more := code.filter_rows(q, code.block_members(q, it.id, bits, after.rank, NULL), q.most);
         END IF;
         hits := hits || more;
         IF cardinality(hits) >= q.most THEN
@@ -243,11 +254,11 @@ BEGIN
     ORDER BY place;
 END $$;
 
--- A row for each hit, which is NULL unless that is a checkpoint.
+-- A row for each hit, in order: its record if it is a checkpoint, and otherwise all NULLs.
 CREATE FUNCTION code.results_of_hits(hits code.hit[]) RETURNS SETOF code.result_shown LANGUAGE sql STABLE AS $$
     SELECT shown.*, NULL::json FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
     LEFT JOIN code.result_row shown ON shown.id = node.id ORDER BY place
 $$;
 
-CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.sieve', 'code.members', 'code.find_nodes', 'code.show_hits',
+CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.filter_rows', 'code.block_members', 'code.find_nodes', 'code.show_hits',
                    'code.results_of_hits');

@@ -1,5 +1,12 @@
 -- Totals by the hour.
+--
+-- Writers never update a total, since all of them would then queue for one row. They append to the
+-- ledger, and a background thread moves the ledger into the tally. Nodes do not even do that: they
+-- are counted later, up to a watermark. The view report_hourly adds up the tally, the ledger and
+-- the nodes past the watermark, so each move must be one transaction, or a reader would count
+-- something twice or not at all.
 
+-- Notes each run that was resumed or found done. Only the first time counts.
 CREATE FUNCTION code.count_reuse(requests integer[], runs bytea[], units text[], amounts float8[])
 RETURNS TABLE (request integer) LANGUAGE plpgsql AS $$
 BEGIN
@@ -9,7 +16,8 @@ BEGIN
     ORDER BY run ON CONFLICT DO NOTHING;
 END $$;
 
--- Counts some more nodes into the ledger. True once all up to the horizon, which must be settled, are.
+-- Counts the next nodes into the ledger. True once it has reached the horizon, which must be
+-- settled.
 CREATE FUNCTION code.tally_nodes(horizon bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     after bigint;
@@ -54,7 +62,7 @@ BEGIN
         live_claims = greatest(old.live_claims, excluded.live_claims);
 END $$;
 
--- A first row with the totals, and then one for each period.
+-- Gives a first row with the totals of all time, and then a row for each of the last `periods`.
 CREATE FUNCTION code.stats(unit text, periods bigint)
 RETURNS TABLE (start timestamptz, models float8, runs float8, checkpoints float8, hits float8,
                hit_rate float8, epochs_saved float8, steps_saved float8, bytes_held float8,

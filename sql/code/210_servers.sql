@@ -21,7 +21,8 @@ CREATE FUNCTION code.mark_stopped(its_id bytea) RETURNS void LANGUAGE sql AS $$
     DELETE FROM server WHERE id = its_id;
 $$;
 
--- Whether a server is running that lacks a feature. A feature goes by the number of its migration.
+-- Whether a server is running that lacks a feature, which goes by the number of its migration. Such
+-- a server may still start later. To rule that out, call retire_versions_before.
 CREATE FUNCTION code.has_server_before(migration bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT EXISTS (SELECT FROM code.running_server WHERE version < migration)
 $$;

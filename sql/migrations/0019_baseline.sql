@@ -6,11 +6,11 @@
 
 -- Nodes and their lineage. A node is never updated or deleted.
 
--- Numbers every node and event, so that they have one order.
+-- Gives every node and event its `seq`, so that they all have one order.
 CREATE SEQUENCE happening;
 
--- There are no foreign keys: checking one locks the parent's row, which a whole sweep shares, and
--- the one function that inserts has already checked.
+-- There are no foreign keys. Checking one would lock the parent's row, which a whole sweep shares,
+-- and the functions that insert nodes check the parents themselves.
 CREATE TABLE node (
     seq bigint NOT NULL DEFAULT nextval('happening'),
     created timestamptz NOT NULL DEFAULT now(),
@@ -20,16 +20,18 @@ CREATE TABLE node (
     kind text NOT NULL,
     rules text NOT NULL,
     author text NOT NULL,
-    taken text COMPRESSION lz4, -- JSON: what the rules took from the first registration
+    taken text COMPRESSION lz4, -- JSON: what the rules removed from the config, as first registered
     preimage bytea COMPRESSION lz4 NOT NULL
 );
 CREATE UNIQUE INDEX node_by_seq ON node (seq);
 CREATE INDEX node_by_kind ON node (kind, seq) WHERE kind NOT IN ('model', 'run');
--- Lineage is wide at one place, from an encoded node to its models. The stem reads it in pages.
+-- An encoded node may have millions of models, runs and checkpoints. This index reads them in
+-- pages.
 CREATE INDEX node_by_stem ON node (stem, kind, seq) WHERE stem IS NOT NULL;
 CREATE INDEX node_by_parent ON node (parent) WHERE kind <> 'model';
 
--- Every other parent, at depth 1, and the chain above that parent, at the depths after.
+-- A node's extra parents, such as the checkpoint that it fine-tunes, at depth 1; and the stages
+-- above each of those, at the depths that follow.
 CREATE TABLE link (
     above bytea,
     child bytea,
@@ -63,7 +65,7 @@ CREATE TABLE fingerprint (
 );
 CREATE INDEX fingerprint_by_node ON fingerprint (node);
 
--- What people call a node, and say of it.
+-- Names, tags and notes.
 CREATE TABLE name (
     seq bigint NOT NULL UNIQUE DEFAULT nextval('happening'),
     name text COLLATE "C" PRIMARY KEY,
@@ -85,7 +87,8 @@ CREATE TABLE remark (
     note text NOT NULL
 );
 
--- Each write that makes no node; a node's row is the record of its own making.
+-- Each write that makes no node. A node needs no event, since its own row says who made it and
+-- when.
 CREATE TABLE event (
     seq bigint PRIMARY KEY DEFAULT nextval('happening'),
     created timestamptz NOT NULL DEFAULT now(),
@@ -149,7 +152,7 @@ CREATE TABLE result (
     origin bytea, -- the checkpoint that this training resumed from
     layout text,
     uri text NOT NULL,
-    location text COLLATE "C" NOT NULL, -- the uri, spelt one way
+    location text COLLATE "C" NOT NULL, -- the uri in a normal form, for comparing
     claim bytea,
     digest text,
     bytes bigint CHECK (bytes >= 0),
@@ -189,11 +192,12 @@ CREATE TABLE token (
     role text NOT NULL CHECK (role IN ('reader', 'writer', 'admin')),
     author text NOT NULL,
     created timestamptz NOT NULL DEFAULT now(),
-    expires timestamptz, -- of a ticket: when its session will
+    expires timestamptz, -- for a ticket, when the session made from it will expire
     revoked timestamptz
 );
 
--- Each run that a launcher was told to resume or that was done, and what that first saved.
+-- Each run that a launcher was told to resume or that was found done, with the budget that this
+-- saved.
 CREATE TABLE reuse (
     seq bigint NOT NULL UNIQUE DEFAULT nextval('happening'),
     created timestamptz NOT NULL DEFAULT now(),
@@ -219,7 +223,7 @@ CREATE INDEX block_by_kind ON block (kind, id);
 
 CREATE TABLE posting (
     block bigint,
-    first integer NOT NULL, -- the place, from 0, for which the first of the bits stands
+    first integer NOT NULL, -- the place in the block, from 0, that the first bit stands for
     term bytea,
     bits varbit NOT NULL,
     PRIMARY KEY (block, term)
@@ -243,7 +247,7 @@ CREATE TABLE tally (
     live_claims bigint NOT NULL DEFAULT 0 -- the most that were seen
 );
 
--- What is yet to be added to it. Writers only append here, so that they share no row.
+-- What has yet to be added to the tally. Writers only append here, so that they share no row.
 CREATE TABLE ledger (LIKE tally INCLUDING DEFAULTS);
 
 -- Its one row tells up to which seq the nodes have been counted into the ledger.
@@ -254,7 +258,7 @@ CREATE FUNCTION hour_of(moment timestamptz) RETURNS timestamptz LANGUAGE sql IMM
     SELECT date_bin('1 hour', moment, to_timestamp(0))
 $$;
 
--- What each node adds.
+-- What each node adds to the totals.
 CREATE VIEW node_entry AS
 SELECT seq, hour_of(created) AS hour, (kind = 'model')::integer AS models,
        (kind = 'run')::integer AS runs, (kind = 'checkpoint')::integer AS checkpoints
@@ -326,8 +330,8 @@ CREATE UNLOGGED TABLE export (
 CREATE UNLOGGED TABLE export_page (
     export bytea REFERENCES export ON DELETE CASCADE,
     page bigint,
-    seqs bigint[] NOT NULL,                  -- for each line: its node or event, if it has one
-    records text[] COMPRESSION lz4 NOT NULL, -- and the rest of it, if there is more
+    seqs bigint[] NOT NULL,                  -- for each line, its node or event, if it has one
+    records text[] COMPRESSION lz4 NOT NULL, -- for each line, what else it holds
     PRIMARY KEY (export, page)
 );
 

@@ -16,8 +16,8 @@ static const struct {
     const char *name;
     size_t workers;
     size_t max_waiting;
-    double max_queued; /* seconds, as is the next */
-    double patience;
+    double max_queued; /* the seconds that a job may wait in the queue */
+    double timeout;    /* the seconds that a statement may take */
 } pools[POOL_COUNT] = {
     [POOL_LOOKUP] = {"lookup", 1, 8192, 10, 10},
     [POOL_WRITE] = {"write", 1, 8192, 30, 30}, /* One worker, so that writes keep their order. */
@@ -80,7 +80,7 @@ static bool next_batch(struct queue *queue, struct batch *batch)
 
 static struct session session_for(struct store *store, enum pool pool)
 {
-    return (struct session){&store->database, pools[pool].patience, is_worth_waiting,
+    return (struct session){&store->database, pools[pool].timeout, is_worth_waiting,
                             .context = store};
 }
 
@@ -95,7 +95,10 @@ static void run_measured(struct queue *queue, struct session *session, const str
                               memory_order_relaxed);
 }
 
-/* Workers fetch faster than replies go out, and what they have fetched is in no budget yet. */
+/*
+ * Waits while finished answers hold too much memory. Workers can fetch faster than replies go out,
+ * and no other limit counts what they have fetched. Fails if the batch has waited too long.
+ */
 static bool await_turn(const struct queue *queue, const struct job *oldest, struct error *err)
 {
     const double deadline = oldest->queued + pools[queue->pool].max_queued;

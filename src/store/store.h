@@ -1,4 +1,7 @@
-/* The registry in PostgreSQL. No caller waits for it: each hands over a job, and is woken. */
+/*
+ * The registry in PostgreSQL. No caller blocks on it: each submits a job, and is woken when it is
+ * done.
+ */
 #pragma once
 
 #include "base/histogram.h"
@@ -13,7 +16,10 @@ bool store_open(struct scope *scope, const char *database, struct store **store,
 /* The job is finished exactly once, perhaps before this returns. Thread-safe, as are the rest. */
 void store_submit(struct store *store, struct job *job);
 
-/* Refuses, as ERROR_UNAVAILABLE, unless the database has answered within the last two seconds. */
+/*
+ * Fails, as ERROR_UNAVAILABLE, unless this server has worked with the database in the last two
+ * seconds.
+ */
 bool store_is_answering(struct store *store, struct error *err);
 
 /* The current settings, which last as long as the scope. */
@@ -26,7 +32,7 @@ struct pool_state {
     size_t busy;
     size_t waiting; /* jobs */
     size_t max_waiting;
-    uint64_t refused;      /* for want of room */
+    uint64_t refused;      /* jobs, because the queue was full */
     uint64_t microseconds; /* that its workers have been busy */
     const struct histogram *batch_sizes;
 };

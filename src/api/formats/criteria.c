@@ -4,7 +4,7 @@
 #include "config/formats/json.h"
 #include "config/match/path.h"
 #include "config/tree.h"
-#include "store/search/terms.h"
+#include "store/search/clauses.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -133,7 +133,7 @@ bool criteria_add_condition(json_t *asked, const char *kind, const char *text, s
     if ((has_budget && criteria_is_on_budget(text)) ||
         (is_checkpoint && (bytes_are(field, "epoch") || bytes_are(field, "step"))))
         test.subject = SUBJECT_PROGRESS;
-    return terms_ask(tree_array_at(asked, "clauses"), &test, err);
+    return clauses_add_test(tree_array_at(asked, "clauses"), &test, err);
 }
 
 /* Reads the time and zone after a date. A space counts as +, since URL decoding turns one into the

@@ -7,8 +7,8 @@
 #include "config/tree.h"
 #include "store/queries/nodes.h"
 #include "store/queries/results.h"
+#include "store/search/clauses.h"
 #include "store/search/search.h"
-#include "store/search/terms.h"
 
 #include <stdlib.h>
 
@@ -151,8 +151,8 @@ static bool read_facts(const struct call *call, json_t *asked, struct error *err
     static const char *const times[] = {"since", "until"};
     for (size_t i = 0; i < ARRAY_LEN(facts); i++)
         if (argument(call, facts[i]))
-            terms_ask_fact(tree_array_at(asked, "clauses"), facts[i],
-                           bytes_of(argument(call, facts[i])));
+            clauses_add_fact(tree_array_at(asked, "clauses"), facts[i],
+                             bytes_of(argument(call, facts[i])));
     for (size_t i = 0; i < ARRAY_LEN(times); i++)
         if (argument(call, times[i]) &&
             !criteria_set_time(asked, times[i], argument(call, times[i]), err))
@@ -268,8 +268,8 @@ static bool find_relatives(struct call *call, struct error *err)
 static bool on_relative(struct call *call, struct error *err)
 {
     struct listing *listing = call->state;
-    terms_ask_fact(tree_array_at(listing->search.asked, "clauses"),
-                   relatives[listing->relatives_found++], id_bytes(&call->id));
+    clauses_add_fact(tree_array_at(listing->search.asked, "clauses"),
+                     relatives[listing->relatives_found++], id_bytes(&call->id));
     return find_relatives(call, err);
 }
 

@@ -1,16 +1,23 @@
+/*
+ * Batching must not change what any one job sees. Jobs for the same run keep their order of
+ * arrival, even when they are of different queries; otherwise a checkpoint could overtake the claim
+ * that it is recorded under. And one job's error must not fail the others, so after an error each
+ * job is sent again alone. That may repeat a write whose commit went unreported, which is why every
+ * write must be idempotent.
+ */
 #include "store/engine/batch.h"
 
 #include <libpq-fe.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define BATCH_MAX_BYTES MIB /* unless one job alone is larger */
+#define BATCH_MAX_BYTES MIB /* unless a single job is larger */
 enum {
     ORDER_SLOTS = 1024,
     MAX_LOOKAHEAD = 4 * BATCH_MAX_JOBS
 };
 
-/* A result that several jobs read, each on its own thread. */
+/* A result that several jobs read, each on its own thread. The last of them frees it. */
 struct answer {
     PGresult *result;
     atomic_size_t readers;
@@ -38,7 +45,8 @@ void batch_gather(struct job_list *queue, struct batch *batch)
 {
     const struct job *first = TAILQ_FIRST(queue);
     const size_t most = is_batched(first) ? BATCH_MAX_JOBS : 1;
-    bool is_behind[ORDER_SLOTS] = {0}; /* a job of that run has been passed over */
+    bool is_behind[ORDER_SLOTS] = {
+        0}; /* whether an earlier job for that run has been left behind */
     size_t size = 0;
     size_t seen = 0;
 
@@ -66,7 +74,7 @@ static bool are_alike(const struct job *a, const struct job *b)
     return true;
 }
 
-/* What is sent: the jobs, and after them each different common part. */
+/* What is sent: the jobs, and after them each distinct common part once. */
 struct parts {
     const struct job *items[2 * BATCH_MAX_JOBS];
     size_t count;

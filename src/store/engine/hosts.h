@@ -13,5 +13,5 @@ struct hosts {
     size_t count;
 };
 
-/* Those of a connection, wherever libpq found them, with the first moved to the end. */
+/* The hosts of a connection, from its URL or the environment, with the first moved to the end. */
 struct hosts hosts_rotated(struct scope *scope, struct pg_conn *connection);

@@ -17,7 +17,10 @@
 
 #include <sys/queue.h>
 
-/* Each pool has its own connections, so that none holds up another. The launchers' come first. */
+/*
+ * Each pool has its own connections, so that none holds up another. Those up to POOL_SWEEP serve
+ * launchers, and the indexer gives way to them.
+ */
 enum pool {
     POOL_LOOKUP,
     POOL_WRITE,
@@ -45,15 +48,15 @@ struct job {
     const struct query *query;
     struct table tables[QUERY_MAX_TABLES];
     struct job *common;
-    int number; /* in its batch */
-    /* Jobs that name one run here take effect in the order of their arrival. */
+    int number; /* its place in its batch */
+    /* If set, jobs with the same node here take effect in the order of their arrival. */
     const struct id *order;
 
-    /* In place of a query: several statements, with C between them. */
+    /* A task has this in place of a query, to run several statements with C between them. */
     bool (*task)(struct session *session, void *context, struct error *err);
     void *context;
 
-    /* In place of either: see job_watch. */
+    /* A watch has these in place of either: see job_watch. */
     const struct id *subject;
     int64_t state_version;
     double deadline;
@@ -71,14 +74,20 @@ struct job {
 
 TAILQ_HEAD(job_list, job);
 
-/* A job with its first row, or for a query that is not batched its parameters. They are copied. */
+/*
+ * Makes a job. `params` are its first row, or its parameters if the query is not batched. They are
+ * copied.
+ */
 struct job *job_new(struct scope *scope, const struct query *query, struct params params);
 void job_add_row(struct job *job, size_t table, struct params params);
 
 /* The common part of a job whose query is batched. It takes rows as the job does. */
 struct job *job_common(struct job *job);
 
-/* A task has the scope to itself while it runs, and is not retried. */
+/*
+ * Makes a task. It may use the scope while it runs, since the request is suspended. It is not
+ * retried.
+ */
 struct job *job_task(struct scope *scope, enum pool pool,
                      bool (*task)(struct session *, void *context, struct error *), void *context);
 
@@ -90,7 +99,7 @@ struct job *job_watch(struct scope *scope, const struct id *subject, int64_t sta
 /* Ends when the store's settings have been read afresh. */
 struct job *job_refresh(struct scope *scope);
 
-/* The size of the large answers whose scopes are still open, in the whole process. */
+/* The memory that large answers hold until their requests end, in the whole process. */
 size_t job_held_bytes(void);
 
 /* Wakes the waiter, who may free the job at once. `err` is NULL for success. */

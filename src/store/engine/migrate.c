@@ -197,7 +197,7 @@ bool migrate(struct database *database, struct error *err)
     const double deadline = clock_now() + MAX_SECONDS;
     double pause = 0.25;
     for (;;) {
-        struct session session = {.database = database, .patience = MAX_SECONDS};
+        struct session session = {.database = database, .timeout = MAX_SECONDS};
         const bool ok = try_once(&session, database, err);
         session_close(&session);
         if (ok || session.obstacle != OBSTACLE_LOCK || clock_now() > deadline)

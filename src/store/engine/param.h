@@ -20,8 +20,8 @@ enum sql_type {
 struct param {
     enum sql_type type;
     bool is_null;
-    struct bytes bytes; /* borrowed, for the types of any length */
-    uint64_t bits;      /* for the others */
+    struct bytes bytes; /* the value, borrowed, if its type has no fixed size */
+    uint64_t bits;      /* the value, for the other types */
 };
 
 struct named_param {
@@ -70,7 +70,7 @@ struct param param_jsonb(struct scope *scope, const json_t *value);
 void param_append(struct buffer *out, const struct param *param);
 void param_append_int32(struct buffer *out, uint32_t value);
 
-/* Takes one such element from the front of `encoded`. `data` is NULL for NULL. */
+/* Takes one such element from the front of `encoded`. For NULL, the result has no `data`. */
 struct bytes param_take(struct bytes *encoded);
 
 /* Appends the start of an array of `count` elements. */

@@ -1,3 +1,11 @@
+/*
+ * A server answers from its own copy of the tokens and profiles. So it must stop answering when it
+ * can no longer refresh that copy, or a revoked token would go on working. Each poll that succeeds
+ * is trusted for two seconds, after which every request gets 503 until another succeeds.
+ *
+ * A poll also renews the server's row among the running servers, so a server that is serving is
+ * always on that list.
+ */
 #include "store/engine/poller.h"
 
 #include "base/log.h"
@@ -15,7 +23,7 @@ struct poller {
     struct session session;
     pthread_t thread;
     double next_heartbeat;
-    _Atomic double polled; /* when the last poll that worked began */
+    _Atomic double polled; /* when the last successful poll began */
 
     struct monitor monitor; /* guards the rest */
     struct settings *settings;
@@ -80,7 +88,7 @@ static bool poll_database(struct poller *poller, struct error *err)
     return ok;
 }
 
-/* Finishes the watches that are over, and leaves the others in the list. */
+/* Finishes the watches whose subject has changed or whose deadline is before `horizon`. */
 static bool check_watches(struct poller *poller, struct job_list *watches, double horizon,
                           struct error *err)
 {
@@ -150,7 +158,7 @@ static void *run(void *context)
             poll_database(poller, &err) && check_watches(poller, &watches, horizon, &err);
         if (!is_up) {
             session_close(&poller->session);
-            session_begin_era();
+            session_reconnect_all();
             fail_watches(&watches, &err);
         }
         if (was_up && !is_up)
@@ -178,7 +186,7 @@ bool poller_start(struct scope *scope, const struct database *database, struct p
                   struct error *err)
 {
     struct poller *poller = *started = SCOPE_NEW(scope, struct poller);
-    poller->session = (struct session){.database = database, .patience = 2 * max_age};
+    poller->session = (struct session){.database = database, .timeout = 2 * max_age};
     poller->monitor = MONITOR_INIT;
     TAILQ_INIT(&poller->watches);
     scope_adopt(scope, poller, release);

@@ -19,8 +19,11 @@ void poller_watch(struct poller *poller, struct job *job);
 bool poller_is_fresh(struct poller *poller, struct error *err);
 const struct settings *poller_settings(struct poller *poller, struct scope *scope);
 
-/* From now on, a watch ends at the next poll. */
+/*
+ * From now on, every watch ends at the next poll, so that a stopping server can finish its
+ * requests.
+ */
 void poller_hurry(struct poller *poller);
 
-/* Fails what is still watching, and any later watch. */
+/* Stops the thread. Watches that are still open fail, and so does any later one. */
 void poller_stop(struct poller *poller);

@@ -32,8 +32,8 @@ struct row rows_at(struct rows rows, size_t index)
 }
 
 /*
- * PQfnumber is slow. Names are literals, so the column is first looked for where the name at that
- * address was last found.
+ * PQfnumber is slow. Column names are literals, so a name's address is the key of a small cache of
+ * where that column was last found. A guess from the cache is always checked.
  */
 static int column_named(struct row row, const char *name)
 {

@@ -1,4 +1,7 @@
-/* What PostgreSQL answered. Columns go by name, and a name that a query lacks is a bug. */
+/*
+ * Reading what PostgreSQL answered. Columns are read by name, and a wrong name is a bug that
+ * aborts.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -20,7 +23,10 @@ struct rows rows_adopt(struct scope *scope, struct pg_result *result);
 
 struct row rows_at(struct rows rows, size_t index);
 
-/* For NULL these give no data, NULL, false, NaN, 0 and false. What they point to is borrowed. */
+/*
+ * For a NULL column these give, in order: no data, NULL, false, NaN, 0 and false. Bytes and text
+ * are borrowed from the result.
+ */
 struct bytes row_bytes(struct row row, const char *column);
 const char *row_text(struct row row, const char *column);
 bool row_id(struct row row, const char *column, struct id *id);
@@ -41,8 +47,8 @@ void row_write(struct buffer *out, const char *key, struct row row, const char *
 struct rows rows_from(struct scope *scope, struct rows rows, size_t first);
 
 /*
- * False if the row's column `refusal` has one, which then fills `err`. A refusal that calls for
- * another look at the database is ERROR_UNAVAILABLE.
+ * False if the row has a refusal in its column `refusal`, which then fills `err`. A stale refusal,
+ * which calls for reading again, is ERROR_UNAVAILABLE.
  */
 bool row_is_accepted(struct row row, struct error *err);
 

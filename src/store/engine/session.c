@@ -1,3 +1,11 @@
+/*
+ * A statement counts as done only when a primary has committed it, and its standby, if there is
+ * one, has confirmed. So a session checks that it is connected to the primary, reads each answer to
+ * its end, and treats a commit that did not wait for the standby as a failure. Otherwise a client
+ * could be told that a write is safe which a failover then loses.
+ *
+ * No wait is unbounded: the socket is polled, and a statement is given up when its time is over.
+ */
 #include "store/engine/session.h"
 
 #include "base/thread.h"
@@ -16,12 +24,12 @@ enum {
 
 #define OVERSIZED (12 * MIB)
 
-/* One for the process, as a process has one database. */
-static atomic_uint era;
+/* Goes up whenever the primary may have changed. It is global, as a process has one database. */
+static atomic_uint generation;
 
-void session_begin_era(void)
+void session_reconnect_all(void)
 {
-    era++;
+    generation++;
 }
 
 void session_close(struct session *session)
@@ -34,8 +42,8 @@ void session_close(struct session *session)
 void session_reset(struct session *session)
 {
     struct pollfd socket = {PQsocket(session->connection), POLLRDHUP, 0};
-    if (PQtransactionStatus(session->connection) != PQTRANS_IDLE || session->era != era ||
-        poll(&socket, 1, 0) != 0)
+    if (PQtransactionStatus(session->connection) != PQTRANS_IDLE ||
+        session->generation != generation || poll(&socket, 1, 0) != 0)
         session_close(session);
 }
 
@@ -45,7 +53,10 @@ void session_release(struct session *session)
         session_close(session);
 }
 
-/* libpq has a line for each host that it tried, and indents its hints. */
+/*
+ * Fills in `err` and closes the session. libpq reports a line for each host that it tried, each
+ * followed by indented hints, which are left out.
+ */
 static bool unavailable(struct session *session, struct error *err)
 {
     SCOPE(scope);
@@ -62,7 +73,7 @@ static bool unavailable(struct session *session, struct error *err)
     return false;
 }
 
-/* A commit whose wait for the standby is cancelled succeeds, with only a warning to show for it. */
+/* If the wait for the standby is cancelled, the commit still succeeds, with only a warning. */
 static void on_notice(void *context, const PGresult *notice)
 {
     struct session *session = context;
@@ -79,7 +90,10 @@ static void *send_cancel(void *request)
     return NULL;
 }
 
-/* PQcancel can block for ever. But a pooler heeds it only while our connection is still open. */
+/*
+ * PQcancel can block for ever, so it gets a thread of its own. We still wait for it briefly,
+ * because a pooler passes a cancellation on only while our connection is open.
+ */
 static void cancel(struct session *session)
 {
     const pthread_t thread = thread_start(send_cancel, PQgetCancel(session->connection));
@@ -90,20 +104,20 @@ static void cancel(struct session *session)
 
 struct wait {
     double began;
-    double patience;
+    double timeout;
 };
 
 static bool keep_waiting(struct session *session, struct wait wait, struct error *err)
 {
     if (session->is_worth_waiting && !session->is_worth_waiting(session->context, err))
         return false;
-    if (clock_now() < wait.began + wait.patience)
+    if (clock_now() < wait.began + wait.timeout)
         return true;
-    /* Only a database that is known to be answering will hear of it. */
+    /* Cancel only if the poller has just found the database answering, or nobody would hear it. */
     if (session->is_worth_waiting)
         cancel(session);
     return error_set(err, ERROR_UNAVAILABLE, "the database did not answer in %g seconds",
-                     wait.patience);
+                     wait.timeout);
 }
 
 /* Waits until PQgetResult will not block. */
@@ -171,7 +185,7 @@ static void describe(struct session *session, const PGresult *result, enum sessi
 }
 
 /* Reads to the end of the answer, since a statement can succeed and its commit still fail. */
-static PGresult *collect(struct session *session, bool was_sent, double patience,
+static PGresult *collect(struct session *session, bool was_sent, double timeout,
                          enum session_failure *failure, struct error *err)
 {
     session->obstacle = OBSTACLE_NONE;
@@ -181,7 +195,7 @@ static PGresult *collect(struct session *session, bool was_sent, double patience
         return NULL;
     }
 
-    const struct wait wait = {clock_now(), patience};
+    const struct wait wait = {clock_now(), timeout};
     PGresult *last = NULL;
     session->is_unconfirmed = false;
     while (await_result(session, wait, failure, err)) {
@@ -205,13 +219,16 @@ static PGresult *collect(struct session *session, bool was_sent, double patience
     return NULL;
 }
 
-/* Not by libpq's target_session_attrs, which believes a greeting that a pooler may have kept. */
-static bool is_primary(struct session *session, double patience, struct error *err)
+/*
+ * libpq's target_session_attrs would not do: it believes the greeting, which a pooler may have kept
+ * from before a failover.
+ */
+static bool is_primary(struct session *session, double timeout, struct error *err)
 {
     static const char sql[] = "SELECT WHERE current_setting('transaction_read_only') = 'off'";
     enum session_failure failure;
     PGresult *result =
-        collect(session, PQsendQuery(session->connection, sql), patience, &failure, err);
+        collect(session, PQsendQuery(session->connection, sql), timeout, &failure, err);
     if (!result)
         return false;
     const bool takes_writes = PQntuples(result) == 1;
@@ -236,7 +253,7 @@ static bool connect_to_first(struct session *session, const struct hosts *hosts,
     const char *const values[] = {"2",    "10000",      "expid",          session->database->url,
                                   "UTF8", hosts->names, hosts->addresses, hosts->ports,
                                   NULL};
-    session->era = era;
+    session->generation = generation;
     session->connection = PQconnectdbParams(keys, values, true);
     if (PQstatus(session->connection) != CONNECTION_OK ||
         PQsetnonblocking(session->connection, true) != 0)
@@ -245,7 +262,10 @@ static bool connect_to_first(struct session *session, const struct hosts *hosts,
     return true;
 }
 
-/* libpq takes the first host that answers, so each gets a turn at being first. */
+/*
+ * libpq stops at the first host that answers, even a standby. So each host gets a turn at being
+ * first.
+ */
 static bool connect_now(struct session *session, struct error *err)
 {
     /* libpq's own message would quote the string, with its password. */
@@ -269,7 +289,7 @@ static bool connect_now(struct session *session, struct error *err)
 
 bool session_check_primary(struct session *session, struct error *err)
 {
-    return session->connection ? is_primary(session, session->patience, err)
+    return session->connection ? is_primary(session, session->timeout, err)
                                : connect_now(session, err);
 }
 
@@ -292,7 +312,7 @@ PGresult *session_send(struct session *session, const struct statement *statemen
     const bool was_sent =
         PQsendQueryParams(session->connection, sql, statement->count, statement->types,
                           statement->values, statement->sizes, formats, BINARY);
-    PGresult *result = collect(session, was_sent, session->patience, failure, err);
+    PGresult *result = collect(session, was_sent, session->timeout, failure, err);
     session->is_oversized |= sent + PQresultMemorySize(result) > OVERSIZED;
     return result;
 }
@@ -323,7 +343,7 @@ bool session_script(struct session *session, const char *sql, struct error *err)
         statement_text(&scope, &(struct statement){.sql = sql}, session->database->code_schema);
     enum session_failure failure;
     PGresult *result =
-        collect(session, PQsendQuery(session->connection, text), session->patience, &failure, err);
+        collect(session, PQsendQuery(session->connection, text), session->timeout, &failure, err);
     const bool ok = result != NULL;
     PQclear(result);
     return ok;

@@ -21,7 +21,7 @@ enum obstacle {
 
 struct session {
     const struct database *database;
-    double patience; /* seconds that a statement may take */
+    double timeout; /* the seconds that a statement may take */
     /* Asked now and then while a statement runs, and may be NULL. False abandons the statement. */
     bool (*is_worth_waiting)(void *context, struct error *err);
     void *context;
@@ -29,14 +29,14 @@ struct session {
 
     /* Private. */
     struct pg_conn *connection; /* made when it is needed */
-    unsigned era;               /* in which it was made */
+    unsigned generation;        /* counts the calls of session_reconnect_all before it was made */
     bool is_unconfirmed;        /* the last commit did not wait for the standby */
     bool is_oversized; /* libpq has grown its buffers for a large message, and never shrinks them */
 };
 
-/* What came of a statement that failed. */
+/* What to do about a statement that failed. */
 enum session_failure {
-    SESSION_REFUSED, /* PostgreSQL gave an error */
+    SESSION_REFUSED, /* PostgreSQL gave an error that a retry would only repeat */
     SESSION_RETRY,   /* a lost connection or a deadlock */
     SESSION_GIVEN_UP,
 };
@@ -48,20 +48,26 @@ bool session_query(struct session *session, struct scope *scope, const char *sql
 /* Runs statements without parameters or rows, such as BEGIN. */
 bool session_script(struct session *session, const char *sql, struct error *err);
 
-/* The form for batches. NULL on failure. */
+/* Runs a statement that is already bound. The caller frees the result, which is NULL on failure. */
 struct pg_result *session_send(struct session *session, const struct statement *statement,
                                enum session_failure *failure, struct error *err);
 
-/* A pooler keeps a connection open while the primary behind it becomes a standby. */
+/*
+ * Checks that the connection leads to the primary. A pooler keeps it open even when the primary
+ * behind it becomes a standby.
+ */
 bool session_check_primary(struct session *session, struct error *err);
 
-/* Drops the connection if it is in a transaction, closed by PostgreSQL, or of an earlier era. */
+/*
+ * Before a piece of work: drops the connection if it is in a transaction, has been closed by
+ * PostgreSQL, or was made before the last call of session_reconnect_all.
+ */
 void session_reset(struct session *session);
 
-/* After a piece of work: drops the connection if it is in a transaction, or holds much memory. */
+/* After a piece of work: drops the connection if it is in a transaction or holds much memory. */
 void session_release(struct session *session);
 
-/* Says that the primary may have changed, so that every session connects anew. Thread-safe. */
-void session_begin_era(void);
+/* Makes every session connect again, because the primary may have changed. Thread-safe. */
+void session_reconnect_all(void);
 
 void session_close(struct session *session);

@@ -16,7 +16,10 @@ void settings_release(void *context)
     }
 }
 
-/* Only the first bytes steer the search, and they are of a digest. The rest takes constant time. */
+/*
+ * The search compares only the first bytes of a digest, whose timing tells nothing of use about the
+ * token. The whole digest is then compared in constant time.
+ */
 static int compare_starts(const void *a, const void *b)
 {
     return memcmp(a, b, sizeof(uint64_t));

@@ -1,4 +1,7 @@
-/* What every request needs from the database, as of the last poll. It never changes once made. */
+/*
+ * A server's copy of the tokens and profiles, as of one poll. A copy never changes, so threads
+ * share it, and the last to use it frees it.
+ */
 #pragma once
 
 #include "identity/profile/catalog.h"
@@ -18,12 +21,12 @@ struct settings {
     const char *version;
     const struct token *tokens; /* the live ones, in the order of their digests */
     size_t token_count;
-    int64_t revision; /* of the stored profiles; a registration is refused under a stale one */
+    int64_t revision; /* of the stored profiles; SQL refuses a write that used an older one */
     const json_t *documents;
     const struct catalog *catalog;
 };
 
-/* Leaves `*settings` NULL if `known`, which may be NULL, is still current. */
+/* Reads the settings. Leaves `*settings` NULL if `known`, which may be NULL, is still current. */
 bool settings_read(struct session *session, const struct settings *known,
                    struct settings **settings, struct error *err);
 
@@ -31,10 +34,10 @@ bool settings_read(struct session *session, const struct settings *known,
 bool settings_current(struct session *session, struct scope *scope, const struct settings *known,
                       const struct settings **current, struct error *err);
 
-/* NULL unless it is live. */
+/* NULL unless a live token has that digest. */
 const struct token *settings_find_token(const struct settings *settings, const struct id *digest);
 
-/* Gives up one use. It fits scope_adopt. */
+/* Gives up one use of the settings. It can be passed to scope_adopt. */
 void settings_release(void *context);
 
 /* Reads the settings afresh, and opens the catalog that they have with one profile replaced. */

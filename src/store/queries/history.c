@@ -1,6 +1,11 @@
+/*
+ * A reader of the history must never skip an entry. Entries commit in another order than their seq,
+ * so a page is read only after every writer that might hold a lower seq has finished. Otherwise the
+ * reader's cursor could move past an entry that has yet to appear.
+ */
 #include "store/queries/history.h"
 
-/* It is planned with its values, so the conditions that are not wanted fall away. */
+/* PostgreSQL plans this with the values known, so a filter that is NULL costs nothing. */
 static const char *page_sql(struct scope *scope, bool newest_first)
 {
     const char *order = newest_first ? "DESC" : "ASC";
@@ -9,7 +14,7 @@ static const char *page_sql(struct scope *scope, bool newest_first)
         "SELECT seq, created, author, action, node, (SELECT kind FROM node WHERE id = page.node),"
         "       (SELECT names FROM code.names_of(node)), detail::json "
         "FROM (SELECT * FROM code.history WHERE seq > $low AND seq <= $high"
-        "      AND ($node IS NULL OR node = ANY (code.household($node)))"
+        "      AND ($node IS NULL OR node = ANY (code.history_members($node)))"
         "      AND ($name IS NULL OR action IN ('name.set', 'name.removed')"
         "                         AND detail ->> 'name' = $name)"
         "      ORDER BY seq %s LIMIT $most) page ORDER BY seq %s",
@@ -49,6 +54,7 @@ struct job *history_read(struct scope *scope, struct history_reading *reading)
 
 struct job *history_watch(struct scope *scope, int64_t head, double deadline)
 {
-    static const struct id everything = {0}; /* See the SQL function `state_versions`. */
+    static const struct id everything = {
+        0}; /* For `state_versions`, this stands for the whole history. */
     return job_watch(scope, &everything, head, deadline);
 }

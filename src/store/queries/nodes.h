@@ -11,9 +11,9 @@ struct id_range {
 };
 
 /*
- * Up to two things in the range, or else the one of that name, with `id`, `kind`, `parent` and
- * `run_preimage`. `kind` is "node" for any, "model", "run" or "checkpoint"; or "output", "claim" or
- * "invalidation".
+ * Finds up to two things whose IDs are in the range, or else the one with that name. A row has
+ * `id`, `kind`, `parent` and `run_preimage`. `kind` is "model", "run", "checkpoint", or "node" for
+ * a node of any kind; or else "output", "claim" or "invalidation".
  */
 struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range,
                        const char *name);
@@ -44,7 +44,7 @@ struct job *nodes_descendants(struct scope *scope, const struct id *id,
 struct job *nodes_chain(struct scope *scope, const struct id *id);
 struct job *nodes_nearest(struct scope *scope, const struct chain *chain);
 
-/* Reads one chain of those, from the row `*next` on. */
+/* Reads one chain from the rows of those two, starting at `*next`, which it advances. */
 bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struct chain *chain,
                       struct error *err);
 

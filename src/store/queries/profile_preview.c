@@ -1,4 +1,6 @@
-/* Which stored models a draft profile would make one. */
+/*
+ * Previewing a draft profile: which stored models it would give another ID, and which the same one.
+ */
 #include "store/queries/profiles.h"
 
 #include "config/members.h"

@@ -1,7 +1,11 @@
 /*
- * A revision must touch no stored config, even one that is being registered. So the nodes are
- * checked while writers go on, and then the few that came meanwhile, with writers locked out. Any
- * later registration carries the old revision, and is refused.
+ * A new revision of a profile must not change the ID of any stored config, even one that is being
+ * registered at this moment. Otherwise the same config would get a second ID, or two configs the
+ * same one.
+ *
+ * So the stored nodes are checked while writers go on, and then the few that came meanwhile are
+ * checked with writers locked out. A registration that arrives after that still names the old
+ * revision, and is refused and done again.
  */
 #include "store/queries/profiles.h"
 

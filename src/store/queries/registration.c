@@ -39,7 +39,7 @@ struct registration registration_for_data(struct registration *registration,
     return data;
 }
 
-/* A built-in profile never changes, so only a stored one can be stale. */
+/* Lets SQL refuse the job if the stored profiles have changed. A built-in one cannot be stale. */
 static void add_revision(struct registration *registration, const struct profile *profile)
 {
     if (profile_is_built_in(profile) || registration->names_revision)

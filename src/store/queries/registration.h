@@ -20,8 +20,9 @@ struct registration registration_new(struct scope *scope, struct scope *scratch,
                                      const struct settings *settings, const char *author);
 
 /*
- * Where the stages above a model go, which a whole sweep has in common. They are then stored even
- * if the model's extra parents are refused, so a model that has any keeps them to itself.
+ * Gives the registration to which the stages above the model should be added. That is usually the
+ * job's common part, so that a sweep sends them once. But a common part is stored even if the job
+ * is refused, so a model with extra parents, which can be refused, keeps its stages in its own job.
  */
 struct registration registration_for_data(struct registration *registration,
                                           const struct experiment *experiment);

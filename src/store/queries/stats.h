@@ -6,7 +6,7 @@
 /* A row of totals, and then one for each period. `unit` is hour, day, week or month. */
 struct job *stats_read(struct scope *scope, const char *unit, int64_t periods);
 
-/* One row of the same totals, with `unindexed`: about how many nodes the index has yet to take. */
+/* One row of the same totals, with `unindexed`: roughly how many nodes have yet to be indexed. */
 struct job *stats_read_gauges(struct scope *scope);
 
 /* Adds what has been written since the last time to the hourly totals. Any server may. */

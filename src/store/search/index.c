@@ -14,18 +14,18 @@ enum {
     PASS_POSTINGS = 16000
 };
 
-/* Among the defaults_hashes, this stands for any profile that the catalog lacks. */
+/* Among the defaults_hashes, this key stands for any profile that the catalog lacks. */
 #define UNKNOWN_PROFILE "?"
 
-/* A node of the pass, or one that such a node was made from. */
+/* A node that the pass indexes, or one that such a node was made from. */
 struct source {
     struct row row;
     const char *kind;
     struct source *parent;
-    size_t visitor; /* one more than the last node to have walked through it */
+    size_t visitor; /* 1 + the number of the last node whose walk came through it */
     bool is_read;
-    struct buffer own;       /* the numbers of the terms that it has */
-    struct buffer inherited; /* and of those that the stages below it have too */
+    struct buffer own;       /* the numbers of the terms that it alone has */
+    struct buffer inherited; /* those of the terms that the stages below it have too */
 };
 
 struct pass {
@@ -38,7 +38,7 @@ struct pass {
     struct postings postings;
     json_t *defaults_hashes; /* of the profiles that were met */
 
-    /* Where a term goes: into a list if there is one, and else to the nth node. */
+    /* A term is added to `list` if that is set, and otherwise is marked on the nth node. */
     struct buffer *list;
     size_t nth; /* the nodes to index are the first sources */
 };
@@ -130,7 +130,7 @@ static struct source *find_source(const struct pass *pass, const char *id)
     return number ? &pass->sources[json_integer_value(number)] : NULL;
 }
 
-/* The one on the chain comes first, and may be NULL. False after the last. */
+/* Gives each parent in turn, and then false. The first is the stage above, and may be NULL. */
 static bool nth_parent(const struct pass *pass, const struct source *child, size_t nth,
                        struct source **parent)
 {
@@ -210,7 +210,7 @@ static bool mark_nodes(struct pass *pass, struct rows rows, struct error *err)
     return true;
 }
 
-/* Within a transaction. */
+/* Indexes the next nodes of a block. Call it within a transaction. */
 static bool run_pass(struct session *session, const struct horizon *horizon, int64_t block,
                      bool *was_needed, struct error *err)
 {

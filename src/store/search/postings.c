@@ -37,7 +37,7 @@ void postings_mark(struct postings *postings, uint32_t number, size_t nth)
     bitmap_of(postings, number)[nth / 8] |= (unsigned char)(0x80U >> nth % 8);
 }
 
-/* A term that only an ancestor has for itself is numbered, and never marked. */
+/* A term may have a number and no mark, if it belongs only to an ancestor of the nodes. */
 static bool is_marked(const unsigned char *bitmap)
 {
     static const unsigned char blank[BITMAP_SIZE];
@@ -82,7 +82,7 @@ void postings_encode(const struct postings *postings, struct scope *scope, int64
             encode_one(columns, term, bitmap, place);
     }
 
-    /* They have no type, so that the statement's own is taken. */
+    /* The arrays are sent without a type, so PostgreSQL takes it from the function. */
     for (size_t i = 0; i < ARRAY_LEN(columns); i++)
         arrays[i] = (struct param){.bytes = buffer_bytes(&columns[i])};
 }

@@ -62,7 +62,8 @@ BEGIN
                 SELECT request,
                        CASE WHEN (SELECT true FROM node WHERE id = given.parent)
                             THEN code.barred(parent, true, pointer)
-                            ELSE code.refusal('input', pointer, 'no node has the ID ' || code.hex(parent)) END
+                            ELSE code.refusal('input', pointer,
+                                              'no node has the ID ' || code.hex(parent)) END
                 FROM unnest(p_requests, p_parents, p_pointers) given (request, parent, pointer)
             ) checked (request, why) WHERE why IS NOT NULL
         LOOP
@@ -114,7 +115,8 @@ BEGIN
     END IF;
 
     IF f_requests IS NOT NULL THEN
-        PERFORM code.add_fingerprints(array_agg(node), array_agg(scheme), array_agg(value), array_agg(author))
+        PERFORM code.add_fingerprints(array_agg(node), array_agg(scheme), array_agg(value),
+                                      array_agg(author))
         FROM unnest(f_requests, f_nodes, f_schemes, f_values, f_authors)
              given (request, node, scheme, value, author)
         WHERE request <> ALL (refused);

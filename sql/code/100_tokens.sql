@@ -38,19 +38,21 @@ CREATE FUNCTION code.lock_tokens() RETURNS void LANGUAGE sql AS $$
 $$;
 
 CREATE FUNCTION code.make_token(its_digest bytea, its_name text, its_role text, seconds float8, who text,
-                           OUT refusal text, OUT shown code.token_shown) LANGUAGE plpgsql AS $$
+                                OUT refusal text, OUT shown code.token_shown) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM code.lock_tokens();
     IF its_name = 'admin' OR EXISTS (SELECT FROM code.token_shown
                                      WHERE name = its_name AND live AND digest <> its_digest) THEN
-        refusal := code.refusal('conflict', '/name', 'a live token has that name; revoke it, or choose another');
+        refusal := code.refusal('conflict', '/name',
+                                'a live token has that name; revoke it, or choose another');
         RETURN;
     END IF;
     INSERT INTO token (digest, kind, name, role, author, expires)
     VALUES (its_digest, 'token', its_name, its_role, who, now() + make_interval(secs => seconds))
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM code.add_event(who, 'token.made', NULL, jsonb_build_object('name', its_name, 'role', its_role));
+        PERFORM code.add_event(who, 'token.made', NULL,
+                               jsonb_build_object('name', its_name, 'role', its_role));
     END IF;
     SELECT * INTO shown FROM code.token_shown WHERE digest = its_digest;
 END $$;
@@ -67,8 +69,8 @@ BEGIN
         expires = CASE WHEN kind = 'token' THEN coalesce(moment, expires) ELSE least(moment, expires) END
     WHERE digest IN (SELECT digest FROM code.token_shown WHERE name = its_name AND live);
     IF FOUND THEN
-        PERFORM code.add_event(who, CASE WHEN moment IS NULL THEN 'token.revoked' ELSE 'token.changed' END, NULL,
-                     jsonb_build_object('name', its_name, 'expires', code.iso(moment)));
+        PERFORM code.add_event(who, CASE WHEN moment IS NULL THEN 'token.revoked' ELSE 'token.changed' END,
+                               NULL, jsonb_build_object('name', its_name, 'expires', code.iso(moment)));
     END IF;
     RETURN QUERY SELECT * FROM code.token_shown WHERE name = its_name AND kind = 'token'
                  ORDER BY seq DESC LIMIT 1;

@@ -6,7 +6,7 @@ SELECT name.seq, name, id, kind, name.author, updated FROM name JOIN node ON id 
 -- Points a name at a node. If `target` is NULL, removes the name and shows what it was. If
 -- `expected` is given, refuses unless the name points there now.
 CREATE FUNCTION code.set_name(its_name text, target bytea, expected bytea, who text,
-                         OUT refusal text, OUT made boolean, OUT shown code.name_shown)
+                              OUT refusal text, OUT made boolean, OUT shown code.name_shown)
 LANGUAGE plpgsql AS $$
 DECLARE
     was bytea;
@@ -27,7 +27,8 @@ BEGIN
     ELSE
         INSERT INTO name (name, node, author) VALUES (its_name, target, who)
         ON CONFLICT (name) DO UPDATE SET node = target, author = who, updated = now();
-        PERFORM code.add_event(who, 'name.set', target, jsonb_build_object('name', its_name, 'was', code.hex(was)));
+        PERFORM code.add_event(who, 'name.set', target,
+                               jsonb_build_object('name', its_name, 'was', code.hex(was)));
         SELECT * INTO shown FROM code.name_shown WHERE name = its_name;
     END IF;
 END $$;

@@ -59,7 +59,8 @@ BEGIN
                      CASE WHEN invalid THEN 'invalid'
                           WHEN outcome IS NOT NULL AND NOT missing AND NOT pending THEN 'done'
                           ELSE 'stopped' END
-              FROM code.result_row shown WHERE subject = its_model AND node = run) happened (moment, state));
+              FROM code.result_row shown WHERE subject = its_model AND node = run
+             ) happened (moment, state));
 END $$;
 
 CREATE FUNCTION code.state_of(it node, its_result result) RETURNS text LANGUAGE sql STABLE AS $$
@@ -91,7 +92,8 @@ CREATE FUNCTION code.may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE
         UNION ALL
         SELECT node FROM claim WHERE state = 'failed' AND outcome IN ('failed', 'taken_over')
         UNION ALL
-        SELECT node FROM claim WHERE state IN ('stopped', 'invalid') AND wanted IS DISTINCT FROM 'checkpoint'
+        SELECT node FROM claim WHERE state IN ('stopped', 'invalid')
+                                 AND wanted IS DISTINCT FROM 'checkpoint'
         UNION ALL
         SELECT node FROM result WHERE state IN ('stopped', 'done')
         UNION ALL
@@ -131,10 +133,12 @@ END $$;
 
 -- The first `most` of these nodes that pass the tests which need their rows; all, if `most` is
 -- NULL.
-CREATE FUNCTION code.filter_rows(q code.search, seqs bigint[], most integer) RETURNS code.hit[] LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.filter_rows(q code.search, seqs bigint[], most integer)
+RETURNS code.hit[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT (q.direction * coalesce((result.metrics ->> q.sort)::numeric, candidate.seq), candidate.seq)::code.hit
+        SELECT (q.direction * coalesce((result.metrics ->> q.sort)::numeric, candidate.seq),
+                candidate.seq)::code.hit
         FROM unnest(seqs) WITH ORDINALITY candidate (seq, place)
         JOIN node ON node.seq = candidate.seq
         LEFT JOIN result ON node.kind = 'checkpoint' AND result.id = node.id
@@ -142,7 +146,8 @@ BEGIN
           AND (q.sort IS NULL OR result.metrics ? q.sort)
           AND (q.state IS NULL OR code.state_of(node.*, result.*) = q.state)
           AND (q.metrics IS NULL OR NOT EXISTS (
-              SELECT FROM unnest(q.metrics) test, LATERAL (SELECT (result.metrics ->> name)::numeric) it (value)
+              SELECT FROM unnest(q.metrics) test,
+                          LATERAL (SELECT (result.metrics ->> name)::numeric) it (value)
               WHERE (CASE WHEN value = number THEN 0 = ANY (signs)
                           WHEN value IS NULL THEN false
                           WHEN 'NaN' IN (value, number) THEN signs = '{-1, 1}'
@@ -169,7 +174,8 @@ END $$;
 -- Gives the first hits past the cursor. It may instead name a block in `unindexed`, which the
 -- server must index before it asks again, or report in `is_cut_off` that its time ran out.
 CREATE FUNCTION code.find_nodes(q code.search, seconds float8, OUT hits code.hit[], OUT total bigint,
-                           OUT unindexed bigint, OUT is_cut_off boolean) LANGUAGE plpgsql STABLE AS $$
+                                OUT unindexed bigint, OUT is_cut_off boolean)
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + make_interval(secs => seconds);
     allowed bigint[] := code.shortlist(q);
@@ -227,7 +233,8 @@ BEGIN
         ELSIF q.sort IS NOT NULL OR q.wants_total THEN
             more := code.filter_rows(q, code.block_members(q, it.id, bits, NULL, NULL), NULL);
             total := total + cardinality(more);
-            more := ARRAY(SELECT one FROM unnest(more) one WHERE one > after AND (rank > worst) IS NOT TRUE);
+            more := ARRAY(SELECT one FROM unnest(more) one
+                          WHERE one > after AND (rank > worst) IS NOT TRUE);
         ELSE
             more := code.filter_rows(q, code.block_members(q, it.id, bits, after.rank, NULL), q.most);
         END IF;
@@ -255,10 +262,12 @@ BEGIN
 END $$;
 
 -- A row for each hit, in order: its record if it is a checkpoint, and otherwise all NULLs.
-CREATE FUNCTION code.results_of_hits(hits code.hit[]) RETURNS SETOF code.result_shown LANGUAGE sql STABLE AS $$
-    SELECT shown.*, NULL::json FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
+CREATE FUNCTION code.results_of_hits(hits code.hit[]) RETURNS SETOF code.result_shown
+LANGUAGE sql STABLE AS $$
+    SELECT shown.*, NULL::json
+    FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
     LEFT JOIN code.result_row shown ON shown.id = node.id ORDER BY place
 $$;
 
-CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.filter_rows', 'code.block_members', 'code.find_nodes', 'code.show_hits',
-                   'code.results_of_hits');
+CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.filter_rows', 'code.block_members',
+                        'code.find_nodes', 'code.show_hits', 'code.results_of_hits');

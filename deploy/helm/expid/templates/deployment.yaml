@@ -13,6 +13,7 @@ metadata:
   {{- include "expid.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # Old and new servers share the database, so an old one goes only when a new one is ready.
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
@@ -69,7 +70,7 @@ spec:
             {{- range .Values.env }}
             - {{ toJson . }}
             {{- end }}
-          # Nothing answers during a migration, which may take up to an hour.
+          # A new server does not answer until it has migrated, which it tries for up to an hour.
           startupProbe:
             httpGet: {path: /healthz, port: api, scheme: {{ $scheme }}}
             periodSeconds: 2

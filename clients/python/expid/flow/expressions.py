@@ -1,0 +1,470 @@
+"""Turns expressions into nodes and edges."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .boxes import Box, Source, constant_key, sequence
+from .classes import Class, Super
+from .functions import Definition, Function
+from .graph import Node, Step
+from .program import Call, Loop, Site
+from .scopes import Module, Modules, Scope, bound_names
+from .things import (
+    ANY,
+    SHAPE,
+    Thing,
+    attribute,
+    elements,
+    invoke,
+    invoke_method,
+    merge,
+    shape,
+    store,
+)
+
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class NotUnderstood(Exception):
+    """Syntax for which there is no rule. The argument is its site."""
+
+
+class Expressions:
+    def __init__(self, modules: Modules, scope: Scope, site: Site, function: Function | None):
+        self.modules, self.scope, self.site, self.function = modules, scope, site, function
+        self.program = site.program
+        # The variables of a loop or a `with`, kept apart from others that reuse their names.
+        self.temporaries: dict[str, Node] = {}
+        # The conditions around this place, each with its statement if it has one.
+        self.conditions: list[tuple[Node, ast.stmt | None]] = []
+
+    def evaluate(self, tree: ast.expr | None) -> Node:
+        if tree is None:
+            return self.program.node()
+        if tree.lineno != self.site.line:
+            self.site = self.site.at(tree.lineno)
+        rule = getattr(self, f"on_{type(tree).__name__}", None)
+        if rule is None:
+            raise NotUnderstood(self.site)
+        node: Node = rule(tree)
+        return node
+
+    @contextlib.contextmanager
+    def under(self, condition: Node, tree: ast.stmt | None = None) -> Iterator[None]:
+        """What is read inside happens only as `condition` decides."""
+        outer = self.site
+        self.site = replace(outer, guard=outer.derive(Step.CONTROL, outer.guard, condition))
+        self.conditions.append((condition, tree))
+        yield
+        self.conditions.pop()
+        self.site = outer
+
+    def truth(self, tree: ast.expr) -> Node:
+        return shape(self.evaluate(tree), self.site)
+
+    def assign(self, target: ast.expr, value: Node) -> None:
+        if isinstance(target, ast.Name):
+            self.bind(target.id, value)
+        elif isinstance(target, ast.Attribute):
+            store(self.evaluate(target.value), target.attr, self.program.node(), value, self.site)
+        elif isinstance(target, ast.Subscript):
+            base, index = self.evaluate(target.value), self.evaluate(target.slice)
+            store(base, constant_key(index), index, value, self.site)
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            self._unpack(target.elts, value)
+
+    def _unpack(self, targets: list[ast.expr], value: Node) -> None:
+        is_counted = True
+        for index, target in enumerate(targets):
+            if isinstance(target, ast.Starred):
+                is_counted = False
+                self.assign(target.value, self._list_of(elements(value, self.site)))
+            else:
+                self.assign(target, self._element(value, index if is_counted else None))
+
+    def _element(self, value: Node, index: int | None) -> Node:
+        out, site = self.program.node(), self.site
+        value.affect(out, Step.PART, site)
+
+        def take(thing: Thing) -> None:
+            if isinstance(thing, Source) or (isinstance(thing, Box) and not thing.is_mapping):
+                thing.read(index, out)
+            else:
+                thing.iterate(out, site, None)
+
+        value.watch(take)
+        return out
+
+    def _list_of(self, element: Node) -> Node:
+        box = Box(self.program)
+        element.copy_to(box.field(ANY))
+        return self.program.node(box)
+
+    def bind(self, name: str, value: Node) -> None:
+        owner = self.scope.owner(name)
+        variable = owner.variable(name)
+        value.copy_to(variable)
+        if name in self.temporaries:
+            value.copy_to(self.temporaries[name])
+        if owner is not self.scope:
+            self.site.control(variable)
+        # A variable that lives only under a condition cannot carry that condition outside.
+        is_private = not owner.holder or (bool(self.site.loops) and not owner.parent)
+        for condition, tree in self.conditions:
+            if not (
+                is_private and tree and owner is self.scope and owner.is_only_within(name, tree)
+            ):
+                condition.affect(variable, Step.CONTROL, self.site)
+
+    @contextlib.contextmanager
+    def temporarily(self, target: ast.expr, value: Node, body: list[ast.stmt]) -> Iterator[None]:
+        """Assigns the target of a loop or a `with`. In `body`, its names mean that value alone."""
+        outer = self.temporaries
+        rebound = set(bound_names(body)) | self.scope.shared
+        fresh = {name: self.program.node() for name in bound_names([target]) if name not in rebound}
+        self._add_temporaries(fresh)
+        self.assign(target, value)
+        yield
+        self.temporaries = outer
+
+    def iterate(self, tree: ast.expr, loop: Loop | None) -> tuple[Node, Node | None]:
+        """The elements and, if they are a mapping's items, that mapping."""
+        match tree:
+            case ast.Call(ast.Attribute(value, "items"), [], []):
+                mapping, items = self.evaluate(value), self.program.node()
+                invoke_method(mapping, "items", Call(self.site, items))
+                return elements(items, self.site, loop), mapping
+        return elements(self.evaluate(tree), self.site, loop), None
+
+    def note_pair(self, target: ast.expr, mapping: Node | None) -> None:
+        match target:
+            case ast.Tuple([ast.Name(key), ast.Name(value)]) if mapping:
+                if key in self.temporaries and value in self.temporaries:
+                    self.program.pairs[self.temporaries[key], self.temporaries[value]] = mapping
+
+    def define(self, tree: Definition) -> Function:
+        holder = self.scope.holder
+        owner = holder if isinstance(holder, Class) else self.function and self.function.owner
+        scope = Scope(self.program, tree, self.scope)
+        function = Function(tree, self.site.at(tree.lineno), scope, owner)
+        arguments = tree.args
+        optional = function.positional[len(function.positional) - len(arguments.defaults) :]
+        named = [each.arg for each in arguments.kwonlyargs]
+        defaults = [*arguments.defaults, *arguments.kw_defaults]
+        for name, default in zip([*optional, *named], defaults, strict=True):
+            self.evaluate(default).copy_to(scope.variable(name))
+        return function
+
+    def on_Constant(self, tree: ast.Constant) -> Node:
+        node = self.program.node() if tree.value is None else self.program.node(self.program.value)
+        node.literal = tree.value
+        self.program.literals.append(node)
+        return node
+
+    def on_Name(self, tree: ast.Name) -> Node:
+        name = tree.id
+        if name in self.temporaries:
+            return self.temporaries[name]
+        owner = self.scope.owner(name)
+        if owner.parent and owner.holder:  # a class's body may still mean the one outside
+            return self.program.union(owner.variable(name), owner.parent.owner(name).variable(name))
+        if owner.parent or name in owner.names or name in owner.shared:
+            return owner.variable(name)
+        if name.startswith("__") and name != "__import__":
+            return self.program.node(self.program.value)
+        node = self.program.union(owner.variable(name))
+        if hasattr(builtins, name):
+            node.add(self.program.named(name))
+        return node
+
+    def on_Attribute(self, tree: ast.Attribute) -> Node:
+        if tree.attr == "__subclasses__":
+            self.program.loads_by_name = True
+        return attribute(self.evaluate(tree.value), tree.attr, self.site)
+
+    def on_Subscript(self, tree: ast.Subscript) -> Node:
+        base, index, out = self.evaluate(tree.value), self.evaluate(tree.slice), self.program.node()
+        site, key = self.site, constant_key(index)
+        base.affect(out, Step.PART, site)
+        if key is None:
+            index.affect(out, Step.COMPUTE, site)
+            index.affect(site.raises, Step.COMPUTE, site)
+        if isinstance(tree.slice, ast.Slice):
+            self._slice(base, tree.slice, index, out)
+        else:
+            base.watch(lambda thing: thing.item(key, index, out, site))
+        return out
+
+    def _slice(self, base: Node, tree: ast.Slice, index: Node, out: Node) -> None:
+        site, part = self.site, Box(self.program)
+        start = getattr(tree.lower, "value", None) if tree.lower else 0
+
+        def take(thing: Thing) -> None:
+            if not isinstance(thing, Box):
+                thing.item(None, index, out, site)
+                return
+            out.add(part)
+            thing.field(SHAPE).copy_to(part.field(SHAPE))
+            if isinstance(thing, Source) and thing.reader == "argv" and not thing.path:
+                if type(start) is int and not tree.step:
+                    for position in range(start, self.program.argument_count):
+                        thing.read(position, part.field(position - start))
+                    return
+            thing.read(None, part.field(ANY))
+
+        base.watch(take)
+
+    def on_Slice(self, tree: ast.Slice) -> Node:
+        parts = [self.evaluate(each) for each in (tree.lower, tree.upper, tree.step)]
+        return self.site.derive(Step.COMPUTE, *parts)
+
+    def on_Tuple(self, tree: ast.Tuple | ast.List) -> Node:
+        return self.program.node(self._sequence(tree.elts))
+
+    on_List = on_Tuple
+
+    def on_Set(self, tree: ast.Set) -> Node:
+        return self._list_of(elements(self.program.node(self._sequence(tree.elts)), self.site))
+
+    def _sequence(self, trees: list[ast.expr]) -> Box:
+        box, is_counted = sequence(self.program, []), True
+        for index, tree in enumerate(trees):
+            is_counted = is_counted and not isinstance(tree, ast.Starred)
+            self.evaluate(tree).copy_to(box.field(index if is_counted else ANY))
+        return box
+
+    def on_Starred(self, tree: ast.Starred) -> Node:
+        return elements(self.evaluate(tree.value), self.site)
+
+    def on_Dict(self, tree: ast.Dict) -> Node:
+        box = Box(self.program, is_mapping=True)
+        for key, value in zip(tree.keys, tree.values, strict=True):
+            if key is None:
+                merge(box, self.evaluate(value), self.site)
+            else:
+                self._put(box, self.evaluate(key), self.evaluate(value))
+        return self.program.node(box)
+
+    def _put(self, box: Box, index: Node, value: Node) -> None:
+        key = constant_key(index)
+        if mapping := self.program.pairs.get((index, value)):
+            merge(box, mapping, self.site)
+            return
+        value.copy_to(box.field(ANY if key is None else key))
+        if key is None:
+            index.copy_to(box.field(SHAPE))
+            index.affect(box.field(ANY), Step.CONTROL, self.site)
+
+    def on_ListComp(self, tree: Comprehension) -> Node:
+        box, outer = Box(self.program, isinstance(tree, ast.DictComp)), self.temporaries
+        with contextlib.ExitStack() as stack:
+            for each in tree.generators:
+                guard = self.program.node()
+                loop = Loop(self.site, tree, guard)
+                element, mapping = self.iterate(each.iter, loop)
+                self._bind_privately(each.target, element)
+                self.note_pair(each.target, mapping)
+                stack.enter_context(self.under(guard))
+                self.site = replace(self.site, loops=(*self.site.loops, loop))
+                for condition in [guard, *map(self.truth, each.ifs)]:
+                    stack.enter_context(self.under(condition))
+                    condition.affect(box.field(SHAPE), Step.CONTROL, self.site)
+                    condition.affect(box.field(ANY), Step.CONTROL, self.site)
+            if isinstance(tree, ast.DictComp):
+                self._put(box, self.evaluate(tree.key), self.evaluate(tree.value))
+            else:
+                self.evaluate(tree.elt).copy_to(box.field(ANY))
+        self.temporaries = outer
+        return self.program.node(box)
+
+    on_SetComp = on_DictComp = on_GeneratorExp = on_ListComp
+
+    def _bind_privately(self, target: ast.expr, element: Node) -> None:
+        outer, self.scope = self.scope, Scope(self.program, target, self.scope)
+        self.scope.names = set(bound_names([target]))
+        fresh = {name: self.scope.variable(name) for name in self.scope.names}
+        self.temporaries = self.temporaries | fresh
+        self.assign(target, element)
+        self.scope = outer
+        self._add_temporaries(fresh)
+
+    def _add_temporaries(self, fresh: dict[str, Node]) -> None:
+        self.temporaries = self.temporaries | fresh
+        for name, node in fresh.items():
+            self.program.temporaries.setdefault((self.scope, name), []).append(node)
+
+    def on_JoinedStr(self, tree: ast.JoinedStr) -> Node:
+        parts = [self.evaluate(each) for each in tree.values]
+        return self.site.derive(Step.TEXT, *parts)
+
+    def on_FormattedValue(self, tree: ast.FormattedValue) -> Node:
+        parts = [self.evaluate(tree.value), self.evaluate(tree.format_spec)]
+        return self.site.derive(Step.TEXT, *parts)
+
+    def on_BinOp(self, tree: ast.BinOp) -> Node:
+        return self.operate(self.evaluate(tree.left), tree.op, self.evaluate(tree.right))
+
+    def operate(self, left: Node, op: ast.operator, right: Node, in_place: bool = False) -> Node:
+        site, steps = self.site, (Step.COMPUTE, Step.COMPUTE)
+        if isinstance(op, ast.BitOr) and not in_place:
+            return self._either(left, right)
+        if isinstance(op, ast.Add):
+            steps = (Step.SHIFT, Step.SHIFT)
+        elif isinstance(op, ast.Sub):
+            steps = (Step.SHIFT, Step.COMPUTE)
+        elif isinstance(op, ast.Mult) and left.literal is None and right.literal is None:
+            steps = (Step.SHIFT, Step.SHIFT)  # epochs, times the steps in each
+        elif isinstance(op, ast.Div):
+            steps = (Step.JOIN, Step.JOIN)
+        elif isinstance(op, ast.Mod) and isinstance(left.literal, str):
+            steps = (Step.TEXT, Step.TEXT)
+        out = site.derive(steps[0], left)
+        right.affect(out, steps[1], site)
+        if isinstance(op, (ast.Div, ast.FloorDiv, ast.Mod)):
+            right.affect(site.raises, Step.CONTROL, site)
+        left.watch(lambda thing: thing.operate(right, out, site, in_place))
+        right.watch(lambda thing: thing.operate(left, out, site, False))
+        return out
+
+    def _either(self, *operands: Node) -> Node:
+        """`|`, which merges dicts."""
+        site, merged, out = self.site, Box(self.program, is_mapping=True), self.program.node()
+
+        def take(thing: Thing) -> None:
+            if isinstance(thing, Box) and thing.is_mapping:
+                out.add(merged)
+                merged.merge(thing, site)
+            else:
+                site.derive(Step.COMPUTE, *operands).copy_to(out)
+                thing.operate(self.program.union(*operands), out, site, False)
+
+        for node in operands:
+            node.affect(out, Step.CONTROL, site)
+            node.watch(take)
+        return out
+
+    def on_UnaryOp(self, tree: ast.UnaryOp) -> Node:
+        if isinstance(tree.op, ast.Not):
+            return self.truth(tree.operand)
+        return self.operate(self.program.node(), ast.Sub(), self.evaluate(tree.operand))
+
+    def on_BoolOp(self, tree: ast.BoolOp) -> Node:
+        out = self.program.node()
+        with contextlib.ExitStack() as stack:
+            for each in tree.values:
+                node = self.evaluate(each)
+                node.copy_to(out)
+                # `epochs or 10` is the budget still, so only what was computed from it taints.
+                node.affect(out, Step.PRESENCE, self.site)
+                stack.enter_context(self.under(shape(node, self.site)))
+                if isinstance(tree.op, ast.And) and each is not tree.values[-1]:
+                    shape(node, self.site).affect(out, Step.CONTROL, self.site)
+        return out
+
+    def on_Compare(self, tree: ast.Compare) -> Node:
+        left, *rest = (self.evaluate(each) for each in (tree.left, *tree.comparators))
+        if len(rest) == 1 and isinstance(tree.ops[0], (ast.Is, ast.IsNot)):
+            is_with_none = ast.unparse(tree.comparators[0]) == "None"
+            return self.site.derive(Step.PRESENCE if is_with_none else Step.CONTROL, left, *rest)
+        is_key = isinstance(tree.ops[0], (ast.In, ast.NotIn)) and isinstance(left.literal, str)
+        if is_key and len(rest) == 1:
+            return self._has(rest[0], str(left.literal))
+        out = self.program.node()
+        for node in rest:
+            self.operate(left, ast.Pow(), node).copy_to(out)
+        return out
+
+    def _has(self, container: Node, key: str) -> Node:
+        site, out = self.site, shape(container, self.site)
+
+        def look(thing: Thing) -> None:
+            if isinstance(thing, Box) and thing.is_mapping:
+                thing.field(key).affect(out, Step.PRESENCE, site)
+                if isinstance(thing, Source) and thing.path:
+                    thing.home.affect(out, Step.CONTROL, site)  # it may be a list or a text
+            else:
+                self.program.node(thing).affect(out, Step.COMPUTE, site)
+
+        container.watch(look)
+        return out
+
+    def on_IfExp(self, tree: ast.IfExp) -> Node:
+        condition = self.truth(tree.test)
+        with self.under(condition):
+            out = self.program.union(self.evaluate(tree.body), self.evaluate(tree.orelse))
+        condition.affect(out, Step.CONTROL, self.site)
+        return out
+
+    def on_NamedExpr(self, tree: ast.NamedExpr) -> Node:
+        value = self.evaluate(tree.value)
+        self.assign(tree.target, value)
+        return value
+
+    def on_Lambda(self, tree: ast.Lambda) -> Node:
+        function = self.define(tree)
+        function.captured = self.temporaries
+        return self.program.node(function)
+
+    def on_Await(self, tree: ast.Await) -> Node:
+        return self.evaluate(tree.value)
+
+    def on_Yield(self, tree: ast.Yield | ast.YieldFrom) -> Node:
+        assert self.function
+        value, yielded = self.evaluate(tree.value), self.function.yielded
+        self.function.result.add(yielded)
+        is_many = isinstance(tree, ast.YieldFrom)
+        yielded.store(None, elements(value, self.site) if is_many else value, self.site)
+        return self.program.node(self.program.opaque)
+
+    on_YieldFrom = on_Yield
+
+    def on_Call(self, tree: ast.Call) -> Node:
+        if isinstance(tree.func, ast.Name) and (special := self._special(tree.func.id, tree)):
+            return special
+        is_method = isinstance(tree.func, ast.Attribute)
+        callee = self.evaluate(
+            tree.func.value if isinstance(tree.func, ast.Attribute) else tree.func
+        )
+        call = self._arguments(tree)
+        if is_method:
+            assert isinstance(tree.func, ast.Attribute)
+            self.program.loads_by_name |= tree.func.attr == "__subclasses__"
+            invoke_method(callee, tree.func.attr, call)
+        else:
+            invoke(callee, call)
+        return call.result
+
+    def _special(self, name: str, tree: ast.Call) -> Node | None:
+        """The built-in functions that look at where they are called."""
+        function = self.function
+        if name == "super" and function and function.owner and function.positional:
+            first = function.scope.variable(function.positional[0])
+            return self.program.node(Super(function.owner, first))
+        if name == "globals" and isinstance(module := self.scope.owner("").holder, Module):
+            return self.program.node(module)
+        return None
+
+    def _arguments(self, tree: ast.Call) -> Call:
+        count = next(
+            (at for at, each in enumerate(tree.args) if isinstance(each, ast.Starred)),
+            len(tree.args),
+        )
+        positional = [self.evaluate(each) for each in tree.args[:count]]
+        call = Call(self.site, self.program.node(), positional, tree=tree)
+        match tree.args[count:]:
+            case [ast.Starred(value)]:
+                call.starred = self.evaluate(value)
+            case [_, *_] as rest:
+                call.starred = self.program.node(self._sequence(rest))
+        for keyword in tree.keywords:
+            if keyword.arg:
+                call.keywords[keyword.arg] = self.evaluate(keyword.value)
+            else:
+                call.mappings.append(self.evaluate(keyword.value))
+        call.site = self.site.at(tree.lineno)
+        return call

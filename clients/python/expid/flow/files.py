@@ -1,0 +1,110 @@
+"""Which of the files that a program names may be the same, so that a budget can come back from disk."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+
+from .boxes import COMMAND_LINE, FILE, Source
+from .graph import Node, Step
+from .program import Access, Program
+from .spread import origins
+
+_FILE_NAME = re.compile(r".*\.[A-Za-z]\w*")
+
+
+@dataclass
+class Path:
+    """What is known of a path from where it comes."""
+
+    names: set[str]  # the texts in it that end as a file's name does
+    parts: set[object]  # its other texts, and the options that it is made of
+    is_unknown: bool
+    is_checkpoint: bool
+    nodes: list[Node]
+
+    def may_be(self, other: Path) -> bool:
+        if self.names and other.names:
+            return any(a.endswith(b) or b.endswith(a) for a in self.names for b in other.names)
+        return self.is_unknown or other.is_unknown or not self.parts.isdisjoint(other.parts)
+
+
+def _file_names(texts: list[str]) -> set[str]:
+    names = (os.path.basename(text).rpartition("*")[2].rpartition("=")[2] for text in texts)
+    return {name for name in names if _FILE_NAME.fullmatch(name)}
+
+
+def path_of(program: Program, node: Node) -> Path:
+    found = origins(node, through=(Step.NAME, Step.READ))
+    nodes = [*found.same, *found.computed]
+    texts = [each.literal for each in nodes if isinstance(each.literal, str)]
+    options = [each for each in found.sources() if each.path and each.channel != FILE]
+    parts: set[object] = {*texts, *options, *([program.directory] * (program.directory in nodes))}
+    is_unknown = program.opaque in found.things() and not parts
+    return Path(_file_names(texts), parts, is_unknown, program.checkpoint in nodes, nodes)
+
+
+class Disk:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._linked: set[tuple[Access, Access]] = set()
+
+    def _destinations(self, write: Access) -> list[Path]:
+        paths = [path_of(self.program, write.path)]
+        for old, new in self.program.moves:
+            if any(path.may_be(path_of(self.program, old)) for path in paths):
+                paths.append(path_of(self.program, new))
+        return paths
+
+    def link(self) -> bool:
+        """Lets what is written reach what may read it. Gives whether there was anything new."""
+        known = len(self._linked)
+        reads = [(read, path_of(self.program, read.path)) for read in self.program.reads]
+        for write in list(self.program.writes):
+            destinations = self._destinations(write)
+            for read, path in reads:
+                if (write, read) not in self._linked and any(map(path.may_be, destinations)):
+                    self._linked.add((write, read))
+                    write.content.copy_to(read.content)
+                    if not path.is_checkpoint:
+                        write.site.control(read.content)
+        return len(self._linked) > known
+
+    def writes_of(self, uris: list[Node]) -> list[Access]:
+        """Those that may write a checkpoint, or a file in one."""
+        paths = [path_of(self.program, uri) for uri in uris]
+        return [
+            write
+            for write in self.program.writes
+            if any(each.may_be(path) for each in self._destinations(write) for path in paths)
+        ]
+
+    def reopenings(self, file: Source) -> list[Source]:
+        """The other places where the file that holds the budget may be read."""
+        paths = [self._as_given(read) for read in self.program.reads if file in read.content.things]
+        return [
+            thing
+            for read in self.program.reads
+            if any(self._as_given(read).may_be(path) for path in paths)
+            for thing in read.content.things
+            if isinstance(thing, Source) and thing.channel == FILE and thing is thing.root
+            if thing is not file
+        ]
+
+    def _as_given(self, read: Access) -> Path:
+        """With the names on the command line, if the path comes from there."""
+        path = path_of(self.program, read.path)
+        if not path.is_checkpoint and any(
+            getattr(part, "channel", None) == COMMAND_LINE for part in path.parts
+        ):
+            path.names |= _file_names(sys.argv[1:])
+        return path
+
+    def mentions(self, accesses: list[Access]) -> list[Node]:
+        """The texts and options that name these files, which must not reach an installed package."""
+        paths = [path_of(self.program, access.path) for access in accesses]
+        names = {name for path in paths for name in path.names if not name.startswith(".")}
+        texts = [node for node in self.program.literals if isinstance(node.literal, str)]
+        return [node for node in texts if _file_names([str(node.literal)]) & names]

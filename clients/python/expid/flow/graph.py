@@ -1,0 +1,110 @@
+"""The graph of where values can go, and the worklist that completes it.
+
+A node is a variable, a field or an expression. It holds the things (functions, containers, objects
+of installed packages) that may be there at any time, and has an edge to each node that its value
+can affect. The graph ignores the order of statements and which call a function is serving, so it
+may show a flow that never happens. It must never lack one that can: that would be a false hit.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .program import Site
+    from .things import Thing
+
+MOST_STEPS = 3_000_000
+
+
+class TooLarge(Exception):
+    """The graph was not complete after MOST_STEPS."""
+
+
+class Step(enum.Enum):
+    """What happens to a value along an edge."""
+
+    COPY = enum.auto()
+    SAME = enum.auto()  # a copy of which the things are passed on separately
+    NUMBER = enum.auto()  # int(x)
+    SHIFT = enum.auto()  # x + 1, which can still bound a loop
+    TEXT = enum.auto()  # f"{x}"
+    JOIN = enum.auto()  # x / y, which joins paths and divides numbers
+    COMPUTE = enum.auto()
+    PART = enum.auto()  # x.y or x[y], where x itself, and not only a field of it, is affected
+    PRESENCE = enum.auto()  # x is None
+    CONTROL = enum.auto()  # x decides whether something happens
+    READ = enum.auto()  # from a path to what the file holds
+    NAME = enum.auto()  # two paths may be one file, and nothing else passes
+
+
+# These look at a value alone. The others also take in whatever its fields hold.
+SHALLOW = frozenset({Step.COPY, Step.SAME, Step.PART, Step.PRESENCE, Step.CONTROL, Step.NAME})
+
+Tasks = deque[tuple[Callable[[Any], object], Any]]
+
+
+class Node:
+    __slots__ = ("copies", "edges", "inputs", "literal", "owner", "tasks", "things", "watchers")
+
+    def __init__(self, tasks: Tasks, owner: Thing | None = None) -> None:
+        self.tasks = tasks
+        self.owner = owner  # the thing of which this is a field
+        self.literal: object = None
+        # Dicts serve as sets that keep their order, so that every launch finds the same.
+        self.things: dict[Thing, None] = {}
+        self.copies: dict[Node, None] = {}
+        self.edges: list[tuple[Node, Step, Site]] = []
+        self.inputs: list[tuple[Node, Step]] = []
+        self.watchers: list[Callable[[Thing], object]] = []
+
+    def add(self, thing: Thing) -> None:
+        if thing not in self.things:
+            self.things[thing] = None
+            thing.nodes.append(self)
+            self.tasks.extend([(watcher, thing) for watcher in self.watchers])
+
+    def watch(self, watcher: Callable[[Thing], object]) -> None:
+        """Has `watcher` called once for each thing that is here, or ever comes here."""
+        self.watchers.append(watcher)
+        self.tasks.extend([(watcher, thing) for thing in self.things])
+
+    def copy_to(self, target: Node) -> None:
+        if target is not self and target not in self.copies:
+            self.copies[target] = None
+            target.inputs.append((self, Step.COPY))
+            self.watch(target.add)
+
+    def affect(self, target: Node, step: Step, site: Site) -> None:
+        self.edges.append((target, step, site))
+        target.inputs.append((self, step))
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.tasks: Tasks = deque()
+        self._steps = 0
+
+    def node(self, *things: Thing) -> Node:
+        node = Node(self.tasks)
+        for thing in things:
+            node.add(thing)
+        return node
+
+    def union(self, *nodes: Node) -> Node:
+        union = Node(self.tasks)
+        for node in nodes:
+            node.copy_to(union)
+        return union
+
+    def solve(self) -> None:
+        tasks = self.tasks
+        while tasks:
+            self._steps += 1
+            if self._steps > MOST_STEPS:
+                raise TooLarge
+            task, argument = tasks.popleft()
+            task(argument)

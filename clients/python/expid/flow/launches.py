@@ -1,0 +1,146 @@
+"""What expid's own objects give a program, and take from it."""
+
+from __future__ import annotations
+
+from .boxes import Box, Range, Source, Wrapper
+from .graph import Node, Step
+from .program import Call, Loop, Sink, Site
+from .readers import load
+from .things import ANY, Key, Thing, attribute, call_outside
+
+
+class Fixed(Box):
+    """A reply of the service. Any field that is not named as safe depends on the budget."""
+
+    def __init__(self, site: Site, safe: dict[str, Node]) -> None:
+        super().__init__(site.program, is_mapping=True)
+        self._unsafe = site.derive(Step.TEXT, site.program.told)
+        self._safe = safe
+        self.field("id")
+
+    def fill(self, key: Key, node: Node) -> None:
+        if not str(key).startswith("<"):
+            self._safe.get(str(key), self._unsafe).copy_to(node)
+
+
+class Positions(Range):
+    """`run.epochs()` or `run.steps()`: a loop over it records by itself."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run.program, run.program.told, run.program.node(run.program.value))
+        self.run = run
+
+    def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
+        super().iterate(out, site, loop)
+        if loop:
+            self.run.loops.append(loop)
+
+
+class Run(Thing):
+    def __init__(self, call: Call, config: Node) -> None:
+        super().__init__(call.site.program)
+        program, site = self.program, call.site
+        self.made, self.config = call, config
+        self.records: list[Call] = []
+        self.loops: list[Loop] = []
+        self.metrics = Box(program, is_mapping=True)
+        self.uri = site.derive(Step.NAME, program.directory, program.checkpoint)
+        plain, metrics = program.node(program.value), program.node(self.metrics)
+        self.metrics.field(ANY).add(program.value)
+        budget = Box(program, is_mapping=True)
+        program.told.copy_to(budget.field(ANY))
+        facts = dict.fromkeys(("epoch", "step", "layout", "resumable"), plain)
+        checkpoint = program.node(Fixed(site, facts | {"uri": self.uri, "metrics": metrics}))
+        stages = dict.fromkeys(("corpus", "preprocessed", "encoded", "model"), plain)
+        verdict = {"action": plain, "checkpoint": checkpoint, "remaining": program.node(budget)}
+        members = {
+            **dict.fromkeys(("done", "action", "lost", "outputs", "ranks"), plain),
+            **dict.fromkeys(("checkpoint", "result"), checkpoint),
+            "metrics": metrics,
+            "budget": program.node(budget),
+            "directory": program.directory,
+            "ids": program.node(Fixed(site, stages)),
+            "next": program.node(Fixed(site, verdict)),
+        }
+        self.members = Fixed(site, members)
+        program.told.copy_to(self.field("budget"))
+        program.launches.append(self)
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        if key in ("record", "log", "track"):
+            out.add(_Method(self, str(key)))
+        else:
+            self.members.read(key, out)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        site, program = call.site, self.program
+        if name == "record":
+            self.records.append(call)
+            call.argument(0, "uri").affect(self.uri, Step.NAME, site)
+            self._keep(call.argument(99, "metrics"), site)
+            self.members.read("result", call.result)
+        elif name == "log":
+            self._keep(program.node(_named(call)), site)
+        elif name == "track":
+            site.act()
+            for node in call.arguments():
+                site.escape(node, Sink.SAVE)
+        elif name in ("epochs", "steps"):
+            positions = program.node(Positions(self))
+            wrapped = [positions, *call.arguments()]
+            call.result.add(Wrapper(program, wrapped, gives_tuples=len(wrapped) > 1))
+        elif name == "stop":
+            site.act()
+            self.records.append(call)
+        elif name == "directory_in":
+            site.derive(Step.TEXT, program.directory, *call.arguments()).copy_to(call.result)
+        elif name == "__enter__":
+            call.result.add(self)
+        elif name not in ("check", "fail", "forget", "own_files", "__exit__"):
+            site.sink(receiver)
+            call_outside(call)
+
+    def _keep(self, metrics: Node, site: Site) -> None:
+        """A later launch can read them back."""
+        attribute(metrics, None, site).affect(self.metrics.field(ANY), Step.TEXT, site)
+
+
+def _named(call: Call) -> Box:
+    box = Box(call.site.program, is_mapping=True)
+    for node in call.arguments():
+        node.copy_to(box.field(ANY))
+    return box
+
+
+class _Method(Thing):
+    def __init__(self, run: Run, name: str) -> None:
+        super().__init__(run.program)
+        self.run, self.name = run, name
+        self.field("__self__").add(run)
+
+    def call(self, call: Call) -> None:
+        self.run.method(self.name, self.program.node(self.run), call)
+
+
+def launch(call: Call) -> None:
+    site, program = call.site, call.site.program
+    given, config = call.argument(99 if program.trainer else 0, "config"), program.node()
+
+    def take(thing: Thing) -> None:
+        if thing is not program.value:
+            config.add(thing)
+        if thing is program.value or (isinstance(thing, Source) and thing.path):
+            file = program.node()  # it may be a file's path
+            load(Call(site, file, [given]))
+            file.watch(config.add)
+
+    given.watch(take)
+    call.result.add(Run(call, config))
+
+
+def callback(call: Call) -> None:
+    """Lightning is handed this one, so it must not count as holding the budget."""
+    holder = Box(call.site.program, is_mapping=True)
+    holder.is_open = False
+    holder.field("run").add(Run(call, call.argument(99, "config")))
+    call.result.add(holder)

@@ -1,0 +1,382 @@
+"""What calls to installed packages do. Any call that has no rule here is a use of its arguments."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+
+from . import launches, names, readers, trainers
+from .boxes import COMMAND_LINE, ENVIRONMENT, Box, Range, Source, Wrapper, constant_key, root
+from .classes import Class, Instance
+from .functions import Partial
+from .graph import Node, Step
+from .program import Call, Program, Sink, Site
+from .things import (
+    ANY,
+    SHAPE,
+    Key,
+    Opaque,
+    Thing,
+    attribute,
+    call_outside,
+    compute,
+    elements,
+    invoke,
+    merge,
+    shape,
+    store,
+    write,
+)
+
+Rule = Callable[[Call], object]
+_MOST_DOTS = 8
+
+
+class Named(Opaque):
+    """A member of an installed package, or a built-in function."""
+
+    def __init__(self, program: Program, dotted: str) -> None:
+        super().__init__(program)
+        self.dotted = dotted
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        program, dotted = self.program, f"{self.dotted}.{key}"
+        if dotted in ("sys.argv", "sys.orig_argv", "absl.flags.FLAGS"):
+            out.add(root(program, COMMAND_LINE, str(key)))
+        elif dotted in ("os.environ", "os.environb"):
+            out.add(root(program, ENVIRONMENT, "environ"))
+        elif dotted == "wandb.config":
+            out.add(readers.tracker_config(program))
+        elif dotted == "sys.modules":
+            program.loads_by_name = True
+            out.add(program.opaque)
+        elif (
+            key is None
+            or self.dotted.count(".") >= _MOST_DOTS
+            or str(key) in self.dotted.split(".")[1:-1]
+        ):
+            out.add(program.opaque)
+        else:
+            out.add(named(program, dotted.removeprefix("builtins.")))
+
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        is_generic = self.dotted.startswith(("typing.", "torch.utils.data."))
+        out.add(self if is_generic else self.program.opaque)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        Thing.method(self, name, receiver, call)
+
+    def call(self, call: Call) -> None:
+        if names.TRACKERS.fullmatch(self.dotted) or names.LOGGERS.fullmatch(self.dotted):
+            readers.tracker(self.program, self.dotted).call(call)
+        else:
+            _rule(self.dotted)(call)
+
+    def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
+        self.program.opaque.operate(other, out, site, in_place)
+
+    def iterate(self, out: Node, site: Site, loop: object) -> None:
+        out.add(self.program.opaque)
+
+    def on_escape(self, site: Site) -> None:
+        if names.EVALUATION.fullmatch(self.dotted) or names.REFLECTION.fullmatch(self.dotted):
+            _evaluate(Call(site, self.program.node()))
+
+
+def named(program: Program, dotted: str) -> Thing:
+    if dotted not in program.singletons:
+        program.singletons[dotted] = Named(program, dotted)
+    return program.singletons[dotted]
+
+
+def _same_object(call: Call) -> None:
+    """A copy or a conversion has the same fields, so it is taken for its original."""
+    for node in call.positional or [call.argument(0, "default", "obj", "cfg", "stream")]:
+        node.copy_to(call.result)
+    for name in ("object_hook", "object_pairs_hook", "cls"):
+        if name in call.keywords:
+            invoke(call.keywords[name], Call(call.site, call.result, [call.argument(0)]))
+
+
+def _same_function(call: Call) -> None:
+    """`@cache` or `@cache(...)`."""
+    program = call.site.program
+    if call.positional and not call.positional[0].literal:
+        call.positional[0].copy_to(call.result)
+    else:
+        call.result.add(program.named("functools.cache"))
+
+
+def _wraps(call: Call) -> None:
+    call.result.add(call.site.program.named("functools.cache"))
+
+
+def _dataclass(call: Call) -> None:
+    def mark(thing: Thing) -> None:
+        if isinstance(thing, Class):
+            thing.is_record = thing.is_dataclass = True
+        call.result.add(thing)
+
+    if call.positional:
+        call.positional[0].watch(mark)
+    else:
+        call.result.add(call.site.program.named("dataclasses.dataclass"))
+
+
+def _field(call: Call) -> None:
+    call.argument(0, "default").copy_to(call.result)
+    if factory := call.keywords.get("default_factory") or call.keywords.get("factory"):
+        invoke(factory, Call(call.site, call.result))
+
+
+def _structured(call: Call) -> None:
+    def make(thing: Thing) -> None:
+        if isinstance(thing, Class):
+            thing.call(Call(call.site, call.result))
+        else:
+            call.result.add(thing)
+
+    call.argument(0, "obj").watch(make)
+
+
+def _mapping(call: Call) -> None:
+    box = Box(call.site.program, is_mapping=True)
+    call.result.add(box)
+
+    def keep_methods(thing: Thing) -> None:  # as `dataclasses.replace` does
+        if isinstance(thing, Instance):
+            call.result.add(thing)
+            for name, node in call.keywords.items():
+                node.copy_to(thing.field(name))
+
+    for node in call.positional:
+        box.extend(node, call.site)
+        node.watch(keep_methods)
+    for node in [*call.mappings, *([elements(call.starred, call.site)] if call.starred else [])]:
+        merge(box, node, call.site)
+    for name, node in call.keywords.items():
+        node.copy_to(box.field(name))
+
+
+def _collection(call: Call) -> None:
+    box = Box(call.site.program)
+    call.result.add(box)
+    items = elements(call.argument(0, "iterable"), call.site)
+    items.copy_to(box.field(ANY))
+    items.affect(box.field(SHAPE), Step.PRESENCE, call.site)
+    for node in [*call.positional[1:], *call.keywords.values()]:  # an order, or a most length
+        order = call.site.program.node()
+        compute(Call(call.site, order, [node, items]), Step.COMPUTE)
+        order.affect(box.field(ANY), Step.CONTROL, call.site)
+        order.affect(box.field(SHAPE), Step.CONTROL, call.site)
+
+
+def _range(call: Call) -> None:
+    site, arguments = call.site, call.positional
+    if call.starred or not arguments:
+        compute(call, Step.COMPUTE)
+        return
+    stop = arguments[min(1, len(arguments) - 1)]
+    start_and_step = [*arguments[:1], *arguments[2:]] if len(arguments) > 1 else []
+    call.result.add(Range(site.program, stop, site.derive(Step.COMPUTE, *start_and_step)))
+
+
+def _trange(call: Call) -> None:
+    numbers = call.site.program.node()
+    _range(Call(call.site, numbers, call.positional, starred=call.starred))
+    _bar(Call(call.site, call.result, [numbers], call.keywords, mappings=call.mappings))
+
+
+def _bar(call: Call) -> None:
+    bar = Wrapper(call.site.program, [call.argument(0, "iterable")], gives_tuples=False)
+    for node in call.arguments():
+        node.affect(bar.field("settings"), Step.COMPUTE, call.site)
+    for name in ("total", "initial"):
+        call.argument(99, name).copy_to(bar.field(SHAPE if name == "total" else name))
+    call.result.add(bar)
+
+
+def _zip(call: Call) -> None:
+    if call.starred:
+        _collection(Call(call.site, call.result, [call.site.program.node()]))
+        inner = elements(elements(call.starred, call.site), call.site)
+        row = Box(call.site.program)
+        inner.copy_to(row.field(ANY))
+        call.result.watch(lambda thing: thing.field(ANY).add(row))
+    call.result.add(Wrapper(call.site.program, call.positional, gives_tuples=True))
+
+
+def _enumerate(call: Call) -> None:
+    program, start = call.site.program, call.site.derive(Step.COMPUTE, call.argument(1, "start"))
+    numbers = program.node(Range(program, program.node(), start))
+    call.result.add(Wrapper(program, [numbers, call.argument(0, "iterable")], gives_tuples=True))
+
+
+def _islice(call: Call) -> None:
+    numbers, program = call.site.program.node(), call.site.program
+    _range(Call(call.site, numbers, call.positional[1:], starred=call.starred))
+    call.result.add(Wrapper(program, [call.argument(0), numbers], gives_tuples=False))
+
+
+def _getattr(call: Call) -> None:
+    name = call.argument(1)
+    attribute(call.argument(0), constant_key(name), call.site).copy_to(call.result)
+    name.affect(call.result, Step.COMPUTE, call.site)
+    call.argument(2).copy_to(call.result)
+
+
+def _select(call: Call) -> None:
+    node, path = call.argument(0), call.argument(1, "key").literal
+    if not isinstance(path, str) or not re.fullmatch(r"[\w.]+", path):
+        compute(call, Step.COMPUTE)
+        return
+    for key in path.split("."):
+        node = attribute(node, key, call.site)
+    call.site.program.union(node, call.argument(2, "default")).copy_to(call.result)
+
+
+def _hasattr(call: Call) -> None:
+    member = call.site.program.node()
+    _getattr(Call(call.site, member, call.positional, starred=call.starred))
+    call.site.derive(Step.PRESENCE, member, shape(call.argument(0), call.site)).copy_to(call.result)
+
+
+def _setattr(call: Call) -> None:
+    name = call.argument(1)
+    store(call.argument(0), constant_key(name), name, call.argument(2), call.site)
+
+
+def _vars(call: Call) -> None:
+    if call.arguments():
+        attribute(call.argument(0), "__dict__", call.site).copy_to(call.result)
+    else:
+        _reflect(call)
+
+
+def _type(call: Call) -> None:
+    program = call.site.program
+    if len(call.positional) != 1:
+        call_outside(call)
+        return
+    call.positional[0].affect(call.result, Step.PRESENCE, call.site)
+    call.positional[0].watch(
+        lambda thing: call.result.add(thing.kind if isinstance(thing, Instance) else program.opaque)
+    )
+
+
+def _getenv(call: Call) -> None:
+    environment = root(call.site.program, ENVIRONMENT, "environ")
+    environment.method("get", environment.home, call)
+
+
+def _partial(call: Call) -> None:
+    given = Call(call.site, call.result, call.positional[1:], call.keywords, mappings=call.mappings)
+    if call.starred or not call.positional:
+        call_outside(call)
+    else:
+        call.result.add(Partial(call.positional[0], given))
+
+
+def _spawn(call: Call) -> None:
+    program = call.site.program
+    rank = program.node(program.value)
+    invoke(
+        call.argument(0, "fn"),
+        Call(call.site, call.result, [rank], starred=call.argument(1, "args")),
+    )
+    call.site.escape(call.argument(2, "nprocs"))
+
+
+def _print(call: Call) -> None:
+    def save(thing: Thing) -> None:
+        if isinstance(thing, Source):
+            write(call.site.derive(Step.TEXT, *call.positional), call.keywords["file"], call)
+
+    if "file" in call.keywords:
+        call.keywords["file"].watch(save)
+
+
+def _exit(call: Call) -> None:
+    call.site.control(call.site.raises)
+
+
+def _reflect(call: Call) -> None:
+    call.site.program.is_reflective = True
+    call.site.program.anything.copy_to(call.result)
+
+
+def _evaluate(call: Call) -> None:
+    _reflect(call)
+    call.site.sink(call.site.program.anything, Sink.USE)
+
+
+def _load_by_name(call: Call) -> None:
+    call.site.program.loads_by_name = True
+    call_outside(call)
+
+
+def _number(call: Call) -> None:
+    compute(call, Step.NUMBER if len(call.arguments()) == 1 else Step.COMPUTE)
+
+
+def _giving(result: Callable[[Call], Node]) -> Rule:
+    return lambda call: result(call).copy_to(call.result)
+
+
+_RULES: list[tuple[re.Pattern[str], Rule]] = [
+    (re.compile(pattern) if isinstance(pattern, str) else pattern, rule)
+    for pattern, rule in [
+        (r"expid\.(launch|transformers\.train)", launches.launch),
+        (r"expid\.lightning\.Expid", launches.callback),
+        (r"expid\.(content_id|code_id|Client)", lambda call: compute(call, Step.COMPUTE)),
+        (names.TRAINER_CLASSES, trainers.construct),
+        ("print", _print),
+        ("int|float", _number),
+        ("range", _range),
+        ("len", _giving(lambda call: shape(call.argument(0), call.site))),
+        ("isinstance|callable", _giving(lambda c: c.site.derive(Step.PRESENCE, *c.arguments()))),
+        (r"list|tuple|set|frozenset|sorted|reversed|collections\.deque", _collection),
+        ("zip", _zip),
+        ("enumerate", _enumerate),
+        (r"itertools\.islice", _islice),
+        (r"tqdm(\.\w+)?\.tqdm|rich\.progress\.track", _bar),
+        (r"tqdm(\.\w+)?\.trange", _trange),
+        ("getattr", _getattr),
+        ("hasattr", _hasattr),
+        (r"setattr|object\.__setattr__", _setattr),
+        (r"omegaconf\.OmegaConf\.select", _select),
+        (r"omegaconf\.OmegaConf\.structured", _structured),
+        ("vars", _vars),
+        ("type", _type),
+        (r"os\.getenv", _getenv),
+        (r"functools\.partial", _partial),
+        (r"functools\.wraps", _wraps),
+        (r"dataclasses\.dataclass|attrs?\.(define|frozen|s)", _dataclass),
+        (r"dataclasses\.field|attrs?\.field|pydantic\.Field", _field),
+        (r"torch\.multiprocessing\.spawn", _spawn),
+        (r"sys\.exit|exit", _exit),
+        (r"argparse\.ArgumentParser", readers.parser),
+        (r"transformers\.HfArgumentParser", readers.parser),
+        (r"os\.path\.(exists|isfile|isdir)", readers.test),
+        (names.COMMAND_LINE_READERS, readers.read_command_line),
+        (names.LOADERS, readers.load),
+        (names.SAVERS, readers.save),
+        (names.PATH_FIRST_SAVERS, readers.save_to_first),
+        (names.MOVERS, readers.move),
+        (names.SAME_OBJECT, _same_object),
+        (names.SAME_FUNCTION, _same_function),
+        (names.MAPPINGS, _mapping),
+        (names.TEXT_FUNCTIONS, lambda call: compute(call, Step.TEXT)),
+        (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
+        (names.SILENT_FUNCTIONS, lambda call: None),
+        (names.REFLECTION, _reflect),
+        (names.EVALUATION, _evaluate),
+        (names.LOADING_BY_NAME, _load_by_name),
+    ]
+]
+
+
+@functools.cache
+def _rule(dotted: str) -> Rule:
+    return next((rule for pattern, rule in _RULES if pattern.fullmatch(dotted)), call_outside)

@@ -1,0 +1,163 @@
+"""What the check knows of installed packages, by name. A name that is missing here costs a miss."""
+
+import builtins
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _any_of(text: str) -> re.Pattern[str]:
+    """Dotted names, in which `*` stands for anything."""
+    return re.compile("|".join(re.escape(word).replace(r"\*", ".*") for word in text.split()))
+
+
+BUILT_IN = frozenset(dir(builtins))
+
+# Methods, of objects whose class is not known.
+TEXT_METHODS = _words("""
+    format format_map join encode decode strip lstrip rstrip lower upper title ljust rjust center
+    zfill split splitlines removeprefix removesuffix as_posix as_uri resolve absolute expanduser
+    joinpath with_name with_stem with_suffix relative_to glob rglob iterdir
+""")
+PURE_METHODS = _words("""
+    item tolist numpy cpu detach clone mean sum min max startswith endswith isdigit count index
+    state_dict get_last_lr get_state getstate strftime isoformat total_seconds hexdigest
+""")
+LOGGING_METHODS = _words("""
+    print debug info warning error exception critical log log_dict log_metric log_metrics
+    log_hyperparams add_scalar add_scalars add_text add_hparams add_histogram init_trackers
+    set_description set_postfix
+""")
+TESTING_METHODS = _words("exists is_file is_dir")
+READING_METHODS = _words("open read_text read_bytes")
+WRITING_METHODS = _words("write write_text write_bytes writelines writerow writerows")
+MOVING_METHODS = _words("rename replace symlink_to")
+FILING_METHODS = _words("mkdir unlink rmdir flush close fileno wait_for_everyone")
+SAVING = re.compile(r"save(_(pretrained|checkpoint|model|state|weights|file))?")
+# Calling one does not make its object a use; what it gives is followed instead.
+HARMLESS_METHODS = (
+    TEXT_METHODS
+    | PURE_METHODS
+    | TESTING_METHODS
+    | READING_METHODS
+    | WRITING_METHODS
+    | MOVING_METHODS
+    | FILING_METHODS
+    | _words("read readline readlines get keys values items")
+)
+CONVERTING_METHODS = _words("copy to_dict as_dict dict model_dump model_dump_json _asdict")
+CONTAINER_METHODS = _words("get pop items values update append extend add __getitem__")
+BAR_METHODS = _words("""
+    update reset refresh close clear write set_description set_description_str set_postfix
+    set_postfix_str
+""")
+REFLECTIVE_MEMBERS = _words("__dict__ __getattribute__ __getattr__ __getstate__")
+# The special methods whose calls are followed. Python may call the others at any time.
+FOLLOWED_METHODS = _words("__init__ __post_init__ __new__ __call__ __enter__")
+KINDS_OF_METHOD = {
+    "staticmethod": "staticmethod",
+    "classmethod": "classmethod",
+    "property": "property",
+    "cached_property": "property",
+    "setter": "property",
+}
+
+# Arguments that only say where results go, or what to call them.
+OUTPUT_KEYWORDS = _words("""
+    output_dir log_dir logging_dir save_dir project_dir default_root_dir dirpath run_name
+""")
+
+# Bases of the program's classes.
+_TRAINERS = "transformers.*Trainer trl.*Trainer *lightning*.Trainer"
+_ARGUMENTS = "transformers.*TrainingArguments trl.*Config"
+EMPTY_BASES = _any_of("object abc.ABC typing.Generic typing.Protocol")
+RECORD_BASES = _any_of("""
+    dict collections.OrderedDict collections.UserDict typing.NamedTuple typing.TypedDict
+    argparse.Namespace types.SimpleNamespace pydantic.BaseModel
+""")
+CLOSED_BASES = _any_of(f"""
+    torch.nn.* torch.utils.data.*Dataset torch.utils.data.Sampler *lightning*Module
+    *lightning*.Callback transformers.*Callback transformers.*Model transformers.*For*
+    {_TRAINERS} {_ARGUMENTS}
+""")
+
+# The trainers.
+TRAINER_CLASSES = _any_of(f"{_TRAINERS} {_ARGUMENTS}")
+TRAINER_PACKAGES = re.compile(r"(transformers|trl|lightning|pytorch_lightning)\.")
+BUDGET_KEYWORDS = ("max_epochs", "max_steps", "num_train_epochs")
+BUDGET_MEMBERS = _words("""
+    max_epochs max_steps num_train_epochs estimated_stepping_batches num_training_steps
+    get_warmup_steps should_training_stop should_save should_evaluate
+""")
+BUDGET_HOLDERS = _words("args state trainer _trainer fit_loop epoch_loop callback_handler")
+# Settings of a trainer that are about reporting and saving.
+REPORTING_KEYWORDS = OUTPUT_KEYWORDS | _words("""
+    logger logging_steps log_every_n_steps save_steps save_total_limit report_to
+""")
+# What a hook of a Lightning module takes first, where that of a callback takes the trainer.
+HOOK_DATA = _words("batch outputs optimizer loss checkpoint")
+ENDING_HOOKS = _words("on_train_end on_fit_end teardown")
+
+# Functions.
+SAME_OBJECT = _any_of("""
+    copy.copy copy.deepcopy dataclasses.asdict attr*.asdict typing.cast expid.plain
+    json.loads json.load json.dumps yaml.*load yaml.safe_load_all tomllib.load* tomli.load*
+    toml.loads toml.dumps pickle.load pickle.loads pickle.dumps contextlib.nullcontext
+    omegaconf.OmegaConf.to_container omegaconf.OmegaConf.to_object omegaconf.OmegaConf.to_yaml
+    omegaconf.OmegaConf.create omegaconf.DictConfig omegaconf.open_dict
+    typer.Option typer.Argument pprint.pformat
+""")
+SAME_FUNCTION = _any_of("""
+    functools.cache functools.lru_cache functools.wraps functools.total_ordering
+    contextlib.contextmanager abc.abstractmethod typing.final typing*.override torch.no_grad
+    torch.inference_mode torch.enable_grad *.rank_zero_only torch.distributed.elastic.*.record
+""")
+MAPPINGS = _any_of("""
+    dict collections.OrderedDict collections.ChainMap types.SimpleNamespace argparse.Namespace
+    dataclasses.replace omegaconf.OmegaConf.merge easydict.EasyDict ml_collections.*ConfigDict
+""")
+TEXT_FUNCTIONS = _any_of("""
+    str repr format os.fspath os.path.join os.path.abspath os.path.realpath os.path.dirname
+    os.path.basename os.path.expanduser pathlib.Path pathlib.PurePath glob.glob os.listdir
+""")
+PURE_FUNCTIONS = _any_of("""
+    abs all any bool chr divmod hash max min ord pow round sum math.* statistics.* time.time
+    time.perf_counter time.monotonic time.strftime datetime.* os.getpid os.getcwd hashlib.*
+    random.getstate numpy.random.get_state torch.get_rng_state torch.random.get_rng_state
+    torch.cuda.get_rng_state* torch.distributed.get_rank *Error Exception SystemExit
+""")
+SILENT_FUNCTIONS = _any_of("""
+    pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
+    click.echo click.secho typer.echo os.makedirs os.mkdir os.remove os.unlink os.fsync
+    shutil.rmtree torch.distributed.barrier omegaconf.OmegaConf.set_struct
+    omegaconf.OmegaConf.resolve omegaconf.OmegaConf.set_readonly
+""")
+LOGGERS = _any_of("logging.* loguru.* transformers*.logging.*")
+TRACKERS = _any_of("""
+    wandb.* mlflow.* *tensorboard* comet_ml.* neptune.* aim.* *lightning*.loggers.*
+""")
+LOADERS = _any_of("""
+    open io.open gzip.open torch.load omegaconf.OmegaConf.load toml.load numpy.load numpy.loadtxt
+    joblib.load safetensors.*.load_file
+""")
+# Each takes the content and then the file, but for the second kind, which takes the file first.
+SAVERS = _any_of("""
+    torch.save json.dump pickle.dump yaml.*dump toml.dump joblib.dump omegaconf.OmegaConf.save
+    safetensors.*.save_file
+""")
+PATH_FIRST_SAVERS = _any_of("numpy.save numpy.savez numpy.savez_compressed numpy.savetxt")
+MOVERS = _any_of("os.replace os.rename os.symlink shutil.copy* shutil.move")
+COMMAND_LINE_READERS = _any_of("""
+    omegaconf.OmegaConf.from_cli hydra.compose *.HydraConfig.get click.get_current_context
+    tyro.cli simple_parsing.parse draccus.parse docopt.docopt
+""")
+REFLECTION = _any_of("""
+    locals sys._getframe sys._current_frames inspect.currentframe inspect.stack
+    inspect.getclosurevars inspect.getargvalues inspect.getmembers inspect.getmodule gc.get_*
+""")
+EVALUATION = _any_of("eval exec runpy.* importlib.util.* importlib.reload")
+LOADING_BY_NAME = _any_of("""
+    __import__ importlib.import_module hydra.utils.* pydoc.locate pkgutil.* *.LightningCLI
+""")

@@ -1,0 +1,175 @@
+"""What is gathered about a program while its source is read: the graph, and the places that matter."""
+
+from __future__ import annotations
+
+import ast
+import enum
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .graph import Graph, Node, Step
+
+if TYPE_CHECKING:
+    from .boxes import Source
+    from .classes import Class
+    from .functions import Function
+    from .launches import Run
+    from .scopes import Scope
+    from .things import Thing
+
+
+class Sink(enum.Enum):
+    """How a value leaves what the check can follow."""
+
+    USE = enum.auto()  # it may affect the training, and so may anything that it holds
+    ITSELF = enum.auto()  # the same, but for what it holds
+    SETTING = enum.auto()  # a use, as a setting that a trainer's config counts already
+    SAVE = enum.auto()  # it may be the budget or the config, but nothing computed from them
+
+
+class Body:
+    """Code that runs as a whole: a module's or a function's."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.entry = graph.node()  # what decides whether it runs
+        self.raises = graph.node()  # what decides whether it raises
+        self.callers: list[Call] = []
+        self.is_called_from_outside = False
+
+
+@dataclass(eq=False)
+class Loop:
+    site: Site
+    tree: ast.AST
+    guard: Node  # what decides whether its body runs
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """A place in the source, with what decides whether it is reached."""
+
+    program: Program
+    file: str
+    line: int
+    body: Body
+    guard: Node  # the conditions around it, within its body
+    raises: Node
+    loops: tuple[Loop, ...] = ()
+
+    @property
+    def place(self) -> str:
+        return f"{os.path.relpath(self.file, self.program.root)}:{self.line}"
+
+    def at(self, line: int) -> Site:
+        return Site(self.program, self.file, line, self.body, self.guard, self.raises, self.loops)
+
+    def control(self, target: Node) -> None:
+        """`target` changes only if this place is reached."""
+        self.guard.affect(target, Step.CONTROL, self)
+        self.body.entry.affect(target, Step.CONTROL, self)
+
+    def sink(self, node: Node, kind: Sink = Sink.USE) -> None:
+        self.program.sinks.setdefault((node, kind), self)
+
+    def act(self) -> None:
+        """Something happens here that may affect the training."""
+        self.sink(self.guard, Sink.ITSELF)
+        self.sink(self.body.entry, Sink.ITSELF)
+
+    def escape(self, node: Node, kind: Sink = Sink.USE) -> None:
+        """Hands a value to code that cannot be read."""
+        if (node, kind) not in self.program.sinks:
+            self.sink(node, kind)
+            node.watch(lambda thing: thing.escape(self))
+
+    def derive(self, step: Step, *nodes: Node) -> Node:
+        result = self.program.node(self.program.value)
+        for node in nodes:
+            node.affect(result, step, self)
+        return result
+
+
+@dataclass(eq=False)
+class Call:
+    site: Site
+    result: Node
+    positional: list[Node] = field(default_factory=list)
+    keywords: dict[str, Node] = field(default_factory=dict)
+    starred: Node | None = None  # a sequence of further positional arguments
+    mappings: list[Node] = field(default_factory=list)  # each `**mapping`
+    tree: ast.Call | None = None
+
+    def arguments(self) -> list[Node]:
+        starred = [self.starred] if self.starred else []
+        return [*self.positional, *starred, *self.keywords.values(), *self.mappings]
+
+    def argument(self, index: int, *names: str) -> Node:
+        """One argument. If it is not plainly given, whatever may hold it."""
+        if index < len(self.positional):
+            return self.positional[index]
+        named = [self.keywords[name] for name in names if name in self.keywords]
+        starred = [self.starred] if self.starred else []
+        return self.site.program.union(*(named or [*starred, *self.mappings]))
+
+
+@dataclass(eq=False)
+class Bound:
+    """A value at which a loop ends."""
+
+    node: Node
+    site: Site
+    loop: Loop | None  # None in a comprehension
+    counter: str = ""  # what is compared with it
+    exit: ast.If | None = None  # the `if` that leaves the loop
+
+
+@dataclass(eq=False)
+class Access:
+    """A file is read into `content`, or written from it."""
+
+    content: Node
+    path: Node
+    site: Site
+    text: str = ""  # the expression that is written
+
+
+class Program(Graph):
+    value: Thing  # any number, text or path that the program computes itself
+    opaque: Thing  # any object that an installed package made
+    lent: Thing  # by name, the members of own objects that may come back as opaque ones
+    named: Callable[[str], Thing]  # a member of an installed package
+    read_body: Callable[[Function], None]
+
+    def __init__(self, root: str, trainer: str | None) -> None:
+        super().__init__()
+        self.root = root
+        self.trainer = trainer
+        self.argument_count = len(sys.argv)
+        self.sinks: dict[tuple[Node, Sink], Site] = {}
+        self.budget = self.node()  # as it is given to expid or to a trainer
+        self.told = self.node()  # the budget as they give it back
+        self.directory = self.node()  # paths whose names depend on the budget
+        self.checkpoint = self.node()  # the path of the checkpoint that is offered
+        self.anything = self.node()  # what reflection finds
+        self.is_reflective = False  # whether it may read any variable by its name
+        self.loads_by_name = False  # whether it may run code that it never mentions
+        self.roots: dict[str, Source] = {}
+        self.literals: list[Node] = []
+        self.functions: list[Function] = []
+        self.launches: list[Run] = []
+        self.classes: list[Class] = []
+        self.bounds: list[Bound] = []
+        self.moves: list[tuple[Node, Node]] = []  # from one path to another
+        self.reads: list[Access] = []
+        self.writes: list[Access] = []
+        # For the variables of `for key, value in mapping.items()`, that mapping.
+        self.pairs: dict[tuple[Node, Node], Node] = {}
+        # What is called, and what to do if the graph ends with nothing there.
+        self.callees: list[tuple[Node, Callable[[], None]]] = []
+        # The functions on the stack that something else than the program called.
+        self.entered: set[tuple[str, int, str]] = set()
+        self.temporaries: dict[tuple[Scope, str], list[Node]] = {}
+        self.singletons: dict[str, Thing] = {}

@@ -1,0 +1,170 @@
+"""The command line, files and trackers: where a budget comes from, and where it may come back from."""
+
+from __future__ import annotations
+
+import ast
+
+from . import names
+from .boxes import COMMAND_LINE, FILE, Source, root, sequence
+from .graph import Node, Step
+from .program import Access, Call, Program, Site
+from .things import Key, Opaque, Thing, merge, shape, write
+
+PARSER = "parser"
+
+
+class Parser(Thing):
+    """Every argparse parser at once, so that parsing twice gives the same options."""
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        site, options = call.site, root(self.program, COMMAND_LINE, PARSER)
+        if name == "add_argument":
+            for keyword, node in call.keywords.items():
+                if keyword in ("default", "const"):
+                    options.store(_destination(call), node, site)
+                elif keyword in ("type", "action"):
+                    site.escape(node)
+        elif name == "set_defaults":
+            options.method("update", options.home, call)
+        elif name in ("parse_args", "parse_intermixed_args"):
+            call.result.add(options)
+            call.argument(1, "namespace").watch(lambda thing: self._fill(thing, options, site))
+        elif name == "parse_known_args":
+            rest = root(self.program, COMMAND_LINE, "rest")
+            call.result.add(sequence(self.program, [options.home, rest.home]))
+        elif name.startswith("parse_"):  # into dataclasses
+            call.result.add(root(self.program, COMMAND_LINE, "dataclasses"))
+        elif name in ("error", "exit"):
+            site.control(site.raises)
+        elif name == "get_default":
+            options.read(None, call.result)
+        else:
+            call.result.add(self)
+
+    def _fill(self, namespace: Thing, options: Source, site: Site) -> None:
+        namespace.merge(options, site)
+        options.merge(namespace, site)
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        site.derive(Step.COMPUTE, root(self.program, COMMAND_LINE, PARSER).home).copy_to(out)
+
+
+def _destination(call: Call) -> str | None:
+    flags = [node.literal for node in call.positional]
+    if "dest" in call.keywords:
+        flags = [call.keywords["dest"].literal]
+    texts = [flag for flag in flags if isinstance(flag, str)]
+    if not texts or len(texts) < len(flags) or call.mappings:
+        return None
+    return (
+        next((text for text in texts if text[:2] == "--"), texts[0]).lstrip("-").replace("-", "_")
+    )
+
+
+def parser(call: Call) -> None:
+    program = call.site.program
+    call.result.add(program.singletons.setdefault(PARSER, Parser(program)))
+    for node in call.positional:  # the dataclasses that a parser of Transformers fills
+        node.watch(lambda thing: thing.escape(call.site))
+
+
+def read_command_line(call: Call) -> None:
+    call.result.add(root(call.site.program, COMMAND_LINE, call.site.place))
+    for node in call.arguments():
+        node.watch(lambda thing: thing.escape(call.site))
+
+
+def load(call: Call) -> None:
+    """An open file, its text and what is parsed from that are all one thing."""
+    site, path = call.site, call.argument(0, "file", "f", "file_")
+    file = root(site.program, FILE, site.place)
+    call.result.add(file)
+    given = [*call.tree.args, *(each.value for each in call.tree.keywords)] if call.tree else []
+    modes = {each.value for each in given if isinstance(each, ast.Constant)}
+    if modes & {"w", "wb", "wt", "a", "ab", "x", "xb"}:
+        path.affect(call.result, Step.NAME, site)
+    else:
+        path.affect(call.result, Step.READ, site)
+        site.program.reads.append(Access(call.result, path, site))
+
+
+def test(call: Call) -> None:
+    content, path = call.site.program.node(), call.argument(0, "path")
+    path.affect(content, Step.READ, call.site)
+    call.site.program.reads.append(Access(content, path, call.site))
+    shape(content, call.site).copy_to(call.result)
+
+
+def save(call: Call) -> None:
+    content, path = (
+        call.argument(0, "obj", "config", "data"),
+        call.argument(1, "f", "fp", "file", "stream"),
+    )
+    content.copy_to(call.result)  # without a file, `yaml.dump` gives the text
+    if len(call.positional) > 1 or call.keywords.keys() & {"f", "fp", "file", "stream", "filename"}:
+        write(content, path, call)
+
+
+def save_to_first(call: Call) -> None:
+    content = call.site.program.union(*call.arguments()[1:])
+    write(content, call.argument(0, "file"), call, call.tree and call.tree.args[1:])
+
+
+def move(call: Call) -> None:
+    """Or `str.replace`, which has the same name."""
+    paths = call.arguments()
+    call.site.derive(Step.TEXT, *paths).copy_to(call.result)
+    for path in paths[1:2]:
+        call.site.program.moves.append((paths[0], path))
+
+
+class Tracker(Opaque):
+    """Anything of one tracking package. What it is given is logged, and can be read back."""
+
+    def __init__(self, program: Program, package: str, remembers: bool) -> None:
+        super().__init__(program)
+        self.package, self.remembers = package, remembers
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        is_config = key == "config" and self.package == "wandb"
+        out.add(tracker_config(self.program) if is_config else self)
+
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        out.add(self)
+
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        self.call(Call(site, self.program.node(), [value]))
+
+    def call(self, call: Call) -> None:
+        call.result.add(self)
+        for node in call.arguments():
+            if self.remembers:
+                node.affect(self.field("given"), Step.TEXT, call.site)
+            node.watch(lambda thing: _call_back(thing, call.site))
+        if self.package == "wandb":
+            merge(tracker_config(self.program), call.argument(99, "config"), call.site)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        self.call(call)
+
+    def on_escape(self, site: Site) -> None:
+        pass
+
+
+def _call_back(thing: Thing, site: Site) -> None:
+    """A tracker calls a function that it is given, as a sweep's agent does."""
+    if type(thing).__name__ in ("Function", "Partial"):
+        thing.escape(site)
+
+
+def tracker(program: Program, dotted: str) -> Thing:
+    package, remembers = dotted.partition(".")[0], not names.LOGGERS.fullmatch(dotted)
+    key = f"tracker {package} {remembers}"
+    if key not in program.singletons:
+        program.singletons[key] = Tracker(program, package, remembers)
+    return program.singletons[key]
+
+
+def tracker_config(program: Program) -> Source:
+    """It is an input as well, since a sweep's server may set it."""
+    return root(program, "tracker", "wandb.config")

@@ -1,0 +1,279 @@
+"""What a node can hold, and what reading, writing, calling and looping over it do.
+
+The methods of `Thing` assume the worst, so that a kind of thing is safe only where it says so.
+Attributes and keys are the same fields, as configs are often reached in both ways.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection
+
+from . import names
+from .graph import Node, Step
+from .program import Access, Call, Loop, Program, Sink, Site
+
+Key = str | int
+ANY = "<any>"  # the field for what was stored under a computed key
+REST = "<rest>"  # the fields of an input that the code does not name
+SHAPE = "<shape>"  # the keys, and what decides which there are
+
+
+class Thing:
+    # Whether code that is handed this thing is taken to read its fields.
+    is_open = True
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.nodes: list[Node] = []  # where it is found
+        self.fields: dict[Key, Node] = {}
+        self._field_watchers: list[Callable[[Key, Node], object]] = []
+        self._merged: dict[Thing, Collection[Key]] = {}
+        self._has_escaped = False
+
+    def field(self, key: Key) -> Node:
+        node = self.fields.get(key)
+        if node is None:
+            node = self.fields[key] = Node(self.program.tasks, self)
+            self.fill(key, node)
+            for watcher in list(self._field_watchers):
+                watcher(key, node)
+        return node
+
+    def fill(self, key: Key, node: Node) -> None:
+        """Called when a field is first named. An input makes its fields only then."""
+        for other, without in list(self._merged.items()):
+            if key not in without:
+                self.program.tasks.append((other.field, key))
+
+    def each_field(self, watcher: Callable[[Key, Node], object]) -> None:
+        self._field_watchers.append(watcher)
+        for key, node in list(self.fields.items()):
+            watcher(key, node)
+
+    def merge(self, other: Thing, site: Site, without: Collection[Key] = ()) -> None:
+        """Takes the fields of `other`, each under its own name."""
+        if other is self or other in self._merged:
+            return
+        self._merged[other] = without
+        other.merged_into(self)
+        for key in [REST, *self.fields]:
+            other.field(key)
+        tasks = self.program.tasks
+
+        def take(key: Key, node: Node) -> None:
+            if key not in without:
+                tasks.append((lambda key: node.copy_to(self.field(key)), key))
+
+        other.each_field(take)
+
+    def merged_into(self, target: Thing) -> None:
+        """Gives `target` what this has beyond its known fields."""
+
+    def read(self, key: Key | None, out: Node) -> None:
+        """Copies a field to `out`, or all of them if the key is computed."""
+        if key is None:
+            self.field(REST)
+            self.each_field(lambda key, node: key == SHAPE or node.copy_to(out))
+        else:
+            self.field(key).copy_to(out)
+            self.field(ANY).copy_to(out)
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        self.read(key, out)
+
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        self.attribute(key, out, site)
+
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        field = self.field(ANY if key is None else key)
+        value.copy_to(field)
+        site.control(field)
+        site.control(self.field(SHAPE))
+
+    def call(self, call: Call) -> None:
+        call_outside(call)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        member = self.program.node()
+        self.attribute(name, member, call.site)
+        invoke(member, call)
+
+    def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
+        self.read(None, out)
+
+    def enter(self, out: Node, site: Site) -> None:
+        out.add(self)
+
+    def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
+        """It is an operand of an operator, beside `other`."""
+
+    def escape(self, site: Site) -> None:
+        if not self._has_escaped:
+            self._has_escaped = True
+            self.on_escape(site)
+
+    def on_escape(self, site: Site) -> None:
+        self.each_field(lambda key, node: node.watch(lambda thing: thing.escape(site)))
+
+
+class Value(Thing):
+    """A number, a text or a path. What is done with it shows in the edges alone."""
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        out.add(self)
+
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        site.escape(value)
+        site.act()
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        call_outside_method(name, receiver, call)
+
+    def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
+        out.add(self)
+
+    def merged_into(self, target: Thing) -> None:
+        target.field(ANY).add(self)
+
+
+class Opaque(Value):
+    """What an installed package made. It may be, or wrap, an own object that it was handed."""
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        out.add(self)
+        self.program.lent.read(None if key in names.REFLECTIVE_MEMBERS else key, out)
+
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        out.add(self)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        call_outside_method(name, receiver, call)
+        if not name.startswith("__"):
+            self.program.lent.field(name).watch(lambda thing: thing.call(call))
+
+    def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
+        out.add(self)
+        if in_place:  # as a tensor is, under all of its names
+            self.store(None, other, site)
+
+
+def attribute(base: Node, key: Key | None, site: Site) -> Node:
+    out = site.program.node()
+    base.affect(out, Step.PART, site)
+    base.watch(lambda thing: thing.attribute(key, out, site))
+    return out
+
+
+def store(base: Node, key: Key | None, index: Node, value: Node, site: Site) -> None:
+    """`base[index] = value`, where `key` is the index if that is a constant."""
+    mapping = site.program.pairs.get((index, value))
+
+    def put(thing: Thing) -> None:
+        if mapping and thing.is_open and not isinstance(thing, Value):
+            merge(thing, mapping, site)
+            site.control(thing.field(ANY))
+            return
+        thing.store(key, value, site)
+        if isinstance(thing, Value):
+            site.sink(index)
+        elif key is None:
+            index.copy_to(thing.field(SHAPE))
+            index.affect(thing.field(ANY), Step.CONTROL, site)
+
+    site.sink(base, Sink.ITSELF)
+    base.watch(put)
+
+
+def merge(target: Thing, mapping: Node, site: Site, without: Collection[Key] = ()) -> None:
+    mapping.affect(target.field(ANY), Step.PART, site)
+    mapping.watch(lambda thing: target.merge(thing, site, without))
+
+
+def shape(node: Node, site: Site) -> Node:
+    """What the truth or the length of a value depends on."""
+    out = site.derive(Step.CONTROL, node)
+    node.watch(lambda thing: thing.field(SHAPE).affect(out, Step.COMPUTE, site))
+    return out
+
+
+def elements(node: Node, site: Site, loop: Loop | None = None) -> Node:
+    """What a loop over a value gives. Without a loop, how many there are taints each."""
+    out = site.program.node()
+    node.affect(out, Step.PART, site)
+    node.affect(loop.guard if loop else out, Step.CONTROL, site)
+    node.watch(lambda thing: thing.iterate(out, site, loop))
+    return out
+
+
+def invoke(callee: Node, call: Call) -> None:
+    call.site.sink(callee, Sink.ITSELF)
+    callee.watch(lambda thing: thing.call(call))
+    call.site.program.callees.append((callee, lambda: call_outside(call)))
+
+
+def invoke_method(receiver: Node, name: str, call: Call) -> None:
+    receiver.affect(call.result, Step.PART, call.site)
+    if name not in names.HARMLESS_METHODS and not names.SAVING.fullmatch(name):
+        call.site.sink(receiver, Sink.ITSELF)
+    receiver.watch(lambda thing: thing.method(name, receiver, call))
+    call.site.program.callees.append((receiver, lambda: call_outside_method(name, receiver, call)))
+
+
+def call_outside(call: Call, kind: Sink = Sink.USE) -> None:
+    """A call of code that cannot be read, which may do anything with what it is given."""
+    outputs = [node for name, node in call.keywords.items() if name in names.OUTPUT_KEYWORDS]
+    for node in call.arguments():
+        if node not in outputs:
+            call.site.escape(node, kind)
+    call.site.act()
+    call.result.add(call.site.program.opaque)
+
+
+def compute(call: Call, step: Step, *operands: Node) -> None:
+    """A call that only gives a result. It may call a function that it is given, such as a key."""
+    call.result.add(call.site.program.value)
+    for node in (*operands, *call.arguments()):
+        node.affect(call.result, step, call.site)
+        node.watch(
+            lambda thing: thing.operate(call.site.program.node(), call.result, call.site, False)
+        )
+
+
+def write(content: Node, path: Node, call: Call, written: list[ast.expr] | None = None) -> None:
+    """Saves `content`, which is spelled `written`, or else as the call's first argument."""
+    written = written or (call.tree.args[:1] if call.tree else [])
+    call.site.sink(content, Sink.SAVE)
+    call.site.program.writes.append(
+        Access(content, path, call.site, "".join(map(ast.unparse, written)))
+    )
+
+
+def call_outside_method(name: str, receiver: Node, call: Call) -> None:
+    """A method of a value, or of an installed package's object, of which only the name is known."""
+    site, program = call.site, call.site.program
+    if name in names.TEXT_METHODS:
+        compute(call, Step.TEXT, receiver)
+    elif name in names.PURE_METHODS:
+        compute(call, Step.COMPUTE, receiver)
+    elif name in names.LOGGING_METHODS:
+        compute(call, Step.COMPUTE)  # a tensor's `log` is no logging
+    elif name in names.TESTING_METHODS:
+        program.named("os.path.exists").call(Call(site, call.result, [receiver]))
+    elif name in names.READING_METHODS:
+        program.named("open").call(Call(site, call.result, [receiver], tree=call.tree))
+    elif name in names.WRITING_METHODS:
+        write(program.union(*call.arguments()), receiver, call)
+    elif name in names.MOVING_METHODS:
+        program.named("os.replace").call(Call(site, call.result, [receiver, *call.arguments()]))
+    elif names.SAVING.fullmatch(name):
+        saved = [call.tree.func] if call.tree else []
+        write(
+            program.union(receiver, *call.arguments()),
+            program.union(*call.arguments()),
+            call,
+            saved,
+        )
+    elif name not in names.FILING_METHODS:
+        site.escape(receiver)
+        call_outside(call)

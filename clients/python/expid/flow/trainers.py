@@ -1,0 +1,103 @@
+"""Where Transformers and Lightning take the budget, and where they show it to the program's hooks."""
+
+from __future__ import annotations
+
+from . import names
+from .boxes import Box
+from .graph import Node, Step
+from .program import Call, Program, Sink, Site
+from .things import Key, Opaque, Thing, attribute, call_outside, call_outside_method, merge
+
+_HOLDER = "trainer"
+
+
+class Holder(Opaque):
+    """A trainer, its arguments or its state."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        program.told.copy_to(self.field("budget"))
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        if key == "__dict__":
+            out.add(self)
+        else:
+            self.program.opaque.attribute(key, out, site)
+
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        self.attribute(key, out, site)
+
+    def merged_into(self, target: Thing) -> None:
+        target.field("<any>").add(self.program.opaque)
+        for name in names.BUDGET_KEYWORDS:
+            self.program.told.copy_to(target.field(name))
+
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        if key in names.BUDGET_KEYWORDS:
+            value.copy_to(self.program.budget)
+            site.act()
+        elif key not in names.REPORTING_KEYWORDS:
+            super().store(key, value, site)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        if name.startswith("to_") or name in ("get", "items", "values", "copy"):
+            call.result.add(self)
+            self.program.node(self).affect(call.result, Step.TEXT, call.site)
+        else:
+            call_outside_method(name, self.program.node(self.program.opaque), call)
+            self.program.lent.field(name).affect(call.result, Step.COMPUTE, call.site)
+            self.program.lent.field(name).watch(lambda thing: thing.call(call))
+
+    def iterate(self, out: Node, site: Site, loop: object) -> None:
+        self.attribute(None, out, site)
+
+    def on_escape(self, site: Site) -> None:
+        pass
+
+
+def prepare(program: Program) -> None:
+    """Any object of an installed package may be the trainer's, so these names count on all."""
+    holder = program.singletons[_HOLDER] = Holder(program)
+    for name in names.BUDGET_MEMBERS:
+        program.told.copy_to(program.lent.field(name))
+    for name in names.BUDGET_HOLDERS:
+        program.lent.field(name).add(holder)
+
+
+def construct(call: Call) -> None:
+    """A trainer or its arguments. The budget may be given here, and nowhere else."""
+    site, program = call.site, call.site.program
+    if not program.trainer:
+        call_outside(call)
+        return
+    site.act()
+    call.result.add(program.singletons[_HOLDER])
+    given = Box(program, is_mapping=True)
+    for name, node in [
+        *zip(("model", "args"), call.positional, strict=False),
+        *call.keywords.items(),
+    ]:
+        node.copy_to(given.field(name))
+    for node in [*call.positional[2:], *([call.starred] if call.starred else [])]:
+        site.escape(node)
+    for mapping in call.mappings:
+        merge(given, mapping, site)
+    arguments = program.node()
+    given.read("args", arguments)
+    arguments.watch(lambda thing: _take_arguments(thing, site))
+    site.sink(arguments, Sink.ITSELF)
+    for name in names.BUDGET_KEYWORDS:
+        given.read(name, program.budget)
+
+    def take(key: Key, node: Node) -> None:
+        if key not in (*names.BUDGET_KEYWORDS, *names.REPORTING_KEYWORDS, "args"):
+            site.escape(node, Sink.SETTING)
+
+    given.each_field(take)
+
+
+def _take_arguments(arguments: Thing, site: Site) -> None:
+    """Arguments that a parser made. Those that the program made have given their budget."""
+    if not isinstance(arguments, Opaque):
+        for name in names.BUDGET_KEYWORDS[1:]:
+            attribute(site.program.node(arguments), name, site).copy_to(site.program.budget)

@@ -140,3 +140,29 @@ TEST(nested_locations_are_guarded_and_counted_once)
                text_at(plan, "/items/1/id")),
            200, "{'count': 2, 'bytes': 10}");
 }
+
+TEST(a_runs_best_is_never_in_the_plan)
+{
+    struct answer *run = experiment("'epochs': 7");
+    const char *worst = saved(run, "'epoch': 1, 'metrics': {'val/loss': 9, 'score': 5, 'n': 1}");
+    saved(run, "'epoch': 2, 'metrics': {'val/loss': 0.6, 'score': 5, 'n': 1}");
+    saved(run, "'epoch': 3, 'metrics': {'val/loss': 2, 'score': 1, 'n': 1}");
+    saved(run, "'epoch': 4, 'metrics': {'val/loss': 2, 'score': 9, 'n': 1}");
+    const char *chosen = saved(run, "'epoch': 5, 'best': true");
+    const char *diverged = saved(run, "'epoch': 6, 'metrics': {'val/loss': NaN}");
+    saved(run, "'epoch': 7, 'metrics': {'val/loss': 1.9, 'score': 5, 'n': 1}");
+    assert_set(deletable(run), worst, diverged);
+
+    expect(ask(api, "PATCH /v1/checkpoints/%s {'best': false}", chosen), 200, "{'best': false}");
+    assert_set(deletable(run), worst, diverged, chosen);
+}
+
+TEST(each_set_of_inputs_keeps_its_own_checkpoints)
+{
+    struct answer *run = experiment("'epochs': 4");
+    const char *spare = saved(run, "'epoch': 1, 'inputs': {'a': '1'}");
+    saved(run, "'epoch': 2, 'inputs': {'a': '1'}");
+    saved(run, "'epoch': 4, 'inputs': {'a': '2'}");
+    saved(run, "'epoch': 4, 'inputs': {'a': '3'}");
+    assert_set(deletable(run), spare);
+}

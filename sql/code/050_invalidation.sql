@@ -1,4 +1,8 @@
--- Invalidation marks what has been made, and bars what is being made.
+-- Invalidating a node, and undoing that.
+--
+-- An invalidation marks every result at or below its node, and ends every claim there, while all other
+-- writers are locked out. From then on a result is accepted there only under a claim. Any open claim is
+-- newer than the invalidation, so a job that began before it cannot record a tainted result as valid.
 
 -- What lies at or below a node, along parents and along what was resumed from.
 CREATE FUNCTION code.covered(root bytea) RETURNS TABLE (id bytea, kind text) LANGUAGE sql STABLE AS $$
@@ -39,7 +43,7 @@ CREATE FUNCTION code.count_kinds(kinds text[]) RETURNS json LANGUAGE sql STABLE 
     FROM unnest('{model, run, checkpoint, output, claim}'::text[]) kind
 $$;
 
--- One page of that, after a first row that has only the counts.
+-- A first row with the counts of what `touched` finds, and then one page of those results and claims.
 CREATE FUNCTION code.preview_invalidation(root bytea, after bigint, most bigint)
 RETURNS TABLE (counts json, seq bigint, id bytea, kind text, node bytea, uri text, holder text)
 LANGUAGE sql STABLE AS $$
@@ -80,7 +84,7 @@ BEGIN
                  jsonb_build_object('invalidation', code.hex(new_id), 'reason', why, 'counts', tally));
 END $$;
 
--- Claims that it ended stay ended.
+-- Removes an invalidation's marks. The claims that it ended stay ended.
 CREATE FUNCTION code.undo_invalidation(which bytea, who text) RETURNS SETOF invalidation
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -113,6 +117,6 @@ BEGIN
 END $$;
 
 CALL code.plan_by_index('code.preview_invalidation', 'code.invalidate');
--- The walk's hash table is cleared at its estimated size, which only this bounds.
+-- PostgreSQL sizes the walk's hash table from a wild estimate, which only a small work_mem limits.
 ALTER FUNCTION code.preview_invalidation RESET work_mem;
 ALTER FUNCTION code.invalidate RESET work_mem;

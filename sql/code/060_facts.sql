@@ -1,6 +1,7 @@
 -- What a verdict needs to know about a subject, which is a model or a stage.
 
--- Changes when a subject gains a result that is not pending or a claim, or a claim ends or expires.
+-- A number that changes when a subject gains a result that can serve, or when a claim on it is taken,
+-- ends or expires. Taking a claim compares it, and waiting launchers watch it.
 CREATE FUNCTION code.state_version(of_subject bytea) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT count(*) << 36 FROM result WHERE subject = of_subject AND NOT pending)
@@ -8,7 +9,7 @@ BEGIN
             WHERE subject = of_subject);
 END $$;
 
--- The subject of all zeros stands for the whole history.
+-- The same for many subjects, end to end. One of all zeros gets the last number in the history.
 CREATE FUNCTION code.state_versions(subjects bytea) RETURNS TABLE (state_version bigint) LANGUAGE sql STABLE AS $$
     WITH each AS MATERIALIZED (
         SELECT CASE WHEN ltrim(id, '\x00') = '' THEN code.latest() ELSE code.state_version(id) END AS state_version,
@@ -26,8 +27,9 @@ SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea A
        result_shown.*
 FROM code.result_shown WHERE false;
 
--- A detail is the sum of what is wanted: 1 for results, 2 for a head, 4 for its state_version, 8 for
--- names and 16 for the results' inputs. Being stable, all the statements see the same moment.
+-- Each of `details` is a sum of the FACTS_ flags in src/store/queries/facts.h: 1 for results, 2 for a
+-- head, 4 for its state_version, 8 for names and 16 for the results' inputs. The function is STABLE so
+-- that all its statements see one snapshot; otherwise a state_version could be newer than the results.
 CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[])
 RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
 DECLARE

@@ -1,4 +1,14 @@
--- Taking, extending and ending claims. Time is the database's.
+-- Taking, extending and ending claims. All times are by the database's clock.
+--
+-- Granting a claim takes two steps: the server decides from the facts that it read, and take_claims
+-- then locks the subject. Another launcher can record or claim in between. So the facts carry a
+-- state_version, and the claim is granted only if that version is still current. Otherwise it is
+-- refused as stale, and the server reads again. Without this check, two launchers could both be told
+-- to start.
+--
+-- A claim that has expired stays open until another takes it over, and every write checks that its
+-- claim is still open. So a launcher that stalled can go on if nobody replaced it, and cannot if
+-- somebody did.
 
 -- Why a write under this claim is refused, or NULL.
 CREATE FUNCTION code.claim_lost(it claim, pointer text) RETURNS text LANGUAGE sql STABLE AS $$
@@ -9,6 +19,7 @@ CREATE FUNCTION code.claim_lost(it claim, pointer text) RETURNS text LANGUAGE sq
     WHERE it.ended IS NOT NULL
 $$;
 
+-- Ends the node's open claim, if it has one, in favour of `successor`.
 CREATE FUNCTION code.take_over(at_node bytea, successor text, who text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -22,7 +33,8 @@ BEGIN
     END IF;
 END $$;
 
--- Grants each claim if the facts on which the server decided, given by their state_version, still stand.
+-- Grants each claim whose state_version is current. Each of `term_sets` is a JSON object with the
+-- columns that the claim passes on to its results.
 CREATE FUNCTION code.take_claims(requests integer[], ids bytea[], nodes bytea[], subjects bytea[],
                             units text[], amounts float8[], holders text[], ttls float8[],
                             origins bytea[], state_versions bigint[], authors text[], term_sets text[])
@@ -119,7 +131,7 @@ BEGIN
             PERFORM code.complete_results(it.id, new.inputs::jsonb, new.author);
         END IF;
 
-        IF it.ended IS NOT NULL THEN -- To end it again in the same way is a retry.
+        IF it.ended IS NOT NULL THEN -- Ending it again is accepted as a retry, unless the outcome differs.
             IF NOT new.is_ending OR it.outcome IN ('taken_over', 'invalidated') OR it.outcome <> new.outcome THEN
                 refusal := code.claim_lost(it, '');
             END IF;

@@ -1,6 +1,13 @@
 -- Recording and correcting checkpoints and outputs.
+--
+-- A location holds one thing at a time. Whenever a record comes to point at a location, the other
+-- records there are marked missing, under a lock on that location. Otherwise a launcher could be sent
+-- to a path whose weights have been overwritten by those of another run.
+--
+-- Clients retry, so recording the same thing twice must change nothing. In particular, a late retry
+-- must not bring back a record that has been overwritten since.
 
--- A location holds one thing.
+-- Marks the other records at a location as missing, except those whose digest shows the same content.
 CREATE FUNCTION code.displace(newcomer bytea, at_location text, its_digest text, who text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -60,11 +67,11 @@ BEGIN
     new.input_set := code.input_set_id(inputs);
 END $$;
 
--- `preimage` is NULL for an output.
+-- Stores a new result that has been checked. `preimage` is that of a checkpoint's node; NULL for an output.
 CREATE FUNCTION code.insert_result(new result, inputs jsonb, preimage bytea) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF new.claim IS NULL THEN -- An expired claim must not come back beside this writer.
+    IF new.claim IS NULL THEN -- End any expired claim, or a heartbeat could revive it as a second writer.
         PERFORM code.take_over(new.node, 'a writer without a claim', new.author);
     END IF;
     IF preimage IS NULL THEN
@@ -128,7 +135,8 @@ BEGIN
         new.id := coalesce(twin.id, new.id);
         refusal := NULL;
 
-        -- A retry changes nothing. But a digest, or that it is the last, the best or weights only, is news.
+        -- A twin is left as it is, unless the new record adds a digest, or says that the checkpoint is
+        -- final, is the best, or holds only weights.
         IF made OR new.final > twin.final OR new.best > twin.best OR new.resumable < twin.resumable
            OR twin.digest IS NULL AND new.digest IS NOT NULL THEN
             refusal := code.check_result(new);
@@ -145,7 +153,8 @@ BEGIN
             END IF;
         END IF;
 
-        -- So late and without a claim, it may be a second training, which has overwritten the place.
+        -- A twin that comes this late without a claim may be no retry, but a second training that has
+        -- overwritten the location. We cannot tell, so no record there is trusted any longer.
         IF refusal IS NULL AND twin.missing AND new.claim IS NULL
            AND twin.created < now() - interval '1 minute' THEN
             PERFORM code.displace(twin.id, new.location, coalesce(new.digest, twin.digest), new.author);
@@ -183,7 +192,7 @@ BEGIN
 
     new := old;
     new.location := coalesce(new_location, old.location);
-    new.missing := old.missing AND new.location = old.location; -- Moved means found.
+    new.missing := old.missing AND new.location = old.location; -- A new location means that it was found.
     new := jsonb_populate_record(new, changes);
     new.metrics := old.metrics || new.metrics;
 
@@ -215,15 +224,20 @@ BEGIN
 END $$;
 
 -- Gives all of a model's checkpoints the budget_free of `changes`, and counts those that differed.
+-- Where a program has intermediate checkpoints, its others were made after the loop, as by averaging
+-- weights. No longer run passes through those, so they stay tied to their budget.
 CREATE FUNCTION code.correct_model(which bytea, changes jsonb, who text, OUT count bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
     new result := jsonb_populate_record(NULL::result, changes);
+    has_intermediates boolean;
 BEGIN
     PERFORM code.lock_for_writing(ARRAY[which]);
+    has_intermediates := EXISTS (SELECT FROM result WHERE subject = which AND intermediate);
     UPDATE result SET (budget_free, basis, budget_use, decay) =
         (new.budget_free, new.basis, new.budget_use, coalesce(new.decay, decay))
-    WHERE subject = which AND (budget_free, decay) IS DISTINCT FROM (new.budget_free, coalesce(new.decay, decay));
+    WHERE subject = which AND (budget_free, decay) IS DISTINCT FROM (new.budget_free, coalesce(new.decay, decay))
+      AND NOT (has_intermediates AND NOT intermediate AND budget_free IS FALSE);
     GET DIAGNOSTICS count = ROW_COUNT;
 
     -- Otherwise a run in progress would go on recording what has just been corrected.

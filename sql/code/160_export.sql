@@ -5,7 +5,7 @@ CREATE FUNCTION code.exact(moment timestamptz) RETURNS text LANGUAGE sql STABLE 
     SELECT to_char(moment AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
 $$;
 
--- What can have claims and results, with the columns that are copied beside those.
+-- The runs and stages, each with the subject and budget that its claims and results carry a copy of.
 CREATE VIEW code.target AS
 SELECT id AS node, kind, CASE kind WHEN 'run' THEN parent ELSE id END AS subject, unit,
        coalesce((budget -> unit)::float8, 0) AS amount
@@ -16,7 +16,7 @@ FROM node,
                           WHEN budget ? 'steps' THEN 'steps' END) named (unit)
 WHERE kind NOT IN ('corpus', 'model', 'checkpoint');
 
--- The first stage that was registered below a node, if a registration cannot end at it.
+-- A corpus, a preprocessed node and a model are never stored without a child. This gives the first.
 CREATE FUNCTION code.sequel(above bytea, its_kind text) RETURNS SETOF bytea LANGUAGE sql STABLE AS $$
     SELECT id FROM node
     WHERE its_kind IN ('corpus', 'preprocessed', 'model') AND parent = above AND kind <> 'model'
@@ -41,8 +41,8 @@ CREATE FUNCTION code.with_sources(ids bytea[]) RETURNS TABLE (id bytea) LANGUAGE
     SELECT * FROM up
 $$;
 
--- What lies at or below a node, and all that this needs in order to stand alone. A chain that would
--- be half written is finished, with a run whose claims may have sources of their own.
+-- The nodes of a lineage's export: those at or below the root, and all that they were made from. If one
+-- of them needs a child in order to verify, that child is added too, with whatever it was made from.
 CREATE FUNCTION code.lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
     WITH RECURSIVE
     core AS (SELECT id FROM code.with_sources(ARRAY(SELECT id FROM code.covered(root)))),
@@ -138,7 +138,7 @@ LANGUAGE sql STABLE AS $$
     SELECT 2, seq, NULL, NULL, json_build_object(
         'type', 'reuse', 'node', code.hex(run), 'saved', saved, 'created', code.exact(created))::text
     FROM reuse WHERE ids IS NULL OR run = ANY (ids)
-    UNION ALL -- Its tokens and its imports are each registry's own affair.
+    UNION ALL -- Events about tokens and imports concern only this registry.
     SELECT 2, seq, NULL, 150 + pg_column_size(detail), NULL
     FROM event WHERE action NOT LIKE 'token.%' AND action <> 'registry.imported'
                  AND (ids IS NULL OR node = ANY (ids))
@@ -187,7 +187,7 @@ CREATE FUNCTION code.drop_old_exports() RETURNS void LANGUAGE sql AS $$
                           OR id IN (SELECT id FROM export ORDER BY used DESC OFFSET 15)
 $$;
 
--- No rows if the snapshot is gone.
+-- The lines of one page, each with the number of the next page. No rows if the snapshot is gone.
 CREATE FUNCTION code.read_export(which bytea, wanted bigint)
 RETURNS TABLE (next bigint, record text, id bytea, preimage bytea, taken json, author text, created text)
 LANGUAGE sql AS $$

@@ -1,8 +1,12 @@
--- Imports. Each line is safe given only those before it, so an import may stop anywhere. Where two
--- registries disagree, nothing becomes usable that either has out of use.
+-- Merging an export into this registry.
 --
--- A function for a line takes the number that it is to have here, and gives 'added', 'changed', NULL
--- if there was no news, or else words for what it left as it was. It raises what is wrong with it.
+-- Each line depends only on earlier ones, and an invalidation comes before all that it marks. So an
+-- import may stop anywhere without leaving a result valid that should not be. Where the two registries
+-- disagree, the more cautious answer stands: nothing becomes usable that either has out of use.
+--
+-- Each import function gets, as `number`, the seq that its record will have in this database. It returns
+-- 'added', 'changed', NULL if the line brought nothing new, or else a sentence about a difference that
+-- it left as it was. It raises an exception if the line is wrong.
 
 CREATE FUNCTION code.id_in(line jsonb, member text) RETURNS bytea LANGUAGE sql IMMUTABLE AS $$
     SELECT decode(line ->> member, 'hex')
@@ -35,8 +39,8 @@ BEGIN
     RETURN it;
 END $$;
 
--- The invalidations here that count against what a line brings: all those above it, unless the other
--- registry knew of one and had this made since.
+-- This registry's invalidations that cover a line's result or claim. One is passed over if the line
+-- lists it in `despite`, which says that the other registry knew of it and made this afterwards.
 CREATE FUNCTION code.invalidations_against(line jsonb) RETURNS SETOF invalidation LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF EXISTS (SELECT FROM invalidation WHERE undone IS NULL) THEN
@@ -81,9 +85,9 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- A location holds one thing, and neither registry can tell which. So a record is in doubt beside one
--- that is in use or was made later, unless one registry had seen both. Marks those here, and tells
--- whether the newcomer is in doubt.
+-- If each registry has a record at one location, neither can tell which was written last. So a record
+-- is in doubt if the other is in use or was made later, unless one registry had seen both. This marks
+-- the doubted records here as missing, and tells whether the new one is in doubt.
 CREATE FUNCTION code.contest_location(new result, despite bytea[], who text, OUT is_doubted boolean,
                                  OUT displaced integer) LANGUAGE plpgsql AS $$
 DECLARE
@@ -107,7 +111,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- For a record that both registries have. True if it has changed.
+-- Merges a record that both registries have. True if ours has changed.
 CREATE FUNCTION code.merge_result(old result, theirs result, who text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     new result := old;
@@ -164,7 +168,7 @@ DECLARE
     old result;
     mark bytea;
     it invalidation;
-    is_spared boolean := false; -- by an undo here that the other registry has not made
+    is_spared boolean := false; -- whether an invalidation that marks it has been undone here
     contest record;
 BEGIN
     SELECT number, code.id_in(line, 'id'), at.node, at.subject, at.unit, at.amount, code.id_in(line, 'from'),
@@ -272,7 +276,7 @@ BEGIN
                             new.outcome) END;
 END $$;
 
--- The lines that are not about making anything.
+-- Imports an event, a reuse, a fingerprint, a name, a tag or a note.
 CREATE FUNCTION code.import_remark(type text, line jsonb, number bigint) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     about bytea := code.id_in(line, 'node');
@@ -328,7 +332,8 @@ BEGIN
     RETURN code.import_remark(type, line, number);
 END $$;
 
--- Of stored nodes, each with its own parent in a role and its other parents: what is wrong with those.
+-- Finds the parents that are missing, newer than their child, or of the wrong kind. The first three
+-- arrays give each node's parent on the chain, and the last two any further parents.
 CREATE FUNCTION code.parent_faults(ids bytea[], parents bytea[], roles text[], children bytea[], others bytea[])
 RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT child, format('its parent %s is %s', code.hex(given.parent), CASE
@@ -341,8 +346,8 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
                                         AND above.kind = coalesce(role, above.kind)) IS NOT TRUE
 $$;
 
--- Gives the words of the first lines that have some, and then the totals; or else ends with a refusal,
--- after which the caller rolls back. Its tables are those of src/store/transfer/import.c.
+-- Gives a row for each of the first 1000 differences, and then one with the totals. If that last row has
+-- a refusal, the caller rolls back. Its tables are those of src/store/transfer/import.c.
 CREATE FUNCTION code.import(
     s_requests integer[], s_authors text[], s_firsts bigint[], s_lasts bigint[],
         s_profiles bigint[],
@@ -366,7 +371,8 @@ DECLARE
     type text;
     given text;
 BEGIN
-    -- Alone, since the numbers are drawn all at once, and there may be more locations than locks.
+    -- Other writers are kept out, because the import draws a whole range of numbers at once, and may touch
+    -- more locations than PostgreSQL has locks.
     PERFORM code.lock_out_writers();
     base := nextval('happening') - s_firsts[1];
     PERFORM setval('happening', base + s_lasts[1]);

@@ -82,7 +82,7 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT * FROM code.result_faults(n_ids)
 $$;
 
--- What no node leads to.
+-- The faults that a walk over the nodes cannot find, such as rows whose node is missing.
 CREATE FUNCTION code.stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE SET jit = off AS $$
     SELECT DISTINCT node, format('the node is missing, though the table %s has it', place) FROM (
         SELECT id, 'model' FROM model

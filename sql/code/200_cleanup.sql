@@ -1,11 +1,15 @@
 -- Listing the results that can be deleted, and noting those that were.
+--
+-- Users delete each listed location with all that lies inside it. So a location is listed only if no
+-- record that must stay is at it or inside it. Which checkpoints a verdict may need is decided in
+-- src/reuse/retention.c; this file adds the other reasons to keep one, and the nesting of locations.
 
 -- Sorts after every location inside this one, and before all that follow it.
 CREATE FUNCTION code.end_of(folder text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT folder || chr(1114111)
 $$;
 
--- The totals of different folders. One that lies inside another with a size is not weighed again.
+-- Counts distinct folders and adds up their sizes. A folder inside one whose size is known adds nothing.
 CREATE FUNCTION code.weigh(folders text[], sizes bigint[], OUT count bigint, OUT total float8, OUT unsized bigint)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT count(*), coalesce(sum(size) FILTER (WHERE is_weighed_above IS NOT TRUE), 0)::float8,

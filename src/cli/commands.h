@@ -28,6 +28,7 @@ COMMAND(checkpoints)
 COMMAND(output)
 COMMAND(outputs)
 COMMAND(correct)
+COMMAND(declare)
 COMMAND(missing)
 
 TOPIC("Claims")

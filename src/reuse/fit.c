@@ -93,8 +93,9 @@ static enum fit fit_to_resume(const struct schedule schedules[UNIT_NONE],
     return FIT_RESUME;
 }
 
-enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE],
-                               const struct checkpoint *checkpoint, const struct question *question)
+static enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE],
+                                      const struct checkpoint *checkpoint,
+                                      const struct question *question)
 {
     if (checkpoint->invalid)
         return FIT_INVALID;

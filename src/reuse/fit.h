@@ -22,7 +22,10 @@ struct question {
     bool fresh;           /* wants nothing offered */
 };
 
-/* From FIT_WEIGHTS_ONLY on, the checkpoint does serve the budget, and something else is amiss. */
+/*
+ * The order matters. From FIT_WEIGHTS_ONLY on, the checkpoint does serve the budget, and something
+ * else is amiss. From FIT_PENDING on, only its inputs are.
+ */
 enum fit {
     FIT_DONE,
     FIT_RESUME,
@@ -56,11 +59,6 @@ enum fidelity {
 /* The checkpoint's inputs must have been compared with the question's. */
 enum fit fit_of(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint,
                 const struct question *question);
-
-/* Whether it would serve the question if nothing but the inputs were known to be right. */
-enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE],
-                               const struct checkpoint *checkpoint,
-                               const struct question *question);
 
 /* Whether it is known to have other inputs than the launcher's. */
 bool fit_has_other_inputs(const struct checkpoint *checkpoint, const struct question *question);

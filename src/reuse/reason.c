@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "config/tree.h"
 
+#include <limits.h>
 #include <math.h>
 
 const char *action_name(enum action action)
@@ -106,6 +107,29 @@ static const char *reason_for_inexact_resume(struct scope *scope,
                         *detail ? ": " : "", detail, may_accept ? "; `lossy` accepts that" : "");
 }
 
+/* An input's name is a path, unless it has one of the prefixes that expid's launchers use. */
+static const char *input_text(struct scope *scope, const char *name)
+{
+    static const struct {
+        const char *prefix;
+        const char *words;
+        int length; /* how much of the rest to show */
+    } kinds[] = {
+        {"code:", "", INT_MAX},
+        {"config:", "", INT_MAX},
+        {"env:*", "the environment", 0},
+        {"env:", "the environment variable ", INT_MAX},
+        {"machine:", "the machine's setting of ", INT_MAX},
+        {"output:", "the output of stage ", REASON_ID_DIGITS},
+        {"recipe:", "the code or command of stage ", REASON_ID_DIGITS},
+    };
+    struct bytes rest = bytes_of(name);
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+        if (bytes_skip(&rest, kinds[i].prefix))
+            return scope_format(scope, "%s%.*s", kinds[i].words, kinds[i].length, rest.data);
+    return name;
+}
+
 /* `kind` is "checkpoint" or "output". */
 static const char *reason_for_inputs(struct scope *scope, const char *kind,
                                      const struct checkpoint *checkpoint,
@@ -117,14 +141,14 @@ static const char *reason_for_inputs(struct scope *scope, const char *kind,
         return scope_format(scope, "the launcher that made %s has not reported its inputs", result);
     if (fit == FIT_INPUT_UNTOLD)
         return scope_format(scope, "%s was made from %s, which cannot be checked here", result,
-                            set->untold);
+                            input_text(scope, set->untold));
     if (fit == FIT_INPUT_UNASKED)
         return scope_format(scope, "%s was made from %s, whose digest was not given in `inputs`",
                             result, set->unasked);
 
-    const char *name = set->differing;
-    const struct bytes was = tree_bytes(json_object_get(set->digests, name));
-    const struct bytes is = tree_bytes(json_object_get(question->inputs, name));
+    const char *name = input_text(scope, set->differing);
+    const struct bytes was = tree_bytes(json_object_get(set->digests, set->differing));
+    const struct bytes is = tree_bytes(json_object_get(question->inputs, set->differing));
     if (bytes_are(was, INPUT_CHANGED))
         return scope_format(scope, "%s changed while %s was being made", name, result);
     const char *verb = bytes_are(was, INPUT_ABSENT)  ? "been added"
@@ -226,7 +250,7 @@ const char *reason_for_stage(struct scope *scope, const struct progress *progres
         return scope_format(scope,
                             "this stage has outputs that differ, and the choice depends on %s, "
                             "which cannot be checked here; launch the stage here first",
-                            verdict->in_doubt);
+                            input_text(scope, verdict->in_doubt));
 
     const struct checkpoint *nearest = verdict->skipped[0];
     const enum fit fit = nearest ? fit_of(progress->schedules, nearest, question) : FIT_MISSING;

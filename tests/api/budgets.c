@@ -16,7 +16,8 @@ TEST(a_verdict_names_its_basis)
     expect(resume(plain, "epochs=8"), 200, "{'action': 'resume', 'basis': 'config'}");
     expect(resume(plain, "epochs=4"), 200, "{'action': 'done', 'basis': null}");
 
-    struct answer *ruled = experiment_with(decaying_profile(), WITH_CODE "'decay': 0.5, 'epochs': 4");
+    struct answer *ruled =
+        experiment_with(decaying_profile(), WITH_CODE "'decay': 0.5, 'epochs': 4");
     saved(ruled, "'epoch': 2");
     expect(resume(ruled, "epochs=8"), 200, "{'action': 'resume', 'basis': 'profile'}");
 
@@ -38,7 +39,8 @@ TEST(a_use_of_the_budget_outweighs_the_config_and_is_named)
                                     {"two\\nlines", "two?lines uses the budget"}};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct answer *run = experiment("'lr': %zu, 'epochs': 4", i);
-        const char *id = saved(run, "'epoch': 4, 'budget_free': false, 'budget_use': '%s'", cases[i][0]);
+        const char *id =
+            saved(run, "'epoch': 4, 'budget_free': false, 'budget_use': '%s'", cases[i][0]);
         for (const char *const *other = WORDS("epochs=8", "epochs=2"); *other; other++)
             expect(resume(run, *other), 200,
                    "{'action': 'start', 'reason': 'the run of 4 epochs is not reused, because %s'}",
@@ -88,7 +90,8 @@ TEST(a_correction_of_the_model_withdraws_and_brings_back_what_crossed_budgets)
 
     expect(declare(shorter, "null"), 200, "{'count': 2}");
     expect(resume(longer, "epochs=8"), 200, "{'action': 'start', 'reason': '~no longer allow'}");
-    assert_int_equal(json_array_size(listed("id", "/v1/cleanup?under=%s", id_in(longer, "model"))), 0);
+    assert_int_equal(json_array_size(listed("id", "/v1/cleanup?under=%s", id_in(longer, "model"))),
+                     0);
 
     assert_exit(test_cli(api, WORDS("declare", id_in(shorter, "model"), "--budget-free")), 0);
     expect_offer(resume(longer, "epochs=8"), "done", result);
@@ -98,9 +101,12 @@ TEST(a_correction_of_the_model_withdraws_and_brings_back_what_crossed_budgets)
 
     expect(ask(api, "PATCH /v1/checkpoints/%s {'budget_free': false}", result), 200,
            "{'budget_free': false, 'basis': null}");
-    expect(ask(api, "PATCH /v1/checkpoints/%s {'pinned': true}", result), 200, "{'budget_free': false}");
-    expect(ask(api, "PATCH /v1/checkpoints/%s {'budget_free': null}", result), 200, "{'budget_free': null}");
-    expect_refusal(ask(api, "PATCH /v1/models/%s/checkpoints {}", id_in(shorter, "model")), "/budget_free");
+    expect(ask(api, "PATCH /v1/checkpoints/%s {'pinned': true}", result), 200,
+           "{'budget_free': false}");
+    expect(ask(api, "PATCH /v1/checkpoints/%s {'budget_free': null}", result), 200,
+           "{'budget_free': null}");
+    expect_refusal(ask(api, "PATCH /v1/models/%s/checkpoints {}", id_in(shorter, "model")),
+                   "/budget_free");
 }
 
 TEST(a_claim_says_whether_its_run_is_worth_waiting_for)
@@ -108,8 +114,9 @@ TEST(a_claim_says_whether_its_run_is_worth_waiting_for)
     claimed("unchecked", WITH_CODE "'epochs': 2");
     expect(experiment(WITH_CODE "'epochs': 8"), 201, "{'next': {'action': 'start'}}");
 
-    struct answer *held = experiment_with(
-        "'claim': {'holder': 'a', 'budget_free': true, 'decay': {'epochs': 1}}", WITH_CODE "'epochs': 4");
+    struct answer *held =
+        experiment_with("'claim': {'holder': 'a', 'budget_free': true, 'decay': {'epochs': 1}}",
+                        WITH_CODE "'epochs': 4");
     expect(resume(held, "epochs=8"), 200, "{'action': 'wait', 'held': {'holder': 'a'}}");
     expect(record(held, "'epoch': 3"), 201,
            "{'budget_free': true, 'basis': 'declared', 'decay': {'epochs': 1}}");
@@ -118,9 +125,12 @@ TEST(a_claim_says_whether_its_run_is_worth_waiting_for)
 
 TEST(a_sweep_with_code_shares_only_when_declared)
 {
-    const char *sweep = test_quoted("'base': {%s, 'model': {" WITH_CODE "'epochs': 4}}, 'dry': true, "
-                                    "'overrides': [{}, {'model': {'epochs': 8}}]", corpus());
-    expect(ask(api, "POST /v1/sweeps {%s}", sweep), 200, "{'items': [{'keep': null}, {'follows': null}]}");
+    const char *sweep =
+        test_quoted("'base': {%s, 'model': {" WITH_CODE "'epochs': 4}}, 'dry': true, "
+                    "'overrides': [{}, {'model': {'epochs': 8}}]",
+                    corpus());
+    expect(ask(api, "POST /v1/sweeps {%s}", sweep), 200,
+           "{'items': [{'keep': null}, {'follows': null}]}");
     expect(ask(api, "POST /v1/sweeps {%s, 'budget_free': true}", sweep), 200,
            "{'items': [{'index': 0}, {'follows': 0, 'remaining': {'epochs': 4}}]}");
 }
@@ -132,14 +142,18 @@ TEST(an_intermediate_checkpoint_is_resumed_but_is_never_the_result)
     const char *looped = saved(run, "'epoch': 4, 'budget_free': true, 'intermediate': true");
     expect(checkpoint(looped), 200, "{'outcome': null}");
     expect(resume(run, "epochs=4"), 200, "{'action': 'resume', 'remaining': {'epochs': 0}}");
-    expect(ask(api, "GET /v1/nodes?ids=%s", id_in(run, "run")), 200, "{'items': [{'state': 'stopped'}]}");
+    expect(ask(api, "GET /v1/nodes?ids=%s", id_in(run, "run")), 200,
+           "{'items': [{'state': 'stopped'}]}");
 
     /* The averaged weights overwrite a checkpoint of the loop, which must not pass for them. */
-    const char *overwritten = saved(run, "'epoch': 4, 'budget_free': true, 'intermediate': true, 'uri': '%s'", uri);
-    const char *averaged = saved(run, "'epoch': 4, 'budget_free': false, 'final': true, 'uri': '%s'", uri);
+    const char *overwritten =
+        saved(run, "'epoch': 4, 'budget_free': true, 'intermediate': true, 'uri': '%s'", uri);
+    const char *averaged =
+        saved(run, "'epoch': 4, 'budget_free': false, 'final': true, 'uri': '%s'", uri);
     expect(checkpoint(overwritten), 200, "{'missing': true, 'final': false}");
     expect_offer(resume(run, "epochs=4"), "done", averaged);
     expect_offer(resume(run, "epochs=8"), "resume", looped);
+    expect(declare(run, "true"), 200, "{'count': 0}");
     assert_int_equal(json_array_size(listed("id", "/v1/cleanup?under=%s", id_in(run, "model"))), 0);
 }
 
@@ -155,7 +169,8 @@ TEST(the_service_decides_how_an_attempt_ended)
         struct answer *run = claimed("a", "'seed': %zu, 'epochs': 4", i);
         saved(run, "%s", cases[i][0]);
         for (int attempt = 0; attempt < 2; attempt++)
-            expect(ask(api, "POST /v1/claims/%s/end", claim_in(run)), 200, "{'outcome': '%s'}", cases[i][1]);
+            expect(ask(api, "POST /v1/claims/%s/end", claim_in(run)), 200, "{'outcome': '%s'}",
+                   cases[i][1]);
     }
     struct answer *lost = claimed("a", "'epochs': 4");
     claimed("a", "'epochs': 4");

@@ -118,6 +118,7 @@ TEST(an_attempt_ends_and_stays_on_record)
     struct answer *run = NULL;
     for (size_t i = 0; i < ARRAY_LEN(outcomes); i++) {
         run = claimed(outcomes[i], "'epochs': 10");
+        const char *last = saved(run, "'epoch': 2");
         for (int retry = 0; retry < 2; retry++)
             expect(ask(api, "POST /v1/claims/%s/end {'outcome': '%s', 'detail': 'exit 1'}",
                        claim_in(run), outcomes[i]),
@@ -125,6 +126,7 @@ TEST(an_attempt_ends_and_stays_on_record)
                    outcomes[i]);
         expect_status(heartbeat(claim_in(run)), 409);
         expect_status(record(run, "'epoch': 1"), 409);
+        expect_status(ask(api, "PATCH /v1/checkpoints/%s {'missing': true}", last), 200);
     }
     expect_status(end_claim(claim_in(run), "failed"), 409);
     expect_refusal(end_claim(claim_in(run), "taken_over"), "/outcome");

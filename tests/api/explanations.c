@@ -166,7 +166,8 @@ TEST(a_miss_names_what_has_changed_since_a_model_with_a_result)
     const char *stored = "'lr': 1, 'code': {'src/model.py': '1', '$SEED': '1'}";
     const char *const cases[][2] = {
         {"'lr': 1, 'code': {'src/model.py': '2', '$SEED': '1'}", "src/model.py has changed"},
-        {"'lr': 1, 'code': {'src/model.py': '1'}", "the environment variable SEED has been removed"},
+        {"'lr': 1, 'code': {'src/model.py': '1'}",
+         "the environment variable SEED has been removed"},
         {"'lr': 2, 'code': {'src/model.py': '1', '$SEED': '1', '--fast': '1'}",
          "the option --fast has been added and /model/lr has changed"},
         {"'lr': 1, 'code': 'v2'", "the code has changed"},
@@ -178,14 +179,21 @@ TEST(a_miss_names_what_has_changed_since_a_model_with_a_result)
         experiment("'epochs': 4, %s, 'seed': %d", cases[0][0], untrained);
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-        expect(miss(cases[i][0]), 200, "{'miss': '%s since model %.8s'}", cases[i][1], id_in(trained, "model"));
+        expect(miss(cases[i][0]), 200, "{'miss': '%s since model %.8s'}", cases[i][1],
+               id_in(trained, "model"));
     expect(miss(stored), 200, "{'miss': null}");
     expect(miss("'a': 1, 'b': 2, 'c': 3, 'd': 4, 'e': 5"), 200, "{'miss': null}");
+    fresh_corpus();
+    expect(miss(stored), 200, "{'miss': '~/corpus/content_id has changed since model'}");
+    expect(miss(cases[0][0]), 200, "{'miss': null}");
 }
 
 TEST(ids_say_what_the_rules_took)
 {
-    expect(ask(api, "POST /v1/ids {%s, 'model': {'api_key': 'k', 'epochs': 4, 'output_dir': 'o'}}", corpus()), 200,
+    expect(ask(api, "POST /v1/ids {%s, 'model': {'api_key': 'k', 'epochs': 4, 'output_dir': 'o'}}",
+               corpus()),
+           200,
            "{'taken': [{'rule': 'secrets', 'pointer': '/model/api_key'}, "
-           "{'rule': 'budget', 'pointer': '/model/epochs'}, {'rule': 'clear', 'pointer': '/model/output_dir'}]}");
+           "{'rule': 'budget', 'pointer': '/model/epochs'}, {'rule': 'clear', 'pointer': "
+           "'/model/output_dir'}]}");
 }

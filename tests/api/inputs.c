@@ -14,7 +14,10 @@ static struct answer *launch(const char *holder, const char *inputs, int epochs)
 
 static const char *output(const char *stage, const char *members)
 {
-    return text_at(expect_status(ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s', %s}", stage, fresh_uri(), members), 201), "/id");
+    return text_at(expect_status(ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s', %s}", stage,
+                                     fresh_uri(), members),
+                                 201),
+                   "/id");
 }
 
 TEST(each_set_of_inputs_has_its_own_answer)
@@ -27,13 +30,29 @@ TEST(each_set_of_inputs_has_its_own_answer)
     expect_offer(next(run, "'conf': 'sgd', 'extra': 'absent', 'unread': 'x'"), "done", sgd);
     expect_offer(next(run, "'conf': 'adam', 'betas': '1'"), "resume", adam);
     expect(next(run, "'conf': 'lion'"), 200,
-           "{'action': 'start', 'check': [], 'reason': 'conf has changed since checkpoint %.8s'}", sgd);
+           "{'action': 'start', 'check': [], 'reason': 'conf has changed since checkpoint %.8s'}",
+           sgd);
     expect(next(run, "'conf': 'sgd', 'extra': '1'"), 200,
            "{'reason': 'extra has been added since checkpoint %.8s'}", sgd);
-    expect(next(run, "'conf': null"), 200, "{'action': 'start', 'check': [], 'reason': '~cannot be checked'}");
+    expect(next(run, "'conf': null"), 200,
+           "{'action': 'start', 'check': [], 'reason': '~cannot be checked'}");
     expect_start(resume(made, "epochs=4"));
-    expect(resume(made, "epochs=4&inputs=any"), 200, "{'checkpoint': {'id': '%s', 'inputs': {'conf': 'sgd'}}}", sgd);
+    expect(resume(made, "epochs=4&inputs=any"), 200,
+           "{'checkpoint': {'id': '%s', 'inputs': {'conf': 'sgd'}}}", sgd);
     expect_status(resume(made, "inputs=conf"), 400);
+}
+
+TEST(a_reason_puts_the_names_that_are_no_paths_in_words)
+{
+    const char *const cases[][2] = {{"code:lib/a.py", "lib/a.py"},
+                                    {"env:SEED", "the environment variable SEED"},
+                                    {"output:" UNKNOWN_ID, "the output of stage 01234567"}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct answer *made = experiment("'seed': %zu, 'epochs': 4", i);
+        const char *id = saved(made, "'epoch': 4, 'inputs': {'%s': '1'}", cases[i][0]);
+        expect(next(id_in(made, "run"), test_quoted("'%s': 'absent'", cases[i][0])), 200,
+               "{'reason': '%s has been removed since checkpoint %.8s'}", cases[i][1], id);
+    }
 }
 
 TEST(nothing_is_claimed_until_the_inputs_that_matter_are_given)
@@ -46,12 +65,18 @@ TEST(nothing_is_claimed_until_the_inputs_that_matter_are_given)
 
     expect(launch("a", "", 4), 200,
            "{'next': {'check': ['conf'], 'claim': null, 'checkpoint': {'id': '%s'}}}", plain);
-    expect(ask(api, "POST /v1/sweeps {'requests': [{%s, 'model': {'epochs': 4}}], 'inputs': {}}", corpus()),
+    expect(ask(api, "POST /v1/sweeps {'requests': [{%s, 'model': {'epochs': 4}}], 'inputs': {}}",
+               corpus()),
            200, "{'check': ['conf']}");
-    expect(launch("a", "'conf': '1'", 4), 200, "{'next': {'check': [], 'claim': {'from': '%s'}}}", further);
-    expect(ask(api, "POST /v1/checkpoints/%s/missing {'claim': {'holder': 'a'}, 'inputs': {'conf': '1'}}", plain),
-           201, "{'claim': {'from': '%s'}}", further);
-    expect(claimed("a", "'epochs': 4"), 200, "{'next': {'action': 'start', 'claim': {'from': null}}}");
+    expect(launch("a", "'conf': '1'", 4), 200, "{'next': {'check': [], 'claim': {'from': '%s'}}}",
+           further);
+    expect(
+        ask(api,
+            "POST /v1/checkpoints/%s/missing {'claim': {'holder': 'a'}, 'inputs': {'conf': '1'}}",
+            plain),
+        201, "{'claim': {'from': '%s'}}", further);
+    expect(claimed("a", "'epochs': 4"), 200,
+           "{'next': {'action': 'start', 'claim': {'from': null}}}");
 }
 
 TEST(a_result_has_the_inputs_of_what_it_was_resumed_from)
@@ -62,10 +87,12 @@ TEST(a_result_has_the_inputs_of_what_it_was_resumed_from)
     expect(record(second, "'epoch': 3, 'inputs': {'data': '2'}"), 201,
            "{'from': '%s', 'inputs': {'init': '1', 'data': '2'}}", from);
 
-    expect(record(second, "'epoch': 4, 'inputs': {'init': '2'}"), 201, "{'inputs': {'init': 'changed'}}");
+    expect(record(second, "'epoch': 4, 'inputs': {'init': '2'}"), 201,
+           "{'inputs': {'init': 'changed'}}");
     expect_status(end_claim(claim_in(second), "finished"), 200);
     for (const char *const *given = WORDS("'init': '2'", "'init': 'changed'"); *given; given++)
-        expect(next(id_in(second, "run"), *given), 200, "{'action': 'start', 'reason': '~changed while'}");
+        expect(next(id_in(second, "run"), *given), 200,
+               "{'action': 'start', 'reason': '~changed while'}");
 }
 
 TEST(a_record_with_other_inputs_is_no_retry)
@@ -84,9 +111,11 @@ TEST(a_result_without_inputs_is_pending_until_its_claim_reports_them)
     const char *claim = claim_in(held), *model = id_in(held, "model");
     const char *at = test_quoted("'epoch': 2, 'uri': '%s'", fresh_uri());
     const char *first = text_at(expect(record(held, "%s", at), 201, "{'pending': true}"), "/id");
-    expect(record(held, "'epoch': 3, 'from': '%s', 'inputs': {}", first), 409, "{'pointer': '/from'}");
+    expect(record(held, "'epoch': 3, 'from': '%s', 'inputs': {}", first), 409,
+           "{'pointer': '/from'}");
 
-    struct answer *waiter = ask_later(server(1), "POST /v1/nodes/%s/next {'epochs': 2, 'wait': 50, 'inputs': {'a': '1'}}", model);
+    struct answer *waiter = ask_later(
+        server(1), "POST /v1/nodes/%s/next {'epochs': 2, 'wait': 50, 'inputs': {'a': '1'}}", model);
     assert_false(answer_arrives(waiter, 0.2));
     expect_status(ask(api, "POST /v1/claims/%s/heartbeat {'inputs': {'a': '1'}}", claim), 200);
     expect_offer(answer_await(waiter), "done", first);
@@ -94,10 +123,12 @@ TEST(a_result_without_inputs_is_pending_until_its_claim_reports_them)
 
     const char *last = saved(held, "'epoch': 4");
     expect_status(end_claim(claim, "finished"), 200);
-    expect(next(id_in(held, "run"), "'a': '1', 'b': '2'"), 200, "{'action': 'resume', 'skipped': [{'reason': '~not reported'}]}");
+    expect(next(id_in(held, "run"), "'a': '1', 'b': '2'"), 200,
+           "{'action': 'resume', 'skipped': [{'reason': '~not reported'}]}");
     expect_status(ask(api, "POST /v1/claims/%s/end {'inputs': {'a': '1', 'b': '2'}}", claim), 200);
     expect_offer(next(id_in(held, "run"), "'a': '1', 'b': '2'"), "done", last);
-    expect(next(id_in(held, "run"), "'a': '1', 'b': '3'"), 200, "{'checkpoint': {'id': '%s'}}", first);
+    expect(next(id_in(held, "run"), "'a': '1', 'b': '3'"), 200, "{'checkpoint': {'id': '%s'}}",
+           first);
 }
 
 TEST(nobody_waits_for_another_budget_that_has_other_inputs)
@@ -117,13 +148,19 @@ TEST(a_consumer_that_cannot_tell_takes_an_output_only_if_all_are_alike)
     const char *same = output(stage, "'digest': 'x', 'inputs': {'recipe': '2'}");
     expect(next(stage, ""), 200, "{'action': 'start', 'check': ['recipe']}");
     expect(next(stage, "'recipe': null"), 200, "{'action': 'done', 'output': {'id': '%s'}}", same);
-    expect(ask(api, "POST /v1/nodes/%s/claims {'holder': 'a', 'ttl': 0.001, 'inputs': {'recipe': null}}", stage), 201, "{'action': 'start'}");
+    expect(ask(api,
+               "POST /v1/nodes/%s/claims {'holder': 'a', 'ttl': 0.001, 'inputs': {'recipe': null}}",
+               stage),
+           201, "{'action': 'start'}");
     clock_sleep(0.01);
 
     const char *other = output(stage, "'digest': 'y', 'inputs': {'recipe': '3'}");
-    expect(next(stage, "'recipe': null"), 200, "{'action': 'start', 'output': null, 'reason': '~outputs that differ'}");
-    expect(next(stage, "'recipe': '4'"), 200, "{'reason': 'recipe has changed since output %.8s'}", other);
-    expect(experiment_with("'inputs': {'recipe': '2'}", "'epochs': 1"), 200, "{'outputs': {'encoded': {'id': '%s'}}}", same);
+    expect(next(stage, "'recipe': null"), 200,
+           "{'action': 'start', 'output': null, 'reason': '~outputs that differ'}");
+    expect(next(stage, "'recipe': '4'"), 200, "{'reason': 'recipe has changed since output %.8s'}",
+           other);
+    expect(experiment_with("'inputs': {'recipe': '2'}", "'epochs': 1"), 200,
+           "{'outputs': {'encoded': {'id': '%s'}}}", same);
     expect(experiment("'epochs': 1"), 200, "{'outputs': {'encoded': null}}");
 }
 
@@ -156,7 +193,8 @@ TEST(many_inputs_are_stored_once_and_keep_replies_small)
 
     struct answer *page = ask(api, "GET /v1/runs/%s/checkpoints", id_in(run, "run"));
     assert_in_range(count_at(page, "/items"), 1, 6);
-    assert_int_equal(json_array_size(listed("id", "/v1/runs/%s/checkpoints", id_in(run, "run"))), 7);
+    assert_int_equal(json_array_size(listed("id", "/v1/runs/%s/checkpoints", id_in(run, "run"))),
+                     7);
 
     expect_refusal(record(run, "'epoch': 8, 'inputs': {%s}", many_inputs(10001)), "/inputs");
     expect_refusal(record(run, "'epoch': 8, 'inputs': {'a': null}"), "/inputs/a");

@@ -19,10 +19,12 @@ TEST(a_result_is_as_exact_as_the_worst_resume_behind_it)
 
         struct answer *second = claimed("a", "'seed': %zu, 'epochs': 6", i);
         const char *middle = saved(second, "'epoch': 4, 'resume': %s", cases[i][1]);
-        expect(record(second, "'epoch': 6, 'from': '%s'", middle), 201, "{'exact': %s}", cases[i][2]);
+        expect(record(second, "'epoch': 6, 'from': '%s'", middle), 201, "{'exact': %s}",
+               cases[i][2]);
         expect_status(end_claim(claim_in(second), "finished"), 200);
         expect(next(second, ""), 200, "{'action': 'done', 'exact': %s}", cases[i][2]);
-        assert_int_equal(strcmp(text_at(next(second, "'exact': true"), "/action"), "done") == 0, i == 0);
+        assert_int_equal(strcmp(text_at(next(second, "'exact': true"), "/action"), "done") == 0,
+                         i == 0);
     }
 }
 
@@ -33,11 +35,14 @@ TEST(a_lossy_resume_serves_only_its_own_run_and_only_who_accepts_it)
     expect(next(run, ""), 200, "{'action': 'start', 'reason': '~`lossy` accepts that'}");
     expect_start(resume(run, "epochs=8&lossy=true"));
     expect_offer(resume(run, "epochs=2"), "done", preempted);
-    expect_refusal(record(experiment("'epochs': 8"), "'epoch': 3, 'from': '%s'", preempted), "/from");
+    expect_refusal(record(experiment("'epochs': 8"), "'epoch': 3, 'from': '%s'", preempted),
+                   "/from");
 
-    struct answer *again = experiment_with("'lossy': true, 'claim': {'holder': 'a'}", "'epochs': 4");
+    struct answer *again =
+        experiment_with("'lossy': true, 'claim': {'holder': 'a'}", "'epochs': 4");
     expect(again, 200, "{'next': {'action': 'resume', 'exact': false}}");
-    const char *result = text_at(expect(record(again, "'epoch': 4"), 201, "{'exact': false}"), "/id");
+    const char *result =
+        text_at(expect(record(again, "'epoch': 4"), 201, "{'exact': false}"), "/id");
     expect_status(end_claim(claim_in(again), "finished"), 200);
     expect_offer(next(run, "'lossy': true"), "done", result);
     expect_start(next(run, ""));
@@ -52,7 +57,8 @@ TEST(a_fresh_start_is_offered_nothing)
     struct answer *run = experiment("'epochs': 4");
     saved(run, "'epoch': 4, 'inputs': {'a': '1'}");
     claimed("other", "'epochs': 9");
-    struct answer *fresh = experiment_with("'fresh': true, 'inputs': {}, 'claim': {'holder': 'a'}", "'epochs': 4");
+    struct answer *fresh =
+        experiment_with("'fresh': true, 'inputs': {}, 'claim': {'holder': 'a'}", "'epochs': 4");
     expect(fresh, 200, "{'next': {'action': 'start', 'check': [], 'claim': {'from': null}}}");
     expect(next(run, "'fresh': true"), 200, "{'action': 'wait'}");
 }
@@ -61,7 +67,8 @@ TEST(a_model_can_be_asked_about_a_run_that_is_not_stored)
 {
     struct answer *run = experiment("'epochs': 4");
     const char *id = saved(run, "'epoch': 4"), *model = id_in(run, "model");
-    expect_offer(ask(api, "POST /v1/nodes/%s/next {'epochs': 8, 'steps': null}", model), "resume", id);
+    expect_offer(ask(api, "POST /v1/nodes/%s/next {'epochs': 8, 'steps': null}", model), "resume",
+                 id);
     expect_refusal(ask(api, "POST /v1/nodes/%s/next {'epochs': 0}", model), "/epochs");
     expect_refusal(next(run, "'epochs': 8"), "/epochs");
 }

@@ -174,28 +174,35 @@ TEST(a_copy_knows_how_each_result_was_made)
     struct answer *first = experiment("'epochs': 2");
     saved(first, "'epoch': 2, 'inputs': {'a': '1'}, 'budget_free': true, 'basis': 'code', "
                  "'decay': {'fraction': 0}, 'resume': 'random', 'best': true");
-    struct answer *held = experiment_with(
-        "'inputs': {'a': '1'}, 'claim': {'holder': 'a', 'budget_free': true, 'decay': {'steps': 3}}", "'epochs': 9");
+    struct answer *held = experiment_with("'inputs': {'a': '1'}, 'claim': {'holder': 'a', "
+                                          "'budget_free': true, 'decay': {'steps': 3}}",
+                                          "'epochs': 9");
     const char *pending = saved(held, "'epoch': 3, 'intermediate': true");
-    saved(held, "'epoch': 4, 'final': true, 'budget_free': false, 'budget_use': 'a.py:1', 'inputs': {'b': '2'}");
+    saved(held, "'epoch': 4, 'final': true, 'budget_free': false, 'budget_use': 'a.py:1', "
+                "'inputs': {'b': '2'}");
 
     merge(here, there);
     const char *list = test_quoted("GET /v1/models/%s/checkpoints", id_in(held, "model"));
     assert_true(json_equal(ask(here, "%s", list)->json, ask(there, "%s", list)->json));
     api = there;
-    expect(record(held, "'epoch': 5"), 201, "{'pending': true, 'exact': false, 'decay': {'steps': 3}}");
+    expect(record(held, "'epoch': 5"), 201,
+           "{'pending': true, 'exact': false, 'decay': {'steps': 3}}");
 
     /* Reported inputs cross, and of two statements on the budget the more cautious stands. */
-    expect_status(ask(here, "POST /v1/claims/%s/heartbeat {'inputs': {'c': '3'}}", claim_in(held)), 200);
+    expect_status(ask(here, "POST /v1/claims/%s/heartbeat {'inputs': {'c': '3'}}", claim_in(held)),
+                  200);
     expect_status(ask(there, "PATCH /v1/checkpoints/%s {'budget_free': false}", pending), 200);
     merge(here, there);
-    expect(checkpoint(pending), 200, "{'pending': false, 'inputs': {'a': '1', 'c': '3'}, 'budget_free': false}");
+    expect(checkpoint(pending), 200,
+           "{'pending': false, 'inputs': {'a': '1', 'c': '3'}, 'budget_free': false}");
     assert_sound(there);
 
     const char *text = exported(here, NULL);
-    expect(import_body(there, "", replaced(text, "'b':'2'", "'b':'3'")), 400, "{'detail': '~not that of its digests'}");
+    expect(import_body(there, "", replaced(text, "'b':'2'", "'b':'3'")), 400,
+           "{'detail': '~not that of its digests'}");
     test_sql(there->database, "UPDATE input_set SET digests = '{}'");
-    assert_contains(test_cli(there, WORDS("verify"))->out, "the set of inputs does not have this ID");
+    assert_contains(test_cli(there, WORDS("verify"))->out,
+                    "the set of inputs does not have this ID");
     test_sql(there->database, "DELETE FROM input_set");
     assert_contains(test_cli(there, WORDS("verify"))->out, "its set of inputs is missing");
 }

@@ -17,7 +17,8 @@ enum {
     BUDGETS = 3,
 };
 
-static const struct budget budgets[BUDGETS] = {{UNIT_EPOCHS, 2}, {UNIT_EPOCHS, 4}, {UNIT_EPOCHS, 6}};
+static const struct budget budgets[BUDGETS] = {
+    {UNIT_EPOCHS, 2}, {UNIT_EPOCHS, 4}, {UNIT_EPOCHS, 6}};
 static const char *const names[FILES] = {"a", "b", "c"};
 
 struct history {
@@ -47,7 +48,8 @@ static uint64_t train_epoch(const struct history *history, uint64_t weights, int
                             unsigned world)
 {
     const bool sees_budget = history->uses_budget || epoch > budget - history->decay;
-    return mix(mix(weights, world % (1U << files_read_by(epoch))), sees_budget ? (uint64_t)budget : 0);
+    return mix(mix(weights, world % (1U << files_read_by(epoch))),
+               sees_budget ? (uint64_t)budget : 0);
 }
 
 static uint64_t unbroken(const struct history *history, int epochs, int budget, unsigned world)
@@ -75,7 +77,8 @@ static struct verdict decide(struct history *history, const struct question *que
 }
 
 /* Gives only the inputs that it is asked for, which must lead to the same answer as giving all. */
-static struct verdict ask_as_launcher(struct history *history, struct question question, unsigned world)
+static struct verdict ask_as_launcher(struct history *history, struct question question,
+                                      unsigned world)
 {
     json_t *all = digests_in(history->scope, world, FILES);
     question.inputs = all;
@@ -158,7 +161,8 @@ static size_t live(struct history *history, uint64_t *seed)
         if (offer && verdict.fidelity != FIDELITY_LOSSY) {
             const int epochs = (int)question.budget.amount;
             const bool is_done = verdict.action == ACTION_DONE;
-            const uint64_t due = unbroken(history, is_done ? epochs : (int)offer->position[UNIT_EPOCHS], epochs, world);
+            const uint64_t due = unbroken(
+                history, is_done ? epochs : (int)offer->position[UNIT_EPOCHS], epochs, world);
             assert_int_equal(history->weights[offer - history->checkpoints],
                              is_done && history->averages_at_end ? ~due : due);
             hits++;
@@ -181,13 +185,15 @@ static size_t clean_up(struct history *history)
         for (size_t i = 0; i < ARRAY_LEN(before[0]); i++)
             before[world][i] = ask_as_launcher(history, question_number(i), world).checkpoint;
 
-    retention_mark(&history->progress, (const json_t *[MOST_CHECKPOINTS]){0}, budgets, BUDGETS, is_needed);
+    retention_mark(&history->progress, (const json_t *[MOST_CHECKPOINTS]){0}, budgets, BUDGETS,
+                   is_needed);
     for (size_t i = 0; i < history->progress.checkpoint_count; i++)
         deleted += history->checkpoints[i].missing = !is_needed[i];
 
     for (unsigned world = 0; world < WORLDS; world++)
         for (size_t i = 0; i < ARRAY_LEN(before[0]); i++)
-            assert_ptr_equal(ask_as_launcher(history, question_number(i), world).checkpoint, before[world][i]);
+            assert_ptr_equal(ask_as_launcher(history, question_number(i), world).checkpoint,
+                             before[world][i]);
     return deleted;
 }
 
@@ -200,7 +206,8 @@ static void no_launcher_gets_other_weights_than_it_would_have_trained(void **sta
     for (int round = 0; round < ROUNDS; round++) {
         SCOPE(scope);
         const struct schedule schedule = {.if_budget_free.keep = 1};
-        struct history history = {&scope, {{schedule, schedule}, .checkpoints = history.checkpoints}};
+        struct history history = {
+            &scope, .progress = {{schedule, schedule}, .checkpoints = history.checkpoints}};
         history.uses_budget = test_random(&seed, 4) == 0;
         history.averages_at_end = test_random(&seed, 3) == 0;
         history.decay = (int)test_random(&seed, 2);

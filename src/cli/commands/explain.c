@@ -45,6 +45,7 @@ static void print_nearest(const json_t *nearest)
 static void print_explanation(const json_t *reply)
 {
     records_print_experiment(reply);
+    table_print_field("miss", member_text(reply, "miss"));
     table_print_members("What was hashed", json_object_get(reply, "hashed"));
     print_steps(json_object_get(reply, "steps"));
     print_schedule(member_get(reply, "schedule"));

@@ -18,16 +18,52 @@ const struct column node_record[] = {
     {0},
 };
 
+static const char *describe_budget_free(struct scope *scope, const json_t *result)
+{
+    const char *cause = member_text(result, member_get(result, "basis") ? "basis" : "budget_use");
+    if (!member_get(result, "budget_free"))
+        return NULL;
+    const char *answer = member_bool(result, "budget_free", false) ? "yes" : "no";
+    return cause ? scope_format(scope, "%s (%s)", answer, cause) : answer;
+}
+
+/* Most results are exact or were resumed by the user's own code, and neither needs a line. */
+static const char *describe_inexact(struct scope *scope, const json_t *exact)
+{
+    (void)scope;
+    return json_is_false(exact) ? "no" : NULL;
+}
+
+static const char *describe_inputs(struct scope *scope, const json_t *inputs)
+{
+    const size_t count = json_object_size(inputs);
+    return count ? scope_format(scope, "%zu; --json lists them", count) : NULL;
+}
+
 const struct column result_record[] = {
-    {"id", "id", describe_value},           {"names", "names", describe_words},
-    {"tags", "tags", describe_words},       {"note", "note", describe_value},
-    {"run", "run", describe_value},         {"node", "node", describe_value},
-    {"position", NULL, describe_position},  {"budget", "budget", describe_amounts},
-    {"uri", "uri", describe_value},         {"marks", NULL, describe_marks},
-    {"from", "from", describe_value},       {"layout", "layout", describe_value},
-    {"digest", "digest", describe_value},   {"size", "bytes", describe_size},
-    {"metrics", "metrics", describe_pairs}, {"author", "author", describe_value},
-    {"created", "created", describe_time},  {0},
+    {"id", "id", describe_value},
+    {"names", "names", describe_words},
+    {"tags", "tags", describe_words},
+    {"note", "note", describe_value},
+    {"run", "run", describe_value},
+    {"node", "node", describe_value},
+    {"position", NULL, describe_position},
+    {"budget", "budget", describe_amounts},
+    {"uri", "uri", describe_value},
+    {"marks", NULL, describe_marks},
+    {"from", "from", describe_value},
+    {"layout", "layout", describe_value},
+    {"budget-free", NULL, describe_budget_free},
+    {"decay", "decay", describe_pairs},
+    {"resume", "resume", describe_value},
+    {"exact", "exact", describe_inexact},
+    {"inputs", "inputs", describe_inputs},
+    {"digest", "digest", describe_value},
+    {"size", "bytes", describe_size},
+    {"metrics", "metrics", describe_pairs},
+    {"author", "author", describe_value},
+    {"created", "created", describe_time},
+    {0},
 };
 
 const char *describe_claim_state(struct scope *scope, const json_t *value)
@@ -69,6 +105,7 @@ void records_print_next(const json_t *next)
     static const struct column columns[] = {
         {"next", "action", describe_value},
         {"reason", "reason", describe_value},
+        {"exact", "exact", describe_inexact},
         {"remaining", "remaining", describe_amounts},
         {"checkpoint", "checkpoint", describe_whole_id},
         {"position", "checkpoint", describe_position},

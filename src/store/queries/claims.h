@@ -14,8 +14,10 @@ struct claim_terms {
     enum fidelity fidelity;
 };
 
-/* Refused as stale unless the subject still has that state_version. The target must outlive the
- * job. */
+/*
+ * Refused as stale unless the subject still has that state_version. The target must outlive the
+ * job.
+ */
 struct job *claims_take(struct scope *scope, const struct target *target, struct claim_terms terms,
                         const struct id *from, int64_t state_version, const char *author);
 

@@ -23,7 +23,7 @@ from .configs import add_fields, dotted
 from .errors import ConfigError
 from .launcher import Options, Run
 from .locations import is_present
-from .objects import Observer, present, warn_of_near_miss
+from .objects import Observer, overrides, present, warn_of_near_miss
 from .ranks import Ranks
 from .sources import assigned_attributes
 
@@ -146,7 +146,8 @@ def _describe(
     model, data = trainer.lightning_module, trainer.datamodule
     bases = [pl.LightningModule, pl.LightningDataModule, pl.Callback]
     known = {"trainer": trainer, "model": model} | ({"data": data} if data is not None else {})
-    observer = Observer(known, [*ignore, Expid, pl.loggers.Logger], bases)
+    budget = {"epochs": trainer.max_epochs, "steps": trainer.max_steps}
+    observer = Observer(known, [*ignore, Expid, pl.loggers.Logger], bases, budget)
     val_loaders = _loaders(trainer.fit_loop.epoch_loop.val_loop._data_source, "sequential")
     config = {
         "seed_everything": torch.initial_seed(),
@@ -165,7 +166,7 @@ def _describe(
         "in_eval_mode": tensors.summary(n for n, m in model.named_modules() if not m.training),
         # A name stands for the weights, and says nothing of a dropout's rate.
         "layers": observer.layers(model, "model") if base_model else None,
-    } | observer.budget_read(trainer.max_epochs, trainer.max_steps)
+    } | observer.remainder()
     return config | {"objects": present(objects)}
 
 
@@ -238,7 +239,12 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
 
         # On every rank, since making a loader may wait for the others.
         described = _describe(trainer, loaders, self._base_model, self._ignore)
-        self._acts_at_end = "acts_at_end" in described["objects"]
+        watching = (Expid, *_ONLY_WATCHING)
+        hooked = [
+            pl_module,
+            *(each for each in trainer.callbacks if not isinstance(each, watching)),
+        ]
+        self._acts_at_end = overrides(hooked, ("on_train_end", "on_fit_end"), self._ignore)
 
         def counted_config(client: Client) -> Config:
             own = None if self._config is None else client.config(self._config, "/model/config")

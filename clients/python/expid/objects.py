@@ -1,7 +1,10 @@
-"""Describes the live objects of a training, so that whatever can be seen in them counts.
+"""Describes the live objects of a training, for what the program's source does not show.
 
-A description is the same in every process that builds the same objects. What cannot be described
-is refused by name. Something that varies without need causes a miss, never a false hit.
+The source, its options and its files count by themselves. But one program can train many models, as
+in a loop over folds or settings, and its initial weights come from outside. So the values in its
+objects count too. A description is the same in every process that builds the same objects, and what
+cannot be described is refused by name. A value that varies without need causes a miss, never a
+false hit.
 """
 
 import copyreg
@@ -24,12 +27,13 @@ from . import tensors
 from .client import Client
 from .configs import Converter, below, dotted, is_instance
 from .errors import ConfigError
-from .glances import Excerpt, Glance
 from .launcher import Run
+from .samples import Outline, Sample
 from .sources import (
     Reading,
     assigned_attributes,
     class_settings,
+    does_something,
     instructions,
     methods,
     options_in,
@@ -41,17 +45,17 @@ log = logging.getLogger("expid")
 _MOST_VALUES = 2_000_000
 _LONGEST_SHOWN = 4096
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
-_INERT = (io.IOBase, logging.Logger, types.ModuleType, Client, Run, *_LOCKS)
+_INERT = (io.IOBase, logging.Logger, Client, Run, *_LOCKS)
 _MAY_BE_SECRET = re.compile(r"(?i)(token|secret|key|auth|url|hook|pass)[^/]*(/\d+)*\Z")
 _MAY_BE_SAMPLES = re.compile(r"\s|.{200}")  # text that is no name or path
-# The options that differ between the launches of one model.
-_OF_A_LAUNCH = re.compile(
-    r"(n_|num_|num_train_|max_)?epochs|max_steps|(out|output|save|log|logging)_dir"
-)
-# Code that names one of these may change the weights after the last checkpoint.
-_ENDING_NAMES = {"on_fit_end", "on_train_end"}
-# Code that names one of these may train differently under another budget.
-_BUDGET_NAMES = _ENDING_NAMES | {
+_BUDGET_OPTIONS = {
+    "epochs": re.compile(r"(n_?|num_|num_train_|max_|total_)?epochs?", re.I),
+    "steps": re.compile(r"(num_|max_|max_train_|total_|train_)?(steps|iters)", re.I),
+}
+_OUTPUT_OPTION = re.compile(r"(out|output|save|log|logging)_?dir", re.I)
+# The budget check reads only the user's source. Installed code that has one of these names in it
+# may train differently under another budget.
+_BUDGET_NAMES = {
     "create_scheduler",
     "estimated_stepping_batches",
     "max_epochs",
@@ -61,33 +65,38 @@ _BUDGET_NAMES = _ENDING_NAMES | {
 }
 # What every layer has, where it was loaded from, and what is set anew when training begins.
 _NO_SETTING = {*vars(torch.nn.Module()), "name_or_path", "gradient_checkpointing"}
-_TOKENIZER = ("transformers.tokenization_utils_base", "PreTrainedTokenizerBase")
 
 
 class Observer(Converter):
-    """`known` are counted elsewhere, and `ignore`, objects or classes, not at all."""
+    """Describes objects. Those in `known` count elsewhere, and those in `ignore` do not count.
+
+    `bases` are the framework's own classes, whose code is not read. `budget` is the trainer's, in
+    `epochs` or `steps` or both, and `output_dir` is where the trainer writes.
+    """
 
     def __init__(
-        self, known: Mapping[str, object], ignore: Iterable[object], bases: Iterable[type]
+        self,
+        known: Mapping[str, object],
+        ignore: Iterable[object],
+        bases: Iterable[type],
+        budget: Mapping[str, object],
+        output_dir: str | None = None,
     ) -> None:
-        """The code of `bases`, the framework's own classes, is not read."""
         super().__init__()
         self._names: set[str] = set()  # in the code that has been read
-        self._chains: set[tuple[str, str | None]] = set()
-        self._noted: set[type] = set()
-        self._set_aside: list[tuple[str, dict[str, Any]]] = []  # attributes, and their options
+        self._installed_names: set[str] = set()
         self._methods_read: dict[type, dict[str, Any]] = {}
         self._known = {id(value): (f"<{name}>", value) for name, value in known.items()}
         self._ignore = list(ignore)
         self._bases = {kind for base in (*bases, torch.nn.Module) for kind in base.__mro__}
+        self._budget = dict(budget)
+        self._output_dir = output_dir and os.path.abspath(output_dir)
+        self._directories: set[tuple[str, str]] = set()  # options that `counted` has set aside
         self._values = 0
-        self._glance = Glance(self._is_particular, self.convert, self._note)
+        self._outline = Outline(self._is_particular, self.convert, self.counted)
 
     def ignores(self, value: object) -> bool:
-        return any(
-            value is other or (isinstance(other, type) and isinstance(value, other))
-            for other in self._ignore
-        )
+        return is_listed(value, self._ignore)
 
     def know(self, value: object, name: str) -> None:
         """From now on `value` is only named, since it is counted elsewhere."""
@@ -96,44 +105,60 @@ class Observer(Converter):
     def describe(self, value: object, place: str) -> Any:
         return _brief(self.convert(value, place))
 
-    def budget_read(self, *budget: object) -> dict[str, Any]:
-        """Call it last. With the budget among the objects, a model serves no other budget."""
-        options = [self._options_read(*held) for held in list(self._set_aside)]
+    def remainder(self, reads_budget: bool = False) -> dict[str, Any]:
+        """What turns out to count once all the code has been read, so call it last.
+
+        With the budget among its objects, a model serves no other budget. A directory counts if
+        some code names it, since that code may read from it.
+        """
+        directories = sorted(pair for pair in self._directories if pair[0] in self._names)
+        reads_budget |= bool(self._installed_names & _BUDGET_NAMES)
         return {
-            "options": tensors.digest(options) if any(options) else None,
-            "budget": list(budget) if self._names & _BUDGET_NAMES else None,
-            "acts_at_end": bool(self._names & _ENDING_NAMES) or None,
+            "budget": self._budget if reads_budget else None,
+            "directories": tensors.digest(directories) if directories else None,
         }
 
-    def _held(self, owner: object, name: str, value: Any) -> Any:
-        """An attribute such as `self.args`, less the budget and directories: see `budget_read`."""
-        options = class_settings(value) if isinstance(value, type) else options_in(value)
-        kept = {k: v for k, v in options.items() if not _OF_A_LAUNCH.fullmatch(k)}
-        if len(kept) == len(options) or self._is_particular(value):
-            return value
-        own = own_classes(type(owner))
-        others = (base for base in type(owner).__mro__ if base not in own)
-        if name not in assigned_attributes(*own) - assigned_attributes(*others):
-            return value
-        self._set_aside.append((name, options))
-        return kept | {"__class__": dotted(value if isinstance(value, type) else type(value))}
+    def counted(self, options: Mapping[Any, Any]) -> dict[Any, Any]:
+        """The options, less a copy of the budget and less the directories for output.
 
-    def _options_read(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
-        """Those set aside that some code names, or may reach by handing their holder on."""
-        is_handed_on = any(first == name and then not in options for first, then in self._chains)
-        return {
-            option: self.describe(value, option)
-            for option, value in options.items()
-            if _OF_A_LAUNCH.fullmatch(option) and (is_handed_on or option in self._names)
-        }
+        The budget check follows that copy, and says whether the program uses it.
+        """
+        kept = {}
+        for key, value in options.items():
+            name = key.rpartition(".")[2] if isinstance(key, str) else ""  # as of `args.epochs`
+            if isinstance(value, (str, os.PathLike)) and _OUTPUT_OPTION.fullmatch(name):
+                if os.path.abspath(value) != self._output_dir:
+                    self._directories.add((name, os.fsdecode(value)))
+            elif not self._is_budget(name, value):
+                kept[key] = value
+        return kept
+
+    def _is_budget(self, name: str, value: object) -> bool:
+        return isinstance(value, (int, float)) and any(
+            value == amount and _BUDGET_OPTIONS[unit].fullmatch(name)
+            for unit, amount in self._budget.items()
+        )
+
+    def _settings_of(self, value: object) -> dict[str, Any]:
+        """Its attributes. Only the user's own objects are covered by the budget check."""
+        settings = class_settings(type(value)) | vars(value)
+        own = own_classes(type(value))
+        if not own:
+            return settings
+        inherited = assigned_attributes(*(base for base in type(value).__mro__ if base not in own))
+        counted = self.counted(settings)
+        return {k: v for k, v in settings.items() if k in counted or k in inherited}
+
+    def mapping(self, items: Mapping[Any, Any], place: str) -> dict[str, Any]:
+        return super().mapping(self.counted(items), place)
 
     def instance(self, value: object, place: str, without: Collection[str] = ()) -> dict[str, Any]:
         """Its class and attributes, and the variables that its methods take from outside."""
         described = {
             "class_path": dotted(type(value)),
             "init_args": {
-                name: self.describe(self._held(value, name, setting), below(place, name))
-                for name, setting in (class_settings(type(value)) | vars(value)).items()
+                name: self.describe(setting, below(place, name))
+                for name, setting in self._settings_of(value).items()
                 if name not in without
             },
         }
@@ -155,19 +180,20 @@ class Observer(Converter):
             hooks = [*layer._forward_pre_hooks.values(), *layer._forward_hooks.values()]
             hooks += [*layer._backward_pre_hooks.values(), *layer._backward_hooks.values()]
             settings = None if layer is model else self._settings(layer, name)
-            found.append([name, settings, self._glance.convert(hooks, name)])
+            found.append([name, settings, self._outline.convert(hooks, name)])
         return tensors.digest(found)
 
     def _settings(self, layer: torch.nn.Module, place: str) -> list[Any]:
-        """What the user's own code has set is described in full, and the rest at a glance."""
+        """What the user's own code has set is described in full, and the rest in outline."""
         if self.ignores(layer):
             return []
         own = own_classes(type(layer))
-        names = {k for k, v in vars(layer).items() if not isinstance(v, torch.Tensor)} - _NO_SETTING
+        settings = self._settings_of(layer).keys() & vars(layer).keys()
+        names = {k for k in settings if not isinstance(vars(layer)[k], torch.Tensor)} - _NO_SETTING
         in_full = names & assigned_attributes(*own)
         rest = {k: vars(layer)[k] for k in sorted(names - in_full) if own or k[0] != "_"}
         described = self.instance(layer, place, vars(layer).keys() - in_full) if own else None
-        return [dotted(type(layer)), described, self._glance.convert(rest, place)]
+        return [dotted(type(layer)), described, self._outline.convert(rest, place)]
 
     def optimizer(self, optimizer: Any, model: torch.nn.Module, place: str) -> dict[str, Any]:
         names = {id(value): name for name, value in model.named_parameters()}
@@ -180,7 +206,7 @@ class Observer(Converter):
         settings = {"param_groups": groups, "state": list(optimizer.state.values())}
         described = {name: self.describe(value, place) for name, value in settings.items() if value}
         if added:
-            described["attributes"] = tensors.digest(self._glance.convert(added, place))
+            described["attributes"] = tensors.digest(self._outline.convert(added, place))
         variables = self._read(_own_methods(type(optimizer)), place, self.describe)
         return {"class_path": dotted(type(optimizer)), "init_args": described} | variables
 
@@ -190,10 +216,10 @@ class Observer(Converter):
             return {}
         if isinstance(data, dict):
             return present({name: self.dataset(part, place) for name, part in data.items()})
-        excerpt = Excerpt(
+        excerpt = Sample(
             lambda part: part is not data and (callable(part) or self._is_particular(part)),
             self.convert,
-            self._note,
+            self.counted,
         )
 
         def sampled(part: object, at: str) -> Any:
@@ -206,27 +232,27 @@ class Observer(Converter):
         if _is_bare(data):
             return {"excerpt": sampled(data, place)}
         settings: dict[str, Any] = {"class_path": dotted(type(data))}
-        for name, value in (class_settings(type(data)) | vars(data)).items():
+        for name, value in self._settings_of(data).items():
             inner = below(place, name)
             if name == "indices" and value is not None:
                 settings[name] = tensors.tensor_digest(torch.as_tensor(value), inner)
             elif name == "dataset" or _is_dataset(value):
                 settings[name] = self.sized_dataset(value, inner)
             else:
-                settings[name] = sampled(self._held(data, name, value), inner)
+                settings[name] = sampled(value, inner)
         return settings | self._read(_own_methods(type(data)), place, sampled)
 
     def sized_dataset(self, data: Any, place: str) -> dict[str, Any]:
         return self.dataset(data, place) | {"samples": length(data)}
 
     def _is_particular(self, value: object) -> bool:
-        """Whether `compound` knows better than a glance."""
+        """Whether `compound` describes it better than an outline would."""
         return (
             id(value) in self._known
             or self.ignores(value)
             or isinstance(value, (torch.nn.Module, torch.Generator, re.Pattern))
             or _is_dataset(value)
-            or is_instance(value, *_TOKENIZER)
+            or is_tokenizer(value)
             or hasattr(type(value), "to_diff_dict")
         )
 
@@ -241,7 +267,7 @@ class Observer(Converter):
     def compound(self, value: Any, place: str, declared: object) -> Any:
         if id(value) in self._known:
             return self._known[id(value)][0]
-        if self.ignores(value) or isinstance(value, _INERT):
+        if self.ignores(value) or is_inert(value) or isinstance(value, types.ModuleType):
             return None
         if value is os.environ:
             return tensors.digest(dict(value))
@@ -259,16 +285,18 @@ class Observer(Converter):
             return dotted(type(value))
         if _is_dataset(value):
             return self.sized_dataset(value, place)
-        if is_instance(value, *_TOKENIZER):
+        if is_tokenizer(value):
             shape = [value.padding_side, value.truncation_side, value.model_max_length]
             return tensors.digest([value.get_vocab(), value.special_tokens_map, shape])
         if hasattr(type(value), "to_diff_dict"):  # a config of Transformers, without its path
             attention = getattr(value, "_attn_implementation", None)
-            return self.convert([value.to_diff_dict(), attention], place)
+            return self.convert([without_version(value.to_diff_dict()), attention], place)
         if isinstance(value, re.Pattern):
             return self.convert([value.pattern, value.flags], place)
         if dataclasses.is_dataclass(value) and callable(value):  # a collator: its code matters too
             return self.other(value, place)
+        if options := options_in(value):
+            return self.mapping(options, place) | {"__class__": type(value).__qualname__}
         return super().compound(value, place, declared)
 
     def key(self, key: object, place: str) -> str:
@@ -286,7 +314,7 @@ class Observer(Converter):
             compiled = getattr(value, "_torchdynamo_orig_callable", None)
             return self.convert(compiled, place) if compiled else self._function(value, place)
         if isinstance(value, type):
-            settings = class_settings(value)
+            settings = self.counted(class_settings(value))
             return [dotted(value), self.convert(settings, place)] if settings else dotted(value)
         if isinstance(value, types.BuiltinFunctionType):
             owner = self.convert(value.__self__, place)
@@ -308,18 +336,12 @@ class Observer(Converter):
         return described | self._read([function], place, self.describe)
 
     def _read_methods(self, kind: type, place: str) -> dict[str, Any]:
-        """Once for each class, of which a model may have thousands of layers."""
+        """Reads each class only once, since a model may have thousands of layers of it."""
         if kind not in self._methods_read:
             bases = [base for base in kind.__mro__ if base not in self._bases]
             functions = (method for base in bases for method in methods(base))
             self._methods_read[kind] = self._read(functions, place, self.describe)
         return self._methods_read[kind]
-
-    def _note(self, kind: type) -> None:
-        """Learns what the methods of an object name, of which a glance shows nothing."""
-        if kind not in self._noted:
-            self._noted.add(kind)
-            self._read(_own_methods(kind), "", lambda value, place: None)
 
     def _read(
         self,
@@ -329,16 +351,44 @@ class Observer(Converter):
     ) -> dict[str, Any]:
         reading = Reading(functions)
         self._names |= reading.names
-        self._chains |= reading.chains
+        self._installed_names |= reading.installed_names
         variables = {
-            name: describe(value, below(place, name)) for name, value in reading.variables.items()
+            name: describe(value, below(place, name))
+            for name, value in self.counted(reading.variables).items()
         }
         variables = {name: value for name, value in variables.items() if value is not None}
         return {"variables": variables} if variables else {}
 
 
 class _Plain:
-    """The size of an object that has nothing but attributes."""
+    """Gives the size of an object that has nothing but attributes."""
+
+
+def is_listed(value: object, listed: Iterable[object]) -> bool:
+    """Whether it is one of the listed objects, or an instance of one of the listed classes."""
+    return any(
+        value is other or (isinstance(other, type) and isinstance(value, other)) for other in listed
+    )
+
+
+def overrides(objects: Iterable[object], hooks: Collection[str], ignore: Iterable[object]) -> bool:
+    """Whether any object that is not ignored has one of these hooks, and not an empty one."""
+    counted = (each for each in objects if not is_listed(each, ignore))
+    return any(does_something(getattr(each, hook, None)) for each in counted for hook in hooks)
+
+
+def is_inert(value: object) -> bool:
+    """Whether it is a file, a logger, a lock or the like, which cannot change the weights."""
+    return isinstance(value, _INERT)
+
+
+def is_tokenizer(value: object) -> bool:
+    return is_instance(value, "transformers.tokenization_utils_base", "PreTrainedTokenizerBase")
+
+
+def without_version(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A config of Transformers or PEFT, less the version of the library that wrote it."""
+    return {k: v for k, v in config.items() if k not in ("transformers_version", "peft_version")}
 
 
 def _is_dataset(value: object) -> bool:
@@ -394,5 +444,5 @@ def length(data: object) -> int | None:
 
 
 def present(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that say something."""
+    """The fields that are not empty."""
     return {name: value for name, value in fields.items() if value not in (None, [], {})}

@@ -1,24 +1,20 @@
-"""What some code reads: the names in it, and the variables that it takes from outside."""
+"""Finds the variables that a function takes from outside: globals, closures and defaults.
+
+The program's source counts as `code`, but one source can train several models, as in a loop over
+folds or settings. Those differ only in the values of such variables.
+"""
 
 import argparse
 import contextlib
 import dataclasses
 import dis
 import functools
-import hashlib
 import inspect
 import os
-import re
 import sys
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-# They change no weights, differ between teammates, and could be guessed from a digest.
-_CREDENTIAL = re.compile(
-    r"(\A|_)(PASSWORD|PASSWD|API_?KEY|ACCESS_KEY(_ID)?|CLIENT_SECRET"
-    r"|(API|ACCESS|AUTH|SESSION|HF|HUB|GITHUB)_TOKEN)\Z"
-)
 
 
 def _blocks(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -44,7 +40,7 @@ def instructions(function: types.FunctionType) -> list[list[str]]:
 
 
 def methods(kind: type) -> Iterator[types.FunctionType]:
-    """Those that the class itself defines."""
+    """The methods that the class itself defines."""
     for member in vars(kind).values():
         if isinstance(member, (staticmethod, classmethod)):
             member = member.__func__
@@ -64,8 +60,26 @@ def assigned_attributes(*kinds: type) -> frozenset[str]:
     return frozenset(step.argval for step in steps if step.opname == "STORE_ATTR")
 
 
+def assigns_variables(function: types.FunctionType) -> bool:
+    """Whether it assigns an attribute, a global or a variable of its closure."""
+    return any(
+        step.opname in ("STORE_ATTR", "STORE_GLOBAL")
+        or (step.opname == "STORE_DEREF" and step.argval in function.__code__.co_freevars)
+        for block in _blocks(function.__code__)
+        for step in dis.get_instructions(block)
+    )
+
+
+def does_something(hook: object) -> bool:
+    """False for None, and for a function that only returns a constant, as with `pass`."""
+    if not isinstance(hook, (types.FunctionType, types.MethodType)):
+        return hook is not None
+    idle = {"RESUME", "NOP", "LOAD_CONST", "RETURN_CONST", "RETURN_VALUE"}
+    return any(step.opname not in idle for step in dis.get_instructions(hook))
+
+
 def own_classes(kind: type) -> list[type]:
-    """Those of a class and its bases that are the user's."""
+    """The user's own classes among a class and its bases."""
     return [base for base in kind.__mro__ if is_own(base.__module__)]
 
 
@@ -98,14 +112,16 @@ def is_own(module: str | None) -> bool:
     return not any("site-packages" in file or "dist-packages" in file for file in files)
 
 
-def _enclosed(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+def enclosed(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+    """The variables of its closure."""
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not yet assigned
             if name != "__class__":
                 yield name, cell.cell_contents
 
 
-def _globals(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+def global_variables(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+    """The variables of its module that it reads."""
     for block in _blocks(function.__code__):
         for step in dis.get_instructions(block):
             if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
@@ -113,43 +129,36 @@ def _globals(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
 
 
 def _defaults(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    """Those of `__init__` have had their effect already."""
+    """Its default arguments. Those of `__init__` have had their effect already."""
     if function.__name__ != "__init__":
         for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
             if parameter.default is not parameter.empty:
                 yield f"{function.__name__}.{name}", parameter.default
 
 
-def _environment(names: set[str]) -> Iterator[tuple[str, str]]:
-    """The variables that code with these names may read, as digests, since any may be secret."""
-    for name in sorted(names & os.environ.keys() - {"_"}):
-        if not _CREDENTIAL.search(name):
-            yield f"${name}", hashlib.sha256(os.fsencode(os.environ[name])).hexdigest()
-
-
 def options_in(value: object) -> dict[str, Any]:
-    """Those of an object such as a script keeps its options in, and else none."""
+    """The options in a namespace or a dataclass. Any other object has none."""
     is_bag = isinstance(value, (argparse.Namespace, types.SimpleNamespace))
     is_record = dataclasses.is_dataclass(type(value)) and not callable(value)
     return getattr(value, "__dict__", {}) if is_bag or is_record else {}
 
 
-def _loads(function: types.FunctionType, *opnames: str) -> Iterator[tuple[str, Any, Any]]:
-    """Each name that is loaded, and the attribute or the constant key that is then taken of it."""
+def _loads(function: types.FunctionType) -> Iterator[tuple[str, Any, Any]]:
+    """Each outer variable that is loaded, with the attribute or constant key taken of it."""
     for block in _blocks(function.__code__):
         steps = list(dis.get_instructions(block))
         for step, second, third in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
-            if step.opname in opnames:
+            if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
                 is_key = (second.opname, third.opname) == ("LOAD_CONST", "BINARY_SUBSCR")
                 attribute = second.argval if second.opname == "LOAD_ATTR" else None
                 yield step.argval, attribute, second.argval if is_key else None
 
 
 def _part_read(function: types.FunctionType, name: str, value: Any) -> dict[str, Any]:
-    """Of a script's parsed options, only those read: the rest hold the budget and paths."""
+    """The variable or, if it holds a script's options, only those that the function reads."""
     is_dict = type(value) is dict
     options = value if is_dict else options_in(value)
-    loads = _loads(function, "LOAD_GLOBAL", "LOAD_DEREF") if options else ()
+    loads = _loads(function) if options else ()
     uses = [key if is_dict else attribute for loaded, attribute, key in loads if loaded == name]
     if uses and all(isinstance(use, str) and use in options for use in uses):
         return {f"{name}.{use}": options[use] for use in uses}
@@ -161,21 +170,16 @@ class Reading:
 
     def __init__(self, functions: Iterable[types.FunctionType]) -> None:
         self.names: set[str] = set()
+        self.installed_names: set[str] = set()  # those in code that is not the user's
         self.variables: dict[str, Any] = {}
-        # ("args", "lr") for `self.args.lr`, and ("args", None) for any other use of `self.args`.
-        self.chains: set[tuple[str, str | None]] = set()
         self._pending = list(functions)
         self._seen: set[object] = set()
-        self._own_names: set[str] = set()
-        self._reads_environment = False
         # The members of the user's classes and modules, which count once some code names them.
         self._members: list[tuple[str, dict[str, Any]]] = []
         while self._pending:
             function = self._pending.pop()
             if self._is_new(function):
                 self._read(function)
-        if self._reads_environment:  # perhaps in a helper, by a name that its caller gives
-            self.variables.update(_environment(self._own_names))
 
     def _is_new(self, code: object) -> bool:
         is_new = code not in self._seen
@@ -185,26 +189,28 @@ class Reading:
     def _read(self, function: types.FunctionType) -> None:
         names = _names_in(function)
         self.names |= names
-        self.chains.update(load[:2] for load in _loads(function, "LOAD_ATTR"))
-        chosen = list(_enclosed(function))
+        chosen = list(enclosed(function))
         if is_own(function.__module__):
-            self._own_names |= names
-            self._reads_environment |= bool(names & {"environ", "getenv"})
-            for name, value in _globals(function):
+            for name, value in global_variables(function):
                 self._take(function, name, value, code_name=name)
+        else:
+            self.installed_names |= names
         if is_own(function.__module__) or "<" in function.__qualname__:
             chosen += _defaults(function)
         for name, value in chosen:
             self._take(function, name, value)
-        for owner, members in self._members:  # which may grow meanwhile
+        for owner, members in self._members:  # This list may grow meanwhile.
             for name in sorted(self.names & members.keys()):
                 self._take(function, f"{owner}.{name}", members.pop(name), code_name=name)
 
     def _take(
         self, function: types.FunctionType, name: str, value: Any, code_name: str | None = None
     ) -> None:
-        """A function or class under its own name, `code_name`, is code, and else a choice."""
-        if value is os.environ and name == "environ":  # as `os.environ`: counted by name
+        """A function or class under its own name, `code_name`, is code and is only followed.
+
+        Under another name, as in `loss = focal_loss`, it is a choice, and counts as a variable.
+        """
+        if value is os.environ:  # The variables that the code reads count with the code.
             return
         if isinstance(value, types.ModuleType):
             if is_own(value.__name__) and self._is_new(value):

@@ -1,7 +1,9 @@
 """Digests of tensors and of PyTorch models."""
 
+import functools
 import hashlib
 import json
+import random
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,14 +13,35 @@ from .errors import ConfigError
 
 
 def digest(value: object) -> str:
-    """Of anything that JSON can hold."""
+    """The digest of anything that JSON can hold."""
     return "sha256:" + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _is_elsewhere(tensor: torch.Tensor) -> bool:
+    """Whether it is sharded by DeepSpeed or FSDP, or not loaded."""
+    return tensor.is_meta or hasattr(tensor, "ds_id") or hasattr(tensor, "placements")
+
+
+@functools.lru_cache(maxsize=256)
+def picks(size: int, most: int) -> list[int]:
+    """A fixed sample of indexes. Even spacing could hit the same blank corner of every image."""
+    return sorted(random.Random(0).sample(range(size), min(size, most)))
+
+
+def sample(tensor: torch.Tensor, most: int = 1024) -> list[Any]:
+    """Its shape, and a fixed sample of its values if this process has them."""
+    if torch.nn.parameter.is_lazy(tensor):
+        return []
+    if _is_elsewhere(tensor) or tensor.layout != torch.strided:
+        return [list(tensor.shape)]
+    chosen = torch.tensor(picks(tensor.numel(), most), dtype=torch.long)
+    return [list(tensor.shape), repr(tensor.detach().reshape(-1)[chosen].tolist())]
 
 
 def tensor_digest(tensor: torch.Tensor, place: str) -> str:
     if torch.nn.parameter.is_lazy(tensor):
         return "uninitialized"
-    if tensor.is_meta or hasattr(tensor, "ds_id") or hasattr(tensor, "placements"):
+    if _is_elsewhere(tensor):
         raise ConfigError(
             f"{place} is sharded or not loaded, so the initial weights cannot be read; "
             "name them with base_model="
@@ -29,7 +52,7 @@ def tensor_digest(tensor: torch.Tensor, place: str) -> str:
 
 
 def values_digest(model: torch.nn.Module) -> str:
-    """Of its parameters and buffers, and the tensors that its layers hold as plain attributes."""
+    """Covers its parameters, its buffers, and the tensors that are plain attributes of a layer."""
     held = [
         (f"{name}.{key}", value)
         for name, layer in model.named_modules()

@@ -1,4 +1,4 @@
-/* Makes the config that clients/python/expid/transformers.py makes. Change the two together. */
+/* Makes the config that expid/transformers/identity.py makes. Change the two together. */
 #include "base/buffer.h"
 #include "cli/launch/counted.h"
 #include "cli/launch/trainer_dir.h"
@@ -65,6 +65,7 @@ static bool load_model_config(struct scope *scope, const char *checkpoint, json_
         return true;
     if (!document_load(scope, path, &config, err))
         return false;
+    json_object_del(config, "transformers_version");
     json_object_del(config, "use_cache");
     if (is_text(config, "problem_type", "single_label_classification"))
         json_object_del(config, "problem_type");
@@ -98,8 +99,7 @@ static bool shows_objects(const struct trainer_checkpoint *checkpoint, const jso
            json_object_size(callbacks) > (member_get(callbacks, "TrainerControl") ? 1U : 0U) ||
            (is_text(ranks, "distributed_type", "DEEPSPEED") &&
             !member_get(checkpoint->arguments, "deepspeed")) ||
-           (is_text(ranks, "distributed_type", "FSDP") &&
-            !member_get(checkpoint->arguments, "fsdp"));
+           is_text(ranks, "distributed_type", "FSDP");
 }
 
 static bool ask_for_the_rest(const struct adoption *adoption,
@@ -194,6 +194,20 @@ static bool adopt_checkpoint(struct adoption *adoption, const json_t *request, j
     return true;
 }
 
+/* The checkpoint's record, with what expid.transformers.train needs to go on from it rightly. */
+static json_t *make_record(struct scope *scope, const struct trainer_checkpoint *checkpoint)
+{
+    json_t *record = trainer_dir_record(scope, checkpoint);
+    /* The result is the best checkpoint's weights, which `train` records with their own metrics. */
+    if (member_bool(checkpoint->arguments, "load_best_model_at_end", false) &&
+        checkpoint->is_resumable)
+        json_object_set_new(record, "intermediate", json_true());
+    /* Nothing says which pass over a stream the Trainer was in. */
+    if (!checkpoint->has_epochs)
+        json_object_set_new(record, "resume", json_string("lossy"));
+    return record;
+}
+
 static bool adopt_all(struct adoption *adoption, const char *directory, struct error *err)
 {
     struct scope *scope = adoption->call->scope;
@@ -207,8 +221,8 @@ static bool adopt_all(struct adoption *adoption, const char *directory, struct e
         if (!trainer_dir_read(scope, json_string_value(item), &checkpoint, err))
             leave_out(adoption, json_string_value(item), err->message);
         else if (make_request(adoption, &checkpoint, &request, err))
-            json_array_append_new(
-                plan, json_pack("[OO]", request, trainer_dir_record(scope, &checkpoint)));
+            json_array_append_new(plan,
+                                  json_pack("[OO]", request, make_record(scope, &checkpoint)));
         else
             return false;
     }

@@ -181,6 +181,8 @@ json_t *trainer_dir_record(struct scope *scope, const struct trainer_checkpoint 
     json_t *record = json_pack("{s:s, s:f, s:f, s:b, s:b, s:o}", "uri", checkpoint->path, "step",
                                step, "bytes", checkpoint->bytes, "final", is_final, "resumable",
                                checkpoint->is_resumable, "metrics", metrics_at(state, step));
+    if (member_number(state, "best_global_step", 0) == step)
+        json_object_set_new(record, "best", json_true());
     /* A fractional budget is rounded up to a whole step. */
     double epoch = member_number(state, "epoch", 0);
     if (!is_final && member_number(arguments, "max_steps", 0) <= 0)

@@ -7,7 +7,6 @@ import functools
 import json
 import os
 import types
-from os import environ
 
 import numpy
 import pytest
@@ -19,9 +18,9 @@ import expid
 from expid.objects import Observer
 
 
-def described(value, ignore=()):
-    observer = Observer({}, ignore, [])
-    return json.dumps([observer.describe(value, "it"), observer.budget_read()])
+def described(value, ignore=(), epochs=None):
+    observer = Observer({}, ignore, [], {"epochs": epochs}, "out")
+    return json.dumps([observer.describe(value, "it"), observer.remainder()])
 
 
 class Mode(enum.Enum):
@@ -158,7 +157,7 @@ def test_an_optimizers_own_attributes_count():
         model = nn.Linear(1, 1)
         optimizer = torch.optim.SGD(model.parameters())
         optimizer.every = every
-        return Observer({}, [], []).optimizer(optimizer, model, "it")
+        return Observer({}, [], [], {}).optimizer(optimizer, model, "it")
 
     assert make(1) == make(1) != make(2)
 
@@ -181,36 +180,6 @@ def test_what_is_read_from_a_class_or_a_module_counts(monkeypatch, owner, functi
     assert described(function) == before
     monkeypatch.setattr(owner, "rate", 2)
     assert described(function) != before
-
-
-def test_an_environment_variable_that_is_read_counts_and_is_not_shown(monkeypatch):
-    def make(value):
-        monkeypatch.setenv("SMOOTHING", value)
-        return described(lambda: os.environ["SMOOTHING"])
-
-    assert make("hunter1") == make("hunter1") != make("hunter2")
-    assert "hunter" not in make("hunter2")
-
-
-def variable(name):
-    return environ[name]
-
-
-@pytest.mark.parametrize("read", [lambda: environ["SMOOTHING"], lambda: variable("SMOOTHING")])
-def test_the_environment_imported_by_name_counts_by_name(monkeypatch, read):
-    def make(name, value):
-        monkeypatch.setenv(name, value)
-        return described(read)
-
-    assert make("SMOOTHING", "1") == make("UNREAD", "1") != make("SMOOTHING", "2")
-
-
-def test_a_credential_in_the_environment_does_not_count(monkeypatch):
-    def make(value):
-        monkeypatch.setenv("HF_TOKEN", value)
-        return described(lambda: os.getenv("HF_TOKEN"))
-
-    assert make("mine") == make("yours")
 
 
 def test_private_text_counts_and_is_not_shown(monkeypatch):
@@ -247,32 +216,20 @@ def holder(base, method, options):
 
 
 @pytest.mark.parametrize("base", [Dataset, nn.Module])
-@pytest.mark.parametrize("kind", [argparse.Namespace, types.SimpleNamespace, Arguments, as_class])
-def test_held_options_count_but_for_a_budget_and_directories_that_nothing_reads(base, kind):
-    def make(method, **changes):
-        options = kind(**{"rate": 1, "epochs": 10, "output_dir": "a"} | changes)
-        return described(holder(base, method, options))
+@pytest.mark.parametrize(
+    "kind", [argparse.Namespace, types.SimpleNamespace, Arguments, as_class, dict]
+)
+def test_held_options_count_but_for_the_budget_and_the_output_directory(base, kind):
+    def make(method=None, budget=10, **changes):
+        options = kind(**{"rate": 1, "epochs": budget, "output_dir": "a"} | changes)
+        return described(holder(base, method, options), epochs=budget)
 
-    def rate(self):
-        return self.args.rate
+    def reads(self):
+        return self.args.output_dir
 
-    assert make(rate) == make(rate, epochs=20, output_dir="b") != make(rate, rate=2)
-    for method in (lambda self: self.args.epochs, lambda self: print(self.args)):
-        assert make(method) != make(method, epochs=20)
-
-
-class Curriculum:
-    def pace(self, data):
-        return 1 / data.args.epochs
-
-
-def test_a_held_budget_counts_if_a_helper_reads_it():
-    def make(epochs):
-        data = holder(Dataset, None, argparse.Namespace(epochs=epochs))
-        data.curriculum = Curriculum()
-        return described(data)
-
-    assert make(10) == make(10) != make(20)
+    assert make() == make(budget=20, output_dir="b") != make(rate=2)
+    assert make(epochs=3) != make(epochs=4), "these are not the budget"
+    assert make(reads) != make(reads, output_dir="b")
 
 
 def test_only_the_options_that_are_read_from_a_variable_count():

@@ -1,12 +1,15 @@
 import argparse
-import dataclasses
 import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import accelerate
+import peft
 import pytest
+import setups
 import tiny_transformers as tiny
 import tokenizers
 import torch
@@ -70,22 +73,9 @@ def test_kill_9(corpus, client):
         victim.kill()
     victim.wait()
     subprocess.run(command, check=True)
-    action, steps, weights = torch.load("rank-0.pt")
+    action, steps, weights = torch.load("report.pt")
     assert (action, steps) == ("resume", 25)
     assert same(weights, fresh(10))
-
-
-def test_every_rank_gets_the_verdict(corpus):
-    def launch(epochs):
-        torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
-        local = ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-        command = [sys.executable, *torchrun, *local, tiny.__file__, corpus, str(epochs)]
-        subprocess.run(command, check=True, timeout=300)
-        return [torch.load(f"rank-{rank}.pt")[:2] for rank in (0, 1)]
-
-    assert launch(2) == [("start", 4)] * 2
-    assert launch(3) == [("resume", 2)] * 2
-    assert train(trainer(3), corpus)[0].action == "start"
 
 
 def test_rotation_and_weights_only(corpus, client):
@@ -167,7 +157,84 @@ def test_what_a_callback_does_at_the_end_is_part_of_the_result(corpus):
     train(first := halved(2), corpus)
     run, _ = train(second := halved(2), corpus)
     assert run.done and same(first, second)
-    assert train(halved(1), corpus)[0].action == "start"
+    assert train(shorter := halved(1), corpus)[1] == 0
+    assert same(shorter, fresh(1, {"callbacks": [Halve()]}))
+    assert train(longer := halved(3), corpus)[1] == 4
+    assert same(longer, fresh(3, {"callbacks": [Halve()]}))
+
+
+def test_a_time_limit_is_for_one_attempt(corpus):
+    class Limit(transformers.TrainerCallback):
+        def on_train_begin(self, args, state, control, **objects):
+            self.start = time.time()
+
+    train(trainer(2, {"callbacks": [Limit()]}), corpus, Steps(3, stop))
+    now = time.time()
+    assert train(trainer(2, {"callbacks": [limit := Limit()]}), corpus)[1] == 5
+    assert limit.start >= now
+
+
+def test_a_stream_that_runs_dry_is_done(corpus):
+    class Once(torch.utils.data.IterableDataset):
+        rows = tiny.dataset()
+
+        def __iter__(self):
+            rows, self.rows = self.rows, []
+            return iter(rows)
+
+    arguments = {"max_steps": 9, "accelerator_config": {"dispatch_batches": False}}
+    assert train(trainer(1, {"train_dataset": Once()}, **arguments), corpus)[1] == 4
+    run, _ = train(trainer(1, {"train_dataset": Once()}, **arguments), corpus)
+    assert run.done, run.next["reason"]
+
+
+def test_another_version_is_refused_before_training(corpus, monkeypatch):
+    made = trainer(1)
+    monkeypatch.setattr(expid.transformers.transformers, "__version__", "4.57.6")
+    with pytest.raises(expid.ConfigError, match="works with Transformers 5.17, and this is 4.57.6"):
+        train(made, corpus)
+    assert made.state.global_step == 0
+
+
+def test_the_versions_of_libraries_do_not_count():
+    described = json.dumps(describe(trainer(1, {"model": setups.adapted()})))
+    assert '"lora_dropout": 0.1' in described
+    assert transformers.__version__ not in described and peft.__version__ not in described
+
+
+def test_what_accelerate_launch_sets_counts(monkeypatch):
+    def described(**variables):
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(name, value)
+            accelerate.state.AcceleratorState._reset_state()
+            made = trainer(1)
+            # Accelerate makes these two from the environment only where there are GPUs.
+            if "FSDP_VERSION" in variables:
+                made.accelerator.state.fsdp_plugin = accelerate.FullyShardedDataParallelPlugin()
+                made.is_fsdp_enabled = True
+            if "PARALLELISM_CONFIG_TP_SIZE" in variables:
+                made.accelerator.state.parallelism_config = accelerate.ParallelismConfig()
+            try:
+                return json.dumps(describe(made))
+            finally:
+                accelerate.state.AcceleratorState._reset_state()
+
+    launches = [
+        {},
+        {"ACCELERATE_MIXED_PRECISION": "bf16"},
+        {"ACCELERATE_DYNAMO_BACKEND": "eager"},
+        {"FSDP_VERSION": "1", "FSDP_SHARDING_STRATEGY": "FULL_SHARD"},
+        {"FSDP_VERSION": "1", "FSDP_SHARDING_STRATEGY": "NO_SHARD"},
+        {"PARALLELISM_CONFIG_TP_SIZE": "2"},
+        {"PARALLELISM_CONFIG_TP_SIZE": "1", "PARALLELISM_CONFIG_CP_SIZE": "2"},
+    ]
+    found = [described(**variables) for variables in launches]
+    assert len(set(found)) == len(found)
+    assert found == [described(**variables) for variables in launches]
+    # The Trainer takes its accumulation from its arguments, whatever the launcher says.
+    spelt_out = {"ACCELERATE_DYNAMO_BACKEND": "NO", "ACCELERATE_GRADIENT_ACCUMULATION_STEPS": "2"}
+    assert described(**spelt_out) == found[0]
 
 
 class Weighted(transformers.Trainer):
@@ -190,11 +257,6 @@ class Fold(torch.utils.data.Dataset):
         return tiny.SAMPLES
 
 
-class Decay(transformers.TrainerCallback):
-    def on_step_begin(self, args, state, control, optimizer, **objects):
-        optimizer.param_groups[0]["lr"] = 1 - state.global_step / state.max_steps
-
-
 def edited(edit):
     model = tiny.model()
     edit(model)
@@ -213,8 +275,10 @@ def scaled(factor):
 
 
 def variants():
-    def adapted(targets):
-        return edited(lambda m: setattr(m, "peft_config", {"default": Adapter(targets)}))
+    def adapted(**settings):
+        return {"model": setups.adapted(**settings)}
+
+    table = setups.table()
 
     objects = [
         {},
@@ -241,8 +305,13 @@ def variants():
         edited(lambda model: model.lm_head.register_forward_hook(print)),
         {"model": Smoothed(0.1)},
         {"model": Smoothed(0.2)},
-        adapted({"a", "b"}),
-        adapted({"a"}),
+        adapted(),
+        adapted(lora_alpha=2),
+        {"train_dataset": table},
+        {"train_dataset": table.select(range(8))},
+        {"train_dataset": table.select(range(8, 16))},
+        {"train_dataset": table.with_transform(scaled(1))},
+        {"train_dataset": table.with_transform(scaled(2))},
         optimized(0.1),
         optimized(0.2),
         optimized(0.1, scaled(1)),
@@ -253,13 +322,6 @@ def variants():
     made.append(trainer(1))
     made[-1].args.alpha = 0.5
     return made
-
-
-@dataclasses.dataclass
-class Adapter:
-    """The shape of a config of PEFT."""
-
-    target_modules: set
 
 
 def test_whatever_changes_the_weights_counts():
@@ -284,12 +346,6 @@ def test_the_side_of_the_padding_counts():
         return describe(trainer(1, {"processing_class": tokenizer}))
 
     assert described("left") != described("right")
-
-
-def test_a_callback_that_reads_the_budget_shares_nothing(corpus):
-    train(trainer(1, {"callbacks": [Decay()]}), corpus)
-    assert train(trainer(1, {"callbacks": [Decay()]}), corpus)[0].done
-    assert train(trainer(2, {"callbacks": [Decay()]}), corpus)[0].action == "start"
 
 
 def test_the_options_that_a_method_reads_count():
@@ -356,6 +412,17 @@ def test_adopt_with_objects(corpus):
     Path("fields.json").write_text(json.dumps(describe(trainer(2, objects(), **arguments))))
     adopt(corpus, "--fields", "fields.json", "fresh")
     assert train(trainer(2, objects(), **arguments), corpus)[0].done
+
+
+def test_adopt_a_run_that_loaded_its_best(corpus, client):
+    (unbroken := setups.make("saving only the best", 3, output_dir="fresh")).train()
+    Path("fields.json").write_text(json.dumps(describe(setups.make("saving only the best", 3))))
+    adopted = adopt(corpus, "--fields", "fields.json", "fresh")["adopted"]
+    best = os.path.realpath(unbroken.state.best_model_checkpoint)
+    assert best in [each["uri"] for each in adopted if each["best"]]
+    run, steps = train(again := setups.make("saving only the best", 3), corpus)
+    assert steps == 0 and same(again, unbroken)
+    assert run.result["metrics"]["eval_loss"] == unbroken.evaluate()["eval_loss"]
 
 
 @pytest.mark.parametrize(("schedule", "adopted"), [("constant", [4, 8]), ("linear", [4])])

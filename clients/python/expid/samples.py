@@ -1,8 +1,7 @@
-"""Looks into what is too foreign or too large to describe in full: layers and datasets."""
+"""Describes what is too large or too foreign to describe in full: datasets and stock layers."""
 
 import functools
 import json
-import random
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -10,42 +9,45 @@ from typing import Any
 import torch
 
 from .configs import Converter, dotted, is_instance
-from .sources import is_own
+from .sources import is_own, options_in
+from .tensors import picks, sample
 
 _SAMPLES = 256  # of a long collection
 _PARTS = 16  # of a long collection inside one, and of each sample of an array
 
 
-class Glance(Converter):
-    """Lenient: an object of an installed package counts only by its class.
+class Outline(Converter):
+    """Refuses nothing: an object of an installed package counts only by its class.
 
     Whatever `is_described` picks is left to `describe`, as are the user's own callables.
-    `note` is told the class of each other object of the user's.
+    `counted` picks the entries of a mapping that count.
     """
 
     def __init__(
         self,
         is_described: Callable[[object], bool],
         describe: Callable[[object, str], Any],
-        note: Callable[[type], object],
+        counted: Callable[[Mapping[Any, Any]], Mapping[Any, Any]],
     ) -> None:
         super().__init__()
         self._is_described = is_described
         self._describe = describe
-        self._note = note
+        self._counted = counted
 
     def compound(self, value: Any, place: str, declared: object) -> Any:
         if isinstance(value, torch.Tensor) and (value.requires_grad or value.is_meta):
-            return "<weights>"  # which count elsewhere, and may be sharded
+            return "<weights>"  # They count elsewhere, and may be sharded.
         if self._is_described(value) or isinstance(value, (torch.Tensor, bytes)):
             return self._describe(value, place)
-        if is_own(type(value).__module__):
-            self._note(type(value))
+        if options := options_in(value):
+            return [type(value).__qualname__, self.mapping(options, place)]
         return super().compound(value, place, declared)
 
     def mapping(self, items: Mapping[Any, Any], place: str) -> dict[str, Any]:
-        """As pairs, since two keys may look alike."""
-        pairs = ([self.convert(part, place) for part in pair] for pair in items.items())
+        """Gives a list of pairs, since two keys may have the same description."""
+        pairs = (
+            [self.convert(part, place) for part in pair] for pair in self._counted(items).items()
+        )
         return {"items": sorted(pairs, key=json.dumps)}
 
     def loop(self, place: str) -> Any:
@@ -61,7 +63,7 @@ class Glance(Converter):
         return dotted(value if hasattr(value, "__qualname__") else type(value))
 
 
-class Excerpt(Glance):
+class Sample(Outline):
     """Takes a fixed sample of each long collection, which tells one fold or split from another."""
 
     _most = _SAMPLES
@@ -70,16 +72,15 @@ class Excerpt(Glance):
         if self._is_described(value):
             return self._describe(value, place)
         if is_instance(value, "pandas", "DataFrame", "Series"):
-            return self.convert(value.iloc[_picks(len(value), self._most)].to_numpy(), place)
+            return self.convert(value.iloc[picks(len(value), self._most)].to_numpy(), place)
         if isinstance(value, torch.Tensor) and value.layout == torch.strided:
-            picks = torch.tensor(_picks(value.numel(), self._most * _PARTS), dtype=torch.long)
-            return [list(value.shape), repr(value.reshape(-1)[picks].tolist())]
+            return sample(value, self._most * _PARTS)
         if is_instance(value, "numpy", "ndarray"):
-            items = value.flat[_picks(value.size, self._most * _PARTS)].tolist()
+            items = value.flat[picks(value.size, self._most * _PARTS)].tolist()
             return self._sampled([value.shape, *items], place)
         if isinstance(value, (Mapping, Sequence)) and len(value) > self._most:
             keys = list(value) if isinstance(value, Mapping) else range(len(value))
-            items = [(keys[at], value[keys[at]]) for at in _picks(len(keys), self._most)]
+            items = [(keys[at], value[keys[at]]) for at in picks(len(keys), self._most)]
             return self._sampled([len(keys), *items], place)
         return super().compound(value, place, declared)
 
@@ -91,13 +92,8 @@ class Excerpt(Glance):
 
 
 def _home(code: Any) -> str:
-    """The module that defines it, which for a wrapper is not the one that it names."""
+    """The module that defines it. A wrapper's `__module__` names that of what it wraps."""
     function = getattr(code, "__func__", code)
     if isinstance(function, types.FunctionType):
         return str(function.__globals__.get("__name__"))
     return (code if isinstance(code, type) else type(code)).__module__
-
-
-def _picks(size: int, most: int) -> list[int]:
-    """Not evenly spaced, which could hit the same blank corner of every image."""
-    return sorted(random.Random(0).sample(range(size), min(size, most)))

@@ -183,3 +183,35 @@ def test_a_stage(launch, client, corpus):
         assert run.outputs["encoded"]["uri"] == uri
     Path(uri, "shards/0").unlink()  # as a purge of scratch space does
     assert encode()[0] == "start"
+
+
+def test_launches_in_one_process_each_count_what_they_read(launch):
+    def action(text):
+        Path("scale").write_text(text)
+        with launch() as run:
+            if not run.done:
+                Path("scale").read_text()
+                save(run, 2)
+        return run.action
+
+    assert [action(text) for text in "1212"] == ["start", "start", "done", "done"]
+
+
+def test_what_an_earlier_launch_read_may_still_be_in_memory(launch):
+    Path("scale").write_text("1")
+    with launch() as first:
+        Path("scale").read_text()
+        save(first, 2)
+    train(second := launch(replicate=1))
+    assert any(name.endswith("scale") for name in second.result["inputs"])
+
+
+def test_a_label_alone_does_not_cross_budgets(launch, capsys):
+    train(launch(2, budget_free=False))
+    assert train(launch(3, budget_free=False)) == [1, 2, 3]
+    assert "expid: start: the run of 2 epochs is not reused" in capsys.readouterr().err
+
+
+def test_a_declared_decay_shares_the_trunk(launch):
+    train(launch(4, budget_free=None, decay={"epochs": 1}))
+    assert train(launch(6, budget_free=None, decay={"epochs": 1})) == [4, 5, 6]

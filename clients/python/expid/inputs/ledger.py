@@ -129,8 +129,6 @@ class Ledger:
             if not rest:
                 return self.config_digest
             return self._remainders.get(path) or digest_of(self._config_files.remainder(path))
-        if name == "env:*":
-            return self._modules.environment_digest
         if kind == "code" and edited_since_loaded(path):
             return None
         look = self._history.looks.get(path) if not kind and not name.endswith("/") else None

@@ -10,7 +10,7 @@ from types import FrameType
 from ..content import AnyPath, cache_directory, file_digest
 from ..errors import ConfigError
 from ..source import Program, SourceError, find_root, read_program
-from ..source.program import any_variables, is_label
+from ..source.program import is_label
 from ..source.summary import summarize
 from .config_files import digest_of
 from .events import ABSENT, CHANGED, Event, state_of
@@ -119,7 +119,7 @@ class RunTimeModules:
     def __init__(self, code: Code, project: Project) -> None:
         self._code, self._project = code, project
         self._variables = dict(os.environ)
-        self.environment_digest = digest_of(sorted(any_variables(self._variables).items()))
+        self._environment = project.digest("env:*") or CHANGED
         self._states = {file: state_of(file) for file in code.counted.digests}
         self._time = time.time_ns()
         self._known = set(code.counted.digests)
@@ -136,7 +136,7 @@ class RunTimeModules:
         for variable in program.variable_names - self._code.origins:
             self._inputs[f"env:{variable}"] = found.get(variable, ABSENT)
         if program.reads_any_variable:
-            self._inputs["env:*"] = self.environment_digest
+            self._inputs["env:*"] = self._environment
 
     def inputs(self, files: Iterable[str], loads: Mapping[str, Event]) -> dict[str, str]:
         """`files` may have been run, as may every module that is loaded."""

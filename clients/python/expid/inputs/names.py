@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from ..content import cache_directory, file_digest, tree_id
 from ..errors import ConfigError
 from ..source import code_digest
-from ..source.program import value_digest
+from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
 from ..source.uncounted import FILES
-from .events import ABSENT, DIRECTORY, is_file, state_of
+from .events import ABSENT, DIRECTORY, SPECIAL, is_file, state_of
 
 
 def split(name: str) -> tuple[str, str]:
@@ -42,9 +42,18 @@ class Project:
     def path_of(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.root, name))
 
+    def _is_left_out(self, path: str) -> bool:
+        return path == self.output_dir or bool(FILES.match(os.path.basename(path)))
+
     def listing_digest(self, directory: str, names: Iterable[str]) -> str:
         real = os.path.realpath(directory)
-        counted = (n for n in names if not FILES.match(n) and f"{real}/{n}" != self.output_dir)
+        paths = {name: os.path.join(real, name) for name in names}
+        counted = (
+            name
+            for name, path in paths.items()
+            if not self._is_left_out(path)
+            and not (os.path.islink(path) and os.path.realpath(path) == self.output_dir)
+        )
         listing = b"".join(name + b"\0" for name in sorted(map(os.fsencode, counted)))
         return "list-sha256:" + hashlib.sha256(listing).hexdigest()
 
@@ -52,12 +61,13 @@ class Project:
         path = self.path_of(name.removesuffix("**") if name.endswith("/**") else name)
         state = state_of(path)
         if not name.endswith(("/", "/**")):
-            return file_digest(path) if is_file(state) else state if state in _PLAIN else None
+            return file_digest(path) if is_file(state) else None if state == SPECIAL else state
         if state != DIRECTORY:
-            return ABSENT if state == ABSENT else None
+            return None if state == SPECIAL else ABSENT
         if name.endswith("/"):
             return self.listing_digest(path, os.listdir(path))
-        return tree_id(path, lambda below: bool(FILES.match(os.path.basename(below))))
+        real = os.path.realpath(path)
+        return tree_id(path, lambda below: self._is_left_out(os.path.join(real, below)))
 
     def digest(self, name: str) -> str | None:
         """None if it cannot be told."""
@@ -67,6 +77,9 @@ class Project:
                     return self._path_digest(path)
                 case "code", path:
                     return code_digest(self.path_of(path), str(cache_directory()))
+                case "env", "*":
+                    settings = (f"{k}={v}\0" for k, v in os.environ.items() if counts_unnamed(k))
+                    return value_digest("".join(sorted(settings, key=os.fsencode)))
                 case "env", variable:
                     return value_digest(os.environ[variable]) if variable in os.environ else ABSENT
                 case "cwd", "":
@@ -80,6 +93,3 @@ class Project:
         except (OSError, ValueError, ConfigError):
             pass
         return None
-
-
-_PLAIN = (ABSENT, DIRECTORY)

@@ -79,6 +79,12 @@ class Outputs(dict[str, Output | None]):
         self.use(name)
         return output
 
+    def uri(self, name: str) -> str:
+        """Where a stage's output lies. It is an error if the stage has none."""
+        if not (output := self.get(name)):
+            raise Error(f"the stage {name} has no output; launch that stage first")
+        return str(output["uri"])
+
     def get(self, name: str, default: Any = None, /) -> Any:
         try:
             return self[name]

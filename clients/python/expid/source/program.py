@@ -30,13 +30,9 @@ def value_digest(value: str) -> str:
     return "sha256:" + hashlib.sha256(os.fsencode(value)).hexdigest()
 
 
-def any_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """The digests that count for code that computes the names of its variables."""
-    return {
-        name: value_digest(value)
-        for name, value in environment.items()
-        if not VARIABLES.match(name) and not SESSION_VARIABLES.match(name)
-    }
+def counts_unnamed(variable: str) -> bool:
+    """Whether a variable counts for code that computes the names of those that it reads."""
+    return not VARIABLES.match(variable) and not SESSION_VARIABLES.match(variable)
 
 
 def existing_paths(text: str, bases: Iterable[str], listings: Listings) -> Iterator[str]:
@@ -73,8 +69,9 @@ class Program:
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """The digest of each variable that counts and is set."""
         names = self.variable_names & environment.keys()
-        named = {name: value_digest(environment[name]) for name in names}
-        return named | any_variables(environment) if self.reads_any_variable else named
+        if self.reads_any_variable:
+            names.update(filter(counts_unnamed, environment))
+        return {name: value_digest(environment[name]) for name in names}
 
     def label_keys(self) -> list[str]:
         """The service masks no secret in a key, so a label that may hold one is digested."""

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -178,12 +179,20 @@ CHANGES = {
         {"c.json": '{"lr": 1}'},
         {"c.json": '{"lr": 2}'},
     ),
-    "linecache": ({"first": "import linecache", "during": "linecache.getline(hidden('txt.a'), 1)"}, A, EDITED),
+    "linecache": (
+        {"first": "import linecache", "during": "linecache.getline(hidden('txt.a'), 1)"},
+        A,
+        EDITED,
+    ),
     "sqlite": (
-        {"first": "import sqlite3", "during": "sqlite3.connect(hidden('txt.a'))"}, A, EDITED
+        {"first": "import sqlite3", "during": "sqlite3.connect(hidden('txt.a'))"},
+        A,
+        EDITED,
     ),
     "a directory that is made if need be": (
-        {"during": "os.makedirs('d', exist_ok=True)\nx = os.listdir('d')"}, {"d/a": ""}, {"d/b": ""}
+        {"during": "os.makedirs('d', exist_ok=True)\nx = os.listdir('d')"},
+        {"d/a": ""},
+        {"d/b": ""},
     ),
     "cache": (
         {"during": "if not os.path.exists('c'):\n    Path('c').write_text('1')\nx = work('c')"},
@@ -350,3 +359,43 @@ def test_a_program_without_source_is_asked_for_code():
     script = "import expid; expid.launch({}, corpus='c@1').__enter__()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "pass code=" in done.stderr
+
+
+RANKS = """\
+import json, os, pathlib, pickle, time, expid
+
+rank, turns = int(os.environ["RANK"]), iter(range(99))
+
+def meet(name, value=None):
+    path = pathlib.Path(os.environ["SCRATCH"], name)
+    if value:
+        path.with_suffix(".new").write_bytes(pickle.dumps(value))
+        path.with_suffix(".new").rename(path)
+    while not path.exists():
+        time.sleep(0.01)
+    return pickle.loads(path.read_bytes())[0]
+
+ranks = expid.Ranks(rank, 2, lambda value: meet(str(next(turns)), not rank and [value]))
+with expid.launch({"epochs": 1}, corpus=os.environ["CORPUS"], ranks=ranks) as run:
+    if not run.done:
+        open("part"[::-1] + str(rank)).read()
+        with run.own_files():
+            meet("step", rank and [0])
+        (run.directory / "state").write_text("weights")
+        run.record(run.directory, epoch=1)
+print(json.dumps([run.action, run.result or {"inputs": None}]))
+"""
+
+
+def test_what_another_rank_reads(project, tmp_path_factory):
+    def launch():
+        scratch = str(tmp_path_factory.mktemp("meeting"))
+        with ThreadPoolExecutor() as pool:
+            return set(pool.map(lambda rank: project.launch(RANK=rank, SCRATCH=scratch), "01"))
+
+    write({"train.py": RANKS, "trap0": "1", "trap1": "1", "notes.md": "1"})
+    assert launch() == {"start"}
+    write({"notes.md": "2"})
+    assert launch() == {"done"}
+    write({"trap1": "2"})
+    assert launch() == {"start"}

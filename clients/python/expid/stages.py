@@ -150,7 +150,12 @@ class Stage(Attempt):
             with lease.writing():
                 self.output = self.client.record_output(self.node, uri, claim=lease.id, **facts)
             keep_recipe(self._root, self.node, self._recipe)
+            self._upstream.keep_last_made(self.output)
         return self.output
+
+    def _before_end(self) -> None:
+        if self.output:
+            self._upstream.keep_last_made(self.output)
 
 
 def stage(

@@ -52,7 +52,7 @@ def test_a_stage_that_is_out_of_date_stops_its_consumer(corpus):
         (stage.directory / "out").write_text("tokens")
         stage.record(stage.directory)
     Path("encode.sh").write_text("two")
-    with pytest.raises(expid.Error, match="stage encoded .* encode.sh has changed"):
+    with pytest.raises(expid.Error, match="stage encoded .*encode.sh has changed"):
         expid.launch({"epochs": 1}, corpus=corpus, code="encode.sh").__enter__()
 
 
@@ -90,3 +90,15 @@ def test_a_kind_of_ones_own(corpus):
         True,
         False,
     ]
+
+
+def test_a_stage_that_changes_its_input_serves_until_someone_else_does(corpus):
+    Path("count").write_text("1")
+    with expid.stage("encoded", corpus=corpus, code="v1") as stage:
+        (stage.directory / "out").write_text(Path("count").read_text())
+        Path("count").write_text("2")
+        stage.record(stage.directory)
+    assert train(corpus).outputs["encoded"]["id"] == stage.output["id"]
+    Path("count").write_text("3")
+    with pytest.raises(expid.Error, match="count has changed"):
+        train(corpus)

@@ -8,6 +8,7 @@ rebuilt with the same bytes keeps them all.
 
 import contextlib
 import hashlib
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any
 from ..client import Client
 from ..content import cache_directory, content_id
 from ..digests import replace_file
-from ..errors import Error
+from ..errors import Error, NotFound
 from ..locations import is_present
 from ..replies import Next, Output
 from .events import ABSENT
@@ -116,7 +117,29 @@ class Upstream:
 
     def output(self, stage: str) -> Output | None:
         verdict = self.verdict(stage)
-        return verdict.get("output") if verdict["action"] == "done" else None
+        return verdict.get("output") if verdict["action"] == "done" else self._last_made(stage)
+
+    def keep_last_made(self, output: Output) -> None:
+        """Notes an output, and its inputs as the stage has left them.
+
+        A stage that changes one of its own inputs, such as a cache, is not done at its next launch.
+        Its consumers must still be able to use what it has just made.
+        """
+        note = {"id": output["id"], "left": self._as_consumer(output["inputs"] or ())}
+        with contextlib.suppress(OSError):
+            replace_file(self._note_file(output["node"]), json.dumps(note).encode())
+
+    def _note_file(self, stage: str) -> Path:
+        return _recipe_file(self._project.root, stage).with_suffix(".json")
+
+    def _last_made(self, stage: str) -> Output | None:
+        try:
+            note = json.loads(self._note_file(stage).read_bytes())
+            output = self._client.output(note["id"])
+        except (OSError, ValueError, NotFound):
+            return None
+        is_valid = not (output["missing"] or output["invalid"])
+        return output if is_valid and self._as_consumer(note["left"]) == note["left"] else None
 
     def digest(self, stage: str) -> str | None:
         """The digest of the input `output:STAGE`."""

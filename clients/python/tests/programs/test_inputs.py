@@ -227,7 +227,7 @@ SELF_CHANGING = {
     "updated in place": "with open('a.txt', 'r+') as f:\n    x = f.read()\n    f.write('1')",
     "appended and read": "print(1, file=open('a.txt', 'a'), flush=True)\nx = work('txt.a')",
     "warm start": "x = os.path.exists('b') and work('b')\nPath('b').write_text('1')",
-    "warm start from a log": "x = os.path.exists('b') and open('b').read()\nopen('b', 'a').write('1')",
+    "warm from a log": "os.path.exists('b') and open('b').read()\nopen('b', 'a').write('1')",
     "a marker": "x = os.path.exists('b')\nPath('b').touch()",
     "by a subprocess": "x = subprocess.getoutput('cat a.txt; echo 1 >>a.txt')",
     "replaced": "x = work('txt.a')\nPath('b').write_text(x + '1')\nos.replace('b', 'a.txt')",

@@ -2,7 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Required, Self, Unpack
 
 from . import flow
@@ -16,6 +17,7 @@ from .errors import ConfigError, Error
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
 from .locations import is_present, uri_of
+from .loop import Loop, Turns
 from .ranks import Ranks
 from .replies import Budget, Checkpoint, Ids, Next, Object, Registration
 
@@ -70,11 +72,16 @@ class Run(Attempt):
         self._exists = exists
         self._trainer = trainer
         self._recorded: dict[str, Checkpoint] = {}
+        self._loop = Loop(self)
 
     @property
     def checkpoint(self) -> Checkpoint | None:
         """Where to resume from or, if the run is done, its result."""
         return self.next.get("checkpoint")
+
+    @property
+    def decay(self) -> Mapping[str, float] | None:
+        return self._options.get("decay")
 
     def _register(self) -> Registration:
         options, client = self._options, self.client
@@ -208,6 +215,34 @@ class Run(Attempt):
             self._notice_deleted()
         return checkpoint
 
+    def track(self, **things: object) -> None:
+        """Has `epochs` or `steps` save and restore these, as in `track(model=model)`."""
+        self._loop.track(things)
+
+    def epochs(self, every: int = 1) -> Turns[int]:
+        """Restores what is tracked, and gives the epochs that are left. Saves after each."""
+        return self._loop.begin("epoch", every, None, sys._getframe(1), self._records_later())
+
+    def steps(self, loader: Iterable[Any] | None = None, every: int | None = None) -> Turns[Any]:
+        """As `epochs`, by steps. With a loader, gives each step with its batch."""
+        return self._loop.begin("step", every, loader, sys._getframe(1), self._records_later())
+
+    def _records_later(self) -> bool:
+        return self.ranks.share(lambda: self._finding.records_after_loop)
+
+    def log(self, **metrics: object) -> None:
+        """Sets metrics, which the loop records with its next checkpoint."""
+        self._loop.log(metrics)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The latest that were logged, or else those of the checkpoint that was offered."""
+        return self._loop.metrics
+
+    def stop(self) -> None:
+        """Ends the loop early by its own rule. This turn is the last, and gives the result."""
+        self._loop.stop()
+
     def forget(self, uri: AnyPath) -> None:
         """Marks a checkpoint of this attempt missing. Call it before overwriting one."""
         if checkpoint := self._recorded.pop(uri_of(uri), None):
@@ -223,7 +258,9 @@ class Run(Attempt):
 
     def _before_end(self) -> None:
         self._notice_deleted()
-        if not self.result:
+        if not self.result and self._loop.was_left:
+            log.warning("expid: the loop was left early; if that is its result, call run.stop()")
+        elif not self.result:
             log.warning("expid: the run is not done: no checkpoint is final or at the budget")
 
 

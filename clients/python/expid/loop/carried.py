@@ -1,0 +1,198 @@
+"""Which of the variables around a loop can carry something into the training of a later turn.
+
+A variable cannot if each turn assigns it before reading it, or if its value only ever reaches
+printing and logging, as with a list of losses. Any other variable is taken to carry something.
+"""
+
+import ast
+import linecache
+from collections.abc import Iterable, Iterator
+from types import FrameType
+
+_REPORTING = {
+    *("print", "pprint", "log", "debug", "info", "warning", "error", "write", "writerow", "flush"),
+    *("add_scalar", "add_scalars", "log_metric", "log_metrics", "set_postfix", "set_description"),
+}
+_COLLECTING = {"append", "extend", "add", "update"}
+_PURE = {
+    *("abs", "dict", "float", "format", "int", "len", "list", "max", "min", "round", "str", "sum"),
+    *("dumps", "item", "mean", "join", "time", "perf_counter", "monotonic", "detach", "cpu"),
+}
+_PROGRESS_BARS = {"tqdm", "track", "progress_bar"}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+def _called(node: ast.AST) -> str | None:
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "attr", None) or getattr(function, "id", None)
+
+
+def _variable(node: ast.AST) -> str | None:
+    """`name`, or `self.name`. A method's object stands for its fields one by one."""
+    if isinstance(node, ast.Attribute) and _variable(node.value) == "self":
+        return f"self.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def _reads(node: ast.AST) -> Iterator[ast.expr]:
+    """Each place that reads a variable. `n += 1` reads `n`."""
+    if isinstance(node, ast.AugAssign) and _variable(node.target):
+        yield node.target
+    if isinstance(node, (ast.Name, ast.Attribute)) and _variable(node):
+        if isinstance(node.ctx, ast.Load):
+            yield node
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _reads(child)
+
+
+def _assigned(node: ast.AST) -> set[str]:
+    names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _locals_of(function: ast.AST) -> set[str]:
+    parts = list(ast.walk(function))
+    shared = {
+        name for it in parts if isinstance(it, ast.Global | ast.Nonlocal) for name in it.names
+    }
+    parameters = {part.arg for part in parts if isinstance(part, ast.arg)}
+    return (_assigned(function) | parameters) - shared
+
+
+def _is_pure(node: ast.AST) -> bool:
+    return all(_called(part) in _PURE for part in ast.walk(node) if isinstance(part, ast.Call))
+
+
+def _holds_line(node: ast.expr, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or node.lineno)
+
+
+def _root(node: ast.expr) -> str | None:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return _variable(node)
+
+
+def _destinations(statement: ast.stmt) -> set[str | None]:
+    """The variables that a statement's values reach. None stands for anywhere."""
+    match statement:
+        case ast.Expr(ast.Call(function, arguments, keywords) as call):
+            if all(map(_is_pure, [function, *arguments, *keywords])):
+                if _called(call) in _REPORTING:
+                    return set()
+                if _called(call) in _COLLECTING and isinstance(function, ast.Attribute):
+                    return {_root(function.value)}
+        case ast.Assign([target], value) | ast.AugAssign(target, _, value) if _is_pure(value):
+            return {_variable(target)}
+        case ast.If(test, body, orelse) if _is_pure(test):
+            return set().union(*map(_destinations, body + orelse))
+    return {None}
+
+
+class LoopSource:
+    """The `for` statement that a frame is about to run, and the functions of its file."""
+
+    def __init__(self, tree: ast.Module, loop: ast.For, records_after: bool) -> None:
+        self._loop = loop
+        self._parents = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
+        around = list(self._around(loop))
+        self._called_reads = [
+            read
+            for function in ast.walk(tree)
+            if isinstance(function, _FUNCTIONS) and function not in around
+            for hidden in [_locals_of(function)]
+            for read in _reads(function)
+            if _variable(read) not in hidden
+        ]
+        scope = next((node for node in around if isinstance(node, _FUNCTIONS)), tree)
+        later = [node for node in ast.walk(scope) if self._is_later(node)]
+        # `model.load_state_dict(best)` makes the weights depend on what the loop left in `best`.
+        decides_later = records_after or any(_called(n) == "load_state_dict" for n in later)
+        later_reads = [read for read in _reads(scope) if self._is_later(read)]
+        self._reads = [*_reads(ast.Module(loop.body, [])), *self._called_reads]
+        self._read_first: set[str | None] = set()
+        self._scan(loop.body, _assigned(loop.target))
+        # Both give each variable with a line that uses it.
+        self.later = self._matter(later_reads, {}) if decides_later else {}
+        self.carried = {
+            name: line
+            for name, line in self._matter(self._reads, self.later).items()
+            if name in self._read_first or name.startswith("self.")
+        }
+
+    @staticmethod
+    def of(frame: FrameType, records_after: bool) -> "LoopSource | None":
+        """None unless the frame is at `for … in run.epochs():`, with at most a progress bar."""
+        try:
+            tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+        except SyntaxError:
+            return None
+        for loop in ast.walk(tree):
+            if isinstance(loop, ast.For) and _holds_line(loop.iter, frame.f_lineno):
+                turns = loop.iter
+                while (
+                    isinstance(turns, ast.Call) and _called(turns) in _PROGRESS_BARS and turns.args
+                ):
+                    turns = turns.args[0]
+                if _called(turns) in ("epochs", "steps"):
+                    return LoopSource(tree, loop, records_after)
+        return None
+
+    @property
+    def mentioned(self) -> set[str]:
+        return {name for read in self._reads if (name := _variable(read))}
+
+    def _around(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self._parents:
+            yield (node := self._parents[node])
+
+    def _is_later(self, node: ast.AST) -> bool:
+        return getattr(node, "lineno", 0) > (self._loop.end_lineno or 0)
+
+    def _matter(self, reads: Iterable[ast.expr], known: dict[str, int]) -> dict[str, int]:
+        """The variables whose values can reach more than a report, each with such a line."""
+        uses = []
+        for read in reads:
+            statement = next(node for node in self._around(read) if isinstance(node, ast.stmt))
+            uses.append((_variable(read) or "", read.lineno, _destinations(statement)))
+        lines = dict(known)
+        while found := [
+            (name, line)
+            for name, line, reached in uses
+            if name not in lines and any(to is None or to in lines for to in reached)
+        ]:
+            lines.update(reversed(found))
+        return lines
+
+    def _read(self, node: ast.AST, assigned: set[str]) -> None:
+        inner = [part for part in ast.walk(node) if isinstance(part, ast.comprehension)]
+        names = {_variable(read) for read in _reads(node)}
+        names -= set().union(*(_assigned(part.target) for part in inner)) - {
+            _variable(read) for part in inner for read in _reads(part.iter)
+        }
+        if not _is_pure(node):  # Any call may lead to any function.
+            names |= set(map(_variable, self._called_reads))
+        self._read_first |= names - assigned
+
+    def _scan(self, statements: list[ast.stmt], assigned: set[str]) -> set[str]:
+        """Notes what is read before it is assigned, and gives what is surely assigned after."""
+        for statement in statements:
+            match statement:
+                case ast.Assign(targets):
+                    self._read(statement, assigned)
+                    assigned = assigned.union(*map(_assigned, targets))
+                case ast.For(target, source, body, []):  # A loader is taken not to be empty.
+                    self._read(source, assigned)
+                    assigned = self._scan(body, assigned | _assigned(target))
+                case ast.If(test, body, orelse):
+                    self._read(test, assigned)
+                    assigned = self._scan(body, assigned) & self._scan(orelse, assigned)
+                case ast.With(items, body):
+                    for item in items:
+                        self._read(item, assigned)
+                        assigned = assigned | _assigned(item)
+                    assigned = self._scan(body, assigned)
+                case _:
+                    self._read(statement, assigned)
+        return assigned

@@ -1,0 +1,179 @@
+"""Taking and putting back all that a training loop carries from one turn to the next."""
+
+import collections
+import sys
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from ..errors import Error
+from . import generators
+from .batches import is_loader
+from .carried import LoopSource
+from .survey import Found, Path, Survey, changes, is_array, is_data, is_tensor
+
+_UNSET: Any = object()
+_NO_LOOP = "its loop is not a plain `for ... in run.epochs():` or `run.steps():` in a source file"
+_ADVICE = "pass it to run.track, in a dict if it is a number"
+
+
+def _has_same_shape(old: Any, new: Any) -> bool:
+    are_alike = (is_tensor(old) and is_tensor(new)) or (is_array(old) and is_array(new))
+    return are_alike and (old.shape, old.dtype) == (new.shape, new.dtype)
+
+
+def _can_be_refilled(old: Any, new: Any) -> bool:
+    is_container = isinstance(old, (list, dict, set, collections.deque))
+    return _has_same_shape(old, new) or (is_container and type(old) is type(new))
+
+
+def _refill(old: Any, new: Any) -> None:
+    """In place, since other names may refer to the same object."""
+    if is_tensor(old):
+        old.detach().copy_(new)
+    elif is_array(old):
+        old[...] = new
+    else:
+        old.clear()
+        (old.update if isinstance(old, (dict, set)) else old.extend)(new)
+
+
+def _spelt(path: Path) -> str:
+    keys = (key for key in path[2:] if key not in ("_modules", "__class__"))
+    return str(path[1]) + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
+
+
+@dataclass(frozen=True)
+class Taken:
+    state: dict[str, Any]  # all that is in no state_dict
+    resume: str  # "exact", or "random" if a resume would change the draws
+    obstacle: str | None  # why it cannot be resumed at all
+    is_needed_later: bool  # whether the code after the loop trains with something that is lost
+
+
+class State:
+    """The tracked objects, the generators, and the variables around one loop."""
+
+    def __init__(
+        self,
+        tracked: Mapping[str, Any],
+        frame: FrameType,
+        source: LoopSource | None,
+    ) -> None:
+        """Call it before the first turn, and before anything is put back."""
+        self._tracked = tracked
+        self._frame = frame
+        self._source = source
+        self._survey = Survey(frame.f_globals)
+        self._lines = source.carried | source.later if source else {}
+        # What has a state_dict is part of the training, even if the loop only writes to it.
+        for name in source.mentioned if source else ():
+            if hasattr(self._value_of(name), "state_dict"):
+                self._lines.setdefault(name, frame.f_lineno)
+        self._start = self._walk()
+        self._generators = {
+            path: found.value
+            for path, found in self._start.items()
+            if generators.state_of(found.value) is not None
+        }
+
+    def _value_of(self, name: str) -> Any:
+        variable, _, field = name.partition(".")
+        value = self._frame.f_locals.get(variable, self._frame.f_globals.get(variable, _UNSET))
+        if not field:
+            return value
+        # A method or a property may read any field.
+        return getattr(value, "__dict__", {}).get(field, value)
+
+    def _walk(self) -> dict[Path, Found]:
+        return self._survey.walk(self._tracked, {it: self._value_of(it) for it in self._lines})
+
+    def _can_be_put_back(self, path: Path, now: dict[Path, Found]) -> bool:
+        if path[0] != "tracked" or path not in now:
+            return False
+        old, new = self._start[path].value if path in self._start else _UNSET, now[path].value
+        if old is new and _has_same_shape(old, new):
+            return True
+        can_be_replaced = path[:-1] in now and now[path[:-1]].parts is not None
+        return is_data(new) and (can_be_replaced or _can_be_refilled(old, new))
+
+    def take(self) -> Taken:
+        now = self._walk()
+        values, lost, resume = {}, [], "exact"
+        for path in changes(self._start, now):
+            value = now[path].value if path in now else _UNSET
+            if path in self._generators and value is self._generators[path]:
+                continue
+            if path[-1] == "_iterator" and is_loader(now[path[:-1]].value):
+                resume = "random"  # Persistent workers have generators that we cannot reach.
+            elif self._can_be_put_back(path, now):
+                values[path] = value.detach() if is_tensor(value) else value
+            else:
+                lost.append(path)
+        later = self._source.later if self._source else {}
+        return Taken(
+            {"values": values, "draws": self.take_draws()},
+            resume,
+            obstacle=self._explain(lost[0]) if lost else None if self._source else _NO_LOOP,
+            is_needed_later=any(path[0] == "variable" and path[1] in later for path in lost),
+        )
+
+    def take_draws(self) -> dict[str, Any]:
+        named = {path: generators.state_of(it) for path, it in self._generators.items()}
+        return {"global": generators.global_states(), "named": named}
+
+    def put_back(self, taken: Mapping[str, Any]) -> None:
+        now = self._walk()
+        for path, value in taken["values"].items():
+            old = now[path].value if path in now else _UNSET
+            if _can_be_refilled(old, value):
+                _refill(old, value)
+            elif path[:-1] not in now:
+                raise Error(f"the checkpoint holds {_spelt(path)}, which this program lacks")
+            elif is_tensor(holder := now[path[:-1]].parts):
+                setattr(holder, path[-1], value)
+            else:
+                holder[path[-1]] = value
+
+    def put_back_draws(self, draws: Mapping[str, Any]) -> None:
+        for path in self._generators.keys() & draws["named"].keys():
+            generators.set_state(self._generators[path], draws["named"][path])
+        generators.set_global_states(draws["global"])
+
+    def _explain(self, path: Path) -> str:
+        """Why a change cannot be put back, and what to do about it."""
+        if path[0] == "tracked":
+            return f"the loop changes {_spelt(path)} in a way that cannot be saved"
+        place = f"{self._frame.f_code.co_filename.rpartition('/')[2]}:{self._lines[path[1]]}"
+        return f"{place} uses {_spelt(path)}, which changes and is not tracked; {_ADVICE}"
+
+
+def _is_replayable(thing: Any) -> bool:
+    schedulers: Any = sys.modules.get("torch.optim.lr_scheduler")
+    return isinstance(thing, getattr(schedulers, "LRScheduler", ())) and not isinstance(
+        thing, schedulers.ReduceLROnPlateau
+    )
+
+
+def load_under_another_budget(tracked: Mapping[str, Any], states: Mapping[str, Any]) -> None:
+    """Loads the states of a run whose final decay began elsewhere.
+
+    Its schedulers' states hold that run's milestones, and its optimizers' states may already hold
+    its first decayed rate. So this run's own schedulers are stepped up to the same point instead.
+    """
+    schedulers = {name: thing for name, thing in tracked.items() if _is_replayable(thing)}
+    with warnings.catch_warnings(action="ignore"):  # They are stepped without their optimizers.
+        while behind := [
+            it for name, it in schedulers.items() if it.last_epoch < states[name]["last_epoch"]
+        ]:
+            for scheduler in behind:
+                scheduler.step()
+    scheduled = [it.optimizer for it in schedulers.values()]
+    for name, state in states.items():
+        thing = tracked[name]
+        if any(thing is optimizer for optimizer in scheduled):
+            thing.load_state_dict(state | {"param_groups": thing.state_dict()["param_groups"]})
+        elif name not in schedulers:
+            thing.load_state_dict(state)

@@ -33,7 +33,8 @@ from .values import COLLECTIONS, GENERATORS, generator_state, is_generator, set_
 _SCALARS = (type(None), bool, int, float, str)
 _CLOCKS = (time.time, time.monotonic, time.perf_counter)
 _LAYER_INTERNALS = frozenset(vars(torch.nn.Module()))
-_SAMPLES = 64  # A longer collection is compared by a sample, and is not searched for objects.
+_SAMPLES = 64  # Of a longer collection, only this many items are looked into.
+_WHOLE = 1_000_000  # Of a longer one, only those items are compared at all.
 
 Snapshot = dict[str, Any]
 
@@ -53,6 +54,12 @@ def _attributes(owner: object) -> dict[str, Any]:
     return {name: getattr(owner, name, None) for name in slots} | getattr(owner, "__dict__", {})
 
 
+def _outline(collection: Any) -> int:
+    """A hash of its scalars, and of which objects the rest of its items are."""
+    parts = [*collection, *collection.values()] if isinstance(collection, dict) else collection
+    return hash(tuple(part if type(part) in _SCALARS else id(part) for part in parts))
+
+
 class Carried:
     """Watches some objects, and what their own code can reach.
 
@@ -69,6 +76,7 @@ class Carried:
         self._places: dict[int, str] = {}
         self._trained: set[int] = set()
         self._initial: Snapshot = {}  # each variable's mark when it was added
+        self._restored: set[tuple[str, str]] = set()  # which every later checkpoint needs too
         self._clocks = [clock() for clock in _CLOCKS]
 
     def add(self, place: str, value: object, without: Collection[str] = ()) -> None:
@@ -160,6 +168,13 @@ class Carried:
                 self._watch(place, _Scope(lambda: class_settings(value), write))
                 for method in methods(value):
                     self._search(f"{place}.{method.__name__}", method)
+        elif isinstance(value, torch.optim.Optimizer) and not without:
+            # In a tuple, since a dict would be restored in place, and this one is only a copy.
+            saved = _Scope(
+                lambda: {"state": (value.state_dict(),)},
+                lambda name, state: value.load_state_dict(state[0]),
+            )
+            self._watch(place, saved)
         elif isinstance(value, torch.nn.Module):
             self._enter_layer(place, value)
         elif type(value).__module__.startswith("datasets."):
@@ -230,14 +245,19 @@ class Carried:
         if is_generator(value):
             return generator_state(value)
         if isinstance(value, torch.Tensor):
-            return id(value) if id(value) in self._trained else tensors.sample(value)
+            if id(value) in self._trained:
+                return ("object", id(value))
+            # PyTorch counts the changes in place, except those made through `.data`.
+            return [0 if value.is_inference() else value._version, tensors.sample(value)]
         if isinstance(value, numpy.ndarray):
-            return [value.shape, repr(value.flat[picks(value.size, 16 * _SAMPLES)].tolist())]
+            part = value if value.size <= _WHOLE else value.flat[picks(value.size, 16 * _SAMPLES)]
+            return [value.shape, hash(part.tobytes())]
         if isinstance(value, (dict, *COLLECTIONS)) and depth < 8 and not self._is_opaque(value):
-            parts: Any = value.items() if isinstance(value, dict) else value
+            parts: Any = value.values() if isinstance(value, dict) else value
             parts = parts if isinstance(parts, list) else list(parts)
             chosen = picks(len(parts), _SAMPLES >> min(2 * depth, 4))
-            return [len(parts), *(self._mark(parts[at], depth + 1) for at in chosen)]
+            marks = [self._mark(parts[at], depth + 1) for at in chosen]
+            return [len(parts), _outline(value) if len(parts) <= _WHOLE else None, marks]
         return ("object", id(value))
 
     def _is_clock_reading(self, value: object) -> bool:
@@ -286,7 +306,7 @@ class Carried:
                 is_same = self._mark(value) == self._initial.get(f"{place}.{name}", ...)
                 if isinstance(value, Iterator):
                     lost.append(f"{place}.{name}")  # Its position cannot be seen.
-                elif not is_same or is_generator(value):
+                elif not is_same or is_generator(value) or (place, name) in self._restored:
                     try:
                         saved.setdefault(place, {})[name] = values.pack(value, self._places)
                     except Exception:  # Pickling runs the object's own code, which may raise any.
@@ -299,6 +319,7 @@ class Carried:
             scope = self._scopes[place]
             for name, packed in saved[place].items():
                 value = values.unpack(packed, self._objects, self._device)
+                self._restored.add((place, name))
                 if not values.overwrite(scope.read().get(name), value):
                     scope.write(name, value)
 

@@ -31,8 +31,6 @@ Hook = Callable[..., Any]
 # The Trainer saves these itself, or they are no part of the training.
 _MACHINERY = (
     Accelerator,
-    torch.optim.Optimizer,
-    torch.optim.lr_scheduler.LRScheduler,
     transformers.PreTrainedConfig,
     transformers.ProcessorMixin,
     transformers.Trainer,
@@ -56,10 +54,14 @@ class Watched:
     """The state of a Trainer's objects that its checkpoints leave out."""
 
     def __init__(self, trainer: Any, loader: Any, ignore: list[object]) -> None:
+        optimizer = getattr(trainer.optimizer, "optimizer", trainer.optimizer)
+        saved = [optimizer, trainer.optimizer, trainer.lr_scheduler]
+        left_alone = [*ignore, *(each for each in saved if each is not None)]
+
         def is_opaque(value: object) -> bool:
             is_ours = type(value).__module__.startswith("expid.")
             is_other = isinstance(value, _MACHINERY) or is_inert(value) or is_tokenizer(value)
-            return is_ours or is_other or is_listed(value, ignore)
+            return is_ours or is_other or is_listed(value, left_alone)
 
         def add(carried: Carried, **parts: object) -> None:
             for name, part in parts.items():
@@ -78,7 +80,6 @@ class Watched:
         self.rest.add_settings("args", trainer.args, ["save_total_limit", *_RESUME_ARGUMENTS])
         stock = assigned_attributes(transformers.Trainer) | vars(transformers.Trainer).keys()
         self.rest.add("trainer", trainer, without=stock)
-        optimizer = getattr(trainer.optimizer, "optimizer", trainer.optimizer)
         if isinstance(optimizer, torch.optim.Optimizer):
             stock = assigned_attributes(torch.optim.Optimizer) | {"step", "_opt_called"}
             self.rest.add("optimizer", optimizer, without=stock)

@@ -154,6 +154,28 @@ class Average(transformers.TrainerCallback):
         model.load_state_dict(self.mean)
 
 
+class Critic(transformers.TrainerCallback):
+    """Trains a layer of its own, and keeps a score for many things of which few ever change."""
+
+    def __init__(self):
+        self.layer = torch.nn.Linear(8, 1)
+        self.optimizer = torch.optim.Adam(self.layer.parameters(), 0.1)
+        self.scores = [[0.0] * 5000, numpy.zeros(5000), torch.zeros(5000)]
+
+    def on_step_end(self, args, state, control, model, **objects):
+        (score := self.layer(model.lm_head.weight.data).square().mean()).backward()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        for scores in self.scores:
+            scores[7] += score.item()
+            model.lm_head.weight.data += float(scores[7]) / 100
+
+
+def critic():
+    torch.manual_seed(0)
+    return [Critic()]
+
+
 class Teacher(transformers.TrainerCallback):
     def on_train_begin(self, args, state, control, model, **objects):
         self.teacher = copy.deepcopy(model)
@@ -229,6 +251,7 @@ SETUPS = {
         train_dataset=lambda: table().to_iterable_dataset(4).shuffle(seed=0, buffer_size=4),
     ),
     "a curriculum": setup(callbacks=callback(Curriculum)),
+    "a second optimizer": setup(callbacks=critic),
     "averaging": setup(callbacks=callback(Average)),
     "a copy of the model": setup(resume="lossy", callbacks=callback(Teacher)),
     "a change at the start": setup(resume="lossy", callbacks=callback(Shrink)),

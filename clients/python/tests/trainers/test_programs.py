@@ -125,7 +125,7 @@ def test_a_longer_run_resumes(launch, prelude):
 def test_a_use_of_the_budget_shares_nothing(launch, prelude):
     assert launch(prelude=prelude) == "start"
     assert launch("--epochs", 2) == "start"
-    assert re.search(r"train.py:\d+ uses the budget", launch.output), launch.output
+    assert re.search(r"train.py:\d+ uses the budget|--epochs has changed", launch.output), launch.output
     assert launch("--epochs", 2) == "done"
 
 

@@ -5,23 +5,42 @@ one that is not supported, with a clear error.
 """
 
 from collections.abc import Iterable
-from typing import Unpack
+from typing import Any, Unpack
 
 import transformers
 from accelerate.utils import broadcast_object_list
 
-from .. import versions
+from .. import flow, versions
 from ..calls import Config
 from ..client import Client
 from ..configs import add_fields
 from ..errors import ConfigError
+from ..inputs.config_files import digest_of
+from ..inputs.modules import find_code
 from ..launcher import Options, Run
 from ..objects import present, warn_of_near_miss
 from ..ranks import Ranks
 from . import checkpoints
-from .identity import arguments, describe
+from .identity import arguments, fields
 
 __all__ = ["describe", "train"]
+
+
+def describe(
+    trainer: transformers.Trainer, *, base_model: str | None = None, ignore: Iterable[object] = ()
+) -> dict[str, Any]:
+    """What `train` counts that a checkpoint does not show. `expid adopt --fields` takes it as JSON.
+
+    That includes the script's own options, so call it where the script would call `train`.
+    """
+    versions.require("Transformers", transformers.__version__)
+    described = fields(trainer, base_model=base_model, ignore=ignore)
+    program = find_code("any label", None).running
+    budget = "max_steps" if trainer.args.max_steps > 0 else "num_train_epochs"
+    config = arguments(trainer.args) | described
+    finding = flow.check(program.files, program.root, (budget,), "transformers", config=config)
+    options = {f"--{name}": digest_of(value) for name, value in finding.options.items()}
+    return described | present({"options": options})
 
 
 def train(
@@ -47,7 +66,7 @@ def train(
 
     def counted_config(client: Client) -> Config:
         own = {} if config is None else client.config(config, "/model/config")
-        described = describe(trainer, base_model=base_model, ignore=ignore)
+        described = fields(trainer, base_model=base_model, ignore=ignore)
         return add_fields(arguments(args), described | present({"config": own}))
 
     def exists(uri: str) -> bool:

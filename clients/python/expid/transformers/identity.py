@@ -14,7 +14,7 @@ import torch
 import transformers
 from transformers import trainer_utils
 
-from .. import tensors, versions
+from .. import tensors
 from ..configs import plain
 from ..objects import Observer, is_listed, length, present, without_version
 from ..sources import Reading, assigned_attributes, is_own, methods, own_classes
@@ -204,11 +204,10 @@ def _samples(dataset: object) -> object:
     return length(dataset)
 
 
-def describe(
+def fields(
     trainer: transformers.Trainer, *, base_model: str | None = None, ignore: Iterable[object] = ()
 ) -> dict[str, Any]:
-    """The fields that `train` adds to the arguments. `expid adopt --fields` takes them as JSON."""
-    versions.require("Transformers", transformers.__version__)
+    """The fields that `train` adds to the arguments."""
     model: Any = trainer.model
     args, ignore = trainer.args, list(ignore)
     budget = {"steps": args.max_steps} if args.max_steps > 0 else {"epochs": args.num_train_epochs}

@@ -63,13 +63,21 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def launch(scripts, project, corpus):
+def write(project, corpus):
+    def write(prelude, ending):
+        parts = {"prelude": textwrap.dedent(prelude), "launch": ending.format(corpus=corpus)}
+        (project / "train.py").write_text(SCRIPT.format(**parts))
+
+    return write
+
+
+@pytest.fixture
+def launch(scripts, project, write):
     """Writes the script if it is given, runs it, and gives the actions that it printed."""
 
     def launch(*words, prelude=None, ending=LAUNCH, **variables):
         if prelude is not None:
-            parts = {"prelude": textwrap.dedent(prelude), "launch": ending.format(corpus=corpus)}
-            (project / "train.py").write_text(SCRIPT.format(**parts))
+            write(prelude, ending)
         launch.output = scripts.run(project, "train.py", *words, **variables)
         return " ".join(re.findall(r"action: (\w+)", launch.output))
 
@@ -160,7 +168,7 @@ def test_each_turn_of_a_loop_is_a_model_of_its_own(launch):
     assert launch(prelude=rate("scale / 100"), ending=loop) == "start start done"
 
 
-def test_adopt_gives_the_ids_of_a_script_with_options(launch, project, corpus):
+def test_adopt_gives_the_ids_of_a_script_with_options(launch, write, project, corpus):
     prelude = rate("cfg.alpha / 100")
     describe = """
 import json
@@ -169,7 +177,7 @@ with open("../fields.json", "w") as file:
 """
     launch(prelude=prelude, ending="make().train()")
     launch(prelude=prelude, ending=describe)
-    launch("--lr", 1, prelude=prelude)
+    write(prelude, LAUNCH)
     words = ["--content-id", corpus, "--code", project / "train.py", "--fields", "fields.json"]
     cli("adopt", *words, project / "out")
     assert launch() == "done", launch.output

@@ -19,6 +19,7 @@ from tiny_transformers import Steps, train, trainer
 
 import expid
 from expid.transformers import describe
+from expid.transformers.identity import fields
 
 
 def same(first, second):
@@ -197,7 +198,7 @@ def test_another_version_is_refused_before_training(corpus, monkeypatch):
 
 
 def test_the_versions_of_libraries_do_not_count():
-    described = json.dumps(describe(trainer(1, {"model": setups.adapted()})))
+    described = json.dumps(fields(trainer(1, {"model": setups.adapted()})))
     assert '"lora_dropout": 0.1' in described
     assert transformers.__version__ not in described and peft.__version__ not in described
 
@@ -216,7 +217,7 @@ def test_what_accelerate_launch_sets_counts(monkeypatch):
             if "PARALLELISM_CONFIG_TP_SIZE" in variables:
                 made.accelerator.state.parallelism_config = accelerate.ParallelismConfig()
             try:
-                return json.dumps(describe(made))
+                return json.dumps(fields(made))
             finally:
                 accelerate.state.AcceleratorState._reset_state()
 
@@ -325,7 +326,7 @@ def variants():
 
 
 def test_whatever_changes_the_weights_counts():
-    first, second = ([json.dumps(describe(t)) for t in variants()] for _ in range(2))
+    first, second = ([json.dumps(fields(t)) for t in variants()] for _ in range(2))
     assert first == second
     assert len(set(first)) == len(first)
     assert "0x" not in "".join(first)
@@ -334,16 +335,16 @@ def test_whatever_changes_the_weights_counts():
 def test_a_name_for_the_weights_does_not_hide_an_edited_layer():
     tiny.model().save_pretrained("base")
     model = transformers.GPT2LMHeadModel.from_pretrained("base")
-    assert "layers" not in describe(trainer(1, {"model": model}), base_model="a")["objects"]
+    assert "layers" not in fields(trainer(1, {"model": model}), base_model="a")["objects"]
     model.transformer.drop.p = 0.5
-    assert "layers" in describe(trainer(1, {"model": model}), base_model="a")["objects"]
+    assert "layers" in fields(trainer(1, {"model": model}), base_model="a")["objects"]
 
 
 def test_the_side_of_the_padding_counts():
     def described(side):
         words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0}, "a"))
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, padding_side=side)
-        return describe(trainer(1, {"processing_class": tokenizer}))
+        return fields(trainer(1, {"processing_class": tokenizer}))
 
     assert described("left") != described("right")
 
@@ -356,7 +357,7 @@ def test_the_options_that_a_method_reads_count():
             def compute_loss(self, *inputs, **more):
                 return options.alpha * super().compute_loss(*inputs, **more)
 
-        return describe(trainer(1, kind=Scaled))
+        return fields(trainer(1, kind=Scaled))
 
     assert described(alpha=1, out="a") == described(alpha=1, out="b") != described(alpha=2, out="a")
 
@@ -364,11 +365,11 @@ def test_the_options_that_a_method_reads_count():
 def test_secrets_and_what_cannot_be_read():
     callback = transformers.TrainerCallback()
     callback.webhook = "hunter2"
-    assert "hunter2" not in json.dumps(describe(trainer(1, {"callbacks": [callback]})))
+    assert "hunter2" not in json.dumps(fields(trainer(1, {"callbacks": [callback]})))
     callback.batches = (n for n in range(3))
     with pytest.raises(expid.ConfigError, match="TrainerCallback/batches is a builtins.generator"):
-        describe(trainer(1, {"callbacks": [callback]}))
-    assert describe(trainer(1, {"callbacks": [callback]}), ignore=[callback]) == describe(
+        fields(trainer(1, {"callbacks": [callback]}))
+    assert fields(trainer(1, {"callbacks": [callback]}), ignore=[callback]) == fields(
         trainer(1)
     )
 

@@ -44,6 +44,7 @@ EXTRA_DIST = $(ASSETS) .ci .clang-format .clang-tidy .dockerignore README.md bui
 	tests/deploy tests/docs tests/formats tests/fuzz tests/load tests/page tests/resilience \
 	tests/programs tests/support/python tests/support/suite.py \
 	tests/suites tests/vectors tests/api/conformance.py tests/api/export-1.jsonl \
+	tests/api/export-1-merged.jsonl \
 	tests/api/openlineage.py tests/compat/random_messages.py tests/compat/three.proto \
 	tests/compat/two.proto
 

@@ -19,7 +19,7 @@ FROM claim;
 
 -- A set of inputs may be large, so what reads many results takes this view, which only names it.
 CREATE VIEW code.result_row AS
-SELECT seq, id, node, subject, unit, amount, epoch, step, resumable, final, intermediate, outcome, best,
+SELECT seq, id, node, subject, unit, amount, epoch, step, resumable, final, intermediate, outcome, best, withheld,
        origin AS "from", resume, exact, budget_free, basis, budget_use, decay::json, layout,
        uri, claim, digest, bytes, metrics::json, pinned, missing, invalidations <> '{}' AS invalid,
        pending, input_set, names, author, created

@@ -126,7 +126,7 @@ BEGIN
         -- A twin is the same record, sent before. One that says otherwise of how it was made is not:
         -- a program may overwrite a checkpoint, at the same position, with weights of another kind.
         SELECT * INTO twin FROM result
-        WHERE location = new.location AND (digest <> new.digest) IS NOT TRUE
+        WHERE location = new.location AND (digest <> new.digest) IS NOT TRUE AND NOT withheld
           AND (node, epoch, step, claim, intermediate, budget_free, decay, resume) IS NOT DISTINCT FROM
               (new.node, new.epoch, new.step, new.claim, new.intermediate, new.budget_free, new.decay, new.resume)
           AND (new.pending OR NOT pending AND input_set IS NOT DISTINCT FROM new.input_set)
@@ -249,4 +249,17 @@ BEGIN
     END IF;
 END $$;
 
-CALL code.plan_by_index('code.record_results', 'code.correct_result', 'code.correct_model');
+-- Offers a model's withheld checkpoints again, and counts them. See migrations/0021_withheld.sql.
+CREATE FUNCTION code.confirm_model(which bytea, who text, OUT count bigint) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM code.lock_for_writing(ARRAY[which]);
+    UPDATE result SET withheld = false WHERE subject = which AND withheld;
+    GET DIAGNOSTICS count = ROW_COUNT;
+    IF count > 0 THEN
+        PERFORM code.add_event(who, 'checkpoints.corrected', which,
+                               jsonb_build_object('withheld', false, 'count', count));
+    END IF;
+END $$;
+
+CALL code.plan_by_index('code.record_results', 'code.correct_result', 'code.correct_model',
+                        'code.confirm_model');

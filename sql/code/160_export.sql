@@ -93,6 +93,10 @@ LANGUAGE sql STABLE AS $$
         SELECT chosen.id, json_agg(code.hex(i.id) ORDER BY i.id) AS marks
         FROM chosen, unnest(invalidations) mark JOIN invalidation i ON i.seq = mark
         WHERE invalidations <> '{}' GROUP BY chosen.id),
+    -- Unless a checkpoint of these models says whether it is withheld, an import withholds it.
+    merged AS MATERIALIZED (
+        SELECT subject FROM (SELECT DISTINCT subject FROM chosen OFFSET 0) each
+        WHERE was_merged_by_format_1(subject)),
     made AS NOT MATERIALIZED (
         SELECT * FROM chosen LEFT JOIN known USING (id) LEFT JOIN marked USING (id))
 
@@ -118,6 +122,7 @@ LANGUAGE sql STABLE AS $$
             'input_set', code.hex(input_set), 'pending', nullif(pending, false), 'budget_free', budget_free,
             'basis', basis, 'budget_use', budget_use, 'decay', decay, 'resume', resume,
             'intermediate', nullif(intermediate, false), 'best', nullif(best, false),
+            'withheld', CASE WHEN withheld OR subject IN (TABLE merged) THEN withheld END,
             'exact', CASE WHEN origin IS NOT NULL THEN exact END)))::text END
     FROM node n LEFT JOIN made USING (id) WHERE kind = 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
     UNION ALL

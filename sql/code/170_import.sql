@@ -121,6 +121,7 @@ BEGIN
     new.outcome := coalesce(old.outcome, theirs.outcome);
     new.pinned := old.pinned OR theirs.pinned;
     new.best := old.best OR theirs.best;
+    new.withheld := old.withheld AND theirs.withheld; -- A confirmation in either registry stands.
     -- Of two statements on the budget the more cautious stands: false, then none, then true.
     new.budget_free := old.budget_free AND theirs.budget_free;
     new.basis := CASE WHEN new.budget_free THEN old.basis END;
@@ -144,10 +145,10 @@ BEGIN
     END IF;
 
     UPDATE result SET (resumable, final, pinned, metrics, missing, layout, bytes, outcome, best,
-                       budget_free, basis, budget_use, decay, pending, input_set) =
+                       budget_free, basis, budget_use, decay, pending, input_set, withheld) =
         (new.resumable, new.final, new.pinned, new.metrics, new.missing, new.layout, new.bytes,
          new.outcome, new.best, new.budget_free, new.basis, new.budget_use, new.decay, new.pending,
-         new.input_set)
+         new.input_set, new.withheld)
     WHERE id = old.id;
     PERFORM code.spread(i, old.id) FROM invalidation i
     WHERE seq = ANY (theirs.invalidations) AND seq <> ALL (old.invalidations);
@@ -175,6 +176,7 @@ BEGIN
            code.id_in(line, 'claim'), '{}', code.id_in(line, 'input_set')
     INTO new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.origin, new.claim,
          new.invalidations, new.input_set;
+    new.withheld := coalesce(new.withheld, was_merged_by_format_1(new.subject));
     IF new.origin IS NULL THEN
         new.exact := true;
     END IF;
@@ -218,12 +220,12 @@ BEGIN
     INSERT INTO result (seq, created, id, node, subject, unit, amount, epoch, step, resumable, final,
                         origin, layout, uri, location, claim, digest, bytes, metrics, pinned, missing,
                         invalidations, author, input_set, pending, budget_free, basis, budget_use, decay,
-                        intermediate, best, resume, exact, outcome)
+                        intermediate, best, resume, exact, outcome, withheld)
     VALUES (new.seq, new.created, new.id, new.node, new.subject, new.unit, new.amount, new.epoch,
             new.step, new.resumable, new.final, new.origin, new.layout, new.uri, new.location,
             new.claim, new.digest, new.bytes, new.metrics, new.pinned, new.missing, new.invalidations,
             new.author, new.input_set, new.pending, new.budget_free, new.basis, new.budget_use, new.decay,
-            new.intermediate, new.best, new.resume, new.exact, new.outcome);
+            new.intermediate, new.best, new.resume, new.exact, new.outcome, new.withheld);
     RETURN CASE WHEN contest.is_doubted OR contest.displaced > 0
                 THEN format('%s is added, but another record is at %s; what is in doubt is marked missing',
                             code.short(new.id), new.uri)

@@ -35,6 +35,7 @@ struct checkpoint {
     bool intermediate; /* its program goes on to record the real result */
     bool best;         /* by the trainer's own choice */
     bool pending;      /* its launcher has yet to report its inputs */
+    bool withheld;     /* an old ID rule may have filed it under the wrong model */
     bool missing;
     bool invalid;
 };

@@ -68,6 +68,13 @@ bool fit_is_spliced(const struct schedule schedules[UNIT_NONE], const struct che
     return false;
 }
 
+bool fit_is_withheld(const struct checkpoint *checkpoint)
+{
+    while (checkpoint && !checkpoint->withheld)
+        checkpoint = checkpoint->from;
+    return checkpoint != NULL;
+}
+
 static bool accepts(const struct question *question, enum fidelity fidelity)
 {
     if (question->exact)
@@ -101,6 +108,8 @@ static enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE]
         return FIT_INVALID;
     if (checkpoint->missing)
         return FIT_MISSING;
+    if (fit_is_withheld(checkpoint))
+        return FIT_WITHHELD;
     if (fit_is_spliced(schedules, checkpoint))
         return FIT_SPLICED;
     const enum fit fit = fit_to_budget(schedules, checkpoint, question->budget);

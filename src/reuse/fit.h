@@ -31,6 +31,7 @@ enum fit {
     FIT_RESUME,
     FIT_INVALID,
     FIT_MISSING,
+    FIT_WITHHELD,
     FIT_SPLICED,
     FIT_PAST_BUDGET,
     FIT_NO_BUDGET,
@@ -66,6 +67,9 @@ bool fit_has_other_inputs(const struct checkpoint *checkpoint, const struct ques
 /* Whether it comes of a resume across budgets that the rule, as it now stands, would not allow. */
 bool fit_is_spliced(const struct schedule schedules[UNIT_NONE],
                     const struct checkpoint *checkpoint);
+
+/* Whether it, or any checkpoint that it was resumed from, awaits its owner's confirmation. */
+bool fit_is_withheld(const struct checkpoint *checkpoint);
 
 /* Of the one step of resuming from the checkpoint. */
 enum fidelity fidelity_of_resume(const struct schedule schedules[UNIT_NONE],

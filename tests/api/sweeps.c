@@ -184,3 +184,16 @@ TEST(a_sweep_in_progress_does_not_hold_up_a_registration)
     expect_status(answer_await(history), 200);
     expect(answer_await(swept), 201, "{'summary': {'runs': 1}}");
 }
+
+TEST(an_override_gives_the_order_of_a_mapping)
+{
+    const struct answer *answer = ask(
+        api,
+        "POST /v1/sweeps {'base': {%s, 'model': {'epochs': 1, 'transforms': {'a': 1, 'b': 2}}}, "
+        "'overrides': [{}, {'model': {'transforms': {'b': 2, 'a': 1}}}]}",
+        corpus());
+    assert_string_equal(text_at(answer, "/items/0/ids/model"),
+                        id_in(experiment("'epochs': 1, 'transforms': {'a': 1, 'b': 2}"), "model"));
+    assert_string_equal(text_at(answer, "/items/1/ids/model"),
+                        id_in(experiment("'epochs': 1, 'transforms': {'b': 2, 'a': 1}"), "model"));
+}

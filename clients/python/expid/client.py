@@ -283,6 +283,11 @@ class Client(Caller):
         path = path_of("/v1/models/{}/checkpoints", model)
         return int(self.call("PATCH", path, declaration)["count"])
 
+    def confirm_model(self, model: str) -> int:
+        """Has a model's withheld checkpoints offered again, and counts them."""
+        path = path_of("/v1/models/{}/checkpoints", model)
+        return int(self.call("PATCH", path, {"withheld": False})["count"])
+
     def report_missing(
         self,
         checkpoint: str,

@@ -58,6 +58,7 @@ class Checkpoint(Stored, _From):
     intermediate: bool
     outcome: Literal["finished", "stopped_early"] | None  # None unless it is its run's result
     best: bool
+    withheld: bool
     resume: Resume | None
     exact: bool | None
     budget_free: bool | None

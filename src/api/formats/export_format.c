@@ -33,7 +33,7 @@ static const struct member *const checkpoint_members = MEMBERS(
     RESULT, NEEDS("resumable", MEMBER_BOOLEAN), NEEDS("final", MEMBER_BOOLEAN), {"from", MEMBER_ID},
     {"layout", MEMBER_STRING}, DECLARATION_MEMBERS, {"basis", MEMBER_TEXT}, {"budget_use", MEMBER_STRING},
     {"resume", MEMBER_TEXT}, {"intermediate", MEMBER_BOOLEAN}, {"best", MEMBER_BOOLEAN},
-    {"exact", MEMBER_BOOLEAN});
+    {"exact", MEMBER_BOOLEAN}, {"withheld", MEMBER_BOOLEAN});
 
 static const struct {
     const char *name;

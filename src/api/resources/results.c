@@ -152,14 +152,25 @@ static bool reply_with_count(struct call *call, struct error *err)
     return true;
 }
 
+static bool confirm_model(struct call *call, const json_t *body, struct error *err)
+{
+    if (member_bool(body, "withheld", false) || json_object_size(body) > 1)
+        return error_at(err, PLACE_KEY(NULL, "withheld"), "must be false, and be sent by itself");
+    return call_await(call, results_confirm_model(call->scope, &call->id, call->request->author),
+                      reply_with_count);
+}
+
 bool results_patch_model(struct call *call, struct error *err)
 {
-    static const struct member members[] = {DECLARATION_MEMBERS, {"budget_use", MEMBER_TEXT}, {0}};
+    static const struct member members[] = {
+        DECLARATION_MEMBERS, {"budget_use", MEMBER_TEXT}, {"withheld", MEMBER_BOOLEAN}, {0}};
     struct declaration declaration;
     json_t *body;
     if (!call_read(call, call->scratch, members, &body, err) ||
         !question_read_declaration(call, body, NULL, &declaration, err))
         return false;
+    if (member_get(body, "withheld"))
+        return confirm_model(call, body, err);
     if (!json_object_get(body, "budget_free"))
         return error_at(err, PLACE_KEY(NULL, "budget_free"), "must be true, false or null");
     return call_await(

@@ -9,6 +9,7 @@
 #include "config/tree.h"
 
 #include <fnmatch.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,6 +28,17 @@ static bool is_text(const json_t *object, const char *name, const char *text)
     return member_text(object, name) && strcmp(member_text(object, name), text) == 0;
 }
 
+/* Any other path is a warm start, and counts. For this one, resumed_from finds what came before. */
+static bool resumes_own_checkpoint(const json_t *arguments)
+{
+    SCOPE(scope);
+    const char *directory = member_text(arguments, "output_dir");
+    const char *path = member_text(arguments, "resume_from_checkpoint");
+    return directory && path &&
+           strcmp(dirname(scope_text(&scope, bytes_of(path))),
+                  dirname(scope_format(&scope, "%s/checkpoint", directory))) == 0;
+}
+
 /* The arguments that were given, without what TrainingArguments keeps beside them. */
 static json_t *dump_arguments(struct scope *scope, json_t *attributes)
 {
@@ -42,6 +54,8 @@ static json_t *dump_arguments(struct scope *scope, json_t *attributes)
         else
             json_object_set(dump, name, value);
     }
+    if (resumes_own_checkpoint(dump))
+        json_object_del(dump, "resume_from_checkpoint");
     return dump;
 }
 

@@ -124,6 +124,14 @@ const struct command outputs_command = {
     .run = list_results,
 };
 
+static bool confirm_model(struct remote *remote, const char *model, struct error *err)
+{
+    static const struct column columns[] = {{"confirmed", .member = "count"}, {0}};
+    json_object_del(remote->body, "claim");
+    return remote_call(remote, "PATCH", "/v1/models/{}/checkpoints", model, err) &&
+           remote_print_record(remote, columns);
+}
+
 static bool correct(struct invocation *call, struct error *err)
 {
     struct remote remote;
@@ -133,6 +141,8 @@ static bool correct(struct invocation *call, struct error *err)
     if (json_object_size(remote.body) == (json_object_get(remote.body, "claim") != NULL))
         return error_set(err, ERROR_INPUT, "say what to correct; see 'expid correct --help'");
 
+    if (json_object_get(remote.body, "withheld"))
+        return confirm_model(&remote, id, err);
     if (remote_call(&remote, "PATCH", "/v1/checkpoints/{}", id, err) ||
         (err->code == ERROR_NOT_FOUND && remote_call(&remote, "PATCH", "/v1/outputs/{}", id, err)))
         return remote_print_record(&remote, result_record);
@@ -148,6 +158,8 @@ static const struct command_option correct_options[] = {
     {"pin", NULL, "keep it out of the clean-up plan", FIELD_TRUE, "pinned"},
     {"unpin", NULL, "let the clean-up plan consider it", FIELD_FALSE, "pinned"},
     {"layout", "TEXT", "its shard layout", FIELD_TEXT},
+    {"confirm", NULL, "the ID is a model's; offer its withheld checkpoints again", FIELD_FALSE,
+     "withheld"},
     {"claim", "CLAIM", "the claim that its run or stage is held under", FIELD_TEXT,
      .variable = "EXPID_CLAIM"},
     JSON_OPTION,

@@ -70,6 +70,12 @@ struct job *results_correct_model(struct scope *scope, const struct id *model,
                           {"who", param_text(author)}));
 }
 
+struct job *results_confirm_model(struct scope *scope, const struct id *model, const char *author)
+{
+    static const struct query query = {POOL_WRITE, .sql = "SELECT * FROM code.confirm_model($*)"};
+    return job_new(scope, &query, PARAMS({"which", param_id(model)}, {"who", param_text(author)}));
+}
+
 struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved)
 {
     static const struct query query = {POOL_WRITE, "SELECT * FROM code.count_reuse($*)", {""}};
@@ -126,6 +132,7 @@ struct checkpoint result_row_read(struct row row)
         .intermediate = row_bool(row, "intermediate"),
         .best = row_bool(row, "best"),
         .pending = row_bool(row, "pending"),
+        .withheld = row_bool(row, "withheld"),
         .missing = row_bool(row, "missing"),
         .invalid = row_bool(row, "invalid"),
     };

@@ -33,6 +33,9 @@ struct job *results_correct(struct scope *scope, const struct id *id, const json
 struct job *results_correct_model(struct scope *scope, const struct id *model,
                                   const struct declaration *declaration, const char *author);
 
+/* One row, with the `count` of the model's checkpoints that were withheld until now. */
+struct job *results_confirm_model(struct scope *scope, const struct id *model, const char *author);
+
 /* Notes that a launcher was spared `saved` of the run's budget, unless one has been before. */
 struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved);
 

@@ -32,6 +32,7 @@ const REASONS = {
   defaults: "It equals its default",
   count_or_fraction: "Here 1.0 means all, and 1 means one",
   unordered: "Its order does not count",
+  ordered: "The order of these keys counts",
   reference: "Another field refers to it, so nothing is cleared",
   schema: "Normalized by the schema",
 };

@@ -28,6 +28,7 @@ const marks = (result) =>
     result.final && badge("final", "good"),
     result.best && badge("best", "good"),
     result.intermediate && badge("intermediate"),
+    result.withheld && badge("withheld", "warn"),
     result.pending && badge("inputs pending", "warn"),
     result.input_set && badge(`inputs ${result.input_set.slice(0, 8)}`),
     result.resumable === false && badge("weights only"),

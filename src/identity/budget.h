@@ -23,11 +23,12 @@ const char *unit_position_name(enum unit unit);
 /* UNIT_NONE for any other name. */
 enum unit unit_named(struct bytes name);
 
-/* Between a budget and a run's config: {"epochs": 20}, {"steps": 8000} or {}. */
+/* These write and read a budget in the form of a run's config: {"epochs": 20}, {"steps": 8000} or
+ * {}. */
 void budget_write(struct buffer *out, const char *key, struct budget budget);
 struct budget budget_of_config(const json_t *config);
 
-/* For one model, equal budgets mean one run. */
+/* Within one model, two runs with equal budgets are the same run. */
 static inline bool budget_equal(struct budget a, struct budget b)
 {
     return a.unit == b.unit && (a.unit == UNIT_NONE || a.amount == b.amount);

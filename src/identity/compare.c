@@ -12,7 +12,7 @@ enum {
 
 struct walk {
     struct comparison *comparison;
-    const char *stage; /* that it has come to */
+    const char *stage; /* the one being compared */
     size_t pointer_bytes;
 };
 
@@ -35,7 +35,8 @@ void chain_add(struct chain *chain, const struct node *node)
         chain->tip = node;
 }
 
-/* A section that only one side has is one change, but as far away as its fields are many. */
+/* A section that only one side has is listed as one change, but each of its fields adds to the
+ * count. */
 static size_t count_fields(const json_t *value)
 {
     size_t count = 0;
@@ -67,7 +68,7 @@ static void add_change(void *context, const struct place *place, const json_t *f
                                     pointer, "from", from, "to", to));
 }
 
-/* The parents that the request gave, since a difference in the stage above is told there. */
+/* A node's parents without the stage above it, whose differences are reported at that stage. */
 static json_t *extra_parents(struct scope *scope, const struct node *node, const char *own_role)
 {
     json_t *parents = scope_json(scope, json_copy(node->parents));
@@ -136,7 +137,8 @@ struct comparison compare_chains(struct scope *scope, const struct chain *from,
         compare_nodes(&walk, last_of(from), last_of(to), "config",
                       share_a_chain ? stage_name(STAGE_RUN) : "");
     }
-    /* Such as a model and its own run. */
+    /* Two different nodes can agree on every stage that both have, as a model and its own run do.
+     */
     if (comparison.count == 0 && !from->is_request && !to->is_request &&
         strcmp(last_of(from)->kind, last_of(to)->kind) != 0) {
         walk.stage = last_of(to)->kind;

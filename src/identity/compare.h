@@ -1,4 +1,4 @@
-/* Where two experiments part. */
+/* Finds the fields in which two experiments differ, and the first stage that has one. */
 #pragma once
 
 #include "identity/experiment.h"
@@ -7,19 +7,19 @@
 struct chain {
     const struct node *stages[STAGE_COUNT]; /* NULL where it has none */
     const struct node *tip;                 /* a checkpoint or a node of another kind, or NULL */
-    bool is_request; /* and so stands for each of its stages, and not just for the last */
+    bool is_request; /* a request stands for each of its stages; a stored node only for itself */
 };
 
 struct comparison {
-    const char *stage; /* the first at which they part, or NULL if they do not */
-    size_t count;      /* of the fields that differ, even past the most that are listed */
+    const char *stage; /* the first at which they differ, or NULL if none does */
+    size_t count;      /* of all the fields that differ, listed or not */
     json_t *changes;   /* [{"stage", "pointer", "from", "to"}] */
-    bool is_cut_short; /* there are more changes than those */
+    bool is_cut_short; /* some changes are not listed */
 };
 
 struct chain chain_of(const struct experiment *experiment);
 
-/* Puts the node in its place. */
+/* Puts the node at its kind's stage, or else at the tip. */
 void chain_add(struct chain *chain, const struct node *node);
 
 /* Compares the stages that both chains reach. */

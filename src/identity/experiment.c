@@ -46,7 +46,7 @@ static bool check_parents(const json_t *parents, struct error *err)
     return node_check_parents(parents, err);
 }
 
-/* A member that is an object, or else a new one. */
+/* The request's member of that name, or a new empty object if it has none. */
 static json_t *object_or_empty(struct scope *scope, const json_t *request, const char *name)
 {
     json_t *object = member_get(request, name);
@@ -94,7 +94,7 @@ static void add_stage(const struct pass *pass, enum stage stage, json_t *parents
     seal(pass, stage_name(stage), parents, experiment->nodes[stage]);
 }
 
-/* 1 and 1.0 are one value, but for where the profile tells a count from a fraction. */
+/* 1 and 1.0 are the same value, except where the profile tells a count from a fraction. */
 static bool is_one_value(const struct pass *pass, const char *key, json_t *a, json_t *b)
 {
     struct pass both[2];
@@ -178,7 +178,7 @@ static bool take_content_id(struct pass *pass, bool *is_pre_encoded, struct pass
     return true;
 }
 
-/* `model` is as it was sent, or NULL. */
+/* `model` is the model config as it was sent, or NULL. It is needed only to check references. */
 static bool identify_corpus(struct pass *pass, const json_t *model, struct experiment *experiment,
                             struct error *err)
 {

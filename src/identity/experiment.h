@@ -1,4 +1,4 @@
-/* From a request to its nodes. */
+/* Turns a request into its nodes, and so into its IDs. docs/ids.md gives the steps. */
 #pragma once
 
 #include "identity/budget.h"
@@ -19,7 +19,7 @@ const char *stage_name(enum stage stage);
 
 struct experiment {
     const struct profile *profile;
-    struct node *nodes[STAGE_COUNT]; /* NULL for a stage that it lacks */
+    struct node *nodes[STAGE_COUNT]; /* NULL for a stage that the experiment does not have */
     struct budget budget;
     json_t *warnings; /* [{"code", "pointer", "detail"}] */
     /* If asked for, what each rule did: [{"rule", "pointer", "from", "to"}], with no secret. */

@@ -8,7 +8,8 @@
  * a later one is kept, so that each keeps its position.
  */
 
-/* Puts `value`, a new reference, where the match is; `note` holds the copy of a container. */
+/* Puts `value`, a new reference, at the match's place in `part`. The containers above it are made
+ * as needed, and each is remembered in the `note` of its own match. */
 static void attach(json_t *part, struct match *match, json_t *value)
 {
     struct match *parent = match->parent;

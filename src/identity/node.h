@@ -20,7 +20,7 @@ struct node {
 /* Works out `preimage` and `id` from `kind`, `rules`, `config` and `parents`. */
 void node_seal(struct scope *scope, struct node *node);
 
-/* The reverse, for a stored node. The node borrows `preimage`. */
+/* Reads a stored node back from its preimage, which the node borrows. */
 bool node_open(struct scope *scope, struct bytes preimage, struct node *node, struct error *err);
 
 /* Refuses a request's or node's `parents` unless each is a role and a whole ID. May be NULL. */

@@ -4,7 +4,7 @@
 
 enum {
     BITS_PER_FIELD = 4,
-    BITS_PER_LANE = 128
+    BITS_PER_PART = 128
 };
 
 /* Spreads every bit of the input over the output. */
@@ -32,17 +32,18 @@ static uint64_t mix_scalar(uint64_t hash, const json_t *value)
     return mix(mix(hash, JSON_REAL), bits);
 }
 
+/* Flips one bit in each of the sketch's four parts, so that a field never cancels itself out. */
 static void flip(struct sketch *sketch, uint64_t field)
 {
-    for (unsigned lane = 0; lane < BITS_PER_FIELD; lane++, field /= BITS_PER_LANE) {
-        const unsigned bit = lane * BITS_PER_LANE + field % BITS_PER_LANE;
+    for (unsigned part = 0; part < BITS_PER_FIELD; part++, field /= BITS_PER_PART) {
+        const unsigned bit = part * BITS_PER_PART + field % BITS_PER_PART;
         sketch->bits[bit / 8] ^= (unsigned char)(1U << bit % 8);
     }
 }
 
 /*
- * Returns a hash of `value` at `path`. An array is one field, as a list that grows is one change;
- * so inside one, `sketch` is NULL.
+ * Adds the fields of `value` to the sketch, and returns a hash of it at `path`. An array counts as
+ * one field, since a list that grows is one change. So `sketch` is NULL for the elements of one.
  */
 static uint64_t add_value(struct sketch *sketch, uint64_t path, const json_t *value)
 {

@@ -126,7 +126,7 @@ const struct command outputs_command = {
 
 static bool confirm_model(struct remote *remote, const char *model, struct error *err)
 {
-    static const struct column columns[] = {{"confirmed", .member = "count"}, {0}};
+    static const struct column columns[] = {{"confirmed", "count", describe_value}, {0}};
     json_object_del(remote->body, "claim");
     return remote_call(remote, "PATCH", "/v1/models/{}/checkpoints", model, err) &&
            remote_print_record(remote, columns);

@@ -4,7 +4,7 @@
 #include "config/match/path.h"
 #include "config/members.h"
 
-/* For the table of an object that holds a test. */
+/* The members of a test, for the table that members_check takes. */
 #define TEST_MEMBERS                                                                               \
     {"is", MEMBER_ARRAY}, {"is_not", MEMBER_ARRAY}, {"on", MEMBER_BOOLEAN},                        \
         {"text", MEMBER_BOOLEAN}, {"ends_in", MEMBER_TEXT}, {"ends_not_in", MEMBER_TEXT},          \
@@ -51,7 +51,7 @@ bool conditions_parse(struct scope *scope, const json_t *object, const struct pl
 /* Whether all hold, with their paths taken from `root`. */
 bool conditions_hold(const struct conditions *conditions, const json_t *root);
 
-/* Any one of its conditions waives a rule. */
+/* A rule's `unless`: the rule does not apply if any one of these sets of conditions holds. */
 struct waiver {
     struct conditions *items;
     size_t count;
@@ -63,7 +63,7 @@ bool waiver_parse(struct scope *scope, const json_t *value, const struct place *
 
 bool waiver_holds(const struct waiver *waiver, const json_t *root);
 
-/* Whether a value is not null, false, 0, [], "" or a word such as none. */
+/* False for null, false, 0, [], "" and a word such as none or off. */
 bool value_is_on(const json_t *value);
 
 /* Parses a path, and refuses one with wildcards or choices. */

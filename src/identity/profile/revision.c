@@ -1,6 +1,8 @@
 /*
- * Many requests can lead to one node, and only the first is kept. So what follows must hold for any
- * request that the old rules could have reduced to a stored config, not only for the one on record.
+ * A revision of a profile must not change the ID of any request that has been registered under it,
+ * or that request would no longer find its results. Many requests can lead to one node, and only
+ * the first is kept. So these checks must hold for every request that the old rules could have
+ * reduced to a stored config, and not only for the one on record.
  */
 #include "identity/profile/revision.h"
 
@@ -131,9 +133,10 @@ static bool check_profile(const struct profile *before, const struct profile *af
     return true;
 }
 
-/* Steps through the profiles that extend `before`, itself too, and their new versions. */
-static bool next_heir(const struct profile *before, const struct profile *after, size_t *index,
-                      const struct profile **was, const struct profile **is)
+/* Steps through `before` and the profiles that extend it, giving each as it was and as it is now.
+ */
+static bool next_descendant(const struct profile *before, const struct profile *after,
+                            size_t *index, const struct profile **was, const struct profile **is)
 {
     while ((*was = catalog_nth(before->catalog, (*index)++)))
         if (profile_extends(*was, before->name) &&
@@ -150,7 +153,7 @@ bool revision_check(const struct profile *before, const struct profile *after, s
         return false;
     const struct profile *was;
     const struct profile *is;
-    for (size_t i = 0; next_heir(before, after, &i, &was, &is);)
+    for (size_t i = 0; next_descendant(before, after, &i, &was, &is);)
         if (was != before && !check_profile(was, is, err))
             return error_wrap(err, "in the profile '%s', which extends it", was->name);
     return true;
@@ -193,7 +196,7 @@ static enum walk_action touch(void *context, struct match *match)
     return WALK_STOP;
 }
 
-/* A built-in rule is frozen, so it is never the new one. */
+/* Only a team's rule can have been added by the revision. */
 static bool may_be_new(void *context, const void *rule, const json_t *value)
 {
     (void)context;
@@ -207,7 +210,7 @@ static bool may_be_new_default(void *context, const void *rule, const json_t *va
            tree_equal(value, ((const struct rule *)rule)->source);
 }
 
-/* Whether a field that the path names could go by a key that is among `words`. */
+/* Whether a reference with these words could name some field that the path matches. */
 static bool may_be_named(const struct path *path, const json_t *words)
 {
     for (size_t at = path->count; at-- > 0;) {
@@ -228,7 +231,8 @@ static bool may_be_named(const struct path *path, const json_t *words)
     return false;
 }
 
-/* A reference to a field that is newly cleared would stop all clearing, even if it is not here. */
+/* A reference to a newly cleared field would stop all clearing. The stored config need not have
+ * that field, since another request that led to this node may have had it. */
 static enum walk_action touch_reference(void *context, struct match *match)
 {
     const struct probe *probe = context;
@@ -282,7 +286,8 @@ static int compare_pointers(const void *a, const void *b)
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* In this order, objects come before their members, and elements by position. */
+/* The config with `taken` put back. Sorted by version order, the pointers give each object before
+ * its members, and the elements of an array by position. */
 static json_t *as_sent(struct scope *scope, const struct node *node)
 {
     json_t *config = scope_json(scope, json_deep_copy(node->config));

@@ -5,7 +5,7 @@
 
 enum {
     MOST_RULES = 2112,      /* in one list */
-    MOST_SECRET_FORMS = 64, /* that each string is tried against */
+    MOST_SECRET_FORMS = 64, /* prefixes and parameters, against which every string is tried */
 };
 
 static bool has_key(const struct rule_list *list, const char *key)
@@ -85,7 +85,8 @@ static bool may_be_fraction(const struct rule_list *fractions, const struct path
     return choice.best != NULL;
 }
 
-/* Two defaults of one section must not give one field two values. Plain ones cannot. */
+/* Two defaults of one section must not give one field two values. That can happen only if one of
+ * their paths has a wildcard or a choice. */
 static bool check_defaults(const struct ruleset *ruleset, const struct section *section,
                            struct error *err)
 {
@@ -122,7 +123,7 @@ static bool compile_texts(struct scope *scope, struct ruleset *ruleset, struct e
            fields_refuse_size(RULE_PLACE(schedule->rules[0], LIST_SCHEDULE)->parent, err);
 }
 
-/* They fit the limits one by one, since they did all together. */
+/* This cannot fail: the facets' fields have already fitted the limits as one list. */
 static void compile_facets(struct scope *scope, struct ruleset *ruleset)
 {
     const struct rule_list *facets = &ruleset->lists[LIST_FACETS];
@@ -131,7 +132,8 @@ static void compile_facets(struct scope *scope, struct ruleset *ruleset)
         fields_compile(scope, &facets->rules[i]->fields, facets->rules[i], &ruleset->facets[i]);
 }
 
-/* The clear rules are compiled afresh, since an inherited list knows no oneofs, or other ones. */
+/* Clearing a oneof clears each of its members, and those depend on the schema. So the clear rules
+ * are compiled again, even if they are all inherited. */
 static bool fit_to_schema(struct scope *scope, struct ruleset *ruleset, struct error *err)
 {
     struct rule_list *clear = &ruleset->lists[LIST_CLEAR];

@@ -37,7 +37,8 @@ static void put_back_below(struct restoring *restoring, json_t *child, const str
         put_back(restoring, child, at + 1);
 }
 
-/* Objects on the way down are made where the rest of the path is sure to lead somewhere. */
+/* A missing object is made only if the rest of the path has no wildcard, and so is sure to be used.
+ */
 static bool is_all_keys(const struct path *path, size_t from)
 {
     while (from < path->count && path->segments[from].kind == SEGMENT_KEYS)

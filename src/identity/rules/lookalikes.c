@@ -9,7 +9,7 @@
 #include <strings.h>
 
 enum {
-    LONGEST_KEY = 64 /* of a longer one, only the end is read */
+    LONGEST_KEY = 64 /* only the end of a longer key is read */
 };
 
 struct folded {
@@ -25,7 +25,7 @@ static struct folded fold(const char *key)
     return folded;
 }
 
-/* `words` has a space before and after each. */
+/* Each word in `words` has a space before and after it. */
 static bool is_among(struct bytes word, const char *words)
 {
     const char *end = words + strlen(words);
@@ -42,7 +42,8 @@ static struct bytes last_word(const struct folded *key)
     return bytes_of(mark ? mark + 1 : key->text);
 }
 
-/* A unit with nothing but words of measure: `num_train_epochs`, but not `warmup_epochs`. */
+/* Whether the key is a unit with only words of measure around it, as `num_train_epochs` is and
+ * `warmup_epochs` is not. */
 static bool is_budget_key(const char *key)
 {
     static const char units[] = " epoch epochs nepoch nepochs steps nsteps iter iters niter niters "

@@ -144,7 +144,8 @@ static bool has_key(const json_t *config, struct bytes word)
     return json_object_getn(config, word.data, word.size) != NULL;
 }
 
-/* `text` follows a `${` in a string that is `depth` deep. NULL if the value may lie in `config`. */
+/* `text` is what follows a `${`, in a string that lies `depth` levels down in the config. Returns
+ * the outside source, or NULL if the value may lie in `config`. */
 static const char *source_of(struct bytes text, size_t depth, const json_t *config,
                              const struct elsewhere *elsewhere)
 {

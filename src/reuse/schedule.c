@@ -217,8 +217,17 @@ static const struct rule *resume_rule(const struct subject *subject)
 
 /* The whole judgement */
 
+static bool has_rule_for_one_unit(const struct rule_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->rules[i]->unit != UNIT_NONE)
+            return true;
+    return false;
+}
+
+/* `resume` is the rule that decides that, or NULL. */
 static struct schedule conclude(const struct subject *subject, const struct findings *fields,
-                                const struct limit *references)
+                                const struct limit *references, const struct rule *resume)
 {
     const struct findings by_rules = conclude_by_rules(subject, *fields);
     struct schedule schedule = {
@@ -233,10 +242,9 @@ static struct schedule conclude(const struct subject *subject, const struct find
     if (schedule.if_budget_free.tail.amount == 0)
         schedule.if_budget_free.tail.unit = subject->unit;
 
-    const struct rule *rule = resume_rule(subject);
-    if (rule) {
-        schedule.resume = rule->resume;
-        schedule.resume_reason = rule->reason ? rule->reason : "the profile says so";
+    if (resume) {
+        schedule.resume = resume->resume;
+        schedule.resume_reason = resume->reason ? resume->reason : "the profile says so";
     }
     return schedule;
 }
@@ -257,12 +265,16 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
     }
 
     const struct limit references = limit_by_references(scope, ruleset, config);
+    /* Most rules hold for both units, and then the config is walked only once. */
     struct findings fields = {.unit_matters = true};
+    const struct rule *resume = NULL;
     for (enum unit unit = UNIT_EPOCHS; unit < UNIT_NONE; unit++) {
         const struct subject subject = {scope, ruleset, full, .unit = unit};
         if (fields.unit_matters)
             fields = limit_read_fields(&subject);
-        schedules[unit] = conclude(&subject, &fields, &references);
+        if (unit == UNIT_EPOCHS || has_rule_for_one_unit(&ruleset->lists[LIST_RESUME]))
+            resume = resume_rule(&subject);
+        schedules[unit] = conclude(&subject, &fields, &references, resume);
     }
 }
 

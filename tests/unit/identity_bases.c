@@ -63,6 +63,8 @@ static void a_program_needs_a_basis(void **state)
          "{'schedulers': [], 'objects': {'a': 1}, 'trainer': {'callbacks': [{'class_path': "
          "'StochasticWeightAveraging'}]}}",
          0, true, 0},
+        {"lightning", "{'schedulers': [{'class_path': 'LambdaLR'}], 'objects': {'a': 1}}", 0, true,
+         1},
         {"timm", "{}", 0, true, 0},
         {"ultralytics", "{}", 0, true, 0},
         {"torchtitan", "{'lr_scheduler': {'decay_ratio': 0.25}, 'code': 'v1'}", 0.75, true, 0.75},

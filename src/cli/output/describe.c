@@ -128,8 +128,8 @@ const char *describe_uri(struct scope *scope, const json_t *value)
 
 const char *describe_marks(struct scope *scope, const json_t *value)
 {
-    static const char *const marks[] = {"final",   "intermediate", "best",   "pinned",
-                                        "pending", "missing",      "invalid"};
+    static const char *const marks[] = {"final",   "intermediate", "best",    "pinned",
+                                        "pending", "missing",      "invalid", "withheld"};
     struct buffer text = {.scope = scope};
     if (!member_bool(value, "resumable", true))
         buffer_add(&text, "weights-only");

@@ -400,6 +400,17 @@ def test_adopt(corpus, client):
     assert same(resumed, fresh(4, **arguments, output_dir="again"))
 
 
+def test_adopt_tells_a_resume_from_a_warm_start(corpus):
+    def adopted_model(directory, path):
+        fresh(1, save_strategy="epoch", output_dir=directory, resume_from_checkpoint=path)
+        told = ["--base-model", "seed-0", "--train-samples", tiny.SAMPLES]
+        return adopt(corpus, *told, directory)["adopted"][0]["model"]
+
+    plain = adopted_model("a", None)
+    assert adopted_model("b/", "b/checkpoint-2/") == plain
+    assert adopted_model("c", "a/checkpoint-4") != plain
+
+
 def test_adopt_with_objects(corpus):
     arguments = {"eval_strategy": "epoch", "metric_for_best_model": "loss"}
 

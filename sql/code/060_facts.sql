@@ -57,7 +57,7 @@ BEGIN
     WHERE detail & 1 > 0;
 
     -- Each set is sent once to a request, however many of its subjects and results have it.
-    IF FOUND THEN
+    IF FOUND AND EXISTS (SELECT FROM input_set) THEN
         FOR one_set.request, one_set.input_set, one_set.inputs IN
             SELECT request, which, (SELECT digests FROM input_set WHERE id = which AND is_wanted)
             FROM (SELECT request, input_set, bool_or(detail & 16 > 0 AND NOT missing)

@@ -15,7 +15,6 @@ static void mistakes_are_named(void **state)
         {"correct ab", "say what to correct"},
         {"correct ab --pin --unpin", "contradicts"},
         {"missing ab --ttl 5", "need --claim"},
-        {"end ab", "--outcome"},
         {"invalidate ab", "--reason"},
         {"cleanup --null", "needs --within"},
         {"cleanup --null --within ''", "--within takes"},

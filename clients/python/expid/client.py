@@ -135,7 +135,7 @@ def _pick(options: Mapping[str, Any], kind: Any) -> Object:
 
 
 def _with_claim(options: Mapping[str, Any], holder: str | None, ttl: float | None) -> Object:
-    """The members of a request in which the claim and its declaration are an object of their own."""
+    """The members of a request whose claim, with its declaration, is an object of its own."""
     declaration = _pick(options, Declaration)
     claim = None if holder is None else given({"holder": holder, "ttl": ttl, **declaration})
     return {name: options[name] for name in options.keys() - declaration.keys()} | {"claim": claim}

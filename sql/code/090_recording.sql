@@ -55,8 +55,8 @@ BEGIN
     IF new.budget_free IS NULL AND new.node <> new.subject THEN
         new.budget_free := held.budget_free;
         new.basis := CASE WHEN held.budget_free THEN 'declared' END;
-        new.decay := held.decay;
     END IF;
+    new.decay := coalesce(new.decay, held.decay);
     IF new.origin IS NULL AND held.origin IS NOT NULL THEN
         new.origin := held.origin;
         new.exact := held.exact;

@@ -28,8 +28,8 @@ struct checkpoint {
     const struct checkpoint *from; /* what its training resumed from, which is older; or NULL */
     struct id claim;               /* that it was recorded under; zeros if none */
     struct declaration declaration;
-    const struct input_set *inputs; /* with those of `from`; NULL if there are none */
-    enum resume_kind resume;        /* what resuming from it does */
+    struct input_set *inputs; /* with those of `from`; NULL if there are none */
+    enum resume_kind resume;  /* what resuming from it does */
     bool resumable;
     bool final;
     bool intermediate; /* its program goes on to record the real result */

@@ -7,6 +7,7 @@ void inputs_compare(struct scope *scope, struct input_set *set, const json_t *gi
     if (set->text.data)
         set->digests = scope_json(scope, json_loadb(set->text.data, set->text.size, 0, NULL));
     set->differing = set->untold = set->unasked = NULL;
+    set->added_to = NULL;
     const char *name;
     json_t *recorded;
     json_object_foreach ((json_t *)set->digests, name, recorded) {
@@ -23,8 +24,11 @@ void inputs_compare(struct scope *scope, struct input_set *set, const json_t *gi
     }
 }
 
-void inputs_add_unasked(const struct input_set *set, const json_t *given, json_t *names)
+void inputs_add_unasked(struct input_set *set, const json_t *given, json_t *names)
 {
+    if (set->added_to == names)
+        return;
+    set->added_to = names;
     const char *name;
     json_t *recorded;
     json_object_foreach ((json_t *)set->digests, name, recorded)

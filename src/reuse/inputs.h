@@ -32,6 +32,8 @@ struct input_set {
     const char *differing; /* given with another digest */
     const char *untold;    /* given as null: the launcher cannot tell */
     const char *unasked;   /* not given */
+
+    const json_t *added_to; /* so that inputs_add_unasked goes through the names only once */
 };
 
 /* `given` has a digest or null for each name, and may be NULL. */
@@ -39,4 +41,4 @@ void inputs_compare(struct scope *scope, struct input_set *set, const json_t *gi
 
 /* Adds the names that `given` lacks to the keys of `names`, unless a question could not hold them.
  */
-void inputs_add_unasked(const struct input_set *set, const json_t *given, json_t *names);
+void inputs_add_unasked(struct input_set *set, const json_t *given, json_t *names);

@@ -47,36 +47,38 @@ static void mark_extremes(const char *name, const struct extremes *found, size_t
     is_best[found->highest_at] |= !is_known || rises;
 }
 
+static void add_value(struct extremes *found, size_t index, double number)
+{
+    found->lowest_at = number < found->lowest ? index : found->lowest_at;
+    found->highest_at = number > found->highest ? index : found->highest_at;
+    found->lowest = fmin(found->lowest, number);
+    found->highest = fmax(found->highest, number);
+    found->last_at = index;
+}
+
 void metrics_mark_best(const json_t *const *metrics, size_t count, bool *is_best)
 {
     SCOPE(scope);
-    json_t *indexes = scope_json(&scope, json_object()); /* by name, into `all` */
-    struct buffer all = {.scope = &scope};
+    json_t *slots = scope_json(&scope, json_object()); /* for each name, its index in `all` */
     const char *name;
     json_t *value;
     size_t last = 0;
-
     for (size_t i = 0; i < count; i++) {
         last = metrics[i] ? i : last;
-        json_object_foreach ((json_t *)metrics[i], name, value) {
-            const double number = json_number_value(value);
-            const struct extremes first = {i, i, number, number, i};
-            if (!json_is_number(value))
-                continue;
-            if (!json_object_get(indexes, name)) {
-                json_object_set_new(indexes, name,
-                                    json_integer((json_int_t)(all.size / sizeof first)));
-                buffer_append(&all, &first, sizeof first);
-            }
-            struct extremes *found =
-                (struct extremes *)all.data + json_integer_value(json_object_get(indexes, name));
-            found->lowest_at = number < found->lowest ? i : found->lowest_at;
-            found->highest_at = number > found->highest ? i : found->highest_at;
-            found->lowest = fmin(found->lowest, number);
-            found->highest = fmax(found->highest, number);
-            found->last_at = i;
-        }
+        json_object_foreach ((json_t *)metrics[i], name, value)
+            if (json_is_number(value) && !json_object_get(slots, name))
+                json_object_set_new(slots, name, json_integer((json_int_t)json_object_size(slots)));
     }
-    json_object_foreach (indexes, name, value)
-        mark_extremes(name, (struct extremes *)all.data + json_integer_value(value), last, is_best);
+
+    struct extremes *all = SCOPE_ARRAY(&scope, struct extremes, json_object_size(slots));
+    for (size_t slot = 0; slot < json_object_size(slots); slot++)
+        all[slot] = (struct extremes){.lowest = INFINITY, .highest = -INFINITY};
+    for (size_t i = 0; i < count; i++)
+        json_object_foreach ((json_t *)metrics[i], name, value)
+            if (json_is_number(value))
+                add_value(&all[json_integer_value(json_object_get(slots, name))], i,
+                          json_number_value(value));
+
+    json_object_foreach (slots, name, value)
+        mark_extremes(name, &all[json_integer_value(value)], last, is_best);
 }

@@ -193,14 +193,11 @@ static bool could_change(const struct progress *progress, const struct question 
 void verdict_add_checks(const struct progress *progress, const struct question *question,
                         const struct verdict *verdict, json_t *names)
 {
-    const struct input_set *added = NULL; /* neighbours mostly share one set */
     for (size_t i = progress->checkpoint_count; !question->fresh && i--;) {
         const struct checkpoint *checkpoint = &progress->checkpoints[i];
-        if (checkpoint->inputs && checkpoint->inputs != added &&
+        if (checkpoint->inputs &&
             fit_of(progress->schedules, checkpoint, question) == FIT_INPUT_UNASKED &&
-            could_change(progress, question, verdict, checkpoint)) {
-            added = checkpoint->inputs;
-            inputs_add_unasked(added, question->inputs, names);
-        }
+            could_change(progress, question, verdict, checkpoint))
+            inputs_add_unasked(checkpoint->inputs, question->inputs, names);
     }
 }

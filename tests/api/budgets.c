@@ -120,6 +120,7 @@ TEST(a_claim_says_whether_its_run_is_worth_waiting_for)
     expect(resume(held, "epochs=8"), 200, "{'action': 'wait', 'held': {'holder': 'a'}}");
     expect(record(held, "'epoch': 3"), 201,
            "{'budget_free': true, 'basis': 'declared', 'decay': {'epochs': 1}}");
+    expect(record(held, "'epoch': 4, 'budget_free': true"), 201, "{'decay': {'epochs': 1}}");
     expect(resume(held, "epochs=8"), 200, "{'action': 'resume', 'checkpoint': {'epoch': 3}}");
 }
 

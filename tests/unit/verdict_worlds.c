@@ -39,9 +39,9 @@ static uint64_t mix(uint64_t weights, uint64_t value)
     return (weights ^ value) * 0x9E3779B97F4A7C15U + 1;
 }
 
-static int files_read_by(int epoch)
+static unsigned files_read_by(int epoch)
 {
-    return epoch < FILES ? epoch : FILES;
+    return epoch <= 1 ? 1 : epoch < FILES ? (unsigned)epoch : FILES;
 }
 
 static uint64_t train_epoch(const struct history *history, uint64_t weights, int epoch, int budget,
@@ -128,7 +128,7 @@ static void train(struct history *history, struct budget budget, unsigned world,
             return;
         if (!is_over)
             weights = train_epoch(history, weights, ++epoch, epochs, world);
-        const int read = files_read_by(epoch);
+        const unsigned read = files_read_by(epoch);
         next.inputs = &history->sets[read - 1][world % (1U << read)];
         next.position[UNIT_EPOCHS] = epoch;
         next.position[UNIT_STEPS] = NAN;

@@ -39,11 +39,11 @@ static json_t *mask_inputs(struct call *call, const json_t *inputs)
         const struct bytes text = tree_bytes(given);
         const struct bytes hidden = text.data ? secrets_mask_text(&scope, profile, text) : text;
         json_t *digest =
-            bytes_equal(hidden, text) ? json_incref(given) : json_stringn(hidden.data, hidden.size);
+            hidden.data == text.data ? json_incref(given) : json_stringn(hidden.data, hidden.size);
 
         const json_t *twin = json_object_getn(masked, key.data, key.size);
         if ((twin && !json_equal(twin, digest)) ||
-            (!bytes_are(key, name) && bytes_are(text, INPUT_ABSENT))) {
+            (!bytes_are(key, name) && text.data && bytes_are(text, INPUT_ABSENT))) {
             json_decref(digest);
             digest = json_string(INPUT_CHANGED);
         }

@@ -105,12 +105,12 @@ static void keep_sets(struct fact_sheet *sheet, struct input_set *sets, size_t c
             sets[sheet->input_set_count++] = sets[i];
 }
 
-static const struct input_set *find_set(const struct fact_sheet *sheet, struct row row)
+static struct input_set *find_set(const struct fact_sheet *sheet, struct row row)
 {
     struct id id;
     if (!row_id(row, "input_set", &id))
         return NULL;
-    const struct input_set *set =
+    struct input_set *set =
         bsearch(&id, sheet->input_sets, sheet->input_set_count, sizeof *set, compare_ids);
     assert(set); /* The same snapshot gave the results and their sets. */
     return set;

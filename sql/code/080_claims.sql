@@ -29,7 +29,8 @@ BEGIN
     WHERE node = at_node AND ended IS NULL RETURNING id INTO lost;
     IF FOUND THEN
         PERFORM code.add_event(who, 'claim.ended', at_node,
-                     jsonb_build_object('claim', code.hex(lost), 'outcome', 'taken_over', 'detail', successor));
+                     jsonb_build_object('claim', code.hex(lost), 'outcome', 'taken_over',
+                                        'detail', successor));
     END IF;
 END $$;
 
@@ -47,7 +48,8 @@ BEGIN
     FOR new IN
         SELECT * FROM unnest(requests, ids, nodes, subjects, units, amounts, holders, ttls, origins,
                              state_versions, authors, term_sets::jsonb[])
-            given (request, id, node, subject, unit, amount, holder, ttl, origin, state_version, author, terms)
+            given (request, id, node, subject, unit, amount, holder, ttl, origin, state_version,
+                   author, terms)
     LOOP
         request := new.request;
         refusal := code.barred(new.node, true, '');
@@ -132,7 +134,8 @@ BEGIN
         END IF;
 
         IF it.ended IS NOT NULL THEN -- Ending it again is accepted as a retry, unless the outcome differs.
-            IF NOT new.is_ending OR it.outcome IN ('taken_over', 'invalidated') OR it.outcome <> new.outcome THEN
+            IF NOT new.is_ending OR it.outcome IN ('taken_over', 'invalidated')
+                OR it.outcome <> new.outcome THEN
                 refusal := code.claim_lost(it, '');
             END IF;
         ELSIF new.is_ending THEN

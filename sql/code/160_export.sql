@@ -87,7 +87,8 @@ LANGUAGE sql STABLE AS $$
           AND (gone.digest = here.digest) IS NOT TRUE),
     known AS (
         SELECT id, json_agg(code.hex(other) ORDER BY other) AS despite
-        FROM (TABLE outlasting UNION SELECT other, id FROM outlasting UNION SELECT * FROM code.spared(ids)) pairs
+        FROM (TABLE outlasting UNION SELECT other, id FROM outlasting
+              UNION SELECT * FROM code.spared(ids)) pairs
         GROUP BY id),
     marked AS (
         SELECT chosen.id, json_agg(code.hex(i.id) ORDER BY i.id) AS marks
@@ -103,7 +104,8 @@ LANGUAGE sql STABLE AS $$
     SELECT 0, 0, NULL, NULL::bigint, code.export_head(ids)
     UNION ALL
     SELECT 1, seq, NULL, NULL, json_build_object(
-        'type', 'invalidation', 'id', code.hex(id), 'node', code.hex(node), 'reason', reason, 'counts', counts,
+        'type', 'invalidation', 'id', code.hex(id), 'node', code.hex(node), 'reason', reason,
+        'counts', counts,
         'undone', code.exact(undone), 'author', author, 'created', code.exact(created))::text
     FROM invalidation WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
@@ -135,9 +137,12 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
         'type', 'claim', 'id', code.hex(id), 'node', code.hex(node), 'holder', holder, 'ttl', ttl,
-        'from', code.hex(origin), 'expires', code.exact(expires), 'ended', code.exact(ended), 'outcome', outcome,
+        'from', code.hex(origin), 'expires', code.exact(expires), 'ended', code.exact(ended),
+        'outcome', outcome,
         'detail', detail, 'despite', despite, 'reports_inputs', nullif(reports_inputs, false),
-        'budget_free', budget_free, 'decay', decay, 'exact', CASE WHEN origin IS NOT NULL THEN exact END, 'author', author, 'created', code.exact(created))::text
+        'budget_free', budget_free, 'decay', decay,
+        'exact', CASE WHEN origin IS NOT NULL THEN exact END,
+        'author', author, 'created', code.exact(created))::text
     FROM claim LEFT JOIN known USING (id) WHERE ids IS NULL OR subject = ANY (ids) AND node = ANY (ids)
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
@@ -149,18 +154,21 @@ LANGUAGE sql STABLE AS $$
                  AND (ids IS NULL OR node = ANY (ids))
     UNION ALL
     SELECT 3, seq, NULL, NULL, json_build_object(
-        'type', 'name', 'node', code.hex(node), 'name', name, 'author', author, 'updated', code.exact(updated))::text
+        'type', 'name', 'node', code.hex(node), 'name', name, 'author', author,
+        'updated', code.exact(updated))::text
     FROM name WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
     SELECT 4, NULL, code.hex(node) || tag, NULL,
            json_build_object('type', 'tag', 'node', code.hex(node), 'tag', tag)::text
     FROM tag WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
-    SELECT 5, NULL, code.hex(node), NULL, json_build_object('type', 'note', 'node', code.hex(node), 'note', note)::text
+    SELECT 5, NULL, code.hex(node), NULL,
+           json_build_object('type', 'note', 'node', code.hex(node), 'note', note)::text
     FROM remark WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
     SELECT 6, NULL, code.hex(node) || scheme || ' ' || value, NULL,
-           json_build_object('type', 'fingerprint', 'node', code.hex(node), 'scheme', scheme, 'value', value)::text
+           json_build_object('type', 'fingerprint', 'node', code.hex(node), 'scheme', scheme,
+                             'value', value)::text
     FROM fingerprint WHERE ids IS NULL OR node = ANY (ids)
 $$;
 
@@ -200,7 +208,8 @@ LANGUAGE sql AS $$
     SELECT (SELECT min(page) FROM export_page WHERE export = which AND page > wanted),
            CASE WHEN n.id IS NOT NULL OR line.seq IS NULL THEN line.record ELSE (
                SELECT json_build_object('type', 'event', 'action', action, 'node', code.hex(node),
-                                        'detail', detail, 'author', author, 'created', code.exact(created))::text
+                                        'detail', detail, 'author', author,
+                                        'created', code.exact(created))::text
                FROM event WHERE seq = line.seq) END,
            n.id, preimage, taken::json, author, code.exact(created)
     FROM export_page, unnest(seqs, records) WITH ORDINALITY line (seq, record, place)

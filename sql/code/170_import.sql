@@ -24,7 +24,8 @@ BEGIN
     RETURN ARRAY(SELECT decode(id, 'hex') FROM jsonb_array_elements_text(line -> member) id);
 END $$;
 
-CREATE FUNCTION code.target_in(line jsonb, wants_run boolean) RETURNS code.target LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.target_in(line jsonb, wants_run boolean) RETURNS code.target
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     it code.target;
 BEGIN
@@ -41,7 +42,8 @@ END $$;
 
 -- This registry's invalidations that cover a line's result or claim. One is passed over if the line
 -- lists it in `despite`, which says that the other registry knew of it and made this afterwards.
-CREATE FUNCTION code.invalidations_against(line jsonb) RETURNS SETOF invalidation LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.invalidations_against(line jsonb) RETURNS SETOF invalidation
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF EXISTS (SELECT FROM invalidation WHERE undone IS NULL) THEN
         RETURN QUERY
@@ -129,7 +131,8 @@ BEGIN
     new.decay := coalesce(old.decay, theirs.decay);
     new.pending := old.pending AND theirs.pending;
     IF old.input_set IS DISTINCT FROM theirs.input_set THEN
-        new.input_set := code.store_inputs(code.join_inputs(code.join_inputs(NULL, old.input_set), theirs.input_set));
+        new.input_set := code.store_inputs(code.join_inputs(code.join_inputs(NULL, old.input_set),
+                                                            theirs.input_set));
     END IF;
     new.metrics := theirs.metrics || old.metrics;
     IF (SELECT count(*) FROM jsonb_object_keys(new.metrics)) > 1000 THEN
@@ -152,7 +155,8 @@ BEGIN
     WHERE id = old.id;
     PERFORM code.spread(i, old.id) FROM invalidation i
     WHERE seq = ANY (theirs.invalidations) AND seq <> ALL (old.invalidations);
-    PERFORM code.add_event(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE old.id END,
+    PERFORM code.add_event(who, 'result.corrected',
+                           CASE WHEN old.node = old.subject THEN old.node ELSE old.id END,
                  (SELECT jsonb_object_agg(key, value)
                   FROM jsonb_each(to_jsonb(new) || jsonb_build_object('result', code.hex(old.id)))
                   WHERE value IS DISTINCT FROM to_jsonb(old) -> key AND key <> 'input_set'));
@@ -274,7 +278,8 @@ BEGIN
             new.origin, new.author, new.created, new.expires, new.ended, new.outcome, new.detail,
             new.reports_inputs IS TRUE, new.budget_free, new.decay, new.exact);
     RETURN CASE WHEN new.ended IS NULL OR line ? 'ended' THEN 'added'
-                ELSE format('the claim of %s on %s is added, but ended as %s', new.holder, code.short(new.node),
+                ELSE format('the claim of %s on %s is added, but ended as %s', new.holder,
+                            code.short(new.node),
                             new.outcome) END;
 END $$;
 
@@ -287,11 +292,13 @@ BEGIN
     CASE type
     WHEN 'event' THEN
         INSERT INTO event (seq, created, author, action, node, detail)
-        SELECT number, code.time_in(line, 'created'), line ->> 'author', line ->> 'action', about, line -> 'detail'
+        SELECT number, code.time_in(line, 'created'), line ->> 'author', line ->> 'action', about,
+            line -> 'detail'
         WHERE NOT EXISTS (
             SELECT FROM (SELECT * FROM event WHERE created = code.time_in(line, 'created') AND node = about
                          UNION ALL
-                         SELECT * FROM event WHERE created = code.time_in(line, 'created') AND about IS NULL) same
+                         SELECT * FROM event WHERE created = code.time_in(line, 'created')
+                             AND about IS NULL) same
             WHERE (author, action, detail) = (line ->> 'author', line ->> 'action', line -> 'detail'));
     WHEN 'reuse' THEN
         INSERT INTO reuse (seq, created, run, unit, saved)
@@ -322,7 +329,8 @@ LANGUAGE plpgsql AS $$
 BEGIN
     IF type = 'invalidation' THEN -- It comes before its node, so as to come before all that it marks.
         RETURN code.import_invalidation(line, number);
-    ELSIF line ? 'node' AND NOT EXISTS (SELECT FROM node WHERE id = code.id_in(line, 'node') AND seq < number) THEN
+    ELSIF line ? 'node' AND NOT EXISTS (SELECT FROM node WHERE id = code.id_in(line, 'node')
+                                        AND seq < number) THEN
         RAISE 'its node, %, is neither stored nor on an earlier line', line ->> 'node';
     ELSIF type IN ('checkpoint', 'output') THEN
         RETURN code.import_result(line, number, type = 'checkpoint', who);
@@ -336,7 +344,8 @@ END $$;
 
 -- Finds the parents that are missing, newer than their child, or of the wrong kind. The first three
 -- arrays give each node's parent on the chain, and the last two any further parents.
-CREATE FUNCTION code.parent_faults(ids bytea[], parents bytea[], roles text[], children bytea[], others bytea[])
+CREATE FUNCTION code.parent_faults(ids bytea[], parents bytea[], roles text[], children bytea[],
+                                   others bytea[])
 RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT child, format('its parent %s is %s', code.hex(given.parent), CASE
         WHEN above.kind <> role THEN 'no ' || role ELSE 'missing, or comes after it' END)

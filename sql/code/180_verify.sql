@@ -28,7 +28,8 @@ CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault t
                      WHERE is_lasting OR r.claim IS NULL OR (it).created > r.created)
              OR (SELECT invalidations <> '{}' FROM result WHERE id = r.origin)),
          'it is valid, though an invalidation covers it'),
-        (NOT r.missing AND EXISTS (SELECT FROM result WHERE location = r.location AND id <> r.id AND NOT missing
+        (NOT r.missing AND EXISTS (SELECT FROM result WHERE location = r.location AND id <> r.id
+                                   AND NOT missing
                                                         AND (digest = r.digest) IS NOT TRUE),
          'another record is in use at its location')) checks (is_wrong, fault)
     WHERE is_wrong
@@ -52,9 +53,11 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
          'its parent, kind or rules are not those of its hashed bytes'),
         (n.stem IS DISTINCT FROM CASE WHEN due.kind = 'model' THEN due.parent
                                       WHEN due.kind IN ('run', 'checkpoint')
-                                      THEN coalesce((SELECT stem FROM node WHERE id = due.parent), n.stem) END,
+                                      THEN coalesce((SELECT stem FROM node WHERE id = due.parent),
+                                                    n.stem) END,
          'its stem is wrong'),
-        (due.kind IN ('corpus', 'preprocessed', 'model') AND NOT EXISTS (SELECT FROM code.sequel(n.id, due.kind)),
+        (due.kind IN ('corpus', 'preprocessed', 'model')
+         AND NOT EXISTS (SELECT FROM code.sequel(n.id, due.kind)),
          'its chain is half written: the next stage is missing'),
         (due.kind = 'checkpoint' AND (SELECT true FROM result WHERE id = n.id) IS NULL,
          'the checkpoint has no record')) checks (is_wrong, fault)
@@ -62,7 +65,8 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT id, CASE WHEN m.rules IS NULL THEN 'the model has no row in the table model'
                     ELSE 'its row in the table model is wrong' END
-    FROM unnest(m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_rules_hashes, m_schedules, m_facets::jsonb[])
+    FROM unnest(m_ids, m_corpora, m_recipes, m_sketches, m_rules, m_rules_hashes, m_schedules,
+                m_facets::jsonb[])
          due (id, corpus, recipe, sketch, rules, rules_hash, schedule, facets)
     LEFT JOIN model m USING (id)
     WHERE (m.corpus, m.recipe, m.sketch, m.rules, m.facets)
@@ -83,7 +87,8 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
 $$;
 
 -- The faults that a walk over the nodes cannot find, such as rows whose node is missing.
-CREATE FUNCTION code.stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE SET jit = off AS $$
+CREATE FUNCTION code.stray_faults() RETURNS TABLE (id bytea, fault text)
+LANGUAGE sql STABLE SET jit = off AS $$
     SELECT DISTINCT node, format('the node is missing, though the table %s has it', place) FROM (
         SELECT id, 'model' FROM model
         UNION ALL SELECT child, 'link' FROM link
@@ -101,7 +106,8 @@ CREATE FUNCTION code.stray_faults() RETURNS TABLE (id bytea, fault text) LANGUAG
     SELECT node, format('it has %s open claims', count(*)) FROM claim WHERE ended IS NULL
     GROUP BY node HAVING count(*) > 1
     UNION ALL
-    SELECT id, 'the claim''s model or budget is not what its node says' FROM claim c JOIN code.target t USING (node)
+    SELECT id, 'the claim''s model or budget is not what its node says'
+    FROM claim c JOIN code.target t USING (node)
     WHERE (c.subject, c.unit, c.amount) IS DISTINCT FROM (t.subject, t.unit, t.amount)
 $$;
 

@@ -7,7 +7,8 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 CREATE FUNCTION code.ol_dataset(which bytea) RETURNS jsonb LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('namespace', 'expid', 'name', kind || '/' || code.hex(id)) FROM node WHERE id = which
+    SELECT jsonb_build_object('namespace', 'expid', 'name', kind || '/' || code.hex(id))
+    FROM node WHERE id = which
 $$;
 
 -- A checkpoint, or the stage that an output is of, with where it lies.
@@ -35,7 +36,8 @@ CREATE FUNCTION code.ol_events(producer text, job node) RETURNS text LANGUAGE sq
     made AS (
         SELECT claim, min(created) AS first, max(created) AS last,
                bool_or(outcome IS NOT NULL) AS is_done,
-               array_agg(origin) AS origins, jsonb_agg(code.ol_output(producer, result) ORDER BY seq) AS outputs
+               array_agg(origin) AS origins,
+               jsonb_agg(code.ol_output(producer, result) ORDER BY seq) AS outputs
         FROM result
         WHERE subject = CASE job.kind WHEN 'run' THEN job.parent ELSE job.id END AND node = job.id
         GROUP BY claim),
@@ -51,7 +53,8 @@ CREATE FUNCTION code.ol_events(producer text, job node) RETURNS text LANGUAGE sq
                origins, outputs
         FROM made WHERE claim IS NULL),
     happened (began, seed, nth, moment, state, error, origins, outputs) AS (
-        SELECT '-infinity', job.id, 0, job.created, 'OTHER', NULL, NULL, jsonb_build_array(code.ol_dataset(job.id))
+        SELECT '-infinity', job.id, 0, job.created, 'OTHER', NULL, NULL,
+            jsonb_build_array(code.ol_dataset(job.id))
         UNION ALL
         SELECT began, seed, 1, began, 'START', NULL, origins, NULL::jsonb FROM attempt
         UNION ALL

@@ -10,7 +10,8 @@ CREATE FUNCTION code.end_of(folder text) RETURNS text LANGUAGE sql IMMUTABLE AS 
 $$;
 
 -- Counts distinct folders and adds up their sizes. A folder inside one whose size is known adds nothing.
-CREATE FUNCTION code.weigh(folders text[], sizes bigint[], OUT count bigint, OUT total float8, OUT unsized bigint)
+CREATE FUNCTION code.weigh(folders text[], sizes bigint[], OUT count bigint, OUT total float8,
+                           OUT unsized bigint)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT count(*), coalesce(sum(size) FILTER (WHERE is_weighed_above IS NOT TRUE), 0)::float8,
            count(*) FILTER (WHERE size IS NULL AND is_weighed_above IS NOT TRUE)
@@ -47,7 +48,8 @@ LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
         WHERE (next_to_stay < code.end_of(folder) OR folder < guarded) IS NOT TRUE
         ORDER BY folder, bytes DESC NULLS LAST, seq)
     SELECT weigh.*, 0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL
-    FROM (SELECT array_agg(folder), array_agg(bytes) FROM free) whole (folders, sizes), code.weigh(folders, sizes)
+    FROM (SELECT array_agg(folder), array_agg(bytes) FROM free) whole (folders, sizes),
+        code.weigh(folders, sizes)
     UNION ALL
     (SELECT NULL, NULL, NULL, seq, id, CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END,
             node, uri, bytes, CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END

@@ -1,4 +1,4 @@
-"""Later releases, built from a copy of the tree with more migrations, other SQL and a new profile."""
+"""Later releases, built from a copy of the tree with other SQL and one more built-in profile."""
 
 import json
 import re

@@ -188,7 +188,7 @@ class Ledger:
     def _counts_outside(self, event: Event) -> bool:
         """Libraries look around the machine, so only what they read there counts."""
         root, path = self.project.root, event.path
-        if is_within(path, root):
+        if is_within(path, root) or (is_file(event.state) and path in self._named.found):
             return True
         is_wanted = event.line or is_file(event.state) or lies_in(path, self._named.found)
         return bool(is_wanted) and not is_machine_state(path, root) and not is_installed(path)

@@ -11,11 +11,12 @@ from ..source.project import holds_packages, is_within
 CLIENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + "/"
 STANDARD_LIBRARY = sysconfig.get_path("stdlib") + "/"
 
-_PREFIXES = {"/", "/usr", "/usr/local", sys.prefix, sys.base_prefix}
+_PREFIXES = {"/", "/usr", "/usr/local", sys.base_prefix}
 _PARTS = ("bin", "sbin", "etc", "include", "lib", "lib64", "libexec", "share", "ssl")
 _SYSTEM = (
     *(os.path.join(prefix, part, "") for prefix in _PREFIXES for part in _PARTS),
-    *("/proc/", "/sys/", "/dev/", "/run/", "/var/run/", STANDARD_LIBRARY, CLIENT),
+    *("/proc/", "/sys/", "/run/user/", "/run/secrets/", "/var/run/"),
+    *(f"{sys.prefix}/bin/", STANDARD_LIBRARY, CLIENT),
 )
 _SCRATCH_VARIABLES = ("TMPDIR", "SLURM_TMPDIR", "LOCAL_SCRATCH")
 
@@ -45,7 +46,7 @@ def is_machine_state(path: str, root: str) -> bool:
     below = os.path.relpath(path, os.path.commonpath([path, root]))
     if any(part.startswith((".", "torchinductor_")) for part in below.split("/")):
         return True
-    scratch = filter(None, map(os.environ.get, _SCRATCH_VARIABLES))
+    scratch = ["/dev", *filter(None, map(os.environ.get, _SCRATCH_VARIABLES))]
     return any(is_within(path, place) and not is_within(root, place) for place in scratch)
 
 

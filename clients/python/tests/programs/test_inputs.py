@@ -143,6 +143,11 @@ CHANGES = {
         {"w/a": "2"},
     ),
     "outside": ({"during": "x = work('txt.a/..')"}, {"../a.txt": "1"}, {"../a.txt": "2"}),
+    "named, in a hidden directory": (
+        {"during": "open('../.cache/a').read()"},
+        {"../.cache/a": "1"},
+        {"../.cache/a": "2"},
+    ),
     "large": ({"during": "x = work('txt.a')[0]"}, {"a.txt": "1" * 10**6}, {"a.txt": "2" * 10**6}),
     "computed import": (
         {"during": "x = importlib.import_module(hidden('ten')).x"},

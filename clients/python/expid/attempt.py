@@ -145,7 +145,7 @@ class Attempt:
         variables = map(os.environ.get, code.running.variable_names)
         texts = set(texts_in([*fields.values(), *keys, *sys.argv[1:], *variables]))
         files = ConfigFiles(configs.values(), (at[1:] for at in taken), self.client.load)
-        project = Project(code.counted.root, watcher.start_directory, self._output_dir)
+        project = Project(code.counted.root, os.getcwd(), self._output_dir)
         self._upstream = Upstream(self.client, project)
         self._ledger = Ledger(code, project, files, texts - {*cleared.values()}, outputs)
 

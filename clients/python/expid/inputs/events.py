@@ -33,7 +33,7 @@ class Event(NamedTuple):
     state: str = ""  # of the path, just before; see state_of
     digest: str | None = None  # of a small file, at that moment
     names: list[str] | None = None  # in a listed directory
-    is_relative: bool = False  # whether the working directory decided which path this was
+    base: str | None = None  # the working directory, if the path was given relative to it
     line: tuple[str, int] | None = None  # of the program's own code; None if a library did it
     time: int = 0
     period: int = 0  # how many attempts had ended in this process

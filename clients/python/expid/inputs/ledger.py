@@ -5,6 +5,7 @@ recorded. Where a file has changed in between and its old digest is not known, t
 `changed`, which no launcher ever matches.
 """
 
+import functools
 import itertools
 import logging
 import os
@@ -35,7 +36,7 @@ class Ledger:
         code: Code,
         project: Project,
         config_files: ConfigFiles,
-        settings: Iterable[str],
+        settings: Collection[str],
         outputs: Iterable[str],
     ) -> None:
         """`settings` are strings that may name files, and `outputs` are places for results."""
@@ -45,6 +46,7 @@ class Ledger:
         self._code, self._config_files = code, config_files
         self._history = History(project.root)
         self._cursor = 0
+        self._resolved = functools.cache(os.path.realpath)
         self._period = watcher.period
         self._first_period = watcher.first_period_in(project.root)
         self._digests: dict[tuple[str, str], str] = {}
@@ -57,7 +59,7 @@ class Ledger:
         self._outputs: set[str] = set()
         for directory in outputs:
             self.add_output(directory)
-        self._named = Named(code.running, settings, project.start_directory, self._outputs)
+        self._named = Named(code.running, settings, watcher.start_directory, self._outputs)
         self._catch_up()
         if file := ran_before_watching():
             self._history.unseen.add(f"{os.path.basename(file)}, before it imported expid")
@@ -75,8 +77,16 @@ class Ledger:
                 state = state_of(event.path) if is_file(event.state) else event.state
                 if state == event.state or is_file(state):
                     events.append(event._replace(state=state, period=self._period))
-        self._history.add(filter(self._is_relevant, events))
+        self._history.add(filter(self._is_relevant, map(self._by_its_own_path, events)))
         return bool(events)
+
+    def _by_its_own_path(self, event: Event) -> Event:
+        """A file of the project may have been reached through a link to the project."""
+        root = self.project.root
+        for up in () if is_within(event.path, root) else ancestors(os.path.dirname(event.path)):
+            if self._resolved(up) == root:
+                return event._replace(path=os.path.join(root, os.path.relpath(event.path, up)))
+        return event
 
     def _is_relevant(self, event: Event) -> bool:
         """What an earlier launch from another directory did outside this project is not."""
@@ -194,24 +204,30 @@ class Ledger:
         return bool(is_wanted) and not is_machine_state(path, root) and not is_installed(path)
 
     def _names_of(self, event: Event) -> list[str]:
-        """Outside the project, a path that no string spells out may move with the checkout."""
+        """A path moves with the checkout, unless an absolute string or the home directory says."""
         root, path = self.project.root, event.path
         relative = relative_name(path, root)
+        spelled = [up for up in ancestors(path) if up in self._named.absolute and not event.base]
         if is_within(path, root):
-            return [relative]
-        is_spelled = any(
-            up in self._named.anchors and not is_within(root, up) for up in ancestors(path)
-        )
-        if is_spelled and not event.is_relative:
+            return [relative, path] if any(is_within(up, root) for up in spelled) else [relative]
+        if any(not is_within(root, up) for up in spelled):
             return [path]
-        return [relative, path] if event.state == ABSENT else [relative]
+        # Under another name, a file would not be found and so miss. An absent one would hit.
+        return [relative, path] if event.state == ABSENT or self._is_at_home(path) else [relative]
+
+    def _is_at_home(self, path: str) -> bool:
+        home = os.path.expanduser("~")
+        return is_within(path, home) and not is_within(self.project.root, home)
 
     def inputs(self, stage_outputs: Collection[str]) -> tuple[dict[str, str], set[str]]:
         """The inputs so far, and those of the paths `stage_outputs` that have been read."""
         if not self._catch_up() and self._inputs is not None:
             return self._inputs, self._stages_read
         history = self._history
-        seen = filter(self._counts_outside, history.counted(self._outputs, self._named.written))
+        seen = [*filter(self._counts_outside, history.counted(self._outputs, self._named.written))]
+        for listing in [it for it in seen if it.kind == "list" and it.line]:
+            if listing.path != self.project.root and not lies_in(listing.path, self._outputs):
+                seen += self._named.unread_in(listing, history)
         named = self._named.counted(
             history, [*self.results, *(f"{it}/" for it in self._trees.found)]
         )
@@ -241,8 +257,14 @@ class Ledger:
         return inputs, self._stages_read
 
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:
-        if event.is_relative:
-            yield "cwd:", self.project.digest("cwd:") or CHANGED
+        base, start = event.base, watcher.start_directory
+        # The program may have changed its directory, before the launch or after it.
+        context = {
+            "cwd:": base and (base == self.project.directory or base != start),
+            "cwd:start": base and base != self.project.directory,
+            "env:HOME": self._is_at_home(event.path) and self._names_of(event) != [event.path],
+        }
+        yield from ((it, self.project.digest(it) or CHANGED) for it in context if context[it])
         for name in self._names_of(event):
             if event.path not in self._remainders:
                 yield name + _ENDINGS.get(event.kind, ""), self._digest_of(event)

@@ -23,6 +23,7 @@ from ..source.uncounted import NOT_CODE
 from .events import ABSENT, DIRECTORY, MOST_FILES, Event, Kind, digest_if_small, state_of
 from .history import History
 from .places import is_system
+from .trees import as_it_was
 
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
 
@@ -39,11 +40,17 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(item)
 
 
-def _as_now(path: str, kind: Kind = "probe", is_relative: bool = False) -> Event:
+def _as_now(path: str, kind: Kind = "probe", base: str | None = None) -> Event:
     state = state_of(path)
     names = os.listdir(path) if kind == "list" else None
     digest = digest_if_small(path, state)
-    return Event(kind, path, state, digest, names, is_relative, time=time.time_ns())
+    return Event(kind, path, state, digest, names, base, time=time.time_ns())
+
+
+def _matches(pattern: str, base: str) -> Iterator[str]:
+    names = glob.iglob(os.path.expanduser(pattern), root_dir=base, recursive="/**/" in pattern)
+    paths = (os.path.normpath(os.path.join(base, name)) for name in names)
+    return itertools.islice(filter(os.path.isfile, paths), MOST_FILES)
 
 
 def _is_job_log(path: str) -> bool:
@@ -58,20 +65,22 @@ class Named:
     """What strings name, as it is when the launch begins."""
 
     def __init__(
-        self, program: Program, settings: Iterable[str], start: str, outputs: Collection[str]
+        self, program: Program, settings: Collection[str], start: str, outputs: Collection[str]
     ) -> None:
         """`settings` are the strings from outside the code. `outputs` are places for results."""
         self._program, self._start, self._outputs = program, start, outputs
-        self._bases = {start, os.getcwd()}
+        self._bases = [os.getcwd(), start]
         self.written = {os.path.abspath(text) for text, _ in program.texts("outputs")}
         self._texts = [*program.texts("strings"), *((text, program.root) for text in settings)]
         self._globs = [(text, at) for text, at in self._texts if "*" in text and "/" in text]
         self._matches: dict[str, list[Event]] = {}
-        self.anchors = {os.path.expanduser(text) for text, _ in self._texts if text[0] in "/~"}
+        self._listed: dict[str, list[Event]] = {}
+        spelled = [*settings, *(text for it in program.summaries.values() for text in it.strings)]
+        self.absolute = {os.path.normpath(text) for text in spelled if text.startswith("/")}
         self.found: dict[str, Event] = {}
         listings = Listings()
         for text, home in self._texts:
-            self._find(text, {*self._bases, program.root, home}, listings)
+            self._find(text, [*self._bases, program.root, home], listings)
         self._directories = [path for path, e in self.found.items() if e.state == DIRECTORY]
         for text, _ in self._texts if self._directories else ():
             if _FILE_NAME.fullmatch(text):
@@ -90,9 +99,13 @@ class Named:
         )
 
     def _find(self, text: str, bases: Iterable[str], listings: Listings) -> None:
-        for path in existing_paths(text, bases, listings):
-            if path not in self.found and self._may_count(path):
-                self.found[path] = _as_now(path, is_relative=text[0] not in "/~")
+        for base in dict.fromkeys(bases):
+            for path in existing_paths(text, [base], listings):
+                if path not in self.found and self._may_count(path):
+                    self.found[path] = _as_now(path, base=self._base_of(text, base))
+
+    def _base_of(self, text: str, base: str) -> str | None:
+        return base if base in self._bases and not text.startswith(("/", "~/")) else None
 
     def expand_patterns(self) -> None:
         """Finds the files that computed paths may mean, as for f"weights/{name}.safetensors"."""
@@ -100,16 +113,12 @@ class Named:
             # A computed directory is most likely one that another string names.
             is_below = pattern.startswith("*/")
             bases = self._directories if is_below else {*self._bases, self._program.root, home}
-            found = {
-                os.path.normpath(os.path.join(base, match))
+            events = [
+                _as_now(path, base=self._base_of(pattern, base))
                 for base in bases
-                for match in itertools.islice(
-                    glob.iglob(pattern[2 * is_below :], root_dir=base, recursive="/**/" in pattern),
-                    MOST_FILES,
-                )
-            }
-            files = (path for path in found if os.path.isfile(path) and self._may_count(path))
-            events = [_as_now(path, is_relative=pattern[0] != "/") for path in files]
+                for path in _matches(pattern.removeprefix("*/"), base)
+                if self._may_count(path)
+            ]
             if (pattern, home) in self._globs:
                 parents = {os.path.dirname(event.path) for event in events}
                 events += (_as_now(path, "list") for path in parents)
@@ -125,6 +134,7 @@ class Named:
                 events += matches
         # A directory in which the program was seen to use anything is accounted for.
         used = {*touched, *self._program.digests, *history.loads}
+        used.update(event.path for matches in self._matches.values() for event in matches)
         explained = {up for path in map(os.path.dirname, used) for up in ancestors(path)}
         explained.update(up for path in (*self._outputs, *history.made) for up in ancestors(path))
         for event in events:
@@ -137,6 +147,17 @@ class Named:
             elif path not in explained and not is_environment(path):
                 yield event._replace(kind="many")
 
+    def unread_in(self, listing: Event, history: History) -> list[Event]:
+        """The files that the program has listed, of each kind of which it was seen to read none."""
+        directory = listing.path
+        if directory not in self._listed:
+            paths = [os.path.join(directory, name) for name in listing.names or ()]
+            read = {os.path.splitext(path)[1] for path in paths if path in history.looks}
+            unread = [path for path in paths if os.path.splitext(path)[1] not in read]
+            files = filter(self._may_count, filter(os.path.isfile, unread))
+            self._listed[directory] = [as_it_was(file, listing.time) for file in files]
+        return [event for event in self._listed[directory] if event.path not in history.writes]
+
     def whole_project(self, output_dir: str | None) -> list[Event] | None:
         """Each file of the project, and each that a string could name. None if it is too large."""
         root = self._program.root
@@ -144,12 +165,12 @@ class Named:
         if len(files) > MOST_FILES:
             return None
         files = [file for file in files if self._may_count(file) and not _is_result(file)]
-        events = [_as_now(file, is_relative=True) for file in files]
+        events = [_as_now(file, base=self._bases[0]) for file in files]
         # The root itself is not listed, since logs and results land there.
         events += (_as_now(path, "list") for path in {*map(os.path.dirname, files)} - {root})
         for text, home in self._texts:
             for base in {self._start, home} if _FILE_NAME.fullmatch(text) else ():
-                event = _as_now(os.path.normpath(os.path.join(base, text)), is_relative=True)
+                event = _as_now(os.path.normpath(os.path.join(base, text)), base=self._start)
                 if event.state == ABSENT and self._may_count(event.path):
                     events.append(event)
         return [event for event in events if event.state != DIRECTORY or event.kind == "list"]

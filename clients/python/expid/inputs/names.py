@@ -16,6 +16,7 @@ from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
 from ..source.uncounted import FILES
 from .events import ABSENT, DIRECTORY, SPECIAL, is_file, state_of
+from .watcher import watcher
 
 
 def split(name: str) -> tuple[str, str]:
@@ -36,7 +37,7 @@ def is_uncounted(path: str) -> bool:
 @dataclass(frozen=True)
 class Project:
     root: str
-    start_directory: str
+    directory: str  # the working directory of the launch
     output_dir: str | None = None  # with links resolved
 
     def path_of(self, name: str) -> str:
@@ -82,11 +83,9 @@ class Project:
                     return value_digest("".join(sorted(settings, key=os.fsencode)))
                 case "env", variable:
                     return value_digest(os.environ[variable]) if variable in os.environ else ABSENT
-                case "cwd", "":
-                    start = self.start_directory
-                    return (
-                        os.path.relpath(start, self.root) if is_within(start, self.root) else start
-                    )
+                case "cwd", "" | "start" as which:
+                    path = watcher.start_directory if which else self.directory
+                    return os.path.relpath(path, self.root) if is_within(path, self.root) else path
                 case "stdin", "":
                     is_empty = os.path.samestat(os.fstat(0), os.stat(os.devnull))
                     return ABSENT if is_empty else file_digest("/dev/stdin")

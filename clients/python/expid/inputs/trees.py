@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ..source.project import ancestors, is_within
 from ..source.uncounted import FILES
-from .events import CHANGED, DIRECTORY, MANY, MOST_FILES, Event, is_file, state_of
+from .events import CHANGED, DIRECTORY, MANY, MOST_FILES, Event, state_of
 
 
 def _files_below(directory: str) -> Iterator[str]:
@@ -22,6 +22,11 @@ def _changed_since(path: str, time: int) -> bool:
         return True
 
 
+def as_it_was(path: str, time: int) -> Event:
+    """A look at a file that may have been read unseen at any moment since `time`."""
+    return Event("probe", path, state_of(path), CHANGED if _changed_since(path, time) else None)
+
+
 def is_unchanged(tree: Event) -> bool:
     """Whether the files in a directory are as they were when the first of them was read."""
     return not any(_changed_since(file, tree.time) for file in _files_below(tree.path))
@@ -32,10 +37,8 @@ def _one_by_one(crowded: Event) -> Iterator[Event]:
     names = os.listdir(crowded.path)
     yield Event("list", crowded.path, DIRECTORY, names=names)
     for path in (os.path.join(crowded.path, name) for name in names):
-        if is_file(state := state_of(path)) and not FILES.match(os.path.basename(path)):
-            yield Event(
-                "probe", path, state, CHANGED if _changed_since(path, crowded.time) else None
-            )
+        if os.path.isfile(path) and not FILES.match(os.path.basename(path)):
+            yield as_it_was(path, crowded.time)
 
 
 class Trees:
@@ -80,8 +83,7 @@ class Trees:
             if top := next((up for up in list(ancestors(event.path))[::-1] if up in chosen), None):
                 tree = found.get(top) or Event("many", top, DIRECTORY, time=event.time)
                 found[top] = tree._replace(
-                    time=min(tree.time, event.time),
-                    is_relative=tree.is_relative or event.is_relative,
+                    time=min(tree.time, event.time), base=tree.base or event.base
                 )
                 # What lies beside the directories of a corpus, such as its labels, still counts.
                 is_beside = os.path.dirname(event.path) == top and top not in self._crowded

@@ -112,7 +112,7 @@ class Watcher:
             state,
             digest_if_small(path, state) if is_digested else None,
             os.listdir(path) if kind == "list" and state == DIRECTORY else None,
-            not os.path.isabs(text),
+            None if os.path.isabs(text) else os.getcwd(),
             caller.line if caller else None,
             time.time_ns(),
             self.period,

@@ -142,6 +142,11 @@ CHANGES = {
         {"w/a": "1"},
         {"w/a": "2"},
     ),
+    "native, listed": (
+        {"during": "x = [native(p) for p in Path(hidden('d')).iterdir()], work('vsc.l/d')"},
+        {"d/a.png": "1", "d/l.csv": ""},
+        {"d/a.png": "2"},
+    ),
     "outside": ({"during": "x = work('txt.a/..')"}, {"../a.txt": "1"}, {"../a.txt": "2"}),
     "named, in a hidden directory": (
         {"during": "open('../.cache/a').read()"},
@@ -294,12 +299,44 @@ def test_a_moved_checkout(project):
     project.launch()
     subprocess.run(["cp", "-r", ".", "../moved"], check=True)
     write(EDITED)
-    assert project.launch(cwd="../moved", script="../moved/train.py") == "done"
+    assert project.launch(cwd="../moved", script="../moved/train.py") == "done", project.stderr
 
 
 def test_the_working_directory_decides_what_a_relative_path_means(project):
     project.create({"one/a.txt": "1", "two/a.txt": "2"}, during="x = work('txt.a')")
     assert [project.launch(cwd=cwd) for cwd in ("one", "two", "one")] == ["start", "start", "done"]
+
+
+def test_a_program_that_changes_its_directory(project):
+    files = {"one/a.txt": "1", "two/a.txt": "2"}
+    project.create(files, before="os.chdir(os.environ['JOB_ID'])", during="x = work('txt.a')")
+    assert [project.launch(JOB_ID=n) for n in ("one", "two", "one")] == ["start", "start", "done"]
+
+
+@pytest.mark.parametrize("place", ["parent / 'a.txt'", "resolve().parent.parent / 'a.txt'"])
+def test_a_copied_checkout_is_judged_by_its_own_files(project, tmp_path, place):
+    for top in (tmp_path / "one", tmp_path / "two"):
+        project.create(during=f"x = (Path(__file__).{place}).read_text()")
+        write({top / "p/train.py": Path("train.py").read_text()})
+        write({top / "p/a.txt": top.name, top / "a.txt": top.name})
+        (top / "link").symlink_to("p")
+        assert project.launch(script=top / "link/train.py", cwd=top / "p") == "start"
+        assert project.launch(script=top / "link/train.py", cwd=top / "p") == "done"
+
+
+def test_an_absolute_path_stays_behind_when_the_checkout_moves(project):
+    project.create(A, during=f"x = open({os.path.abspath('a.txt')!r}).read()")
+    project.launch()
+    subprocess.run(["cp", "-r", ".", "../moved"], check=True)
+    write(EDITED)
+    assert project.launch(cwd="../moved", script="../moved/train.py") == "start"
+
+
+def test_each_user_has_a_home(project, tmp_path):
+    files = {"../ann/a.txt": "1", "../bob/a.txt": "2"}
+    project.create(files, during="x = (Path.home() / hidden('txt.a')).read_text()")
+    homes = [str(tmp_path / name) for name in ("ann", "bob", "ann")]
+    assert [project.launch(HOME=home) for home in homes] == ["start", "start", "done"]
 
 
 def test_a_link_that_is_pointed_elsewhere(project):

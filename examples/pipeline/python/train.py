@@ -8,7 +8,8 @@ from corpus import CORPUS
 
 import expid
 
-config = tomllib.loads(Path("model.toml").read_text())
+with open("model.toml", "rb") as file:
+    config = tomllib.load(file)
 with expid.launch(config, corpus=CORPUS) as run:
     size = CORPUS["encoder"]["vocab_size"]
     first, shares = 0, [1 / size] * size

@@ -24,7 +24,8 @@ def _changed_since(path: str, time: int) -> bool:
 
 def as_it_was(path: str, time: int) -> Event:
     """A look at a file that may have been read unseen at any moment since `time`."""
-    return Event("probe", path, state_of(path), CHANGED if _changed_since(path, time) else None)
+    digest = CHANGED if _changed_since(path, time) else None
+    return Event("probe", path, state_of(path), digest, time=time)
 
 
 def is_unchanged(tree: Event) -> bool:

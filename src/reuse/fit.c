@@ -137,6 +137,8 @@ enum fit fit_of(const struct schedule schedules[UNIT_NONE], const struct checkpo
         return fit;
     if (checkpoint->pending || (set && !set->digests))
         return FIT_PENDING;
+    if (!set && question->needs_inputs)
+        return FIT_NO_INPUTS;
     if (fit_has_other_inputs(checkpoint, question))
         return set->differing ? FIT_INPUT_DIFFERS : FIT_INPUT_UNTOLD;
     return set && set->unasked ? FIT_INPUT_UNASKED : fit;

@@ -17,6 +17,7 @@ struct question {
     const json_t *inputs; /* as the launcher finds them now; may be NULL */
     bool any_inputs;      /* for views: inputs are not compared */
     bool is_consumer;     /* it only reads a stage's output, so an input given as null matches */
+    bool needs_inputs;    /* a result that records none does not serve */
     bool exact;           /* only exact resumes, and results made by them */
     bool lossy;           /* accepts a lossy resume of its own run, and results made by one */
     bool fresh;           /* wants nothing offered */
@@ -43,6 +44,7 @@ enum fit {
     FIT_PAST_STOP,
     FIT_MADE_INEXACTLY,
     FIT_RESUMES_INEXACTLY,
+    FIT_NO_INPUTS,
     FIT_PENDING,
     FIT_INPUT_DIFFERS,
     FIT_INPUT_UNTOLD,

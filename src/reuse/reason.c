@@ -201,6 +201,8 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
                                  "that";
     case FIT_RESUMES_INEXACTLY:
         return reason_for_inexact_resume(scope, schedules, checkpoint, question);
+    case FIT_NO_INPUTS:
+        return "it does not record what it was made from";
     default:
         return reason_for_inputs(scope, "checkpoint", checkpoint, question, fit);
     }

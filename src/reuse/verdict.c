@@ -145,6 +145,20 @@ static const char *find_doubt(const struct progress *progress, const struct ques
     return NULL;
 }
 
+/*
+ * A stage's code is in no ID, only in the inputs of its outputs. So once an output has inputs, one
+ * without any must not stand in for it, or an edit to the code would bring back that older output.
+ */
+void verdict_ask_of_stage(const struct progress *progress, struct question *question)
+{
+    question->is_consumer = !question->holder;
+    question->needs_inputs = false;
+    for (size_t i = 0; question->inputs && i < progress->checkpoint_count; i++) {
+        const struct checkpoint *output = &progress->checkpoints[i];
+        question->needs_inputs |= output->inputs && !output->missing && !output->invalid;
+    }
+}
+
 struct verdict verdict_decide(const struct progress *progress, const struct question *question)
 {
     const struct budget wanted = question->budget;

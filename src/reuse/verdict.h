@@ -24,6 +24,9 @@ struct verdict {
     const struct checkpoint *skipped[VERDICT_MAX_SKIPPED]; /* best first, and then NULL */
 };
 
+/* Sets the members of a question that follow from its being about a stage. */
+void verdict_ask_of_stage(const struct progress *progress, struct question *question);
+
 struct verdict verdict_decide(const struct progress *progress, const struct question *question);
 
 /*

@@ -164,6 +164,17 @@ TEST(a_consumer_that_cannot_tell_takes_an_output_only_if_all_are_alike)
     expect(experiment("'epochs': 1"), 200, "{'outputs': {'encoded': null}}");
 }
 
+TEST(an_output_without_inputs_gives_way_to_one_that_has_them)
+{
+    const char *stage = id_in(experiment("'epochs': 1"), "encoded");
+    const char *old = output(stage, "'digest': 'x'");
+    expect(next(stage, ""), 200, "{'output': {'id': '%s'}}", old);
+    const char *rebuilt = output(stage, "'digest': 'y', 'inputs': {'a.py': '1'}");
+    expect(next(stage, "'a.py': null"), 200, "{'output': {'id': '%s'}}", rebuilt);
+    expect(next(stage, "'a.py': '2'"), 200, "{'action': 'start', 'reason': '~a.py has changed'}");
+    expect(ask(api, "POST /v1/nodes/%s/next", stage), 200, "{'output': {'id': '%s'}}", old);
+}
+
 TEST(a_credential_in_an_inputs_name_is_not_stored)
 {
     const char *inputs = "'https://me:inputs-hunter2@example.org/a': '1', 'token.json': 'sha256:1'";

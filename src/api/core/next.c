@@ -144,7 +144,8 @@ static bool act(struct call *call, struct error *err)
     struct inquiry *inquiry = call->state;
     const struct facts *facts = &inquiry->facts;
     inquiry->question.budget = inquiry->target.budget;
-    inquiry->question.is_consumer = inquiry->target.is_stage && !inquiry->question.holder;
+    if (inquiry->target.is_stage)
+        verdict_ask_of_stage(&facts->progress, &inquiry->question);
     inquiry->verdict = verdict_decide(&facts->progress, &inquiry->question);
     const struct verdict *verdict = &inquiry->verdict;
 
@@ -213,7 +214,8 @@ static void write_offer(struct buffer *out, const char *key, const struct facts 
 void output_write(struct buffer *out, const char *key, const struct facts *facts,
                   const json_t *inputs, json_t *checks)
 {
-    const struct question question = {{UNIT_NONE, 0}, .inputs = inputs, .is_consumer = true};
+    struct question question = {{UNIT_NONE, 0}, .inputs = inputs};
+    verdict_ask_of_stage(&facts->progress, &question);
     const struct verdict verdict = verdict_decide(&facts->progress, &question);
     write_offer(out, key, facts, verdict.checkpoint);
     if (checks)

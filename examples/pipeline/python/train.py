@@ -16,7 +16,9 @@ with expid.launch(config, corpus=CORPUS) as run:
     if run.checkpoint:
         first, shares = json.loads(Path(run.checkpoint["uri"]).read_text())
     if not run.done:
-        tokens = json.loads(Path(run.outputs.uri("encoded")).read_text())
+        encoded = run.outputs["encoded"]
+        assert encoded, "run encode.py first"
+        tokens = json.loads(Path(encoded["uri"]).read_text())
         for epoch in range(first, config["epochs"]):
             for token in range(size):
                 shares[token] += config["lr"] * (tokens.count(token) / len(tokens) - shares[token])

@@ -66,12 +66,13 @@ static bool is_one_of(char c, const char *set)
 }
 
 /* Whether an operator follows, as in `epochs * 2` or `epochs // 2`. A lone `/` or `-` needs a space
- * before it, since paths and names have those too. */
+ * before it, or for `/` a digit after it, since paths and names have those too. */
 static bool has_operator_at(struct bytes text, size_t end)
 {
     const size_t at = skip_space(text, end);
     struct bytes rest = {text.data + at, text.size - at};
     return bytes_skip(&rest, "*") || bytes_skip(&rest, "//") ||
+           (rest.size > 1 && rest.data[0] == '/' && isdigit((unsigned char)rest.data[1])) ||
            (at > end && rest.size > 0 && is_one_of(rest.data[0], "/-+"));
 }
 

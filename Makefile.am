@@ -8,20 +8,31 @@ LDADD = libexpid.a $(DEPS_LIBS)
 bin_PROGRAMS = expid
 expid_SOURCES = src/cli/main.c
 noinst_LIBRARIES = libexpid.a
-nodist_libexpid_a_SOURCES = assets.c
+nodist_libexpid_a_SOURCES = assets.c watch_library.c
 EXTRA_PROGRAMS = bench/compat_chain
 
 include src/sources.am
 include tests/programs.am
 
-assets.c: build-aux/embed $(ASSETS) Makefile
-	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) build-aux/embed $(ASSETS)) >$@.tmp && mv $@.tmp $@
+assets.c: build-aux/embed $(ASSETS) $(SOURCE_READER) Makefile
+	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) build-aux/embed assets $(ASSETS) $(SOURCE_READER)) \
+		>$@.tmp && mv $@.tmp $@
+
+# This is loaded into other people's programs, so it never gets CFLAGS, which may ask for a
+# sanitizer. It defines the functions that _FORTIFY_SOURCE would, and its dlopen needs -O2.
+libwatch.so: $(WATCH_FILES) Makefile
+	$(AM_V_CCLD)$(CC) -D_GNU_SOURCE -U_FORTIFY_SOURCE -I$(srcdir)/src $(AM_CFLAGS) -O2 -s -fPIC \
+		-shared -fvisibility=hidden -fno-delete-null-pointer-checks -Wl,-z,now -o $@ \
+		$(filter %.c,$^)
+
+watch_library.c: build-aux/embed libwatch.so
+	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed watch_library libwatch.so >$@.tmp && mv $@.tmp $@
 
 nodist_man1_MANS = expid.1
 expid.1: expid$(EXEEXT)
 	$(AM_V_GEN)./expid manual >$@.tmp && mv $@.tmp $@
 
-CLEANFILES = assets.c expid.1
+CLEANFILES = assets.c libwatch.so watch_library.c expid.1
 
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = deploy/completion/expid
@@ -35,7 +46,8 @@ dist_systemdunit_DATA = deploy/expid.service
 descriptors:
 	cd $(srcdir)/proto && for file in *.proto; do protoc -o "$${file%.proto}.binpb" "$$file"; done
 
-EXTRA_DIST = $(ASSETS) .ci .clang-format .clang-tidy .dockerignore README.md build-aux/embed dev \
+EXTRA_DIST = $(ASSETS) $(WATCH_FILES) \
+	.ci .clang-format .clang-tidy .dockerignore README.md build-aux/embed dev \
 	eslint.config.js package-lock.json package.json ruff.toml \
 	clients debian deploy docker/Dockerfile docker/compose.yaml docs examples proto scripts \
 	bench/commands.py bench/compat bench/compat_chain.py bench/dashboard.js bench/fill \

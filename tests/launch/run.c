@@ -6,29 +6,22 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define RUN(...)                                                                                   \
-    test_cli_later(service, WORDS("run", "--content-id", content_id, "--code", "v1", __VA_ARGS__))
+    test_cli_later(service,                                                                        \
+                   WORDS("run", "--content-id", getenv("DATA"), "--code", "v1", __VA_ARGS__))
 #define SHELL(script) "--", "sh", "-c", script
 
 #define SAVE "echo w >$EXPID_OUTPUT_DIR/w;"
 
-/* The end of a script that shows its claim and its process, and then waits for the file `go`. */
-#define PAUSE SAVE "echo $EXPID_CLAIM $$; until [ -e go ]; do sleep 0.02; done"
+/* The end of a script that shows its claim and its process, and then waits for the file `go~`.
+ * It has the name of a back-up, so that it is no input. */
+#define PAUSE SAVE "echo $EXPID_CLAIM $$; until [ -e go~ ]; do sleep 0.02; done"
 
 static const char pausing[] = PAUSE;
-static struct test_service *service;
-static const char *content_id;
-
-static int enter_directory(void **state)
-{
-    (void)state;
-    const char *directory = test_directory();
-    content_id = scope_format(test_scope(), "test:%s", directory);
-    return chdir(directory);
-}
 
 static void put(const char *name, const char *content)
 {
@@ -96,11 +89,28 @@ static void a_longer_run_resumes_in_a_directory_of_its_own(void **state)
     (void)state;
     put("a.yaml", "epochs: 10");
     put("b.yaml", "epochs: 20");
-    assert_prints(RUN("--resumable", "a.yaml", SHELL(script)), "10 0\n");
-    assert_prints(RUN("--resumable", "b.yaml", SHELL(script)), "20 10 w10\n");
-    assert_prints(RUN("--resumable", "a.yaml", SHELL(script)), "");
+    assert_prints(RUN("--resumable", "--budget-free", "a.yaml", SHELL(script)), "10 0\n");
+    assert_prints(RUN("--resumable", "--budget-free", "b.yaml", SHELL(script)), "20 10 w10\n");
+    assert_prints(RUN("--resumable", "--budget-free", "a.yaml", SHELL(script)), "");
     assert_string_not_equal(test_file(test_glob("runs/*/*/w")[0]).data,
                             test_file(test_glob("runs/*/*/w")[1]).data);
+}
+
+static void a_budget_is_crossed_only_on_the_user_s_word(void **state)
+{
+    static const char script[] =
+        "echo ${EXPID_CHECKPOINT_EPOCH:-0}; for e in $(seq {epochs}); do echo $e >{output_dir}/$e;"
+        "\"$0\" checkpoint --epoch $e --uri {output_dir}/$e >/dev/null; done";
+    (void)state;
+    put("4.yaml", "epochs: 4");
+    put("8.yaml", "epochs: 8");
+    assert_prints(RUN("4.yaml", SHELL(script), test_program()), "0\n");
+    struct test_process *longer = RUN("8.yaml", SHELL(script), test_program());
+    assert_prints(longer, "0\n");
+    assert_contains(longer->err, "not reused");
+
+    assert_prints(RUN("--decay", "epochs=1", "4.yaml", SHELL(script), test_program(), "b"), "0\n");
+    assert_prints(RUN("--decay", "epochs=1", "8.yaml", SHELL(script), test_program(), "b"), "3\n");
 }
 
 static void a_failure_is_recorded_and_its_checkpoints_are_resumed(void **state)
@@ -161,7 +171,7 @@ static void a_file_edited_during_a_wait_is_another_run(void **state)
     kill(holder->pid, SIGTERM);
     await_text(waiter, &waiter->out, "lr: 9");
     put("succeed", "");
-    put("go", "");
+    put("go~", "");
     assert_exit(test_wait(waiter), 0);
 
     assert_prints(RUN("a.yaml", SHELL(script)), "");
@@ -196,7 +206,7 @@ static void others_wait_for_the_holder(void **state)
     struct test_process *patient = RUN(SHELL(pausing));
     await_text(patient, &patient->err, "waiting for first");
     assert_exit(test_wait(RUN("--wait", "1.5", SHELL(pausing))), 4);
-    put("go", "");
+    put("go~", "");
     assert_exit(test_wait(holder), 0);
     assert_prints(patient, "");
 }
@@ -259,7 +269,7 @@ static void a_restart_of_the_service_is_ridden_out(void **state)
     claim_of(process);
     test_stop(second);
     await_text(process, &process->err, "a heartbeat failed");
-    put("go", "");
+    put("go~", "");
     await_death_of_script(process);
 
     second->process = test_spawn(WORDS(test_program(), "serve", "--database", service->database,
@@ -299,7 +309,9 @@ static void mistakes_are_named(void **state)
         {RUN("a.yaml", "--", "true"), 2, "/model/command"},
         {RUN(piped, "--", "cat", "{config}"), 2, "can be read only once"},
         {RUN("--code", "trian.py", "--", "true"), 2, "trian.py"},
-        {RUN("--code", ".", "--", "true"), 2, "runs is inside ."},
+        {RUN("--code", ".", "--output-dir", ".", "--", "true"), 2, "output directory is the code"},
+        {RUN("--", "cat", "/dev/fd/63"), 2, "is a pipe"},
+        {RUN("--decay", "10%", "--", "true"), 2, "--decay takes"},
         {RUN("--replicate", "1.5", "--", "true"), 2, "whole number"},
         {RUN("--", "./absent"), 127, "cannot run ./absent"},
         {test_cli_later(service, WORDS("adopt", "--content-id", "a", "--code", "v1", ".")), 3,
@@ -311,26 +323,13 @@ static void mistakes_are_named(void **state)
     }
 }
 
-static int start_service(void **state)
-{
-    (void)state;
-    service = test_serve();
-    return 0;
-}
-
-static int stop_service(void **state)
-{
-    (void)state;
-    test_stop(service);
-    return 0;
-}
-
 int test_run(void)
 {
 #define TEST(name) cmocka_unit_test_setup(name, enter_directory)
     const struct CMUnitTest tests[] = {
         TEST(a_success_is_done_until_something_changes),
         TEST(a_longer_run_resumes_in_a_directory_of_its_own),
+        TEST(a_budget_is_crossed_only_on_the_user_s_word),
         TEST(a_failure_is_recorded_and_its_checkpoints_are_resumed),
         TEST(a_file_edited_during_a_wait_is_another_run),
         TEST(slips_that_would_be_false_hits_are_refused),
@@ -345,5 +344,5 @@ int test_run(void)
         TEST(a_success_that_leaves_nothing_is_not_done),
         TEST(a_purged_result_is_made_again),
     };
-    return cmocka_run_group_tests(tests, start_service, stop_service);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

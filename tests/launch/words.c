@@ -1,12 +1,8 @@
 #include "launch/launch.h"
 
-#include "cli/launch/named_files.h"
 #include "cli/launch/words.h"
 #include "support/answer.h"
 #include "support/process.h"
-
-#include <stdlib.h>
-#include <unistd.h>
 
 #define DIGEST_OF_X "sha256:2d711642b726b04401627ca9fbac32f5c8530fb1903cc4db02258717921a4881"
 
@@ -44,47 +40,6 @@ static void secrets_are_masked_and_nothing_else_is(void **state)
     }
 }
 
-static void config_files_are_found(void **state)
-{
-    const struct {
-        const char *const *words;
-        const char *found;
-    } cases[] = {
-        {WORDS("t", "a.yaml", "own.yaml", "absent.yaml"), "['a.yaml']"},
-        {WORDS("t", "lr=1.yaml", "--with=lr=1.yaml"), "['lr=1.yaml','lr=1.yaml']"},
-        {WORDS("t", "lr=1.json", "--config", "a.json"), "['lr=1.json','a.json']"},
-        {WORDS("t", "--data", "a.json", "--out=a.json"), "[]"},
-        {WORDS("t", "--config=a b.yaml"), "['a b.yaml']"},
-        {WORDS("sh", "-c", "t '--config=a b.yaml' --with=a.yaml"), "['a b.yaml','a.yaml']"},
-        {WORDS("sh", "-c", "t lr*.yaml --with=a.yaml"), "['lr=1.yaml','a.yaml']"},
-        {WORDS("sh", "-c", "t --cfg=a.json;(u 'a b.yaml' <a.yaml)"),
-         "['a.json','a b.yaml','a.yaml']"},
-        {WORDS("sh", "-c", "t own.yaml >a.yaml 2> a.json"), "[]"},
-        {WORDS("sh", "-c", "t a.yaml>log; u \\\n lr=1.yaml\\\n -v"), "['a.yaml','lr=1.yaml']"},
-        {WORDS("sh", "-c", "srun sh -c \"t --config 'a b.yaml'\""), "['a b.yaml']"},
-        {WORDS("sh", "-c", "cd sub && t d.yaml"), "['sub/d.yaml']"},
-        {WORDS("sh", "-c", "t $FOLDER/d.yaml lr*.yaml $UNSET/a.yaml"),
-         "['sub/d.yaml','lr=1.yaml']"},
-        {WORDS("sh", "-c", "u lr=1.yaml >a.yaml && t ./a.yaml"), "['lr=1.yaml']"},
-        {WORDS("sh", "-c", "t | tee a.yaml; cp a.yaml a.json out"), "[]"},
-        {WORDS("sh", "-c", "u >>a.yaml; t a.yaml >> lr=1.yaml"), "['a.yaml']"},
-        {WORDS("sh", "-c", "t `touch ran` ${ran:=1} \"$LOOP\""), "[]"},
-    };
-    (void)state;
-    assert_int_equal(chdir(test_directory()), 0);
-    assert_exit(test_wait(test_spawn(WORDS("touch", "own.yaml", "a.yaml", "a b.yaml", "a.json",
-                                           "lr=1.yaml", "lr=1.json"),
-                                     NULL)),
-                0);
-    assert_exit(test_wait(test_spawn(WORDS("install", "-D", "a.yaml", "sub/d.yaml"), NULL)), 0);
-    setenv("FOLDER", "sub", true);
-    setenv("LOOP", "t \"$LOOP\"", true);
-    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-        assert_json(named_files(test_scope(), cases[i].words, "own.yaml"),
-                    test_quoted("%s", cases[i].found));
-    assert_true(access("ran", F_OK) != 0 && !getenv("ran"));
-}
-
 static void placeholders_are_filled(void **state)
 {
     const json_t *values = test_json("%s", test_quoted("{'a': '1', 'b': '{a} ;', 'none': ''}"));
@@ -109,7 +64,6 @@ int test_words(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(secrets_are_masked_and_nothing_else_is),
         cmocka_unit_test(placeholders_are_filled),
-        cmocka_unit_test(config_files_are_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

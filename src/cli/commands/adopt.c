@@ -3,6 +3,8 @@
 #include "cli/launch/counted.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
+#include "cli/project/code.h"
+#include "cli/project/inputs.h"
 #include "cli/remote/submit.h"
 #include "config/formats/document.h"
 #include "config/members.h"
@@ -50,7 +52,8 @@ static json_t *dump_arguments(struct scope *scope, json_t *attributes)
         if (fnmatch(left_out, name, FNM_EXTMATCH) == 0)
             continue;
         if (fnmatch("*_token", name, 0) == 0 && json_is_string(value))
-            json_object_set_new(dump, name, json_string(counted_digest(scope, tree_bytes(value))));
+            json_object_set_new(dump, name,
+                                json_string(inputs_text_digest(scope, tree_bytes(value))));
         else
             json_object_set(dump, name, value);
     }
@@ -262,6 +265,22 @@ static bool read_told(const struct invocation *call, json_t **told, struct error
     return fields_read(call, *told, err) && members_check(*told, members, NULL, err);
 }
 
+static bool read_counted(const struct invocation *call, const char *directory, json_t **fields,
+                         struct error *err)
+{
+    struct project project;
+    struct code code;
+    json_t *parts;
+    if (!counted_parts(call, &parts, err) ||
+        !project_open(call->scope, parts, directory, &project, err))
+        return false;
+    /* The names must be those that the integration gives, from the root that it finds. */
+    project.root = NULL;
+    if (!code_read(call->scope, &project, parts, &code, err))
+        return error_wrap(err, "--code");
+    return counted_fields(call, code.field, fields, err);
+}
+
 static void print_report(const struct adoption *adoption)
 {
     SCOPE(scope);
@@ -291,7 +310,7 @@ static bool adopt(struct invocation *call, struct error *err)
         return error_errno(err, ERROR_INPUT, "cannot read the directory %s", call->operands[0]);
     if (!remote_open(call, &adoption.remote, err) ||
         !submit_load(&adoption.remote, NULL, &adoption.request, err) ||
-        !counted_read(call, NULL, directory, &adoption.counted, err) ||
+        !read_counted(call, directory, &adoption.counted, err) ||
         !read_told(call, &adoption.told, err))
         return false;
     if (!member_get(adoption.request, "profile"))

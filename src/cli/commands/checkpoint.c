@@ -1,7 +1,14 @@
 /* Checkpoints and outputs: recording, listing and correcting them. */
 #include "cli/input/holder.h"
+#include "cli/launch/basis.h"
 #include "cli/output/records.h"
 #include "cli/remote/remote.h"
+#include "cli/watcher/watcher.h"
+#include "config/members.h"
+
+enum {
+    WATCHER_PATIENCE = 30 /* seconds */
+};
 
 static const struct command_option result_options[] = {
     {"uri", "URI", "where it lies; a local path is made absolute", FIELD_LOCATION},
@@ -11,14 +18,29 @@ static const struct command_option result_options[] = {
     {0},
 };
 
+/*
+ * Inside `expid run`, adds what the job has read so far. On another machine, or while the watcher
+ * is still digesting, the record goes without, and the wrapper's next heartbeat completes it.
+ */
+static void add_inputs(struct remote *remote)
+{
+    const char *claim = member_text(remote->body, "claim");
+    const json_t *report = claim ? watcher_ask(remote->scope, claim, WATCHER_PATIENCE) : NULL;
+    if (report)
+        json_object_set(remote->body, "inputs", member_get(report, "inputs"));
+}
+
 static bool record(const struct invocation *call, const char *pattern, const char *id,
                    struct error *err)
 {
     struct remote remote;
     if (!option_text(call, "uri"))
         return error_set(err, ERROR_INPUT, "--uri must say where the %s lies", call->command->name);
-    return remote_open(call, &remote, err) && remote_complete(&remote, remote.body, "from", err) &&
-           remote_call(&remote, "POST", pattern, id, err) &&
+    if (!remote_open(call, &remote, err) || !remote_complete(&remote, remote.body, "from", err) ||
+        !basis_read(call, remote.body, err))
+        return false;
+    add_inputs(&remote);
+    return remote_call(&remote, "POST", pattern, id, err) &&
            remote_print_record(&remote, result_record);
 }
 
@@ -34,6 +56,8 @@ static const struct command_option checkpoint_options[] = {
     {"step", "N", "steps completed", FIELD_NUMBER},
     {"final", NULL, "the run ended here by its own rule", FIELD_TRUE},
     {"weights-only", NULL, "it lacks the state to resume from", FIELD_FALSE, "resumable"},
+    BASIS_OPTIONS,
+    {"best", NULL, "it is the run's best, so clean-up must keep it", FIELD_TRUE},
     {"from", "CHECKPOINT", "what this training resumed from; the claim's unless given", FIELD_TEXT},
     {"claim", "CLAIM", "the claim that the run is held under", FIELD_TEXT,
      .variable = "EXPID_CLAIM"},
@@ -157,6 +181,8 @@ static const struct command_option correct_options[] = {
     {"found", NULL, "it is there after all", FIELD_FALSE, "missing"},
     {"pin", NULL, "keep it out of the clean-up plan", FIELD_TRUE, "pinned"},
     {"unpin", NULL, "let the clean-up plan consider it", FIELD_FALSE, "pinned"},
+    {"budget-free", NULL, "it may serve other budgets", FIELD_TRUE, "budget_free"},
+    {"uses-budget", NULL, "it serves only its own budget", FIELD_FALSE, "budget_free"},
     {"layout", "TEXT", "its shard layout", FIELD_TEXT},
     {"confirm", NULL, "the ID is a model's; offer its withheld checkpoints again", FIELD_FALSE,
      "withheld"},

@@ -15,7 +15,7 @@ static bool run_on_database(struct invocation *call, struct error *err)
     struct job job;
     if (!home_directory(call, &directory, err) ||
         !cluster_visit(call->scope, directory, option_flag(call, "new"), err) ||
-        !job_start(&job, call->operands, err))
+        !job_start(&job, call->operands, (const char *[]){NULL}, err))
         return false;
     while (!job_wait(&job, 60))
         continue;

@@ -1,3 +1,4 @@
+#include "cli/launch/check.h"
 #include "cli/output/print.h"
 #include "cli/output/records.h"
 #include "cli/remote/submit.h"
@@ -58,8 +59,7 @@ static bool explain(struct invocation *call, struct error *err)
     struct remote remote;
     return remote_open(call, &remote, err) &&
            submit_load(&remote, call->operands[0], &remote.body, err) &&
-           remote_call(&remote, "POST", "/v1/explain", NULL, err) &&
-           remote_print(&remote, print_explanation);
+           check_remote(&remote, "/v1/explain", err) && remote_print(&remote, print_explanation);
 }
 
 const struct command explain_command = {

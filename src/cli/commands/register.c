@@ -1,4 +1,5 @@
 #include "cli/input/holder.h"
+#include "cli/launch/check.h"
 #include "cli/output/records.h"
 #include "cli/remote/submit.h"
 #include "config/members.h"
@@ -19,6 +20,23 @@ static bool register_nodes(struct remote *remote, const json_t *requests, struct
     return true;
 }
 
+/*
+ * A claim that is taken with `inputs` promises to report the inputs of its results, which nobody
+ * will do for a job that is run by hand. So a claim is asked for separately, and without them.
+ */
+static bool ask(struct remote *remote, struct error *err)
+{
+    if (!check_remote(remote, "/v1/experiments", err))
+        return false;
+    const json_t *next = member_get(remote->reply, "next");
+    if (!option_flag(remote->call, "claim") || reply_says(next, "action", "done"))
+        return true;
+    json_object_del(remote->body, "inputs");
+    json_object_del(remote->body, "wait");
+    return holder_add_claim(remote->call, remote->body, err) &&
+           remote_call(remote, "POST", "/v1/experiments", NULL, err);
+}
+
 static bool register_experiment(struct invocation *call, struct error *err)
 {
     struct remote remote;
@@ -28,15 +46,16 @@ static bool register_experiment(struct invocation *call, struct error *err)
         !request_companions(call, call->operands[0], request, &companions, err))
         return false;
     json_object_update_missing(remote.body, request);
-    return holder_add_claim(call, remote.body, err) &&
-           remote_await(&remote, "POST", "/v1/experiments", err) &&
-           remote_print(&remote, records_print_experiment) &&
+    return ask(&remote, err) && remote_print(&remote, records_print_experiment) &&
            register_nodes(&remote, companions, err);
 }
 
 static const struct command_option options[] = {
-    LAYOUT_OPTION, WAIT_OPTION,
-    JSON_OPTION,   {"claim", NULL, "claim the run if there is training to do"},
+    LAYOUT_OPTION,
+    EXACTNESS_OPTIONS,
+    WAIT_OPTION,
+    JSON_OPTION,
+    {"claim", NULL, "claim the run if there is training to do"},
     {0},
 };
 

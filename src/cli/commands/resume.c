@@ -1,22 +1,26 @@
+#include "cli/launch/check.h"
 #include "cli/output/records.h"
-#include "cli/remote/remote.h"
 #include "config/members.h"
+
+/* A budget that is given replaces a run's own, so the question is then about the run's model. */
+static bool find_target(struct remote *remote, const char **target, struct error *err)
+{
+    const struct invocation *call = remote->call;
+    *target = call->operands[0];
+    if (!remote_call(remote, "GET", "/v1/nodes/{}", *target, err))
+        return false;
+    if (reply_says(remote->reply, "kind", "run") &&
+        (option_text(call, "epochs") || option_text(call, "steps")))
+        *target = member_text(json_object_get(remote->reply, "parents"), "model");
+    return true;
+}
 
 static bool resume(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    if (!remote_open(call, &remote, err) ||
-        !remote_call(&remote, "GET", "/v1/nodes/{}", call->operands[0], err))
-        return false;
-
-    const char *model = call->operands[0];
-    if (reply_says(remote.reply, "kind", "run")) {
-        model = member_text(json_object_get(remote.reply, "parents"), "model");
-        if (!option_text(call, "epochs") && !option_text(call, "steps"))
-            json_object_update(remote.body, json_object_get(remote.reply, "config"));
-    }
-    const char *path = client_path(call->scope, "/v1/models/{}/resume", model);
-    return remote_await(&remote, "GET", remote_with_query(&remote, path), err) &&
+    const char *target;
+    return remote_open(call, &remote, err) && find_target(&remote, &target, err) &&
+           check_remote(&remote, client_path(call->scope, "/v1/nodes/{}/next", target), err) &&
            remote_print(&remote, records_print_next);
 }
 
@@ -24,6 +28,7 @@ static const struct command_option options[] = {
     {"epochs", "N", "the budget, in epochs", FIELD_NUMBER},
     {"steps", "N", "the budget, in steps", FIELD_NUMBER},
     LAYOUT_OPTION,
+    EXACTNESS_OPTIONS,
     WAIT_OPTION,
     JSON_OPTION,
     {0},

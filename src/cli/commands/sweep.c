@@ -1,3 +1,4 @@
+#include "cli/launch/check.h"
 #include "cli/output/print.h"
 #include "cli/remote/submit.h"
 #include "config/formats/document.h"
@@ -136,8 +137,8 @@ static bool sweep(struct invocation *call, struct error *err)
         return false;
     if (option_flag(call, "dry"))
         json_object_set_new(remote.body, "dry", json_true());
-    return remote_call(&remote, "POST", "/v1/sweeps", NULL, err) &&
-           remote_add_names(&remote, err) && remote_print(&remote, print_plan);
+    return check_remote(&remote, "/v1/sweeps", err) && remote_add_names(&remote, err) &&
+           remote_print(&remote, print_plan);
 }
 
 static const struct command_option options[] = {

@@ -1,27 +1,18 @@
 #include "cli/launch/attempt.h"
 
 #include "base/clock.h"
-#include "base/number.h"
+#include "cli/launch/location.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
 #include "config/members.h"
-#include "identity/budget.h"
 
-#include <errno.h>
-#include <fts.h>
 #include <math.h>
-#include <sys/stat.h>
 
 enum {
     LONGEST_POLL = 20,
     LONGEST_INTERVAL = 20,
     FAILURE_TIMEOUT = 10,
 };
-
-static const char *id_of_stage(const struct attempt *attempt, const char *stage)
-{
-    return member_text(member_get(attempt->experiment, "ids"), stage);
-}
 
 /* Takes the reference to `body`. */
 static bool send_body(struct attempt *attempt, struct scope *scope, const char *method,
@@ -32,90 +23,102 @@ static bool send_body(struct attempt *attempt, struct scope *scope, const char *
                        scope_json(scope, body), reply, err);
 }
 
-/* The bytes of a directory's files and links, until there are `enough`; -1 if some are hidden. */
-static json_int_t size_of_tree(const char *directory, json_int_t enough)
+static json_t *offer_in(const json_t *next)
 {
-    const int how = FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR;
-    FTS *walk = fts_open((char *[]){(char *)directory, NULL}, how, NULL);
-    if (!walk)
-        return -1;
-    json_int_t bytes = 0;
-    for (const FTSENT *entry; bytes >= 0 && bytes < enough && (entry = fts_read(walk));)
-        if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
-            bytes += entry->fts_statp->st_size;
-        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS)
-            bytes = -1;
-    fts_close(walk);
-    return bytes;
+    return member_get(next, member_get(next, "output") ? "output" : "checkpoint");
 }
 
-/*
- * Only a path that certainly holds nothing: not a URL, nor one that we may not look at. The purge
- * of a scratch disk deletes files and leaves their directories.
- */
-static bool is_gone(const char *uri)
+json_t *attempt_offer(const struct attempt *attempt)
 {
-    struct stat status;
-    if (!uri || uri[0] != '/')
-        return false;
-    if (stat(uri, &status) != 0)
-        return errno == ENOENT || errno == ENOTDIR;
-    return S_ISDIR(status.st_mode) && size_of_tree(uri, 1) == 0;
+    return offer_in(attempt->next);
 }
 
-static bool ask(struct attempt *attempt, struct scope *scope, double wait, json_t **next,
-                struct error *err)
+/* Reports the offer in `next` as missing, and replaces `next` with the answer without it. */
+static bool pass_over(struct attempt *attempt, const struct checker *checker, json_t *question,
+                      json_t **next, struct error *err)
 {
-    const char *run = id_of_stage(attempt, "run");
-    json_t *body = json_pack("{s:f, s:s?}", "wait", wait, "layout", attempt->layout);
-    json_object_update(body, attempt->terms);
-    const double timeout = attempt->client->timeout;
-    attempt->client->timeout += wait;
-    bool ok = send_body(attempt, scope, "POST", "/v1/nodes/{}/claims", run, body, next, err);
-    attempt->client->timeout = timeout;
+    struct scope *scope = checker->scope;
+    const char *id = member_text(offer_in(*next), "id");
+    print_note("the %s %s is gone", attempt->is_stage ? "output" : "checkpoint",
+               member_text(offer_in(*next), "uri"));
+    if (attempt->is_stage)
+        return send_body(attempt, scope, "PATCH", "/v1/outputs/{}", id,
+                         json_pack("{s:b}", "missing", true), next, err) &&
+               check_ask(checker, client_path(scope, "/v1/nodes/{}/claims", attempt->node),
+                         question, next, err);
 
-    while (ok && !reply_says(*next, "action", "wait")) {
-        const json_t *offered = member_get(*next, "checkpoint");
-        if (!is_gone(member_text(offered, "uri")))
-            break;
-        print_note("the checkpoint %s is gone", member_text(offered, "uri"));
-        ok = send_body(attempt, scope, "POST", "/v1/checkpoints/{}/missing",
-                       member_text(offered, "id"),
-                       json_pack("{s:s, s:O, s:s?}", "run", run, "claim", attempt->terms, "layout",
-                                 attempt->layout),
-                       next, err);
+    json_t *body =
+        scope_json(scope, json_pack("{s:s, s:O, s:O}", "run", attempt->node, "claim",
+                                    attempt->terms, "inputs", member_get(question, "inputs")));
+    json_object_update(body, attempt->question);
+    return check_ask(checker, client_path(scope, "/v1/checkpoints/{}/missing", id), body, next,
+                     err);
+}
+
+/* Files may change during a wait, so each question starts again from the inputs that are known. */
+static bool ask(struct attempt *attempt, const struct checker *checker, const json_t *inputs,
+                double wait, json_t **next, struct error *err)
+{
+    struct scope *scope = checker->scope;
+    json_t *question =
+        scope_json(scope, json_pack("{s:f, s:o}", "wait", wait, "inputs", json_deep_copy(inputs)));
+    json_object_update(question, attempt->terms);
+    json_object_update(question, attempt->question);
+    bool ok = check_ask(checker, client_path(scope, "/v1/nodes/{}/claims", attempt->node), question,
+                        next, err);
+    while (ok && !reply_says(*next, "action", "wait") &&
+           location_is_gone(member_text(offer_in(*next), "uri")))
+        ok = pass_over(attempt, checker, question, next, err);
+
+    /* An output without inputs, as one recorded by hand, is no proof that this code made it. */
+    if (!ok || !reply_says(*next, "action", "done") || !attempt->is_stage ||
+        member_get(offer_in(*next), "input_set"))
+        return ok;
+    print_note("nothing shows that this code made %s", member_text(offer_in(*next), "uri"));
+    json_object_set_new(question, "fresh", json_true());
+    return check_ask(checker, client_path(scope, "/v1/nodes/{}/claims", attempt->node), question,
+                     next, err);
+}
+
+bool attempt_wait(struct scope *scope, const json_t *next, double deadline, const char **awaited,
+                  double *wait, struct error *err)
+{
+    const json_t *held = member_get(next, "held");
+    const char *holder = member_text(held, "holder");
+    *wait = fmin(deadline - clock_now(), LONGEST_POLL);
+    if (!holder)
+        return error_set(err, ERROR_SYSTEM, "the service says to wait, but not for whom");
+    if (*wait <= 0)
+        return error_set(err, ERROR_CONFLICT, "%s holds %.12s until %s",
+                         print_safe(scope, bytes_of(holder)), member_text(held, "node"),
+                         member_text(held, "expires"));
+    if (!*awaited || strcmp(*awaited, holder) != 0) {
+        *awaited = scope_text(scope, bytes_of(holder));
+        print_note("waiting for %s, which holds %.12s", holder, member_text(held, "node"));
     }
-    return ok;
+    return true;
 }
 
-bool attempt_begin(struct attempt *attempt, double patience, struct error *err)
+bool attempt_begin(struct attempt *attempt, const struct project *project, const json_t *inputs,
+                   double deadline, struct error *err)
 {
-    const double deadline = clock_now() + patience;
     const char *awaited = NULL;
-    for (;;) {
+    for (double wait = 0;;) {
         SCOPE(scope);
-        const double left = fmax(deadline - clock_now(), 0);
         json_t *next;
-        if (!ask(attempt, &scope, awaited ? fmin(left, LONGEST_POLL) : 0, &next, err))
+        if (!ask(attempt, &(struct checker){&scope, attempt->client, project}, inputs, wait, &next,
+                 err))
             return false;
-        const json_t *held = member_get(next, "held");
-        const char *holder = member_text(held, "holder");
-        if (!reply_says(next, "action", "wait") || !holder) {
+        if (!reply_says(next, "action", "wait")) {
             attempt->next = scope_json(attempt->scope, json_incref(next));
             attempt->claim = member_text(member_get(next, "claim"), "id");
-            attempt->has_waited = awaited != NULL;
+            attempt->has_waited |= awaited != NULL;
             attempt->recorded = scope_json(attempt->scope, json_object());
             return attempt->claim || reply_says(next, "action", "done") ||
                    error_set(err, ERROR_SYSTEM, "the service gave neither a claim nor a result");
         }
-        if (left == 0)
-            return error_set(err, ERROR_CONFLICT, "%s holds %.12s until %s",
-                             print_safe(&scope, bytes_of(holder)), member_text(held, "node"),
-                             member_text(held, "expires"));
-        if (!awaited || strcmp(awaited, holder) != 0) {
-            awaited = scope_text(attempt->scope, bytes_of(holder));
-            print_note("waiting for %s, which holds %.12s", holder, member_text(held, "node"));
-        }
+        if (!attempt_wait(attempt->scope, next, deadline, &awaited, &wait, err))
+            return false;
     }
 }
 
@@ -124,26 +127,47 @@ double attempt_interval(const struct attempt *attempt)
     return fmin(member_number(member_get(attempt->next, "claim"), "ttl", 1) / 3, LONGEST_INTERVAL);
 }
 
-bool attempt_heartbeat(struct attempt *attempt, struct error *err)
+bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct error *err)
 {
     SCOPE(scope);
     json_t *claim;
-    if (send_body(attempt, &scope, "POST", "/v1/claims/{}/heartbeat", attempt->claim, NULL, &claim,
-                  err))
+    if (send_body(attempt, &scope, "POST", "/v1/claims/{}/heartbeat", attempt->claim,
+                  json_pack("{s:O*}", "inputs", inputs), &claim, err))
         return true;
     if (err->code == ERROR_NOT_FOUND)
         err->code = ERROR_CONFLICT;
     return false;
 }
 
-/* Takes the reference to `facts`. */
-static bool record(struct attempt *attempt, struct scope *scope, json_t *facts, json_t **checkpoint,
-                   struct error *err)
+static const char *results_path(struct scope *scope, const struct attempt *attempt)
 {
-    json_object_update_new(
-        facts, json_pack("{s:s, s:s?}", "claim", attempt->claim, "layout", attempt->layout));
-    return send_body(attempt, scope, "POST", "/v1/runs/{}/checkpoints", id_of_stage(attempt, "run"),
-                     facts, checkpoint, err);
+    return client_path(scope,
+                       attempt->is_stage ? "/v1/nodes/{}/outputs" : "/v1/runs/{}/checkpoints",
+                       attempt->node);
+}
+
+bool attempt_record(struct attempt *attempt, struct scope *scope, json_t *facts, json_t **result,
+                    struct error *err)
+{
+    json_object_update_new(facts, json_pack("{s:s, s:O*}", "claim", attempt->claim, "layout",
+                                            member_get(attempt->question, "layout")));
+    return client_call(attempt->client, scope, "POST", results_path(scope, attempt), facts, result,
+                       err);
+}
+
+bool attempt_find_result(struct attempt *attempt, json_t **result, struct error *err)
+{
+    struct scope *scope = attempt->scope;
+    json_t *list, *item;
+    size_t index;
+    if (!pages_gather(attempt->client, scope, results_path(scope, attempt), SIZE_MAX, &list, err))
+        return false;
+    *result = NULL;
+    json_array_foreach (member_get(list, "items"), index, item)
+        if (reply_says(item, "claim", attempt->claim) && !member_bool(item, "missing", false) &&
+            (attempt->is_stage || member_get(item, "outcome")))
+            *result = item;
+    return true;
 }
 
 static bool record_if_whole(struct attempt *attempt, const char *path, struct error *err)
@@ -153,8 +177,7 @@ static bool record_if_whole(struct attempt *attempt, const char *path, struct er
     json_t *checkpoint = NULL;
     if (!trainer_dir_read(&scope, path, &found, err))
         return true;
-    if (!record(attempt, &scope, json_incref(trainer_dir_record(&scope, &found)), &checkpoint,
-                err)) {
+    if (!attempt_record(attempt, &scope, trainer_dir_record(&scope, &found), &checkpoint, err)) {
         if (err->code != ERROR_INPUT)
             return false;
         print_note("%s is not recorded: %s", path, err->message);
@@ -163,7 +186,7 @@ static bool record_if_whole(struct attempt *attempt, const char *path, struct er
     return true;
 }
 
-bool attempt_watch(struct attempt *attempt, const char *directory, struct error *err)
+bool attempt_scan(struct attempt *attempt, const char *directory, struct error *err)
 {
     SCOPE(scope);
     size_t index;
@@ -177,7 +200,7 @@ bool attempt_watch(struct attempt *attempt, const char *directory, struct error 
             return false;
 
     json_object_foreach_safe (attempt->recorded, spare, path, value) {
-        if (!json_is_string(value) || !is_gone(path))
+        if (!json_is_string(value) || !location_is_gone(path))
             continue;
         if (!send_body(attempt, &scope, "PATCH", "/v1/checkpoints/{}", json_string_value(value),
                        json_pack("{s:b, s:s}", "missing", true, "claim", attempt->claim), &reply,
@@ -188,62 +211,28 @@ bool attempt_watch(struct attempt *attempt, const char *directory, struct error 
     return true;
 }
 
-static bool end(struct attempt *attempt, const char *outcome, const char *detail, struct error *err)
+static bool end(struct attempt *attempt, const json_t *inputs, const char *failure,
+                struct error *err)
 {
     SCOPE(scope);
     json_t *claim;
     return send_body(attempt, &scope, "POST", "/v1/claims/{}/end", attempt->claim,
-                     json_pack("{s:s, s:s?}", "outcome", outcome, "detail", detail), &claim, err);
+                     json_pack("{s:s*, s:s*, s:O*}", "outcome", failure ? "failed" : NULL, "detail",
+                               failure, "inputs", inputs),
+                     &claim, err);
 }
 
-static bool record_directory(struct attempt *attempt, struct scope *scope, const char *directory,
-                             bool is_resumable, json_t **result, struct error *err)
+bool attempt_end(struct attempt *attempt, const json_t *inputs, struct error *err)
 {
-    if (is_gone(directory)) {
-        attempt_fail(attempt, "the command left no result");
-        return error_set(
-            err, ERROR_SYSTEM,
-            "the command left nothing there, or only empty files; have it write in "
-            "{output_dir}, or record its result with 'expid checkpoint --final --uri URI'");
-    }
-
-    const struct budget budget = budget_of_config(member_get(attempt->experiment, "budget"));
-    const json_int_t bytes = size_of_tree(directory, INT64_MAX);
-    json_t *facts = json_pack("{s:s, s:b, s:b, s:o?}", "uri", directory, "final", true, "resumable",
-                              is_resumable, "bytes", bytes < 0 ? NULL : json_integer(bytes));
-    /* Success does not show how far the command got. With no position it serves no other run. */
-    if (is_resumable && budget.unit != UNIT_NONE)
-        json_object_set_new(facts, unit_position_name(budget.unit), json_real(budget.amount));
-    return record(attempt, scope, facts, result, err);
+    return end(attempt, inputs, NULL, err);
 }
 
-bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resumable,
-                    struct error *err)
-{
-    SCOPE(scope);
-    const struct budget budget = budget_of_config(member_get(attempt->experiment, "budget"));
-    const bool has_budget = budget.unit != UNIT_NONE;
-    const char *path = client_path(&scope, "/v1/models/{}/resume", id_of_stage(attempt, "model"));
-    if (has_budget)
-        path =
-            client_query(&scope, path, unit_name(budget.unit), number_format(budget.amount).text);
-    json_t *next;
-    if (!client_call(attempt->client, &scope, "GET", path, NULL, &next, err))
-        return false;
-
-    json_t *result = member_get(next, "checkpoint");
-    if (!reply_says(next, "action", "done") &&
-        !record_directory(attempt, &scope, directory, is_resumable, &result, err))
-        return false;
-    const bool is_short = has_budget && member_number(result, unit_position_name(budget.unit),
-                                                      INFINITY) < budget.amount;
-    return end(attempt, is_short ? "stopped_early" : "finished", NULL, err);
-}
-
-void attempt_fail(struct attempt *attempt, const char *detail)
+void attempt_fail(struct attempt *attempt, const json_t *inputs, const char *detail)
 {
     struct error err;
-    attempt->client->timeout = fmin(attempt->client->timeout, FAILURE_TIMEOUT);
-    if (!end(attempt, "failed", detail, &err))
+    const double timeout = attempt->client->timeout;
+    attempt->client->timeout = fmin(timeout, FAILURE_TIMEOUT);
+    if (!end(attempt, inputs, detail, &err))
         print_note("the failure is not recorded: %s", err.message);
+    attempt->client->timeout = timeout;
 }

@@ -1,43 +1,61 @@
-/* One attempt of `expid run` at a run, as the service sees it: claimed, kept alive, and ended. */
+/* One attempt of `expid run` at a run or a stage, as the service sees it: claimed, kept, ended. */
 #pragma once
 
-#include "cli/remote/client.h"
+#include "cli/launch/check.h"
 
 struct attempt {
     /* The caller sets these. */
     struct scope *scope;
     struct client *client;
-    json_t *terms;      /* {"holder", "ttl"} */
-    const char *layout; /* may be NULL */
-    json_t *experiment; /* the reply to its registration */
+    const char *node;
+    bool is_stage;
+    json_t *terms;    /* of the claim: holder, ttl, budget_free and decay */
+    json_t *question; /* what would serve: layout, exact and lossy */
 
     json_t *next;
-    const char *claim; /* NULL if the run is done */
+    const char *claim; /* NULL if there is nothing to do */
     bool has_waited;
-    json_t *recorded; /* the ID of each checkpoint that attempt_watch recorded, by path */
+    json_t *recorded; /* the ID of each checkpoint that attempt_scan recorded, by path */
 };
 
 /*
- * Claims the run or finds it done, passing over local checkpoints that are gone. ERROR_CONFLICT if
- * another still holds it after `patience` seconds.
+ * Claims the node or finds it done, passing over local results that are gone. `inputs` are those
+ * that are known already. ERROR_CONFLICT if another still holds it at `deadline`, on clock_now.
  */
-bool attempt_begin(struct attempt *attempt, double patience, struct error *err);
+bool attempt_begin(struct attempt *attempt, const struct project *project, const json_t *inputs,
+                   double deadline, struct error *err);
+
+/*
+ * Deals with a reply that says to wait: fails at the deadline, and otherwise says who is awaited,
+ * once for each holder. `wait` is set to how long the next question may be held back.
+ */
+bool attempt_wait(struct scope *scope, const json_t *next, double deadline, const char **awaited,
+                  double *wait, struct error *err);
+
+/* The checkpoint or output that the service offers, or NULL. */
+json_t *attempt_offer(const struct attempt *attempt);
 
 /* Seconds between heartbeats. */
 double attempt_interval(const struct attempt *attempt);
 
-/* In these three, ERROR_CONFLICT means that the claim is lost. */
-bool attempt_heartbeat(struct attempt *attempt, struct error *err);
+/*
+ * In the calls below, ERROR_CONFLICT means that the claim is lost. `inputs` complete the results
+ * that were recorded without any, so they must have been gathered just now. They may be NULL.
+ */
+bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct error *err);
 
 /* Records the Trainer's checkpoints that have become whole in `directory`, and those that went. */
-bool attempt_watch(struct attempt *attempt, const char *directory, struct error *err);
+bool attempt_scan(struct attempt *attempt, const char *directory, struct error *err);
 
-/*
- * Ends it as a success. Unless the run is done already, `directory` is recorded as its result; if
- * that holds nothing, the attempt ends as failed instead.
- */
-bool attempt_finish(struct attempt *attempt, const char *directory, bool is_resumable,
+/* Sets `result` to the result that the job has recorded for itself, or to NULL. */
+bool attempt_find_result(struct attempt *attempt, json_t **result, struct error *err);
+
+/* Records a checkpoint or an output under the claim. */
+bool attempt_record(struct attempt *attempt, struct scope *scope, json_t *facts, json_t **result,
                     struct error *err);
 
+/* Ends it, and leaves the outcome to the service. */
+bool attempt_end(struct attempt *attempt, const json_t *inputs, struct error *err);
+
 /* Ends it as failed. If the service cannot be told, the claim expires by itself. */
-void attempt_fail(struct attempt *attempt, const char *detail);
+void attempt_fail(struct attempt *attempt, const json_t *inputs, const char *detail);

@@ -9,16 +9,12 @@
     {"replicate", "N", "train the same thing again on purpose, as repeat number N"}
 /* clang-format on */
 
-/*
- * Gives {"code", "replicate"}, as clients/python/expid/content.py and launcher.py make them.
- * `more_files`, an array, is hashed along with --code, and `output_dir` must lie outside all of
- * that. Either may be NULL.
- */
-bool counted_read(const struct invocation *call, const json_t *more_files, const char *output_dir,
-                  json_t **fields, struct error *err);
+/* Gives the values of --code as an array, and fails if there are none. */
+bool counted_parts(const struct invocation *call, json_t **parts, struct error *err);
 
-/* Sets each member of `fields`. */
+/* Gives {"code", "replicate"}, as the Python client makes them. */
+bool counted_fields(const struct invocation *call, json_t *code, json_t **fields,
+                    struct error *err);
+
+/* Sets each member of `fields`, and fails if the config gives one of them another value. */
 bool counted_set_all(json_t *config, json_t *fields, struct error *err);
-
-/* "sha256:" and the digest: for text that must count but may be a secret. */
-const char *counted_digest(struct scope *scope, struct bytes text);

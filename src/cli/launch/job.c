@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,8 +48,9 @@ static void handle_signals(void (*handler)(int))
 }
 
 /*
- * Nothing can catch SIGKILL, so another process waits for our end of a pipe to close, and then
- * kills the group whose leader was written there.
+ * The job must die if we are killed, but we cannot catch SIGKILL. So a guard process reads the
+ * job's ID from a pipe, waits for our end of the pipe to close, and then kills the job's process
+ * group.
  */
 static pid_t start_guard(int *to_guard)
 {
@@ -71,10 +73,12 @@ static pid_t start_guard(int *to_guard)
 }
 
 /*
- * In a session of its own it has a group of its own, yet can still read from the terminal. It tells
- * the guard of itself, so that it never runs unguarded. Returns 0, or why it could not be run.
+ * The job gets a session of its own, so that it has its own process group and can still read from
+ * the terminal. The child gives the guard its ID before exec, so that the job never runs unguarded.
+ * Returns 0, or the errno that kept it from running.
  */
-static int spawn(pid_t *leader, const char *const *words, const sigset_t *mask, int to_guard)
+static int spawn(pid_t *leader, const char *const *words, const char *const *variables,
+                 const sigset_t *mask, int to_guard)
 {
     int failures[2];
     if (pipe2(failures, O_CLOEXEC) != 0)
@@ -82,6 +86,8 @@ static int spawn(pid_t *leader, const char *const *words, const sigset_t *mask, 
     *leader = fork();
     if (*leader == 0) {
         const pid_t self = setsid();
+        for (const char *const *setting = variables; *setting; setting++)
+            putenv((char *)*setting);
         if (write(to_guard, &self, sizeof self) > 0 && sigprocmask(SIG_SETMASK, mask, NULL) == 0)
             execvp(words[0], (char *const *)words);
         _exit(write(failures[1], &errno, sizeof errno) < 0);
@@ -94,7 +100,8 @@ static int spawn(pid_t *leader, const char *const *words, const sigset_t *mask, 
     return failure;
 }
 
-bool job_start(struct job *job, const char *const *words, struct error *err)
+bool job_start(struct job *job, const char *const *words, const char *const *variables,
+               struct error *err)
 {
     *job = (struct job){0};
     /* The job's orphans become our children, so that their end is seen. */
@@ -106,7 +113,8 @@ bool job_start(struct job *job, const char *const *words, struct error *err)
     sigprocmask(SIG_BLOCK, &all, &before);
     int to_guard = -1;
     job->guard = start_guard(&to_guard);
-    const int failure = job->guard < 0 ? errno : spawn(&job->leader, words, &before, to_guard);
+    const int failure =
+        job->guard < 0 ? errno : spawn(&job->leader, words, variables, &before, to_guard);
     if (failure) {
         job_release(job);
     } else {
@@ -123,7 +131,8 @@ bool job_start(struct job *job, const char *const *words, struct error *err)
 static void reap(struct job *job)
 {
     int status;
-    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    /* The watcher's thread waits for its own helpers. */
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0;) {
         if (ended == job->guard)
             job->guard = -1;
         if (ended == job->leader) {

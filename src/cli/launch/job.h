@@ -11,12 +11,16 @@
 struct job {
     pid_t leader;
     pid_t guard;
-    bool has_ended; /* the leader has; the others may linger */
+    bool has_ended; /* the leader has ended, though other processes may linger */
     int status;     /* as a shell reports it */
 };
 
-/* If the program cannot be run, `status` is 126 or 127. */
-bool job_start(struct job *job, const char *const *words, struct error *err);
+/*
+ * `variables` are NAME=VALUE settings for the job alone. Both lists end with NULL. If the program
+ * cannot be run, `status` is 126 or 127.
+ */
+bool job_start(struct job *job, const char *const *words, const char *const *variables,
+               struct error *err);
 
 /* Waits up to `seconds` for the leader's end, and says whether it has come. */
 bool job_wait(struct job *job, double seconds);

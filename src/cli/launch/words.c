@@ -1,7 +1,7 @@
 #include "cli/launch/words.h"
 
 #include "base/buffer.h"
-#include "cli/launch/counted.h"
+#include "cli/project/inputs.h"
 #include "config/members.h"
 #include "identity/experiment.h"
 #include "identity/secrets/secrets.h"
@@ -46,7 +46,7 @@ static void add_value(struct buffer *out, enum secrecy secrecy, struct bytes val
     if (secrecy == SECRECY_NONE)
         buffer_add_bytes(out, value);
     else
-        buffer_add(out, secrecy == SECRECY_MASKED ? "***" : counted_digest(&scope, value));
+        buffer_add(out, secrecy == SECRECY_MASKED ? "***" : inputs_text_digest(&scope, value));
 }
 
 size_t words_shell_size(const char *text, const char *separators)

@@ -1,0 +1,5 @@
+# What is under `encoder` belongs to the stage `encoded`, and the rest to `preprocessed`.
+preprocessing:
+  lowercase: true
+encoder:
+  vocabulary: 40

@@ -1,0 +1,70 @@
+/*
+ * One use of `expid run`. commands/run.c takes it through these steps, each of which has a file.
+ * A launch makes either a model's run or a stage's output; "the node" is that run or stage.
+ */
+#pragma once
+
+#include "cli/launch/attempt.h"
+#include "cli/launch/job.h"
+#include "cli/project/code.h"
+#include "cli/watcher/watcher.h"
+#include "identity/profile/catalog.h"
+
+struct launch {
+    /* From the arguments. */
+    struct invocation *call;
+    struct scope *scope;
+    const char *config; /* FILE, or NULL */
+    const char *const *words;
+    const char *stage; /* the kind given as --stage, or NULL for a model */
+    const char *output_dir;
+    double grace;
+    struct remote remote;
+
+    /* From launch_prepare. */
+    struct project project;
+    struct code code;
+    const struct catalog *catalog;
+    const struct profile *profile;
+    json_t *request;
+    const char *recipe; /* a digest of the code, the command and the working directory */
+    struct watch_plan plan;
+
+    /* From launch_register. */
+    json_t *experiment; /* the reply to its registration, or NULL if it has no corpus */
+    json_t *parents;    /* the ID of each parent that --parent gives, by role */
+    struct attempt attempt;
+
+    /* From launch_find_upstream: by role, the location of each stage's output or parent. */
+    json_t *locations;
+    json_t *needed; /* the set of the roles whose locations the job depends on */
+
+    /* From launch_start. */
+    const char *directory; /* this attempt's own */
+    struct job job;
+    struct watcher *watcher;
+};
+
+/* prepare.c: reads the config and the code as they are now, and makes the request. */
+bool launch_prepare(struct launch *launch, struct error *err);
+
+/* Registers the request, and sets the attempt's node. */
+bool launch_register(struct launch *launch, struct error *err);
+
+/* upstream.c: finds what the node is made from, and waits until `deadline` for what is not made. */
+bool launch_find_upstream(struct launch *launch, double deadline, struct error *err);
+
+/* Fails if something that the job needs is no longer on the disk. */
+bool launch_check_upstream(const struct launch *launch, struct error *err);
+
+/* start.c: tells the job its values and starts it, watched. */
+bool launch_start(struct launch *launch, struct error *err);
+
+/* The variable that goes with a placeholder: EXPID_OUTPUT_DIR for output_dir. */
+const char *launch_variable(struct scope *scope, const char *placeholder);
+
+/* supervise.c: keeps the claim until the job is over. False if it was stopped for losing that. */
+bool launch_supervise(struct launch *launch, struct error *err);
+
+/* Records the outcome and ends the claim. `result` is NULL if the job failed. */
+bool launch_finish(struct launch *launch, json_t **result, struct error *err);

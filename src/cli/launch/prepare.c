@@ -1,0 +1,331 @@
+/* From the arguments of `expid run`, and the files that they name, to a registered node. */
+#include "base/buffer.h"
+#include "cli/input/config_file.h"
+#include "cli/launch/counted.h"
+#include "cli/launch/launch.h"
+#include "cli/launch/words.h"
+#include "cli/output/print.h"
+#include "cli/project/inputs.h"
+#include "cli/project/machine.h"
+#include "cli/project/paths.h"
+#include "cli/project/script.h"
+#include "cli/project/source.h"
+#include "cli/remote/submit.h"
+#include "config/members.h"
+#include "config/tree.h"
+#include "content/content.h"
+#include "identity/secrets/secrets.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+
+static bool is_stage(const struct launch *launch, const char *kind)
+{
+    return launch->stage && strcmp(launch->stage, kind) == 0;
+}
+
+static bool is_own_kind(const struct launch *launch)
+{
+    return launch->stage && !is_stage(launch, "preprocessed") && !is_stage(launch, "encoded");
+}
+
+/* The code. */
+
+static void add_fixed(struct launch *launch, const char *file)
+{
+    const char *path = path_absolute(launch->scope, launch->project.cwd, file);
+    json_t *version = scope_json(launch->scope, json_integer((json_int_t)path_version(path)));
+    json_object_set_nocheck(launch->plan.fixed, path, version);
+    json_object_set_nocheck(launch->plan.fixed, path_resolve(launch->scope, "/", path), version);
+}
+
+/* The command and its shell scripts read variables, name files, and may start a launcher. */
+static void read_scripts(struct launch *launch, json_t *names)
+{
+    struct buffer all = {.scope = launch->scope};
+    for (const char *const *word = launch->words; *word; word++) {
+        code_add_script(launch->scope, &launch->project, *word, &launch->code);
+        buffer_format(&all, "%s ", *word);
+    }
+    machine_add_names(buffer_text(&all), names);
+
+    const char *path;
+    const json_t *digest;
+    json_object_foreach (launch->code.files, path, digest) {
+        add_fixed(launch, path);
+        if (launch->stage)
+            json_array_append_new(
+                names,
+                json_sprintf("code:%s", project_name_of(launch->scope, &launch->project, path)));
+        if (source_is_shell(path)) {
+            const char *text = script_load(launch->scope, path);
+            code_add_script(launch->scope, &launch->project, text, &launch->code);
+            machine_add_names(text, names);
+        }
+    }
+}
+
+static bool read_code(struct launch *launch, struct error *err)
+{
+    json_t *parts, *names = scope_json(launch->scope, json_array());
+    if (!counted_parts(launch->call, &parts, err) ||
+        !project_open(launch->scope, parts, launch->output_dir, &launch->project, err))
+        return false;
+    if (fnmatch("python*([0-9.])", basename(launch->words[0]), FNM_EXTMATCH) == 0)
+        launch->project.python = launch->words[0];
+    if (!code_read(launch->scope, &launch->project, parts, &launch->code, err))
+        return error_wrap(err, "--code");
+
+    read_scripts(launch, names);
+    /* The same command reads other files when it is run from another directory of the project. */
+    if (!launch->stage && path_is_within(launch->project.cwd, launch->project.root))
+        json_array_append_new(names, json_string("cwd:"));
+    inputs_digest_all(&launch->project, names, launch->plan.inputs);
+
+    const char *name;
+    const json_t *digest;
+    json_object_foreach (launch->plan.inputs, name, digest)
+        if (!json_is_string(digest))
+            return error_set(err, ERROR_INPUT, "cannot read the input %s", name);
+    return true;
+}
+
+/* A label may be a URL with a password in it, and the service does not mask keys. */
+static void mask_labels(struct launch *launch)
+{
+    json_t *field = launch->code.field, *value;
+    const char *key;
+    void *spare;
+    json_object_foreach_safe (field, spare, key, value) {
+        const struct bytes masked =
+            secrets_mask_text(launch->scope, launch->profile, bytes_of(key));
+        if (bytes_are(tree_bytes(value), "label") && !bytes_are(masked, key)) {
+            json_object_setn(field, masked.data, masked.size, value);
+            json_object_del(field, key);
+        }
+    }
+}
+
+/* The request. */
+
+/* The service's own copy, which may be a team's. An unknown name is left for it to refuse. */
+static bool find_profile(struct launch *launch, struct error *err)
+{
+    struct remote *remote = &launch->remote;
+    json_t *documents = scope_json(remote->scope, json_object()), *list, *item;
+    size_t index;
+    if (!pages_gather(&remote->client, remote->scope, "/v1/profiles", SIZE_MAX, &list, err))
+        return false;
+    json_array_foreach (member_get(list, "items"), index, item)
+        if (!member_bool(item, "built_in", true))
+            json_object_set(documents, member_text(item, "name"), member_get(item, "document"));
+
+    if (!catalog_open(remote->scope, documents, &launch->catalog, err))
+        return false;
+    const char *name = member_text(launch->request, "profile");
+    launch->profile = catalog_find(
+        launch->catalog, name && catalog_find(launch->catalog, name) ? name : DEFAULT_PROFILE);
+    return true;
+}
+
+/* The shell's <(...) is a pipe, which we cannot digest without taking it from the command. */
+static bool check_has_no_pipe(const struct launch *launch, struct error *err)
+{
+    for (const char *const *word = launch->words; *word; word++)
+        if (fnmatch("?(*=)/dev/fd/[1-9]+([0-9])", *word, FNM_EXTMATCH) == 0)
+            return error_set(err, ERROR_INPUT,
+                             "%s is a pipe, which cannot be counted; save it in a file", *word);
+    return true;
+}
+
+/* What we have read from a pipe is gone, and the command would train with its defaults. */
+static bool check_config_is_left(const struct launch *launch, struct error *err)
+{
+    if (!launch->config || config_file_is_regular(launch->config))
+        return true;
+    for (const char *const *word = launch->words; *word; word++)
+        if (strstr(*word, "{config}") || strstr(*word, "EXPID_CONFIG"))
+            return error_set(
+                err, ERROR_INPUT,
+                "%s can be read only once, and so not by the command too; save it in a file",
+                launch->config);
+    return true;
+}
+
+static bool load_request(struct launch *launch, struct error *err)
+{
+    const char *corpus = option_text(launch->call, "corpus");
+    if (launch->config)
+        add_fixed(launch, launch->config);
+    /* The encoder's fields are not in the ID of `preprocessed`, so for it the file is an input. */
+    if (corpus && !is_stage(launch, "preprocessed"))
+        add_fixed(launch, corpus);
+    if (!is_own_kind(launch))
+        return submit_load(&launch->remote, launch->config, &launch->request, err);
+    return request_assemble(launch->call, launch->config, &launch->request, err) &&
+           submit_check_profiles(&launch->remote, err) &&
+           submit_complete_parents(&launch->remote, launch->request, err);
+}
+
+/* FILE was loaded as a model's config, but for these two stages it is part of the corpus's. */
+static bool move_config_to_corpus(struct launch *launch, struct error *err)
+{
+    const char *key = is_stage(launch, "encoded") ? "encoder" : "preprocessing";
+    json_t *corpus = member_get(launch->request, "corpus");
+    json_t *config = member_get(launch->request, "model");
+    if (member_get(launch->request, "parents"))
+        return error_set(err, ERROR_INPUT, "--stage %s takes no --parent", launch->stage);
+    if (!config)
+        return true;
+    if (!corpus || member_get(corpus, key) || option_flag(launch->call, "request"))
+        return error_set(err, ERROR_INPUT,
+                         "FILE becomes the field '%s' of the corpus config; give --data or "
+                         "--content-id, and that field only once",
+                         key);
+    json_object_set(corpus, key, config);
+    json_object_del(launch->request, "model");
+    return true;
+}
+
+static bool add_to_model(struct launch *launch, json_t *command, struct error *err)
+{
+    json_t *fields;
+    if (!counted_fields(launch->call, launch->code.field, &fields, err))
+        return false;
+    if (!member_get(launch->request, "model"))
+        json_object_set_new(launch->request, "model", json_object());
+    json_object_set(fields, "command", command);
+    return counted_set_all(member_get(launch->request, "model"), fields, err);
+}
+
+/* The watcher's plan. */
+
+static void add_strings(json_t *value, json_t *texts)
+{
+    const char *key;
+    size_t index;
+    json_t *inner;
+    json_object_foreach (value, key, inner)
+        add_strings(inner, texts);
+    json_array_foreach (value, index, inner)
+        add_strings(inner, texts);
+    if (json_is_string(value) && json_string_length(value) < PATH_MAX)
+        script_add_pieces(json_string_value(value), texts);
+}
+
+static void plan_watching(struct launch *launch)
+{
+    struct watch_plan *plan = &launch->plan;
+    const char *name, *cwd = launch->project.cwd;
+    const json_t *unused;
+    plan->code = launch->code.files;
+    plan->texts = launch->code.texts;
+    path_set_add(plan->texts, ".");
+    add_strings(launch->request, plan->texts);
+    json_object_foreach (launch->code.variables, name, unused)
+        if (getenv(name))
+            script_add_pieces(getenv(name), plan->texts);
+
+    /* The data counts by its content ID, wherever it lies. */
+    const char *const excluded[] = {option_text(launch->call, "data"),
+                                    content_cache_directory(launch->scope)};
+    for (size_t i = 0; i < ARRAY_LEN(excluded); i++) {
+        const char *path = excluded[i] ? path_resolve(launch->scope, cwd, excluded[i]) : "/";
+        if (!path_is_within(launch->project.root, path))
+            path_set_add(plan->excluded, path);
+    }
+}
+
+bool launch_prepare(struct launch *launch, struct error *err)
+{
+    struct scope *scope = launch->scope;
+    json_t *command;
+    launch->plan = (struct watch_plan){.project = &launch->project,
+                                       .inputs = scope_json(scope, json_object()),
+                                       .fixed = scope_json(scope, json_object()),
+                                       .excluded = scope_json(scope, json_object()),
+                                       .outputs = scope_json(scope, json_object())};
+    if (!check_has_no_pipe(launch, err) || !read_code(launch, err) || !load_request(launch, err) ||
+        !check_config_is_left(launch, err) || !find_profile(launch, err) ||
+        !words_counted(scope, launch->profile, launch->words, &command, err))
+        return false;
+    mask_labels(launch);
+    plan_watching(launch);
+
+    const json_t *recipe = scope_json(
+        scope, json_pack("[OOo]", launch->code.field, command,
+                         json_string_nocheck(inputs_digest(scope, &launch->project, "cwd:"))));
+    const char *text = scope_adopt(scope, json_dumps(recipe, JSON_SORT_KEYS), free);
+    if (!text)
+        return error_set(err, ERROR_INPUT, "the working directory's name is not UTF-8");
+    launch->recipe = inputs_text_digest(scope, bytes_of(text));
+    if (!launch->stage)
+        return add_to_model(launch, command, err);
+    return is_own_kind(launch) || move_config_to_corpus(launch, err);
+}
+
+/* Registering. */
+
+static bool post(struct launch *launch, const char *path, const json_t *body, json_t **reply,
+                 struct error *err)
+{
+    return client_call(&launch->remote.client, launch->scope, "POST", path, body, reply, err);
+}
+
+/* Its data, if it has any, is a parent: the corpus itself, or with --corpus the encoded one. */
+static bool register_own_kind(struct launch *launch, struct error *err)
+{
+    const json_t *request = launch->request, *config = member_get(request, "model");
+    json_t *profile = member_get(request, "profile"), *corpus = member_get(request, "corpus");
+    json_t *data, *node;
+    if (corpus) {
+        const char *role = json_object_size(corpus) > 1 ? "encoded" : "corpus";
+        const json_t *body = scope_json(
+            launch->scope, json_pack("{s:O*, s:O}", "profile", profile, "corpus", corpus));
+        if (!post(launch, "/v1/experiments", body, &data, err))
+            return false;
+        if (member_get(launch->parents, role))
+            return error_set(err, ERROR_INPUT, "the data is the parent '%s' already", role);
+        json_object_set(launch->parents, role, member_get(member_get(data, "ids"), role));
+    }
+
+    const json_t *body = scope_json(
+        launch->scope, json_pack("{s:s, s:o, s:O*, s:O}", "kind", launch->stage, "config",
+                                 config ? json_deep_copy(config) : json_object(), "profile",
+                                 profile, "parents", launch->parents));
+    if (!post(launch, "/v1/nodes", body, &node, err))
+        return false;
+    launch->attempt.node = member_text(node, "id");
+    return true;
+}
+
+static bool register_experiment(struct launch *launch, struct error *err)
+{
+    const bool is_first = !launch->experiment;
+    if (!post(launch, "/v1/experiments", launch->request, &launch->experiment, err))
+        return false;
+    if (is_first)
+        print_warnings(member_get(launch->experiment, "warnings"));
+    launch->attempt.node =
+        member_text(member_get(launch->experiment, "ids"), launch->stage ? launch->stage : "run");
+    if (!launch->attempt.node)
+        return error_set(err, ERROR_INPUT, "this corpus is encoded already, and has no stage %s",
+                         launch->stage);
+    return words_check_budget(launch->catalog, launch->profile, launch->words,
+                              budget_of_config(member_get(launch->experiment, "budget")), err);
+}
+
+bool launch_register(struct launch *launch, struct error *err)
+{
+    const json_t *parents = member_get(launch->request, "parents");
+    launch->parents = scope_json(launch->scope, parents ? json_deep_copy(parents) : json_object());
+    if (!(is_own_kind(launch) ? register_own_kind(launch, err) : register_experiment(launch, err)))
+        return false;
+    /* A stage's ID has no code in it, so that new code which gives the same bytes costs nothing. */
+    if (launch->stage)
+        json_object_set_new(launch->plan.inputs,
+                            scope_format(launch->scope, "recipe:%s", launch->attempt.node),
+                            json_string(launch->recipe));
+    return true;
+}

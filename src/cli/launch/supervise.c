@@ -1,0 +1,199 @@
+/*
+ * Seeing the job through. The claim must be kept alive until the result is recorded, which includes
+ * the time that it takes to digest large inputs and outputs after the job has ended.
+ */
+#include "base/thread.h"
+#include "cli/launch/launch.h"
+#include "cli/launch/location.h"
+#include "cli/output/print.h"
+#include "config/members.h"
+#include "content/content.h"
+#include "identity/budget.h"
+
+#include <math.h>
+#include <signal.h>
+
+/* The job's inputs so far, or NULL if the watcher is still digesting after `seconds`. */
+static const json_t *gather_inputs(struct scope *scope, struct launch *launch, double seconds,
+                                   bool is_final)
+{
+    const json_t *report = watcher_ask(scope, launch->attempt.claim, seconds);
+    /* Until the job ends, it may yet open its code. */
+    if (is_final && member_text(report, "unseen"))
+        print_note("%s", member_text(report, "unseen"));
+    return member_get(report, "inputs");
+}
+
+static bool scan(struct launch *launch, struct error *err)
+{
+    return launch->stage || !profile_extends(launch->profile, "transformers") ||
+           attempt_scan(&launch->attempt, launch->directory, err);
+}
+
+/* False if the claim is lost. Otherwise training goes on, since a late heartbeat revives a claim.
+ */
+static bool keep_claim(struct launch *launch, bool *is_failing, struct error *err)
+{
+    SCOPE(scope);
+    struct attempt *attempt = &launch->attempt;
+    const double timeout = attempt->client->timeout, interval = attempt_interval(attempt);
+    attempt->client->timeout = fmax(interval, 2);
+    const bool ok =
+        scan(launch, err) &&
+        attempt_heartbeat(attempt, gather_inputs(&scope, launch, interval / 2, false), err);
+    attempt->client->timeout = timeout;
+    if (!ok && err->code == ERROR_CONFLICT)
+        return false;
+    if (!ok && !*is_failing)
+        print_note("a heartbeat failed, and will be tried again: %s", err->message);
+    *is_failing = !ok;
+    return true;
+}
+
+/* Gives the job's processes time to end, and then kills them. */
+static void let_job_end(struct launch *launch, bool holds_claim)
+{
+    struct error err;
+    bool is_failing = false;
+    double beat = clock_now();
+    const double deadline = clock_now() + launch->grace;
+    while (job_lingers(&launch->job) && clock_now() < deadline) {
+        clock_sleep(0.05);
+        if (holds_claim && clock_now() > beat + attempt_interval(&launch->attempt)) {
+            holds_claim = keep_claim(launch, &is_failing, &err);
+            beat = clock_now();
+        }
+    }
+    if (job_lingers(&launch->job))
+        job_signal(&launch->job, SIGKILL);
+}
+
+bool launch_supervise(struct launch *launch, struct error *err)
+{
+    struct job *job = &launch->job;
+    bool holds_claim = true, is_failing = false;
+    while (holds_claim && !job_wait(job, attempt_interval(&launch->attempt)))
+        holds_claim = keep_claim(launch, &is_failing, err);
+
+    /* A shell dies of a signal at once, while the trainer that it started is still saving. */
+    const bool was_signalled = holds_claim && job_interruption();
+    if (was_signalled || !holds_claim || job->status != 0) {
+        if (!was_signalled)
+            job_signal(job, SIGTERM);
+        let_job_end(launch, holds_claim);
+    }
+    job_release(job);
+    return holds_claim;
+}
+
+/* What is left to work out once the job has ended. Another thread does it, between heartbeats. */
+struct closing {
+    struct launch *launch;
+    struct scope scope;
+    const json_t *inputs;
+    bool wants_digest;
+    struct content content; /* of a stage's directory */
+    bool is_digested;
+    struct error err;
+};
+
+static void *close_job(void *context)
+{
+    struct closing *closing = context;
+    closing->inputs = gather_inputs(&closing->scope, closing->launch, INFINITY, true);
+    closing->is_digested =
+        closing->wants_digest &&
+        content_identify(&closing->scope, closing->launch->directory, &(struct content_options){0},
+                         &closing->content, &closing->err);
+    return NULL;
+}
+
+static void release_closing(void *closing)
+{
+    scope_close(&((struct closing *)closing)->scope);
+}
+
+static struct closing *await_closing(struct launch *launch, bool wants_digest)
+{
+    struct closing *closing = SCOPE_NEW(launch->scope, struct closing);
+    *closing = (struct closing){.launch = launch, .wants_digest = wants_digest};
+    scope_adopt(launch->scope, closing, release_closing);
+    for (const pthread_t thread = thread_start(close_job, closing);;) {
+        struct error ignored; /* if the claim is lost, recording will say so */
+        const struct timespec until =
+            clock_timespec(clock_now() + attempt_interval(&launch->attempt));
+        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+            return closing;
+        attempt_heartbeat(&launch->attempt, NULL, &ignored);
+    }
+}
+
+static bool record_directory(struct launch *launch, const struct closing *closing, json_t **result,
+                             struct error *err)
+{
+    const json_int_t bytes = location_size(launch->directory);
+    json_t *facts =
+        scope_json(launch->scope,
+                   json_pack("{s:s, s:o?, s:O}", "uri", launch->directory, "bytes",
+                             bytes < 0 ? NULL : json_integer(bytes), "inputs", closing->inputs));
+    if (!facts)
+        return error_set(err, ERROR_INPUT, "its path is not UTF-8");
+    if (launch->stage && !closing->is_digested) {
+        *err = closing->err;
+        return false;
+    }
+
+    const bool is_resumable = option_flag(launch->call, "resumable");
+    const struct budget budget = budget_of_config(member_get(launch->experiment, "budget"));
+    json_object_update_new(
+        facts, launch->stage ? json_pack("{s:s}", "digest", closing->content.id)
+                             : json_pack("{s:b, s:b}", "final", true, "resumable", is_resumable));
+    /* Success does not show how far the command got. With no position it serves no other run. */
+    if (is_resumable && budget.unit != UNIT_NONE)
+        json_object_set_new(facts, unit_position_name(budget.unit), json_real(budget.amount));
+    return attempt_record(&launch->attempt, launch->scope, facts, result, err);
+}
+
+static bool record_success(struct launch *launch, json_t **result, struct error *err)
+{
+    struct attempt *attempt = &launch->attempt;
+    if (!scan(launch, err) || !attempt_find_result(attempt, result, err))
+        return false;
+    const bool is_empty = !*result && location_is_gone(launch->directory);
+    const struct closing *closing = await_closing(launch, launch->stage && !*result && !is_empty);
+    if (!closing->inputs)
+        return error_set(err, ERROR_SYSTEM, "the command's inputs could not be gathered");
+    if (is_empty) {
+        attempt_fail(attempt, closing->inputs, "the command left no result");
+        return error_set(err, ERROR_SYSTEM,
+                         "the command left nothing there, or only empty files; have it write in "
+                         "{output_dir}, or record its result with '%s --uri URI'",
+                         launch->stage ? "expid output {stage} --claim {claim}"
+                                       : "expid checkpoint --final");
+    }
+    if (*result || record_directory(launch, closing, result, err))
+        return attempt_end(attempt, closing->inputs, err);
+    if (err->code == ERROR_INPUT)
+        attempt_fail(attempt, NULL, "its result could not be recorded");
+    return false;
+}
+
+bool launch_finish(struct launch *launch, json_t **result, struct error *err)
+{
+    struct invocation *call = launch->call;
+    const int interruption = job_interruption();
+    *result = NULL;
+    if (launch->job.status == 0 && !interruption)
+        return record_success(launch, result, err);
+
+    /* A trainer that is told to stop often saves and exits with 0, though it is not finished. */
+    call->status = launch->job.status ? launch->job.status : 128 + interruption;
+    const char *detail =
+        interruption ? scope_format(call->scope, "stopped by SIG%s", sigabbrev_np(interruption))
+                     : scope_format(call->scope, "exit status %d", call->status);
+    print_note("the attempt failed: %s", detail);
+    if (!scan(launch, err))
+        print_note("%s", err->message);
+    attempt_fail(&launch->attempt, await_closing(launch, false)->inputs, detail);
+    return true;
+}

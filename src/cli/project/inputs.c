@@ -1,0 +1,220 @@
+#include "cli/project/inputs.h"
+
+#include "base/buffer.h"
+#include "base/digest.h"
+#include "cli/project/machine.h"
+#include "cli/project/paths.h"
+#include "cli/project/source.h"
+#include "config/members.h"
+#include "content/content.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *inputs_text_digest(struct scope *scope, struct bytes text)
+{
+    const struct id digest = id_of(text);
+    return scope_format(scope, "sha256:%s", id_hex(&digest).text);
+}
+
+bool inputs_is_after(const struct timespec *time, const struct timespec *other)
+{
+    return time->tv_sec != other->tv_sec ? time->tv_sec > other->tv_sec
+                                         : time->tv_nsec > other->tv_nsec;
+}
+
+/* After a call that failed. A path that we may not look at is not known to be absent. */
+static const char *absent_or_unknown(void)
+{
+    return errno == ENOENT || errno == ENOTDIR ? INPUT_ABSENT : NULL;
+}
+
+/* Names come from other people's records, so anything but a regular file is left unopened. */
+static const char *file_digest(struct scope *scope, const char *path)
+{
+    struct stat status;
+    struct content content;
+    struct error ignored;
+    if (stat(path, &status) != 0)
+        return absent_or_unknown();
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? INPUT_DIRECTORY : NULL;
+    return content_identify(scope, path, &(struct content_options){0}, &content, &ignored)
+               ? content.id
+               : NULL;
+}
+
+static bool is_left_out(const struct project *project, const char *path)
+{
+    SCOPE(scope);
+    return project_lists(project, "files", basename(path)) ||
+           strcmp(path_resolve(&scope, "/", path), project->output_dir) == 0;
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static const char *listing_digest(struct scope *scope, const struct project *project,
+                                  const char *directory)
+{
+    SCOPE(scratch);
+    struct dirent **entries;
+    const int count = scandir(directory, &entries, NULL, by_name);
+    if (count < 0)
+        return absent_or_unknown();
+
+    struct buffer names = {.scope = &scratch};
+    for (int i = 0; i < count; i++) {
+        SCOPE(entry);
+        const char *name = entries[i]->d_name;
+        const bool may_be_directory = entries[i]->d_type != DT_REG;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+            !(may_be_directory ? is_left_out(project, path_join(&entry, directory, name))
+                               : project_lists(project, "files", name)))
+            buffer_append(&names, name, strlen(name) + 1);
+        free(entries[i]);
+    }
+    free(entries);
+    return scope_format(scope, "list-%s", inputs_text_digest(&scratch, buffer_bytes(&names)));
+}
+
+struct walk {
+    const struct project *project;
+    const char *directory;
+    const struct timespec *since;
+    bool has_changed;
+};
+
+static bool walk_skips(const char *below, void *context)
+{
+    SCOPE(scope);
+    struct walk *walk = context;
+    struct stat status;
+    const char *path = path_join(&scope, walk->directory, below);
+    if (project_lists(walk->project, "files", basename(path)) ||
+        strcmp(path, walk->project->output_dir) == 0)
+        return true;
+    if (walk->since && stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+        walk->has_changed |= inputs_is_after(&status.st_ctim, walk->since);
+    return false;
+}
+
+const char *inputs_tree_digest(struct scope *scope, const struct project *project,
+                               const char *directory, const struct timespec *since)
+{
+    struct walk walk = {project, path_resolve(scope, "/", directory), since, false};
+    const struct content_options options = {
+        .skips = walk_skips, .context = &walk, .may_be_empty = true};
+    struct content content;
+    struct error ignored;
+    if (access(scope_format(scope, "%s/", directory), F_OK) != 0)
+        return absent_or_unknown();
+    if (!content_identify(scope, directory, &options, &content, &ignored))
+        return NULL;
+    return walk.has_changed ? INPUT_CHANGED : content.id;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+const char *inputs_environment_digest(struct scope *scope, const struct project *project,
+                                      bool (*counts)(const struct project *, const char *name))
+{
+    struct buffer list = {.scope = scope}, text = {.scope = scope};
+    for (char **setting = environ; *setting; setting++)
+        if (counts(project, scope_text(scope, (struct bytes){*setting, strcspn(*setting, "=")})))
+            buffer_append(&list, setting, sizeof *setting);
+    const char **settings = (const char **)list.data;
+    const size_t count = list.size / sizeof *settings;
+    if (count)
+        qsort(settings, count, sizeof *settings, by_text);
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&text, settings[i], strlen(settings[i]) + 1);
+    return inputs_text_digest(scope, buffer_bytes(&text));
+}
+
+static bool counts_unnamed(const struct project *project, const char *name)
+{
+    return !project_lists(project, "variables", name) &&
+           !project_lists(project, "session_variables", name);
+}
+
+static const char *variable_digest(struct scope *scope, const struct project *project,
+                                   const char *name)
+{
+    if (strcmp(name, "*") == 0)
+        return inputs_environment_digest(scope, project, counts_unnamed);
+    return getenv(name) ? inputs_text_digest(scope, bytes_of(getenv(name))) : INPUT_ABSENT;
+}
+
+static bool has_suffix(const char *text, const char *suffix)
+{
+    return strlen(text) >= strlen(suffix) &&
+           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}
+
+const char *inputs_digest(struct scope *scope, const struct project *project, const char *name)
+{
+    struct bytes rest = bytes_of(name);
+    if (bytes_are(rest, "cwd:"))
+        return project_name_of(scope, project, project->cwd);
+    if (bytes_are(rest, "stdin:"))
+        return path_version("/dev/stdin") == path_version("/dev/null")
+                   ? INPUT_ABSENT
+                   : file_digest(scope, "/dev/stdin");
+    if (bytes_skip(&rest, "env:"))
+        return variable_digest(scope, project, rest.data);
+    if (bytes_skip(&rest, "machine:"))
+        return machine_digest(scope, project, rest.data);
+    if (bytes_skip(&rest, "code:")) {
+        const char *path = project_path_of(scope, project, rest.data);
+        return path_is_directory(path) || (source_is_python(path) && path_is_file(path))
+                   ? NULL
+                   : file_digest(scope, path);
+    }
+    if (!*name || name[strcspn(name, ":/")] == ':')
+        return NULL;
+
+    const char *path = project_path_of(scope, project, name);
+    if (has_suffix(name, "/**"))
+        return inputs_tree_digest(scope, project, path_parent(scope, path), NULL);
+    return has_suffix(name, "/") ? listing_digest(scope, project, path) : file_digest(scope, path);
+}
+
+void inputs_digest_all(const struct project *project, const json_t *names, json_t *inputs)
+{
+    SCOPE(scope);
+    json_t *sources = scope_json(&scope, json_object()), *paths = scope_json(&scope, json_array());
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        SCOPE(scratch);
+        const char *name = json_string_value(json_array_get(names, i));
+        const char *digest = inputs_digest(&scratch, project, name);
+        json_t *value = json_string(digest);
+        json_object_set_new(inputs, name, value ? value : json_null());
+
+        struct bytes rest = bytes_of(name);
+        const char *path =
+            bytes_skip(&rest, "code:") ? project_path_of(&scratch, project, rest.data) : NULL;
+        if (!digest && path && path_is_file(path)) {
+            json_object_set_new(sources, name, json_string(path));
+            json_array_append_new(paths, json_string(path));
+        }
+    }
+
+    json_t *reply, *path;
+    const char *name;
+    struct error ignored;
+    if (json_array_size(paths) &&
+        source_ask(&scope, project, scope_json(&scope, json_pack("{s:O}", "paths", paths)), &reply,
+                   &ignored))
+        json_object_foreach (sources, name, path)
+            json_object_set(inputs, name,
+                            json_object_get(member_get(reply, "digests"), json_string_value(path)));
+}

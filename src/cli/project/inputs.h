@@ -1,0 +1,40 @@
+/*
+ * The present digest of an input, by its name. docs/launching.md lists the names, and
+ * tests/vectors/inputs.jsonl pins those that the Python client knows too.
+ *
+ * A result serves only if each of its inputs has the digest now that it had then. So the digest
+ * that is recorded and the digest that is checked must both come from here.
+ */
+#pragma once
+
+#include "cli/project/project.h"
+
+#include <time.h>
+
+#define INPUT_ABSENT "absent"
+#define INPUT_DIRECTORY "directory"
+#define INPUT_CHANGED "changed" /* it changed while it was in use, and so matches nothing */
+
+enum {
+    INPUT_MANY_FILES = 256 /* past this, a directory is one input */
+};
+
+/* NULL if it cannot be told. */
+const char *inputs_digest(struct scope *scope, const struct project *project, const char *name);
+
+/* Sets the digest, or null, of each name in an array. Python is run once for all of them. */
+void inputs_digest_all(const struct project *project, const json_t *names, json_t *inputs);
+
+/* The digest of a directory as one input, or INPUT_CHANGED if a file in it was written after
+ * `since`. */
+const char *inputs_tree_digest(struct scope *scope, const struct project *project,
+                               const char *directory, const struct timespec *since);
+
+/* One digest of all the variables for which `counts` holds. */
+const char *inputs_environment_digest(struct scope *scope, const struct project *project,
+                                      bool (*counts)(const struct project *, const char *name));
+
+/* "sha256:" and the digest. It also stands in for text that must count but may be a secret. */
+const char *inputs_text_digest(struct scope *scope, struct bytes text);
+
+bool inputs_is_after(const struct timespec *time, const struct timespec *other);

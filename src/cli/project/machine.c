@@ -1,0 +1,101 @@
+#include "cli/project/machine.h"
+
+#include "cli/command.h"
+#include "cli/project/inputs.h"
+
+#include <glob.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define WORD(words) "(^|[^[:alnum:]_.-])(" words ")([[:space:]]|$)"
+#define LAUNCHER                                                                                   \
+    WORD("torchrun|torch.distributed.(run|launch)|deepspeed|accelerate[ -]+launch|"                \
+         "accelerate.commands.launch|tune +run")
+#define COUNT_OPTION "--(nproc[-_]per[-_]node|num[-_]processes|num[-_]gpus)[= ]+[\"']?"
+
+static bool matches(const char *text, const char *pattern)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        abort();
+    const bool is_match = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return is_match;
+}
+
+static size_t count_gpus(void)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (!visible)
+        visible = getenv("ROCR_VISIBLE_DEVICES");
+    if (visible) {
+        size_t count = *visible && *visible != '-';
+        for (const char *comma = visible; (comma = strchr(comma, ',')); comma++)
+            count++;
+        return count;
+    }
+    glob_t devices;
+    const size_t count = glob("/dev/nvidia[0-9]*", 0, NULL, &devices) == 0 ? devices.gl_pathc : 0;
+    globfree(&devices);
+    return count;
+}
+
+void machine_add_names(const char *text, json_t *names)
+{
+    const bool has_launcher = matches(text, LAUNCHER);
+    const bool is_left_open = matches(text, COUNT_OPTION "[^0-9\"' =]");
+    if (has_launcher)
+        json_array_append_new(names, json_string("machine:launcher"));
+    if (is_left_open || (has_launcher && !matches(text, COUNT_OPTION "[0-9]")) ||
+        matches(text, WORD("nvidia-smi")))
+        json_array_append_new(names, json_string("machine:gpus"));
+    if (matches(text, COUNT_OPTION "cpu") || (matches(text, COUNT_OPTION "auto") && !count_gpus()))
+        json_array_append_new(names, json_string("machine:cpus"));
+    if (has_launcher || matches(text, WORD("srun|mpirun|mpiexec")))
+        json_array_append_new(names, json_string("machine:tasks"));
+}
+
+/* Where accelerate looks for its settings unless it is given --config_file. */
+static const char *accelerate_config(struct scope *scope)
+{
+    const char *cache = variable_text("XDG_CACHE_HOME"), *own = variable_text("HF_HOME");
+    if (!cache)
+        cache = scope_format(scope, "%s/.cache", getenv("HOME") ? getenv("HOME") : "");
+    if (!own)
+        own = scope_format(scope, "%s/huggingface", cache);
+    return scope_format(scope, "%s/accelerate/default_config.yaml", own);
+}
+
+static bool is_launcher_setting(const struct project *project, const char *name)
+{
+    (void)project;
+    return matches(name, "^((ACCELERATE|FSDP|MEGATRON_LM|PARALLELISM_CONFIG)_|"
+                         "PET_(NPROC_PER_NODE|NNODES)$)");
+}
+
+static const char *launcher_digest(struct scope *scope, const struct project *project)
+{
+    const char *config = inputs_digest(scope, project, accelerate_config(scope));
+    const char *variables = inputs_environment_digest(scope, project, is_launcher_setting);
+    return config ? inputs_text_digest(scope,
+                                       bytes_of(scope_format(scope, "%s %s", config, variables)))
+                  : NULL;
+}
+
+static const char *count_of(const char *variable)
+{
+    return variable_text(variable) ? variable_text(variable) : "1";
+}
+
+const char *machine_digest(struct scope *scope, const struct project *project, const char *part)
+{
+    if (strcmp(part, "gpus") == 0)
+        return scope_format(scope, "%zu", count_gpus());
+    if (strcmp(part, "cpus") == 0)
+        return scope_format(scope, "%ld", sysconf(_SC_NPROCESSORS_ONLN));
+    if (strcmp(part, "tasks") == 0)
+        return scope_format(scope, "%s on %s", count_of("SLURM_NTASKS"),
+                            count_of("SLURM_JOB_NUM_NODES"));
+    return strcmp(part, "launcher") == 0 ? launcher_digest(scope, project) : NULL;
+}

@@ -1,0 +1,72 @@
+#include "cli/project/script.h"
+
+#include "base/file.h"
+#include "cli/project/paths.h"
+
+#include <limits.h>
+
+#define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+const char *script_load(struct scope *scope, const char *path)
+{
+    struct bytes text;
+    struct error ignored;
+    return file_read(scope, path, 16 * MIB, &text, &ignored) ? text.data : "";
+}
+
+/* A script passes these on to find its programs, which are installed software. */
+static bool is_search_path(const char *name)
+{
+    return strcmp(name, "PATH") == 0 || strcmp(name, "LD_LIBRARY_PATH") == 0 ||
+           strcmp(name, "HOME") == 0 || strcmp(name, "PWD") == 0;
+}
+
+static void add_variable(const struct project *project, struct bytes text, json_t *names)
+{
+    SCOPE(scope);
+    const char *name = scope_text(&scope, text);
+    const bool is_argument = *name >= '0' && *name <= '9';
+    if (*name && !is_argument && !is_search_path(name) &&
+        !project_lists(project, "variables", name))
+        path_set_add(names, name);
+}
+
+void script_add_variables(const struct project *project, const char *text, json_t *names)
+{
+    for (const char *at = text; (at = strchr(at, '$'));) {
+        at += 1 + strspn(at + 1, "{#!");
+        add_variable(project, (struct bytes){at, strspn(at, VARIABLE_CHARACTERS)}, names);
+    }
+    /* Arithmetic reads variables without a dollar sign, as in $((BATCH * 2)). */
+    for (const char *at = text; (at = strstr(at, "(("));) {
+        const char *end = strstr(at, "))");
+        for (at += 2; end && at < end; at++) {
+            const size_t size = strspn(at, VARIABLE_CHARACTERS);
+            add_variable(project, (struct bytes){at, size}, names);
+            at += size;
+        }
+        if (!end)
+            break;
+    }
+}
+
+static void add_pieces(const char *text, const char *separators, json_t *texts)
+{
+    while (*(text += strspn(text, separators))) {
+        const size_t size = strcspn(text, separators);
+        if (size < PATH_MAX)
+            json_object_setn_nocheck(texts, text, size, json_true());
+        text += size;
+    }
+}
+
+void script_add_pieces(const char *text, json_t *texts)
+{
+    /* A path may itself hold blanks or an equals sign, so each way of cutting gives pieces. */
+    const char *equals = strchr(text, '=');
+    add_pieces(text, "", texts);
+    add_pieces(equals ? equals + 1 : "", "", texts);
+    add_pieces(text, "'\"", texts);
+    add_pieces(text, " \t\r\n;&|<>()'\"\\", texts);
+    add_pieces(text, " \t\r\n;&|<>()'\"\\=,:@[]", texts);
+}

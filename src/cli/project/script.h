@@ -1,0 +1,13 @@
+/* What the text of a shell script, or of a command's word, mentions. Nothing in it is run. */
+#pragma once
+
+#include "cli/project/project.h"
+
+/* The text of a script, or "" if it cannot be read. */
+const char *script_load(struct scope *scope, const char *path);
+
+/* Adds to the set `names` each variable that the text expands, unless it never counts. */
+void script_add_variables(const struct project *project, const char *text, json_t *names);
+
+/* Adds to the set `texts` the text itself and each piece of it that may be a path. */
+void script_add_pieces(const char *text, json_t *texts);

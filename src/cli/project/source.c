@@ -1,0 +1,106 @@
+#include "cli/project/source.h"
+
+#include "base/asset.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/project/helper.h"
+#include "cli/project/paths.h"
+#include "config/members.h"
+#include "content/content.h"
+
+#include <fnmatch.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool first_line_matches(const char *path, const char *pattern)
+{
+    char line[257] = "";
+    FILE *file = path_is_file(path) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    const bool has_line = fgets(line, sizeof line, file) != NULL;
+    fclose(file);
+    return has_line && fnmatch(pattern, line, FNM_EXTMATCH) == 0;
+}
+
+static bool name_matches(const char *path, const char *pattern)
+{
+    return fnmatch(pattern, basename(path), FNM_EXTMATCH) == 0;
+}
+
+bool source_is_python(const char *path)
+{
+    return name_matches(path, "?*.*") ? name_matches(path, "*.py?(w)")
+                                      : first_line_matches(path, "#!*python*");
+}
+
+bool source_is_shell(const char *path)
+{
+    return name_matches(path, "*.@(sh|bash|zsh|sbatch|slurm)") ||
+           first_line_matches(path, "#!*[/ ]?(ba|da|k|z)sh[ \n]*");
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+static void remove_tree(void *directory)
+{
+    nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+/* Writes the reader into a directory that is removed with the scope. */
+static bool unpack_reader(struct scope *scope, const char **directory, struct error *err)
+{
+    const char *temporary = variable_text("TMPDIR");
+    char *made = scope_format(scope, "%s/expid.XXXXXX", temporary ? temporary : "/tmp");
+    if (!mkdtemp(made))
+        return error_errno(err, ERROR_SYSTEM, "cannot make the directory %s", made);
+    *directory = scope_adopt(scope, made, remove_tree);
+    for (const struct asset *file = NULL; (file = asset_next(SOURCE_READER, file));)
+        if (!file_replace(scope_format(scope, "%s/source/%s", made, basename(file->path)),
+                          file->content, err))
+            return false;
+    return true;
+}
+
+/* The job's own Python knows the job's syntax, but it may be too old for the reader. */
+static bool run_reader(struct scope *scope, const struct project *project, struct bytes question,
+                       struct bytes *answer, struct error *err)
+{
+    static const char program[] = "import sys; sys.path[0] = sys.argv[1]; import source.__main__";
+    const char *const pythons[] = {variable_text("EXPID_PYTHON"), project->python, "python3"};
+    const char *directory;
+    if (!unpack_reader(scope, &directory, err))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(pythons); i++) {
+        const char *const words[] = {pythons[i], "-B", "-c", program, directory, NULL};
+        if (pythons[i] && helper_run(scope, words, question, answer, err))
+            return true;
+    }
+    return error_wrap(err,
+                      "reading source takes Python 3.11 or later, which EXPID_PYTHON may name");
+}
+
+bool source_ask(struct scope *scope, const struct project *project, json_t *question,
+                json_t **reply, struct error *err)
+{
+    SCOPE(scratch);
+    json_object_set_new(question, "output_dir", json_string(project->output_dir));
+    json_object_set_new(question, "cache", json_string(content_cache_directory(&scratch)));
+    const char *text = scope_adopt(&scratch, json_dumps(question, JSON_COMPACT), free);
+    struct bytes answer;
+    if (!text)
+        return error_set(err, ERROR_INPUT, "a path is not UTF-8");
+    if (!run_reader(&scratch, project, bytes_of(text), &answer, err))
+        return false;
+
+    *reply = scope_json(scope, json_loadb(answer.data, answer.size, 0, NULL));
+    if (!*reply)
+        return error_set(err, ERROR_INPUT, "a file's name is not UTF-8, or Python printed noise");
+    return !member_text(*reply, "error") ||
+           error_set(err, ERROR_INPUT, "%s", member_text(*reply, "error"));
+}

@@ -1,0 +1,19 @@
+/*
+ * Reading Python source. Only Python can parse it, and both launchers must give a file the same
+ * digest, so we carry a copy of the Python client's reader and run that.
+ */
+#pragma once
+
+#include "cli/project/project.h"
+
+#define SOURCE_READER "clients/python/expid/source/"
+
+/* The reader's own test: by the file's extension, or else by its #! line. */
+bool source_is_python(const char *path);
+
+/* Whether it is a script for sh, bash or the like, by the same signs. */
+bool source_is_shell(const char *path);
+
+/* Asks the question that source/__main__.py describes. This adds `output_dir` and `cache` to it. */
+bool source_ask(struct scope *scope, const struct project *project, json_t *question,
+                json_t **reply, struct error *err);

@@ -1,0 +1,286 @@
+#include "cli/watcher/ledger.h"
+
+#include "cli/output/print.h"
+#include "cli/project/code.h"
+#include "cli/project/inputs.h"
+#include "cli/project/machine.h"
+#include "cli/project/paths.h"
+#include "cli/project/script.h"
+#include "cli/project/source.h"
+#include "config/members.h"
+
+enum {
+    NEVER_A_TREE = INT32_MIN /* as a count of members, it never reaches the limit */
+};
+
+void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger)
+{
+    *ledger = (struct ledger){.plan = plan};
+    json_t **const tables[] = {&ledger->inputs,  &ledger->versions, &ledger->probed,
+                               &ledger->sources, &ledger->members,  &ledger->trees,
+                               &ledger->written};
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        *tables[i] = scope_json(scope, json_object());
+    clock_gettime(CLOCK_REALTIME, &ledger->started);
+}
+
+static json_int_t number_at(const json_t *table, const char *key)
+{
+    return json_integer_value(json_object_get(table, key));
+}
+
+static void set_number(json_t *table, const char *key, json_int_t number)
+{
+    json_object_set_new_nocheck(table, key, json_integer(number));
+}
+
+static const char *name_of(struct scope *scope, const struct ledger *ledger, const char *form,
+                           const char *path)
+{
+    const char *name = project_name_of(scope, ledger->plan->project, path);
+    const char *hole = strchr(form, '%');
+    return scope_format(scope, "%.*s%s%s", (int)(hole - form), form,
+                        name[1] || *name != '/' ? name : "", hole + 1);
+}
+
+/* An input that has had two digests in one job has changed. So has one that cannot be told. */
+static void put(struct ledger *ledger, const char *name, const char *digest)
+{
+    SCOPE(scope);
+    const char *earlier = member_text(ledger->inputs, name);
+    if (!digest || (earlier && strcmp(earlier, digest) != 0))
+        digest = INPUT_CHANGED;
+    /* A name that is not UTF-8 cannot be recorded, and so could never be checked. */
+    if (json_object_set_new(ledger->inputs, name, json_string(digest)) != 0)
+        json_object_set_new(ledger->inputs, print_safe(&scope, bytes_of(name)),
+                            json_string(INPUT_CHANGED));
+}
+
+static void put_all(struct ledger *ledger, const json_t *names)
+{
+    SCOPE(scope);
+    json_t *digests = scope_json(&scope, json_object()), *digest;
+    const char *name;
+    inputs_digest_all(ledger->plan->project, names, digests);
+    json_object_foreach (digests, name, digest)
+        put(ledger, name, json_string_value(digest));
+}
+
+/* Directories. */
+
+/* The project, and the place of a config, hold files that must be free to change. */
+static bool may_be_tree(const struct ledger *ledger, const char *directory)
+{
+    const char *path;
+    const json_t *version;
+    json_object_foreach (ledger->plan->fixed, path, version)
+        if (path_is_within(path, directory))
+            return false;
+    return !path_is_within(ledger->plan->project->root, directory) &&
+           !path_is_within(ledger->plan->project->output_dir, directory);
+}
+
+/* Drops the inputs below a directory. Returns whether each was still as the job had read it. */
+static bool drop_members(struct ledger *ledger, const char *directory)
+{
+    SCOPE(scope);
+    const char *prefix = name_of(&scope, ledger, "%/", directory), *name;
+    const json_t *digest;
+    void *spare;
+    bool is_unchanged = true;
+    json_object_foreach_safe (ledger->inputs, spare, name, digest) {
+        if (strncmp(name, prefix, strlen(prefix)) != 0)
+            continue;
+        const uint64_t version = (uint64_t)number_at(ledger->versions, name);
+        const char *path = project_path_of(&scope, ledger->plan->project, name);
+        if (strcmp(json_string_value(digest), INPUT_CHANGED) == 0 ||
+            (!version_is_directory(version) && path_version(path) != version))
+            is_unchanged = false;
+        json_object_del(ledger->versions, name);
+        json_object_del(ledger->probed, name);
+        json_object_del(ledger->inputs, name);
+    }
+    return is_unchanged;
+}
+
+bool ledger_add_tree(struct ledger *ledger, const char *directory)
+{
+    SCOPE(scope);
+    const char *digest =
+        may_be_tree(ledger, directory)
+            ? inputs_tree_digest(&scope, ledger->plan->project, directory, &ledger->started)
+            : NULL;
+    if (!digest)
+        return false;
+    const bool is_unchanged = drop_members(ledger, directory);
+    put(ledger, name_of(&scope, ledger, "%/**", directory), is_unchanged ? digest : NULL);
+    path_set_add(ledger->trees, directory);
+    return true;
+}
+
+/* Counts a new input in each directory above it. The deepest one to hold too many replaces them. */
+static void count_member(struct ledger *ledger, const char *path)
+{
+    SCOPE(scope);
+    json_int_t added = 1;
+    for (const char *up = path; (up = path_parent(&scope, up));) {
+        json_int_t count = number_at(ledger->members, up) + added;
+        if (count > INPUT_MANY_FILES && ledger_add_tree(ledger, up))
+            added -= count - 1;
+        else if (count > INPUT_MANY_FILES)
+            count = NEVER_A_TREE;
+        set_number(ledger->members, up, count);
+    }
+}
+
+/* The tree was digested earlier, so the job must not be reading something newer. */
+static void check_member(struct ledger *ledger, const char *tree, const char *path)
+{
+    SCOPE(scope);
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
+        inputs_is_after(&status.st_ctim, &ledger->started))
+        put(ledger, name_of(&scope, ledger, "%/**", tree), NULL);
+}
+
+/* Files. */
+
+/* Notes the version, and says whether it is news. */
+static bool is_new_version(struct ledger *ledger, const char *name, uint64_t version)
+{
+    const bool is_known = json_object_get(ledger->versions, name) &&
+                          (uint64_t)number_at(ledger->versions, name) == version;
+    set_number(ledger->versions, name, (json_int_t)version);
+    return !is_known;
+}
+
+static const char *digest_at_version(struct scope *scope, const struct ledger *ledger,
+                                     enum event_kind kind, const char *name, const char *path,
+                                     uint64_t version)
+{
+    if (version == VERSION_ABSENT)
+        return INPUT_ABSENT;
+    if (version_is_directory(version) && kind != EVENT_LIST)
+        return INPUT_DIRECTORY;
+    const char *digest = inputs_digest(scope, ledger->plan->project, name);
+    /* Bytecode, or an output directory, gives a listed directory a new version. */
+    const bool is_own_doing = kind == EVENT_LIST && json_object_get(ledger->written, path);
+    return is_own_doing || path_version(path) == version ? digest : NULL;
+}
+
+void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, uint64_t version)
+{
+    SCOPE(scope);
+    const struct watch_plan *plan = ledger->plan;
+    const bool is_fixed = json_object_get(plan->fixed, path);
+    if (is_fixed && (uint64_t)number_at(plan->fixed, path) == version)
+        return;
+    const char *tree = path_find_above(ledger->trees, path);
+    if (tree) {
+        check_member(ledger, tree, path);
+        return;
+    }
+
+    const bool is_file = version != VERSION_ABSENT && !version_is_directory(version);
+    const bool is_source = is_file && kind != EVENT_LIST &&
+                           (json_object_get(plan->code, path) ||
+                            (!is_fixed && (source_is_python(path) || source_is_shell(path))));
+    const char *name = name_of(&scope, ledger,
+                               is_source            ? "code:%"
+                               : kind == EVENT_LIST ? "%/"
+                                                    : "%",
+                               path);
+    const bool is_first = !json_object_get(ledger->versions, name);
+    if (kind != EVENT_PROBE)
+        json_object_del(ledger->probed, name);
+    else if (is_first)
+        path_set_add(ledger->probed, name);
+    if (!is_new_version(ledger, name, version))
+        return;
+
+    if (is_source && json_object_get(ledger->sources, path))
+        put(ledger, name, NULL);
+    else if (is_source)
+        set_number(ledger->sources, path, (json_int_t)version);
+    else if (is_fixed) /* The job has another config than the one that is in the ID. */
+        put(ledger, name, NULL);
+    else
+        put(ledger, name, digest_at_version(&scope, ledger, kind, name, path, version));
+    if (is_first && !is_source)
+        count_member(ledger, path);
+}
+
+static void forget_probe(struct ledger *ledger, const char *name)
+{
+    if (json_object_del(ledger->probed, name) == 0) {
+        json_object_del(ledger->inputs, name);
+        json_object_del(ledger->versions, name);
+    }
+}
+
+void ledger_note_write(struct ledger *ledger, const char *path)
+{
+    SCOPE(scope);
+    for (const char *up = path; up && up[1]; up = path_parent(&scope, up)) {
+        forget_probe(ledger, name_of(&scope, ledger, "%", up));
+        if (up == path)
+            path_set_add(ledger->written, path_parent(&scope, up));
+    }
+}
+
+/* Code. */
+
+/* Code that was found only at run time is not in the ID, and neither are the variables it reads. */
+static void add_variables(struct ledger *ledger, const json_t *paths)
+{
+    SCOPE(scope);
+    const struct project *project = ledger->plan->project;
+    json_t *names = scope_json(&scope, json_array());
+    struct code code;
+    struct error err;
+    if (!code_read(&scope, project, paths, &code, &err)) {
+        put(ledger, "env:*", NULL);
+        return;
+    }
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const char *path = json_string_value(json_array_get(paths, i));
+        const char *text = source_is_shell(path) ? script_load(&scope, path) : "";
+        script_add_variables(project, text, code.variables);
+        machine_add_names(text, names);
+    }
+
+    const char *name;
+    const json_t *unused;
+    json_object_foreach (code.variables, name, unused)
+        json_array_append_new(names, json_sprintf("env:%s", name));
+    if (code.reads_any_variable)
+        json_array_append_new(names, json_string("env:*"));
+    put_all(ledger, names);
+}
+
+void ledger_settle(struct ledger *ledger)
+{
+    SCOPE(scope);
+    json_t *names = scope_json(&scope, json_array()), *found = scope_json(&scope, json_array());
+    const char *path;
+    const json_t *version;
+    json_object_foreach (ledger->sources, path, version) {
+        json_array_append_new(names, json_string(name_of(&scope, ledger, "code:%", path)));
+        if (!json_object_get(ledger->plan->code, path) && path_is_file(path))
+            json_array_append_new(found, json_string(path));
+    }
+    put_all(ledger, names);
+    if (json_array_size(found))
+        add_variables(ledger, found);
+
+    json_object_foreach (ledger->sources, path, version) {
+        const char *name = name_of(&scope, ledger, "code:%", path);
+        /* Code that is in the ID may have been saved again, but must have the ID's digest. */
+        if (json_object_get(ledger->plan->code, path))
+            put(ledger, name, member_text(ledger->plan->code, path));
+        if (!member_text(ledger->inputs, name) ||
+            path_version(path) != (uint64_t)json_integer_value(version))
+            put(ledger, name, NULL);
+    }
+    json_object_clear(ledger->sources);
+}

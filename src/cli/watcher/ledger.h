@@ -1,0 +1,43 @@
+/*
+ * The inputs that a job's use of files has given so far.
+ *
+ * A digest must be that of the bytes which the job read, but we digest a file some time after the
+ * job opened it. So each event carries the file's version, and the digest is kept only if the file
+ * still has that version afterwards. Otherwise the input is "changed", and serves nobody. Without
+ * this check, a file that was edited during training would vouch for a result made from the old
+ * one.
+ */
+#pragma once
+
+#include "cli/watcher/plan.h"
+#include "watch/event.h"
+
+#include <time.h>
+
+/* Paths are absolute, and spelt as the job spelt them, so that links keep their names. */
+struct ledger {
+    const struct watch_plan *plan;
+    struct timespec started; /* when the job did */
+    json_t *inputs;          /* digests by name */
+
+    json_t *versions; /* by name, the version that was digested */
+    json_t *probed;   /* the set of names that were only asked about, and not read */
+    json_t *sources;  /* by path, the version of each file of code that awaits its digest */
+    json_t *members;  /* by directory, how many inputs lie below it */
+    json_t *trees;    /* the set of directories that each count as one input */
+    json_t *written;  /* the set of directories in which the job has made or removed something */
+};
+
+void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger);
+
+/* Counts a read, a probe or a listing of something that had `version` at the time. */
+void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, uint64_t version);
+
+/* Counts a directory as one input. False if it cannot be one. */
+bool ledger_add_tree(struct ledger *ledger, const char *directory);
+
+/* Notes that the job wrote there. Asking first whether its output exists was then no input. */
+void ledger_note_write(struct ledger *ledger, const char *path);
+
+/* Digests the code among what was added, all at once. Until then `inputs` lacks it. */
+void ledger_settle(struct ledger *ledger);

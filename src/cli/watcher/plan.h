@@ -1,0 +1,18 @@
+/* What a launch knows before its job starts, for telling which of the job's files are inputs. */
+#pragma once
+
+#include "cli/project/project.h"
+
+/* Paths are absolute. A set is an object whose values do not matter. */
+struct watch_plan {
+    const struct project *project;
+    json_t *inputs; /* those that are known already */
+    json_t *code;   /* the digest of each file of code, which is in the ID */
+    json_t *fixed;  /* the version that each file of code or config had when the ID was made */
+    json_t *texts;  /* the set of strings in the config, the command and the code */
+
+    /* These have their links resolved. */
+    json_t
+        *excluded; /* the set of places that count in another way, such as the offered checkpoint */
+    json_t *outputs; /* for each stage's output, the input that stands for it: {NAME: DIGEST} */
+};

@@ -1,0 +1,146 @@
+#include "cli/watcher/survey.h"
+
+#include "cli/project/helper.h"
+#include "cli/project/inputs.h"
+#include "cli/project/paths.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+enum {
+    DEEPEST = 32 /* which also ends a loop of links */
+};
+
+static void close_directory(void *directory)
+{
+    closedir(directory);
+}
+
+/* Calls `add` on each entry that may count, until it returns false. */
+static bool each_entry(const struct watch_plan *plan, const char *directory, int depth, void *found,
+                       bool (*add)(const struct watch_plan *, const char *, int, void *))
+{
+    SCOPE(scope);
+    DIR *listing = scope_adopt(&scope, opendir(directory), close_directory);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const char *name = entry->d_name, *path = path_join(&scope, directory, name);
+        const bool counts = strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+                            !project_lists(plan->project, "files", name) &&
+                            !project_lists(plan->project, "not_code", name);
+        if (counts && !add(plan, path, depth + 1, found))
+            return false;
+    }
+    return true;
+}
+
+static bool is_passed_over(const struct watch_plan *plan, const char *directory)
+{
+    SCOPE(scope);
+    const char *real = path_resolve(&scope, "/", directory);
+    return strcmp(real, plan->project->output_dir) == 0 || path_find_above(plan->excluded, real) ||
+           path_is_environment(directory);
+}
+
+/* Adds the files at or below a path to a set, and gives up if there are many. */
+static bool add_few(const struct watch_plan *plan, const char *path, int depth, void *files)
+{
+    if (path_is_file(path))
+        path_set_add(files, path);
+    else if (path_is_directory(path) && !is_passed_over(plan, path))
+        return depth < DEEPEST && each_entry(plan, path, depth, files, add_few);
+    return json_object_size(files) <= INPUT_MANY_FILES;
+}
+
+static bool add_if_few(const struct watch_plan *plan, const char *path, struct survey *survey)
+{
+    SCOPE(scope);
+    json_t *files = scope_json(&scope, json_object());
+    return add_few(plan, path, 0, files) && json_object_update(survey->files, files) == 0;
+}
+
+static bool add_files_or_tree(const struct watch_plan *plan, const char *path, int depth,
+                              void *survey)
+{
+    const char *fixed;
+    const json_t *version;
+    if (add_if_few(plan, path, survey))
+        return true;
+    /* As one input it would hold the config, whose budget must be free to change. */
+    json_object_foreach (plan->fixed, fixed, version)
+        if (path_is_within(fixed, path))
+            return each_entry(plan, path, depth, survey, add_files_or_tree);
+    path_set_add(((struct survey *)survey)->trees, path);
+    return true;
+}
+
+static bool add_tracked(const struct project *project, struct survey *survey)
+{
+    SCOPE(scope);
+    /* A repository's own settings could otherwise name a program for git to run. */
+    const char *const words[] = {"git",      "-C", project->root,          "-c", "core.fsmonitor=",
+                                 "ls-files", "-z", "--recurse-submodules", NULL};
+    struct bytes names;
+    struct error ignored;
+    if (!path_version(path_join(&scope, project->root, ".git")) ||
+        !helper_run(&scope, words, bytes_of(""), &names, &ignored))
+        return false;
+    for (const char *name = names.data; name < names.data + names.size; name += strlen(name) + 1)
+        path_set_add(survey->files, path_join(&scope, project->root, name));
+    return true;
+}
+
+/* Strings such as "/" and "/dev/null" name no input, and to count below them would count all. */
+static bool is_system_place(const char *path)
+{
+    const char *home = getenv("HOME");
+    return (home && strcmp(path, home) == 0) ||
+           fnmatch("/?(tmp|usr|var|etc|dev|dev/shm)", path, FNM_EXTMATCH) == 0 ||
+           fnmatch("/@(proc|sys)?(/*)", path, FNM_EXTMATCH) == 0;
+}
+
+static void add_place(const struct watch_plan *plan, const char *path, struct survey *survey)
+{
+    if (is_system_place(path))
+        return;
+    path_set_add(survey->places, path);
+    if (path_is_file(path))
+        json_object_set_new_nocheck(survey->named, path,
+                                    json_integer((json_int_t)path_version(path)));
+    else if (path_is_directory(path) && !path_is_within(plan->project->root, path))
+        add_if_few(plan, path, survey);
+}
+
+static void add_text(const struct watch_plan *plan, const char *text, struct survey *survey)
+{
+    SCOPE(scope);
+    struct bytes rest = bytes_of(text);
+    if (getenv("HOME") && (bytes_skip(&rest, "~/") || bytes_skip(&rest, "$HOME/")))
+        text = path_join(&scope, getenv("HOME"), rest.data);
+    else if (bytes_skip(&rest, "file://"))
+        text = rest.data;
+    add_place(plan, path_absolute(&scope, plan->project->cwd, text), survey);
+
+    /* A pattern, as in /data/shard-*.bin, names the directory that it starts in. */
+    const char *slash = memrchr(text, '/', strcspn(text, "*?[{"));
+    if (slash && strpbrk(text, "*?[{")) {
+        const char *directory =
+            scope_text(&scope, (struct bytes){text, (size_t)(slash - text) + 1});
+        add_place(plan, path_absolute(&scope, plan->project->cwd, directory), survey);
+    }
+}
+
+void survey_take(struct scope *scope, const struct watch_plan *plan, struct survey *survey)
+{
+    *survey = (struct survey){.named = scope_json(scope, json_object()),
+                              .places = scope_json(scope, json_object()),
+                              .files = scope_json(scope, json_object()),
+                              .trees = scope_json(scope, json_object())};
+    const char *text;
+    const json_t *unused;
+    json_object_foreach (plan->texts, text, unused)
+        add_text(plan, text, survey);
+    survey->is_under_git = add_tracked(plan->project, survey);
+    if (!survey->is_under_git)
+        each_entry(plan, plan->project->root, 0, survey, add_files_or_tree);
+}

@@ -1,0 +1,19 @@
+/*
+ * The files that may be inputs of a job, found before it starts. Afterwards they could not be told
+ * from its outputs. Paths are absolute.
+ */
+#pragma once
+
+#include "cli/watcher/plan.h"
+
+struct survey {
+    json_t *named;  /* the version of each existing file that a string names */
+    json_t *places; /* the set of all the paths that strings name, whether or not they exist */
+
+    /* These count only if the job is not seen. */
+    json_t *files; /* the set of the project's tracked files, and of those in named directories */
+    json_t *trees; /* the set of directories that have too many files to list */
+    bool is_under_git;
+};
+
+void survey_take(struct scope *scope, const struct watch_plan *plan, struct survey *survey);

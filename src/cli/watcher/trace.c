@@ -1,0 +1,357 @@
+#include "cli/watcher/trace.h"
+
+#include "cli/output/print.h"
+#include "cli/project/inputs.h"
+#include "cli/project/paths.h"
+#include "cli/project/source.h"
+#include "config/members.h"
+
+#include <fnmatch.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    MOST_INPUTS = 10000 /* that the service takes on one record */
+};
+
+static void close_scope(void *scope)
+{
+    scope_close(scope);
+}
+
+/* A shell script that was seen may have had its Python run elsewhere, so only Python is proof. */
+static void choose_proofs(struct trace *trace)
+{
+    const char *path;
+    const json_t *unused;
+    json_object_foreach (trace->plan->code, path, unused)
+        if (source_is_python(path))
+            path_set_add(trace->proofs, path_resolve(&trace->scope, "/", path));
+    if (json_object_size(trace->proofs) == 0)
+        json_object_foreach (trace->plan->code, path, unused)
+            path_set_add(trace->proofs, path_resolve(&trace->scope, "/", path));
+}
+
+/* The job shares our standard input, so we see a file's offset move, or a pipe being drained. */
+static off_t mark_stdin(void)
+{
+    struct stat status = {0};
+    int waiting = 0;
+    if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode))
+        ioctl(STDIN_FILENO, FIONREAD, &waiting);
+    return S_ISREG(status.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : waiting;
+}
+
+static void add_stdin(struct trace *trace)
+{
+    SCOPE(scope);
+    if (json_object_get(trace->seen.inputs, "stdin:") || mark_stdin() == trace->stdin_mark)
+        return;
+    const char *digest = inputs_digest(&scope, trace->plan->project, "stdin:");
+    json_object_set_new(trace->seen.inputs, "stdin:", json_string(digest ? digest : INPUT_CHANGED));
+}
+
+struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
+{
+    struct trace *trace = SCOPE_NEW(scope, struct trace);
+    scope_adopt(scope, &trace->scope, close_scope);
+    trace->plan = plan;
+    json_t **const tables[] = {&trace->own,         &trace->touched,  &trace->aliases,
+                               &trace->directories, &trace->programs, &trace->proofs};
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        *tables[i] = scope_json(scope, json_object());
+    trace->stdin_mark = mark_stdin();
+    choose_proofs(trace);
+    survey_take(scope, plan, &trace->survey);
+    ledger_open(scope, plan, &trace->seen);
+    ledger_open(scope, plan, &trace->tracked);
+    return trace;
+}
+
+/* Which paths count. */
+
+/* With its links resolved, or NULL if it is installed software, such as a project's .venv. */
+static const char *resolve_directory(struct trace *trace, const char *directory)
+{
+    SCOPE(scope);
+    if (!json_object_get(trace->directories, directory)) {
+        const char *parent = path_parent(&scope, directory);
+        const bool is_installed =
+            !path_is_within(trace->plan->project->root, directory) &&
+            (!resolve_directory(trace, parent) || path_is_environment(directory));
+        json_object_set_new_nocheck(
+            trace->directories, directory,
+            is_installed ? json_null() : json_string_nocheck(path_resolve(&scope, "/", directory)));
+    }
+    return member_text(trace->directories, directory);
+}
+
+static const char *resolve(struct scope *scope, struct trace *trace, const char *path, bool is_link)
+{
+    const char *parent = path[1] ? resolve_directory(trace, path_parent(scope, path)) : NULL;
+    if (!parent)
+        return NULL;
+    return is_link ? path_resolve(scope, "/", path) : path_join(scope, parent, basename(path));
+}
+
+static bool is_watched(const struct trace *trace, const char *path)
+{
+    const struct project *project = trace->plan->project;
+    return (path_is_within(path, project->root) || path_is_within(path, project->output_dir) ||
+            path_find_above(trace->survey.places, path)) &&
+           !path_find_above(trace->plan->excluded, path) && !project_never_counts(project, path);
+}
+
+/* The path under which it counts, or NULL. A link keeps its name, so that we see it move. */
+static const char *counted_path(const struct trace *trace, const char *path, const char *real)
+{
+    return is_watched(trace, path) ? path : is_watched(trace, real) ? real : NULL;
+}
+
+/* Whether the job's use of it counts for nothing, or counts as a stage's output. */
+static bool is_settled(struct trace *trace, enum event_kind kind, const char *real)
+{
+    const char *output = path_find_above(trace->plan->outputs, real);
+    if (output)
+        json_object_update(trace->seen.inputs, json_object_get(trace->plan->outputs, output));
+    return output || path_find_above(trace->plan->excluded, real) ||
+           json_object_get(trace->own, real) ||
+           (kind == EVENT_PROBE && json_object_get(trace->touched, real));
+}
+
+/* Any job looks at these on the way to its own files. */
+static bool is_on_the_way(const struct project *project, const char *directory)
+{
+    return path_is_within(project->root, directory) || path_is_within(project->cwd, directory) ||
+           path_is_within(project->output_dir, directory) ||
+           path_is_within(directory, project->output_dir);
+}
+
+static void note_use(struct trace *trace, const struct event *event, const char *path,
+                     const char *real)
+{
+    SCOPE(scope);
+    const enum event_kind kind = event->kind;
+    const char *counted = counted_path(trace, path, real);
+    const bool is_directory = version_is_directory(event->version);
+    if (is_settled(trace, kind, real) ||
+        (is_directory && kind != EVENT_LIST && is_on_the_way(trace->plan->project, real)))
+        return;
+    if (counted)
+        ledger_add(&trace->seen, kind, counted, event->version);
+
+    /* After cd or realpath, the job's paths no longer show the link that they came through. */
+    const char *target = path_find_above(trace->aliases, path);
+    if (target)
+        ledger_add(&trace->seen, kind,
+                   scope_format(&scope, "%s%s", member_text(trace->aliases, target),
+                                path + strlen(target)),
+                   event->version);
+    if (counted == path && is_directory && strcmp(path, real) != 0 &&
+        !path_is_within(trace->plan->project->root, real))
+        json_object_set_new_nocheck(trace->aliases, real, json_string_nocheck(path));
+}
+
+static void note_write(struct trace *trace, enum event_kind kind, const char *path,
+                       const char *real)
+{
+    if (path_find_above(trace->plan->excluded, real))
+        return;
+    path_set_add(kind == EVENT_WRITE ? trace->own : trace->touched, real);
+    ledger_note_write(&trace->seen, path);
+    ledger_note_write(&trace->seen, real);
+}
+
+/* For a module's cached bytecode, the source that it stands for. For another path, that path. */
+static const char *source_of(struct scope *scope, const char *path)
+{
+    const char *cache = strstr(path, "/__pycache__/"), *name = basename(path);
+    return cache ? scope_format(scope, "%.*s/%.*s.py", (int)(cache - path), path,
+                                (int)strcspn(name, "."), name)
+                 : path;
+}
+
+static void note_file(struct trace *trace, const struct event *event, const char *text)
+{
+    SCOPE(scope);
+    const char *path = path_absolute(&scope, "/", text);
+    const char *real = resolve(&scope, trace, path, event->is_link);
+    if (!real)
+        return;
+    if (event->kind == EVENT_READ && json_object_get(trace->proofs, source_of(&scope, real)))
+        trace->has_opened_code = true;
+    if (event->kind == EVENT_WRITE || event->kind == EVENT_TOUCH)
+        note_write(trace, event->kind, path, real);
+    else
+        note_use(trace, event, path, real);
+}
+
+/* A named file counts as if the job had probed it: unless it turns out to be an output. */
+static void add_named(struct trace *trace)
+{
+    const char *path;
+    const json_t *version;
+    trace->has_named = true;
+    json_object_foreach (trace->survey.named, path, version)
+        note_file(trace,
+                  &(struct event){.kind = EVENT_PROBE,
+                                  .version = (uint64_t)json_integer_value(version),
+                                  .is_link = true},
+                  path);
+}
+
+/* Which programs were seen. */
+
+/* Python's libraries run these static programs, which read nothing of the project. */
+static bool is_harmless(const char *program)
+{
+    return fnmatch("@(ldconfig?(.real)|wandb-core|gpu_stats)", program, FNM_EXTMATCH) == 0;
+}
+
+static void note_program(struct trace *trace, const struct event *event, const char *program)
+{
+    SCOPE(scope);
+    const char *key = scope_format(&scope, "%d %s", event->pid, program);
+    if (is_harmless(program))
+        return;
+    if (event->kind == EVENT_UNSEEN && !trace->unseen)
+        trace->unseen = print_safe(&trace->scope, bytes_of(program));
+    else if (event->kind != EVENT_SPAWN || !json_object_get(trace->programs, key))
+        json_object_set_new_nocheck(
+            trace->programs, key,
+            json_boolean(event->kind == EVENT_EXEC || event->kind == EVENT_SPAWN));
+}
+
+static const char *silent_program(const struct trace *trace)
+{
+    const char *key;
+    const json_t *is_awaited;
+    json_object_foreach (trace->programs, key, is_awaited)
+        if (json_is_true(is_awaited))
+            return strchr(key, ' ') + 1;
+    return NULL;
+}
+
+bool trace_awaits_program(const struct trace *trace)
+{
+    return !trace->has_tracked && silent_program(trace);
+}
+
+void trace_expect(struct trace *trace, int32_t pid, const char *program)
+{
+    note_program(trace, &(struct event){.kind = EVENT_SPAWN, .pid = pid}, program);
+}
+
+void trace_add(struct trace *trace, const struct event *event, const char *text)
+{
+    if (!trace->has_named)
+        add_named(trace);
+    if (event->kind >= EVENT_EXEC)
+        note_program(trace, event, text);
+    else
+        note_file(trace, event, text);
+}
+
+/* A job that is not seen. */
+
+static void add_tracked_file(struct trace *trace, const char *path)
+{
+    SCOPE(scope);
+    struct stat status;
+    const char *real = resolve(&scope, trace, path, true);
+    if (!real || !is_watched(trace, path) || is_settled(trace, EVENT_PROBE, real))
+        return;
+    /* We cannot know when the job read it, so it must be as it was when the job started. */
+    const bool exists = stat(path, &status) == 0;
+    const bool is_newer = exists && inputs_is_after(&status.st_ctim, &trace->tracked.started);
+    const uint64_t version = exists ? file_version(&status) : VERSION_ABSENT;
+    if (!exists || S_ISREG(status.st_mode))
+        ledger_add(&trace->tracked, EVENT_READ, path, is_newer ? VERSION_UNKNOWN : version);
+}
+
+static void add_tracked(struct trace *trace)
+{
+    SCOPE(scope);
+    const char *path;
+    const json_t *unused;
+    trace->has_tracked = true;
+    json_object_foreach (trace->survey.trees, path, unused)
+        if (!ledger_add_tree(&trace->tracked, path))
+            json_object_set_new(
+                trace->tracked.inputs,
+                scope_format(&scope, "%s/**", project_name_of(&scope, trace->plan->project, path)),
+                json_string(INPUT_CHANGED));
+    json_object_foreach (trace->survey.files, path, unused)
+        if (!json_object_get(trace->plan->fixed, path))
+            add_tracked_file(trace, path);
+    json_object_foreach (trace->plan->fixed, path, unused)
+        ledger_add(&trace->tracked, EVENT_READ, path, path_version(path));
+    ledger_settle(&trace->tracked);
+}
+
+void trace_settle(struct trace *trace)
+{
+    if (!trace->has_named)
+        add_named(trace);
+    add_stdin(trace);
+    ledger_settle(&trace->seen);
+    if (trace->unseen && !trace->has_tracked)
+        add_tracked(trace);
+}
+
+static const char *why_unseen(struct scope *scope, const struct trace *trace)
+{
+    const char *silent = silent_program(trace);
+    if (trace->unseen || silent)
+        return scope_format(scope, "what %s reads cannot be seen",
+                            trace->unseen ? trace->unseen : print_safe(scope, bytes_of(silent)));
+    if (json_object_size(trace->proofs) && !trace->has_opened_code)
+        return "the command was not seen to open its code";
+    return NULL;
+}
+
+/* A file in a working directory outside the project has an absolute name, so that must match too.
+ */
+static void add_outside_cwd(const struct project *project, json_t *inputs)
+{
+    const char *name;
+    const json_t *digest;
+    bool is_used = false;
+    json_object_foreach (inputs, name, digest)
+        is_used |= name[0] == '/' && path_is_within(name, project->cwd);
+    if (is_used && !json_object_get(inputs, "cwd:"))
+        json_object_set_new(inputs, "cwd:", json_string(project->cwd));
+}
+
+json_t *trace_report(struct trace *trace)
+{
+    SCOPE(scope);
+    const char *why = why_unseen(&scope, trace);
+    json_t *inputs = json_deep_copy(trace->plan->inputs);
+    if (why && !trace->has_tracked)
+        add_tracked(trace);
+    if (why)
+        json_object_update(inputs, trace->tracked.inputs);
+
+    const char *name;
+    const json_t *digest;
+    json_object_foreach (trace->seen.inputs, name, digest) {
+        const json_t *other = json_object_get(inputs, name);
+        const bool differs = other && !json_equal(other, digest);
+        json_object_set_new(inputs, name,
+                            json_string(differs ? INPUT_CHANGED : json_string_value(digest)));
+    }
+    add_outside_cwd(trace->plan->project, inputs);
+    /* The job must still be able to record, though what it records will serve nobody. */
+    if (json_object_size(inputs) > MOST_INPUTS) {
+        json_decref(inputs);
+        return json_pack("{s:{s:s}, s:s}", "inputs", "./", INPUT_CHANGED, "unseen",
+                         "the command has too many inputs to record, so its results will not be "
+                         "reused; move its data into a directory of its own");
+    }
+    return json_pack("{s:o, s:s?}", "inputs", inputs, "unseen",
+                     why ? scope_format(&scope, "%s, so %s count as inputs", why,
+                                        trace->survey.is_under_git ? "the project's tracked files"
+                                                                   : "all the project's files")
+                         : NULL);
+}

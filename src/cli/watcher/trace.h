@@ -1,0 +1,51 @@
+/*
+ * From a job's events to its inputs: which paths count, and whether the events tell the whole
+ * story.
+ *
+ * The library sees nothing of a static program, a container or another machine, and a read that it
+ * misses would be a false hit. So its events are trusted only if every program that the job ran has
+ * answered, and it saw the job open its code. Otherwise the project's tracked files count too.
+ */
+#pragma once
+
+#include "cli/watcher/ledger.h"
+#include "cli/watcher/survey.h"
+
+/* It serves one thread at a time. Paths in its sets have their links resolved. */
+struct trace {
+    struct scope scope;
+    const struct watch_plan *plan;
+    struct survey survey;
+    struct ledger seen;
+    struct ledger tracked; /* filled once the job turns out not to be seen */
+    bool has_tracked;
+    bool has_named;
+
+    json_t *own;         /* the set of paths whose content is the job's own work */
+    json_t *touched;     /* the set of those that it has added to */
+    json_t *aliases;     /* by directory, a link that the job reached it through */
+    json_t *directories; /* what each directory resolves to; null if it is installed software */
+
+    json_t *programs;   /* by "PID NAME", whether that program has yet to answer */
+    const char *unseen; /* the first program that said it cannot be followed */
+    json_t *proofs;     /* the set of code files, any of which shows that the job was seen */
+    bool has_opened_code;
+    off_t stdin_mark; /* changes once the job reads its standard input */
+};
+
+/* Call it before the job starts. The scope owns the trace. */
+struct trace *trace_open(struct scope *scope, const struct watch_plan *plan);
+
+/* Notes a program that was started by us, and so was not announced by the library. */
+void trace_expect(struct trace *trace, int32_t pid, const char *program);
+
+void trace_add(struct trace *trace, const struct event *event, const char *text);
+
+/* Digests whatever still awaits that. */
+void trace_settle(struct trace *trace);
+
+/* Whether some program has been announced, and has not answered. */
+bool trace_awaits_program(const struct trace *trace);
+
+/* Gives a new reference to {"inputs", "unseen"}. The latter is a sentence, or null. */
+json_t *trace_report(struct trace *trace);

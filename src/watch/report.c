@@ -1,0 +1,161 @@
+/* Writing events to the log. System calls are made directly, so that no hook sees them. */
+#include "watch/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct message {
+    struct event event;
+    char text[PATH_MAX];
+};
+
+/* Copied from the environment, which the program is free to clear. */
+static char log_path[64];
+static ino_t log_inode;
+static bool is_quiet;
+
+static bool find_log(void)
+{
+    const char *setting = log_path[0] ? NULL : getenv(EVENT_LOG_VARIABLE);
+    if (setting) {
+        char *path;
+        log_inode = strtoull(setting, &path, 10);
+        if (*path == ' ' && strlen(path) < sizeof log_path)
+            memcpy(log_path, path + 1, strlen(path));
+    }
+    return log_path[0];
+}
+
+static bool status_of(int directory, const char *path, int flags, struct stat *status)
+{
+    return syscall(SYS_newfstatat, directory, path, status, flags) == 0;
+}
+
+static void append(struct message *message)
+{
+    const int how = O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    const int log = find_log() ? (int)syscall(SYS_openat, AT_FDCWD, log_path, how) : -1;
+    if (log < 0)
+        return;
+    /* A process may outlive `expid run`, whose number may then be another process's. */
+    struct stat status;
+    message->event.size = (uint16_t)(strlen(message->text) + 1);
+    if (status_of(log, "", AT_EMPTY_PATH, &status) && status.st_ino == log_inode)
+        syscall(SYS_write, log, message, sizeof message->event + message->event.size);
+    syscall(SYS_close, log);
+}
+
+/* Writes the path of a descriptor, or of the working directory. Returns its length, or -1. */
+static long path_of_directory(int directory, char *out)
+{
+    if (directory == AT_FDCWD)
+        return syscall(SYS_getcwd, out, PATH_MAX) - 1;
+    char link[32] = "/proc/self/fd/";
+    char *digit = link + strlen(link);
+    for (int rest = directory; rest >= 10; rest /= 10)
+        digit++;
+    for (int rest = directory; *digit != '/'; rest /= 10)
+        *digit-- = (char)('0' + rest % 10);
+    return syscall(SYS_readlinkat, AT_FDCWD, link, out, PATH_MAX);
+}
+
+static bool make_absolute(int directory, const char *path, char *out)
+{
+    long size = 0;
+    if (path[0] != '/') {
+        size = path_of_directory(directory, out);
+        if (size <= 0 || size >= PATH_MAX || out[0] != '/')
+            return false;
+        out[size++] = '/';
+    }
+    if ((size_t)size + strlen(path) >= PATH_MAX) {
+        report_unseen();
+        return false;
+    }
+    memcpy(out + size, path, strlen(path) + 1);
+    return true;
+}
+
+/* Most of what a program opens is installed software, which never counts. */
+static bool may_count(const char *path)
+{
+    return !strstr(path, "/site-packages/") && !strstr(path, "/dist-packages/") &&
+           strncmp(path, "/sys/", strlen("/sys/")) != 0;
+}
+
+/* `opened` is the file that the job has, or NULL to look at what is at the path now. */
+static void report(enum event_kind kind, int directory, const char *path, const struct stat *opened)
+{
+    struct message message;
+    struct stat status;
+    if (is_quiet || !path || !*path || !make_absolute(directory, path, message.text) ||
+        !may_count(message.text))
+        return;
+    bool exists = status_of(directory, path, AT_SYMLINK_NOFOLLOW, &status);
+    message.event = (struct event){.kind = kind, .is_link = exists && S_ISLNK(status.st_mode)};
+    if (message.event.is_link)
+        exists = status_of(directory, path, 0, &status);
+    if (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return;
+    if (opened || exists)
+        message.event.version = file_version(opened ? opened : &status);
+    append(&message);
+}
+
+void report_path(enum event_kind kind, int directory, const char *path)
+{
+    const int saved = errno;
+    report(kind, directory, path, NULL);
+    errno = saved;
+}
+
+static enum event_kind kind_of_open(int flags, const struct stat *status)
+{
+    if (flags & O_PATH || S_ISDIR(status->st_mode))
+        return EVENT_PROBE;
+    if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_CREAT))
+        return EVENT_READ;
+    if (status->st_size == 0)
+        return EVENT_WRITE;
+    return (flags & O_ACCMODE) == O_WRONLY ? EVENT_TOUCH : EVENT_READ;
+}
+
+void report_open(int directory, const char *path, int flags, int fd)
+{
+    const int saved = errno;
+    struct stat status;
+    if (fd < 0 && (saved == ENOENT || saved == ENOTDIR) && !(flags & O_CREAT))
+        report(EVENT_PROBE, directory, path, NULL);
+    if (fd >= 0 && (flags & O_TMPFILE) != O_TMPFILE && status_of(fd, "", AT_EMPTY_PATH, &status) &&
+        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        report(kind_of_open(flags, &status), directory, path, &status);
+    errno = saved;
+}
+
+void report_program(enum event_kind kind, pid_t pid, const char *path)
+{
+    const int saved = errno;
+    struct message message;
+    const char *name = basename(path);
+    const size_t size = strnlen(name, NAME_MAX);
+    message.event = (struct event){.kind = kind, .pid = pid};
+    memcpy(message.text, name, size);
+    message.text[size] = '\0';
+    append(&message);
+    errno = saved;
+}
+
+void report_unseen(void)
+{
+    report_program(EVENT_UNSEEN, getpid(), program_invocation_short_name);
+}
+
+void report_no_files(void)
+{
+    is_quiet = true;
+}

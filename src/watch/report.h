@@ -1,0 +1,42 @@
+/*
+ * The library that `expid run` preloads into a job, to learn which files the job uses.
+ *
+ * It runs inside other people's programs, and must not change what they do. Its hooks are called
+ * in signal handlers and between vfork and exec, so they take no lock, allocate nothing, keep no
+ * descriptor open, and leave errno as the real call set it.
+ */
+#pragma once
+
+#include "watch/event.h"
+
+#include <dlfcn.h>
+#include <sys/types.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The definition of a function that ours hides. Other libraries may call us before we start. */
+#define REAL(name)                                                                                 \
+    __extension__({                                                                                \
+        static __typeof__(name) *real_;                                                            \
+        if (!real_)                                                                                \
+            real_ = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                   \
+        real_;                                                                                     \
+    })
+
+/* Reports `path`, which is relative to the descriptor `directory`, with its present version. */
+void report_path(enum event_kind kind, int directory, const char *path);
+
+/* Reports the result of an open with these flags. `fd` is negative if it failed. */
+void report_open(int directory, const char *path, int flags, int fd);
+
+/* Reports a process that is, or is to be, the program at `path`. */
+void report_program(enum event_kind kind, pid_t pid, const char *path);
+
+/* Reports that this program does something that the library cannot follow. */
+void report_unseen(void);
+
+/* Stops reporting files for the rest of this program. */
+void report_no_files(void);
+
+/* Whether a call from the address `caller` is Python's, looking for modules or packages. */
+bool python_is_importing(const void *caller);

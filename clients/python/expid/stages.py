@@ -110,15 +110,24 @@ class Stage(Attempt):
     def _digest(self, name: str) -> str | None:
         return self._recipe if name == f"recipe:{self.node}" else super()._digest(name)
 
+    def _claim(self, wait: float, fresh: bool | None = None) -> Next:
+        return self._checked(
+            lambda inputs: self.client.claim(
+                self.node, self._holder, ttl=self._ttl, wait=wait, inputs=inputs, fresh=fresh
+            )
+        )
+
     def _ask(self, wait: float) -> Next:
         while True:
-            verdict = self._checked(
-                lambda inputs: self.client.claim(
-                    self.node, self._holder, ttl=self._ttl, wait=wait, inputs=inputs
-                )
-            )
+            verdict = self._claim(wait)
             output = verdict.get("output")
-            if verdict["action"] != "done" or not output or self._serves(output):
+            if verdict["action"] != "done" or not output:
+                return verdict
+            if not output["input_set"]:
+                verdict = self._claim(wait, fresh=True)
+                verdict["reason"] = f"it is not known what code made output {output['id'][:8]}"
+                return verdict
+            if self._serves(output):
                 return verdict
 
     def _serves(self, output: Output) -> bool:

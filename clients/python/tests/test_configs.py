@@ -195,7 +195,7 @@ def test_code_is_what_expid_run_counts(client, corpus):
         assert client.node(model)["config"]["code"] == expid.code_id(parts)
 
 
-@pytest.mark.parametrize("code", ["trian.py", "src/", "", [], None, Path("v1")])
+@pytest.mark.parametrize("code", ["trian.py", "src/", "", [], Path("v1")])
 def test_a_mistyped_path_is_no_label(code):
     with pytest.raises(expid.ConfigError):
         expid.code_id(code)

@@ -102,3 +102,11 @@ def test_a_stage_that_changes_its_input_serves_until_someone_else_does(corpus):
     Path("count").write_text("3")
     with pytest.raises(expid.Error, match="count has changed"):
         train(corpus)
+
+
+def test_an_output_of_unknown_code_serves_consumers_but_not_the_stage(client, corpus):
+    Path("tokens").write_text("by hand")
+    client.record_output(client.register(corpus=corpus)["ids"]["encoded"], "tokens")
+    assert train(corpus).action == "start"
+    assert [make("encoded", corpus=corpus).action for _ in range(2)] == ["start", "done"]
+    assert train(corpus).action == "start"

@@ -18,7 +18,10 @@ _SYSTEM = (
     *("/proc/", "/sys/", "/run/user/", "/run/secrets/", "/var/run/"),
     *(f"{sys.prefix}/bin/", STANDARD_LIBRARY, CLIENT),
 )
-_SCRATCH_VARIABLES = ("TMPDIR", "SLURM_TMPDIR", "LOCAL_SCRATCH")
+_SCRATCH_VARIABLES = (
+    *("TMPDIR", "SLURM_TMPDIR", "LOCAL_SCRATCH", "XDG_CACHE_HOME", "TORCH_HOME", "HF_HOME"),
+    *("HF_HUB_CACHE", "HF_DATASETS_CACHE", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"),
+)
 
 
 def is_system(path: str) -> bool:

@@ -40,6 +40,7 @@ class Watcher:
         self.events: list[Event] = []
         self.period = 0
         self.start_directory = os.path.realpath(os.curdir)
+        self._start_time = time.time_ns()
         self.start_environment = dict(os.environ)
         self.listeners: list[str] = []  # the spools to which each event is sent too
         self.before_unseen: list[Callable[[], None]] = []  # called before a subprocess starts
@@ -135,7 +136,9 @@ class Watcher:
             self._note("append" if flags & os.O_APPEND else "update", path)
 
     def _moved(self, source: Any, target: Any, *directories: object) -> None:
-        self._note("read", source)
+        """An old file may be read under its new name. A new one is a draft, written unseen."""
+        is_old = os.path.lexists(source) and os.lstat(source).st_ctime_ns < self._start_time
+        self._note("read" if is_old else "write", source)
         self._note("write", target)
 
     def _executed(self, code: Any) -> None:

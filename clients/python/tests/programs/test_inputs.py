@@ -267,6 +267,9 @@ HARMLESS = {
         "during": "if not os.path.exists('plots'):\n    os.mkdir('plots')\nopen('plots/a', 'w')",
     },
     "the output directory": {"before": "os.path.exists('runs') or os.makedirs('runs')"},
+    "a draft that native code wrote": {
+        "during": "ctypes.CDLL(None).creat(b't', 0o600)\nos.replace('t', hidden('tseb'))"
+    },
     "scratch": {"during": "Path('t').write_text(str(os.getpid()))\nwork('t')"},
     "a temporary file": {
         "before": "with tempfile.TemporaryDirectory() as d:\n"

@@ -12,7 +12,22 @@ from unittest import mock
 import expid
 from expid import flow
 
-MOCKED = ["vendor", "torch", "torch.nn", "torch.optim", "torch.utils", "torch.utils.data", "torch.utils.tensorboard", "numpy", "tqdm", "tqdm.auto", "wandb", "mlflow", "transformers", "lightning"]
+MOCKED = [
+    "vendor",
+    "torch",
+    "torch.nn",
+    "torch.optim",
+    "torch.utils",
+    "torch.utils.data",
+    "torch.utils.tensorboard",
+    "numpy",
+    "tqdm",
+    "tqdm.auto",
+    "wandb",
+    "mlflow",
+    "transformers",
+    "lightning",
+]
 
 
 class Launched(BaseException):

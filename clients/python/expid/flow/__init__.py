@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from . import names, sweeps
+from . import names, sweeps, trainers
 from .budget import spread_budget
 from .expressions import NotUnderstood
 from .graph import TooLarge
@@ -86,13 +86,17 @@ def _check(
     for each in fields if runs and not program.trainer else ():
         options.nodes[each].copy_to(program.budget)
     reading.finish()
+    reading.disk.index()
+    trainers.follow_monitors(program)
     found = origins(program.budget)
-    counted, variables = options.find(found, config)
+    counted, variables = options.find(found)
     for name, value, node in sweeps.variables(reading, options.needs.nodes):
-        options.count(name, value, node)
-    if len(runs) == 1 and len(program.launches) > 1 and not program.trainer:
-        places = sorted((run.made.site.file, run.made.site.line) for run in program.launches)
-        counted["launch"] = places.index((runs[0].made.site.file, runs[0].made.site.line))
+        options.count(name, value, [node] if node else [])
+    if len(runs) == 1 and not program.trainer:  # two blocks may do different things with one config
+        alike = [run.made.site for run in program.launches if type(run) is type(runs[0])]
+        site = runs[0].made.site
+        if earlier := sum((each.file, each.line) < (site.file, site.line) for each in alike):
+            counted["launch"] = earlier
     finding = Finding(None, options=counted, origins=variables)
     try:
         if not fields:
@@ -111,7 +115,7 @@ def _check(
 
 def _current_runs(reading: Reading) -> list[Run]:
     """The calls of expid that may have made the run that is being entered."""
-    runs = [run for run in reading.program.launches if isinstance(run, Run)]
+    runs = reading.program.launches
     for frame in reversed(reading.frames) if len(runs) > 1 else ():
         here = [
             run

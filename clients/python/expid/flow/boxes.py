@@ -20,6 +20,8 @@ from .things import (
 )
 
 COMMAND_LINE, ENVIRONMENT, FILE = "command line", "environment", "file"
+_FLAT_READERS = ("argv", "environ", "parser", "rest")
+_DEEPEST, _MOST_DEEP_FIELDS = 6, 1000
 
 
 def constant_key(node: Node) -> Key | None:
@@ -41,7 +43,7 @@ class Box(Thing):
             return
         self.read(key, out)
         if key in names.CONTAINER_METHODS:
-            out.add(BoxMethod(self, str(key)))
+            out.add(self.program.once(lambda: BoxMethod(self, str(key)), self, key))
 
     def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
         self.read(key, out)
@@ -58,9 +60,9 @@ class Box(Thing):
         if in_place:
             self.extend(other, site)
         # The result may hold the same objects, at other positions.
-        if not any(type(thing) is Gathered for thing in out.things):
-            out.add(Gathered(self.program))
-        self.read(None, next(t for t in out.things if type(t) is Gathered).field(ANY))
+        gathered = self.program.once(lambda: Box(self.program), out, "gathered")
+        out.add(gathered)
+        self.read(None, gathered.field(ANY))
 
     def extend(self, other: Node, site: Site) -> None:
         site.control(self.field(SHAPE))
@@ -71,12 +73,12 @@ class Box(Thing):
         merge(self, other, site)
 
         def take_pairs(thing: Thing) -> None:
-            if not (isinstance(thing, Box) and thing.is_mapping):
+            if isinstance(thing, Wrapper) or (isinstance(thing, Box) and not thing.is_mapping):
                 pairs = self.program.node()
                 thing.iterate(pairs, site, None)
                 elements(pairs, site).copy_to(self.field(ANY))
 
-        other.watch(lambda thing: isinstance(thing, (Box, Wrapper)) and take_pairs(thing))
+        other.watch(take_pairs)
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
         site, out, first = call.site, call.result, call.argument(0)
@@ -90,14 +92,7 @@ class Box(Thing):
             elif name == "pop":
                 self.rearrange(call)
         elif name in ("keys", "values", "items"):
-            keys, values = self.program.node(self.program.value), self.program.node()
-            self.field(SHAPE).copy_to(keys)
-            self.read(None, values)
-            pairs = self.program.node(sequence(self.program, [keys, values]))
-            view = Box(self.program)
-            {"keys": keys, "values": values, "items": pairs}[name].copy_to(view.field(ANY))
-            self.field(SHAPE).copy_to(view.field(SHAPE))
-            out.add(view)
+            self._view(name, out)
         elif name in names.CONVERTING_METHODS:
             out.add(self)
         elif name in ("update", "extend", "merge_with"):
@@ -117,12 +112,28 @@ class Box(Thing):
         else:
             self.other_method(name, receiver, call)
 
+    def _view(self, name: str, out: Node) -> None:
+        program = self.program
+        view, pair = program.once(lambda: (Box(program), Box(program)), out, name)
+        out.add(view)
+        keys, values = pair.field(0), pair.field(1)
+        keys.add(program.value)
+        self.field(SHAPE).copy_to(keys)
+        self.field(SHAPE).copy_to(view.field(SHAPE))
+        self.read(None, values)
+        if name == "items":
+            view.field(ANY).add(pair)
+        else:
+            (keys if name == "keys" else values).copy_to(view.field(ANY))
+
     def other_method(self, name: str, receiver: Node, call: Call) -> None:
         """One that is no container's, unless the program keeps a function under that name."""
         stored, member = self.program.node(), self.program.node()
         if name not in names.HARMLESS_METHODS:
             self.read(name, member)
-        member.watch(lambda thing: isinstance(thing, (Source, Value)) or stored.add(thing))
+        member.watch(
+            lambda thing: None if isinstance(thing, (Source, Value)) else stored.add(thing)
+        )
         call.site.sink(member, Sink.ITSELF)
         stored.watch(lambda thing: thing.call(call))
         self.program.callees.append((stored, lambda: call_outside_method(name, receiver, call)))
@@ -136,10 +147,6 @@ class Box(Thing):
                 node.watch(lambda thing: thing.escape(call.site))
         if not self.is_mapping:
             self.read(None, self.field(ANY))
-
-
-class Gathered(Box):
-    """The result of an operator or a pure function that was given containers."""
 
 
 class BoxMethod(Thing):
@@ -158,6 +165,16 @@ class BoxMethod(Thing):
         self.box.method(self.name, self.program.node(self.box), call)
 
 
+def view_of(thing: Thing, site: Site) -> Thing:
+    """Its `__dict__`, which shows the fields even of an object that is not open."""
+    program, key = thing.program, f"vars {id(thing)}"
+    if key not in program.singletons:
+        view = program.singletons[key] = Box(program, is_mapping=True)
+        view.merge(thing, site)
+        thing.merge(view, site)
+    return program.singletons[key]
+
+
 def sequence(program: Program, nodes: list[Node]) -> Box:
     box = Box(program)
     for index, node in enumerate(nodes):
@@ -168,8 +185,7 @@ def sequence(program: Program, nodes: list[Node]) -> Box:
 class Source(Box):
     """An input, or a field of one at any depth. Its type is unknown, and it has every field."""
 
-    # `node = node.next` would make fields for ever. Deeper ones are taken as their parent.
-    DEEPEST = 6
+    is_lazy = True
 
     def __init__(self, program: Program, channel: str, reader: str, path: tuple[Key, ...] = ()):
         super().__init__(program, is_mapping=True)
@@ -177,6 +193,10 @@ class Source(Box):
         self.reader = reader  # readers of one channel see the same things under other names
         self.path = path
         self.root = self
+        self.is_own_field = False  # whether it stands for a field of its own as well
+        self.loses_fields = False  # whether the program may remove one
+        self.declared: set[Key | None] = set()  # the options that a parser was told of
+        self.overwritten: set[Key | None] = set()
         self.children: dict[Key, Source] = {}
         self.home = program.node(self)
 
@@ -188,13 +208,26 @@ class Source(Box):
             node.add(self.program.value)
             return
         child = self
-        if len(self.path) < self.DEEPEST and REST not in self.path and key not in self.path[:-1]:
+        if self._may_grow(key):
             child = Source(self.program, self.channel, self.reader, (*self.path, key))
             child.root, self.children[key] = self.root, child
+        self.is_own_field |= child is self
         child.home.copy_to(node)
+
+    def _may_grow(self, key: Key) -> bool:
+        """`node = node.next` would make fields for ever. Past a limit, one stands for its own."""
+        if REST in self.path or key in self.path[:-1] or len(self.path) >= _DEEPEST:
+            return False
+        if self.path and self.reader in _FLAT_READERS:
+            return False
+        if not self.path or key == REST:
+            return True
+        self.program.tally[self.channel] += 1
+        return self.program.tally[self.channel] <= _MOST_DEEP_FIELDS
 
     def store(self, key: Key | None, value: Node, site: Site) -> None:
         super().store(key, value, site)
+        self.overwritten.add(key)
         if self.channel == ENVIRONMENT or self.reader == "argv":  # which any package may read
             site.escape(value)
             site.act()
@@ -211,6 +244,7 @@ class Source(Box):
         if is_shared and name in ("update", "setdefault", "append", "extend", "insert"):
             for node in call.arguments():
                 call.site.escape(node)
+        self.loses_fields |= name in ("pop", "popitem", "clear", "remove")
         if self.reader == "argv" and name in ("pop", "insert", "remove"):
             self.read(None, self.field(ANY))
         if name in ("read", "strip", "decode", "__enter__"):
@@ -273,9 +307,10 @@ class Wrapper(Thing):
         if (out, loop) in self._looped:  # `loader = tqdm(loader)` wraps itself
             return
         self._looped.add((out, loop))
-        parts = [self.program.node() if self.gives_tuples else out for _ in self.wrapped]
+        row = self.program.once(lambda: Box(self.program), self, "row")
+        parts = [row.field(at) if self.gives_tuples else out for at in range(len(self.wrapped))]
         if self.gives_tuples:
-            out.add(sequence(self.program, parts))
+            out.add(row)
         for node, part in zip(self.wrapped, parts, strict=True):
             self._iterate_over(node, part, site, loop)
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 
 from . import names
-from .boxes import Box
+from .boxes import Box, view_of
 from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Call, Loop, Program, Sink, Site
@@ -49,6 +49,7 @@ class Class(Thing):
         self.instance = Instance(self)
         self.lineage = self.program.node(self)  # itself, and its bases at any depth
         self._members: dict[str, Node] = {}
+        bases.watch_for(Class, self.field("<bases>").add)  # it holds what they hold
         bases.watch(self._inherit)
         self.lineage.watch(self._take_after)
 
@@ -88,7 +89,7 @@ class Class(Thing):
         self.bases.watch(take)
 
     def each_name(self, out: Node) -> None:
-        self.lineage.watch(lambda base: isinstance(base, Class) and base.read(None, out))
+        self.lineage.watch_for(Class, lambda base: base.read(None, out))
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         def take(member: Thing) -> None:
@@ -161,9 +162,7 @@ class Class(Thing):
         for name in order:  # so that the defaults are among what the instance holds
             self.member(name).copy_to(instance.field(name))
         after = Call(call.site, self.program.node(), starred=self.program.node(instance))
-        self.member("__post_init__").watch(
-            lambda member: isinstance(member, Function) and instance.bind(member).call(after)
-        )
+        self.member("__post_init__").watch_for(Function, lambda f: instance.bind(f).call(after))
 
     def on_escape(self, site: Site) -> None:
         def construct(member: Thing) -> None:
@@ -181,6 +180,8 @@ def _annotated(tree: ast.ClassDef) -> list[str]:
 
 
 class Instance(Thing):
+    is_own_object = True
+
     def __init__(self, kind: Class) -> None:
         super().__init__(kind.program)
         self.kind = kind
@@ -247,7 +248,7 @@ class Instance(Thing):
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         if key in ("__dict__", "__class__"):
-            out.add(self.view() if key == "__dict__" else self.kind)
+            out.add(view_of(self, self.kind.site) if key == "__dict__" else self.kind)
             return
         if not isinstance(key, str):  # a position, as in a named tuple, may be any field
             self.read(None, out)
@@ -259,23 +260,12 @@ class Instance(Thing):
         self.read(key, out)
         self._take(self.kind.member(key), out, site)
         self.kind.member(key).watch(lambda member: self._from_base(member, key, out, site))
-        self.kind.member("__getattr__").watch(
-            lambda member: isinstance(member, Function) and out.add(self.program.opaque)
-        )
+        self.kind.member("__getattr__").watch_for(Function, lambda _: out.add(self.program.opaque))
 
     def _from_base(self, member: Thing, key: str | None, out: Node, site: Site) -> None:
         """What a trainer has set on the object, such as `self.trainer`."""
         if self.program.trainer and (key is None or isinstance(member, Inherited)):
             self.program.lent.read(key, out)
-
-    def view(self) -> Thing:
-        """Its `__dict__`, which shows the fields even of an object that is not open."""
-        key = f"vars {id(self)}"
-        if key not in self.program.singletons:
-            view = self.program.singletons[key] = Box(self.program, is_mapping=True)
-            view.merge(self, self.kind.site)
-            self.merge(view, self.kind.site)
-        return self.program.singletons[key]
 
     def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
         def take(member: Thing) -> None:
@@ -326,7 +316,7 @@ class Instance(Thing):
             if name == "__init__":
                 self.kind.fill_record(call)
             else:
-                self.view().method(name, self.home, call)
+                view_of(self, self.kind.site).method(name, self.home, call)
         elif name == "save_hyperparameters":
             self._keep_hyperparameters(call)
         elif name == "__init__" and names.TRAINER_CLASSES.fullmatch(base):
@@ -395,9 +385,7 @@ class Instance(Thing):
                         self._lend(name)
 
         self.kind.lineage.watch(expose)
-        self.each_field(
-            lambda key, node: key == SHAPE or node.copy_to(self.program.lent.field(key))
-        )
+        self.lend()
         super().on_escape(site)
 
     def _lend(self, name: str) -> None:

@@ -8,9 +8,9 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .boxes import Box, Source, constant_key, sequence
+from .boxes import Box, Source, constant_key, sequence, view_of
 from .classes import Class, Super
-from .functions import Definition, Function
+from .functions import Definition, Function, Yielded
 from .graph import Node, Step
 from .program import Call, Loop, Site
 from .scopes import Module, Modules, Scope, bound_names
@@ -32,6 +32,16 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 class NotUnderstood(Exception):
     """Syntax for which there is no rule. The argument is its site."""
+
+
+def _counts_steps(tree: ast.expr) -> bool:
+    """Whether it reads as the number of steps in an epoch."""
+    match tree:
+        case ast.Call(ast.Name("len")):
+            return True
+        case ast.Name(name) | ast.Attribute(_, name):
+            return name.lower().endswith("per_epoch")
+    return False
 
 
 class Expressions:
@@ -109,6 +119,7 @@ class Expressions:
         owner = self.scope.owner(name)
         variable = owner.variable(name)
         value.copy_to(variable)
+        owner.bindings[name] += 1
         if name in self.temporaries:
             value.copy_to(self.temporaries[name])
         if owner is not self.scope:
@@ -149,7 +160,8 @@ class Expressions:
 
     def define(self, tree: Definition) -> Function:
         holder = self.scope.holder
-        owner = holder if isinstance(holder, Class) else self.function and self.function.owner
+        outer = self.function.owner if self.function else None
+        owner = holder if isinstance(holder, Class) else outer
         scope = Scope(self.program, tree, self.scope)
         function = Function(tree, self.site.at(tree.lineno), scope, owner)
         arguments = tree.args
@@ -210,12 +222,12 @@ class Expressions:
                 return
             out.add(part)
             thing.field(SHAPE).copy_to(part.field(SHAPE))
-            if isinstance(thing, Source) and thing.reader == "argv" and not thing.path:
-                if type(start) is int and not tree.step:
-                    for position in range(start, self.program.argument_count):
-                        thing.read(position, part.field(position - start))
-                    return
-            thing.read(None, part.field(ANY))
+            is_argv = isinstance(thing, Source) and thing.reader == "argv" and not thing.path
+            if is_argv and type(start) is int and not tree.step:
+                for position in range(start or 0, self.program.argument_count):
+                    thing.read(position, part.field(position - (start or 0)))
+            else:
+                thing.read(None, part.field(ANY))
 
         base.watch(take)
 
@@ -252,6 +264,8 @@ class Expressions:
 
     def _put(self, box: Box, index: Node, value: Node) -> None:
         key = constant_key(index)
+        if key == "monitor":
+            self.program.monitors.append(value)
         if mapping := self.program.pairs.get((index, value)):
             merge(box, mapping, self.site)
             return
@@ -263,6 +277,9 @@ class Expressions:
     def on_ListComp(self, tree: Comprehension) -> Node:
         box, outer = Box(self.program, isinstance(tree, ast.DictComp)), self.temporaries
         with contextlib.ExitStack() as stack:
+            if isinstance(tree, ast.GeneratorExp):
+                box = Yielded(self.program, self.program.node())
+                stack.enter_context(self.under(box.guard))
             for each in tree.generators:
                 guard = self.program.node()
                 loop = Loop(self.site, tree, guard)
@@ -307,19 +324,28 @@ class Expressions:
         return self.site.derive(Step.TEXT, *parts)
 
     def on_BinOp(self, tree: ast.BinOp) -> Node:
-        return self.operate(self.evaluate(tree.left), tree.op, self.evaluate(tree.right))
+        left, right = self.evaluate(tree.left), self.evaluate(tree.right)
+        keeps_bound = isinstance(tree.op, ast.Mult) and any(
+            map(_counts_steps, (tree.left, tree.right))
+        )
+        return self.operate(left, tree.op, right, keeps_bound=keeps_bound)
 
-    def operate(self, left: Node, op: ast.operator, right: Node, in_place: bool = False) -> Node:
+    def operate(
+        self,
+        left: Node,
+        op: ast.operator,
+        right: Node,
+        in_place: bool = False,
+        keeps_bound: bool = False,
+    ) -> Node:
         site, steps = self.site, (Step.COMPUTE, Step.COMPUTE)
         if isinstance(op, ast.BitOr) and not in_place:
             return self._either(left, right)
-        if isinstance(op, ast.Add):
+        if keeps_bound or (isinstance(op, ast.Add) and 1 in (left.literal, right.literal)):
             steps = (Step.SHIFT, Step.SHIFT)
-        elif isinstance(op, ast.Sub):
+        elif isinstance(op, ast.Sub) and right.literal == 1:
             steps = (Step.SHIFT, Step.COMPUTE)
-        elif isinstance(op, ast.Mult) and left.literal is None and right.literal is None:
-            steps = (Step.SHIFT, Step.SHIFT)  # epochs, times the steps in each
-        elif isinstance(op, ast.Div):
+        elif isinstance(op, (ast.Add, ast.Div)):
             steps = (Step.JOIN, Step.JOIN)
         elif isinstance(op, ast.Mod) and isinstance(left.literal, str):
             steps = (Step.TEXT, Step.TEXT)
@@ -446,7 +472,7 @@ class Expressions:
             first = function.scope.variable(function.positional[0])
             return self.program.node(Super(function.owner, first))
         if name == "globals" and isinstance(module := self.scope.owner("").holder, Module):
-            return self.program.node(module)
+            return self.program.node(view_of(module, self.site))
         return None
 
     def _arguments(self, tree: ast.Call) -> Call:
@@ -467,4 +493,6 @@ class Expressions:
             else:
                 call.mappings.append(self.evaluate(keyword.value))
         call.site = self.site.at(tree.lineno)
+        if "monitor" in call.keywords and "Checkpoint" not in ast.unparse(tree.func):
+            self.program.monitors.append(call.keywords["monitor"])
         return call

@@ -1,11 +1,11 @@
-"""Which of the files that a program names may be the same, so that a budget can come back from disk."""
+"""Which of a program's paths may be one file, so that the budget can come back from the disk."""
 
 from __future__ import annotations
 
 import os
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .boxes import COMMAND_LINE, FILE, Source
 from .graph import Node, Step
@@ -36,7 +36,7 @@ def _file_names(texts: list[str]) -> set[str]:
     return {name for name in names if _FILE_NAME.fullmatch(name)}
 
 
-def path_of(program: Program, node: Node) -> Path:
+def _path_of(program: Program, node: Node) -> Path:
     found = origins(node, through=(Step.NAME, Step.READ))
     nodes = [*found.same, *found.computed]
     texts = [each.literal for each in nodes if isinstance(each.literal, str)]
@@ -50,18 +50,25 @@ class Disk:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._linked: set[tuple[Access, Access]] = set()
+        self._paths: dict[Node, Path] = {}
+        self._texts: dict[str, list[Node]] = {}
+
+    def _path(self, node: Node) -> Path:
+        if node not in self._paths:
+            self._paths[node] = _path_of(self.program, node)
+        return self._paths[node]
 
     def _destinations(self, write: Access) -> list[Path]:
-        paths = [path_of(self.program, write.path)]
+        paths = [self._path(write.path)]
         for old, new in self.program.moves:
-            if any(path.may_be(path_of(self.program, old)) for path in paths):
-                paths.append(path_of(self.program, new))
+            if any(path.may_be(self._path(old)) for path in paths):
+                paths.append(self._path(new))
         return paths
 
     def link(self) -> bool:
         """Lets what is written reach what may read it. Gives whether there was anything new."""
-        known = len(self._linked)
-        reads = [(read, path_of(self.program, read.path)) for read in self.program.reads]
+        known, self._paths = len(self._linked), {}
+        reads = [(read, self._path(read.path)) for read in self.program.reads]
         for write in list(self.program.writes):
             destinations = self._destinations(write)
             for read, path in reads:
@@ -74,7 +81,7 @@ class Disk:
 
     def writes_of(self, uris: list[Node]) -> list[Access]:
         """Those that may write a checkpoint, or a file in one."""
-        paths = [path_of(self.program, uri) for uri in uris]
+        paths = [self._path(uri) for uri in uris]
         return [
             write
             for write in self.program.writes
@@ -95,16 +102,26 @@ class Disk:
 
     def _as_given(self, read: Access) -> Path:
         """With the names on the command line, if the path comes from there."""
-        path = path_of(self.program, read.path)
+        path = self._path(read.path)
         if not path.is_checkpoint and any(
             getattr(part, "channel", None) == COMMAND_LINE for part in path.parts
         ):
-            path.names |= _file_names(sys.argv[1:])
+            return replace(path, names=path.names | _file_names(sys.argv[1:]))
         return path
 
     def mentions(self, accesses: list[Access]) -> list[Node]:
-        """The texts and options that name these files, which must not reach an installed package."""
-        paths = [path_of(self.program, access.path) for access in accesses]
-        names = {name for path in paths for name in path.names if not name.startswith(".")}
-        texts = [node for node in self.program.literals if isinstance(node.literal, str)]
-        return [node for node in texts if _file_names([str(node.literal)]) & names]
+        """The texts that name these files, by which an installed package could read them."""
+        names = {name for access in accesses for name in self._path(access.path).names}
+        return [node for name in sorted(names) for node in self._texts.get(name, ())]
+
+    def read_paths(self) -> set[Node]:
+        """What the paths that the program itself reads are made of."""
+        return {node for read in self.program.reads for node in self._path(read.path).nodes}
+
+    def index(self) -> None:
+        """Call it once the graph is finished."""
+        for node in self.program.literals:
+            if isinstance(node.literal, str):
+                for name in _file_names([node.literal]):
+                    if not name.startswith("."):
+                        self._texts.setdefault(name, []).append(node)

@@ -24,10 +24,23 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Yielded(Box):
-    """A generator, or the context manager that is made of one."""
+    """A generator, or the context manager that is made of one. It runs when it is asked for more."""
+
+    def __init__(self, program: Program, guard: Node) -> None:
+        super().__init__(program)
+        self.guard = guard
 
     def enter(self, out: Node, site: Site) -> None:
+        site.control(self.guard)
         self.read(None, out)
+
+    def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
+        site.control(self.guard)
+        super().iterate(out, site, loop)
+
+    def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
+        site.control(self.guard)
+        super().operate(other, out, site, in_place)
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
         self.read(None, call.result)
@@ -42,7 +55,7 @@ class Function(Thing):
         self.kind = "method"  # or staticmethod, classmethod or property
         self.body = Body(self.program)
         self.result = self.program.node()
-        self.yielded = Yielded(self.program)
+        self.yielded = Yielded(self.program, self.body.entry)
         self.captured: dict[str, Node] = {}  # the variables of the loops around a lambda
         self.is_awake = False
         first = [*getattr(tree, "decorator_list", []), tree][0]
@@ -103,7 +116,7 @@ class Function(Thing):
 
     def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
         """It was given to a pure function such as `sorted`, which calls it."""
-        self.call(Call(site, out, starred=self.program.node(_Everything(self.program, out))))
+        _call_back(self, out, site)
 
     def on_escape(self, site: Site) -> None:
         self.call_from_outside([])
@@ -122,21 +135,37 @@ class Function(Thing):
         for name in given:
             self.scope.variable(name).add(self.program.opaque)
         if self.program.trainer:
-            self._take_from_trainer(given)
-        if self.name not in ("__repr__", "__str__"):
+            self._take_from_trainer([name for name in given if name in self.parameters])
+        if self.name in ("__repr__", "__str__"):
+            self.result.copy_to(self.field("<text>"))  # which its class, and so its instances, hold
+        else:
             is_saved = self.name in ("state_dict", "__getstate__")
             self.site.escape(self.result, Sink.SAVE if is_saved else Sink.USE)
 
     def _take_from_trainer(self, given: list[str]) -> None:
         lent, is_hook = self.program.lent, self.name.startswith("on_")
+        if is_hook:
+            lent.field("trainer").copy_to(self.further.field(ANY))
         for index, name in enumerate(given):
-            is_early = index < (2 if self.program.trainer == "transformers" else 1)
+            is_early = name in self.positional and index < (
+                2 if self.program.trainer == "transformers" else 1
+            )
             if name in names.BUDGET_MEMBERS or self.name == "create_scheduler" and not index:
                 self.program.told.copy_to(self.scope.variable(name))
+            elif name in names.LOGGED_MEMBERS:
+                lent.field(name).copy_to(self.scope.variable(name))
             elif name in names.BUDGET_HOLDERS or (
                 is_hook and is_early and name not in names.HOOK_DATA
             ):
                 lent.field("trainer").copy_to(self.scope.variable(name))
+
+
+def _call_back(function: Thing, out: Node, site: Site) -> None:
+    def call() -> None:
+        arguments = site.program.node(_Everything(site.program, out))
+        site.program.tasks.append((function.call, Call(site, out, starred=arguments)))
+
+    site.program.once(call, function, out)
 
 
 class _Everything(Thing):
@@ -184,7 +213,7 @@ class Partial(Thing):
         self.callee.watch(lambda thing: thing.call(whole))
 
     def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
-        self.call(Call(site, out, starred=self.program.node(_Everything(self.program, out))))
+        _call_back(self, out, site)
 
     def on_escape(self, site: Site) -> None:
         def call(thing: Thing) -> None:

@@ -11,13 +11,14 @@ from __future__ import annotations
 import enum
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from .program import Site
     from .things import Thing
 
-MOST_STEPS = 3_000_000
+MOST_STEPS = 2_000_000
+Kind = TypeVar("Kind")
 
 
 class TooLarge(Exception):
@@ -30,9 +31,9 @@ class Step(enum.Enum):
     COPY = enum.auto()
     SAME = enum.auto()  # a copy of which the things are passed on separately
     NUMBER = enum.auto()  # int(x)
-    SHIFT = enum.auto()  # x + 1, which can still bound a loop
+    SHIFT = enum.auto()  # x + 1, or x times the steps in an epoch, which can still bound a loop
     TEXT = enum.auto()  # f"{x}"
-    JOIN = enum.auto()  # x / y, which joins paths and divides numbers
+    JOIN = enum.auto()  # x / y or x + y, which joins paths and texts, and computes with numbers
     COMPUTE = enum.auto()
     PART = enum.auto()  # x.y or x[y], where x itself, and not only a field of it, is affected
     PRESENCE = enum.auto()  # x is None
@@ -44,7 +45,9 @@ class Step(enum.Enum):
 # These look at a value alone. The others also take in whatever its fields hold.
 SHALLOW = frozenset({Step.COPY, Step.SAME, Step.PART, Step.PRESENCE, Step.CONTROL, Step.NAME})
 
-Tasks = deque[tuple[Callable[[Any], object], Any]]
+
+class Tasks(deque[tuple[Callable[[Any], object], Any]]):
+    steps = 0  # the work done so far
 
 
 class Node:
@@ -62,21 +65,31 @@ class Node:
         self.watchers: list[Callable[[Thing], object]] = []
 
     def add(self, thing: Thing) -> None:
-        if thing not in self.things:
-            self.things[thing] = None
-            thing.nodes.append(self)
-            self.tasks.extend([(watcher, thing) for watcher in self.watchers])
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            if thing not in node.things:
+                node.things[thing] = None
+                thing.nodes.append(node)
+                pending += node.copies
+                node.tasks.steps += 1
+                for watcher in node.watchers:
+                    node.tasks.append((watcher, thing))
 
     def watch(self, watcher: Callable[[Thing], object]) -> None:
         """Has `watcher` called once for each thing that is here, or ever comes here."""
         self.watchers.append(watcher)
         self.tasks.extend([(watcher, thing) for thing in self.things])
 
+    def watch_for(self, kind: type[Kind], watcher: Callable[[Kind], object]) -> None:
+        self.watch(lambda thing: watcher(thing) if isinstance(thing, kind) else None)
+
     def copy_to(self, target: Node) -> None:
         if target is not self and target not in self.copies:
             self.copies[target] = None
             target.inputs.append((self, Step.COPY))
-            self.watch(target.add)
+            for thing in list(self.things):
+                target.add(thing)
 
     def affect(self, target: Node, step: Step, site: Site) -> None:
         self.edges.append((target, step, site))
@@ -85,8 +98,7 @@ class Node:
 
 class Graph:
     def __init__(self) -> None:
-        self.tasks: Tasks = deque()
-        self._steps = 0
+        self.tasks = Tasks()
 
     def node(self, *things: Thing) -> Node:
         node = Node(self.tasks)
@@ -103,8 +115,8 @@ class Graph:
     def solve(self) -> None:
         tasks = self.tasks
         while tasks:
-            self._steps += 1
-            if self._steps > MOST_STEPS:
+            tasks.steps += 1
+            if tasks.steps + len(tasks) > MOST_STEPS:
                 raise TooLarge
             task, argument = tasks.popleft()
             task(argument)

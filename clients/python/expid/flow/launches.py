@@ -6,11 +6,13 @@ from .boxes import Box, Range, Source, Wrapper
 from .graph import Node, Step
 from .program import Call, Loop, Sink, Site
 from .readers import load
-from .things import ANY, Key, Thing, attribute, call_outside
+from .things import ANY, Key, Thing, Value, attribute, call_outside, compute
 
 
 class Fixed(Box):
     """A reply of the service. Any field that is not named as safe depends on the budget."""
+
+    is_lazy = True
 
     def __init__(self, site: Site, safe: dict[str, Node]) -> None:
         super().__init__(site.program, is_mapping=True)
@@ -21,6 +23,16 @@ class Fixed(Box):
     def fill(self, key: Key, node: Node) -> None:
         if not str(key).startswith("<"):
             self._safe.get(str(key), self._unsafe).copy_to(node)
+
+
+class Outputs(Value):
+    """What stages made before the run. The program did not write it, so it holds no budget."""
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        out.add(self.program.value)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        compute(call, Step.TEXT)
 
 
 class Positions(Range):
@@ -54,7 +66,8 @@ class Run(Thing):
         stages = dict.fromkeys(("corpus", "preprocessed", "encoded", "model"), plain)
         verdict = {"action": plain, "checkpoint": checkpoint, "remaining": program.node(budget)}
         members = {
-            **dict.fromkeys(("done", "action", "lost", "outputs", "ranks"), plain),
+            **dict.fromkeys(("done", "action", "lost", "ranks"), plain),
+            "outputs": program.node(Outputs(program)),
             **dict.fromkeys(("checkpoint", "result"), checkpoint),
             "metrics": metrics,
             "budget": program.node(budget),
@@ -63,7 +76,8 @@ class Run(Thing):
             "next": program.node(Fixed(site, verdict)),
         }
         self.members = Fixed(site, members)
-        program.told.copy_to(self.field("budget"))
+        if not isinstance(self, Stage):
+            program.told.copy_to(self.field("budget"))
         program.launches.append(self)
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
@@ -105,6 +119,16 @@ class Run(Thing):
         attribute(metrics, None, site).affect(self.metrics.field(ANY), Step.TEXT, site)
 
 
+class Stage(Run):
+    """It has no budget, and nothing that it gives depends on one."""
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        out.add(self.program.value)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        call.result.add(self if name == "__enter__" else self.program.value)
+
+
 def _named(call: Call) -> Box:
     box = Box(call.site.program, is_mapping=True)
     for node in call.arguments():
@@ -136,6 +160,10 @@ def launch(call: Call) -> None:
 
     given.watch(take)
     call.result.add(Run(call, config))
+
+
+def stage(call: Call) -> None:
+    call.result.add(Stage(call, call.argument(1, "config")))
 
 
 def callback(call: Call) -> None:

@@ -26,11 +26,11 @@ from .things import (
     merge,
     shape,
     store,
-    write,
+    write_to,
 )
 
 Rule = Callable[[Call], object]
-_MOST_DOTS = 8
+_MOST_NAMES = 3  # that one expression may stand for
 
 
 class Named(Opaque):
@@ -51,14 +51,15 @@ class Named(Opaque):
         elif dotted == "sys.modules":
             program.loads_by_name = True
             out.add(program.opaque)
-        elif (
-            key is None
-            or self.dotted.count(".") >= _MOST_DOTS
-            or str(key) in self.dotted.split(".")[1:-1]
-        ):
+        elif key is None or self._is_one_too_many(out):
             out.add(program.opaque)
         else:
             out.add(named(program, dotted.removeprefix("builtins.")))
+
+    def _is_one_too_many(self, out: Node) -> bool:
+        """`x = x.y` would make names for ever."""
+        self.program.tally[out] += "." in self.dotted
+        return "." in self.dotted and self.program.tally[out] > _MOST_NAMES
 
     def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
         is_generic = self.dotted.startswith(("typing.", "torch.utils.data."))
@@ -290,8 +291,8 @@ def _spawn(call: Call) -> None:
 
 def _print(call: Call) -> None:
     def save(thing: Thing) -> None:
-        if isinstance(thing, Source):
-            write(call.site.derive(Step.TEXT, *call.positional), call.keywords["file"], call)
+        if not isinstance(thing, Named):  # such as standard error
+            write_to(call.site.derive(Step.TEXT, *call.positional), call.keywords["file"], call)
 
     if "file" in call.keywords:
         call.keywords["file"].watch(save)
@@ -316,6 +317,11 @@ def _load_by_name(call: Call) -> None:
     call_outside(call)
 
 
+def _read_environment(call: Call) -> None:
+    call.site.sink(root(call.site.program, ENVIRONMENT, "environ").home)
+    call_outside(call)
+
+
 def _number(call: Call) -> None:
     compute(call, Step.NUMBER if len(call.arguments()) == 1 else Step.COMPUTE)
 
@@ -324,59 +330,59 @@ def _giving(result: Callable[[Call], Node]) -> Rule:
     return lambda call: result(call).copy_to(call.result)
 
 
-_RULES: list[tuple[re.Pattern[str], Rule]] = [
-    (re.compile(pattern) if isinstance(pattern, str) else pattern, rule)
-    for pattern, rule in [
-        (r"expid\.(launch|transformers\.train)", launches.launch),
-        (r"expid\.lightning\.Expid", launches.callback),
-        (r"expid\.(content_id|code_id|Client)", lambda call: compute(call, Step.COMPUTE)),
-        (names.TRAINER_CLASSES, trainers.construct),
-        ("print", _print),
-        ("int|float", _number),
-        ("range", _range),
-        ("len", _giving(lambda call: shape(call.argument(0), call.site))),
-        ("isinstance|callable", _giving(lambda c: c.site.derive(Step.PRESENCE, *c.arguments()))),
-        (r"list|tuple|set|frozenset|sorted|reversed|collections\.deque", _collection),
-        ("zip", _zip),
-        ("enumerate", _enumerate),
-        (r"itertools\.islice", _islice),
-        (r"tqdm(\.\w+)?\.tqdm|rich\.progress\.track", _bar),
-        (r"tqdm(\.\w+)?\.trange", _trange),
-        ("getattr", _getattr),
-        ("hasattr", _hasattr),
-        (r"setattr|object\.__setattr__", _setattr),
-        (r"omegaconf\.OmegaConf\.select", _select),
-        (r"omegaconf\.OmegaConf\.structured", _structured),
-        ("vars", _vars),
-        ("type", _type),
-        (r"os\.getenv", _getenv),
-        (r"functools\.partial", _partial),
-        (r"functools\.wraps", _wraps),
-        (r"dataclasses\.dataclass|attrs?\.(define|frozen|s)", _dataclass),
-        (r"dataclasses\.field|attrs?\.field|pydantic\.Field", _field),
-        (r"torch\.multiprocessing\.spawn", _spawn),
-        (r"sys\.exit|exit", _exit),
-        (r"argparse\.ArgumentParser", readers.parser),
-        (r"transformers\.HfArgumentParser", readers.parser),
-        (r"os\.path\.(exists|isfile|isdir)", readers.test),
-        (names.COMMAND_LINE_READERS, readers.read_command_line),
-        (names.LOADERS, readers.load),
-        (names.SAVERS, readers.save),
-        (names.PATH_FIRST_SAVERS, readers.save_to_first),
-        (names.MOVERS, readers.move),
-        (names.SAME_OBJECT, _same_object),
-        (names.SAME_FUNCTION, _same_function),
-        (names.MAPPINGS, _mapping),
-        (names.TEXT_FUNCTIONS, lambda call: compute(call, Step.TEXT)),
-        (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
-        (names.SILENT_FUNCTIONS, lambda call: None),
-        (names.REFLECTION, _reflect),
-        (names.EVALUATION, _evaluate),
-        (names.LOADING_BY_NAME, _load_by_name),
-    ]
+_RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
+    (r"expid\.(launch|transformers\.train)", launches.launch),
+    (r"expid\.stage", launches.stage),
+    (r"expid\.lightning\.Expid", launches.callback),
+    (r"expid\.(content_id|code_id|Client)", lambda call: compute(call, Step.COMPUTE)),
+    (names.TRAINER_ARGUMENTS, functools.partial(trainers.construct, order=("output_dir",))),
+    (names.TRAINER_CLASSES, trainers.construct),
+    ("print", _print),
+    ("int|float", _number),
+    ("range", _range),
+    ("len", _giving(lambda call: shape(call.argument(0), call.site))),
+    ("isinstance|callable", _giving(lambda c: c.site.derive(Step.PRESENCE, *c.arguments()))),
+    (r"list|tuple|set|frozenset|sorted|reversed|collections\.deque", _collection),
+    ("zip", _zip),
+    ("enumerate", _enumerate),
+    (r"itertools\.islice", _islice),
+    (r"tqdm(\.\w+)?\.tqdm|rich\.progress\.track", _bar),
+    (r"tqdm(\.\w+)?\.trange", _trange),
+    ("getattr", _getattr),
+    ("hasattr", _hasattr),
+    (r"setattr|object\.__setattr__", _setattr),
+    (r"omegaconf\.OmegaConf\.select", _select),
+    (r"omegaconf\.OmegaConf\.structured", _structured),
+    ("vars", _vars),
+    ("type", _type),
+    (r"os\.getenv", _getenv),
+    (r"functools\.partial", _partial),
+    (r"functools\.wraps", _wraps),
+    (r"dataclasses\.dataclass|attrs?\.(define|frozen|s)", _dataclass),
+    (r"dataclasses\.field|attrs?\.field|pydantic\.Field", _field),
+    (r"torch\.multiprocessing\.spawn", _spawn),
+    (r"sys\.exit|exit", _exit),
+    (r"argparse\.ArgumentParser", readers.parser),
+    (r"transformers\.HfArgumentParser", readers.parser),
+    (r"os\.path\.(exists|isfile|isdir)", readers.test),
+    (names.COMMAND_LINE_READERS, readers.read_command_line),
+    (names.LOADERS, readers.load),
+    (names.SAVERS, readers.save),
+    (names.PATH_FIRST_SAVERS, readers.save_to_first),
+    (names.MOVERS, readers.move),
+    (names.SAME_OBJECT, _same_object),
+    (names.SAME_FUNCTION, _same_function),
+    (names.MAPPINGS, _mapping),
+    (names.TEXT_FUNCTIONS, lambda call: compute(call, Step.TEXT)),
+    (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
+    (names.SILENT_FUNCTIONS, lambda call: None),
+    (names.READERS_OF_THE_ENVIRONMENT, _read_environment),
+    (names.REFLECTION, _reflect),
+    (names.EVALUATION, _evaluate),
+    (names.LOADING_BY_NAME, _load_by_name),
 ]
 
 
 @functools.cache
 def _rule(dotted: str) -> Rule:
-    return next((rule for pattern, rule in _RULES if pattern.fullmatch(dotted)), call_outside)
+    return next((rule for pattern, rule in _RULES if re.fullmatch(pattern, dotted)), call_outside)

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..configs import dotted, plain
-from .boxes import Source
+from .boxes import Box, Source
 from .classes import Instance
 from .graph import Node
 from .reading import Reading
@@ -30,7 +30,6 @@ _ADDRESS = re.compile(r"0x[0-9a-f]+")
 def fields_of(value: object, source: Source | None = None) -> dict[Key, Any] | None:
     """Those of an object such as a program keeps its options in, and else None."""
     if source and source.reader in ("argv", "dataclasses") and not source.path:
-        assert isinstance(value, (list, tuple)) or value is MISSING
         listed = dict[Key, Any](enumerate(value)) if isinstance(value, (list, tuple)) else None
         return listed and {at: each for at, each in listed.items() if at or source.reader != "argv"}
     try:
@@ -71,7 +70,7 @@ def counted_form(name: str, value: object) -> object:
             or type(form) is int
             and abs(form) < 2**53
         )
-        is_secret = _SECRET.search(name) or "://" in text
+        is_secret = _SECRET.search(name + text) or "://" in text
         if (is_number and not _SECRET.search(name.replace("argv", ""))) or not (
             is_number or is_secret or len(text) > _LONGEST_SHOWN
         ):
@@ -92,7 +91,7 @@ def _described(value: object) -> str:
 class Finder:
     """Looks in the variables of the stack and of the modules, where the graph says that one is."""
 
-    def __init__(self, reading: Reading, config_node: Node, config: object) -> None:
+    def __init__(self, reading: Reading) -> None:
         self._values: dict[Source, object] = {}
         self._seen: set[tuple[Thing, int]] = set()
         for root in reading.program.roots.values():
@@ -100,9 +99,11 @@ class Finder:
                 self._values[root] = getattr(sys, root.reader)
             elif root.reader == "wandb.config":
                 self._values[root] = dict(getattr(sys.modules.get("wandb"), "config", None) or {})
-        for node, value in _variables(reading):
+        self.doubtful: set[Source] = set()  # found in a variable that may have been used again
+        for node, value, is_reused in _variables(reading):
             self._look(node, value, 0)
-        self._given = (config_node, config)
+            if is_reused and fields_of(value) is None:
+                self.doubtful.update(thing for thing in node.things if isinstance(thing, Source))
 
     def _look(self, node: Node, value: object, depth: int) -> None:
         for thing in node.things:
@@ -111,13 +112,13 @@ class Finder:
             self._seen.add((thing, id(value)))
             if isinstance(thing, Source):
                 # A variable that may hold several options cannot tell what each is.
-                rivals = sum(isinstance(each, Source) for each in node.things) > 1
-                has_fields = fields_of(value) is not None
-                if has_fields or (not rivals and (thing.path or not thing.children)):
+                rivals = [e for e in node.things if isinstance(e, Source) and e is not thing]
+                if any(each.root is thing.root for each in rivals):
+                    continue
+                is_leaf = not rivals and (thing.path or not thing.children)
+                if is_leaf or fields_of(value, thing) is not None:
                     self._values.setdefault(thing, value)
-            elif depth < _DEEPEST and (
-                isinstance(thing, Instance) or type(thing).__name__ == "Box"
-            ):
+            elif depth < _DEEPEST and isinstance(thing, (Instance, Box)):
                 held = fields_of(value) or getattr(value, "__dict__", {})
                 for key, field in list(thing.fields.items()):
                     if key in held:
@@ -126,7 +127,7 @@ class Finder:
     def value_of(self, source: Source) -> object:
         return self._values.get(source, MISSING)
 
-    def member(self, value: object, key: Key, source: Source) -> object:
+    def member(self, value: object, key: Key) -> object:
         if isinstance(value, (list, tuple)):
             return (
                 (value[key] if key < len(value) else ABSENT)
@@ -143,7 +144,7 @@ class Finder:
             return ABSENT
 
 
-def _variables(reading: Reading) -> Iterator[tuple[Node, object]]:
+def _variables(reading: Reading) -> Iterator[tuple[Node, object, bool]]:
     namespaces = []
     for frame in reading.frames:
         if frame.function:
@@ -156,4 +157,4 @@ def _variables(reading: Reading) -> Iterator[tuple[Node, object]]:
     for scope, values in namespaces:
         for name, node in list(scope.variables.items()):
             if name in values:
-                yield node, values[name]
+                yield node, values[name], scope.bindings[name] > 1

@@ -1,6 +1,6 @@
 """Finds the loop that records the checkpoints, and proves that the budget only says when it ends.
 
-Then a shorter run is the beginning of a longer one. That fails if the loop runs more than once in an
+Then a shorter run is the beginning of a longer one. That fails if the loop runs twice in one
 attempt, as its second round would start from where the budget ended the first; or if the budget
 chooses what a checkpoint holds, as when the last one is saved from averaged weights.
 """
@@ -68,9 +68,8 @@ class RecordingLoop:
                 raise NotProved(bound.site.place)
         loop = ordered[-1].loop
         assert loop
-        if ordered[-1].exit and isinstance(ordered[-1].exit.body[-1], ast.Return):
-            if all(bound.loop is not loop or bound.exit for bound in ordered):
-                loop = next((each for each in _nest(ordered[-1]) if not self._launches(each)), loop)
+        if all(_returns(bound) for bound in ordered if bound.loop is loop):  # which ends them all
+            loop = next((each for each in _nest(ordered[-1]) if not self._launches(each)), loop)
         while loop is not outermost.loop and outermost.loop in loop.site.loops:
             inner, loop = loop, loop.site.loops[-1]
             if not self._ends_with(inner, loop):
@@ -128,6 +127,9 @@ class RecordingLoop:
             for name in ("epoch", "step"):
                 if name in call.keywords and self._spread.reaches(call.keywords[name]):
                     raise NotProved(call.site.place)
+            marks = self._spread.marks.get(call.argument(0, "uri"), {})
+            if (Form.COMPUTED, False) in marks:
+                raise NotProved(call.site.place)
         uris = [call.argument(0, "uri") for call in records]
         writes = [write for write in disk.writes_of(uris) if self._is_inside(write.site)]
         sites = [*(write.site for write in writes), *(call.site for call in records)]
@@ -141,9 +143,12 @@ class RecordingLoop:
         is_one_way = (
             not ways[0] or ways[0] == ways[1] or (not ways[1] and _is_one_block(chosen, ways[0]))
         )
+        writing = {site.body for site in callers_of(write.site for write in writes)}
         for body in {site.body for site in callers_of(sites) if self.loop not in site.loops}:
             calls = [call for call in body.callers if self._is_inside(call.site)]
-            is_one_way &= len({_shape_of(call) for call in calls}) <= 1
+            is_one_way &= len({_spelling(call, body in writing) for call in calls}) <= 1
+        if any(self._is_chosen(call.site) for call in records):
+            is_one_way &= len({_spelling(call, False)[:1] for call in records}) == 1
         if not is_one_way:
             raise NotProved(chosen[0].place)
 
@@ -156,12 +161,16 @@ def _is_one_block(sites: list[Site], texts: set[str]) -> bool:
     return len(texts) == 1 or len({site.guard for site in sites}) == 1
 
 
+def _returns(bound: Bound) -> bool:
+    return bool(bound.exit and isinstance(bound.exit.body[-1], ast.Return))
+
+
 def _nest(bound: Bound) -> tuple[Loop, ...]:
     return (*bound.loop.site.loops, bound.loop) if bound.loop else ()
 
 
-def _shape_of(call: Call) -> tuple[str, ...]:
-    """A call's arguments, but for the texts, which name the file."""
+def _spelling(call: Call, is_writing: bool) -> tuple[str, ...]:
+    """A call's arguments. One that writes the checkpoint may name its file as it likes."""
     given = [*call.tree.args, *(each.value for each in call.tree.keywords)] if call.tree else []
     spelled = (ast.unparse(each) for each in given)
-    return tuple(text for text in spelled if not text.endswith(("'", '"')) or "[" in text)
+    return tuple(text for text in spelled if not (is_writing and text.endswith(("'", '"'))))

@@ -25,6 +25,7 @@ PURE_METHODS = _words("""
     item tolist numpy cpu detach clone mean sum min max startswith endswith isdigit count index
     state_dict get_last_lr get_state getstate strftime isoformat total_seconds hexdigest
 """)
+METHODS_OF_MODELS = _words("encode decode join")  # as well as of texts
 LOGGING_METHODS = _words("""
     print debug info warning error exception critical log log_dict log_metric log_metrics
     log_hyperparams add_scalar add_scalars add_text add_hparams add_histogram init_trackers
@@ -34,6 +35,7 @@ TESTING_METHODS = _words("exists is_file is_dir")
 READING_METHODS = _words("open read_text read_bytes")
 WRITING_METHODS = _words("write write_text write_bytes writelines writerow writerows")
 MOVING_METHODS = _words("rename replace symlink_to")
+PARSING_METHODS = _words("parse_args parse_known_args")
 FILING_METHODS = _words("mkdir unlink rmdir flush close fileno wait_for_everyone")
 SAVING = re.compile(r"save(_(pretrained|checkpoint|model|state|weights|file))?")
 # Calling one does not make its object a use; what it gives is followed instead.
@@ -78,13 +80,15 @@ RECORD_BASES = _any_of("""
     argparse.Namespace types.SimpleNamespace pydantic.BaseModel
 """)
 CLOSED_BASES = _any_of(f"""
-    torch.nn.* torch.utils.data.*Dataset torch.utils.data.Sampler *lightning*Module
+    torch.nn.Module torch.nn.Sequential torch.nn.ModuleList torch.nn.ModuleDict
+    torch.utils.data.*Dataset torch.utils.data.Sampler *lightning*Module
     *lightning*.Callback transformers.*Callback transformers.*Model transformers.*For*
     {_TRAINERS} {_ARGUMENTS}
 """)
 
 # The trainers.
 TRAINER_CLASSES = _any_of(f"{_TRAINERS} {_ARGUMENTS}")
+TRAINER_ARGUMENTS = _any_of(_ARGUMENTS)
 TRAINER_PACKAGES = re.compile(r"(transformers|trl|lightning|pytorch_lightning)\.")
 BUDGET_KEYWORDS = ("max_epochs", "max_steps", "num_train_epochs")
 BUDGET_MEMBERS = _words("""
@@ -94,10 +98,12 @@ BUDGET_MEMBERS = _words("""
 BUDGET_HOLDERS = _words("args state trainer _trainer fit_loop epoch_loop callback_handler")
 # Settings of a trainer that are about reporting and saving.
 REPORTING_KEYWORDS = OUTPUT_KEYWORDS | _words("""
-    logger logging_steps log_every_n_steps save_steps save_total_limit report_to
+    logger logging_steps log_every_n_steps save_steps save_total_limit report_to disable_tqdm
+    enable_progress_bar push_to_hub hub_model_id hub_token
 """)
 # What a hook of a Lightning module takes first, where that of a callback takes the trainer.
 HOOK_DATA = _words("batch outputs optimizer loss checkpoint")
+LOGGED_MEMBERS = _words("callback_metrics logged_metrics progress_bar_metrics logs metrics")
 ENDING_HOOKS = _words("on_train_end on_fit_end teardown")
 
 # Functions.
@@ -107,7 +113,7 @@ SAME_OBJECT = _any_of("""
     toml.loads toml.dumps pickle.load pickle.loads pickle.dumps contextlib.nullcontext
     omegaconf.OmegaConf.to_container omegaconf.OmegaConf.to_object omegaconf.OmegaConf.to_yaml
     omegaconf.OmegaConf.create omegaconf.DictConfig omegaconf.open_dict
-    typer.Option typer.Argument pprint.pformat
+    csv.writer csv.DictWriter typer.Option typer.Argument pprint.pformat
 """)
 SAME_FUNCTION = _any_of("""
     functools.cache functools.lru_cache functools.wraps functools.total_ordering
@@ -157,6 +163,7 @@ REFLECTION = _any_of("""
     locals sys._getframe sys._current_frames inspect.currentframe inspect.stack
     inspect.getclosurevars inspect.getargvalues inspect.getmembers inspect.getmodule gc.get_*
 """)
+READERS_OF_THE_ENVIRONMENT = _any_of("os.path.expandvars os.system os.popen subprocess.*")
 EVALUATION = _any_of("eval exec runpy.* importlib.util.* importlib.reload")
 LOADING_BY_NAME = _any_of("""
     __import__ importlib.import_module hydra.utils.* pydoc.locate pkgutil.* *.LightningCLI

@@ -1,4 +1,4 @@
-"""What is gathered about a program while its source is read: the graph, and the places that matter."""
+"""What is gathered while a program's source is read: the graph, and the places that matter."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import ast
 import enum
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .graph import Graph, Node, Step
+from .graph import Graph, Kind, Node, Step
 
 if TYPE_CHECKING:
     from .boxes import Source
@@ -72,7 +73,7 @@ class Site:
         self.body.entry.affect(target, Step.CONTROL, self)
 
     def sink(self, node: Node, kind: Sink = Sink.USE) -> None:
-        self.program.sinks.setdefault((node, kind), self)
+        self.program.sinks.setdefault((node, kind), []).append(self)
 
     def act(self) -> None:
         """Something happens here that may affect the training."""
@@ -82,8 +83,8 @@ class Site:
     def escape(self, node: Node, kind: Sink = Sink.USE) -> None:
         """Hands a value to code that cannot be read."""
         if (node, kind) not in self.program.sinks:
-            self.sink(node, kind)
             node.watch(lambda thing: thing.escape(self))
+        self.sink(node, kind)
 
     def derive(self, step: Step, *nodes: Node) -> Node:
         result = self.program.node(self.program.value)
@@ -148,7 +149,7 @@ class Program(Graph):
         self.root = root
         self.trainer = trainer
         self.argument_count = len(sys.argv)
-        self.sinks: dict[tuple[Node, Sink], Site] = {}
+        self.sinks: dict[tuple[Node, Sink], list[Site]] = {}
         self.budget = self.node()  # as it is given to expid or to a trainer
         self.told = self.node()  # the budget as they give it back
         self.directory = self.node()  # paths whose names depend on the budget
@@ -163,6 +164,8 @@ class Program(Graph):
         self.classes: list[Class] = []
         self.bounds: list[Bound] = []
         self.moves: list[tuple[Node, Node]] = []  # from one path to another
+        self.monitors: list[Node] = []  # the names of the metrics that steer a trainer
+        self.logged: list[Call] = []  # calls that give a trainer a metric
         self.reads: list[Access] = []
         self.writes: list[Access] = []
         # For the variables of `for key, value in mapping.items()`, that mapping.
@@ -173,3 +176,12 @@ class Program(Graph):
         self.entered: set[tuple[str, int, str]] = set()
         self.temporaries: dict[tuple[Scope, str], list[Node]] = {}
         self.singletons: dict[str, Thing] = {}
+        self._made: dict[tuple[object, ...], Any] = {}
+        self.tally = Counter[object]()  # for the limits on what a cycle could make without end
+
+    def once(self, make: Callable[[], Kind], *key: object) -> Kind:
+        """One thing for each place, as a rule that made one each time might never end."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: Kind = self._made[key]
+        return made

@@ -1,4 +1,4 @@
-"""The command line, files and trackers: where a budget comes from, and where it may come back from."""
+"""The command line, files and trackers: where a budget comes from, or may come back from."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import ast
 
 from . import names
 from .boxes import COMMAND_LINE, FILE, Source, root, sequence
+from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Access, Call, Program, Site
-from .things import Key, Opaque, Thing, merge, shape, write
+from .things import Key, Opaque, Thing, merge, shape, write, write_to
 
 PARSER = "parser"
 
@@ -19,9 +20,10 @@ class Parser(Thing):
     def method(self, name: str, receiver: Node, call: Call) -> None:
         site, options = call.site, root(self.program, COMMAND_LINE, PARSER)
         if name == "add_argument":
+            options.declared.add(_destination(call))
             for keyword, node in call.keywords.items():
                 if keyword in ("default", "const"):
-                    options.store(_destination(call), node, site)
+                    Thing.store(options, _destination(call), node, site)
                 elif keyword in ("type", "action"):
                     site.escape(node)
         elif name == "set_defaults":
@@ -102,12 +104,12 @@ def save(call: Call) -> None:
     )
     content.copy_to(call.result)  # without a file, `yaml.dump` gives the text
     if len(call.positional) > 1 or call.keywords.keys() & {"f", "fp", "file", "stream", "filename"}:
-        write(content, path, call)
+        write_to(content, path, call)
 
 
 def save_to_first(call: Call) -> None:
     content = call.site.program.union(*call.arguments()[1:])
-    write(content, call.argument(0, "file"), call, call.tree and call.tree.args[1:])
+    write_to(content, call.argument(0, "file"), call, call.tree.args[1:] if call.tree else [])
 
 
 def move(call: Call) -> None:
@@ -116,6 +118,7 @@ def move(call: Call) -> None:
     call.site.derive(Step.TEXT, *paths).copy_to(call.result)
     for path in paths[1:2]:
         call.site.program.moves.append((paths[0], path))
+        write(call.site.program.node(), path, call)
 
 
 class Tracker(Opaque):
@@ -147,13 +150,16 @@ class Tracker(Opaque):
     def method(self, name: str, receiver: Node, call: Call) -> None:
         self.call(call)
 
+    def enter(self, out: Node, site: Site) -> None:
+        out.add(self)
+
     def on_escape(self, site: Site) -> None:
         pass
 
 
 def _call_back(thing: Thing, site: Site) -> None:
     """A tracker calls a function that it is given, as a sweep's agent does."""
-    if type(thing).__name__ in ("Function", "Partial"):
+    if isinstance(thing, (Function, Partial)):
         thing.escape(site)
 
 

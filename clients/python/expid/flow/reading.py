@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from types import FrameType
 
 from . import library, trainers
-from .classes import Class
 from .files import Disk
 from .functions import Function
 from .program import Body, Program, Site
-from .scopes import Module, Modules, Scope, stem_of
+from .scopes import Modules, Scope, stem_of
 from .statements import Statements, read_function
 from .things import Opaque, Thing, Value
 
@@ -69,7 +68,9 @@ class Reading:
         program.entered = {_identity(frame) for frame in self.frames if frame.is_entered}
         self.disk = Disk(program)
         self.scopes: dict[str, Scope] = {}
+        self.bodies: dict[str, Body] = {}
         self._settled = 0
+        self._unlent: list[Thing] = []
         if trainer:
             trainers.prepare(program)
         for file in sorted(files):
@@ -83,8 +84,9 @@ class Reading:
         except (OSError, SyntaxError, ValueError) as error:
             raise Unreadable(os.path.relpath(file, program.root)) from error
         scope = self.scopes[file] = Scope(program, tree, None, self.modules.at(stem_of(file)))
+        self._unlent += [scope.holder] if scope.holder else []
         scope.survey(tree.body)
-        body = Body(program)
+        body = self.bodies[file] = Body(program)
         start = Site(program, file, 1, body, program.node(), body.raises)
         Statements(self.modules, scope, start, None).block(tree.body)
 
@@ -124,11 +126,10 @@ class Reading:
         program = self.program
         if not (program.loads_by_name or program.is_reflective):
             return False
-        for scope in self.scopes.values():
-            assert isinstance(scope.holder, Module)
-            scope.holder.lend()
+        while self._unlent:
+            self._unlent.pop().lend()
         for kind in list(program.classes):
-            if isinstance(kind, Class) and not kind.instance.is_created:
+            if not kind.instance.is_created:
                 kind.escape(kind.site)
                 program.solve()
         for function in list(program.functions):

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from .boxes import view_of
 from .graph import Node
 from .program import Call, Program, Site
 from .things import Key, Thing, invoke
@@ -44,6 +46,7 @@ class Scope:
         self.names: set[str] = set()
         self.declared: dict[str, type] = {}  # global or nonlocal
         self.shared: set[str] = set()  # declared so here, or by a function within
+        self.bindings = Counter[str]()  # how many statements assign each name
         self._lines: dict[str, tuple[int, int]] = {}
 
     def survey(self, body: list[ast.stmt] | list[ast.expr], parameters: Iterable[str] = ()) -> None:
@@ -53,6 +56,7 @@ class Scope:
                 self._lines[each.id] = (min(first, each.lineno), max(last, each.lineno))
             elif isinstance(each, (ast.Global, ast.Nonlocal)):
                 self.shared.update(each.names)
+        self.bindings.update(parameters)
         self.names = {*bound_names(body), *parameters}
 
     def variable(self, name: str) -> Node:
@@ -83,11 +87,10 @@ class Module(Thing):
     def __init__(self, modules: Modules, stem: str) -> None:
         super().__init__(modules.program)
         self.modules, self.stem = modules, stem
-        self._is_lent = False
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         if key == "__dict__":
-            out.add(self)
+            out.add(view_of(self, site))
             return
         self.read(key, out)
         if inner := self.modules.at(os.path.join(self.stem, str(key))):
@@ -96,15 +99,7 @@ class Module(Thing):
     def method(self, name: str, receiver: Node, call: Call) -> None:
         member = self.program.node()
         self.attribute(name, member, call.site)
-        if name in ("get", "items", "values", "update", "copy") and name not in self.fields:
-            call.site.escape(receiver)  # as the dict that `globals()` gives
         invoke(member, call)
-
-    def lend(self) -> None:
-        """It may be had as an opaque object, as from `import_module`."""
-        if not self._is_lent:
-            self._is_lent = True
-            self.each_field(lambda key, node: node.copy_to(self.program.lent.field(key)))
 
     def on_escape(self, site: Site) -> None:
         self.lend()

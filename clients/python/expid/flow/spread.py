@@ -83,7 +83,8 @@ class Spread:
                 is_changed = after in (Form.COMPUTED, Form.SHIFTED) and form is not after
                 self._mark(target, (after, False), cause or (site if is_changed else None))
         owner = node.owner
-        if owner and owner.is_open and (owner, form) not in self._holders:
+        is_shown = owner and (owner.is_open or (owner.is_own_object and form not in _SAVED))
+        if owner and is_shown and (owner, form) not in self._holders:
             self._holders.add((owner, form))
             for place in owner.nodes:
                 self._mark(place, (form, True), cause)
@@ -95,11 +96,11 @@ class Spread:
         return any(not held for _, held in self.marks.get(node, ()))
 
     def uses(self, program: Program) -> Iterator[Site]:
-        for (node, kind), site in program.sinks.items():
+        for (node, kind), sites in program.sinks.items():
             for (form, is_held), cause in self.marks.get(node, {}).items():
                 is_safe = form in _SAVED if kind is Sink.SAVE else is_held and kind is Sink.ITSELF
                 if not is_safe:
-                    yield cause or site
+                    yield cause or sites[0]
 
 
 def is_made_whole(node: Node) -> bool:
@@ -170,6 +171,8 @@ class Needs:
                 if (thing.is_open or is_saved) and (is_saved or thing not in self.whole):
                     self.whole.update(() if is_saved else [thing])
                     pending += [(each, True, is_saved) for each in thing.fields.values()]
+                elif not thing.is_open:  # its base may read a plain attribute, but no config
+                    pending += [(each, False, False) for each in thing.fields.values()]
             for source, step in node.inputs:
                 if step is not Step.NAME and not (step is Step.READ and node in self._unread):
                     is_kept = step in (*_COPIES, Step.PART, Step.TEXT, Step.READ)

@@ -129,7 +129,7 @@ class Statements(Expressions):
         return node
 
     def _keeper(self, inner: Node, outer: Node) -> Callable[[Thing], object]:
-        return lambda thing: thing is self.program.opaque and inner.copy_to(outer)
+        return lambda thing: inner.copy_to(outer) if thing is self.program.opaque else None
 
     def do_ClassDef(self, tree: ast.ClassDef) -> None:
         bases = self.program.union(*map(self.evaluate, tree.bases))

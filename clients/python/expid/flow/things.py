@@ -22,13 +22,16 @@ SHAPE = "<shape>"  # the keys, and what decides which there are
 class Thing:
     # Whether code that is handed this thing is taken to read its fields.
     is_open = True
+    is_own_object = False
+    is_lazy = False  # whether it makes a field when that is first named
 
     def __init__(self, program: Program) -> None:
         self.program = program
         self.nodes: list[Node] = []  # where it is found
         self.fields: dict[Key, Node] = {}
         self._field_watchers: list[Callable[[Key, Node], object]] = []
-        self._merged: dict[Thing, Collection[Key]] = {}
+        self._merged: set[Thing] = set()
+        self._inputs: Node | None = None
         self._has_escaped = False
 
     def field(self, key: Key) -> Node:
@@ -42,9 +45,16 @@ class Thing:
 
     def fill(self, key: Key, node: Node) -> None:
         """Called when a field is first named. An input makes its fields only then."""
-        for other, without in list(self._merged.items()):
-            if key not in without:
+        for other in list(self._inputs.things) if self._inputs else ():
+            if other is not self:
                 self.program.tasks.append((other.field, key))
+
+    def inputs(self) -> Node:
+        """The things merged into this one, at any remove, that make their fields when named."""
+        if self._inputs is None:
+            self._inputs = self.program.node(*([self] if self.is_lazy else []))
+            self._inputs.watch(lambda other: [other.field(key) for key in [REST, *self.fields]])
+        return self._inputs
 
     def each_field(self, watcher: Callable[[Key, Node], object]) -> None:
         self._field_watchers.append(watcher)
@@ -55,10 +65,9 @@ class Thing:
         """Takes the fields of `other`, each under its own name."""
         if other is self or other in self._merged:
             return
-        self._merged[other] = without
+        self._merged.add(other)
         other.merged_into(self)
-        for key in [REST, *self.fields]:
-            other.field(key)
+        other.inputs().copy_to(self.inputs())
         tasks = self.program.tasks
 
         def take(key: Key, node: Node) -> None:
@@ -67,6 +76,11 @@ class Thing:
 
         other.each_field(take)
 
+    def lend(self) -> None:
+        """From now on, any opaque object may be this one."""
+        lent = self.program.lent
+        self.each_field(lambda key, node: None if key == SHAPE else node.copy_to(lent.field(key)))
+
     def merged_into(self, target: Thing) -> None:
         """Gives `target` what this has beyond its known fields."""
 
@@ -74,7 +88,7 @@ class Thing:
         """Copies a field to `out`, or all of them if the key is computed."""
         if key is None:
             self.field(REST)
-            self.each_field(lambda key, node: key == SHAPE or node.copy_to(out))
+            self.each_field(lambda key, node: None if key == SHAPE else node.copy_to(out))
         else:
             self.field(key).copy_to(out)
             self.field(ANY).copy_to(out)
@@ -142,15 +156,28 @@ class Opaque(Value):
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         out.add(self)
-        self.program.lent.read(None if key in names.REFLECTIVE_MEMBERS else key, out)
+        if key is None or key in names.REFLECTIVE_MEMBERS:
+            self.program.node(self.program.lent).affect(out, Step.COMPUTE, site)
+        else:
+            self.program.lent.read(key, out)
 
     def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
         out.add(self)
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
+        if name in names.METHODS_OF_MODELS:
+            call.site.act()
         call_outside_method(name, receiver, call)
         if not name.startswith("__"):
             self.program.lent.field(name).watch(lambda thing: thing.call(call))
+
+    def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
+        out.add(self.program.opaque)
+        site.act()  # a loader draws random numbers
+
+    def enter(self, out: Node, site: Site) -> None:
+        out.add(self)
+        site.act()
 
     def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
         out.add(self)
@@ -233,11 +260,15 @@ def call_outside(call: Call, kind: Sink = Sink.USE) -> None:
 def compute(call: Call, step: Step, *operands: Node) -> None:
     """A call that only gives a result. It may call a function that it is given, such as a key."""
     call.result.add(call.site.program.value)
+    site, nothing = call.site, call.site.program.node()
+
+    def operate(thing: Thing) -> None:
+        if not (step is Step.TEXT and thing.is_own_object):  # an own object is only shown
+            thing.operate(nothing, call.result, site, False)
+
     for node in (*operands, *call.arguments()):
-        node.affect(call.result, step, call.site)
-        node.watch(
-            lambda thing: thing.operate(call.site.program.node(), call.result, call.site, False)
-        )
+        node.affect(call.result, step, site)
+        node.watch(operate)
 
 
 def write(content: Node, path: Node, call: Call, written: list[ast.expr] | None = None) -> None:
@@ -249,6 +280,17 @@ def write(content: Node, path: Node, call: Call, written: list[ast.expr] | None 
     )
 
 
+def write_to(content: Node, file: Node, call: Call, written: list[ast.expr] | None = None) -> None:
+    """If `file` is no file of the program's but, say, a buffer, what it holds cannot be followed."""
+
+    def check(thing: Thing) -> None:
+        if thing is call.site.program.opaque or thing.is_own_object:
+            call.site.sink(content)
+
+    write(content, file, call, written)
+    file.watch(check)
+
+
 def call_outside_method(name: str, receiver: Node, call: Call) -> None:
     """A method of a value, or of an installed package's object, of which only the name is known."""
     site, program = call.site, call.site.program
@@ -258,12 +300,16 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
         compute(call, Step.COMPUTE, receiver)
     elif name in names.LOGGING_METHODS:
         compute(call, Step.COMPUTE)  # a tensor's `log` is no logging
+        if program.trainer and name in ("log", "log_dict"):
+            program.logged.append(call)
+            for node in call.arguments():
+                node.affect(program.lent.field("log_history"), Step.TEXT, site)
     elif name in names.TESTING_METHODS:
         program.named("os.path.exists").call(Call(site, call.result, [receiver]))
     elif name in names.READING_METHODS:
         program.named("open").call(Call(site, call.result, [receiver], tree=call.tree))
     elif name in names.WRITING_METHODS:
-        write(program.union(*call.arguments()), receiver, call)
+        write_to(program.union(*call.arguments()), receiver, call)
     elif name in names.MOVING_METHODS:
         program.named("os.replace").call(Call(site, call.result, [receiver, *call.arguments()]))
     elif names.SAVING.fullmatch(name):
@@ -274,6 +320,11 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
             call,
             saved,
         )
+    elif name in names.PARSING_METHODS:  # of a parser that is built on argparse
+        parser = program.node()
+        program.named("argparse.ArgumentParser").call(Call(site, parser))
+        site.escape(receiver)
+        invoke_method(parser, name, call)
     elif name not in names.FILING_METHODS:
         site.escape(receiver)
         call_outside(call)

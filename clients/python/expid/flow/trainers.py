@@ -1,4 +1,4 @@
-"""Where Transformers and Lightning take the budget, and where they show it to the program's hooks."""
+"""Where Transformers and Lightning take the budget, and where they show it to the program."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from . import names
 from .boxes import Box
 from .graph import Node, Step
 from .program import Call, Program, Sink, Site
-from .things import Key, Opaque, Thing, attribute, call_outside, call_outside_method, merge
+from .things import ANY, Key, Opaque, Thing, attribute, call_outside, call_outside_method, merge
 
 _HOLDER = "trainer"
 
@@ -28,7 +28,7 @@ class Holder(Opaque):
         self.attribute(key, out, site)
 
     def merged_into(self, target: Thing) -> None:
-        target.field("<any>").add(self.program.opaque)
+        target.field(ANY).add(self.program.opaque)
         for name in names.BUDGET_KEYWORDS:
             self.program.told.copy_to(target.field(name))
 
@@ -60,11 +60,23 @@ def prepare(program: Program) -> None:
     holder = program.singletons[_HOLDER] = Holder(program)
     for name in names.BUDGET_MEMBERS:
         program.told.copy_to(program.lent.field(name))
+    for name in names.LOGGED_MEMBERS:
+        program.lent.field("log_history").copy_to(program.lent.field(name))
     for name in names.BUDGET_HOLDERS:
         program.lent.field(name).add(holder)
 
 
-def construct(call: Call) -> None:
+def follow_monitors(program: Program) -> None:
+    """A metric that a schedule or an early stop monitors is not only logged."""
+    monitored = {node.literal for node in program.monitors}
+    for call in program.logged if monitored else ():
+        name = call.argument(0, "name").literal
+        if name is None or monitored & {name, None}:
+            for node in call.arguments():
+                call.site.sink(node)
+
+
+def construct(call: Call, order: tuple[str, ...] = ("model", "args")) -> None:
     """A trainer or its arguments. The budget may be given here, and nowhere else."""
     site, program = call.site, call.site.program
     if not program.trainer:
@@ -74,11 +86,11 @@ def construct(call: Call) -> None:
     call.result.add(program.singletons[_HOLDER])
     given = Box(program, is_mapping=True)
     for name, node in [
-        *zip(("model", "args"), call.positional, strict=False),
+        *zip(order, call.positional, strict=False),
         *call.keywords.items(),
     ]:
         node.copy_to(given.field(name))
-    for node in [*call.positional[2:], *([call.starred] if call.starred else [])]:
+    for node in [*call.positional[len(order) :], *([call.starred] if call.starred else [])]:
         site.escape(node)
     for mapping in call.mappings:
         merge(given, mapping, site)

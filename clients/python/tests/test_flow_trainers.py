@@ -1,0 +1,168 @@
+"""Programs that give their budget to Transformers or Lightning."""
+
+import textwrap
+
+import pytest
+from flow_programs import findings, whole
+
+
+def lightning(members, trainer="max_epochs=args.epochs"):
+    return whole(f"""
+import lightning as pl
+from expid.lightning import Expid
+
+class Net(pl.LightningModule):
+    def __init__(self, cfg):
+        super().__init__()
+        self.cfg = cfg
+        self.save_hyperparameters()
+
+    def training_step(self, batch, index):
+        return self.layers(batch) * self.cfg.lr
+
+{textwrap.indent(members, "    ")}
+
+trainer = pl.Trainer({trainer}, callbacks=[Expid(corpus="x")])
+trainer.fit(Net(args), vendor.loader())
+""")
+
+
+def transformers(members, arguments="num_train_epochs=args.epochs", base="TrainerCallback"):
+    made = "transformers.Trainer(model, training, callbacks=[Own()])"
+    return whole(f"""
+import transformers
+from expid.transformers import train
+
+class Own(transformers.{base}):
+{textwrap.indent(members, "    ")}
+
+training = transformers.TrainingArguments(f"out-{{args.epochs}}", {arguments})
+trainer = {made if base == "TrainerCallback" else "Own(model=model, args=training)"}
+train(trainer)
+trainer.save_model()
+""")
+
+
+HOOK = "def on_step_end(self, args, state, control, **objects):\n    "
+MONITOR = "\ndef configure_optimizers(self):\n    return {'lr_scheduler': vendor.Plateau(), 'monitor': 'loss'}"
+
+# The program, whether it uses the budget, and whether it acts at the end.
+LIGHTNING = [
+    (lightning("pass"), False, False),
+    (lightning("pass", "**{'max_steps': args.epochs, 'devices': 1}"), False, False),
+    (
+        lightning(
+            "def on_train_start(self):\n    self.log('n', self.trainer.max_epochs)" + MONITOR
+        ),
+        False,
+        False,
+    ),
+    (lightning("def on_train_start(self):\n    self.f(self.trainer.global_step)"), False, False),
+    (lightning("def on_train_end(self):\n    pass"), False, False),
+    (
+        lightning("def on_train_end(self):\n    print(self.cfg)\n    self.print('done')"),
+        False,
+        False,
+    ),
+    (lightning("def on_train_end(self):\n    self.layer.weight.data /= 2"), False, True),
+    (
+        lightning("def on_fit_end(self):\n    self.finish()\ndef finish(self):\n    self.half()"),
+        False,
+        True,
+    ),
+    (lightning("pass", "max_epochs=args.epochs, min_epochs=args.epochs // 2"), True, False),
+    (lightning("def forward(self, x):\n    return x / self.cfg.epochs"), True, False),
+    (lightning("def forward(self, x):\n    return x / self.hparams.cfg.epochs"), True, False),
+    (lightning("def forward(self, x):\n    return x / self.trainer.max_epochs"), True, False),
+    (
+        lightning("def forward(self, x):\n    return x / self.trainer.fit_loop.max_epochs"),
+        True,
+        False,
+    ),
+    (lightning("def forward(self, x):\n    return getattr(self.trainer, self.name)"), True, False),
+    (
+        lightning("def configure_optimizers(self):\n    return vendor.plan(self.trainer)"),
+        True,
+        False,
+    ),
+    (
+        lightning("def setup(self):\n    vendor.plan(self.trainer.estimated_stepping_batches)"),
+        True,
+        False,
+    ),
+    (
+        lightning(
+            "def validation_step(self):\n    self.log('loss', self.f() / self.cfg.epochs)" + MONITOR
+        ),
+        True,
+        False,
+    ),
+    (
+        lightning(
+            "def f(self):\n    self.log('n', args.epochs)\n    self.g(self.trainer.callback_metrics['n'])"
+        ),
+        True,
+        False,
+    ),
+]
+TRANSFORMERS = [
+    (transformers("pass"), False, False),
+    (transformers("pass", "max_steps=args.epochs, save_steps=args.epochs // 2"), False, False),
+    (transformers(HOOK + "print(state.global_step / state.max_steps)"), False, False),
+    (transformers(HOOK + "vendor.f(state.global_step, args.learning_rate)"), False, False),
+    (
+        transformers(HOOK + "return super().on_step_end(args, state, control, **objects)"),
+        False,
+        False,
+    ),
+    (transformers(HOOK + "return control"), False, False),
+    (
+        transformers("def on_train_end(self, *rest, model, **objects):\n    model.half()"),
+        False,
+        True,
+    ),
+    (
+        transformers(
+            "def compute_loss(self, m, x):\n    return m(x) * self.args.seed", base="Trainer"
+        ),
+        False,
+        False,
+    ),
+    (transformers("pass", "max_steps=args.epochs, warmup_steps=args.epochs // 10"), True, False),
+    (transformers(HOOK + "vendor.f(state.max_steps)"), True, False),
+    (transformers(HOOK + "vendor.f(args.num_train_epochs)"), True, False),
+    (transformers(HOOK + "vendor.f(args.to_dict()['max_steps'])"), True, False),
+    (transformers(HOOK + "vendor.f(vars(state))"), True, False),
+    (transformers(HOOK + "vendor.f(**vars(state))"), True, False),
+    (transformers(HOOK + "vendor.f(args.get_warmup_steps(1))"), True, False),
+    (transformers(HOOK + "if control.should_training_stop:\n        vendor.f()"), True, False),
+    (transformers("def on_step_end(self, a, s, c):\n    vendor.f(s)"), True, False),
+    (transformers("def on_step_end(self, *given):\n    vendor.f(given[1])"), True, False),
+    (
+        transformers(
+            "def compute_loss(self, m, x):\n    return m(x) / self.state.max_steps", base="Trainer"
+        ),
+        True,
+        False,
+    ),
+    (
+        transformers(
+            "def create_scheduler(self, n, optimizer):\n    return vendor.plan(n)", base="Trainer"
+        ),
+        True,
+        False,
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("trainer", "text", "is_use", "acts_at_end"),
+    [
+        pytest.param(trainer, *case, id=f"{trainer}-{number}")
+        for trainer, cases in [("lightning", LIGHTNING), ("transformers", TRANSFORMERS)]
+        for number, case in enumerate(cases)
+    ],
+)
+def test_a_trainers_program(trainer, text, is_use, acts_at_end, tmp_path):
+    (finding,) = findings(tmp_path, text, trainer=trainer)
+    assert (bool(finding.use), finding.records_after_loop) == (is_use, acts_at_end), finding.use

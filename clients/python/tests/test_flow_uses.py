@@ -1,0 +1,434 @@
+"""Programs whose training depends on the budget. Where a line ends in `# use`, that is the place."""
+
+import pytest
+from flow_programs import findings, marked_place, program, whole
+
+CONF = '\n## conf.json\n{"epochs": 4, "lr": 0.1}'
+FROM_FILE = {"config": "cfg", "loop": 'for epoch in range(cfg["epochs"]):', "files": CONF}
+LOAD = 'cfg = json.load(open("conf.json"))\n'
+
+# Each is a statement in the loop of the usual program.
+IN_THE_LOOP = [
+    "model.step(epoch / args.epochs)  # use",
+    "model.rate = args.epochs  # use",
+    'model.groups[0]["lr"] *= 1 - epoch / args.epochs  # use',
+    "vendor.schedule(args)  # use",
+    "vendor.schedule(**vars(args))  # use",
+    "vendor.schedule([{'a': (args,)}])  # use",
+    "vendor.TOTAL = args.epochs  # use",
+    'model.step(getattr(args, "epo" + "chs"))',
+    'model.step(args.__dict__["epochs"])',
+    'model.step(args.__getattribute__("epochs"))',
+    "model.step(list(vars(args).values())[0])",
+    "model.step(dict(args._get_kwargs()))",
+    'model.step(globals()["args"].epochs)',
+    'model.step(globals().get("args").epochs)',
+    'model.step(locals()["args"].epochs)',
+    'model.step(vars()["args"].epochs)',
+    'model.step(eval("args.epochs"))',
+    'exec("model.step(args.epochs)")',
+    'model.step(sys.modules["__main__"].args.epochs)',
+    'model.step(sys.modules[__name__].__dict__["args"])',
+    "import __main__; model.step(__main__.args.epochs)",
+    'model.step(__import__("__main__").args.epochs)',
+    'model.step(sys._getframe().f_globals["args"].epochs)',
+    "import operator; model.step(operator.attrgetter('epochs')(args))",
+    "model.step(parser.parse_args().epochs)",
+    "model.step(parser.parse_known_args()[0].epochs)",
+    "model.step(sys.argv[1])",
+    "model.step(sys.argv[-1])",
+    "model.step(copy.deepcopy(args).epochs)",
+    'model.step(json.loads(json.dumps(vars(args)))["epochs"])',
+    "model.step(hash(str(args)))",
+    'model.step("{a.epochs}".format(a=args))',
+    'model.step("%(epochs)d" % vars(args))',
+    'model.step(run.budget["epochs"])',
+    'model.step(run.next["remaining"])',
+    'model.step(run.next.get("reason"))',
+    'random.seed(run.ids["run"])',
+    "random.seed(str(run.directory))",
+    "random.seed(len(run.directory.name) + ord(run.directory.parent.name[0]))",
+    'random.seed(run.checkpoint["run"])',
+    "vendor.watch(run)",
+    "model.step(len(run.epochs()))",
+    "if epoch == args.epochs - 1:  # use\n    model.evaluate()",
+    "if epoch < args.epochs - 1:\n    pass\nelse:\n    model.freeze()",
+    "if epoch == args.epochs - 1:\n    continue\nmodel.step()",
+    "epoch == args.epochs - 1 and model.freeze()",
+    "epoch < args.epochs - 1 or model.freeze()",
+    "model.step(1 if epoch < args.epochs - 1 else 2)",
+    "model.step([1, 2][epoch == args.epochs - 1])",
+    "model.step({args.epochs - 1: 0.1}.get(epoch, 1))",
+    "model.step(epoch in [args.epochs])",
+    "model.step(epoch in range(args.epochs // 2))",
+    "model.step(epoch + 1 in {args.epochs: 1})",
+    "x = 1\nif epoch == args.epochs - 1:\n    x = None\nmodel.step(x is None)",
+    "x = []\nif epoch == args.epochs - 1:\n    x.append(1)\nif x:\n    model.step()",
+    "x = {'a': 1}\nif epoch == args.epochs - 1:\n    del x['a']\nmodel.step('a' in x)",
+    "x = {'a': 1}\nif epoch == args.epochs - 1:\n    x.clear()\nmodel.step(x.get('a'))",
+    "f = model.a if epoch == args.epochs - 1 else model.b\nf()",
+    "match args.epochs - epoch:\n    case 1:\n        model.freeze()",
+    "match vars(args):\n    case {'epochs': n}:\n        model.step(n)",
+    "try:\n    assert epoch < args.epochs - 1\nexcept AssertionError:\n    model.freeze()",
+    "try:\n    1 / (args.epochs - epoch - 1)\n    model.step()\nexcept ZeroDivisionError:\n    pass",
+    "for _ in range(args.epochs):\n    model.step()",
+    "for _ in [0] * args.epochs:\n    model.step()",
+    "for _ in 'x' * args.epochs:\n    model.step()",
+    "for batch in vendor.loader()[: args.epochs]:\n    model.step()",
+    "[model.step() for _ in range(args.epochs)]",
+    "model.step(sum(1 for _ in range(args.epochs)))",
+    "model.step(len(list(range(args.epochs))))",
+    "n = 0\nwhile n < args.epochs:\n    n += 1\nmodel.step(n)",
+    "for n in itertools.count():\n    if n >= args.epochs:\n        break\n    model.step()",
+    "for batch in vendor.loader():\n    if epoch >= args.epochs - 1:\n        break\n    model.step()",
+    "for p in model.parameters():\n    p *= args.epochs",
+    "model.step(math.cos(epoch / args.epochs))",
+    "model.step(model.loss().log(args.epochs))",
+    "model.step(max(args.epochs, 1))",
+    "model.step(max([1, 2], key=lambda x: x % args.epochs))",
+    "model.step(sorted([1, 2], key=lambda x: x % args.epochs))",
+    "order = [1, 2]\norder.sort(key=lambda x: x % args.epochs)\nmodel.step(order[0])",
+    "list(map(lambda x: model.step(args.epochs), [1]))",
+    "os.environ['TOTAL'] = str(args.epochs)",
+    "os.environ.update(TOTAL=str(args.epochs))",
+    "get = vars(args).get\nmodel.step(get('epochs'))",
+    "a, *b = 1, 2, args.epochs\nmodel.step(b[1])",
+    "x = [1, args.epochs]\nx.pop(0)\nmodel.step(x[0])",
+    "x = [1, args.epochs]\nx.reverse()\nmodel.step(x[0])",
+    "x = [1] + [args.epochs]\nmodel.step(x[1])",
+    "x = y = []\nx += [args]\nmodel.step(y[0].epochs)",
+    "x = {} | vars(args)\nmodel.step(x['epochs'])",
+    "x = y = {}\nx |= vars(args)\nmodel.step(y['epochs'])",
+    "x = dict([('n', args.epochs)])\nmodel.step(x['n'])",
+    "x = dict(zip(['n'], [args.epochs]))\nmodel.step(x['n'])",
+    "x = {k.upper(): v for k, v in vars(args).items()}\nmodel.step(x['EPOCHS'])",
+    "x = {}\nx.setdefault('n', []).append(args.epochs)\nmodel.step(x['n'])",
+    "model.step((n := args.epochs) and 1, n)",
+    "model.step(args.epochs - epoch - 1 or 5)",
+    "run.log(n=args.epochs)\nmodel.step(run.metrics['n'])",
+    "Path('n.txt').write_text(str(args.epochs))\nmodel.step(open('n.txt').read())",
+    "print(args.epochs, file=open('n.txt', 'w'))\nmodel.step(Path('n.txt').read_text())",
+    "json.dump(vars(args), open('a.json', 'w'))\nvendor.configure('a.json')",
+    "torch.save(args, 'a.pt')\nos.rename('a.pt', 'b.pt')\nmodel.step(torch.load('b.pt'))",
+    "import io\nb = io.StringIO()\nprint(args.epochs, file=b)\nmodel.step(b.getvalue())",
+    "import io\nb = io.StringIO()\nb.write(str(args.epochs))\nmodel.step(b.getvalue())",
+    "import io\nb = io.BytesIO()\ntorch.save(args, b)\nmodel.step(b)",
+    "model.step(open(f'rates-{args.epochs}.txt').read())",
+    "import wandb\nwandb.init(config=args)\nmodel.step(wandb.config.epochs)",
+    "import wandb\nw = wandb.init(config=args)\nmodel.step(w.config['epochs'])",
+    "import wandb\nwandb.config.update(args)\nmodel.step(wandb.config.epochs)",
+    "import mlflow\nmlflow.log_param('n', args.epochs)\nmodel.step(mlflow.get_run().data)",
+    "import wandb\nif epoch == args.epochs - 1:\n    wandb.log({'score': model.evaluate()})",
+]
+
+PROGRAMS = {
+    "the length of a bar": program(
+        "import tqdm",
+        "model.step(epoch / len(bar))",
+        loop="bar = tqdm.tqdm(range(args.epochs))\nfor epoch in bar:",
+    ),
+    "the total of a bar": program(
+        "import tqdm\nbar = tqdm.tqdm(total=args.epochs)", "model.step(bar.n / bar.total)"
+    ),
+    "the end of a range": program(
+        "", "model.step(r[-1], 1)", loop="r = range(args.epochs)\nfor epoch in r:"
+    ),
+    "backwards": program(
+        "", "model.step(epoch)", loop="for epoch in reversed(range(args.epochs)):"
+    ),
+    "counting down": program(
+        "", "model.step(epoch)", loop="for epoch in range(args.epochs, 0, -1):"
+    ),
+    "by a linear space": program(loop="for epoch in torch.linspace(0, 1, args.epochs):"),
+    "twice as long": program(loop="for epoch in range(2 * args.epochs):"),
+    "in rounds": whole("""
+        with expid.launch(args) as run:
+            for round in range(3):
+                for epoch in range(args.epochs):  # use
+                    model.step()
+                    run.record("x", epoch=epoch + 1)
+    """),
+    "called twice": whole("""
+        def phase(run):
+            for epoch in run.epochs():  # use
+                model.step()
+        with expid.launch(args) as run:
+            phase(run)
+            phase(run)
+    """),
+    "called in a loop": whole("""
+        def phase(run):
+            for epoch in run.epochs():  # use
+                model.step()
+        with expid.launch(args) as run:
+            [phase(run) for _ in range(2)]
+    """),
+    "a loop before it": program("for _ in range(args.epochs):  # use\n    model.warm()"),
+    "for and else": program(after="else:\n    model.average()"),
+    "an epoch's end after the last step": whole("""
+        step = 0
+        with expid.launch({"steps": args.epochs}) as run:
+            while step < args.epochs:
+                for batch in vendor.loader():
+                    step += 1
+                    if step >= args.epochs:
+                        break
+                model.decay()
+                run.record("x", step=step)
+    """),
+    "patience by the budget": program(inside="if model.stale() >= args.epochs - 2:\n    break"),
+    "the last is saved differently": whole("""
+        with expid.launch(args) as run:
+            for epoch in range(args.epochs):
+                path = run.directory / f"{epoch}.pt"
+                if epoch == args.epochs - 1:
+                    torch.save(model.average.state_dict(), path)
+                else:
+                    torch.save(model.state_dict(), path)
+                run.record(path, epoch=epoch + 1)
+    """),
+    "the last is overwritten": program(
+        inside="""
+        if epoch == args.epochs - 1:
+            torch.save(model.average.state_dict(), run.directory / f"{epoch}.pt")
+        """
+    ),
+    "the helper saves another model": whole("""
+        def save(net, epoch):
+            torch.save(net.state_dict(), run.directory / "last.pt")
+            run.record(run.directory / "last.pt", epoch=epoch)
+        with expid.launch(args) as run:
+            for epoch in range(args.epochs):
+                save(model, epoch)
+                if epoch == args.epochs - 1:
+                    save(model.average, epoch)
+    """),
+    "another file is recorded at the end": whole("""
+        with expid.launch(args) as run:
+            for epoch in range(args.epochs):
+                torch.save(model.state_dict(), "last.pt")
+                torch.save(model.average.state_dict(), "average.pt")
+                run.record("average.pt" if epoch == args.epochs - 1 else "last.pt", epoch=epoch + 1)
+    """),
+    "read back from the checkpoint": whole("""
+        with expid.launch(args) as run:
+            if run.checkpoint:
+                model.plan(torch.load(run.checkpoint["uri"])["options"])  # use
+            for epoch in range(args.epochs):
+                torch.save({"options": args}, run.directory / "a.pt")
+                run.record(run.directory / "a.pt", epoch=epoch + 1)
+    """),
+    "a default": program(
+        "def rate(e, total=args.epochs):\n    return e / total", "model.step(rate(epoch))"
+    ),
+    "a closure": program(
+        "def make(n):\n    return lambda e: e / n\nmodel.schedule(make(args.epochs))"
+    ),
+    "a global": program(
+        "def keep(n):\n    global TOTAL\n    TOTAL = n\nkeep(args.epochs)", "model.step(TOTAL)"
+    ),
+    "a nonlocal": program(
+        """
+        def make():
+            n = 1
+            def keep(m):
+                nonlocal n
+                n = m
+            keep(args.epochs)
+            return n
+        """,
+        "model.step(make())",
+    ),
+    "an early return": program(
+        "def rate(e):\n    if e == args.epochs - 1:\n        return 0\n    return 1",
+        "model.step(rate(epoch))",
+    ),
+    "an act after a return": program(
+        "def finish(e):\n    if e < args.epochs - 1:\n        return\n    model.freeze()",
+        "finish(epoch)",
+    ),
+    "a generator": program(
+        "def rates():\n    for e in range(args.epochs):\n        yield e\nr = list(rates())",
+        "model.step(len(r))",
+    ),
+    "a generator that is called last": program(
+        "def work():\n    model.freeze()\n    yield 1\ng = work()",
+        "if epoch == args.epochs - 1:\n    for _ in g:\n        pass",
+    ),
+    "a lazy map that is run last": program(
+        "g = map(model.step, [1])", "if epoch == args.epochs - 1:\n    print(list(g))"
+    ),
+    "a partial": program(
+        "def rate(e, n):\n    return e / n\nmodel.schedule(functools.partial(rate, n=args.epochs))"
+    ),
+    "a property": program(
+        """
+        class Plan:
+            @property
+            def half(self):
+                return args.epochs // 2
+        """,
+        "model.step(Plan().half)",
+    ),
+    "a special method": program(
+        "class Plan:\n    def __getitem__(self, e):\n        return e / args.epochs",
+        "model.step(Plan()[epoch])",
+    ),
+    "a class's attribute": program(
+        "class A:\n    total = 1\nclass B(A):\n    pass\nA.total = args.epochs",
+        "model.step(B().total)",
+    ),
+    "a class that is handed over": program(
+        "class A:\n    total = args.epochs\nclass B(A):\n    pass\nvendor.plan(B)"
+    ),
+    "a mixin": program(
+        """
+        class Mixin:
+            def rate(self):
+                return super().rate()
+        class Base:
+            def rate(self):
+                return 1 / args.epochs
+        class Both(Mixin, Base):
+            pass
+        """,
+        "model.step(Both().rate())",
+    ),
+    "a base that reads it": program(
+        "class Plan(vendor.Base):\n    def __init__(self):\n        self.total = args.epochs\nPlan()"
+    ),
+    "a network's forward": program(
+        """
+        class Net(torch.nn.Module):
+            def __init__(self, cfg):
+                self.cfg = cfg
+            def forward(self, x):
+                return x / self.cfg.epochs
+        net = vendor.wrap(Net(args))
+        """
+    ),
+    "a network that is wrapped": program(
+        """
+        class Net(torch.nn.Module):
+            def __init__(self, cfg):
+                self.cfg = cfg
+        net = vendor.wrap(Net(args))
+        """,
+        "model.step(net.module.cfg.epochs)",
+    ),
+    "a schedule with a state": program(
+        """
+        class Plan:
+            def __init__(self, total):
+                self.total = total
+            def state_dict(self):
+                return self.__dict__
+        plan = Plan(args.epochs)
+        """,
+        "model.step(plan.state_dict()['total'])",
+    ),
+    "a dataclass's method": program(
+        """
+        @dataclasses.dataclass
+        class Plan:
+            lr: float
+            total: int
+            def __post_init__(self):
+                self.half = self.total // 2
+        """,
+        "model.step(Plan(1, args.epochs).half)",
+    ),
+    "a dataclass's default": program(
+        """
+        N = int(sys.argv[1])
+        @dataclasses.dataclass
+        class Config:
+            epochs: int = N
+        cfg = Config()
+        """,
+        "model.step(Config.epochs)",
+        config="cfg",
+        loop="for epoch in range(cfg.epochs):",
+    ),
+    "another module": program(
+        "import shared\nshared.total = args.epochs\nfrom shared import rate",
+        "model.step(rate())",
+        files="\n## shared.py\ntotal = 1\ndef rate():\n    return 1 / total  # use",
+    ),
+    "chosen in another module": program(
+        "from settings import *",
+        "model.step(RATE)",
+        config='{"epochs": N}',
+        loop="for epoch in range(N):",
+        files="\n## settings.py\nimport sys\nN = int(sys.argv[1])\nif N > 5:\n    RATE = 1\nelse:\n    RATE = 2",
+    ),
+    "a module by its name": program(
+        'import importlib\nrates = importlib.import_module("ra" + "tes")',
+        "model.step(rates.rate())",
+        files="\n## rates.py\nimport sys\ndef rate():\n    return 1 / int(sys.argv[1])",
+    ),
+    "the variable again": program(
+        'N = int(os.environ.get("N", 4))',
+        'model.step(os.getenv("N"))  # use',
+        config='{"epochs": N}',
+        loop="for epoch in range(N):",
+    ),
+    "the whole environment": program(
+        'N = int(os.environ.get("N", 4))',
+        "model.step(dict(os.environ))",
+        config='{"epochs": N}',
+        loop="for epoch in range(N):",
+    ),
+    "the variable by expansion": program(
+        'N = int(os.environ.get("N", 4))',
+        'model.step(os.path.expandvars("$N"))',
+        config='{"epochs": N}',
+        loop="for epoch in range(N):",
+    ),
+    "a number that is repeated": program(
+        "model.plan(4)  # use", config='{"epochs": 4}', loop="for epoch in range(4):"
+    ),
+    "what it was computed from": program(
+        "n = int(sys.argv[1])\ncfg = {'epochs': n // 2}\nmodel.plan(n)",
+        config="cfg",
+        loop='for epoch in range(cfg["epochs"]):',
+    ),
+    "changed after the launch": program(loop="args.epochs *= 2\nfor epoch in range(args.epochs):"),
+    "from a package": program(
+        "N = len(vendor.settings()) + vendor.epochs().__int__()",
+        "model.step(vendor.epochs())",
+        config='{"epochs": N}',
+        loop="for epoch in range(N):",
+    ),
+    "the file again": program(
+        LOAD, 'model.step(json.load(open("conf.json"))["epochs"])', **FROM_FILE
+    ),
+    "the file again, whole": program(
+        LOAD, 'vendor.plan(Path("./conf.json").read_text())', **FROM_FILE
+    ),
+    "the file, by a package": program(LOAD, 'vendor.plan("conf.json")', **FROM_FILE),
+    "the file that was launched": program(
+        LOAD, "vendor.plan(cfg)", **FROM_FILE | {"config": 'cfg if True else "conf.json"'}
+    ),
+    "a sweep's variable": whole("""
+        for n in (4, 8):
+            with expid.launch({"epochs": n}) as run:
+                for epoch in run.epochs():
+                    model.step(epoch / n)  # use
+    """),
+}
+
+
+@pytest.mark.parametrize("statement", IN_THE_LOOP)
+def test_a_statement_that_uses_the_budget(statement, tmp_path):
+    text = program(inside=statement)
+    (finding,) = findings(tmp_path, text)
+    assert finding.use and finding.use.startswith("train.py:")
+    assert marked_place(text) in (None, finding.use)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_that_uses_the_budget(name, tmp_path):
+    (finding,) = findings(tmp_path, PROGRAMS[name])
+    assert finding.use
+    assert marked_place(PROGRAMS[name]) in (None, finding.use)

@@ -208,6 +208,13 @@ PROGRAMS = {
         loop='for epoch in range(cfg["train"]["epochs"]):',
         files=YAML,
     ),
+    "a file's text, and a stage's output": program(
+        'cfg = json.loads(Path("conf.json").read_text())',
+        'model.step(cfg["model"], json.loads(Path(run.outputs.uri("encoded")).read_text()))',
+        config="cfg",
+        loop='for epoch in range(cfg["train"]["epochs"]):',
+        files=YAML,
+    ),
     "OmegaConf": program(
         """
         from omegaconf import OmegaConf
@@ -238,7 +245,8 @@ PROGRAMS = {
         loop="for epoch in range(EPOCHS):",
     ),
     "arguments by position": program(
-        "epochs, *rest = sys.argv[1:]\nepochs = int(epochs)\nlr = sys.argv[2] if len(sys.argv) > 2 else 1",
+        "epochs, *rest = sys.argv[1:]\nepochs = int(epochs)\n"
+        "lr = sys.argv[2] if len(sys.argv) > 2 else 1",
         "model.step(lr)",
         config='{"epochs": epochs}',
         loop="for epoch in range(epochs):",

@@ -199,7 +199,8 @@ SWEEPS = [
     "xs = [1, 2]\nwhile xs:\n    vendor.seed(xs.pop())\n    train()",
     "for _ in range(2):\n    x = random.random()\n    vendor.seed(x)\n    train()",
     "def one(s):\n    vendor.seed(s)\n    train()\none(1)\none(2)",
-    "class A:\n    def __init__(self, s):\n        self.s = s\n    def go(self):\n        vendor.seed(self.s)\n        train()\nA(1).go()\nA(2).go()",
+    "class A:\n    def __init__(self, s):\n        self.s = s\n    def go(self):\n"
+    "        vendor.seed(self.s)\n        train()\nA(1).go()\nA(2).go()",
     "train()\nwith expid.launch({'epochs': 4}) as run:\n    model.other()",
 ]
 

@@ -44,7 +44,7 @@ trainer.save_model()
 
 
 HOOK = "def on_step_end(self, args, state, control, **objects):\n    "
-MONITOR = "\ndef configure_optimizers(self):\n    return {'lr_scheduler': vendor.Plateau(), 'monitor': 'loss'}"
+MONITOR = "\ndef configure_optimizers(self):\n    return {'monitor': 'loss'}"
 
 # The program, whether it uses the budget, and whether it acts at the end.
 LIGHTNING = [
@@ -99,7 +99,8 @@ LIGHTNING = [
     ),
     (
         lightning(
-            "def f(self):\n    self.log('n', args.epochs)\n    self.g(self.trainer.callback_metrics['n'])"
+            "def f(self):\n    self.log('n', args.epochs)\n"
+            "    self.g(self.trainer.callback_metrics['n'])"
         ),
         True,
         False,

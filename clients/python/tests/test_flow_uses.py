@@ -1,4 +1,4 @@
-"""Programs whose training depends on the budget. Where a line ends in `# use`, that is the place."""
+"""Programs whose training depends on the budget. A line that ends in `# use` is the place."""
 
 import pytest
 from flow_programs import findings, marked_place, program, whole
@@ -70,7 +70,8 @@ IN_THE_LOOP = [
     "match args.epochs - epoch:\n    case 1:\n        model.freeze()",
     "match vars(args):\n    case {'epochs': n}:\n        model.step(n)",
     "try:\n    assert epoch < args.epochs - 1\nexcept AssertionError:\n    model.freeze()",
-    "try:\n    1 / (args.epochs - epoch - 1)\n    model.step()\nexcept ZeroDivisionError:\n    pass",
+    "try:\n    1 / (args.epochs - epoch - 1)\n    model.step()\nexcept ZeroDivisionError:\n"
+    "    pass",
     "for _ in range(args.epochs):\n    model.step()",
     "for _ in [0] * args.epochs:\n    model.step()",
     "for _ in 'x' * args.epochs:\n    model.step()",
@@ -80,7 +81,8 @@ IN_THE_LOOP = [
     "model.step(len(list(range(args.epochs))))",
     "n = 0\nwhile n < args.epochs:\n    n += 1\nmodel.step(n)",
     "for n in itertools.count():\n    if n >= args.epochs:\n        break\n    model.step()",
-    "for batch in vendor.loader():\n    if epoch >= args.epochs - 1:\n        break\n    model.step()",
+    "for batch in vendor.loader():\n    if epoch >= args.epochs - 1:\n        break\n"
+    "    model.step()",
     "for p in model.parameters():\n    p *= args.epochs",
     "model.step(math.cos(epoch / args.epochs))",
     "model.step(model.loss().log(args.epochs))",
@@ -119,6 +121,48 @@ IN_THE_LOOP = [
     "import wandb\nwandb.config.update(args)\nmodel.step(wandb.config.epochs)",
     "import mlflow\nmlflow.log_param('n', args.epochs)\nmodel.step(mlflow.get_run().data)",
     "import wandb\nif epoch == args.epochs - 1:\n    wandb.log({'score': model.evaluate()})",
+    "x = {'n': 1}\nalias = x\nalias['n'] = args.epochs\nmodel.step(x['n'])",
+    "x = argparse.Namespace()\nsetattr(x, 'n', args.epochs)\nmodel.step(x.n)",
+    "x = argparse.Namespace()\nx.__dict__.update(vars(args))\nmodel.step(x.epochs)",
+    "x = [0, 0]\nx[-1] = args.epochs\nmodel.step(x[1])",
+    "x = [0, 0]\nx[:] = [1, args.epochs]\nmodel.step(x[1])",
+    "x = [0, 0, 0]\nx[args.epochs % 3] = 1\nmodel.step(x[1])",
+    "a, b = divmod(args.epochs, 2)\nmodel.step(b)",
+    "model.step(next(iter(vars(args).values())))",
+    "model.step(range(args.epochs).stop)",
+    "model.step(bool(range(epoch + 1, args.epochs)))",
+    "if range(epoch + 1, args.epochs):\n    model.step()",
+    "if not range(args.epochs - 1, epoch):\n    model.step()",
+    "model.step(f'{1:{args.epochs}}')",
+    "import collections\nq = collections.deque(maxlen=args.epochs)\nq.append(1)\nmodel.step(q)",
+    "import builtins\nbuiltins.TOTAL = args.epochs",
+    "print = model.step\nprint(args.epochs)",
+    "model.logger = print\nf = model.step\nf(**{'n': args.epochs})",
+    "def f(*a, **k):\n    model.step(a[1])\nf(*[0, args.epochs])",
+    "def f(a, b):\n    model.step(b)\nf(*[0], *[args.epochs])",
+    "def f():\n    pass\nf.n = args.epochs\nmodel.step(f.n)",
+    "def f(n=args.epochs):\n    pass\nmodel.step(f.__defaults__)",
+    "def f():\n    raise ValueError(args.epochs)\ntry:\n    f()\nexcept ValueError as e:\n"
+    "    model.step(e)",
+    "class A:\n    def __str__(self):\n        return str(args.epochs)\nmodel.step(str(A()))",
+    "class A:\n    def __bool__(self):\n        return epoch < args.epochs - 1\n"
+    "model.step(not A())",
+    "class A:\n    def __del__(self):\n        model.step(args.epochs)\nA()",
+    "class A:\n    def __iadd__(self, n):\n        model.step(n)\na = A()\na += args.epochs",
+    "class A:\n    def write(self, n):\n        model.step(n)\nprint(args.epochs, file=A())",
+    "class A:\n    def info(self, n):\n        model.step(n)\nvendor.wrap(A()).info(args.epochs)",
+    "class A(dict):\n    __getattr__ = dict.get\nmodel.step(A(vars(args)).epochs)",
+    "class A(torch.nn.Module):\n    pass\na = A()\na.training = epoch < args.epochs - 1\na(1)",
+    "import typing\nclass A(typing.NamedTuple):\n    n: int\nmodel.step(A(args.epochs)[0])",
+    "fs = [lambda: n for n in (args.epochs,)]\nmodel.step(fs[0]())",
+    "import contextlib\nwith contextlib.nullcontext(args) as a:\n    model.step(a.epochs)",
+    "model.step(vendor.Parser().parse_args().epochs)",
+    "model.step(open('/proc/self/cmdline').read())",
+    "vendor.configure(output_dir=model.step(args.epochs))",
+    "model.step(vendor.Writer(log_dir=str(args.epochs)).log_dir)",
+    "model.step(os.path.getsize(run.directory), len(str(run.directory.resolve())))",
+    "import threading\n"
+    "threading.Thread(target=lambda n: model.step(n), args=(args.epochs,)).start()",
 ]
 
 PROGRAMS = {
@@ -295,7 +339,8 @@ PROGRAMS = {
         "model.step(Both().rate())",
     ),
     "a base that reads it": program(
-        "class Plan(vendor.Base):\n    def __init__(self):\n        self.total = args.epochs\nPlan()"
+        "class Plan(vendor.Base):\n    def __init__(self):\n"
+        "        self.total = args.epochs\nPlan()"
     ),
     "a network's forward": program(
         """
@@ -360,7 +405,8 @@ PROGRAMS = {
         "model.step(RATE)",
         config='{"epochs": N}',
         loop="for epoch in range(N):",
-        files="\n## settings.py\nimport sys\nN = int(sys.argv[1])\nif N > 5:\n    RATE = 1\nelse:\n    RATE = 2",
+        files="\n## settings.py\nimport sys\nN = int(sys.argv[1])\nif N > 5:\n    RATE = 1\n"
+        "else:\n    RATE = 2",
     ),
     "a module by its name": program(
         'import importlib\nrates = importlib.import_module("ra" + "tes")',
@@ -410,6 +456,126 @@ PROGRAMS = {
     "the file that was launched": program(
         LOAD, "vendor.plan(cfg)", **FROM_FILE | {"config": 'cfg if True else "conf.json"'}
     ),
+    "a flag that is set in a helper": program(
+        "state = {}\ndef mark():\n    state['last'] = True",
+        "if epoch == args.epochs - 1:\n    mark()\nmodel.step(state.get('last'))",
+    ),
+    "a counter that is moved": program(
+        inside="epoch += 1\nif epoch == args.epochs - 1:\n    epoch += 1\nmodel.step(epoch)",
+        loop="epoch = 0\nwhile epoch < args.epochs:",
+    ),
+    "what remains": program(
+        inside="left -= 1\nmodel.step(left)", loop="left = args.epochs\nwhile left > 0:"
+    ),
+    "a step by the budget": program(loop="for epoch in range(0, 100, args.epochs):"),
+    "with further epochs": program(loop="for epoch in range(args.epochs + 3):"),
+    "rates by the budget": program(
+        inside="model.step(rate)",
+        loop="for epoch, rate in zip(range(args.epochs), torch.linspace(1, 0, args.epochs)):",
+    ),
+    "a shuffled range": program(
+        loop="order = list(range(args.epochs))\nrandom.shuffle(order)\nfor epoch in order:"
+    ),
+    "a tracked schedule": program(
+        """
+        class Plan:
+            def __init__(self, n):
+                self.rate = 1 / n
+            def state_dict(self):
+                return {"rate": self.rate}
+        """,
+        loop="run.track(plan=Plan(args.epochs))\nfor epoch in run.epochs():",
+    ),
+    "a stop by the budget": program(inside="if epoch > args.epochs / 2:\n    run.stop()"),
+    "a step before the break": program(
+        inside="if epoch >= args.epochs - 1:\n    model.average()\n    break",
+        loop="for epoch in itertools.count():",
+    ),
+    "a helper that ends an inner loop": program(
+        """
+        def one_epoch(step):
+            for batch in vendor.loader():
+                if step >= args.epochs:
+                    return
+                model(batch)
+        """,
+        "one_epoch(epoch)",
+    ),
+    "a copy over the last": program(
+        "import shutil",
+        'if epoch == args.epochs - 1:\n    shutil.copy("ema.pt", run.directory / f"{epoch}.pt")',
+    ),
+    "a data set that knows it": program(
+        """
+        class Data(torch.utils.data.Dataset):
+            def __init__(self, cfg):
+                self.cfg = cfg
+            def __len__(self):
+                return 10 * self.cfg.epochs
+        loader = torch.utils.data.DataLoader(Data(args))
+        """
+    ),
+    "a registry": program(
+        """
+        RATES = {}
+        def register(f):
+            RATES[f.__name__] = f
+            return f
+        @register
+        def linear(e, cfg):
+            return e / cfg.epochs
+        """,
+        "model.step(RATES[model.name](epoch, args))",
+    ),
+    "a subclass by its base": program(
+        """
+        class Base:
+            pass
+        class Linear(Base):
+            def rate(self):
+                return 1 / args.epochs
+        """,
+        "model.step(Base.__subclasses__()[0]().rate())",
+    ),
+    "a context manager": program(
+        """
+        import contextlib
+        @contextlib.contextmanager
+        def planned(cfg):
+            yield cfg.epochs
+        """,
+        "with planned(args) as n:\n    model.step(n)",
+    ),
+    "a class method": program(
+        """
+        class Plan:
+            @classmethod
+            def of(cls, cfg):
+                made = cls()
+                made.n = cfg.epochs
+                return made
+        """,
+        "model.step(Plan.of(args).n)",
+    ),
+    "an import at the end": program(
+        inside="if epoch == args.epochs - 1:\n    import last",
+        files="\n## last.py\nimport vendor\nvendor.freeze()",
+    ),
+    "a default for another option": program(
+        """
+        parser.add_argument("--period", default=args.epochs)
+        model.plan(parser.parse_args().period)
+        """
+    ),
+    "recursion": whole("""
+        def phase(run, again):
+            for epoch in run.epochs():
+                model.step()
+            if again:
+                phase(run, False)
+        with expid.launch(args) as run:
+            phase(run, True)
+    """),
     "a sweep's variable": whole("""
         for n in (4, 8):
             with expid.launch({"epochs": n}) as run:

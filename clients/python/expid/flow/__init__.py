@@ -17,8 +17,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from . import names, sweeps, trainers
+from .assignments import NotUnderstood
 from .budget import spread_budget
-from .expressions import NotUnderstood
 from .graph import TooLarge
 from .launches import Run
 from .live import counted_form
@@ -130,7 +130,7 @@ def _current_runs(reading: Reading) -> list[Run]:
 
 def _check_uses(reading: Reading, spread: Spread) -> None:
     program = reading.program
-    uses = list(spread.uses(program))
+    uses = list(spread.uses(program, sweeps.Later(reading).holds))
     if program.trainer:
         uses += [bound.site for bound in program.bounds if spread.reaches(bound.node)]
     if uses:

@@ -274,6 +274,7 @@ class Range(Thing):
         self.stop, self.items = stop, items
         stop.copy_to(self.field(SHAPE))
         items.copy_to(self.field(ANY))
+        items.copy_to(self.field(SHAPE))
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         site.derive(Step.COMPUTE, self.program.node(self)).copy_to(out)

@@ -24,7 +24,7 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Yielded(Box):
-    """A generator, or the context manager that is made of one. It runs when it is asked for more."""
+    """A generator, or the context manager that is made of one. It runs when asked for more."""
 
     def __init__(self, program: Program, guard: Node) -> None:
         super().__init__(program)

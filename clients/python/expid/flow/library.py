@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 from . import launches, names, readers, trainers
-from .boxes import COMMAND_LINE, ENVIRONMENT, Box, Range, Source, Wrapper, constant_key, root
+from .boxes import COMMAND_LINE, ENVIRONMENT, Box, Range, Wrapper, constant_key, root
 from .classes import Class, Instance
 from .functions import Partial
 from .graph import Node, Step

@@ -19,13 +19,13 @@ BUILT_IN = frozenset(dir(builtins))
 TEXT_METHODS = _words("""
     format format_map join encode decode strip lstrip rstrip lower upper title ljust rjust center
     zfill split splitlines removeprefix removesuffix as_posix as_uri resolve absolute expanduser
-    joinpath with_name with_stem with_suffix relative_to glob rglob iterdir
+    joinpath with_name with_stem with_suffix relative_to glob rglob iterdir get items keys values
 """)
 PURE_METHODS = _words("""
     item tolist numpy cpu detach clone mean sum min max startswith endswith isdigit count index
     state_dict get_last_lr get_state getstate strftime isoformat total_seconds hexdigest
 """)
-METHODS_OF_MODELS = _words("encode decode join")  # as well as of texts
+METHODS_OF_MODELS = _words("encode decode join get")  # as well as of texts
 LOGGING_METHODS = _words("""
     print debug info warning error exception critical log log_dict log_metric log_metrics
     log_hyperparams add_scalar add_scalars add_text add_hparams add_histogram init_trackers
@@ -47,7 +47,7 @@ HARMLESS_METHODS = (
     | WRITING_METHODS
     | MOVING_METHODS
     | FILING_METHODS
-    | _words("read readline readlines get keys values items")
+    | _words("read readline readlines")
 )
 CONVERTING_METHODS = _words("copy to_dict as_dict dict model_dump model_dump_json _asdict")
 CONTAINER_METHODS = _words("get pop items values update append extend add __getitem__")

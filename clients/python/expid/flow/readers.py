@@ -81,6 +81,8 @@ def load(call: Call) -> None:
     site, path = call.site, call.argument(0, "file", "f", "file_")
     file = root(site.program, FILE, site.place)
     call.result.add(file)
+    if str(path.literal).startswith("/proc/"):  # which shows the command line and the environment
+        site.program.named("locals").call(call)
     given = [*call.tree.args, *(each.value for each in call.tree.keywords)] if call.tree else []
     modes = {each.value for each in given if isinstance(each, ast.Constant)}
     if modes & {"w", "wb", "wt", "a", "ab", "x", "xb"}:

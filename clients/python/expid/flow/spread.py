@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from .boxes import Source
@@ -92,14 +92,13 @@ class Spread:
     def reaches(self, node: Node, *, but: Collection[Form] = ()) -> bool:
         return any(not (form in but and not held) for form, held in self.marks.get(node, ()))
 
-    def is_itself_reached(self, node: Node) -> bool:
-        return any(not held for _, held in self.marks.get(node, ()))
-
-    def uses(self, program: Program) -> Iterator[Site]:
+    def uses(
+        self, program: Program, is_past: Callable[[Site], bool] | None = None
+    ) -> Iterator[Site]:
         for (node, kind), sites in program.sinks.items():
             for (form, is_held), cause in self.marks.get(node, {}).items():
                 is_safe = form in _SAVED if kind is Sink.SAVE else is_held and kind is Sink.ITSELF
-                if not is_safe:
+                if not is_safe and not (is_past and all(map(is_past, sites))):
                     yield cause or sites[0]
 
 

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from . import names
+from .assignments import NotUnderstood
 from .classes import Class
-from .expressions import Expressions, NotUnderstood
+from .expressions import Expressions
 from .functions import Function
 from .graph import Node, Step
 from .program import Bound, Call, Loop, Site

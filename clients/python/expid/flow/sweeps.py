@@ -126,7 +126,7 @@ def _targets(loop: ast.AST) -> list[ast.expr]:
 
 
 def _assigned(tree: ast.AST, launch: int, end: int) -> list[str]:
-    """The variables that are set or changed before line `end`, but not by the launch's own block."""
+    """The variables that are set or changed before line `end`, but not in the launch's block."""
     found: list[str] = []
     pending: list[ast.AST] = list(ast.iter_child_nodes(tree))
     for each in pending:

@@ -7,6 +7,7 @@ Attributes and keys are the same fields, as configs are often reached in both wa
 from __future__ import annotations
 
 import ast
+import dataclasses
 from collections.abc import Callable, Collection
 
 from . import names
@@ -240,7 +241,8 @@ def invoke(callee: Node, call: Call) -> None:
 
 
 def invoke_method(receiver: Node, name: str, call: Call) -> None:
-    receiver.affect(call.result, Step.PART, call.site)
+    if name not in names.READING_METHODS and name not in names.TESTING_METHODS:
+        receiver.affect(call.result, Step.PART, call.site)
     if name not in names.HARMLESS_METHODS and not names.SAVING.fullmatch(name):
         call.site.sink(receiver, Sink.ITSELF)
     receiver.watch(lambda thing: thing.method(name, receiver, call))
@@ -249,10 +251,11 @@ def invoke_method(receiver: Node, name: str, call: Call) -> None:
 
 def call_outside(call: Call, kind: Sink = Sink.USE) -> None:
     """A call of code that cannot be read, which may do anything with what it is given."""
-    outputs = [node for name, node in call.keywords.items() if name in names.OUTPUT_KEYWORDS]
-    for node in call.arguments():
-        if node not in outputs:
-            call.site.escape(node, kind)
+    kept = {name: node for name, node in call.keywords.items() if name not in names.OUTPUT_KEYWORDS}
+    for node in dataclasses.replace(call, keywords=kept).arguments():
+        call.site.escape(node, kind)
+    for name in sorted(call.keywords.keys() - kept.keys()):  # which the program may read back
+        call.keywords[name].affect(call.site.program.lent.field(name), Step.TEXT, call.site)
     call.site.act()
     call.result.add(call.site.program.opaque)
 
@@ -281,7 +284,7 @@ def write(content: Node, path: Node, call: Call, written: list[ast.expr] | None 
 
 
 def write_to(content: Node, file: Node, call: Call, written: list[ast.expr] | None = None) -> None:
-    """If `file` is no file of the program's but, say, a buffer, what it holds cannot be followed."""
+    """If `file` is no file but, say, a buffer, what it holds cannot be followed."""
 
     def check(thing: Thing) -> None:
         if thing is call.site.program.opaque or thing.is_own_object:

@@ -89,6 +89,19 @@ static const char *reason_for_budget_use(struct scope *scope, const char *use)
     return is_place ? scope_format(scope, "%s uses the budget", use) : use;
 }
 
+static const char *reason_for_splice(struct scope *scope,
+                                     const struct schedule schedules[UNIT_NONE],
+                                     const struct checkpoint *checkpoint)
+{
+    const struct declaration declared = {.budget_free = BUDGET_FREE_YES};
+    const bool may_declare = checkpoint->declaration.budget_free == BUDGET_FREE_UNSTATED &&
+                             sharing_rule(schedules, &declared, checkpoint->budget.unit).keep > 0 &&
+                             fidelity_after(schedules, checkpoint->from) != FIDELITY_LOSSY;
+    return scope_format(
+        scope, "it was resumed from another budget's checkpoint, which the rules no longer allow%s",
+        may_declare ? "; if the budget made no difference, say so with 'expid declare'" : "");
+}
+
 static const char *reason_for_inexact_resume(struct scope *scope,
                                              const struct schedule schedules[UNIT_NONE],
                                              const struct checkpoint *checkpoint,
@@ -174,7 +187,7 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
         return "an earlier release may have stored it for a warm start, or for another choice of "
                "the result; if it is this model's, say so with 'expid correct MODEL --confirm'";
     case FIT_SPLICED:
-        return "it was resumed from another budget's checkpoint, which the rules no longer allow";
+        return reason_for_splice(scope, schedules, checkpoint);
     case FIT_PAST_BUDGET:
         return scope_format(scope, "it is past the budget of %s", budget_text(scope, wanted));
     case FIT_NO_BUDGET:

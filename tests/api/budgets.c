@@ -89,7 +89,8 @@ TEST(a_correction_of_the_model_withdraws_and_brings_back_what_crossed_budgets)
     expect_status(end_claim(claim_in(longer), "finished"), 200);
 
     expect(declare(shorter, "null"), 200, "{'count': 2}");
-    expect(resume(longer, "epochs=8"), 200, "{'action': 'start', 'reason': '~no longer allow'}");
+    expect(resume(longer, "epochs=8"), 200,
+           "{'action': 'start', 'reason': '~no longer allow; if the budget made no difference'}");
     assert_int_equal(json_array_size(listed("id", "/v1/cleanup?under=%s", id_in(longer, "model"))),
                      0);
 

@@ -182,15 +182,17 @@ def test_content_ids_are_those_of_the_cli():
 
 
 def test_code_is_what_expid_run_counts(client, corpus):
+    subprocess.run(["git", "init", "-q"], check=True)
     write("src/a.py", "a")
     before = expid.code_id("src")
     write("src/__pycache__/a.pyc", "x")
-    write("src/.git/HEAD", "x")
+    write("src/.a.py.swp", "x")
     assert expid.code_id("src") == before
 
     for parts in [["v1.2"], ["src"], ["src/a.py"], ["v1", write("b.py", "b"), "src", "b.py"]]:
         options = [word for part in parts for word in ("--code", part)]
         words = ["sh", "-c", 'echo $EXPID_MODEL | tee "$EXPID_OUTPUT_DIR/model"']
+        corpus += "0"  # some of these are the same code, whose run would be done
         model = cli("run", "--content-id", corpus, *options, "--", *words).stdout.strip()
         assert client.node(model)["config"]["code"] == expid.code_id(parts)
 

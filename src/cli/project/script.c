@@ -50,6 +50,21 @@ void script_add_variables(const struct project *project, const char *text, json_
     }
 }
 
+void script_add_imports(const char *text, json_t *modules)
+{
+    for (const char *at = text; (at = strpbrk(at, "\n:"));) {
+        const size_t indent = strspn(++at, " \t");
+        struct bytes line = {at + indent, strnlen(at + indent, strlen("import "))};
+        if (!indent || !(bytes_skip(&line, "import ") || bytes_skip(&line, "from ")))
+            continue;
+        const char *name = line.data + strspn(line.data, " .");
+        if (strncmp(name, "import ", strlen("import ")) == 0)
+            name += strlen("import ");
+        if (strspn(name, VARIABLE_CHARACTERS))
+            json_object_setn(modules, name, strspn(name, VARIABLE_CHARACTERS), json_true());
+    }
+}
+
 static void add_pieces(const char *text, const char *separators, json_t *texts)
 {
     while (*(text += strspn(text, separators))) {

@@ -9,5 +9,9 @@ const char *script_load(struct scope *scope, const char *path);
 /* Adds to the set `names` each variable that the text expands, unless it never counts. */
 void script_add_variables(const struct project *project, const char *text, json_t *names);
 
+/* Adds to the set `modules` each module that a line of Python imports within a block, as in `try`.
+ */
+void script_add_imports(const char *text, json_t *modules);
+
 /* Adds to the set `texts` the text itself and each piece of it that may be a path. */
 void script_add_pieces(const char *text, json_t *texts);

@@ -9,6 +9,8 @@
 #include "cli/project/source.h"
 #include "config/members.h"
 
+#include <stdlib.h>
+
 enum {
     NEVER_A_TREE = INT32_MIN /* as a count of members, it never reaches the limit */
 };
@@ -18,7 +20,7 @@ void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledg
     *ledger = (struct ledger){.plan = plan};
     json_t **const tables[] = {&ledger->inputs,  &ledger->versions, &ledger->probed,
                                &ledger->sources, &ledger->members,  &ledger->trees,
-                               &ledger->written};
+                               &ledger->written, &ledger->texts};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     clock_gettime(CLOCK_REALTIME, &ledger->started);
@@ -230,8 +232,26 @@ void ledger_note_write(struct ledger *ledger, const char *path)
 
 /* Code. */
 
-/* Code that was found only at run time is not in the ID, and neither are the variables it reads. */
-static void add_variables(struct ledger *ledger, const json_t *paths)
+/* Python finds modules in listings, which do not count. So we note the imports that found none. */
+static void add_absent_modules(struct ledger *ledger, const char *path, const char *text)
+{
+    SCOPE(scope);
+    json_t *modules = scope_json(&scope, json_object());
+    const char *module, *directory = path_parent(&scope, path);
+    const json_t *unused;
+    script_add_imports(text, modules);
+    json_object_foreach (modules, module, unused) {
+        const char *stem = path_join(&scope, directory, module);
+        const char *const files[] = {scope_format(&scope, "%s.py", stem),
+                                     path_join(&scope, stem, "__init__.py")};
+        for (size_t i = 0; i < ARRAY_LEN(files); i++)
+            if (path_version(files[i]) == VERSION_ABSENT)
+                put(ledger, name_of(&scope, ledger, "%", files[i]), INPUT_ABSENT);
+    }
+}
+
+/* Code that was found only at run time is not in the ID, and neither is what it reads and names. */
+static void read_found_code(struct ledger *ledger, const json_t *paths)
 {
     SCOPE(scope);
     const struct project *project = ledger->plan->project;
@@ -244,15 +264,22 @@ static void add_variables(struct ledger *ledger, const json_t *paths)
     }
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
-        const char *text = source_is_shell(path) ? script_load(&scope, path) : "";
-        script_add_variables(project, text, code.variables);
-        machine_add_names(text, names);
+        const char *text = script_load(&scope, path);
+        if (source_is_python(path)) {
+            add_absent_modules(ledger, path, text);
+        } else {
+            code_add_script(&scope, project, text, &code);
+            machine_add_names(text, names);
+        }
     }
+    json_object_update(ledger->texts, code.texts);
 
     const char *name;
     const json_t *unused;
-    json_object_foreach (code.variables, name, unused)
+    json_object_foreach (code.variables, name, unused) {
         json_array_append_new(names, json_sprintf("env:%s", name));
+        script_add_pieces(getenv(name) ? getenv(name) : "", ledger->texts);
+    }
     if (code.reads_any_variable)
         json_array_append_new(names, json_string("env:*"));
     put_all(ledger, names);
@@ -271,7 +298,7 @@ void ledger_settle(struct ledger *ledger)
     }
     put_all(ledger, names);
     if (json_array_size(found))
-        add_variables(ledger, found);
+        read_found_code(ledger, found);
 
     json_object_foreach (ledger->sources, path, version) {
         const char *name = name_of(&scope, ledger, "code:%", path);

@@ -20,6 +20,8 @@ struct ledger {
     struct timespec started; /* when the job did */
     json_t *inputs;          /* digests by name */
 
+    json_t *texts; /* the set of strings in code that was found at run time, for the caller */
+
     json_t *versions; /* by name, the version that was digested */
     json_t *probed;   /* the set of names that were only asked about, and not read */
     json_t *sources;  /* by path, the version of each file of code that awaits its digest */

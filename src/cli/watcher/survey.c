@@ -111,14 +111,25 @@ static void add_place(const struct watch_plan *plan, const char *path, struct su
         add_if_few(plan, path, survey);
 }
 
+/* Expands a leading ~/, $NAME/ or ${NAME}/, and drops file://. */
+static const char *expand(struct scope *scope, const char *text)
+{
+    struct bytes rest = bytes_of(text);
+    const char *slash = strchr(text, '/'), *name = text + strspn(text, "${");
+    const char *value = NULL;
+    if (bytes_skip(&rest, "file://"))
+        return rest.data;
+    if (bytes_skip(&rest, "~/"))
+        value = getenv("HOME");
+    else if (text[0] == '$' && slash)
+        value = getenv(scope_text(scope, (struct bytes){name, strcspn(name, "}/")}));
+    return value && *value ? scope_format(scope, "%s%s", value, slash) : text;
+}
+
 static void add_text(const struct watch_plan *plan, const char *text, struct survey *survey)
 {
     SCOPE(scope);
-    struct bytes rest = bytes_of(text);
-    if (getenv("HOME") && (bytes_skip(&rest, "~/") || bytes_skip(&rest, "$HOME/")))
-        text = path_join(&scope, getenv("HOME"), rest.data);
-    else if (bytes_skip(&rest, "file://"))
-        text = rest.data;
+    text = expand(&scope, text);
     add_place(plan, path_absolute(&scope, plan->project->cwd, text), survey);
 
     /* A pattern, as in /data/shard-*.bin, names the directory that it starts in. */
@@ -130,7 +141,8 @@ static void add_text(const struct watch_plan *plan, const char *text, struct sur
     }
 }
 
-void survey_take(struct scope *scope, const struct watch_plan *plan, struct survey *survey)
+void survey_texts(struct scope *scope, const struct watch_plan *plan, json_t *texts,
+                  struct survey *survey)
 {
     *survey = (struct survey){.named = scope_json(scope, json_object()),
                               .places = scope_json(scope, json_object()),
@@ -138,8 +150,13 @@ void survey_take(struct scope *scope, const struct watch_plan *plan, struct surv
                               .trees = scope_json(scope, json_object())};
     const char *text;
     const json_t *unused;
-    json_object_foreach (plan->texts, text, unused)
+    json_object_foreach (texts, text, unused)
         add_text(plan, text, survey);
+}
+
+void survey_take(struct scope *scope, const struct watch_plan *plan, struct survey *survey)
+{
+    survey_texts(scope, plan, plan->texts, survey);
     survey->is_under_git = add_tracked(plan->project, survey);
     if (!survey->is_under_git)
         each_entry(plan, plan->project->root, 0, survey, add_files_or_tree);

@@ -16,4 +16,9 @@ struct survey {
     bool is_under_git;
 };
 
+/* Only what a set of strings names. */
+void survey_texts(struct scope *scope, const struct watch_plan *plan, json_t *texts,
+                  struct survey *survey);
+
+/* What the plan's strings name, and the project's files. */
 void survey_take(struct scope *scope, const struct watch_plan *plan, struct survey *survey);

@@ -252,21 +252,37 @@ void trace_add(struct trace *trace, const struct event *event, const char *text)
         note_file(trace, event, text);
 }
 
-/* A job that is not seen. */
+/* Reads that were not seen. */
 
-static void add_tracked_file(struct trace *trace, const char *path)
+/* Counts a file that the job may have read unseen. It must be as it was when the job started. */
+static void add_unseen_file(struct trace *trace, struct ledger *ledger, const char *path)
 {
     SCOPE(scope);
     struct stat status;
     const char *real = resolve(&scope, trace, path, true);
     if (!real || !is_watched(trace, path) || is_settled(trace, EVENT_PROBE, real))
         return;
-    /* We cannot know when the job read it, so it must be as it was when the job started. */
     const bool exists = stat(path, &status) == 0;
-    const bool is_newer = exists && inputs_is_after(&status.st_ctim, &trace->tracked.started);
+    const bool is_newer = exists && inputs_is_after(&status.st_ctim, &ledger->started);
     const uint64_t version = exists ? file_version(&status) : VERSION_ABSENT;
     if (!exists || S_ISREG(status.st_mode))
-        ledger_add(&trace->tracked, EVENT_READ, path, is_newer ? VERSION_UNKNOWN : version);
+        ledger_add(ledger, EVENT_PROBE, path, is_newer ? VERSION_UNKNOWN : version);
+}
+
+/* Code that is found at run time names places outside, whose first reads we have passed over. */
+static void add_late_places(struct trace *trace)
+{
+    SCOPE(scope);
+    struct survey late;
+    const char *path;
+    const json_t *unused;
+    survey_texts(&scope, trace->plan, trace->seen.texts, &late);
+    json_object_clear(trace->seen.texts);
+    json_object_update(late.files, late.named);
+    json_object_update(trace->survey.places, late.places);
+    json_object_foreach (late.files, path, unused)
+        if (!path_is_within(path, trace->plan->project->root))
+            add_unseen_file(trace, &trace->seen, path);
 }
 
 static void add_tracked(struct trace *trace)
@@ -283,7 +299,7 @@ static void add_tracked(struct trace *trace)
                 json_string(INPUT_CHANGED));
     json_object_foreach (trace->survey.files, path, unused)
         if (!json_object_get(trace->plan->fixed, path))
-            add_tracked_file(trace, path);
+            add_unseen_file(trace, &trace->tracked, path);
     json_object_foreach (trace->plan->fixed, path, unused)
         ledger_add(&trace->tracked, EVENT_READ, path, path_version(path));
     ledger_settle(&trace->tracked);
@@ -294,7 +310,9 @@ void trace_settle(struct trace *trace)
     if (!trace->has_named)
         add_named(trace);
     add_stdin(trace);
-    ledger_settle(&trace->seen);
+    for (ledger_settle(&trace->seen); json_object_size(trace->seen.texts);
+         ledger_settle(&trace->seen))
+        add_late_places(trace);
     if (trace->unseen && !trace->has_tracked)
         add_tracked(trace);
 }

@@ -96,7 +96,8 @@ static bool is_system_place(const char *path)
     const char *home = getenv("HOME");
     return (home && strcmp(path, home) == 0) ||
            fnmatch("/?(tmp|usr|var|etc|dev|dev/shm)", path, FNM_EXTMATCH) == 0 ||
-           fnmatch("/@(proc|sys)?(/*)", path, FNM_EXTMATCH) == 0;
+           fnmatch("/@(proc|sys|?(usr/|usr/local/)@(bin|sbin|lib|lib64))?(/*)", path,
+                   FNM_EXTMATCH) == 0;
 }
 
 static void add_place(const struct watch_plan *plan, const char *path, struct survey *survey)

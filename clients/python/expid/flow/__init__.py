@@ -10,6 +10,7 @@ then on to all that this reaches. `loops` checks the one use that is allowed. `o
 walk back from everything that may affect the training, to the options that the config lacks.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -55,6 +56,9 @@ def check(
     root = os.path.realpath(root)
     paths = {os.path.realpath(os.path.join(root, file)) for file in files}
     fields = [*([budget_field] if budget_field else []), *other_budget_fields]
+    # The graph is many small objects that all stay in use. Collecting them would triple the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         reading = Reading({path for path in paths if path.endswith(".py")}, root, trainer)
         return _check(reading, config or {}, fields)
@@ -64,6 +68,9 @@ def check(
         cause = f"the syntax at {error.args[0].place} is not understood"
     except (TooLarge, RecursionError):
         cause = "the program is too large to check"
+    finally:
+        if was_collecting:
+            gc.enable()
     return Finding(cause, options=_all_arguments())
 
 

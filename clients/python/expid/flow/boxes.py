@@ -21,7 +21,7 @@ from .things import (
 
 COMMAND_LINE, ENVIRONMENT, FILE = "command line", "environment", "file"
 _FLAT_READERS = ("argv", "environ", "parser", "rest")
-_DEEPEST, _MOST_DEEP_FIELDS = 6, 1000
+_DEEPEST, _MOST_DEEP_FIELDS = 6, 250
 
 
 def constant_key(node: Node) -> Key | None:

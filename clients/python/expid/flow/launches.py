@@ -101,7 +101,8 @@ class Run(Thing):
                 site.escape(node, Sink.SAVE)
         elif name in ("epochs", "steps"):
             positions = program.node(Positions(self))
-            wrapped = [positions, *call.arguments()]
+            has_loader = name == "steps" and (call.positional or "loader" in call.keywords)
+            wrapped = [positions, *([call.argument(0, "loader")] if has_loader else [])]
             call.result.add(Wrapper(program, wrapped, gives_tuples=len(wrapped) > 1))
         elif name == "stop":
             site.act()

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import expid
+from expid.inputs.watcher import watcher
 
 TOKEN = "the-admin-token-of-the-tests-0123456789"
 PROGRAM = os.environ["EXPID_PROGRAM"]
@@ -72,6 +73,9 @@ def environment(service, monkeypatch, tmp_path):
     monkeypatch.setenv("EXPID_CACHE_DIR", str(service.directory / "cache"))
     monkeypatch.setenv("EXPID_TIMEOUT", "60")
     monkeypatch.chdir(tmp_path)
+    # Each test stands for a new program, which has read nothing yet.
+    watcher.end([])
+    watcher.events.clear()
     if service.process.poll() is not None:
         pytest.exit("the service has died: " + (service.directory / "log").read_text()[-4000:], 1)
 

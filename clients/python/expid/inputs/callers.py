@@ -78,4 +78,6 @@ def reads_nothing(words: list[str]) -> bool:
     if any(word.startswith(tuple(";&|<(`")) for word in words):
         return False
     name = os.path.basename(words[0])
+    if name == "expid":
+        return "run" not in words
     return name in _HARMLESS_COMMANDS or (name == "git" and not _HARMLESS_GIT.isdisjoint(words))

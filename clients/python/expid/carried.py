@@ -18,6 +18,7 @@ import numpy
 import torch
 
 from . import tensors, values
+from .loop import generators
 from .sources import (
     assigns_variables,
     class_settings,
@@ -28,7 +29,7 @@ from .sources import (
     own_classes,
 )
 from .tensors import picks
-from .values import COLLECTIONS, GENERATORS, generator_state, is_generator, set_generator_state
+from .values import COLLECTIONS, GENERATORS, is_generator
 
 _SCALARS = (type(None), bool, int, float, str)
 _CLOCKS = (time.time, time.monotonic, time.perf_counter)
@@ -243,7 +244,7 @@ class Carried:
         if isinstance(value, (*_SCALARS, numpy.generic)):
             return value if type(value) in _SCALARS and value == value else repr(value)
         if is_generator(value):
-            return generator_state(value)
+            return generators.state_of(value)
         if isinstance(value, torch.Tensor):
             if id(value) in self._trained:
                 return ("object", id(value))
@@ -268,7 +269,7 @@ class Carried:
     def snapshot(self) -> Snapshot:
         """The generators, and the scalars that have changed. Cheap enough for every batch."""
         return {
-            place: generator_state(value) if is_generator(value) else value
+            place: generators.state_of(value) if is_generator(value) else value
             for place, _, _, value in self._variables()
             if is_generator(value)
             or (type(value) in _SCALARS and self._mark(value) != self._initial.get(place, ...))
@@ -283,7 +284,7 @@ class Carried:
                     scope.delete(name)
             elif type(wanted) not in _SCALARS:
                 if is_generator(value):
-                    set_generator_state(value, wanted)
+                    generators.set_state(value, wanted)
             elif (type(value) in _SCALARS or is_generator(value)) and self._mark(value) != wanted:
                 scope.write(name, wanted)
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy
 import torch
 
+from .loop import generators
+
 GENERATORS = (random.Random, numpy.random.RandomState, numpy.random.Generator, torch.Generator)
 COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
 _MOST_ITEMS = 100_000  # A longer collection is a cache of the data, too large for every checkpoint.
@@ -37,34 +39,6 @@ def global_generators() -> object:
     )
 
 
-def generator_state(generator: Any) -> Any:
-    """In plain lists and dicts, so that two states can be compared."""
-
-    def plain(state: Any) -> Any:
-        if isinstance(state, dict):
-            return {name: plain(part) for name, part in state.items()}
-        return state.tolist() if isinstance(state, numpy.ndarray) else state
-
-    if isinstance(generator, torch.Generator):
-        return [generator.get_state().numpy().tobytes()]
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    if isinstance(generator, numpy.random.RandomState):
-        return plain(generator.get_state(legacy=False))
-    return plain(generator.bit_generator.state)
-
-
-def set_generator_state(generator: Any, state: Any) -> None:
-    if isinstance(generator, torch.Generator):
-        generator.set_state(torch.frombuffer(bytearray(state[0]), dtype=torch.uint8))
-    elif isinstance(generator, random.Random):
-        generator.setstate(state)
-    elif isinstance(generator, numpy.random.RandomState):
-        generator.set_state(state)
-    else:
-        generator.bit_generator.state = state
-
-
 def is_generator(value: object) -> bool:
     return isinstance(value, GENERATORS) and not isinstance(value, random.SystemRandom)
 
@@ -76,7 +50,7 @@ def overwrite(old: Any, new: Any) -> bool:
     elif type(old) is not type(new) or old is new:
         return False
     elif is_generator(old):
-        set_generator_state(old, generator_state(new))
+        generators.set_state(old, generators.state_of(new))
     elif isinstance(old, numpy.ndarray) and (old.shape, old.dtype) == (new.shape, new.dtype):
         old[...] = new
     elif isinstance(old, (dict, set)):

@@ -34,13 +34,13 @@ class Scripts:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.server = subprocess.Popen([sys.executable, "-c", imports + SERVER], **pipes)
 
-    def run(self, directory, *words, **variables):
+    def run(self, directory, *words, status=0, **variables):
         """Gives all that the script printed, which is kept beside `directory`."""
         request = [str(directory), [str(word) for word in words], dict(os.environ) | variables]
         print(json.dumps(request), file=self.server.stdin, flush=True)
-        status = self.server.stdout.readline()
+        ended = int(self.server.stdout.readline())
         output = (directory.parent / "output").read_text()
-        assert status == "0\n", output
+        assert ended == status, output
         return output
 
     def close(self):

@@ -1,13 +1,17 @@
 """Real scripts with a Trainer: each is launched twice, and the second launch must be right."""
 
+import json
 import re
 import textwrap
+import uuid
 
 import pytest
+import setups
+import tiny_transformers as tiny
 from conftest import cli
 from scripts import Scripts
 
-SCRIPT = '''
+SCRIPT = """
 import argparse
 import os
 
@@ -42,16 +46,60 @@ def make():
 
 
 {launch}
-'''
+"""
 LAUNCH = """
 run = expid.transformers.train(make(), corpus="{corpus}")
 print("action:", run.action)
+"""
+FINE_TUNING = """
+from dataclasses import dataclass
+
+import datasets
+import expid.transformers
+import peft
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, HfArgumentParser
+from transformers import Trainer, TrainingArguments, set_seed
+
+
+@dataclass
+class Options:
+    corpus: str
+    base: str = "base"
+    rank: int = 2
+
+
+def accuracy(prediction):
+    return {"accuracy": (prediction.predictions.argmax(-1) == prediction.label_ids).mean()}
+
+
+def main():
+    options, args = HfArgumentParser([Options, TrainingArguments]).parse_args_into_dataclasses()
+    set_seed(args.seed)
+    tokenizer = AutoTokenizer.from_pretrained(options.base)
+    model = AutoModelForSequenceClassification.from_pretrained(options.base, pad_token_id=0)
+    model = peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS", r=options.rank))
+    rows = datasets.Dataset.from_json("rows.jsonl").map(lambda row: tokenizer(row["text"]))
+    parts = rows.train_test_split(0.25, seed=0)
+    trainer = Trainer(
+        model=model,
+        args=args,
+        train_dataset=parts["train"],
+        eval_dataset=parts["test"],
+        processing_class=tokenizer,
+        compute_metrics=accuracy,
+    )
+    run = expid.transformers.train(trainer, corpus=options.corpus)
+    print("action:", run.action, trainer.evaluate(), trainer.state.log_history[-2]["train_loss"])
+    trainer.save_model()
+
+
+main()
 """
 
 
 @pytest.fixture(scope="module")
 def scripts():
-    scripts = Scripts("from transformers import GPT2LMHeadModel, Trainer")
+    scripts = Scripts("from transformers import GPT2LMHeadModel, Trainer; import datasets, peft")
     yield scripts
     scripts.close()
 
@@ -133,7 +181,9 @@ def test_a_longer_run_resumes(launch, prelude):
 def test_a_use_of_the_budget_shares_nothing(launch, prelude):
     assert launch(prelude=prelude) == "start"
     assert launch("--epochs", 2) == "start"
-    assert re.search(r"train.py:\d+ uses the budget|--epochs has changed", launch.output), launch.output
+    assert re.search(r"train.py:\d+ uses the budget|--epochs has changed", launch.output), (
+        launch.output
+    )
     assert launch("--epochs", 2) == "done"
 
 
@@ -166,6 +216,38 @@ def test_an_option_a_module_and_a_file_count(launch, project):
 def test_each_turn_of_a_loop_is_a_model_of_its_own(launch):
     loop = "for scale in (1, 2, 1):" + textwrap.indent(LAUNCH, "    ")
     assert launch(prelude=rate("scale / 100"), ending=loop) == "start start done"
+
+
+def test_a_job_that_is_killed_and_requeued(launch):
+    dies = 'if state.global_step == 5 and os.environ["SLURM_RESTART_COUNT"] == "0": '
+    prelude = hook(dies + "os.kill(os.getpid(), 9)")
+    ending = """
+trainer, unbroken = make(), make()
+trainer.args.save_steps = 3
+transformers.set_seed(42)
+run = expid.transformers.train(trainer, corpus="{corpus}", ttl=1)
+print("action:", run.action, run.checkpoint["step"])
+transformers.set_seed(42)
+unbroken.train()
+assert all(map(torch.equal, trainer.model.parameters(), unbroken.model.parameters()))
+"""
+    launch("--epochs", 4, prelude=prelude, ending=ending, status=-9, SLURM_RESTART_COUNT="0")
+    launch("--epochs", 4, SLURM_RESTART_COUNT="1")
+    assert "action: resume 3" in launch.output
+
+
+def test_a_fine_tuning_script(launch, project):
+    """It has a pretrained model and a tokenizer on disk, a table from a file, and adapters."""
+    setups.masking().tokenizer.save_pretrained(project / "base")
+    tiny.model().save_pretrained(project / "base")
+    lines = [json.dumps({"text": str(n), "label": n % 2}) for n in range(8)]
+    (project / "rows.jsonl").write_text("\n".join(lines))
+    (project / "train.py").write_text(FINE_TUNING)
+    words = ["--corpus", uuid.uuid4().hex, "--output_dir", "out", "--eval_strategy", "epoch"]
+    words += ["--lr_scheduler_type", "constant", "--use_cpu", "--num_train_epochs"]
+    assert [launch(*words, n) for n in (1, 2, 2)] == ["start", "resume", "done"], launch.output
+    tiny.model(seed=1).save_pretrained(project / "base")
+    assert launch(*words, 2) == "start"
 
 
 def test_adopt_gives_the_ids_of_a_script_with_options(launch, write, project, corpus):

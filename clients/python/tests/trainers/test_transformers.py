@@ -1,7 +1,6 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -14,7 +13,7 @@ import tiny_transformers as tiny
 import tokenizers
 import torch
 import transformers
-from conftest import cli, until
+from conftest import cli
 from tiny_transformers import Steps, train, trainer
 
 import expid
@@ -63,20 +62,6 @@ def test_the_default_schedule_starts_afresh(corpus):
     run, steps = train(long := trainer(20, **linear), corpus)
     assert (run.action, steps, run.ids["model"]) == ("start", 80, short.ids["model"])
     assert same(long, fresh(20, **linear))
-
-
-def test_kill_9(corpus, client):
-    command = [sys.executable, tiny.__file__, corpus, "10"]
-    victim = subprocess.Popen([*command, "17"])
-    try:
-        until(Path("hanging").exists, 180)
-    finally:
-        victim.kill()
-    victim.wait()
-    subprocess.run(command, check=True)
-    action, steps, weights = torch.load("report.pt")
-    assert (action, steps) == ("resume", 25)
-    assert same(weights, fresh(10))
 
 
 def test_rotation_and_weights_only(corpus, client):
@@ -427,12 +412,12 @@ def test_adopt_with_objects(corpus):
 
 
 def test_adopt_a_run_that_loaded_its_best(corpus, client):
-    (unbroken := setups.make("saving only the best", 3, output_dir="fresh")).train()
-    Path("fields.json").write_text(json.dumps(describe(setups.make("saving only the best", 3))))
+    (unbroken := setups.make("the best by steps", 3, output_dir="fresh")).train()
+    Path("fields.json").write_text(json.dumps(describe(setups.make("the best by steps", 3))))
     adopted = adopt(corpus, "--fields", "fields.json", "fresh")["adopted"]
     best = os.path.realpath(unbroken.state.best_model_checkpoint)
     assert best in [each["uri"] for each in adopted if each["best"]]
-    run, steps = train(again := setups.make("saving only the best", 3), corpus)
+    run, steps = train(again := setups.make("the best by steps", 3), corpus)
     assert steps == 0 and same(again, unbroken)
     assert run.result["metrics"]["eval_loss"] == unbroken.evaluate()["eval_loss"]
 

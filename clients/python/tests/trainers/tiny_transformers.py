@@ -1,8 +1,4 @@
-"""A tiny language model. As a script: CORPUS EPOCHS [STEP at which to hang]."""
-
-import sys
-import time
-from pathlib import Path
+"""A tiny language model."""
 
 import torch
 import transformers
@@ -61,15 +57,3 @@ def train(trainer, corpus, steps=None, ignore=(), **options):
     options = {"code": "v1", "budget_free": True} | options
     run = expid.transformers.train(trainer, corpus=corpus, ignore=[Steps, *ignore], **options)
     return run, steps.count
-
-
-def hang(control):
-    Path("hanging").touch()
-    time.sleep(120)
-
-
-if __name__ == "__main__":
-    made = trainer(int(sys.argv[2]), save_steps=3)
-    run, count = train(made, sys.argv[1], Steps(*map(int, sys.argv[3:]), action=hang), ttl=2)
-    report = (run.action, count, made.model.state_dict())
-    torch.save(report, "report.pt")

@@ -150,6 +150,19 @@ static bool ask_for_the_rest(const struct adoption *adoption,
                advice, buffer_text(&wanted) + 1);
 }
 
+/* The script's options count inside `code`, where a lone label then becomes one entry of many. */
+static json_t *with_options(struct scope *scope, json_t *counted, json_t *options)
+{
+    if (json_object_size(options) == 0)
+        return counted;
+    json_t *fields = scope_json(scope, json_deep_copy(counted));
+    if (member_text(fields, "code"))
+        json_object_set_new(fields, "code",
+                            json_pack("{s:s}", member_text(fields, "code"), "label"));
+    json_object_update(json_object_get(fields, "code"), options);
+    return fields;
+}
+
 static bool make_request(const struct adoption *adoption,
                          const struct trainer_checkpoint *checkpoint, json_t **request,
                          struct error *err)
@@ -160,13 +173,15 @@ static bool make_request(const struct adoption *adoption,
     json_t *fields = scope_json(scope, json_copy(adoption->told));
     json_object_set_new(fields, "world_size", json_real(checkpoint->world_size));
     add_launcher_settings(checkpoint->arguments, fields);
+    json_t *counted = with_options(scope, adoption->counted, json_object_get(fields, "options"));
+    json_object_del(fields, "options");
 
     *request = scope_json(scope, json_copy(adoption->request));
     json_object_set(*request, "model", config);
     return load_deepspeed(scope, config, err) &&
            load_model_config(scope, checkpoint->path, fields, err) &&
            ask_for_the_rest(adoption, checkpoint, fields, err) &&
-           counted_set_all(config, fields, err) && counted_set_all(config, adoption->counted, err);
+           counted_set_all(config, fields, err) && counted_set_all(config, counted, err);
 }
 
 static void leave_out(struct adoption *adoption, const char *path, const char *reason)
@@ -251,11 +266,15 @@ static bool adopt_all(struct adoption *adoption, const char *directory, struct e
 
 static bool read_told(const struct invocation *call, json_t **told, struct error *err)
 {
-    static const struct member members[] = {
-        {"base_model", MEMBER_TEXT},     {"train_samples", MEMBER_COUNT},
-        {"world_size", MEMBER_COUNT},    {"eval_samples", MEMBER_COUNT | MEMBER_OBJECT},
-        {"model_config", MEMBER_OBJECT}, {"objects", MEMBER_OBJECT},
-        {"config", MEMBER_OBJECT},       {0}};
+    static const struct member members[] = {{"base_model", MEMBER_TEXT},
+                                            {"train_samples", MEMBER_COUNT},
+                                            {"world_size", MEMBER_COUNT},
+                                            {"eval_samples", MEMBER_COUNT | MEMBER_OBJECT},
+                                            {"model_config", MEMBER_OBJECT},
+                                            {"objects", MEMBER_OBJECT},
+                                            {"config", MEMBER_OBJECT},
+                                            {"options", MEMBER_OBJECT},
+                                            {0}};
     const char *path = option_text(call, "fields");
     *told = scope_json(call->scope, json_object());
     if (path && !document_load(call->scope, path, told, err))

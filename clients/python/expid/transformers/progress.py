@@ -78,6 +78,7 @@ class Watched:
         self.rest.add_model("model", trainer.model)
         self.rest.add_settings("model.config", getattr(trainer.model, "config", None))
         self.rest.add_settings("args", trainer.args, ["save_total_limit", *_RESUME_ARGUMENTS])
+        self.rest.add("state", trainer.state, without=vars(transformers.TrainerState()))
         stock = assigned_attributes(transformers.Trainer) | vars(transformers.Trainer).keys()
         self.rest.add("trainer", trainer, without=stock)
         if isinstance(optimizer, torch.optim.Optimizer):
@@ -299,7 +300,8 @@ class Progress:
                 self._trainer.control.should_epoch_stop = True
                 return [], None
             self._pass.replay(self._extras["pass"], self.position.batches, self._has_plain_data())
-        self._pass.source = self._pass.source or batches
+        if self._pass.source is None:
+            self._pass.source = batches
         samples = original(self._pass, *more)
         self.position.batches = self._pass.taken
         return samples

@@ -245,7 +245,8 @@ def test_a_fine_tuning_script(launch, project):
     (project / "train.py").write_text(FINE_TUNING)
     words = ["--corpus", uuid.uuid4().hex, "--output_dir", "out", "--eval_strategy", "epoch"]
     words += ["--lr_scheduler_type", "constant", "--use_cpu", "--num_train_epochs"]
-    assert [launch(*words, n) for n in (1, 2, 2)] == ["start", "resume", "done"], launch.output
+    for epochs, action in [(1, "start"), (2, "resume"), (2, "done")]:
+        assert launch(*words, epochs) == action, launch.output
     tiny.model(seed=1).save_pretrained(project / "base")
     assert launch(*words, 2) == "start"
 

@@ -34,6 +34,8 @@ from .values import COLLECTIONS, GENERATORS, is_generator
 _SCALARS = (type(None), bool, int, float, str)
 _CLOCKS = (time.time, time.monotonic, time.perf_counter)
 _LAYER_INTERNALS = frozenset(vars(torch.nn.Module()))
+_HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+_WEIGHT_HOOK_TABLES = ("_backward_hooks", "_post_accumulate_grad_hooks")
 _SAMPLES = 64  # Of a longer collection, only this many items are looked into.
 _WHOLE = 1_000_000  # Of a longer one, only those items are compared at all.
 
@@ -61,6 +63,26 @@ def _outline(collection: Any) -> int:
     return hash(tuple(part if type(part) in _SCALARS else id(part) for part in parts))
 
 
+class _Unsavable(tuple[object, ...]):
+    """Values that are compared like any others, but that cannot be put back."""
+
+
+def _is_own_code(value: object) -> bool:
+    code = value.func if isinstance(value, functools.partial) else value
+    return callable(code) and is_own(getattr(code, "__module__", None))
+
+
+def _structure(layer: torch.nn.Module) -> _Unsavable:
+    """Its layers, the names of its weights, and the user's hooks and functions on any of those."""
+    tables = [vars(layer)[name] for name in _HOOK_TABLES]
+    for weight in layer._parameters.values():
+        tables += [getattr(weight, name, None) or {} for name in _WEIGHT_HOOK_TABLES]
+    if not own_classes(type(layer)):
+        tables.append(vars(layer))
+    code = [value for table in tables for value in table.values() if _is_own_code(value)]
+    return _Unsavable([*layer._parameters, *layer._modules.values(), *code])
+
+
 class Carried:
     """Watches some objects, and what their own code can reach.
 
@@ -70,7 +92,7 @@ class Carried:
 
     def __init__(self, is_opaque: Callable[[object], bool], device: torch.device) -> None:
         self.assigns = False  # whether the user's code that was reached assigns any variable
-        self._is_opaque = is_opaque
+        self._is_left_alone = is_opaque
         self._device = device
         self._scopes: dict[str, _Scope] = {}
         self._objects: dict[str, object] = {}
@@ -89,7 +111,7 @@ class Carried:
 
     def add_model(self, place: str, model: torch.nn.Module) -> None:
         """The trainer saves its weights, but not which of them are frozen."""
-        self._trained.update(map(id, model.parameters()))
+        self._trained.update(map(id, [*model.modules(), *model.parameters()]))
         self.add(place, model)
 
     def add_settings(self, place: str, owner: object, without: Collection[str] = ()) -> None:
@@ -103,6 +125,9 @@ class Carried:
                 and (type(value) in _SCALARS or isinstance(value, torch.Tensor))
             ),
         )
+
+    def _is_opaque(self, value: object) -> bool:
+        return type(value) is not _Unsavable and self._is_left_alone(value)
 
     def _is_new(self, place: str, value: object) -> bool:
         if id(value) in self._places:
@@ -214,15 +239,15 @@ class Carried:
         else:
             self.add_settings(place, layer, without=_LAYER_INTERNALS)
 
+        is_trained = id(layer) in self._trained
+
         def read() -> dict[str, Any]:
             weights = {
-                name: weight.requires_grad if id(weight) in self._trained else weight
+                name: weight.requires_grad if is_trained else weight
                 for name, weight in layer._parameters.items()
                 if weight is not None
             }
-            hooks = [*layer._forward_pre_hooks.values(), *layer._forward_hooks.values()]
-            hooks = [hook for hook in hooks if is_own(getattr(hook, "__module__", None))]
-            return {**weights, **layer._buffers, "<hooks>": _Unsavable(hooks)}
+            return {**weights, **layer._buffers, "<structure>": _structure(layer)}
 
         def write(name: str, value: Any) -> None:
             if isinstance(value, bool):
@@ -323,7 +348,3 @@ class Carried:
                 self._restored.add((place, name))
                 if not values.overwrite(scope.read().get(name), value):
                     scope.write(name, value)
-
-
-class _Unsavable(tuple[object, ...]):
-    """Values that are compared like any others, but that cannot be put back."""

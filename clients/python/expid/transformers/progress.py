@@ -7,6 +7,7 @@ epoch's evaluation has run, or which pass over a stream it was in. So each check
 """
 
 import dataclasses
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
@@ -91,7 +92,10 @@ class Watched:
             eval_dataset=trainer.eval_dataset,
             compute_loss_func=trainer.compute_loss_func,
         )
-        add(self.rest, lr_lambdas=getattr(trainer.lr_scheduler, "lr_lambdas", None))
+        if hasattr(scheduler := trainer.lr_scheduler, "lr_lambdas"):
+            self.rest.add(
+                "lr_scheduler", scheduler, without=vars(scheduler).keys() - {"lr_lambdas"}
+            )
         if trainer.args.metric_for_best_model:
             add(self.rest, compute_metrics=trainer.compute_metrics)
 
@@ -158,7 +162,21 @@ class Progress:
             stopper.early_stopping_patience_counter >= stopper.early_stopping_patience
             for stopper in self._early_stoppers()
         )
-        return state.global_step >= state.max_steps or is_out_of_patience or self._has_run_dry
+        position = self.position
+        is_out_of_epochs = position.is_exhausted and position.epoch + 1 >= state.num_train_epochs
+        is_out_of_data = is_out_of_epochs or self._has_run_dry
+        return state.global_step >= state.max_steps or is_out_of_patience or is_out_of_data
+
+    def has_short_epochs(self) -> bool:
+        """Whether steps have been left out, so that another budget would end somewhere else."""
+        position, args = self.position, self._trainer.args
+        if self._length is None:
+            return False
+        batches = self._length if position.is_exhausted else position.batches
+        per_epoch, in_this = (
+            math.ceil(count / args.gradient_accumulation_steps) for count in (self._length, batches)
+        )
+        return bool(self._trainer.state.global_step < position.epoch * per_epoch + in_this)
 
     def has_partial_gradient(self) -> bool:
         """Whether batches have been trained on since the last step. No checkpoint holds them."""

@@ -177,6 +177,8 @@ class Recorder:
         epoch = trainer.state.epoch if length(trainer.train_dataset) else None
         if epoch and not facts["final"]:
             epoch = min(epoch, run.budget.get("epochs", epoch))
+        if self._progress.has_short_epochs():
+            facts |= {"budget_free": False, "budget_use": "an epoch was ended early"}
         recorded = run.record(directory, epoch=epoch, step=trainer.state.global_step, **facts)
         if recorded and facts["best"] and not directory.endswith(checkpoints.FINAL):
             if self._best and is_present(self._best["uri"]):

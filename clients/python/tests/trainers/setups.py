@@ -189,6 +189,27 @@ class Shrink(transformers.TrainerCallback):
         model.lm_head.weight.data /= 2
 
 
+class Surgery(transformers.TrainerCallback):
+    def __init__(self, part):
+        self.part = part
+
+    def on_step_end(self, args, state, control, model, lr_scheduler, **objects):
+        match state.global_step == 2 and self.part:
+            case "hook":
+                model.lm_head.weight.register_hook(lambda gradient: gradient * 0)
+            case "layer":
+                model.transformer.drop = torch.nn.Dropout(0.7)
+            case "method":
+                model.transformer.drop.forward = lambda inputs: inputs
+            case "schedule":
+                lr_scheduler.lr_lambdas = [lambda step: 0.5] * 2
+
+
+class ShortEpochs(transformers.TrainerCallback):
+    def on_step_end(self, args, state, control, **objects):
+        control.should_epoch_stop = state.global_step % 3 == 0
+
+
 def adapted(**more):
     settings = {"r": 2, "lora_dropout": 0.1, "target_modules": ["c_attn", "c_fc"]}
     return peft.get_peft_model(tiny.model(), peft.LoraConfig(**settings | more))

@@ -9,6 +9,7 @@ import pytest
 import setups
 import tiny_transformers as tiny
 from conftest import cli
+
 from scripts import Scripts
 
 SCRIPT = """

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import setups
+import tiny_transformers as tiny
 from setups import SETUPS, make, outcome, trial
 from tiny_transformers import Steps, train
 
@@ -27,6 +28,27 @@ def test_it_rejoins_the_unbroken_run(name, corpus, client):
 def test_it_goes_back_to_the_last_exact_checkpoint(name, steps, corpus):
     train(make(name, 3), corpus, Steps(9, setups.stop))
     assert train(make(name, 3), corpus)[1] == steps
+
+
+@pytest.mark.parametrize("part", ["hook", "layer", "method", "schedule"])
+def test_a_change_that_cannot_be_saved_is_not_resumed(part, corpus):
+    def made():
+        return tiny.trainer(1, {"callbacks": [setups.Surgery(part)]}, save_steps=1)
+
+    train(made(), corpus, Steps(3, setups.stop))
+    assert train(made(), corpus)[1] == 3
+
+
+def test_a_run_whose_epochs_end_early_finishes_and_serves_only_its_budget(corpus):
+    def made(steps):
+        return tiny.trainer(1, {"callbacks": [setups.ShortEpochs()]}, max_steps=steps, save_steps=1)
+
+    train(made(8), corpus, Steps(3, setups.stop))
+    assert [train(made(8), corpus)[1] for _ in range(2)] == [3, 0]
+    for steps in (4, 12):
+        train(resumed := made(steps), corpus)
+        (unbroken := made(steps)).train()
+        assert outcome(resumed) == outcome(unbroken)
 
 
 def test_a_launch_can_refuse_other_draws(corpus):

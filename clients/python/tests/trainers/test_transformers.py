@@ -47,7 +47,7 @@ def test_ten_epochs_and_then_twenty(corpus, arguments):
     assert (run.action, steps, run.result["epoch"]) == ("start", 40, 10)
 
     run, steps = train(extended := trainer(20, **arguments), corpus)
-    assert (run.action, steps) == ("resume", 40)
+    assert (run.action, steps) == ("resume", 40), run.next["reason"]
     assert same(extended, fresh(20, **arguments))
     assert extended.args.output_dir == "out"
 
@@ -354,9 +354,7 @@ def test_secrets_and_what_cannot_be_read():
     callback.batches = (n for n in range(3))
     with pytest.raises(expid.ConfigError, match="TrainerCallback/batches is a builtins.generator"):
         fields(trainer(1, {"callbacks": [callback]}))
-    assert fields(trainer(1, {"callbacks": [callback]}), ignore=[callback]) == fields(
-        trainer(1)
-    )
+    assert fields(trainer(1, {"callbacks": [callback]}), ignore=[callback]) == fields(trainer(1))
 
 
 def adopt(corpus, *words, status=0):

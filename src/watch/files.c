@@ -16,6 +16,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The hooks follow the C library's declarations, reserved names and all. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-*,bugprone-macro-parentheses)
+
 /* Defines `name` to call the real one, and then to run `report`, which may look at `result`. */
 #define HOOK(type, name, parameters, arguments, report)                                            \
     EXPORTED type name parameters;                                                                 \
@@ -29,8 +32,6 @@
 /* The same, for a call that also has a name for large files. */
 #define HOOKS(type, name, ...) HOOK(type, name, __VA_ARGS__) HOOK(type, name##64, __VA_ARGS__)
 
-/* The hooks follow the C library's declarations, reserved names and all. */
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-*,bugprone-macro-parentheses)
 /* clang-format off */
 
 /* Opening. */

@@ -26,7 +26,7 @@ static bool find_log(void)
         char *path;
         log_inode = strtoull(setting, &path, 10);
         if (*path == ' ' && strlen(path) < sizeof log_path)
-            memcpy(log_path, path + 1, strlen(path));
+            memcpy(log_path, path + 1, strlen(path + 1) + 1);
     }
     return log_path[0];
 }

@@ -92,6 +92,9 @@ static const struct edit {
     {"an optional module that appears",
      SH("python3 t.py") "put t.py 'try: import local\nexcept ImportError: pass'", RUN_SH,
      "put other.py ''", "put local.py ''", "local.py"},
+    {"a config among the code", SH("cat m.yaml") "put m.yaml 'lr: 1'",
+     "launch --code . m.yaml -- bash job.sh", "put m.yaml 'lr: 1.0 # one'", "put m.yaml 'lr: 2'",
+     "lr"},
     {"standard input", SH("cat") "put ../in 1", RUN_SH " <../in", ":", "put ../in 2", ""},
     {"a checkout that moves", SH("cat a") "put a 1", RUN_SH, "cp -r . ../moved; cd ../moved",
      "put a 2", "a "},
@@ -145,6 +148,20 @@ static void an_edit_during_the_job_does_not_pass_for_what_it_read(void **state)
                                             "touch edited;" RUN_SH);
     assert_exit(process, 0);
     assert_string_equal(process->out, "1\n2\n");
+}
+
+static void data_that_is_edited_during_the_job_does_not_keep_its_id(void **state)
+{
+    (void)state;
+    const struct test_process *process =
+        shell(SH("echo >begun; cat edited $1/a") "put d/a $DATA; mkfifo begun edited;"
+                                                 "go() { expid run --data d --code job.sh -- bash "
+                                                 "job.sh {data} | cut -c1-4; };"
+                                                 "(cat begun >/dev/null; sleep 0.05; put d/a else; "
+                                                 ": >edited) & go;"
+                                                 "put d/a $DATA; (cat begun >/dev/null; : >edited) "
+                                                 "& go; kill $! 2>&- || :");
+    assert_string_equal(process->out, "else\ntest\n");
 }
 
 static void checkpoints_carry_their_inputs_however_they_are_recorded(void **state)
@@ -206,6 +223,7 @@ int test_inputs(void)
         TEST(each_edit_is_a_hit_or_a_miss),
         TEST(a_config_counts_however_the_command_reaches_it),
         TEST(an_edit_during_the_job_does_not_pass_for_what_it_read),
+        TEST(data_that_is_edited_during_the_job_does_not_keep_its_id),
         TEST(checkpoints_carry_their_inputs_however_they_are_recorded),
         TEST(other_commands_check_the_inputs_too),
         TEST(the_job_is_not_disturbed),

@@ -77,6 +77,11 @@ static bool read_code(struct launch *launch, struct error *err)
     if (!code_read(launch->scope, &launch->project, parts, &launch->code, err))
         return error_wrap(err, "--code");
 
+    /* FILE counts through the config, so that its budget is free to change. */
+    if (launch->config)
+        code_drop_file(launch->scope, &launch->project,
+                       path_absolute(launch->scope, launch->project.cwd, launch->config),
+                       &launch->code);
     read_scripts(launch, names);
     /* The same command reads other files when it is run from another directory of the project. */
     if (!launch->stage && path_is_within(launch->project.cwd, launch->project.root))
@@ -227,14 +232,15 @@ static void plan_watching(struct launch *launch)
         if (getenv(name))
             script_add_pieces(getenv(name), plan->texts);
 
-    /* The data counts by its content ID, wherever it lies. */
-    const char *const excluded[] = {option_text(launch->call, "data"),
-                                    content_cache_directory(launch->scope)};
-    for (size_t i = 0; i < ARRAY_LEN(excluded); i++) {
-        const char *path = excluded[i] ? path_resolve(launch->scope, cwd, excluded[i]) : "/";
-        if (!path_is_within(launch->project.root, path))
-            path_set_add(plan->excluded, path);
-    }
+    /* Data that holds the whole project must not hide the project's other files. */
+    const char *data = option_text(launch->call, "data");
+    const char *cache = content_cache_directory(launch->scope);
+    data = data ? path_resolve(launch->scope, cwd, data) : NULL;
+    plan->data = data && !path_is_within(launch->project.root, data) ? data : NULL;
+    if (plan->data)
+        path_set_add(plan->excluded, plan->data);
+    if (cache)
+        path_set_add(plan->excluded, path_resolve(launch->scope, cwd, cache));
 }
 
 bool launch_prepare(struct launch *launch, struct error *err)

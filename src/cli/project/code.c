@@ -106,6 +106,13 @@ bool code_read(struct scope *scope, const struct project *project, const json_t 
                                         : read_plain_parts(scope, project, parts, code, err);
 }
 
+void code_drop_file(struct scope *scope, const struct project *project, const char *path,
+                    struct code *code)
+{
+    if (json_object_size(code->files) > 1 && json_object_del(code->files, path) == 0)
+        json_object_del(code->field, key_of(scope, project->root, path));
+}
+
 void code_add_script(struct scope *scope, const struct project *project, const char *text,
                      struct code *code)
 {

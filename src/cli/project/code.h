@@ -18,6 +18,10 @@ struct code {
 bool code_read(struct scope *scope, const struct project *project, const json_t *parts,
                struct code *code, struct error *err);
 
+/* Takes a file out of the code, if a directory has brought it in. */
+void code_drop_file(struct scope *scope, const struct project *project, const char *path,
+                    struct code *code);
+
 /* Counts what a shell script, or a word of the command, reads and names. */
 void code_add_script(struct scope *scope, const struct project *project, const char *text,
                      struct code *code);

@@ -135,8 +135,7 @@ static void count_member(struct ledger *ledger, const char *path)
     }
 }
 
-/* The tree was digested earlier, so the job must not be reading something newer. */
-static void check_member(struct ledger *ledger, const char *tree, const char *path)
+void ledger_check_member(struct ledger *ledger, const char *tree, const char *path)
 {
     SCOPE(scope);
     struct stat status;
@@ -179,7 +178,7 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
         return;
     const char *tree = path_find_above(ledger->trees, path);
     if (tree) {
-        check_member(ledger, tree, path);
+        ledger_check_member(ledger, tree, path);
         return;
     }
 
@@ -200,12 +199,11 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
     if (!is_new_version(ledger, name, version))
         return;
 
-    if (is_source && json_object_get(ledger->sources, path))
+    /* The job has seen two versions of its code, or another config than the one in the ID. */
+    if (is_source ? json_object_get(ledger->sources, path) != NULL : is_fixed)
         put(ledger, name, NULL);
     else if (is_source)
         set_number(ledger->sources, path, (json_int_t)version);
-    else if (is_fixed) /* The job has another config than the one that is in the ID. */
-        put(ledger, name, NULL);
     else
         put(ledger, name, digest_at_version(&scope, ledger, kind, name, path, version));
     if (is_first && !is_source)

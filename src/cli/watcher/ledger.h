@@ -38,6 +38,9 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
 /* Counts a directory as one input. False if it cannot be one. */
 bool ledger_add_tree(struct ledger *ledger, const char *directory);
 
+/* For a read in a tree that was digested earlier: the tree has changed if the file is newer. */
+void ledger_check_member(struct ledger *ledger, const char *tree, const char *path);
+
 /* Notes that the job wrote there. Asking first whether its output exists was then no input. */
 void ledger_note_write(struct ledger *ledger, const char *path);
 

@@ -12,6 +12,7 @@ struct watch_plan {
     json_t *texts;  /* the set of strings in the config, the command and the code */
 
     /* These have their links resolved. */
+    const char *data; /* what --data gives, or NULL. It counts by its content ID */
     json_t
         *excluded; /* the set of places that count in another way, such as the offered checkpoint */
     json_t *outputs; /* for each stage's output, the input that stands for it: {NAME: DIGEST} */

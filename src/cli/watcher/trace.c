@@ -134,6 +134,10 @@ static void note_use(struct trace *trace, const struct event *event, const char 
     const enum event_kind kind = event->kind;
     const char *counted = counted_path(trace, path, real);
     const bool is_directory = version_is_directory(event->version);
+    const char *data = trace->plan->data;
+    if (kind == EVENT_READ && data && path_is_within(real, data) &&
+        !json_object_get(trace->own, real))
+        ledger_check_member(&trace->seen, data, real);
     if (is_settled(trace, kind, real) ||
         (is_directory && kind != EVENT_LIST && is_on_the_way(trace->plan->project, real)))
         return;
@@ -155,8 +159,6 @@ static void note_use(struct trace *trace, const struct event *event, const char 
 static void note_write(struct trace *trace, enum event_kind kind, const char *path,
                        const char *real)
 {
-    if (path_find_above(trace->plan->excluded, real))
-        return;
     path_set_add(kind == EVENT_WRITE ? trace->own : trace->touched, real);
     ledger_note_write(&trace->seen, path);
     ledger_note_write(&trace->seen, real);

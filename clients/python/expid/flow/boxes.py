@@ -300,9 +300,7 @@ class Wrapper(Thing):
             node.copy_to(self.field(SHAPE))
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
-        out.add(self.program.value)
-        if key != "n":  # how far a bar has come
-            self.program.node(self).affect(out, Step.COMPUTE, site)
+        site.derive(Step.COMPUTE, self.program.node(self)).copy_to(out)
 
     def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
         if (out, loop) in self._looped:  # `loader = tqdm(loader)` wraps itself

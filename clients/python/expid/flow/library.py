@@ -39,6 +39,8 @@ class Named(Opaque):
     def __init__(self, program: Program, dotted: str) -> None:
         super().__init__(program)
         self.dotted = dotted
+        if names.TRACKERS.fullmatch(dotted):  # as `wandb.run`, it may show what was logged
+            self.field("tracker").add(readers.tracker(program, dotted))
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         program, dotted = self.program, f"{self.dotted}.{key}"
@@ -69,7 +71,8 @@ class Named(Opaque):
         Thing.method(self, name, receiver, call)
 
     def call(self, call: Call) -> None:
-        if names.TRACKERS.fullmatch(self.dotted) or names.LOGGERS.fullmatch(self.dotted):
+        is_logging = names.TRACKERS.fullmatch(self.dotted) or names.LOGGERS.fullmatch(self.dotted)
+        if is_logging and ".load" not in self.dotted:
             readers.tracker(self.program, self.dotted).call(call)
         else:
             _rule(self.dotted)(call)
@@ -193,8 +196,7 @@ def _bar(call: Call) -> None:
     bar = Wrapper(call.site.program, [call.argument(0, "iterable")], gives_tuples=False)
     for node in call.arguments():
         node.affect(bar.field("settings"), Step.COMPUTE, call.site)
-    for name in ("total", "initial"):
-        call.argument(99, name).copy_to(bar.field(SHAPE if name == "total" else name))
+    call.argument(2, "total").copy_to(bar.field(SHAPE))
     call.result.add(bar)
 
 

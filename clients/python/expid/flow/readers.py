@@ -138,7 +138,8 @@ class Tracker(Opaque):
         out.add(self)
 
     def store(self, key: Key | None, value: Node, site: Site) -> None:
-        self.call(Call(site, self.program.node(), [value]))
+        value.affect(self.field("given"), Step.TEXT, site)
+        site.control(self.field("given"))
 
     def call(self, call: Call) -> None:
         call.result.add(self)

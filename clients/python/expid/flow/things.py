@@ -201,6 +201,7 @@ def store(base: Node, key: Key | None, index: Node, value: Node, site: Site) -> 
         if mapping and thing.is_open and not isinstance(thing, Value):
             merge(thing, mapping, site)
             site.control(thing.field(ANY))
+            site.control(thing.field(SHAPE))
             return
         thing.store(key, value, site)
         if isinstance(thing, Value):

@@ -151,7 +151,8 @@ static const char *variable_digest(struct scope *scope, const struct project *pr
 {
     if (strcmp(name, "*") == 0)
         return inputs_environment_digest(scope, project, counts_unnamed);
-    return getenv(name) ? inputs_text_digest(scope, bytes_of(getenv(name))) : INPUT_ABSENT;
+    const char *value = getenv(name);
+    return value ? inputs_text_digest(scope, bytes_of(value)) : INPUT_ABSENT;
 }
 
 static bool has_suffix(const char *text, const char *suffix)

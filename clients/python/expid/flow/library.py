@@ -39,8 +39,10 @@ class Named(Opaque):
     def __init__(self, program: Program, dotted: str) -> None:
         super().__init__(program)
         self.dotted = dotted
+        self.part = program.opaque  # what stands for a part of it that has no name
         if names.TRACKERS.fullmatch(dotted):  # as `wandb.run`, it may show what was logged
-            self.field("tracker").add(readers.tracker(program, dotted))
+            self.part = readers.tracker(program, dotted)
+            self.field("tracker").add(self.part)
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         program, dotted = self.program, f"{self.dotted}.{key}"
@@ -54,7 +56,7 @@ class Named(Opaque):
             program.loads_by_name = True
             out.add(program.opaque)
         elif key is None or self._is_one_too_many(out):
-            out.add(program.opaque)
+            out.add(self.part)
         else:
             out.add(named(program, dotted.removeprefix("builtins.")))
 
@@ -65,7 +67,7 @@ class Named(Opaque):
 
     def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
         is_generic = self.dotted.startswith(("typing.", "torch.utils.data."))
-        out.add(self if is_generic else self.program.opaque)
+        out.add(self if is_generic else self.part)
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
         Thing.method(self, name, receiver, call)
@@ -81,7 +83,7 @@ class Named(Opaque):
         self.program.opaque.operate(other, out, site, in_place)
 
     def iterate(self, out: Node, site: Site, loop: object) -> None:
-        out.add(self.program.opaque)
+        out.add(self.part)
 
     def on_escape(self, site: Site) -> None:
         if names.EVALUATION.fullmatch(self.dotted) or names.REFLECTION.fullmatch(self.dotted):

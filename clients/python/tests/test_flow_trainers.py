@@ -167,3 +167,21 @@ TRANSFORMERS = [
 def test_a_trainers_program(trainer, text, is_use, acts_at_end, tmp_path):
     (finding,) = findings(tmp_path, text, trainer=trainer)
     assert (bool(finding.use), finding.records_after_loop) == (is_use, acts_at_end), finding.use
+
+
+def test_two_trainers_that_one_function_trains_are_one_model(tmp_path):
+    text = whole("""
+        import transformers
+        from expid.transformers import train
+
+        def make(epochs):
+            return transformers.Trainer(args=transformers.TrainingArguments(max_steps=epochs))
+
+        def go(trainer):
+            train(trainer)
+
+        go(make(4))
+        go(make(8))
+    """)
+    first, second = findings(tmp_path, text, trainer="transformers", launches=2)
+    assert (first.options, second.use) == (second.options, None)

@@ -170,7 +170,8 @@ def _position(reading: Reading, caller: Frame, frame: Frame) -> Iterator[tuple[s
         and not lines.intersection(range(each.lineno, (each.end_lineno or 0) + 1))
         and not ast.unparse(each).startswith("print(")
     ]
-    is_odd = _has_odd_argument(frame)
+    # An integration describes the trainer, and all the objects that it holds.
+    is_odd = not reading.program.trainer and _has_odd_argument(frame)
     if between or is_odd or len({call.site.body for call in calls}) > 1:
         earlier = sum(line < caller.line for line in lines) if is_odd else 0
         name = caller.live.f_code.co_name

@@ -1,6 +1,7 @@
 """Claims a run, holds it while the model is trained, and records its checkpoints."""
 
 import contextlib
+import itertools
 import logging
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -174,9 +175,22 @@ class Run(Attempt):
     def _explain_start(self) -> None:
         """The first launch of anything like this has nothing to explain."""
         with contextlib.suppress(Error):
-            line = self.next["reason"] if self.next.get("skipped") else self.explain().get("miss")
+            line = self.next["reason"] if self.next.get("skipped") else self._nearest_miss()
             if line:
                 tell_of_miss(self.action, line)
+
+    def _nearest_miss(self) -> str | None:
+        """A value that is worked out from the budget changes with it, so name that line too."""
+        explained, use = self.explain(), self._finding.use
+        line: str | None = explained.get("miss")
+        if not line or not use or " " in use:
+            return line
+        named = (model["id"] for model in explained["nearest"] if model["id"][:8] in line)
+        records = (each for model in named for each in self.client.checkpoints(model=model))
+        has_other_budget = any(
+            each["budget"] != self.budget for each in itertools.islice(records, 1)
+        )
+        return f"{line}, and {use} uses the budget" if has_other_budget else line
 
     def __enter__(self) -> Self:
         with self.own_files():

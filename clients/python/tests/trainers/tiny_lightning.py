@@ -1,6 +1,6 @@
-"""A tiny network with dropout and a shuffled loader. As a script: CORPUS EPOCHS, on two ranks."""
+"""A tiny network with dropout and a shuffled loader, and a way to fit it."""
 
-import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import lightning.pytorch as pl
 import torch
@@ -14,16 +14,18 @@ class Net(pl.LightningModule):
     def __init__(self, schedule=None, rate=0.01, dropout=0.2):
         super().__init__()
         self.recipe, self.rate = schedule, rate
-        self.steps = 0
         layers = [torch.nn.Linear(4, 8), torch.nn.Dropout(dropout), torch.nn.Linear(8, 1)]
         self.layers = torch.nn.Sequential(*layers)
 
     def training_step(self, batch, index):
-        self.steps += 1
-        return self.layers(batch[0]).square().mean()
+        loss = self.layers(batch[0]).square().mean()
+        self.log("loss", loss, on_step=True, on_epoch=True, sync_dist=True)
+        return loss
 
     def validation_step(self, batch, index):
-        self.log("val_loss", self.layers(batch[0]).square().mean())
+        self.log("val_loss", self.layers(batch[0]).square().mean(), sync_dist=True)
+
+    test_step = validation_step
 
     def configure_optimizers(self):
         optimizer = torch.optim.Adam(self.parameters(), self.rate)
@@ -33,40 +35,50 @@ class Net(pl.LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": scheduler}
 
 
-def loader(samples=16, batch_size=4, shuffle=True):
+def rows(samples=16):
     data = torch.randn(samples, 4, generator=torch.Generator().manual_seed(0))
-    return torch.utils.data.DataLoader(torch.utils.data.TensorDataset(data), batch_size, shuffle)
+    return torch.utils.data.TensorDataset(data)
 
 
-def fit(corpus, epochs, net=Net, data=None, callbacks=(), seed=0, base_model=None, **arguments):
-    """Gives the run and the model. Without a corpus, expid takes no part."""
-    pl.seed_everything(seed, verbose=False)
-    model = net()
-    expid = Expid(corpus=corpus, code="v1", base_model=base_model, ignore=[Stop])
-    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    callbacks = [*callbacks, expid] if corpus else [*callbacks]
-    trainer = pl.Trainer(
-        accelerator="cpu", max_epochs=epochs, callbacks=callbacks, **quiet | arguments
-    )
-    trainer.fit(model, loader() if data is None else data, loader(4, shuffle=False))
-    model.rank = trainer.global_rank
-    return getattr(expid, "run", None), model
+def loader(samples=16, batch_size=4, shuffle=True, **options):
+    return torch.utils.data.DataLoader(rows(samples), batch_size, shuffle, **options)
 
 
-class Stop(pl.Callback):
-    """Interrupts training after a step, gently or by an exception."""
+class Batches(pl.Callback):
+    """Counts the batches that are trained on. After batch `last` of the run, it stops or raises."""
 
-    def __init__(self, step, error=None):
-        self.step, self.error = step, error
+    def __init__(self, last=None, error=None):
+        self.count, self.last, self.error = 0, last, error
 
     def on_train_batch_end(self, trainer, *rest):
-        if trainer.global_step == self.step:
+        self.count += 1
+        if trainer.fit_loop.total_batch_idx + 1 == self.last:
             if self.error:
                 raise self.error
             trainer.should_stop = True
 
 
-if __name__ == "__main__":
-    corpus = None if sys.argv[1] == "-" else sys.argv[1]
-    run, model = fit(corpus, int(sys.argv[2]), devices=2, strategy="ddp")
-    torch.save((run and run.action, model.steps, model.state_dict()), f"rank-{model.rank}.pt")
+def fit(corpus, epochs, net=Net, data=None, callbacks=(), seed=0, stop=(), options=(), **arguments):
+    """Gives the run, the model and the number of batches. Without a corpus, expid takes no part.
+
+    It fits in a thread, so that expid does not take the tests on the stack for the program. So the
+    code is only a label, and declared budget-free. test_lightning_programs.py has real programs.
+    """
+    pl.seed_everything(seed, verbose=False)
+    model, batches = net(), Batches(*stop)
+    options = {"code": "v1", "budget_free": True, "ignore": [Batches]} | dict(options)
+    expid = Expid(corpus=corpus, **options)
+    validation = arguments.pop("validation", None) or loader(4, shuffle=False)
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+    callbacks = [batches, *callbacks, *([expid] if corpus else [])]
+    trainer = pl.Trainer(
+        accelerator="cpu", max_epochs=epochs, callbacks=callbacks, **quiet | arguments
+    )
+    if isinstance(data, pl.LightningDataModule):
+        given = {"datamodule": data}
+    else:
+        given = {"train_dataloaders": loader() if data is None else data}
+        given["val_dataloaders"] = validation
+    with ThreadPoolExecutor() as thread:
+        thread.submit(trainer.fit, model, **given).result()
+    return getattr(expid, "run", None), model, batches.count

@@ -1,0 +1,198 @@
+"""Real Lightning scripts: each is launched several times, and every launch must be right."""
+
+import re
+import textwrap
+
+import pytest
+from conftest import cli
+
+from scripts import Scripts
+
+# LightningCLI asks for a newer typeshed-client than conda-forge has, and works with the older one.
+IMPORTS = """
+import unittest.mock, lightning.pytorch, torch._dynamo
+with unittest.mock.patch("lightning_utilities.core.imports.RequirementCache"):
+    import lightning.pytorch.cli
+"""
+MODEL = """
+import lightning.pytorch as pl
+import torch
+from torch.optim import lr_scheduler
+
+
+class Net(pl.LightningModule):
+    def __init__(self, cfg=None, lr: float = 0.01):
+        super().__init__()
+        self.cfg, self.lr = cfg, lr
+        self.layers = torch.nn.Sequential(torch.nn.Dropout(0.2), torch.nn.Linear(4, 1))
+        {init}
+
+    def training_step(self, batch, index):
+        loss = self.layers(batch).square().mean()
+        {step}
+        return loss
+
+    def validation_step(self, batch, index):
+        self.log("val_loss", self.layers(batch).square().mean())
+
+    def configure_optimizers(self):
+        optimizer = torch.optim.Adam(self.parameters(), self.lr)
+        return [optimizer], [{scheduler}]
+
+    def on_train_end(self):
+        {end}
+
+
+class Data(pl.LightningDataModule):
+    def train_dataloader(self):
+        return torch.utils.data.DataLoader(torch.eye(4), 2, shuffle=True)
+
+    val_dataloader = train_dataloader
+"""
+SCRIPT = """
+import argparse
+
+import lightning.pytorch as pl
+
+from expid.lightning import Expid
+from model import Data, Net
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--epochs", type=int, default=1)
+parser.add_argument("--lr", type=float, default=0.01)
+parser.add_argument("--output-dir", default="out")
+cfg = parser.parse_args()
+pl.seed_everything(0)
+model, expid = Net(cfg, cfg.lr), Expid(corpus="{corpus}")
+saver = pl.callbacks.ModelCheckpoint(monitor="val_loss", mode="max")
+trainer = pl.Trainer(
+    max_epochs=cfg.epochs, default_root_dir=cfg.output_dir, callbacks=[expid, saver]
+)
+trainer.fit(model, Data())
+print("action:", expid.run.action)
+print("best:", trainer.validate(model, Data(), ckpt_path="best", weights_only=False))
+"""
+CLI = """
+from lightning.pytorch.cli import LightningCLI
+
+from model import Data, Net
+
+cli = LightningCLI(Net, Data)
+print("action:", cli.trainer.callbacks[0].run.action)
+"""
+CONFIG = """
+seed_everything: 1
+model:
+  lr: {lr}
+trainer:
+  max_epochs: {epochs}
+  logger: {logger}
+  callbacks:
+    - class_path: expid.lightning.Expid
+      init_args:
+        corpus: {corpus}
+        exact: true
+"""
+
+
+@pytest.fixture(scope="module")
+def scripts():
+    scripts = Scripts(IMPORTS)
+    yield scripts
+    scripts.close()
+
+
+class Project:
+    def __init__(self, scripts, directory, corpus):
+        self.scripts, self.directory = scripts, directory
+        directory.mkdir()
+        self.write("train.py", SCRIPT.format(corpus=corpus))
+        self.write_model()
+
+    def write(self, name, text):
+        (self.directory / name).write_text(textwrap.dedent(text))
+
+    def write_model(self, init="pass", step="pass", scheduler="", end="pass"):
+        self.write("model.py", MODEL.format(init=init, step=step, scheduler=scheduler, end=end))
+
+    def line_of(self, text):
+        lines = (self.directory / "model.py").read_text().splitlines()
+        return next(f"model.py:{at}" for at, line in enumerate(lines, 1) if text in line)
+
+    def launch(self, *words):
+        self.output = self.scripts.run(self.directory, "train.py", *words)
+        return re.search(r"action: (\w+)", self.output)[1]
+
+
+@pytest.fixture
+def project(scripts, tmp_path, corpus):
+    return Project(scripts, tmp_path / "project", corpus)
+
+
+def test_harmless_uses_of_the_budget_cost_nothing(project):
+    project.write_model(
+        init="self.save_hyperparameters()",
+        step='self.log("epochs", float(self.trainer.max_epochs))',
+        scheduler="lr_scheduler.LambdaLR(optimizer, lambda epoch: min(1, (epoch + 1) / 3))",
+    )
+    assert project.launch() == "start"
+    assert project.launch("--epochs=2", "--output-dir=elsewhere") == "resume", project.output
+    assert project.launch("--epochs=2") == "done", project.output
+    assert project.launch("--epochs=2", "--lr=0.02") == "start"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        {"scheduler": "lr_scheduler.CosineAnnealingLR(optimizer, T_max=self.trainer.max_epochs)"},
+        {"scheduler": "lr_scheduler.StepLR(optimizer, self.trainer.estimated_stepping_batches)"},
+        {
+            "scheduler": "lr_scheduler.LambdaLR(optimizer, lambda n: n / self.trainer.max_epochs)"
+        },
+        {"step": "loss = loss * (1 - self.current_epoch / self.cfg.epochs)"},
+        {"step": "loss = loss / self.hparams.cfg.epochs", "init": "self.save_hyperparameters()"},
+    ],
+    ids=["cosine", "estimate", "lambda", "options", "hyperparameters"],
+)
+def test_a_use_of_the_budget_is_a_miss_that_names_its_line(project, use):
+    project.write_model(**use)
+    project.launch()
+    assert project.launch("--epochs=2") == "start"
+    line = project.line_of(next(iter(use.values())))
+    assert re.search(f"expid: start: .*{line} uses the budget", project.output), project.output
+
+
+def test_the_program_and_what_it_reads_count(project):
+    project.write("scale.txt", "1")
+    project.write_model(step='loss = loss * float(open("scale.txt").read())')
+    assert [project.launch(), project.launch()] == ["start", "done"], project.output
+    project.write("scale.txt", "2")
+    assert project.launch() == "start"
+    assert "scale.txt has changed" in project.output
+    project.write_model(step="loss = loss.sqrt()")
+    assert project.launch() == "start"
+    assert "model.py has changed" in project.output
+
+
+def test_clean_up_spares_the_best(project, corpus):
+    for epochs in (2, 3):
+        project.launch(f"--epochs={epochs}")
+    best = re.search("best: .*", project.output)[0]
+    listed = [line for line in cli("cleanup").stdout.splitlines() if str(project.directory) in line]
+    assert not any("epoch=" in line for line in listed), listed
+    assert project.launch("--epochs=3") == "done"
+    assert best in project.output
+
+
+@pytest.mark.parametrize("logger", ["true", "false"])
+def test_lightning_cli(project, corpus, logger):
+    def launch(epochs, lr=0.01):
+        project.write("fit.yaml", CONFIG.format(epochs=epochs, lr=lr, corpus=corpus, logger=logger))
+        return project.launch("fit", "--config", "fit.yaml")
+
+    project.write("train.py", CLI)
+    assert launch(1) == "start"
+    assert launch(2) == "resume", project.output
+    assert launch(2) == "done", project.output
+    assert launch(2, lr=0.02) == "start"
+    assert len(list(project.directory.rglob("config*.yaml"))) == 4

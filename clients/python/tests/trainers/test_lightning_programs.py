@@ -21,7 +21,7 @@ from torch.optim import lr_scheduler
 
 
 class Net(pl.LightningModule):
-    def __init__(self, cfg=None, lr: float = 0.01):
+    def __init__(self, cfg=None, lr: float = 0.01, epochs: int = 0):
         super().__init__()
         self.cfg, self.lr = cfg, lr
         self.layers = torch.nn.Sequential(torch.nn.Dropout(0.2), torch.nn.Linear(4, 1))
@@ -70,6 +70,7 @@ trainer = pl.Trainer(
 )
 trainer.fit(model, Data())
 print("action:", expid.run.action)
+print("weights:", model.layers[1].weight.tolist())
 print("best:", trainer.validate(model, Data(), ckpt_path="best", weights_only=False))
 """
 CLI = """
@@ -82,8 +83,6 @@ print("action:", cli.trainer.callbacks[0].run.action)
 """
 CONFIG = """
 seed_everything: 1
-model:
-  lr: {lr}
 trainer:
   max_epochs: {epochs}
   logger: {logger}
@@ -119,8 +118,8 @@ class Project:
         lines = (self.directory / "model.py").read_text().splitlines()
         return next(f"model.py:{at}" for at, line in enumerate(lines, 1) if text in line)
 
-    def launch(self, *words):
-        self.output = self.scripts.run(self.directory, "train.py", *words)
+    def launch(self, *words, **variables):
+        self.output = self.scripts.run(self.directory, "train.py", *words, **variables)
         return re.search(r"action: (\w+)", self.output)[1]
 
 
@@ -187,8 +186,8 @@ def test_clean_up_spares_the_best(project, corpus):
 @pytest.mark.parametrize("logger", ["true", "false"])
 def test_lightning_cli(project, corpus, logger):
     def launch(epochs, lr=0.01):
-        project.write("fit.yaml", CONFIG.format(epochs=epochs, lr=lr, corpus=corpus, logger=logger))
-        return project.launch("fit", "--config", "fit.yaml")
+        project.write("fit.yaml", CONFIG.format(epochs=epochs, corpus=corpus, logger=logger))
+        return project.launch("fit", "--config", "fit.yaml", f"--model.lr={lr}")
 
     project.write("train.py", CLI)
     assert launch(1) == "start"
@@ -196,3 +195,72 @@ def test_lightning_cli(project, corpus, logger):
     assert launch(2) == "done", project.output
     assert launch(2, lr=0.02) == "start"
     assert len(list(project.directory.rglob("config*.yaml"))) == 4
+
+
+NAMED_CLI = """
+from lightning.pytorch.cli import LightningCLI
+
+cli = LightningCLI(subclass_mode_model=True, subclass_mode_data=True)
+print("action:", cli.trainer.callbacks[0].run.action)
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "action"), [("pass", "resume"), ("loss /= self.trainer.max_epochs", "start")]
+)
+def test_a_model_that_only_the_yaml_names_is_checked_too(project, corpus, step, action):
+    def launch(epochs):
+        project.write("fit.yaml", CONFIG.format(epochs=epochs, corpus=corpus, logger=True))
+        return project.launch("fit", "-c", "fit.yaml", "--model=model.Net", "--data=model.Data")
+
+    project.write("train.py", NAMED_CLI)
+    project.write_model(step=step, init="self.save_hyperparameters()")
+    assert [launch(1), launch(2)] == ["start", action], project.output
+    project.write_model(step="loss = loss.sqrt()", init="self.save_hyperparameters()")
+    assert launch(2) == "start"
+
+
+def test_a_budget_that_the_yaml_gives_to_the_model_counts(project, corpus):
+    def launch(epochs):
+        project.write("fit.yaml", CONFIG.format(epochs=epochs, corpus=corpus, logger=True))
+        return project.launch("fit", "-c", "fit.yaml", f"--model.epochs={epochs}")
+
+    project.write("train.py", CLI)
+    project.write_model(init="self.epochs = epochs", step="loss = loss / self.epochs")
+    assert [launch(1), launch(2)] == ["start", "start"], project.output
+
+
+def test_an_optimizer_from_the_yaml(project, corpus):
+    def launch(epochs, gamma):
+        project.write("fit.yaml", CONFIG.format(epochs=epochs, corpus=corpus, logger=True))
+        schedule = ["--lr_scheduler=ExponentialLR", f"--lr_scheduler.gamma={gamma}"]
+        return project.launch("fit", "-c", "fit.yaml", "--optimizer=SGD", *schedule)
+
+    project.write("train.py", CLI)
+    assert [launch(1, 0.5), launch(2, 0.5), launch(2, 0.9)] == ["start", "resume", "start"]
+
+
+def test_kill_9(project, corpus):
+    kill = 'self.global_step == 3 and os.path.exists("../doomed") and os.kill(os.getpid(), 9)'
+    project.write_model(step=f"import os; {kill}")
+    project.write("train.py", SCRIPT.format(corpus=corpus + "-unbroken"))
+    project.launch("--epochs=3")
+    unbroken = re.search("weights: .*", project.output)[0]
+    project.write("train.py", SCRIPT.format(corpus=corpus))
+    (doomed := project.directory.parent / "doomed").touch()
+    with pytest.raises(AssertionError):
+        project.launch("--epochs=3", EXPID_TTL="1")
+    doomed.unlink()
+    assert project.launch("--epochs=3") == "resume", project.output
+    assert unbroken in project.output
+
+
+@pytest.mark.parametrize("strategy", ["ddp_fork", "ddp"])
+def test_processes_that_lightning_starts(project, corpus, strategy):
+    several = f'pl.Trainer(devices=2, accelerator="cpu", strategy="{strategy}",'
+    script = SCRIPT.format(corpus=corpus).replace("pl.Trainer(", several)
+    project.write("train.py", script.replace('print("action:", expid.run.action)', ""))
+    project.write_model(step='print("action: trains", self.global_step)')
+    for words, steps in [([], {"0"}), (["--epochs=2"], {"1"}), (["--epochs=2"], set())]:
+        output = project.scripts.run(project.directory, "train.py", *words)
+        assert set(re.findall(r"action: trains (\d)", output)) == steps, output

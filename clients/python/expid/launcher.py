@@ -99,7 +99,7 @@ class Run(Attempt):
         taken = [(it["rule"], field_at(it["pointer"])) for it in client.ids(**request)["taken"]]
         budgets = [field[1:] for rule, field in taken if rule == "budget"]
         self._finding = flow.check(
-            code.running.files,
+            code.hooked_files() if self._trainer else code.running.files,
             code.running.root,
             budgets[0] if budgets else None,
             self._trainer,

@@ -95,6 +95,11 @@ class Code:
     running: Program  # the same or, if that is only labels, the program that stands behind them
     origins: set[str] = field(default_factory=set)  # variables that only made the config
 
+    def hooked_files(self) -> set[str]:
+        """The source that a trainer may call: also the modules that only a config names."""
+        script = getattr(sys.modules.get("__main__"), "__file__", None)
+        return {*self.running.files, *(loaded_files() if _is_own(script) else ())}
+
     def value(self, options: dict[str, object]) -> str | dict[str, object]:
         """The field `code` of the config."""
         now, before = map(self.counted.variables, (os.environ, watcher.start_environment))

@@ -11,7 +11,6 @@ from typing import Any
 
 import lightning.pytorch as pl
 from lightning.fabric.utilities.cloud_io import get_filesystem
-from lightning.pytorch.cli import SaveConfigCallback
 from lightning.pytorch.plugins.io import AsyncCheckpointIO
 
 from .. import versions
@@ -26,7 +25,7 @@ from ..patches import Patches
 from ..ranks import Ranks
 from . import files
 from .fit import Fit
-from .identity import callbacks_of, describe, monitoring_savers
+from .identity import config_savers, describe, monitoring_savers
 
 __all__ = ["Expid"]
 
@@ -100,7 +99,7 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         """LightningCLI refuses to replace its config.yaml, which would stop a second launch."""
-        for saver in callbacks_of(trainer, SaveConfigCallback):
+        for saver in config_savers(trainer):
             if saver.save_to_log_dir and not (saver.overwrite or saver.already_saved):
                 with watcher.paused():
                     saver.config_filename = _unused_name(trainer.log_dir, saver.config_filename)

@@ -1,12 +1,12 @@
 """What counts of a Trainer: its settings, plugins and callbacks, its model, and its data."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
 import lightning.pytorch as pl
 import torch
 from lightning.pytorch import callbacks
-from lightning.pytorch.cli import SaveConfigCallback
 from lightning.pytorch.plugins import Precision
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.utilities import CombinedLoader
@@ -14,10 +14,11 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from torch.utils.data import DataLoader
 
 from .. import tensors
-from ..configs import dotted
+from ..configs import dotted, is_instance
 from ..objects import Observer, is_listed, present
 from ..sources import assigned_attributes
 
+_CLI = "lightning.pytorch.cli"  # We never import it, so it is loaded only if the program uses it.
 _TRAINER_SETTINGS = (
     "accumulate_grad_batches",
     "check_val_every_n_epoch",
@@ -50,7 +51,6 @@ _ONLY_WATCHING = (
     callbacks.ProgressBar,
     callbacks.ThroughputMonitor,
     callbacks.Timer,
-    SaveConfigCallback,
 )
 # Lightning sets these on modules, data modules and callbacks.
 _MACHINERY = {"trainer", "log", "log_dict", "_hparams_name", "_hparams_initial", "_hparams"}
@@ -125,9 +125,14 @@ def callbacks_of(trainer: Any, kind: type) -> list[Any]:
     return [callback for callback in trainer.callbacks if isinstance(callback, kind)]
 
 
+def config_savers(trainer: Any) -> list[Any]:
+    return [each for each in trainer.callbacks if is_instance(each, _CLI, "SaveConfigCallback")]
+
+
 def counted_callbacks(trainer: Any, ignore: Iterable[object]) -> list[Any]:
     """Those that may change the training."""
-    return [each for each in trainer.callbacks if not is_listed(each, [*_ONLY_WATCHING, *ignore])]
+    uncounted = [*_ONLY_WATCHING, *config_savers(trainer), *ignore]
+    return [each for each in trainer.callbacks if not is_listed(each, uncounted)]
 
 
 def monitoring_savers(trainer: Any) -> list[Any]:
@@ -184,7 +189,10 @@ def describe(trainer: Any, base_model: str | None, ignore: list[object]) -> dict
     known = {"trainer": trainer, "model": model} | ({"data": data} if data is not None else {})
     budget = {"epochs": trainer.max_epochs, "steps": trainer.max_steps}
     uncounted = [*ignore, pl.loggers.Logger, torch.distributed.ProcessGroup]
-    observer = Observer(known, uncounted, bases, budget, trainer.default_root_dir)
+    # A copy of the budget in an object is left to the budget check. But LightningCLI can link or
+    # interpolate one where the check cannot follow it, so there it counts like any other value.
+    followed = {} if _CLI in sys.modules else budget
+    observer = Observer(known, uncounted, bases, followed, trainer.default_root_dir)
     train_loaders = _loaders(trainer.fit_loop._data_source, "max_size_cycle")
     val_loaders = _loaders(trainer.fit_loop.epoch_loop.val_loop._data_source, "sequential")
     config = {
@@ -208,4 +216,6 @@ def describe(trainer: Any, base_model: str | None, ignore: list[object]) -> dict
         # A name stands for the weights, and says nothing of a dropout's rate.
         "layers": observer.layers(model, "model") if base_model else None,
     }
-    return config | {"objects": present(objects | observer.remainder())}
+    remainder = observer.remainder()
+    remainder["budget"] = None if remainder["budget"] is None else budget
+    return config | {"objects": present(objects | remainder)}

@@ -10,9 +10,8 @@ from scripts import Scripts
 
 # LightningCLI asks for a newer typeshed-client than conda-forge has, and works with the older one.
 IMPORTS = """
-import unittest.mock, lightning.pytorch, torch._dynamo
-with unittest.mock.patch("lightning_utilities.core.imports.RequirementCache"):
-    import lightning.pytorch.cli
+import unittest.mock, lightning.pytorch, lightning_utilities.core.imports, torch._dynamo
+lightning_utilities.core.imports.RequirementCache = unittest.mock.MagicMock()
 """
 MODEL = """
 import lightning.pytorch as pl
@@ -145,9 +144,7 @@ def test_harmless_uses_of_the_budget_cost_nothing(project):
     [
         {"scheduler": "lr_scheduler.CosineAnnealingLR(optimizer, T_max=self.trainer.max_epochs)"},
         {"scheduler": "lr_scheduler.StepLR(optimizer, self.trainer.estimated_stepping_batches)"},
-        {
-            "scheduler": "lr_scheduler.LambdaLR(optimizer, lambda n: n / self.trainer.max_epochs)"
-        },
+        {"scheduler": "lr_scheduler.LambdaLR(optimizer, lambda n: n / self.trainer.max_epochs)"},
         {"step": "loss = loss * (1 - self.current_epoch / self.cfg.epochs)"},
         {"step": "loss = loss / self.hparams.cfg.epochs", "init": "self.save_hyperparameters()"},
     ],
@@ -220,14 +217,32 @@ def test_a_model_that_only_the_yaml_names_is_checked_too(project, corpus, step, 
     assert launch(2) == "start"
 
 
-def test_a_budget_that_the_yaml_gives_to_the_model_counts(project, corpus):
-    def launch(epochs):
-        project.write("fit.yaml", CONFIG.format(epochs=epochs, corpus=corpus, logger=True))
-        return project.launch("fit", "-c", "fit.yaml", f"--model.epochs={epochs}")
+LINKING = """
+class Linking(LightningCLI):
+    def add_arguments_to_parser(self, parser):
+        parser.link_arguments("trainer.max_epochs", "model.epochs")
 
-    project.write("train.py", CLI)
+
+cli = Linking("""
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_budget_that_the_yaml_gives_to_the_model_counts(project, corpus, is_linked):
+    def launch(epochs):
+        config = CONFIG.format(epochs=epochs, corpus=corpus, logger=True)
+        project.write("fit.yaml", config + ("" if is_linked else f"model: {{epochs: {epochs}}}"))
+        return project.launch("fit", "-c", "fit.yaml")
+
+    project.write("train.py", CLI.replace("cli = LightningCLI(", LINKING) if is_linked else CLI)
     project.write_model(init="self.epochs = epochs", step="loss = loss / self.epochs")
     assert [launch(1), launch(2)] == ["start", "start"], project.output
+
+
+def test_a_budget_on_the_command_line(project, corpus):
+    project.write("train.py", CLI)
+    project.write("fit.yaml", CONFIG.format(epochs=1, corpus=corpus, logger=True))
+    words = [("fit", "-c", "fit.yaml", f"--trainer.max_epochs={epochs}") for epochs in (1, 2)]
+    assert [project.launch(*each) for each in words] == ["start", "resume"], project.output
 
 
 def test_an_optimizer_from_the_yaml(project, corpus):
@@ -240,17 +255,50 @@ def test_an_optimizer_from_the_yaml(project, corpus):
     assert [launch(1, 0.5), launch(2, 0.5), launch(2, 0.9)] == ["start", "resume", "start"]
 
 
+HYDRA = """
+import hydra
+import lightning.pytorch as pl
+
+from expid.lightning import Expid
+
+
+@hydra.main(version_base=None, config_path=".", config_name="fit")
+def main(cfg):
+    pl.seed_everything(0)
+    model, data = hydra.utils.instantiate(cfg.model), hydra.utils.instantiate(cfg.data)
+    expid = Expid(corpus=cfg.corpus)
+    trainer = hydra.utils.instantiate(cfg.trainer, callbacks=[expid])
+    trainer.fit(model, data)
+    print("action:", expid.run.action)
+
+
+main()
+"""
+HYDRA_CONFIG = """
+model: {_target_: model.Net, epochs: "${trainer.max_epochs}"}
+data: {_target_: model.Data}
+trainer: {_target_: lightning.pytorch.Trainer, max_epochs: 1}
+corpus: """
+
+
+def test_a_budget_that_hydra_interpolates_counts(project, corpus):
+    project.write("train.py", HYDRA)
+    project.write_model(init="self.epochs = epochs", step="loss = loss / self.epochs")
+    for epochs, action in [(1, "start"), (1, "done"), (2, "start")]:
+        project.write("fit.yaml", HYDRA_CONFIG.replace(": 1}", f": {epochs}}}") + corpus)
+        assert project.launch() == action, project.output
+    assert project.launch("trainer.max_epochs=3") == "start", project.output
+
+
 def test_kill_9(project, corpus):
-    kill = 'self.global_step == 3 and os.path.exists("../doomed") and os.kill(os.getpid(), 9)'
+    kill = 'self.global_step == 3 and os.getenv("SLURM_JOB_ID") == "1" and os.kill(os.getpid(), 9)'
     project.write_model(step=f"import os; {kill}")
     project.write("train.py", SCRIPT.format(corpus=corpus + "-unbroken"))
     project.launch("--epochs=3")
     unbroken = re.search("weights: .*", project.output)[0]
     project.write("train.py", SCRIPT.format(corpus=corpus))
-    (doomed := project.directory.parent / "doomed").touch()
     with pytest.raises(AssertionError):
-        project.launch("--epochs=3", EXPID_TTL="1")
-    doomed.unlink()
+        project.launch("--epochs=3", EXPID_TTL="1", SLURM_JOB_ID="1")
     assert project.launch("--epochs=3") == "resume", project.output
     assert unbroken in project.output
 

@@ -41,7 +41,7 @@ struct invocation {
 };
 
 enum {
-    COMMAND_MAX_GROUPS = 4
+    COMMAND_MAX_GROUPS = 5
 };
 
 struct command {

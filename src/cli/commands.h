@@ -15,6 +15,7 @@ COMMAND(id)
 
 TOPIC("Launching")
 COMMAND(run)
+COMMAND(check)
 COMMAND(register)
 COMMAND(resume)
 COMMAND(sweep)

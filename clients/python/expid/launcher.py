@@ -5,13 +5,15 @@ import itertools
 import logging
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Required, Self, Unpack
+from typing import Any, Literal, Required, Self, Unpack
 
 from . import flow
 from .attempt import Attempt, Terms, check_names, field_at, tell_of_miss, written
 from .calls import Config
+from .checking import check_result
 from .claims import Lease
 from .client import CheckpointFacts, Client
+from .comparison import Comparison
 from .configs import add_fields
 from .content import AnyPath
 from .errors import ConfigError, Error
@@ -37,6 +39,7 @@ class Options(Terms, total=False):
     decay: Mapping[str, float] | None
     exact: bool | None
     lossy: bool | None
+    check: bool | Literal["withdraw"] | None
 
 
 def _check_options(options: Options) -> None:
@@ -46,6 +49,8 @@ def _check_options(options: Options) -> None:
         raise ConfigError("replicate must be a whole number, 0 or more")
     if budget_free is not None and type(budget_free) is not bool:
         raise ConfigError("budget_free must be True, False or None")
+    if options.get("check") not in (None, False, True, "withdraw"):
+        raise ConfigError("check must be True, False or 'withdraw'")
     if options.get("decay") is not None and budget_free is False:
         raise ConfigError("decay says that the rest of the run is budget-free; leave one out")
 
@@ -68,6 +73,8 @@ class Run(Attempt):
         self.ids: Ids
         self.budget: Budget
         self.result: Checkpoint | None = None  # the checkpoint that makes the run done
+        self.comparison: Comparison | None = None  # under `check`, once the block has ended
+        self._checked_verdict: Next | None = None
         self._config = config
         self._options = options
         self._exists = exists
@@ -160,7 +167,10 @@ class Run(Attempt):
             verdict = self._checked(claim)
             offered = verdict.get("checkpoint")
             if verdict["action"] == "wait" or not offered or self._is_usable(offered, verdict):
-                return verdict
+                if verdict["action"] != "done" or not self._options.get("check"):
+                    return verdict
+                self._checked_verdict, terms["fresh"] = verdict, True
+                continue
             log.warning("expid: the checkpoint %r is gone, or is not whole", offered["uri"])
             self.client.correct_checkpoint(offered["id"], missing=True)
 
@@ -198,10 +208,23 @@ class Run(Attempt):
             self.ids, self.budget = registration["ids"], registration["budget"]
             self._acquire()
             self.outputs.setdefault("preprocessed", None)
-            if self._lease and self.action == "start":
+            if self._lease and self.action == "start" and not self._checked_verdict:
                 self._explain_start()
         self.result = self.checkpoint if self.done else None
         return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        super().__exit__(kind, error, traceback)
+        if not (self._options.get("check") and self._lease and self.result):
+            return
+        if not self._checked_verdict:
+            log.warning("expid: there was no result to check; launch again to check this one")
+            return
+        with self.own_files():
+            withdraws = self._options.get("check") == "withdraw"
+            self.comparison = check_result(
+                self.client, self._checked_verdict, self.result, withdraws
+            )
 
     def record(self, uri: AnyPath, **facts: Unpack[CheckpointFacts]) -> Checkpoint | None:
         """Records a checkpoint that is whole, at completed epochs or steps. Rank 0's call counts.

@@ -1,9 +1,10 @@
-/* `expid run`: its options, and its steps in order. The steps themselves are in cli/launch/. */
+/* `expid run` and `expid check`: their options, and the order of their steps in cli/launch/. */
 #include "base/clock.h"
 #include "cli/input/config_file.h"
 #include "cli/input/holder.h"
 #include "cli/input/request.h"
 #include "cli/launch/basis.h"
+#include "cli/launch/comparison.h"
 #include "cli/launch/counted.h"
 #include "cli/launch/launch.h"
 #include "cli/output/print.h"
@@ -182,16 +183,43 @@ static bool run(struct invocation *call, struct error *err)
     return true;
 }
 
+static bool check(struct invocation *call, struct error *err)
+{
+    struct launch *launch = SCOPE_NEW(call->scope, struct launch);
+    json_t *verdict, *fresh;
+    if (!open_launch(call, launch, err) || !launch_prepare(launch, err) ||
+        !comparison_begin(launch, &verdict, err))
+        return false;
+    const char *checked = launch->attempt.node;
+    if (!claim_current_node(launch, err))
+        return false;
+    if (strcmp(checked, launch->attempt.node) != 0) {
+        attempt_fail(&launch->attempt, NULL, "the config or the code changed during the check");
+        return error_set(err, ERROR_CONFLICT, "the config or the code changed meanwhile");
+    }
+    return run_job_aside(launch, &fresh, err) &&
+           (!fresh || comparison_report(launch, verdict, fresh, err));
+}
+
+static const struct command_option run_options[] = {
+    {"stage", "KIND", "make a stage's output: preprocessed, encoded, or a kind of your own"},
+    {"print", "id|uri", "print the result's ID, for --parent, or its location, and nothing else"},
+    {"dry", NULL, "only print the request, for 'expid sweep --request' or 'explain'"},
+    {0},
+};
+
+static const struct command_option comparison_options[] = {
+    {"withdraw", NULL, "if the results differ, stop the reuse that gave the old one"},
+    {0},
+};
+
 static const struct command_option options[] = {
     COUNTED_OPTIONS,
-    {"stage", "KIND", "make a stage's output: preprocessed, encoded, or a kind of your own"},
     BASIS_OPTIONS,
     {"output-dir", "DIR", "each attempt writes in a directory of its own below it (runs)"},
     {"resumable", NULL, "after a success, that directory can be given back as {checkpoint}"},
     LAYOUT_OPTION,
     EXACTNESS_OPTIONS,
-    {"print", "id|uri", "print the result's ID, for --parent, or its location, and nothing else"},
-    {"dry", NULL, "only print the request, for 'expid sweep --request' or 'explain'"},
     {"wait", "SECONDS", "give up if another holds the run this long; no limit unless given"},
     {"grace", "SECONDS", "how long a command that must stop has before it is killed (30)"},
     {0},
@@ -209,6 +237,18 @@ const struct command run_command = {
         "The exit status is the command's; 0 if the run was done; 4 if the claim was lost.",
     .example = "expid run --data data/ --code train.py --budget-free model.yaml -- \\\n"
                "      python train.py {config} --out {output_dir} --resume={checkpoint}",
-    .options = {request_options, options, holder_options, client_options},
+    .options = {request_options, options, run_options, holder_options, client_options},
     .run = run,
+};
+
+const struct command check_command = {
+    .name = "check",
+    .operands = "[FILE] -- COMMAND...",
+    .summary = "Train a finished run again from the start, and compare the results",
+    .details = "Give it the arguments of 'expid run'. It compares weights and metrics, and prints\n"
+               "identical, close or different. The exit status is 1 if they are different.",
+    .example = "expid check --data data/ --code train.py --budget-free model.yaml -- \\\n"
+               "      python train.py {config} --out {output_dir} --resume={checkpoint}",
+    .options = {request_options, options, comparison_options, holder_options, client_options},
+    .run = check,
 };

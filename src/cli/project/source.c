@@ -52,7 +52,7 @@ static void remove_tree(void *directory)
     nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-/* Writes the reader into a directory that is removed with the scope. */
+/* Writes the packages into a directory that is removed with the scope. */
 static bool unpack_reader(struct scope *scope, const char **directory, struct error *err)
 {
     const char *temporary = variable_text("TMPDIR");
@@ -60,18 +60,19 @@ static bool unpack_reader(struct scope *scope, const char **directory, struct er
     if (!mkdtemp(made))
         return error_errno(err, ERROR_SYSTEM, "cannot make the directory %s", made);
     *directory = scope_adopt(scope, made, remove_tree);
-    for (const struct asset *file = NULL; (file = asset_next(SOURCE_READER, file));)
-        if (!file_replace(scope_format(scope, "%s/source/%s", made, basename(file->path)),
+    for (const struct asset *file = NULL; (file = asset_next(SOURCE_PACKAGES, file));)
+        if (!file_replace(scope_format(scope, "%s/%s", made, file->path + strlen(SOURCE_PACKAGES)),
                           file->content, err))
             return false;
     return true;
 }
 
 /* The job's own Python knows the job's syntax, but it may be too old for the reader. */
-static bool run_reader(struct scope *scope, const struct project *project, struct bytes question,
-                       struct bytes *answer, struct error *err)
+static bool run_reader(struct scope *scope, const struct project *project, const char *package,
+                       struct bytes question, struct bytes *answer, struct error *err)
 {
-    static const char program[] = "import sys; sys.path[0] = sys.argv[1]; import source.__main__";
+    const char *program =
+        scope_format(scope, "import sys; sys.path[0] = sys.argv[1]; import %s.__main__", package);
     const char *const pythons[] = {variable_text("EXPID_PYTHON"), project->python, "python3"};
     const char *directory;
     if (!unpack_reader(scope, &directory, err))
@@ -81,21 +82,27 @@ static bool run_reader(struct scope *scope, const struct project *project, struc
         if (pythons[i] && helper_run(scope, words, question, answer, err))
             return true;
     }
-    return error_wrap(err,
-                      "reading source takes Python 3.11 or later, which EXPID_PYTHON may name");
+    return error_wrap(
+        err, "reading source or weights takes Python 3.11 or later, which EXPID_PYTHON may name");
 }
 
 bool source_ask(struct scope *scope, const struct project *project, json_t *question,
                 json_t **reply, struct error *err)
 {
-    SCOPE(scratch);
     json_object_set_new(question, "output_dir", json_string(project->output_dir));
-    json_object_set_new(question, "cache", json_string(content_cache_directory(&scratch)));
+    json_object_set_new(question, "cache", json_string(content_cache_directory(scope)));
+    return source_ask_package(scope, project, "source", question, reply, err);
+}
+
+bool source_ask_package(struct scope *scope, const struct project *project, const char *package,
+                        const json_t *question, json_t **reply, struct error *err)
+{
+    SCOPE(scratch);
     const char *text = scope_adopt(&scratch, json_dumps(question, JSON_COMPACT), free);
     struct bytes answer;
     if (!text)
         return error_set(err, ERROR_INPUT, "a path is not UTF-8");
-    if (!run_reader(&scratch, project, bytes_of(text), &answer, err))
+    if (!run_reader(&scratch, project, package, bytes_of(text), &answer, err))
         return false;
 
     *reply = scope_json(scope, json_loadb(answer.data, answer.size, 0, NULL));

@@ -6,7 +6,8 @@
 
 #include "cli/project/project.h"
 
-#define SOURCE_READER "clients/python/expid/source/"
+#define SOURCE_PACKAGES "clients/python/expid/"
+#define SOURCE_READER SOURCE_PACKAGES "source/"
 
 /* The reader's own test: by the file's extension, or else by its #! line. */
 bool source_is_python(const char *path);
@@ -17,3 +18,7 @@ bool source_is_shell(const char *path);
 /* Asks the question that source/__main__.py describes. This adds `output_dir` and `cache` to it. */
 bool source_ask(struct scope *scope, const struct project *project, json_t *question,
                 json_t **reply, struct error *err);
+
+/* Asks the __main__.py of any package that we carry. A reply with `error` is a failure. */
+bool source_ask_package(struct scope *scope, const struct project *project, const char *package,
+                        const json_t *question, json_t **reply, struct error *err);

@@ -1,0 +1,29 @@
+"""What `check=True` does once the run has been trained again."""
+
+import sys
+
+from .client import Client
+from .comparison import Comparison, compare
+from .errors import Error
+from .replies import Checkpoint, Next
+
+
+def check_result(client: Client, verdict: Next, fresh: Checkpoint, withdraws: bool) -> Comparison:
+    """Compares the result that `verdict` offered with the fresh one, and prints the outcome."""
+    offered = verdict.get("checkpoint")
+    assert offered
+    chain = [offered]
+    while earlier := chain[-1]["from"]:
+        chain.append(client.checkpoint(earlier))
+    try:
+        comparison = compare(verdict, chain, fresh)
+    except (OSError, ValueError) as error:
+        raise Error(f"the results could not be compared: {error}") from None
+
+    print(f"expid: {comparison['outcome']}: {comparison['reason']}", file=sys.stderr)
+    for call in comparison["withdrawal"]:
+        if withdraws:
+            client.call(call["method"], call["path"], call["body"])
+        state = "withdrawn" if withdraws else "with check='withdraw'"
+        print(f"expid: {state}: {call['effect']}", file=sys.stderr)
+    return comparison

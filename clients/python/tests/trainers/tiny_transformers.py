@@ -1,5 +1,7 @@
 """A tiny language model."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import torch
 import transformers
 
@@ -51,9 +53,13 @@ def trainer(epochs, objects=None, kind=transformers.Trainer, **arguments):
 
 
 def train(trainer, corpus, steps=None, ignore=(), **options):
-    """Gives the run, and how many steps it took."""
+    """Gives the run, and how many steps it took.
+
+    The launch has a thread of its own, so that the test that calls it is not taken for the program,
+    whose variables would count. test_programs.py covers real programs.
+    """
     trainer.add_callback(steps := steps or Steps())
-    # The check of the budget would read the tests themselves. test_programs.py covers it.
-    options = {"code": "v1", "budget_free": True} | options
-    run = expid.transformers.train(trainer, corpus=corpus, ignore=[Steps, *ignore], **options)
-    return run, steps.count
+    options = {"corpus": corpus, "code": "v1", "budget_free": True} | options
+    with ThreadPoolExecutor() as pool:
+        launch = pool.submit(expid.transformers.train, trainer, ignore=[Steps, *ignore], **options)
+    return launch.result(), steps.count

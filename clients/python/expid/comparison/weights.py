@@ -21,8 +21,9 @@ from pathlib import Path
 from typing import Any
 
 _NOT_WEIGHTS = re.compile(
-    r"(^|[/:])(optimizers?|optimizer_states|opt|optim|rng\w*|random\w*|\w*scheduler\w*|scaler"
-    r"|callbacks|loops|expid|training_args|rank-\d+|checkpoint-\d+)(\.\w+)?($|[/:])"
+    r"(^|[/:])(optimizers?|optimizer_states|opt|optim|\w*scheduler\w*|scaler|draws"
+    r"|(rng|random)(_state\w*)?"
+    r"|callbacks|loops|training_args|rank-\d+|checkpoint-\d+)(\.\w+)?($|[/:])"
 )
 _LOG = re.compile(r"\.(log|out|err)$|tfevents|(^|/)\.")
 _NUMBER = re.compile(rb"-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d+[eE][-+]?\d+")

@@ -29,7 +29,7 @@ _PACKAGES_WITH_TOOLS = {
     *("torch", "triton", "numpy", "scipy", "numba", "jax", "tensorflow", "joblib", "matplotlib"),
     *("lightning", "lightning_fabric", "pytorch_lightning", "accelerate", "deepspeed"),
     *("transformers", "huggingface_hub", "bitsandbytes", "cpuinfo", "psutil", "GPUtil"),
-    *("wandb", "mlflow", "tensorboard", "git", "sentry_sdk"),
+    *("wandb", "mlflow", "tensorboard", "git", "sentry_sdk", "typeshed_client"),
 }
 
 

@@ -161,6 +161,7 @@ class State:
             "batches": batches,
             "generators": global_states(),
             "gradients": self._gradients(),
+            "modes": {name: layer.training for name, layer in self._model.named_modules()},
             "groups": self._groups() if self.is_resumable() else None,
             "metrics": metrics.save(trainer, is_inside_epoch),
         }
@@ -186,6 +187,8 @@ class State:
         connector.restore_callbacks()
         connector.restore_precision_plugin_state()
         connector.restore_loops()
+        for name, layer in self._model.named_modules():
+            layer.training = state["modes"].get(name, layer.training)
         if state["groups"] is not None:
             self._regroup(state["groups"])
             connector.restore_optimizers_and_schedulers()

@@ -196,6 +196,7 @@ class Curriculum(pl.Callback):
     def on_train_epoch_start(self, trainer, model):
         trainer.optimizers[0].param_groups[0]["weight_decay"] += 0.1
         model.layers[0].weight.data *= self.norms[0] / self.norms[-1]
+        model.layers[1].train(trainer.current_epoch != 2)
 
 
 class Unfreezing(callbacks.BaseFinetuning):

@@ -15,6 +15,12 @@ _BYSTANDERS = {
     *("importlib.metadata", "importlib_metadata", "pkg_resources", "inspect", "traceback"),
     *("tempfile", "logging", "logging.handlers", "ctypes.util", "uuid", "platform"),
 }
+# Lightning's loggers look for their next free directory, and read their own files back.
+_BYSTANDERS |= {
+    f"lightning.{package}.loggers.{logger}"
+    for package in ("fabric", "pytorch")
+    for logger in ("csv_logs", "tensorboard")
+}
 _BYSTANDERS_BUT_FOR_DATA = {"linecache", "zipimport"}
 _BYSTANDING_FUNCTIONS = {
     *("_fill_cache", "get_code", "makedirs", "realpath", "resolve", "rmtree", "which"),
@@ -45,6 +51,7 @@ def find_caller(is_reading_data: bool = False) -> Caller | None:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_code.co_filename.startswith(_WATCHER):
         frame = frame.f_back
+    is_direct = True
     while frame:
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
         file = code.co_filename
@@ -55,10 +62,12 @@ def find_caller(is_reading_data: bool = False) -> Caller | None:
                 return None
         elif file.startswith(CLIENT) and code.co_qualname != "Caller.load":
             return None
+        elif module.startswith("fsspec."):  # It opens files on behalf of its caller.
+            is_direct = False
         elif is_installed(file):
             return Caller(None, module.partition(".")[0] in _PACKAGES_WITH_TOOLS)
         else:
-            return Caller((file, frame.f_lineno))
+            return Caller((file, frame.f_lineno) if is_direct else None)
         frame = frame.f_back
     return Caller(None)
 

@@ -65,7 +65,10 @@ pl.seed_everything(0)
 model, expid = Net(cfg, cfg.lr), Expid(corpus="{corpus}")
 saver = pl.callbacks.ModelCheckpoint(monitor="val_loss", mode="max")
 trainer = pl.Trainer(
-    max_epochs=cfg.epochs, default_root_dir=cfg.output_dir, callbacks=[expid, saver]
+    max_epochs=cfg.epochs,
+    default_root_dir=cfg.output_dir,
+    log_every_n_steps=1,
+    callbacks=[expid, saver],
 )
 trainer.fit(model, Data())
 print("action:", expid.run.action)
@@ -170,7 +173,16 @@ def test_the_program_and_what_it_reads_count(project):
     assert "model.py has changed" in project.output
 
 
-def test_clean_up_spares_the_best(project, corpus):
+def test_a_loggers_own_files_are_not_inputs(project, corpus):
+    """When a new metric appears, a CSVLogger reads its file back to rewrite the header."""
+    logger = 'pl.Trainer(logger=pl.loggers.CSVLogger("records", "run", version=0),'
+    project.write("train.py", SCRIPT.format(corpus=corpus).replace("pl.Trainer(", logger))
+    project.write_model(step='self.log(f"loss_{self.current_epoch}", loss)')
+    actions = [project.launch(f"--epochs={epochs}") for epochs in (2, 3, 3)]
+    assert actions == ["start", "resume", "done"], project.output
+
+
+def test_clean_up_spares_the_best(project):
     for epochs in (2, 3):
         project.launch(f"--epochs={epochs}")
     best = re.search("best: .*", project.output)[0]

@@ -35,10 +35,12 @@ def describe(
     """
     versions.require("Transformers", transformers.__version__)
     described = fields(trainer, base_model=base_model, ignore=ignore)
-    program = find_code("any label", None).running
+    code = find_code("any label", None)
     budget = "max_steps" if trainer.args.max_steps > 0 else "num_train_epochs"
     config = arguments(trainer.args) | described
-    finding = flow.check(program.files, program.root, (budget,), "transformers", config=config)
+    finding = flow.check(
+        code.hooked_files(), code.running.root, (budget,), "transformers", config=config
+    )
     options = {f"--{name}": digest_of(value) for name, value in finding.options.items()}
     return described | present({"options": options})
 

@@ -219,6 +219,18 @@ def test_each_turn_of_a_loop_is_a_model_of_its_own(launch):
     assert launch(prelude=rate("scale / 100"), ending=loop) == "start start done"
 
 
+def test_a_program_whose_source_cannot_be_read_shares_nothing(launch, write, project):
+    """As in a notebook, whose kernel is given another file on its command line each time."""
+    write(BOUND["the state's"], LAUNCH.replace("make(),", 'make(), code="v1",'))
+    cell = (project / "train.py").read_text().replace("parse_args()", "parse_args([])")
+    for epochs, action in [(1, "start"), (2, "start"), (2, "done")]:
+        text = cell.replace("default=1)", f"default={epochs})")
+        (project / "train.py").write_text(
+            f"del __file__\nexec(compile({text!r}, '<cell>', 'exec'))"
+        )
+        assert launch("-f", f"kernel-{uuid.uuid4()}.json") == action, launch.output
+
+
 def test_a_job_that_is_killed_and_requeued(launch):
     dies = 'if state.global_step == 5 and os.environ["SLURM_RESTART_COUNT"] == "0": '
     prelude = hook(dies + "os.kill(os.getpid(), 9)")

@@ -17,7 +17,6 @@ from conftest import cli
 from tiny_transformers import Steps, train, trainer
 
 import expid
-from expid.transformers import describe
 from expid.transformers.identity import fields
 
 
@@ -404,14 +403,14 @@ def test_adopt_with_objects(corpus):
     assert "--fields" in adopt(
         corpus, "--base-model", "a", "--train-samples", 16, "fresh", status=2
     )
-    Path("fields.json").write_text(json.dumps(describe(trainer(2, objects(), **arguments))))
+    Path("fields.json").write_text(json.dumps(fields(trainer(2, objects(), **arguments))))
     adopt(corpus, "--fields", "fields.json", "fresh")
     assert train(trainer(2, objects(), **arguments), corpus)[0].done
 
 
 def test_adopt_a_run_that_loaded_its_best(corpus, client):
     (unbroken := setups.make("the best by steps", 3, output_dir="fresh")).train()
-    Path("fields.json").write_text(json.dumps(describe(setups.make("the best by steps", 3))))
+    Path("fields.json").write_text(json.dumps(fields(setups.make("the best by steps", 3))))
     adopted = adopt(corpus, "--fields", "fields.json", "fresh")["adopted"]
     best = os.path.realpath(unbroken.state.best_model_checkpoint)
     assert best in [each["uri"] for each in adopted if each["best"]]

@@ -1,11 +1,13 @@
 """A tiny language model."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import torch
 import transformers
 
 import expid.transformers
+from expid.flow import Finding
 
 torch.set_num_threads(1)
 SAMPLES = 16  # four steps to an epoch
@@ -55,11 +57,11 @@ def trainer(epochs, objects=None, kind=transformers.Trainer, **arguments):
 def train(trainer, corpus, steps=None, ignore=(), **options):
     """Gives the run, and how many steps it took.
 
-    The launch has a thread of its own, so that the test that calls it is not taken for the program,
-    whose variables would count. test_programs.py covers real programs.
+    The tests must not be taken for the program. So the launch has a thread of its own, and the
+    check of the source, which would read them all, is left out. test_programs.py covers that.
     """
     trainer.add_callback(steps := steps or Steps())
     options = {"corpus": corpus, "code": "v1", "budget_free": True} | options
-    with ThreadPoolExecutor() as pool:
+    with mock.patch("expid.flow.check", return_value=Finding(None)), ThreadPoolExecutor() as pool:
         launch = pool.submit(expid.transformers.train, trainer, ignore=[Steps, *ignore], **options)
     return launch.result(), steps.count

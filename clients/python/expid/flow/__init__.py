@@ -76,7 +76,9 @@ def check(
 
 def _all_arguments() -> dict[str, object]:
     """With nothing known of what the program reads, its whole command line counts."""
-    return {"argv": counted_form("argv", sys.argv[1:])} if sys.argv[1:] else {}
+    # A notebook's kernel is given the file of its connection, which is new each time.
+    is_kernel = os.path.basename(sys.argv[0]).endswith("kernel_launcher.py")
+    return {"argv": counted_form("argv", sys.argv[1:])} if sys.argv[1:] and not is_kernel else {}
 
 
 def _check(

@@ -223,11 +223,10 @@ def test_a_program_whose_source_cannot_be_read_shares_nothing(launch, write, pro
     """As in a notebook, whose kernel is given another file on its command line each time."""
     write(BOUND["the state's"], LAUNCH.replace("make(),", 'make(), code="v1",'))
     cell = (project / "train.py").read_text().replace("parse_args()", "parse_args([])")
+    kernel = "import sys; sys.argv[0] = 'ipykernel_launcher.py'; del __file__"
     for epochs, action in [(1, "start"), (2, "start"), (2, "done")]:
         text = cell.replace("default=1)", f"default={epochs})")
-        (project / "train.py").write_text(
-            f"del __file__\nexec(compile({text!r}, '<cell>', 'exec'))"
-        )
+        (project / "train.py").write_text(f"{kernel}\nexec(compile({text!r}, '<cell>', 'exec'))")
         assert launch("-f", f"kernel-{uuid.uuid4()}.json") == action, launch.output
 
 

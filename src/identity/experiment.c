@@ -4,6 +4,7 @@
 #include "config/tree.h"
 #include "identity/label.h"
 #include "identity/profile/profile.h"
+#include "identity/rules/ignore.h"
 #include "identity/schema/request.h"
 #include "identity/secrets/mask.h"
 #include "identity/warnings.h"
@@ -186,6 +187,7 @@ static bool identify_corpus(struct pass *pass, const json_t *model, struct exper
     struct pass content;
     rules_hide_secrets(pass);
     if (!take_content_id(pass, &is_pre_encoded, &content, err) ||
+        !ignore_prepare(pass, "corpus", err) ||
         !rules_check_resolved(&content,
                               &(struct elsewhere){.model = model, .sibling = pass->config}, err))
         return false;
@@ -213,6 +215,8 @@ static bool identify_model(struct pass *pass, json_t *parents, struct experiment
 {
     json_t *warnings = scope_json(pass->scope, json_array());
     warn_of_framework(pass, experiment->profile->catalog, warnings);
+    if (!ignore_prepare(pass, "model", err))
+        return false;
     rules_hide_secrets(pass);
     rules_normalize(pass);
     if (!rules_check_resolved(pass, &(struct elsewhere){.is_corpus = true}, err))
@@ -222,6 +226,7 @@ static bool identify_model(struct pass *pass, json_t *parents, struct experiment
     /* The warnings about the framework and the budget matter most, so they go before the corpus's.
      */
     warn_of_budget(pass, warnings);
+    ignore_warn(pass->ignored, warnings);
     for (size_t i = 0; i < json_array_size(warnings); i++)
         json_array_insert(experiment->warnings, i, json_array_get(warnings, i));
     while (json_array_size(experiment->warnings) > WARNINGS_MAX)
@@ -240,11 +245,8 @@ static bool identify_model(struct pass *pass, json_t *parents, struct experiment
 static bool check_experiment(const json_t *request, struct error *err)
 {
     static const struct member members[] = {
-        {"profile", MEMBER_TEXT},
-        {"corpus", MEMBER_OBJECT},
-        {"model", MEMBER_OBJECT},
-        {"parents", MEMBER_OBJECT},
-        {0},
+        {"profile", MEMBER_TEXT},   {"corpus", MEMBER_OBJECT}, {"model", MEMBER_OBJECT},
+        {"parents", MEMBER_OBJECT}, {"ignore", MEMBER_ARRAY},  {0},
     };
     const json_t *parents = member_get(request, "parents");
     const char *own_role = stage_name(STAGE_ENCODED);
@@ -275,18 +277,25 @@ bool experiment_identify(struct scope *scope, const struct catalog *catalog, jso
     struct pass pass = {scope, profile_rules(experiment->profile, "corpus"),
                         object_or_empty(scope, request, "corpus"), &corpus_place,
                         .steps = experiment->steps};
-    if ((json_is_object(inner) && !merge_corpus(&pass, inner, err)) ||
+    if (!ignore_read(scope, member_get(request, "ignore"), model ? "model" : "corpus",
+                     &pass.ignored, err) ||
+        (json_is_object(inner) && !merge_corpus(&pass, inner, err)) ||
         !identify_corpus(&pass, model, experiment, err) ||
         !check_size(experiment->nodes[STAGE_PREPROCESSED], err) ||
         !check_size(experiment->nodes[STAGE_ENCODED], err))
         return false;
-    if (!model)
+    if (!model) {
+        ignore_warn(pass.ignored, experiment->warnings);
         return true;
+    }
 
     if (json_is_object(inner))
         json_object_del(model, "corpus");
-    pass = (struct pass){scope, profile_rules(experiment->profile, "model"),
-                         object_or_empty(scope, request, "model"), &model_place,
+    pass = (struct pass){scope,
+                         profile_rules(experiment->profile, "model"),
+                         object_or_empty(scope, request, "model"),
+                         &model_place,
+                         .ignored = pass.ignored,
                          .steps = experiment->steps};
     return identify_model(&pass, object_or_empty(scope, request, "parents"), experiment, err) &&
            check_size(experiment->nodes[STAGE_MODEL], err);
@@ -316,6 +325,7 @@ bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *r
         {"config", MEMBER_OBJECT | MEMBER_REQUIRED},
         {"parents", MEMBER_OBJECT},
         {"profile", MEMBER_TEXT},
+        {"ignore", MEMBER_ARRAY},
         {0},
     };
     const char *kind = member_text(request, "kind");
@@ -334,6 +344,9 @@ bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *r
     struct pass pass = {scope, profile_rules(*profile, kind), json_object_get(request, "config"),
                         .origin = PLACE_KEY(NULL, "config")};
     rules_hide_secrets(&pass);
+    if (!ignore_read(scope, member_get(request, "ignore"), "config", &pass.ignored, err) ||
+        !ignore_prepare(&pass, "config", err))
+        return false;
     rules_normalize(&pass);
     if (!rules_check_resolved(&pass, &(struct elsewhere){0}, err))
         return false;

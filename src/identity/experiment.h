@@ -27,8 +27,9 @@ struct experiment {
 };
 
 /*
- * Identifies {"profile", "corpus", "model", "parents"}, and changes `request` in doing so. Pointers
- * in errors, warnings and steps lead into the request. An unknown profile is ERROR_NOT_FOUND.
+ * Identifies {"profile", "corpus", "model", "parents", "ignore"}, and changes `request` in doing
+ * so. Pointers in errors, warnings and steps lead into the request. An unknown profile is
+ * ERROR_NOT_FOUND.
  */
 bool experiment_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
                          bool wants_steps, struct experiment *experiment, struct error *err);
@@ -36,6 +37,7 @@ bool experiment_identify(struct scope *scope, const struct catalog *catalog, jso
 /* Writes the members `ids`, `budget` and `warnings` into an open object. */
 void experiment_write(struct buffer *out, const struct experiment *experiment);
 
-/* The same for {"kind", "config", "parents", "profile"}, of any kind that is not expid's own. */
+/* The same for {"kind", "config", "parents", "profile", "ignore"}, of any kind that is not expid's
+ * own. */
 bool node_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
                    struct node *node, const struct profile **profile, struct error *err);

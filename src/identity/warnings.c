@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "config/tree.h"
 #include "identity/profile/profile.h"
+#include "identity/rules/ignore.h"
 #include "identity/rules/lookalikes.h"
 
 #include <ctype.h>
@@ -259,7 +260,8 @@ static enum walk_action look_at(void *context, struct match *match)
     const struct survey *survey = context;
     const struct bytes text = tree_bytes(match->value);
     /* The field is quiet, or its key is so long that each warning's pointer would be huge. */
-    if (match->target || (match->place->key && strlen(match->place->key) > PATH_MAX_TEXT))
+    const char *key = match->place->key ? match->place->key : "";
+    if (match->target || strlen(key) > PATH_MAX_TEXT || strcmp(key, IGNORED_KEY) == 0)
         return WALK_PAST;
     if (is_quoted_number(text))
         warn(survey->pass, match->place, "number_as_string",

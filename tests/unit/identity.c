@@ -82,6 +82,6 @@ int main(void)
 {
     const int failed = run_id_tests() + run_profile_tests() + run_schedule_tests() +
                        run_basis_tests() + run_distinct_tests() + run_framework_tests() +
-                       run_revision_tests() + run_command_tests();
+                       run_revision_tests() + run_command_tests() + run_ignore_tests();
     return failed > 0;
 }

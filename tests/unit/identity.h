@@ -39,3 +39,4 @@ int run_distinct_tests(void);
 int run_framework_tests(void);
 int run_revision_tests(void);
 int run_command_tests(void);
+int run_ignore_tests(void);

@@ -8,7 +8,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -16,6 +16,7 @@ from .claims import Lease, default_holder
 from .client import Client, Facts
 from .content import AnyPath, cache_directory
 from .errors import Busy, ConfigError, Error
+from .ignored import Ignored
 from .inputs import spool
 from .inputs.config_files import ConfigFiles, Field, leaves
 from .inputs.ledger import Ledger
@@ -41,6 +42,7 @@ class Terms(TypedDict, total=False):
     """How to claim. `wait` is the most seconds to wait for another holder: by default, no limit."""
 
     code: Parts | None
+    ignore: Iterable[object] | None  # names and pointers; the trainers take objects too
     client: Client | None
     holder: str | None
     ttl: float | None
@@ -65,10 +67,6 @@ def written(where: AnyPath, facts: Facts) -> str:
     return uri
 
 
-def field_at(pointer: str) -> Field:
-    return tuple(key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:])
-
-
 def tell_of_miss(action: Action, line: str) -> None:
     """Not through logging, which a framework may have silenced or sent to a file."""
     print(f"expid: {action}: {line}", file=sys.stderr)
@@ -78,6 +76,7 @@ class Attempt:
     def __init__(self, terms: Terms, output_dir: AnyPath | None, ranks: Ranks) -> None:
         self.client = terms.get("client") or Client()
         self.ranks = ranks
+        self._ignored = Ignored(self.client, terms.get("ignore"))
         self.next: Next
         self.outputs: Outputs
         self._holder = terms.get("holder") or default_holder()
@@ -135,16 +134,27 @@ class Attempt:
         """What this thread reads inside the block is not an input."""
         return watcher.paused()
 
-    def _open_ledger(self, code: Code, configs: Object, taken: Sequence[Field] = ()) -> None:
-        """`taken` are the fields that are outside the ID, each beginning with its config's name."""
+    def _open_ledger(self, code: Code, configs: Object, rules: Mapping[Field, str]) -> None:
+        """`rules` says what took each field out of the ID. A field begins with its config."""
+        code.origins |= self._ignored.variables(code.running.variable_names)
         fields = dict(leaves(configs))
+        ignored = {at for at, rule in rules.items() if rule == "ignore"}
+        taken = [*rules, *(at for at in fields if any(at[:n] in ignored for n in range(len(at))))]
         cleared = {at: value for at in taken if isinstance(value := fields.pop(at, None), str)}
-        places = (path for at, path in cleared.items() if at[0] == "model" and "dir" in at[-1])
+        places = (
+            path
+            for at, path in cleared.items()
+            if at[0] == "model" and "dir" in at[-1] and rules.get(at) == "clear"
+        )
         outputs = [path for path in (self._output_dir, *places) if path and "://" not in path]
         keys = [key for at in fields for key in at if not key.isidentifier()]
         variables = map(os.environ.get, code.running.variable_names)
         texts = set(texts_in([*fields.values(), *keys, *sys.argv[1:], *variables]))
-        files = ConfigFiles(configs.values(), (at[1:] for at in taken), self.client.load)
+        files = ConfigFiles(
+            configs.values(),
+            (at[1:] for at in taken),
+            lambda path: self._ignored.without(self.client.load(path)),
+        )
         project = Project(code.counted.root, os.getcwd(), self._output_dir)
         self._upstream = Upstream(self.client, project)
         self._ledger = Ledger(code, project, files, texts - {*cleared.values()}, outputs)

@@ -1,7 +1,7 @@
 """The HTTP API, a method for each call. docs/api.md describes the arguments and the replies."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any, Literal, Required, TypedDict, Unpack, cast
 
@@ -31,6 +31,7 @@ class Lineage(TypedDict, total=False):
     corpus: Required[Config]
     profile: str | None
     parents: Mapping[str, str] | None
+    ignore: Sequence[str] | None
 
 
 class Question(TypedDict, total=False):
@@ -369,9 +370,10 @@ class Client(Caller):
         parents: Mapping[str, str] | None = None,
         profile: str | None = None,
         fingerprints: Mapping[str, Any] | None = None,
+        ignore: Sequence[str] | None = None,
     ) -> Node:
         body = {"kind": kind, "config": self.config(config, "/config"), "parents": parents}
-        more = {"profile": profile, "fingerprints": fingerprints}
+        more = {"profile": profile, "fingerprints": fingerprints, "ignore": ignore}
         return cast(Node, self._post("/v1/nodes", body | more))
 
     def search(self, *where: str, **filters: Unpack[Filters]) -> Iterator[Node]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Required, Self, Unpack
 
 from . import flow
-from .attempt import Attempt, Terms, check_names, field_at, tell_of_miss, written
+from .attempt import Attempt, Terms, check_names, tell_of_miss, written
 from .calls import Config
 from .checking import check_result
 from .claims import Lease
@@ -17,6 +17,7 @@ from .comparison import Comparison
 from .configs import add_fields
 from .content import AnyPath
 from .errors import ConfigError, Error
+from .inputs.config_files import field_at
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
 from .locations import is_present, uri_of
@@ -103,7 +104,9 @@ class Run(Attempt):
             profile=options.get("profile"),
             parents=options.get("parents"),
         )
-        taken = [(it["rule"], field_at(it["pointer"])) for it in client.ids(**request)["taken"]]
+        ignore: dict[str, Any] = {"ignore": self._ignored.names or None}
+        found = client.ids(**request, **ignore)["taken"]
+        taken = [(it["rule"], field_at(it["pointer"])) for it in found]
         budgets = [field[1:] for rule, field in taken if rule == "budget"]
         self._finding = flow.check(
             code.hooked_files() if self._trainer else code.running.files,
@@ -115,11 +118,11 @@ class Run(Attempt):
         )
         code.origins = self._finding.origins
         counted = add_fields(model, {"code": code.value(self._finding.options)})
-        self._request = request | {"model": counted}
+        self._request = request | ignore | {"model": counted}
         registration = client.register(**self._request)
         for warning in registration["warnings"]:
             log.warning("expid: %s: %s", warning["pointer"], warning["detail"])
-        self._open_ledger(code, request, [field for _, field in taken])
+        self._open_ledger(code, request, {field: rule for rule, field in taken})
         self._find_stages(registration["ids"])
         return registration
 

@@ -367,7 +367,9 @@ class _Plain:
 def is_listed(value: object, listed: Iterable[object]) -> bool:
     """Whether it is one of the listed objects, or an instance of one of the listed classes."""
     return any(
-        value is other or (isinstance(other, type) and isinstance(value, other)) for other in listed
+        value is other or (isinstance(other, type) and isinstance(value, other))
+        for other in listed
+        if not isinstance(other, str)  # A string is the name of a field, not an object.
     )
 
 

@@ -1,5 +1,6 @@
 """Claims a stage, holds it while its output is made, and records that output."""
 
+import copy
 import logging
 import os
 from collections.abc import Callable, Mapping
@@ -11,7 +12,8 @@ from .calls import Config
 from .client import Facts
 from .content import AnyPath, content_id
 from .errors import ConfigError
-from .inputs.config_files import digest_of
+from .ignored import holder_of
+from .inputs.config_files import digest_of, field_at
 from .inputs.modules import find_code
 from .inputs.names import relative_name
 from .inputs.upstream import NOT_STAGES, keep_recipe
@@ -61,8 +63,14 @@ class Stage(Attempt):
         corpus = self.client.experiment(corpus=options["corpus"])["corpus"]
         if config is not None and corpus.setdefault(section, config) != config:
             raise ConfigError(f"/corpus/{section}: the stage's config gives it another value")
-        self.corpus = corpus
-        ids = self.client.register(corpus=corpus, profile=options.get("profile"))["ids"]
+        request: Object = {"profile": options.get("profile"), "ignore": self._ignored.names}
+        ids = self.client.register(corpus=corpus, **request)["ids"]
+        # Consumers are handed this config, and so reach the same ID with no `ignore` of their own.
+        self.corpus = copy.deepcopy(corpus)
+        for each in self.client.ids(corpus=corpus, **request)["taken"] if request["ignore"] else ():
+            if each["rule"] == "ignore":
+                field = field_at(each["pointer"])[1:]
+                holder_of(self.corpus, field)[field[-1]] = "<ignored>"
         if not (node := ids["encoded"] if kind == "encoded" else ids["preprocessed"]):
             raise ConfigError("a corpus that is already encoded has no preprocessed stage")
         return node
@@ -76,7 +84,9 @@ class Stage(Attempt):
         if config is None and not options.get("parents"):
             return self.client.node(given)
         parents, profile = options.get("parents"), options.get("profile")
-        return self.client.create_node(given, config or {}, parents=parents, profile=profile)
+        return self.client.create_node(
+            given, config or {}, parents=parents, profile=profile, ignore=self._ignored.names
+        )
 
     def _find_stages(self, node: Node) -> None:
         """A parent has the name of its role. A stage further up has that of its kind."""
@@ -97,13 +107,16 @@ class Stage(Attempt):
         self.node = node["id"]
         settings = node["config"] if config is None else config
         finding = flow.check(code.running.files, code.running.root, None, config=settings)
+        self._ignored.warn({**settings, "corpus": None, "code": code.value(finding.options)})
         code.origins = finding.origins
-        self._open_ledger(code, {"config": settings, "corpus": self.corpus})
+        configs = {"config": self._ignored.without(settings), "corpus": self.corpus}
+        self._open_ledger(code, configs, {})
         self._find_stages(node)
         # Unlike a model's, a stage's code is not in its ID. It is among its output's inputs.
         self._root = root = code.counted.root
         self._code = {f"code:{relative_name(file, root)}" for file in code.counted.files}
-        self._recipe = digest_of([code.value(finding.options), self._ledger.config_digest])
+        recipe = self._ignored.recipe(code.value(finding.options))
+        self._recipe = digest_of([recipe, self._ledger.config_digest])
         self._own_inputs = {name: self._digest(name) or "changed" for name in self._code}
         self._own_inputs[f"recipe:{self.node}"] = self._recipe
 

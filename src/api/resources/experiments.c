@@ -25,7 +25,7 @@ static void write_taken(struct buffer *out, const json_t *steps)
     json_array_foreach (steps, index, step) {
         const char *rule = member_text(step, "rule");
         if (strcmp(rule, "budget") != 0 && strcmp(rule, "clear") != 0 &&
-            strcmp(rule, "secrets") != 0)
+            strcmp(rule, "secrets") != 0 && strcmp(rule, "ignore") != 0)
             continue;
         write_object(out, NULL);
         write_text(out, "rule", rule);

@@ -16,6 +16,7 @@ const struct command_option request_options[] = {
     {"data", "PATH", "the data's file or directory, to hash in place of --content-id"},
     {"corpus", "FILE", "the corpus config: preprocessing, the tokenizer"},
     {"parent", "ROLE=ID", "a node that the model is made from, such as init=ID; may repeat"},
+    {"ignore", "FIELD", "a field, option or variable that cannot affect the result; may repeat"},
     {"request", NULL, "FILE is a whole request, not only a model config"},
     {0},
 };
@@ -165,6 +166,18 @@ static bool read_message(const struct invocation *call, const char *path, const 
     return true;
 }
 
+static bool add_ignored(const struct invocation *call, json_t *request, struct error *err)
+{
+    const char *names;
+    for (size_t i = 0; (names = option_nth(call, "ignore", i)); i++) {
+        char *rest = scope_text(call->scope, bytes_of(names));
+        for (const char *name; (name = strsep(&rest, ","));)
+            if (json_array_append_new(tree_array_at(request, "ignore"), json_string(name)) != 0)
+                return error_set(err, ERROR_INPUT, "--ignore must be UTF-8, and /ignore an array");
+    }
+    return true;
+}
+
 bool request_assemble(const struct invocation *call, const char *path, json_t **request,
                       struct error *err)
 {
@@ -177,7 +190,7 @@ bool request_assemble(const struct invocation *call, const char *path, json_t **
         *request = scope_json(call->scope, json_pack("{s:O*}", "model", file));
 
     return request_add_profile_and_parents(call, *request, err) &&
-           add_corpus(call, *request, err) &&
+           add_ignored(call, *request, err) && add_corpus(call, *request, err) &&
            read_message(call, option_text(call, "corpus"), "corpus", *request, err) &&
            read_message(call, path, "model", *request, err);
 }

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "identity/profile/catalog.h"
 
-/* --profile, --content-id, --data, --corpus, --parent and --request. */
+/* --profile, --content-id, --data, --corpus, --parent, --ignore and --request. */
 extern const struct command_option request_options[];
 
 /*

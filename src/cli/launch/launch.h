@@ -48,6 +48,12 @@ struct launch {
 /* prepare.c: reads the config and the code as they are now, and makes the request. */
 bool launch_prepare(struct launch *launch, struct error *err);
 
+/* recipe.c: sets a stage's `recipe`. `command` is as it counts. */
+bool launch_find_recipe(struct launch *launch, json_t *command, struct error *err);
+
+/* Prints either the warnings about --ignore, or all the others. */
+void launch_print_warnings(const json_t *warnings, bool about_ignore);
+
 /* Registers the request, and sets the attempt's node. */
 bool launch_register(struct launch *launch, struct error *err);
 

@@ -4,7 +4,6 @@
 #include "cli/launch/counted.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/words.h"
-#include "cli/output/print.h"
 #include "cli/project/inputs.h"
 #include "cli/project/machine.h"
 #include "cli/project/paths.h"
@@ -259,16 +258,10 @@ bool launch_prepare(struct launch *launch, struct error *err)
     mask_labels(launch);
     plan_watching(launch);
 
-    const json_t *recipe = scope_json(
-        scope, json_pack("[OOo]", launch->code.field, command,
-                         json_string_nocheck(inputs_digest(scope, &launch->project, "cwd:"))));
-    const char *text = scope_adopt(scope, json_dumps(recipe, JSON_SORT_KEYS), free);
-    if (!text)
-        return error_set(err, ERROR_INPUT, "the working directory's name is not UTF-8");
-    launch->recipe = inputs_text_digest(scope, bytes_of(text));
     if (!launch->stage)
         return add_to_model(launch, command, err);
-    return is_own_kind(launch) || move_config_to_corpus(launch, err);
+    return launch_find_recipe(launch, command, err) &&
+           (is_own_kind(launch) || move_config_to_corpus(launch, err));
 }
 
 /* Registering. */
@@ -296,10 +289,11 @@ static bool register_own_kind(struct launch *launch, struct error *err)
         json_object_set(launch->parents, role, member_get(member_get(data, "ids"), role));
     }
 
-    const json_t *body = scope_json(
-        launch->scope, json_pack("{s:s, s:o, s:O*, s:O}", "kind", launch->stage, "config",
-                                 config ? json_deep_copy(config) : json_object(), "profile",
-                                 profile, "parents", launch->parents));
+    const json_t *body =
+        scope_json(launch->scope,
+                   json_pack("{s:s, s:o, s:O*, s:O, s:O*}", "kind", launch->stage, "config",
+                             config ? json_deep_copy(config) : json_object(), "profile", profile,
+                             "parents", launch->parents, "ignore", member_get(request, "ignore")));
     if (!post(launch, "/v1/nodes", body, &node, err))
         return false;
     launch->attempt.node = member_text(node, "id");
@@ -311,8 +305,10 @@ static bool register_experiment(struct launch *launch, struct error *err)
     const bool is_first = !launch->experiment;
     if (!post(launch, "/v1/experiments", launch->request, &launch->experiment, err))
         return false;
-    if (is_first)
-        print_warnings(member_get(launch->experiment, "warnings"));
+    const json_t *warnings = is_first ? member_get(launch->experiment, "warnings") : NULL;
+    launch_print_warnings(warnings, false);
+    /* For a stage, the service has not seen the command, where a name may have matched. */
+    launch_print_warnings(launch->stage ? NULL : warnings, true);
     launch->attempt.node =
         member_text(member_get(launch->experiment, "ids"), launch->stage ? launch->stage : "run");
     if (!launch->attempt.node)

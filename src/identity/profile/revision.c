@@ -8,6 +8,7 @@
 
 #include "config/tree.h"
 #include "identity/profile/profile.h"
+#include "identity/rules/ignore.h"
 #include "identity/rules/rules.h"
 
 #include <stdlib.h>
@@ -308,8 +309,10 @@ json_t *revision_apply(struct scope *scope, const struct profile *draft, const s
         return node->config;
     struct pass pass = {scope, ruleset, as_sent(scope, node), .is_stored = true};
     rules_hide_secrets(&pass);
-    rules_normalize(&pass);
     const struct elsewhere elsewhere = {.is_corpus = strcmp(node->kind, "model") == 0};
     struct error err;
+    if (!ignore_prepare(&pass, elsewhere.is_corpus ? "model" : "config", &err))
+        return NULL;
+    rules_normalize(&pass);
     return rules_check_resolved(&pass, &elsewhere, &err) ? pass.config : NULL;
 }

@@ -55,7 +55,7 @@ static enum walk_action take_cleared(void *context, struct match *match)
     return pass_take(((struct clearing *)context)->pass, LIST_CLEAR, match);
 }
 
-void rules_clear(struct pass *pass)
+bool rules_clear(struct pass *pass)
 {
     struct clearing clearing = {.pass = pass};
     const struct rule_list *list = &pass->ruleset->lists[LIST_CLEAR];
@@ -72,4 +72,5 @@ void rules_clear(struct pass *pass)
     }
     if (!clearing.is_named)
         pass_walk(pass, LIST_CLEAR, (struct walk){&clearing, take_cleared, .accepts = is_in_force});
+    return !clearing.is_named;
 }

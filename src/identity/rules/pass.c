@@ -36,22 +36,33 @@ void pass_keep_taken(struct pass *pass, const char *pointer, json_t *value)
     json_object_set_nocheck(pass->taken, pointer, value);
 }
 
+static void take(struct pass *pass, const char *rule, const struct place *place, json_t *value)
+{
+    pass_note_step(pass, rule, place, value, NULL);
+    if (pass->noted <= MOST_NOTED) {
+        pass->pointer.scope = pass->scope;
+        pass->pointer.size = 0;
+        place_append(&pass->pointer, place);
+        pass->noted += NOTE_COST + pass->pointer.size;
+        pass_keep_taken(pass, buffer_text(&pass->pointer), value);
+    }
+}
+
+/* What is cleared is in no ID, so masking it on a mere suspicion cannot merge two configs. */
+void pass_take_masked(struct pass *pass, const char *rule, const struct place *place,
+                      const char *key, json_t *value)
+{
+    take(pass, rule, place, lookalikes_mask_secrets(pass->scope, key, value));
+}
+
 enum walk_action pass_take(struct pass *pass, enum list list, const struct match *match)
 {
     if (code_is_entry(match->place, match->value))
         return WALK_PAST;
-    /* What is cleared is in no ID, so masking it on a mere suspicion cannot merge two configs. */
-    json_t *value = list == LIST_CLEAR
-                        ? lookalikes_mask_secrets(pass->scope, match->place->key, match->value)
-                        : match->value;
-    pass_note_step(pass, list_name(list), match->place, value, NULL);
-    if (pass->noted <= MOST_NOTED) {
-        pass->pointer.scope = pass->scope;
-        pass->pointer.size = 0;
-        place_append(&pass->pointer, match->place);
-        pass->noted += NOTE_COST + pass->pointer.size;
-        pass_keep_taken(pass, buffer_text(&pass->pointer), value);
-    }
+    if (list == LIST_CLEAR)
+        pass_take_masked(pass, list_name(list), match->place, match->place->key, match->value);
+    else
+        take(pass, list_name(list), match->place, match->value);
     return WALK_REMOVE;
 }
 

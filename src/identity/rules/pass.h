@@ -13,8 +13,9 @@ struct pass {
     const json_t *moved;
     const struct place *moved_from;
 
-    bool is_stored; /* its secrets have been digested once already */
-    json_t *steps;  /* if not NULL, an array that is told what each rule did */
+    struct ignored *ignored; /* what the request asks to ignore, or NULL */
+    bool is_stored;          /* its secrets have been digested once already */
+    json_t *steps;           /* if not NULL, an array that is told what each rule did */
 
     struct budget budget;
     json_t *taken;         /* what the rules took out, by pointer into the config; or NULL */
@@ -36,6 +37,11 @@ void pass_note_step(struct pass *pass, const char *rule, const struct place *pla
 
 /* Adds to `taken`. */
 void pass_keep_taken(struct pass *pass, const char *pointer, json_t *value);
+
+/* Notes that `rule` takes a value out of the config, and keeps it with whatever may be a secret
+ * masked. `key` is the name that the value goes by, and may be NULL. */
+void pass_take_masked(struct pass *pass, const char *rule, const struct place *place,
+                      const char *key, json_t *value);
 
 /* Notes that a list's rule takes the field out of the config. A visitor returns the result. */
 enum walk_action pass_take(struct pass *pass, enum list list, const struct match *match);

@@ -4,6 +4,7 @@
 
 #include "config/canonical.h"
 #include "config/tree.h"
+#include "identity/rules/ignore.h"
 
 #include <stdlib.h>
 
@@ -137,7 +138,11 @@ static enum walk_action state_order(void *context, struct match *match)
 void rules_normalize(struct pass *pass)
 {
     rules_take_budget(pass);
-    rules_clear(pass);
+    const bool has_cleared = rules_clear(pass);
+    ignore_apply(pass);
+    /* The reference that stopped the clearing may have been in an ignored field. */
+    if (!has_cleared && pass->ignored)
+        rules_clear(pass);
     rules_mark_fractions(pass);
     sort_sets(pass);
     pass_walk(pass, LIST_DEFAULTS, (struct walk){.visit = take_default, .is_deepest_first = true});

@@ -16,7 +16,7 @@ void rules_normalize(struct pass *pass);
 
 /* Single steps of rules_normalize. */
 void rules_take_budget(struct pass *pass);
-void rules_clear(struct pass *pass);
+bool rules_clear(struct pass *pass); /* false if a reference stopped it */
 void rules_mark_fractions(struct pass *pass);
 
 /* Moves the fields that only the encoder reads to another pass, with what was taken from them. */

@@ -29,6 +29,10 @@ def leaves(value: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
         yield field, value
 
 
+def field_at(pointer: str) -> Field:
+    return tuple(key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:])
+
+
 def _aligned(first: Field, second: Field) -> bool:
     """A file may be one section of the config, and the config may be one section of a file."""
     return all(a == b for a, b in zip(reversed(first), reversed(second), strict=False))

@@ -18,6 +18,7 @@ from ..calls import Config
 from ..client import Client
 from ..configs import add_fields
 from ..errors import ConfigError
+from ..ignored import as_list, names_in
 from ..inputs.watcher import watcher
 from ..launcher import Options, Run
 from ..objects import warn_of_near_miss
@@ -78,10 +79,11 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
         self.run: Run
         self._config = config
         self._base_model = base_model
-        self._ignore = list(ignore)
+        self._ignore = as_list(ignore)
         self._options = Options(
             corpus=corpus,
             code=code,
+            ignore=names_in(self._ignore),
             replicate=replicate,
             profile=profile or "lightning",
             parents=parents,

@@ -15,6 +15,7 @@ from ..calls import Config
 from ..client import Client
 from ..configs import add_fields
 from ..errors import ConfigError
+from ..ignored import as_list, names_in
 from ..inputs.config_files import digest_of
 from ..inputs.modules import find_code
 from ..launcher import Options, Run
@@ -50,19 +51,19 @@ def train(
     *,
     config: Config = None,
     base_model: str | None = None,
-    ignore: Iterable[object] = (),
     **options: Unpack[Options],
 ) -> Run:
     """Trains as much as is left to train. Either way, the Trainer is left as if it had trained.
 
     `config` has any settings of your own that the Trainer does not see. `base_model` names the
     initial weights, which are otherwise hashed. `ignore` lists objects or classes, such as a
-    logging callback, that cannot change the weights.
+    logging callback, that cannot change the weights, and the names of such fields and options.
     """
     versions.require("Transformers", transformers.__version__)
     from .recorder import Recorder, load_result  # It imports names that other releases lack.
 
-    args, ignore = trainer.args, list(ignore)
+    args, ignore = trainer.args, as_list(options.get("ignore"))
+    options["ignore"] = names_in(ignore)
     if args.resume_from_checkpoint:
         raise ConfigError("leave resume_from_checkpoint unset: expid chooses the checkpoint")
 

@@ -1,0 +1,59 @@
+/* A stage's code and command are in no ID. They count as one input of its output: the recipe. */
+#include "cli/launch/launch.h"
+
+#include "cli/output/print.h"
+#include "cli/project/inputs.h"
+#include "config/members.h"
+#include "identity/experiment.h"
+#include "identity/rules/ignore.h"
+
+#include <stdlib.h>
+
+void launch_print_warnings(const json_t *warnings, bool about_ignore)
+{
+    SCOPE(scope);
+    json_t *chosen = scope_json(&scope, json_array()), *warning;
+    size_t index;
+    json_array_foreach (warnings, index, warning)
+        if ((strcmp(member_text(warning, "code"), IGNORE_WARNING) == 0) == about_ignore)
+            json_array_append(chosen, warning);
+    print_warnings(chosen);
+}
+
+/* The service never sees a recipe, so its ignore rule is run here, as if on a model's config. */
+static bool apply_ignore_rule(const struct launch *launch, json_t **counted, struct error *err)
+{
+    struct scope *scope = launch->scope;
+    json_t *model = scope_json(scope, json_object());
+    json_object_update(model, member_get(launch->request, "model"));
+    json_object_update(model, *counted);
+    json_object_del(model, "corpus");
+    json_t *probe = scope_json(scope, json_pack("{s:{s:s}, s:o, s:O}", "corpus", "content_id",
+                                                "any", "model", json_deep_copy(model), "ignore",
+                                                member_get(launch->request, "ignore")));
+    struct experiment experiment;
+    if (!experiment_identify(scope, launch->catalog, probe, false, &experiment, err))
+        return false;
+    launch_print_warnings(experiment.warnings, true);
+    *counted = experiment.nodes[STAGE_MODEL]->config;
+    return true;
+}
+
+bool launch_find_recipe(struct launch *launch, json_t *command, struct error *err)
+{
+    struct scope *scope = launch->scope;
+    json_t *counted =
+        scope_json(scope, json_pack("{s:O, s:O}", "code", launch->code.field, "command", command));
+    if (member_get(launch->request, "ignore") && !apply_ignore_rule(launch, &counted, err))
+        return false;
+
+    const json_t *recipe = scope_json(
+        scope, json_pack("[OOoO*]", member_get(counted, "code"), member_get(counted, "command"),
+                         json_string_nocheck(inputs_digest(scope, &launch->project, "cwd:")),
+                         member_get(counted, IGNORED_KEY)));
+    const char *text = scope_adopt(scope, json_dumps(recipe, JSON_SORT_KEYS), free);
+    if (!text)
+        return error_set(err, ERROR_INPUT, "the working directory's name is not UTF-8");
+    launch->recipe = inputs_text_digest(scope, bytes_of(text));
+    return true;
+}

@@ -7,7 +7,7 @@ supported, with a clear error.
 import itertools
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import lightning.pytorch as pl
 from lightning.fabric.utilities.cloud_io import get_filesystem
@@ -69,6 +69,7 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
         decay: Mapping[str, Any] | None = None,
         exact: bool | None = None,
         lossy: bool | None = None,
+        check: bool | Literal["withdraw"] | None = None,
         client: Client | None = None,
         holder: str | None = None,
         ttl: float | None = None,
@@ -92,6 +93,7 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
             decay=decay,
             exact=exact,
             lossy=lossy,
+            check=check,
             client=client,
             holder=holder,
             ttl=ttl,

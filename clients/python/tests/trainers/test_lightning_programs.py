@@ -1,5 +1,6 @@
 """Real Lightning scripts: each is launched several times, and every launch must be right."""
 
+import os
 import re
 import textwrap
 
@@ -48,6 +49,9 @@ class Data(pl.LightningDataModule):
 
     val_dataloader = train_dataloader
 """
+KILL = """import os
+        if self.global_step == 5 and os.getenv("SLURM_JOB_ID") == "1":
+            os.kill(os.getpid(), 9)"""
 SCRIPT = """
 import argparse
 
@@ -183,11 +187,15 @@ def test_a_loggers_own_files_are_not_inputs(project, corpus):
 
 
 def test_clean_up_spares_the_best(project):
-    for epochs in (2, 3):
-        project.launch(f"--epochs={epochs}")
+    project.write_model(step=KILL)
+    with pytest.raises(AssertionError):
+        project.launch("--epochs=3", EXPID_TTL="1", SLURM_JOB_ID="1")
+    project.launch("--epochs=3")
     best = re.search("best: .*", project.output)[0]
-    listed = [line for line in cli("cleanup").stdout.splitlines() if str(project.directory) in line]
-    assert not any("epoch=" in line for line in listed), listed
+    listed = re.findall(rf"{project.directory}/\S+\.ckpt", cli("cleanup").stdout)
+    assert listed and all("resume-" in path for path in listed), listed
+    for path in listed:
+        os.remove(path)
     assert project.launch("--epochs=3") == "done"
     assert best in project.output
 
@@ -303,8 +311,7 @@ def test_a_budget_that_hydra_interpolates_counts(project, corpus):
 
 
 def test_kill_9(project, corpus):
-    kill = 'self.global_step == 3 and os.getenv("SLURM_JOB_ID") == "1" and os.kill(os.getpid(), 9)'
-    project.write_model(step=f"import os; {kill}")
+    project.write_model(step=KILL)
     project.write("train.py", SCRIPT.format(corpus=corpus + "-unbroken"))
     project.launch("--epochs=3")
     unbroken = re.search("weights: .*", project.output)[0]

@@ -21,6 +21,15 @@ def test_it_rejoins_the_unbroken_run(name, corpus):
     assert (redone, bool(run.result["exact"])) == SETUPS[name][:2]
 
 
+@pytest.mark.parametrize("name", ["the best", "state on the module", "random persistent workers"])
+def test_a_check_trains_again_and_compares(name, corpus):
+    for epochs in (1, 2):
+        launch(name, corpus, epochs)
+    run, _, batches = launch(name, corpus, 2, options={"check": True})
+    assert batches == 8
+    assert (run.comparison["outcome"] == "identical") == SETUPS[name][1], run.comparison
+
+
 def test_a_launch_can_refuse_other_draws(corpus):
     name = "random persistent workers"
     launch(name, corpus, 2, stop=[6])

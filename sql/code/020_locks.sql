@@ -24,7 +24,7 @@ BEGIN
 END $$;
 
 -- Takes the writers' lock, and then an exclusive lock on each subject and location. All writers
--- take these in the same order, so that they cannot deadlock.
+-- take these in the same order, so that they cannot deadlock. A subject's reuse key is locked too.
 CREATE FUNCTION code.lock_for_writing(subjects bytea[] DEFAULT '{}', locations text[] DEFAULT '{}')
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -33,7 +33,8 @@ BEGIN
         RETURN;
     END IF;
     PERFORM pg_advisory_xact_lock(key)
-    FROM (SELECT hashtextextended(encode(subject, 'hex'), 0) AS key FROM unnest(subjects) subject
+    FROM (SELECT hashtextextended(encode(subject, 'hex'), 0) AS key
+          FROM (SELECT unnest(subjects) UNION SELECT key FROM reuse_key WHERE node = ANY (subjects)) locked (subject)
           UNION SELECT hashtextextended(location, 1) FROM unnest(locations) location
           ORDER BY key) keys;
 END $$;

@@ -27,6 +27,9 @@ BEGIN
         UNION ALL
         SELECT id, wanted, node, NULL FROM invalidation
         WHERE wanted = 'invalidation' AND id BETWEEN low AND high
+        UNION ALL
+        SELECT id, wanted, to_model, NULL FROM equivalence
+        WHERE wanted = 'equivalence' AND id BETWEEN low AND high
         LIMIT 2) hit;
 END $$;
 
@@ -63,6 +66,14 @@ RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABL
         SELECT i, true FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations)
         WHERE r.id = up.id) hit (it, is_lasting)
     WHERE EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
+$$;
+
+-- The invalidations in force on what is equivalent to the node, or to anything that it was made from.
+CREATE FUNCTION code.invalidations_beside(tip bytea) RETURNS SETOF invalidation LANGUAGE sql STABLE AS $$
+    SELECT i.* FROM code.ancestry(tip) up, code.equivalents(up.id) other,
+                    LATERAL (SELECT * FROM invalidation WHERE node = other.id AND undone IS NULL OFFSET 0) i
+    WHERE other.id <> up.id AND EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
+      AND EXISTS (SELECT FROM reuse_key)
 $$;
 
 -- Whether a node is made from an invalid checkpoint, or was invalidated and has not been rebuilt.

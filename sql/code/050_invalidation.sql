@@ -4,21 +4,29 @@
 -- writers are locked out. From then on a result is accepted there only under a claim. Any open claim is
 -- newer than the invalidation, so a job that began before it cannot record a tainted result as valid.
 
--- What lies at or below a node, along parents and along what was resumed from.
+-- What lies at or below a node, along parents, equivalences and what was resumed from. The walk goes
+-- from a node to its reuse key and from there to the others, so that it visits each of them once.
 CREATE FUNCTION code.covered(root bytea) RETURNS TABLE (id bytea, kind text) LANGUAGE sql STABLE AS $$
     WITH RECURSIVE down (id, kind) AS (
-        SELECT id, kind FROM node WHERE id = root
+        SELECT id, kind FROM code.equivalents(root) JOIN node USING (id)
         UNION
         SELECT next.* FROM down, LATERAL (
             SELECT id, kind FROM node
-            WHERE down.kind <> 'checkpoint' AND parent = down.id AND kind <> 'model'
+            WHERE down.kind NOT IN ('checkpoint', '') AND parent = down.id AND kind <> 'model'
             UNION ALL
             SELECT id, kind FROM node WHERE down.kind = 'encoded' AND stem = down.id AND kind = 'model'
             UNION ALL
-            SELECT id, kind FROM link JOIN node ON id = child WHERE above = down.id AND depth = 1
+            SELECT id, kind FROM link JOIN node ON id = child
+            WHERE down.kind <> '' AND above = down.id AND depth = 1
+            UNION ALL
+            SELECT key, '' FROM code.key_of(down.id)
+            WHERE down.kind NOT IN ('run', 'checkpoint', '') AND EXISTS (SELECT FROM reuse_key)
+            UNION ALL
+            SELECT id, (SELECT kind FROM node WHERE id = member.id) FROM code.members(down.id) member
+            WHERE down.kind = ''
             UNION ALL
             SELECT id, 'checkpoint' FROM result WHERE down.kind = 'checkpoint' AND origin = down.id) next)
-    SELECT * FROM down
+    SELECT * FROM down WHERE kind <> ''
 $$;
 
 -- The models, runs, results and open claims that invalidating a node would touch.
@@ -112,7 +120,10 @@ BEGIN
                  THEN 'checkpoint %s is invalid (%s), and so is whatever is made from it'
                  ELSE '%s was invalidated (%s); results below it need a claim made since' END,
             code.short(at), (it).reason))
-        FROM code.invalidations_over(tip) WHERE is_lasting OR NOT is_claimed
+        FROM (SELECT * FROM code.invalidations_over(tip)
+              UNION ALL
+              SELECT beside, beside.node, false FROM code.invalidations_beside(tip) beside WHERE NOT is_claimed) found
+        WHERE is_lasting OR NOT is_claimed
         ORDER BY is_lasting DESC, (it).seq DESC LIMIT 1);
 END $$;
 

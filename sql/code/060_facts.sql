@@ -1,12 +1,14 @@
 -- What a verdict needs to know about a subject, which is a model or a stage.
 
 -- A number that changes when a subject gains a result that can serve, or when a claim on it is taken,
--- ends or expires. Taking a claim compares it, and waiting launchers watch it.
+-- ends or expires. Taking a claim compares it, and waiting launchers watch it. It covers the peers.
 CREATE FUNCTION code.state_version(of_subject bytea) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    subjects bytea[] := code.peers(of_subject);
 BEGIN
-    RETURN (SELECT count(*) << 36 FROM result WHERE subject = of_subject AND NOT pending)
+    RETURN (SELECT count(*) << 36 FROM result WHERE subject = ANY (subjects) AND NOT pending)
          + (SELECT (count(*) << 14) + count(*) FILTER (WHERE live) FROM code.claim_shown
-            WHERE subject = of_subject);
+            WHERE subject = ANY (subjects));
 END $$;
 
 -- The same for many subjects, end to end. One of all zeros gets the last number in the history.
@@ -24,18 +26,32 @@ $$;
 CREATE VIEW code.fact AS
 SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
        0::bigint AS rules_hash, 0::bigint AS revision, 0::bigint AS state_version, '[]'::json AS holds,
+       0::bigint AS key_revision, ''::bytea AS key, ''::bytea AS code, ''::bytea AS trail, '{}'::json AS reads,
        result_shown.*
 FROM code.result_shown WHERE false;
 
 -- Each of `details` is a sum of the FACTS_ flags in src/store/queries/facts.h: 1 for results, 2 for a
--- head, 4 for its state_version, 8 for names and 16 for the results' inputs. The function is STABLE so
--- that all its statements see one snapshot; otherwise a state_version could be newer than the results.
-CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[])
+-- head, 4 for its state_version, 8 for names, 16 for the results' inputs and 32 for the heads and
+-- results of the subject's peers. `keys` and `codes` are for subjects that are not stored. The function
+-- is STABLE so that all its statements see one snapshot; otherwise a state_version could be newer than the results.
+CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[], keys bytea[], codes bytea[])
 RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
 DECLARE
     named code.fact;
     one_set code.fact;
+    has_keys boolean := EXISTS (SELECT FROM reuse_key) OR array_remove(keys, NULL) <> '{}';
 BEGIN
+    IF has_keys THEN
+        SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail)
+        INTO requests, subjects, details
+        FROM (SELECT DISTINCT request, peer.id, detail & 16 | 3
+              FROM unnest(requests, subjects, details, keys) asked (request, about, detail, given_key),
+                   code.key_of(about), code.lenders(CASE WHEN given_key IS NULL
+                       OR (SELECT true FROM node WHERE id = about) THEN key ELSE given_key END) peer
+              WHERE detail & 32 > 0 AND peer.id <> about) more (request, peer, detail)
+        WHERE ((request, peer) IN (SELECT * FROM unnest(requests, subjects))) IS NOT TRUE;
+    END IF;
+
     RETURN QUERY
     SELECT request, NULL, about, rules, schedule, rules_hash,
            (SELECT revision FROM code.profile_revision), CASE WHEN asked.detail & 4 > 0 THEN code.state_version(about) END,
@@ -44,14 +60,18 @@ BEGIN
                        'unit', unit, 'amount', amount, 'from', code.hex(origin), 'claim', code.hex(claim.id),
                        'budget_free', budget_free, 'decay', decay))
             FROM claim WHERE subject = about AND ended IS NULL AND expires > clock_timestamp()),
+           (SELECT revision FROM key_state), keyed.*,
+           CASE WHEN has_keys AND asked.detail & 48 = 48 THEN (
+               SELECT json_object_agg(name, true) FROM code_read WHERE code = coalesce(keyed.code, given_code)) END,
            (NULL::code.result_shown).*
-    FROM unnest(requests, subjects, details) asked (request, about, detail)
+    FROM unnest(requests, subjects, details, codes) asked (request, about, detail, given_code)
     LEFT JOIN model ON id = about
+    LEFT JOIN LATERAL (SELECT key, code, trail FROM reuse_key WHERE has_keys AND node = about OFFSET 0) keyed ON true
     WHERE asked.detail & 2 > 0;
 
     RETURN QUERY
     SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
-           NULL::json, shown.*, NULL::json
+           NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, shown.*, NULL::json
     FROM unnest(requests, subjects, details) asked (request, about, detail)
     JOIN code.result_row shown ON subject = about
     WHERE detail & 1 > 0;

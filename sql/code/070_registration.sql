@@ -25,13 +25,15 @@ BEGIN
 END $$;
 
 -- Stores the requests' nodes, and then gives the facts that they asked for. The arguments are the
--- columns of six tables (src/store/engine/job.h): a_ the subjects asked about, n_ nodes, m_ models,
--- p_ extra parents, f_ fingerprints, and r_ the revision of the profiles that a request used.
+-- columns of eight tables (src/store/engine/job.h): a_ the subjects asked about, n_ nodes, m_ models,
+-- p_ extra parents, f_ fingerprints, r_ the revision of the profiles that a request used, k_ reuse keys,
+-- and s_ the revision of the keys that it used.
 --
 -- Two idioms are for speed. "(x IN (...)) IS TRUE" makes a hash look-up of what would otherwise be
 -- a nested loop, and arrays unnest three times as fast in a select list as in FROM.
 CREATE FUNCTION code.register(
     a_requests integer[] = NULL, a_subjects bytea[] = NULL, a_details bigint[] = NULL,
+        a_keys bytea[] = NULL, a_codes bytea[] = NULL,
     n_requests integer[] = NULL, n_ids bytea[] = NULL, n_tiers bigint[] = NULL,
         n_parents bytea[] = NULL, n_stems bytea[] = NULL, n_kinds text[] = NULL,
         n_rules text[] = NULL, n_authors text[] = NULL, n_takens text[] = NULL,
@@ -43,21 +45,29 @@ CREATE FUNCTION code.register(
         p_pointers text[] = NULL,
     f_requests integer[] = NULL, f_nodes bytea[] = NULL, f_schemes text[] = NULL,
         f_values text[] = NULL, f_authors text[] = NULL,
-    r_requests integer[] = NULL, r_revisions bigint[] = NULL)
+    r_requests integer[] = NULL, r_revisions bigint[] = NULL,
+    k_requests integer[] = NULL, k_nodes bytea[] = NULL, k_keys bytea[] = NULL, k_codes bytea[] = NULL,
+        k_trails bytea[] = NULL,
+    s_requests integer[] = NULL, s_revisions bigint[] = NULL)
 RETURNS SETOF code.fact LANGUAGE plpgsql AS $$
 DECLARE
     refused integer[] := '{}';
     made bytea[];
     answer code.fact;
+    key_revision bigint;
 BEGIN
     PERFORM code.lock_for_writing();
+    key_revision := (SELECT revision FROM key_state);
 
-    IF p_requests IS NOT NULL OR r_requests IS NOT NULL THEN
+    IF p_requests IS NOT NULL OR r_requests IS NOT NULL OR key_revision <> ANY (s_revisions) THEN
         FOR answer.request, answer.refusal IN
             SELECT DISTINCT ON (request) * FROM (
                 SELECT request, code.refusal('stale', '', 'the profiles have changed')
                 FROM unnest(r_requests, r_revisions) used (request, revision)
                 WHERE revision <> (SELECT revision FROM code.profile_revision)
+                UNION ALL
+                SELECT request, code.refusal('stale', '', 'the equivalences have changed')
+                FROM unnest(s_requests, s_revisions) used (request, revision) WHERE revision <> key_revision
                 UNION ALL
                 SELECT request,
                        CASE WHEN (SELECT true FROM node WHERE id = given.parent)
@@ -100,10 +110,19 @@ BEGIN
         -- a stage also makes the model below it.
         RETURN QUERY
         SELECT DISTINCT ON (maker) maker, NULL, NULL::bytea, NULL, NULL::bytea, NULL::bigint,
-               NULL::bigint, NULL::bigint, NULL::json, (NULL::code.result_shown).*
+               NULL::bigint, NULL::bigint, NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea,
+               NULL::json, (NULL::code.result_shown).*
         FROM (SELECT min(request) FROM unnest(n_requests, n_ids) given (request, id)
               WHERE request >= 0 AND request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE
               GROUP BY id) makers (maker);
+    END IF;
+
+    IF made IS NOT NULL AND k_requests IS NOT NULL THEN
+        INSERT INTO reuse_key (node, key, code, trail)
+        SELECT DISTINCT ON (node) node, key, its_code, trail
+        FROM unnest(k_requests, k_nodes, k_keys, k_codes, k_trails) given (request, node, key, its_code, trail)
+        WHERE request <> ALL (refused) AND (node IN (SELECT unnest(made))) IS TRUE
+        ORDER BY node, request;
     END IF;
 
     IF p_requests IS NOT NULL THEN
@@ -122,12 +141,14 @@ BEGIN
         WHERE request <> ALL (refused);
     END IF;
 
-    -- A node that has just been made has no facts yet.
-    SELECT array_agg(request), array_agg(subject), array_agg(detail)
-    INTO a_requests, a_subjects, a_details
-    FROM unnest(a_requests, a_subjects, a_details) asked (request, subject, detail)
-    WHERE subject NOT IN (SELECT unnest(made));
-    RETURN QUERY SELECT * FROM code.facts(a_requests, a_subjects, a_details);
+    -- A node that has just been made has no facts yet, unless it has peers.
+    SELECT array_agg(request), array_agg(subject), array_agg(detail), array_agg(key), array_agg(its_code)
+    INTO a_requests, a_subjects, a_details, a_keys, a_codes
+    FROM unnest(a_requests, a_subjects, a_details, a_keys, a_codes) asked (request, subject, detail, key, its_code)
+    WHERE subject NOT IN (SELECT unnest(made))
+       OR detail & 32 > 0 AND (key IS NOT NULL OR EXISTS (SELECT FROM lender)
+                                                  AND (SELECT true FROM lender WHERE key = subject LIMIT 1));
+    RETURN QUERY SELECT * FROM code.facts(a_requests, a_subjects, a_details, a_keys, a_codes);
 END $$;
 
 CALL code.plan_by_index('code.register');

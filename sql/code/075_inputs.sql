@@ -16,15 +16,17 @@ BEGIN
 END $$;
 
 -- The union of some inputs and a stored set; either may be NULL. A name that has two digests was
--- read with two contents, so it gets the digest that matches nothing.
-CREATE FUNCTION code.join_inputs(given jsonb, stored_id bytea) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+-- read with two contents, so it gets the digest that matches nothing. `edited` has the new digests of
+-- stored inputs whose edits have been declared harmless.
+CREATE FUNCTION code.join_inputs(given jsonb, stored_id bytea, edited jsonb DEFAULT NULL) RETURNS jsonb
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     stored jsonb;
 BEGIN
     IF stored_id IS NULL THEN
         RETURN given;
     END IF;
-    stored := (SELECT digests::jsonb FROM input_set WHERE id = stored_id);
+    stored := (SELECT digests::jsonb FROM input_set WHERE id = stored_id) || coalesce(edited, '{}');
     RETURN stored || coalesce((
         SELECT jsonb_object_agg(key, CASE WHEN stored -> key <> value THEN '"changed"' ELSE value END)
         FROM jsonb_each(given)), '{}');
@@ -47,4 +49,9 @@ BEGIN
            jsonb_strip_nulls(jsonb_build_object('result', code.hex(id), 'pending', false,
                                                 'input_set', code.hex(input_set)))
     FROM completed;
+    IF FOUND THEN
+        PERFORM code.note_lender(subject, coalesce(input_set, ''))
+        FROM (SELECT DISTINCT subject, input_set FROM result
+              WHERE subject = (SELECT subject FROM claim WHERE id = its_claim) AND claim = its_claim) sets;
+    END IF;
 END $$;

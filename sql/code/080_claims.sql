@@ -19,23 +19,26 @@ CREATE FUNCTION code.claim_lost(it claim, pointer text) RETURNS text LANGUAGE sq
     WHERE it.ended IS NOT NULL
 $$;
 
--- Ends the node's open claim, if it has one, in favour of `successor`.
-CREATE FUNCTION code.take_over(at_node bytea, successor text, who text) RETURNS void
+-- The open claims on a run or a stage, and on those that are equivalent to it.
+CREATE FUNCTION code.open_claims(its_subject bytea, its_unit text, its_amount float8) RETURNS SETOF claim
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM claim WHERE subject = ANY (code.peers(its_subject)) AND ended IS NULL
+                          AND (unit, amount) IS NOT DISTINCT FROM (its_unit, its_amount)
+$$;
+
+CREATE FUNCTION code.end_as_taken_over(which bytea, successor text, who text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    lost bytea;
+    at_node bytea;
 BEGIN
     UPDATE claim SET ended = clock_timestamp(), outcome = 'taken_over', detail = successor
-    WHERE node = at_node AND ended IS NULL RETURNING id INTO lost;
-    IF FOUND THEN
-        PERFORM code.add_event(who, 'claim.ended', at_node,
-                     jsonb_build_object('claim', code.hex(lost), 'outcome', 'taken_over',
-                                        'detail', successor));
-    END IF;
+    WHERE id = which RETURNING node INTO at_node;
+    PERFORM code.add_event(who, 'claim.ended', at_node, jsonb_build_object(
+        'claim', code.hex(which), 'outcome', 'taken_over', 'detail', successor));
 END $$;
 
 -- Grants each claim whose state_version is current. Each of `term_sets` is a JSON object with the
--- columns that the claim passes on to its results.
+-- columns that the claim passes on to its results, and with the `key_revision` of the facts.
 CREATE FUNCTION code.take_claims(requests integer[], ids bytea[], nodes bytea[], subjects bytea[],
                             units text[], amounts float8[], holders text[], ttls float8[],
                             origins bytea[], state_versions bigint[], authors text[], term_sets text[])
@@ -55,19 +58,23 @@ BEGIN
         refusal := code.barred(new.node, true, '');
         IF refusal IS NULL AND NOT EXISTS (SELECT FROM claim WHERE id = new.id) THEN
             IF code.state_version(new.subject) <> new.state_version
-               OR EXISTS (SELECT FROM claim WHERE node = new.node AND holder <> new.holder
-                                              AND ended IS NULL AND expires > clock_timestamp())
+               OR (new.terms -> 'key_revision')::bigint <> (SELECT revision FROM key_state)
+               OR EXISTS (SELECT FROM code.open_claims(new.subject, new.unit, new.amount)
+                          WHERE holder <> new.holder AND expires > clock_timestamp())
                OR EXISTS (SELECT FROM code.result_row
                           WHERE id = new.origin AND (missing OR invalid OR NOT resumable)) THEN
                 refusal := code.refusal('stale', '', 'the run has changed');
             ELSE
-                PERFORM code.take_over(new.node, new.holder, new.author);
+                PERFORM code.end_as_taken_over(id, new.holder, new.author)
+                FROM code.open_claims(new.subject, new.unit, new.amount);
                 terms := jsonb_populate_record(NULL::claim, new.terms);
                 INSERT INTO claim (id, node, subject, unit, amount, holder, ttl, origin, author, expires,
-                                   reports_inputs, budget_free, decay, exact)
+                                   reports_inputs, budget_free, decay, exact, edited, rests_on)
                 VALUES (new.id, new.node, new.subject, new.unit, new.amount, new.holder, new.ttl,
                         new.origin, new.author, clock_timestamp() + make_interval(secs => new.ttl),
-                        terms.reports_inputs, terms.budget_free, terms.decay, terms.exact);
+                        terms.reports_inputs, terms.budget_free, terms.decay, terms.exact,
+                        terms.edited, terms.rests_on);
+                PERFORM code.note_lender(new.subject);
                 PERFORM code.add_event(new.author, 'claim.taken', new.node, jsonb_build_object(
                     'claim', code.hex(new.id), 'holder', new.holder, 'from', code.hex(new.origin)));
             END IF;

@@ -23,11 +23,11 @@ BEGIN
 END $$;
 
 -- Why a write without a claim is refused, or NULL.
-CREATE FUNCTION code.check_unheld(at_node bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.check_unheld(it result) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT code.refusal('conflict', '', format('%s holds %s until %s; a write needs that claim',
                                                   holder, code.short(node), code.iso(expires)))
-            FROM claim WHERE node = at_node AND ended IS NULL AND expires > clock_timestamp());
+            FROM code.open_claims(it.subject, it.unit, it.amount) WHERE expires > clock_timestamp());
 END $$;
 
 -- Why a new result is refused, or NULL.
@@ -35,9 +35,11 @@ CREATE FUNCTION code.check_result(new result) RETURNS text LANGUAGE plpgsql STAB
 BEGIN
     RETURN coalesce(
         CASE WHEN new.claim IS NOT NULL THEN code.check_claim(new.claim, new.subject, new.node)
-             ELSE code.check_unheld(new.node) END,
+             ELSE code.check_unheld(new) END,
         code.barred(new.node, new.claim IS NOT NULL, ''),
         CASE WHEN new.origin IS NOT NULL THEN code.barred(new.origin, true, '/from') END,
+        CASE WHEN new.origin IS NOT NULL AND code.is_stranded(new.subject, new.origin)
+             THEN code.refusal('conflict', '/from', 'that checkpoint''s model is not equivalent to this one') END,
         -- Its inputs are part of this one's, so they must be known by the time that this one's are.
         (SELECT code.refusal('conflict', '/from', 'the inputs of that checkpoint have not been reported')
          FROM result WHERE id = new.origin AND pending AND NOT (new.pending AND claim = new.claim)));
@@ -62,7 +64,8 @@ BEGIN
         new.exact := held.exact;
     END IF;
     IF new.origin IS NOT NULL THEN
-        inputs := code.join_inputs(inputs, (SELECT input_set FROM result WHERE id = new.origin));
+        inputs := code.join_inputs(inputs, (SELECT input_set FROM result WHERE id = new.origin),
+                                   CASE WHEN new.origin = held.origin THEN held.edited END);
     END IF;
     new.input_set := code.input_set_id(inputs);
 END $$;
@@ -72,7 +75,8 @@ CREATE FUNCTION code.insert_result(new result, inputs jsonb, preimage bytea) RET
 LANGUAGE plpgsql AS $$
 BEGIN
     IF new.claim IS NULL THEN -- End any expired claim, or a heartbeat could revive it as a second writer.
-        PERFORM code.take_over(new.node, 'a writer without a claim', new.author);
+        PERFORM code.end_as_taken_over(id, 'a writer without a claim', new.author)
+        FROM code.open_claims(new.subject, new.unit, new.amount);
     END IF;
     IF preimage IS NULL THEN
         PERFORM code.add_event(new.author, 'output.recorded', new.node,
@@ -91,6 +95,7 @@ BEGIN
             new.metrics, new.author, code.store_inputs(inputs), new.pending, new.budget_free, new.basis,
             new.budget_use, new.decay, new.intermediate, new.best, new.resume, new.exact, new.outcome);
     PERFORM code.displace(new.id, new.location, new.digest, new.author);
+    PERFORM code.note_lender(new.subject, code.reported(new)) FROM reuse_key WHERE node = new.subject;
 END $$;
 
 -- Each of `term_sets` is a JSON object with the columns that have no array of their own.
@@ -202,7 +207,7 @@ BEGIN
     IF ((new.uri, new.layout) IS DISTINCT FROM (old.uri, old.layout) OR new.missing < old.missing
         OR new.resumable > old.resumable)
        AND NOT EXISTS (SELECT FROM claim WHERE id = its_claim AND node = old.node) THEN
-        refusal := coalesce(refusal, code.check_unheld(old.node));
+        refusal := coalesce(refusal, code.check_unheld(old));
     END IF;
     IF (SELECT count(*) FROM jsonb_object_keys(new.metrics)) > 1000 THEN
         refusal := code.refusal('input', '/metrics', 'may have at most 1000 members, with those it has');

@@ -18,7 +18,7 @@ RETURNS TABLE (version text, revision bigint, name text, document text, role tex
 LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 BEGIN
-    SELECT concat_ws(' ', revision, (SELECT max(changed) FROM token),
+    SELECT concat_ws(' ', revision, (SELECT revision FROM key_state), (SELECT max(changed) FROM token),
                      (SELECT count(*) FROM code.token_shown WHERE live)), revision
     INTO version, revision FROM code.profile_revision;
     IF version IS DISTINCT FROM known THEN

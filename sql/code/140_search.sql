@@ -40,7 +40,13 @@ CREATE TYPE code.search AS (
 CREATE TYPE code.hit AS (rank numeric, seq bigint);
 
 CREATE FUNCTION code.run_state(run bytea, its_model bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    models bytea[] := code.peers(its_model);
+    runs bytea[] := ARRAY[run];
 BEGIN
+    IF models <> ARRAY[its_model] THEN
+        runs := ARRAY(SELECT code.moved_run(n, other) FROM node n, unnest(models) other WHERE id = run);
+    END IF;
     RETURN (
         SELECT CASE WHEN bool_or(state = 'running') THEN 'running'
                     WHEN bool_or(state = 'done') THEN 'done'
@@ -50,7 +56,7 @@ BEGIN
                           WHEN outcome = 'invalidated' THEN 'invalid'
                           WHEN outcome IN ('finished', 'stopped_early') THEN 'stopped'
                           ELSE 'failed' END
-              FROM code.claim_shown WHERE subject = its_model AND node = run
+              FROM code.claim_shown WHERE subject = ANY (models) AND node = ANY (runs)
               UNION ALL
               -- A mark of invalidity outweighs how the claim that it was made under ended.
               SELECT CASE WHEN invalid THEN coalesce(
@@ -59,7 +65,7 @@ BEGIN
                      CASE WHEN invalid THEN 'invalid'
                           WHEN outcome IS NOT NULL AND NOT missing AND NOT pending THEN 'done'
                           ELSE 'stopped' END
-              FROM code.result_row shown WHERE subject = its_model AND node = run
+              FROM code.result_row shown WHERE subject = ANY (models) AND node = ANY (runs)
              ) happened (moment, state));
 END $$;
 
@@ -87,7 +93,7 @@ $$;
 -- A superset of the nodes that are in a state. NULL if there are so many that a plain scan soon
 -- fills a page.
 CREATE FUNCTION code.may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN count(*) < 20000 THEN coalesce(array_agg(id), '{}') END FROM (
+    WITH found (id) AS MATERIALIZED (
         SELECT node FROM claim WHERE state IN ('running', 'failed') AND ended IS NULL
         UNION ALL
         SELECT node FROM claim WHERE state = 'failed' AND outcome IN ('failed', 'taken_over')
@@ -99,7 +105,13 @@ CREATE FUNCTION code.may_be_in(state text, wanted text) RETURNS bytea[] LANGUAGE
         UNION ALL
         SELECT unnest(ARRAY[id, node]) FROM result
         WHERE state IN ('missing', 'invalid') AND (missing OR invalidations <> '{}')
-        LIMIT 20000) found (id)
+        LIMIT 20000)
+    SELECT CASE WHEN count(*) < 20000 THEN coalesce(array_agg(id), '{}') END FROM (
+        TABLE found
+        UNION ALL
+        SELECT other.id FROM (SELECT DISTINCT id FROM found) own, code.equivalents(own.id) other
+        WHERE EXISTS (SELECT FROM reuse_key) AND other.id <> own.id
+        LIMIT 20000) either
     HAVING state NOT IN ('new', 'available')
 $$;
 

@@ -12,7 +12,7 @@ CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault t
          IS DISTINCT FROM (CASE n.kind WHEN 'checkpoint' THEN n.parent ELSE n.id END,
                            t.subject, t.unit, t.amount),
          'its run, model or budget is not what its parent says'),
-        (r.origin IS NOT NULL AND (SELECT subject FROM result WHERE id = r.origin) IS DISTINCT FROM r.subject,
+        (r.origin IS NOT NULL AND (SELECT true FROM result WHERE id = r.origin) IS NULL,
          'the checkpoint that it was resumed from is missing'),
         (r.claim IS NOT NULL AND (SELECT node FROM claim WHERE id = r.claim) IS DISTINCT FROM r.node,
          'the claim that it was made under is missing'),

@@ -20,6 +20,25 @@ LANGUAGE sql IMMUTABLE AS $$
           FROM unnest(folders COLLATE "C", sizes) given (folder, size)) placed (size, is_weighed_above)
 $$;
 
+-- For each subject, who may need its results. `askers` has its own ID, and that of one equivalent
+-- model for each code and schedule. `runs` has a line with the preimage of one run for each budget.
+CREATE FUNCTION code.borrowers(subjects bytea) RETURNS TABLE (subject bytea, askers bytea, runs bytea)
+LANGUAGE sql STABLE AS $$
+    WITH
+    asked AS MATERIALIZED (SELECT id, key FROM code.split_ids(subjects), code.key_of(id)),
+    by_key AS MATERIALIZED (
+        SELECT key,
+               (SELECT string_agg(id, '') FROM (
+                    SELECT DISTINCT ON (schedule, (SELECT code FROM reuse_key WHERE node = id)) id
+                    FROM code.members(key) JOIN model USING (id)) kinds) AS askers,
+               (SELECT string_agg(preimage || '\x0a', '') FROM (
+                    SELECT DISTINCT ON (code.moved_run(run, key)) preimage
+                    FROM code.members(key) member JOIN node run ON parent = member.id AND kind = 'run') budgets) AS runs
+        FROM (SELECT DISTINCT key FROM asked) keys)
+    SELECT id, CASE WHEN askers IS NULL OR askers = id THEN id ELSE id || askers END, runs
+    FROM asked JOIN by_key USING (key)
+$$;
+
 -- Of the results that no verdict needs, one page of those that nothing else needs either, after a
 -- first row that has only the totals. A location stays if something that stays lies at or in it, or
 -- if it lies in one that must stay whole.
@@ -87,4 +106,5 @@ BEGIN
          ) whole (folders, sizes), code.weigh(folders, sizes);
 END $$;
 
-CALL code.plan_by_index('code.confirm_cleanup');
+CALL code.plan_by_index('code.confirm_cleanup', 'code.borrowers');
+ALTER FUNCTION code.borrowers RESET enable_hashjoin;

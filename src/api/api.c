@@ -28,6 +28,8 @@ static bool dispatch(struct call *call, struct error *err)
     const struct route *route = call->request->route;
     const char *argument = call->request->path_argument;
     call->reply->size = 0;
+    call->parent_keys = NULL;
+    call->lacks_parent_keys = false;
     if (!route_check_query(call->request, err))
         return false;
     if (!route->names || (route->takes_whole_id && id_parse(bytes_of(argument), &call->id)))

@@ -47,6 +47,7 @@ const struct route api_routes[] = {
     {"GET",    "/v1/nodes/{id}/preimage",       ROLE_READER, nodes_preimage, "node", .takes_whole_id = true},
     {"GET",    "/v1/nodes/{id}/ancestors",      ROLE_READER, nodes_above, "node", .queries = "kind depth " PAGED},
     {"GET",    "/v1/nodes/{id}/descendants",    ROLE_READER, nodes_below, "node", .queries = "kind depth " PAGED},
+    {"GET",    "/v1/nodes/{id}/equivalents",    ROLE_READER, nodes_beside, "node", .queries = PAGED},
     {"POST",   "/v1/nodes/{id}/fingerprints",   ROLE_WRITER, fingerprints_add, .names = "node"},
     {"POST",   "/v1/fingerprints/{scheme}",     ROLE_READER, .handle = fingerprints_compute},
 
@@ -54,6 +55,13 @@ const struct route api_routes[] = {
     {"GET",    "/v1/profiles/{name}",           ROLE_READER, .handle = profiles_get},
     {"PUT",    "/v1/profiles/{name}",           ROLE_ADMIN,  .handle = profiles_store},
     {"POST",   "/v1/profiles/{name}/preview",   ROLE_READER, profiles_try, .queries = "of"},
+    {"POST",   "/v1/profiles/{name}/migrate",   ROLE_ADMIN,  .handle = equivalences_migrate},
+
+    {"POST",   "/v1/equivalences",              ROLE_WRITER, .handle = equivalences_create},
+    {"POST",   "/v1/equivalences/preview",      ROLE_WRITER, .handle = equivalences_foresee},
+    {"GET",    "/v1/equivalences",              ROLE_READER, equivalences_search, .queries = PAGED},
+    {"GET",    "/v1/equivalences/{id}",         ROLE_READER, equivalences_show, .names = "equivalence"},
+    {"POST",   "/v1/equivalences/{id}/undo",    ROLE_WRITER, equivalences_revert, .names = "equivalence"},
 
     {"POST",   "/v1/nodes/{id}/invalidate",     ROLE_WRITER, invalidations_create, .names = "node"},
     {"GET",    "/v1/nodes/{id}/invalidate",     ROLE_READER, invalidations_foresee, "node", .queries = PAGED},

@@ -16,11 +16,13 @@ call_step results_list_of_model, results_list_of_node, results_show, results_pat
 call_step results_patch_model;
 call_step claims_foresee, claims_create, claims_heartbeat, claims_finish, claims_show,
     claims_search;
-call_step nodes_create, nodes_get, nodes_preimage, nodes_above, nodes_below;
+call_step nodes_create, nodes_get, nodes_preimage, nodes_above, nodes_below, nodes_beside;
 call_step search_nodes, stats_show, metrics_show;
 call_step fingerprints_compute, fingerprints_add;
 call_step profiles_list, profiles_get, profiles_store, profiles_try;
 call_step invalidations_create, invalidations_foresee, invalidations_search, invalidations_revert;
+call_step equivalences_create, equivalences_foresee, equivalences_search, equivalences_show,
+    equivalences_revert, equivalences_migrate;
 call_step cleanup_list, cleanup_record;
 call_step names_put, names_remove, names_show, names_search, names_annotate_node;
 call_step tokens_create, tokens_search, tokens_expire, tokens_revoke, tokens_whoami;

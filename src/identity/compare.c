@@ -35,6 +35,12 @@ void chain_add(struct chain *chain, const struct node *node)
         chain->tip = node;
 }
 
+bool chain_reaches_model(const struct chain *chain)
+{
+    return chain->stages[STAGE_CORPUS] && chain->stages[STAGE_ENCODED] &&
+           chain->stages[STAGE_MODEL];
+}
+
 /* A section that only one side has is listed as one change, but each of its fields adds to the
  * count. */
 static size_t count_fields(const json_t *value)

@@ -22,6 +22,9 @@ struct chain chain_of(const struct experiment *experiment);
 /* Puts the node at its kind's stage, or else at the tip. */
 void chain_add(struct chain *chain, const struct node *node);
 
+/* Whether it has a model, and the stages that a model must have above it. */
+bool chain_reaches_model(const struct chain *chain);
+
 /* Compares the stages that both chains reach. */
 struct comparison compare_chains(struct scope *scope, const struct chain *from,
                                  const struct chain *to);

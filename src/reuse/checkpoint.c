@@ -110,7 +110,7 @@ struct declaration progress_declaration(const struct progress *progress, struct 
     for (size_t i = 0; i < progress->checkpoint_count; i++) {
         const struct checkpoint *checkpoint = &progress->checkpoints[i];
         const int rank = 2 * !checkpoint->final + budget_equal(checkpoint->budget, budget);
-        if (!checkpoint->invalid && rank >= best_rank) {
+        if (!checkpoint->invalid && !peer_is_other(checkpoint->peer) && rank >= best_rank) {
             found = checkpoint->declaration;
             best_rank = rank;
         }

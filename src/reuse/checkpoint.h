@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reuse/inputs.h"
+#include "reuse/keys/key.h"
 #include "reuse/schedule.h"
 
 enum budget_free {
@@ -18,6 +19,17 @@ struct declaration {
     struct budget decay;    /* of the last phase; a fraction if its unit is UNIT_NONE; 0 if none */
 };
 
+/* One of the models that have the asker's reuse key. */
+struct peer {
+    struct id subject;
+    struct reuse_key key;
+    const struct peer *asker; /* may be this one */
+    struct schedule schedules[UNIT_NONE];
+    /* Of the asker: what it says of its use of the budget, or else what its checkpoints say. */
+    struct declaration declaration;
+    bool has_declared; /* it says so itself */
+};
+
 /* A stage's output is a checkpoint too: a final one, with no budget and no position. */
 struct checkpoint {
     struct id id;
@@ -26,6 +38,7 @@ struct checkpoint {
     const char *layout;            /* may be NULL */
     const char *digest;            /* may be NULL */
     const struct checkpoint *from; /* what its training resumed from, which is older; or NULL */
+    const struct peer *peer;       /* its model; NULL if the asker has no reuse key or peers */
     struct id claim;               /* that it was recorded under; zeros if none */
     struct declaration declaration;
     struct input_set *inputs; /* with those of `from`; NULL if there are none */
@@ -36,6 +49,7 @@ struct checkpoint {
     bool best;         /* by the trainer's own choice */
     bool pending;      /* its launcher has yet to report its inputs */
     bool withheld;     /* an old ID rule may have filed it under the wrong model */
+    bool is_stranded;  /* it was resumed from a model that is no longer equivalent */
     bool missing;
     bool invalid;
 };
@@ -47,6 +61,7 @@ struct hold {
     const struct checkpoint *from; /* may be NULL */
     struct id claim;
     struct declaration declaration;
+    const struct peer *peer; /* as for a checkpoint */
 };
 
 struct progress {
@@ -56,6 +71,12 @@ struct progress {
     const struct hold *holds;
     size_t hold_count;
 };
+
+/* Whether a checkpoint's or a hold's `peer` is another model than the asker. */
+static inline bool peer_is_other(const struct peer *peer)
+{
+    return peer && peer != peer->asker;
+}
 
 /* From the members of the same names, each of which may be NULL. It borrows the two texts. */
 struct declaration declaration_of(const json_t *budget_free, const char *basis,

@@ -13,7 +13,12 @@ enum fidelity fidelity_of_resume(const struct schedule schedules[UNIT_NONE],
                                             [RESUME_RANDOM] = FIDELITY_RANDOM,
                                             [RESUME_LOSSY] = FIDELITY_LOSSY};
     const enum unit unit = checkpoint->budget.unit == UNIT_STEPS ? UNIT_STEPS : UNIT_EPOCHS;
-    return by_kind[checkpoint->resume ? checkpoint->resume : schedules[unit].resume];
+    if (checkpoint->resume)
+        return by_kind[checkpoint->resume];
+    /* If it is another model's, either of the two frameworks may be the one to lose something. */
+    const enum fidelity ours = by_kind[schedules[unit].resume];
+    const enum fidelity theirs = by_kind[sharing_schedules(schedules, checkpoint)[unit].resume];
+    return ours > theirs ? ours : theirs;
 }
 
 enum fidelity fidelity_after(const struct schedule schedules[UNIT_NONE],
@@ -31,22 +36,11 @@ json_t *fidelity_as_exact(enum fidelity fidelity)
     return fidelity == FIDELITY_UNKNOWN ? json_null() : json_boolean(fidelity == FIDELITY_EXACT);
 }
 
-/* FIT_RESUME if a run of the wanted budget passes through the checkpoint, or else why not. */
-static enum fit fit_to_budget(const struct schedule schedules[UNIT_NONE],
-                              const struct checkpoint *checkpoint, struct budget wanted)
+static enum fit fit_to_limit(const struct schedule schedules[UNIT_NONE],
+                             const struct declaration *declaration,
+                             const struct checkpoint *checkpoint, struct budget wanted)
 {
-    if (budget_equal(checkpoint->budget, wanted))
-        return FIT_RESUME;
-    if (checkpoint->budget.unit == UNIT_NONE || wanted.unit == UNIT_NONE)
-        return FIT_NO_BUDGET;
-
-    const struct declaration *declaration = sharing_declaration(checkpoint);
     const double position = checkpoint->position[wanted.unit];
-    if (declaration->budget_free == BUDGET_FREE_NO)
-        return FIT_USES_BUDGET;
-    if (position > wanted.amount)
-        return FIT_PAST_BUDGET;
-
     const double limit = sharing_limit(schedules, declaration, checkpoint->budget, wanted,
                                        checkpoint_rate(checkpoint));
     if (limit == 0)
@@ -56,16 +50,78 @@ static enum fit fit_to_budget(const struct schedule schedules[UNIT_NONE],
     return position <= limit * slack ? FIT_RESUME : FIT_PAST_LIMIT;
 }
 
+/* FIT_RESUME if its model's run of the wanted budget passes through it, or else why not. */
+static enum fit fit_to_budget(const struct schedule schedules[UNIT_NONE],
+                              const struct checkpoint *checkpoint, struct budget wanted)
+{
+    if (budget_equal(checkpoint->budget, wanted))
+        return FIT_RESUME;
+    if (checkpoint->budget.unit == UNIT_NONE || wanted.unit == UNIT_NONE)
+        return FIT_NO_BUDGET;
+
+    const struct declaration *declaration = sharing_declaration(checkpoint);
+    if (declaration->budget_free == BUDGET_FREE_NO)
+        return FIT_USES_BUDGET;
+    if (checkpoint->position[wanted.unit] > wanted.amount)
+        return FIT_PAST_BUDGET;
+    return fit_to_limit(sharing_schedules(schedules, checkpoint), declaration, checkpoint, wanted);
+}
+
+static bool is_same_code(const struct peer *a, const struct peer *b)
+{
+    return id_equal(&a->key.code, &b->key.code);
+}
+
+const struct declaration *fit_asker_declaration(const struct checkpoint *checkpoint)
+{
+    const struct peer *asker = checkpoint->peer->asker;
+    return !asker->has_declared && is_same_code(asker, checkpoint->peer)
+               ? sharing_declaration(checkpoint)
+               : &asker->declaration;
+}
+
+/*
+ * An equivalence says that two models give the same result, and not that they use the budget alike.
+ * So another model's checkpoint crosses budgets only as far as it could for either of them.
+ */
+static bool may_borrow(const struct schedule schedules[UNIT_NONE],
+                       const struct declaration *declaration, const struct checkpoint *checkpoint,
+                       struct budget wanted)
+{
+    return budget_equal(checkpoint->budget, wanted) ||
+           fit_to_limit(schedules, declaration, checkpoint, wanted) == FIT_RESUME;
+}
+
+/* A run's result may be tied to its budget though the training was not, as by averaging weights. */
+static const struct declaration *declaration_on_resuming(const struct checkpoint *checkpoint)
+{
+    const enum budget_free says = checkpoint->declaration.budget_free;
+    const bool is_silent = says == BUDGET_FREE_UNSTATED
+                               ? is_same_code(checkpoint->peer, checkpoint->from->peer)
+                               : says == BUDGET_FREE_NO && checkpoint_outcome(checkpoint);
+    return is_silent ? sharing_declaration(checkpoint->from) : &checkpoint->declaration;
+}
+
 bool fit_is_spliced(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint)
 {
     for (; checkpoint->from; checkpoint = checkpoint->from) {
         const struct checkpoint *from = checkpoint->from;
         if (!budget_equal(from->budget, checkpoint->budget) &&
             (fit_to_budget(schedules, from, checkpoint->budget) != FIT_RESUME ||
-             fidelity_of_resume(schedules, from) == FIDELITY_LOSSY))
+             fidelity_of_resume(schedules, from) == FIDELITY_LOSSY ||
+             (from->peer != checkpoint->peer &&
+              !may_borrow(checkpoint->peer->schedules, declaration_on_resuming(checkpoint), from,
+                          checkpoint->budget))))
             return true;
     }
     return false;
+}
+
+static bool is_stranded(const struct checkpoint *checkpoint)
+{
+    while (checkpoint->from)
+        checkpoint = checkpoint->from;
+    return checkpoint->is_stranded;
 }
 
 bool fit_is_withheld(const struct checkpoint *checkpoint)
@@ -110,11 +166,16 @@ static enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE]
         return FIT_MISSING;
     if (fit_is_withheld(checkpoint))
         return FIT_WITHHELD;
+    if (is_stranded(checkpoint))
+        return FIT_STRANDED;
     if (fit_is_spliced(schedules, checkpoint))
         return FIT_SPLICED;
     const enum fit fit = fit_to_budget(schedules, checkpoint, question->budget);
     if (fit != FIT_RESUME)
         return fit;
+    if (peer_is_other(checkpoint->peer) && !question->is_recording &&
+        !may_borrow(schedules, fit_asker_declaration(checkpoint), checkpoint, question->budget))
+        return FIT_NOT_BORROWED;
     if (!accepts(question, fidelity_after(schedules, checkpoint->from)))
         return FIT_MADE_INEXACTLY;
     return checkpoint_completes(checkpoint, question->budget)

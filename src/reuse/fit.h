@@ -18,6 +18,7 @@ struct question {
     bool any_inputs;      /* for views: inputs are not compared */
     bool is_consumer;     /* it only reads a stage's output, so an input given as null matches */
     bool needs_inputs;    /* a result that records none does not serve */
+    bool is_recording;    /* its own use of the budget is judged later, by what it records */
     bool exact;           /* only exact resumes, and results made by them */
     bool lossy;           /* accepts a lossy resume of its own run, and results made by one */
     bool fresh;           /* wants nothing offered */
@@ -33,12 +34,14 @@ enum fit {
     FIT_INVALID,
     FIT_MISSING,
     FIT_WITHHELD,
+    FIT_STRANDED,
     FIT_SPLICED,
     FIT_PAST_BUDGET,
     FIT_NO_BUDGET,
     FIT_USES_BUDGET,
     FIT_NO_RATE,
     FIT_PAST_LIMIT,
+    FIT_NOT_BORROWED, /* it would serve its own model at this budget, but not the asker */
     FIT_WEIGHTS_ONLY,
     FIT_OTHER_LAYOUT,
     FIT_PAST_STOP,
@@ -62,6 +65,9 @@ enum fidelity {
 /* The checkpoint's inputs must have been compared with the question's. */
 enum fit fit_of(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint,
                 const struct question *question);
+
+/* What the asker is taken to declare, if it resumes from another model's checkpoint. */
+const struct declaration *fit_asker_declaration(const struct checkpoint *checkpoint);
 
 /* Whether it is known to have other inputs than the launcher's. */
 bool fit_has_other_inputs(const struct checkpoint *checkpoint, const struct question *question);

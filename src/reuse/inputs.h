@@ -33,6 +33,11 @@ struct input_set {
     const char *untold;    /* given as null: the launcher cannot tell */
     const char *unasked;   /* not given */
 
+    /* Of a set that equivalences have changed (keys/conditions.h); otherwise NULL. */
+    const json_t *edited;   /* the new digests of the recorded inputs that were edited harmlessly */
+    const json_t *rests_on; /* as keys, the IDs of the equivalences that say so */
+    const json_t *declared; /* as keys, the names whose digests come from a declaration */
+
     const json_t *added_to; /* so that inputs_add_unasked goes through the names only once */
 };
 

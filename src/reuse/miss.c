@@ -70,3 +70,64 @@ const char *miss_describe(struct scope *scope, const struct comparison *comparis
         buffer_format(&line, ", with %zu more", count - MOST_NAMED);
     return buffer_text(&line);
 }
+
+static const char *with_command(struct scope *scope, const char *line, const struct id *from,
+                                const struct id *to, const char *options)
+{
+    return scope_format(
+        scope, "%s; if that cannot change the result: expid equate %.*s %.*s%s --reason '...'",
+        line, REASON_ID_DIGITS, id_hex(from).text, REASON_ID_DIGITS, id_hex(to).text, options);
+}
+
+const char *miss_add_step(struct scope *scope, const char *line,
+                          const struct comparison *comparison, const struct id *stored,
+                          const struct id *asked)
+{
+    size_t index;
+    json_t *change;
+    json_array_foreach (comparison->changes, index, change) {
+        struct bytes pointer = bytes_of(member_text(change, "pointer"));
+        if (strcmp(member_text(change, "stage"), stage_name(STAGE_CORPUS)) == 0 ||
+            bytes_skip(&pointer, "/parents/"))
+            return line;
+    }
+    return with_command(scope, line, stored, asked, "");
+}
+
+/* The name comes from somebody's record, and the line may be pasted into a shell. */
+static const char *quote(struct scope *scope, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:-";
+    if (!word[strspn(word, plain)])
+        return word;
+    struct buffer out = {.scope = scope};
+    buffer_add_char(&out, '\'');
+    for (const char *c = word; *c; c++)
+        if (*c == '\'')
+            buffer_add(&out, "'\\''");
+        else
+            buffer_add_char(&out, *c);
+    buffer_add_char(&out, '\'');
+    return buffer_text(&out);
+}
+
+const char *miss_of_input(struct scope *scope, const struct progress *progress,
+                          const struct question *question, const struct verdict *verdict,
+                          const struct id *asked)
+{
+    const struct checkpoint *nearest = verdict->skipped[0];
+    if (verdict->action != ACTION_START || !nearest ||
+        fit_of(progress->schedules, nearest, question) != FIT_INPUT_DIFFERS)
+        return NULL;
+    const struct input_set *set = nearest->inputs;
+    if (strcmp(member_text(set->digests, set->differing), INPUT_CHANGED) == 0)
+        return NULL;
+
+    /* If it is a declaration's files that have changed, declaring again takes them as they are. */
+    const char *options = json_object_get(set->declared, set->differing)
+                              ? ""
+                              : scope_format(scope, " --input %s", quote(scope, set->differing));
+    return with_command(scope, reason_for_run(scope, progress, question, verdict),
+                        nearest->peer ? &nearest->peer->subject : asked, asked, options);
+}

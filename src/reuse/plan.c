@@ -3,12 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* By model, then by budget, and then as they were given. */
+/* By reuse key, then by budget, and then as they were given. */
 static int compare_items(const void *left, const void *right)
 {
     const struct plan_item *a = *(struct plan_item *const *)left;
     const struct plan_item *b = *(struct plan_item *const *)right;
-    const int order = memcmp(&a->model, &b->model, sizeof a->model);
+    const int order = memcmp(&a->key.key, &b->key.key, ID_SIZE);
     if (order || a->question.budget.unit != b->question.budget.unit)
         return order ? order : (int)a->question.budget.unit - (int)b->question.budget.unit;
     if (a->question.budget.amount != b->question.budget.amount)
@@ -59,7 +59,7 @@ void plan_sweep(struct plan_item *items, size_t count)
     const struct plan_item *shorter = NULL;  /* the last of those that is still to finish */
     for (size_t i = 0; i < count; i++) {
         struct plan_item *item = order[i];
-        if (previous && (!id_equal(&previous->model, &item->model) ||
+        if (previous && (!id_equal(&previous->key.key, &item->key.key) ||
                          previous->question.budget.unit != item->question.budget.unit))
             previous = shorter = NULL;
         if (previous && budget_equal(previous->question.budget, item->question.budget))

@@ -5,6 +5,7 @@
 
 struct plan_item {
     struct id model;
+    struct reuse_key key;
     struct question question;
     struct declaration declaration; /* that its checkpoints are expected to have */
     struct progress progress;

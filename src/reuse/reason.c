@@ -43,6 +43,7 @@ static struct limit stricter_rule(const struct schedule schedules[UNIT_NONE],
                                   const struct checkpoint *checkpoint, struct budget wanted)
 {
     const struct declaration *declaration = sharing_declaration(checkpoint);
+    schedules = sharing_schedules(schedules, checkpoint);
     const struct limit theirs = sharing_rule(schedules, declaration, checkpoint->budget.unit);
     const struct limit ours = sharing_rule(schedules, declaration, wanted.unit);
     return theirs.keep < ours.keep ? theirs : ours;
@@ -152,6 +153,15 @@ static const char *reason_for_inputs(struct scope *scope, const char *kind,
     const char *result = result_text(scope, kind, checkpoint);
     if (fit == FIT_PENDING)
         return scope_format(scope, "the launcher that made %s has not reported its inputs", result);
+    const char *failing = fit == FIT_INPUT_UNTOLD    ? set->untold
+                          : fit == FIT_INPUT_UNASKED ? set->unasked
+                                                     : set->differing;
+    if (json_object_get(set->declared, failing))
+        return scope_format(scope,
+                            "%s is of an equivalent model, but this one may read %s, which %s",
+                            result, input_text(scope, failing),
+                            fit == FIT_INPUT_DIFFERS ? "has changed since that was declared"
+                                                     : "was not given in `inputs`");
     if (fit == FIT_INPUT_UNTOLD)
         return scope_format(scope, "%s was made from %s, which cannot be checked here", result,
                             input_text(scope, set->untold));
@@ -170,6 +180,17 @@ static const char *reason_for_inputs(struct scope *scope, const char *kind,
     return scope_format(scope, "%s has %s since %s", name, verb, result);
 }
 
+static const char *reason_for_not_borrowing(struct scope *scope,
+                                            const struct schedule schedules[UNIT_NONE],
+                                            const struct checkpoint *checkpoint,
+                                            struct budget wanted)
+{
+    return scope_format(
+        scope, "it is from an equivalent model's run of %s, and for this model %s",
+        budget_text(scope, checkpoint->budget),
+        sharing_rule(schedules, fit_asker_declaration(checkpoint), wanted.unit).reason);
+}
+
 const char *reason_for_fit(struct scope *scope, const struct schedule schedules[UNIT_NONE],
                            const struct checkpoint *checkpoint, const struct question *question)
 {
@@ -186,6 +207,10 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
     case FIT_WITHHELD:
         return "an earlier release may have stored it for a warm start, or for another choice of "
                "the result; if it is this model's, say so with 'expid correct MODEL --confirm'";
+    case FIT_STRANDED:
+        return "it was resumed from the checkpoint of a model that is no longer equivalent";
+    case FIT_NOT_BORROWED:
+        return reason_for_not_borrowing(scope, schedules, checkpoint, wanted);
     case FIT_SPLICED:
         return reason_for_splice(scope, schedules, checkpoint);
     case FIT_PAST_BUDGET:

@@ -88,5 +88,7 @@ const char *sharing_basis(const struct schedule schedules[UNIT_NONE],
 {
     if (checkpoint->declaration.budget_free == BUDGET_FREE_YES)
         return checkpoint->declaration.basis;
-    return schedules[checkpoint->budget.unit].rests_on_profile ? "profile" : "config";
+    return sharing_schedules(schedules, checkpoint)[checkpoint->budget.unit].rests_on_profile
+               ? "profile"
+               : "config";
 }

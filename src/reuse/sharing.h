@@ -32,3 +32,10 @@ const struct declaration *sharing_declaration(const struct checkpoint *checkpoin
 /* "config", "profile", "code" or "declared": why a checkpoint may serve another budget. */
 const char *sharing_basis(const struct schedule schedules[UNIT_NONE],
                           const struct checkpoint *checkpoint);
+
+/* The schedules of the checkpoint's own model, given those of the asker. */
+static inline const struct schedule *sharing_schedules(const struct schedule schedules[UNIT_NONE],
+                                                       const struct checkpoint *checkpoint)
+{
+    return checkpoint->peer ? checkpoint->peer->schedules : schedules;
+}

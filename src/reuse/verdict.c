@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Whether `a` should be offered rather than `b`, which fits equally. The newer wins a tie. */
+/* Whether `a` should be offered rather than `b`, which fits equally. In a tie the asker's own
+ * wins, and then the newer. */
 static bool is_better(const struct progress *progress, const struct checkpoint *a,
                       const struct checkpoint *b, struct budget wanted)
 {
@@ -19,7 +20,9 @@ static bool is_better(const struct progress *progress, const struct checkpoint *
 
     const bool a_is_lossy = fidelity_after(progress->schedules, a->from) == FIDELITY_LOSSY;
     const bool b_is_lossy = fidelity_after(progress->schedules, b->from) == FIDELITY_LOSSY;
-    return a_is_lossy != b_is_lossy ? b_is_lossy : a > b;
+    if (a_is_lossy != b_is_lossy)
+        return b_is_lossy;
+    return peer_is_other(a->peer) != peer_is_other(b->peer) ? peer_is_other(b->peer) : a > b;
 }
 
 /* A checkpoint that was passed over, and why. */
@@ -105,7 +108,12 @@ double verdict_gain(const struct progress *progress, const struct declaration *d
 static bool is_worth_waiting(const struct progress *progress, const struct hold *hold,
                              const struct question *question, double have)
 {
-    const double gain = verdict_gain(progress, &hold->declaration, hold->budget, question);
+    double gain = verdict_gain(progress, &hold->declaration, hold->budget, question);
+    if (peer_is_other(hold->peer)) {
+        const struct checkpoint expected = {.peer = hold->peer, .declaration = hold->declaration};
+        gain = fmin(
+            gain, verdict_gain(progress, fit_asker_declaration(&expected), hold->budget, question));
+    }
     return gain > have && gain > position_of(progress, hold, question);
 }
 

@@ -5,6 +5,7 @@
 #include "store/engine/batch.h"
 #include "store/engine/migrate.h"
 #include "store/engine/poller.h"
+#include "store/queries/rekey.h"
 
 enum {
     MAX_WORKERS = 3
@@ -133,7 +134,7 @@ bool store_open(struct scope *scope, const char *database, struct store **opened
 {
     struct store *store = *opened = SCOPE_NEW(scope, struct store);
     store->database = (struct database){database, .server = id_random()};
-    if (!migrate(&store->database, err) ||
+    if (!migrate(&store->database, err) || !rekey_for_built_ins(&store->database, err) ||
         !poller_start(scope, &store->database, &store->poller, err))
         return false;
 

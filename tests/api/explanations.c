@@ -179,7 +179,7 @@ TEST(a_miss_names_what_has_changed_since_a_model_with_a_result)
         experiment("'epochs': 4, %s, 'seed': %d", cases[0][0], untrained);
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-        expect(miss(cases[i][0]), 200, "{'miss': '%s since model %.8s'}", cases[i][1],
+        expect(miss(cases[i][0]), 200, "{'miss': '~%s since model %.8s; if that'}", cases[i][1],
                id_in(trained, "model"));
     expect(miss(stored), 200, "{'miss': null}");
     expect(miss("'a': 1, 'b': 2, 'c': 3, 'd': 4, 'e': 5"), 200, "{'miss': null}");

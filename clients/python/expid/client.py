@@ -12,6 +12,7 @@ from .locations import uri_of
 from .replies import (
     Checkpoint,
     Claim,
+    Equivalence,
     Identity,
     Invalidation,
     Next,
@@ -32,6 +33,14 @@ class Lineage(TypedDict, total=False):
     profile: str | None
     parents: Mapping[str, str] | None
     ignore: Sequence[str] | None
+
+
+class Terms(TypedDict, total=False):
+    """What an equivalence may say besides its two models. See docs/equivalences.md."""
+
+    any_value: list[str] | None
+    files: Mapping[str, str] | None
+    inputs: list[Mapping[str, str]] | None
 
 
 class Question(TypedDict, total=False):
@@ -403,6 +412,9 @@ class Client(Caller):
     ) -> Iterator[Node]:
         return self._list("/v1/nodes/{}/descendants", id, kind=kind, depth=depth)
 
+    def equivalents(self, id: str) -> Iterator[Node]:
+        return self._list("/v1/nodes/{}/equivalents", id)
+
     def add_fingerprints(self, id: str, fingerprints: Mapping[str, Any]) -> Node:
         return cast(Node, self.call("POST", path_of("/v1/nodes/{}/fingerprints", id), fingerprints))
 
@@ -425,6 +437,31 @@ class Client(Caller):
     def preview_profile(self, name: str, draft: Config, *, of: str | None = None) -> Object:
         path = path_of("/v1/profiles/{}/preview", name, of=of)
         return cast(Object, self.call("POST", path, self.config(draft)))
+
+    # Equivalences: docs/equivalences.md
+
+    def equate(self, old: str, new: str, reason: str, **terms: Unpack[Terms]) -> Equivalence:
+        body = {"from": old, "to": new, "reason": reason, **terms}
+        return cast(Equivalence, self._post("/v1/equivalences", body))
+
+    def preview_equivalence(self, old: str, new: str, **terms: Unpack[Terms]) -> Object:
+        body = {"from": old, "to": new, **terms}
+        return cast(Object, self._post("/v1/equivalences/preview", body))
+
+    def equivalences(self) -> Iterator[Equivalence]:
+        return self._list("/v1/equivalences")
+
+    def equivalence(self, id: str) -> Equivalence:
+        return cast(Equivalence, self.call("GET", path_of("/v1/equivalences/{}", id)))
+
+    def undo_equivalence(self, id: str) -> Equivalence:
+        return cast(Equivalence, self.call("POST", path_of("/v1/equivalences/{}/undo", id)))
+
+    def migrate_profile(
+        self, name: str, to: str, reason: str | None = None, *, dry: bool = False
+    ) -> Object:
+        body = {"to": to, "reason": reason, "dry": dry}
+        return cast(Object, self._post(path_of("/v1/profiles/{}/migrate", name), body))
 
     # Invalidation and clean-up
 

@@ -104,6 +104,7 @@ class Next(TypedDict):
     basis: NotRequired[Literal["config", "profile", "code", "declared"] | None]
     exact: NotRequired[bool | None]
     output: NotRequired[Output | None]
+    equivalences: NotRequired[list[Object]]
 
 
 class Identity(TypedDict):
@@ -148,6 +149,27 @@ class Plan(TypedDict):
     stages: list[Object]
     summary: Object
     check: list[str]
+
+
+Equivalence = TypedDict(
+    "Equivalence",
+    {
+        "id": str,
+        "from": str | None,
+        "to": str | None,
+        "profiles": dict[str, str] | None,
+        "changes": list[Object],
+        "any_value": list[str],
+        "files": int,
+        "inputs": list[dict[str, str]],
+        "reason": str,
+        "author": str,
+        "created": str,
+        "undone": str | None,
+        "withdrawn": dict[str, int] | None,
+        "joined": NotRequired[Object],
+    },
+)
 
 
 class Invalidation(TypedDict):

@@ -119,6 +119,12 @@ bool call_identify(struct call *call, struct scope *scope, json_t *request, bool
            call_doubt_profile(call, err);
 }
 
+bool call_is_stale(struct call *call, const char *what, struct error *err)
+{
+    call->is_stale = true;
+    return error_set(err, ERROR_UNAVAILABLE, "this server does not have the latest %s", what);
+}
+
 void call_judge(const struct call *call, struct scope *scope, const struct experiment *experiment,
                 struct schedule *schedules)
 {

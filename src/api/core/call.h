@@ -30,6 +30,9 @@ struct call {
     struct rows rows; /* of the last job */
     void *state;      /* whatever the handler keeps between its steps */
 
+    json_t *parent_keys; /* as reuse/keys/key.h takes them; NULL until some are needed */
+    bool lacks_parent_keys;
+
     struct job *job;
     call_step *then;
     struct lookup *lookup;
@@ -73,6 +76,9 @@ bool call_doubt_profile(struct call *call, struct error *err);
 /* experiment_identify, with call_doubt_profile applied to its errors. */
 bool call_identify(struct call *call, struct scope *scope, json_t *request, bool wants_steps,
                    struct experiment *experiment, struct error *err);
+
+/* Makes the call start again with fresh settings, since `what` has changed. Returns false. */
+bool call_is_stale(struct call *call, const char *what, struct error *err);
 
 /* Works out, for each unit of budget, whether the model's schedule depends on the budget. The
  * experiment must have a model. */

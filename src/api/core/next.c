@@ -1,10 +1,12 @@
 #include "api/core/next.h"
 
+#include "api/core/peers.h"
 #include "api/core/reference.h"
 #include "base/clock.h"
 #include "config/canonical.h"
+#include "reuse/keys/grounds.h"
 #include "reuse/reason.h"
-#include "store/queries/rejudge.h"
+#include "store/queries/joining.h"
 #include "store/queries/results.h"
 
 #include <ctype.h>
@@ -51,6 +53,7 @@ void inquiry_set_experiment(struct call *call, const struct experiment *experime
                         experiment->budget, .is_stage = false};
     inquiry->has_schedules = true;
     call_judge(call, call->scope, experiment, inquiry->schedules);
+    inquiry->key = peers_key_of_experiment(call, experiment);
 }
 
 bool claim_check_ttl(double ttl, const struct place *place, struct error *err)
@@ -103,10 +106,10 @@ void inquiry_ask(const struct inquiry *inquiry, struct job *job)
         [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS | FACTS_INPUTS,
         [STAGE_RUN] = FACTS_NAMES};
     const bool needs_version = inquiry->question.holder || inquiry->deadline > 0;
-    facts_ask(job, &inquiry->target.subject,
-              FACTS_RESULTS | FACTS_INPUTS | FACTS_HEAD |
-                  (needs_version ? FACTS_STATE_VERSION : 0U) |
-                  (inquiry->wants_stages ? FACTS_NAMES : 0U));
+    facts_ask_with_peers(job, &inquiry->target.subject,
+                         inquiry->has_schedules ? &inquiry->key : NULL,
+                         FACTS_INPUTS | (needs_version ? FACTS_STATE_VERSION : 0U) |
+                             (inquiry->wants_stages ? FACTS_NAMES : 0U));
     for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
         if (of_stages[stage])
             facts_ask(stage < STAGE_MODEL ? job_common(job) : job, &inquiry->stages[stage],
@@ -149,7 +152,7 @@ static bool act(struct call *call, struct error *err)
     inquiry->verdict = verdict_decide(&facts->progress, &inquiry->question);
     const struct verdict *verdict = &inquiry->verdict;
 
-    if (inquiry->sheet.input_set_count > 0) {
+    if (inquiry->sheet.input_set_count > 0 || facts->is_joined) {
         inquiry->checks = scope_json(call->scope, json_object());
         verdict_add_checks(&facts->progress, &inquiry->question, verdict, inquiry->checks);
     }
@@ -166,8 +169,13 @@ static bool act(struct call *call, struct error *err)
         verdict->action == ACTION_DONE)
         return conclude(call, err);
 
-    const struct claim_terms terms = {inquiry->question.holder, inquiry->ttl, inquiry->declaration,
-                                      inquiry->question.inputs != NULL, verdict->fidelity};
+    const struct claim_terms terms = {inquiry->question.holder,
+                                      inquiry->ttl,
+                                      inquiry->declaration,
+                                      inquiry->question.inputs != NULL,
+                                      verdict->fidelity,
+                                      verdict->checkpoint ? verdict->checkpoint->inputs : NULL,
+                                      call->settings->equivalences.revision};
     const struct id *from = verdict->checkpoint ? &verdict->checkpoint->id : NULL;
     return call_await(call,
                       claims_take(call->scope, &inquiry->target, terms, from, facts->state_version,
@@ -175,29 +183,29 @@ static bool act(struct call *call, struct error *err)
                       on_claim);
 }
 
+static bool join_and_act(struct call *call, struct error *err)
+{
+    struct inquiry *inquiry = call->state;
+    struct joining joining = joining_new(call->scope, &inquiry->sheet,
+                                         &call->settings->equivalences, &inquiry->question);
+    const struct asker asker = {&inquiry->target.subject,
+                                inquiry->has_schedules ? &inquiry->key : NULL,
+                                inquiry->has_schedules ? inquiry->schedules : NULL,
+                                inquiry->declaration, inquiry->target.budget};
+    inquiry->facts = joining_facts(&joining, &asker);
+    return act(call, err);
+}
+
 bool inquiry_decide(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
-    struct facts *facts = &inquiry->facts;
+    const struct id *subject = &inquiry->target.subject;
     facts_compare_inputs(call->scope, &inquiry->sheet, inquiry->question.inputs);
-    *facts = facts_about(&inquiry->sheet, &inquiry->target.subject);
-    if (inquiry->has_schedules || inquiry->target.is_stage) {
-        memcpy(facts->progress.schedules, inquiry->schedules, sizeof inquiry->schedules);
-        return act(call, err);
-    }
-    if (!facts->rules)
+    if (inquiry->has_schedules)
+        facts_give_schedules(&inquiry->sheet, subject, inquiry->schedules);
+    else if (!inquiry->target.is_stage && !facts_about(&inquiry->sheet, subject).rules)
         return reference_is_unknown(call, err);
-
-    const struct profile *profile = catalog_find(call->settings->catalog, facts->rules);
-    if (!profile ||
-        (!profile_is_built_in(profile) && facts->revision != call->settings->revision)) {
-        call->is_stale = true;
-        return error_set(err, ERROR_UNAVAILABLE,
-                         "this server does not have the latest profile '%s'", facts->rules);
-    }
-    if (facts_recall_schedules(profile, facts))
-        return act(call, err);
-    return call_await(call, rejudge_schedules(call->scope, profile, facts), act);
+    return peers_prepare(call, &inquiry->sheet, join_and_act, err);
 }
 
 /* Only what is offered is written with its inputs, which may be many. */
@@ -231,9 +239,18 @@ void reason_write(struct call *call, const char *key, const char *reason)
     write_text(call->reply, key, line);
 }
 
+/* Writes `reason`, and the `equivalences` that the verdict rests on. */
+static void write_reason(struct call *call, const struct verdict *verdict, const char *reason)
+{
+    const struct grounds grounds =
+        grounds_of(call->scratch, &call->settings->equivalences, verdict);
+    reason_write(call, "reason", grounds_explain(call->scratch, &grounds, verdict, reason));
+    grounds_write(call->reply, &grounds);
+}
+
 static void write_for_stage(struct call *call, const struct inquiry *inquiry)
 {
-    reason_write(call, "reason",
+    write_reason(call, &inquiry->verdict,
                  reason_for_stage(call->scratch, &inquiry->facts.progress, &inquiry->question,
                                   &inquiry->verdict));
     write_offer(call->reply, "output", &inquiry->facts, inquiry->verdict.checkpoint);
@@ -247,7 +264,7 @@ static void write_for_run(struct call *call, const struct inquiry *inquiry)
     const struct progress *progress = &inquiry->facts.progress;
     const struct checkpoint *offer = verdict->checkpoint;
 
-    reason_write(call, "reason", reason_for_run(call->scratch, progress, question, verdict));
+    write_reason(call, verdict, reason_for_run(call->scratch, progress, question, verdict));
     write_text(out, "basis",
                offer && !budget_equal(offer->budget, question->budget)
                    ? sharing_basis(progress->schedules, offer)

@@ -24,13 +24,15 @@ struct inquiry {
     double deadline;                /* until when a `wait` is held back */
     bool has_schedules;
     struct schedule schedules[UNIT_NONE];
-    bool is_launcher;              /* so that a hit counts as reuse */
-    bool wants_stages;             /* their outputs and names */
+    struct reuse_key
+        key;           /* with `has_schedules`: worked out here, as the model may not be stored */
+    bool is_launcher;  /* so that a hit counts as reuse */
+    bool wants_stages; /* their outputs and names */
     struct id stages[STAGE_COUNT]; /* zeros for one that is lacking, which no node has as its ID */
     call_step *reply;              /* the step after the verdict; NULL to reply with `next` alone */
 
     struct fact_sheet sheet;
-    struct facts facts;
+    struct facts facts; /* with those of its peers */
     struct verdict verdict;
     json_t *checks; /* as keys, the inputs that could change the verdict; may be NULL */
     const struct row *claim;
@@ -39,7 +41,7 @@ struct inquiry {
 /* The functions below take the call's state to be an inquiry, or to begin with one. */
 struct inquiry *inquiry_new(struct call *call);
 
-/* Asks about the run of an experiment that has one. */
+/* Asks about the run of an experiment that has one. Check `lacks_parent_keys` after it. */
 void inquiry_set_experiment(struct call *call, const struct experiment *experiment);
 
 /* clang-format off */

@@ -27,7 +27,7 @@ bool question_check_digests(const json_t *inputs, const struct place *place, str
  * Records and questions are masked alike, so they still match. But a masked name may stand for
  * several files, and a launcher that looks it up finds none. Neither must pass for a match.
  */
-static json_t *mask_inputs(struct call *call, const json_t *inputs)
+json_t *question_mask_inputs(struct call *call, const json_t *inputs)
 {
     const struct profile *profile = call_default_profile(call);
     json_t *masked = scope_json(call->scope, json_object());
@@ -67,7 +67,7 @@ static bool read_inputs(struct call *call, const json_t *body, bool is_question,
                         most);
     if (!request_reserve_kept(call->request, tree_cost(given), err))
         return false;
-    *inputs = mask_inputs(call, given);
+    *inputs = question_mask_inputs(call, given);
     return check_digests(*inputs, is_question, place, err);
 }
 

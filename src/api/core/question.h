@@ -22,6 +22,9 @@ bool question_read(struct call *call, const json_t *body, struct question *quest
 bool question_read_recorded_inputs(struct call *call, const json_t *body, const json_t **inputs,
                                    struct error *err);
 
+/* A copy of some names and digests, with credentials masked. `inputs` may be NULL. */
+json_t *question_mask_inputs(struct call *call, const json_t *inputs);
+
 /* Reads DECLARATION_MEMBERS, and `basis` and `budget_use` where the body may have them. */
 bool question_read_declaration(struct call *call, const json_t *body, const struct place *place,
                                struct declaration *declaration, struct error *err);

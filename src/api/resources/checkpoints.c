@@ -149,7 +149,8 @@ bool checkpoints_record(struct call *call, struct error *err)
         return false;
     seal(call, run, result);
 
-    recording->inquiry.question = (struct question){.any_inputs = true, .lossy = true};
+    recording->inquiry.question =
+        (struct question){.any_inputs = true, .lossy = true, .is_recording = true};
     recording->inquiry.reply = check_from;
     return result->from ? inquiry_begin(call, err) : record(call, err);
 }

@@ -2,6 +2,7 @@
 #include "api/routes.h"
 
 #include "api/core/next.h"
+#include "api/core/peers.h"
 #include "api/core/register.h"
 #include "compat/fingerprint.h"
 #include "config/canonical.h"
@@ -113,6 +114,8 @@ bool experiments_register(struct call *call, struct error *err)
         return error_at(
             err, PLACE_KEY(NULL, "claim"),
             "without a model there is no run to claim; POST /v1/nodes/{id}/claims claims a stage");
+    if (call->lacks_parent_keys)
+        return peers_learn_parent_keys(call);
 
     struct registration registration = register_begin(call);
     struct registration data = registration_for_data(&registration, &experiment);
@@ -123,6 +126,8 @@ bool experiments_register(struct call *call, struct error *err)
                        inquiry->schedules, labels, NULL);
         inquiry->stages[stage] = experiment.nodes[stage]->id;
     }
+    if (inquiry->has_schedules)
+        registration_add_key(&registration, &inquiry->target.subject, &inquiry->key);
     inquiry_ask(inquiry, registration.job);
     registration.job->order = &inquiry->target.node;
     return call_await(call, registration.job, on_registered);

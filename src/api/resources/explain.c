@@ -2,6 +2,7 @@
 #include "api/routes.h"
 
 #include "api/core/next.h"
+#include "api/core/peers.h"
 #include "config/canonical.h"
 #include "identity/facets.h"
 #include "reuse/miss.h"
@@ -60,15 +61,19 @@ static int compare_neighbours(const void *left, const void *right)
     return memcmp(&a->model, &b->model, sizeof a->model);
 }
 
-/* A model that has checkpoints has its miss explained by the verdict. */
+/* A model that has checkpoints has its miss explained by the verdict, to which this adds the step.
+ */
 static void write_miss(struct call *call, const struct neighbour *neighbours, size_t count)
 {
     const struct explanation *explanation = call->state;
-    const bool is_new = explanation->inquiry.facts.progress.checkpoint_count == 0;
-    const char *line = NULL;
-    for (size_t i = 0; is_new && !line && i < count; i++)
-        if (neighbours[i].last_result)
-            line = miss_describe(call->scratch, &neighbours[i].comparison, &neighbours[i].model);
+    const struct inquiry *inquiry = &explanation->inquiry;
+    const struct id *asked = &inquiry->target.subject;
+    const bool is_new = inquiry->facts.progress.checkpoint_count == 0;
+    const char *line = miss_of_input(call->scratch, &inquiry->facts.progress, &inquiry->question,
+                                     &inquiry->verdict, asked);
+    for (const struct neighbour *it = neighbours; is_new && !line && it < neighbours + count; it++)
+        if (it->last_result && (line = miss_describe(call->scratch, &it->comparison, &it->model)))
+            line = miss_add_step(call->scratch, line, &it->comparison, &it->model, asked);
     reason_write(call, "miss", line);
 }
 
@@ -145,6 +150,8 @@ bool explain_experiment(struct call *call, struct error *err)
     inquiry->deadline = 0;
     inquiry->reply = on_verdict;
     inquiry_set_experiment(call, experiment);
+    if (call->lacks_parent_keys)
+        return peers_learn_parent_keys(call);
     write_schedule(call, inquiry);
     write_tree(out, "facets",
                facets_of(call->scratch, catalog_find(call->settings->catalog, model->rules),

@@ -2,6 +2,7 @@
 #include "api/routes.h"
 
 #include "api/core/list.h"
+#include "api/core/peers.h"
 #include "api/core/reference.h"
 #include "api/core/register.h"
 #include "api/resources/fingerprints.h"
@@ -51,7 +52,12 @@ bool nodes_create(struct call *call, struct error *err)
         !node_identify(call->scratch, catalog, body, &node, &profile, err))
         return call_doubt_profile(call, err);
 
+    const struct reuse_key key = peers_key_of_node(call, &node);
+    if (call->lacks_parent_keys)
+        return peers_learn_parent_keys(call);
+
     struct registration registration = register_begin(call);
+    registration_add_key(&registration, &node.id, &key);
     registration_add_node(&registration, &node, profile);
     registration_add_fingerprints(&registration, &node.id, fingerprints);
     registration_add_fingerprints(&registration, &node.id, json_object_get(labels, node.kind));
@@ -96,6 +102,13 @@ bool nodes_above(struct call *call, struct error *err)
     struct page page;
     return read_lineage_filter(call, &filter, &page, err) &&
            call_await(call, nodes_ancestors(call->scope, &call->id, filter, page), list_reply);
+}
+
+bool nodes_beside(struct call *call, struct error *err)
+{
+    struct page page;
+    return list_open(call, write_node, &page, err) &&
+           call_await(call, nodes_equivalents(call->scope, &call->id, page), list_reply);
 }
 
 bool nodes_below(struct call *call, struct error *err)

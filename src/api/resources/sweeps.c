@@ -2,12 +2,15 @@
 #include "api/routes.h"
 
 #include "api/core/next.h"
+#include "api/core/peers.h"
 #include "api/core/register.h"
 #include "config/canonical.h"
 #include "config/tree.h"
 #include "identity/schema/request.h"
+#include "reuse/keys/grounds.h"
 #include "reuse/plan.h"
 #include "reuse/reason.h"
+#include "store/queries/joining.h"
 
 #define MAX_SPELT_OUT (48 * MIB)
 enum {
@@ -25,6 +28,7 @@ struct sweep {
     struct question question; /* all but the budget is the same for every item */
     struct declaration declaration;
     json_t *checks;
+    struct fact_sheet sheet;
     size_t count;
     struct plan_item *items;
     struct bytes *heads;  /* each item's ids, budget and warnings, as JSON members */
@@ -59,9 +63,12 @@ static void add_nodes(struct intake *intake, const struct experiment *experiment
                                 json_integer((json_int_t)(sweep->stages.size / sizeof shared)));
             if (has_output)
                 buffer_append(&sweep->stages, &shared, sizeof shared);
-            if (has_output || stage == STAGE_MODEL)
-                facts_ask(intake->job, &node->id,
-                          FACTS_RESULTS | FACTS_INPUTS | (has_output ? 0U : FACTS_HEAD));
+            if (has_output)
+                facts_ask(intake->job, &node->id, FACTS_RESULTS | FACTS_INPUTS);
+            if (stage == STAGE_MODEL)
+                facts_ask_with_peers(intake->job, &node->id, &item->key, FACTS_INPUTS);
+            if (stage == STAGE_MODEL && !sweep->is_dry)
+                registration_add_key(&intake->registration, &node->id, &item->key);
             if (!sweep->is_dry)
                 register_stage(&intake->registration, experiment, stage, item->progress.schedules,
                                labels, place);
@@ -95,6 +102,7 @@ static bool add_item(struct call *call, struct intake *intake, const json_t *bas
 
     struct plan_item *item = &intake->sweep->items[place->index];
     item->model = experiment.nodes[STAGE_MODEL]->id;
+    item->key = peers_key_of_experiment(call, &experiment);
     item->question = intake->sweep->question;
     item->question.budget = experiment.budget;
     call_judge(call, &scope, &experiment, item->progress.schedules);
@@ -139,8 +147,17 @@ static void write_index(struct buffer *out, const char *key, const struct sweep 
         write_null(out, key);
 }
 
-static void write_items(struct buffer *out, const struct sweep *sweep)
+static void write_equivalences(struct call *call, const struct plan_item *item)
 {
+    SCOPE(scope);
+    const struct grounds grounds =
+        grounds_of(&scope, &call->settings->equivalences, &item->verdict);
+    grounds_write(call->reply, &grounds);
+}
+
+static void write_items(struct call *call, const struct sweep *sweep)
+{
+    struct buffer *out = call->reply;
     write_array(out, "items");
     for (size_t i = 0; i < sweep->count; i++) {
         const struct plan_item *item = &sweep->items[i];
@@ -150,6 +167,7 @@ static void write_items(struct buffer *out, const struct sweep *sweep)
         write_text(out, "action", action_name(item->verdict.action));
         write_id(out, "checkpoint",
                  item->verdict.checkpoint ? &item->verdict.checkpoint->id : NULL);
+        write_equivalences(call, item);
         write_index(out, "duplicate_of", sweep, item->duplicate_of);
         write_index(out, "follows", sweep, item->follows);
         write_keep(out, item);
@@ -220,18 +238,20 @@ static void write_summary(struct buffer *out, const struct sweep *sweep)
 
 static bool reply(struct call *call, struct error *err)
 {
+    (void)err;
     struct sweep *sweep = call->state;
-    struct fact_sheet sheet;
-    if (!register_finish(call, &sheet, err))
-        return false;
-    facts_compare_inputs(call->scratch, &sheet, sweep->question.inputs);
+    facts_compare_inputs(call->scratch, &sweep->sheet, sweep->question.inputs);
+    struct joining joining =
+        joining_new(call->scratch, &sweep->sheet, &call->settings->equivalences, &sweep->question);
 
     for (struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++) {
-        struct progress known = facts_about(&sheet, &item->model).progress;
-        memcpy(known.schedules, item->progress.schedules, sizeof known.schedules);
-        item->progress = known;
+        const struct asker asker = {&item->model, &item->key, item->progress.schedules,
+                                    sweep->declaration, item->question.budget};
+        const struct facts facts = joining_facts(&joining, &asker);
+        item->key = facts.key;
+        item->progress = facts.progress;
         item->declaration = sweep->declaration.budget_free == BUDGET_FREE_UNSTATED
-                                ? progress_declaration(&known, item->question.budget)
+                                ? progress_declaration(&item->progress, item->question.budget)
                                 : sweep->declaration;
     }
     plan_sweep(sweep->items, sweep->count);
@@ -241,12 +261,22 @@ static bool reply(struct call *call, struct error *err)
             verdict_add_checks(&item->progress, &item->question, &item->verdict, sweep->checks);
 
     write_object(call->reply, NULL);
-    write_items(call->reply, sweep);
-    write_stages(call->reply, sweep, &sheet);
+    write_items(call, sweep);
+    write_stages(call->reply, sweep, &sweep->sheet);
     write_summary(call->reply, sweep);
     question_write_checks(call->reply, sweep->checks);
     write_object_end(call->reply);
     return true;
+}
+
+static bool on_facts(struct call *call, struct error *err)
+{
+    struct sweep *sweep = call->state;
+    if (!register_finish(call, &sweep->sheet, err))
+        return false;
+    for (struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++)
+        facts_give_schedules(&sweep->sheet, &item->model, item->progress.schedules);
+    return peers_prepare(call, &sweep->sheet, reply, err);
 }
 
 static bool check_size(struct call *call, const json_t *base, const char *list, size_t count,
@@ -262,7 +292,8 @@ static bool check_size(struct call *call, const json_t *base, const char *list, 
         return error_set(err, ERROR_TOO_LARGE,
                          "%zu copies of the base are more than %zu MiB; split the sweep", count,
                          MAX_SPELT_OUT / MIB);
-    return call->restarts > 0 || request_reserve(call->request, spelt_out, err);
+    return call->restarts > 0 || call->parent_keys ||
+           request_reserve(call->request, spelt_out, err);
 }
 
 bool sweeps_plan(struct call *call, struct error *err)
@@ -304,5 +335,6 @@ bool sweeps_plan(struct call *call, struct error *err)
         if (!add_item(call, &intake, base, json_array_get(given, i),
                       PLACE_INDEX(PLACE_KEY(NULL, list), i), err))
             return false;
-    return call_await(call, intake.job, reply);
+    return call->lacks_parent_keys ? peers_learn_parent_keys(call)
+                                   : call_await(call, intake.job, on_facts);
 }

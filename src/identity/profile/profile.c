@@ -10,8 +10,13 @@ enum {
 bool profile_check(const json_t *document, const char **parent, struct error *err)
 {
     static const struct member members[] = {
-        {"description", MEMBER_TEXT},   {"extends", MEMBER_TEXT}, {"marks", MEMBER_ARRAY},
-        {"descriptors", MEMBER_STRING}, {"kinds", MEMBER_OBJECT}, {0},
+        {"description", MEMBER_TEXT},
+        {"extends", MEMBER_TEXT},
+        {"marks", MEMBER_ARRAY},
+        {"descriptors", MEMBER_STRING},
+        {"kinds", MEMBER_OBJECT},
+        {"incidental", MEMBER_ARRAY},
+        {0},
     };
     if (!members_check(document, members, NULL, err))
         return false;
@@ -135,12 +140,33 @@ static bool parse_marks(struct scope *scope, struct profile *profile, struct err
     return true;
 }
 
+/* Stored reuse keys rest on these lists, so only a release may change them. */
+static bool compile_incidental(struct scope *scope, struct profile *profile, struct error *err)
+{
+    const struct place *place = PLACE_KEY(NULL, "incidental");
+    if (!profile->is_built_in && member_get(profile->document, place->key))
+        return error_at(err, place, "only built-in profiles have this; use a clear rule");
+    for (const struct profile *it = profile; it; it = it->parent) {
+        size_t index;
+        json_t *text;
+        json_array_foreach (member_get(it->document, place->key), index, text) {
+            struct path *path = SCOPE_NEW(scope, struct path);
+            if (!path_parse(scope, json_string_value(text), place, path, err))
+                return false;
+            if (!patterns_add_path(scope, &profile->incidental, path, path))
+                return fields_refuse_size(place, err);
+        }
+    }
+    return true;
+}
+
 bool profile_compile(struct scope *scope, struct profile *profile, struct error *err)
 {
     static const struct profile no_parent = {.others.name = DEFAULT_PROFILE};
     const struct profile *parent = profile->parent ? profile->parent : &no_parent;
     struct section common;
-    if (!parse_marks(scope, profile, err) || !open_descriptors(scope, profile, parent, err) ||
+    if (!parse_marks(scope, profile, err) || !compile_incidental(scope, profile, err) ||
+        !open_descriptors(scope, profile, parent, err) ||
         !list_kinds(scope, profile, parent, member_get(profile->document, "kinds"),
                     PLACE_KEY(NULL, "kinds"), err) ||
         !read_section(scope, profile, "*", &common, err) ||

@@ -19,7 +19,8 @@ struct profile {
     const struct proto_set *descriptors; /* its own or inherited; or NULL */
     struct fields *marks; /* each is a set of fields that only its framework's configs have */
     size_t mark_count;
-    struct kind_rules *kinds; /* each that it or an ancestor names */
+    struct patterns incidental; /* of a model's config, with the inherited; see reuse/keys */
+    struct kind_rules *kinds;   /* each that it or an ancestor names */
     size_t kind_count;
     struct ruleset others; /* for any other kind */
     uint64_t schedule_rules_hash;

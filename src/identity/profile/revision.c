@@ -302,11 +302,12 @@ static json_t *as_sent(struct scope *scope, const struct node *node)
     return config;
 }
 
-json_t *revision_apply(struct scope *scope, const struct profile *draft, const struct node *node)
+const struct node *revision_redo(struct scope *scope, const struct profile *draft,
+                                 const struct node *node)
 {
     const struct ruleset *ruleset = profile_rules_of_node(draft, node->kind);
     if (!ruleset)
-        return node->config;
+        return node;
     struct pass pass = {scope, ruleset, as_sent(scope, node), .is_stored = true};
     rules_hide_secrets(&pass);
     const struct elsewhere elsewhere = {.is_corpus = strcmp(node->kind, "model") == 0};
@@ -314,5 +315,32 @@ json_t *revision_apply(struct scope *scope, const struct profile *draft, const s
     if (!ignore_prepare(&pass, elsewhere.is_corpus ? "model" : "config", &err))
         return NULL;
     rules_normalize(&pass);
-    return rules_check_resolved(&pass, &elsewhere, &err) ? pass.config : NULL;
+    if (!rules_check_resolved(&pass, &elsewhere, &err))
+        return NULL;
+
+    struct node *redone = SCOPE_NEW(scope, struct node);
+    *redone = (struct node){.kind = node->kind,
+                            .rules = ruleset->name,
+                            .config = pass.config,
+                            .parents = node->parents,
+                            .taken = pass.taken};
+    return redone;
+}
+
+json_t *revision_apply(struct scope *scope, const struct profile *draft, const struct node *node)
+{
+    const struct node *redone = revision_redo(scope, draft, node);
+    return redone ? redone->config : NULL;
+}
+
+bool revision_keeps_budget(const struct profile *before, const struct profile *after,
+                           const struct node *model)
+{
+    SCOPE(scope);
+    struct pass old = {&scope, profile_rules(before, model->kind),
+                       .config = as_sent(&scope, model)};
+    struct pass new = {&scope, profile_rules(after, model->kind), .config = as_sent(&scope, model)};
+    rules_take_budget(&old);
+    rules_take_budget(&new);
+    return budget_equal(old.budget, new.budget) && tree_equal(old.config, new.config);
 }

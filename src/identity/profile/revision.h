@@ -20,3 +20,11 @@ bool revision_touches(struct scope *scope, const struct profile *after, const st
 
 /* The config that `node` would have had under `draft`, or NULL if `draft` would refuse it. */
 json_t *revision_apply(struct scope *scope, const struct profile *draft, const struct node *node);
+
+/* The whole node likewise, but not sealed, and with the parents that it has. */
+const struct node *revision_redo(struct scope *scope, const struct profile *draft,
+                                 const struct node *node);
+
+/* Whether two profiles take the same budget, from the same field, out of what `model` was. */
+bool revision_keeps_budget(const struct profile *before, const struct profile *after,
+                           const struct node *model);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "config/formats/json.h"
+#include "store/engine/in_force.h"
 
 #include <assert.h>
 #include <openssl/crypto.h>
@@ -66,7 +67,9 @@ bool settings_read(struct session *session, const struct settings *known,
     const bool ok =
         session_query(session, &fresh->scope, "SELECT * FROM code.settings($*)",
                       PARAMS({"known", param_text(known ? known->version : NULL)}), &rows, err) &&
-        (rows.count == 0 || unpack(fresh, rows, err));
+        (rows.count == 0 ||
+         (unpack(fresh, rows, err) &&
+          in_force_read(session, &fresh->scope, fresh->catalog, &fresh->equivalences, err)));
 
     *settings = ok && rows.count ? fresh : NULL;
     if (!*settings)

@@ -1,10 +1,11 @@
 /*
- * A server's copy of the tokens and profiles, as of one poll. A copy never changes, so threads
- * share it, and the last to use it frees it.
+ * A server's copy of the tokens, profiles and equivalences, as of one poll. A copy never changes,
+ * so threads share it, and the last to use it frees it.
  */
 #pragma once
 
 #include "identity/profile/catalog.h"
+#include "reuse/keys/equivalence.h"
 #include "store/engine/session.h"
 
 #include <stdatomic.h>
@@ -24,6 +25,7 @@ struct settings {
     int64_t revision; /* of the stored profiles; SQL refuses a write that used an older one */
     const json_t *documents;
     const struct catalog *catalog;
+    struct equivalences equivalences;
 };
 
 /* Reads the settings. Leaves `*settings` NULL if `known`, which may be NULL, is still current. */

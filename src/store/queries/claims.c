@@ -12,6 +12,11 @@ struct job *claims_take(struct scope *scope, const struct target *target, struct
         scope_json(scope, json_pack("{s:b, s:o}", "reports_inputs", terms.reports_inputs, "exact",
                                     fidelity_as_exact(terms.fidelity)));
     declaration_put(&terms.declaration, passed_on);
+    json_object_set_new(passed_on, "key_revision", json_integer(terms.key_revision));
+    if (terms.inputs && json_object_size(terms.inputs->rests_on) > 0) {
+        json_object_set(passed_on, "edited", (json_t *)terms.inputs->edited);
+        json_object_set(passed_on, "rests_on", (json_t *)terms.inputs->rests_on);
+    }
     struct job *job = job_new(
         scope, &query,
         PARAMS({"ids", param_id(&id)}, TARGET_PARAMS(target), {"holders", param_text(terms.holder)},

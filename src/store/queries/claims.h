@@ -12,6 +12,9 @@ struct claim_terms {
     struct declaration declaration;
     bool reports_inputs;
     enum fidelity fidelity;
+    const struct input_set *inputs; /* of `from`, as they were judged; may be NULL */
+
+    int64_t key_revision; /* of the facts; under any other the claim is refused as stale */
 };
 
 /*

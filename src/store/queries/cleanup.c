@@ -2,7 +2,9 @@
 
 #include "reuse/retention.h"
 #include "store/engine/batch.h"
-#include "store/queries/facts.h"
+#include "store/engine/in_force.h"
+#include "store/queries/joining.h"
+#include "store/queries/rejudge.h"
 
 enum {
     SUBJECTS_AT_ONCE = 256
@@ -16,18 +18,6 @@ struct survey {
     struct buffer unneeded; /* IDs, end to end */
 };
 
-static bool load_schedules(struct session *session, struct scope *scope,
-                           const struct profile *profile, struct facts *facts, struct error *err)
-{
-    static const char sql[] = "SELECT preimage FROM node WHERE id = $id";
-    struct rows rows;
-    return facts_recall_schedules(profile, facts) ||
-           (session_query(session, scope, sql, PARAMS({"id", param_id(&facts->subject)}), &rows,
-                          err) &&
-            facts_judge_schedules(scope, profile, row_bytes(rows_at(rows, 0), "preimage"), facts,
-                                  err));
-}
-
 static const json_t *const *read_metrics(struct scope *scope, const struct facts *facts)
 {
     const size_t count = facts->progress.checkpoint_count;
@@ -39,36 +29,77 @@ static const json_t *const *read_metrics(struct scope *scope, const struct facts
     return metrics;
 }
 
-/* Takes the model's runs from the front of `runs`, which is in the order of the subjects. */
-static bool survey_subject(struct session *session, struct survey *survey, struct facts *facts,
-                           struct rows runs, size_t *next_run, struct error *err)
+/*
+ * Marks those of the lender's checkpoints that the asker needs. Other models' are left out of
+ * account, since an equivalence may be undone, and may not hold for every launcher's files.
+ */
+static void mark_for(const struct joining *shared, const struct facts *lender,
+                     const struct asker *asker, struct bytes budgets, bool *is_needed)
 {
     SCOPE(scope);
-    struct buffer budgets = {.scope = &scope};
-    for (; *next_run < runs.count; ++*next_run) {
-        const struct row row = rows_at(runs, *next_run);
+    struct joining joining = *shared;
+    joining.scope = &scope;
+    struct facts facts = joining_facts(&joining, asker);
+    const size_t count = facts.progress.checkpoint_count;
+    struct checkpoint *copies = SCOPE_ARRAY(&scope, struct checkpoint, count);
+    bool *is_lent = SCOPE_ARRAY(&scope, bool, count);
+    for (size_t i = 0; i < count; i++) {
+        is_lent[i] =
+            bytes_equal(row_bytes(facts.results[i], "subject"), id_bytes(&lender->subject));
+        copies[i] = facts.progress.checkpoints[i];
+        copies[i].missing |= !is_lent[i];
+    }
+    facts.progress.checkpoints = copies;
+
+    bool *marks = SCOPE_ARRAY(&scope, bool, count);
+    retention_mark(&facts.progress, read_metrics(&scope, &facts),
+                   (const struct budget *)budgets.data, budgets.size / sizeof(struct budget),
+                   marks);
+    for (size_t i = 0; i < count; i++)
+        if (is_lent[i])
+            *is_needed++ |= marks[i];
+}
+
+static bool read_budgets(struct scope *scope, struct bytes runs, struct buffer *budgets,
+                         struct error *err)
+{
+    while (runs.size > 0) {
         struct node run;
-        if (!bytes_equal(row_bytes(row, "parent"), id_bytes(&facts->subject)))
-            break;
-        if (!node_open(&scope, row_bytes(row, "preimage"), &run, err))
+        if (!node_open(scope, in_force_take_line(&runs), &run, err))
             return false;
         const struct budget budget = budget_of_config(run.config);
-        buffer_append(&budgets, &budget, sizeof budget);
+        buffer_append(budgets, &budget, sizeof budget);
     }
+    return true;
+}
+
+/* `row` is the subject's, from code.borrowers. */
+static bool survey_subject(struct survey *survey, const struct joining *joining, struct row row,
+                           struct error *err)
+{
+    SCOPE(scope);
+    struct id subject;
+    struct buffer budgets = {.scope = &scope};
+    row_id(row, "subject", &subject);
+    const struct facts lender = facts_about(joining->sheet, &subject);
+    const struct progress *progress = &lender.progress;
+    if (!read_budgets(&scope, row_bytes(row, "runs"), &budgets, err))
+        return false;
 
     /* A training may be reading any valid output; and without a profile, nothing can be judged. */
-    const struct profile *profile =
-        facts->rules ? catalog_find(survey->catalog, facts->rules) : NULL;
-    const struct progress *progress = &facts->progress;
     bool *is_needed = SCOPE_ARRAY(&scope, bool, progress->checkpoint_count);
-    if (profile) {
-        if (!load_schedules(session, &scope, profile, facts, err))
-            return false;
-        retention_mark(progress, read_metrics(&scope, facts), (const struct budget *)budgets.data,
-                       budgets.size / sizeof(struct budget), is_needed);
+    struct bytes askers = lender.has_schedules ? row_bytes(row, "askers") : (struct bytes){0};
+    while (askers.size > 0) {
+        /* What it will say of the budget is not known, so it may say either. */
+        struct asker asker = {(const struct id *)bytes_take(&askers, ID_SIZE).data,
+                              .budget.unit = UNIT_NONE};
+        mark_for(joining, &lender, &asker, buffer_bytes(&budgets), is_needed);
+        asker.declaration = (struct declaration){BUDGET_FREE_YES, .basis = "declared"};
+        if (!id_equal(asker.subject, &subject))
+            mark_for(joining, &lender, &asker, buffer_bytes(&budgets), is_needed);
     }
     for (size_t i = 0; i < progress->checkpoint_count; i++)
-        if (progress->checkpoints[i].invalid || (profile && !is_needed[i]))
+        if (progress->checkpoints[i].invalid || (lender.has_schedules && !is_needed[i]))
             buffer_add_bytes(&survey->unneeded, id_bytes(&progress->checkpoints[i].id));
     return true;
 }
@@ -76,26 +107,30 @@ static bool survey_subject(struct session *session, struct survey *survey, struc
 static bool survey_subjects(struct session *session, struct survey *survey, struct bytes subjects,
                             struct error *err)
 {
-    static const char runs_sql[] =
-        "SELECT parent, preimage FROM node WHERE kind = 'run' "
-        "AND parent = ANY (ARRAY(SELECT id FROM code.split_ids($subjects))) ORDER BY parent";
-
     SCOPE(scope);
-    struct job *job = facts_job(&scope);
-    for (size_t at = 0; at < subjects.size; at += ID_SIZE)
-        facts_ask(job, (const struct id *)(subjects.data + at), FACTS_RESULTS | FACTS_HEAD);
-
-    struct rows runs;
-    struct fact_sheet sheet;
-    if (!batch_query(session, job, err) ||
-        !session_query(session, &scope, runs_sql, PARAMS({"subjects", param_bytes(subjects)}),
-                       &runs, err) ||
-        !facts_read(&scope, job->rows, &sheet, err))
+    struct rows rows;
+    if (!session_query(session, &scope, "SELECT * FROM code.borrowers($*)",
+                       PARAMS({"subjects", param_bytes(subjects)}), &rows, err))
         return false;
 
-    size_t next_run = 0;
-    for (size_t i = 0; i < sheet.count; i++)
-        if (!survey_subject(session, survey, &sheet.subjects[i], runs, &next_run, err))
+    struct job *job = facts_job(&scope);
+    json_t *asked = scope_json(&scope, json_object());
+    for (size_t i = 0; i < rows.count; i++) {
+        for (struct bytes askers = row_bytes(rows_at(rows, i), "askers"); askers.size > 0;) {
+            const struct id *asker = (const struct id *)bytes_take(&askers, ID_SIZE).data;
+            if (!json_object_get(asked, id_hex(asker).text))
+                facts_ask_with_peers(job, asker, NULL, 0);
+            json_object_set(asked, id_hex(asker).text, json_true());
+        }
+    }
+    struct fact_sheet sheet;
+    if (!batch_query(session, job, err) || !facts_read(&scope, job->rows, &sheet, err) ||
+        !rejudge_sheet(session, &scope, survey->catalog, &sheet, false, err))
+        return false;
+    const struct joining joining =
+        joining_new(&scope, &sheet, NULL, &(struct question){.any_inputs = true});
+    for (size_t i = 0; i < rows.count; i++)
+        if (!survey_subject(survey, &joining, rows_at(rows, i), err))
             return false;
     return true;
 }

@@ -22,10 +22,25 @@ struct job *facts_job(struct scope *scope)
     return job_new(scope, &query, NO_PARAMS);
 }
 
-void facts_ask(struct job *job, const struct id *subject, unsigned detail)
+static void ask(struct job *job, const struct id *subject, const struct reuse_key *key,
+                unsigned detail)
 {
     job_add_row(job, 0,
-                PARAMS({"subjects", param_id(subject)}, {"details", param_integer(detail)}));
+                PARAMS({"subjects", param_id(subject)}, {"details", param_integer(detail)},
+                       {"keys", param_id(key ? &key->key : NULL)},
+                       {"codes", param_id(key ? &key->code : NULL)}));
+}
+
+void facts_ask(struct job *job, const struct id *subject, unsigned detail)
+{
+    ask(job, subject, NULL, detail);
+}
+
+void facts_ask_with_peers(struct job *job, const struct id *subject, const struct reuse_key *key,
+                          unsigned detail)
+{
+    ask(job, subject, key && !id_equal(&key->key, subject) ? key : NULL,
+        detail | FACTS_RESULTS | FACTS_HEAD | FACTS_PEERS);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -48,6 +63,12 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
     facts->rules_hash = (uint64_t)row_integer(head, "rules_hash");
     facts->revision = row_integer(head, "revision");
     facts->state_version = row_integer(head, "state_version");
+    facts->has_head = true;
+    facts->key_revision = row_integer(head, "key_revision");
+    facts->key.trail = row_bytes(head, "trail");
+    facts->reads = row_bytes(head, "reads");
+    row_id(head, "key", &facts->key.key);
+    row_id(head, "code", &facts->key.code);
     if (!row_text(head, "holds"))
         return true;
     if (!json_read(scope, row_bytes(head, "holds"), &facts->holds, err))
@@ -74,15 +95,16 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
 }
 
 /* The checkpoints of one training share their origin, so the last one's is tried first. */
-static void link_origin(struct checkpoint *checkpoints, size_t index, struct row row)
+void facts_link_origin(struct checkpoint *checkpoints, size_t index, struct row row)
 {
     struct id from;
-    if (index == 0 || !row_id(row, "from", &from))
+    if (!row_id(row, "from", &from))
         return;
-    const struct checkpoint *last = checkpoints[index - 1].from;
+    const struct checkpoint *last = index > 0 ? checkpoints[index - 1].from : NULL;
     const struct progress earlier = {.checkpoints = checkpoints, .checkpoint_count = index};
     checkpoints[index].from =
         last && id_equal(&last->id, &from) ? last : progress_find(&earlier, &from);
+    checkpoints[index].is_stranded = !checkpoints[index].from;
 }
 
 /* A set may come twice, for a job and for its common part. Any copy with the text comes first. */
@@ -126,6 +148,7 @@ static bool read_subject(struct scope *scope, const struct fact_sheet *sheet,
     struct checkpoint *checkpoints = SCOPE_ARRAY(scope, struct checkpoint, count - heads);
     *facts = (struct facts){
         .subject = entries[0].subject,
+        .key.key = entries[0].subject,
         .progress = {.checkpoints = checkpoints, .checkpoint_count = count - heads},
         .results = SCOPE_ARRAY(scope, struct row, count - heads),
     };
@@ -133,7 +156,7 @@ static bool read_subject(struct scope *scope, const struct fact_sheet *sheet,
         facts->results[i - heads] = entries[i].row;
         checkpoints[i - heads] = result_row_read(entries[i].row);
         checkpoints[i - heads].inputs = find_set(sheet, entries[i].row);
-        link_origin(checkpoints, i - heads, entries[i].row);
+        facts_link_origin(checkpoints, i - heads, entries[i].row);
     }
     for (size_t i = 0; i < heads; i++) {
         if (row_text(entries[i].row, "names"))
@@ -189,18 +212,34 @@ void facts_compare_inputs(struct scope *scope, struct fact_sheet *sheet, const j
         inputs_compare(scope, &sheet->input_sets[i], given);
 }
 
+static struct facts *find_subject(const struct fact_sheet *sheet, const struct id *subject)
+{
+    if (sheet->count == 0)
+        return NULL;
+    return bsearch(subject, sheet->subjects, sheet->count, sizeof(struct facts), compare_ids);
+}
+
 struct facts facts_about(const struct fact_sheet *sheet, const struct id *subject)
 {
-    const struct facts *found =
-        sheet->count ? bsearch(subject, sheet->subjects, sheet->count, sizeof *found, compare_ids)
-                     : NULL;
-    return found ? *found : (struct facts){.subject = *subject};
+    const struct facts *found = find_subject(sheet, subject);
+    return found ? *found : (struct facts){.subject = *subject, .key.key = *subject};
 }
 
 bool facts_recall_schedules(const struct profile *profile, struct facts *facts)
 {
-    return facts->rules_hash == schedule_rules_hash(profile) &&
-           schedules_unpack(facts->schedule, facts->progress.schedules);
+    facts->has_schedules = facts->rules_hash == schedule_rules_hash(profile) &&
+                           schedules_unpack(facts->schedule, facts->progress.schedules);
+    return facts->has_schedules;
+}
+
+void facts_give_schedules(struct fact_sheet *sheet, const struct id *subject,
+                          const struct schedule schedules[UNIT_NONE])
+{
+    struct facts *facts = find_subject(sheet, subject);
+    if (!facts)
+        return;
+    memcpy(facts->progress.schedules, schedules, sizeof facts->progress.schedules);
+    facts->has_schedules = true;
 }
 
 bool facts_judge_schedules(struct scope *scope, const struct profile *profile,
@@ -210,5 +249,6 @@ bool facts_judge_schedules(struct scope *scope, const struct profile *profile,
     if (!node_open(scope, preimage, &model, err))
         return false;
     schedule_judge(scope, profile, model.config, facts->progress.schedules);
+    facts->has_schedules = true;
     return true;
 }

@@ -12,6 +12,7 @@ enum {
     FACTS_STATE_VERSION = 4, /* with the head: what taking a claim and watching need */
     FACTS_NAMES = 8,
     FACTS_INPUTS = 16, /* with the results: the names and digests in their sets of inputs */
+    FACTS_PEERS = 32,  /* with the head and results: those of the equivalent subjects too */
 };
 
 struct facts {
@@ -26,6 +27,13 @@ struct facts {
     struct bytes schedule;
     uint64_t rules_hash;
     int64_t revision; /* of the stored profiles, at that moment */
+    bool has_schedules;
+    bool is_joined; /* see joining.h */
+
+    bool has_head;
+    struct reuse_key key; /* as stored */
+    int64_t key_revision;
+    struct bytes reads; /* a JSON object of the names that its code has recorded, if it has */
 };
 
 /* The facts of all the subjects that a job asked about. */
@@ -42,6 +50,10 @@ struct job *facts_job(struct scope *scope);
 /* Adds a subject to such a job, or to a registration. */
 void facts_ask(struct job *job, const struct id *subject, unsigned detail);
 
+/* The same, with FACTS_PEERS. `key` may be NULL if the subject is known to be stored. */
+void facts_ask_with_peers(struct job *job, const struct id *subject, const struct reuse_key *key,
+                          unsigned detail);
+
 /* False if a registration was refused. The sheet borrows from the rows. */
 bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet, struct error *err);
 
@@ -54,9 +66,16 @@ struct facts facts_about(const struct fact_sheet *sheet, const struct id *subjec
 /* Fills in the stored schedules, unless the profile's rules have changed since. */
 bool facts_recall_schedules(const struct profile *profile, struct facts *facts);
 
+/* Fills in those of one subject, if the sheet has it, as the caller has judged them. */
+void facts_give_schedules(struct fact_sheet *sheet, const struct id *subject,
+                          const struct schedule schedules[UNIT_NONE]);
+
 /* Fills them in from the model's preimage. */
 bool facts_judge_schedules(struct scope *scope, const struct profile *profile,
                            struct bytes preimage, struct facts *facts, struct error *err);
+
+/* Sets the `from` of a checkpoint, which is among those before it unless it is stranded. */
+void facts_link_origin(struct checkpoint *checkpoints, size_t index, struct row row);
 
 /* The row of one of its checkpoints. */
 static inline struct row facts_row(const struct facts *facts, const struct checkpoint *checkpoint)

@@ -57,6 +57,12 @@ struct job *nodes_descendants(struct scope *scope, const struct id *id,
     return walk(scope, &query, id, filter, page);
 }
 
+struct job *nodes_equivalents(struct scope *scope, const struct id *id, struct page page)
+{
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.list_equivalents($*)"};
+    return job_new(scope, &query, PARAMS({"which", param_id(id)}, PAGE_PARAMS(page)));
+}
+
 struct job *nodes_chain(struct scope *scope, const struct id *id)
 {
     static const struct query query = {

@@ -13,7 +13,7 @@ struct id_range {
 /*
  * Finds up to two things whose IDs are in the range, or else the one with that name. A row has
  * `id`, `kind`, `parent` and `run_preimage`. `kind` is "model", "run", "checkpoint", or "node" for
- * a node of any kind; or else "output", "claim" or "invalidation".
+ * a node of any kind; or else "output", "claim", "invalidation" or "equivalence".
  */
 struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range,
                        const char *name);
@@ -39,6 +39,7 @@ struct job *nodes_ancestors(struct scope *scope, const struct id *id, struct lin
                             struct page page);
 struct job *nodes_descendants(struct scope *scope, const struct id *id,
                               struct lineage_filter filter, struct page page);
+struct job *nodes_equivalents(struct scope *scope, const struct id *id, struct page page);
 
 /* The chain of one node; and the chains of the models that are probably closest to a model. */
 struct job *nodes_chain(struct scope *scope, const struct id *id);

@@ -3,6 +3,7 @@
 #include "config/tree.h"
 #include "identity/facets.h"
 #include "identity/sketch.h"
+#include "store/queries/rekey.h"
 #include "store/queries/schedules.h"
 
 enum {
@@ -11,7 +12,9 @@ enum {
     MODELS,
     PARENTS,
     FINGERPRINTS,
-    REVISIONS
+    REVISIONS,
+    KEYS,
+    KEY_REVISIONS
 };
 
 struct registration registration_new(struct scope *scope, struct scope *scratch,
@@ -24,9 +27,11 @@ struct registration registration_new(struct scope *scope, struct scope *scratch,
                                         [MODELS] = "m_",
                                         [PARENTS] = "p_",
                                         [FINGERPRINTS] = "f_",
-                                        [REVISIONS] = "r_"}};
-    return (struct registration){job_new(scope, &query, NO_PARAMS), scratch, settings, author,
-                                 false};
+                                        [REVISIONS] = "r_",
+                                        [KEYS] = "k_",
+                                        [KEY_REVISIONS] = "s_"}};
+    return (struct registration){
+        job_new(scope, &query, NO_PARAMS), scratch, settings, author, false, false};
 }
 
 struct registration registration_for_data(struct registration *registration,
@@ -124,6 +129,18 @@ void registration_add_node(struct registration *registration, const struct node 
     add_revision(registration, profile);
     add_row(registration, node, STAGE_COUNT, NULL, NULL);
     add_parents(registration, node, "", NULL);
+}
+
+void registration_add_key(struct registration *registration, const struct id *node,
+                          const struct reuse_key *key)
+{
+    if (!registration->names_key_revision)
+        job_add_row(
+            registration->job, KEY_REVISIONS,
+            PARAMS({"revisions", param_integer(registration->settings->equivalences.revision)}));
+    registration->names_key_revision = true;
+    if (!id_equal(&key->key, node))
+        job_add_row(registration->job, KEYS, PARAMS(KEY_PARAMS(node, key)));
 }
 
 void registration_add_fingerprints(struct registration *registration, const struct id *node,

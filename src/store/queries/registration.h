@@ -3,6 +3,7 @@
 
 #include "config/place.h"
 #include "identity/compare.h"
+#include "reuse/keys/key.h"
 #include "reuse/schedule.h"
 #include "store/engine/job.h"
 #include "store/engine/settings.h"
@@ -13,6 +14,7 @@ struct registration {
     const struct settings *settings;
     const char *author;
     bool names_revision;
+    bool names_key_revision;
 };
 
 /* The job lives in `scope`, and keeps nothing of `scratch` or of what is added. */
@@ -40,6 +42,10 @@ void registration_add_model(struct job *job, size_t table, struct scope *scratch
 /* Adds a node of any other kind. */
 void registration_add_node(struct registration *registration, const struct node *node,
                            const struct profile *profile);
+
+/* Adds the reuse key of a model or of such a node, worked out under the registration's settings. */
+void registration_add_key(struct registration *registration, const struct id *node,
+                          const struct reuse_key *key);
 
 /* `fingerprints` has a string for each scheme, and may be NULL. */
 void registration_add_fingerprints(struct registration *registration, const struct id *node,

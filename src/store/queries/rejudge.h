@@ -1,11 +1,15 @@
-/* Judging a model's schedules again, when those stored were judged by rules that have changed. */
+/* Judging models' schedules again, because the rules have changed since they were stored. */
 #pragma once
 
 #include "store/queries/facts.h"
 
 /*
- * Fills in the facts' schedules from the model's config, and stores them, so that later look-ups
- * need no such job. The profile and the facts must outlive the job.
+ * Fills in the schedules of each model in the sheet that lacks them and whose profile is known. If
+ * `stores`, those that had to be judged again are kept for the next look-up.
  */
-struct job *rejudge_schedules(struct scope *scope, const struct profile *profile,
-                              struct facts *facts);
+bool rejudge_sheet(struct session *session, struct scope *scope, const struct catalog *catalog,
+                   struct fact_sheet *sheet, bool stores, struct error *err);
+
+/* The same as a job, which stores them. The sheet must outlive it. */
+struct job *rejudge_schedules(struct scope *scope, const struct catalog *catalog,
+                              struct fact_sheet *sheet);

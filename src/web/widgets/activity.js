@@ -47,6 +47,15 @@ const PHRASES = {
   ],
   "invalidation.made": ({ detail }) => ["bad", "ban", "invalidated", `: ${detail.reason}`],
   "invalidation.undone": () => ["good", "check", "undid the invalidation of"],
+  "equivalence.made": ({ detail }) => [
+    "plain",
+    "check",
+    detail.to_profile
+      ? `migrated the profile ${detail.from_profile} to ${detail.to_profile}`
+      : "declared an equivalence for",
+    `: ${detail.reason}`,
+  ],
+  "equivalence.undone": ({ node }) => ["bad", "ban", `undid an equivalence${node ? " for" : ""}`],
   "fingerprint.added": ({ detail }) => [
     "plain",
     "encoded",

@@ -1,0 +1,44 @@
+/* Working out the stored nodes' reuse keys again, once the equivalences have changed. */
+#pragma once
+
+#include "reuse/keys/key.h"
+#include "store/engine/job.h"
+
+/* A row of the table reuse_key. */
+#define KEY_PARAMS(node, it)                                                                       \
+    {"nodes", param_id(node)}, {"keys", param_id(&(it)->key)}, {"codes", param_id(&(it)->code)},   \
+    {                                                                                              \
+        "trails", param_bytes((it)->trail)                                                         \
+    }
+
+struct rekeying {
+    struct session *session;
+    struct scope *scope;
+    const struct id *corpus; /* whose models may get other keys; NULL for those of any */
+
+    int64_t through; /* the seq up to which the nodes have been gone through */
+    struct equivalences all;
+    size_t unmoved; /* models that a migration concerns, and that the new profile cannot take */
+};
+
+/*
+ * Begins a transaction, in which no other can change the profiles or the equivalences, and raises
+ * the keys' revision. The caller then changes the table `equivalence`.
+ */
+bool rekey_begin(struct rekeying *rekeying, int64_t *settled, struct error *err);
+
+/* Reads the equivalences, as the transaction has them. */
+bool rekey_load(struct rekeying *rekeying, struct error *err);
+
+/* Stores the keys of the nodes after `through`, up to that seq. */
+bool rekey_through(struct rekeying *rekeying, int64_t seq, struct error *err);
+
+/* Locks writers out, and takes in what they have done meanwhile. The caller then commits. */
+bool rekey_catch_up(struct rekeying *rekeying, struct error *err);
+
+/* Rekeys everything, if the stored keys were made under other built-in equivalences. */
+bool rekey_for_built_ins(const struct database *database, struct error *err);
+
+/* Rows of `parent` and `known`, for those keys of `parents` that have reuse keys. */
+struct job *rekey_ask_parents(struct scope *scope, const json_t *parents);
+void rekey_read_parents(struct rows rows, json_t *parents);

@@ -12,7 +12,6 @@ walk back from everything that may affect the training, to the options that the 
 
 import gc
 import os
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -24,7 +23,7 @@ from .graph import TooLarge
 from .launches import Run
 from .live import counted_form
 from .loops import NotProved, RecordingLoop, callers_of
-from .options import Options
+from .options import Options, arguments
 from .reading import Reading, Unreadable, own_frames
 from .spread import Form, Spread, origins
 
@@ -56,6 +55,8 @@ def check(
     root = os.path.realpath(root)
     paths = {os.path.realpath(os.path.join(root, file)) for file in files}
     fields = [*([budget_field] if budget_field else []), *other_budget_fields]
+    if not any(path.endswith(".py") for path in paths):  # as in a notebook
+        return Finding("the program's source cannot be read", options=_all_arguments())
     # The graph is many small objects that all stay in use. Collecting them would triple the time.
     was_collecting = gc.isenabled()
     gc.disable()
@@ -76,9 +77,7 @@ def check(
 
 def _all_arguments() -> dict[str, object]:
     """With nothing known of what the program reads, its whole command line counts."""
-    # A notebook's kernel is given the file of its connection, which is new each time.
-    is_kernel = os.path.basename(sys.argv[0]).endswith("kernel_launcher.py")
-    return {"argv": counted_form("argv", sys.argv[1:])} if sys.argv[1:] and not is_kernel else {}
+    return {"argv": counted_form("argv", arguments())} if arguments() else {}
 
 
 def _check(

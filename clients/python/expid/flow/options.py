@@ -34,6 +34,11 @@ def leaves(config: object, path: Field = ()) -> Iterator[tuple[Field, object]]:
         yield path, config
 
 
+def arguments() -> list[str]:
+    """A notebook has none. Its kernel is given the file of a connection, which is always new."""
+    return [] if sys.argv[0].endswith("kernel_launcher.py") else sys.argv[1:]
+
+
 class Options:
     def __init__(self, reading: Reading, runs: list[Run], config: object, budget: list[Field]):
         """Adds to the graph, which must be finished again."""
@@ -113,7 +118,7 @@ class Options:
         """Gives whether the value of each needed field of the config's files was found."""
         self._find_needs(budget)
         self.counted, is_complete = {}, True
-        if sys.argv[1:] and all(
+        if arguments() and all(
             root.channel != COMMAND_LINE for root in self.program.roots.values()
         ):
             self.counted["argv"] = self._command_line(budget)  # only a package can have read it
@@ -164,7 +169,7 @@ class Options:
 
     def _command_line(self, budget: Origins) -> object:
         """All of it, for want of better, but for the one word that plainly is the budget."""
-        words = [part for word in sys.argv[1:] for part in word.split("=", 1)]
+        words = [part for word in arguments() for part in word.split("=", 1)]
         values = {str(self.values.get(field)) for field in self.budget}
         given = [each for each in budget.sources() if each.channel == COMMAND_LINE and each.path]
         names = {field[-1] for field in self.budget} | {str(each.path[-1]) for each in given}

@@ -7,6 +7,7 @@ import collections
 import contextlib
 import copy
 import functools
+import gc
 import os
 import random
 import sys
@@ -21,6 +22,7 @@ import transformers
 from tiny_transformers import Steps
 
 datasets.disable_progress_bars()
+gc.freeze()  # Each training collects garbage first, and would go through all these imports.
 # PyTorch waits this long for each persistent worker of a loader that is collected as garbage.
 torch.utils.data._utils.MP_STATUS_CHECK_INTERVAL = 0.1
 WORKERS = {"dataloader_num_workers": 1}

@@ -100,7 +100,8 @@ main()
 
 @pytest.fixture(scope="module")
 def scripts():
-    scripts = Scripts("from transformers import GPT2LMHeadModel, Trainer; import datasets, peft")
+    imports = "from transformers import GPT2LMHeadModel, Trainer; import datasets, gc, peft"
+    scripts = Scripts(imports + "; gc.freeze()")
     yield scripts
     scripts.close()
 

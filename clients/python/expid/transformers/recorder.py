@@ -13,6 +13,7 @@ import transformers
 from accelerate.utils import gather_object
 from transformers.trainer_utils import SaveStrategy
 
+from ..errors import ConfigError
 from ..launcher import Run
 from ..locations import is_present
 from ..objects import length, overrides
@@ -45,9 +46,12 @@ class Recorder:
         self._trainer = trainer
         self._run = run
         self._origin = run.checkpoint["uri"] if run.checkpoint else None
-        extras = None
-        if self._origin:
-            extras = checkpoints.read_extras(self._origin, run.ranks.rank)
+        extras = checkpoints.read_extras(self._origin, run.ranks.rank) if self._origin else None
+        if run.checkpoint and run.checkpoint["resume"] == "exact" and not extras:
+            raise ConfigError(
+                f"{self._origin} has lost expid_state_{run.ranks.rank}.pt, which an exact resume "
+                "needs; put that file back, or delete the checkpoint"
+            )
         self._progress = Progress(trainer, ignore, self._origin, extras)
         args, callbacks = trainer.args, counted_callbacks(trainer, ignore)
         is_subclassed = any(

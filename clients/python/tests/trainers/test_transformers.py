@@ -79,6 +79,13 @@ def test_a_damaged_checkpoint_is_passed_over(corpus):
     assert train(trainer(3, save_strategy="epoch"), corpus)[1] == 4
 
 
+def test_a_checkpoint_that_has_lost_our_file_is_not_resumed_inexactly(corpus):
+    run, _ = train(trainer(1), corpus)
+    Path(run.result["uri"], "expid_state_0.pt").unlink()
+    with pytest.raises(expid.ConfigError, match="has lost expid_state_0.pt"):
+        train(trainer(2), corpus)
+
+
 def test_an_interruption_is_not_done(corpus, client):
     run, _ = train(trainer(3), corpus, Steps(5, stop))
     assert (run.result, next(client.attempts(run.ids["run"]))["outcome"]) == (None, "failed")

@@ -327,7 +327,8 @@ def test_processes_that_lightning_starts(project, corpus, strategy):
     several = f'pl.Trainer(devices=2, accelerator="cpu", strategy="{strategy}",'
     script = SCRIPT.format(corpus=corpus).replace("pl.Trainer(", several)
     project.write("train.py", script.replace('print("action:", expid.run.action)', ""))
-    project.write_model(step='print("action: trains", self.global_step)')
+    # In one piece, as both processes write to one file.
+    project.write_model(step='print(f"action: trains {self.global_step}")')
     for words, steps in [([], {"0"}), (["--epochs=2"], {"1"}), (["--epochs=2"], set())]:
         output = project.scripts.run(project.directory, "train.py", *words)
         assert set(re.findall(r"action: trains (\d)", output)) == steps, output

@@ -170,6 +170,8 @@ LANGUAGE sql STABLE AS $$
            json_build_object('type', 'fingerprint', 'node', code.hex(node), 'scheme', scheme,
                              'value', value)::text
     FROM fingerprint WHERE ids IS NULL OR node = ANY (ids)
+    UNION ALL
+    SELECT 9, NULL, key, NULL, record FROM code.export_provenance(ids)
 $$;
 
 -- Takes the snapshot of a lineage, or of everything. `bytes` is an estimate. Call it at REPEATABLE

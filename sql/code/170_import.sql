@@ -336,6 +336,10 @@ BEGIN
         RETURN code.import_result(line, number, type = 'checkpoint', who);
     ELSIF type = 'inputs' THEN
         RETURN code.import_inputs(line);
+    ELSIF type = 'part' THEN
+        RETURN code.import_part(line);
+    ELSIF type = 'provenance' THEN
+        RETURN code.import_provenance(line);
     ELSIF type = 'claim' THEN
         RETURN code.import_claim(line, number);
     END IF;

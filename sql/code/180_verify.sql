@@ -103,6 +103,8 @@ LANGUAGE sql STABLE SET jit = off AS $$
     SELECT id, 'the set of inputs does not have this ID' FROM input_set
     WHERE id <> sha256(convert_to(digests, 'UTF8'))
     UNION ALL
+    SELECT * FROM code.provenance_faults()
+    UNION ALL
     SELECT node, format('it has %s open claims', count(*)) FROM claim WHERE ended IS NULL
     GROUP BY node HAVING count(*) > 1
     UNION ALL

@@ -38,6 +38,8 @@ const struct route api_routes[] = {
     {"POST",   "/v1/nodes/{id}/claims",         ROLE_WRITER, claims_create, .names = "node"},
     {"POST",   "/v1/claims/{id}/heartbeat",     ROLE_WRITER, claims_heartbeat, "claim", .takes_whole_id = true},
     {"POST",   "/v1/claims/{id}/end",           ROLE_WRITER, claims_finish, "claim", .takes_whole_id = true},
+    {"POST",   "/v1/claims/{id}/provenance",    ROLE_WRITER, provenance_add, "claim", .takes_whole_id = true},
+    {"GET",    "/v1/claims/{id}/provenance",    ROLE_READER, provenance_show, .names = "claim"},
     {"GET",    "/v1/claims/{id}",               ROLE_READER, claims_show, .names = "claim"},
     {"GET",    "/v1/claims",                    ROLE_READER, claims_search, .queries = "node live " PAGED},
 

@@ -43,6 +43,19 @@ TEST(of_fifty_claimers_over_several_servers_one_wins)
     }
 }
 
+TEST(an_attempt_has_a_provenance_without_secrets)
+{
+    const char *claim = claim_in(claimed("a", "'epochs': 10"));
+    expect(ask(api,
+               "POST /v1/claims/%s/provenance {'launch': {'command': ['--api-key', 'hunter2'], "
+               "'root': '/a', 'directory': '/a'}, 'trackers': [{'id': 'w1'}]}",
+               claim),
+           200, "{'stores_patches': false}");
+    expect(ask(api, "GET /v1/claims/%s/provenance", claim), 200,
+           "{'launch': {'command': ['--api-key', '***']}, 'trackers': [{'id': 'w1'}]}");
+    expect_status(ask(api, "POST /v1/claims/%s/provenance {'patch': 'text'}", claim), 400);
+}
+
 TEST(a_held_run_takes_writes_only_from_its_holder)
 {
     struct answer *held = claimed("a", "'epochs': 10"),

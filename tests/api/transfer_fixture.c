@@ -34,7 +34,8 @@ void empty(const struct test_service *service)
     struct buffer sql = {.scope = test_scope()};
     for (const char *const *table =
              WORDS("name", "tag", "remark", "node", "link", "model", "fingerprint", "event",
-                   "profile", "claim", "result", "invalidation", "reuse", "input_set");
+                   "profile", "claim", "result", "invalidation", "reuse", "input_set", "provenance",
+                   "provenance_part");
          *table; table++)
         buffer_format(&sql, "DELETE FROM %s;", *table);
     test_sql(service->database, buffer_text(&sql));

@@ -14,8 +14,8 @@ from support.suite import SOURCE, private_server
 from .page import RUNNABLE
 
 # All that a page finds on PATH, so that an unmarked `sudo` or `docker` fails and harms nothing.
-TOOLS = """cat cp curl cut dot find grep head jq mkdir mv protoc psql rm sed sh sha256sum sort tail
-    tar xargs""".split()  # noqa: SIM905
+TOOLS = """cat cp curl cut dot find git grep head jq mkdir mv protoc psql rm sed sh sha256sum sort
+    tail tar xargs""".split()  # noqa: SIM905
 SECONDS = 120
 
 # The trap also sees a failure inside $(...), which the shell would pass over.

@@ -26,6 +26,7 @@ from .inputs.names import Project, split
 from .inputs.upstream import Digests, Outputs, Upstream, ask_until_checked
 from .inputs.watcher import watcher
 from .locations import is_present, size_of, uri_of
+from .provenance import Provenance
 from .ranks import Ranks
 from .replies import Action, Next, Object
 from .transport import seconds_in
@@ -83,7 +84,9 @@ class Attempt:
         self._ttl = terms.get("ttl") or seconds_in("EXPID_TTL")
         self._wait = terms.get("wait")
         self._output_dir = None if output_dir is None else uri_of(output_dir)
+        self._patch_dir = self._output_dir  # a trainer may have a place of its own for attempts
         self._lease: Lease | None = None
+        self._given_configs: Object = {}  # `config` and `corpus` as the user passed them
         self._own_paths: list[str] | None = None
         self._stages: dict[str, str] = {}  # the ID of each stage above, by its name in `outputs`
         self._nearest: list[list[str]] = []  # chains of those names, each with the nearest first
@@ -157,6 +160,7 @@ class Attempt:
         )
         project = Project(code.counted.root, os.getcwd(), self._output_dir)
         self._upstream = Upstream(self.client, project)
+        self._provenance = Provenance(self.client, code, configs, self._given_configs)
         self._ledger = Ledger(code, project, files, texts - {*cleared.values()}, outputs)
 
     def _digests(self, names: list[str]) -> Digests:
@@ -232,6 +236,8 @@ class Attempt:
             _held_here[self.next["claim"]["node"]] = threading.get_ident()
         try:
             self._begin()
+            if self._lease and (claim := self.next["claim"]):
+                self._provenance.begin(claim, self._patch_dir, self.ranks.size)
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
@@ -290,6 +296,7 @@ class Attempt:
         self._ledger.end()
         if not self._lease.is_open:
             return
+        self._provenance.link_trackers()
         if self.ranks.size > 1:
             shutil.rmtree(self._rank_spool(""), ignore_errors=True)
         if error and not (isinstance(error, SystemExit) and not error.code):

@@ -369,6 +369,15 @@ class Client(Caller):
     def attempt(self, claim: str) -> Claim:
         return cast(Claim, self.call("GET", path_of("/v1/claims/{}", claim)))
 
+    def record_provenance(
+        self, claim: str, parts: Mapping[str, Any], *, timeout: float | None = None
+    ) -> Object:
+        """Adds parts, such as `trackers`, to the provenance of an attempt that has not ended."""
+        return cast(Object, self._post(path_of("/v1/claims/{}/provenance", claim), parts, timeout))
+
+    def provenance(self, claim: str) -> Object:
+        return cast(Object, self.call("GET", path_of("/v1/claims/{}/provenance", claim)))
+
     # Nodes
 
     def create_node(

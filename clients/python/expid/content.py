@@ -13,6 +13,8 @@ __all__ = ["AnyPath", "cache_directory", "content_id", "file_digest", "tree_id"]
 AnyPath = str | os.PathLike[str]
 Skip = Callable[[str], bool]
 
+data_paths: dict[str, str] = {}  # where this process found each content ID, for the provenance
+
 
 def _files_below(root: bytes, skip: Skip | None) -> list[File]:
     """Each file below a directory, in the order of their paths. Links are followed."""
@@ -73,4 +75,5 @@ def content_id(path: AnyPath) -> str:
         raise ConfigError(f"cannot read {name}: {error.strerror}") from None
     if found == f"tree-sha256:{hashlib.sha256().hexdigest()}":
         raise ConfigError(f"{os.fspath(path)} holds no files")
+    data_paths[found] = os.path.abspath(path)
     return found

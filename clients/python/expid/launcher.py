@@ -82,6 +82,7 @@ class Run(Attempt):
         self._trainer = trainer
         self._recorded: dict[str, Checkpoint] = {}
         self._loop = Loop(self)
+        self._given_configs["corpus"] = options["corpus"]
 
     @property
     def checkpoint(self) -> Checkpoint | None:
@@ -243,6 +244,7 @@ class Run(Attempt):
                 facts.update(self._budget_facts(self._finding.is_in_loop()))
             if facts.get("basis") == "code" and self._finding.records_after_loop:
                 facts["intermediate"] = True
+            self._provenance.link_trackers()
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._inputs(), **(facts.get("inputs") or {})}
             with lease.writing():
@@ -326,4 +328,6 @@ def launch(
     def counted_config(client: Client) -> Config:
         return add_fields(client.config(config, "/model"), counted)
 
-    return Run(counted_config, options, output_dir, ranks, exists)
+    run = Run(counted_config, options, output_dir, ranks, exists)
+    run._given_configs["config"] = config
+    return run

@@ -55,6 +55,7 @@ class Stage(Attempt):
         self._config = config
         self._options = options
         self._exists = exists
+        self._given_configs |= {"config": config, "corpus": options.get("corpus")}
 
     def _corpus_stage(self, kind: str, config: Object | None) -> str:
         options, section = self._options, _SECTIONS[kind]
@@ -167,6 +168,7 @@ class Stage(Attempt):
             lease, uri = self._held(), written(uri, facts)
             if os.path.isabs(uri) and "digest" not in facts:
                 facts["digest"] = content_id(uri)
+            self._provenance.link_trackers()
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._own_inputs, **self._inputs(), **(facts.get("inputs") or {})}
             with lease.writing():

@@ -2,6 +2,7 @@
 #include "api/routes.h"
 
 #include "api/formats/export_format.h"
+#include "api/formats/provenance_part.h"
 #include "api/resources/results.h"
 #include "config/tree.h"
 #include "identity/secrets/leaks.h"
@@ -75,6 +76,16 @@ static bool add_inputs(struct import *import, json_t *line, struct error *err)
     return true;
 }
 
+static bool add_part(struct import *import, json_t *line, struct error *err)
+{
+    const struct reading *reading = import->context;
+    if (!part_check_exported(import->settings->catalog, member_text(line, "name"),
+                             tree_bytes(member_get(line, "content")), err))
+        return false;
+    import_add_record(import, reading->number, "part", line);
+    return true;
+}
+
 static bool add_checkpoint(struct import *import, const struct node *node, json_t *line,
                            struct error *err)
 {
@@ -127,6 +138,8 @@ static bool add_line(struct import *import, struct bytes text, struct error *err
         return add_node(import, &scope, line, err);
     if (strcmp(type, "inputs") == 0)
         return add_inputs(import, line, err);
+    if (strcmp(type, "part") == 0)
+        return add_part(import, line, err);
     if (strcmp(type, "output") == 0)
         return add_result(import, type, line, err);
     return strcmp(type, "end") == 0 || add_record(import, type, line, err);

@@ -1,6 +1,7 @@
 #include "cli/input/config_file.h"
 #include "cli/output/print.h"
 #include "cli/output/records.h"
+#include "cli/remote/changed_lines.h"
 #include "cli/remote/submit.h"
 #include "config/formats/json.h"
 #include "config/members.h"
@@ -29,6 +30,7 @@ static void print_comparison(const json_t *comparison)
     table_print(changes, change_columns);
     if (member_bool(comparison, "truncated", false))
         print_note("only the first %zu changes are listed", json_array_size(changes));
+    changed_lines_print(comparison);
 }
 
 static bool compare_locally(const struct invocation *call, json_t *sides, json_t **reply,
@@ -102,6 +104,9 @@ static bool diff(struct invocation *call, struct error *err)
     /* The service may know a profile that is not built in. */
     if (!compare_remotely(&remote, sides, err))
         return are_files && error_wrap(err, "the profile is not built in");
+    if (!is_file(call->operands[0]) && !is_file(call->operands[1]) &&
+        !changed_lines_add(&remote, call->operands[0], call->operands[1], err))
+        return false;
     return remote_print(&remote, print_comparison);
 }
 
@@ -109,7 +114,8 @@ const struct command diff_command = {
     .name = "diff",
     .operands = "ID|FILE ID|FILE",
     .summary = "Show where two experiments part, and the fields that differ",
-    .details = "The options apply to each file. Two files need no service and no --content-id.",
+    .details = "The options apply to each file. Two files need no service and no --content-id.\n"
+               "For two IDs, it also shows the lines of code that differ, where it can reach them.",
     .example = "expid diff --content-id owner/data@4f1c a3a6e9 model.yaml",
     .options = {request_options, json_options, client_options},
     .run = diff,

@@ -105,7 +105,8 @@ static bool serve(struct invocation *call, struct error *err)
     mallopt(M_MMAP_THRESHOLD, (int)MIB);
     mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
 
-    struct service service = {.origins = option_text(call, "cors-origins")};
+    struct service service = {.origins = option_text(call, "cors-origins"),
+                              .stores_patches = option_flag(call, "store-patches")};
     struct server_settings settings = {
         .max_body = TREE_MAX_TEXT, .app = &service, .admit = api_admit, .step = api_step};
     if (!read_settings(call, &settings, err))
@@ -137,6 +138,8 @@ static const struct command_option options[] = {
     {"behind-proxy", NULL, "allow plain HTTP beyond loopback", .variable = "EXPID_BEHIND_PROXY"},
     {"cors-origins", "A,B", "origins whose pages may call the API",
      .variable = "EXPID_CORS_ORIGINS"},
+    {"store-patches", NULL, "store each attempt's uncommitted changes, which may hold secrets",
+     .variable = "EXPID_STORE_PATCHES"},
     {0},
 };
 

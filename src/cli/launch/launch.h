@@ -66,6 +66,9 @@ bool launch_check_upstream(const struct launch *launch, struct error *err);
 /* start.c: tells the job its values and starts it, watched. */
 bool launch_start(struct launch *launch, struct error *err);
 
+/* provenance.c: records where the attempt comes from, before its job starts. It only warns. */
+void launch_record_provenance(struct launch *launch);
+
 /* The variable that goes with a placeholder: EXPID_OUTPUT_DIR for output_dir. */
 const char *launch_variable(struct scope *scope, const char *placeholder);
 

@@ -112,6 +112,7 @@ bool launch_start(struct launch *launch, struct error *err)
     if (location_is_local(offered))
         path_set_add(launch->plan.excluded, path_resolve(scope, "/", offered));
 
+    launch_record_provenance(launch);
     json_t *values = gather_values(launch, config);
     export_all(launch, values);
     print_note("writing in %s", launch->directory);

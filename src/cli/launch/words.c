@@ -1,104 +1,14 @@
 #include "cli/launch/words.h"
 
 #include "base/buffer.h"
-#include "cli/project/inputs.h"
-#include "config/members.h"
 #include "identity/experiment.h"
-#include "identity/secrets/secrets.h"
+#include "identity/secrets/command.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
-
-#define BLANKS " \t\r\n"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
-
-enum secrecy {
-    SECRECY_NONE,
-    SECRECY_MASKED,   /* a credential, which does not count */
-    SECRECY_DIGESTED, /* perhaps a credential, and perhaps a parameter */
-};
-
-/* What the profile's rules would do to a field of that name. */
-static enum secrecy secrecy_of(const struct profile *profile, struct bytes name)
-{
-    SCOPE(scope);
-    while (bytes_skip(&name, "-"))
-        ;
-    const char *key = scope_text(&scope, name);
-    json_t *probe = scope_json(&scope, json_pack("{s:s}", key, "x"));
-    if (!probe)
-        return SECRECY_NONE;
-    secrets_scrub(profile, probe);
-    /* --use-auth-token may be a switch, and then the word after it is no secret, and counts. */
-    const bool may_be_switch =
-        fnmatch("@(use|no|with|ask|prompt)[-_]*", key, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-    if (!member_text(probe, key))
-        return may_be_switch ? SECRECY_DIGESTED : SECRECY_MASKED;
-    /* In a config `token` is seldom a secret. As an option it is, unless a vocabulary's. */
-    const bool is_token =
-        fnmatch("!(@(bos|eos|pad|unk|sep|cls|mask)?)token", key, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-    return strcmp(member_text(probe, key), "x") != 0 || is_token ? SECRECY_DIGESTED : SECRECY_NONE;
-}
-
-static void add_value(struct buffer *out, enum secrecy secrecy, struct bytes value)
-{
-    SCOPE(scope);
-    if (secrecy == SECRECY_NONE)
-        buffer_add_bytes(out, value);
-    else
-        buffer_add(out, secrecy == SECRECY_MASKED ? "***" : inputs_text_digest(&scope, value));
-}
-
-size_t words_shell_size(const char *text, const char *separators)
-{
-    size_t size = 0;
-    while (text[size] && !strchr(separators, text[size])) {
-        const char *closing =
-            strchr("'\"", text[size]) ? strchr(text + size + 1, text[size]) : NULL;
-        size = closing ? (size_t)(closing - text) + 1 : size + 1;
-    }
-    return size;
-}
-
-/* A secret's option may also be a switch, and then the next option is not its value. */
-static bool is_option(const char *word)
-{
-    return word[0] == '-';
-}
 
 bool words_is_script(const char *word)
 {
-    return strpbrk(word, BLANKS ";&|<>") != NULL;
-}
-
-static void mask_script(struct buffer *out, const struct profile *profile, const char *text)
-{
-    while (*text) {
-        const size_t name = strspn(text, NAME_CHARACTERS);
-        if (strncmp(text, "Bearer ", strlen("Bearer ")) == 0) {
-            buffer_add(out, "Bearer ***");
-            text += name + 1 + strcspn(text + name + 1, BLANKS "'\"");
-            continue;
-        }
-        const size_t gap = text[name] == '=' ? 1 : is_option(text) ? strspn(text + name, " \t") : 0;
-        const char *value = text + name + gap;
-        const bool has_value = name && gap && (text[name] == '=' || !is_option(value));
-        const enum secrecy secrecy =
-            has_value ? secrecy_of(profile, (struct bytes){text, name}) : SECRECY_NONE;
-        /* In a URL's query, the profile's own rules know where a value ends. */
-        const bool is_in_query = out->size && strchr("?&", out->data[out->size - 1]);
-        if (secrecy == SECRECY_NONE || is_in_query) {
-            buffer_append(out, text, name ? name : 1);
-            text += name ? name : 1;
-            continue;
-        }
-        const size_t size = is_option(text) || strchr("'\"", *value)
-                                ? words_shell_size(value, BLANKS ";&|")
-                                : strcspn(value, BLANKS ";&|,");
-        buffer_append(out, text, name + gap);
-        add_value(out, secrecy, (struct bytes){value, size});
-        text = value + size;
-    }
+    return strpbrk(word, COMMAND_BLANKS ";&|<>") != NULL;
 }
 
 /* The service refuses ${NAME} as a value from elsewhere, but ours come from the experiment. */
@@ -116,34 +26,14 @@ static struct bytes excuse_our_variables(struct scope *scope, struct bytes text)
     return buffer_bytes(&out);
 }
 
-static struct bytes mask_word(struct scope *scope, const struct profile *profile,
-                              const char *previous, const char *word)
-{
-    struct buffer out = {.scope = scope};
-    const struct bytes name = {word, strspn(word, NAME_CHARACTERS)};
-    const bool is_value =
-        is_option(previous) && !previous[strspn(previous, NAME_CHARACTERS)] && !is_option(word);
-    const enum secrecy as_value = is_value ? secrecy_of(profile, bytes_of(previous)) : SECRECY_NONE;
-    const enum secrecy as_pair =
-        is_option(word) && word[name.size] == '=' ? secrecy_of(profile, name) : SECRECY_NONE;
-
-    if (as_value != SECRECY_NONE) {
-        add_value(&out, as_value, bytes_of(word));
-    } else if (as_pair != SECRECY_NONE) {
-        buffer_append(&out, word, name.size + 1);
-        add_value(&out, as_pair, bytes_of(word + name.size + 1));
-    } else {
-        mask_script(&out, profile, word);
-    }
-    return excuse_our_variables(scope, secrets_mask_text(scope, profile, buffer_bytes(&out)));
-}
-
 bool words_counted(struct scope *scope, const struct profile *profile, const char *const *words,
                    json_t **counted, struct error *err)
 {
     *counted = scope_json(scope, json_array());
     for (size_t i = 0; words[i]; i++) {
-        const struct bytes word = mask_word(scope, profile, i ? words[i - 1] : "", words[i]);
+        const struct bytes word =
+            excuse_our_variables(scope, command_mask_word(scope, profile, i ? words[i - 1] : "",
+                                                          words[i], DOUBT_DIGESTED));
         if (json_array_append_new(*counted, json_stringn(word.data, word.size)) != 0)
             return error_set(err, ERROR_INPUT, "word %zu of the command is not UTF-8", i + 1);
     }
@@ -180,11 +70,11 @@ bool words_check_budget(const struct catalog *catalog, const struct profile *pro
                         const char *const *words, struct budget budget, struct error *err)
 {
     for (size_t i = 1; words[i] && budget.unit != UNIT_NONE; i++) {
-        const struct bytes name = {words[i], strspn(words[i], NAME_CHARACTERS "+")};
+        const struct bytes name = {words[i], strspn(words[i], COMMAND_NAME_CHARACTERS "+")};
         const char *rest = words[i] + name.size;
-        const char *value = *rest == '='                    ? rest + 1
-                            : !*rest && is_option(words[i]) ? words[i + 1]
-                                                            : NULL;
+        const char *value = *rest == '='                   ? rest + 1
+                            : !*rest && words[i][0] == '-' ? words[i + 1]
+                                                           : NULL;
         char *end = NULL;
         const double amount = value ? strtod(value, &end) : 0;
         if (!value || !(amount > 0) || *end || name.size > 200)
@@ -205,7 +95,7 @@ static const char *placeholder(const json_t *values, const char *text, size_t *s
 {
     if (*text != '{')
         return NULL;
-    const size_t name = strspn(text + 1, NAME_CHARACTERS);
+    const size_t name = strspn(text + 1, COMMAND_NAME_CHARACTERS);
     *size = name + 2;
     return text[name + 1] == '}' ? json_string_value(json_object_getn(values, text + 1, name))
                                  : NULL;
@@ -213,7 +103,7 @@ static const char *placeholder(const json_t *values, const char *text, size_t *s
 
 static bool is_empty_pair(const json_t *values, const char *word)
 {
-    const char *rest = word + strspn(word, NAME_CHARACTERS "+");
+    const char *rest = word + strspn(word, COMMAND_NAME_CHARACTERS "+");
     size_t size;
     const char *value = *rest == '=' ? placeholder(values, rest + 1, &size) : NULL;
     return value && !*value && !rest[1 + size];
@@ -229,7 +119,7 @@ static bool fill_word(struct buffer *out, const json_t *values, const char *word
             continue;
         }
         /* A teammate recorded the checkpoint's URI, and it must not become a command. */
-        if (words_is_script(word) && value[strspn(value, NAME_CHARACTERS "/:@%+=,")])
+        if (words_is_script(word) && value[strspn(value, COMMAND_NAME_CHARACTERS "/:@%+=,")])
             return error_set(err, ERROR_INPUT,
                              "the value of %.*s is not safe inside a script; use its EXPID_ "
                              "variable there, in double quotes",

@@ -16,9 +16,6 @@ bool words_check_budget(const struct catalog *catalog, const struct profile *pro
 /* A word may be a whole script, as after `sh -c`, with options of its own. */
 bool words_is_script(const char *word);
 
-/* The size of the first word of a script. A quoted part may hold separators. */
-size_t words_shell_size(const char *text, const char *separators);
-
 /*
  * Replaces each {name} that `values`, an object of strings, has. A word such as --resume={name} is
  * left out if the value is empty.

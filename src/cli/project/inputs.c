@@ -219,3 +219,19 @@ void inputs_digest_all(const struct project *project, const json_t *names, json_
             json_object_set(inputs, name,
                             json_object_get(member_get(reply, "digests"), json_string_value(path)));
 }
+
+json_t *inputs_differing(const struct project *project, const json_t *recorded)
+{
+    SCOPE(scope);
+    json_t *names = scope_json(&scope, json_array()), *now = scope_json(&scope, json_object());
+    json_t *differing = json_array(), *digest;
+    const char *name;
+    json_object_foreach ((json_t *)recorded, name, digest)
+        if (strcmp(name, "cwd:") != 0 && strcmp(name, "stdin:") != 0)
+            json_array_append_new(names, json_string(name));
+    inputs_digest_all(project, names, now);
+    json_object_foreach (now, name, digest)
+        if (json_is_string(digest) && !json_equal(digest, json_object_get(recorded, name)))
+            json_array_append_new(differing, json_string(name));
+    return differing;
+}

@@ -25,6 +25,12 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
 /* Sets the digest, or null, of each name in an array. Python is run once for all of them. */
 void inputs_digest_all(const struct project *project, const json_t *names, json_t *inputs);
 
+/*
+ * A new array of the names in `recorded`, an object of digests, that are known to differ here.
+ * Names that concern how a launch is started, such as its directory, are passed over.
+ */
+json_t *inputs_differing(const struct project *project, const json_t *recorded);
+
 /* The digest of a directory as one input, or INPUT_CHANGED if a file in it was written after
  * `since`. */
 const char *inputs_tree_digest(struct scope *scope, const struct project *project,

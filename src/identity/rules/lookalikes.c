@@ -117,7 +117,7 @@ bool lookalikes_have_budget(const json_t *config)
     return holds_budget(config, NULL);
 }
 
-static bool may_be_secret(const char *key, const json_t *value)
+bool lookalikes_may_be_secret(const char *key, const json_t *value)
 {
     if (!key || !(json_is_string(value) || tree_is_container(value)))
         return false;
@@ -130,7 +130,7 @@ static bool may_be_secret(const char *key, const json_t *value)
 
 json_t *lookalikes_mask_secrets(struct scope *scope, const char *key, json_t *value)
 {
-    if (may_be_secret(key, value))
+    if (lookalikes_may_be_secret(key, value))
         return scope_json(scope, json_string("***"));
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
         json_object_iter_set(

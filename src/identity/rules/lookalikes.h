@@ -9,6 +9,9 @@
  */
 bool lookalikes_have_budget(const json_t *config);
 
+/* Whether a field's name and type suggest a secret, as with a string under `wandb.key`. */
+bool lookalikes_may_be_secret(const char *key, const json_t *value);
+
 /* `value`, with "***" for whatever may be a secret. It may change in place. `key` may be NULL. */
 json_t *lookalikes_mask_secrets(struct scope *scope, const char *key, json_t *value);
 

@@ -23,3 +23,12 @@ void secrets_scrub(const struct profile *profile, json_t *object)
     rules_hide_secrets(
         &(struct pass){.scope = &scope, .ruleset = rules_for_text(profile), .config = object});
 }
+
+void secrets_scrub_config(const struct profile *profile, const char *kind, json_t *config)
+{
+    SCOPE(scope);
+    rules_hide_secrets(&(struct pass){.scope = &scope,
+                                      .ruleset = profile_rules(profile, kind),
+                                      .config = config,
+                                      .is_stored = true});
+}

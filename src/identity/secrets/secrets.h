@@ -9,3 +9,7 @@ struct bytes secrets_mask_text(struct scope *scope, const struct profile *profil
 
 /* Applies the profile's secrets rules to an object, in place. */
 void secrets_scrub(const struct profile *profile, json_t *object);
+
+/* The same for a config of this kind, where "corpus" stands for the corpus config. It may have been
+ * scrubbed before. */
+void secrets_scrub_config(const struct profile *profile, const char *kind, json_t *config);

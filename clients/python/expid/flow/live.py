@@ -98,7 +98,9 @@ class Finder:
             if root.reader in ("argv", "orig_argv") and not root.path:
                 self._values[root] = getattr(sys, root.reader)
             elif root.reader == "wandb.config":
-                self._values[root] = dict(getattr(sys.modules.get("wandb"), "config", None) or {})
+                # Before wandb.init, any use of its config raises.
+                run = getattr(sys.modules.get("wandb"), "run", None)
+                self._values[root] = dict(sys.modules["wandb"].config) if run else {}
         self.doubtful: set[Source] = set()  # found in a variable that may have been used again
         for node, value, is_reused in _variables(reading):
             self._look(node, value, 0)

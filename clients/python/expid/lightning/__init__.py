@@ -21,6 +21,7 @@ from ..errors import ConfigError
 from ..ignored import as_list, names_in
 from ..inputs.watcher import watcher
 from ..launcher import Options, Run
+from ..locations import uri_of
 from ..objects import warn_of_near_miss
 from ..patches import Patches
 from ..ranks import Ranks
@@ -123,7 +124,11 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
             return files.is_whole(uri, needs_best=bool(monitoring_savers(trainer)))
 
         ranks = Ranks(trainer.global_rank, trainer.world_size, trainer.strategy.broadcast)
-        self.run = Run(counted_config, self._options, None, ranks, exists, "lightning").__enter__()
+        self.run = Run(counted_config, self._options, None, ranks, exists, "lightning")
+        self.run._patch_dir = uri_of(files.root_of(trainer))
+        self.run.__enter__()
+        if ranks.rank == 0:
+            self.run._provenance.link_trackers(trainer.loggers)
         self._patches = Patches()
         warn_of_near_miss(self.run)
         Fit(trainer, self.run, ignore).attach(self._patches)

@@ -37,6 +37,12 @@ Position = dict[str, Any]  # `epoch` and `step`
 Entry = dict[str, Any]  # what a point's list says of one file
 
 
+def root_of(trainer: Any) -> Any:
+    """The directory below which each attempt has its own."""
+    savers = callbacks_of(trainer, callbacks.ModelCheckpoint)
+    return savers[0].dirpath if savers else trainer.default_root_dir
+
+
 def _exists(path: str) -> bool:
     return is_present(path) if os.path.isabs(path) else bool(get_filesystem(path).exists(path))
 
@@ -134,8 +140,7 @@ class Files:
 
     def attach(self, patches: Patches) -> None:
         trainer = self._trainer
-        root = self._savers[0].dirpath if self._savers else trainer.default_root_dir
-        self._directory = self._run.directory_in(root)
+        self._directory = self._run.directory_in(root_of(trainer))
         for saver in self._savers:
             saver.dirpath = self._run.directory_in(saver.dirpath)
         own = [self._directory, *(saver.dirpath for saver in self._savers)]

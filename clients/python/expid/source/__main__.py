@@ -1,7 +1,8 @@
 """Answers the command line: one JSON object on standard input, and one on standard output.
 
 The question may have `parts` (as `--code` gives them), `paths` (files to digest), `root`,
-`output_dir` and `cache`. A refusal is `{"error": "..."}`.
+`output_dir` and `cache`. Or it has one of `collect`, `reproduce` and `lines`, which concern
+provenance. A refusal is `{"error": "..."}`.
 """
 
 import json
@@ -13,7 +14,25 @@ from .program import SourceError, read_program
 from .summary import code_digest
 
 
-def answer(question: dict[str, Any]) -> dict[str, Any]:
+def answer_on_provenance(question: dict[str, Any]) -> Any:
+    """Each module is imported only when needed, since this copy of them has no bytecode."""
+    from .provenance import Launch, as_unicode, collect, trackers_in_variables
+
+    if "reproduce" in question:
+        from .reproduce import reproduce
+
+        return as_unicode(reproduce(question["reproduce"]))
+    if "lines" in question:
+        from .lines import changed_lines
+
+        return changed_lines(question["lines"])
+    record, problems = collect(Launch(**question["collect"], trackers=trackers_in_variables()))
+    return {"record": record, "problems": as_unicode(problems)}
+
+
+def answer(question: dict[str, Any]) -> Any:
+    if question.keys() & {"collect", "reproduce", "lines"}:
+        return answer_on_provenance(question)
     cache = question.get("cache")
     reply: dict[str, Any] = {
         "digests": {path: code_digest(path, cache) for path in question.get("paths", ())}

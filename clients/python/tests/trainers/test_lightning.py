@@ -100,6 +100,15 @@ def test_what_is_done_at_the_end_is_done_once(corpus, net, callbacks):
         assert trained == batches and same(model, attempt(None, 2)[1])
 
 
+def test_the_run_of_an_mlflow_logger_is_linked(corpus, client):
+    class MLFlowLogger(pl.loggers.logger.DummyLogger):
+        _tracking_uri, experiment_id, run_id = "https://mlflow.example", "3", "m1"
+
+    run, _, _ = fit(corpus, 1, logger=MLFlowLogger())
+    [tracker] = client.provenance(run.next["claim"]["id"])["trackers"]
+    assert tracker["url"] == "https://mlflow.example/#/experiments/3/runs/m1"
+
+
 def test_a_used_trainer_is_refused(corpus):
     model = fit(corpus, 1)[1]
     model.trainer.fit_loop.max_epochs = 2

@@ -175,9 +175,11 @@ BEGIN
     RETURN QUERY SELECT * FROM code.node_page(seqs);
 END $$;
 
--- The seq of a model's newest result that is in use, or NULL.
+-- The seq of the newest result in use of a model or its equivalents, or NULL.
 CREATE FUNCTION code.last_result_of(its_model bytea) RETURNS TABLE (seq bigint) LANGUAGE sql STABLE AS $$
-    SELECT max(seq) FROM result WHERE subject = its_model AND NOT missing AND invalidations = '{}'
+    SELECT max(seq) FROM code.key_of(its_model), code.lenders(key) lender,
+         LATERAL (SELECT max(seq) AS seq FROM result
+                  WHERE subject = lender.id AND NOT missing AND invalidations = '{}') latest
 $$;
 
 CALL code.plan_by_index('code.find', 'code.is_invalid', 'code.show_node', 'code.ancestors',

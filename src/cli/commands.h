@@ -60,6 +60,11 @@ COMMAND(profile_list)
 COMMAND(profile_show)
 COMMAND(profile_preview)
 COMMAND(profile_put)
+COMMAND(profile_migrate)
+
+TOPIC("Changes that do not affect the result")
+COMMAND(equate)
+COMMAND(equivalences)
 
 TOPIC("Invalidating and cleaning up")
 COMMAND(invalidate)

@@ -130,6 +130,7 @@ static const char *input_text(struct scope *scope, const char *name)
         int length; /* how much of the rest to show */
     } kinds[] = {
         {"code:", "", INT_MAX},
+        {"config:[", "the choice of fields in a file that made the config", 0},
         {"config:", "", INT_MAX},
         {"env:*", "the environment", 0},
         {"env:", "the environment variable ", INT_MAX},

@@ -68,7 +68,7 @@ def written(where: AnyPath, facts: Facts) -> str:
     return uri
 
 
-def tell_of_miss(action: Action, line: str) -> None:
+def tell_of_verdict(action: Action, line: str) -> None:
     """Not through logging, which a framework may have silenced or sent to a file."""
     print(f"expid: {action}: {line}", file=sys.stderr)
 

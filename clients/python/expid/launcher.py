@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Required, Self, Unpack
 
 from . import flow
-from .attempt import Attempt, Terms, check_names, tell_of_miss, written
+from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config
 from .checking import check_result
 from .claims import Lease
@@ -191,7 +191,7 @@ class Run(Attempt):
         with contextlib.suppress(Error):
             line = self.next["reason"] if self.next.get("skipped") else self._nearest_miss()
             if line:
-                tell_of_miss(self.action, line)
+                tell_of_verdict(self.action, line)
 
     def _nearest_miss(self) -> str | None:
         """A value that is worked out from the budget changes with it, so name that line too."""
@@ -214,6 +214,8 @@ class Run(Attempt):
             self.outputs.setdefault("preprocessed", None)
             if self._lease and self.action == "start" and not self._checked_verdict:
                 self._explain_start()
+            elif self.ranks.rank == 0 and self.next.get("equivalences"):
+                tell_of_verdict(self.action, self.next["reason"])
         self.result = self.checkpoint if self.done else None
         return self
 

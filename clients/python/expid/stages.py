@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Self, Unpack
 
 from . import flow
-from .attempt import Attempt, Terms, check_names, tell_of_miss, written
+from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config
 from .client import Facts
 from .content import AnyPath, content_id
@@ -158,7 +158,7 @@ class Stage(Attempt):
             if self.done:
                 keep_recipe(self._root, self.node, self._recipe)
             elif self._upstream.has_output(self.node):
-                tell_of_miss(self.action, self.next["reason"])
+                tell_of_verdict(self.action, self.next["reason"])
         self.output = self.next.get("output") if self.done else None
         return self
 

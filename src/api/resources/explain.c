@@ -5,6 +5,7 @@
 #include "api/core/peers.h"
 #include "config/canonical.h"
 #include "identity/facets.h"
+#include "reuse/keys/incidental.h"
 #include "reuse/miss.h"
 #include "store/queries/nodes.h"
 
@@ -21,8 +22,9 @@ struct explanation {
 
 struct neighbour {
     struct id model;
+    struct chain chain;
     struct comparison comparison;
-    int64_t last_result; /* its seq, or 0 if the model has none in use */
+    int64_t last_result; /* its seq, or 0 if neither the model nor an equivalent has one in use */
 };
 
 static void write_hashed(struct buffer *out, const struct experiment *experiment)
@@ -61,6 +63,18 @@ static int compare_neighbours(const void *left, const void *right)
     return memcmp(&a->model, &b->model, sizeof a->model);
 }
 
+/* A field that is known to be incidental is never the cause of a miss. */
+static struct chain without_incidental(struct call *call, struct chain chain)
+{
+    struct node *model = SCOPE_NEW(call->scratch, struct node);
+    *model = *chain.stages[STAGE_MODEL];
+    const struct profile *profile = catalog_find(call->settings->catalog, model->rules);
+    if (profile)
+        model->config = incidental_drop(call->scratch, profile, model->config);
+    chain.stages[STAGE_MODEL] = model;
+    return chain;
+}
+
 /* A model that has checkpoints has its miss explained by the verdict, to which this adds the step.
  */
 static void write_miss(struct call *call, const struct neighbour *neighbours, size_t count)
@@ -71,9 +85,16 @@ static void write_miss(struct call *call, const struct neighbour *neighbours, si
     const bool is_new = inquiry->facts.progress.checkpoint_count == 0;
     const char *line = miss_of_input(call->scratch, &inquiry->facts.progress, &inquiry->question,
                                      &inquiry->verdict, asked);
-    for (const struct neighbour *it = neighbours; is_new && !line && it < neighbours + count; it++)
-        if (it->last_result && (line = miss_describe(call->scratch, &it->comparison, &it->model)))
-            line = miss_add_step(call->scratch, line, &it->comparison, &it->model, asked);
+    const struct chain ours = without_incidental(call, chain_of(&explanation->experiment));
+    for (const struct neighbour *it = neighbours; is_new && !line && it < neighbours + count;
+         it++) {
+        if (!it->last_result)
+            continue;
+        const struct chain theirs = without_incidental(call, it->chain);
+        const struct comparison comparison = compare_chains(call->scratch, &theirs, &ours);
+        if ((line = miss_describe(call->scratch, &comparison, &it->model)))
+            line = miss_add_step(call->scratch, line, &comparison, &it->model, asked);
+    }
     reason_write(call, "miss", line);
 }
 
@@ -104,7 +125,7 @@ static bool on_candidates(struct call *call, struct error *err)
         if (!nodes_read_chain(call->scratch, call->rows, &next, &stored, err))
             return false;
         neighbours[count] =
-            (struct neighbour){stored.stages[STAGE_MODEL]->id,
+            (struct neighbour){stored.stages[STAGE_MODEL]->id, stored,
                                compare_chains(call->scratch, &stored, &asked), last_result};
     }
     qsort(neighbours, count, sizeof *neighbours, compare_neighbours);

@@ -1,11 +1,9 @@
-/* Invalidations: making, listing and undoing them. */
+/* Invalidations: making and listing them. */
 #include "cli/output/print.h"
 #include "cli/output/records.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static const char *describe_reach(struct scope *scope, const json_t *preview)
@@ -34,10 +32,7 @@ static bool confirm(struct remote *remote, const json_t *node, const char *path,
     print_note("invalidating %s %s would cover %s", member_text(node, "kind"),
                describe_id(remote->scope, json_object_get(node, "id")),
                describe_reach(remote->scope, preview));
-    fputs("Go ahead? [y/N] ", stderr);
-    char answer[64];
-    return (fgets(answer, sizeof answer, stdin) && rpmatch(answer) == 1) ||
-           error_set(err, ERROR_SYSTEM, "nothing was invalidated");
+    return print_confirm() || error_set(err, ERROR_SYSTEM, "nothing was invalidated");
 }
 
 static bool invalidate(struct invocation *call, struct error *err)
@@ -101,21 +96,4 @@ const struct command invalidations_command = {
     .example = "expid invalidations",
     .options = {list_options, client_options},
     .run = list_invalidations,
-};
-
-static bool undo(struct invocation *call, struct error *err)
-{
-    struct remote remote;
-    return remote_open(call, &remote, err) &&
-           remote_call(&remote, "POST", "/v1/invalidations/{}/undo", call->operands[0], err) &&
-           remote_print_record(&remote, invalidation_record);
-}
-
-const struct command undo_command = {
-    .name = "undo",
-    .operands = "INVALIDATION",
-    .summary = "Take back an invalidation",
-    .example = "expid undo 4d92aa",
-    .options = {json_options, client_options},
-    .run = undo,
 };

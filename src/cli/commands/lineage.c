@@ -174,6 +174,33 @@ static bool fetch_relatives(struct remote *remote, const json_t *node, const cha
     return true;
 }
 
+/* The results of an equivalent model serve this one too, though they are not drawn below it. */
+static bool print_equivalents(struct remote *remote, const json_t *nodes, size_t most,
+                              struct error *err)
+{
+    size_t index, at;
+    const json_t *node, *other;
+    json_array_foreach (nodes, index, node) {
+        json_t *page = NULL;
+        const char *path =
+            client_path(remote->scope, "/v1/nodes/{}/equivalents", member_text(node, "id"));
+        if (reply_says(node, "kind", "model") &&
+            !pages_gather(&remote->client, remote->scope, path, most, &page, err))
+            return false;
+        struct buffer line = {.scope = remote->scope};
+        json_array_foreach (member_get(page, "items"), at, other)
+            buffer_format(&line, "%s%s", at ? ", " : "",
+                          describe_named(remote->scope,
+                                         describe_id(remote->scope, member_get(other, "id")),
+                                         member_get(other, "names")));
+        if (line.size)
+            print_line("model %s is equivalent to %s%s",
+                       describe_id(remote->scope, member_get(node, "id")), buffer_text(&line),
+                       member_get(page, "next") ? " and more" : "");
+    }
+    return true;
+}
+
 static bool lineage(struct invocation *call, struct error *err)
 {
     struct remote remote;
@@ -202,7 +229,8 @@ static bool lineage(struct invocation *call, struct error *err)
         return true;
     }
     if (!option_flag(call, "json"))
-        return draw_tree(&drawing, subject, ancestors, descendants, err);
+        return draw_tree(&drawing, subject, ancestors, descendants, err) &&
+               print_equivalents(&remote, ancestors, drawing.most_children, err);
     print_json(scope_json(call->scope, json_pack("{s:O, s:O, s:O}", "node", subject, "ancestors",
                                                  ancestors, "descendants", descendants)));
     return true;

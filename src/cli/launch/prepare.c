@@ -16,7 +16,6 @@
 #include "identity/secrets/secrets.h"
 
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdlib.h>
 
 static bool is_stage(const struct launch *launch, const char *kind)
@@ -205,19 +204,6 @@ static bool add_to_model(struct launch *launch, json_t *command, struct error *e
 
 /* The watcher's plan. */
 
-static void add_strings(json_t *value, json_t *texts)
-{
-    const char *key;
-    size_t index;
-    json_t *inner;
-    json_object_foreach (value, key, inner)
-        add_strings(inner, texts);
-    json_array_foreach (value, index, inner)
-        add_strings(inner, texts);
-    if (json_is_string(value) && json_string_length(value) < PATH_MAX)
-        script_add_pieces(json_string_value(value), texts);
-}
-
 static void plan_watching(struct launch *launch)
 {
     struct watch_plan *plan = &launch->plan;
@@ -226,7 +212,7 @@ static void plan_watching(struct launch *launch)
     plan->code = launch->code.files;
     plan->texts = launch->code.texts;
     path_set_add(plan->texts, ".");
-    add_strings(launch->request, plan->texts);
+    script_add_strings(launch->request, plan->texts);
     json_object_foreach (launch->code.variables, name, unused)
         if (getenv(name))
             script_add_pieces(getenv(name), plan->texts);

@@ -89,6 +89,14 @@ bool print_flush(struct error *err)
 
 /* In JSON, unsafe characters can occur only inside strings, where their \u escapes mean the same.
  * So the escaped text is still the same JSON. */
+bool print_confirm(void)
+{
+    char answer[64];
+    fflush(stdout);
+    fputs("Go ahead? [y/N] ", stderr);
+    return fgets(answer, sizeof answer, stdin) && rpmatch(answer) == 1;
+}
+
 void print_json(const json_t *value)
 {
     SCOPE(scope);

@@ -23,6 +23,9 @@ void print_verbatim(struct bytes text);
 /* Fails if anything so far could not be written to standard output. */
 bool print_flush(struct error *err);
 
+/* Asks whether to go ahead, and reads the answer from standard input. */
+bool print_confirm(void);
+
 /* One line of JSON. */
 void print_json(const json_t *value);
 

@@ -120,7 +120,13 @@ void records_print_next(const json_t *next)
     table_print_record(next, columns);
 
     size_t index;
-    const json_t *skipped;
+    const json_t *equivalence, *skipped;
+    json_array_foreach (json_object_get(next, "equivalences"), index, equivalence)
+        table_print_field("rests on",
+                          scope_format(&scope, "equivalence %s, by %s: %s",
+                                       describe_id(&scope, json_object_get(equivalence, "id")),
+                                       member_text(equivalence, "author"),
+                                       member_text(equivalence, "reason")));
     json_array_foreach (json_object_get(next, "skipped"), index, skipped) {
         const json_t *checkpoint = json_object_get(skipped, "checkpoint");
         const char *id = describe_id(&scope, json_object_get(checkpoint, "id"));

@@ -15,3 +15,6 @@ void script_add_imports(const char *text, json_t *modules);
 
 /* Adds to the set `texts` the text itself and each piece of it that may be a path. */
 void script_add_pieces(const char *text, json_t *texts);
+
+/* The same for each string in a config. */
+void script_add_strings(json_t *value, json_t *texts);

@@ -74,19 +74,22 @@ static bool add_files_or_tree(const struct watch_plan *plan, const char *path, i
     return true;
 }
 
-static bool add_tracked(const struct project *project, struct survey *survey)
+/* Adds the paths that `git ls-files` gives with these options to a set. The later ones may be NULL.
+ */
+static bool add_from_git(const struct project *project, const char *const options[3], json_t *paths)
 {
     SCOPE(scope);
     /* A repository's own settings could otherwise name a program for git to run. */
-    const char *const words[] = {"git",      "-C", project->root,          "-c", "core.fsmonitor=",
-                                 "ls-files", "-z", "--recurse-submodules", NULL};
+    const char *const words[] = {
+        "git",      "-C",       project->root, "-c", "core.fsmonitor=", "ls-files", "-z",
+        options[0], options[1], options[2],    NULL};
     struct bytes names;
     struct error ignored;
     if (!path_version(path_join(&scope, project->root, ".git")) ||
         !helper_run(&scope, words, bytes_of(""), &names, &ignored))
         return false;
     for (const char *name = names.data; name < names.data + names.size; name += strlen(name) + 1)
-        path_set_add(survey->files, path_join(&scope, project->root, name));
+        path_set_add(paths, path_absolute(&scope, project->root, name));
     return true;
 }
 
@@ -158,7 +161,20 @@ void survey_texts(struct scope *scope, const struct watch_plan *plan, json_t *te
 void survey_take(struct scope *scope, const struct watch_plan *plan, struct survey *survey)
 {
     survey_texts(scope, plan, plan->texts, survey);
-    survey->is_under_git = add_tracked(plan->project, survey);
+    survey->is_under_git =
+        add_from_git(plan->project, (const char *[3]){"--recurse-submodules"}, survey->files);
     if (!survey->is_under_git)
         each_entry(plan, plan->project->root, 0, survey, add_files_or_tree);
+}
+
+void survey_add_untracked(const struct watch_plan *plan, struct survey *survey)
+{
+    SCOPE(scope);
+    static const char *const options[] = {"--others", "--exclude-standard", "--directory"};
+    json_t *paths = scope_json(&scope, json_object()), *unused;
+    const char *path;
+    add_from_git(plan->project, options, paths);
+    json_object_foreach (paths, path, unused)
+        if (!project_lists(plan->project, "not_code", basename(path)))
+            add_files_or_tree(plan, path, 0, survey);
 }

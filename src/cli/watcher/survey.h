@@ -22,3 +22,6 @@ void survey_texts(struct scope *scope, const struct watch_plan *plan, json_t *te
 
 /* What the plan's strings name, and the project's files. */
 void survey_take(struct scope *scope, const struct watch_plan *plan, struct survey *survey);
+
+/* Adds the files that git neither tracks nor ignores to what survey_take has found. */
+void survey_add_untracked(const struct watch_plan *plan, struct survey *survey);

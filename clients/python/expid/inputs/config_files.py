@@ -18,6 +18,7 @@ Field = tuple[str, ...]
 
 _SUFFIXES = (".json", ".yaml", ".yml", ".toml")
 _LARGEST = 256 << 10
+_LONGEST_NAME = 400  # so that the name of an input stays within the limit, in any script
 
 
 def leaves(value: Any, field: Field = ()) -> Iterator[tuple[Field, Any]]:
@@ -42,6 +43,10 @@ def _is_same(first: Any, second: Any) -> bool:
     return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)
 
 
+def _dotted(field: Field) -> str:
+    return ".".join(field)[-_LONGEST_NAME:]
+
+
 def digest_of(value: object) -> str:
     return "sha256:" + hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
@@ -49,6 +54,7 @@ def digest_of(value: object) -> str:
 class Remainder(NamedTuple):
     left: list[tuple[Field, Any]]
     blanked: list[Field]  # the fields whose values are in the config, and so in the ID
+    supplied: list[str]  # the same, by the names that they have in the config
 
 
 class ConfigFiles:
@@ -66,6 +72,10 @@ class ConfigFiles:
     def _namesakes(self, field: Field) -> list[tuple[Field, Any]]:
         return [it for it in self._by_key.get(field[-1:], ()) if _aligned(field, it[0])]
 
+    def field_names(self) -> set[str]:
+        fields = (field for namesakes in self._by_key.values() for field, _ in namesakes)
+        return {_dotted(field) for field in fields if field not in self._taken}
+
     @staticmethod
     def may_be_one(path: str) -> bool:
         return path.lower().endswith(_SUFFIXES)
@@ -82,14 +92,45 @@ class ConfigFiles:
             return None
         if not isinstance(content, dict):
             return None
-        remainder, is_config = Remainder([], []), False
+        remainder, is_config = Remainder([], [], []), False
         for field, value in sorted(leaves(content), key=lambda leaf: leaf[0][:1]):
             namesakes = self._namesakes(field)
             if any(other in self._taken for other, _ in namesakes):
                 is_config = True
-            elif any(_is_same(value, its) for _, its in namesakes):
+            elif same := [other for other, its in namesakes if _is_same(value, its)]:
                 is_config = True
                 remainder.blanked.append(field)
+                remainder.supplied.extend(map(_dotted, same))
             else:
                 remainder.left.append((field, value))
         return remainder if is_config else None
+
+
+class Supply:
+    """Which of the config's fields came from its files, and which did not.
+
+    A program may read a file's field for itself, with a fallback, so it matters whether the file has
+    that field. One digest of all the fields would also change when the config gains or loses one,
+    and an equivalence could then not bring the old results back. So the input's name lists the
+    fields as they were, and its digest is of those that are otherwise now.
+    """
+
+    def __init__(self, fields: set[str], remainders: Iterable[Remainder]) -> None:
+        supplied = {name for remainder in remainders for name in remainder.supplied}
+        self._marks = {name: "+" if name in supplied else "-" for name in sorted(fields)}
+
+    def inputs(self) -> dict[str, str]:
+        groups: list[list[str]] = [[]]
+        for name, mark in self._marks.items():
+            if sum(map(len, groups[-1])) > _LONGEST_NAME:
+                groups.append([])
+            groups[-1].append(mark + name)
+        names = (json.dumps(group, ensure_ascii=False, separators=(",", ":")) for group in groups)
+        return {f"config:{name}": digest_of([]) for name in names}
+
+    def digest(self, listed: str) -> str | None:
+        try:
+            entries = [(str(each)[:1], str(each)[1:]) for each in json.loads(listed)]
+        except ValueError:
+            return None
+        return digest_of([name for mark, name in entries if self._marks.get(name, mark) != mark])

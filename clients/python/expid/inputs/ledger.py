@@ -12,7 +12,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 
 from ..source.project import ancestors, is_within
-from .config_files import ConfigFiles, digest_of
+from .config_files import ConfigFiles, Remainder, Supply, digest_of
 from .events import ABSENT, CHANGED, SPECIAL, Event, is_file, state_of
 from .history import History, lies_in
 from .modules import Code, RunTimeModules, edited_since_loaded, ran_before_watching
@@ -63,7 +63,10 @@ class Ledger:
         self._catch_up()
         if file := ran_before_watching():
             self._history.unseen.add(f"{os.path.basename(file)}, before it imported expid")
-        self._remainders, self.config_digest = self._find_config_files()
+        self._remainders, latest = self._find_config_files()
+        self.config_digest = digest_of(sorted(map(digest_of, latest)))
+        self._left_digest = digest_of(sorted(digest_of(remainder.left) for remainder in latest))
+        self._supply = Supply(config_files.field_names(), latest)
 
     def _catch_up(self) -> bool:
         """Whether anything has happened since the last call."""
@@ -93,10 +96,10 @@ class Ledger:
         is_foreign = event.period < self._first_period
         return not is_foreign or is_within(event.path, self.project.root) or event.kind == "load"
 
-    def _find_config_files(self) -> tuple[dict[str, str | None], str]:
-        """For each one, the digest that counts under its name; and one digest of the latest ones.
+    def _find_config_files(self) -> tuple[dict[str, str | None], list[Remainder]]:
+        """For each one, the digest that counts under its name; and the latest ones' remainders.
 
-        The latter has no path in it. So it notices a launch whose config came from another file,
+        Those count without their paths. That notices a launch whose config came from another file,
         and lets a file go that has nothing but the config in it.
         """
         looks = self._history.looks
@@ -110,11 +113,11 @@ class Ledger:
             and state_of(event.path) == event.state
         ]
         latest = max((event.period for event, _ in remainders), default=None)
-        by_path = {
-            event.path: digest_of(remainder) if remainder.left or event.period != latest else None
-            for event, remainder in remainders
-        }
-        return by_path, digest_of(sorted(digest_of(r) for e, r in remainders if e.period == latest))
+        by_path: dict[str, str | None] = {}
+        for event, remainder in remainders:
+            counted = remainder.left if event.period == latest else remainder
+            by_path[event.path] = digest_of(counted) if counted else None
+        return by_path, [remainder for event, remainder in remainders if event.period == latest]
 
     def add_output(self, directory: str) -> None:
         if not is_within(self.project.root, real := os.path.realpath(directory)):
@@ -137,7 +140,9 @@ class Ledger:
         path = self.project.path_of(rest)
         if kind == "config":
             if not rest:
-                return self.config_digest
+                return self._left_digest
+            if rest.startswith("[") and rest.endswith("]"):
+                return self._supply.digest(rest)
             return self._remainders.get(path) or digest_of(self._config_files.remainder(path))
         if kind == "code" and edited_since_loaded(path):
             return None
@@ -244,7 +249,7 @@ class Ledger:
             [file for file in modules if not lies_in(file, history.temporary)], history.loads
         )
         if self._remainders:
-            inputs["config:"] = self.config_digest
+            inputs |= {"config:": self._left_digest, **self._supply.inputs()}
         if any(summary.reads_stdin for summary in self._code.running.summaries.values()):
             inputs["stdin:"] = self.project.digest("stdin:") or CHANGED
         for event in self._trees.gather(events, self._outputs | self.results):

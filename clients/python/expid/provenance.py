@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from types import ModuleType
 from typing import Any
 
 from .client import Client
@@ -47,6 +48,18 @@ def _command() -> list[str]:
         ranks, nodes = variable("LOCAL_WORLD_SIZE", "1"), variable("GROUP_WORLD_SIZE", "1")
         return ["torchrun", f"--nnodes={nodes}", f"--nproc-per-node={ranks}", *words[2:]]
     return list(words)
+
+
+def _import_directories(files: Iterable[str]) -> list[str]:
+    """Where those of `files` that are top-level modules lie, unless Python looks there anyway."""
+    own, found = set(files), set()
+    for name, module in list(sys.modules.items()):
+        # Asking a lazy module for an attribute would import it.
+        is_top = "." not in name and name != "__main__" and isinstance(module, ModuleType)
+        file = object.__getattribute__(module, "__dict__").get("__file__") if is_top else None
+        if isinstance(file, str) and (file := os.path.abspath(file)) in own:
+            found.add(os.path.dirname(file.removesuffix("/__init__.py")))
+    return sorted(found - {os.path.dirname(os.path.abspath(it)) for it in running_files()})
 
 
 def _active_trackers(loggers: Iterable[Any]) -> Iterator[Tracker]:
@@ -117,6 +130,7 @@ class Provenance:
             config=self._client.config(config_file) if config_file else None,
             configs=configs,
             read=[event.path for event in reads if event.line],
+            imported_from=_import_directories(code.running.files),
             ranks=ranks,
         )
 

@@ -62,6 +62,31 @@ def test_a_project_without_git_and_with_absolute_paths(tmp_path, corpus, launche
     assert project.assert_launches(run, project.reproduce(run).stdout).startswith("(0.1, 1.0")
 
 
+@both_launchers
+def test_modules_are_imported_from_the_restored_project(tmp_path, corpus, launcher):
+    project = Project(tmp_path, launcher, corpus)
+    project.run("mkdir lib && git mv model.py lib")
+    project.commit()
+    project.command = "PYTHONPATH=lib:$PYTHONPATH " + project.command
+    run = project.launch()
+    project.hide()
+    project.assert_launches(run, project.reproduce(run).stdout)
+
+
+def test_a_stage_comes_back_though_its_parents_name_has_moved(tmp_path, client, corpus):
+    project = Project(tmp_path, "run", corpus)
+    run = client.register({"epochs": 9}, corpus=corpus)["ids"]["run"]
+    first, second = (client.record_checkpoint(run, f"s3://{corpus}/{n}", epoch=n) for n in (1, 2))
+    cli("name", "set", corpus, first["id"])
+    project.command = project.command.replace("--data data", f"--stage score --parent of={corpus}")
+    stage = project.launch()
+    cli("name", "set", corpus, second["id"])
+    done = project.reproduce(stage)
+    assert "the input data/a.txt is not as recorded" in done.stderr
+    shutil.copytree(project.root / "data", project.elsewhere / "again/data")
+    assert "expid: done" in shell(done.stdout, project.elsewhere).stderr
+
+
 def test_code_that_is_out_of_reach_gives_no_command(tmp_path, corpus):
     project = Project(tmp_path, "python", corpus)
     project.edit()

@@ -29,7 +29,7 @@ static const struct part {
                    NEEDS("dirty", MEMBER_BOOLEAN))},
     {"launch", RECORD(NEEDS("command", MEMBER_ARRAY), NEEDS("root", MEMBER_TEXT),
                       NEEDS("directory", MEMBER_TEXT), {"ranks", MEMBER_COUNT},
-                      {"configs", MEMBER_OBJECT})},
+                      {"configs", MEMBER_OBJECT}, {"python_path", MEMBER_ARRAY})},
     {"changes", RECORD({"path", MEMBER_TEXT}, NEEDS("digest", MEMBER_TEXT), {"left_out", MEMBER_ARRAY})},
     {"trackers", RECORD({"name", MEMBER_TEXT}, {"id", MEMBER_TEXT}, {"url", MEMBER_TEXT})},
     {"files", SHAPE_MAP, NULL},

@@ -12,6 +12,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+extern const struct command run_command;
+
 enum {
     TIMEOUT = 10
 };
@@ -43,14 +45,30 @@ static void add_option(const struct invocation *call, const struct command_optio
     }
 }
 
-/* The command line, without the options that say how to reach the service and who claims. */
+/* A name may since have been moved, so each parent is written as the ID that it stood for. */
+static void add_parents(const struct launch *launch, json_t *words)
+{
+    const char *role;
+    const json_t *id;
+    json_object_foreach (launch->parents, role, id) {
+        add_word(words, "--parent");
+        add_word(words, scope_format(launch->scope, "%s=%s", role, json_string_value(id)));
+    }
+}
+
+/*
+ * The command line, without the options that say how to reach the service and who claims. For
+ * `expid check`, it is that of the same training under `expid run`.
+ */
 static json_t *command_of(const struct launch *launch)
 {
     const struct invocation *call = launch->call;
     const struct command_option *option;
     json_t *words = json_pack("[ss]", "expid", "run");
-    for (size_t i = 0; (option = command_option(call->command, i)); i++)
-        if (!is_among(option, client_options) && !is_among(option, holder_options))
+    for (size_t i = 0; (option = command_option(&run_command, i)); i++)
+        if (strcmp(option->name, "parent") == 0)
+            add_parents(launch, words);
+        else if (!is_among(option, client_options) && !is_among(option, holder_options))
             add_option(call, option, words);
     if (launch->config)
         add_word(words, launch->config);

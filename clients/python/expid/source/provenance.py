@@ -12,7 +12,7 @@ from .changes import Changes, WorkTree, ignored_among, patch_digest, read_change
 from .git import GitError
 from .machine import machine, packages, slurm_job
 from .program import value_digest
-from .project import is_within
+from .project import holds_packages, is_within
 from .summary import code_digest
 from .uncounted import FILES
 
@@ -38,6 +38,7 @@ class Launch:
     configs: dict[str, str] = field(default_factory=dict)  # by file: "config" or "corpus"
     read: list[str] = field(default_factory=list)  # other files, which may be configs
     trackers: list[dict[str, str]] = field(default_factory=list)
+    imported_from: list[str] = field(default_factory=list)  # where the modules were found
     ranks: int = 1
     python: str | None = None  # the job's interpreter, if it is not this one
 
@@ -74,6 +75,14 @@ def _files_of(launch: Launch, tree: WorkTree) -> dict[str, str]:
         if digest := code_digest(os.path.join(root, name)):
             files[name] = digest
     return files
+
+
+def _python_path(launch: Launch) -> list[str]:
+    """The project's directories that Python imports from, as after `pip install -e .`."""
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    paths = (os.path.join(launch.directory, it) for it in (*given, *launch.imported_from))
+    own = (it for it in map(os.path.realpath, paths) if is_within(it, launch.root))
+    return list(dict.fromkeys(_name_of(it, launch.root) for it in own if not holds_packages(it)))
 
 
 def _keep(changes: Changes, path: str) -> str | None:
@@ -144,6 +153,7 @@ def collect(launch: Launch) -> tuple[dict[str, Any], list[str]]:
             "root": launch.root,
             "directory": launch.directory,
             "ranks": launch.ranks,
+            "python_path": _python_path(launch),
             "configs": {_name_of(path, launch.root): it for path, it in launch.configs.items()},
         },
         "variables": {

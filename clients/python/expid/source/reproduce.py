@@ -14,6 +14,7 @@ from .program import SourceError, value_digest
 from .restore import Restoration, place_in
 
 _MOST_PACKAGES = 20
+_PYTHON = re.compile(r"python[\d.]*")
 
 
 def quoted(word: str) -> str:
@@ -110,23 +111,36 @@ class Relaunch:
             own, job = words[2:end], words[end:]
             if any(self._old_root + "/" in word for word in job):
                 notes.append(f"the command names {self._old_root}, and must, to have the same ID")
-            python = job[1] if re.fullmatch(r"python[\d.]*", job[1]) else None
+            # To list packages, only a Python on the user's own PATH is run.
+            python = job[1] if _PYTHON.fullmatch(job[1]) and shutil.which(job[1]) else None
             return ["expid", "run", *map(self._moved, own), *job], python
 
-        # Only a Python from the user's own PATH is run to list packages, never one from a record.
-        python = next(filter(shutil.which, ("python3", "python")), "python3")
+        arguments = list(map(self._moved, words[1:]))
         name = os.path.basename(words[0])
-        is_python = re.fullmatch(r"python[\d.]*", name)
-        first = name if is_python and shutil.which(name) else python if is_python else words[0]
-        if first != words[0] and os.path.dirname(shutil.which(first) or "") != os.path.dirname(
-            words[0]
-        ):
+        if not _PYTHON.fullmatch(name):
+            return [words[0], *arguments], None
+        # The user's own Python takes the place of one that is named by its path.
+        python = name if shutil.which(name) else "python3"
+        if words[0] not in (python, shutil.which(python)):
             notes.append(f"it was run with {words[0]}")
-        return [first, *map(self._moved, words[1:])], first if is_python else python
+        return [python, *arguments], python
+
+    def line(self, words: list[str]) -> str:
+        names = self._restoration.record["launch"].get("python_path", ())
+        places = [it for name in names if (it := place_in(self._restoration.directory, name))]
+        setting = f'PYTHONPATH={quoted(":".join(places))}"${{PYTHONPATH:+:$PYTHONPATH}}" '
+        return f"cd {quoted(self.directory)} && {setting if places else ''}{_command_line(words)}"
+
+    def data(self, content_id: str, old: str) -> dict[str, str | None]:
+        """Data in the old project has a `new` place, and a `link`: a command that puts it there."""
+        new, link = self.path_for(old), None
+        if new and new != self._restoration.directory:
+            parent = quoted(os.path.dirname(new))
+            link = f"mkdir -p {parent} && ln -sfn {quoted(old)} {quoted(new)}"
+        return {"content_id": content_id, "old": old, "new": new, "link": link}
 
 
 def reproduce(question: dict[str, Any]) -> dict[str, Any]:
-    """Data in the old project has a `new` place, and a `link`: a command that puts it there."""
     record, directory = question["record"], os.path.realpath(question["directory"])
     restoration = Restoration(record, directory, question.get("repository"))
     try:
@@ -144,17 +158,10 @@ def reproduce(question: dict[str, Any]) -> dict[str, Any]:
     if (ranks := record["launch"].get("ranks", 1)) > 1:
         notes.append(f"it ran as {ranks} processes, and that number counts in the ID")
 
-    data = []
-    for content_id, old in record.get("data", {}).items():
-        new = relaunch.path_for(old)
-        link = f"ln -sfn -- {quoted(old)} {quoted(new)}" if new and new != directory else None
-        if new and link:
-            link = f"mkdir -p {quoted(os.path.dirname(new))} && {link}"
-        data.append({"content_id": content_id, "old": old, "new": new, "link": link})
     return {
         "notes": notes,
         "wrong": wrong,
-        "data": data,
+        "data": [relaunch.data(*item) for item in record.get("data", {}).items()],
         "directory": relaunch.directory,
-        "command": f"cd {quoted(relaunch.directory)} && {_command_line(words)}" if words else None,
+        "command": relaunch.line(words) if words else None,
     }

@@ -97,6 +97,7 @@ def test_diff_reads_commits_from_any_clone(tmp_path, corpus):
     first = project.launch()
     project.edit()
     project.commit()
+    project.configure(lr=0.2)  # its patch will be out of reach, but holds no code
     second = project.launch()
     project.hide()
     assert "is not here" in shell(f"expid diff {first} {second}", project.elsewhere).stderr
@@ -278,6 +279,18 @@ def test_a_wrapped_job_links_its_trackers(tmp_path, corpus):
         "https://wandb.ai/lab/x/runs/w2",
     }
     assert "--token" not in record["launch"]["command"]
+
+
+def test_runs_that_a_wrapped_job_starts_are_found_by_their_files(tmp_path, corpus):
+    wandb, mlflow = "wandb/run-20270102_101500-ab-3", "mlruns/0/" + "c7" * 16
+    job = f"mkdir -p {wandb}/logs {mlflow}; : >{wandb}/logs/debug.log; : >{mlflow}/meta.yaml; "
+    job += ": >debug.log; : >mlruns/0/meta.yaml; echo done >$EXPID_OUTPUT_DIR/out"
+    done = shell(f"expid run --content-id {corpus} --code v1 --print id -- sh -c '{job}'", tmp_path)
+    trackers = shown(done.stdout.strip())["provenance"]["trackers"]
+    assert sorted(trackers, key=lambda it: it["name"]) == [
+        {"name": "mlflow", "id": "c7" * 16, "url": f"file://{tmp_path}/{mlflow}"},
+        {"name": "wandb", "id": "ab-3", "url": f"file://{tmp_path}/{wandb}"},
+    ]
 
 
 @both_launchers

@@ -43,6 +43,7 @@ struct launch {
     const char *directory; /* this attempt's own */
     struct job job;
     struct watcher *watcher;
+    size_t linked; /* how many of the trackers that the watcher found have been sent */
 };
 
 /* prepare.c: reads the config and the code as they are now, and makes the request. */
@@ -68,6 +69,9 @@ bool launch_start(struct launch *launch, struct error *err);
 
 /* provenance.c: records where the attempt comes from, before its job starts. It only warns. */
 void launch_record_provenance(struct launch *launch);
+
+/* Sends the `trackers` of a report of the watcher, if there are new ones. `report` may be NULL. */
+void launch_link_trackers(struct launch *launch, const json_t *report);
 
 /* The variable that goes with a placeholder: EXPID_OUTPUT_DIR for output_dir. */
 const char *launch_variable(struct scope *scope, const char *placeholder);

@@ -173,13 +173,31 @@ static bool send_record(struct launch *launch, json_t *record, struct error *err
             client_call(client, scope, "POST", path, patch, &reply, err));
 }
 
-void launch_record_provenance(struct launch *launch)
+static void send_or_warn(struct launch *launch, json_t *record)
 {
     struct client *client = launch->attempt.client;
     const double timeout = client->timeout;
     struct error err;
     client->timeout = fmin(timeout, TIMEOUT);
-    if (!send_record(launch, collect(launch), &err))
+    if (!send_record(launch, record, &err))
         print_note("the provenance is not recorded in full: %s", err.message);
     client->timeout = timeout;
+}
+
+void launch_record_provenance(struct launch *launch)
+{
+    send_or_warn(launch, collect(launch));
+}
+
+void launch_link_trackers(struct launch *launch, const json_t *report)
+{
+    json_t *found = member_get(report, "trackers"), *tracker;
+    if (json_object_size(found) <= launch->linked)
+        return;
+    json_t *record = scope_json(launch->scope, json_pack("{s:[]}", "trackers"));
+    const char *id;
+    json_object_foreach (found, id, tracker)
+        json_array_append(member_get(record, "trackers"), tracker);
+    launch->linked = json_object_size(found);
+    send_or_warn(launch, record);
 }

@@ -13,15 +13,16 @@
 #include <math.h>
 #include <signal.h>
 
-/* The job's inputs so far, or NULL if the watcher is still digesting after `seconds`. */
-static const json_t *gather_inputs(struct scope *scope, struct launch *launch, double seconds,
+/* The watcher's report on the job so far, or NULL if the watcher is still digesting after
+ * `seconds`. */
+static const json_t *gather_report(struct scope *scope, struct launch *launch, double seconds,
                                    bool is_final)
 {
     const json_t *report = watcher_ask(scope, launch->attempt.claim, seconds);
     /* Until the job ends, it may yet open its code. */
     if (is_final && member_text(report, "unseen"))
         print_note("%s", member_text(report, "unseen"));
-    return member_get(report, "inputs");
+    return report;
 }
 
 static bool scan(struct launch *launch, struct error *err)
@@ -38,9 +39,12 @@ static bool keep_claim(struct launch *launch, bool *is_failing, struct error *er
     struct attempt *attempt = &launch->attempt;
     const double timeout = attempt->client->timeout, interval = attempt_interval(attempt);
     attempt->client->timeout = fmax(interval, 2);
-    const bool ok =
-        scan(launch, err) &&
-        attempt_heartbeat(attempt, gather_inputs(&scope, launch, interval / 2, false), err);
+    bool ok = scan(launch, err);
+    if (ok) {
+        const json_t *report = gather_report(&scope, launch, interval / 2, false);
+        ok = attempt_heartbeat(attempt, member_get(report, "inputs"), err);
+        launch_link_trackers(launch, ok ? report : NULL);
+    }
     attempt->client->timeout = timeout;
     if (!ok && err->code == ERROR_CONFLICT)
         return false;
@@ -90,6 +94,7 @@ bool launch_supervise(struct launch *launch, struct error *err)
 struct closing {
     struct launch *launch;
     struct scope scope;
+    const json_t *report;
     const json_t *inputs;
     bool wants_digest;
     struct content content; /* of a stage's directory */
@@ -100,7 +105,8 @@ struct closing {
 static void *close_job(void *context)
 {
     struct closing *closing = context;
-    closing->inputs = gather_inputs(&closing->scope, closing->launch, INFINITY, true);
+    closing->report = gather_report(&closing->scope, closing->launch, INFINITY, true);
+    closing->inputs = member_get(closing->report, "inputs");
     closing->is_digested =
         closing->wants_digest &&
         content_identify(&closing->scope, closing->launch->directory, &(struct content_options){0},
@@ -122,8 +128,10 @@ static struct closing *await_closing(struct launch *launch, bool wants_digest)
         struct error ignored; /* if the claim is lost, recording will say so */
         const struct timespec until =
             clock_timespec(clock_now() + attempt_interval(&launch->attempt));
-        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0) {
+            launch_link_trackers(launch, closing->report);
             return closing;
+        }
         attempt_heartbeat(&launch->attempt, NULL, &ignored);
     }
 }

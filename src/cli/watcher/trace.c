@@ -4,6 +4,7 @@
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
+#include "cli/watcher/trackers.h"
 #include "config/members.h"
 
 #include <fnmatch.h>
@@ -57,7 +58,8 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     scope_adopt(scope, &trace->scope, close_scope);
     trace->plan = plan;
     json_t **const tables[] = {&trace->own,         &trace->touched,  &trace->aliases,
-                               &trace->directories, &trace->programs, &trace->proofs};
+                               &trace->directories, &trace->programs, &trace->proofs,
+                               &trace->trackers};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     trace->stdin_mark = mark_stdin();
@@ -162,6 +164,7 @@ static void note_write(struct trace *trace, enum event_kind kind, const char *pa
     path_set_add(kind == EVENT_WRITE ? trace->own : trace->touched, real);
     ledger_note_write(&trace->seen, path);
     ledger_note_write(&trace->seen, real);
+    trackers_note_write(trace->trackers, real);
 }
 
 /* For a module's cached bytecode, the source that it stands for. For another path, that path. */
@@ -369,7 +372,7 @@ json_t *trace_report(struct trace *trace)
                          "the command has too many inputs to record, so its results will not be "
                          "reused; move its data into a directory of its own");
     }
-    return json_pack("{s:o, s:s?}", "inputs", inputs, "unseen",
+    return json_pack("{s:o, s:O, s:s?}", "inputs", inputs, "trackers", trace->trackers, "unseen",
                      why ? scope_format(&scope, "%s, so %s count as inputs", why,
                                         trace->survey.is_under_git ? "the project's tracked files"
                                                                    : "all the project's files")

@@ -29,6 +29,7 @@ struct trace {
     json_t *programs;   /* by "PID NAME", whether that program has yet to answer */
     const char *unseen; /* the first program that said it cannot be followed */
     json_t *proofs;     /* the set of code files, any of which shows that the job was seen */
+    json_t *trackers;   /* the runs that the job has started in W&B or MLflow, by ID */
     bool has_opened_code;
     off_t stdin_mark; /* changes once the job reads its standard input */
 };
@@ -47,5 +48,5 @@ void trace_settle(struct trace *trace);
 /* Whether some program has been announced, and has not answered. */
 bool trace_awaits_program(const struct trace *trace);
 
-/* Gives a new reference to {"inputs", "unseen"}. The latter is a sentence, or null. */
+/* Gives a new reference to {"inputs", "trackers", "unseen"}. The last is a sentence, or null. */
 json_t *trace_report(struct trace *trace);

@@ -12,10 +12,11 @@ from .project import find_root
 Record = dict[str, Any]
 
 
-def _tree_of(record: Record, scratch: str) -> str:
-    """Builds the attempt's files as a tree in the repository `scratch`."""
+def _tree_of(record: Record, scratch: str, names: list[str]) -> str:
+    """Builds a tree in the repository `scratch`, in which `names` are as the attempt had them."""
     commit = record.get("git", {}).get("commit")
-    if (patch := find_patch(record)) is None:
+    is_edited = not set(record.get("changes", {}).get("uncommitted", names)).isdisjoint(names)
+    if (patch := find_patch(record) if is_edited else b"") is None:
         place = record["changes"].get("path", "no file")
         raise SourceError(f"uncommitted changes are out of reach; they were kept in {place}")
     git(scratch, "read-tree", commit or "--empty")
@@ -47,7 +48,7 @@ def changed_lines(records: list[Record]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="expid.") as scratch:
         try:
             _borrow_commits(records, scratch)
-            trees = [_tree_of(record, scratch) for record in records]
+            trees = [_tree_of(record, scratch, names) for record in records]
             text = git(scratch, "diff-tree", "-r", "--patch", *trees, "--", *names, timeout=60)
         except GitError as error:
             raise SourceError(str(error)) from None

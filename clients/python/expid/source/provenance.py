@@ -110,8 +110,12 @@ def _add_source(launch: Launch, record: dict[str, Any]) -> None:
 
     changes = read_changes(launch.root, tree, untracked)
     if changes.patch or changes.left_out:
-        path, digest = _keep(changes, launch.patch_path), patch_digest(changes.patch)
-        record["changes"] = {"path": path, "digest": digest, "left_out": changes.left_out[:100]}
+        record["changes"] = {
+            "path": _keep(changes, launch.patch_path),
+            "digest": patch_digest(changes.patch),
+            "uncommitted": sorted(files.keys() - committed),
+            "left_out": changes.left_out[:100],
+        }
         record["patch"] = changes.shared.decode(errors="replace") or None
 
 

@@ -34,6 +34,13 @@ BEGIN
     RETURN ARRAY(SELECT id FROM code.key_of(subject), code.lenders(key));
 END $$;
 
+CREATE VIEW code.adoption AS SELECT from_model, to_model FROM equivalence WHERE adopts AND undone IS NULL;
+
+-- The models whose withheld results serve a key, each with the model that has adopted them.
+CREATE FUNCTION code.adoptions(its_key bytea) RETURNS SETOF code.adoption LANGUAGE sql STABLE AS $$
+    SELECT adoption.* FROM code.adoption, code.key_of(to_model) WHERE key = its_key
+$$;
+
 -- The ID of the same run of another model.
 CREATE FUNCTION code.moved_run(run node, to_model bytea) RETURNS bytea LANGUAGE sql STABLE AS $$
     SELECT sha256(convert_to(replace(convert_from(run.preimage, 'UTF8'), code.hex(run.parent),

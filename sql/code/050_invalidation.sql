@@ -20,10 +20,19 @@ CREATE FUNCTION code.covered(root bytea) RETURNS TABLE (id bytea, kind text) LAN
             WHERE down.kind <> '' AND above = down.id AND depth = 1
             UNION ALL
             SELECT key, '' FROM code.key_of(down.id)
-            WHERE down.kind NOT IN ('run', 'checkpoint', '') AND EXISTS (SELECT FROM reuse_key)
+            WHERE down.kind NOT IN ('run', 'checkpoint', '')
+              AND (EXISTS (SELECT FROM reuse_key) OR EXISTS (TABLE code.adoption))
             UNION ALL
             SELECT id, (SELECT kind FROM node WHERE id = member.id) FROM code.members(down.id) member
             WHERE down.kind = ''
+            UNION ALL
+            SELECT id, 'checkpoint' FROM code.adoptions(down.id) JOIN result ON subject = from_model
+            WHERE down.kind = '' AND withheld
+            UNION ALL
+            SELECT result.id, 'checkpoint'
+            FROM node run, code.key_of(run.parent), code.adoptions(key) JOIN result ON subject = from_model
+            WHERE down.kind = 'run' AND EXISTS (TABLE code.adoption) AND run.id = down.id AND withheld
+              AND result.node = code.moved_run(run, from_model)
             UNION ALL
             SELECT id, 'checkpoint' FROM result WHERE down.kind = 'checkpoint' AND origin = down.id) next)
     SELECT * FROM down WHERE kind <> ''

@@ -39,15 +39,19 @@ RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
 DECLARE
     named code.fact;
     one_set code.fact;
-    has_keys boolean := EXISTS (SELECT FROM reuse_key) OR array_remove(keys, NULL) <> '{}';
+    has_keys boolean := EXISTS (SELECT FROM reuse_key) OR EXISTS (TABLE code.adoption)
+                        OR array_remove(keys, NULL) <> '{}';
 BEGIN
     IF has_keys THEN
         SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail)
         INTO requests, subjects, details
         FROM (SELECT DISTINCT request, peer.id, detail & 16 | 3
               FROM unnest(requests, subjects, details, keys) asked (request, about, detail, given_key),
-                   code.key_of(about), code.lenders(CASE WHEN given_key IS NULL
-                       OR (SELECT true FROM node WHERE id = about) THEN key ELSE given_key END) peer
+                   LATERAL (SELECT CASE WHEN given_key IS NULL OR (SELECT true FROM node WHERE id = about)
+                                        THEN key ELSE given_key END
+                            FROM code.key_of(about) OFFSET 0) own (its_key),
+                   LATERAL (SELECT id FROM code.lenders(its_key)
+                            UNION ALL SELECT unnest(ARRAY[from_model, to_model]) FROM code.adoptions(its_key)) peer
               WHERE detail & 32 > 0 AND peer.id <> about) more (request, peer, detail)
         WHERE ((request, peer) IN (SELECT * FROM unnest(requests, subjects))) IS NOT TRUE;
     END IF;

@@ -5,22 +5,22 @@
 -- results are marked by an invalidation, whose `node` is the ID of the equivalence.
 
 CREATE VIEW code.equivalence_shown AS
-SELECT seq, id, from_model AS "from", to_model AS "to",
+SELECT seq, old.chain AS from_chain, new.chain AS to_chain, id, from_model AS "from", to_model AS "to",
        CASE WHEN from_profile IS NOT NULL
             THEN json_build_object('from', from_profile, 'to', to_profile) END AS profiles,
-       changes::json, coalesce(terms -> 'any_value', '[]')::json AS any_value,
+       coalesce(terms -> 'any_value', '[]')::json AS any_value,
        (SELECT count(*) FROM jsonb_object_keys(terms -> 'files')) AS files,
        coalesce(terms -> 'inputs', '[]')::json AS inputs, reason, author, created, undone, withdrawn
-FROM equivalence;
+FROM equivalence, code.chain_text(from_model) old, code.chain_text(to_model) new;
 
 -- The first row has only the revision.
 CREATE FUNCTION code.equivalences_in_force()
-RETURNS TABLE (seq bigint, revision bigint, id bytea, author text, reason text, terms text,
+RETURNS TABLE (seq bigint, revision bigint, id bytea, author text, reason text, terms text, adopts boolean,
                from_profile text, to_profile text, from_chain bytea, to_chain bytea)
 LANGUAGE sql STABLE SET jit = off AS $$
-    SELECT 0 AS seq, revision, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM key_state
+    SELECT 0 AS seq, revision, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM key_state
     UNION ALL
-    SELECT seq, NULL, id, author, reason, terms::text, from_profile, to_profile, old.chain, new.chain
+    SELECT seq, NULL, id, author, reason, terms::text, adopts, from_profile, to_profile, old.chain, new.chain
     FROM equivalence, code.chain_text(from_model) old, code.chain_text(to_model) new WHERE undone IS NULL
     ORDER BY seq
 $$;
@@ -86,7 +86,8 @@ BEGIN
     SELECT current, node, key, node, its_code, trail
     FROM unnest(nodes, keys, codes, trails) given (node, key, its_code, trail)
     ON CONFLICT (node) DO UPDATE
-    SET (revision, key, former, code, trail) = (current, excluded.key, old.key, excluded.code, excluded.trail);
+    SET (revision, key, code, trail) = (current, excluded.key, excluded.code, excluded.trail),
+        former = CASE WHEN old.revision = current THEN coalesce(old.former, old.key) ELSE old.key END;
     PERFORM code.sync_lenders(nodes);
     PERFORM code.note_reads(its_code, reported) FROM code.reads_of(unread);
 END $$;
@@ -207,7 +208,7 @@ END $$;
 
 -- Whether a claim or a result of `its_subject` was resumed from what is no longer its own.
 CREATE FUNCTION code.is_stranded(its_subject bytea, origin bytea) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT ours.key <> theirs.key
+    SELECT ours.key <> theirs.key AND source.subject NOT IN (SELECT from_model FROM code.adoptions(ours.key))
     FROM result source, code.key_of(its_subject) ours, code.key_of(source.subject) theirs
     WHERE source.id = is_stranded.origin AND source.subject <> its_subject
 $$;

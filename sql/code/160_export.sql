@@ -36,6 +36,10 @@ CREATE FUNCTION code.with_sources(ids bytea[]) RETURNS TABLE (id bytea) LANGUAGE
             SELECT origin FROM result WHERE n.kind = 'checkpoint' AND id = n.id
             UNION ALL
             SELECT origin FROM claim WHERE n.kind = 'run' AND subject = n.parent AND node = n.id
+            UNION ALL -- It may have been marked by way of an equivalence.
+            SELECT i.node FROM (SELECT invalidations FROM result WHERE n.kind = 'checkpoint' AND id = n.id
+                                UNION ALL SELECT invalidations FROM result WHERE n.kind <> 'model' AND subject = n.id) r
+            JOIN invalidation i ON i.seq = ANY (invalidations)
             OFFSET 0) more (needed)
         WHERE needed IS NOT NULL)
     SELECT * FROM up
@@ -43,9 +47,13 @@ $$;
 
 -- The nodes of a lineage's export: those at or below the root, and all that they were made from. If one
 -- of them needs a child in order to verify, that child is added too, with whatever it was made from.
+-- So are the models that the equivalences of their corpora name.
 CREATE FUNCTION code.lineage(root bytea) RETURNS bytea[] LANGUAGE sql STABLE AS $$
     WITH RECURSIVE
-    core AS (SELECT id FROM code.with_sources(ARRAY(SELECT id FROM code.covered(root)))),
+    own AS (SELECT id FROM code.with_sources(ARRAY(SELECT id FROM code.covered(root)))),
+    core AS (TABLE own UNION SELECT id FROM code.with_sources(ARRAY(
+        SELECT unnest(ARRAY[from_model, to_model]) FROM equivalence JOIN model ON model.id = from_model
+        WHERE (corpus IN (TABLE own)) IS TRUE))),
     loose_end (id) AS (
         TABLE core EXCEPT SELECT parent FROM core JOIN node USING (id)
         UNION
@@ -62,10 +70,17 @@ LANGUAGE sql STABLE AS $$
       AND (SELECT i.seq = ANY (invalidations) FROM result WHERE id = below.id) IS NOT TRUE
 $$;
 
+CREATE FUNCTION code.exported_equivalences(ids bytea[]) RETURNS SETOF equivalence LANGUAGE sql STABLE AS $$
+    SELECT * FROM equivalence
+    WHERE ids IS NULL OR from_model = ANY (ids) AND to_model = ANY (ids)
+       OR from_profile IN (SELECT (SELECT rules FROM node WHERE id = one) FROM unnest(ids) one)
+$$;
+
 CREATE FUNCTION code.export_head(ids bytea[]) RETURNS text LANGUAGE sql STABLE AS $$
     WITH RECURSIVE needed AS (
         SELECT name, document FROM profile
         WHERE ids IS NULL OR name IN (SELECT (SELECT rules FROM node WHERE id = one) FROM unnest(ids) one)
+           OR name IN (SELECT to_profile FROM code.exported_equivalences(ids))
         UNION
         SELECT above.name, above.document FROM needed, profile above
         WHERE strpos(needed.document, format('"extends":"%s"', above.name)) > 0)
@@ -140,10 +155,17 @@ LANGUAGE sql STABLE AS $$
         'from', code.hex(origin), 'expires', code.exact(expires), 'ended', code.exact(ended),
         'outcome', outcome,
         'detail', detail, 'despite', despite, 'reports_inputs', nullif(reports_inputs, false),
-        'budget_free', budget_free, 'decay', decay,
+        'edited', edited, 'rests_on', rests_on, 'budget_free', budget_free, 'decay', decay,
         'exact', CASE WHEN origin IS NOT NULL THEN exact END,
         'author', author, 'created', code.exact(created))::text
     FROM claim LEFT JOIN known USING (id) WHERE ids IS NULL OR subject = ANY (ids) AND node = ANY (ids)
+    UNION ALL
+    SELECT 2, seq, NULL, NULL, json_build_object(
+        'type', 'equivalence', 'id', code.hex(id), 'from', code.hex(from_model), 'to', code.hex(to_model),
+        'from_profile', from_profile, 'to_profile', to_profile, 'any_value', terms -> 'any_value',
+        'files', terms -> 'files', 'inputs', terms -> 'inputs', 'adopts', nullif(adopts, false), 'reason', reason,
+        'undone', code.exact(undone), 'withdrawn', withdrawn, 'author', author, 'created', code.exact(created))::text
+    FROM code.exported_equivalences(ids)
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
         'type', 'reuse', 'node', code.hex(run), 'saved', saved, 'created', code.exact(created))::text

@@ -33,9 +33,9 @@ BEGIN
     IF NOT FOUND OR (it.kind = 'run') <> wants_run THEN
         RAISE 'node % is of a kind that cannot have this', line ->> 'node';
     ELSIF line ? 'from' AND NOT EXISTS (
-            SELECT FROM result WHERE id = code.id_in(line, 'from')
-                               AND subject = it.subject AND node <> subject) THEN
-        RAISE 'no checkpoint of its model has the ID %, which it was resumed from', line ->> 'from';
+            SELECT FROM result JOIN model theirs ON theirs.id = subject JOIN model ours USING (corpus)
+            WHERE result.id = code.id_in(line, 'from') AND ours.id = it.subject) THEN
+        RAISE 'no checkpoint of its corpus has the ID %, which it was resumed from', line ->> 'from';
     END IF;
     RETURN it;
 END $$;
@@ -209,6 +209,11 @@ BEGIN
         is_spared := is_spared OR it.undone IS NOT NULL;
     END LOOP;
 
+    -- Its launcher was offered a checkpoint despite an edited input, which is not held harmless here.
+    new.missing := new.missing OR old.id IS NULL AND new.invalidations = '{}' AND EXISTS (
+        SELECT FROM claim, jsonb_object_keys(rests_on) ground JOIN equivalence e ON e.id = decode(ground, 'hex')
+        WHERE claim.id = new.claim AND e.undone IS NOT NULL);
+
     IF old.location = new.location THEN
         RETURN CASE WHEN code.merge_result(old, new, who) THEN 'changed' END;
     END IF;
@@ -230,6 +235,7 @@ BEGIN
             new.claim, new.digest, new.bytes, new.metrics, new.pinned, new.missing, new.invalidations,
             new.author, new.input_set, new.pending, new.budget_free, new.basis, new.budget_use, new.decay,
             new.intermediate, new.best, new.resume, new.exact, new.outcome, new.withheld);
+    PERFORM code.note_lender(new.subject, code.reported(new)) FROM reuse_key WHERE node = new.subject;
     RETURN CASE WHEN contest.is_doubted OR contest.displaced > 0
                 THEN format('%s is added, but another record is at %s; what is in doubt is marked missing',
                             code.short(new.id), new.uri)
@@ -273,10 +279,12 @@ BEGIN
               SELECT 'taken_over', holder FROM claim WHERE node = new.node AND ended IS NULL LIMIT 1) why;
     END IF;
     INSERT INTO claim (seq, id, node, subject, unit, amount, holder, ttl, origin, author, created,
-                       expires, ended, outcome, detail, reports_inputs, budget_free, decay, exact)
+                       expires, ended, outcome, detail, reports_inputs, edited, rests_on,
+                       budget_free, decay, exact)
     VALUES (new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.holder, new.ttl,
             new.origin, new.author, new.created, new.expires, new.ended, new.outcome, new.detail,
-            new.reports_inputs IS TRUE, new.budget_free, new.decay, new.exact);
+            new.reports_inputs IS TRUE, new.edited, new.rests_on, new.budget_free, new.decay, new.exact);
+    PERFORM code.note_lender(new.subject);
     RETURN CASE WHEN new.ended IS NULL OR line ? 'ended' THEN 'added'
                 ELSE format('the claim of %s on %s is added, but ended as %s', new.holder,
                             code.short(new.node),
@@ -340,6 +348,8 @@ BEGIN
         RETURN code.import_part(line);
     ELSIF type = 'provenance' THEN
         RETURN code.import_provenance(line);
+    ELSIF type = 'equivalence' THEN
+        RETURN code.import_equivalence(line, number);
     ELSIF type = 'claim' THEN
         RETURN code.import_claim(line, number);
     END IF;

@@ -94,7 +94,10 @@ LANGUAGE sql STABLE SET jit = off AS $$
         UNION ALL SELECT child, 'link' FROM link
         UNION ALL SELECT CASE WHEN node = subject THEN node ELSE id END, 'result' FROM result
         UNION ALL SELECT node, 'claim' FROM claim
-        UNION ALL SELECT node, 'invalidation' FROM invalidation
+        UNION ALL SELECT node, 'invalidation' FROM invalidation WHERE node NOT IN (SELECT id FROM equivalence)
+        UNION ALL SELECT unnest(ARRAY[from_model, to_model]), 'equivalence' FROM equivalence
+                  WHERE from_model IS NOT NULL
+        UNION ALL SELECT node, 'reuse_key' FROM reuse_key
         UNION ALL SELECT node, 'fingerprint' FROM fingerprint
         UNION ALL SELECT run, 'reuse' FROM reuse
         UNION ALL SELECT node, 'event' FROM event WHERE node IS NOT NULL) used (node, place)
@@ -104,6 +107,10 @@ LANGUAGE sql STABLE SET jit = off AS $$
     WHERE id <> sha256(convert_to(digests, 'UTF8'))
     UNION ALL
     SELECT * FROM code.provenance_faults()
+    UNION ALL
+    SELECT node, 'its row in the table lender is wrong' FROM reuse_key k FULL JOIN lender l USING (node)
+    WHERE k.key IS DISTINCT FROM l.key
+      AND (l.key IS NOT NULL OR node IN (SELECT subject FROM result UNION ALL SELECT subject FROM claim))
     UNION ALL
     SELECT node, format('it has %s open claims', count(*)) FROM claim WHERE ended IS NULL
     GROUP BY node HAVING count(*) > 1

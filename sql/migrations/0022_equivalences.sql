@@ -8,8 +8,8 @@ CREATE TABLE equivalence (
     to_model bytea,
     from_profile text,
     to_profile text,
-    changes text NOT NULL, -- JSON, only for showing
     terms jsonb NOT NULL,  -- `any_value`, `files` and `inputs`
+    adopts boolean NOT NULL DEFAULT false, -- it only gives `to_model` the withheld results of `from_model`
     reason text NOT NULL,
     author text NOT NULL,
     created timestamptz NOT NULL DEFAULT clock_timestamp(),
@@ -18,6 +18,7 @@ CREATE TABLE equivalence (
     CHECK (num_nonnulls(from_model, to_model) + num_nonnulls(from_profile, to_profile) = 2
            AND (from_model IS NULL) = (to_model IS NULL))
 );
+CREATE INDEX equivalence_adopting ON equivalence (to_model) WHERE adopts AND undone IS NULL;
 
 -- Its one row counts the changes of keys, and has a digest of the built-in equivalences under which
 -- the stored keys were worked out.

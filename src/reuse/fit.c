@@ -117,7 +117,7 @@ bool fit_is_spliced(const struct schedule schedules[UNIT_NONE], const struct che
     return false;
 }
 
-static bool is_stranded(const struct checkpoint *checkpoint)
+bool fit_is_stranded(const struct checkpoint *checkpoint)
 {
     while (checkpoint->from)
         checkpoint = checkpoint->from;
@@ -166,7 +166,7 @@ static enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE]
         return FIT_MISSING;
     if (fit_is_withheld(checkpoint))
         return FIT_WITHHELD;
-    if (is_stranded(checkpoint))
+    if (fit_is_stranded(checkpoint))
         return FIT_STRANDED;
     if (fit_is_spliced(schedules, checkpoint))
         return FIT_SPLICED;

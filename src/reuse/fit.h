@@ -76,6 +76,9 @@ bool fit_has_other_inputs(const struct checkpoint *checkpoint, const struct ques
 bool fit_is_spliced(const struct schedule schedules[UNIT_NONE],
                     const struct checkpoint *checkpoint);
 
+/* Whether it comes of a resume from another model, which is not equivalent to its own. */
+bool fit_is_stranded(const struct checkpoint *checkpoint);
+
 /* Whether it, or any checkpoint that it was resumed from, awaits its owner's confirmation. */
 bool fit_is_withheld(const struct checkpoint *checkpoint);
 

@@ -98,7 +98,7 @@ const char *miss_add_step(struct scope *scope, const char *line,
 static const char *quote(struct scope *scope, const char *word)
 {
     static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:-";
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:=-";
     if (!word[strspn(word, plain)])
         return word;
     struct buffer out = {.scope = scope};
@@ -124,10 +124,15 @@ const char *miss_of_input(struct scope *scope, const struct progress *progress,
     if (strcmp(member_text(set->digests, set->differing), INPUT_CHANGED) == 0)
         return NULL;
 
+    /* A name with a colon is no path, and the command line may be unable to find its digest. */
+    const char *name = set->differing;
+    const char *edit = strchr(name, ':')
+                           ? scope_format(scope, "%s=%s", name, member_text(question->inputs, name))
+                           : name;
     /* If it is a declaration's files that have changed, declaring again takes them as they are. */
-    const char *options = json_object_get(set->declared, set->differing)
+    const char *options = json_object_get(set->declared, name)
                               ? ""
-                              : scope_format(scope, " --input %s", quote(scope, set->differing));
+                              : scope_format(scope, " --input %s", quote(scope, edit));
     return with_command(scope, reason_for_run(scope, progress, question, verdict),
                         nearest->peer ? &nearest->peer->subject : asked, asked, options);
 }

@@ -207,7 +207,8 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
         return "it is missing, or has been overwritten";
     case FIT_WITHHELD:
         return "an earlier release may have stored it for a warm start, or for another choice of "
-               "the result; if it is this model's, say so with 'expid correct MODEL --confirm'";
+               "the result; if it is this model's, say so with 'expid correct MODEL --confirm', "
+               "and otherwise give it to its own with 'expid equate'";
     case FIT_STRANDED:
         return "it was resumed from the checkpoint of a model that is no longer equivalent";
     case FIT_NOT_BORROWED:

@@ -74,12 +74,12 @@ static void mark_best(const struct group *group, struct budget run)
     metrics_mark_best(passed, count, group->is_needed);
 }
 
-/* A pending or withheld checkpoint may yet become an answer, and a correction may bring back a
- * spliced one. */
+/* A pending, withheld or stranded checkpoint may yet become an answer, and a correction may bring
+ * back a spliced one. */
 static bool is_always_needed(const struct progress *progress, const struct checkpoint *checkpoint)
 {
     return checkpoint->final || checkpoint->best || checkpoint->pending ||
-           fit_is_withheld(checkpoint) ||
+           fit_is_withheld(checkpoint) || fit_is_stranded(checkpoint) ||
            (checkpoint_outcome(checkpoint) && fit_is_spliced(progress->schedules, checkpoint));
 }
 

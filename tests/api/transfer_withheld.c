@@ -61,3 +61,31 @@ TEST(a_new_result_of_such_a_model_is_not_withheld)
     merge(here, there);
     expect(ask(there, FRESH_TIMM), 200, "{'next': {'action': 'done'}}");
 }
+
+TEST(equating_gives_a_withheld_result_only_to_the_model_that_it_was_made_for)
+{
+    begin();
+    assert_exit(test_cli(here, WORDS("import", old_export())), 0);
+    const struct answer *fresh = ask(here, FRESH_TIMM);
+    const char *const request = "POST /v1/experiments {'profile': 'timm', 'corpus': {'content_id': "
+                                "'c'}, 'model': {'case': 8, %s}}";
+    const char *const declare = "POST /v1/equivalences {'from': '%s', 'to': '%s', 'reason': 'r'}";
+    const char *const warm = "'resume': 'other.pth'";
+
+    expect_status(
+        ask(here, declare, id_in(fresh, "model"), id_in(ask(here, request, "'note': 1"), "model")),
+        201);
+    expect(ask(here, request, "'note': 1"), 200, "{'next': {'action': 'start'}}");
+    const char *id = text_at(
+        ask(here, declare, id_in(fresh, "model"), id_in(ask(here, request, warm), "model")), "/id");
+    merge(here, there);
+    assert_sound(there);
+    expect(ask(there, request, warm), 200,
+           "{'next': {'action': 'done', 'equivalences': [{'id': '%s'}]}}", id);
+    expect(ask(there, FRESH_TIMM), 200, "{'next': {'action': 'start'}}");
+
+    expect_status(ask(there, "POST /v1/equivalences/%s/undo", id), 200);
+    expect(ask(there, request, warm), 200, "{'next': {'action': 'start'}}");
+    invalidate(id_in(expect(ask(here, request, warm), 200, "{'next': {'action': 'done'}}"), "run"));
+    expect(ask(here, request, warm), 200, "{'next': {'action': 'start'}}");
+}

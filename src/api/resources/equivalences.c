@@ -86,6 +86,20 @@ static bool on_declared(struct call *call, struct error *err)
     return true;
 }
 
+static bool write_item(struct buffer *out, struct row row)
+{
+    write_object(out, NULL);
+    equivalence_row_write_members(out, row);
+    write_object_end(out);
+    return true;
+}
+
+static bool reply_with_row(struct call *call, struct error *err)
+{
+    (void)err;
+    return write_item(call->reply, rows_at(call->rows, 0));
+}
+
 static call_step find_side;
 
 static bool on_side_found(struct call *call, struct error *err)
@@ -145,7 +159,9 @@ static bool propose(struct call *call, const struct member *members, bool is_pre
 static const struct member equivalence_members[] = {{"from", MEMBER_TEXT | MEMBER_REQUIRED},
                                                     {"to", MEMBER_TEXT | MEMBER_REQUIRED},
                                                     {"reason", MEMBER_TEXT},
-                                                    TERM_MEMBERS,
+                                                    {"any_value", MEMBER_ARRAY},
+                                                    {"files", MEMBER_OBJECT},
+                                                    {"inputs", MEMBER_ARRAY},
                                                     {0}};
 
 bool equivalences_create(struct call *call, struct error *err)
@@ -179,18 +195,18 @@ bool equivalences_revert(struct call *call, struct error *err)
     json_t *body;
     return call_read(call, call->scratch, none, &body, err) &&
            call_await(call, equivalences_undo(call->scope, &call->id, call->request->author),
-                      call_reply_with_row);
+                      reply_with_row);
 }
 
 bool equivalences_show(struct call *call, struct error *err)
 {
     (void)err;
-    return call_await(call, equivalences_get(call->scope, &call->id), call_reply_with_row);
+    return call_await(call, equivalences_get(call->scope, &call->id), reply_with_row);
 }
 
 bool equivalences_search(struct call *call, struct error *err)
 {
     struct page page;
-    return list_open(call, list_write_row, &page, err) &&
+    return list_open(call, write_item, &page, err) &&
            call_await(call, equivalences_list(call->scope, page), list_reply);
 }

@@ -3,6 +3,7 @@
 
 #include "api/formats/export_format.h"
 #include "api/formats/provenance_part.h"
+#include "api/resources/equivalences.h"
 #include "api/resources/results.h"
 #include "config/tree.h"
 #include "identity/secrets/leaks.h"
@@ -19,13 +20,33 @@ struct reading {
     int64_t number; /* of the current line, in the file */
 };
 
+/* A file's name is no field's name, so one such as token.json does not make its digest a secret. */
+static bool check_digests(const struct reading *reading, const json_t *line, const char *member,
+                          struct error *err)
+{
+    SCOPE(scope);
+    const struct profile *profile = call_default_profile(reading->call);
+    const char *name;
+    json_t *digest;
+    json_object_foreach (member_get(line, member), name, digest)
+        if (!bytes_are(secrets_mask_text(&scope, profile, bytes_of(name)), name) ||
+            !bytes_equal(secrets_mask_text(&scope, profile, tree_bytes(digest)),
+                         tree_bytes(digest)))
+            return error_at(err, PLACE_KEY(NULL, member), "an input carries a credential");
+    return true;
+}
+
 static bool add_record(struct import *import, const char *type, json_t *record, struct error *err)
 {
     /* The API masks nothing in these, so a registry's own export may have any word there. */
-    static const char *const exempt[] = {"author", "name",    "tag",      "add_tags", "remove_tags",
-                                         "scheme", "metrics", "location", NULL};
+    static const char *const exempt[] = {"author",      "name",   "tag",     "add_tags",
+                                         "remove_tags", "scheme", "metrics", "location",
+                                         "digests",     "files",  "edited",  NULL};
     const struct reading *reading = import->context;
-    if (!leaks_check_record(import->settings->catalog, record, exempt, err))
+    if (!leaks_check_record(import->settings->catalog, record, exempt, err) ||
+        !check_digests(reading, record, "digests", err) ||
+        !check_digests(reading, record, "files", err) ||
+        !check_digests(reading, record, "edited", err))
         return false;
     import_add_record(import, reading->number, type, record);
     return true;
@@ -56,23 +77,6 @@ static bool add_outcome(struct import *import, const struct node *node, json_t *
     if (!derivation_find_budget(&import->derivation, &run, &checkpoint.budget, err))
         return false;
     json_object_set_new(record, "outcome", json_pack("s?", checkpoint_outcome(&checkpoint)));
-    return true;
-}
-
-/* A file's name is no field's name, so one such as token.json does not make its digest a secret. */
-static bool add_inputs(struct import *import, json_t *line, struct error *err)
-{
-    SCOPE(scope);
-    const struct reading *reading = import->context;
-    const struct profile *profile = call_default_profile(reading->call);
-    const char *name;
-    json_t *digest;
-    json_object_foreach (member_get(line, "digests"), name, digest)
-        if (!bytes_are(secrets_mask_text(&scope, profile, bytes_of(name)), name) ||
-            !bytes_equal(secrets_mask_text(&scope, profile, tree_bytes(digest)),
-                         tree_bytes(digest)))
-            return error_at(err, PLACE_KEY(NULL, "digests"), "an input carries a credential");
-    import_add_record(import, reading->number, "inputs", line);
     return true;
 }
 
@@ -136,10 +140,10 @@ static bool add_line(struct import *import, struct bytes text, struct error *err
     const char *type = member_text(line, "type");
     if (strcmp(type, "node") == 0)
         return add_node(import, &scope, line, err);
-    if (strcmp(type, "inputs") == 0)
-        return add_inputs(import, line, err);
     if (strcmp(type, "part") == 0)
         return add_part(import, line, err);
+    if (strcmp(type, "equivalence") == 0 && !equivalences_check_terms(line, err))
+        return false;
     if (strcmp(type, "output") == 0)
         return add_result(import, type, line, err);
     return strcmp(type, "end") == 0 || add_record(import, type, line, err);

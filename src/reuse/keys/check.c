@@ -107,6 +107,12 @@ bool equivalence_check(const struct catalog *catalog, const struct equivalence *
         return error_set(err, ERROR_INPUT,
                          "'from' and 'to' are one model, so there is nothing to declare; a budget "
                          "is no part of a model, and a change to it cannot be declared harmless");
+    if (equivalence->adopts &&
+        json_array_size(equivalence->any_value) + json_array_size(equivalence->inputs) > 0)
+        return error_set(
+            err, ERROR_INPUT,
+            "this gives the withheld results of 'from' to the model that they were made "
+            "for; declare 'any_value' and 'inputs' separately");
     return check_any_value(equivalence, fields, err) && check_budget(catalog, equivalence, err);
 }
 
@@ -139,4 +145,30 @@ bool equivalence_check_migration(const struct equivalences *all,
                              names[side], earlier->profiles[1], id_short(&earlier->id).text);
     }
     return true;
+}
+
+bool equivalence_restores_fields(const struct catalog *catalog,
+                                 const struct equivalence *equivalence)
+{
+    SCOPE(scope);
+    struct chain today = equivalence->sides[0];
+    const struct node **model = &today.stages[STAGE_MODEL];
+    const struct profile *profile = catalog_find(catalog, (*model)->rules);
+    if (!profile || !(*model = revision_redo(&scope, profile, *model)))
+        return false;
+
+    const json_t *stored = fields_of(&scope, &equivalence->sides[0], NULL);
+    const json_t *wanted = fields_of(&scope, &equivalence->sides[1], NULL);
+    json_t *counted = fields_of(&scope, &today, NULL);
+    bool restores = false;
+    const char *name;
+    json_t *value;
+    json_object_foreach (counted, name, value) {
+        if (tree_equal(value, json_object_get(stored, name)))
+            continue;
+        if (!tree_equal(value, json_object_get(wanted, name)))
+            return false;
+        restores = true;
+    }
+    return restores;
 }

@@ -135,6 +135,28 @@ static bool require(struct draft *draft, const char *name, json_t *digest)
     return true;
 }
 
+/* A file is named by its path, or by `code:` and its path if only its syntax counts. */
+static const char *path_of(const char *name)
+{
+    struct bytes path = bytes_of(name);
+    bytes_skip(&path, "code:");
+    return path.data;
+}
+
+static bool has_file(const json_t *names, const char *name)
+{
+    SCOPE(scope);
+    return json_object_get(names, path_of(name)) ||
+           json_object_get(names, scope_format(&scope, "code:%s", path_of(name)));
+}
+
+/* The project's files, unlike variables, stages' outputs and files elsewhere. */
+static bool is_in_project(const char *name)
+{
+    const char *path = path_of(name);
+    return *path && *path != '/' && !strchr(path, ':');
+}
+
 /*
  * Whether `files` and the result's own inputs cover each file of the project that the code reads.
  * If not, as when it reads a whole directory, any of the files may matter.
@@ -143,22 +165,25 @@ static bool covers(const struct draft *draft, const json_t *files, const json_t 
 {
     const char *name;
     json_t *unused;
-    json_object_foreach ((json_t *)reads, name, unused) {
-        struct bytes path = bytes_of(name);
-        bytes_skip(&path, "code:");
-        const bool is_in_project = path.size > 0 && !strchr(path.data, ':') && path.data[0] != '/';
-        if (is_in_project && !json_object_get(draft->recorded, name) &&
-            !json_object_get(files, name) && !json_object_get(files, path.data))
+    json_object_foreach ((json_t *)reads, name, unused)
+        if (is_in_project(name) && !has_file(draft->recorded, name) && !has_file(files, name))
             return false;
-    }
     return true;
 }
 
+/* A tree, such as data/ with two stars, is read if anything in it is. */
 static bool is_read(const json_t *reads, const char *name)
 {
-    SCOPE(scope);
-    return json_object_get(reads, name) ||
-           json_object_get(reads, scope_format(&scope, "code:%s", name));
+    const size_t size = strlen(name);
+    if (size < 3 || strcmp(name + size - 3, "/**") != 0)
+        return has_file(reads, name);
+    const char *read;
+    json_t *unused;
+    json_object_foreach ((json_t *)reads, read, unused)
+        if (strncmp(path_of(read), name, size - 2) == 0 ||
+            (strcmp(name, "./**") == 0 && is_in_project(read)))
+            return true;
+    return false;
 }
 
 /* `code` has the files that are code on the way, which the models' IDs have pinned already. */
@@ -170,7 +195,8 @@ static void require_files(struct draft *draft, const struct equivalence *equival
     const char *name;
     json_t *digest;
     json_object_foreach ((json_t *)equivalence->files, name, digest)
-        if (!json_object_get(code, name) && (!is_narrowed || is_read(reads, name)) &&
+        if (!json_object_get(code, path_of(name)) &&
+            (!is_narrowed || !is_in_project(name) || is_read(reads, name)) &&
             require(draft, name, digest))
             json_object_set_nocheck(draft->declared, name, json_true());
 }

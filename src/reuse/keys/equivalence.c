@@ -174,7 +174,7 @@ void equivalences_compile(struct scope *scope, struct equivalences *all)
     all->family_count = 0;
     all->is_incomplete = false;
     for (struct equivalence *it = all->items; it < all->items + all->count; it++) {
-        if (it->profiles[0])
+        if (it->profiles[0] || it->adopts)
             continue;
         it->family = open_family(scope, all, &it->sides[0].stages[STAGE_CORPUS]->id);
         json_object_update(it->family->wholes, equivalence_free_fields(scope, it));

@@ -15,10 +15,14 @@ struct equivalence {
     const json_t *files;     /* the project's other files when it was declared, by name */
     const json_t *inputs;    /* [{"name", "from", "to"}] */
 
+    /* It says only that the withheld results of `from` are those of `to`. The first release stored
+     * them under an ID that lacks some field of `to`, and that field is by no means harmless. */
+    bool adopts;
+
     const char *profiles[2]; /* of a migration, the old and the new; otherwise NULL */
 
     /* What equivalences_compile finds. */
-    const struct model_family *family;
+    const struct model_family *family; /* NULL for a migration, or if it adopts */
     struct id codes[2];
 };
 

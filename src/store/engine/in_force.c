@@ -36,6 +36,7 @@ static bool read_row(struct scope *scope, struct row row, struct equivalence *it
         .any_value = member_get(terms, "any_value"),
         .files = member_get(terms, "files"),
         .inputs = member_get(terms, "inputs"),
+        .adopts = row_bool(row, "adopts"),
         .profiles = {row_text(row, "from_profile"), row_text(row, "to_profile")},
     };
     row_id(row, "id", &it->id);

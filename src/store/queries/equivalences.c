@@ -9,6 +9,30 @@
 
 #define SHOW_ONE_SQL "SELECT * FROM code.equivalence_shown WHERE id = $which"
 
+/* clang-format off */
+#define SIDE_PARAMS(proposal) \
+    {"old_model", param_id((proposal)->models[0])}, {"new_model", param_id((proposal)->models[1])}, \
+    {"old_profile", param_text((proposal)->profiles[0])}, {"new_profile", param_text((proposal)->profiles[1])}
+/* clang-format on */
+
+static const json_t *changes_between(struct scope *scope, const struct chain sides[2])
+{
+    if (!chain_reaches_model(&sides[0]) || !chain_reaches_model(&sides[1]))
+        return scope_json(scope, json_array());
+    return compare_chains(scope, &sides[0], &sides[1]).changes;
+}
+
+void equivalence_row_write_members(struct buffer *out, struct row row)
+{
+    SCOPE(scope);
+    struct chain sides[2];
+    struct error damage; /* which leaves a chain short of its model */
+    in_force_open_chain(&scope, row_bytes(row, "from_chain"), &sides[0], &damage);
+    in_force_open_chain(&scope, row_bytes(row, "to_chain"), &sides[1], &damage);
+    row_write_members(out, row, "id", NULL);
+    write_tree(out, "changes", changes_between(&scope, sides));
+}
+
 static bool read_sides(struct rekeying *rekeying, const struct proposal *proposal,
                        struct equivalence *it, struct error *err)
 {
@@ -27,23 +51,25 @@ static bool read_sides(struct rekeying *rekeying, const struct proposal *proposa
     return true;
 }
 
-/* Checks the proposal against what is in force, and gives the fields in which its sides differ. */
-static bool examine(struct rekeying *rekeying, const struct proposal *proposal, json_t **changes,
-                    struct error *err)
+/* Checks the proposal against what is in force, and fills in `it`. */
+static bool examine(struct rekeying *rekeying, const struct proposal *proposal,
+                    struct equivalence *it, struct error *err)
 {
-    struct equivalence it = {.any_value = member_get(proposal->terms, "any_value"),
-                             .inputs = member_get(proposal->terms, "inputs"),
-                             .profiles = {proposal->profiles[0], proposal->profiles[1]}};
-    *changes = scope_json(rekeying->scope, json_array());
+    static const char sql[] = "SELECT FROM result WHERE subject = $model AND withheld LIMIT 1";
+    *it = (struct equivalence){id_random(), .any_value = member_get(proposal->terms, "any_value"),
+                               .inputs = member_get(proposal->terms, "inputs"),
+                               .profiles = {proposal->profiles[0], proposal->profiles[1]}};
+    struct rows withheld;
     if (!rekey_load(rekeying, err))
         return false;
     if (!proposal->models[0])
-        return equivalence_check_migration(&rekeying->all, &it, err);
-    if (!read_sides(rekeying, proposal, &it, err) ||
-        !equivalence_check(rekeying->all.catalog, &it, err))
+        return equivalence_check_migration(&rekeying->all, it, err);
+    if (!read_sides(rekeying, proposal, it, err) ||
+        !session_query(rekeying->session, rekeying->scope, sql,
+                       PARAMS({"model", param_id(proposal->models[0])}), &withheld, err))
         return false;
-    *changes = compare_chains(rekeying->scope, &it.sides[0], &it.sides[1]).changes;
-    return true;
+    it->adopts = withheld.count > 0 && equivalence_restores_fields(rekeying->all.catalog, it);
+    return equivalence_check(rekeying->all.catalog, it, err);
 }
 
 /* A client that retries must not make a second one, which undoing the first would leave in force.
@@ -51,30 +77,24 @@ static bool examine(struct rekeying *rekeying, const struct proposal *proposal, 
 static bool find_twin(struct rekeying *rekeying, const struct proposal *proposal, struct rows *twin,
                       struct error *err)
 {
-    return session_query(rekeying->session, rekeying->scope,
-                         "SELECT * FROM code.twin_equivalence($*)",
-                         PARAMS({"old_model", param_id(proposal->models[0])},
-                                {"new_model", param_id(proposal->models[1])},
-                                {"old_profile", param_text(proposal->profiles[0])},
-                                {"new_profile", param_text(proposal->profiles[1])},
-                                {"its_terms", param_jsonb(rekeying->scope, proposal->terms)}),
-                         twin, err);
+    return session_query(
+        rekeying->session, rekeying->scope, "SELECT * FROM code.twin_equivalence($*)",
+        PARAMS(SIDE_PARAMS(proposal), {"its_terms", param_jsonb(rekeying->scope, proposal->terms)}),
+        twin, err);
 }
 
-static bool insert(struct rekeying *rekeying, const struct proposal *proposal, const struct id *id,
-                   const json_t *changes, struct error *err)
+static bool insert(struct rekeying *rekeying, const struct proposal *proposal,
+                   const struct equivalence *it, struct error *err)
 {
-    static const char sql[] = "INSERT INTO equivalence (id, from_model, to_model, from_profile, "
-                              "to_profile, changes, terms, reason, author) "
-                              "VALUES ($id, $old_model, $new_model, $old_profile, $new_profile, "
-                              "$changes, $terms, $reason, $author)";
+    static const char sql[] =
+        "INSERT INTO equivalence (id, from_model, to_model, from_profile, to_profile, terms, "
+        "                         adopts, reason, author) "
+        "VALUES ($id, $old_model, $new_model, $old_profile, $new_profile, $terms, $adopts, "
+        "        $reason, $author)";
     return session_query(rekeying->session, NULL, sql,
-                         PARAMS({"id", param_id(id)}, {"old_model", param_id(proposal->models[0])},
-                                {"new_model", param_id(proposal->models[1])},
-                                {"old_profile", param_text(proposal->profiles[0])},
-                                {"new_profile", param_text(proposal->profiles[1])},
-                                {"changes", param_tree(rekeying->scope, changes)},
+                         PARAMS({"id", param_id(&it->id)}, SIDE_PARAMS(proposal),
                                 {"terms", param_jsonb(rekeying->scope, proposal->terms)},
+                                {"adopts", param_bool(it->adopts)},
                                 {"reason", param_text(proposal->reason)},
                                 {"author", param_text(proposal->author)}),
                          NULL, err);
@@ -109,36 +129,35 @@ static bool finish(struct rekeying *rekeying, const struct id *id, struct buffer
                        PARAMS({"which", param_id(id)}), &rows, err) ||
         !row_is_accepted(rows_at(rows, 0), err))
         return false;
-    row_write_members(out, rows_at(rows, 0), "id", NULL);
+    equivalence_row_write_members(out, rows_at(rows, 0));
     return session_script(rekeying->session, "COMMIT", err);
 }
 
 static bool write_members(struct rekeying *rekeying, struct proposal *proposal, struct error *err)
 {
     struct buffer *out = proposal->out;
-    const struct id id = id_random();
     int64_t settled;
     struct rows twin;
-    json_t *changes;
+    struct equivalence it;
     if (!rekey_begin(rekeying, &settled, err) || !find_twin(rekeying, proposal, &twin, err))
         return false;
     if (twin.count > 0 && !proposal->is_preview) {
-        row_write_members(out, rows_at(twin, 0), "id", NULL);
+        equivalence_row_write_members(out, rows_at(twin, 0));
         write_raw(out, "joined", bytes_of("{\"count\":0,\"groups\":[]}"));
         return session_script(rekeying->session, "ROLLBACK", err);
     }
 
-    if (!examine(rekeying, proposal, &changes, err) ||
-        !insert(rekeying, proposal, &id, changes, err) || !rekey_load(rekeying, err) ||
-        !check_complete(rekeying, err) || !rekey_through(rekeying, settled, err) ||
+    if (!examine(rekeying, proposal, &it, err) || !insert(rekeying, proposal, &it, err) ||
+        !rekey_load(rekeying, err) || !check_complete(rekeying, err) ||
+        !rekey_through(rekeying, settled, err) ||
         !write_query(rekeying, "SELECT * FROM code.joined()", "joined", out, err))
         return false;
     if (!proposal->models[0])
         write_number(out, "skipped", (double)rekeying->unmoved);
     proposal->is_made = !proposal->is_preview;
     if (proposal->is_made)
-        return finish(rekeying, &id, out, err);
-    write_tree(out, "changes", changes);
+        return finish(rekeying, &it.id, out, err);
+    write_tree(out, "changes", changes_between(rekeying->scope, it.sides));
     return write_query(rekeying, "SELECT * FROM code.claims_in_the_way()", "claims", out, err) &&
            session_script(rekeying->session, "ROLLBACK", err);
 }

@@ -1,4 +1,4 @@
-/* Declaring, undoing and listing equivalences. A row shows one from its column `id` on. */
+/* Declaring, undoing and listing equivalences. */
 #pragma once
 
 #include "identity/compare.h"
@@ -23,3 +23,6 @@ struct job *equivalences_undo(struct scope *scope, const struct id *id, const ch
 
 struct job *equivalences_get(struct scope *scope, const struct id *id);
 struct job *equivalences_list(struct scope *scope, struct page page);
+
+/* Writes a row's members into an open object, with the `changes` between its two models. */
+void equivalence_row_write_members(struct buffer *out, struct row row);

@@ -52,12 +52,18 @@ struct gathering {
     json_t *claims; /* beside each hold */
 };
 
+static struct entry entry_of(const struct facts *lender, size_t index, const struct peer *peer)
+{
+    struct entry entry = {row_integer(lender->results[index], "seq"), lender->results[index],
+                          lender->progress.checkpoints[index]};
+    entry.checkpoint.peer = peer;
+    return entry;
+}
+
 static void gather(struct gathering *gathering, const struct facts *lender, const struct peer *peer)
 {
     for (size_t i = 0; i < lender->progress.checkpoint_count; i++) {
-        struct entry entry = {row_integer(lender->results[i], "seq"), lender->results[i],
-                              lender->progress.checkpoints[i]};
-        entry.checkpoint.peer = peer;
+        const struct entry entry = entry_of(lender, i, peer);
         buffer_append(&gathering->entries, &entry, sizeof entry);
     }
     for (size_t i = 0; i < lender->progress.hold_count; i++) {
@@ -113,6 +119,46 @@ static struct peer *new_peer(struct scope *scope, const struct facts *facts,
     return peer;
 }
 
+/* The next equivalence after `it`, or the first, by which a model of that key adopts results. */
+static const struct equivalence *next_adoption(const struct joining *joining, const struct id *key,
+                                               const struct equivalence *it)
+{
+    const struct equivalences *all = joining->conditions.all;
+    if (!all)
+        return NULL;
+    for (it = it ? it + 1 : all->items; it < all->items + all->count; it++) {
+        if (!it->adopts)
+            continue;
+        const struct facts adopter =
+            facts_about(joining->sheet, &it->sides[1].stages[STAGE_MODEL]->id);
+        if (id_equal(&adopter.key.key, key))
+            return it;
+    }
+    return NULL;
+}
+
+/* The withheld checkpoints count as the adopter's, one step further along its trail. */
+static void gather_adopted(const struct joining *joining, struct gathering *gathering,
+                           const struct equivalence *adoption, const struct peer *asker)
+{
+    const struct facts old =
+        facts_about(joining->sheet, &adoption->sides[0].stages[STAGE_MODEL]->id);
+    const struct step step = step_of(STEP_CHANGE, &adoption->id);
+    struct peer *peer = new_peer(joining->scope, &old, asker);
+    struct buffer trail = {.scope = joining->scope};
+    peer->key = facts_about(joining->sheet, &adoption->sides[1].stages[STAGE_MODEL]->id).key;
+    buffer_add_bytes(&trail, peer->key.trail);
+    buffer_append(&trail, &step, sizeof step);
+    peer->key.trail = trail_finish(&trail);
+
+    for (size_t i = 0; i < old.progress.checkpoint_count; i++) {
+        struct entry entry = entry_of(&old, i, peer);
+        entry.checkpoint.withheld = false;
+        if (old.progress.checkpoints[i].withheld)
+            buffer_append(&gathering->entries, &entry, sizeof entry);
+    }
+}
+
 struct facts joining_facts(struct joining *joining, const struct asker *asker)
 {
     struct facts facts = facts_about(joining->sheet, asker->subject);
@@ -126,6 +172,8 @@ struct facts joining_facts(struct joining *joining, const struct asker *asker)
     for (; end < joining->count && id_equal(&joining->by_key[end]->key.key, &facts.key.key); end++)
         facts.is_joined |=
             facts.key.trail.size > 0 || !id_equal(&joining->by_key[end]->subject, asker->subject);
+    const struct equivalence *adoption = next_adoption(joining, &facts.key.key, NULL);
+    facts.is_joined |= adoption != NULL;
     if (!facts.is_joined)
         return facts;
 
@@ -142,6 +190,8 @@ struct facts joining_facts(struct joining *joining, const struct asker *asker)
         gather(&gathering, lender,
                id_equal(&lender->subject, asker->subject) ? own : new_peer(scope, lender, own));
     }
+    for (; adoption; adoption = next_adoption(joining, &facts.key.key, adoption))
+        gather_adopted(joining, &gathering, adoption, own);
     struct checkpoint *checkpoints = settle(scope, &gathering, &facts);
 
     if (joining->compares_inputs) {

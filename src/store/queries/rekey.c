@@ -104,7 +104,8 @@ static bool rekey_node(struct page_of_keys *page, struct row row, struct error *
     struct error damage; /* which is for `verify` to report */
     row_id(row, "id", &id);
     if (!in_force_open_chain(&scope, row_bytes(row, "chain"), &chain, &damage) ||
-        !(chain.tip || chain_reaches_model(&chain)))
+        !(chain.tip || chain_reaches_model(&chain)) ||
+        !id_equal(&id, chain.tip ? &chain.tip->id : &chain.stages[STAGE_MODEL]->id))
         return true;
 
     const struct node *node = chain.tip ? chain.tip : chain.stages[STAGE_MODEL];
@@ -118,6 +119,8 @@ static bool rekey_node(struct page_of_keys *page, struct row row, struct error *
                                !trail_has(key.trail, STEP_CHANGE, &migration->id);
     if (is_stored(row, &id, &key))
         return true;
+    if (page->rekeying->wrong)
+        return json_array_append_new(page->rekeying->wrong, json_string(id_hex(&id).text)) == 0;
     if (!page->job)
         page->job = job_new(page->scope, &query, NO_PARAMS);
     job_add_row(page->job, 0, PARAMS(KEY_PARAMS(&id, &key)));
@@ -155,6 +158,26 @@ bool rekey_catch_up(struct rekeying *rekeying, struct error *err)
            rekey_through(rekeying, INT64_MAX, err) &&
            session_query(rekeying->session, NULL, "SELECT code.catch_up_lenders($*)",
                          PARAMS({"after", param_integer(after)}), NULL, err);
+}
+
+bool rekey_imported(struct session *session, int64_t after, const char *author, struct error *err)
+{
+    SCOPE(scope);
+    struct rekeying rekeying = {session, &scope, .through = after};
+    struct rows changed;
+    if (!rekey_load(&rekeying, err) || !rekey_through(&rekeying, INT64_MAX, err) ||
+        !session_query(session, &scope, "SELECT * FROM code.corpora_to_rekey($*)",
+                       PARAMS({"after", param_integer(after)}), &changed, err))
+        return false;
+    for (size_t i = 0; i < changed.count; i++) {
+        struct id *corpus = SCOPE_NEW(&scope, struct id);
+        rekeying.corpus = row_id(rows_at(changed, i), "corpus", corpus) ? corpus : NULL;
+        rekeying.through = 0;
+        if (!rekey_through(&rekeying, INT64_MAX, err))
+            return false;
+    }
+    return session_query(session, NULL, "SELECT code.finish_importing($*)",
+                         PARAMS({"who", param_text(author)}), NULL, err);
 }
 
 static struct id digest_of_built_ins(const struct catalog *catalog)

@@ -16,6 +16,8 @@ struct rekeying {
     struct scope *scope;
     const struct id *corpus; /* whose models may get other keys; NULL for those of any */
 
+    json_t *wrong; /* if set, nothing is stored, and this array gets the IDs whose keys are wrong */
+
     int64_t through; /* the seq up to which the nodes have been gone through */
     struct equivalences all;
     size_t unmoved; /* models that a migration concerns, and that the new profile cannot take */
@@ -35,6 +37,9 @@ bool rekey_through(struct rekeying *rekeying, int64_t seq, struct error *err);
 
 /* Locks writers out, and takes in what they have done meanwhile. The caller then commits. */
 bool rekey_catch_up(struct rekeying *rekeying, struct error *err);
+
+/* In the transaction of an import, whose lines came after that seq: brings the keys up to date. */
+bool rekey_imported(struct session *session, int64_t after, const char *author, struct error *err);
 
 /* Rekeys everything, if the stored keys were made under other built-in equivalences. */
 bool rekey_for_built_ins(const struct database *database, struct error *err);

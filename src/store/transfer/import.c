@@ -5,6 +5,7 @@
 #include "identity/profile/revision.h"
 #include "identity/secrets/leaks.h"
 #include "store/engine/batch.h"
+#include "store/queries/rekey.h"
 
 enum {
     CONTENTS = DERIVED_TABLES, /* beside each of DERIVED_NODES */
@@ -200,7 +201,11 @@ static bool run(struct session *session, void *context, struct error *err)
     struct import import = *(struct import *)context;
     import.session = session;
     import.scope = &scope;
-    return import.feed(&import, err) && store_lines(&import, err) &&
+    struct rows latest;
+    return import.feed(&import, err) &&
+           session_query(session, &scope, "SELECT code.latest()", NO_PARAMS, &latest, err) &&
+           store_lines(&import, err) &&
+           rekey_imported(session, row_integer(rows_at(latest, 0), "latest"), import.author, err) &&
            session_script(session, "COMMIT", err);
 }
 

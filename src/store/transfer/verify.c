@@ -5,6 +5,7 @@
 #include "identity/budget.h"
 #include "reuse/location.h"
 #include "store/engine/batch.h"
+#include "store/queries/rekey.h"
 #include "store/transfer/derivation.h"
 
 #include <math.h>
@@ -96,6 +97,14 @@ static bool check_nodes(struct session *session, struct scope *scope,
     if (!batch_query(session, derivation.job, err))
         return false;
     *faults = derivation.job->rows;
+
+    struct rekeying rekeying = {session, scope, .wrong = scope_json(scope, json_array()),
+                                .through = verification->after, .all = settings->equivalences};
+    if (!rekey_through(&rekeying, row_integer(rows_at(nodes, nodes.count - 1), "seq"), err))
+        return false;
+    for (size_t i = 0; i < json_array_size(rekeying.wrong); i++)
+        write_fault(verification->out, json_string_value(json_array_get(rekeying.wrong, i)),
+                    "its reuse key is not what the equivalences make it");
     return true;
 }
 

@@ -21,8 +21,9 @@ CREATE FUNCTION code.state_versions(subjects bytea) RETURNS TABLE (state_version
 $$;
 
 -- This view only defines a row type. A row that is `about` a subject is one of its results if it has
--- a `seq`, or else gives its `names`, or else is its head. Any other row gives an `input_set` of
--- those results, or says that a request met with a `refusal`, or else that it made something.
+-- a `seq`, or is its head if it has a `key_revision`, or else gives its `names` or its reuse `key`.
+-- Any other row gives an `input_set` of those results, or says that a request met with a `refusal`,
+-- or else that it made something.
 CREATE VIEW code.fact AS
 SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
        0::bigint AS rules_hash, 0::bigint AS revision, 0::bigint AS state_version, '[]'::json AS holds,
@@ -30,30 +31,53 @@ SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea A
        result_shown.*
 FROM code.result_shown WHERE false;
 
+-- The peers of the subjects that were asked about with theirs, unless they were asked about too.
+CREATE FUNCTION code.peers_to_ask(requests integer[], subjects bytea[], details bigint[], keys bytea[])
+RETURNS TABLE (request integer, peer bytea, detail bigint) LANGUAGE sql STABLE AS $$
+    SELECT DISTINCT request, peer.id, detail & 16 | 3
+    FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(keys))
+         asked (request, about, detail, given_key),
+         LATERAL (SELECT CASE WHEN given_key IS NULL OR (SELECT true FROM node WHERE id = about)
+                              THEN key ELSE given_key END
+                  FROM code.key_of(about) OFFSET 0) own (its_key),
+         LATERAL (SELECT node FROM lender WHERE key = its_key
+                  UNION ALL SELECT id FROM code.namesake(its_key) WHERE its_key <> about
+                  UNION ALL SELECT unnest(ARRAY[from_model, to_model]) FROM code.adoptions(its_key)
+                            WHERE EXISTS (TABLE code.adoption)) peer (id)
+    WHERE detail & 32 > 0 AND peer.id <> about
+      AND ((request, peer.id) IN (SELECT unnest(requests), unnest(subjects))) IS NOT TRUE
+$$;
+
 -- Each of `details` is a sum of the FACTS_ flags in src/store/queries/facts.h: 1 for results, 2 for a
 -- head, 4 for its state_version, 8 for names, 16 for the results' inputs and 32 for the heads and
--- results of the subject's peers. `keys` and `codes` are for subjects that are not stored. The function
--- is STABLE so that all its statements see one snapshot; otherwise a state_version could be newer than the results.
+-- results of the subject's peers. `keys` and `codes` are for subjects that are not stored.
+--
+-- The function is STABLE so that all its statements see one snapshot; otherwise a state_version could
+-- be newer than the results.
 CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[], keys bytea[], codes bytea[])
 RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
 DECLARE
     named code.fact;
     one_set code.fact;
-    has_keys boolean := EXISTS (SELECT FROM reuse_key) OR EXISTS (TABLE code.adoption)
-                        OR array_remove(keys, NULL) <> '{}';
+    key_revision bigint;
+    has_keys boolean;
 BEGIN
-    IF has_keys THEN
+    SELECT revision, EXISTS (SELECT FROM reuse_key) OR EXISTS (TABLE code.adoption)
+    INTO key_revision, has_keys FROM key_state;
+    IF has_keys OR array_remove(keys, NULL) <> '{}' THEN
         SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail)
-        INTO requests, subjects, details
-        FROM (SELECT DISTINCT request, peer.id, detail & 16 | 3
-              FROM unnest(requests, subjects, details, keys) asked (request, about, detail, given_key),
-                   LATERAL (SELECT CASE WHEN given_key IS NULL OR (SELECT true FROM node WHERE id = about)
-                                        THEN key ELSE given_key END
-                            FROM code.key_of(about) OFFSET 0) own (its_key),
-                   LATERAL (SELECT id FROM code.lenders(its_key)
-                            UNION ALL SELECT unnest(ARRAY[from_model, to_model]) FROM code.adoptions(its_key)) peer
-              WHERE detail & 32 > 0 AND peer.id <> about) more (request, peer, detail)
-        WHERE ((request, peer) IN (SELECT * FROM unnest(requests, subjects))) IS NOT TRUE;
+        INTO requests, subjects, details FROM code.peers_to_ask(requests, subjects, details, keys);
+
+        RETURN QUERY
+        SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint, NULL::json,
+               NULL::bigint, keyed.*,
+               CASE WHEN detail & 48 = 48 THEN (
+                   SELECT json_object_agg(name, true) FROM code_read WHERE code = coalesce(keyed.code, given_code)) END,
+               (NULL::code.result_shown).*
+        FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(codes))
+             asked (request, about, detail, given_code)
+        LEFT JOIN LATERAL (SELECT key, code, trail FROM reuse_key WHERE node = about OFFSET 0) keyed ON true
+        WHERE detail & 2 > 0 AND (keyed.key IS NOT NULL OR given_code IS NOT NULL);
     END IF;
 
     RETURN QUERY
@@ -64,13 +88,9 @@ BEGIN
                        'unit', unit, 'amount', amount, 'from', code.hex(origin), 'claim', code.hex(claim.id),
                        'budget_free', budget_free, 'decay', decay))
             FROM claim WHERE subject = about AND ended IS NULL AND expires > clock_timestamp()),
-           (SELECT revision FROM key_state), keyed.*,
-           CASE WHEN has_keys AND asked.detail & 48 = 48 THEN (
-               SELECT json_object_agg(name, true) FROM code_read WHERE code = coalesce(keyed.code, given_code)) END,
-           (NULL::code.result_shown).*
-    FROM unnest(requests, subjects, details, codes) asked (request, about, detail, given_code)
+           key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, (NULL::code.result_shown).*
+    FROM unnest(requests, subjects, details) asked (request, about, detail)
     LEFT JOIN model ON id = about
-    LEFT JOIN LATERAL (SELECT key, code, trail FROM reuse_key WHERE has_keys AND node = about OFFSET 0) keyed ON true
     WHERE asked.detail & 2 > 0;
 
     RETURN QUERY

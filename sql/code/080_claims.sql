@@ -166,7 +166,7 @@ BEGIN
     SELECT * INTO it FROM claim WHERE id = which;
     IF NOT FOUND THEN
         RETURN code.refusal('input', '/claim', 'no claim has the ID ' || code.hex(which));
-    ELSIF it.subject <> at_subject OR it.node <> at_node THEN
+    ELSIF it.node <> at_node OR it.subject <> at_subject AND it.subject <> ALL (code.peers(at_subject)) THEN
         RETURN code.refusal('conflict', '/claim',
                        format('claim %s is on another node, %s', code.short(which), code.short(it.node)));
     END IF;

@@ -9,7 +9,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-/* A row about a subject. Its head and its names have no seq, and so sort first. */
+/* A row about a subject. Its head, its key and its names have no seq, and so sort first. */
 struct entry {
     struct id subject;
     int64_t seq;
@@ -56,6 +56,14 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : (a->seq > b->seq) - (a->seq < b->seq);
 }
 
+static void read_key(struct row row, struct facts *facts)
+{
+    facts->key.trail = row_bytes(row, "trail");
+    facts->reads = row_bytes(row, "reads");
+    row_id(row, "key", &facts->key.key);
+    row_id(row, "code", &facts->key.code);
+}
+
 static bool read_head(struct scope *scope, struct row head, struct facts *facts, struct error *err)
 {
     facts->rules = row_text(head, "rules");
@@ -65,10 +73,6 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
     facts->state_version = row_integer(head, "state_version");
     facts->has_head = true;
     facts->key_revision = row_integer(head, "key_revision");
-    facts->key.trail = row_bytes(head, "trail");
-    facts->reads = row_bytes(head, "reads");
-    row_id(head, "key", &facts->key.key);
-    row_id(head, "code", &facts->key.code);
     if (!row_text(head, "holds"))
         return true;
     if (!json_read(scope, row_bytes(head, "holds"), &facts->holds, err))
@@ -161,6 +165,8 @@ static bool read_subject(struct scope *scope, const struct fact_sheet *sheet,
     for (size_t i = 0; i < heads; i++) {
         if (row_text(entries[i].row, "names"))
             facts->names = row_bytes(entries[i].row, "names");
+        else if (!row_text(entries[i].row, "key_revision"))
+            read_key(entries[i].row, facts);
         else if (!read_head(scope, entries[i].row, facts, err))
             return false;
     }

@@ -14,7 +14,8 @@ static void add(json_t *trackers, const char *name, const char *variable, const 
                 const char *directory)
 {
     /* A run that its variable names was linked at the launch. */
-    const bool is_linked = getenv(variable) && strcmp(getenv(variable), id) == 0;
+    const char *named = getenv(variable);
+    const bool is_linked = named && strcmp(named, id) == 0;
     if (!is_linked && json_object_size(trackers) < MOST_TRACKERS && !json_object_get(trackers, id))
         json_object_set_new(
             trackers, id,

@@ -47,7 +47,7 @@ descriptors:
 	cd $(srcdir)/proto && for file in *.proto; do protoc -o "$${file%.proto}.binpb" "$$file"; done
 
 EXTRA_DIST = $(ASSETS) $(WATCH_FILES) \
-	.ci .clang-format .clang-tidy .dockerignore README.md build-aux/embed dev \
+	.ci .clang-format .clang-tidy .dockerignore CHANGELOG.md README.md build-aux/embed dev \
 	eslint.config.js package-lock.json package.json ruff.toml \
 	clients debian deploy docker/Dockerfile docker/compose.yaml docs examples proto scripts \
 	bench/commands.py bench/compat bench/compat_chain.py bench/dashboard.js bench/fill \

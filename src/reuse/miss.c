@@ -117,7 +117,7 @@ const char *miss_of_input(struct scope *scope, const struct progress *progress,
                           const struct id *asked)
 {
     const struct checkpoint *nearest = verdict->skipped[0];
-    if (verdict->action != ACTION_START || !nearest ||
+    if (verdict->checkpoint || !nearest ||
         fit_of(progress->schedules, nearest, question) != FIT_INPUT_DIFFERS)
         return NULL;
     const struct input_set *set = nearest->inputs;
@@ -133,6 +133,9 @@ const char *miss_of_input(struct scope *scope, const struct progress *progress,
     const char *options = json_object_get(set->declared, name)
                               ? ""
                               : scope_format(scope, " --input %s", quote(scope, edit));
-    return with_command(scope, reason_for_run(scope, progress, question, verdict),
+    /* A launcher asks once it has its claim, and need not be told of that. */
+    struct verdict unheld = *verdict;
+    unheld.hold = NULL;
+    return with_command(scope, reason_for_run(scope, progress, question, &unheld),
                         nearest->peer ? &nearest->peer->subject : asked, asked, options);
 }

@@ -65,7 +65,8 @@ class Ignored:
 
     def variables(self, names: Iterable[str]) -> set[str]:
         """Those of the environment's variables that are ignored."""
-        code = {f"${name}": digest_of(name) for name in names}
+        if not (code := {f"${name}": digest_of(name) for name in names}):
+            return set()
         return {key[1:] for key in code.keys() - self.without({"code": code})["code"].keys()}
 
     def recipe(self, code: str | Object) -> object:

@@ -27,6 +27,8 @@ from .replies import Budget, Checkpoint, Ids, Next, Object, Registration
 
 log = logging.getLogger("expid")
 
+_TERMS = ("layout", "exact", "lossy")  # the options that say which results would serve
+
 
 class Options(Terms, total=False):
     """What a launch needs besides the model's config."""
@@ -81,6 +83,7 @@ class Run(Attempt):
         self._exists = exists
         self._trainer = trainer
         self._recorded: dict[str, Checkpoint] = {}
+        self._known_inputs: Digests | None = None  # as of the latest question
         self._loop = Loop(self)
         self._given_configs["corpus"] = options["corpus"]
 
@@ -138,7 +141,8 @@ class Run(Attempt):
 
     def explain(self) -> Object:
         """What was hashed, and the nearest stored models. Only rank 0 can ask."""
-        return self.client.explain(**self._request)
+        asked: dict[str, Any] = {name: self._options.get(name) for name in _TERMS}
+        return self.client.explain(**self._request, **asked, inputs=self._known_inputs)
 
     def _budget_facts(self, is_in_loop: bool = True) -> CheckpointFacts:
         declared, decay = self._options.get("budget_free"), self._options.get("decay")
@@ -156,13 +160,11 @@ class Run(Attempt):
 
     def _ask(self, wait: float) -> Next:
         facts = self._budget_facts()
-        terms: dict[str, Any] = {
-            name: self._options.get(name) for name in ("layout", "exact", "lossy")
-        }
+        terms: dict[str, Any] = {name: self._options.get(name) for name in _TERMS}
         terms |= {"budget_free": facts["budget_free"], "decay": facts.get("decay")}
 
         def claim(inputs: Digests) -> Next:
-            run = self.ids["run"]
+            run, self._known_inputs = self.ids["run"], inputs
             return self.client.claim(
                 run, self._holder, ttl=self._ttl, wait=wait, inputs=inputs, **terms
             )
@@ -189,7 +191,7 @@ class Run(Attempt):
     def _explain_start(self) -> None:
         """The first launch of anything like this has nothing to explain."""
         with contextlib.suppress(Error):
-            line = self.next["reason"] if self.next.get("skipped") else self._nearest_miss()
+            line = self._nearest_miss() or (self.next.get("skipped") and self.next["reason"])
             if line:
                 tell_of_verdict(self.action, line)
 
@@ -197,14 +199,15 @@ class Run(Attempt):
         """A value that is worked out from the budget changes with it, so name that line too."""
         explained, use = self.explain(), self._finding.use
         line: str | None = explained.get("miss")
-        if not line or not use or " " in use:
+        if not line or not use or " " in use or self.next.get("skipped"):
             return line
         named = (model["id"] for model in explained["nearest"] if model["id"][:8] in line)
         records = (each for model in named for each in self.client.checkpoints(model=model))
         has_other_budget = any(
             each["budget"] != self.budget for each in itertools.islice(records, 1)
         )
-        return f"{line}, and {use} uses the budget" if has_other_budget else line
+        cause = line.partition("; if that cannot change the result")[0]  # It can, and it does.
+        return f"{cause}, and {use} uses the budget" if has_other_budget else line
 
     def __enter__(self) -> Self:
         with self.own_files():

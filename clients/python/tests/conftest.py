@@ -32,12 +32,12 @@ class Service:
         self.directory.chmod(0o711)  # as root, PostgreSQL runs as another user
         self.url = "http://127.0.0.1:0"
 
-    def start(self):
+    def start(self, program=PROGRAM):
         log = self.directory / "log"
         address = self.url.removeprefix("http://")
         with log.open("w") as file:
             self.process = subprocess.Popen(
-                [PROGRAM, "serve", "--listen", address, "--data-dir", self.directory / "data"],
+                [program, "serve", "--listen", address, "--data-dir", self.directory / "data"],
                 env=os.environ | {"EXPID_ADMIN_TOKEN": TOKEN},
                 stderr=file,
             )

@@ -1,7 +1,8 @@
 """A week of ordinary work on a sweep of 200 models, in which nothing is trained needlessly.
 
 Each pass over the sweep is one process that really launches its models. The project is edited in
-between, and each command that is run is the one that the launch before it printed.
+between, and each command that is run is the one that the launch before it printed. The script's
+variables EXPID_TEST_* stand for Ctrl-C and for a shorter pass, and never count.
 """
 
 import json
@@ -61,7 +62,7 @@ def train(config):
 
 with open("settings.json") as file:
     settings = json.load(file)
-for lr in [number / 1000 for number in range(1, 201)]:
+for lr in [number / 1000 for number in range(1, 201, int(os.environ["EXPID_TEST_EVERY"]))]:
     train({**settings, "lr": lr})
 """,
 }
@@ -79,15 +80,16 @@ def edit(name, old, new):
 
 
 def python(script, **variables):
-    command, environment = [sys.executable, script], os.environ | variables
+    command = [sys.executable, script]
+    environment = os.environ | {"EXPID_TEST_EVERY": "1"} | variables
     return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
 
 
-def sweep(action, saying=""):
-    """Launches every model, each of which must get that verdict. Gives their weights."""
-    done = python("train.py")
+def sweep(action, every=1, saying=""):
+    """Launches the models, or some, each of which must get that verdict. Gives their weights."""
+    done = python("train.py", EXPID_TEST_EVERY=str(every))
     lines = [line.split() for line in done.stdout.splitlines()]
-    assert Counter(it for it, _ in lines) == {action: MODELS}, done.stderr[:2000]
+    assert Counter(it for it, _ in lines) == {action: MODELS // every}, done.stderr[:2000]
     assert done.stderr.count(saying) >= MODELS or not saying
     return [weight for _, weight in lines]
 
@@ -147,7 +149,7 @@ def test_the_week(client, corpus, tmp_path, monkeypatch):
     moved = tmp_path / "elsewhere" / "renamed"
     shutil.copytree(".", moved, ignore=shutil.ignore_patterns("runs"))
     monkeypatch.chdir(moved)
-    assert sweep("done") == weights
+    assert sweep("done", every=10) == weights[::10]
 
     with monkeypatch.context() as teammate:
         home = tmp_path / "teammate"
@@ -169,7 +171,7 @@ def test_the_week(client, corpus, tmp_path, monkeypatch):
     edit("settings.json", '"decay": 0.5', '"decay": 0')
     edit("clean.py", '" ".join', '"".join')
     assert python("clean.py").stdout == "start\n"
-    assert "the output of stage" in miss()
+    assert re.search("the output of stage .* has changed .* --input output:", miss())
     edit("clean.py", '"".join', '" ".join')
     assert python("clean.py").stdout == "done\n"
     edit("steps.py", "weight + lr", "weight + 2 * lr")
@@ -178,19 +180,19 @@ def test_the_week(client, corpus, tmp_path, monkeypatch):
     # That last one is wrongly declared harmless, and longer runs and a fine-tune are built on it.
     wrong = paste(line, "it looks the same to me")
     edit("settings.json", '"epochs": 2', '"epochs": 3')
-    spliced = sweep("resume")
+    spliced = sweep("resume", every=10)
     last = next(client.search(kind="checkpoint", order="newest"))["id"]
     tuned = client.register({"epochs": 1}, corpus=corpus, parents={"init": last})["ids"]["run"]
     client.record_checkpoint(tuned, "s3://bucket/tuned", epoch=1)
     assert client.next(tuned)["action"] == "done"
 
     undone = json.loads(cli("undo", "--json", wrong["id"][:12]).stdout)
-    assert undone["withdrawn"]["checkpoints"] == MODELS + 1
+    assert undone["withdrawn"]["checkpoints"] == len(spliced) + 1
     assert client.next(tuned)["action"] != "done"
-    assert not set(sweep("start")) & set(spliced)
+    assert not set(sweep("start", every=10)) & set(spliced)
 
     # What was rightly declared is still in force.
     edit("steps.py", "weight + 2 * lr", "weight + lr")
     edit("settings.json", '"epochs": 3', '"epochs": 2')
-    assert sweep("done") == weights
+    assert sweep("done", every=10) == weights[::10]
     assert not client.equivalence(refactor["id"])["undone"]

@@ -103,16 +103,20 @@ static bool claim_current_node(struct launch *launch, struct error *err)
     }
 }
 
-/* A model without any checkpoint gives no reason of its own, but its nearest neighbour may. */
+/* A model without any checkpoint gives no reason of its own, but its nearest neighbour may. The
+ * explanation also has the command that declares the change harmless. */
 static const char *explain_miss(struct launch *launch)
 {
+    if (launch->stage || !reply_says(launch->attempt.next, "action", "start"))
+        return NULL;
+    const struct checker checker = {launch->scope, &launch->remote.client, &launch->project};
+    json_t *question = scope_json(launch->scope, json_copy(launch->request)), *reply;
     struct error ignored;
-    json_t *reply;
-    const bool is_explained = !launch->stage &&
-                              reply_says(launch->attempt.next, "action", "start") &&
-                              client_call(&launch->remote.client, launch->scope, "POST",
-                                          "/v1/explain", launch->request, &reply, &ignored);
-    return is_explained ? member_text(reply, "miss") : NULL;
+    json_object_update(question, launch->attempt.question);
+    json_object_set_new(question, "inputs", json_deep_copy(launch->plan.inputs));
+    return check_ask(&checker, "/v1/explain", question, &reply, &ignored)
+               ? member_text(reply, "miss")
+               : NULL;
 }
 
 static void print_verdict(struct launch *launch)

@@ -128,12 +128,22 @@ static void exclude_outputs(const struct equating *it, json_t *excluded)
     }
 }
 
+/* A command names its interpreter, which lies elsewhere on a teammate's machine. */
+static bool is_installed(const struct equating *it, const char *path)
+{
+    SCOPE(scope);
+    while ((path = path_parent(&scope, path)) && !path_is_within(it->project.root, path))
+        if (path_is_environment(path))
+            return true;
+    return false;
+}
+
 static void add_name(const struct equating *it, const json_t *excluded, const char *path,
                      const char *ending, json_t *names)
 {
     const char *name = project_name_of(it->scope, &it->project, path);
     if (path_find_above(excluded, path) || project_never_counts(&it->project, path) ||
-        project_lists(&it->project, "not_code", basename(path)))
+        project_lists(&it->project, "not_code", basename(path)) || is_installed(it, path))
         return;
     /* Python source counts by its syntax, so that a comment costs nothing. */
     const char *kind = !*ending && path_is_file(path) && source_is_python(path) ? "code:" : "";

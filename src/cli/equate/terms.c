@@ -75,6 +75,9 @@ static const char *with_underscores(struct scope *scope, struct bytes name)
 static bool is_called(struct bytes key, const char *name)
 {
     SCOPE(scope);
+    /* --lr is the option alone, and not a field that is called lr. */
+    if (strchr("-$", name[0]) && name[0] != key.data[0])
+        return false;
     const char *found = with_underscores(&scope, key);
     const char *wanted = with_underscores(&scope, bytes_of(name));
     return (key.data[0] == '$' ? strcasecmp : strcmp)(found, wanted) == 0;

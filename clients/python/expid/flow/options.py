@@ -6,6 +6,7 @@ only if nothing needs it, or if one field of the config, always the same, is equ
 
 from __future__ import annotations
 
+import ast
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,13 @@ Field = tuple[str, ...]
 _MOST_FIELDS = 5000
 # Each process of one job has its own.
 _NEVER_COUNTED = ("local_rank", "device")
+# A trainer's settings that no profile clears, so that an option which equals one counts through it.
+_COUNTED_SETTINGS = (
+    *("learning_rate", "lr", "weight_decay", "warmup_steps", "lr_scheduler_type", "optim", "seed"),
+    *("per_device_train_batch_size", "batch_size", "gradient_accumulation_steps", "max_grad_norm"),
+    *("adam_beta1", "adam_beta2", "adam_epsilon", "label_smoothing_factor"),
+    *("accumulate_grad_batches", "gradient_clip_val"),
+)
 
 
 def leaves(config: object, path: Field = ()) -> Iterator[tuple[Field, object]]:
@@ -37,6 +45,18 @@ def leaves(config: object, path: Field = ()) -> Iterator[tuple[Field, object]]:
 def arguments() -> list[str]:
     """A notebook has none. Its kernel is given the file of a connection, which is always new."""
     return [] if sys.argv[0].endswith("kernel_launcher.py") else sys.argv[1:]
+
+
+def _renamings(trees: list[ast.Module]) -> Iterator[tuple[str, str]]:
+    """Each option that the source hands to such a setting, as in `learning_rate=args.rate`."""
+    yield "lr", "learning_rate"
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.keyword) and node.arg in _COUNTED_SETTINGS:
+            match node.value:
+                case ast.Name(name) | ast.Attribute(_, name):
+                    yield name, node.arg
+                case ast.Subscript(_, ast.Constant(str(name))):
+                    yield name, node.arg
 
 
 class Options:
@@ -68,6 +88,9 @@ class Options:
             for node in origins(self.nodes[field]).same if field in self.nodes else ():
                 for each in (node, *node.things):
                     self._fields.setdefault(each, field)
+        for option, setting in _renamings(self.reading.trees) if self.program.trainer else ():
+            if setting in self._by_name:
+                self._by_name.setdefault(option, self._by_name[setting])
         self._finder = Finder(self.reading)
         given = [each for each in (*self._fields, *budget.sources()) if isinstance(each, Source)]
         self._config_files = {each.root for each in given if each.channel == FILE}

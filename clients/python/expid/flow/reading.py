@@ -69,6 +69,7 @@ class Reading:
         self.disk = Disk(program)
         self.scopes: dict[str, Scope] = {}
         self.bodies: dict[str, Body] = {}
+        self.trees: list[ast.Module] = []
         self._settled = 0
         self._unlent: list[Thing] = []
         if trainer:
@@ -83,6 +84,7 @@ class Reading:
                 tree = ast.parse(source.read(), file)
         except (OSError, SyntaxError, ValueError) as error:
             raise Unreadable(os.path.relpath(file, program.root)) from error
+        self.trees.append(tree)
         scope = self.scopes[file] = Scope(program, tree, None, self.modules.at(stem_of(file)))
         self._unlent += [scope.holder] if scope.holder else []
         scope.survey(tree.body)

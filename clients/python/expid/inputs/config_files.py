@@ -109,7 +109,7 @@ class ConfigFiles:
 class Supply:
     """Which of the config's fields came from its files, and which did not.
 
-    A program may read a file's field for itself, with a fallback, so it matters whether the file has
+    A program may read a file's field itself, with a fallback, so it matters whether the file has
     that field. One digest of all the fields would also change when the config gains or loses one,
     and an equivalence could then not bring the old results back. So the input's name lists the
     fields as they were, and its digest is of those that are otherwise now.

@@ -256,7 +256,8 @@ class Files:
             # file is read as PyTorch does by default: as plain data.
             is_ours = os.path.isabs(point) and os.stat(point).st_uid == os.getuid()
             connector.resume_start(point, weights_only=False if is_ours else None)
-            states = connector._loaded_checkpoint["callbacks"]
+            # A result that has only weights has no callbacks.
+            states = connector._loaded_checkpoint.get("callbacks", {})
             inherited: dict[str, Any] = {}
             for saver in self._savers:
                 inherited |= self._restore_saver(saver, point, states)

@@ -17,6 +17,7 @@ from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from .. import values
 from ..carried import Carried
+from ..errors import ConfigError
 from ..loop.generators import global_states, set_global_states
 from ..objects import is_inert, is_listed, is_tokenizer
 from ..patches import Patches
@@ -208,14 +209,32 @@ class State:
                     optimizer.add_param_group({"params": [weights[name] for name in names]})
 
     def restore_result(self, checkpoint: dict[str, Any]) -> None:
+        if KEY not in checkpoint:  # An earlier release's result may have only the weights.
+            self._trainer._checkpoint_connector.restore_model()
+            return
         state = self._unpack(checkpoint)
         self._restore_trainer(state)
         self._since_fit_start.restore(state["since_fit_start"])
         metrics.restore(self._trainer, state["metrics"])
         set_global_states(state["generators"])
 
+    def _resume_without_our_state(self, checkpoint: dict[str, Any]) -> None:
+        """From an earlier release's checkpoint, which the verdict does not call exact."""
+        if "expid_random_states" not in checkpoint:  # which it saved only between epochs
+            raise ConfigError(
+                "this checkpoint is from inside an epoch, and an earlier release of expid saved "
+                "it; pass over it with `expid missing CHECKPOINT`"
+            )
+        self._restore_trainer({"modes": {}, "groups": self._groups()})
+        progress = self._trainer.fit_loop.epoch_progress
+        for counts in (progress.total, progress.current):
+            counts.completed = counts.processed
+
     def resume(self, checkpoint: dict[str, Any]) -> bool:
         """Says whether the checkpoint is from inside an epoch."""
+        if KEY not in checkpoint:
+            self._resume_without_our_state(checkpoint)
+            return False
         state = self._unpack(checkpoint)
         is_inside_epoch: bool = state["is_inside_epoch"]
         self._restore_trainer(state)

@@ -26,12 +26,14 @@ CREATE FUNCTION code.lenders(its_key bytea) RETURNS TABLE (id bytea) LANGUAGE sq
 $$;
 
 -- The subjects whose results and claims count for this one.
-CREATE FUNCTION code.peers(subject bytea) RETURNS bytea[] LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.peers(subject bytea) RETURNS bytea[] LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+DECLARE
+    its_key bytea := (SELECT key FROM reuse_key WHERE node = subject);
 BEGIN
-    IF NOT EXISTS (SELECT FROM reuse_key) THEN
-        RETURN ARRAY[subject];
+    IF its_key IS NULL THEN
+        RETURN subject || ARRAY(SELECT node FROM lender WHERE key = subject);
     END IF;
-    RETURN ARRAY(SELECT id FROM code.key_of(subject), code.lenders(key));
+    RETURN ARRAY(SELECT id FROM code.lenders(its_key));
 END $$;
 
 CREATE VIEW code.adoption AS SELECT from_model, to_model FROM equivalence WHERE adopts AND undone IS NULL;

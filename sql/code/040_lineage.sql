@@ -73,7 +73,6 @@ CREATE FUNCTION code.invalidations_beside(tip bytea) RETURNS SETOF invalidation 
     SELECT i.* FROM code.ancestry(tip) up, code.equivalents(up.id) other,
                     LATERAL (SELECT * FROM invalidation WHERE node = other.id AND undone IS NULL OFFSET 0) i
     WHERE other.id <> up.id AND EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
-      AND EXISTS (SELECT FROM reuse_key)
 $$;
 
 -- Whether a node is made from an invalid checkpoint, or was invalidated and has not been rebuilt.

@@ -62,7 +62,8 @@ DECLARE
     key_revision bigint;
     has_keys boolean;
 BEGIN
-    SELECT revision, EXISTS (SELECT FROM reuse_key) OR EXISTS (TABLE code.adoption)
+    SELECT revision, EXISTS (SELECT FROM reuse_key WHERE node = ANY (subjects))
+                     OR EXISTS (SELECT FROM lender WHERE key = ANY (subjects)) OR EXISTS (TABLE code.adoption)
     INTO key_revision, has_keys FROM key_state;
     IF has_keys OR array_remove(keys, NULL) <> '{}' THEN
         SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail)

@@ -147,7 +147,7 @@ BEGIN
     FROM unnest(a_requests, a_subjects, a_details, a_keys, a_codes) asked (request, subject, detail, key, its_code)
     WHERE subject NOT IN (SELECT unnest(made))
        OR detail & 32 > 0 AND (key IS NOT NULL OR EXISTS (TABLE code.adoption)
-           OR EXISTS (SELECT FROM lender) AND (SELECT true FROM lender WHERE key = subject LIMIT 1));
+           OR (SELECT true FROM lender WHERE key = subject LIMIT 1));
     RETURN QUERY SELECT * FROM code.facts(a_requests, a_subjects, a_details, a_keys, a_codes);
 END $$;
 

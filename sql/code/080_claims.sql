@@ -22,8 +22,9 @@ $$;
 -- The open claims on a run or a stage, and on those that are equivalent to it.
 CREATE FUNCTION code.open_claims(its_subject bytea, its_unit text, its_amount float8) RETURNS SETOF claim
 LANGUAGE sql STABLE AS $$
-    SELECT * FROM claim WHERE subject = ANY (code.peers(its_subject)) AND ended IS NULL
-                          AND (unit, amount) IS NOT DISTINCT FROM (its_unit, its_amount)
+    SELECT its.* FROM unnest(code.peers(its_subject)) peer,
+                      LATERAL (SELECT * FROM claim WHERE subject = peer OFFSET 0) its
+    WHERE ended IS NULL AND (unit, amount) IS NOT DISTINCT FROM (its_unit, its_amount)
 $$;
 
 CREATE FUNCTION code.end_as_taken_over(which bytea, successor text, who text) RETURNS void

@@ -84,6 +84,7 @@ class Run(Attempt):
         self._trainer = trainer
         self._recorded: dict[str, Checkpoint] = {}
         self._known_inputs: Digests | None = None  # as of the latest question
+        self._finding = flow.Finding("it has not been checked")  # Only rank 0 checks.
         self._loop = Loop(self)
         self._given_configs["corpus"] = options["corpus"]
 
@@ -223,6 +224,7 @@ class Run(Attempt):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._finding.note_end(error is None)
         super().__exit__(kind, error, traceback)
         if not (self._options.get("check") and self._lease and self.result):
             return

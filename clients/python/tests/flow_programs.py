@@ -56,6 +56,7 @@ def _packages():
     bases = "torch.nn:Module torch.utils.data:Dataset vendor:Base transformers:TrainerCallback"
     for base in [
         *bases.split(),
+        *["torch:Tensor", "torch:Generator", "numpy:ndarray", "numpy:generic"],
         "transformers:Trainer",
         "lightning:LightningModule",
         "lightning:Callback",
@@ -78,6 +79,7 @@ def findings(directory, text, arguments=("4",), environment=None, trainer=None, 
             (p for p in paths if p[-1] in (config.get(p[0], {}) if p[1:] else config)), None
         )
         found.append(flow.check(files, directory, field, trainer, config=config))
+        found[-1].note_end(True)
         if len(found) == launches:
             raise Launched
         return mock.MagicMock(done=True, checkpoint=None)
@@ -95,7 +97,7 @@ def findings(directory, text, arguments=("4",), environment=None, trainer=None, 
     before = os.getcwd()
     with (
         mock.patch.dict(sys.modules, packages),
-        mock.patch.dict(os.environ, environment or {}),
+        mock.patch.dict(os.environ, environment or {}, EXPID_CACHE_DIR=str(directory / "cache")),
         mock.patch.object(expid, "launch", launch),
         mock.patch.object(sys, "argv", ["train.py", *arguments]),
         mock.patch.object(sys, "path", [str(directory), *sys.path]),

@@ -71,7 +71,7 @@ def test_past_its_limit_the_whole_command_line_counts(tmp_path, monkeypatch):
 
 
 def test_a_program_without_source(tmp_path):
-    assert "was not found" in flow.check([], tmp_path, ("epochs",)).use
+    assert "cannot be read" in flow.check([], tmp_path, ("epochs",)).use
 
 
 @pytest.mark.parametrize(

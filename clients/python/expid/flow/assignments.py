@@ -1,4 +1,7 @@
-"""What reading any code takes: its place, the conditions around it, and assigning to names."""
+"""The base of the readers of expressions and statements.
+
+It knows the place that is being read and the conditions around it, and it assigns values to names.
+"""
 
 from __future__ import annotations
 
@@ -126,14 +129,16 @@ class Assignments:
         yield
         self.temporaries = outer
 
-    def iterate(self, tree: ast.expr, loop: Loop | None) -> tuple[Node, Node | None]:
+    def iterate(self, tree: ast.expr, loop: Loop) -> tuple[Node, Node | None]:
         """The elements and, if they are a mapping's items, that mapping."""
         match tree:
             case ast.Call(ast.Attribute(value, "items"), [], []):
                 mapping, items = self.evaluate(value), self.program.node()
                 invoke_method(mapping, "items", Call(self.site, items))
                 return elements(items, self.site, loop), mapping
-        return elements(self.evaluate(tree), self.site, loop), None
+        iterated = self.evaluate(tree)
+        self.program.iterated.setdefault(loop.tree, []).append(iterated)
+        return elements(iterated, self.site, loop), None
 
     def note_pair(self, target: ast.expr, mapping: Node | None) -> None:
         match target:

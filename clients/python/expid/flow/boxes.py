@@ -1,10 +1,11 @@
-"""Containers, the program's inputs, and what loops run over."""
+"""The things that hold others: lists and dicts, the program's inputs, ranges and iterators."""
 
 from __future__ import annotations
 
 from . import names
 from .graph import Node, Step
 from .program import Bound, Call, Loop, Program, Sink, Site
+from .summary import ENVIRONMENT
 from .things import (
     ANY,
     REST,
@@ -19,7 +20,6 @@ from .things import (
     store,
 )
 
-COMMAND_LINE, ENVIRONMENT, FILE = "command line", "environment", "file"
 _FLAT_READERS = ("argv", "environ", "parser", "rest")
 _DEEPEST, _MOST_DEEP_FIELDS = 6, 250
 
@@ -196,6 +196,7 @@ class Source(Box):
         self.is_own_field = False  # whether it stands for a field of its own as well
         self.loses_fields = False  # whether the program may remove one
         self.declared: set[Key | None] = set()  # the options that a parser was told of
+        self.flags: dict[str, tuple[str, int]] = {}  # each with its option, and its number of words
         self.overwritten: set[Key | None] = set()
         self.children: dict[Key, Source] = {}
         self.home = program.node(self)

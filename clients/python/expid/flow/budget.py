@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from .boxes import COMMAND_LINE, FILE, Source
+from .boxes import Source
 from .graph import Node
 from .loops import NotProved
 from .program import Program
 from .reading import Reading
 from .spread import Form, Origins, Spread
+from .summary import COMMAND_LINE, FILE
 from .things import REST, Opaque
 
 
-def spread_budget(reading: Reading, found: Origins, keys: set[str], values: list[object]) -> Spread:
-    """`keys` are the names of the budget's fields in the config, and `values` what they hold."""
+def spread_budget(reading: Reading, found: Origins, keys: set[str]) -> Spread:
+    """`keys` are the names of the budget's fields in the config."""
     program, sources = reading.program, found.sources()
     things = found.things()
     if any(isinstance(thing, Opaque) for thing in things) or not (things or program.trainer):
         raise NotProved("the budget comes from code that cannot be followed")
     spread = Spread(found.edges)
-    spread.start([*found.same, program.told, *_repeated(program, found, values)], Form.SAME)
+    spread.start([*found.same, program.told, *_repeated(program, found)], Form.SAME)
     spread.start([*found.computed, program.anything], Form.COMPUTED)
     spread.start([program.directory], Form.PLACE)
 
@@ -57,10 +58,10 @@ def _spread_from_file(reading: Reading, source: Source, spread: Spread) -> None:
     spread.start(reading.disk.mentions(reads), Form.PLACE)
 
 
-def _repeated(program: Program, found: Origins, values: list[object]) -> list[Node]:
+def _repeated(program: Program, found: Origins) -> list[Node]:
     """A budget that is only ever one number in the source may be written there twice."""
     literals = {node.literal for node in found.same if node.literal is not None}
-    if found.sources() or len(literals) != 1 or next(iter(literals)) not in values:
+    if found.sources() or len(literals) != 1:
         return []
     return [
         n for n in program.literals if type(n.literal) in (int, float) and n.literal in literals

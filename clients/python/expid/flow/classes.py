@@ -22,6 +22,7 @@ from .things import (
     attribute,
     call_outside,
     call_outside_method,
+    call_unknown_method,
     invoke,
     merge,
 )
@@ -216,6 +217,8 @@ class Instance(Thing):
                 self.escape(self.kind.site)
                 if not names.RECORD_BASES.fullmatch(dotted):
                     self.kind.site.sink(self.home, Sink.USE)
+                if dotted and not names.is_known(dotted):
+                    self.reveal(self.kind.site)
 
         self.kind.lineage.watch(take)
 
@@ -231,10 +234,10 @@ class Instance(Thing):
                 ).escape(site)
             )
 
-    def _take(self, member: Node, out: Node, site: Site) -> None:
+    def _take(self, member: Node, out: Node, site: Site, is_trainers: bool = False) -> None:
         def take(thing: Thing) -> None:
             if isinstance(thing, Inherited):
-                if not names.RECORD_BASES.fullmatch(thing.base):
+                if not (names.RECORD_BASES.fullmatch(thing.base) or is_trainers):
                     out.add(self.program.opaque)
             elif not isinstance(thing, Function):
                 out.add(thing)
@@ -258,7 +261,8 @@ class Instance(Thing):
             self.kind.bases.watch(lambda base: self._from_base(base, None, out, site))
             return
         self.read(key, out)
-        self._take(self.kind.member(key), out, site)
+        is_trainers = bool(self.program.trainer) and key in names.PARTS_OF_A_TRAINER
+        self._take(self.kind.member(key), out, site, is_trainers)
         self.kind.member(key).watch(lambda member: self._from_base(member, key, out, site))
         self.kind.member("__getattr__").watch_for(Function, lambda _: out.add(self.program.opaque))
 
@@ -326,7 +330,10 @@ class Instance(Thing):
         else:
             if name == "__call__":
                 self.run(self.kind.member("forward"), "forward", call)
-            call_outside_method(name, self.home, call)
+            if name in names.METHODS_GIVING_SELF:
+                call.result.add(self)
+            is_known = names.REPORTING_BASES.fullmatch(base)
+            (call_outside_method if is_known else call_unknown_method)(name, self.home, call)
             if self.program.trainer:
                 self.program.lent.field(name).affect(call.result, Step.COMPUTE, call.site)
 
@@ -345,6 +352,7 @@ class Instance(Thing):
     def method(self, name: str, receiver: Node, call: Call) -> None:
         own, member = self.program.node(), self.kind.member(name)
         self.read(name, own)
+        call.site.sink(receiver, Sink.ITSELF)
         call.site.sink(own, Sink.ITSELF)
         own.watch(lambda thing: thing.call(call))
         self.run(member, name, call)

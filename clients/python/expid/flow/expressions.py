@@ -51,6 +51,8 @@ class Expressions(Assignments):
         if name in self.temporaries:
             return self.temporaries[name]
         owner = self.scope.owner(name)
+        if owner is not self.scope:
+            owner.read_by_functions.add(name)
         if owner.parent and owner.holder:  # a class's body may still mean the one outside
             return self.program.union(owner.variable(name), owner.parent.owner(name).variable(name))
         if owner.parent or name in owner.names or name in owner.shared:
@@ -92,7 +94,7 @@ class Expressions(Assignments):
             thing.field(SHAPE).copy_to(part.field(SHAPE))
             is_argv = isinstance(thing, Source) and thing.reader == "argv" and not thing.path
             if is_argv and type(start) is int and not tree.step:
-                for position in range(start or 0, self.program.argument_count):
+                for position in range(start or 0, self.program.process.argument_count()):
                     thing.read(position, part.field(position - (start or 0)))
             else:
                 thing.read(None, part.field(ANY))

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import re
-import sys
 from dataclasses import dataclass, replace
 
-from .boxes import COMMAND_LINE, FILE, Source
+from .boxes import Source
 from .graph import Node, Step
+from .process import file_names
 from .program import Access, Program
 from .spread import origins
-
-_FILE_NAME = re.compile(r".*\.[A-Za-z]\w*")
+from .summary import COMMAND_LINE, FILE
 
 
 @dataclass
@@ -31,11 +28,6 @@ class Path:
         return self.is_unknown or other.is_unknown or not self.parts.isdisjoint(other.parts)
 
 
-def _file_names(texts: list[str]) -> set[str]:
-    names = (os.path.basename(text).rpartition("*")[2].rpartition("=")[2] for text in texts)
-    return {name for name in names if _FILE_NAME.fullmatch(name)}
-
-
 def _path_of(program: Program, node: Node) -> Path:
     found = origins(node, through=(Step.NAME, Step.READ))
     nodes = [*found.same, *found.computed]
@@ -43,7 +35,7 @@ def _path_of(program: Program, node: Node) -> Path:
     options = [each for each in found.sources() if each.path and each.channel != FILE]
     parts: set[object] = {*texts, *options, *([program.directory] * (program.directory in nodes))}
     is_unknown = program.opaque in found.things() and not parts
-    return Path(_file_names(texts), parts, is_unknown, program.checkpoint in nodes, nodes)
+    return Path(file_names(texts), parts, is_unknown, program.checkpoint in nodes, nodes)
 
 
 class Disk:
@@ -106,7 +98,7 @@ class Disk:
         if not path.is_checkpoint and any(
             getattr(part, "channel", None) == COMMAND_LINE for part in path.parts
         ):
-            return replace(path, names=path.names | _file_names(sys.argv[1:]))
+            return replace(path, names=path.names | self.program.process.files_on_command_line())
         return path
 
     def mentions(self, accesses: list[Access]) -> list[Node]:
@@ -122,6 +114,6 @@ class Disk:
         """Call it once the graph is finished."""
         for node in self.program.literals:
             if isinstance(node.literal, str):
-                for name in _file_names([node.literal]):
+                for name in file_names([node.literal]):
                     if not name.startswith("."):
                         self._texts.setdefault(name, []).append(node)

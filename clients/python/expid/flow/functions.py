@@ -11,9 +11,10 @@ import dataclasses
 from typing import TYPE_CHECKING
 
 from . import names
-from .boxes import COMMAND_LINE, Box, root
+from .boxes import Box, root
 from .graph import Node, Step
 from .program import Body, Call, Loop, Program, Sink, Site
+from .summary import COMMAND_LINE
 from .things import ANY, Key, Thing, attribute, call_outside, elements, merge
 
 if TYPE_CHECKING:
@@ -132,18 +133,23 @@ class Function(Thing):
             for name in given:
                 self.scope.variable(name).add(root(self.program, COMMAND_LINE, self.name, name))
             return
+        known = self._take_from_trainer(given) if self.program.trainer else []
         for name in given:
-            self.scope.variable(name).add(self.program.opaque)
-        if self.program.trainer:
-            self._take_from_trainer([name for name in given if name in self.parameters])
+            if name not in known:
+                self.scope.variable(name).add(self.program.opaque)
         if self.name in ("__repr__", "__str__"):
             self.result.copy_to(self.field("<text>"))  # which its class, and so its instances, hold
         else:
             is_saved = self.name in ("state_dict", "__getstate__")
             self.site.escape(self.result, Sink.SAVE if is_saved else Sink.USE)
 
-    def _take_from_trainer(self, given: list[str]) -> None:
+    def _take_from_trainer(self, given: list[str]) -> list[str]:
+        """Gives the parameters that can only be the trainer or its module."""
         lent, is_hook = self.program.lent, self.name.startswith("on_")
+        given = [name for name in given if name in self.parameters]
+        known = [name for name in given if name in ("trainer", "pl_module")]
+        if "pl_module" in known:
+            self.scope.variable("pl_module").add(self.program.reporter)
         if is_hook:
             lent.field("trainer").copy_to(self.further.field(ANY))
         for index, name in enumerate(given):
@@ -158,6 +164,7 @@ class Function(Thing):
                 is_hook and is_early and name not in names.HOOK_DATA
             ):
                 lent.field("trainer").copy_to(self.scope.variable(name))
+        return known
 
 
 def _call_back(function: Thing, out: Node, site: Site) -> None:

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from .program import Site
     from .things import Thing
 
-MOST_STEPS = 2_000_000
+MOST_STEPS = 1_200_000
+_MOST_THINGS = 64  # in one node
+_STEPS_PER_NODE = 4  # so that the limit on steps bounds memory too
 Kind = TypeVar("Kind")
 
 
@@ -48,12 +50,14 @@ SHALLOW = frozenset({Step.COPY, Step.SAME, Step.PART, Step.PRESENCE, Step.CONTRO
 
 class Tasks(deque[tuple[Callable[[Any], object], Any]]):
     steps = 0  # the work done so far
+    spill: Callable[[Node, Thing], None]  # takes a thing for which its node has no room
 
 
 class Node:
     __slots__ = ("copies", "edges", "inputs", "literal", "owner", "tasks", "things", "watchers")
 
     def __init__(self, tasks: Tasks, owner: Thing | None = None) -> None:
+        tasks.steps += _STEPS_PER_NODE
         self.tasks = tasks
         self.owner = owner  # the thing of which this is a field
         self.literal: object = None
@@ -65,16 +69,20 @@ class Node:
         self.watchers: list[Callable[[Thing], object]] = []
 
     def add(self, thing: Thing) -> None:
-        pending = [self]
+        pending, tasks = [self], self.tasks
         while pending:
             node = pending.pop()
-            if thing not in node.things:
-                node.things[thing] = None
-                thing.nodes.append(node)
-                pending += node.copies
-                node.tasks.steps += 1
-                for watcher in node.watchers:
-                    node.tasks.append((watcher, thing))
+            if thing in node.things:
+                continue
+            if len(node.things) >= _MOST_THINGS and not thing.is_generic:
+                tasks.spill(node, thing)
+                continue
+            tasks.steps += 1
+            node.things[thing] = None
+            thing.nodes.append(node)
+            pending += node.copies
+            for watcher in node.watchers:
+                tasks.append((watcher, thing))
 
     def watch(self, watcher: Callable[[Thing], object]) -> None:
         """Has `watcher` called once for each thing that is here, or ever comes here."""
@@ -112,11 +120,14 @@ class Graph:
             node.copy_to(union)
         return union
 
+    def check_size(self) -> None:
+        if self.tasks.steps + len(self.tasks) > MOST_STEPS:
+            raise TooLarge
+
     def solve(self) -> None:
         tasks = self.tasks
         while tasks:
             tasks.steps += 1
-            if tasks.steps + len(tasks) > MOST_STEPS:
-                raise TooLarge
+            self.check_size()
             task, argument = tasks.popleft()
             task(argument)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import re
 from collections.abc import Callable
 
 from . import launches, names, readers, trainers
-from .boxes import COMMAND_LINE, ENVIRONMENT, Box, Range, Wrapper, constant_key, root
+from .boxes import Box, Range, Wrapper, constant_key, root, sequence
 from .classes import Class, Instance
 from .functions import Partial
 from .graph import Node, Step
 from .program import Call, Program, Sink, Site
+from .summary import COMMAND_LINE, ENVIRONMENT
 from .things import (
     ANY,
     SHAPE,
@@ -24,6 +26,7 @@ from .things import (
     elements,
     invoke,
     merge,
+    pass_through,
     shape,
     store,
     write_to,
@@ -77,7 +80,10 @@ class Named(Opaque):
         if is_logging and ".load" not in self.dotted:
             readers.tracker(self.program, self.dotted).call(call)
         else:
-            _rule(self.dotted)(call)
+            rule = _rule(self.dotted)
+            rule(call)
+            if rule is call_outside and not names.is_known(self.dotted):
+                self.program.foreign.call(call)
 
     def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
         self.program.opaque.operate(other, out, site, in_place)
@@ -86,7 +92,7 @@ class Named(Opaque):
         out.add(self.part)
 
     def on_escape(self, site: Site) -> None:
-        if names.EVALUATION.fullmatch(self.dotted) or names.REFLECTION.fullmatch(self.dotted):
+        if _rule(self.dotted) in (_evaluate, _reflect):
             _evaluate(Call(site, self.program.node()))
 
 
@@ -212,6 +218,19 @@ def _zip(call: Call) -> None:
     call.result.add(Wrapper(call.site.program, call.positional, gives_tuples=True))
 
 
+def _product(call: Call) -> None:
+    """Its rows do not come in step with any one range, so none of them bounds a loop."""
+    site, rows = call.site, Box(call.site.program)
+    if call.starred or call.keywords:
+        call_outside(call)
+        return
+    columns = [elements(node, site) for node in call.positional]
+    rows.field(ANY).add(sequence(site.program, columns))
+    for node in call.positional:
+        shape(node, site).copy_to(rows.field(SHAPE))
+    call.result.add(rows)
+
+
 def _enumerate(call: Call) -> None:
     program, start = call.site.program, call.site.derive(Step.COMPUTE, call.argument(1, "start"))
     numbers = program.node(Range(program, program.node(), start))
@@ -321,6 +340,19 @@ def _load_by_name(call: Call) -> None:
     call_outside(call)
 
 
+def _instantiate(call: Call) -> None:
+    """Under Lightning, the section `trainer` of a Hydra config is taken to make the trainer."""
+    program, spelled = call.site.program, call.tree.args[:1] if call.tree else []
+    if program.trainer == "lightning" and [getattr(it, "attr", "") for it in spelled] == [
+        "trainer"
+    ]:
+        program.loads_by_name = True
+        mappings = [call.positional[0], *call.mappings]
+        trainers.construct(dataclasses.replace(call, positional=[], mappings=mappings))
+    else:
+        _load_by_name(call)
+
+
 def _read_environment(call: Call) -> None:
     call.site.sink(root(call.site.program, ENVIRONMENT, "environ").home)
     call_outside(call)
@@ -328,6 +360,16 @@ def _read_environment(call: Call) -> None:
 
 def _number(call: Call) -> None:
     compute(call, Step.NUMBER if len(call.arguments()) == 1 else Step.COMPUTE)
+
+
+def _reporter(call: Call) -> None:
+    call_outside(dataclasses.replace(call, result=call.site.program.node()))
+    call.result.add(call.site.program.reporter)
+
+
+def _wrap_network(call: Call) -> None:
+    call_outside(call)
+    pass_through(call.argument(0, "model", "module"), call)
 
 
 def _giving(result: Callable[[Call], Node]) -> Rule:
@@ -348,6 +390,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     ("isinstance|callable", _giving(lambda c: c.site.derive(Step.PRESENCE, *c.arguments()))),
     (r"list|tuple|set|frozenset|sorted|reversed|collections\.deque", _collection),
     ("zip", _zip),
+    (r"itertools\.product", _product),
     ("enumerate", _enumerate),
     (r"itertools\.islice", _islice),
     (r"tqdm(\.\w+)?\.tqdm|rich\.progress\.track", _bar),
@@ -369,6 +412,9 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (r"argparse\.ArgumentParser", readers.parser),
     (r"transformers\.HfArgumentParser", readers.parser),
     (r"os\.path\.(exists|isfile|isdir)", readers.test),
+    (names.REPORTERS, _reporter),
+    (names.NETWORK_WRAPPERS, _wrap_network),
+    (r"torch\.cuda\.(set_device|device|synchronize)", lambda c: call_outside(c, Sink.DEVICE)),
     (names.COMMAND_LINE_READERS, readers.read_command_line),
     (names.LOADERS, readers.load),
     (names.SAVERS, readers.save),
@@ -383,6 +429,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (names.READERS_OF_THE_ENVIRONMENT, _read_environment),
     (names.REFLECTION, _reflect),
     (names.EVALUATION, _evaluate),
+    (r"hydra\.utils\.instantiate", _instantiate),
     (names.LOADING_BY_NAME, _load_by_name),
 ]
 

@@ -9,15 +9,11 @@ import json
 import re
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..configs import dotted, plain
-from .boxes import Box, Source
-from .classes import Instance
-from .graph import Node
-from .reading import Reading
-from .things import Key, Thing, Value
+from .summary import Input, Key, Summary, Variable
 
 MISSING: Any = object()  # a value that was not found
 ABSENT = "<absent>"  # the value of a field that its holder lacks
@@ -27,7 +23,7 @@ _SECRET = re.compile(r"(?i)token\b|secret|key\b|auth|pass(word|wd)|credential|ur
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 
 
-def fields_of(value: object, source: Source | None = None) -> dict[Key, Any] | None:
+def fields_of(value: object, source: Input | None = None) -> dict[Key, Any] | None:
     """Those of an object such as a program keeps its options in, and else None."""
     if source and source.reader in ("argv", "dataclasses") and not source.path:
         listed = dict[Key, Any](enumerate(value)) if isinstance(value, (list, tuple)) else None
@@ -88,75 +84,62 @@ def _described(value: object) -> str:
     return f"{value!r} {simple}"
 
 
+def member(value: object, key: Key) -> object:
+    if isinstance(value, (list, tuple)):
+        if isinstance(key, str):
+            return key in value
+        return value[key] if key < len(value) else ABSENT
+    try:
+        if isinstance(value, Mapping):
+            return value.get(key, ABSENT)
+        return getattr(value, str(key), ABSENT)
+    except Exception:  # The value is the user's, and reading it may raise anything.
+        return ABSENT
+
+
 class Finder:
-    """Looks in the variables of the stack and of the modules, where the graph says that one is."""
+    """Looks for inputs in those variables of the stack and the modules that the summary names."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._values: dict[Source, object] = {}
-        self._seen: set[tuple[Thing, int]] = set()
-        for root in reading.program.roots.values():
-            if root.reader in ("argv", "orig_argv") and not root.path:
-                self._values[root] = getattr(sys, root.reader)
-            elif root.reader == "wandb.config":
-                # Before wandb.init, any use of its config raises.
-                run = getattr(sys.modules.get("wandb"), "run", None)
-                self._values[root] = dict(sys.modules["wandb"].config) if run else {}
-        self.doubtful: set[Source] = set()  # found in a variable that may have been used again
-        for node, value, is_reused in _variables(reading):
-            self._look(node, value, 0)
-            if is_reused and fields_of(value) is None:
-                self.doubtful.update(thing for thing in node.things if isinstance(thing, Source))
+    def __init__(self, summary: Summary, frames: list[types.FrameType], files: list[str]) -> None:
+        self._slots = summary.slots
+        self._values: dict[Input, object] = {}
+        self._seen: set[tuple[int, int]] = set()
+        self.doubtful: set[Input] = set()  # found in a variable that may have been used again
+        for depth, frame in enumerate(frames):
+            self._search(summary.locals[depth], frame.f_locals)
+            self._search(summary.globals[files[depth]], frame.f_globals)
+        for module in list(sys.modules.values()):
+            values = getattr(module, "__dict__", {})
+            if isinstance(file := values.get("__file__"), str):
+                self._search(summary.globals.get(file, []), values)
 
-    def _look(self, node: Node, value: object, depth: int) -> None:
-        for thing in node.things:
-            if (thing, id(value)) in self._seen or isinstance(thing, Value):
-                continue
-            self._seen.add((thing, id(value)))
-            if isinstance(thing, Source):
-                # A variable that may hold several options cannot tell what each is.
-                rivals = [e for e in node.things if isinstance(e, Source) and e is not thing]
-                if any(each.root is thing.root for each in rivals):
-                    continue
-                is_leaf = not rivals and (thing.path or not thing.children)
-                if is_leaf or fields_of(value, thing) is not None:
-                    self._values.setdefault(thing, value)
-            elif depth < _DEEPEST and isinstance(thing, (Instance, Box)):
-                held = fields_of(value) or getattr(value, "__dict__", {})
-                for key, field in list(thing.fields.items()):
-                    if key in held:
-                        self._look(field, held[key], depth + 1)
+    def _search(self, variables: list[Variable], values: Mapping[str, object]) -> None:
+        for each in variables:
+            if each.name in values:
+                self._look(each.slot, values[each.name], 0)
+                if each.is_reused and fields_of(values[each.name]) is None:
+                    self.doubtful.update(source for source, _ in self._slots[each.slot].inputs)
 
-    def value_of(self, source: Source) -> object:
+    def _look(self, at: int, value: object, depth: int) -> None:
+        if (at, id(value)) in self._seen:
+            return
+        self._seen.add((at, id(value)))
+        slot = self._slots[at]
+        for source, is_alone in slot.inputs:
+            is_leaf = is_alone and (source.path or not source.has_fields)
+            if is_leaf or fields_of(value, source) is not None:
+                self._values.setdefault(source, value)
+        if slot.fields and depth < _DEEPEST:
+            held = fields_of(value) or getattr(value, "__dict__", {})
+            for key, places in slot.fields.items():
+                for inner in places if key in held else ():
+                    self._look(inner, held[key], depth + 1)
+
+    def value_of(self, source: Input) -> object:
+        if source.reader in ("argv", "orig_argv") and not source.path:
+            return getattr(sys, source.reader)
+        if source.reader == "wandb.config" and not source.path:
+            # Before wandb.init, any use of its config raises.
+            has_begun = getattr(sys.modules.get("wandb"), "run", None)
+            return dict(sys.modules["wandb"].config) if has_begun else {}
         return self._values.get(source, MISSING)
-
-    def member(self, value: object, key: Key) -> object:
-        if isinstance(value, (list, tuple)):
-            return (
-                (value[key] if key < len(value) else ABSENT)
-                if isinstance(key, int)
-                else key in value
-            )
-        try:
-            return (
-                value.get(key, ABSENT)
-                if isinstance(value, Mapping)
-                else getattr(value, str(key), ABSENT)
-            )
-        except Exception:
-            return ABSENT
-
-
-def _variables(reading: Reading) -> Iterator[tuple[Node, object, bool]]:
-    namespaces = []
-    for frame in reading.frames:
-        if frame.function:
-            namespaces.append((frame.function.scope, frame.live.f_locals))
-        namespaces.append((reading.scopes[frame.file], frame.live.f_globals))
-    for module in list(sys.modules.values()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and file in reading.scopes:
-            namespaces.append((reading.scopes[file], vars(module)))
-    for scope, values in namespaces:
-        for name, node in list(scope.variables.items()):
-            if name in values:
-                yield node, values[name], scope.bindings[name] > 1

@@ -8,7 +8,7 @@ chooses what a checkpoint holds, as when the last one is saved from averaged wei
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from .files import Disk
 from .launches import Run
@@ -50,12 +50,13 @@ class RecordingLoop:
         self.loop = self._outermost()
         if self.loop not in candidates or getattr(self.loop.tree, "orelse", None):
             raise NotProved(self.loop.site.place)
-        self._endings = [
+        endings = [
             range(bound.exit.body[0].lineno, _lines(bound.exit).stop)
             for bound in self.bounds
             if bound.exit
         ]
-        self._holds = self.extent()
+        # What is done on leaving the loop is done after it.
+        self.lines = set(_lines(self.loop.tree)).difference(*endings)
         self._check_runs_once()
 
     def _outermost(self) -> Loop:
@@ -99,14 +100,12 @@ class RecordingLoop:
             (site,) = callers
         raise NotProved(self.loop.site.place)
 
-    def extent(self) -> Callable[[str, int], bool]:
-        """Tells whether a line is in the loop. What is done on leaving it is done after it."""
-        own, lines = self.loop.site.file, set(_lines(self.loop.tree)).difference(*self._endings)
-        return lambda file, line: file == own and line in lines
+    def _holds(self, site: Site) -> bool:
+        return self.loop in site.loops and site.line in self.lines
 
     def _is_always_inside(self, site: Site, seen: set[Body]) -> bool:
         if self.loop in site.loops:
-            return self._holds(site.file, site.line)
+            return self._holds(site)
         if site.body in seen:
             return True
         seen.add(site.body)
@@ -114,8 +113,7 @@ class RecordingLoop:
         return bool(callers) and all(self._is_always_inside(call.site, seen) for call in callers)
 
     def _is_inside(self, site: Site) -> bool:
-        sites = callers_of([site])
-        return any(self.loop in each.loops and self._holds(each.file, each.line) for each in sites)
+        return any(map(self._holds, callers_of([site])))
 
     def records_after(self) -> bool:
         return not all(self._is_always_inside(call.site, set()) for call in self._run.records)

@@ -2,6 +2,7 @@
 
 import builtins
 import re
+import sys
 
 
 def _words(text: str) -> frozenset[str]:
@@ -14,6 +15,21 @@ def _any_of(text: str) -> re.Pattern[str]:
 
 
 BUILT_IN = frozenset(dir(builtins))
+
+# Of an object that they are handed, these packages call the methods, and look for no config in it.
+_KNOWN_PACKAGES = (
+    BUILT_IN
+    | sys.stdlib_module_names
+    | _words("""
+        torch torchvision torchaudio torchmetrics torchinfo numpy transformers trl peft datasets
+        accelerate lightning pytorch_lightning hydra omegaconf tqdm expid
+    """)
+)
+
+
+def is_known(dotted: str) -> bool:
+    return dotted.partition(".")[0] in _KNOWN_PACKAGES
+
 
 # Methods, of objects whose class is not known.
 TEXT_METHODS = _words("""
@@ -38,6 +54,10 @@ MOVING_METHODS = _words("rename replace symlink_to")
 PARSING_METHODS = _words("parse_args parse_known_args")
 FILING_METHODS = _words("mkdir unlink rmdir flush close fileno wait_for_everyone")
 SAVING = re.compile(r"save(_(pretrained|checkpoint|model|state|weights|file))?")
+# How the first argument of such a method is spelled if it is a file's path.
+PATH_WORDS = re.compile(r"(?i)dir|path|file|folder|out\b|output|ckpt|checkpoint|/|\.\w+'$")
+METHODS_GIVING_SELF = _words("to cuda cpu float double half bfloat16 train eval apply")
+WRAPPING_METHODS = _words("prepare_model unwrap_model setup_module")
 # Calling one does not make its object a use; what it gives is followed instead.
 HARMLESS_METHODS = (
     TEXT_METHODS
@@ -71,6 +91,8 @@ OUTPUT_KEYWORDS = _words("""
     output_dir log_dir logging_dir save_dir project_dir default_root_dir dirpath run_name
 """)
 
+DEVICE_KEYWORDS = _words("device device_id device_ids output_device map_location pin_memory")
+
 # Bases of the program's classes.
 _TRAINERS = "transformers.*Trainer trl.*Trainer *lightning*.Trainer"
 _ARGUMENTS = "transformers.*TrainingArguments trl.*Config"
@@ -79,6 +101,7 @@ RECORD_BASES = _any_of("""
     dict collections.OrderedDict collections.UserDict typing.NamedTuple typing.TypedDict
     argparse.Namespace types.SimpleNamespace pydantic.BaseModel
 """)
+REPORTING_BASES = _any_of("logging.* transformers.* trl.* *lightning*")
 CLOSED_BASES = _any_of(f"""
     torch.nn.Module torch.nn.Sequential torch.nn.ModuleList torch.nn.ModuleDict
     torch.utils.data.*Dataset torch.utils.data.Sampler *lightning*Module
@@ -96,10 +119,17 @@ BUDGET_MEMBERS = _words("""
     get_warmup_steps should_training_stop should_save should_evaluate
 """)
 BUDGET_HOLDERS = _words("args state trainer _trainer fit_loop epoch_loop callback_handler")
+PARTS_OF_A_TRAINER = _words("trainer logger loggers")
 # Settings of a trainer that are about reporting and saving.
 REPORTING_KEYWORDS = OUTPUT_KEYWORDS | _words("""
     logger logging_steps log_every_n_steps save_steps save_total_limit report_to disable_tqdm
     enable_progress_bar push_to_hub hub_model_id hub_token
+""")
+# Settings that no profile clears, so that an option which equals one counts through it.
+COUNTED_SETTINGS = _words("""
+    learning_rate lr weight_decay warmup_steps lr_scheduler_type optim seed batch_size
+    per_device_train_batch_size gradient_accumulation_steps max_grad_norm adam_beta1 adam_beta2
+    adam_epsilon label_smoothing_factor accumulate_grad_batches gradient_clip_val
 """)
 # What a hook of a Lightning module takes first, where that of a callback takes the trainer.
 HOOK_DATA = _words("batch outputs optimizer loss checkpoint")
@@ -127,9 +157,11 @@ MAPPINGS = _any_of("""
 TEXT_FUNCTIONS = _any_of("""
     str repr format os.fspath os.path.join os.path.abspath os.path.realpath os.path.dirname
     os.path.basename os.path.expanduser pathlib.Path pathlib.PurePath glob.glob os.listdir
+    torch.device
 """)
 PURE_FUNCTIONS = _any_of("""
     abs all any bool chr divmod hash max min ord pow round sum math.* statistics.* time.time
+    importlib.util.find_spec
     time.perf_counter time.monotonic time.strftime datetime.* os.getpid os.getcwd hashlib.*
     random.getstate numpy.random.get_state torch.get_rng_state torch.random.get_rng_state
     torch.cuda.get_rng_state* torch.distributed.get_rank *Error Exception SystemExit
@@ -138,9 +170,14 @@ SILENT_FUNCTIONS = _any_of("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
     click.echo click.secho typer.echo os.makedirs os.mkdir os.remove os.unlink os.fsync
     shutil.rmtree torch.distributed.barrier omegaconf.OmegaConf.set_struct
-    omegaconf.OmegaConf.resolve omegaconf.OmegaConf.set_readonly
+    omegaconf.OmegaConf.resolve omegaconf.OmegaConf.set_readonly warnings.filterwarnings
 """)
-LOGGERS = _any_of("logging.* loguru.* transformers*.logging.*")
+LOGGERS = _any_of("""
+    logging.* loguru.* structlog.* absl.logging.* transformers*.logging.* accelerate.logging.*
+    datasets*.logging.* rich.console.* rich.tree.* rich.syntax.* rich.table.*
+""")
+REPORTERS = _any_of("accelerate.Accelerator lightning*.Fabric")
+NETWORK_WRAPPERS = _any_of("torch.compile torch.nn.*DataParallel")
 TRACKERS = _any_of("""
     wandb.* mlflow.* *tensorboard* comet_ml.* neptune.* aim.* *lightning*.loggers.*
 """)
@@ -151,7 +188,7 @@ LOADERS = _any_of("""
 # Each takes the content and then the file, but for the second kind, which takes the file first.
 SAVERS = _any_of("""
     torch.save json.dump pickle.dump yaml.*dump toml.dump joblib.dump omegaconf.OmegaConf.save
-    safetensors.*.save_file
+    safetensors.*.save_file torchvision.utils.save_image
 """)
 PATH_FIRST_SAVERS = _any_of("numpy.save numpy.savez numpy.savez_compressed numpy.savetxt")
 MOVERS = _any_of("os.replace os.rename os.symlink shutil.copy* shutil.move")

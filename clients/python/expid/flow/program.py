@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import enum
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .graph import Graph, Kind, Node, Step
+from .process import Process
 
 if TYPE_CHECKING:
     from .boxes import Source
@@ -28,6 +28,8 @@ class Sink(enum.Enum):
     USE = enum.auto()  # it may affect the training, and so may anything that it holds
     ITSELF = enum.auto()  # the same, but for what it holds
     SETTING = enum.auto()  # a use, as a setting that a trainer's config counts already
+    DEVICE = enum.auto()  # a use that may only say where to compute
+    PATH = enum.auto()  # a use, unless it is one of the attempt's own paths
     SAVE = enum.auto()  # it may be the budget or the config, but nothing computed from them
 
 
@@ -86,6 +88,10 @@ class Site:
             node.watch(lambda thing: thing.escape(self))
         self.sink(node, kind)
 
+    def reveal(self, node: Node) -> None:
+        """Hands a value to a package that may look at any attribute, even of a network."""
+        node.watch(lambda thing: thing.reveal(self))
+
     def derive(self, step: Step, *nodes: Node) -> Node:
         result = self.program.node(self.program.value)
         for node in nodes:
@@ -140,15 +146,17 @@ class Access:
 class Program(Graph):
     value: Thing  # any number, text or path that the program computes itself
     opaque: Thing  # any object that an installed package made
+    foreign: Thing  # beside `opaque`, where the package is not a known one
+    reporter: Thing  # a known object that logs and saves for the program
     lent: Thing  # by name, the members of own objects that may come back as opaque ones
     named: Callable[[str], Thing]  # a member of an installed package
     read_body: Callable[[Function], None]
 
-    def __init__(self, root: str, trainer: str | None) -> None:
+    def __init__(self, root: str, trainer: str | None, process: Process) -> None:
         super().__init__()
         self.root = root
         self.trainer = trainer
-        self.argument_count = len(sys.argv)
+        self.process = process
         self.sinks: dict[tuple[Node, Sink], list[Site]] = {}
         self.budget = self.node()  # as it is given to expid or to a trainer
         self.told = self.node()  # the budget as they give it back
@@ -175,6 +183,7 @@ class Program(Graph):
         # The functions on the stack that something else than the program called.
         self.entered: set[tuple[str, int, str]] = set()
         self.temporaries: dict[tuple[Scope, str], list[Node]] = {}
+        self.iterated: dict[ast.AST, list[Node]] = {}  # what each loop runs over
         self.singletons: dict[str, Thing] = {}
         self._made: dict[tuple[object, ...], Any] = {}
         self.tally = Counter[object]()  # for the limits on what a cycle could make without end

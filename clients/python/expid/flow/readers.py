@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 
 from . import names
-from .boxes import COMMAND_LINE, FILE, Source, root, sequence
+from .boxes import Source, root, sequence
 from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Access, Call, Program, Site
+from .summary import COMMAND_LINE, FILE
 from .things import Key, Opaque, Thing, merge, shape, write, write_to
 
 PARSER = "parser"
+_LENGTHS = {"store": 2, "store_true": 1, "store_false": 1}  # in words, by argparse's action
 
 
 class Parser(Thing):
@@ -21,6 +23,7 @@ class Parser(Thing):
         site, options = call.site, root(self.program, COMMAND_LINE, PARSER)
         if name == "add_argument":
             options.declared.add(_destination(call))
+            _note_flags(options, call)
             for keyword, node in call.keywords.items():
                 if keyword in ("default", "const"):
                     Thing.store(options, _destination(call), node, site)
@@ -49,6 +52,16 @@ class Parser(Thing):
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         site.derive(Step.COMPUTE, root(self.program, COMMAND_LINE, PARSER).home).copy_to(out)
+
+
+def _note_flags(options: Source, call: Call) -> None:
+    action = call.keywords["action"].literal if "action" in call.keywords else "store"
+    name, length = _destination(call), _LENGTHS.get(str(action))
+    is_plain = name and length and "nargs" not in call.keywords
+    for flag in (str(node.literal) for node in call.positional):
+        noted = (str(name), length) if is_plain and length else ("", 0)
+        # Two parsers may mean different things by one flag.
+        options.flags[flag] = noted if options.flags.get(flag, noted) == noted else ("", 0)
 
 
 def _destination(call: Call) -> str | None:
@@ -154,6 +167,9 @@ class Tracker(Opaque):
         self.call(call)
 
     def enter(self, out: Node, site: Site) -> None:
+        out.add(self)
+
+    def iterate(self, out: Node, site: Site, loop: object) -> None:
         out.add(self)
 
     def on_escape(self, site: Site) -> None:

@@ -5,92 +5,97 @@ from __future__ import annotations
 import ast
 import functools
 import os
-import sys
 import warnings
-from dataclasses import dataclass
-from types import FrameType
+from collections.abc import Iterator, Mapping
 
 from . import library, trainers
 from .files import Disk
 from .functions import Function
+from .graph import Node
+from .process import Process
 from .program import Body, Program, Site
 from .scopes import Modules, Scope, stem_of
 from .statements import Statements, read_function
-from .things import Opaque, Thing, Value
+from .things import Foreign, Opaque, Reporter, Thing, Value
 
 
 class Unreadable(Exception):
     """The argument is the file's name."""
 
 
-@dataclass
-class Frame:
-    """One of the program's own frames on the stack."""
-
-    file: str
-    live: FrameType
-    line: int
-    is_entered: bool  # whether what called it is not the program
-    function: Function | None = None
-
-
-def own_frames(files: set[str]) -> list[Frame]:
-    """Outermost first."""
-    frames: list[Frame] = []
-    live: FrameType | None = sys._getframe()
-    while live:
-        file, caller = _real(live.f_code.co_filename), live.f_back
-        if file in files:
-            is_entered = not caller or _real(caller.f_code.co_filename) not in files
-            frames.append(Frame(file, live, live.f_lineno, is_entered))
-        live = caller
-    return frames[::-1]
-
-
-_real = functools.lru_cache(4096)(os.path.realpath)
+def _copies_of(node: Node) -> Iterator[Node]:
+    """Itself first."""
+    nodes, seen = [node], {node}
+    for each in nodes:
+        yield each
+        nodes += [copy for copy in each.copies if copy not in seen]
+        seen.update(each.copies)
 
 
 class Reading:
-    def __init__(self, files: set[str], root: str, trainer: str | None) -> None:
-        program = self.program = Program(root, trainer)
+    def __init__(
+        self, sources: Mapping[str, bytes], process: Process, root: str, trainer: str | None
+    ) -> None:
+        program = self.program = Program(root, trainer, process)
         program.value, program.opaque, program.lent = (
             Value(program),
             Opaque(program),
             Thing(program),
         )
+        program.foreign, program.reporter = Foreign(program), Reporter(program)
+        program.value.is_generic = program.opaque.is_generic = True
+        program.tasks.spill = self._spill
         program.named = functools.partial(library.named, program)
         for node in (program.told, program.directory):
             node.add(program.value)
         program.anything.add(program.opaque)
-        self.modules = Modules(program, files, root)
+        self.modules = Modules(program, sources, root)
         program.read_body = functools.partial(read_function, self.modules)
-        self.frames = own_frames(files)
-        program.entered = {_identity(frame) for frame in self.frames if frame.is_entered}
+        self.process, self.frames = process, process.frames
+        self.functions: list[Function | None] = [None] * len(self.frames)  # those of the frames
+        program.entered = {frame.identity for frame in self.frames if frame.is_entered}
         self.disk = Disk(program)
         self.scopes: dict[str, Scope] = {}
         self.bodies: dict[str, Body] = {}
         self.trees: list[ast.Module] = []
         self._settled = 0
+        self._spilled: set[Thing] = set()
         self._unlent: list[Thing] = []
         if trainer:
             trainers.prepare(program)
-        for file in sorted(files):
-            self._read_module(file)
+        for file, source in sources.items():
+            self._read_module(file, source)
+            program.check_size()
 
-    def _read_module(self, file: str) -> None:
+    def scope_at(self, depth: int) -> Scope:
+        function = self.functions[depth]
+        return function.scope if function else self.scopes[self.frames[depth].file]
+
+    def _read_module(self, file: str, source: bytes) -> None:
         program = self.program
         try:
-            with open(file, "rb") as source, warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(source.read(), file)
-        except (OSError, SyntaxError, ValueError) as error:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(source, file)
+        except (SyntaxError, ValueError) as error:
             raise Unreadable(os.path.relpath(file, program.root)) from error
         self.trees.append(tree)
         scope = self.scopes[file] = Scope(program, tree, None, self.modules.at(stem_of(file)))
         self._unlent += [scope.holder] if scope.holder else []
         scope.survey(tree.body)
         body = self.bodies[file] = Body(program)
-        start = Site(program, file, 1, body, program.node(), body.raises)
+        start = self._start = Site(program, file, 1, body, program.node(), body.raises)
         Statements(self.modules, scope, start, None).block(tree.body)
+
+    def _spill(self, node: Node, thing: Thing) -> None:
+        """A node that may hold a great many things makes the work grow as their square.
+
+        So each further thing is taken to be handed to a package, from which it may come back there.
+        """
+        node.add(self.program.opaque)
+        if thing not in self._spilled:
+            self._spilled.add(thing)
+            places = (site for each in _copies_of(node) for _, _, site in each.edges)
+            next(places, self._start).escape(self.program.node(thing))
 
     def finish(self) -> None:
         """Completes the graph. It may be called again once more has been added."""
@@ -101,16 +106,16 @@ class Reading:
 
     def _enter(self) -> None:
         """A function on the stack was called, whether or not the source shows by what."""
-        for frame in self.frames:
-            found = (each for each in self.program.functions if each.identity == _identity(frame))
-            function = frame.function = next(found, None)
+        for depth, frame in enumerate(self.frames):
+            found = (each for each in self.program.functions if each.identity == frame.identity)
+            function = self.functions[depth] = next(found, None)
             if function and not function.is_awake:
                 if function.owner and function.kind != "staticmethod":
                     function.owner.escape(function.site)
                 else:
                     function.escape(function.site)
                 self.program.solve()
-        if self.frames and self.frames[0].function:  # by a caller that may do anything
+        if self.frames and self.functions[0]:  # by a caller that may do anything
             self.program.loads_by_name = True
 
     def _settle(self) -> bool:
@@ -139,7 +144,3 @@ class Reading:
                 function.escape(function.site)
                 program.solve()
         return bool(program.tasks) or self._settled < len(program.callees)
-
-
-def _identity(frame: Frame) -> tuple[str, int, str]:
-    return frame.file, frame.live.f_code.co_firstlineno, frame.live.f_code.co_name

@@ -46,6 +46,7 @@ class Scope:
         self.names: set[str] = set()
         self.declared: dict[str, type] = {}  # global or nonlocal
         self.shared: set[str] = set()  # declared so here, or by a function within
+        self.read_by_functions: set[str] = set()  # by those that are defined within
         self.bindings = Counter[str]()  # how many statements assign each name
         self._lines: dict[str, tuple[int, int]] = {}
 
@@ -117,7 +118,7 @@ class Modules:
         for stem in list(self._stems):  # a package needs no `__init__.py`
             while (stem := os.path.dirname(stem)).startswith(root + os.sep):
                 self._stems.add(stem)
-        self._directories = [root, *(os.path.realpath(entry) for entry in sys.path)]
+        self._directories = [root, *program.process.import_path()]
         self._made: dict[str, Module] = {}
         self._found: dict[tuple[str, str], list[Thing]] = {}
 
@@ -140,8 +141,8 @@ class Modules:
     def _search(self, name: str, directory: str, relative: str) -> list[Thing]:
         if name.partition(".")[0] == "expid":
             return [self.program.named(name)]
-        if file := getattr(sys.modules.get(name), "__file__", None):
-            stems = [stem_of(os.path.realpath(file))]
+        if file := self.program.process.module_file(name):
+            stems = [stem_of(file)]
         elif name.partition(".")[0] in sys.stdlib_module_names:
             stems = []
         else:

@@ -43,6 +43,7 @@ _AFTER: dict[Step, dict[Form, Form | None]] = {
     Step.READ: {Form.PLACE: None},
 }
 _SAVED = {Form.SAME, Form.TEXT, Form.PLACE}
+_SAFE = {Sink.SAVE: _SAVED, Sink.PATH: {Form.PLACE}}
 
 # A form, and whether it is held in a field rather than being the value itself.
 Mark = tuple[Form, bool]
@@ -97,9 +98,9 @@ class Spread:
     ) -> Iterator[Site]:
         for (node, kind), sites in program.sinks.items():
             for (form, is_held), cause in self.marks.get(node, {}).items():
-                is_safe = form in _SAVED if kind is Sink.SAVE else is_held and kind is Sink.ITSELF
-                if not is_safe and not (is_past and all(map(is_past, sites))):
-                    yield cause or sites[0]
+                is_safe = form in _SAFE.get(kind, ()) or (is_held and kind is Sink.ITSELF)
+                if not is_safe:
+                    yield from (cause or site for site in sites if not (is_past and is_past(site)))
 
 
 def is_made_whole(node: Node) -> bool:

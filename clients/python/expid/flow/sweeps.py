@@ -1,7 +1,8 @@
-"""What tells apart the launches that one process makes, as in a sweep.
+"""Finds the variables that can differ between the launches of one process, as in a sweep.
 
 A program that launches once is decided by its code and its inputs. One that launches again may have
-set anything differently meanwhile, so the variables of the loops and calls that led here count too.
+set anything differently meanwhile. So the variables of the loops and calls that led to the launch
+count too, and `history` watches those through which one launch can affect the next.
 """
 
 from __future__ import annotations
@@ -9,47 +10,56 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from .boxes import Source
+from .boxes import Box, Range, Source, Wrapper
+from .classes import Instance
+from .functions import Function, Yielded
 from .graph import Node
-from .live import MISSING, fields_of, plain_form
+from .library import Named
+from .process import Frame
 from .program import Body, Site
-from .reading import Frame, Reading
-from .scopes import bound_names
-from .things import REST
+from .readers import Parser, Tracker
+from .reading import Reading
+from .scopes import Scope, bound_names
+from .spread import Needs, Origins
+from .summary import Summary, Survivor
+from .things import REST, Thing
 
-_LOOPS = (
-    ast.For,
-    ast.AsyncFor,
-    ast.While,
-    ast.ListComp,
-    ast.SetComp,
-    ast.DictComp,
-    ast.GeneratorExp,
-)
-_COMPOUND = (ast.If, ast.With, ast.Try, ast.For, ast.While)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LOOPS = (ast.For, ast.AsyncFor, ast.While, *_COMPREHENSIONS)
+
+
+def _around(scope: Scope, frame: Frame) -> list[ast.AST]:
+    """The syntax that encloses a frame's present line, outermost first."""
+    return [each for each in ast.walk(scope.tree) if _encloses(each, frame.line)]
+
+
+def _encloses(tree: ast.AST, line: int) -> bool:
+    return getattr(tree, "lineno", sys.maxsize) <= line <= getattr(tree, "end_lineno", 0)
 
 
 class Later:
     """The code that runs only once the launch's block has been left, and so cannot affect it."""
 
     def __init__(self, reading: Reading) -> None:
-        self._ends: dict[
-            Body, int
-        ] = {}  # for each body on the stack, where its present statement ends
+        # For each body on the stack that runs once, the last line that may precede the launch.
+        self._ends: dict[Body, int] = {}
         self._known: dict[Body, bool] = {}
-        for frame in reading.frames:
-            function = frame.function
-            tree = function.tree if function else reading.scopes[frame.file].tree
-            around = [each for each in ast.walk(tree) if _is_around(each, frame)]
-            statements = [each for each in around if isinstance(each, ast.stmt)]
-            is_once = not function or not (function.yielded.nodes or len(function.body.callers) > 1)
-            is_open = frame is reading.frames[-1] and not isinstance(statements[-1], ast.With)
-            if not is_once or is_open or any(isinstance(each, _LOOPS) for each in around):
-                self._ends = {}
+        stack = [_around(reading.scope_at(at), frame) for at, frame in enumerate(reading.frames)]
+        statements = [[each for each in around if isinstance(each, ast.stmt)] for around in stack]
+        if not (stack and all(statements) and isinstance(statements[-1][-1], ast.With)):
+            return  # Without a block, it is not known where the attempt ends.
+        if any(function and function.yielded.nodes for function in reading.functions):
+            return
+        for depth, function in enumerate(reading.functions):
+            if function and len(function.body.callers) > 1:
                 return
-            body = function.body if function else reading.bodies[frame.file]
-            self._ends[body] = statements[-1].end_lineno or sys.maxsize
+            loops = [each for each in stack[depth] if isinstance(each, _LOOPS)]
+            body = function.body if function else reading.bodies[reading.frames[depth].file]
+            self._ends[body] = [*loops, statements[depth][-1]][0].end_lineno or sys.maxsize
+            if loops:
+                return
 
     def holds(self, site: Site) -> bool:
         body = site.body
@@ -62,67 +72,160 @@ class Later:
         return self._known[body]
 
 
-def _is_around(tree: ast.AST, frame: Frame) -> bool:
-    return getattr(tree, "lineno", sys.maxsize) <= frame.line <= getattr(tree, "end_lineno", 0)
+@dataclass
+class Candidate:
+    """A variable that counts by its value if the training needs it."""
+
+    depth: int
+    name: str
+    nodes: list[Node]
+    is_target: bool
+    is_given: bool
+
+    def needed_node(self, needs: Needs) -> Node | None:
+        node = next((each for each in self.nodes if each in needs.nodes), None)
+        if node and not self.is_target and len(node.things) == 1:
+            (thing,) = node.things
+            if isinstance(thing, Source) and REST not in thing.path:
+                return None  # It is counted as that input.
+        return node
 
 
-def variables(reading: Reading, needed: set[Node]) -> Iterator[tuple[str, object, Node | None]]:
-    is_repeated = False
-    for caller, frame in zip([None, *reading.frames], reading.frames, strict=False):
-        if frame.live.f_code.co_name.endswith(("comp>", "<genexpr>")):
-            yield from _of_comprehension(reading, frame, needed)
-            continue
-        function, values = frame.function, frame.live.f_locals
-        scope = function.scope if function else reading.scopes[frame.file]
-        loops = [each for each in ast.walk(scope.tree) if _encloses(each, frame)]
-        calls = {call.tree for call in function.body.callers} if function else set()
-        if caller and function and len(calls) > 1:
-            is_repeated = True
-            yield from _position(reading, caller, frame)
-        if function and function.body.is_called_from_outside:
-            # Plain arguments are counted as inputs. One such as a search's trial cannot be.
-            is_repeated = is_repeated or not frame.is_entered or _has_odd_argument(frame)
-        parameters = function.all_parameters if function and is_repeated else []
-        targets = list(bound_names(part for loop in loops for part in _targets(loop)))
+class Sweep:
+    """The loops and calls that lead to the launch. It begins the program's summary."""
+
+    def __init__(self, reading: Reading, budget: Origins) -> None:
+        self._reading, self._budget = reading, budget
+        self.summary = Summary(None)
+        self.candidates: list[Candidate] = []
+        self._carried: set[tuple[Scope, str]] = set()
+        self._is_repeated = False  # whether the frame that is looked at may be made again
+        for depth, frame in enumerate(reading.frames):
+            if frame.name.endswith(("comp>", "<genexpr>")):
+                self._add_comprehension(depth)
+            else:
+                self._add_frame(depth)
+        self.summary.may_repeat |= self._is_repeated
+
+    def _nodes(self, scope: Scope, name: str) -> list[Node]:
+        return [scope.variable(name), *self._reading.program.temporaries.get((scope, name), ())]
+
+    def _add_frame(self, depth: int) -> None:
+        reading = self._reading
+        frame, function = reading.frames[depth], reading.functions[depth]
+        scope = reading.scope_at(depth)
+        if function:
+            self._add_call(depth, function)
+        loops = [each for each in _around(scope, frame) if isinstance(each, _LOOPS)]
+        for loop in loops:
+            self._add_loop(scope, loop)
+        if loops:
+            self._carried |= {(scope, name) for name in _read_before_set(scope, loops[0], frame)}
+        parameters = function.all_parameters if function and self._is_repeated else []
+        targets = [name for loop in loops for name in _targets(loop)]
         assigned = [name for each in loops for name in _assigned(each, frame.line, sys.maxsize)]
-        assigned += _assigned(scope.tree, frame.line, frame.line) if is_repeated else []
+        assigned += _assigned(scope.tree, frame.line, frame.line) if self._is_repeated else []
         for name in dict.fromkeys([*parameters, *targets, *assigned]):
-            nodes = [scope.variable(name), *reading.program.temporaries.get((scope, name), ())]
-            node = next((each for each in nodes if each in needed), None)
-            if (
-                node
-                and name in values
-                and _tells_apart(name in targets, name in parameters, node, values[name])
+            is_target = name in targets
+            nodes = self._nodes(scope, name)
+            is_given = is_target or name in parameters
+            self.candidates.append(Candidate(depth, name, nodes, is_target, is_given))
+        self._is_repeated |= bool(loops)
+
+    def _add_call(self, depth: int, function: Function) -> None:
+        if depth and len({call.tree for call in function.body.callers}) > 1:
+            self._is_repeated = True
+            self.summary.position.update(_position(self._reading, depth, function))
+        if function.body.is_called_from_outside:
+            self.summary.may_repeat = True
+            # Plain arguments are counted as inputs. One such as a search's trial cannot be.
+            is_entered = self._reading.frames[depth].is_entered
+            self._is_repeated |= not is_entered or self._reading.process.has_object_argument(depth)
+
+    def _add_loop(self, scope: Scope, loop: ast.AST) -> None:
+        nodes = [node for name in _targets(loop) for node in self._nodes(scope, name)]
+        self.summary.has_replicates |= self._budget.same.keys().isdisjoint(nodes)
+        self.summary.has_hidden_turns |= _runs_code(self._reading.program.iterated.get(loop, []))
+
+    def _add_comprehension(self, depth: int) -> None:
+        """It has a frame of its own, but no function."""
+        frame = self._reading.frames[depth]
+        module = self._reading.scopes[frame.file]
+        loops = [each for each in _around(module, frame) if isinstance(each, _COMPREHENSIONS)]
+        targets = {name for loop in loops for name in _targets(loop)}
+        for (scope, name), nodes in self._reading.program.temporaries.items():
+            if name in targets and scope.owner("") is module:
+                self.candidates.append(Candidate(depth, name, nodes, True, True))
+
+    def survivors(self, needs: Needs) -> list[Survivor]:
+        found: dict[tuple[Scope, str], Survivor] = {}
+        for depth in range(len(self._reading.frames)) if self.summary.may_repeat else ():
+            scope: Scope | None = self._reading.scope_at(depth)
+            while scope:
+                for name, node in scope.variables.items():
+                    if node in needs.nodes and any(_can_change(it, needs) for it in node.things):
+                        is_carried = (scope, name) in self._carried or name in scope.shared
+                        survivor = Survivor(depth, name, not scope.parent, is_carried)
+                        found.setdefault((scope, name), survivor)
+                scope = scope.parent
+        return list(found.values())
+
+
+def _can_change(thing: Thing, needs: Needs) -> bool:
+    """Whether a change to it could reach the training, other than as an option."""
+    if isinstance(thing, (Source, Tracker, Parser, Named)):
+        return False
+    if isinstance(thing, (Box, Instance, Wrapper)) and thing.is_open and thing not in needs.whole:
+        return not needs.nodes.isdisjoint(thing.fields.values())
+    return True
+
+
+def _runs_code(iterated: list[Node]) -> bool:
+    """Whether taking the next element may run a generator or a package's code."""
+    nodes = list(iterated)
+    for node in nodes:
+        for thing in node.things:
+            if isinstance(thing, Wrapper):
+                nodes += [each for each in thing.wrapped if each not in nodes]
+            elif isinstance(thing, Yielded) or not (
+                isinstance(thing, (Box, Range)) or thing is thing.program.value
             ):
-                yield name, values[name], node
-        is_repeated = is_repeated or bool(loops)
+                return True
+    return False
 
 
-def _tells_apart(is_target: bool, is_parameter: bool, node: Node, value: object) -> bool:
-    inputs = [
-        thing for thing in node.things if isinstance(thing, Source) and REST not in thing.path
-    ]
-    if not is_target and len(inputs) == len(node.things) == 1:
-        return False  # it is counted as that input
-    if is_target or is_parameter:
-        return True
-    # Anything else that is no plain setting was built from what is counted.
-    is_simple = isinstance(value, (str, int, float, tuple, list)) or fields_of(value) is not None
-    return is_simple and plain_form(value) is not MISSING
-
-
-def _has_odd_argument(frame: Frame) -> bool:
-    names = frame.function.all_parameters if frame.function else []
-    return any(plain_form(frame.live.f_locals.get(name)) is MISSING for name in names)
-
-
-def _encloses(tree: ast.AST, frame: Frame) -> bool:
-    return isinstance(tree, _LOOPS) and _is_around(tree, frame)
-
-
-def _targets(loop: ast.AST) -> list[ast.expr]:
+def _targets(loop: ast.AST) -> list[str]:
     holders = getattr(loop, "generators", [loop])
-    return [each.target for each in holders if hasattr(each, "target")]
+    return list(bound_names(each.target for each in holders if hasattr(each, "target")))
+
+
+def _read_before_set(scope: Scope, loop: ast.AST, frame: Frame) -> set[str]:
+    """The variables in which a turn of the loop may find what the turn before has left there."""
+    found: set[str] = set()
+
+    def visit(tree: ast.AST, assigned: set[str]) -> None:
+        if isinstance(tree, ast.Name):
+            if isinstance(tree.ctx, ast.Store):
+                assigned.add(tree.id)
+            elif tree.id not in assigned:
+                found.add(tree.id)
+            return
+        parts = list(ast.iter_child_nodes(tree))
+        if isinstance(tree, ast.AugAssign):
+            found.update(set(bound_names([tree.target])) - assigned)
+        elif isinstance(tree, (ast.Assign, ast.AnnAssign, ast.NamedExpr, *_COMPREHENSIONS)):
+            parts.reverse()  # The value is computed before the target is set.
+        if isinstance(tree, (ast.For, ast.While, ast.Expr)) and tree.lineno >= frame.line:
+            found.update(scope.read_by_functions - assigned)  # The training may begin here.
+        is_optional = isinstance(tree, (ast.If, ast.Try, *_LOOPS)) and tree is not loop
+        inner = set(assigned) if is_optional else assigned
+        for part in parts:
+            visit(part, inner)
+        if isinstance(tree, ast.If) and tree.orelse:
+            assigned |= set(bound_names(tree.body)) & set(bound_names(tree.orelse))
+
+    visit(loop, set())
+    return found
 
 
 def _assigned(tree: ast.AST, launch: int, end: int) -> list[str]:
@@ -138,41 +241,25 @@ def _assigned(tree: ast.AST, launch: int, end: int) -> list[str]:
         elif isinstance(each, ast.Expr):  # such as `seed(seeds.pop())`
             methods = [call.func for call in ast.walk(each) if isinstance(call, ast.Call)]
             found += [ast.unparse(m.value) for m in methods if isinstance(m, ast.Attribute)]
-        elif isinstance(each, _COMPOUND):
-            is_around = each.lineno <= launch <= (each.end_lineno or 0)
-            pending += (
-                ast.iter_child_nodes(each) if is_around or not isinstance(each, _LOOPS) else []
-            )
+        elif isinstance(each, (ast.If, ast.With, ast.Try)) or _encloses(each, launch):
+            pending += ast.iter_child_nodes(each)
     return found
 
 
-def _of_comprehension(
-    reading: Reading, frame: Frame, needed: set[Node]
-) -> Iterator[tuple[str, object, Node | None]]:
-    for (scope, name), nodes in reading.program.temporaries.items():
-        node = next((each for each in nodes if each in needed), None)
-        is_here = name in frame.live.f_code.co_varnames and name in frame.live.f_locals
-        if node and is_here and scope.owner("") is reading.scopes[frame.file]:
-            yield name, frame.live.f_locals[name], node
-
-
-def _position(reading: Reading, caller: Frame, frame: Frame) -> Iterator[tuple[str, object, None]]:
+def _position(reading: Reading, depth: int, function: Function) -> Iterator[tuple[str, object]]:
     """Which of several calls this is, unless nothing but their plain arguments can differ."""
-    assert frame.function
-    calls = frame.function.body.callers
-    tree = caller.function.tree if caller.function else reading.scopes[caller.file].tree
+    caller, calls = reading.frames[depth - 1], function.body.callers
     lines = {call.site.line for call in calls if call.site.file == caller.file}
     between = [
         each
-        for each in ast.walk(tree)
+        for each in ast.walk(reading.scope_at(depth - 1).tree)
         if isinstance(each, (ast.Expr, ast.Assign, ast.AugAssign, ast.AnnAssign))
         and min(lines, default=0) < each.lineno < caller.line
         and not lines.intersection(range(each.lineno, (each.end_lineno or 0) + 1))
         and not ast.unparse(each).startswith("print(")
     ]
     # An integration describes the trainer, and all the objects that it holds.
-    is_odd = not reading.program.trainer and _has_odd_argument(frame)
-    if between or is_odd or len({call.site.body for call in calls}) > 1:
-        earlier = sum(line < caller.line for line in lines) if is_odd else 0
-        name = caller.live.f_code.co_name
-        yield f"call of {frame.function.name}", [name, len(between), earlier], None
+    has_object = not reading.program.trainer and reading.process.has_object_argument(depth)
+    if between or has_object or len({call.site.body for call in calls}) > 1:
+        earlier = sum(line < caller.line for line in lines) if has_object else 0
+        yield f"call of {function.name}", [caller.name, len(between), earlier]

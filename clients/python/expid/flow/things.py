@@ -1,4 +1,7 @@
-"""What a node can hold, and what reading, writing, calling and looping over it do.
+"""A thing is the graph's stand-in for an object, such as a dict, a function or a tensor.
+
+Its methods say what reading, writing, calling and looping over that object do. A thing "escapes"
+when it is handed to code that the check cannot read, and is then "lent": that code may give it back.
 
 The methods of `Thing` assume the worst, so that a kind of thing is safe only where it says so.
 Attributes and keys are the same fields, as configs are often reached in both ways.
@@ -13,8 +16,8 @@ from collections.abc import Callable, Collection
 from . import names
 from .graph import Node, Step
 from .program import Access, Call, Loop, Program, Sink, Site
+from .summary import Key as Key
 
-Key = str | int
 ANY = "<any>"  # the field for what was stored under a computed key
 REST = "<rest>"  # the fields of an input that the code does not name
 SHAPE = "<shape>"  # the keys, and what decides which there are
@@ -24,6 +27,7 @@ class Thing:
     # Whether code that is handed this thing is taken to read its fields.
     is_open = True
     is_own_object = False
+    is_generic = False  # whether it stands for values of any origin, so that any node takes it
     is_lazy = False  # whether it makes a field when that is first named
 
     def __init__(self, program: Program) -> None:
@@ -33,7 +37,7 @@ class Thing:
         self._field_watchers: list[Callable[[Key, Node], object]] = []
         self._merged: set[Thing] = set()
         self._inputs: Node | None = None
-        self._has_escaped = False
+        self._has_escaped = self._is_revealed = False
 
     def field(self, key: Key) -> Node:
         node = self.fields.get(key)
@@ -131,6 +135,19 @@ class Thing:
     def on_escape(self, site: Site) -> None:
         self.each_field(lambda key, node: node.watch(lambda thing: thing.escape(site)))
 
+    def reveal(self, site: Site) -> None:
+        def reveal_field(key: Key, node: Node) -> None:
+            site.sink(node)
+            site.reveal(node)
+
+        if self._is_revealed:
+            return
+        self._is_revealed = True
+        if self.is_own_object:
+            self.each_field(reveal_field)
+        elif self.is_open:
+            self.each_field(lambda key, node: site.reveal(node))
+
 
 class Value(Thing):
     """A number, a text or a path. What is done with it shows in the edges alone."""
@@ -156,7 +173,10 @@ class Opaque(Value):
     """What an installed package made. It may be, or wrap, an own object that it was handed."""
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
-        out.add(self)
+        if self.program.trainer and key in names.PARTS_OF_A_TRAINER:
+            self.program.lent.field(key).copy_to(out)
+            return
+        out.add(self.program.opaque)
         if key is None or key in names.REFLECTIVE_MEMBERS:
             self.program.node(self.program.lent).affect(out, Step.COMPUTE, site)
         else:
@@ -168,7 +188,7 @@ class Opaque(Value):
     def method(self, name: str, receiver: Node, call: Call) -> None:
         if name in names.METHODS_OF_MODELS:
             call.site.act()
-        call_outside_method(name, receiver, call)
+        call_unknown_method(name, receiver, call)
         if not name.startswith("__"):
             self.program.lent.field(name).watch(lambda thing: thing.call(call))
 
@@ -184,6 +204,41 @@ class Opaque(Value):
         out.add(self)
         if in_place:  # as a tensor is, under all of its names
             self.store(None, other, site)
+
+
+class Reporter(Opaque):
+    """An object such as an `Accelerator`, whose methods log and save as their names say."""
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        call_outside_method(name, receiver, call)
+        self.program.lent.field(name).watch(lambda thing: thing.call(call))
+        for node in call.positional if name in names.WRAPPING_METHODS else ():
+            pass_through(node, call)
+
+
+class Foreign(Thing):
+    """Marks what an unknown package made, since its methods may look into their arguments."""
+
+    is_generic = True
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        out.add(self)
+
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        site.reveal(value)
+
+    def call(self, call: Call) -> None:
+        call.result.add(self)
+        for node in call.arguments():
+            call.site.reveal(node)
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        self.call(call)
+
+
+def pass_through(node: Node, call: Call) -> None:
+    """The call gives one of the program's networks back, perhaps in a wrapper."""
+    node.watch(lambda thing: call.result.add(thing) if thing.is_own_object else None)
 
 
 def attribute(base: Node, key: Key | None, site: Site) -> Node:
@@ -252,11 +307,14 @@ def invoke_method(receiver: Node, name: str, call: Call) -> None:
 
 def call_outside(call: Call, kind: Sink = Sink.USE) -> None:
     """A call of code that cannot be read, which may do anything with what it is given."""
-    kept = {name: node for name, node in call.keywords.items() if name not in names.OUTPUT_KEYWORDS}
-    for node in dataclasses.replace(call, keywords=kept).arguments():
-        call.site.escape(node, kind)
-    for name in sorted(call.keywords.keys() - kept.keys()):  # which the program may read back
-        call.keywords[name].affect(call.site.program.lent.field(name), Step.TEXT, call.site)
+    site = call.site
+    for node in dataclasses.replace(call, keywords={}).arguments():
+        site.escape(node, kind)
+    for name, node in call.keywords.items():
+        if name in names.OUTPUT_KEYWORDS:  # The program may read it back.
+            node.affect(site.program.lent.field(name), Step.TEXT, site)
+        else:
+            site.escape(node, Sink.DEVICE if name in names.DEVICE_KEYWORDS else kind)
     call.site.act()
     call.result.add(call.site.program.opaque)
 
@@ -295,15 +353,34 @@ def write_to(content: Node, file: Node, call: Call, written: list[ast.expr] | No
     file.watch(check)
 
 
+def call_unknown_method(name: str, receiver: Node, call: Call) -> None:
+    """A method of an object of any class, which need not log or save because it is named so."""
+    site, given = call.site, call.arguments()
+    if name in names.LOGGING_METHODS and (given or name != "log"):  # but for a tensor's `log()`
+        site.escape(receiver)
+        call_outside(call)
+        return
+    if names.SAVING.fullmatch(name):
+        trees = [*call.tree.args, *call.tree.keywords] if call.tree else []
+        is_to_file = bool(trees and names.PATH_WORDS.search(ast.unparse(trees[0])))
+        for node in given[is_to_file:]:
+            site.escape(node, Sink.PATH)
+        if not is_to_file:
+            site.act()
+    elif name in ("flush", "close"):
+        site.act()
+    call_outside_method(name, receiver, call)
+
+
 def call_outside_method(name: str, receiver: Node, call: Call) -> None:
-    """A method of a value, or of an installed package's object, of which only the name is known."""
+    """A method of a value, or of a known package's object, that does what its name says."""
     site, program = call.site, call.site.program
     if name in names.TEXT_METHODS:
         compute(call, Step.TEXT, receiver)
     elif name in names.PURE_METHODS:
         compute(call, Step.COMPUTE, receiver)
     elif name in names.LOGGING_METHODS:
-        compute(call, Step.COMPUTE)  # a tensor's `log` is no logging
+        compute(call, Step.COMPUTE)
         if program.trainer and name in ("log", "log_dict"):
             program.logged.append(call)
             for node in call.arguments():
@@ -318,11 +395,9 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
         program.named("os.replace").call(Call(site, call.result, [receiver, *call.arguments()]))
     elif names.SAVING.fullmatch(name):
         saved = [call.tree.func] if call.tree else []
+        given = call.arguments()  # One that stands alone is the path.
         write(
-            program.union(receiver, *call.arguments()),
-            program.union(*call.arguments()),
-            call,
-            saved,
+            program.union(receiver, *given[len(given) == 1 :]), program.union(*given), call, saved
         )
     elif name in names.PARSING_METHODS:  # of a parser that is built on argparse
         parser = program.node()
@@ -331,4 +406,4 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
         invoke_method(parser, name, call)
     elif name not in names.FILING_METHODS:
         site.escape(receiver)
-        call_outside(call)
+        call_outside(call, Sink.DEVICE if name in ("to", "cuda") else Sink.USE)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+from collections.abc import Iterator
+
 from . import names
 from .boxes import Box
 from .graph import Node, Step
 from .program import Call, Program, Sink, Site
+from .readers import tracker
 from .things import ANY, Key, Opaque, Thing, attribute, call_outside, call_outside_method, merge
 
 _HOLDER = "trainer"
@@ -64,6 +68,8 @@ def prepare(program: Program) -> None:
         program.lent.field("log_history").copy_to(program.lent.field(name))
     for name in names.BUDGET_HOLDERS:
         program.lent.field(name).add(holder)
+    for name in ("logger", "loggers"):
+        program.lent.field(name).add(tracker(program, "lightning.loggers"))
 
 
 def follow_monitors(program: Program) -> None:
@@ -74,6 +80,18 @@ def follow_monitors(program: Program) -> None:
         if name is None or monitored & {name, None}:
             for node in call.arguments():
                 call.site.sink(node)
+
+
+def renamings(trees: list[ast.Module]) -> Iterator[tuple[str, str]]:
+    """Each option that the source hands to a counted setting, as in `learning_rate=args.rate`."""
+    yield "lr", "learning_rate"
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.keyword) and node.arg and node.arg in names.COUNTED_SETTINGS:
+            match node.value:
+                case ast.Name(name) | ast.Attribute(_, name):
+                    yield name, node.arg
+                case ast.Subscript(_, ast.Constant(str(name))):
+                    yield name, node.arg
 
 
 def construct(call: Call, order: tuple[str, ...] = ("model", "args")) -> None:

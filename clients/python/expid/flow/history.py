@@ -1,0 +1,103 @@
+"""Tells a launch from the earlier ones of its process, when their configs and options do not.
+
+A launch may go on with a model that an earlier one has trained. Its result then depends on that
+launch's config and budget, so a digest of those counts as the option `after`. And a loop may launch
+one config several times, with a seed that is set out of sight, or that is meant to differ. Which
+time it is then counts as the option `repeat`. Without these, the later launch would be `done` with
+the result of another.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import weakref
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..loop.survey import Survey
+from .options import Options
+from .process import Process
+from .summary import Summary
+
+
+@dataclass
+class State:
+    """What a variable held at a launch. It does not keep a model alive."""
+
+    value: Callable[[], object]
+    marks: dict[object, object]
+    is_carried: bool
+
+    def follows(self, earlier: State) -> bool:
+        return self.marks != earlier.marks and (self.is_carried or self.value() is earlier.value())
+
+
+@dataclass
+class History:
+    program: object = None
+    latest: str = ""  # the digest of the last launch
+    states: dict[object, State] = field(default_factory=dict)  # as that launch found them
+    successes: Counter[str] = field(default_factory=Counter)
+
+
+_history = History()
+
+
+def _digest(config: dict[tuple[str, ...], object], options: dict[str, object]) -> str:
+    text = json.dumps([sorted(config.items()), options], sort_keys=True, default=repr)
+    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
+
+
+def _reference(value: object) -> Callable[[], object]:
+    try:
+        return weakref.ref(value)
+    except TypeError:  # such as a list or a number
+        return lambda: value
+
+
+def _history_of(process: Process) -> History:
+    """A function that something else calls, as a test runner does, is a program of its own."""
+    global _history
+    outermost = process.live[0]
+    is_main = outermost.f_globals.get("__name__") == "__main__"
+    program = outermost.f_globals if is_main else outermost
+    if _history.program is not program:
+        _history = History(program)
+    return _history
+
+
+class Launch:
+    def __init__(self, summary: Summary, process: Process, found: Options) -> None:
+        self.options = dict(found.counted)
+        self._history = history = _history_of(process) if summary.may_repeat else History()
+        self._states = _states(process, found)
+        earlier = history.states
+        if any(key in earlier and now.follows(earlier[key]) for key, now in self._states.items()):
+            self.options["after"] = history.latest
+        ignored = found.budgets if summary.has_hidden_turns else []
+        config = {field: value for field, value in found.config.items() if field not in ignored}
+        self._kind = _digest(config, self.options)
+        if history.successes[self._kind] and (summary.has_replicates or summary.has_hidden_turns):
+            self.options["repeat"] = history.successes[self._kind]
+        self._digest = _digest(found.config, self.options)
+
+    def note_end(self, has_succeeded: bool) -> None:
+        """A launch that is tried again after a failure is no repeat, and so it resumes."""
+        self._history.latest, self._history.states = self._digest, self._states
+        self._history.successes[self._kind] += has_succeeded
+
+
+def _states(process: Process, found: Options) -> dict[object, State]:
+    states: dict[object, State] = {}
+    for each in found.demand.survivors:
+        frame = process.live[each.depth]
+        values = frame.f_globals if each.is_global else frame.f_locals
+        if each.name in values and (each.depth, each.name) not in found.by_value:
+            value = values[each.name]
+            parts = Survey(frame.f_globals).walk({}, {each.name: value})
+            marks: dict[object, object] = {path: part.mark for path, part in parts.items()}
+            scope = frame.f_code.co_filename if each.is_global else frame.f_code
+            states[scope, each.name] = State(_reference(value), marks, each.is_carried)
+    return states

@@ -175,10 +175,9 @@ def test_another_command_line_gives_other_options(name, tmp_path):
 
 TRAIN = """
 def train(lr=0.1, epochs=4):
-    model = vendor.Net()
     with expid.launch({"epochs": epochs}) as run:
         for epoch in run.epochs():
-            model.step(lr, G["lr"])
+            vendor.step(lr, G["lr"])
 G = {"lr": 0}
 """
 # Each launches twice with one config, and trains differently.

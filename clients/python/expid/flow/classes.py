@@ -165,6 +165,9 @@ class Class(Thing):
         after = Call(call.site, self.program.node(), starred=self.program.node(instance))
         self.member("__post_init__").watch_for(Function, lambda f: instance.bind(f).call(after))
 
+    def reveal(self, site: Site) -> None:
+        self.instance.reveal(site)
+
     def on_escape(self, site: Site) -> None:
         def construct(member: Thing) -> None:
             if isinstance(member, Function):

@@ -54,8 +54,9 @@ class Demands:
     def summarize(self, budget: Origins) -> Summary:
         for field in self._config_fields:
             for node in origins(self.nodes[field]).same:
-                for each in (node, *node.things):
-                    self._copied_to.setdefault(each, field)
+                self._copied_to.setdefault(node, field)
+                for thing in node.things:
+                    self._copied_to.setdefault(thing, field)
         roots = list(self.program.roots.values())
         for root in roots:
             self._input(root)
@@ -122,7 +123,7 @@ class Demands:
         for holder in holders:  # which grows as fields get their slots
             slot = Slot(self._copied_to.get(holder), holder in budgets)
             summary.slots.append(slot)
-            things = list(holder.things) if isinstance(holder, Node) else [holder]
+            things: list[Thing] = list(holder.things) if isinstance(holder, Node) else [holder]
             slot.inputs = self._inputs_among(things)
             for thing in things:
                 for key, node in thing.fields.items() if isinstance(thing, (Box, Instance)) else ():

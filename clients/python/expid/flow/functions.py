@@ -122,6 +122,9 @@ class Function(Thing):
     def on_escape(self, site: Site) -> None:
         self.call_from_outside([])
 
+    def reveal(self, site: Site) -> None:
+        self.program.once(lambda: site.reveal(self.result), self, "revealed")
+
     def call_from_outside(self, bound: list[str]) -> None:
         """A package may call it, with anything for all but the `bound` parameters."""
         if self.body.is_called_from_outside:
@@ -221,6 +224,9 @@ class Partial(Thing):
 
     def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
         _call_back(self, out, site)
+
+    def reveal(self, site: Site) -> None:
+        self.program.once(lambda: site.reveal(self.callee), self, "revealed")
 
     def on_escape(self, site: Site) -> None:
         def call(thing: Thing) -> None:

@@ -22,11 +22,11 @@ from .things import (
     Thing,
     attribute,
     call_outside,
+    carry,
     compute,
     elements,
     invoke,
     merge,
-    pass_through,
     shape,
     store,
     write_to,
@@ -82,8 +82,8 @@ class Named(Opaque):
         else:
             rule = _rule(self.dotted)
             rule(call)
-            if rule is call_outside and not names.is_known(self.dotted):
-                self.program.foreign.call(call)
+            if rule is call_outside:
+                (carry if names.is_known(self.dotted) else self.program.foreign.call)(call)
 
     def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
         self.program.opaque.operate(other, out, site, in_place)
@@ -367,11 +367,6 @@ def _reporter(call: Call) -> None:
     call.result.add(call.site.program.reporter)
 
 
-def _wrap_network(call: Call) -> None:
-    call_outside(call)
-    pass_through(call.argument(0, "model", "module"), call)
-
-
 def _giving(result: Callable[[Call], Node]) -> Rule:
     return lambda call: result(call).copy_to(call.result)
 
@@ -413,7 +408,6 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (r"transformers\.HfArgumentParser", readers.parser),
     (r"os\.path\.(exists|isfile|isdir)", readers.test),
     (names.REPORTERS, _reporter),
-    (names.NETWORK_WRAPPERS, _wrap_network),
     (r"torch\.cuda\.(set_device|device|synchronize)", lambda c: call_outside(c, Sink.DEVICE)),
     (names.COMMAND_LINE_READERS, readers.read_command_line),
     (names.LOADERS, readers.load),

@@ -55,9 +55,10 @@ PARSING_METHODS = _words("parse_args parse_known_args")
 FILING_METHODS = _words("mkdir unlink rmdir flush close fileno wait_for_everyone")
 SAVING = re.compile(r"save(_(pretrained|checkpoint|model|state|weights|file))?")
 # How the first argument of such a method is spelled if it is a file's path.
-PATH_WORDS = re.compile(r"(?i)dir|path|file|folder|out\b|output|ckpt|checkpoint|/|\.\w+'$")
-METHODS_GIVING_SELF = _words("to cuda cpu float double half bfloat16 train eval apply")
-WRAPPING_METHODS = _words("prepare_model unwrap_model setup_module")
+PATH_WORDS = re.compile(r"(?i)dir|path|file|folder|out\b|output|ckpt|checkpoint|'.*/.*'|\.\w+'$")
+METHODS_GIVING_SELF = _words(
+    "to cuda cpu float double half bfloat16 train eval apply requires_grad_"
+)
 # Calling one does not make its object a use; what it gives is followed instead.
 HARMLESS_METHODS = (
     TEXT_METHODS
@@ -177,7 +178,6 @@ LOGGERS = _any_of("""
     datasets*.logging.* rich.console.* rich.tree.* rich.syntax.* rich.table.*
 """)
 REPORTERS = _any_of("accelerate.Accelerator lightning*.Fabric")
-NETWORK_WRAPPERS = _any_of("torch.compile torch.nn.*DataParallel")
 TRACKERS = _any_of("""
     wandb.* mlflow.* *tensorboard* comet_ml.* neptune.* aim.* *lightning*.loggers.*
 """)

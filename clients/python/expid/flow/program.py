@@ -30,6 +30,7 @@ class Sink(enum.Enum):
     SETTING = enum.auto()  # a use, as a setting that a trainer's config counts already
     DEVICE = enum.auto()  # a use that may only say where to compute
     PATH = enum.auto()  # a use, unless it is one of the attempt's own paths
+    NAME = enum.auto()  # of a file that is written, so it may be any text or path
     SAVE = enum.auto()  # it may be the budget or the config, but nothing computed from them
 
 

@@ -43,7 +43,7 @@ _AFTER: dict[Step, dict[Form, Form | None]] = {
     Step.READ: {Form.PLACE: None},
 }
 _SAVED = {Form.SAME, Form.TEXT, Form.PLACE}
-_SAFE = {Sink.SAVE: _SAVED, Sink.PATH: {Form.PLACE}}
+_SAFE = {Sink.SAVE: _SAVED, Sink.PATH: {Form.PLACE}, Sink.NAME: {Form.TEXT, Form.PLACE}}
 
 # A form, and whether it is held in a field rather than being the value itself.
 Mark = tuple[Form, bool]
@@ -159,7 +159,7 @@ class Needs:
         self._seen: set[tuple[Node, bool, bool]] = set()
 
     def add(self, node: Node, kind: Sink, stop: Collection[Node] = ()) -> None:
-        pending = [(node, kind is not Sink.ITSELF, kind is Sink.SAVE)]
+        pending = [(node, kind is not Sink.ITSELF, kind in (Sink.SAVE, Sink.NAME))]
         while pending:
             state = node, is_deep, is_saved = pending.pop()
             if state in self._seen or node in stop:

@@ -1,7 +1,7 @@
 """A thing is the graph's stand-in for an object, such as a dict, a function or a tensor.
 
 Its methods say what reading, writing, calling and looping over that object do. A thing "escapes"
-when it is handed to code that the check cannot read, and is then "lent": that code may give it back.
+when it is handed to code that cannot be read, and is then "lent": that code may give it back.
 
 The methods of `Thing` assume the worst, so that a kind of thing is safe only where it says so.
 Attributes and keys are the same fields, as configs are often reached in both ways.
@@ -212,8 +212,7 @@ class Reporter(Opaque):
     def method(self, name: str, receiver: Node, call: Call) -> None:
         call_outside_method(name, receiver, call)
         self.program.lent.field(name).watch(lambda thing: thing.call(call))
-        for node in call.positional if name in names.WRAPPING_METHODS else ():
-            pass_through(node, call)
+        carry(call)
 
 
 class Foreign(Thing):
@@ -236,9 +235,45 @@ class Foreign(Thing):
         self.call(call)
 
 
-def pass_through(node: Node, call: Call) -> None:
-    """The call gives one of the program's networks back, perhaps in a wrapper."""
-    node.watch(lambda thing: call.result.add(thing) if thing.is_own_object else None)
+class Carrier(Thing):
+    """Marks a known package's wrapper, such as a loader, which holds the program's own objects."""
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        if key in ("module", "dataset"):
+            out.add(self)
+
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        pass
+
+    def call(self, call: Call) -> None:
+        pass
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        if name in names.METHODS_GIVING_SELF:
+            call.result.add(self)
+
+    def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
+        pass
+
+
+def carry(call: Call) -> None:
+    """What the call gives may hold those of its arguments that are networks or data sets."""
+
+    def take(thing: Thing) -> None:
+        if isinstance(thing, Carrier):
+            call.result.add(thing)
+        elif thing.is_own_object:
+            carrier = call.site.program.once(lambda: Carrier(thing.program), thing, "carrier")
+            carrier.field("<held>").add(thing)
+            call.result.add(carrier)
+        elif thing.is_open and not isinstance(thing, Value):  # such as a list of layers
+            call.site.program.once(lambda: thing.each_field(look_into), thing, call.result)
+
+    def look_into(key: Key, node: Node) -> None:
+        node.watch(lambda thing: take(thing) if thing.is_own_object else None)
+
+    for node in call.arguments():
+        node.watch(take)
 
 
 def attribute(base: Node, key: Key | None, site: Site) -> Node:
@@ -365,10 +400,15 @@ def call_unknown_method(name: str, receiver: Node, call: Call) -> None:
         is_to_file = bool(trees and names.PATH_WORDS.search(ast.unparse(trees[0])))
         for node in given[is_to_file:]:
             site.escape(node, Sink.PATH)
-        if not is_to_file:
+        if is_to_file:
+            site.sink(given[0], Sink.NAME)
+        else:
             site.act()
-    elif name in ("flush", "close"):
+    elif name in ("flush", "close", "log"):
         site.act()
+    elif name in names.HARMLESS_METHODS and name not in names.WRITING_METHODS:
+        for node in given:
+            site.escape(node, Sink.PATH)
     call_outside_method(name, receiver, call)
 
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 from . import names
 from .graph import Node, Step
 from .program import Bound, Call, Loop, Program, Sink, Site
-from .summary import ENVIRONMENT
+from .summary import ENVIRONMENT, FILE
 from .things import (
     ANY,
     REST,
     SHAPE,
     Key,
+    Opaque,
     Thing,
     Value,
     call_outside_method,
+    call_unknown_method,
     compute,
     elements,
     merge,
@@ -134,6 +136,7 @@ class Box(Thing):
         member.watch(
             lambda thing: None if isinstance(thing, (Source, Value)) else stored.add(thing)
         )
+        member.watch_for(Opaque, lambda thing: thing.call(call))
         call.site.sink(member, Sink.ITSELF)
         stored.watch(lambda thing: thing.call(call))
         self.program.callees.append((stored, lambda: call_outside_method(name, receiver, call)))
@@ -252,6 +255,8 @@ class Source(Box):
             call.result.add(self)
         elif name in ("readline", "readlines"):
             compute(call, Step.TEXT, self.home)
+        elif self.channel == FILE and (name in names.LOGGING_METHODS or names.SAVING.match(name)):
+            call_unknown_method(name, receiver, call)  # A pickle may hold any object.
         else:
             super().method(name, receiver, call)
 

@@ -89,6 +89,13 @@ class Launch:
         self._history.successes[self._kind] += has_succeeded
 
 
+def _marks(value: object, scope: dict[str, object]) -> dict[object, object]:
+    try:
+        return {path: part.mark for path, part in Survey(scope).walk({}, {"": value}).items()}
+    except Exception:  # The value is the user's. If it cannot be read, it may have changed.
+        return {(): object()}
+
+
 def _states(process: Process, found: Options) -> dict[object, State]:
     states: dict[object, State] = {}
     for each in found.demand.survivors:
@@ -96,8 +103,7 @@ def _states(process: Process, found: Options) -> dict[object, State]:
         values = frame.f_globals if each.is_global else frame.f_locals
         if each.name in values and (each.depth, each.name) not in found.by_value:
             value = values[each.name]
-            parts = Survey(frame.f_globals).walk({}, {each.name: value})
-            marks: dict[object, object] = {path: part.mark for path, part in parts.items()}
+            marks = _marks(value, frame.f_globals)
             scope = frame.f_code.co_filename if each.is_global else frame.f_code
             states[scope, each.name] = State(_reference(value), marks, each.is_carried)
     return states

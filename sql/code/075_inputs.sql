@@ -32,9 +32,10 @@ BEGIN
         FROM jsonb_each(given)), '{}');
 END $$;
 
--- Gives a claim's pending results the inputs that its launcher has now reported.
-CREATE FUNCTION code.complete_results(its_claim bytea, given jsonb, who text) RETURNS void
-LANGUAGE plpgsql AS $$
+-- Gives a claim's pending results the inputs that its launcher has now reported. A result that was
+-- recorded after they were gathered may have been made from more, and so waits for the next report.
+CREATE FUNCTION code.complete_results(its_claim bytea, given jsonb, gathered timestamptz, who text)
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     WITH
     joined AS MATERIALIZED (
@@ -42,7 +43,7 @@ BEGIN
         FROM (SELECT DISTINCT input_set FROM result WHERE claim = its_claim AND pending) sets (before)),
     completed AS (
         UPDATE result SET input_set = after, pending = false FROM joined
-        WHERE claim = its_claim AND pending AND input_set IS NOT DISTINCT FROM before
+        WHERE claim = its_claim AND pending AND created < gathered AND input_set IS NOT DISTINCT FROM before
         RETURNING id, node, subject, input_set)
     INSERT INTO event (author, action, node, detail)
     SELECT who, 'result.corrected', CASE WHEN node = subject THEN node ELSE id END,

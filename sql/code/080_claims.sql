@@ -122,7 +122,8 @@ END $$;
 -- Ends or extends each claim. An unknown claim gives no row. Inputs are accepted even if the claim has
 -- ended, since they are still the truth about what was recorded under it.
 CREATE FUNCTION code.update_claims(requests integer[], ids bytea[], ttls float8[], endings boolean[],
-                                   outcomes text[], details text[], input_sets text[], authors text[])
+                                   outcomes text[], details text[], input_sets text[], as_ofs float8[],
+                                   authors text[])
 RETURNS TABLE (request integer, refusal text, shown code.claim_shown) LANGUAGE plpgsql AS $$
 DECLARE
     new record;
@@ -130,15 +131,17 @@ DECLARE
 BEGIN
     PERFORM code.lock_for_writing(ARRAY(SELECT subject FROM claim WHERE id = ANY (ids)));
     FOR new IN
-        SELECT * FROM unnest(requests, ids, ttls, endings, outcomes, details, input_sets, authors)
-                      given (request, id, ttl, is_ending, outcome, detail, inputs, author)
+        SELECT * FROM unnest(requests, ids, ttls, endings, outcomes, details, input_sets, as_ofs, authors)
+                      given (request, id, ttl, is_ending, outcome, detail, inputs, as_of, author)
     LOOP
         SELECT * INTO it FROM claim WHERE id = new.id;
         CONTINUE WHEN NOT FOUND;
         request := new.request;
         refusal := NULL;
         IF new.inputs IS NOT NULL THEN
-            PERFORM code.complete_results(it.id, new.inputs::jsonb, new.author);
+            PERFORM code.complete_results(it.id, new.inputs::jsonb,
+                                          coalesce(to_timestamp(nullif(new.as_of, 0) - it.ttl), 'infinity'),
+                                          new.author);
         END IF;
 
         IF it.ended IS NOT NULL THEN -- Ending it again is accepted as a retry, unless the outcome differs.

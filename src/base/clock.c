@@ -35,3 +35,16 @@ struct timestamp clock_timestamp(struct timespec time)
         last.text[size - (size_t)place] = (char)('0' + rest % 10);
     return last;
 }
+
+bool clock_parse(const char *text, struct timespec *time)
+{
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%FT%T", &parts);
+    if (!rest)
+        return false;
+    *time = (struct timespec){.tv_sec = timegm(&parts)};
+    if (*rest == '.')
+        for (long unit = 100000000; *++rest >= '0' && *rest <= '9'; unit /= 10)
+            time->tv_nsec += (*rest - '0') * unit;
+    return rest[0] == 'Z' && !rest[1];
+}

@@ -1,6 +1,7 @@
 /* Time for deadlines and durations. */
 #pragma once
 
+#include <stdbool.h>
 #include <time.h>
 
 /* Seconds on a clock that never jumps. */
@@ -18,3 +19,6 @@ struct timestamp {
 
 /* Formats a calendar time as RFC 3339, in UTC, to the millisecond. */
 struct timestamp clock_timestamp(struct timespec time);
+
+/* Reads a time in UTC as the service shows it, such as 2027-01-02T10:00:00.125Z. */
+bool clock_parse(const char *text, struct timespec *time);

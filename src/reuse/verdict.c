@@ -160,7 +160,6 @@ static const char *find_doubt(const struct progress *progress, const struct ques
 void verdict_ask_of_stage(const struct progress *progress, struct question *question)
 {
     question->is_consumer = !question->holder;
-    question->needs_inputs = false;
     for (size_t i = 0; question->inputs && i < progress->checkpoint_count; i++) {
         const struct checkpoint *output = &progress->checkpoints[i];
         question->needs_inputs |= output->inputs && !output->missing && !output->invalid;

@@ -12,19 +12,25 @@
 /* Holds the log's inode number, a space, and a path that opens the log. */
 #define EVENT_LOG_VARIABLE "EXPID_WATCH"
 
+/* A process that cannot append an event gives the log this mode, which takes no descriptor. */
+#define EVENT_LOG_INCOMPLETE 0600
+
 enum event_kind {
     /* The text of these is an absolute path, as the job spelt it. */
-    EVENT_READ,  /* a file was opened for reading */
-    EVENT_PROBE, /* the job asked whether something is there, or found that nothing is */
-    EVENT_LIST,  /* a directory was listed */
-    EVENT_WRITE, /* the job made, emptied or removed it, so that what is there now is its own */
-    EVENT_TOUCH, /* the job added to a file, or tried to make a directory that was there */
+    EVENT_READ,   /* a file was opened for reading */
+    EVENT_PROBE,  /* the job asked whether something is there, or found that nothing is */
+    EVENT_LIST,   /* a directory was listed */
+    EVENT_SEARCH, /* Python listed a directory, to find modules in it */
+    EVENT_MOVE,   /* the job moved or linked something to this path */
+    EVENT_WRITE,  /* the job made, emptied or removed it, so that what is there now is its own */
+    EVENT_TOUCH,  /* the job added to a file, or tried to make a directory that was there */
 
     /* The text of these is the name of a program, without its directory. */
     EVENT_EXEC,    /* the process is about to become this program */
     EVENT_SPAWN,   /* it was started as this program, and may have said EVENT_WATCHED already */
     EVENT_WATCHED, /* the library is in the program, or the attempt to run it failed */
     EVENT_UNSEEN,  /* the program does work that the library cannot see */
+    EVENT_GPU,     /* it asked the GPUs' driver, and so may know how many there are */
 };
 
 struct event {

@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <ftw.h>
 #include <glob.h>
 #include <limits.h>
@@ -129,10 +130,16 @@ static void report_glob(const char *pattern)
 
 #define SCANNING(type) struct type ***out, int (*keeps)(const struct type *), int (*order)(const struct type **, const struct type **)
 
-HOOK(DIR *, opendir, (const char *path), (path), if (!python_is_importing(__builtin_return_address(0))) LISTED(AT_FDCWD, path))
+HOOK(DIR *, opendir, (const char *path), (path), report_path(python_is_importing(__builtin_return_address(0)) ? EVENT_SEARCH : EVENT_LIST, AT_FDCWD, path))
 HOOK(DIR *, fdopendir, (int fd), (fd), LISTED(fd, "."))
 HOOK(int, scandir, (const char *path, SCANNING(dirent)), (path, out, keeps, order), LISTED(AT_FDCWD, path))
 HOOK(int, scandir64, (const char *path, SCANNING(dirent64)), (path, out, keeps, order), LISTED(AT_FDCWD, path))
+HOOK(int, scandirat, (int at, const char *path, SCANNING(dirent)), (at, path, out, keeps, order), LISTED(at, path))
+HOOK(int, scandirat64, (int at, const char *path, SCANNING(dirent64)), (at, path, out, keeps, order), LISTED(at, path))
+HOOK(int, ftw, (const char *path, __ftw_func_t visit, int depth), (path, visit, depth), report_unseen())
+HOOK(int, ftw64, (const char *path, __ftw64_func_t visit, int depth), (path, visit, depth), report_unseen())
+HOOK(FTSENT *, fts_read, (FTS *walk), (walk), if (result && result->fts_info == FTS_D) LISTED(AT_FDCWD, result->fts_accpath))
+HOOK(FTSENT64 *, fts64_read, (FTS64 *walk), (walk), if (result && result->fts_info == FTS_D) LISTED(AT_FDCWD, result->fts_accpath))
 HOOK(int, glob, (const char *pattern, int flags, int (*fail)(const char *, int), glob_t *out), (pattern, flags, fail, out), report_glob(pattern))
 HOOK(int, glob64, (const char *pattern, int flags, int (*fail)(const char *, int), glob64_t *out), (pattern, flags, fail, out), report_glob(pattern))
 HOOK(int, nftw, (const char *path, __nftw_func_t visit, int depth, int flags), (path, visit, depth, flags), report_unseen())
@@ -162,7 +169,8 @@ HOOK(int, rmdir, (const char *path), (path), WROTE(AT_FDCWD, path))
     {                                                                                              \
         report_path(EVENT_READ, from_directory, from);                                             \
         const int result = REAL(name) arguments;                                                   \
-        WROTE(to_directory, to);                                                                   \
+        if (result == 0)                                                                           \
+            report_path(EVENT_MOVE, to_directory, to);                                             \
         return result;                                                                             \
     }
 

@@ -33,15 +33,27 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
-/* Our path means nothing elsewhere, and the loader there would complain. It is first in the list.
+/*
+ * Our path means nothing on another machine, or once `expid run` has gone, and the loader would
+ * complain of it. It is first in the list.
  */
-static void leave_preload_list(void)
+static void leave_preload_list(char *const *variables)
 {
-    char *list = getenv("LD_PRELOAD");
-    if (list && strncmp(list, "/proc/", strlen("/proc/")) == 0) {
-        const char *rest = list + strcspn(list, ":");
-        memmove(list, rest, strlen(rest) + 1);
-    }
+    static const char start[] = "LD_PRELOAD=/proc/";
+    for (; variables && *variables; variables++)
+        if (strncmp(*variables, start, strlen(start)) == 0) {
+            char *list = strchr(*variables, '=') + 1;
+            const char *rest = list + strcspn(list, ":");
+            memmove(list, rest, strlen(rest) + 1);
+        }
+}
+
+static void prepare_to_run(bool searches, const char *path, char *const *variables)
+{
+    if (!report_is_heard())
+        leave_preload_list(variables);
+    else if (!searches || strchr(path, '/'))
+        report_path(EVENT_READ, AT_FDCWD, path);
 }
 
 static int report_object(struct dl_phdr_info *object, size_t size, void *context)
@@ -82,7 +94,7 @@ __attribute__((constructor)) static void start(void)
         report_no_files();
     if (is_listed(delegates, basename(path))) {
         report_program(EVENT_UNSEEN, getpid(), path);
-        leave_preload_list();
+        leave_preload_list(environ);
     }
     errno = saved;
 }
@@ -114,8 +126,7 @@ static int execute(bool searches, const char *path, char *const *words, char *co
 {
     if (!real_execve)
         find_real_exec();
-    if (!searches || strchr(path, '/'))
-        report_path(EVENT_READ, AT_FDCWD, path);
+    prepare_to_run(searches, path, variables);
     report_program(EVENT_EXEC, getpid(), path);
     (searches ? real_execvpe : real_execve)(path, words, variables);
     report_program(EVENT_WATCHED, getpid(), path);
@@ -178,8 +189,7 @@ EXEC_LIST(execlp, true, false)
                       char *const variables[])                                                     \
     {                                                                                              \
         pid_t child;                                                                               \
-        if (strchr(path, '/'))                                                                     \
-            report_path(EVENT_READ, AT_FDCWD, path);                                               \
+        prepare_to_run(true, path, variables);                                                     \
         const int failure = REAL(name)(&child, path, actions, attributes, words, variables);       \
         if (!failure)                                                                              \
             report_program(EVENT_SPAWN, child, path);                                              \
@@ -203,6 +213,8 @@ EXPORTED int posix_spawn_file_actions_addopen(posix_spawn_file_actions_t *action
 /* These two start a shell without calling any hook. It is watched if it inherits our variables. */
 static void check_variables(void)
 {
+    if (!report_is_heard())
+        leave_preload_list(environ);
     const char *list = getenv("LD_PRELOAD");
     if (!list || !strstr(list, "/proc/") || !getenv(EVENT_LOG_VARIABLE))
         report_unseen();

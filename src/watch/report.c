@@ -6,8 +6,13 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    ROOM_FOR_OTHERS = 1 << 20 /* for what other processes may append at the same moment */
+};
 
 struct message {
     struct event event;
@@ -36,18 +41,40 @@ static bool status_of(int directory, const char *path, int flags, struct stat *s
     return syscall(SYS_newfstatat, directory, path, status, flags) == 0;
 }
 
+/* A process may outlive `expid run`, whose number may then be another process's. */
+static bool is_log(int directory, const char *path)
+{
+    struct stat status;
+    return status_of(directory, path, AT_EMPTY_PATH, &status) && status.st_ino == log_inode;
+}
+
+bool report_is_heard(void)
+{
+    return find_log() && is_log(AT_FDCWD, log_path);
+}
+
+/* To write past the job's limit on the size of files would kill it. */
+static bool has_room(int log, size_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
+           (rlim_t)lseek(log, 0, SEEK_END) + size + ROOM_FOR_OTHERS <= limit.rlim_cur;
+}
+
 static void append(struct message *message)
 {
-    const int how = O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    const int log = find_log() ? (int)syscall(SYS_openat, AT_FDCWD, log_path, how) : -1;
-    if (log < 0)
+    if (!find_log())
         return;
-    /* A process may outlive `expid run`, whose number may then be another process's. */
-    struct stat status;
     message->event.size = (uint16_t)(strlen(message->text) + 1);
-    if (status_of(log, "", AT_EMPTY_PATH, &status) && status.st_ino == log_inode)
-        syscall(SYS_write, log, message, sizeof message->event + message->event.size);
-    syscall(SYS_close, log);
+    const size_t size = sizeof message->event + message->event.size;
+    const int how = O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    const int log = (int)syscall(SYS_openat, AT_FDCWD, log_path, how);
+    const bool is_written = log >= 0 && is_log(log, "") && has_room(log, size) &&
+                            syscall(SYS_write, log, message, size) == (long)size;
+    if (log >= 0)
+        syscall(SYS_close, log);
+    if (!is_written && report_is_heard())
+        chmod(log_path, EVENT_LOG_INCOMPLETE);
 }
 
 /* Writes the path of a descriptor, or of the working directory. Returns its length, or -1. */
@@ -129,6 +156,8 @@ void report_open(int directory, const char *path, int flags, int fd)
 {
     const int saved = errno;
     struct stat status;
+    if (path && !is_quiet && (strcmp(path, "/dev/nvidiactl") == 0 || strcmp(path, "/dev/kfd") == 0))
+        report_program(EVENT_GPU, getpid(), program_invocation_short_name);
     if (fd < 0 && (saved == ENOENT || saved == ENOTDIR) && !(flags & O_CREAT))
         report(EVENT_PROBE, directory, path, NULL);
     if (fd >= 0 && (flags & O_TMPFILE) != O_TMPFILE && status_of(fd, "", AT_EMPTY_PATH, &status) &&

@@ -35,6 +35,9 @@ void report_program(enum event_kind kind, pid_t pid, const char *path);
 /* Reports that this program does something that the library cannot follow. */
 void report_unseen(void);
 
+/* Whether `expid run` is still there, and within this process's reach. */
+bool report_is_heard(void);
+
 /* Stops reporting files for the rest of this program. */
 void report_no_files(void);
 

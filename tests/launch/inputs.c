@@ -31,7 +31,7 @@ static const struct edit {
     {"a listing", PY("os.listdir()"), RUN_PY, "put __pycache__/x 1; put job.py~ 1", "put b 1",
      "./"},
     {"a file written first",
-     SH("[ -e c ] || echo $$ >c; cat c; t=$(mktemp -p .); cat $t; mv $t d; cat d; mkdir -p logs; "
+     SH("echo $$ >c; cat c; t=$(mktemp -p .); cat $t; mv $t d; cat d; mkdir -p logs; "
         "echo $$ >>logs/l"),
      RUN_SH, "put c 1; rm -r d logs", "echo : >>job.sh", "job.sh"},
     {"a file that is read and then rewritten", SH("cat n; [ -e $0.keep ] || :") "put n 1", RUN_SH,
@@ -77,7 +77,7 @@ static const struct edit {
     {"the GPUs under torchrun",
      SH("") FAKE("torchrun", "bash $2") "export CUDA_VISIBLE_DEVICES=0,1",
      "launch --code job.sh -- torchrun --nproc-per-node=gpu job.sh",
-     "export CUDA_VISIBLE_DEVICES=2,3", "export CUDA_VISIBLE_DEVICES=0", "gpus"},
+     "export CUDA_VISIBLE_DEVICES=2,3", "export CUDA_VISIBLE_DEVICES=0", "GPUs"},
     {"accelerate's own config", SH("") FAKE("accelerate", "bash $2") "export HF_HOME=$PWD/../hf",
      "launch --code job.sh -- accelerate launch job.sh", ":",
      "put ../hf/accelerate/default_config.yaml 'num_processes: 2'", "launcher"},

@@ -8,6 +8,7 @@ int test_pickles(void);
 int test_vectors(void);
 int test_run(void);
 int test_inputs(void);
+int test_jobs(void);
 int test_stages(void);
 
 /* The service that the groups share. */

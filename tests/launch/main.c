@@ -10,7 +10,11 @@ int enter_directory(void **state)
 {
     (void)state;
     const char *directory = test_directory();
-    setenv("DATA", scope_format(test_scope(), "test:%s", directory), true);
+    /* With a path in it, the request would name the directory, and so all that lies there. */
+    setenv("DATA",
+           scope_format(test_scope(), "test@%s",
+                        basename(scope_text(test_scope(), bytes_of(directory)))),
+           true);
     return chdir(directory);
 }
 
@@ -40,8 +44,8 @@ int main(int count, char **arguments)
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);
     service = test_serve();
-    const int failures =
-        test_words() + test_pickles() + test_vectors() + test_run() + test_inputs() + test_stages();
+    const int failures = test_words() + test_pickles() + test_vectors() + test_run() +
+                         test_inputs() + test_jobs() + test_stages();
     test_stop(service);
     return failures;
 }

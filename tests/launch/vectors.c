@@ -106,12 +106,10 @@ static void locations_are_resolved_and_found_gone_alike(void **state)
             uri = path_join(test_scope(), root, uri);
         assert_int_equal(location_is_gone(uri), member_bool(row, "is_gone", false));
 
-        /* The command line records a path that does not exist here as it was typed. */
         struct error err;
         json_t *body = scope_json(test_scope(), json_object());
-        const bool exists = access(uri, F_OK) == 0;
         assert_ok(fields_read(&call, body, &err), err);
-        assert_string_equal(member_text(body, "uri"), exists ? uri : member_text(row, "given"));
+        assert_string_equal(member_text(body, "uri"), uri);
     }
 }
 

@@ -84,6 +84,7 @@ bool question_read(struct call *call, const json_t *body, struct question *quest
     question->exact = member_bool(body, "exact", false);
     question->lossy = member_bool(body, "lossy", false);
     question->fresh = member_bool(body, "fresh", false);
+    question->needs_inputs = member_bool(body, "needs_inputs", false);
     return read_inputs(call, body, true, &question->inputs, err);
 }
 

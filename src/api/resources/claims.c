@@ -4,6 +4,7 @@
 #include "api/core/list.h"
 #include "api/core/next.h"
 #include "api/core/reference.h"
+#include "base/clock.h"
 
 #include <math.h>
 
@@ -65,11 +66,18 @@ static bool update_claim(struct call *call, const json_t *body, struct claim_upd
 
 bool claims_heartbeat(struct call *call, struct error *err)
 {
-    static const struct member members[] = {{"ttl", MEMBER_NUMBER}, {"inputs", MEMBER_OBJECT}, {0}};
+    static const struct member members[] = {
+        {"ttl", MEMBER_NUMBER}, {"inputs", MEMBER_OBJECT}, {"as_of", MEMBER_TEXT}, {0}};
     json_t *body;
     if (!call_read(call, call->scratch, members, &body, err))
         return false;
-    const struct claim_update update = {.ttl = member_number(body, "ttl", NAN)};
+    struct timespec as_of = {0};
+    if (member_text(body, "as_of") && !clock_parse(member_text(body, "as_of"), &as_of))
+        return error_at(err, PLACE_KEY(NULL, "as_of"),
+                        "must be the claim's `expires`, as an earlier reply gave it");
+    const struct claim_update update = {.ttl = member_number(body, "ttl", NAN),
+                                        .as_of =
+                                            (double)as_of.tv_sec + (double)as_of.tv_nsec / 1e9};
     return claim_check_ttl(update.ttl, NULL, err) && update_claim(call, body, update, err);
 }
 

@@ -91,7 +91,7 @@ static bool claim_current_node(struct launch *launch, struct error *err)
     for (const double deadline = clock_now() + patience;;) {
         attempt->has_waited = false;
         if (!launch_register(launch, err) || !launch_find_upstream(launch, deadline, err) ||
-            !attempt_begin(attempt, &launch->project, launch->plan.inputs, deadline, err))
+            !attempt_begin(attempt, &launch->plan, deadline, err))
             return false;
         if (!attempt->has_waited || !can_reread || is_current(launch))
             return true;

@@ -1,9 +1,11 @@
 #include "cli/input/fields.h"
 
+#include "cli/project/paths.h"
 #include "config/tree.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Takes the reference to `value`, which is NULL if jansson refused its text. */
 static bool set(json_t *object, const char *name, json_t *value, struct error *err)
@@ -20,8 +22,9 @@ bool fields_set_text(json_t *object, const char *name, const char *text, struct 
 /* One place must have one spelling, or the service would not notice it being overwritten. */
 static const char *locate(struct scope *scope, const char *uri)
 {
-    const char *path = scope_adopt(scope, realpath(uri, NULL), free);
-    return path ? path : uri;
+    const char *cwd = scope_adopt(scope, getcwd(NULL, 0), free);
+    const bool is_url = !*uri || name_matches(uri, "[A-Za-z]*([A-Za-z0-9+.-]):*");
+    return !cwd || (is_url && access(uri, F_OK) != 0) ? uri : path_resolve(scope, cwd, uri);
 }
 
 static bool read_duration(const char *option, const char *text, double *seconds, struct error *err)

@@ -4,9 +4,11 @@
 #include "cli/launch/location.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
+#include "cli/watcher/survey.h"
 #include "config/members.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum {
     LONGEST_POLL = 20,
@@ -55,29 +57,52 @@ static bool pass_over(struct attempt *attempt, const struct checker *checker, js
                      err);
 }
 
+/*
+ * A result without inputs was recorded by hand or by an older launcher, so nothing shows what it
+ * was made from. A stage's code is in no ID, so there that settles it. A model's result still
+ * serves if no file that it may have read has been written since.
+ */
+static bool is_unproven(const struct attempt *attempt, const struct watch_plan *plan,
+                        const json_t *offer)
+{
+    SCOPE(scope);
+    struct timespec created = {0};
+    if (!offer || member_get(offer, "input_set"))
+        return false;
+    clock_parse(member_text(offer, "created"), &created);
+    const char *uri = member_text(offer, "uri");
+    const char *newer = attempt->is_stage ? NULL : survey_find_newer(&scope, plan, uri, &created);
+    if (attempt->is_stage)
+        print_note("nothing shows that this code made %s", uri);
+    else if (newer)
+        print_note("%s records no inputs, and %s has been written since", uri,
+                   project_name_of(&scope, plan->project, newer));
+    return attempt->is_stage || newer;
+}
+
 /* Files may change during a wait, so each question starts again from the inputs that are known. */
-static bool ask(struct attempt *attempt, const struct checker *checker, const json_t *inputs,
-                double wait, json_t **next, struct error *err)
+static bool ask(struct attempt *attempt, const struct checker *checker,
+                const struct watch_plan *plan, double wait, json_t **next, struct error *err)
 {
     struct scope *scope = checker->scope;
-    json_t *question =
-        scope_json(scope, json_pack("{s:f, s:o}", "wait", wait, "inputs", json_deep_copy(inputs)));
+    const char *path = client_path(scope, "/v1/nodes/{}/claims", attempt->node);
+    json_t *question = scope_json(
+        scope, json_pack("{s:f, s:o}", "wait", wait, "inputs", json_deep_copy(plan->inputs)));
     json_object_update(question, attempt->terms);
     json_object_update(question, attempt->question);
-    bool ok = check_ask(checker, client_path(scope, "/v1/nodes/{}/claims", attempt->node), question,
-                        next, err);
-    while (ok && !reply_says(*next, "action", "wait") &&
-           location_is_gone(member_text(offer_in(*next), "uri")))
-        ok = pass_over(attempt, checker, question, next, err);
-
-    /* An output without inputs, as one recorded by hand, is no proof that this code made it. */
-    if (!ok || !reply_says(*next, "action", "done") || !attempt->is_stage ||
-        member_get(offer_in(*next), "input_set"))
-        return ok;
-    print_note("nothing shows that this code made %s", member_text(offer_in(*next), "uri"));
-    json_object_set_new(question, "fresh", json_true());
-    return check_ask(checker, client_path(scope, "/v1/nodes/{}/claims", attempt->node), question,
-                     next, err);
+    bool ok = check_ask(checker, path, question, next, err);
+    while (ok && !reply_says(*next, "action", "wait")) {
+        if (location_is_gone(member_text(offer_in(*next), "uri"))) {
+            ok = pass_over(attempt, checker, question, next, err);
+        } else if (is_unproven(attempt, plan, offer_in(*next))) {
+            json_object_set_new(attempt->question, "needs_inputs", json_true());
+            json_object_update(question, attempt->question);
+            ok = check_ask(checker, path, question, next, err);
+        } else {
+            break;
+        }
+    }
+    return ok;
 }
 
 bool attempt_wait(struct scope *scope, const json_t *next, double deadline, const char **awaited,
@@ -99,15 +124,15 @@ bool attempt_wait(struct scope *scope, const json_t *next, double deadline, cons
     return true;
 }
 
-bool attempt_begin(struct attempt *attempt, const struct project *project, const json_t *inputs,
-                   double deadline, struct error *err)
+bool attempt_begin(struct attempt *attempt, const struct watch_plan *plan, double deadline,
+                   struct error *err)
 {
     const char *awaited = NULL;
     for (double wait = 0;;) {
         SCOPE(scope);
         json_t *next;
-        if (!ask(attempt, &(struct checker){&scope, attempt->client, project}, inputs, wait, &next,
-                 err))
+        if (!ask(attempt, &(struct checker){&scope, attempt->client, plan->project}, plan, wait,
+                 &next, err))
             return false;
         if (!reply_says(next, "action", "wait")) {
             attempt->next = scope_json(attempt->scope, json_incref(next));
@@ -132,8 +157,13 @@ bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct err
     SCOPE(scope);
     json_t *claim;
     if (send_body(attempt, &scope, "POST", "/v1/claims/{}/heartbeat", attempt->claim,
-                  json_pack("{s:O*}", "inputs", inputs), &claim, err))
+                  json_pack("{s:O*, s:s*}", "inputs", inputs, "as_of",
+                            inputs ? attempt->expires.text : NULL),
+                  &claim, err)) {
+        snprintf(attempt->expires.text, sizeof attempt->expires.text, "%s",
+                 member_text(claim, "expires"));
         return true;
+    }
     if (err->code == ERROR_NOT_FOUND)
         err->code = ERROR_CONFLICT;
     return false;

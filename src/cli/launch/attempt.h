@@ -1,7 +1,9 @@
 /* One attempt of `expid run` at a run or a stage, as the service sees it: claimed, kept, ended. */
 #pragma once
 
+#include "base/clock.h"
 #include "cli/launch/check.h"
+#include "cli/watcher/plan.h"
 
 struct attempt {
     /* The caller sets these. */
@@ -13,17 +15,18 @@ struct attempt {
     json_t *question; /* what would serve: layout, exact and lossy */
 
     json_t *next;
-    const char *claim; /* NULL if there is nothing to do */
+    const char *claim;        /* NULL if there is nothing to do */
+    struct timestamp expires; /* of the claim, after the last heartbeat */
     bool has_waited;
     json_t *recorded; /* the ID of each checkpoint that attempt_scan recorded, by path */
 };
 
 /*
- * Claims the node or finds it done, passing over local results that are gone. `inputs` are those
- * that are known already. ERROR_CONFLICT if another still holds it at `deadline`, on clock_now.
+ * Claims the node or finds it done, passing over local results that are gone. ERROR_CONFLICT if
+ * another still holds it at `deadline`, on clock_now.
  */
-bool attempt_begin(struct attempt *attempt, const struct project *project, const json_t *inputs,
-                   double deadline, struct error *err);
+bool attempt_begin(struct attempt *attempt, const struct watch_plan *plan, double deadline,
+                   struct error *err);
 
 /*
  * Deals with a reply that says to wait: fails at the deadline, and otherwise says who is awaited,
@@ -40,7 +43,8 @@ double attempt_interval(const struct attempt *attempt);
 
 /*
  * In the calls below, ERROR_CONFLICT means that the claim is lost. `inputs` complete the results
- * that were recorded without any, so they must have been gathered just now. They may be NULL.
+ * that were recorded without any, so they must have been gathered since the last heartbeat.
+ * They may be NULL.
  */
 bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct error *err);
 

@@ -101,7 +101,7 @@ static bool is_foreign(json_t *inputs)
 static void blank_what_a_consumer_cannot_tell(json_t *inputs)
 {
     const char *pattern =
-        is_foreign(inputs) ? "!(output:*|recipe:*)" : "@(config|cwd|env|machine|stdin):*";
+        is_foreign(inputs) ? "!(output:*|recipe:*)" : "@(config|cwd|env|machine|stdin|variables):*";
     const char *name;
     const json_t *digest;
     json_object_foreach (inputs, name, digest)

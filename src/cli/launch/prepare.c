@@ -9,6 +9,7 @@
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
 #include "cli/project/source.h"
+#include "cli/project/variables.h"
 #include "cli/remote/submit.h"
 #include "config/members.h"
 #include "config/tree.h"
@@ -46,22 +47,26 @@ static void read_scripts(struct launch *launch, json_t *names)
         code_add_script(launch->scope, &launch->project, *word, &launch->code);
         buffer_format(&all, "%s ", *word);
     }
-    machine_add_names(buffer_text(&all), names);
+    machine_add_for_script(buffer_text(&all), names);
 
     const char *path;
     const json_t *digest;
     json_object_foreach (launch->code.files, path, digest) {
+        const char *name = project_name_of(launch->scope, &launch->project, path);
+        const char *text = script_load(launch->scope, path);
         add_fixed(launch, path);
+        buffer_add(&all, text);
         if (launch->stage)
-            json_array_append_new(
-                names,
-                json_sprintf("code:%s", project_name_of(launch->scope, &launch->project, path)));
+            json_array_append_new(names, json_sprintf("code:%s", name));
         if (source_is_shell(path)) {
-            const char *text = script_load(launch->scope, path);
             code_add_script(launch->scope, &launch->project, text, &launch->code);
-            machine_add_names(text, names);
+            machine_add_for_script(text, names);
+        } else if (variables_may_be_read_by(path)) {
+            json_array_append_new(names, json_sprintf("variables:%s", name));
+            machine_add_for_source(text, names);
         }
     }
+    launch->plan.spelling = buffer_bytes(&all);
 }
 
 static bool read_code(struct launch *launch, struct error *err)
@@ -75,11 +80,11 @@ static bool read_code(struct launch *launch, struct error *err)
     if (!code_read(launch->scope, &launch->project, parts, &launch->code, err))
         return error_wrap(err, "--code");
 
-    /* FILE counts through the config, so that its budget is free to change. */
     if (launch->config)
-        code_drop_file(launch->scope, &launch->project,
-                       path_absolute(launch->scope, launch->project.cwd, launch->config),
-                       &launch->code);
+        launch->plan.config = path_absolute(launch->scope, launch->project.cwd, launch->config);
+    code_drop_configs(&launch->project, parts, launch->plan.config, &launch->code,
+                      launch->plan.configs);
+    json_array_append_new(names, json_string("machine:libraries"));
     read_scripts(launch, names);
     /* The same command reads other files when it is run from another directory of the project. */
     if (!launch->stage && path_is_within(launch->project.cwd, launch->project.root))
@@ -213,6 +218,9 @@ static void plan_watching(struct launch *launch)
     plan->texts = launch->code.texts;
     path_set_add(plan->texts, ".");
     script_add_strings(launch->request, plan->texts);
+    const char *request = scope_adopt(launch->scope, json_dumps(launch->request, 0), free);
+    plan->spelling = bytes_of(
+        scope_format(launch->scope, "%.*s%s", BYTES_ARGS(plan->spelling), request ? request : ""));
     json_object_foreach (launch->code.variables, name, unused)
         if (getenv(name))
             script_add_pieces(getenv(name), plan->texts);
@@ -226,6 +234,8 @@ static void plan_watching(struct launch *launch)
         path_set_add(plan->excluded, plan->data);
     if (cache)
         path_set_add(plan->excluded, path_resolve(launch->scope, cwd, cache));
+    /* The job runs us to record its checkpoints. */
+    path_set_add(plan->excluded, path_resolve(launch->scope, "/", "/proc/self/exe"));
 }
 
 bool launch_prepare(struct launch *launch, struct error *err)
@@ -235,6 +245,7 @@ bool launch_prepare(struct launch *launch, struct error *err)
     launch->plan = (struct watch_plan){.project = &launch->project,
                                        .inputs = scope_json(scope, json_object()),
                                        .fixed = scope_json(scope, json_object()),
+                                       .configs = scope_json(scope, json_object()),
                                        .excluded = scope_json(scope, json_object()),
                                        .outputs = scope_json(scope, json_object())};
     if (!check_has_no_pipe(launch, err) || !read_code(launch, err) || !load_request(launch, err) ||

@@ -39,7 +39,8 @@ static bool keep_claim(struct launch *launch, bool *is_failing, struct error *er
     struct attempt *attempt = &launch->attempt;
     const double timeout = attempt->client->timeout, interval = attempt_interval(attempt);
     attempt->client->timeout = fmax(interval, 2);
-    bool ok = scan(launch, err);
+    /* The first heartbeat marks the moment up to which the second one's inputs are complete. */
+    bool ok = scan(launch, err) && attempt_heartbeat(attempt, NULL, err);
     if (ok) {
         const json_t *report = gather_report(&scope, launch, interval / 2, false);
         ok = attempt_heartbeat(attempt, member_get(report, "inputs"), err);

@@ -106,11 +106,34 @@ bool code_read(struct scope *scope, const struct project *project, const json_t 
                                         : read_plain_parts(scope, project, parts, code, err);
 }
 
-void code_drop_file(struct scope *scope, const struct project *project, const char *path,
-                    struct code *code)
+static bool is_among(const struct project *project, const json_t *parts, const char *path)
 {
-    if (json_object_size(code->files) > 1 && json_object_del(code->files, path) == 0)
-        json_object_del(code->field, key_of(scope, project->root, path));
+    SCOPE(scope);
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        const char *part = json_string_value(json_array_get(parts, i));
+        if (strcmp(path_resolve(&scope, project->cwd, part), path_resolve(&scope, "/", path)) == 0)
+            return true;
+    }
+    return false;
+}
+
+void code_drop_configs(const struct project *project, const json_t *parts, const char *config,
+                       struct code *code, json_t *dropped)
+{
+    const char *path;
+    const json_t *unused;
+    void *spare;
+    json_object_foreach_safe (code->files, spare, path, unused) {
+        SCOPE(scope);
+        const bool is_config =
+            (config && strcmp(path, config) == 0) ||
+            (name_matches(path, "*.@(yaml|yml|json|toml)") && !is_among(project, parts, path));
+        if (!is_config || json_object_size(code->files) == 1)
+            continue;
+        path_set_add(dropped, path);
+        json_object_del(code->field, key_of(&scope, project->root, path));
+        json_object_del(code->files, path);
+    }
 }
 
 void code_add_script(struct scope *scope, const struct project *project, const char *text,

@@ -18,9 +18,13 @@ struct code {
 bool code_read(struct scope *scope, const struct project *project, const json_t *parts,
                struct code *code, struct error *err);
 
-/* Takes a file out of the code, if a directory has brought it in. */
-void code_drop_file(struct scope *scope, const struct project *project, const char *path,
-                    struct code *code);
+/*
+ * Moves FILE, whose path is `config`, and the configs that a directory has brought in, from the
+ * code to the set `dropped`. They count as inputs of the jobs that read them. In the ID, each new
+ * config of a sweep would make every other one a new model.
+ */
+void code_drop_configs(const struct project *project, const json_t *parts, const char *config,
+                       struct code *code, json_t *dropped);
 
 /* Counts what a shell script, or a word of the command, reads and names. */
 void code_add_script(struct scope *scope, const struct project *project, const char *text,

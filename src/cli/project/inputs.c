@@ -5,6 +5,7 @@
 #include "cli/project/machine.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
+#include "cli/project/variables.h"
 #include "config/members.h"
 #include "content/content.h"
 
@@ -119,42 +120,6 @@ const char *inputs_tree_digest(struct scope *scope, const struct project *projec
     return walk.has_changed ? INPUT_CHANGED : content.id;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-const char *inputs_environment_digest(struct scope *scope, const struct project *project,
-                                      bool (*counts)(const struct project *, const char *name))
-{
-    struct buffer list = {.scope = scope}, text = {.scope = scope};
-    for (char **setting = environ; *setting; setting++)
-        if (counts(project, scope_text(scope, (struct bytes){*setting, strcspn(*setting, "=")})))
-            buffer_append(&list, setting, sizeof *setting);
-    const char **settings = (const char **)list.data;
-    const size_t count = list.size / sizeof *settings;
-    if (count)
-        qsort(settings, count, sizeof *settings, by_text);
-    for (size_t i = 0; i < count; i++)
-        buffer_append(&text, settings[i], strlen(settings[i]) + 1);
-    return inputs_text_digest(scope, buffer_bytes(&text));
-}
-
-static bool counts_unnamed(const struct project *project, const char *name)
-{
-    return !project_lists(project, "variables", name) &&
-           !project_lists(project, "session_variables", name);
-}
-
-static const char *variable_digest(struct scope *scope, const struct project *project,
-                                   const char *name)
-{
-    if (strcmp(name, "*") == 0)
-        return inputs_environment_digest(scope, project, counts_unnamed);
-    const char *value = getenv(name);
-    return value ? inputs_text_digest(scope, bytes_of(value)) : INPUT_ABSENT;
-}
-
 static bool has_suffix(const char *text, const char *suffix)
 {
     return strlen(text) >= strlen(suffix) &&
@@ -171,7 +136,10 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
                    ? INPUT_ABSENT
                    : file_digest(scope, "/dev/stdin");
     if (bytes_skip(&rest, "env:"))
-        return variable_digest(scope, project, rest.data);
+        return variables_digest_one(scope, project, rest.data);
+    if (bytes_skip(&rest, "variables:"))
+        return variables_digest_mentioned(scope, project,
+                                          project_path_of(scope, project, rest.data));
     if (bytes_skip(&rest, "machine:"))
         return machine_digest(scope, project, rest.data);
     if (bytes_skip(&rest, "code:")) {

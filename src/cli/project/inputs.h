@@ -36,10 +36,6 @@ json_t *inputs_differing(const struct project *project, const json_t *recorded);
 const char *inputs_tree_digest(struct scope *scope, const struct project *project,
                                const char *directory, const struct timespec *since);
 
-/* One digest of all the variables for which `counts` holds. */
-const char *inputs_environment_digest(struct scope *scope, const struct project *project,
-                                      bool (*counts)(const struct project *, const char *name));
-
 /* "sha256:" and the digest. It also stands in for text that must count but may be a secret. */
 const char *inputs_text_digest(struct scope *scope, struct bytes text);
 

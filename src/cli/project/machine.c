@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/project/inputs.h"
+#include "cli/project/variables.h"
 
 #include <glob.h>
 #include <regex.h>
@@ -41,14 +42,34 @@ static size_t count_gpus(void)
     return count;
 }
 
-void machine_add_names(const char *text, json_t *names)
+/* A job that opens the GPU's driver is seen to. This is for one that has no GPU yet, or is unseen.
+ */
+static bool counts_gpus(const char *text)
 {
+    static const char *const signs[] = {"device_count",          "nn.DataParallel",  "jax.devices",
+                                        "local_devices",         "MirroredStrategy", "nvidia-smi",
+                                        "list_physical_devices", "GetDeviceCount"};
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
+        if (strstr(text, signs[i]))
+            return true;
+    return false;
+}
+
+void machine_add_for_source(const char *text, json_t *names)
+{
+    if (counts_gpus(text) || (strstr(text, "_VISIBLE_DEVICES") &&
+                              matches(text, "_VISIBLE_DEVICES[^\n]*\\.(split|count)\\(")))
+        json_array_append_new(names, json_string("machine:gpus"));
+}
+
+void machine_add_for_script(const char *text, json_t *names)
+{
+    machine_add_for_source(text, names);
     const bool has_launcher = matches(text, LAUNCHER);
     const bool is_left_open = matches(text, COUNT_OPTION "[^0-9\"' =]");
     if (has_launcher)
         json_array_append_new(names, json_string("machine:launcher"));
-    if (is_left_open || (has_launcher && !matches(text, COUNT_OPTION "[0-9]")) ||
-        matches(text, WORD("nvidia-smi")))
+    if (is_left_open || (has_launcher && !matches(text, COUNT_OPTION "[0-9]")))
         json_array_append_new(names, json_string("machine:gpus"));
     if (matches(text, COUNT_OPTION "cpu") || (matches(text, COUNT_OPTION "auto") && !count_gpus()))
         json_array_append_new(names, json_string("machine:cpus"));
@@ -67,17 +88,12 @@ static const char *accelerate_config(struct scope *scope)
     return scope_format(scope, "%s/accelerate/default_config.yaml", own);
 }
 
-static bool is_launcher_setting(const struct project *project, const char *name)
-{
-    (void)project;
-    return matches(name, "^((ACCELERATE|FSDP|MEGATRON_LM|PARALLELISM_CONFIG)_|"
-                         "PET_(NPROC_PER_NODE|NNODES)$)");
-}
-
 static const char *launcher_digest(struct scope *scope, const struct project *project)
 {
     const char *config = inputs_digest(scope, project, accelerate_config(scope));
-    const char *variables = inputs_environment_digest(scope, project, is_launcher_setting);
+    const char *variables = variables_digest_matching(
+        scope,
+        "@(@(ACCELERATE|FSDP|MEGATRON_LM|PARALLELISM_CONFIG)_*|PET_@(NPROC_PER_NODE|NNODES))");
     return config ? inputs_text_digest(scope,
                                        bytes_of(scope_format(scope, "%s %s", config, variables)))
                   : NULL;
@@ -97,5 +113,7 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
     if (strcmp(part, "tasks") == 0)
         return scope_format(scope, "%s on %s", count_of("SLURM_NTASKS"),
                             count_of("SLURM_JOB_NUM_NODES"));
+    if (strcmp(part, "libraries") == 0)
+        return variables_digest_for_libraries(scope, project);
     return strcmp(part, "launcher") == 0 ? launcher_digest(scope, project) : NULL;
 }

@@ -81,6 +81,17 @@ bool path_is_environment(const char *directory)
            access(path_join(&scope, directory, "conda-meta"), F_OK) == 0;
 }
 
+bool path_is_installation(const char *directory)
+{
+    SCOPE(scope);
+    if (!name_matches(basename(directory), "@(bin|sbin|lib|lib64|libexec|include|share|etc)"))
+        return false;
+    const char *prefix = path_parent(&scope, directory);
+    return path_is_directory(path_join(&scope, prefix, "bin")) &&
+           (path_is_directory(path_join(&scope, prefix, "lib")) ||
+            path_is_directory(path_join(&scope, prefix, "lib64")));
+}
+
 uint64_t path_version(const char *path)
 {
     struct stat status;

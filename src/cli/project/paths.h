@@ -3,6 +3,8 @@
 
 #include "base/scope.h"
 
+#include <fnmatch.h>
+
 /*
  * Any `path`, taken from `base` if it is relative. Links are kept, since a link that is pointed
  * elsewhere is a changed input. Only those before a ".." are resolved, as the kernel would.
@@ -29,8 +31,17 @@ bool path_is_file(const char *path);
 /* Whether it is a virtual or conda environment, whose files are installed software. */
 bool path_is_environment(const char *directory);
 
+/* Whether it is the bin, lib or the like of a place where software has been installed. */
+bool path_is_installation(const char *directory);
+
 /* As file_version gives it, following links; VERSION_ABSENT if nothing is there. */
 uint64_t path_version(const char *path);
+
+/* Whether a name or a path matches a shell pattern, which may have groups such as @(a|b). */
+static inline bool name_matches(const char *name, const char *pattern)
+{
+    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
 
 /* Adds a key, which need not be UTF-8, to an object that serves as a set. */
 static inline void path_set_add(json_t *set, const char *path)

@@ -81,6 +81,40 @@ bool project_never_counts(const struct project *project, const char *path)
     return false;
 }
 
+bool project_is_software(const struct project *project, const char *path)
+{
+    static const char *const places[] = {
+        "/@(proc|sys|etc|run|bin|sbin|lib?(32|64|x32)|nix|gnu|snap|.singularity.d)?(/*)",
+        "/dev/!(shm/*)",
+        "/usr/!(src/*)",
+        "/var/@(cache|db|lib|lock|log|run|spool)?(/*)",
+        "/opt/@(amazon|conda|cuda*|hpcx|intel|nvidia|rocm*)?(/*)",
+        "*/lib?(64)/@(python[23]*|R|perl5|node_modules)?(/*)",
+        "*/@(site|dist)-packages?(/*)",
+        /* Settings and credentials. */
+        "*/.@(aws|azure|docker|kube|ssh|netrc|gitconfig|curlrc|wgetrc|inputrc|terminfo)?(/*)",
+        "*/.@(bashrc|bash_profile|profile|condarc|conda|pyenv|rustup|cargo|lmod.d)?(/*)",
+        "*/.local/@(bin|lib|state|share/@(uv|wandb|pipx|fonts))?(/*)",
+        "*/.@(config|cache)/@(expid|git|gcloud|pip|uv|wandb|matplotlib|fontconfig)?(/*)",
+        "*/huggingface/@(token|stored_tokens|*version.txt|*.lock|*/.locks?(/*)|xet/*)",
+        /* Caches of compiled kernels, which differ from node to node. */
+        "*/@(.triton|.nv|.cupy|.ccache|torchinductor_*|torch_extensions|krb5cc_*)?(/*)",
+        "*/.cache/@(torch/kernels|ccache|miopen|flashinfer|vllm|jax)?(/*)",
+        "/dev/shm/@(torch_*|nccl-*|sem.*|psm_*|__KMP_*)",
+    };
+    for (size_t i = 0; !path_is_within(path, project->root) && i < ARRAY_LEN(places); i++)
+        if (name_matches(path, places[i]))
+            return true;
+    return false;
+}
+
+bool project_is_shared_place(const char *directory)
+{
+    const char *home = getenv("HOME");
+    return (home && path_is_within(home, directory)) ||
+           name_matches(directory, "@(/?(tmp|usr|var|var/tmp|dev|dev/shm)|*/.cache)");
+}
+
 const char *project_name_of(struct scope *scope, const struct project *project, const char *path)
 {
     if (!path_is_within(path, project->root))

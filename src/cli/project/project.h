@@ -29,6 +29,13 @@ bool project_lists(const struct project *project, const char *list, const char *
 /* Whether a path is, or lies in, something that never counts: a swap file, .git, a job's log. */
 bool project_never_counts(const struct project *project, const char *path);
 
+/* Whether a path outside the project belongs to the system or to installed software, with their
+ * settings and caches. Anything else that a job reads may be its data or its weights. */
+bool project_is_software(const struct project *project, const char *path);
+
+/* Whether a directory holds everybody's files or all of one user's, as /tmp and $HOME do. */
+bool project_is_shared_place(const char *directory);
+
 /* The name that an absolute path has as an input, and the path that such a name stands for. */
 const char *project_name_of(struct scope *scope, const struct project *project, const char *path);
 const char *project_path_of(struct scope *scope, const struct project *project, const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/project/paths.h"
+#include "cli/project/variables.h"
 
 #include <limits.h>
 
@@ -14,20 +15,12 @@ const char *script_load(struct scope *scope, const char *path)
     return file_read(scope, path, 16 * MIB, &text, &ignored) ? text.data : "";
 }
 
-/* A script passes these on to find its programs, which are installed software. */
-static bool is_search_path(const char *name)
-{
-    return strcmp(name, "PATH") == 0 || strcmp(name, "LD_LIBRARY_PATH") == 0 ||
-           strcmp(name, "HOME") == 0 || strcmp(name, "PWD") == 0;
-}
-
 static void add_variable(const struct project *project, struct bytes text, json_t *names)
 {
     SCOPE(scope);
     const char *name = scope_text(&scope, text);
     const bool is_argument = *name >= '0' && *name <= '9';
-    if (*name && !is_argument && !is_search_path(name) &&
-        !project_lists(project, "variables", name))
+    if (*name && !is_argument && !variables_is_exempt(project, name))
         path_set_add(names, name);
 }
 
@@ -37,6 +30,8 @@ void script_add_variables(const struct project *project, const char *text, json_
         at += 1 + strspn(at + 1, "{#!");
         add_variable(project, (struct bytes){at, strspn(at, VARIABLE_CHARACTERS)}, names);
     }
+    /* A script may hold a program in another language, as after `python -c`. */
+    variables_add_mentioned(project, bytes_of(text), names);
     /* Arithmetic reads variables without a dollar sign, as in $((BATCH * 2)). */
     for (const char *at = text; (at = strstr(at, "(("));) {
         const char *end = strstr(at, "))");
@@ -50,12 +45,14 @@ void script_add_variables(const struct project *project, const char *text, json_
     }
 }
 
-void script_add_imports(const char *text, json_t *modules)
+void script_add_imports(const char *text, bool only_in_blocks, json_t *modules)
 {
-    for (const char *at = text; (at = strpbrk(at, "\n:"));) {
-        const size_t indent = strspn(++at, " \t");
+    for (const char *at = text; at; at = strpbrk(at, "\n:")) {
+        at += *at == '\n' || *at == ':';
+        const size_t indent = strspn(at, " \t");
         struct bytes line = {at + indent, strnlen(at + indent, strlen("import "))};
-        if (!indent || !(bytes_skip(&line, "import ") || bytes_skip(&line, "from ")))
+        if ((only_in_blocks && !indent) ||
+            !(bytes_skip(&line, "import ") || bytes_skip(&line, "from ")))
             continue;
         const char *name = line.data + strspn(line.data, " .");
         if (strncmp(name, "import ", strlen("import ")) == 0)
@@ -63,6 +60,19 @@ void script_add_imports(const char *text, json_t *modules)
         if (strspn(name, VARIABLE_CHARACTERS))
             json_object_setn(modules, name, strspn(name, VARIABLE_CHARACTERS), json_true());
     }
+}
+
+bool script_tries_imports(const char *text)
+{
+    return strstr(text, "find_spec(") ||
+           ((strstr(text, "import_module(") || strstr(text, "__import__(")) &&
+            (strstr(text, "ImportError") || strstr(text, "ModuleNotFoundError")));
+}
+
+bool script_reads_stdin(const char *text)
+{
+    return strstr(text, "sys.stdin.read") || strstr(text, "sys.stdin)") ||
+           strstr(text, "in sys.stdin") || strstr(text, "/dev/stdin");
 }
 
 static void add_pieces(const char *text, const char *separators, json_t *texts)

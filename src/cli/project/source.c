@@ -8,7 +8,6 @@
 #include "config/members.h"
 #include "content/content.h"
 
-#include <fnmatch.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,23 +20,18 @@ static bool first_line_matches(const char *path, const char *pattern)
         return false;
     const bool has_line = fgets(line, sizeof line, file) != NULL;
     fclose(file);
-    return has_line && fnmatch(pattern, line, FNM_EXTMATCH) == 0;
-}
-
-static bool name_matches(const char *path, const char *pattern)
-{
-    return fnmatch(pattern, basename(path), FNM_EXTMATCH) == 0;
+    return has_line && name_matches(line, pattern);
 }
 
 bool source_is_python(const char *path)
 {
-    return name_matches(path, "?*.*") ? name_matches(path, "*.py?(w)")
-                                      : first_line_matches(path, "#!*python*");
+    return name_matches(basename(path), "?*.*") ? name_matches(basename(path), "*.py?(w)")
+                                                : first_line_matches(path, "#!*python*");
 }
 
 bool source_is_shell(const char *path)
 {
-    return name_matches(path, "*.@(sh|bash|zsh|sbatch|slurm)") ||
+    return name_matches(basename(path), "*.@(sh|bash|zsh|sbatch|slurm)") ||
            first_line_matches(path, "#!*[/ ]?(ba|da|k|z)sh[ \n]*");
 }
 

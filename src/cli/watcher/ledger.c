@@ -7,20 +7,24 @@
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
 #include "cli/project/source.h"
+#include "cli/project/variables.h"
 #include "config/members.h"
 
 #include <stdlib.h>
 
 enum {
+    MANY_BRANCHES = 16,
+    MOST_MEMBERS = 2048,
     NEVER_A_TREE = INT32_MIN /* as a count of members, it never reaches the limit */
 };
 
 void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger)
 {
-    *ledger = (struct ledger){.plan = plan};
+    *ledger =
+        (struct ledger){.plan = plan, .tries_imports = script_tries_imports(plan->spelling.data)};
     json_t **const tables[] = {&ledger->inputs,  &ledger->versions, &ledger->probed,
                                &ledger->sources, &ledger->members,  &ledger->trees,
-                               &ledger->written, &ledger->texts};
+                               &ledger->written, &ledger->texts,    &ledger->branches};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     clock_gettime(CLOCK_REALTIME, &ledger->started);
@@ -68,6 +72,13 @@ static void put_all(struct ledger *ledger, const json_t *names)
         put(ledger, name, json_string_value(digest));
 }
 
+void ledger_add_name(struct ledger *ledger, const char *name)
+{
+    SCOPE(scope);
+    if (!json_object_get(ledger->inputs, name))
+        put(ledger, name, inputs_digest(&scope, ledger->plan->project, name));
+}
+
 /* Directories. */
 
 /* The project, and the place of a config, hold files that must be free to change. */
@@ -78,7 +89,8 @@ static bool may_be_tree(const struct ledger *ledger, const char *directory)
     json_object_foreach (ledger->plan->fixed, path, version)
         if (path_is_within(path, directory))
             return false;
-    return !path_is_within(ledger->plan->project->root, directory) &&
+    return !project_is_shared_place(directory) &&
+           !path_is_within(ledger->plan->project->root, directory) &&
            !path_is_within(ledger->plan->project->output_dir, directory);
 }
 
@@ -87,10 +99,10 @@ static bool drop_members(struct ledger *ledger, const char *directory)
 {
     SCOPE(scope);
     const char *prefix = name_of(&scope, ledger, "%/", directory), *name;
+    json_t *before = scope_json(&scope, json_copy(ledger->inputs));
     const json_t *digest;
-    void *spare;
     bool is_unchanged = true;
-    json_object_foreach_safe (ledger->inputs, spare, name, digest) {
+    json_object_foreach (before, name, digest) {
         if (strncmp(name, prefix, strlen(prefix)) != 0)
             continue;
         const uint64_t version = (uint64_t)number_at(ledger->versions, name);
@@ -100,6 +112,7 @@ static bool drop_members(struct ledger *ledger, const char *directory)
             is_unchanged = false;
         json_object_del(ledger->versions, name);
         json_object_del(ledger->probed, name);
+        json_object_del(ledger->inputs, scope_format(&scope, "variables:%s", name));
         json_object_del(ledger->inputs, name);
     }
     return is_unchanged;
@@ -120,16 +133,26 @@ bool ledger_add_tree(struct ledger *ledger, const char *directory)
     return true;
 }
 
+/* A directory such as /data, of which the job uses only two or three parts, may be vast. */
+static bool has_too_many(const struct ledger *ledger, const char *directory, json_int_t count)
+{
+    const bool is_spread = number_at(ledger->branches, directory) > MANY_BRANCHES;
+    return count > (is_spread ? INPUT_MANY_FILES : MOST_MEMBERS);
+}
+
 /* Counts a new input in each directory above it. The deepest one to hold too many replaces them. */
 static void count_member(struct ledger *ledger, const char *path)
 {
     SCOPE(scope);
     json_int_t added = 1;
+    bool is_new_branch = true;
     for (const char *up = path; (up = path_parent(&scope, up));) {
+        set_number(ledger->branches, up, number_at(ledger->branches, up) + is_new_branch);
+        is_new_branch = !json_object_get(ledger->members, up);
         json_int_t count = number_at(ledger->members, up) + added;
-        if (count > INPUT_MANY_FILES && ledger_add_tree(ledger, up))
+        if (has_too_many(ledger, up, count) && ledger_add_tree(ledger, up))
             added -= count - 1;
-        else if (count > INPUT_MANY_FILES)
+        else if (has_too_many(ledger, up, count))
             count = NEVER_A_TREE;
         set_number(ledger->members, up, count);
     }
@@ -169,6 +192,14 @@ static const char *digest_at_version(struct scope *scope, const struct ledger *l
     return is_own_doing || path_version(path) == version ? digest : NULL;
 }
 
+static void add_mentioned_variables(struct ledger *ledger, const char *path)
+{
+    SCOPE(scope);
+    const char *name = name_of(&scope, ledger, "variables:%", path);
+    if (!json_object_get(ledger->inputs, name) && variables_may_be_read_by(path))
+        ledger_add_name(ledger, name);
+}
+
 void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, uint64_t version)
 {
     SCOPE(scope);
@@ -192,10 +223,15 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
                                                     : "%",
                                path);
     const bool is_first = !json_object_get(ledger->versions, name);
+    /* Python only probes a module whose bytecode it has. */
+    const bool is_first_read =
+        (kind == EVENT_READ || is_source) && (is_first || json_object_get(ledger->probed, name));
     if (kind != EVENT_PROBE)
         json_object_del(ledger->probed, name);
     else if (is_first)
         path_set_add(ledger->probed, name);
+    if (is_file && !is_fixed && is_first_read)
+        add_mentioned_variables(ledger, path);
     if (!is_new_version(ledger, name, version))
         return;
 
@@ -218,9 +254,35 @@ static void forget_probe(struct ledger *ledger, const char *name)
     }
 }
 
-void ledger_note_write(struct ledger *ledger, const char *path)
+static bool has_read_below(const struct ledger *ledger, const char *listing)
+{
+    const char *name;
+    const json_t *digest;
+    json_object_foreach (ledger->inputs, name, digest)
+        if (strncmp(name, listing, strlen(listing)) == 0 && name[strlen(listing)] &&
+            !json_object_get(ledger->probed, name))
+            return true;
+    return false;
+}
+
+/* Loggers list their directory only to number the next one in it, as version_3 or exp4. */
+static void forget_numbering(struct ledger *ledger, const char *made)
 {
     SCOPE(scope);
+    const char *parent = path_parent(&scope, made),
+               *listing = name_of(&scope, ledger, "%/", parent);
+    if (name_matches(basename(made), "?(version|exp|run|train)?([-_])+([0-9])") &&
+        strcmp(parent, ledger->plan->project->root) != 0 && !has_read_below(ledger, listing)) {
+        json_object_del(ledger->inputs, listing);
+        json_object_del(ledger->versions, listing);
+    }
+}
+
+void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version)
+{
+    SCOPE(scope);
+    if (version_is_directory(version))
+        forget_numbering(ledger, path);
     for (const char *up = path; up && up[1]; up = path_parent(&scope, up)) {
         forget_probe(ledger, name_of(&scope, ledger, "%", up));
         if (up == path)
@@ -237,7 +299,9 @@ static void add_absent_modules(struct ledger *ledger, const char *path, const ch
     json_t *modules = scope_json(&scope, json_object());
     const char *module, *directory = path_parent(&scope, path);
     const json_t *unused;
-    script_add_imports(text, modules);
+    /* Beside a script, a new file takes the place of an installed module. In a package it does not.
+     */
+    script_add_imports(text, path_is_file(path_join(&scope, directory, "__init__.py")), modules);
     json_object_foreach (modules, module, unused) {
         const char *stem = path_join(&scope, directory, module);
         const char *const files[] = {scope_format(&scope, "%s.py", stem),
@@ -265,9 +329,11 @@ static void read_found_code(struct ledger *ledger, const json_t *paths)
         const char *text = script_load(&scope, path);
         if (source_is_python(path)) {
             add_absent_modules(ledger, path, text);
+            machine_add_for_source(text, names);
+            ledger->tries_imports |= script_tries_imports(text);
         } else {
             code_add_script(&scope, project, text, &code);
-            machine_add_names(text, names);
+            machine_add_for_script(text, names);
         }
     }
     json_object_update(ledger->texts, code.texts);

@@ -20,12 +20,14 @@ struct ledger {
     struct timespec started; /* when the job did */
     json_t *inputs;          /* digests by name */
 
-    json_t *texts; /* the set of strings in code that was found at run time, for the caller */
+    json_t *texts;      /* the set of strings in code that was found at run time, for the caller */
+    bool tries_imports; /* some of the code imports a computed name, and lets that fail */
 
     json_t *versions; /* by name, the version that was digested */
     json_t *probed;   /* the set of names that were only asked about, and not read */
     json_t *sources;  /* by path, the version of each file of code that awaits its digest */
     json_t *members;  /* by directory, how many inputs lie below it */
+    json_t *branches; /* by directory, how many of its own entries lead to those */
     json_t *trees;    /* the set of directories that each count as one input */
     json_t *written;  /* the set of directories in which the job has made or removed something */
 };
@@ -35,6 +37,9 @@ void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledg
 /* Counts a read, a probe or a listing of something that had `version` at the time. */
 void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, uint64_t version);
 
+/* Counts an input that is not a file, such as stdin:, as it is now. */
+void ledger_add_name(struct ledger *ledger, const char *name);
+
 /* Counts a directory as one input. False if it cannot be one. */
 bool ledger_add_tree(struct ledger *ledger, const char *directory);
 
@@ -42,7 +47,7 @@ bool ledger_add_tree(struct ledger *ledger, const char *directory);
 void ledger_check_member(struct ledger *ledger, const char *tree, const char *path);
 
 /* Notes that the job wrote there. Asking first whether its output exists was then no input. */
-void ledger_note_write(struct ledger *ledger, const char *path);
+void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version);
 
 /* Digests the code among what was added, all at once. Until then `inputs` lacks it. */
 void ledger_settle(struct ledger *ledger);

@@ -10,10 +10,12 @@ struct watch_plan {
     json_t *code;   /* the digest of each file of code, which is in the ID */
     json_t *fixed;  /* the version that each file of code or config had when the ID was made */
     json_t *texts;  /* the set of strings in the config, the command and the code */
+    struct bytes spelling; /* the whole text of those three, which a NUL follows */
+    const char *config;    /* FILE, or NULL */
+    json_t *configs;       /* the set of configs that lie among the code, but are not in the ID */
 
     /* These have their links resolved. */
     const char *data; /* what --data gives, or NULL. It counts by its content ID */
-    json_t
-        *excluded; /* the set of places that count in another way, such as the offered checkpoint */
-    json_t *outputs; /* for each stage's output, the input that stands for it: {NAME: DIGEST} */
+    json_t *excluded; /* the set of places that count in another way, as the offer does */
+    json_t *outputs;  /* for each stage's output, the input that stands for it: {NAME: DIGEST} */
 };

@@ -3,10 +3,11 @@
 #include "cli/project/helper.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/watcher/peers.h"
 
 #include <dirent.h>
-#include <fnmatch.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
     DEEPEST = 32 /* which also ends a loop of links */
@@ -74,8 +75,7 @@ static bool add_files_or_tree(const struct watch_plan *plan, const char *path, i
     return true;
 }
 
-/* Adds the paths that `git ls-files` gives with these options to a set. The later ones may be NULL.
- */
+/* Adds the paths that `git ls-files` gives with up to three options to a set. */
 static bool add_from_git(const struct project *project, const char *const options[3], json_t *paths)
 {
     SCOPE(scope);
@@ -93,14 +93,25 @@ static bool add_from_git(const struct project *project, const char *const option
     return true;
 }
 
-/* Strings such as "/" and "/dev/null" name no input, and to count below them would count all. */
+/* New code and configs are often run before git is told of them. Trackers write configs too. */
+static void add_untracked_sources(const struct watch_plan *plan, struct survey *survey)
+{
+    SCOPE(scope);
+    json_t *paths = scope_json(&scope, json_object()), *unused;
+    const char *path;
+    add_from_git(plan->project, (const char *[3]){"--others", "--exclude-standard"}, paths);
+    json_object_foreach (paths, path, unused)
+        if (name_matches(path, "*.@(py|sh|yaml|yml|gin|toml)") &&
+            !name_matches(path, "*/@(.hydra|wandb|mlruns|lightning_logs|site-packages)/*") &&
+            !path_is_within(path, plan->project->output_dir))
+            path_set_add(survey->files, path);
+}
+
+/* Strings such as "/" and "/usr/bin" name no input, and to count below them would count all. */
 static bool is_system_place(const char *path)
 {
-    const char *home = getenv("HOME");
-    return (home && strcmp(path, home) == 0) ||
-           fnmatch("/?(tmp|usr|var|etc|dev|dev/shm)", path, FNM_EXTMATCH) == 0 ||
-           fnmatch("/@(proc|sys|?(usr/|usr/local/)@(bin|sbin|lib|lib64))?(/*)", path,
-                   FNM_EXTMATCH) == 0;
+    return project_is_shared_place(path) ||
+           name_matches(path, "/@(etc|@(proc|sys|?(usr/|usr/local/)@(bin|sbin|lib|lib64))?(/*))");
 }
 
 static void add_place(const struct watch_plan *plan, const char *path, struct survey *survey)
@@ -163,8 +174,34 @@ void survey_take(struct scope *scope, const struct watch_plan *plan, struct surv
     survey_texts(scope, plan, plan->texts, survey);
     survey->is_under_git =
         add_from_git(plan->project, (const char *[3]){"--recurse-submodules"}, survey->files);
-    if (!survey->is_under_git)
+    if (survey->is_under_git)
+        add_untracked_sources(plan, survey);
+    else
         each_entry(plan, plan->project->root, 0, survey, add_files_or_tree);
+    json_object_update(survey->files, plan->configs);
+}
+
+const char *survey_find_newer(struct scope *scope, const struct watch_plan *plan, const char *uri,
+                              const struct timespec *time)
+{
+    struct survey survey;
+    struct stat status;
+    const char *path;
+    const json_t *unused;
+    survey_take(scope, plan, &survey);
+    peers_drop(plan, survey.files);
+    json_object_update(survey.files, survey.named);
+    json_object_foreach (survey.files, path, unused)
+        if (!json_object_get(plan->fixed, path) && !path_is_within(path, uri) &&
+            !project_never_counts(plan->project, path) &&
+            (stat(path, &status) != 0 || inputs_is_after(&status.st_ctim, time)))
+            return path;
+    json_object_foreach (survey.trees, path, unused) {
+        const char *digest = inputs_tree_digest(scope, plan->project, path, time);
+        if (!digest || strcmp(digest, INPUT_CHANGED) == 0)
+            return path;
+    }
+    return NULL;
 }
 
 void survey_add_untracked(const struct watch_plan *plan, struct survey *survey)

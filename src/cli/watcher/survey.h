@@ -6,6 +6,8 @@
 
 #include "cli/watcher/plan.h"
 
+#include <time.h>
+
 struct survey {
     json_t *named;  /* the version of each existing file that a string names */
     json_t *places; /* the set of all the paths that strings name, whether or not they exist */
@@ -25,3 +27,7 @@ void survey_take(struct scope *scope, const struct watch_plan *plan, struct surv
 
 /* Adds the files that git neither tracks nor ignores to what survey_take has found. */
 void survey_add_untracked(const struct watch_plan *plan, struct survey *survey);
+
+/* One that has been written since `time`, other than the result at `uri`. NULL if there is none. */
+const char *survey_find_newer(struct scope *scope, const struct watch_plan *plan, const char *uri,
+                              const struct timespec *time);

@@ -3,12 +3,16 @@
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
 #include "cli/project/source.h"
+#include "cli/watcher/outside.h"
+#include "cli/watcher/peers.h"
+#include "cli/watcher/reach.h"
 #include "cli/watcher/trackers.h"
 #include "config/members.h"
 
-#include <fnmatch.h>
-#include <sys/ioctl.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
 enum {
@@ -33,23 +37,41 @@ static void choose_proofs(struct trace *trace)
             path_set_add(trace->proofs, path_resolve(&trace->scope, "/", path));
 }
 
-/* The job shares our standard input, so we see a file's offset move, or a pipe being drained. */
-static off_t mark_stdin(void)
+static void close_descriptor(void *descriptor)
 {
+    close(*(int *)descriptor);
+}
+
+/* The job shares our standard input. A terminal is left out, since the shell reads it as well. */
+static void watch_stdin(struct scope *scope, struct trace *trace)
+{
+    trace->stdin_reads = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    scope_adopt(scope, &trace->stdin_reads, close_descriptor);
     struct stat status = {0};
-    int waiting = 0;
-    if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode))
-        ioctl(STDIN_FILENO, FIONREAD, &waiting);
-    return S_ISREG(status.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : waiting;
+    fstat(STDIN_FILENO, &status);
+    /* No event tells of a read that finds nothing, so the code's own words count too. */
+    const bool may_read =
+        script_reads_stdin(trace->plan->spelling.data) ||
+        (status.st_mode && !S_ISCHR(status.st_mode) &&
+         inotify_add_watch(trace->stdin_reads, "/proc/self/fd/0", IN_ACCESS | IN_ONESHOT) < 0);
+    if (may_read)
+        ledger_add_name(&trace->seen, "stdin:");
 }
 
 static void add_stdin(struct trace *trace)
 {
-    SCOPE(scope);
-    if (json_object_get(trace->seen.inputs, "stdin:") || mark_stdin() == trace->stdin_mark)
-        return;
-    const char *digest = inputs_digest(&scope, trace->plan->project, "stdin:");
-    json_object_set_new(trace->seen.inputs, "stdin:", json_string(digest ? digest : INPUT_CHANGED));
+    struct inotify_event event;
+    if (read(trace->stdin_reads, &event, sizeof event) > 0)
+        ledger_add_name(&trace->seen, "stdin:");
+}
+
+/* Shells look for each command in all of these. */
+static void list_search_path(struct trace *trace)
+{
+    char *rest = scope_text(&trace->scope, bytes_of(getenv("PATH") ? getenv("PATH") : ""));
+    for (const char *entry; (entry = strsep(&rest, ":"));)
+        path_set_add(trace->search_path,
+                     path_absolute(&trace->scope, trace->plan->project->cwd, entry));
 }
 
 struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
@@ -59,14 +81,16 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     trace->plan = plan;
     json_t **const tables[] = {&trace->own,         &trace->touched,  &trace->aliases,
                                &trace->directories, &trace->programs, &trace->proofs,
-                               &trace->trackers};
+                               &trace->search_path, &trace->missed,   &trace->moved,
+                               &trace->searched,    &trace->trackers};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
-    trace->stdin_mark = mark_stdin();
+    list_search_path(trace);
     choose_proofs(trace);
     survey_take(scope, plan, &trace->survey);
     ledger_open(scope, plan, &trace->seen);
     ledger_open(scope, plan, &trace->tracked);
+    watch_stdin(scope, trace);
     return trace;
 }
 
@@ -96,37 +120,38 @@ static const char *resolve(struct scope *scope, struct trace *trace, const char 
     return is_link ? path_resolve(scope, "/", path) : path_join(scope, parent, basename(path));
 }
 
-static bool is_watched(const struct trace *trace, const char *path)
-{
-    const struct project *project = trace->plan->project;
-    return (path_is_within(path, project->root) || path_is_within(path, project->output_dir) ||
-            path_find_above(trace->survey.places, path)) &&
-           !path_find_above(trace->plan->excluded, path) && !project_never_counts(project, path);
-}
-
 /* The path under which it counts, or NULL. A link keeps its name, so that we see it move. */
 static const char *counted_path(const struct trace *trace, const char *path, const char *real)
 {
-    return is_watched(trace, path) ? path : is_watched(trace, real) ? real : NULL;
+    return reach_is_watched(trace->plan, trace->survey.places, path)   ? path
+           : reach_is_watched(trace->plan, trace->survey.places, real) ? real
+                                                                       : NULL;
 }
 
 /* Whether the job's use of it counts for nothing, or counts as a stage's output. */
 static bool is_settled(struct trace *trace, enum event_kind kind, const char *real)
 {
     const char *output = path_find_above(trace->plan->outputs, real);
+    const char *moved = path_find_above(trace->moved, real);
     if (output)
         json_object_update(trace->seen.inputs, json_object_get(trace->plan->outputs, output));
     return output || path_find_above(trace->plan->excluded, real) ||
            json_object_get(trace->own, real) ||
+           (moved && json_is_true(json_object_get(trace->moved, moved))) ||
            (kind == EVENT_PROBE && json_object_get(trace->touched, real));
 }
 
-/* Any job looks at these on the way to its own files. */
-static bool is_on_the_way(const struct project *project, const char *directory)
+/* Far from the project, a job passes through directories and searches for programs. */
+static bool is_passing_by(const struct trace *trace, const struct event *event, const char *path)
 {
-    return path_is_within(project->root, directory) || path_is_within(project->cwd, directory) ||
-           path_is_within(project->output_dir, directory) ||
-           path_is_within(directory, project->output_dir);
+    SCOPE(scope);
+    if (reach_is_near(trace->plan, trace->survey.places, path))
+        return false;
+    if (event->kind == EVENT_LIST)
+        return project_is_shared_place(path);
+    return version_is_directory(event->version) ||
+           (event->version == VERSION_ABSENT &&
+            json_object_get(trace->search_path, path_parent(&scope, path)));
 }
 
 static void note_use(struct trace *trace, const struct event *event, const char *path,
@@ -140,15 +165,27 @@ static void note_use(struct trace *trace, const struct event *event, const char 
     if (kind == EVENT_READ && data && path_is_within(real, data) &&
         !json_object_get(trace->own, real))
         ledger_check_member(&trace->seen, data, real);
+    if (kind == EVENT_READ && is_directory && !is_settled(trace, kind, real))
+        trace->has_moved_others = true;
+    if (counted && event->version == VERSION_ABSENT &&
+        reach_is_near(trace->plan, trace->survey.places, counted))
+        path_set_add(trace->missed, real);
+    /* The next launch will find this file, and read it without making it. */
+    if (counted && kind == EVENT_READ && !is_directory && json_object_get(trace->missed, real) &&
+        json_object_get(trace->own, real) && !path_find_above(trace->plan->excluded, real))
+        ledger_add(&trace->seen, EVENT_PROBE, counted, event->version);
     if (is_settled(trace, kind, real) ||
-        (is_directory && kind != EVENT_LIST && is_on_the_way(trace->plan->project, real)))
+        (is_directory && kind != EVENT_LIST && reach_is_on_the_way(trace->plan->project, real)))
         return;
-    if (counted)
-        ledger_add(&trace->seen, kind, counted, event->version);
+    /* A file in a directory that was moved did not have this name when the job started. */
+    const bool was_moved =
+        kind == EVENT_READ && !is_directory && path_find_above(trace->moved, real);
+    if (counted && !is_passing_by(trace, event, counted))
+        ledger_add(&trace->seen, kind, counted, was_moved ? VERSION_UNKNOWN : event->version);
 
     /* After cd or realpath, the job's paths no longer show the link that they came through. */
     const char *target = path_find_above(trace->aliases, path);
-    if (target)
+    if (target && counted)
         ledger_add(&trace->seen, kind,
                    scope_format(&scope, "%s%s", member_text(trace->aliases, target),
                                 path + strlen(target)),
@@ -158,13 +195,30 @@ static void note_use(struct trace *trace, const struct event *event, const char 
         json_object_set_new_nocheck(trace->aliases, real, json_string_nocheck(path));
 }
 
-static void note_write(struct trace *trace, enum event_kind kind, const char *path,
+static void note_write(struct trace *trace, const struct event *event, const char *path,
                        const char *real)
 {
-    path_set_add(kind == EVENT_WRITE ? trace->own : trace->touched, real);
-    ledger_note_write(&trace->seen, path);
-    ledger_note_write(&trace->seen, real);
+    path_set_add(event->kind == EVENT_TOUCH ? trace->touched : trace->own, real);
     trackers_note_write(trace->trackers, real);
+    if (event->kind == EVENT_MOVE && version_is_directory(event->version))
+        json_object_set_new_nocheck(trace->moved, real, json_boolean(!trace->has_moved_others));
+    /* A named file that the job only removes, such as a flag, was an input and no old output. */
+    if (event->version == VERSION_ABSENT && json_object_get(trace->survey.named, path))
+        return;
+    ledger_note_write(&trace->seen, path, event->version);
+    ledger_note_write(&trace->seen, real, event->version);
+}
+
+/* An import that may fail, of a name that is computed, depends on which modules there are. */
+static void add_searched(struct trace *trace)
+{
+    const char *path;
+    const json_t *version;
+    if (!trace->seen.tries_imports)
+        return;
+    json_object_foreach (trace->searched, path, version)
+        ledger_add(&trace->seen, EVENT_LIST, path, (uint64_t)json_integer_value(version));
+    json_object_clear(trace->searched);
 }
 
 /* For a module's cached bytecode, the source that it stands for. For another path, that path. */
@@ -185,10 +239,13 @@ static void note_file(struct trace *trace, const struct event *event, const char
         return;
     if (event->kind == EVENT_READ && json_object_get(trace->proofs, source_of(&scope, real)))
         trace->has_opened_code = true;
-    if (event->kind == EVENT_WRITE || event->kind == EVENT_TOUCH)
-        note_write(trace, event->kind, path, real);
-    else
+    if (event->kind >= EVENT_MOVE)
+        note_write(trace, event, path, real);
+    else if (event->kind != EVENT_SEARCH)
         note_use(trace, event, path, real);
+    else if (path_is_within(path, trace->plan->project->root))
+        json_object_set_new_nocheck(trace->searched, path,
+                                    json_integer((json_int_t)event->version));
 }
 
 /* A named file counts as if the job had probed it: unless it turns out to be an output. */
@@ -210,7 +267,7 @@ static void add_named(struct trace *trace)
 /* Python's libraries run these static programs, which read nothing of the project. */
 static bool is_harmless(const char *program)
 {
-    return fnmatch("@(ldconfig?(.real)|wandb-core|gpu_stats)", program, FNM_EXTMATCH) == 0;
+    return name_matches(program, "@(ldconfig?(.real)|wandb-core|gpu_stats)");
 }
 
 static void note_program(struct trace *trace, const struct event *event, const char *program)
@@ -251,7 +308,9 @@ void trace_add(struct trace *trace, const struct event *event, const char *text)
 {
     if (!trace->has_named)
         add_named(trace);
-    if (event->kind >= EVENT_EXEC)
+    if (event->kind == EVENT_GPU)
+        ledger_add_name(&trace->seen, "machine:gpus");
+    else if (event->kind >= EVENT_EXEC)
         note_program(trace, event, text);
     else
         note_file(trace, event, text);
@@ -265,13 +324,15 @@ static void add_unseen_file(struct trace *trace, struct ledger *ledger, const ch
     SCOPE(scope);
     struct stat status;
     const char *real = resolve(&scope, trace, path, true);
-    if (!real || !is_watched(trace, path) || is_settled(trace, EVENT_PROBE, real))
+    if (!real || !reach_is_watched(trace->plan, trace->survey.places, path) ||
+        is_settled(trace, EVENT_PROBE, real))
         return;
     const bool exists = stat(path, &status) == 0;
     const bool is_newer = exists && inputs_is_after(&status.st_ctim, &ledger->started);
     const uint64_t version = exists ? file_version(&status) : VERSION_ABSENT;
     if (!exists || S_ISREG(status.st_mode))
-        ledger_add(ledger, EVENT_PROBE, path, is_newer ? VERSION_UNKNOWN : version);
+        ledger_add(ledger, ledger == &trace->tracked ? EVENT_READ : EVENT_PROBE, path,
+                   is_newer ? VERSION_UNKNOWN : version);
 }
 
 /* Code that is found at run time names places outside, whose first reads we have passed over. */
@@ -296,6 +357,7 @@ static void add_tracked(struct trace *trace)
     const char *path;
     const json_t *unused;
     trace->has_tracked = true;
+    peers_drop(trace->plan, trace->survey.files);
     json_object_foreach (trace->survey.trees, path, unused)
         if (!ledger_add_tree(&trace->tracked, path))
             json_object_set_new(
@@ -318,6 +380,7 @@ void trace_settle(struct trace *trace)
     for (ledger_settle(&trace->seen); json_object_size(trace->seen.texts);
          ledger_settle(&trace->seen))
         add_late_places(trace);
+    add_searched(trace);
     if (trace->unseen && !trace->has_tracked)
         add_tracked(trace);
 }
@@ -331,19 +394,6 @@ static const char *why_unseen(struct scope *scope, const struct trace *trace)
     if (json_object_size(trace->proofs) && !trace->has_opened_code)
         return "the command was not seen to open its code";
     return NULL;
-}
-
-/* A file in a working directory outside the project has an absolute name, so that must match too.
- */
-static void add_outside_cwd(const struct project *project, json_t *inputs)
-{
-    const char *name;
-    const json_t *digest;
-    bool is_used = false;
-    json_object_foreach (inputs, name, digest)
-        is_used |= name[0] == '/' && path_is_within(name, project->cwd);
-    if (is_used && !json_object_get(inputs, "cwd:"))
-        json_object_set_new(inputs, "cwd:", json_string(project->cwd));
 }
 
 json_t *trace_report(struct trace *trace)
@@ -364,7 +414,7 @@ json_t *trace_report(struct trace *trace)
         json_object_set_new(inputs, name,
                             json_string(differs ? INPUT_CHANGED : json_string_value(digest)));
     }
-    add_outside_cwd(trace->plan->project, inputs);
+    outside_add_origins(trace->plan, inputs);
     /* The job must still be able to record, though what it records will serve nobody. */
     if (json_object_size(inputs) > MOST_INPUTS) {
         json_decref(inputs);

@@ -21,17 +21,22 @@ struct trace {
     bool has_tracked;
     bool has_named;
 
-    json_t *own;         /* the set of paths whose content is the job's own work */
-    json_t *touched;     /* the set of those that it has added to */
-    json_t *aliases;     /* by directory, a link that the job reached it through */
-    json_t *directories; /* what each directory resolves to; null if it is installed software */
+    json_t *own;     /* the set of paths whose content is the job's own work */
+    json_t *touched; /* the set of those that it has added to */
+    json_t *missed;  /* the set of those that it looked for in vain, and so may have made */
+    json_t *moved;   /* by directory that it moved there, whether that holds only its own work */
+    bool has_moved_others; /* it has moved a directory that it did not make */
+    json_t *searched;      /* by directory in which Python looked for modules, its version then */
+    json_t *aliases;       /* by directory, a link that the job reached it through */
+    json_t *search_path;   /* the set of the directories in PATH */
+    json_t *directories;   /* what each directory resolves to; null if it is installed software */
 
     json_t *programs;   /* by "PID NAME", whether that program has yet to answer */
     const char *unseen; /* the first program that said it cannot be followed */
     json_t *proofs;     /* the set of code files, any of which shows that the job was seen */
     json_t *trackers;   /* the runs that the job has started in W&B or MLflow, by ID */
     bool has_opened_code;
-    off_t stdin_mark; /* changes once the job reads its standard input */
+    int stdin_reads; /* an inotify descriptor that tells when standard input has been read */
 };
 
 /* Call it before the job starts. The scope owns the trace. */

@@ -83,6 +83,10 @@ static void follow_log(struct watcher *watcher)
     /* What has been read gives its memory back, so that a long job's log stays small. */
     if (block)
         fallocate(watcher->log, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, watcher->position);
+    struct stat log;
+    if (fstat(watcher->log, &log) == 0 && (log.st_mode & ACCESSPERMS) == EVENT_LOG_INCOMPLETE)
+        trace_add(watcher->trace, &(struct event){.kind = EVENT_UNSEEN},
+                  "a process at its limit of open files or of file size");
     trace_settle(watcher->trace);
 }
 

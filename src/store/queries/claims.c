@@ -37,7 +37,8 @@ struct job *claims_update(struct scope *scope, const struct id *id,
         PARAMS({"ids", param_id(id)}, {"ttls", param_number(update->ttl)},
                {"endings", param_bool(update->is_ending)},
                {"outcomes", param_text(update->outcome)}, {"details", param_text(update->detail)},
-               {"input_sets", param_tree(scope, update->inputs)}, {"authors", param_text(author)}));
+               {"input_sets", param_tree(scope, update->inputs)},
+               {"as_ofs", param_number(update->as_of)}, {"authors", param_text(author)}));
 }
 
 struct job *claims_get(struct scope *scope, const struct id *id)

@@ -31,6 +31,7 @@ struct claim_update {
     const char *outcome; /* NULL to have its results decide */
     const char *detail;
     const json_t *inputs; /* for its pending results */
+    double as_of;         /* the expiry, in Unix time, that it had when those were gathered; or 0 */
 };
 
 /* Gives no row for an unknown claim. */

@@ -1,0 +1,207 @@
+#include "cli/project/variables.h"
+
+#include "base/buffer.h"
+#include "base/file.h"
+#include "cli/project/inputs.h"
+#include "cli/project/paths.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_TEXT = 1 << 20,
+    LARGEST_PROGRAM = 64 << 20,
+};
+
+/* The set of the names of all the variables that are set. */
+static json_t *all_names(struct scope *scope)
+{
+    json_t *names = scope_json(scope, json_object());
+    for (char **setting = environ; *setting; setting++)
+        if (strchr(*setting, '='))
+            json_object_setn_nocheck(names, *setting, strcspn(*setting, "="), json_true());
+    return names;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static const char *digest_of_set(struct scope *scope, json_t *names)
+{
+    struct buffer text = {.scope = scope};
+    const char **settings = scope_alloc(scope, (json_object_size(names) + 1) * sizeof *settings);
+    const char *name;
+    const json_t *unused;
+    size_t count = 0;
+    json_object_foreach (names, name, unused)
+        settings[count++] = scope_format(scope, "%s=%s", name, getenv(name));
+    qsort(settings, count, sizeof *settings, by_text);
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&text, settings[i], strlen(settings[i]) + 1);
+    return inputs_text_digest(scope, buffer_bytes(&text));
+}
+
+const char *variables_digest_one(struct scope *scope, const struct project *project,
+                                 const char *name)
+{
+    if (strcmp(name, "*") != 0) {
+        const char *value = getenv(name);
+        return value ? inputs_text_digest(scope, bytes_of(value)) : INPUT_ABSENT;
+    }
+    json_t *names = all_names(scope), *unused;
+    void *spare;
+    json_object_foreach_safe (names, spare, name, unused)
+        if (project_lists(project, "variables", name) ||
+            project_lists(project, "session_variables", name))
+            json_object_del(names, name);
+    return digest_of_set(scope, names);
+}
+
+const char *variables_digest_matching(struct scope *scope, const char *pattern)
+{
+    json_t *names = all_names(scope), *unused;
+    const char *name;
+    void *spare;
+    json_object_foreach_safe (names, spare, name, unused)
+        if (!name_matches(name, pattern))
+            json_object_del(names, name);
+    return digest_of_set(scope, names);
+}
+
+/* Adds the entries of a search path that count, by names that move with the checkout. */
+static void add_search_path(struct buffer *text, const struct project *project, const char *name,
+                            bool only_in_project)
+{
+    SCOPE(scope);
+    char *rest = scope_text(&scope, bytes_of(getenv(name) ? getenv(name) : ""));
+    for (const char *entry; (entry = strsep(&rest, ":"));) {
+        const char *directory = path_resolve(&scope, project->cwd, entry);
+        const bool is_own = path_is_within(directory, project->root)
+                                ? !path_is_environment(path_absolute(&scope, directory, ".."))
+                                : !only_in_project && !project_is_software(project, directory);
+        if (*entry && is_own)
+            buffer_format(text, " %s=%s", name, project_name_of(&scope, project, directory));
+    }
+}
+
+const char *variables_digest_for_libraries(struct scope *scope, const struct project *project)
+{
+    static const char settings[] = "@(PYTHONHASHSEED|PYTHONOPTIMIZE|PL_*SEED*|KERAS_BACKEND|*TF32*|"
+                                   "XLA_FLAGS|XLA_*_BF16|JAX_@(ENABLE_X64|DEFAULT_*|THREEFRY_*)|"
+                                   "TF_*@(DETERMINISTIC*|MIXED_PRECISION|LEGACY_KERAS))";
+    struct buffer text = {.scope = scope};
+    buffer_add(&text, variables_digest_matching(scope, settings));
+    /* A search path decides which copy of a module or a program runs. */
+    add_search_path(&text, project, "PYTHONPATH", false);
+    add_search_path(&text, project, "PATH", true);
+    add_search_path(&text, project, "LD_LIBRARY_PATH", true);
+    return inputs_text_digest(scope, buffer_bytes(&text));
+}
+
+/* Mentions. */
+
+bool variables_is_exempt(const struct project *project, const char *name)
+{
+    /* Scripts pass the search paths on to find their programs, which are installed software. */
+    return name_matches(name, "@(PATH|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|HOME|PWD)") ||
+           project_lists(project, "variables", name);
+}
+
+static bool is_program(struct bytes text)
+{
+    return text.size >= SELFMAG && memcmp(text.data, ELFMAG, SELFMAG) == 0;
+}
+
+static bool is_in_word(struct bytes text, const char *at)
+{
+    return at >= text.data && at < text.data + text.size &&
+           (isalnum((unsigned char)*at) || *at == '_');
+}
+
+/* A compiler may run strings together, so in a program a name need not stand alone. */
+static bool mentions(struct bytes text, const char *name)
+{
+    const size_t size = strlen(name);
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; size && (at = memmem(at, (size_t)(end - at), name, size));
+         at++)
+        if (is_program(text) ||
+            ((at == text.data || !is_in_word(text, at - 1)) && !is_in_word(text, at + size)))
+            return true;
+    return false;
+}
+
+/* A script may pick variables by how their names begin, as in `env | grep ^HP_`. */
+static bool mentions_prefix(struct bytes text, const char *name)
+{
+    SCOPE(scope);
+    const char *end = strchr(name, '_');
+    return end && end > name && !is_program(text) &&
+           mentions(text, scope_text(&scope, (struct bytes){name, (size_t)(end - name) + 1}));
+}
+
+/* These libraries make a variable's name out of a field's, so any variable may be read. */
+static bool derives_names(struct bytes text)
+{
+    static const char *const signs[] = {"BaseSettings", "env_prefix", "default_env",
+                                        "auto_envvar_prefix", "Dynaconf"};
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
+        if (mentions(text, signs[i]))
+            return true;
+    return false;
+}
+
+void variables_add_mentioned(const struct project *project, struct bytes text, json_t *names)
+{
+    SCOPE(scope);
+    json_t *all = all_names(&scope);
+    const bool reads_any = derives_names(text);
+    const char *name;
+    const json_t *unused;
+    json_object_foreach (all, name, unused) {
+        const bool is_named = mentions(text, name);
+        if (!(is_named || reads_any || mentions_prefix(text, name)) ||
+            variables_is_exempt(project, name))
+            continue;
+        /* Slurm's counts, such as SLURM_NTASKS, may shape a training that asks for them. */
+        if (!project_lists(project, "session_variables", name) ||
+            (is_named && name_matches(name, "SLURM_*")))
+            path_set_add(names, name);
+    }
+}
+
+/* The file's content if it is a program or a small text, and otherwise nothing. */
+static struct bytes load_reader(struct scope *scope, const char *path)
+{
+    struct bytes text;
+    struct error ignored;
+    struct stat status;
+    if (name_matches(basename(path), "*.@(txt|md|rst|csv|tsv|jsonl|log|np[yz]|pt|png|jp?(e)g)") ||
+        stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return bytes_of("");
+    const bool may_be_program = status.st_mode & S_IXUSR || name_matches(path, "*.so");
+    if (status.st_size > (may_be_program ? LARGEST_PROGRAM : LARGEST_TEXT) ||
+        !file_read(scope, path, LARGEST_PROGRAM, &text, &ignored))
+        return bytes_of("");
+    return is_program(text) || !memchr(text.data, '\0', text.size) ? text : bytes_of("");
+}
+
+bool variables_may_be_read_by(const char *path)
+{
+    SCOPE(scope);
+    return load_reader(&scope, path).size > 0;
+}
+
+const char *variables_digest_mentioned(struct scope *scope, const struct project *project,
+                                       const char *path)
+{
+    SCOPE(scratch);
+    json_t *names = scope_json(scope, json_object());
+    variables_add_mentioned(project, load_reader(&scratch, path), names);
+    return digest_of_set(scope, names);
+}

@@ -1,0 +1,34 @@
+/*
+ * Inputs that are environment variables.
+ *
+ * Python, Perl, make and the shells copy the whole environment when they start, so watching a job
+ * does not show which variables it reads. But to read a variable, some file must spell its name:
+ * a script, a Makefile, a config with ${oc.env:NAME}, or a compiled program. So the variables that
+ * a file mentions count with that file, whatever its language.
+ */
+#pragma once
+
+#include "cli/project/project.h"
+
+/* The digest of env:NAME. The name "*" stands for all that may count. */
+const char *variables_digest_one(struct scope *scope, const struct project *project,
+                                 const char *name);
+
+/* One digest of the variables whose names match an fnmatch pattern. */
+const char *variables_digest_matching(struct scope *scope, const char *pattern);
+
+/* The digest of variables:PATH, which covers those that are set and that the file mentions. */
+const char *variables_digest_mentioned(struct scope *scope, const struct project *project,
+                                       const char *path);
+
+/* The digest of machine:libraries, which covers those that change what libraries compute. */
+const char *variables_digest_for_libraries(struct scope *scope, const struct project *project);
+
+/* Whether a file is a program or a small text, and so not data. */
+bool variables_may_be_read_by(const char *path);
+
+/* Adds to the set `names` each variable that is set, may count, and is mentioned in the text. */
+void variables_add_mentioned(const struct project *project, struct bytes text, json_t *names);
+
+/* Whether a variable never counts for being mentioned, as those of credentials and hosts do not. */
+bool variables_is_exempt(const struct project *project, const char *name);

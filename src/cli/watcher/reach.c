@@ -1,0 +1,42 @@
+#include "cli/watcher/reach.h"
+
+#include "cli/project/paths.h"
+
+bool reach_is_near(const struct watch_plan *plan, const json_t *places, const char *path)
+{
+    const struct project *project = plan->project;
+    return path_is_within(path, project->root) || path_is_within(path, project->output_dir) ||
+           path_find_above(places, path);
+}
+
+static bool is_in_installation(const char *path)
+{
+    SCOPE(scope);
+    for (const char *up = path; (up = path_parent(&scope, up));)
+        if (path_is_installation(up))
+            return true;
+    return false;
+}
+
+/* What looks like a back-up or a log, as model.orig does, is data if it is asked for by name. */
+static bool never_counts(const struct watch_plan *plan, const json_t *places, const char *path)
+{
+    const struct project *project = plan->project;
+    const char *place = path_find_above(places, path);
+    const bool is_asked_for = place && name_matches(basename(place), "*.@(orig|bak|[oe]+([0-9]))");
+    return !is_asked_for && project_never_counts(project, path);
+}
+
+bool reach_is_watched(const struct watch_plan *plan, const json_t *places, const char *path)
+{
+    return (reach_is_near(plan, places, path) ||
+            !(project_is_software(plan->project, path) || is_in_installation(path))) &&
+           !path_find_above(plan->excluded, path) && !never_counts(plan, places, path);
+}
+
+bool reach_is_on_the_way(const struct project *project, const char *directory)
+{
+    return path_is_within(project->root, directory) || path_is_within(project->cwd, directory) ||
+           path_is_within(project->output_dir, directory) ||
+           path_is_within(directory, project->output_dir);
+}

@@ -67,6 +67,12 @@ job_a_package_installed_for_editing() {
     put ../src/mylib.py 'X = 22' && misses mylib.py
 }
 
+job_another_checkout_that_looks_installed() {
+    sh_job '. "$(cat where)"' && put where ../tools/lib/common.sh
+    put ../tools/lib/common.sh : && mkdir ../tools/bin ../tools/.git
+    trains && reuses && put ../tools/lib/common.sh true && misses common.sh
+}
+
 job_the_hub_s_cache_in_another_home() {
     py_job 'import glob; [open(f) for f in glob.glob(str(pathlib.Path.home() / ".cache" / "hub" / "*"))]'
     put ../ann/.cache/hub/w 1 && put ../bob/.cache/hub/w 2

@@ -87,7 +87,9 @@ bool path_is_installation(const char *directory)
     if (!name_matches(basename(directory), "@(bin|sbin|lib|lib64|libexec|include|share|etc)"))
         return false;
     const char *prefix = path_parent(&scope, directory);
-    return path_is_directory(path_join(&scope, prefix, "bin")) &&
+    /* A checkout may have such directories too, and its files are edited. */
+    return !path_version(path_join(&scope, prefix, ".git")) &&
+           path_is_directory(path_join(&scope, prefix, "bin")) &&
            (path_is_directory(path_join(&scope, prefix, "lib")) ||
             path_is_directory(path_join(&scope, prefix, "lib64")));
 }

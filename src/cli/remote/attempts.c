@@ -10,11 +10,15 @@ enum {
     MOST_TRIED = 20 /* attempts, in the search for one that has a provenance */
 };
 
+/* Leaves the remote's own `reply` as it is, since a command may still have to print that. */
 static bool fetch(struct remote *remote, const char *pattern, const char *id, json_t **reply,
                   struct error *err)
 {
-    return client_call(&remote->client, remote->scope, "GET",
-                       client_path(remote->scope, pattern, id), NULL, reply, err);
+    json_t *earlier = remote->reply;
+    const bool ok = remote_call(remote, "GET", pattern, id, err);
+    *reply = ok ? remote->reply : NULL;
+    remote->reply = earlier;
+    return ok;
 }
 
 bool subject_find(struct remote *remote, const char *id, struct subject *subject, struct error *err)

@@ -278,6 +278,8 @@ class Files:
             saver.best_model_path = point if saver.save_top_k else ""
             saver.last_model_path = point if saver.save_last else ""
             return {}
+        for name in _UNSAVED:  # An earlier release did not add these.
+            state.setdefault(name, getattr(saver, name))
         if self._run.done:
             saver.dirpath = state["dirpath"]
         moved, inherited = self._run.ranks.share(lambda: self._take_over(saver, point, state))

@@ -22,16 +22,20 @@ class Project:
         Path("notes.txt").write_text("notes")
         Path("plot.py").write_text("print(1)\n")
 
-    def run(self, lr=1, *words, epochs=2, options=(), status=0):
-        """Gives the verdict's line. With a status, the job fails, and so records nothing."""
+    def launch(self, verb, lr=1, *words, epochs=2, options=(), status=0):
+        """With a status, the job of `run` fails, and so records nothing."""
         Path("model.json").write_text(json.dumps({"epochs": epochs, "lr": lr}))
         options = ["--content-id", self.corpus, "--code", "job.sh", "--output-dir", "out", *options]
         script = '[ -z "$EXPID_TEST_FAIL" ] && sh job.sh'
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("EXPID_TEST_FAIL", "1" if status else "")
+            patch.setenv("EXPID_TEST_FAIL", "1" if status and verb == "run" else "")
             command = ["sh", "-c", script, "job", *words]
             options += ["--budget-free", "--resumable", "model.json"]
-            said = cli("run", *options, "--", *command, status=status).stderr
+            return cli(verb, *options, "--", *command, status=status)
+
+    def run(self, *words, **options):
+        """Gives the verdict's line."""
+        said = self.launch("run", *words, **options).stderr
         return re.search(r"expid: ((start|resume|done): .*)", said)[1]
 
     def miss(self, *words):
@@ -146,3 +150,12 @@ def test_moving_to_another_profile(project, client, corpus):
     cli("profile", "migrate", old, new, "--reason", "b is cleared")
     assert project.run(options=["--profile", new]).startswith("done")
     assert f"profile {old} = profile {new}" in cli("equivalences").stdout
+
+
+def test_a_check_undoes_a_wrong_equivalence(project, client):
+    command = project.refactor('echo more >> "$EXPID_OUTPUT_DIR/out"\n')
+    made = json.loads(cli(*command, "--reason", "it looks the same", "--json").stdout)
+    assert project.run(2).startswith("done")
+    checked = project.launch("check", 2, options=["--withdraw"], status=1)
+    assert "different" in checked.stdout + checked.stderr
+    assert client.equivalence(made["id"])["undone"]

@@ -196,8 +196,7 @@ static const struct command_option declaring_options[] = {
 };
 
 static const struct command_option equate_options[] = {
-    {"any-value", "FIELD",
-     "this field, option or variable is harmless whatever it holds; may repeat"},
+    {"any-value", "FIELD", "this field or option is harmless whatever it holds; may repeat"},
     {"input", "NAME", "the edit to this input of OLD is harmless; may repeat"},
     {"unread", "PATH", "the new code does not read this file or directory; may repeat"},
     {0},
@@ -207,9 +206,9 @@ const struct command equate_command = {
     .name = "equate",
     .operands = "OLD [NEW]",
     .summary = "Declare that a change does not affect the result",
-    .details = "What differs between the two models becomes harmless for every model of that code "
-               "and data, so one command serves a whole sweep. Run it in the project, whose other "
-               "files it notes. 'expid undo' takes it back.",
+    .details = "What differs between the two models becomes harmless for every model of that\n"
+               "code and data, so one command serves a whole sweep. Run it in the project, whose\n"
+               "other files it notes. 'expid undo' takes it back.",
     .example = "expid equate 27187073 9b1c04aa --reason 'moved the loop into a function'",
     .options = {equate_options, declaring_options, client_options},
     .run = equate,

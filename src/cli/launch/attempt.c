@@ -1,6 +1,7 @@
 #include "cli/launch/attempt.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "cli/launch/location.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
@@ -167,6 +168,17 @@ bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct err
     if (err->code == ERROR_NOT_FOUND)
         err->code = ERROR_CONFLICT;
     return false;
+}
+
+void attempt_keep_during(struct attempt *attempt, void *(*work)(void *), void *context)
+{
+    for (const pthread_t thread = thread_start(work, context);;) {
+        struct error ignored; /* if the claim is lost, its next use will say so */
+        const struct timespec until = clock_timespec(clock_now() + attempt_interval(attempt));
+        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+            return;
+        attempt_heartbeat(attempt, NULL, &ignored);
+    }
 }
 
 static const char *results_path(struct scope *scope, const struct attempt *attempt)

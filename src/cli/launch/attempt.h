@@ -48,6 +48,9 @@ double attempt_interval(const struct attempt *attempt);
  */
 bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct error *err);
 
+/* Runs slow work, which must not use the client, in a thread, and heartbeats until it ends. */
+void attempt_keep_during(struct attempt *attempt, void *(*work)(void *), void *context);
+
 /* Records the Trainer's checkpoints that have become whole in `directory`, and those that went. */
 bool attempt_scan(struct attempt *attempt, const char *directory, struct error *err);
 

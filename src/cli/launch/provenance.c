@@ -184,9 +184,24 @@ static void send_or_warn(struct launch *launch, json_t *record)
     client->timeout = timeout;
 }
 
+struct collecting {
+    const struct launch *launch;
+    json_t *record;
+};
+
+static void *collect_aside(void *context)
+{
+    struct collecting *collecting = context;
+    collecting->record = collect(collecting->launch);
+    return NULL;
+}
+
+/* In a large work tree or environment, collecting may outlast the claim's ttl. */
 void launch_record_provenance(struct launch *launch)
 {
-    send_or_warn(launch, collect(launch));
+    struct collecting collecting = {.launch = launch};
+    attempt_keep_during(&launch->attempt, collect_aside, &collecting);
+    send_or_warn(launch, collecting.record);
 }
 
 void launch_link_trackers(struct launch *launch, const json_t *report)

@@ -2,7 +2,6 @@
  * Seeing the job through. The claim must be kept alive until the result is recorded, which includes
  * the time that it takes to digest large inputs and outputs after the job has ended.
  */
-#include "base/thread.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/location.h"
 #include "cli/output/print.h"
@@ -125,16 +124,8 @@ static struct closing *await_closing(struct launch *launch, bool wants_digest)
     struct closing *closing = SCOPE_NEW(launch->scope, struct closing);
     *closing = (struct closing){.launch = launch, .wants_digest = wants_digest};
     scope_adopt(launch->scope, closing, release_closing);
-    for (const pthread_t thread = thread_start(close_job, closing);;) {
-        struct error ignored; /* if the claim is lost, recording will say so */
-        const struct timespec until =
-            clock_timespec(clock_now() + attempt_interval(&launch->attempt));
-        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0) {
-            launch_link_trackers(launch, closing->report);
-            return closing;
-        }
-        attempt_heartbeat(&launch->attempt, NULL, &ignored);
-    }
+    attempt_keep_during(&launch->attempt, close_job, closing);
+    return closing;
 }
 
 static bool record_directory(struct launch *launch, const struct closing *closing, json_t **result,

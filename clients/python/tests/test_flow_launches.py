@@ -70,6 +70,8 @@ CARRIED = [
     "s = {'w': 0}\nfor lr in (args.lr, 0.5):" + BLOCK % ("vendor.show(s['w'])", "s['w'] += lr"),
     "teacher = None\ndef distil():\n    vendor.show(teacher)\nfor lr in (args.lr, 0.5):"
     + BLOCK % ("distil()", "teacher = Net()"),
+    "@functools.cache\ndef net():\n    return Net()\nfor lr in (args.lr, 0.5):"
+    + BLOCK % ("net().step(lr)", "net().step(lr)"),
     "seen = []\nfor lr in (args.lr, 0.5):" + BLOCK % ("vendor.replay(seen)", "seen.append(lr)"),
     "for lr in (args.lr, 0.5):" + BLOCK % ("model.step()", "model.step()"),
 ]

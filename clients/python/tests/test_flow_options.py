@@ -59,6 +59,14 @@ CASES = {
         program(MORE, "vendor.plan(args)", config=BUDGET),
         {"lr": 0.1, "out": "runs", "every": 2, "width": 3},
     ),
+    "all of them, but for where a package writes": (
+        program(
+            "parser.add_argument('--log-dir')\nvendor.plan(parser.parse_args())\n"
+            "args = parser.parse_args()",
+            config=BUDGET,
+        ),
+        {"lr": 0.1},
+    ),
     "put in the config too late": (
         program(
             "cfg = {'epochs': args.epochs, 'lr': 1}",

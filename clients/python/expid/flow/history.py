@@ -9,6 +9,7 @@ the result of another.
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
 import weakref
@@ -90,6 +91,8 @@ class Launch:
 
 
 def _marks(value: object, scope: dict[str, object]) -> dict[object, object]:
+    if hasattr(type(value), "cache_info"):  # Only the collector can see what such a cache holds.
+        value = [each for each in gc.get_referents(value) if not isinstance(each, type)]
     try:
         return {path: part.mark for path, part in Survey(scope).walk({}, {"": value}).items()}
     except Exception:  # The value is the user's. If it cannot be read, it may have changed.

@@ -10,6 +10,7 @@ import os
 import sys
 
 from .live import ABSENT, MISSING, Finder, counted_form, fields_of, is_same, member, plain_form
+from .names import OUTPUT_KEYWORDS
 from .process import Process
 from .summary import COMMAND_LINE, FILE, MOST_FIELDS, Demand, Field, Input, Summary
 
@@ -94,7 +95,10 @@ class Options:
                 self._count(source.name(), value, [source.slot])
             return True
         for key, inner in fields.items() if fields and is_whole else ():
-            self._count(source.name(key), inner, [children[key].slot] if key in children else [])
+            if key in children:
+                self._count(source.name(key), inner, [children[key].slot])
+            elif key not in OUTPUT_KEYWORDS:  # Only a package reads it, to know where to write.
+                self._count(source.name(key), inner, [])
         found = []
         for key, child in children.items():
             inner = MISSING if value is MISSING else member(value, key)

@@ -230,10 +230,6 @@ static bool adopt_checkpoint(struct adoption *adoption, const json_t *request, j
 static json_t *make_record(struct scope *scope, const struct trainer_checkpoint *checkpoint)
 {
     json_t *record = trainer_dir_record(scope, checkpoint);
-    /* The result is the best checkpoint's weights, which `train` records with their own metrics. */
-    if (member_bool(checkpoint->arguments, "load_best_model_at_end", false) &&
-        checkpoint->is_resumable)
-        json_object_set_new(record, "intermediate", json_true());
     /* Nothing says which pass over a stream the Trainer was in. */
     if (!checkpoint->has_epochs)
         json_object_set_new(record, "resume", json_string("lossy"));

@@ -4,6 +4,7 @@
  */
 #include "cli/launch/launch.h"
 #include "cli/launch/location.h"
+#include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
 #include "config/members.h"
 #include "content/content.h"
@@ -148,6 +149,9 @@ static bool record_directory(struct launch *launch, const struct closing *closin
     json_object_update_new(
         facts, launch->stage ? json_pack("{s:s}", "digest", closing->content.id)
                              : json_pack("{s:b, s:b}", "final", true, "resumable", is_resumable));
+    if (!launch->stage)
+        json_object_set(facts, "metrics",
+                        trainer_dir_best_metrics(launch->scope, launch->directory));
     /* Success does not show how far the command got. With no position it serves no other run. */
     if (is_resumable && budget.unit != UNIT_NONE)
         json_object_set_new(facts, unit_position_name(budget.unit), json_real(budget.amount));

@@ -176,11 +176,15 @@ json_t *trainer_dir_record(struct scope *scope, const struct trainer_checkpoint 
     const double step = member_number(state, "global_step", 0);
     const bool is_last =
         step >= member_number(state, "max_steps", INFINITY) || has_stopped_early(state);
-    const bool is_final = is_last && !member_bool(arguments, "load_best_model_at_end", false);
+    const bool loads_best = member_bool(arguments, "load_best_model_at_end", false);
+    const bool is_final = is_last && !loads_best;
 
     json_t *record = json_pack("{s:s, s:f, s:f, s:b, s:b, s:o}", "uri", checkpoint->path, "step",
                                step, "bytes", checkpoint->bytes, "final", is_final, "resumable",
                                checkpoint->is_resumable, "metrics", metrics_at(state, step));
+    /* The script goes on with the best checkpoint's weights, so the last is not its result. */
+    if (loads_best)
+        json_object_set_new(record, "intermediate", json_true());
     if (member_number(state, "best_global_step", 0) == step)
         json_object_set_new(record, "best", json_true());
     /* A fractional budget is rounded up to a whole step. */
@@ -190,4 +194,17 @@ json_t *trainer_dir_record(struct scope *scope, const struct trainer_checkpoint 
     if (checkpoint->has_epochs && epoch > 0)
         json_object_set_new(record, "epoch", json_real(epoch));
     return scope_json(scope, record);
+}
+
+json_t *trainer_dir_best_metrics(struct scope *scope, const char *directory)
+{
+    const json_t *paths = trainer_dir_list(scope, directory);
+    const char *path = json_string_value(json_array_get(paths, json_array_size(paths) - 1));
+    struct trainer_checkpoint last;
+    struct error ignored;
+    if (!path || !trainer_dir_read(scope, path, &last, &ignored) ||
+        !member_bool(last.arguments, "load_best_model_at_end", false))
+        return NULL;
+    const double step = member_number(last.state, "best_global_step", 0);
+    return scope_json(scope, metrics_at(last.state, step));
 }

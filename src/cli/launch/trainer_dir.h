@@ -23,3 +23,6 @@ bool trainer_dir_read(struct scope *scope, const char *path, struct trainer_chec
 
 /* The body that records it. */
 json_t *trainer_dir_record(struct scope *scope, const struct trainer_checkpoint *checkpoint);
+
+/* The best checkpoint's metrics, if a Trainer in `directory` ended with its weights; or NULL. */
+json_t *trainer_dir_best_metrics(struct scope *scope, const char *directory);

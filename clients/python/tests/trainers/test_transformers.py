@@ -451,3 +451,21 @@ def test_expid_run_records_the_trainers_checkpoints(corpus, client):
     assert "resume:" in run(2)
     result = run(2).split("the result is in ")[1].strip()
     assert same(transformers.GPT2LMHeadModel.from_pretrained(result), fresh(2))
+
+
+def test_expid_run_records_the_best_weights_with_their_own_metrics(corpus, client):
+    best = {"eval_strategy": "epoch", "save_strategy": "epoch", "load_best_model_at_end": True}
+    best |= {"greater_is_better": True}  # so that the best is not the last
+    script = (
+        "import sys, tiny_transformers as t;"
+        f"trainer = t.trainer(3, output_dir=sys.argv[1], **{best});"
+        "trainer.train(); trainer.save_model()"
+    )
+    Path("args.json").write_text(json.dumps(best | {"num_train_epochs": 3}))
+    options = ["--profile", "transformers", "--content-id", corpus, "--code", "v1", "--print", "id"]
+    printed = cli("run", *options, "args.json", "--", sys.executable, "-c", script, "{output_dir}")
+
+    result, plain = client.checkpoint(printed.stdout.strip()), fresh(3, **best)
+    assert plain.state.best_global_step < plain.state.global_step
+    assert result["metrics"]["eval_loss"] == plain.state.best_metric
+    assert same(transformers.GPT2LMHeadModel.from_pretrained(result["uri"]), plain)

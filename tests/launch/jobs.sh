@@ -126,6 +126,12 @@ job_a_file_that_is_made_unless_it_is_there() {
     trains && reuses && put w.pt 5 && misses w.pt
 }
 
+job_that_goes_on_from_the_last_experiment() {
+    sh_job 'last=$(ls exps | tail -1); next=exps/exp$((${last#exp} + 1))
+mkdir $next; cat exps/$last/w >$next/w'
+    put exps/exp1/w 1 && trains && misses exps/
+}
+
 # Finding modules and programs.
 
 job_an_optional_plug_in() {
@@ -149,6 +155,11 @@ job_another_copy_of_a_program() {
 
 job_variables_that_are_picked_by_prefix() {
     sh_job 'env | grep ^HP_ || :' && trains && OTHER=1 reuses && HP_LR=1 misses HP_LR
+}
+
+job_a_variable_in_a_file_of_arguments() {
+    sh_job 'eval "echo $(cat args.txt)"' && put args.txt '--lr $LR'
+    trains && OTHER=1 reuses && LR=1 misses args.txt
 }
 
 job_a_variable_of_python_dash_c() {
@@ -199,7 +210,7 @@ job_a_variable_that_only_libraries_read() {
 job_another_copy_of_a_module() {
     sh_job 'python3 -m net' && put v1/net.py 'X = 1' && put v2/net.py 'X = 2'
     PYTHONPATH=$PWD/v1 trains && cp -r . ../moved && cd ../moved
-    PYTHONPATH=$PWD/v1 reuses && PYTHONPATH=v2 misses PYTHONPATH
+    PYTHONPATH=$PWD/v1:v1 reuses && PYTHONPATH=v2 misses PYTHONPATH
 }
 
 # The machine, and streams.
@@ -214,6 +225,12 @@ job_gpus_that_a_library_counts() {
     sh_job '(: </dev/nvidiactl) 2>&- || :'
     CUDA_VISIBLE_DEVICES=0 trains && CUDA_VISIBLE_DEVICES=3 reuses
     CUDA_VISIBLE_DEVICES=0,1 misses GPUs
+}
+
+job_processors_that_a_script_counts() {
+    sh_job 'echo $((512 / $(nproc)))' && trains && reuses
+    (($(nproc) > 1)) || return 0
+    taskset -cp "$(taskset -cp $$ | grep -o '[0-9]*$')" $$ && misses nproc
 }
 
 job_a_slow_pipe() {

@@ -6,6 +6,7 @@
 
 #include <glob.h>
 #include <regex.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -73,6 +74,8 @@ void machine_add_for_script(const char *text, json_t *names)
         json_array_append_new(names, json_string("machine:gpus"));
     if (matches(text, COUNT_OPTION "cpu") || (matches(text, COUNT_OPTION "auto") && !count_gpus()))
         json_array_append_new(names, json_string("machine:cpus"));
+    if (matches(text, "(\\$\\(|`)nproc[ )`]"))
+        json_array_append_new(names, json_string("machine:nproc"));
     if (has_launcher || matches(text, WORD("srun|mpirun|mpiexec")))
         json_array_append_new(names, json_string("machine:tasks"));
 }
@@ -110,6 +113,9 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
         return scope_format(scope, "%zu", count_gpus());
     if (strcmp(part, "cpus") == 0)
         return scope_format(scope, "%ld", sysconf(_SC_NPROCESSORS_ONLN));
+    cpu_set_t allowed;
+    if (strcmp(part, "nproc") == 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return scope_format(scope, "%d", CPU_COUNT(&allowed));
     if (strcmp(part, "tasks") == 0)
         return scope_format(scope, "%s on %s", count_of("SLURM_NTASKS"),
                             count_of("SLURM_JOB_NUM_NODES"));

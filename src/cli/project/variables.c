@@ -78,14 +78,17 @@ static void add_search_path(struct buffer *text, const struct project *project, 
                             bool only_in_project)
 {
     SCOPE(scope);
+    json_t *seen = scope_json(&scope, json_object());
     char *rest = scope_text(&scope, bytes_of(getenv(name) ? getenv(name) : ""));
     for (const char *entry; (entry = strsep(&rest, ":"));) {
         const char *directory = path_resolve(&scope, project->cwd, entry);
         const bool is_own = path_is_within(directory, project->root)
                                 ? !path_is_environment(path_absolute(&scope, directory, ".."))
                                 : !only_in_project && !project_is_software(project, directory);
-        if (*entry && is_own)
-            buffer_format(text, " %s=%s", name, project_name_of(&scope, project, directory));
+        if (!*entry || !is_own || json_object_get(seen, directory))
+            continue;
+        path_set_add(seen, directory);
+        buffer_format(text, " %s=%s", name, project_name_of(&scope, project, directory));
     }
 }
 
@@ -181,12 +184,15 @@ static struct bytes load_reader(struct scope *scope, const char *path)
     struct bytes text;
     struct error ignored;
     struct stat status;
-    if (name_matches(basename(path), "*.@(txt|md|rst|csv|tsv|jsonl|log|np[yz]|pt|png|jp?(e)g)") ||
+    if (name_matches(basename(path), "*.@(md|rst|csv|tsv|jsonl|log|np[yz]|pt|png|jp?(e)g)") ||
         stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return bytes_of("");
     const bool may_be_program = status.st_mode & S_IXUSR || name_matches(path, "*.so");
     if (status.st_size > (may_be_program ? LARGEST_PROGRAM : LARGEST_TEXT) ||
         !file_read(scope, path, LARGEST_PROGRAM, &text, &ignored))
+        return bytes_of("");
+    /* Most .txt files are data, but one may hold arguments that a shell expands. */
+    if (name_matches(path, "*.txt") && !memchr(text.data, '$', text.size))
         return bytes_of("");
     return is_program(text) || !memchr(text.data, '\0', text.size) ? text : bytes_of("");
 }

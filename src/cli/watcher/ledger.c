@@ -22,9 +22,9 @@ void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledg
 {
     *ledger =
         (struct ledger){.plan = plan, .tries_imports = script_tries_imports(plan->spelling.data)};
-    json_t **const tables[] = {&ledger->inputs,  &ledger->versions, &ledger->probed,
-                               &ledger->sources, &ledger->members,  &ledger->trees,
-                               &ledger->written, &ledger->texts,    &ledger->branches};
+    json_t **const tables[] = {
+        &ledger->inputs, &ledger->versions, &ledger->probed, &ledger->sources,  &ledger->members,
+        &ledger->trees,  &ledger->written,  &ledger->texts,  &ledger->branches, &ledger->numbered};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     clock_gettime(CLOCK_REALTIME, &ledger->started);
@@ -207,6 +207,10 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
     const bool is_fixed = json_object_get(plan->fixed, path);
     if (is_fixed && (uint64_t)number_at(plan->fixed, path) == version)
         return;
+    /* The listing served to choose this file after all, and the job has since added to it. */
+    const char *numbered = kind == EVENT_READ ? path_find_above(ledger->numbered, path) : NULL;
+    if (numbered)
+        put(ledger, name_of(&scope, ledger, "%/", numbered), NULL);
     const char *tree = path_find_above(ledger->trees, path);
     if (tree) {
         ledger_check_member(ledger, tree, path);
@@ -273,7 +277,8 @@ static void forget_numbering(struct ledger *ledger, const char *made)
                *listing = name_of(&scope, ledger, "%/", parent);
     if (name_matches(basename(made), "?(version|exp|run|train)?([-_])+([0-9])") &&
         strcmp(parent, ledger->plan->project->root) != 0 && !has_read_below(ledger, listing)) {
-        json_object_del(ledger->inputs, listing);
+        if (json_object_del(ledger->inputs, listing) == 0)
+            path_set_add(ledger->numbered, parent);
         json_object_del(ledger->versions, listing);
     }
 }

@@ -28,6 +28,7 @@ struct ledger {
     json_t *sources;  /* by path, the version of each file of code that awaits its digest */
     json_t *members;  /* by directory, how many inputs lie below it */
     json_t *branches; /* by directory, how many of its own entries lead to those */
+    json_t *numbered; /* the set of directories that were listed only to number a new one */
     json_t *trees;    /* the set of directories that each count as one input */
     json_t *written;  /* the set of directories in which the job has made or removed something */
 };

@@ -187,6 +187,7 @@ class Demands:
                 if (node := each.needed_node(needs))
             ],
             sweep.survivors(needs),
+            sweep.has_replicates(needs),
         )
 
     def _idle_flags(self, touched: set[Source], whole: set[Source]) -> dict[str, int]:

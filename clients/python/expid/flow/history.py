@@ -80,7 +80,8 @@ class Launch:
         ignored = found.budgets if summary.has_hidden_turns else []
         config = {field: value for field, value in found.config.items() if field not in ignored}
         self._kind = _digest(config, self.options)
-        if history.successes[self._kind] and (summary.has_replicates or summary.has_hidden_turns):
+        is_meant_to_differ = found.demand.has_replicates or summary.has_hidden_turns
+        if is_meant_to_differ and history.successes[self._kind]:
             self.options["repeat"] = history.successes[self._kind]
         self._digest = _digest(found.config, self.options)
 

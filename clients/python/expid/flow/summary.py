@@ -96,6 +96,7 @@ class Demand:
     variables: dict[str, Field | None]
     sweep: list[SweepVariable]
     survivors: list[Survivor]
+    has_replicates: bool  # whether a loop around the launch varies nothing that can be seen
 
 
 @dataclass
@@ -115,5 +116,4 @@ class Summary:
     renamings: list[tuple[str, str]] = field(default_factory=list)  # an option, and its setting
     position: dict[str, object] = field(default_factory=dict)  # which launch of the source this is
     may_repeat: bool = False  # whether the process may launch more than once
-    has_replicates: bool = False  # whether a loop around the launch does not vary the budget
-    has_hidden_turns: bool = False  # whether one runs over a generator, which may do anything
+    has_hidden_turns: bool = False  # whether a loop around the launch runs over a generator

@@ -98,6 +98,7 @@ class Sweep:
         self._reading, self._budget = reading, budget
         self.summary = Summary(None)
         self.candidates: list[Candidate] = []
+        self._loop_targets: list[list[Node]] = []  # of each loop that does not vary the budget
         self._carried: set[tuple[Scope, str]] = set()
         self._is_repeated = False  # whether the frame that is looked at may be made again
         for depth, frame in enumerate(reading.frames):
@@ -144,7 +145,8 @@ class Sweep:
 
     def _add_loop(self, scope: Scope, loop: ast.AST) -> None:
         nodes = [node for name in _targets(loop) for node in self._nodes(scope, name)]
-        self.summary.has_replicates |= self._budget.same.keys().isdisjoint(nodes)
+        if self._budget.same.keys().isdisjoint(nodes):
+            self._loop_targets.append(nodes)
         self.summary.has_hidden_turns |= _runs_code(self._reading.program.iterated.get(loop, []))
 
     def _add_comprehension(self, depth: int) -> None:
@@ -156,6 +158,9 @@ class Sweep:
         for (scope, name), nodes in self._reading.program.temporaries.items():
             if name in targets and scope.owner("") is module:
                 self.candidates.append(Candidate(depth, name, nodes, True, True))
+
+    def has_replicates(self, needs: Needs) -> bool:
+        return any(map(needs.nodes.isdisjoint, self._loop_targets))
 
     def survivors(self, needs: Needs) -> list[Survivor]:
         found: dict[tuple[Scope, str], Survivor] = {}

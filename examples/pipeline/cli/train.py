@@ -3,6 +3,7 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 parser = argparse.ArgumentParser(description=__doc__)
 for name in ("config", "encoded", "out", "--resume"):
@@ -11,7 +12,7 @@ args = parser.parse_args()
 config = json.loads(args.config.read_text())
 tokens = json.loads((args.encoded / "tokens.json").read_text())
 
-state = {"epoch": 0, "weights": [0.0] * (max(tokens) + 1)}
+state: dict[str, Any] = {"epoch": 0, "weights": [0.0] * (max(tokens) + 1)}
 if args.resume:
     state = json.loads((args.resume / "state.json").read_text())
 print(f"trained from epoch {state['epoch']} to {config['epochs']}")

@@ -126,6 +126,7 @@ static struct closing *await_closing(struct launch *launch, bool wants_digest)
     *closing = (struct closing){.launch = launch, .wants_digest = wants_digest};
     scope_adopt(launch->scope, closing, release_closing);
     attempt_keep_during(&launch->attempt, close_job, closing);
+    launch_link_trackers(launch, closing->report);
     return closing;
 }
 

@@ -92,8 +92,7 @@ BEGIN
     PERFORM code.note_reads(its_code, reported) FROM code.reads_of(unread);
 END $$;
 
--- With writers locked out: takes in the claims and results that have come since `after`, which the
--- rekeying may not have seen.
+-- Takes in the claims and results that have come since `after`, which the rekeying may not have seen.
 CREATE FUNCTION code.catch_up_lenders(after bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     subjects bytea[] := ARRAY(

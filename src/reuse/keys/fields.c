@@ -119,6 +119,10 @@ json_t *fields_of(struct scope *scope, const struct chain *chain, const json_t *
     struct flattening flat = {scope, wholes, scope_json(scope, json_object()),
                               scope_json(scope, json_object()), .name.scope = scope};
     const struct node *model = chain->stages[STAGE_MODEL];
+    json_object_set_new_nocheck(
+        flat.fields, FIELD_PROFILE,
+        json_pack("[s, s]", model->rules, chain->stages[STAGE_ENCODED]->rules));
+
     json_t *config = scope_json(scope, json_copy(model->config));
     add_code(&flat, json_object_get(config, "code"));
     json_object_del(config, "code");
@@ -133,9 +137,6 @@ json_t *fields_of(struct scope *scope, const struct chain *chain, const json_t *
     json_object_set_new(parents, stage_name(STAGE_ENCODED),
                         json_string(id_hex(&chain->stages[STAGE_CORPUS]->id).text));
     json_object_set_new_nocheck(flat.fields, FIELD_PARENTS, parents);
-    json_object_set_new_nocheck(
-        flat.fields, FIELD_PROFILE,
-        json_pack("[s, s]", model->rules, chain->stages[STAGE_ENCODED]->rules));
     return flat.fields;
 }
 

@@ -36,14 +36,20 @@ void rekey_read_parents(struct rows rows, json_t *parents)
     }
 }
 
-bool rekey_begin(struct rekeying *rekeying, int64_t *settled, struct error *err)
+static bool read_settled(struct rekeying *rekeying, int64_t *settled, struct error *err)
 {
     struct rows rows;
     if (!session_query(rekeying->session, rekeying->scope, "SELECT code.settled()", NO_PARAMS,
                        &rows, err))
         return false;
     *settled = row_integer(rows_at(rows, 0), "settled");
-    return session_script(rekeying->session,
+    return true;
+}
+
+bool rekey_begin(struct rekeying *rekeying, int64_t *settled, struct error *err)
+{
+    return read_settled(rekeying, settled, err) &&
+           session_script(rekeying->session,
                           "BEGIN; LOCK profile IN EXCLUSIVE MODE; "
                           "UPDATE key_state SET revision = revision + 1",
                           err);
@@ -151,13 +157,21 @@ bool rekey_through(struct rekeying *rekeying, int64_t seq, struct error *err)
     return session_script(session, "CLOSE rekeyed", err);
 }
 
-bool rekey_catch_up(struct rekeying *rekeying, struct error *err)
+static bool take_in(struct rekeying *rekeying, int64_t seq, struct error *err)
 {
     const int64_t after = rekeying->through;
-    return session_script(rekeying->session, "SELECT code.lock_out_writers()", err) &&
-           rekey_through(rekeying, INT64_MAX, err) &&
+    return rekey_through(rekeying, seq, err) &&
            session_query(rekeying->session, NULL, "SELECT code.catch_up_lenders($*)",
                          PARAMS({"after", param_integer(after)}), NULL, err);
+}
+
+/* Most of what came during a long rekeying is taken in before anybody has to wait. */
+bool rekey_catch_up(struct rekeying *rekeying, struct error *err)
+{
+    int64_t settled;
+    return read_settled(rekeying, &settled, err) && take_in(rekeying, settled, err) &&
+           session_script(rekeying->session, "SELECT code.lock_out_writers()", err) &&
+           take_in(rekeying, INT64_MAX, err);
 }
 
 bool rekey_imported(struct session *session, int64_t after, const char *author, struct error *err)

@@ -35,7 +35,7 @@ bool rekey_load(struct rekeying *rekeying, struct error *err);
 /* Stores the keys of the nodes after `through`, up to that seq. */
 bool rekey_through(struct rekeying *rekeying, int64_t seq, struct error *err);
 
-/* Locks writers out, and takes in what they have done meanwhile. The caller then commits. */
+/* Takes in what writers have done meanwhile, and locks them out. The caller then commits. */
 bool rekey_catch_up(struct rekeying *rekeying, struct error *err);
 
 /* In the transaction of an import, whose lines came after that seq: brings the keys up to date. */

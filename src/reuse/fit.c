@@ -109,7 +109,7 @@ bool fit_is_spliced(const struct schedule schedules[UNIT_NONE], const struct che
         if (!budget_equal(from->budget, checkpoint->budget) &&
             (fit_to_budget(schedules, from, checkpoint->budget) != FIT_RESUME ||
              fidelity_of_resume(schedules, from) == FIDELITY_LOSSY ||
-             (from->peer != checkpoint->peer &&
+             (from->peer && checkpoint->peer && from->peer != checkpoint->peer &&
               !may_borrow(checkpoint->peer->schedules, declaration_on_resuming(checkpoint), from,
                           checkpoint->budget))))
             return true;

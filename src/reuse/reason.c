@@ -129,6 +129,7 @@ static const char *input_text(struct scope *scope, const char *name)
         const char *words;
         int length; /* how much of the rest to show */
     } kinds[] = {
+        {"budget:", "the budget in ", INT_MAX},
         {"code:", "", INT_MAX},
         {"config:[", "the choice of fields in a file that made the config", 0},
         {"config:", "", INT_MAX},
@@ -140,11 +141,17 @@ static const char *input_text(struct scope *scope, const char *name)
         {"machine:gpus", "the number of GPUs", 0},
         {"stdin:", "standard input", 0},
         {"cwd:", "the working directory", 0},
+        {"import:", "the place of the module ", INT_MAX},
+        {"link:", "the link ", INT_MAX},
         {"machine:", "the machine's setting of ", INT_MAX},
+        {"order:", "the order by time of the files in ", INT_MAX},
+        {"outputs:", "the output directory, from which a file was read,", 0},
         {"output:", "the output of stage ", REASON_ID_DIGITS},
         {"recipe:", "the code or command of stage ", REASON_ID_DIGITS},
     };
     struct bytes rest = bytes_of(name);
+    if (bytes_are(rest, "config:"))
+        return "a file that made the config";
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
         if (bytes_skip(&rest, kinds[i].prefix))
             return scope_format(scope, "%s%.*s", kinds[i].words, kinds[i].length, rest.data);

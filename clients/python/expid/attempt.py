@@ -255,9 +255,8 @@ class Attempt:
         watcher.begin(self._own_paths)
         if self._lease:
             self._ledger.results.update([offered["uri"]] if offered else [])
-            self._ledger.spools += (
-                spool.Spool(self._rank_spool(n)) for n in range(1, self.ranks.size)
-            )
+            ranks = range(1, self.ranks.size)
+            self._ledger.spools = [spool.Spool(self._rank_spool(rank)) for rank in ranks]
             self._ledger.begin()
             # Now, since a stage may be rebuilt in place while this attempt runs.
             for name in self.outputs.used:

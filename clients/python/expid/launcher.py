@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Required, Self, Unpack
@@ -15,12 +16,12 @@ from .claims import Lease
 from .client import CheckpointFacts, Client
 from .comparison import Comparison
 from .configs import add_fields
-from .content import AnyPath
+from .content import AnyPath, content_id
 from .errors import ConfigError, Error
 from .inputs.config_files import field_at
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
-from .locations import is_present, uri_of
+from .locations import is_in_attempt_directory, is_overwritten, is_present, uri_of
 from .loop import Loop, Turns
 from .ranks import Ranks
 from .replies import Budget, Checkpoint, Ids, Next, Object, Registration
@@ -78,6 +79,7 @@ class Run(Attempt):
         self.result: Checkpoint | None = None  # the checkpoint that makes the run done
         self.comparison: Comparison | None = None  # under `check`, once the block has ended
         self._checked_verdict: Next | None = None
+        self._is_fresh = False
         self._config = config
         self._options = options
         self._exists = exists
@@ -163,6 +165,7 @@ class Run(Attempt):
         facts = self._budget_facts()
         terms: dict[str, Any] = {name: self._options.get(name) for name in _TERMS}
         terms |= {"budget_free": facts["budget_free"], "decay": facts.get("decay")}
+        terms["fresh"] = self._is_fresh or None
 
         def claim(inputs: Digests) -> Next:
             run, self._known_inputs = self.ids["run"], inputs
@@ -183,7 +186,10 @@ class Run(Attempt):
 
     def _is_usable(self, offered: Checkpoint, verdict: Next) -> bool:
         try:
-            return self._exists(offered["uri"])
+            uri = offered["uri"]
+            return self._exists(uri) and not (
+                os.path.isfile(uri) and is_overwritten(uri, offered["digest"])
+            )
         except Exception as error:
             if verdict["claim"]:  # which others would have to wait out
                 Lease(self.client, verdict["claim"]).end("failed", type(error).__name__)
@@ -223,6 +229,17 @@ class Run(Attempt):
         self.result = self.checkpoint if self.done else None
         return self
 
+    def start_again(self, reason: str) -> None:
+        """Declines the offered checkpoint, and claims the run afresh. Every rank must call it."""
+        with self.own_files():
+            self.fail("the offered checkpoint was declined")
+            super().__exit__(None, None, None)
+            self._is_fresh, self._lease, self.result = True, None, None
+            self._acquire()
+            self.outputs.setdefault("preprocessed", None)
+            if self._lease:
+                tell_of_miss(self.action, reason)
+
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._finding.note_end(error is None)
         super().__exit__(kind, error, traceback)
@@ -246,6 +263,8 @@ class Run(Attempt):
             return None
         with self.own_files():
             lease, uri = self._held(), written(uri, facts)
+            if os.path.isfile(uri) and not is_in_attempt_directory(uri) and "digest" not in facts:
+                facts["digest"] = content_id(uri)
             facts.setdefault("layout", self._options.get("layout"))
             if facts.get("budget_free") is None:
                 facts.update(self._budget_facts(self._finding.is_in_loop()))

@@ -1,10 +1,12 @@
 """Where results lie. Only a local path can be looked at; a URL is taken on trust."""
 
 import os
+import re
 import stat
 from pathlib import Path
 
-from .content import AnyPath
+from .content import AnyPath, content_id
+from .errors import ConfigError
 
 
 def uri_of(where: AnyPath) -> str:
@@ -35,6 +37,22 @@ def is_present(uri: str) -> bool:
         return os.path.isdir(uri)  # then only something inside it went, just now
     except OSError:
         return True
+
+
+def is_in_attempt_directory(path: str) -> bool:
+    """Whether a path lies in RUN/CLAIM, where only one attempt ever writes."""
+    return bool(re.search(r"/[0-9a-f]{12}/[0-9a-f]{12}(/|$)", path))
+
+
+def is_overwritten(uri: str, digest: str | None) -> bool:
+    """A launch may write over another's result, and then fail before it records its own."""
+    is_checkable = os.path.isabs(uri) and (digest or "").startswith(("sha256:", "tree-sha256:"))
+    if not is_checkable or is_in_attempt_directory(uri):
+        return False
+    try:
+        return content_id(uri) != digest
+    except ConfigError:
+        return False
 
 
 def size_of(uri: str) -> int | None:

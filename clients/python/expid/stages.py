@@ -17,7 +17,7 @@ from .inputs.config_files import digest_of, field_at
 from .inputs.modules import find_code
 from .inputs.names import relative_name
 from .inputs.upstream import NOT_STAGES, keep_recipe
-from .locations import is_present
+from .locations import is_overwritten, is_present
 from .ranks import Ranks
 from .replies import Next, Node, Object, Output
 
@@ -145,9 +145,9 @@ class Stage(Attempt):
                 return verdict
 
     def _serves(self, output: Output) -> bool:
-        if self._exists(output["uri"]):
+        if self._exists(output["uri"]) and not is_overwritten(output["uri"], output["digest"]):
             return True
-        log.warning("expid: the output %r is gone", output["uri"])
+        log.warning("expid: the output %r is gone, or has been overwritten", output["uri"])
         self.client.correct_output(output["id"], missing=True)
         return False
 

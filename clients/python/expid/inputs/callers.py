@@ -24,10 +24,27 @@ _BYSTANDERS |= {
 _BYSTANDERS_BUT_FOR_DATA = {"linecache", "zipimport"}
 _BYSTANDING_FUNCTIONS = {
     *("_fill_cache", "get_code", "makedirs", "realpath", "resolve", "rmtree", "which"),
+    *("_samefile", "_stat", "copymode", "copystat"),
 }
 
-# Commands that tell of the machine or the job.
-_HARMLESS_COMMANDS = {"nvidia-smi", "hostname", "uname", "lscpu", "free", "scontrol", "mkdir"}
+# Commands that tell of the machine or the job, or only tidy up.
+_HARMLESS_COMMANDS = {
+    *(
+        "nvidia-smi",
+        "rocm-smi",
+        "nvcc",
+        "hostname",
+        "uname",
+        "lscpu",
+        "nproc",
+        "free",
+        "df",
+        "date",
+    ),
+    *("whoami", "scontrol", "squeue", "sacct", "mkdir", "rm", "sync", "sleep", "clear"),
+}
+# Commands that read the files and directories that they are given, and no others.
+_PLAIN_COMMANDS = {"cp", "rsync", "cat", "head", "tail", "wc", "gzip", "gunzip", "unzip", "md5sum"}
 _HARMLESS_GIT = {"rev-parse", "describe", "status", "branch", "diff", "log"}
 # The subprocesses of these packages are compilers, trackers and probes of the machine, or else
 # further ranks, which watch themselves. They read only the files in their arguments.
@@ -83,10 +100,24 @@ def words_of(command: Any) -> list[str]:
     return list(lexer) or [""]
 
 
+def _is_one_command(words: list[str]) -> bool:
+    return not any(word.startswith(tuple(";&|<(`")) for word in words)
+
+
 def reads_nothing(words: list[str]) -> bool:
-    if any(word.startswith(tuple(";&|<(`")) for word in words):
+    if not _is_one_command(words):
         return False
     name = os.path.basename(words[0])
     if name == "expid":
         return "run" not in words
-    return name in _HARMLESS_COMMANDS or (name == "git" and not _HARMLESS_GIT.isdisjoint(words))
+    if name == "git":
+        return not _HARMLESS_GIT.isdisjoint(words)
+    is_pip = name.startswith("pip") or words[1:3] == ["-m", "pip"]
+    return name in _HARMLESS_COMMANDS or (is_pip and words[-1] in ("freeze", "list"))
+
+
+def reads_only_arguments(words: list[str]) -> bool:
+    """The last of them is a file or a destination. A shell would expand some words to others."""
+    is_literal = not any(set(word) & set("*?[{$~") or "-from" in word for word in words)
+    is_plain = os.path.basename(words[0]) in _PLAIN_COMMANDS and "-t" not in words
+    return is_plain and is_literal and _is_one_command(words)

@@ -80,16 +80,32 @@ class ConfigFiles:
     def may_be_one(path: str) -> bool:
         return path.lower().endswith(_SUFFIXES)
 
-    def remainder(self, path: str) -> Remainder | None:
-        """None for a file that did not make the config."""
+    def _content(self, path: str) -> Any:
         try:
-            if not self.may_be_one(path) or not os.path.isfile(path):
-                return None
-            content = self._load(path) if os.path.getsize(path) <= _LARGEST else None
+            is_small = (
+                self.may_be_one(path) and os.path.isfile(path) and os.path.getsize(path) <= _LARGEST
+            )
+            return self._load(path) if is_small else None
         except Unavailable:
             raise
         except (Error, OSError):
             return None
+
+    def budgets(self, path: str) -> list[tuple[Field, Any, bool]]:
+        """The numbers that are named like the budget, and whether each is the config's.
+
+        One that is not may have been overridden, or may be another's, as the epochs of a warm-up.
+        """
+        found = []
+        for field, value in leaves(self._content(path)):
+            taken = [its for other, its in self._namesakes(field) if other in self._taken]
+            if taken and type(value) in (int, float):
+                found.append((field, value, value in taken))
+        return found
+
+    def remainder(self, path: str) -> Remainder | None:
+        """None for a file that did not make the config."""
+        content = self._content(path)
         if not isinstance(content, dict):
             return None
         remainder, is_config = Remainder([], [], []), False

@@ -6,12 +6,14 @@ import stat
 from typing import Literal, NamedTuple
 
 ABSENT, DIRECTORY, SPECIAL, CHANGED = "absent", "directory", "special", "changed"
+PIPE = "pipe"
 
 Kind = Literal[
     "read",  # opened a file to read it, or tried to
     "probe",  # asked whether a path exists, or for its size
     "list",  # listed a directory
     "many",  # read so many files in one directory that no more of them are noted
+    "link",  # asked where a symbolic link points
     "load",  # ran a file as Python code
     "write",  # replaced or removed a file
     "append",
@@ -22,7 +24,7 @@ Kind = Literal[
 ]
 
 MANY = 128  # so many files of one directory count as that directory
-MOST_FILES = 10_000  # in a directory that is counted only in case it is read
+MOST_FILES = 10_000  # a directory of more is too large to count without a sign that it is read
 
 _SMALL = 256 << 10
 
@@ -48,6 +50,8 @@ def state_of(path: str) -> str:
         return ABSENT
     except (OSError, ValueError):
         return SPECIAL
+    if stat.S_ISFIFO(status.st_mode):
+        return PIPE
     if stat.S_ISREG(status.st_mode):
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
     return DIRECTORY if stat.S_ISDIR(status.st_mode) else SPECIAL

@@ -22,6 +22,8 @@ class History:
         self.looks: dict[str, Event] = {}  # the read or probe that counts for each path
         self.listings: dict[str, Event] = {}
         self.crowded: dict[str, Event] = {}
+        self.links: dict[str, Event] = {}
+        self.missed: dict[str, Event] = {}  # the first look at each path that was absent
         self.loads: dict[str, Event] = {}
         self.writes: dict[str, Event] = {}
         self.made: dict[str, Event] = {}  # directories, whether or not they were there already
@@ -42,6 +44,8 @@ class History:
                         self.listings[event.path] = event
                 case "many":
                     self.crowded[event.path] = event
+                case "link":
+                    self.links[event.path] = event
                 case "load":
                     self.loads.setdefault(event.path, event)
                 case "write" | "append" | "update":
@@ -67,6 +71,8 @@ class History:
         old = old if old and old.period == new.period else None
         write = write if write and write.period == new.period else None
         is_read = new.kind == "read"
+        if new.state == ABSENT and new.line:
+            self.missed.setdefault(new.path, new)
         if write and write.kind != "write" and write.is_in_attempt and is_read:
             # It reads what earlier launches added, and the next launch will find yet more.
             if not old or old.kind == "probe":
@@ -99,7 +105,8 @@ class History:
     ) -> bool:
         """Whether a probe or a listing only prepared for writing."""
         path, made = look.path, self.made.get(look.path)
-        if any(map(NOT_CODE.match, os.path.relpath(path, self.root).split("/"))):
+        parts = os.path.relpath(path, self.root).split("/")
+        if not (look.line and look.kind == "list") and any(map(NOT_CODE.match, parts)):
             return True
         if look.kind == "probe" and not is_file(look.state):
             if path in self._above_root or any(is_within(output, path) for output in outputs):

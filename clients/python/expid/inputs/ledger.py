@@ -7,18 +7,22 @@ recorded. Where a file has changed in between and its old digest is not known, t
 
 import functools
 import itertools
+import json
 import logging
 import os
 from collections.abc import Collection, Iterable, Iterator
 
+from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
+from .caches import Origin, keep_origin, origin_of
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
-from .events import ABSENT, CHANGED, SPECIAL, Event, is_file, state_of
+from .events import ABSENT, CHANGED, PIPE, SPECIAL, Event, is_file, state_of
 from .history import History, lies_in
+from .mentions import blocks_of
 from .modules import Code, RunTimeModules, edited_since_loaded, ran_before_watching
 from .named import Named
 from .names import Project, is_uncounted, relative_name, split
-from .places import is_installed, is_machine_state
+from .places import is_installed, is_tool_state, place_of
 from .spool import Spool
 from .trees import Trees, is_unchanged
 from .watcher import watcher
@@ -26,6 +30,7 @@ from .watcher import watcher
 log = logging.getLogger("expid")
 
 _MOST_CONFIG_FILES = 64
+_CLOCK_TICK = 10**7  # nanoseconds by which a file's time may lag behind the clock
 _MOST_INPUTS = 10_000  # the service's limit
 _ENDINGS = {"list": "/", "many": "/**"}
 
@@ -46,6 +51,7 @@ class Ledger:
         self._code, self._config_files = code, config_files
         self._history = History(project.root)
         self._cursor = 0
+        self._reads_times = any(it.reads_times for it in code.running.summaries.values())
         self._resolved = functools.cache(os.path.realpath)
         self._period = watcher.period
         self._first_period = watcher.first_period_in(project.root)
@@ -53,12 +59,16 @@ class Ledger:
         self._modules = RunTimeModules(code, project)
         self._trees = Trees(project.root)
         self._whole_project: list[Event] | None = None
-        self._is_too_large = self._is_told_of_unseen = False
+        self._is_told_of_unseen = False
+        self._origins: dict[str, dict[str, str]] = {}
         self._inputs: dict[str, str] | None = None
         self._stages_read: set[str] = set()
         self._outputs: set[str] = set()
         for directory in outputs:
             self.add_output(directory)
+        self._outputs_digest = digest_of(
+            sorted(relative_name(it, project.root) for it in self._outputs)
+        )
         self._named = Named(code.running, settings, watcher.start_directory, self._outputs)
         self._catch_up()
         if file := ran_before_watching():
@@ -67,6 +77,11 @@ class Ledger:
         self.config_digest = digest_of(sorted(map(digest_of, latest)))
         self._left_digest = digest_of(sorted(digest_of(remainder.left) for remainder in latest))
         self._supply = Supply(config_files.field_names(), latest)
+        self._other_budgets = {
+            path: self.digest(f"budget:{path}")
+            for path in self._remainders
+            if not all(is_own for _, _, is_own in config_files.budgets(path))
+        }
 
     def _catch_up(self) -> bool:
         """Whether anything has happened since the last call."""
@@ -86,7 +101,9 @@ class Ledger:
     def _by_its_own_path(self, event: Event) -> Event:
         """A file of the project may have been reached through a link to the project."""
         root = self.project.root
-        for up in () if is_within(event.path, root) else ancestors(os.path.dirname(event.path)):
+        if event.kind == "unseen" or is_within(event.path, root):
+            return event
+        for up in ancestors(os.path.dirname(event.path)):
             if self._resolved(up) == root:
                 return event._replace(path=os.path.join(root, os.path.relpath(event.path, up)))
         return event
@@ -144,6 +161,10 @@ class Ledger:
             if rest.startswith("[") and rest.endswith("]"):
                 return self._supply.digest(rest)
             return self._remainders.get(path) or digest_of(self._config_files.remainder(path))
+        if kind == "outputs":
+            return self._outputs_digest
+        if kind == "budget":
+            return digest_of([it[:2] for it in self._config_files.budgets(path)])
         if kind == "code" and edited_since_loaded(path):
             return None
         look = self._history.looks.get(path) if not kind and not name.endswith("/") else None
@@ -155,6 +176,8 @@ class Ledger:
         if event.kind == "list":
             names = event.names
             return ABSENT if names is None else self.project.listing_digest(event.path, names)
+        if event.state == PIPE:
+            return CHANGED
         if event.kind != "many" and (event.digest or not is_file(event.state)):
             return event.digest or event.state
         key = (event.path, "" if event.kind == "many" else event.state)
@@ -170,8 +193,7 @@ class Ledger:
 
     def _note_whole_project(self) -> None:
         if self._whole_project is None:
-            events = self._named.whole_project(self.project.output_dir)
-            self._whole_project, self._is_too_large = events or [], events is None
+            self._whole_project = self._named.whole_project(self.project.output_dir)
 
     def _unseen(self) -> list[Event]:
         history = self._history
@@ -190,7 +212,8 @@ class Ledger:
 
     def _counts(self, event: Event) -> bool:
         root, path = self.project.root, event.path
-        if event.state == SPECIAL or lies_in(path, self.results):
+        is_unread_pipe = event.state == PIPE and event.kind != "read"
+        if event.state == SPECIAL or is_unread_pipe or lies_in(path, self.results):
             return False
         # Variables that are loaded from .env during the attempt are not in the ID.
         is_late = event.kind == "read" and event.is_in_attempt and path.endswith("/.env")
@@ -205,11 +228,17 @@ class Ledger:
         root, path = self.project.root, event.path
         if is_within(path, root) or (is_file(event.state) and path in self._named.found):
             return True
-        is_wanted = event.line or is_file(event.state) or lies_in(path, self._named.found)
-        return bool(is_wanted) and not is_machine_state(path, root) and not is_installed(path)
+        place = place_of(path, root)
+        is_made = path in self._history.writes or self._history.is_in_new_directory(path)
+        if place and place[0] != "HOME" and is_made:
+            return False  # A copy in scratch space counts through its source.
+        if event.line or event.state == PIPE:
+            return not is_installed(path)
+        is_wanted = is_file(event.state) or event.kind == "many" or lies_in(path, self._named.found)
+        return is_wanted and not is_tool_state(path, root) and not is_installed(path)
 
     def _names_of(self, event: Event) -> list[str]:
-        """A path moves with the checkout, unless an absolute string or the home directory says."""
+        """A path moves with the checkout, unless an absolute string or a variable places it."""
         root, path = self.project.root, event.path
         relative = relative_name(path, root)
         spelled = [up for up in ancestors(path) if up in self._named.absolute and not event.base]
@@ -217,45 +246,100 @@ class Ledger:
             return [relative, path] if any(is_within(up, root) for up in spelled) else [relative]
         if any(not is_within(root, up) for up in spelled):
             return [path]
+        if not event.base and (place := place_of(path, root)):
+            return ["${}:{}".format(*place)]
         # Under another name, a file would not be found and so miss. An absent one would hit.
-        return [relative, path] if event.state == ABSENT or self._is_at_home(path) else [relative]
+        return [relative, path] if event.state == ABSENT else [relative]
 
-    def _is_at_home(self, path: str) -> bool:
-        home = os.path.expanduser("~")
-        return is_within(path, home) and not is_within(self.project.root, home)
+    def _events(self) -> list[Event]:
+        """All that may have been read, whether or not it was seen."""
+        history, named = self._history, self._named
+        seen = [*filter(self._counts_outside, history.counted(self._outputs, named.written))]
+        for listing in [it for it in seen if it.kind == "list" and it.line]:
+            if listing.path != self.project.root and not lies_in(listing.path, self._outputs):
+                seen += named.unread_in(listing, history)
+        while self._modules.programs:
+            named.add_program(self._modules.programs.pop())
+        results = [*self.results, *(f"{it}/" for it in self._trees.found)]
+        # A file that is found this way may name yet more.
+        known = -1
+        while known < len(named.found):
+            known = len(named.found)
+            named.expand_patterns()
+            events = [*filter(self._counts, [*named.counted(history, results), *seen])]
+            for event in events:
+                if is_file(event.state) and not event.path.endswith(".py"):
+                    variables = named.scan(event.path, self._text_of(event.path))
+                    self._modules.add_variables(filter(counts_unnamed, variables))
+        return [*filter(self._counts, self._unseen()), *events]
+
+    def _text_of(self, path: str) -> Iterator[str]:
+        """What reached the config has been looked at already, or is known not to count."""
+        remainder = self._config_files.remainder(path) if path in self._remainders else None
+        if remainder:
+            yield json.dumps([value for _, value in remainder.left], ensure_ascii=False)
+        else:
+            yield from blocks_of(path)
+
+    def _note_caches(self, events: Collection[Event]) -> None:
+        for path, miss in self._history.missed.items():
+            if is_file(state := state_of(path)):
+                made = os.stat(path).st_ctime_ns + _CLOCK_TICK
+                meanwhile = (it for it in events if miss.time < it.time < made and it.path != path)
+                sources = dict(entry for it in meanwhile for entry in self._entries(it))
+                keep_origin(path, Origin(state, sources, self._code.running.digests))
+
+    def _sources_of(self, cache: str) -> dict[str, str]:
+        """The inputs of a file that an earlier launch made. The user hears if it is out of date."""
+        if cache not in self._origins:
+            origin, code = origin_of(cache), self._code.running.digests
+            self._origins[cache] = sources = origin.sources if origin else {}
+            stale = [it for it in sources if not split(it)[0] and self.digest(it) != sources[it]]
+            if origin and (
+                edited := [it for it in code if code[it] != origin.code.get(it, code[it])]
+            ):
+                stale += (os.path.relpath(it, self.project.root) for it in edited)
+                keep_origin(cache, origin._replace(code=code))
+            if stale:
+                name = os.path.relpath(cache, self.project.root)
+                advice = "delete it if it is out of date"
+                log.warning("expid: %s was made before %s changed; %s", name, stale[0], advice)
+        return self._origins[cache]
 
     def inputs(self, stage_outputs: Collection[str]) -> tuple[dict[str, str], set[str]]:
         """The inputs so far, and those of the paths `stage_outputs` that have been read."""
         if not self._catch_up() and self._inputs is not None:
             return self._inputs, self._stages_read
         history = self._history
-        seen = [*filter(self._counts_outside, history.counted(self._outputs, self._named.written))]
-        for listing in [it for it in seen if it.kind == "list" and it.line]:
-            if listing.path != self.project.root and not lies_in(listing.path, self._outputs):
-                seen += self._named.unread_in(listing, history)
-        named = self._named.counted(
-            history, [*self.results, *(f"{it}/" for it in self._trees.found)]
-        )
-        events, modules = [], set(history.loads)
-        for event in filter(self._counts, [*self._unseen(), *named, *seen]):
+        self._modules.add(history, ())
+        events, modules = [], []
+        for event in self._events():
             is_python = is_file(event.state) and event.path.endswith(".py")
             if is_python:
-                modules.add(event.path)
+                modules.append(event.path)
             if stages := {up for up in ancestors(event.path) if up in stage_outputs}:
                 self._stages_read |= stages
             elif not (is_python and event.kind == "probe"):
                 events.append(event)
-        inputs = self._modules.inputs(
-            [file for file in modules if not lies_in(file, history.temporary)], history.loads
-        )
+        self._modules.add(history, modules)
+        inputs = self._modules.inputs(history.loads)
+        for link in (it for it in history.links if is_within(it, self.project.root)):
+            name = f"link:{relative_name(link, self.project.root)}"
+            if not is_uncounted(name) and link not in history.writes:
+                inputs[name] = history.links[link].digest or CHANGED
         if self._remainders:
             inputs |= {"config:": self._left_digest, **self._supply.inputs()}
         if any(summary.reads_stdin for summary in self._code.running.summaries.values()):
             inputs["stdin:"] = self.project.digest("stdin:") or CHANGED
-        for event in self._trees.gather(events, self._outputs | self.results):
+        events = self._trees.gather(events, self._outputs | self.results)
+        for event in events:
             inputs |= self._entries(event)
-        history.forget_below(self._trees.settled())
-        if self._is_too_large or len(inputs) > _MOST_INPUTS:
+        for event in events:
+            if is_file(event.state) and event.path not in history.missed:
+                inputs |= self._sources_of(event.path)
+        self._note_caches(events)
+        history.forget_below(self._trees.found)
+        if len(inputs) > _MOST_INPUTS:
             log.warning("expid: too many files may be inputs, so the result will not be reused")
             inputs = {"unseen:too many files": CHANGED}
         self._inputs = inputs
@@ -263,15 +347,22 @@ class Ledger:
 
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:
         base, start = event.base, watcher.start_directory
-        # The program may have changed its directory, before the launch or after it.
         context = {
+            # The program may have changed its directory, before the launch or after it.
             "cwd:": base and (base == self.project.directory or base != start),
             "cwd:start": base and base != self.project.directory,
-            "env:HOME": self._is_at_home(event.path) and self._names_of(event) != [event.path],
+            # Such a directory is not in the ID, and another one may hold another file.
+            "outputs:": event.kind == "read"
+            and lies_in(event.path, self._outputs - {self.project.output_dir}),
+            f"order:{relative_name(event.path, self.project.root)}": event.names
+            and self._reads_times,
         }
-        yield from ((it, self.project.digest(it) or CHANGED) for it in context if context[it])
+        yield from ((it, self.digest(it) or CHANGED) for it in context if context[it])
         for name in self._names_of(event):
             if event.path not in self._remainders:
                 yield name + _ENDINGS.get(event.kind, ""), self._digest_of(event)
-            elif digest := self._remainders[event.path]:
+                continue
+            if digest := self._remainders[event.path]:
                 yield f"config:{name}", digest
+            if digest := self._other_budgets.get(event.path):
+                yield f"budget:{name}", digest

@@ -3,17 +3,19 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib.machinery import PathFinder
 from types import FrameType
 
 from ..content import AnyPath, cache_directory, file_digest
 from ..errors import ConfigError
 from ..source import Program, SourceError, find_root, read_program
-from ..source.program import is_label
+from ..source.program import is_label, value_digest
 from ..source.summary import summarize
 from .config_files import digest_of
 from .events import ABSENT, CHANGED, Event, state_of
+from .history import History, lies_in
 from .names import Project, relative_name
 from .places import is_installed
 from .watcher import watcher
@@ -36,12 +38,19 @@ def _own_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def _loaded_modules() -> Iterator[tuple[str, str]]:
+    """The name and the file of each imported module that is not installed."""
+    for name, module in list(sys.modules.items()):
+        # Asking a lazy module for an attribute would import it.
+        members = (
+            object.__getattribute__(module, "__dict__") if isinstance(module, type(sys)) else {}
+        )
+        if _is_own(file := members.get("__file__", "")):
+            yield name, os.path.abspath(file)
+
+
 def loaded_files() -> set[str]:
-    """The files of the imported modules that are not installed."""
-    modules = (module for module in list(sys.modules.values()) if isinstance(module, type(sys)))
-    # Asking a lazy module for an attribute would import it.
-    files = (object.__getattribute__(module, "__dict__").get("__file__") for module in modules)
-    return {os.path.abspath(file) for file in files if _is_own(file)}
+    return {file for _, file in _loaded_modules()}
 
 
 # How far each of the program's files had run when expid was imported.
@@ -129,32 +138,50 @@ class RunTimeModules:
         self._time = time.time_ns()
         self._known = set(code.counted.digests)
         self._inputs: dict[str, str] = {}
+        self._search_path, self._imported = sys.path[:], set(sys.modules)
+        self.programs: list[Program] = []  # all that have been found
         # A label is the user's word for the code, but not for its variables.
         if code.running is not code.counted:
-            self._add_variables(code.running)
+            self._add_variables_of(code.running)
 
     def _name(self, file: str) -> str:
         return f"code:{relative_name(file, self._project.root)}"
 
-    def _add_variables(self, program: Program) -> None:
-        found = program.variables(self._variables)
-        for variable in program.variable_names - self._code.origins:
-            self._inputs[f"env:{variable}"] = found.get(variable, ABSENT)
+    def add_variables(self, names: Iterable[str]) -> None:
+        for name in set(names) - self._code.origins:
+            value = self._variables.get(name)
+            self._inputs[f"env:{name}"] = ABSENT if value is None else value_digest(value)
+
+    def _add_variables_of(self, program: Program) -> None:
+        self.add_variables(program.variable_names)
         if program.reads_any_variable:
             self._inputs["env:*"] = self._environment
 
-    def inputs(self, files: Iterable[str], loads: Mapping[str, Event]) -> dict[str, str]:
+    def _add_origins(self, files: Collection[str]) -> None:
+        """Another PYTHONPATH may lead to another copy of a module, and leave this one as it is."""
+        tops = {name.partition(".")[0] for name, file in _loaded_modules() if file in files}
+        for top in tops - {"__main__", "__mp_main__"}:
+            is_fixed = top in self._imported or PathFinder.find_spec(top, self._search_path)
+            if is_fixed and (origin := self._project.digest(f"import:{top}")):
+                self._inputs[f"import:{top}"] = origin
+
+    def add(self, history: History, files: Iterable[str]) -> None:
         """`files` may have been run, as may every module that is loaded."""
-        new = set(filter(os.path.isfile, {*files, *loaded_files()} - self._known))
+        paths = {*files, *history.loads, *loaded_files()} - self._known
+        new = {it for it in paths if os.path.isfile(it) and not lies_in(it, history.temporary)}
         if new and self._code.counted.digests:
             program = read_code(sorted(new), self._project.root)
-            self._add_variables(program)
+            self._add_variables_of(program)
+            self._add_origins(new)
+            self.programs.append(program)
             for file in program.digests.keys() - self._known:
                 digest = (
                     None if edited_since_loaded(file) else self._project.digest(self._name(file))
                 )
                 self._inputs[self._name(file)] = digest or CHANGED
             self._known |= new | program.digests.keys()
+
+    def inputs(self, loads: Mapping[str, Event]) -> dict[str, str]:
         # A module of the ID may have been edited between the launch and a late import.
         for file in self._states.keys() & loads.keys():
             if loads[file].state != self._states[file] and loads[file].time > self._time:

@@ -1,31 +1,68 @@
 """Files that the program may read where the watcher cannot see.
 
 Native code, as in safetensors or HDF5, opens files without telling Python. But it must be given a
-path, and that path comes from a string in the config, the command, a variable or the code. So
-whatever those strings name counts. If the program starts a subprocess, or did things before it
-imported expid, all of the project's files count.
+path, and that path is made of strings in the config, the command, a variable, the code or a file
+that was read. So whatever those strings name counts, alone or joined to a directory that they name.
+If the program starts a subprocess, or did things before it imported expid, all of the project's
+files count.
 """
 
-import fnmatch
+import functools
 import glob
 import itertools
 import os
 import re
+import sys
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from ..locations import is_in_attempt_directory
 from ..source import Program
 from ..source.imports import Listings
 from ..source.program import existing_paths
 from ..source.project import ancestors, is_environment, is_within, own_files
 from ..source.uncounted import NOT_CODE
-from .events import ABSENT, DIRECTORY, MOST_FILES, Event, Kind, digest_if_small, state_of
+from . import mentions
+from .events import ABSENT, DIRECTORY, MANY, MOST_FILES, Event, Kind, digest_if_small, state_of
 from .history import History
-from .places import is_system
-from .trees import as_it_was
+from .places import is_system, shared_places
+from .trees import as_it_was, files_below
 
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
+_NOT_DATA = {".py", ".ipynb", ".md", ".rst", ".sh"}
+# These packages open files through Python or ask about them first, so the watcher sees it.
+_SEEN_READERS = {
+    *(
+        "expid",
+        "torch",
+        "numpy",
+        "scipy",
+        "sklearn",
+        "PIL",
+        "matplotlib",
+        "einops",
+        "yaml",
+        "hydra",
+    ),
+    *("omegaconf", "click", "typer", "tqdm", "rich", "wandb", "mlflow", "tensorboardX", "dotenv"),
+    *sys.stdlib_module_names - {"ctypes", "dbm", "shelve"},
+}
+
+
+def _may_read_natively(program: Program) -> bool:
+    own = {part.removesuffix(".py") for file in program.summaries for part in file.split("/")}
+    imports = (name for summary in program.summaries.values() for name in summary.imports)
+    return bool({name.partition(".")[0] for name in imports} - _SEEN_READERS - own - {""})
+
+
+def _is_large(directory: str) -> bool:
+    return any(itertools.islice(files_below(directory), MOST_FILES, None))
+
+
+def _kind(path: str) -> str:
+    return os.path.splitext(path)[1]
 
 
 def texts_in(value: Any) -> Iterator[str]:
@@ -49,8 +86,19 @@ def _as_now(path: str, kind: Kind = "probe", base: str | None = None) -> Event:
 
 def _matches(pattern: str, base: str) -> Iterator[str]:
     names = glob.iglob(os.path.expanduser(pattern), root_dir=base, recursive="/**/" in pattern)
-    paths = (os.path.normpath(os.path.join(base, name)) for name in names)
-    return itertools.islice(filter(os.path.isfile, paths), MOST_FILES)
+    return (os.path.normpath(os.path.join(base, name)) for name in names)
+
+
+def _by_directory(paths: Iterable[str], since: int, base: str | None) -> Iterator[Event]:
+    """A look at each of the paths, or one at a directory that holds many of them."""
+    inside = defaultdict(list)
+    for path in paths:
+        inside[os.path.dirname(path)].append(path)
+    for directory, files in inside.items():
+        if len(files) >= MANY:
+            yield Event("many", directory, DIRECTORY, base=base, time=since)
+        else:
+            yield from (as_it_was(file, since)._replace(base=base) for file in files)
 
 
 def _is_job_log(path: str) -> bool:
@@ -70,21 +118,39 @@ class Named:
         """`settings` are the strings from outside the code. `outputs` are places for results."""
         self._program, self._start, self._outputs = program, start, outputs
         self._bases = [os.getcwd(), start]
-        self.written = {os.path.abspath(text) for text, _ in program.texts("outputs")}
-        self._texts = [*program.texts("strings"), *((text, program.root) for text in settings)]
-        self._globs = [(text, at) for text, at in self._texts if "*" in text and "/" in text]
-        self._matches: dict[str, list[Event]] = {}
+        self._time = time.time_ns()
+        self._listings = Listings()
+        self._is_large = functools.cache(_is_large)
+        self._texts: list[tuple[str, str]] = []  # each with the directory that it may start from
+        self._patterns: set[tuple[str, str]] = set()
+        self._matches: dict[tuple[str, str], list[Event]] = {}  # by pattern and base
         self._listed: dict[str, list[Event]] = {}
-        spelled = [*settings, *(text for it in program.summaries.values() for text in it.strings)]
-        self.absolute = {os.path.normpath(text) for text in spelled if text.startswith("/")}
+        self._scanned: set[str] = set()
+        self._directories: list[str] = []
+        self._may_read_natively = False
+        self.written: set[str] = set()
+        self.absolute = {os.path.normpath(text) for text in settings if text.startswith("/")}
         self.found: dict[str, Event] = {}
-        listings = Listings()
-        for text, home in self._texts:
-            self._find(text, [*self._bases, program.root, home], listings)
-        self._directories = [path for path, e in self.found.items() if e.state == DIRECTORY]
-        for text, _ in self._texts if self._directories else ():
-            if _FILE_NAME.fullmatch(text):
-                self._find(text.lstrip("/"), self._directories, listings)
+        self.add_program(program, settings)
+
+    def add_program(self, program: Program, settings: Iterable[str] = ()) -> None:
+        self._may_read_natively |= _may_read_natively(program)
+        self.written.update(os.path.abspath(text) for text, _ in program.texts("outputs"))
+        spelled = (text for summary in program.summaries.values() for text in summary.strings)
+        self.absolute.update(os.path.normpath(text) for text in spelled if text.startswith("/"))
+        texts = [*program.texts("strings"), *((text, program.root) for text in settings)]
+        self._texts += texts
+        self._patterns.update(program.texts("patterns"))
+        self._patterns.update((text, home) for text, home in texts if "*" in text and "/" in text)
+        for text, home in texts:
+            self._find(text, [*self._bases, program.root, home])
+        # Any string may be joined to any of the directories, and to those that this finds.
+        done = 0
+        while directories := self._directories[done:]:
+            done += len(directories)
+            for text, _ in self._texts:
+                if not text.lstrip("/").startswith("."):
+                    self._find(text.lstrip("/"), directories)
 
     def _may_count(self, path: str) -> bool:
         root = self._program.root
@@ -98,74 +164,148 @@ class Named:
             or _is_job_log(path)
         )
 
-    def _find(self, text: str, bases: Iterable[str], listings: Listings) -> None:
+    def _with_any_suffix(self, text: str, base: str) -> Iterator[str]:
+        """As `data/wiki` names `data/wiki.bin` and `data/wiki.idx`."""
+        if "/" in text.strip("/") and self._may_read_natively:
+            directory, stem = os.path.split(os.path.join(base, os.path.expanduser(text)))
+            for name in self._listings[directory] if stem.strip(".") else ():
+                if name.startswith(f"{stem}.") and _kind(name) not in _NOT_DATA:
+                    yield os.path.normpath(os.path.join(directory, name))
+
+    def _find(self, text: str, bases: Iterable[str]) -> None:
         for base in dict.fromkeys(bases):
-            for path in existing_paths(text, [base], listings):
+            exact = existing_paths(text, [base], self._listings)
+            for path in (*exact, *self._with_any_suffix(text, base)):
                 if path not in self.found and self._may_count(path):
-                    self.found[path] = _as_now(path, base=self._base_of(text, base))
+                    self._add(as_it_was(path, self._time)._replace(base=self._base_of(text, base)))
+
+    def _add(self, event: Event) -> None:
+        self.found[event.path] = event
+        if event.state == DIRECTORY and event.kind == "probe":
+            self._directories.append(event.path)
 
     def _base_of(self, text: str, base: str) -> str | None:
+        if base in self.found:
+            return self.found[base].base
         return base if base in self._bases and not text.startswith(("/", "~/")) else None
 
     def expand_patterns(self) -> None:
         """Finds the files that computed paths may mean, as for f"weights/{name}.safetensors"."""
-        for pattern, home in {*self._program.texts("patterns"), *self._globs}:
+        for pattern, home in self._patterns:
             # A computed directory is most likely one that another string names.
             is_below = pattern.startswith("*/")
             bases = self._directories if is_below else {*self._bases, self._program.root, home}
-            events = [
-                _as_now(path, base=self._base_of(pattern, base))
-                for base in bases
-                for path in _matches(pattern.removeprefix("*/"), base)
-                if self._may_count(path)
-            ]
-            if (pattern, home) in self._globs:
-                parents = {os.path.dirname(event.path) for event in events}
-                events += (_as_now(path, "list") for path in parents)
-            if events:
-                self._matches.setdefault(pattern, []).extend(events)
+            for base in bases:
+                if (pattern, base) in self._matches:
+                    continue
+                paths = list(filter(self._may_count, _matches(pattern.removeprefix("*/"), base)))
+                events = list(_by_directory(paths, self._time, self._base_of(pattern, base)))
+                if (pattern, home) in self._texts:  # The program itself has the `*`.
+                    events += (_as_now(it, "list") for it in {*map(os.path.dirname, paths)})
+                self._matches[pattern, base] = events
+
+    def scan(self, file: str, blocks: Iterable[str]) -> list[str]:
+        """Adds what the words of a file name. Gives the variables that it names."""
+        if file in self._scanned:
+            return []
+        self._scanned.add(file)
+        bases = {*self._bases, self._program.root, os.path.dirname(file), *self._directories}
+        paths: dict[str | None, set[str]] = defaultdict(set)
+        variables = []
+        for block in blocks:
+            variables += mentions.variables_in(file, block)
+            is_script = mentions.is_script(file, block)
+            words = mentions.words_in(block)
+            rooted = {word for word in words if "/" in word}
+            for base in bases:
+                for word in rooted | (words & self._listings[base]):
+                    path = os.path.normpath(os.path.join(base, os.path.expanduser(word)))
+                    directory, name = os.path.split(path)
+                    # A plain word of a corpus is not taken for a directory that has its name.
+                    if name in self._listings[directory] and (
+                        is_script or word in rooted or not os.path.isdir(path)
+                    ):
+                        paths[self._base_of(word, base)].add(path)
+                        if word.startswith("/"):
+                            self.absolute.add(directory)
+            if not paths:
+                break
+        for start, named in paths.items():
+            data = (it for it in named - self.found.keys() if not it.endswith((".py", ".md")))
+            for event in _by_directory(filter(self._may_count, data), self._time, start):
+                self._add(event)
+        return variables
 
     def counted(self, history: History, results: Iterable[str]) -> Iterator[Event]:
         """Those for which the watcher has no better account. `results` are checkpoints."""
-        touched = [*history.looks, *history.writes, *results]
-        events = list(self.found.values())
-        for pattern, matches in self._matches.items():
-            if history.unseen or not fnmatch.filter(touched, "*" + pattern.lstrip("./")):
-                events += matches
-        # A directory in which the program was seen to use anything is accounted for.
-        used = {*touched, *self._program.digests, *history.loads}
-        used.update(event.path for matches in self._matches.values() for event in matches)
+        read = {path for path, look in history.looks.items() if look.kind == "read"}
+        seen = read | history.writes.keys()
+        used = {*history.looks, *seen, *results, *self._program.digests, *history.loads}
         explained = {up for path in map(os.path.dirname, used) for up in ancestors(path)}
-        explained.update(up for path in (*self._outputs, *history.made) for up in ancestors(path))
+        places = (*self._outputs, *history.made, *shared_places())
+        explained.update(up for path in places for up in ancestors(path))
+        events = list(self.found.values())
+        for matches in self._matches.values():
+            # If the program was seen to use one of them, it would be seen to use any.
+            probed = (it.path for it in matches if it.kind == "probe")
+            if history.unseen or not any(path in seen or path in explained for path in probed):
+                events += matches
+        matched = {os.path.dirname(it.path) for each in self._matches.values() for it in each}
+        explained.update(up for path in matched for up in ancestors(path))
         for event in events:
-            path, look = event.path, history.looks.get(event.path)
-            if event.kind == "list":
+            if event.kind != "probe":
                 yield event
             elif event.state != DIRECTORY:
-                if path not in history.writes and not (look and look.kind == "read"):
+                if event.path not in seen:
                     yield event
-            elif path not in explained and not is_environment(path):
+            elif event.path not in explained and self._may_be_read_whole(event.path, history):
                 yield event._replace(kind="many")
+        if self._may_read_natively:
+            yield from self._beside(read, history)
+
+    def _may_be_read_whole(self, directory: str, history: History) -> bool:
+        """For a directory in which no read was seen. A large one is too costly for a mere guess."""
+        if is_environment(directory):
+            return False
+        holds_named = any(it != directory and is_within(it, directory) for it in self.found)
+        is_likely = bool(history.unseen) or (self._may_read_natively and not holds_named)
+        return is_likely or not self._is_large(directory)
+
+    def _beside(self, read: Collection[str], history: History) -> Iterator[Event]:
+        """As `base.bin` beside `base.json`, or images beside their labels in a named directory."""
+        for path in read:
+            for other in self._with_any_suffix(os.path.splitext(path)[0], "/"):
+                is_used = other in read or other in history.writes
+                if not is_used and is_within(other, self._program.root) and self._may_count(other):
+                    yield as_it_was(other, self._time)._replace(base=history.looks[path].base)
+        for directory in {*map(os.path.dirname, read)}:
+            if named := next(
+                (self.found[it] for it in ancestors(directory) if it in self.found), None
+            ):
+                names = list(self._listings[directory])
+                listing = Event("list", directory, names=names, base=named.base, time=self._time)
+                unread = self.unread_in(listing, history)
+                yield from (it for it in unread if _kind(it.path) not in _NOT_DATA)
 
     def unread_in(self, listing: Event, history: History) -> list[Event]:
-        """The files that the program has listed, of each kind of which it was seen to read none."""
+        """The files of a directory, of each kind of which the program was seen to use none."""
         directory = listing.path
         if directory not in self._listed:
             paths = [os.path.join(directory, name) for name in listing.names or ()]
-            read = {os.path.splitext(path)[1] for path in paths if path in history.looks}
-            unread = [path for path in paths if os.path.splitext(path)[1] not in read]
+            used = {_kind(it) for it in paths if it in history.looks or it in history.writes}
+            unread = [path for path in paths if _kind(path) not in used]
             files = filter(self._may_count, filter(os.path.isfile, unread))
-            self._listed[directory] = [as_it_was(file, listing.time) for file in files]
+            self._listed[directory] = list(_by_directory(files, listing.time, listing.base))
         return [event for event in self._listed[directory] if event.path not in history.writes]
 
-    def whole_project(self, output_dir: str | None) -> list[Event] | None:
-        """Each file of the project, and each that a string could name. None if it is too large."""
+    def whole_project(self, output_dir: str | None) -> list[Event]:
+        """Each file of the project, and each absent one that a string could name."""
         root = self._program.root
-        files = list(itertools.islice(own_files(root, output_dir), MOST_FILES + 1))
-        if len(files) > MOST_FILES:
-            return None
-        files = [file for file in files if self._may_count(file) and not _is_result(file)]
-        events = [_as_now(file, base=self._bases[0]) for file in files]
+        files = list(own_files(root, output_dir))
+        files = [
+            file for file in files if self._may_count(file) and not is_in_attempt_directory(file)
+        ]
+        events = list(_by_directory(files, time.time_ns(), self._bases[0]))
         # The root itself is not listed, since logs and results land there.
         events += (_as_now(path, "list") for path in {*map(os.path.dirname, files)} - {root})
         for text, home in self._texts:
@@ -173,9 +313,4 @@ class Named:
                 event = _as_now(os.path.normpath(os.path.join(base, text)), base=self._start)
                 if event.state == ABSENT and self._may_count(event.path):
                     events.append(event)
-        return [event for event in events if event.state != DIRECTORY or event.kind == "list"]
-
-
-def _is_result(path: str) -> bool:
-    """Whether a file lies in the directory of some attempt."""
-    return bool(re.search(r"/[0-9a-f]{12}/[0-9a-f]{12}/", path))
+        return events

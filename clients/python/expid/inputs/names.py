@@ -5,6 +5,7 @@ tests/vectors/inputs.jsonl pins both. Only regular files and directories are eve
 """
 
 import hashlib
+import importlib.util
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from ..source import code_digest
 from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
 from ..source.uncounted import FILES
-from .events import ABSENT, DIRECTORY, SPECIAL, is_file, state_of
+from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
 from .watcher import watcher
 
 
@@ -61,14 +62,32 @@ class Project:
     def _path_digest(self, name: str) -> str | None:
         path = self.path_of(name.removesuffix("**") if name.endswith("/**") else name)
         state = state_of(path)
+        if state in (SPECIAL, PIPE):
+            return None
         if not name.endswith(("/", "/**")):
-            return file_digest(path) if is_file(state) else None if state == SPECIAL else state
+            return file_digest(path) if is_file(state) else state
         if state != DIRECTORY:
-            return None if state == SPECIAL else ABSENT
+            return ABSENT
         if name.endswith("/"):
             return self.listing_digest(path, os.listdir(path))
         real = os.path.realpath(path)
         return tree_id(path, lambda below: self._is_left_out(os.path.join(real, below)))
+
+    def _order_by_time(self, directory: str) -> str:
+        entries = [it for it in os.scandir(directory) if not self._is_left_out(it.path)]
+        entries.sort(key=lambda entry: (entry.stat().st_mtime_ns, entry.name))
+        return value_digest("/".join(entry.name for entry in entries))
+
+    def _origin(self, module: str) -> str:
+        """Where a top-level module is found, or would be."""
+        try:
+            spec = importlib.util.find_spec(module) if module.isidentifier() else None
+        except ImportError:
+            return ABSENT
+        if not spec:
+            return ABSENT
+        places = spec.submodule_search_locations or [spec.origin or ""]
+        return " ".join(os.path.relpath(place, self.root) for place in places)
 
     def digest(self, name: str) -> str | None:
         """None if it cannot be told."""
@@ -76,6 +95,15 @@ class Project:
             match split(name):
                 case "", path:
                     return self._path_digest(path)
+                case place, path if place.startswith("$"):
+                    top = os.environ.get(place[1:])
+                    return self._path_digest(os.path.join(top, path)) if top else None
+                case "link", path:
+                    return os.readlink(self.path_of(path))
+                case "order", path:
+                    return self._order_by_time(self.path_of(path))
+                case "import", module:
+                    return self._origin(module)
                 case "code", path:
                     return code_digest(self.path_of(path), str(cache_directory()))
                 case "env", "*":

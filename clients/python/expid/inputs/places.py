@@ -3,6 +3,7 @@
 import functools
 import glob
 import os
+import re
 import sys
 import sysconfig
 
@@ -12,15 +13,30 @@ CLIENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + "/"
 STANDARD_LIBRARY = sysconfig.get_path("stdlib") + "/"
 
 _PREFIXES = {"/", "/usr", "/usr/local", sys.base_prefix}
-_PARTS = ("bin", "sbin", "etc", "include", "lib", "lib64", "libexec", "share", "ssl")
+_PARTS = ("bin", "sbin", "etc", "include", "lib", "lib64", "libexec", "ssl")
 _SYSTEM = (
     *(os.path.join(prefix, part, "") for prefix in _PREFIXES for part in _PARTS),
     *("/proc/", "/sys/", "/run/user/", "/run/secrets/", "/var/run/"),
     *(f"{sys.prefix}/bin/", STANDARD_LIBRARY, CLIENT),
 )
-_SCRATCH_VARIABLES = (
-    *("TMPDIR", "SLURM_TMPDIR", "LOCAL_SCRATCH", "XDG_CACHE_HOME", "TORCH_HOME", "HF_HOME"),
-    *("HF_HUB_CACHE", "HF_DATASETS_CACHE", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"),
+# These lie elsewhere for each job or user. The innermost come first.
+_PLACE_VARIABLES = (
+    *("HF_HUB_CACHE", "HF_HOME", "TORCH_HOME", "XDG_CACHE_HOME"),
+    *("SLURM_TMPDIR", "LOCAL_SCRATCH", "TMPDIR", "SCRATCH", "HOME"),
+)
+_TOOL_VARIABLES = (
+    *("HF_DATASETS_CACHE", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR"),
+    *("MPLCONFIGDIR", "NUMBA_CACHE_DIR", "WANDB_DIR", "WANDB_CACHE_DIR", "XDG_CONFIG_HOME"),
+)
+# Where libraries keep their settings, credentials, locks and compiled code.
+_TOOL_PLACES = re.compile(
+    r"""/( \.(config|local|ssh|aws|azure|kube|docker|conda|pyenv|venv|git|ipython|jupyter|nv|cupy
+             |triton|matplotlib|wandb|locks|no_exist|lightning|keras/keras\.json)
+         | torchinductor_[^/]* | torchelastic_[^/]* | torch_extensions
+         | \.cache/(expid|matplotlib|fontconfig|pip|uv|wandb|jedi|torch/kernels)
+         | huggingface/(?!hub/|modules/)[^/]* )(/|$)
+     | ^/dev/(?!shm/) | \.lock$""",
+    re.VERBOSE,
 )
 
 
@@ -44,13 +60,38 @@ def is_installed(file: str) -> bool:
     return any(is_within(file, entry) and _is_install_target(entry) for entry in entries)
 
 
-def is_machine_state(path: str, root: str) -> bool:
-    """Whether a path outside the project is in a library's cache or a job's scratch space."""
-    below = os.path.relpath(path, os.path.commonpath([path, root]))
-    if any(part.startswith((".", "torchinductor_")) for part in below.split("/")):
+def _place_in(variable: str) -> str | None:
+    value = os.environ.get(variable, "")
+    return os.path.normpath(value) if os.path.isabs(value) else None
+
+
+def is_tool_state(path: str, root: str) -> bool:
+    """Whether a file outside the project is one that libraries keep for themselves."""
+    places = [*map(_place_in, _TOOL_VARIABLES), *(os.path.join(it, "share") for it in _PREFIXES)]
+    if any(it and is_within(path, it) and not is_within(root, it) for it in places):
         return True
-    scratch = ["/dev", *filter(None, map(os.environ.get, _SCRATCH_VARIABLES))]
-    return any(is_within(path, place) and not is_within(root, place) for place in scratch)
+    directory, name = os.path.split(path)
+    if directory == _place_in("HOME") and name.startswith("."):
+        return True
+    if (hub := _place_in("HF_HOME")) and is_within(path, hub):
+        path = "/huggingface" + path.removeprefix(hub)
+    shared = os.path.commonpath([path, root]).rstrip("/")
+    return bool(_TOOL_PLACES.search(path.removeprefix(shared)))
+
+
+def place_of(path: str, root: str) -> tuple[str, str] | None:
+    """The variable for the cache, scratch space or home that holds a path, and the path in it."""
+    for variable in _PLACE_VARIABLES:
+        if (place := _place_in(variable)) and is_within(path, place):
+            below = os.path.relpath(path, place)
+            if not is_within(root, place) or below.startswith(".cache/"):
+                return variable, below
+    return None
+
+
+def shared_places() -> set[str]:
+    """Directories that hold the files of many programs, and so never count as a whole."""
+    return {"/tmp", "/var/tmp", "/dev", "/dev/shm", *filter(None, map(_place_in, _PLACE_VARIABLES))}
 
 
 def absolute(path: str) -> str:

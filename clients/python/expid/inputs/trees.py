@@ -5,12 +5,13 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from ..source.project import ancestors, is_within
+from ..source.project import ancestors
 from ..source.uncounted import FILES
-from .events import CHANGED, DIRECTORY, MANY, MOST_FILES, Event, state_of
+from .events import CHANGED, DIRECTORY, MANY, Event, digest_if_small, state_of
+from .places import shared_places
 
 
-def _files_below(directory: str) -> Iterator[str]:
+def files_below(directory: str) -> Iterator[str]:
     for parent, _, names in os.walk(directory):
         yield from (os.path.join(parent, name) for name in names if not FILES.match(name))
 
@@ -24,13 +25,15 @@ def _changed_since(path: str, time: int) -> bool:
 
 def as_it_was(path: str, time: int) -> Event:
     """A look at a file that may have been read unseen at any moment since `time`."""
-    digest = CHANGED if _changed_since(path, time) else None
-    return Event("probe", path, state_of(path), digest, time=time)
+    state = state_of(path)
+    is_stale = state != DIRECTORY and _changed_since(path, time)
+    digest = CHANGED if is_stale else digest_if_small(path, state)
+    return Event("probe", path, state, digest, time=time)
 
 
 def is_unchanged(tree: Event) -> bool:
     """Whether the files in a directory are as they were when the first of them was read."""
-    return not any(_changed_since(file, tree.time) for file in _files_below(tree.path))
+    return not any(_changed_since(file, tree.time) for file in files_below(tree.path))
 
 
 def _one_by_one(crowded: Event) -> Iterator[Event]:
@@ -46,8 +49,6 @@ class Trees:
     def __init__(self, root: str) -> None:
         self.found: dict[str, Event] = {}
         self._root = root
-        self._crowded: set[str] = set()
-        self._is_corpus: dict[str, bool] = {}
         self._spelled_out: dict[str, list[Event]] = {}
 
     def _choose(self, events: Sequence[Event], mixed: Collection[str]) -> set[str]:
@@ -62,23 +63,11 @@ class Trees:
             weights[os.path.dirname(directory)] += weight
         return chosen | self.found.keys()
 
-    def _counts(self, directory: str) -> bool:
-        """A large directory outside the project is a corpus, which its content ID must pin."""
-        if directory not in self._is_corpus:
-            self._is_corpus[directory] = not is_within(directory, self._root) and any(
-                itertools.islice(_files_below(directory), MOST_FILES, None)
-            )
-        return not self._is_corpus[directory]
-
-    def settled(self) -> set[str]:
-        """The directories below which no single event is of any more use."""
-        return {path for path in self.found if self._counts(path)} | self._crowded
-
     def gather(self, events: Sequence[Event], results: Collection[str]) -> list[Event]:
         """The same inputs in fewer events. No directory that holds `results` is taken whole."""
-        mixed = {up for path in (self._root, *results) for up in ancestors(path)}
+        places = (self._root, *results, *shared_places())
+        mixed = {up for path in places for up in ancestors(path)}
         chosen = self._choose(events, mixed)
-        self._crowded |= {event.path for event in events if event.kind == "many"} - mixed
         single, found = [], dict[str, Event]()
         for event in [*self.found.values(), *events]:
             if top := next((up for up in list(ancestors(event.path))[::-1] if up in chosen), None):
@@ -86,14 +75,10 @@ class Trees:
                 found[top] = tree._replace(
                     time=min(tree.time, event.time), base=tree.base or event.base
                 )
-                # What lies beside the directories of a corpus, such as its labels, still counts.
-                is_beside = os.path.dirname(event.path) == top and top not in self._crowded
-                if is_beside and event.kind == "read" and not self._counts(top):
-                    single.append(event)
             elif event.kind != "many":
                 single.append(event)
             elif event.path not in self._spelled_out:
                 self._spelled_out[event.path] = list(_one_by_one(event))
         self.found = found
         spelled_out = itertools.chain.from_iterable(self._spelled_out.values())
-        return [*spelled_out, *single, *(it for it in self.found.values() if self._counts(it.path))]
+        return [*spelled_out, *single, *found.values()]

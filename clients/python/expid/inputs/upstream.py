@@ -7,10 +7,11 @@ rebuilt with the same bytes keeps them all.
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -148,18 +149,22 @@ class Upstream:
             self._digests[stage] = output_digest(self.output(stage))
         return self._digests[stage]
 
-    def _as_consumer(self, names: Iterable[str]) -> Digests:
-        digests = {name: self._digest_for_stage(name) for name in names}
-        code = [digest for name, digest in digests.items() if split(name)[0] == "code"]
-        is_elsewhere = code and all(digest == ABSENT for digest in code)
-        return dict.fromkeys(digests) if is_elsewhere else digests
+    def _as_consumer(self, names: Collection[str]) -> Digests:
+        """Outside git, `expid run` takes its working directory for the project's root."""
+        for root in (self._project.root, self._project.directory):
+            project = dataclasses.replace(self._project, root=root)
+            digests = {name: self._digest_for_stage(name, project) for name in names}
+            code = [digest for name, digest in digests.items() if split(name)[0] == "code"]
+            if not code or any(digest != ABSENT for digest in code):
+                return digests
+        return dict.fromkeys(names)  # The stage's code is in another project.
 
-    def _digest_for_stage(self, name: str) -> str | None:
+    def _digest_for_stage(self, name: str, project: Project) -> str | None:
         match split(name):
-            case "" | "code", _:
-                return self._project.digest(name)
+            case kind, _ if kind in ("", "code", "link") or kind.startswith("$"):
+                return project.digest(name)
             case "recipe", stage:
-                return _kept_recipe(self._project.root, stage)
+                return _kept_recipe(project.root, stage)
             case "output", stage:
                 return self.digest(stage)
         return None  # it tells of the stage's own launch, as its working directory does

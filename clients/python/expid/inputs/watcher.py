@@ -15,6 +15,7 @@ import contextlib
 import functools
 import multiprocessing
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -24,11 +25,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from . import spool
-from .callers import find_caller, reads_nothing, words_of
+from .callers import Caller, find_caller, reads_nothing, reads_only_arguments, words_of
 from .events import DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
 from .places import absolute, is_installed, is_system
 
 _DIGESTED_AT_ONCE = 2000
+_SQLITE_URI = re.compile(r"^file:(?://)?([^?]*).*")
 
 
 class _Thread(threading.local):
@@ -101,7 +103,11 @@ class Watcher:
         state = "" if kind in ("write", "append", "update") else state_of(path)
         if self._noted.get((kind, path)) == state:
             return
-        caller = find_caller(is_reading_data=kind == "read" and not path.endswith(".py"))
+        caller = (
+            Caller(None)
+            if kind == "link"
+            else find_caller(is_reading_data=kind == "read" and not path.endswith(".py"))
+        )
         if caller is None and (is_look or kind == "list"):
             return
         is_new = not any((other, path) in self._noted for other in ("read", "probe", "write"))
@@ -119,6 +125,10 @@ class Watcher:
             self.period,
             bool(self._attempts),
         )
+        if kind == "link":
+            if not os.path.islink(path) or is_installed(os.path.realpath(path)):
+                return
+            event = event._replace(digest=os.readlink(path))
         self.add(event)
         if is_look and is_new and is_file(state):
             self._files_in[directory] += 1
@@ -127,6 +137,9 @@ class Watcher:
                 self.add(event._replace(kind="many", path=directory))
 
     def _opened(self, path: Any, mode: object, flags: int) -> None:
+        if flags & os.O_EXCL and os.path.lexists(path):  # It fails, and the old file stays.
+            self._note("probe", path)
+            return
         if flags & (os.O_TRUNC | os.O_EXCL):
             self._note("write", path)
             return
@@ -155,7 +168,10 @@ class Watcher:
         words, caller = words_of(command), find_caller()
         if caller is None or reads_nothing(words):
             return
-        if not caller.starts_only_tools:
+        if reads_only_arguments(words):
+            for word in filter(os.path.isdir, words[1:-1]):
+                self._note("many", word)
+        elif not caller.starts_only_tools:
             self.add(Event("unseen", os.path.basename(words[0]), period=self.period))
             for prepare in self.before_unseen[:]:
                 prepare()
@@ -218,7 +234,7 @@ class Watcher:
         note = self._note
         handlers: dict[str, Callable[..., None]] = {
             "open": self._opened,
-            "sqlite3.connect": lambda path: note("read", path),
+            "sqlite3.connect": lambda path: note("read", _SQLITE_URI.sub(r"\1", os.fsdecode(path))),
             "ctypes.dlopen": lambda path: note("read", path) if "/" in str(path) else None,
             "os.listdir": lambda path: note("list", path),
             "os.scandir": lambda path: note("list", path),
@@ -241,7 +257,8 @@ class Watcher:
 
         sys.addaudithook(hook)
         for name in ("stat", "lstat", "access"):
-            setattr(os, name, _Probe(getattr(os, name)))
+            setattr(os, name, _Probe(getattr(os, name), "probe"))
+        os.readlink = _Probe(os.readlink, "link")
         sys.meta_path.append(self)
         os.register_at_fork(before=self._spool_for_workers, after_in_child=self._forked)
         # Each Process copies this dict, and a spawned one unpickles its copy before it runs.
@@ -251,17 +268,17 @@ class Watcher:
 class _Probe:
     """Stands in for os.stat and its like. A function would be bound when a class holds it."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], kind: Kind) -> None:
         functools.update_wrapper(self, function)
         self.__module__ = "os"  # where pickle finds it by name
-        self._function = function
+        self._function, self._kind = function, kind
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if function in able:
                 able.add(self)
 
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
         if options.get("dir_fd") is None:
-            watcher._guarded(watcher._note, "probe", path)
+            watcher._guarded(watcher._note, self._kind, path)
         return self._function(path, *arguments, **options)
 
     def __reduce__(self) -> str:

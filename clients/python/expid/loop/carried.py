@@ -5,8 +5,10 @@ printing and logging, as with a list of losses. Any other variable is taken to c
 """
 
 import ast
+import functools
+import itertools
 import linecache
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
 _REPORTING = {
@@ -18,6 +20,8 @@ _PURE = {
     *("abs", "dict", "float", "format", "int", "len", "list", "max", "min", "round", "str", "sum"),
     *("dumps", "item", "mean", "join", "time", "perf_counter", "monotonic", "detach", "cpu"),
 }
+_SAVING = {"save", "save_file", "savez", "savetxt", "to_csv", "save_pretrained"}
+_LOADING = {"load", "load_file", "loadtxt", "read_csv", "from_pretrained"}
 _PROGRESS_BARS = {"tqdm", "track", "progress_bar"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
@@ -31,7 +35,9 @@ def _variable(node: ast.AST) -> str | None:
     """`name`, or `self.name`. A method's object stands for its fields one by one."""
     if isinstance(node, ast.Attribute) and _variable(node.value) == "self":
         return f"self.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
+    if isinstance(node, ast.Name):
+        return "self" if node.id == "super" else node.id
+    return None
 
 
 def _reads(node: ast.AST) -> Iterator[ast.expr]:
@@ -64,6 +70,17 @@ def _is_pure(node: ast.AST) -> bool:
     return all(_called(part) in _PURE for part in ast.walk(node) if isinstance(part, ast.Call))
 
 
+def _never_jumps(statement: ast.stmt) -> bool:
+    return not any(isinstance(part, ast.Break | ast.Continue) for part in ast.walk(statement))
+
+
+def _sets_environment(node: ast.AST) -> bool:
+    match node:
+        case ast.Subscript(ast.Attribute(attr="environ"), ctx=ast.Store()):
+            return True
+    return False
+
+
 def _holds_line(node: ast.expr, line: int) -> bool:
     return node.lineno <= line <= (node.end_lineno or node.lineno)
 
@@ -74,34 +91,100 @@ def _root(node: ast.expr) -> str | None:
     return _variable(node)
 
 
-def _destinations(statement: ast.stmt) -> set[str | None]:
-    """The variables that a statement's values reach. None stands for anywhere."""
+def _destinations(statement: ast.stmt, is_shared: Callable[[str], bool]) -> set[str | None]:
+    """The variables that a statement's values reach. None stands for anywhere.
+
+    A change in place reaches anywhere if the variable's object `is_shared` with the training.
+    """
+
+    def changed(name: str | None) -> str | None:
+        return None if name is None or is_shared(name) else name
+
     match statement:
         case ast.Expr(ast.Call(function, arguments, keywords) as call):
+            owner = _root(function.value) if isinstance(function, ast.Attribute) else None
             if all(map(_is_pure, [function, *arguments, *keywords])):
-                if _called(call) in _REPORTING:
+                if _called(call) in _REPORTING and not (owner and is_shared(owner)):
                     return set()
-                if _called(call) in _COLLECTING and isinstance(function, ast.Attribute):
-                    return {_root(function.value)}
+                if _called(call) in _COLLECTING:
+                    return {changed(owner)}
+        case ast.Assign([ast.Name(name)], value) if _is_pure(value):
+            return {name}
         case ast.Assign([target], value) | ast.AugAssign(target, _, value) if _is_pure(value):
-            return {_variable(target)}
+            return {changed(_variable(target))}
         case ast.If(test, body, orelse) if _is_pure(test):
-            return set().union(*map(_destinations, body + orelse))
+            return set().union(*(_destinations(it, is_shared) for it in body + orelse))
     return {None}
+
+
+def _aliases_in(node: ast.AST) -> Iterator[str]:
+    """The variables that may be given an object that exists already, as by `p = params[0]`."""
+    for part in ast.walk(node):
+        match part:
+            case ast.For(target) | ast.Assign(
+                [target], ast.Name() | ast.Attribute() | ast.Subscript()
+            ):
+                yield from _assigned(target)
+
+
+def _files_in(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, bool, int]]:
+    """Each expression that may be the path of a file, whether it is replaced, and its line."""
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name("open"), [path, *rest]) | ast.Call(
+                ast.Attribute(path, "open"), rest
+            ):
+                modes = [*rest[:1], *(it.value for it in node.keywords if it.arg == "mode")]
+                mode = ast.unparse(modes[0]) if modes else "r"
+                if "a" not in mode:
+                    yield ast.unparse(path), "w" in mode, node.lineno
+            case ast.Call(
+                ast.Attribute(
+                    path, "write_text" | "write_bytes" | "read_text" | "read_bytes" as name
+                )
+            ):
+                yield ast.unparse(path), name.startswith("write"), node.lineno
+            case ast.Call(_, paths) if _called(node) in _SAVING:
+                yield from ((ast.unparse(path), True, node.lineno) for path in paths)
+            case ast.Call(_, [path, *_]) if _called(node) in _LOADING:
+                yield ast.unparse(path), False, node.lineno
+
+
+def _reads_back(writers: Iterable[ast.AST], readers: Iterable[ast.AST]) -> int | None:
+    """The line at which a file is read that the `writers` replace."""
+    written = {path for path, is_replaced, _ in _files_in(writers) if is_replaced}
+    lines = (
+        line
+        for path, is_replaced, line in _files_in(readers)
+        if not is_replaced and path in written
+    )
+    return min(lines, default=None)
 
 
 class LoopSource:
     """The `for` statement that a frame is about to run, and the functions of its file."""
 
-    def __init__(self, tree: ast.Module, loop: ast.For, records_after: bool) -> None:
+    def __init__(
+        self,
+        tree: ast.Module,
+        loop: ast.For,
+        records_after: bool,
+        is_tracked: Callable[[str], bool],
+    ) -> None:
         self._loop = loop
         self._parents = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
         around = list(self._around(loop))
+        functions = [it for it in ast.walk(tree) if isinstance(it, _FUNCTIONS) and it not in around]
+        owner = next((it for it in around if isinstance(it, ast.ClassDef)), None)
+        methods = (
+            [it for it in owner.body if getattr(it, "name", "") != "__init__"] if owner else []
+        )
+        aliases = {name for node in (loop, *functions) for name in _aliases_in(node)}
+        self._is_shared = functools.cache(lambda name: name in aliases or is_tracked(name))
         self._called_reads = [
             read
-            for function in ast.walk(tree)
-            if isinstance(function, _FUNCTIONS) and function not in around
-            for hidden in [_locals_of(function)]
+            for function in functions
+            for hidden in [_locals_of(function) - ({"self"} if function in methods else set())]
             for read in _reads(function)
             if _variable(read) not in hidden
         ]
@@ -113,6 +196,14 @@ class LoopSource:
         self._reads = [*_reads(ast.Module(loop.body, [])), *self._called_reads]
         self._read_first: set[str | None] = set()
         self._scan(loop.body, _assigned(loop.target))
+        called = {_called(node) for node in ast.walk(loop)}
+        in_loop = [loop, *(it for it in functions if getattr(it, "name", "") in called)]
+        parts = [part for node in in_loop for part in ast.walk(node)]
+        # A file can carry something too, and a resume would find it missing or from another run.
+        self.file_read_later = _reads_back(parts, later) if decides_later else None
+        self.file_read = _reads_back(parts, parts) or self.file_read_later
+        self.sets_environment = any(map(_sets_environment, parts))
+        self.read_afterwards = set(map(_variable, later_reads))
         # Both give each variable with a line that uses it.
         self.later = self._matter(later_reads, {}) if decides_later else {}
         self.carried = {
@@ -122,7 +213,9 @@ class LoopSource:
         }
 
     @staticmethod
-    def of(frame: FrameType, records_after: bool) -> "LoopSource | None":
+    def of(
+        frame: FrameType, records_after: bool, is_tracked: Callable[[str], bool]
+    ) -> "LoopSource | None":
         """None unless the frame is at `for … in run.epochs():`, with at most a progress bar."""
         try:
             tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
@@ -136,7 +229,7 @@ class LoopSource:
                 ):
                     turns = turns.args[0]
                 if _called(turns) in ("epochs", "steps"):
-                    return LoopSource(tree, loop, records_after)
+                    return LoopSource(tree, loop, records_after, is_tracked)
         return None
 
     @property
@@ -155,7 +248,9 @@ class LoopSource:
         uses = []
         for read in reads:
             statement = next(node for node in self._around(read) if isinstance(node, ast.stmt))
-            uses.append((_variable(read) or "", read.lineno, _destinations(statement)))
+            uses.append(
+                (_variable(read) or "", read.lineno, _destinations(statement, self._is_shared))
+            )
         lines = dict(known)
         while found := [
             (name, line)
@@ -184,7 +279,9 @@ class LoopSource:
                     assigned = assigned.union(*map(_assigned, targets))
                 case ast.For(target, source, body, []):  # A loader is taken not to be empty.
                     self._read(source, assigned)
-                    assigned = self._scan(body, assigned | _assigned(target))
+                    sure = list(itertools.takewhile(_never_jumps, body))
+                    assigned = self._scan(sure, assigned | _assigned(target))
+                    self._scan(body[len(sure) :], assigned)
                 case ast.If(test, body, orelse):
                     self._read(test, assigned)
                     assigned = self._scan(body, assigned) & self._scan(orelse, assigned)

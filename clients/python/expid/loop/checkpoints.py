@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("expid")
 
-_OWN = "expid"  # the member of a checkpoint that holds what is in no state_dict
+OWN = "expid"  # the member of a checkpoint that holds what is in no state_dict
 _PATIENCE = 1800  # seconds for the other ranks to write their files
 
 
@@ -60,18 +60,24 @@ def load(run: "Run", tracked: Mapping[str, Any], saved: Mapping[str, Any]) -> No
 
 class Checkpoints:
     def __init__(
-        self, run: "Run", tracked: Mapping[str, Any], state: State, batches: Batches | None
+        self,
+        run: "Run",
+        tracked: Mapping[str, Any],
+        state: State,
+        batches: Batches | None,
+        initial: Mapping[str, Any],
     ) -> None:
         self._run = run
         self._tracked = tracked
         self._state = state
         self._batches = batches
+        self._initial = initial
         self._own: dict[str, Path] = {}  # by ID
         self._turns = 0  # of the latest
         self._has_warned = False
 
     def restore(self, saved: Mapping[str, Any]) -> None:
-        own = saved[_OWN]
+        own = saved[OWN]
         self._state.put_back(own)
         if self._batches and not self._run.done:
             self._batches.put_back(own["batches"], self._state.put_back_draws)
@@ -89,11 +95,14 @@ class Checkpoints:
         if run.ranks.share(lambda: bool(obstacle) and not is_last):
             return
 
-        own = taken.state | {"batches": self._batches and self._batches.take()}
+        own = taken.state | {
+            "batches": self._batches and self._batches.take(),
+            "initial": self._initial,
+        }
         is_again, self._turns = self._turns == turns, turns
         path = run.directory / f"{unit}-{turns}{'-end' * is_again}"
         with run.own_files():
-            is_whole = self._write(path, state_dicts(self._tracked) | {_OWN: own}, not obstacle)
+            is_whole = self._write(path, state_dicts(self._tracked) | {OWN: own}, not obstacle)
         if run.ranks.rank != 0:
             return
         facts |= {unit: turns, "resumable": is_whole, "resume": taken.resume}

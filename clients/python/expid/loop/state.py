@@ -5,17 +5,19 @@ import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 from ..errors import Error
 from . import generators
 from .batches import is_loader
 from .carried import LoopSource
-from .survey import Found, Path, Survey, changes, is_array, is_data, is_tensor
+from .survey import Found, Path, Survey, changes, is_array, is_data, is_plain, is_tensor
 
 _UNSET: Any = object()
 _NO_LOOP = "its loop is not a plain `for ... in run.epochs():` or `run.steps():` in a source file"
+_FILE_IS_READ = "reads a file that the loop writes; keep its content in a tracked dict instead"
+_REPLACED = "another object than the one that is tracked; change it in place"
 _ADVICE = "pass it to run.track, in a dict if it is a number"
 
 
@@ -40,6 +42,12 @@ def _refill(old: Any, new: Any) -> None:
         (old.update if isinstance(old, (dict, set)) else old.extend)(new)
 
 
+def _owner_of(value: Any) -> Any:
+    """The array or tensor that a view is of."""
+    base = value.base if is_array(value) else value._base if is_tensor(value) else None
+    return value if base is None else base
+
+
 def _spelt(path: Path) -> str:
     keys = (key for key in path[2:] if key not in ("_modules", "__class__"))
     return str(path[1]) + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
@@ -56,22 +64,33 @@ class Taken:
 class State:
     """The tracked objects, the generators, and the variables around one loop."""
 
-    def __init__(
-        self,
-        tracked: Mapping[str, Any],
-        frame: FrameType,
-        source: LoopSource | None,
-    ) -> None:
+    def __init__(self, tracked: Mapping[str, Any], frame: FrameType, records_later: bool) -> None:
         """Call it before the first turn, and before anything is put back."""
         self._tracked = tracked
         self._frame = frame
-        self._source = source
         self._survey = Survey(frame.f_globals)
+        parts = (found.value for found in self._survey.walk(tracked, {}).values())
+        owners = {id(part) for part in map(_owner_of, parts) if not is_plain(part)}
+
+        def is_tracked(name: str) -> bool:
+            values = map(self._value_of, (name, name.partition(".")[0]))
+            return any(id(_owner_of(value)) in owners for value in values)
+
+        self._source = source = LoopSource.of(frame, records_later, is_tracked)
         self._lines = source.carried | source.later if source else {}
         # What has a state_dict is part of the training, even if the loop only writes to it.
         for name in source.mentioned if source else ():
             if hasattr(self._value_of(name), "state_dict"):
                 self._lines.setdefault(name, frame.f_lineno)
+        own = () if frame.f_locals is frame.f_globals else frame.f_code.co_varnames
+        self._hidden = frame.f_globals.keys() & own
+        things = set(map(id, tracked.values()))
+        variables = frame.f_locals.keys() | self._lines.keys()
+        self._holders = {
+            it: value
+            for it in variables
+            if id(value := self._value_of(it)) in things and (it in self._lines or it in tracked)
+        }
         self._start = self._walk()
         self._generators = {
             path: found.value
@@ -81,14 +100,31 @@ class State:
 
     def _value_of(self, name: str) -> Any:
         variable, _, field = name.partition(".")
-        value = self._frame.f_locals.get(variable, self._frame.f_globals.get(variable, _UNSET))
+        scopes = (self._frame.f_locals, self._frame.f_globals, sys.modules)
+        value = next((scope[variable] for scope in scopes if variable in scope), _UNSET)
         if not field:
             return value
-        # A method or a property may read any field.
-        return getattr(value, "__dict__", {}).get(field, value)
+        if field in getattr(value, "__dict__", {}):
+            return vars(value)[field]
+        member = getattr(type(value), field, _UNSET)
+        if member is _UNSET and not hasattr(value, "__getattr__"):
+            return _UNSET
+        # The source shows what the loop's own class reads. Other methods may read any field.
+        return member if self._is_in_same_class(member) else value
+
+    def _is_in_same_class(self, method: Any) -> bool:
+        if not isinstance(method, FunctionType):
+            return False
+        its, own = method.__code__, self._frame.f_code
+        classes = {code.co_qualname.rpartition(".")[0] for code in (its, own)}
+        return its.co_filename == own.co_filename and len(classes) == 1
 
     def _walk(self) -> dict[Path, Found]:
-        return self._survey.walk(self._tracked, {it: self._value_of(it) for it in self._lines})
+        values = {name: self._value_of(name) for name in self._lines}
+        # The functions that the loop calls see a global even where a local hides it.
+        for name in values.keys() & self._hidden:
+            values[name] = (values[name], self._frame.f_globals[name])
+        return self._survey.walk(self._tracked, values)
 
     def _can_be_put_back(self, path: Path, now: dict[Path, Found]) -> bool:
         if path[0] != "tracked" or path not in now:
@@ -112,13 +148,20 @@ class State:
                 values[path] = value.detach() if is_tensor(value) else value
             else:
                 lost.append(path)
-        later = self._source.later if self._source else {}
-        return Taken(
-            {"values": values, "draws": self.take_draws()},
-            resume,
-            obstacle=self._explain(lost[0]) if lost else None if self._source else _NO_LOOP,
-            is_needed_later=any(path[0] == "variable" and path[1] in later for path in lost),
-        )
+        state, source = {"values": values, "draws": self.take_draws()}, self._source
+        if not source:
+            return Taken(state, resume, self._explain(lost[0]) if lost else _NO_LOOP, False)
+        obstacle = self._explain(lost[0]) if lost else None
+        if source.file_read and not obstacle:
+            obstacle = f"{self._place(source.file_read)} {_FILE_IS_READ}"
+        if source.sets_environment and not obstacle:
+            obstacle = "its loop sets an environment variable"
+        needed = source.later.keys() | source.read_afterwards
+        is_lost = any(path[0] == "variable" and path[1] in needed for path in lost)
+        for name, thing in self._holders.items():
+            if self._value_of(name) is not thing:
+                obstacle, is_lost = f"the loop gives {name} {_REPLACED}", True
+        return Taken(state, resume, obstacle, is_lost or bool(source.file_read_later))
 
     def take_draws(self) -> dict[str, Any]:
         named = {path: generators.state_of(it) for path, it in self._generators.items()}
@@ -146,8 +189,11 @@ class State:
         """Why a change cannot be put back, and what to do about it."""
         if path[0] == "tracked":
             return f"the loop changes {_spelt(path)} in a way that cannot be saved"
-        place = f"{self._frame.f_code.co_filename.rpartition('/')[2]}:{self._lines[path[1]]}"
+        place = self._place(self._lines[path[1]])
         return f"{place} uses {_spelt(path)}, which changes and is not tracked; {_ADVICE}"
+
+    def _place(self, line: int) -> str:
+        return f"{self._frame.f_code.co_filename.rpartition('/')[2]}:{line}"
 
 
 def _is_replayable(thing: Any) -> bool:

@@ -7,14 +7,17 @@ before the first turn, and again at each checkpoint. A value whose mark differs 
 then saved, if it is a generator or tracked data. Otherwise the checkpoint is not resumable.
 """
 
+import array
 import contextlib
-import functools
 import io
 import itertools
 import logging
+import marshal
 import os
+import pickle
 import sys
 import types
+import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -29,8 +32,9 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _SEQUENCES = (list, tuple, deque)
 _IGNORED = (logging.Logger, logging.Handler, types.FrameType)
 _WRAPPERS = ("torch.nn.parallel", "torch._dynamo")  # Their own attributes are only bookkeeping.
-_MOST_ITEMS = 256  # of a longer container, only this many items are looked into
+_MOST_ITEMS = 256  # of a longer container, only this many items are walked; all are summed
 _DEEPEST = 48
+_LARGEST_PICKLE = 1 << 20
 
 
 def is_tensor(value: object) -> bool:
@@ -45,8 +49,8 @@ def is_module(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("numpy"), "generic", ()))
+def is_plain(value: object) -> bool:
+    return isinstance(value, (*_PLAIN, getattr(sys.modules.get("numpy"), "generic", ())))
 
 
 def is_data(value: Any) -> bool:
@@ -57,7 +61,7 @@ def is_data(value: Any) -> bool:
         return all(map(is_data, value))
     if is_tensor(value):
         return not (value.requires_grad and value.is_leaf)
-    return isinstance(value, _PLAIN) or _is_number(value) or is_array(value)
+    return is_plain(value) or is_array(value)
 
 
 def is_long(value: Any) -> bool:
@@ -69,6 +73,59 @@ def _items_of(value: Any) -> list[Any]:
     if not (is_long(value) or isinstance(value, set)):
         return []
     return [*value, *value.values()] if isinstance(value, dict) else list(value)
+
+
+def _checksum(value: Any, depth: int = 0) -> object:
+    """Changes when the data in a value does. It is much quicker than a walk."""
+    if is_array(value):
+        is_fixed = not value.flags.writeable
+        return (
+            None
+            if is_fixed
+            else zlib.crc32(
+                value.ravel("K").view("u1") if value.dtype.kind in "biufc" else value.tobytes()
+            )
+        )
+    if is_tensor(value):
+        return None if value.is_inference() else value._version
+    with contextlib.suppress(ValueError):
+        return zlib.crc32(marshal.dumps(value, 2))
+    parts = vars(value) if hasattr(value, "__dict__") and _is_own(type(value)) else value
+    if depth < 3 and isinstance(parts, (dict, *_SEQUENCES)):
+        items = parts.values() if isinstance(parts, dict) else parts
+        return hash(tuple(_checksum(item, depth + 1) for item in items))
+    return id(value)
+
+
+class _Sink(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() > _LARGEST_PICKLE:
+            raise OverflowError
+        return super().write(data)
+
+
+def _native_state(value: Any) -> object:
+    """An object of a compiled library, such as a simulator, shows its state only to pickle."""
+    kind = type(value)
+    if hasattr(value, "__dict__") or kind.__module__.partition(".")[0] in ("builtins", "torch"):
+        return None
+    if hasattr(kind, "__slots__"):
+        return None
+    with contextlib.suppress(Exception):
+        pickle.Pickler(sink := _Sink(), 5, buffer_callback=lambda buffer: None).dump(value)
+        return zlib.crc32(sink.getvalue())
+    return None
+
+
+def _slots_of(value: Any) -> list[tuple[str, Any]]:
+    """Also the parts of a method, a property, a partial function and their like."""
+    return [
+        (name, getattr(value, name, None))
+        for kind in type(value).__mro__
+        for name, member in vars(kind).items()
+        if isinstance(member, types.MemberDescriptorType)
+        and name not in ("__dict__", "__weakref__")
+    ]
 
 
 def _tensors_in(state: Any) -> Iterator[Any]:
@@ -119,9 +176,11 @@ class Survey:
         """The globals of the loop's own module, `scope`, are walked only when given by name."""
         self._scope = scope
         self._saved: set[int] = set()
+        self._tracked: set[int] = set()
 
     def walk(self, tracked: Mapping[str, Any], others: Mapping[str, Any]) -> dict[Path, Found]:
         """Each path begins with "tracked" or "variable", and then has the name."""
+        self._tracked = set(map(id, tracked.values()))
         stateful = [thing for thing in tracked.values() if hasattr(thing, "state_dict")]
         tensors = (tensor for thing in stateful for tensor in _tensors_in(thing.state_dict()))
         self._saved = {tensor.data_ptr() for tensor in tensors if not tensor.is_sparse}
@@ -136,7 +195,7 @@ class Survey:
         return found
 
     def _visit(self, path: Path, value: Any, seen: set[int], found: dict[Path, Found]) -> None:
-        if isinstance(value, _PLAIN) or _is_number(value):
+        if is_plain(value):
             text = value if isinstance(value, (str, bytes, int)) else repr(value)  # NaN too
             found[path] = Found(value, (type(value), text))
         elif id(value) in seen or isinstance(value, _IGNORED) or len(path) > _DEEPEST:
@@ -155,14 +214,29 @@ class Survey:
         if is_tensor(value):
             return id(value), None if self._is_saved(value) else _contents(value)
         if is_array(value):
-            whole = value if value.nbytes < 1 << 26 else _spread(value)
-            return value.shape, hash(whole.tobytes())
+            return value.shape, _checksum(value)
+        if isinstance(value, (bytearray, array.array)):
+            return zlib.crc32(value)
+        if hasattr(type(value), "cache_info") and self._uses_tracked(value.__wrapped__):
+            return value.cache_info().currsize
         if isinstance(value, (dict, set, *_SEQUENCES)):
             keys = list(value) if isinstance(value, dict) and not items else None
-            return type(value), len(value), keys, list(map(id, items))
+            return (
+                type(value),
+                len(value),
+                keys,
+                hash(tuple((id(it), _checksum(it)) for it in items)),
+            )
         # How far an iterator has come cannot be seen, so it is taken to have moved.
         is_log = isinstance(value, io.IOBase) and (value.closed or not value.readable())
-        return object() if isinstance(value, Iterator) and not is_log else id(value)
+        if isinstance(value, Iterator) and not is_log:
+            return object()
+        return id(value), _native_state(value)
+
+    def _uses_tracked(self, function: Any) -> bool:
+        """Whether what a function has memoized may depend on when it was first called."""
+        names = _names_in(function.__code__) if isinstance(function, types.FunctionType) else ()
+        return any(id(function.__globals__.get(name)) in self._tracked for name in names)
 
     def _is_saved(self, tensor: Any) -> bool:
         return not tensor.is_sparse and tensor.data_ptr() in self._saved
@@ -185,10 +259,8 @@ class Survey:
             return None if isinstance(value, tuple) else value, [(i, value[i]) for i in indices]
         if isinstance(value, (types.FunctionType, types.ModuleType, type)):
             return None, self._parts_of_code(value) if _is_own(value) else []
-        if isinstance(value, (types.MethodType, types.BuiltinMethodType)):
+        if isinstance(value, types.BuiltinMethodType):
             return None, [("__self__", value.__self__)]
-        if isinstance(value, functools.partial):
-            return None, [("func", value.func), ("args", value.args), ("keywords", value.keywords)]
         return self._parts_of_object(value)
 
     def _parts_of_code(self, value: Any) -> list[tuple[Any, Any]]:
@@ -197,22 +269,29 @@ class Survey:
             named = [(name, part) for name, part in members.items() if name != "__builtins__"]
             return [*named, ("__bases__", getattr(value, "__bases__", ()))]
         scope = {} if value.__globals__ is self._scope else value.__globals__
-        parts = [(name, scope[name]) for name in _names_in(value.__code__) if name in scope]
+        names = _names_in(value.__code__)
+        parts = [(name, scope[name]) for name in names if name in scope]
+        # It may import a module of the program when it is called.
+        modules = ((name, sys.modules.get(name)) for name in names if name not in scope)
+        parts += ((name, module) for name, module in modules if module and _is_own(module))
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # The variable has no value yet.
                 parts.append((name, cell.cell_contents))
-        return [*parts, ("__defaults__", value.__defaults__)]
+        defaults = (value.__defaults__, value.__kwdefaults__)
+        return [*parts, *vars(value).items(), *zip(("defaults", "keywords"), defaults, strict=True)]
 
     def _parts_of_object(self, value: Any) -> tuple[Any, list[tuple[Any, Any]]]:
         kind = type(value)
         members = getattr(value, "__dict__", None)
         if kind.__module__.startswith(_WRAPPERS):
             return None, [("_modules", getattr(value, "_modules", None))]
-        if kind.__module__.partition(".")[0] == "expid" or not isinstance(members, dict):
+        if kind.__module__.partition(".")[0] == "expid":
             return None, []
-        if _is_own(kind):
-            return members, [*members.items(), ("__class__", kind)]
-        return members, list(members.items())
+        own_class = [("__class__", kind)] if _is_own(kind) else []
+        if not isinstance(members, dict):
+            return None, [*_slots_of(value), *own_class]
+        slots = _slots_of(value)
+        return None if slots else members, [*members.items(), *slots, *own_class]
 
 
 def changes(before: Mapping[Path, Found], now: Mapping[Path, Found]) -> list[Path]:

@@ -7,9 +7,9 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, Generic, SupportsFloat, TypeVar
 
 from ..errors import ConfigError, Error
+from . import initial
 from .batches import Batches
-from .carried import LoopSource
-from .checkpoints import Checkpoints, load, read_offered
+from .checkpoints import OWN, Checkpoints, load, read_offered
 from .state import State
 from .survey import is_array, is_tensor
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _CHECKPOINTS_BY_STEPS = 100
+_OTHER_WEIGHTS = "has other initial weights than last time, which the seed does not explain"
 
 
 class Turns(Generic[T]):
@@ -48,8 +49,10 @@ class Loop:
     def __init__(self, run: "Run") -> None:
         self._run = run
         self._tracked: dict[str, Any] = {}
+        self._initial: dict[str, dict[str, Any]] = {}  # a sample of each, before any training
         self._logged: dict[str, SupportsFloat] = {}
-        self._result: dict[str, Any] | None = None
+        self._offered: dict[str, Any] | None = None  # the content of the offered checkpoint
+        self._has_loaded = False
         self._checkpoints: Checkpoints | None = None
         self._unit = ""
         self._turn: int | None = None  # the one that is under way
@@ -67,10 +70,21 @@ class Loop:
                     "place; give it a state_dict and a load_state_dict, or keep it in a dict"
                 )
         self._tracked |= things
-        # A program may skip the loop altogether once it sees that the run is done.
-        if self._run.done and (result := self._result or read_offered(self._run)):
-            self._result = result
-            load(self._run, things, result)
+        self._initial |= {name: initial.sample_of(thing) for name, thing in things.items()}
+        run = self._run
+        self._offered = saved = self._offered or read_offered(run)
+        if saved and (name := run.ranks.share(lambda: self._started_otherwise(saved))):
+            if self._has_loaded:
+                raise Error(f"{name} {_OTHER_WEIGHTS}; track all in one call, to train afresh")
+            self._offered = None
+            run.start_again(f"{name} {_OTHER_WEIGHTS}")
+        elif saved and run.done:  # A program may skip the loop once it sees that the run is done.
+            self._has_loaded = True
+            load(run, things, saved)
+
+    def _started_otherwise(self, saved: dict[str, Any]) -> str | None:
+        then, now = saved[OWN]["initial"], self._initial
+        return next((it for it in now if it in then and initial.differs(then[it], now[it])), None)
 
     def log(self, metrics: dict[str, Any]) -> None:
         for name, value in metrics.items():
@@ -104,12 +118,12 @@ class Loop:
         batches = None if loader is None else Batches(loader)
         tracked = self._tracked | ({"the loader": loader} if batches else {})
         with run.own_files():
-            source = LoopSource.of(frame, records_later)
-        state = State(tracked, frame, source)
-        self._unit, self._checkpoints = unit, Checkpoints(run, tracked, state, batches)
-        if saved := self._result or read_offered(run):
-            self._checkpoints.restore(saved)
-        self._result = None
+            state = State(tracked, frame, records_later)
+        self._unit = unit
+        self._checkpoints = Checkpoints(run, tracked, state, batches, self._initial)
+        if self._offered:
+            self._checkpoints.restore(self._offered)
+        self._offered = None
 
         offered: Any = run.checkpoint
         first = budget if run.done else int(offered[unit]) if offered else 0

@@ -19,14 +19,18 @@ from pathlib import Path
 
 from .syntax import docstring_of, syntax_digest
 from .texts import Patterns, Texts, last_name
+from .uncounted import SESSION_VARIABLES
 from .uses import Use, Uses, action_lines
 
 _ENVIRONMENTS = {"environ", "environb"}
 _VARIABLE_READERS = {"getenv", "getenvb"}
+_SETTINGS_FROM_ANY_VARIABLE = {"BaseSettings", "Dynaconf"}
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
 # These packages make prompts, grammars or options of the docstrings in the code that uses them.
 _DOCSTRING_READERS = {"dspy", "langchain", "langchain_core", "ply", "pydantic_ai", "smolagents"}
 _HELP_KEYWORDS = {"description", "epilog", "help", "usage"}
-_FILE_PATTERN = re.compile(r"(?=.*\*).*\.[A-Za-z]\w*")
+_FILE_PATTERN = re.compile(r"(?=.*\*)(.*\.[A-Za-z]\w*|[\w./-]*\w\w[\w./-]\*[\w./*-]*)")
+_TIMES = {"getmtime", "getctime", "st_mtime", "st_ctime", "st_mtime_ns", "st_ctime_ns"}
 
 
 @dataclass
@@ -39,6 +43,7 @@ class Summary:
     variables: list[str] = field(default_factory=list)
     reads_any_variable: bool = False
     reads_stdin: bool = False
+    reads_times: bool = False  # of files, as to find the newest
     strings: list[str] = field(default_factory=list)  # whatever may name a file that it reads
     patterns: list[str] = field(default_factory=list)  # the same, with * for computed parts
     outputs: list[str] = field(default_factory=list)  # paths that it writes and never reads
@@ -108,6 +113,17 @@ class _Reader:
         if name == "expandvars":
             text = self._first_argument(node)
             return [None] if text is None else [*re.findall(r"\$\{?(\w+)", text)]
+        if isinstance(node, ast.Call):  # A library may look them up, as for config("LR").
+            given = [*node.args, *(keyword.value for keyword in node.keywords)]
+            texts = [text for text in map(self.texts.of, given) if text]
+            if found := [
+                it for it in texts if _VARIABLE.fullmatch(it) and not SESSION_VARIABLES.match(it)
+            ]:
+                return [*found]
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return [*re.findall(r"\$\{oc\.env:(\w+)", node.value)]
+        if name in _SETTINGS_FROM_ANY_VARIABLE:
+            return [None]
         if name not in _ENVIRONMENTS:
             return []
         match parent:
@@ -187,6 +203,7 @@ class _Reader:
             variables=sorted(name for name in variables if name),
             reads_any_variable=None in variables,
             reads_stdin=any(map(self.reads_stdin, self.nodes)),
+            reads_times=not _TIMES.isdisjoint(map(self.name_of, self.nodes)),
             strings=sorted(strings),
             patterns=sorted(patterns),
             outputs=sorted(outputs),

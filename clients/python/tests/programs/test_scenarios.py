@@ -1,0 +1,103 @@
+"""Short programs that are launched, changed and launched again. They are in tests/programs/*.txt.
+
+A scenario begins with `=== NAME`, and each of its parts with `--- PART`:
+
+before, track, turn, after   pieces of PROGRAM, unless the scenario has its own train.py
+setup, first, change, then   shell commands, in that order
+reuse                        present if the first training must be reused
+says                         what the second launch must print on standard error
+any other name               a file of the project
+
+Whatever is reused, the result must be that of a fresh training.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+HEAD = """\
+import argparse, csv, ctypes, glob, json, math, os, random, shutil, subprocess, sys
+from pathlib import Path
+import expid
+"""
+PROGRAM = """\
+#HEAD
+def native(path):
+    "Reads as a compiled library does, unseen by Python."
+    libc, text = ctypes.CDLL(None), ctypes.create_string_buffer(64)
+    libc.read(libc.open(os.fsencode(path), 0), text, 63)
+    return float(text.value)
+
+cfg = {{"epochs": int(sys.argv[1]), "lr": 0.1}}
+state, x = {{"w": 0.0}}, 1.0
+{before}
+with expid.launch(cfg, corpus=os.environ["CORPUS"]) as run:
+    run.track(state=state{track})
+    for epoch in run.epochs():
+{turn}
+        state["w"] += cfg["lr"] * (x + epoch - state["w"])
+        print("turn", epoch)
+{after}
+print("RESULT", state["w"])
+"""
+PIECES = ("before", "track", "turn", "after")
+NOT_FILES = (*PIECES, "setup", "first", "change", "then", "reuse", "says")
+
+
+def sections(mark, text):
+    parts = re.split(rf"^{mark} (.*)\n", text, flags=re.MULTILINE)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+SCENARIOS = {
+    name: sections("---", text)
+    for file in sorted((Path(__file__).parents[4] / "tests/programs").glob("*.txt"))
+    for name, text in sections("===", file.read_text()).items()
+}
+
+
+def write(project, parts):
+    pieces = {name: parts.get(name, "").strip("\n") for name in PIECES}
+    pieces["turn"] = textwrap.indent(pieces["turn"], " " * 8)
+    for name, text in {"train.py": PROGRAM.format(**pieces), **parts}.items():
+        if name not in NOT_FILES:
+            (project / name).parent.mkdir(parents=True, exist_ok=True)
+            (project / name).write_text(text.replace("#HEAD\n", HEAD))
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_what_is_reused_equals_a_fresh_training(name, corpus, tmp_path):
+    parts, project = SCENARIOS[name], tmp_path / "project"
+    write(project, parts)
+    (tmp_path / "tmp").mkdir()
+    environment = os.environ | {
+        "HOME": str(tmp_path / "home"),
+        "TMPDIR": str(tmp_path / "tmp"),
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
+
+    def run(command, corpus=corpus):
+        variables = environment | {"CORPUS": corpus}
+        done = subprocess.run(
+            ["bash", "-c", command], cwd=project, env=variables, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    first = parts.get("first", "python train.py 4")
+    is_repeated = "change" in parts and "reuse" not in parts
+    then = parts.get("then", first if is_repeated else "python train.py 8")
+    for command in (parts.get("setup", ""), first, parts.get("change", "")):
+        run(command)
+    second = run(then)
+    assert parts.get("says", "").strip() in second.stderr
+    if "turn 0" in second.stdout:
+        assert "reuse" not in parts, second.stderr
+    else:
+        fresh = run(then, corpus + "0")
+        assert re.search("RESULT.*", second.stdout)[0] == re.search("RESULT.*", fresh.stdout)[0]

@@ -268,7 +268,8 @@ class Ledger:
             named.expand_patterns()
             events = [*filter(self._counts, [*named.counted(history, results), *seen])]
             for event in events:
-                if is_file(event.state) and not event.path.endswith(".py"):
+                is_used = event.kind == "read" or event.line or event.path.endswith(".sh")
+                if is_used and is_file(event.state) and not event.path.endswith(".py"):
                     variables = named.scan(event.path, self._text_of(event.path))
                     self._modules.add_variables(filter(counts_unnamed, variables))
         return [*filter(self._counts, self._unseen()), *events]

@@ -3,7 +3,9 @@
 A manifest names shards that native code then opens, and a shell script names what it reads.
 """
 
+import gzip
 import re
+import zlib
 from collections.abc import Iterator
 
 _HEAD = 64 << 10
@@ -18,14 +20,14 @@ _WITH_VARIABLES = (".sh", ".bash", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".c
 def blocks_of(path: str) -> Iterator[str]:
     """A file's text in whole lines. The first block is short, as most files name nothing."""
     try:
-        with open(path, "rb") as file:
+        with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
             size = _HEAD
             while block := file.read(size) + file.readline(_HEAD):
                 if b"\0" in block and not path.endswith(_BINARY_WITH_TEXT):
                     return
                 yield block.decode(errors="ignore").replace("\\/", "/").replace("\0", "\n")
                 size = _BLOCK
-    except OSError:
+    except (OSError, EOFError, zlib.error):
         return
 
 

@@ -217,6 +217,7 @@ class Named:
             is_script = mentions.is_script(file, block)
             words = mentions.words_in(block)
             rooted = {word for word in words if "/" in word}
+            fruitful = set()
             for base in bases:
                 for word in rooted | (words & self._listings[base]):
                     path = os.path.normpath(os.path.join(base, os.path.expanduser(word)))
@@ -225,10 +226,13 @@ class Named:
                     if name in self._listings[directory] and (
                         is_script or word in rooted or not os.path.isdir(path)
                     ):
-                        paths[self._base_of(word, base)].add(path)
+                        if path not in (named := paths[self._base_of(word, base)]):
+                            fruitful.add(base)
+                        named.add(path)
                         if word.startswith("/"):
                             self.absolute.add(directory)
-            if not paths:
+            # A manifest names new files all the way through, and a corpus soon stops doing so.
+            if not (bases := fruitful):
                 break
         for start, named in paths.items():
             data = (it for it in named - self.found.keys() if not it.endswith((".py", ".md")))

@@ -1,6 +1,7 @@
 """Taking and putting back all that a training loop carries from one turn to the next."""
 
 import collections
+import os
 import sys
 import warnings
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from ..errors import Error
+from ..inputs.watcher import watcher
 from . import generators
 from .batches import is_loader
 from .carried import LoopSource
@@ -68,6 +70,7 @@ class State:
         """Call it before the first turn, and before anything is put back."""
         self._tracked = tracked
         self._frame = frame
+        self._first_event = len(watcher.events)
         self._survey = Survey(frame.f_globals)
         parts = (found.value for found in self._survey.walk(tracked, {}).values())
         owners = {id(part) for part in map(_owner_of, parts) if not is_plain(part)}
@@ -152,8 +155,8 @@ class State:
         if not source:
             return Taken(state, resume, self._explain(lost[0]) if lost else _NO_LOOP, False)
         obstacle = self._explain(lost[0]) if lost else None
-        if source.file_read and not obstacle:
-            obstacle = f"{self._place(source.file_read)} {_FILE_IS_READ}"
+        if not obstacle and (place := self._file_read_back(source)):
+            obstacle = f"{place} {_FILE_IS_READ}"
         if source.sets_environment and not obstacle:
             obstacle = "its loop sets an environment variable"
         needed = source.later.keys() | source.read_afterwards
@@ -162,6 +165,15 @@ class State:
             if self._value_of(name) is not thing:
                 obstacle, is_lost = f"the loop gives {name} {_REPLACED}", True
         return Taken(state, resume, obstacle, is_lost or bool(source.file_read_later))
+
+    def _file_read_back(self, source: LoopSource) -> str | None:
+        """The source shows native writes too. The watcher sees into the other modules."""
+        if source.file_read:
+            return self._place(source.file_read)
+        events = watcher.events[self._first_event :]
+        written = {event.path for event in events if event.kind == "write"}
+        lines = (it.line for it in events if it.kind == "read" and it.path in written)
+        return next((f"{os.path.basename(line[0])}:{line[1]}" for line in lines if line), None)
 
     def take_draws(self) -> dict[str, Any]:
         named = {path: generators.state_of(it) for path, it in self._generators.items()}
@@ -193,7 +205,7 @@ class State:
         return f"{place} uses {_spelt(path)}, which changes and is not tracked; {_ADVICE}"
 
     def _place(self, line: int) -> str:
-        return f"{self._frame.f_code.co_filename.rpartition('/')[2]}:{line}"
+        return f"{os.path.basename(self._frame.f_code.co_filename)}:{line}"
 
 
 def _is_replayable(thing: Any) -> bool:

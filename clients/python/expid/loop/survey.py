@@ -15,6 +15,7 @@ import logging
 import marshal
 import os
 import pickle
+import queue
 import sys
 import types
 import zlib
@@ -215,6 +216,8 @@ class Survey:
             return id(value), None if self._is_saved(value) else _contents(value)
         if is_array(value):
             return value.shape, _checksum(value)
+        if isinstance(value, queue.SimpleQueue):
+            return value.qsize()
         if isinstance(value, (bytearray, array.array)):
             return zlib.crc32(value)
         if hasattr(type(value), "cache_info") and self._uses_tracked(value.__wrapped__):

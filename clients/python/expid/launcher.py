@@ -238,7 +238,7 @@ class Run(Attempt):
             self._acquire()
             self.outputs.setdefault("preprocessed", None)
             if self._lease:
-                tell_of_miss(self.action, reason)
+                tell_of_verdict(self.action, reason)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._finding.note_end(error is None)

@@ -73,11 +73,11 @@ class Loop:
         self._initial |= {name: initial.sample_of(thing) for name, thing in things.items()}
         run = self._run
         self._offered = saved = self._offered or read_offered(run)
-        if saved and (name := run.ranks.share(lambda: self._started_otherwise(saved))):
+        if saved and (other := run.ranks.share(lambda: self._started_otherwise(saved))):
             if self._has_loaded:
-                raise Error(f"{name} {_OTHER_WEIGHTS}; track all in one call, to train afresh")
+                raise Error(f"{other} {_OTHER_WEIGHTS}; track all in one call, to train afresh")
             self._offered = None
-            run.start_again(f"{name} {_OTHER_WEIGHTS}")
+            run.start_again(f"{other} {_OTHER_WEIGHTS}")
         elif saved and run.done:  # A program may skip the loop once it sees that the run is done.
             self._has_loaded = True
             load(run, things, saved)

@@ -33,6 +33,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _SEQUENCES = (list, tuple, deque)
 _IGNORED = (logging.Logger, logging.Handler, types.FrameType)
 _WRAPPERS = ("torch.nn.parallel", "torch._dynamo")  # Their own attributes are only bookkeeping.
+_BOOKKEEPING = {"__builtins__", "__warningregistry__", "__slotnames__", "__loader__", "__spec__"}
 _MOST_ITEMS = 256  # of a longer container, only this many items are walked; all are summed
 _DEEPEST = 48
 _LARGEST_PICKLE = 1 << 20
@@ -269,7 +270,7 @@ class Survey:
     def _parts_of_code(self, value: Any) -> list[tuple[Any, Any]]:
         if not isinstance(value, types.FunctionType):
             members = {} if vars(value) is self._scope else vars(value)
-            named = [(name, part) for name, part in members.items() if name != "__builtins__"]
+            named = [(name, part) for name, part in members.items() if name not in _BOOKKEEPING]
             return [*named, ("__bases__", getattr(value, "__bases__", ()))]
         scope = {} if value.__globals__ is self._scope else value.__globals__
         names = _names_in(value.__code__)

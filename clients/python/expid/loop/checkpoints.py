@@ -92,6 +92,8 @@ class Checkpoints:
         if obstacle and not self._has_warned and run.ranks.rank == 0:
             log.warning("expid: this run cannot be resumed, because %s", obstacle)
             self._has_warned = True
+        if run.ranks.rank == 0 and (place := self._state.seen_read_back()):
+            self._withdraw_earlier(place)
         if run.ranks.share(lambda: bool(obstacle) and not is_last):
             return
 
@@ -113,6 +115,14 @@ class Checkpoints:
                 self._delete(next(reversed(self._own)))
             self._own[checkpoint["id"]] = path
             self._delete_superseded()
+
+    def _withdraw_earlier(self, place: str) -> None:
+        """They were taken to be resumable before the loop was seen to need a file."""
+        for checkpoint in list(self._own):
+            self._delete(checkpoint)
+        if resumed := self._run.checkpoint:
+            self._run.client.correct_checkpoint(resumed["id"], missing=True)
+            raise Error(f"{place} has read a file that the checkpoint lacks; launch this again")
 
     def _write(self, path: Path, state: dict[str, Any], is_whole: bool) -> bool:
         """On rank 0, returns once all files are there, and says whether every rank's is whole."""

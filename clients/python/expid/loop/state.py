@@ -71,6 +71,7 @@ class State:
         self._tracked = tracked
         self._frame = frame
         self._first_event = len(watcher.events)
+        self._written_before: set[str] = set()
         self._survey = Survey(frame.f_globals)
         parts = (found.value for found in self._survey.walk(tracked, {}).values())
         owners = {id(part) for part in map(_owner_of, parts) if not is_plain(part)}
@@ -151,11 +152,13 @@ class State:
                 values[path] = value.detach() if is_tensor(value) else value
             else:
                 lost.append(path)
-        state, source = {"values": values, "draws": self.take_draws()}, self._source
+        state = {"values": values, "draws": self.take_draws(), "written": sorted(self._written())}
+        source = self._source
         if not source:
             return Taken(state, resume, self._explain(lost[0]) if lost else _NO_LOOP, False)
         obstacle = self._explain(lost[0]) if lost else None
-        if not obstacle and (place := self._file_read_back(source)):
+        place = self._place(source.file_read) if source.file_read else self.seen_read_back()
+        if place and not obstacle:
             obstacle = f"{place} {_FILE_IS_READ}"
         if source.sets_environment and not obstacle:
             obstacle = "its loop sets an environment variable"
@@ -166,12 +169,14 @@ class State:
                 obstacle, is_lost = f"the loop gives {name} {_REPLACED}", True
         return Taken(state, resume, obstacle, is_lost or bool(source.file_read_later))
 
-    def _file_read_back(self, source: LoopSource) -> str | None:
-        """The source shows native writes too. The watcher sees into the other modules."""
-        if source.file_read:
-            return self._place(source.file_read)
+    def _written(self) -> set[str]:
+        """The files that the loop has replaced, in this attempt or in those that it resumes."""
         events = watcher.events[self._first_event :]
-        written = {event.path for event in events if event.kind == "write"}
+        return self._written_before | {event.path for event in events if event.kind == "write"}
+
+    def seen_read_back(self) -> str | None:
+        """A line that has read such a file. Unlike the source, this shows only once it has run."""
+        events, written = watcher.events[self._first_event :], self._written()
         lines = (it.line for it in events if it.kind == "read" and it.path in written)
         return next((f"{os.path.basename(line[0])}:{line[1]}" for line in lines if line), None)
 
@@ -180,7 +185,7 @@ class State:
         return {"global": generators.global_states(), "named": named}
 
     def put_back(self, taken: Mapping[str, Any]) -> None:
-        now = self._walk()
+        now, self._written_before = self._walk(), set(taken["written"])
         for path, value in taken["values"].items():
             old = now[path].value if path in now else _UNSET
             if _can_be_refilled(old, value):

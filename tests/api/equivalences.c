@@ -428,6 +428,22 @@ TEST(a_migration_moves_a_profiles_models)
     assert_start(experiment_with(after, "'epochs': 4, 'seed': 1"));
 }
 
+TEST(a_migration_does_not_guess_an_order_that_was_never_stored)
+{
+    expect_status(put_profile("unordered", "'clear': ['/note']"), 201);
+    expect_status(put_profile("in-order", "'ordered': ['/steps_in_turn']"), 201);
+    const char *const before = "'profile': 'unordered'", *const after = "'profile': 'in-order'";
+    saved(experiment_with(before, "'steps_in_turn': {'b': 1, 'a': 2}"), "'final': true");
+    saved(experiment_with(before, "'transforms': {'b': 1, 'a': 2}"), "'final': true");
+    expect_status(ask(api, "POST /v1/profiles/unordered/migrate {'to': 'in-order', 'reason': 'r'}"),
+                  201);
+
+    assert_start(experiment_with(after, "'steps_in_turn': {'a': 2, 'b': 1}"));
+    assert_start(experiment_with(after, "'transforms': {'a': 2, 'b': 1}"));
+    expect(experiment_with(after, "'transforms': {'b': 1, 'a': 2}"), 201,
+           "{'next': {'action': 'done'}}");
+}
+
 TEST(the_incidental_vectors_are_hits_with_different_ids)
 {
     size_t i;

@@ -302,13 +302,14 @@ static json_t *as_sent(struct scope *scope, const struct node *node)
     return config;
 }
 
-const struct node *revision_redo(struct scope *scope, const struct profile *draft,
-                                 const struct node *node)
+static const struct node *redo(struct scope *scope, const struct profile *draft,
+                               const struct node *node, bool has_lost_order)
 {
     const struct ruleset *ruleset = profile_rules_of_node(draft, node->kind);
     if (!ruleset)
         return node;
-    struct pass pass = {scope, ruleset, as_sent(scope, node), .is_stored = true};
+    struct pass pass = {scope, ruleset, as_sent(scope, node), .is_stored = true,
+                        .has_lost_order = has_lost_order};
     rules_hide_secrets(&pass);
     const struct elsewhere elsewhere = {.is_corpus = strcmp(node->kind, "model") == 0};
     struct error err;
@@ -327,9 +328,15 @@ const struct node *revision_redo(struct scope *scope, const struct profile *draf
     return redone;
 }
 
+const struct node *revision_redo(struct scope *scope, const struct profile *draft,
+                                 const struct node *node)
+{
+    return redo(scope, draft, node, true);
+}
+
 json_t *revision_apply(struct scope *scope, const struct profile *draft, const struct node *node)
 {
-    const struct node *redone = revision_redo(scope, draft, node);
+    const struct node *redone = redo(scope, draft, node, false);
     return redone ? redone->config : NULL;
 }
 

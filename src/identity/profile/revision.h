@@ -21,7 +21,11 @@ bool revision_touches(struct scope *scope, const struct profile *after, const st
 /* The config that `node` would have had under `draft`, or NULL if `draft` would refuse it. */
 json_t *revision_apply(struct scope *scope, const struct profile *draft, const struct node *node);
 
-/* The whole node likewise, but not sealed, and with the parents that it has. */
+/*
+ * The whole node likewise, but not sealed, and with the parents that it has. A mapping that was
+ * stored without its order is given none, and so equals no request in which the order counts.
+ * Taking its sorted keys for the order would hand its results to a request that has another.
+ */
 const struct node *revision_redo(struct scope *scope, const struct profile *draft,
                                  const struct node *node);
 

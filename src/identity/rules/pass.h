@@ -15,6 +15,7 @@ struct pass {
 
     struct ignored *ignored; /* what the request asks to ignore, or NULL */
     bool is_stored;          /* its secrets have been digested once already */
+    bool has_lost_order;     /* its keys were sorted when it was stored */
     json_t *steps;           /* if not NULL, an array that is told what each rule did */
 
     struct budget budget;

@@ -149,7 +149,7 @@ void rules_normalize(struct pass *pass)
     /* Sort again, so that a field at its default has no say in the order of a set. */
     sort_sets(pass);
     /* The fields of a protobuf message have no order. */
-    if (!pass->ruleset->schema)
+    if (!pass->ruleset->schema && !pass->has_lost_order)
         pass_walk(pass, LIST_ORDERED,
                   (struct walk){
                       .visit = state_order, .wants = has_several_keys, .accepts = suits_mapping});

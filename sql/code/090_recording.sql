@@ -98,6 +98,10 @@ BEGIN
     PERFORM code.note_lender(new.subject, code.reported(new)) FROM reuse_key WHERE node = new.subject;
 END $$;
 
+CREATE FUNCTION code.claim_is_open(which bytea) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT ended IS NULL FROM claim WHERE id = which
+$$;
+
 -- Each of `term_sets` is a JSON object with the columns that have no array of their own.
 CREATE FUNCTION code.record_results(
     requests integer[], ids bytea[], nodes bytea[], subjects bytea[], units text[],
@@ -134,6 +138,7 @@ BEGIN
         WHERE location = new.location AND (digest <> new.digest) IS NOT TRUE AND NOT withheld
           AND (node, epoch, step, claim, intermediate, budget_free, decay, resume) IS NOT DISTINCT FROM
               (new.node, new.epoch, new.step, new.claim, new.intermediate, new.budget_free, new.decay, new.resume)
+          AND (new.origin IS NULL OR new.origin IN (origin, id))
           AND (new.pending OR NOT pending AND input_set IS NOT DISTINCT FROM new.input_set)
         ORDER BY seq DESC LIMIT 1;
         made := NOT FOUND;
@@ -141,9 +146,11 @@ BEGIN
         refusal := NULL;
 
         -- A twin is left as it is, unless the new record adds a digest, or says that the checkpoint is
-        -- final, is the best, or holds only weights.
+        -- final, is the best, or holds only weights. And a job that is still running may have read more
+        -- before it wrote the checkpoint again, so its launcher must report the inputs once more.
         IF made OR new.final > twin.final OR new.best > twin.best OR new.resumable < twin.resumable
-           OR twin.digest IS NULL AND new.digest IS NOT NULL THEN
+           OR twin.digest IS NULL AND new.digest IS NOT NULL
+           OR new.pending > twin.pending AND NOT twin.missing AND code.claim_is_open(new.claim) THEN
             refusal := code.check_result(new);
             IF refusal IS NULL AND made THEN
                 PERFORM code.insert_result(new, inherited.inputs, preimage);

@@ -119,7 +119,6 @@ TEST(a_result_without_inputs_is_pending_until_its_claim_reports_them)
     assert_false(answer_arrives(waiter, 0.2));
     expect_status(ask(api, "POST /v1/claims/%s/heartbeat {'inputs': {'a': '1'}}", claim), 200);
     expect_offer(answer_await(waiter), "done", first);
-    expect(record(held, "%s", at), 200, "{'id': '%s', 'pending': false}", first);
 
     const char *last = saved(held, "'epoch': 4");
     expect_status(end_claim(claim, "finished"), 200);
@@ -129,6 +128,22 @@ TEST(a_result_without_inputs_is_pending_until_its_claim_reports_them)
     expect_offer(next(id_in(held, "run"), "'a': '1', 'b': '2'"), "done", last);
     expect(next(id_in(held, "run"), "'a': '1', 'b': '3'"), 200, "{'checkpoint': {'id': '%s'}}",
            first);
+}
+
+TEST(a_checkpoint_that_a_running_job_records_again_awaits_its_inputs_again)
+{
+    struct answer *held = launch("a", "", 4);
+    const char *claim = claim_in(held), *run = id_in(held, "run");
+    const char *at = test_quoted("'final': true, 'uri': '%s'", fresh_uri());
+    const char *id = saved(held, "%s", at);
+    expect_status(ask(api, "POST /v1/claims/%s/heartbeat {'inputs': {'a': '1'}}", claim), 200);
+    expect(record(held, "%s", at), 200, "{'id': '%s', 'pending': true}", id);
+    expect_status(ask(api, "POST /v1/claims/%s/end {'inputs': {'a': '1', 'b': '1'}}", claim), 200);
+    expect_start(next(run, "'a': '1', 'b': '2'"));
+
+    /* Once the job is over, the same record can only be a retry. */
+    expect(record(held, "%s", at), 200, "{'id': '%s', 'pending': false}", id);
+    expect_offer(next(run, "'a': '1', 'b': '1'"), "done", id);
 }
 
 TEST(nobody_waits_for_another_budget_that_has_other_inputs)

@@ -28,6 +28,19 @@ TEST(a_result_is_as_exact_as_the_worst_resume_behind_it)
     }
 }
 
+TEST(a_record_that_was_resumed_from_elsewhere_is_no_retry)
+{
+    struct answer *run = experiment("'epochs': 4");
+    const char *lossy = saved(run, "'epoch': 2, 'resume': 'lossy'");
+    const char *at = test_quoted("'epoch': 4, 'uri': '%s'", fresh_uri());
+    const char *unbroken = saved(run, "%s", at);
+    const char *resumed =
+        text_at(expect_status(record(run, "%s, 'from': '%s'", at, lossy), 201), "/id");
+    expect(checkpoint(unbroken), 200, "{'missing': true}");
+    expect_start(next(run, ""));
+    expect(record(run, "%s, 'from': '%s'", at, lossy), 200, "{'id': '%s'}", resumed);
+}
+
 TEST(a_lossy_resume_serves_only_its_own_run_and_only_who_accepts_it)
 {
     struct answer *run = experiment("'epochs': 4");

@@ -259,14 +259,27 @@ BEGIN
     hits := ARRAY(SELECT one FROM unnest(hits) one ORDER BY rank, seq);
 END $$;
 
+-- Whether the verdict may refuse some result of a model for how it was made. Only the server can
+-- say whether it does, since that depends on the schedule rules.
+CREATE FUNCTION code.may_withhold(its_model bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    models bytea[] := code.peers(its_model);
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM result it WHERE subject = ANY (models)
+        AND (withheld OR (SELECT node <> it.node FROM result WHERE id = it.origin)));
+END $$;
+
 CREATE FUNCTION code.show_hits(hits code.hit[])
-RETURNS TABLE (rank text, state text, model bytea, shown code.node_shown) LANGUAGE plpgsql STABLE AS $$
+RETURNS TABLE (rank text, state text, model bytea, may_be_withheld boolean, shown code.node_shown)
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     seqs bigint[] := ARRAY(SELECT seq FROM unnest(hits));
 BEGIN
     RETURN QUERY
     SELECT (hits[place]).rank::text, code.state_of(node.*, result.*),
-           CASE node.kind WHEN 'run' THEN node.parent ELSE result.subject END, page.shown
+           CASE node.kind WHEN 'run' THEN node.parent ELSE result.subject END,
+           CASE node.kind WHEN 'run' THEN code.may_withhold(node.parent) END, page.shown
     FROM (SELECT row_number() OVER (), it FROM code.node_page(seqs) it) page (place, shown)
     JOIN node ON node.id = (page.shown).id
     LEFT JOIN result ON node.kind = 'checkpoint' AND result.id = node.id
@@ -282,4 +295,4 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.filter_rows', 'code.block_members',
-                        'code.find_nodes', 'code.show_hits', 'code.results_of_hits');
+                        'code.find_nodes', 'code.may_withhold', 'code.show_hits', 'code.results_of_hits');

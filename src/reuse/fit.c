@@ -52,14 +52,13 @@ static enum fit fit_to_limit(const struct schedule schedules[UNIT_NONE],
 
 /* FIT_RESUME if its model's run of the wanted budget passes through it, or else why not. */
 static enum fit fit_to_budget(const struct schedule schedules[UNIT_NONE],
+                              const struct declaration *declaration,
                               const struct checkpoint *checkpoint, struct budget wanted)
 {
     if (budget_equal(checkpoint->budget, wanted))
         return FIT_RESUME;
     if (checkpoint->budget.unit == UNIT_NONE || wanted.unit == UNIT_NONE)
         return FIT_NO_BUDGET;
-
-    const struct declaration *declaration = sharing_declaration(checkpoint);
     if (declaration->budget_free == BUDGET_FREE_NO)
         return FIT_USES_BUDGET;
     if (checkpoint->position[wanted.unit] > wanted.amount)
@@ -102,16 +101,27 @@ static const struct declaration *declaration_on_resuming(const struct checkpoint
     return is_silent ? sharing_declaration(checkpoint->from) : &checkpoint->declaration;
 }
 
+/* Whether the resume from `checkpoint->from`, which had another budget, is allowed. */
+static bool may_cross(const struct schedule schedules[UNIT_NONE],
+                      const struct checkpoint *checkpoint)
+{
+    const struct checkpoint *from = checkpoint->from;
+    return fit_to_budget(schedules, &from->declaration, from, checkpoint->budget) == FIT_RESUME &&
+           fidelity_of_resume(schedules, from) != FIDELITY_LOSSY &&
+           (!from->peer || !checkpoint->peer || from->peer == checkpoint->peer ||
+            may_borrow(checkpoint->peer->schedules, declaration_on_resuming(checkpoint), from,
+                       checkpoint->budget));
+}
+
+/* A use of the budget anywhere before a crossing spoils it, and the same walk finds that. */
 bool fit_is_spliced(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint)
 {
+    bool has_crossed = false;
     for (; checkpoint->from; checkpoint = checkpoint->from) {
-        const struct checkpoint *from = checkpoint->from;
-        if (!budget_equal(from->budget, checkpoint->budget) &&
-            (fit_to_budget(schedules, from, checkpoint->budget) != FIT_RESUME ||
-             fidelity_of_resume(schedules, from) == FIDELITY_LOSSY ||
-             (from->peer && checkpoint->peer && from->peer != checkpoint->peer &&
-              !may_borrow(checkpoint->peer->schedules, declaration_on_resuming(checkpoint), from,
-                          checkpoint->budget))))
+        const bool crosses = !budget_equal(checkpoint->from->budget, checkpoint->budget);
+        has_crossed |= crosses;
+        if ((crosses && !may_cross(schedules, checkpoint)) ||
+            (has_crossed && checkpoint->from->declaration.budget_free == BUDGET_FREE_NO))
             return true;
     }
     return false;
@@ -170,7 +180,8 @@ static enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE]
         return FIT_STRANDED;
     if (fit_is_spliced(schedules, checkpoint))
         return FIT_SPLICED;
-    const enum fit fit = fit_to_budget(schedules, checkpoint, question->budget);
+    const enum fit fit =
+        fit_to_budget(schedules, sharing_declaration(checkpoint), checkpoint, question->budget);
     if (fit != FIT_RESUME)
         return fit;
     if (peer_is_other(checkpoint->peer) && !question->is_recording &&

@@ -53,8 +53,33 @@ TEST(what_was_resumed_from_a_use_of_the_budget_serves_no_other)
 {
     struct answer *run = experiment(WITH_CODE "'epochs': 4");
     const char *tied = saved(run, "'epoch': 2, 'budget_free': false");
-    saved(run, "'epoch': 4, 'budget_free': true, 'from': '%s'", tied);
+    const char *last = saved(run, "'epoch': 4, 'budget_free': true, 'from': '%s'", tied);
     expect_start(resume(run, "epochs=8"));
+
+    /* A correction reaches past any number of resumes. */
+    expect_status(ask(api, "PATCH /v1/checkpoints/%s {'budget_free': true}", tied), 200);
+    const char *longer =
+        saved(experiment(WITH_CODE "'epochs': 8"), "'epoch': 8, 'from': '%s'", last);
+    expect_offer(resume(run, "epochs=8"), "done", longer);
+    expect_status(ask(api, "PATCH /v1/checkpoints/%s {'budget_free': false}", tied), 200);
+    expect_start(resume(run, "epochs=8"));
+}
+
+TEST(a_search_shows_a_run_as_withheld_while_the_verdict_refuses_its_result)
+{
+    struct answer *shorter = experiment(WITH_CODE "'epochs': 4");
+    struct answer *longer = experiment(WITH_CODE "'epochs': 8");
+    saved(longer, "'epoch': 8, 'from': '%s'", saved(shorter, "'epoch': 4, 'budget_free': true"));
+
+    const char *const cases[][2] = {{"null", "withheld"}, {"true", "done"}, {"false", "withheld"}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        expect_status(declare(shorter, cases[i][0]), 200);
+        expect(ask(api, "GET /v1/nodes?kind=run&under=%s", id_in(shorter, "model")), 200,
+               "{'items': [{'state': 'done'}, {'state': '%s'}]}", cases[i][1]);
+    }
+    saved(longer, "'epoch': 8");
+    expect(ask(api, "GET /v1/nodes?ids=%s", id_in(longer, "run")), 200,
+           "{'items': [{'state': 'done'}]}");
 }
 
 TEST(only_the_trunk_before_a_declared_decay_is_shared)

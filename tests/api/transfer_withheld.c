@@ -42,6 +42,8 @@ TEST(a_withheld_result_is_offered_once_it_is_confirmed)
     const struct answer *fresh =
         expect(ask(here, FRESH_TIMM), 200, "{'next': {'action': 'start', 'reason': '~--confirm'}}");
     const char *model = id_in(fresh, "model");
+    expect(ask(here, "GET /v1/nodes?ids=%s", id_in(fresh, "run")), 200,
+           "{'items': [{'state': 'withheld'}]}");
     expect_refusal(ask(here, "PATCH /v1/models/%s/checkpoints {'withheld': true}", model),
                    "/withheld");
     assert_exit(test_cli(here, WORDS("correct", model, "--confirm")), 0);

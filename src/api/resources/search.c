@@ -2,9 +2,12 @@
 #include "api/routes.h"
 
 #include "api/core/list.h"
+#include "api/core/peers.h"
 #include "api/core/reference.h"
 #include "api/formats/criteria.h"
 #include "config/tree.h"
+#include "reuse/verdict.h"
+#include "store/queries/joining.h"
 #include "store/queries/nodes.h"
 #include "store/queries/results.h"
 #include "store/search/clauses.h"
@@ -23,6 +26,7 @@ struct listing {
     const char *kind; /* may be NULL */
     size_t limit;
     size_t relatives_found;
+    struct fact_sheet sheet; /* of the models of the hits that are in doubt */
 };
 
 static const char *argument(const struct call *call, const char *name)
@@ -209,13 +213,44 @@ static bool read_cursor(const struct call *call, json_t *asked, struct error *er
     return true;
 }
 
-static void write_hit(struct buffer *out, const struct search *search, size_t index)
+/* Whether the hit is a run that has a result, which the verdict may yet refuse. */
+static bool is_in_doubt(struct row hit)
+{
+    return row_bool(hit, "may_be_withheld") && bytes_are(row_bytes(hit, "state"), "done") &&
+           row_text(hit, "preimage");
+}
+
+/* A run is done if it is so for any launcher. */
+static const struct question any_launcher = {.any_inputs = true, .lossy = true};
+
+static bool is_withheld(const struct joining *shared, struct row hit)
+{
+    SCOPE(scope);
+    struct node run;
+    struct id model;
+    struct error damage;
+    if (!is_in_doubt(hit) || !node_open(&scope, row_bytes(hit, "preimage"), &run, &damage))
+        return false;
+    row_id(hit, "model", &model);
+
+    struct joining joining = *shared;
+    joining.scope = &scope;
+    struct question question = any_launcher;
+    question.budget = budget_of_config(run.config);
+    const struct facts facts =
+        joining_facts(&joining, &(struct asker){&model, .budget = question.budget});
+    return verdict_decide(&facts.progress, &question).action != ACTION_DONE;
+}
+
+static void write_hit(struct buffer *out, const struct search *search,
+                      const struct joining *joining, size_t index)
 {
     const struct row row = rows_at(search->nodes, index);
     write_object(out, NULL);
     node_row_write_members(out, row);
     if (row_text(row, "model")) { /* A run or a checkpoint has more members. */
-        row_write_members(out, row, "state", "model");
+        write_text(out, "state", is_withheld(joining, row) ? "withheld" : row_text(row, "state"));
+        row_write_members(out, row, "model", "model");
         if (search->checkpoints.count && row_text(rows_at(search->checkpoints, index), "id"))
             result_row_write(out, "checkpoint", rows_at(search->checkpoints, index));
     }
@@ -235,12 +270,14 @@ static bool reply_with_hits(struct call *call, struct error *err)
     (void)err;
     const struct listing *listing = call->state;
     const struct rows nodes = listing->search.nodes;
+    const struct joining joining =
+        joining_new(call->scratch, &listing->sheet, &call->settings->equivalences, &any_launcher);
     size_t count = 0;
     write_object(call->reply, NULL);
     write_array(call->reply, "items");
     while (count < nodes.count && count < listing->limit &&
            row_text(rows_at(nodes, count), "preimage"))
-        write_hit(call->reply, &listing->search, count++);
+        write_hit(call->reply, &listing->search, &joining, count++);
     write_array_end(call->reply);
     write_text(call->reply, "next",
                count < nodes.count ? cursor_after(call, rows_at(nodes, count - 1)) : NULL);
@@ -248,6 +285,31 @@ static bool reply_with_hits(struct call *call, struct error *err)
         write_number(call->reply, "total", (double)listing->search.total);
     write_object_end(call->reply);
     return true;
+}
+
+static bool on_facts(struct call *call, struct error *err)
+{
+    struct listing *listing = call->state;
+    return facts_read(call->scope, call->rows, &listing->sheet, err) &&
+           peers_prepare(call, &listing->sheet, reply_with_hits, err);
+}
+
+static bool on_hits(struct call *call, struct error *err)
+{
+    const struct rows hits = ((struct listing *)call->state)->search.nodes;
+    struct job *job = facts_job(call->scope);
+    json_t *asked = scope_json(call->scratch, json_object());
+    for (size_t i = 0; i < hits.count; i++) {
+        struct id model;
+        if (!is_in_doubt(rows_at(hits, i)) || !row_id(rows_at(hits, i), "model", &model) ||
+            json_object_get(asked, id_hex(&model).text))
+            continue;
+        json_object_set(asked, id_hex(&model).text, json_true());
+        facts_ask_with_peers(job, &model, NULL, 0);
+    }
+    job->pool = POOL_SEARCH; /* Many models' facts would hold up the launchers' look-ups. */
+    return json_object_size(asked) > 0 ? call_await(call, job, on_facts)
+                                       : reply_with_hits(call, err);
 }
 
 static const char *const relatives[] = {"under", "built_on"};
@@ -262,7 +324,7 @@ static bool find_relatives(struct call *call, struct error *err)
         if (text)
             return reference_find(call, "node", text, NULL, on_relative, err);
     }
-    return call_await(call, search_run(call->scope, &listing->search), reply_with_hits);
+    return call_await(call, search_run(call->scope, &listing->search), on_hits);
 }
 
 static bool on_relative(struct call *call, struct error *err)

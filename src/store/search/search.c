@@ -39,10 +39,10 @@ static bool read_page(struct session *session, struct search *search, const char
 {
     const struct params params = PARAMS({"hits", param_text(hits)});
     const char *kind = json_string_value(json_object_get(search->asked, "kind"));
-    return session_query(
-               session, search->scope,
-               "SELECT rank, state, model, (shown).* FROM code.show_hits($hits::code.hit[])",
-               params, &search->nodes, err) &&
+    return session_query(session, search->scope,
+                         "SELECT rank, state, model, may_be_withheld, (shown).* "
+                         "FROM code.show_hits($hits::code.hit[])",
+                         params, &search->nodes, err) &&
            ((kind && strcmp(kind, "checkpoint") != 0) ||
             session_query(session, search->scope,
                           "SELECT * FROM code.results_of_hits($hits::code.hit[])", params,

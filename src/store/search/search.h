@@ -11,7 +11,7 @@ struct search {
     /* The outcome. */
     int64_t total;
     struct rows checkpoints; /* for result_row_write, in the order of `nodes` */
-    struct rows nodes;       /* for node_row_write, with `rank`, `state` and `model` */
+    struct rows nodes;       /* for node_row_write, with the other columns of code.show_hits */
 
     struct scope *scope;
 };

@@ -13,6 +13,7 @@ const STATE_TONES = {
   invalid: "bad",
   failed: "bad",
   missing: "warn",
+  withheld: "warn",
 };
 
 // A column is `{key, title, value(node), cell(node)}`. It sorts by `value`.

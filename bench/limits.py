@@ -64,7 +64,7 @@ WITH a AS MATERIALIZED (SELECT m, sha256(m) AS model FROM (
      b AS MATERIALIZED (SELECT m, model, r, sha256(r) AS run FROM (
         SELECT *, {run} AS r FROM a OFFSET 0) x)
 SELECT register.* FROM b, {_code_schema(service)}.register(
-    a_requests => '{{-1,-1,-1,0,0}}', a_subjects => {everything}, a_details => '{{8,9,9,11,8}}',
+    a_requests => '{{-1,-1,-1,0,0}}', a_subjects => {everything}, a_details => '{{8,25,25,59,8}}',
     n_requests => '{{-1,-1,-1,0,0}}', n_ids => {everything}, n_tiers => '{{0,1,2,3,4}}',
     n_parents => ARRAY[NULL, {corpus}, {preprocessed}, {encoded}, model],
     n_stems => ARRAY[NULL, NULL, NULL, {encoded}, {encoded}],
@@ -89,7 +89,7 @@ def resume_script(service: Service) -> str:
     )
     return f"""\\set n random(1, {count})
 SELECT * FROM {_code_schema(service)}.facts(
-    '{{0}}', ARRAY[(SELECT subject FROM bench_model WHERE n = :n)], '{{3}}');
+    '{{0}}', ARRAY[(SELECT subject FROM bench_model WHERE n = :n)], '{{51}}', '{{NULL}}', '{{NULL}}');
 """
 
 

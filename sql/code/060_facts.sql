@@ -48,6 +48,17 @@ RETURNS TABLE (request integer, peer bytea, detail bigint) LANGUAGE sql STABLE A
       AND ((request, peer.id) IN (SELECT unnest(requests), unnest(subjects))) IS NOT TRUE
 $$;
 
+-- A subject's live claims, or NULL. Few subjects have any. Within `facts` this query would be set up
+-- at every look-up, so it is a function, which is set up only when it is called.
+CREATE FUNCTION code.holds(of_subject bytea) RETURNS json LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT json_agg(json_build_object(
+                'node', code.hex(node), 'holder', holder, 'expires', code.iso(expires),
+                'unit', unit, 'amount', amount, 'from', code.hex(origin), 'claim', code.hex(id),
+                'budget_free', budget_free, 'decay', decay))
+            FROM claim WHERE subject = of_subject AND ended IS NULL AND expires > clock_timestamp());
+END $$;
+
 -- Each of `details` is a sum of the FACTS_ flags in src/store/queries/facts.h: 1 for results, 2 for a
 -- head, 4 for its state_version, 8 for names, 16 for the results' inputs and 32 for the heads and
 -- results of the subject's peers. `keys` and `codes` are for subjects that are not stored.
@@ -59,12 +70,15 @@ RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
 DECLARE
     named code.fact;
     one_set code.fact;
+    wants_heads boolean := 32 <= ANY (details); -- A head is only ever asked for with the peers.
     key_revision bigint;
     has_keys boolean;
 BEGIN
-    SELECT revision, EXISTS (SELECT FROM reuse_key WHERE node = ANY (subjects))
-                     OR EXISTS (SELECT FROM lender WHERE key = ANY (subjects)) OR EXISTS (TABLE code.adoption)
-    INTO key_revision, has_keys FROM key_state;
+    IF wants_heads THEN
+        SELECT revision, EXISTS (SELECT FROM reuse_key WHERE node = ANY (subjects))
+                         OR EXISTS (SELECT FROM lender WHERE key = ANY (subjects)) OR EXISTS (TABLE code.adoption)
+        INTO key_revision, has_keys FROM key_state;
+    END IF;
     IF has_keys OR array_remove(keys, NULL) <> '{}' THEN
         SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail)
         INTO requests, subjects, details FROM code.peers_to_ask(requests, subjects, details, keys);
@@ -81,23 +95,23 @@ BEGIN
         WHERE detail & 2 > 0 AND (keyed.key IS NOT NULL OR given_code IS NOT NULL);
     END IF;
 
-    RETURN QUERY
-    SELECT request, NULL, about, rules, schedule, rules_hash,
-           (SELECT revision FROM code.profile_revision), CASE WHEN asked.detail & 4 > 0 THEN code.state_version(about) END,
-           (SELECT json_agg(json_build_object(
-                       'node', code.hex(node), 'holder', holder, 'expires', code.iso(expires),
-                       'unit', unit, 'amount', amount, 'from', code.hex(origin), 'claim', code.hex(claim.id),
-                       'budget_free', budget_free, 'decay', decay))
-            FROM claim WHERE subject = about AND ended IS NULL AND expires > clock_timestamp()),
-           key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, (NULL::code.result_shown).*
-    FROM unnest(requests, subjects, details) asked (request, about, detail)
-    LEFT JOIN model ON id = about
-    WHERE asked.detail & 2 > 0;
+    IF wants_heads THEN
+        RETURN QUERY
+        SELECT request, NULL, about, rules, schedule, rules_hash,
+               (SELECT revision FROM code.profile_revision),
+               CASE WHEN asked.detail & 4 > 0 THEN code.state_version(about) END,
+               CASE WHEN (SELECT true FROM claim WHERE subject = about AND ended IS NULL LIMIT 1)
+                    THEN code.holds(about) END,
+               key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, (NULL::code.result_shown).*
+        FROM (SELECT unnest(requests), unnest(subjects), unnest(details)) asked (request, about, detail)
+        LEFT JOIN model ON id = about
+        WHERE asked.detail & 2 > 0;
+    END IF;
 
     RETURN QUERY
     SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
            NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, shown.*, NULL::json
-    FROM unnest(requests, subjects, details) asked (request, about, detail)
+    FROM (SELECT unnest(requests), unnest(subjects), unnest(details)) asked (request, about, detail)
     JOIN code.result_row shown ON subject = about
     WHERE detail & 1 > 0;
 

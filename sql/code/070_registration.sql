@@ -108,13 +108,14 @@ BEGIN
         -- Tells the first request that gave each new node that it made something. The rows that
         -- requests have in common, whose number is negative, can be passed over: whoever makes such
         -- a stage also makes the model below it.
-        RETURN QUERY
-        SELECT DISTINCT ON (maker) maker, NULL, NULL::bytea, NULL, NULL::bytea, NULL::bigint,
-               NULL::bigint, NULL::bigint, NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea,
-               NULL::json, (NULL::code.result_shown).*
-        FROM (SELECT min(request) FROM unnest(n_requests, n_ids) given (request, id)
-              WHERE request >= 0 AND request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE
-              GROUP BY id) makers (maker);
+        answer.refusal := NULL;
+        FOR answer.request IN
+            SELECT DISTINCT min(request) FROM (SELECT unnest(n_requests), unnest(n_ids)) given (request, id)
+            WHERE request >= 0 AND request <> ALL (refused) AND (id IN (SELECT unnest(made))) IS TRUE
+            GROUP BY id
+        LOOP
+            RETURN NEXT answer;
+        END LOOP;
     END IF;
 
     IF made IS NOT NULL AND k_requests IS NOT NULL THEN
@@ -144,7 +145,8 @@ BEGIN
     -- A node that has just been made has no facts yet, unless it has peers.
     SELECT array_agg(request), array_agg(subject), array_agg(detail), array_agg(key), array_agg(its_code)
     INTO a_requests, a_subjects, a_details, a_keys, a_codes
-    FROM unnest(a_requests, a_subjects, a_details, a_keys, a_codes) asked (request, subject, detail, key, its_code)
+    FROM (SELECT unnest(a_requests), unnest(a_subjects), unnest(a_details), unnest(a_keys), unnest(a_codes))
+         asked (request, subject, detail, key, its_code)
     WHERE subject NOT IN (SELECT unnest(made))
        OR detail & 32 > 0 AND (key IS NOT NULL OR EXISTS (TABLE code.adoption)
            OR (SELECT true FROM lender WHERE key = subject LIMIT 1));

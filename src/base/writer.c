@@ -33,6 +33,11 @@ static bool are_plain(const unsigned char *data)
     return (flags & each * 0x80) == 0;
 }
 
+static bool is_plain(unsigned char c)
+{
+    return c >= ' ' && c < 0x80 && c != '"' && c != '\\';
+}
+
 /* How many bytes at `c` can be copied without escaping: eight at once, those of one character, or 0
  * if the first needs an escape. */
 static size_t plain_size(const unsigned char *c, size_t left)
@@ -40,7 +45,7 @@ static size_t plain_size(const unsigned char *c, size_t left)
     if (left >= sizeof(uint64_t) && are_plain(c))
         return sizeof(uint64_t);
     if (*c < 0x80)
-        return *c >= ' ' && *c != '"' && *c != '\\';
+        return is_plain(*c);
     utf8proc_int32_t code_point;
     const utf8proc_ssize_t size = utf8proc_iterate(c, (utf8proc_ssize_t)left, &code_point);
     return size > 0 ? (size_t)size : 0;
@@ -66,12 +71,33 @@ void write_quoted(struct buffer *out, struct bytes text)
     buffer_add_char(out, '"');
 }
 
+/* Most of a reply is short keys that need no escapes, and this copies those in one pass. It gives
+ * up on any other key, having written nothing. */
+static bool write_plain_key(struct buffer *out, const char *key)
+{
+    enum {
+        LONGEST = 24
+    };
+    if (out->capacity - out->size < LONGEST + sizeof "\"\":")
+        return false;
+    char *text = out->data + out->size;
+    size_t size = 0;
+    for (; size < LONGEST && is_plain((unsigned char)key[size]); size++)
+        text[1 + size] = key[size];
+    if (key[size])
+        return false;
+    text[0] = text[1 + size] = '"';
+    text[2 + size] = ':';
+    out->size += 3 + size;
+    return true;
+}
+
 void write_key(struct buffer *out, const char *key)
 {
     const int last = out->size ? out->data[out->size - 1] : '\n';
     if (last != '{' && last != '[' && last != '\n')
         buffer_add_char(out, ',');
-    if (key) {
+    if (key && !write_plain_key(out, key)) {
         write_quoted(out, bytes_of(key));
         buffer_add_char(out, ':');
     }

@@ -58,10 +58,10 @@ class Cases:
 
         # Tried again if the server lost its database altogether, for then it does not cancel.
         def has_cancelled():
-            earlier = backends("relation", "FROM facts(")
+            earlier = backends("relation", ".facts(")
             if "did not answer in 10 seconds" not in refusal_of_look_up(self.front, model):
                 return False
-            return until("it to end", lambda: backends("relation", "FROM facts(") <= earlier, 30)
+            return until("it to end", lambda: backends("relation", ".facts(") <= earlier, 30)
 
         lock = "LOCK model; SELECT pg_sleep(600)"
         holder = spawn("psql.log", POSTGRES / "psql", database, "-c", lock)

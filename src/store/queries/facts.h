@@ -8,7 +8,7 @@
 /* What can be asked for. The SQL function `facts` knows these numbers. */
 enum {
     FACTS_RESULTS = 1,
-    FACTS_HEAD = 2,          /* live claims, and a model's schedule */
+    FACTS_HEAD = 2,          /* with FACTS_PEERS: live claims, and a model's schedule */
     FACTS_STATE_VERSION = 4, /* with the head: what taking a claim and watching need */
     FACTS_NAMES = 8,
     FACTS_INPUTS = 16, /* with the results: the names and digests in their sets of inputs */

@@ -1,9 +1,9 @@
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from conftest import until
 
 import expid
 
@@ -71,12 +71,10 @@ def test_a_purged_output_leaves_its_models_done(corpus):
 
 
 def test_a_consumer_waits_for_the_stage(corpus, caplog):
-    waiting = threading.Event()
-    caplog.handler.addFilter(lambda record: "waiting for" in record.msg and waiting.set())
     with ThreadPoolExecutor() as pool:
         with expid.stage("encoded", corpus=corpus, code="v1") as stage:
             training = pool.submit(train, corpus)
-            assert waiting.wait(60)
+            until(lambda: "waiting for" in caplog.text)
             (stage.directory / "out").write_text("tokens")
             stage.record(stage.directory)
         assert training.result().outputs["encoded"]["id"] == stage.output["id"]

@@ -79,7 +79,8 @@ static void add_search_path(struct buffer *text, const struct project *project, 
 {
     SCOPE(scope);
     json_t *seen = scope_json(&scope, json_object());
-    char *rest = scope_text(&scope, bytes_of(getenv(name) ? getenv(name) : ""));
+    const char *value = getenv(name);
+    char *rest = scope_text(&scope, bytes_of(value ? value : ""));
     for (const char *entry; (entry = strsep(&rest, ":"));) {
         const char *directory = path_resolve(&scope, project->cwd, entry);
         const bool is_own = path_is_within(directory, project->root)

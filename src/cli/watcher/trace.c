@@ -68,7 +68,8 @@ static void add_stdin(struct trace *trace)
 /* Shells look for each command in all of these. */
 static void list_search_path(struct trace *trace)
 {
-    char *rest = scope_text(&trace->scope, bytes_of(getenv("PATH") ? getenv("PATH") : ""));
+    const char *search_path = getenv("PATH");
+    char *rest = scope_text(&trace->scope, bytes_of(search_path ? search_path : ""));
     for (const char *entry; (entry = strsep(&rest, ":"));)
         path_set_add(trace->search_path,
                      path_absolute(&trace->scope, trace->plan->project->cwd, entry));

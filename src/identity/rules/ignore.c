@@ -306,7 +306,7 @@ bool ignore_prepare(struct pass *pass, const char *section, struct error *err)
 void ignore_apply(struct pass *pass)
 {
     json_t *texts = pass->ignored ? ignored_texts(pass->ignored) : NULL;
-    if (json_array_size(texts) == 0)
+    if (!texts || json_array_size(texts) == 0)
         return;
     struct ignoring it = {
         pass, {.scope = pass->scope}, .words = scope_json(pass->scope, json_object())};

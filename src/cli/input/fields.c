@@ -23,8 +23,9 @@ bool fields_set_text(json_t *object, const char *name, const char *text, struct 
 static const char *locate(struct scope *scope, const char *uri)
 {
     const char *cwd = scope_adopt(scope, getcwd(NULL, 0), free);
-    const bool is_url = !*uri || name_matches(uri, "[A-Za-z]*([A-Za-z0-9+.-]):*");
-    return !cwd || (is_url && access(uri, F_OK) != 0) ? uri : path_resolve(scope, cwd, uri);
+    /* What is neither absolute nor here is a URL, or else a mistake that the service refuses. */
+    const bool is_path = uri[0] == '/' || access(uri, F_OK) == 0;
+    return cwd && is_path ? path_resolve(scope, cwd, uri) : uri;
 }
 
 static bool read_duration(const char *option, const char *text, double *seconds, struct error *err)

@@ -66,7 +66,9 @@ def _packages():
     return packages
 
 
-def findings(directory, text, arguments=("4",), environment=None, trainer=None, launches=1):
+def findings(
+    directory, text, arguments=("4",), environment=None, trainer=None, launches=1, failing=()
+):
     files, found = files_of(text), []
     for name, content in files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +81,7 @@ def findings(directory, text, arguments=("4",), environment=None, trainer=None, 
             (p for p in paths if p[-1] in (config.get(p[0], {}) if p[1:] else config)), None
         )
         found.append(flow.check(files, directory, field, trainer, config=config))
-        found[-1].note_end(True)
+        found[-1].note_end(len(found) not in failing)
         if len(found) == launches:
             raise Launched
         return mock.MagicMock(done=True, checkpoint=None)

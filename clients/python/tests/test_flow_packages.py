@@ -37,6 +37,21 @@ USES = [
     ("vendor.fit(Net(args).requires_grad_(True))", "pass"),
     ("vendor.fit(lambda: Net(args))", "pass"),
     ("vendor.fit(functools.partial(Net, args))", "pass"),
+    ("vendor.fit(Net(args).parameters)", "pass"),
+    ("helper.attach(step=Net(args).__call__)", "pass"),
+    ("vendor.fit(functools.partial(Net(args).train, True))", "pass"),
+    ("vendor.fit([getattr(Net(args), 'apply')])", "pass"),
+    ("vendor.fit(torch.compile(Net(args)).forward)", "pass"),
+    (
+        "class Sub(Net):\n    def go(self): vendor.fit(super().train)\nvendor or Sub(args).go()",
+        "pass",
+    ),
+    ("class Sub(Net):\n    pass\nvendor.fit(Sub(args).eval)", "pass"),
+    ("class Own(dict):\n    pass\nvendor.fit(Own(n=args.epochs).get)", "pass"),
+    ("class Own:\n    pass\nown = Own()\nown.n = args.epochs", "vendor.use(own.__getattribute__)"),
+    ("vendor.fit(vars(args).get)", "pass"),
+    ("vendor.fit({'n': args.epochs}.get)", "pass"),
+    ("vendor.fit(args.__getattribute__)", "pass"),
     ("", "helper.get(args.epochs)"),
     ("", "helper.count(args.epochs)"),
     ("", "helper.replace(max_steps=args.epochs)"),
@@ -58,6 +73,14 @@ USES = [
     ("", "for _ in itertools.product(range(args.epochs), 'ab'):\n    model.step()"),
 ]
 SAFE = [
+    ("vendor.fit(Net(args).device)", "pass"),
+    ("vendor.fit(Net(args.lr).parameters)", "pass"),
+    ("torch.utils.checkpoint.checkpoint(Net(args).__call__)", "pass"),
+    (
+        "class Sub(Net):\n    def go(self):\n        self.register_buffer('mask', 1)\n"
+        "        vendor.mix(self.mask)\nSub(args).go()",
+        "pass",
+    ),
     ("torch.nn.DataParallel(Net(args).to('cpu'))", "pass"),
     ("torch.nn.ModuleList().append(Net(args))", "pass"),
     ("", LAST + "model.save_pretrained('last.bin')"),

@@ -8,10 +8,11 @@ from .assignments import NotUnderstood
 from .budget import spread_budget
 from .demands import Demands
 from .graph import TooLarge
-from .launches import Run
+from .launches import Run, Stage
 from .loops import NotProved, RecordingLoop, callers_of
 from .process import Process
 from .reading import Reading, Unreadable
+from .seeds import Seedings
 from .spread import Form, Spread, origins
 from .summary import Field, Summary
 
@@ -55,6 +56,8 @@ def _analyse(reading: Reading, budgets: list[Field], fields: list[Field]) -> Sum
     trainers.follow_monitors(program)
     found = origins(program.budget)
     summary = demands.summarize(found)
+    if not any(isinstance(run, Stage) for run in runs):  # One output serves a whole sweep.
+        summary.seedings = Seedings(reading).find()
     if program.trainer:
         summary.renamings = list(trainers.renamings(reading.trees))
     if len(runs) == 1 and not program.trainer:  # Two blocks may do different things with a config.

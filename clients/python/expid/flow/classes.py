@@ -8,12 +8,13 @@ in a network would be a use of the budget.
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 
 from . import names
 from .boxes import Box, view_of
 from .functions import Function, Partial
 from .graph import Node, Step
-from .program import Call, Loop, Program, Sink, Site
+from .program import Body, Call, Loop, Program, Sink, Site
 from .things import (
     ANY,
     SHAPE,
@@ -23,6 +24,7 @@ from .things import (
     call_outside,
     call_outside_method,
     call_unknown_method,
+    carrier_of,
     invoke,
     merge,
 )
@@ -45,6 +47,8 @@ class Class(Thing):
             for each in ast.walk(tree)
             if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)
         }
+        # The names that it may register a buffer or a layer under.
+        self.texts = {each.value for each in ast.walk(tree) if isinstance(each, ast.Constant)}
         self.is_record = False  # whether its constructor stores its arguments, as a dataclass's
         self.is_dataclass = False
         self.instance = Instance(self)
@@ -71,6 +75,8 @@ class Class(Thing):
             self.is_record = True
         elif names.CLOSED_BASES.fullmatch(name):
             self.instance.is_open = False
+        elif names.LISTENING_BASES.fullmatch(name):  # A logging config may make one by its name.
+            self.instance.create()
 
     def member(self, name: str) -> Node:
         if name not in self._members:
@@ -216,6 +222,8 @@ class Instance(Thing):
                 self._expose(special - names.FOLLOWED_METHODS)
                 for name in sorted(base.defined):
                     self._hold_default(base, name)
+            elif names.LISTENING_BASES.fullmatch(dotted):
+                self.kind.lineage.watch_for(Class, lambda each: self.listen(each.defined))
             elif not names.EMPTY_BASES.fullmatch(dotted):
                 self.escape(self.kind.site)
                 if not names.RECORD_BASES.fullmatch(dotted):
@@ -224,6 +232,11 @@ class Instance(Thing):
                     self.reveal(self.kind.site)
 
         self.kind.lineage.watch(take)
+
+    def listen(self, members: Collection[str]) -> None:
+        """These of its methods are called with log records."""
+        for name in sorted(set(members) - {"__init__", "__post_init__"}):
+            self.kind.member(name).watch_for(Function, lambda f: listen(self.bind(f), f.site))
 
     def _hold_default(self, base: Class, name: str) -> None:
         base.field(name).affect(self.field(f"<{name}>"), Step.TEXT, base.site)
@@ -240,7 +253,9 @@ class Instance(Thing):
     def _take(self, member: Node, out: Node, site: Site, is_trainers: bool = False) -> None:
         def take(thing: Thing) -> None:
             if isinstance(thing, Inherited):
-                if not (names.RECORD_BASES.fullmatch(thing.base) or is_trainers):
+                if names.LISTENING_BASES.fullmatch(thing.base):  # such as its buffer
+                    out.add(self.program.records)
+                elif not (names.RECORD_BASES.fullmatch(thing.base) or is_trainers):
                     out.add(self.program.opaque)
             elif not isinstance(thing, Function):
                 out.add(thing)
@@ -267,7 +282,18 @@ class Instance(Thing):
         is_trainers = bool(self.program.trainer) and key in names.PARTS_OF_A_TRAINER
         self._take(self.kind.member(key), out, site, is_trainers)
         self.kind.member(key).watch(lambda member: self._from_base(member, key, out, site))
+        self.kind.member(key).watch_for(Inherited, lambda it: self._bind_inherited(it, key, out))
         self.kind.member("__getattr__").watch_for(Function, lambda _: out.add(self.program.opaque))
+
+    def _bind_inherited(self, member: Inherited, key: str, out: Node) -> None:
+        """A method that is taken without being called still holds its object."""
+        if names.RECORD_BASES.fullmatch(member.base):
+            if key in names.MAPPING_METHODS:
+                self.home.affect(out, Step.COMPUTE, self.kind.site)
+        elif not self.is_open and key not in names.INHERITED_DATA:
+            kinds = [each for each in self.kind.lineage.things if isinstance(each, Class)]
+            if not any(key in each.assigned or key in each.texts for each in kinds):
+                out.add(carrier_of(self))
 
     def _from_base(self, member: Thing, key: str | None, out: Node, site: Site) -> None:
         """What a trainer has set on the object, such as `self.trainer`."""
@@ -324,6 +350,9 @@ class Instance(Thing):
                 self.kind.fill_record(call)
             else:
                 view_of(self, self.kind.site).method(name, self.home, call)
+        elif names.LISTENING_BASES.fullmatch(base):
+            self.program.named(base).call(call)
+            call.result.add(self.program.records)
         elif name == "save_hyperparameters":
             self._keep_hyperparameters(call)
         elif name == "__init__" and names.TRAINER_CLASSES.fullmatch(base):
@@ -401,6 +430,24 @@ class Instance(Thing):
 
     def _lend(self, name: str) -> None:
         self._take(self.kind.member(name), self.program.lent.field(name), self.kind.site)
+
+
+def listen(listener: Thing, site: Site) -> None:
+    """A logger calls a handler or a filter with each record, and logs what that gives back."""
+    program = site.program
+
+    def call() -> None:
+        outside, given = Body(program), program.node(program.records)
+        outside.is_called_from_outside = True
+        start = Site(program, site.file, site.line, outside, program.logs, outside.raises)
+        made = Call(start, program.node(), starred=given, mappings=[given])
+        made.result.affect(program.records.field("given"), Step.TEXT, site)
+        program.tasks.append((listener.call, made))
+
+    if isinstance(listener, Instance):
+        listener.listen(names.LISTENING_METHODS)
+    elif isinstance(listener, (Function, Partial)):
+        program.once(call, listener, "listens")
 
 
 class Super(Thing):

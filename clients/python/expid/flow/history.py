@@ -5,6 +5,9 @@ launch's config and budget, so a digest of those counts as the option `after`. A
 one config several times, with a seed that is set out of sight, or that is meant to differ. Which
 time it is then counts as the option `repeat`. Without these, the later launch would be `done` with
 the result of another.
+
+A global generator that is seeded once passes from launch to launch as a model does. `draws` finds
+that, and the earlier launch then counts as `after` too.
 """
 
 from __future__ import annotations
@@ -18,6 +21,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..loop.survey import Survey
+from .draws import Draws
 from .options import Options
 from .process import Process
 from .summary import Summary
@@ -41,6 +45,10 @@ class History:
     latest: str = ""  # the digest of the last launch
     states: dict[object, State] = field(default_factory=dict)  # as that launch found them
     successes: Counter[str] = field(default_factory=Counter)
+    draws: Draws = field(default_factory=Draws)
+    drawer: str = ""  # the digest of the last launch of a program that seeds
+    # If that launch failed, the digest of its request, with the launch whose draws it followed.
+    failed: dict[str, str] = field(default_factory=dict)
 
 
 _history = History()
@@ -73,10 +81,19 @@ class Launch:
     def __init__(self, summary: Summary, process: Process, found: Options) -> None:
         self.options = dict(found.counted)
         self._history = history = _history_of(process) if summary.may_repeat else History()
+        # Any two launches share the generators, even if neither of them is ever repeated.
+        self._seeded = seeded = _history_of(process) if summary.seedings else History()
+        self._draws = seeded.draws.next(summary.seedings, process.live, found)
+        self._request = _digest(found.config, self.options)
+        drawer = seeded.drawer if self._draws.are_carried else ""
+        self._drawer = seeded.failed.get(self._request, drawer)
+        before = [self._drawer] if self._drawer else []
         self._states = _states(process, found)
         earlier = history.states
         if any(key in earlier and now.follows(earlier[key]) for key, now in self._states.items()):
-            self.options["after"] = history.latest
+            before.append(history.latest)
+        if before:
+            self.options["after"] = " ".join(dict.fromkeys(before))
         ignored = found.budgets if summary.has_hidden_turns else []
         config = {field: value for field, value in found.config.items() if field not in ignored}
         self._kind = _digest(config, self.options)
@@ -89,6 +106,8 @@ class Launch:
         """A launch that is tried again after a failure is no repeat, and so it resumes."""
         self._history.latest, self._history.states = self._digest, self._states
         self._history.successes[self._kind] += has_succeeded
+        self._seeded.drawer, self._seeded.draws = self._digest, self._draws
+        self._seeded.failed = {} if has_succeeded else {self._request: self._drawer}
 
 
 def _marks(value: object, scope: dict[str, object]) -> dict[object, object]:

@@ -80,6 +80,8 @@ class Named(Opaque):
         if is_logging and ".load" not in self.dotted:
             readers.tracker(self.program, self.dotted).call(call)
         else:
+            if names.SEEDERS.fullmatch(self.dotted) and call.arguments():
+                self.program.seedings.append((self.dotted, call.site))
             rule = _rule(self.dotted)
             rule(call)
             if rule is call_outside:

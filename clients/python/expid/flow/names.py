@@ -76,6 +76,20 @@ BAR_METHODS = _words("""
     update reset refresh close clear write set_description set_description_str set_postfix
     set_postfix_str
 """)
+# The calls by which a logger is given something that is to receive its records, and the methods
+# through which an object of any class receives them.
+LISTENING_CALLS = _any_of("""
+    *.addFilter *.filters.* *.setFormatter *.setStream *Handler *setLogRecordFactory *basicConfig
+    *.add *.patch
+""")
+LISTENING_METHODS = ("filter", "handle", "format", "write", "__call__")
+# What a network or a data set inherits that is no method, and so does not lead back to it.
+INHERITED_DATA = _words("""
+    training device dtype config generation_config weight bias current_epoch global_step
+    global_rank local_rank hparams logger loggers trainer args state model tensors
+""")
+METHODS_OF_ALL = frozenset(dir(object)) - _words("__class__ __doc__ __init__ __new__")
+MAPPING_METHODS = CONTAINER_METHODS | CONVERTING_METHODS | _words("keys setdefault")
 REFLECTIVE_MEMBERS = _words("__dict__ __getattribute__ __getattr__ __getstate__")
 # The special methods whose calls are followed. Python may call the others at any time.
 FOLLOWED_METHODS = _words("__init__ __post_init__ __new__ __call__ __enter__")
@@ -103,6 +117,7 @@ RECORD_BASES = _any_of("""
     argparse.Namespace types.SimpleNamespace pydantic.BaseModel
 """)
 REPORTING_BASES = _any_of("logging.* transformers.* trl.* *lightning*")
+LISTENING_BASES = _any_of("logging.*Handler logging.Filter logging.Formatter logging.Logger")
 CLOSED_BASES = _any_of(f"""
     torch.nn.Module torch.nn.Sequential torch.nn.ModuleList torch.nn.ModuleDict
     torch.utils.data.*Dataset torch.utils.data.Sampler *lightning*Module
@@ -172,6 +187,18 @@ SILENT_FUNCTIONS = _any_of("""
     click.echo click.secho typer.echo os.makedirs os.mkdir os.remove os.unlink os.fsync
     shutil.rmtree torch.distributed.barrier omegaconf.OmegaConf.set_struct
     omegaconf.OmegaConf.resolve omegaconf.OmegaConf.set_readonly warnings.filterwarnings
+""")
+_SEEDERS_OF_ALL = """
+    *.seed_everything *.set_seed *.set_random_seed *.random_seed *.seed_all *.set_determinism
+    *.enable_full_determinism
+"""
+SEEDERS_OF_ALL = _any_of(_SEEDERS_OF_ALL)
+SEEDERS = _any_of(f"*.seed *.manual_seed *.manual_seed_all {_SEEDERS_OF_ALL}")
+# Calls, as they are spelled, that take nothing from a global generator.
+DRAW_NOTHING = _any_of("""
+    print dict list tuple int float str len vars Path *Config *Namespace *copy *replace *.update
+    *.get *.info *.debug *.mkdir os.* time.* json.* logging.* wandb.* expid.* *seed *seed_all
+    *seed_everything torch.device torch.cuda.*
 """)
 LOGGERS = _any_of("""
     logging.* loguru.* structlog.* absl.logging.* transformers*.logging.* accelerate.logging.*

@@ -149,6 +149,7 @@ class Program(Graph):
     opaque: Thing  # any object that an installed package made
     foreign: Thing  # beside `opaque`, where the package is not a known one
     reporter: Thing  # a known object that logs and saves for the program
+    records: Thing  # what the program's own log handlers and filters are given
     lent: Thing  # by name, the members of own objects that may come back as opaque ones
     named: Callable[[str], Thing]  # a member of an installed package
     read_body: Callable[[Function], None]
@@ -163,6 +164,7 @@ class Program(Graph):
         self.told = self.node()  # the budget as they give it back
         self.directory = self.node()  # paths whose names depend on the budget
         self.checkpoint = self.node()  # the path of the checkpoint that is offered
+        self.logs = self.node()  # what decides whether something is logged
         self.anything = self.node()  # what reflection finds
         self.is_reflective = False  # whether it may read any variable by its name
         self.loads_by_name = False  # whether it may run code that it never mentions
@@ -175,6 +177,7 @@ class Program(Graph):
         self.moves: list[tuple[Node, Node]] = []  # from one path to another
         self.monitors: list[Node] = []  # the names of the metrics that steer a trainer
         self.logged: list[Call] = []  # calls that give a trainer a metric
+        self.seedings: list[tuple[str, Site]] = []  # each with the function that is called
         self.reads: list[Access] = []
         self.writes: list[Access] = []
         # For the variables of `for key, value in mapping.items()`, that mapping.

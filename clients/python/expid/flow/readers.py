@@ -6,11 +6,12 @@ import ast
 
 from . import names
 from .boxes import Source, root, sequence
+from .classes import listen
 from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Access, Call, Program, Site
 from .summary import COMMAND_LINE, FILE
-from .things import Key, Opaque, Thing, merge, shape, write, write_to
+from .things import SHAPE, Key, Opaque, Thing, merge, shape, write, write_to
 
 PARSER = "parser"
 _LENGTHS = {"store": 2, "store_true": 1, "store_false": 1}  # in words, by argparse's action
@@ -153,13 +154,21 @@ class Tracker(Opaque):
     def store(self, key: Key | None, value: Node, site: Site) -> None:
         value.affect(self.field("given"), Step.TEXT, site)
         site.control(self.field("given"))
+        if not self.remembers:  # as in `handler.emit = function`
+            value.watch(lambda thing: listen(thing, site))
 
     def call(self, call: Call) -> None:
         call.result.add(self)
+        spelled = ast.unparse(call.tree.func) if call.tree and not self.remembers else ""
+        take = listen if names.LISTENING_CALLS.fullmatch(spelled) else _call_back
         for node in call.arguments():
             if self.remembers:
                 node.affect(self.field("given"), Step.TEXT, call.site)
-            node.watch(lambda thing: _call_back(thing, call.site))
+            else:
+                node.affect(self.program.records.field("given"), Step.TEXT, call.site)
+            node.watch(lambda thing: take(thing, call.site))
+        if not self.remembers:
+            call.site.control(self.program.logs)
         if self.package == "wandb":
             merge(tracker_config(self.program), call.argument(99, "config"), call.site)
 
@@ -180,6 +189,14 @@ def _call_back(thing: Thing, site: Site) -> None:
     """A tracker calls a function that it is given, as a sweep's agent does."""
     if isinstance(thing, (Function, Partial)):
         thing.escape(site)
+
+
+def records(program: Program) -> Thing:
+    """Every log record. It may hold whatever is logged, and trainers log their budget."""
+    made = Tracker(program, "logging", remembers=True)
+    program.told.copy_to(made.field("given"))
+    made.field("given").copy_to(made.field(SHAPE))
+    return made
 
 
 def tracker(program: Program, dotted: str) -> Thing:

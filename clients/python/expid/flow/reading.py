@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 
-from . import library, trainers
+from . import library, readers, trainers
 from .files import Disk
 from .functions import Function
 from .graph import Node
@@ -48,6 +48,7 @@ class Reading:
         program.named = functools.partial(library.named, program)
         for node in (program.told, program.directory):
             node.add(program.value)
+        program.records = readers.records(program)
         program.anything.add(program.opaque)
         self.modules = Modules(program, sources, root)
         program.read_body = functools.partial(read_function, self.modules)

@@ -82,6 +82,25 @@ class Survivor:
     is_carried: bool  # whether a new value that the earlier launch gave it is used
 
 
+@dataclass(frozen=True)
+class Condition:
+    """A test of one option, such as `seed is not None`. Any other test names no option."""
+
+    option: str
+    comparison: str  # what follows the option in the test
+    outcome: bool
+
+
+@dataclass(frozen=True)
+class Seeding:
+    """A call that seeds global generators."""
+
+    generators: frozenset[str]
+    conditions: tuple[Condition, ...] = ()
+    place: tuple[int, int] | None = None  # a frame's depth and a line, if it is for each launch
+    is_late: bool = False  # whether the launch may have drawn from the generators before it
+
+
 @dataclass
 class Demand:
     """What the training needs."""
@@ -116,4 +135,5 @@ class Summary:
     renamings: list[tuple[str, str]] = field(default_factory=list)  # an option, and its setting
     position: dict[str, object] = field(default_factory=dict)  # which launch of the source this is
     may_repeat: bool = False  # whether the process may launch more than once
+    seedings: list[Seeding] = field(default_factory=list)
     has_hidden_turns: bool = False  # whether a loop around the launch runs over a generator

@@ -27,15 +27,15 @@ from .summary import Summary, Survivor
 from .things import REST, Thing
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_LOOPS = (ast.For, ast.AsyncFor, ast.While, *_COMPREHENSIONS)
+LOOPS = (ast.For, ast.AsyncFor, ast.While, *_COMPREHENSIONS)
 
 
-def _around(scope: Scope, frame: Frame) -> list[ast.AST]:
+def around(scope: Scope, frame: Frame) -> list[ast.AST]:
     """The syntax that encloses a frame's present line, outermost first."""
-    return [each for each in ast.walk(scope.tree) if _encloses(each, frame.line)]
+    return [each for each in ast.walk(scope.tree) if encloses(each, frame.line)]
 
 
-def _encloses(tree: ast.AST, line: int) -> bool:
+def encloses(tree: ast.AST, line: int) -> bool:
     return getattr(tree, "lineno", sys.maxsize) <= line <= getattr(tree, "end_lineno", 0)
 
 
@@ -46,8 +46,8 @@ class Later:
         # For each body on the stack that runs once, the last line that may precede the launch.
         self._ends: dict[Body, int] = {}
         self._known: dict[Body, bool] = {}
-        stack = [_around(reading.scope_at(at), frame) for at, frame in enumerate(reading.frames)]
-        statements = [[each for each in around if isinstance(each, ast.stmt)] for around in stack]
+        stack = [around(reading.scope_at(at), frame) for at, frame in enumerate(reading.frames)]
+        statements = [[each for each in trees if isinstance(each, ast.stmt)] for trees in stack]
         if not (stack and all(statements) and isinstance(statements[-1][-1], ast.With)):
             return  # Without a block, it is not known where the attempt ends.
         if any(function and function.yielded.nodes for function in reading.functions):
@@ -55,7 +55,7 @@ class Later:
         for depth, function in enumerate(reading.functions):
             if function and len(function.body.callers) > 1:
                 return
-            loops = [each for each in stack[depth] if isinstance(each, _LOOPS)]
+            loops = [each for each in stack[depth] if isinstance(each, LOOPS)]
             body = function.body if function else reading.bodies[reading.frames[depth].file]
             self._ends[body] = [*loops, statements[depth][-1]][0].end_lineno or sys.maxsize
             if loops:
@@ -117,7 +117,7 @@ class Sweep:
         scope = reading.scope_at(depth)
         if function:
             self._add_call(depth, function)
-        loops = [each for each in _around(scope, frame) if isinstance(each, _LOOPS)]
+        loops = [each for each in around(scope, frame) if isinstance(each, LOOPS)]
         for loop in loops:
             self._add_loop(scope, loop)
         if loops:
@@ -153,7 +153,7 @@ class Sweep:
         """It has a frame of its own, but no function."""
         frame = self._reading.frames[depth]
         module = self._reading.scopes[frame.file]
-        loops = [each for each in _around(module, frame) if isinstance(each, _COMPREHENSIONS)]
+        loops = [each for each in around(module, frame) if isinstance(each, _COMPREHENSIONS)]
         targets = {name for loop in loops for name in _targets(loop)}
         for (scope, name), nodes in self._reading.program.temporaries.items():
             if name in targets and scope.owner("") is module:
@@ -222,7 +222,7 @@ def _read_before_set(scope: Scope, loop: ast.AST, frame: Frame) -> set[str]:
             parts.reverse()  # The value is computed before the target is set.
         if isinstance(tree, (ast.For, ast.While, ast.Expr)) and tree.lineno >= frame.line:
             found.update(scope.read_by_functions - assigned)  # The training may begin here.
-        is_optional = isinstance(tree, (ast.If, ast.Try, *_LOOPS)) and tree is not loop
+        is_optional = isinstance(tree, (ast.If, ast.Try, *LOOPS)) and tree is not loop
         inner = set(assigned) if is_optional else assigned
         for part in parts:
             visit(part, inner)
@@ -246,7 +246,7 @@ def _assigned(tree: ast.AST, launch: int, end: int) -> list[str]:
         elif isinstance(each, ast.Expr):  # such as `seed(seeds.pop())`
             methods = [call.func for call in ast.walk(each) if isinstance(call, ast.Call)]
             found += [ast.unparse(m.value) for m in methods if isinstance(m, ast.Attribute)]
-        elif isinstance(each, (ast.If, ast.With, ast.Try)) or _encloses(each, launch):
+        elif isinstance(each, (ast.If, ast.With, ast.Try)) or encloses(each, launch):
             pending += ast.iter_child_nodes(each)
     return found
 

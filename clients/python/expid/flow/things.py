@@ -239,7 +239,7 @@ class Carrier(Thing):
     """Marks a known package's wrapper, such as a loader, which holds the program's own objects."""
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
-        if key in ("module", "dataset"):
+        if key in ("module", "dataset", "forward", "__call__", *names.METHODS_GIVING_SELF):
             out.add(self)
 
     def store(self, key: Key | None, value: Node, site: Site) -> None:
@@ -256,6 +256,12 @@ class Carrier(Thing):
         pass
 
 
+def carrier_of(thing: Thing) -> Carrier:
+    carrier = thing.program.once(lambda: Carrier(thing.program), thing, "carrier")
+    carrier.field("<held>").add(thing)
+    return carrier
+
+
 def carry(call: Call) -> None:
     """What the call gives may hold those of its arguments that are networks or data sets."""
 
@@ -263,9 +269,7 @@ def carry(call: Call) -> None:
         if isinstance(thing, Carrier):
             call.result.add(thing)
         elif thing.is_own_object:
-            carrier = call.site.program.once(lambda: Carrier(thing.program), thing, "carrier")
-            carrier.field("<held>").add(thing)
-            call.result.add(carrier)
+            call.result.add(carrier_of(thing))
         elif thing.is_open and not isinstance(thing, Value):  # such as a list of layers
             call.site.program.once(lambda: thing.each_field(look_into), thing, call.result)
 
@@ -280,6 +284,9 @@ def attribute(base: Node, key: Key | None, site: Site) -> Node:
     out = site.program.node()
     base.affect(out, Step.PART, site)
     base.watch(lambda thing: thing.attribute(key, out, site))
+    if key in names.METHODS_OF_ALL:  # Such a method holds its object.
+        base.affect(out, Step.COMPUTE, site)
+        carry(Call(site, out, [base]))
     return out
 
 

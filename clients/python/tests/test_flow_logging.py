@@ -1,9 +1,11 @@
 """A program's own log handlers and filters, which see whatever it logs."""
 
+import logging
+
 import pytest
 from flow_programs import findings, program
 
-LOG = "log = logging.getLogger('own')\nstate = {}\n"
+LOG = "import logging.handlers\nlog = logging.getLogger('own')\nstate = {}\n"
 LOGGED = "log.info('%d of %d', epoch, args.epochs)\nmodel.step(state.get('n'))"
 
 
@@ -30,6 +32,16 @@ USES = [
     (f"def keep(record):\n    {KEEP}\nlog.addFilter(keep)", LOGGED),
     (f"def keep(record):\n    {KEEP}\nh = logging.Handler()\nh.emit = keep", LOGGED),
     ("seen = []\nlog.addFilter(lambda r: seen.append(r))", LOGGED + "\nmodel.step(seen[0].args)"),
+    ("import io\nb = io.StringIO()\nlog.addHandler(logging.StreamHandler(b))", LOGGED),
+    ("import queue\nlog.addHandler(logging.handlers.QueueHandler(queue.Queue()))", LOGGED),
+    ("h = logging.handlers.BufferingHandler(9)", LOGGED + "\nmodel.step(h.buffer[0].args)"),
+    ("logging.FileHandler('a.log')", LOGGED + "\nmodel.step(open('a.log').read())"),
+    (f"def keep(record):\n    {KEEP}\nadd = log.addFilter\nadd(keep)", LOGGED),
+    (f"def keep(record):\n    {KEEP}\nlog.filters = [keep]", LOGGED),
+    (f"def keep(record):\n    {KEEP}\nlog.filters.append(keep)", LOGGED),
+    (handler("state['n'] = record", "LoggerAdapter", "process", "log = Own(log)"), LOGGED),
+    ("seen = []\nlog.addFilter(seen.append)", LOGGED + "\nmodel.step(seen[0])"),
+    ("log.addHandler(vendor.Steering(model))", LOGGED),
 ]
 SAFE = [
     handler("print(self.format(record))"),
@@ -43,8 +55,20 @@ SAFE = [
     handler("record.rank = 0\n        return True", "Filter", "filter", ""),
     handler("return {20: '+'}.get(record.levelno) + super().format(record)", "Formatter", "format"),
     handler("return logging.Formatter('%(message)s').format(record)", "Formatter", "format"),
+    "logging.basicConfig(handlers=[logging.StreamHandler(sys.stdout), logging.FileHandler('a')])",
+    "logging.basicConfig(filename=Path('a.log'), level=logging.INFO)\nlog.handlers = []",
+    "h = logging.StreamHandler(None)\nh.setFormatter(logging.Formatter(''))\nlog.addHandler(h)",
+    handler("return f'[0] {record}', {}", "LoggerAdapter", "process", "log = Own(log)"),
     "log.addFilter(lambda record: record.levelno > 10)",
 ]
+
+
+@pytest.fixture(autouse=True)
+def own_loggers(monkeypatch):
+    """The programs run in this process, and must leave no handler behind."""
+    root = logging.RootLogger(logging.WARNING)
+    monkeypatch.setattr(logging, "root", root)
+    monkeypatch.setattr(logging.Logger, "manager", logging.Manager(root))
 
 
 @pytest.mark.parametrize(("before", "inside"), USES, ids=range(len(USES)))

@@ -62,6 +62,37 @@ SHARED = [
     case(ONCE + SWEEP, "random.seed(0)"),
     case("random.seed(0)\n" + SWEEP, ONCE, "random.random()"),
     case(ONCE + SWEEP, "net = vendor.Net()", ONCE),
+    case("for f in (random.seed, torch.manual_seed):\n    f(0)\n" + SWEEP),
+    case("list(map(torch.manual_seed, [0]))\n" + SWEEP),
+    case("torch.set_rng_state(torch.load('s.pt'))\n" + SWEEP),
+    case("torch.default_generator.manual_seed(0)\n" + SWEEP),
+    case("lightning.seed_everything()\n" + SWEEP),
+    case(
+        "class E:\n    def __init__(self):\n        "
+        + ONCE
+        + "    def go(self, lr):\n        train(lr)\ne = E()\n"
+        + LOOP
+        + "    e.go(lr)"
+    ),
+    case(
+        "import contextlib\n@contextlib.contextmanager\ndef seeded():\n    "
+        + ONCE
+        + "    yield\nwith seeded():\n    "
+        + LOOP
+        + "        train(lr)"
+    ),
+    case("def go(rates):\n    train(rates[0])\n    go(rates[1:])\n" + ONCE + "go([args.lr, 0.5])"),
+    case(ONCE + SWEEP, "with torch.random.fork_rng():\n        torch.manual_seed(1)"),
+    case(ONCE + SWEEP, "torch.Generator().manual_seed(1)"),
+    case(ONCE + SWEEP, "for _ in ():\n        torch.manual_seed(1)"),
+    case(ONCE + SWEEP, "torch.manual_seed(torch.randint(9, ()).item())"),
+    case("random.seed(0)\n" + SWEEP, "random.seed(random.random())"),
+    case(
+        "first = [0]\n"
+        + LOOP
+        + "    while first:\n        torch.manual_seed(first.pop())\n    train(lr)"
+    ),
+    case("def evaluate():\n    " + ONCE + ONCE + SWEEP, inside="vendor.fit()\n        evaluate()"),
     whole(
         ONCE
         + "".join(
@@ -81,6 +112,9 @@ def test_a_launch_that_draws_where_another_stopped_counts_it(text, tmp_path):
 
 INDEPENDENT = [
     case(SWEEP),
+    case(SWEEP, inside="if run.checkpoint:\n            torch.set_rng_state(torch.load('a'))"),
+    case(SWEEP, "vendor.Loader(worker_init_fn=numpy.random.seed)"),
+    case(SWEEP, inside="for n in range(2):\n            torch.manual_seed(n)"),
     case("random.seed()\n" + SWEEP),
     case(LOOP + "    " + ONCE + "    train(lr)"),
     case(SWEEP, ONCE),

@@ -56,7 +56,8 @@ def _analyse(reading: Reading, budgets: list[Field], fields: list[Field]) -> Sum
     trainers.follow_monitors(program)
     found = origins(program.budget)
     summary = demands.summarize(found)
-    if not any(isinstance(run, Stage) for run in runs):  # One output serves a whole sweep.
+    is_stage = any(isinstance(run, Stage) for run in runs)  # whose one output serves a whole sweep
+    if reading.frames and not is_stage:
         summary.seedings = Seedings(reading).find()
     if program.trainer:
         summary.renamings = list(trainers.renamings(reading.trees))

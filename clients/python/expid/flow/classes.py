@@ -11,7 +11,7 @@ import ast
 from collections.abc import Collection
 
 from . import names
-from .boxes import Box, view_of
+from .boxes import Box, BoxMethod, view_of
 from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Body, Call, Loop, Program, Sink, Site
@@ -444,10 +444,17 @@ def listen(listener: Thing, site: Site) -> None:
         made.result.affect(program.records.field("given"), Step.TEXT, site)
         program.tasks.append((listener.call, made))
 
+    def look_into(key: Key, node: Node) -> None:
+        node.watch(lambda thing: listen(thing, site))
+
     if isinstance(listener, Instance):
         listener.listen(names.LISTENING_METHODS)
-    elif isinstance(listener, (Function, Partial)):
+    elif isinstance(listener, (Function, Partial, BoxMethod)):
         program.once(call, listener, "listens")
+    elif isinstance(listener, Box):
+        program.once(lambda: listener.each_field(look_into), listener, "listens")
+    elif listener is program.foreign:
+        site.sink(program.records.field("given"))
 
 
 class Super(Thing):

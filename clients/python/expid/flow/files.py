@@ -41,7 +41,7 @@ def _path_of(program: Program, node: Node) -> Path:
 class Disk:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._linked: set[tuple[Access, Access]] = set()
+        self._linked: set[tuple[Access | None, Access]] = set()  # None stands for a logger
         self._paths: dict[Node, Path] = {}
         self._texts: dict[str, list[Node]] = {}
 
@@ -69,6 +69,11 @@ class Disk:
                     write.content.copy_to(read.content)
                     if not path.is_checkpoint:
                         write.site.control(read.content)
+        logs = {name for node in self.program.log_files for name in self._path(node).names}
+        for read, path in reads:
+            if logs & path.names and (None, read) not in self._linked:
+                self._linked.add((None, read))
+                self.program.records.field("given").copy_to(read.content)
         return len(self._linked) > known
 
     def writes_of(self, uris: list[Node]) -> list[Access]:

@@ -42,7 +42,7 @@ class Named(Opaque):
     def __init__(self, program: Program, dotted: str) -> None:
         super().__init__(program)
         self.dotted = dotted
-        self.part = program.opaque  # what stands for a part of it that has no name
+        self.part: Thing = program.opaque  # what stands for a part of it that has no name
         if names.TRACKERS.fullmatch(dotted):  # as `wandb.run`, it may show what was logged
             self.part = readers.tracker(program, dotted)
             self.field("tracker").add(self.part)
@@ -78,10 +78,12 @@ class Named(Opaque):
     def call(self, call: Call) -> None:
         is_logging = names.TRACKERS.fullmatch(self.dotted) or names.LOGGERS.fullmatch(self.dotted)
         if is_logging and ".load" not in self.dotted:
-            readers.tracker(self.program, self.dotted).call(call)
+            readers.tracker(self.program, self.dotted).call_as(self.dotted, call)
         else:
-            if names.SEEDERS.fullmatch(self.dotted) and call.arguments():
-                self.program.seedings.append((self.dotted, call.site))
+            if names.RESTORERS.fullmatch(self.dotted):
+                self.program.loose_seedings.append((self.dotted, call.site))
+            elif names.SEEDERS.fullmatch(self.dotted):
+                self.program.seedings.append((self.dotted, call))
             rule = _rule(self.dotted)
             rule(call)
             if rule is call_outside:
@@ -94,6 +96,8 @@ class Named(Opaque):
         out.add(self.part)
 
     def on_escape(self, site: Site) -> None:
+        if names.SEEDERS.fullmatch(self.dotted):
+            self.program.loose_seedings.append((self.dotted, site))
         if _rule(self.dotted) in (_evaluate, _reflect):
             _evaluate(Call(site, self.program.node()))
 

@@ -79,9 +79,11 @@ BAR_METHODS = _words("""
 # The calls by which a logger is given something that is to receive its records, and the methods
 # through which an object of any class receives them.
 LISTENING_CALLS = _any_of("""
-    *.addFilter *.filters.* *.setFormatter *.setStream *Handler *setLogRecordFactory *basicConfig
-    *.add *.patch
+    *.addFilter *.filters *.filters.* *.setFormatter *.setStream *Handler *setLogRecordFactory
+    *basicConfig *.add *.patch
 """)
+BUFFERING_CALLS = _any_of("*.StreamHandler *.QueueHandler *.setStream")
+KEPT_RECORDS = _words("buffer queue stream")  # where a handler has them
 LISTENING_METHODS = ("filter", "handle", "format", "write", "__call__")
 # What a network or a data set inherits that is no method, and so does not lead back to it.
 INHERITED_DATA = _words("""
@@ -117,7 +119,7 @@ RECORD_BASES = _any_of("""
     argparse.Namespace types.SimpleNamespace pydantic.BaseModel
 """)
 REPORTING_BASES = _any_of("logging.* transformers.* trl.* *lightning*")
-LISTENING_BASES = _any_of("logging.*Handler logging.Filter logging.Formatter logging.Logger")
+LISTENING_BASES = _any_of("logging.*Handler logging.Filter logging.Formatter logging.Logger*")
 CLOSED_BASES = _any_of(f"""
     torch.nn.Module torch.nn.Sequential torch.nn.ModuleList torch.nn.ModuleDict
     torch.utils.data.*Dataset torch.utils.data.Sampler *lightning*Module
@@ -194,6 +196,7 @@ _SEEDERS_OF_ALL = """
 """
 SEEDERS_OF_ALL = _any_of(_SEEDERS_OF_ALL)
 SEEDERS = _any_of(f"*.seed *.manual_seed *.manual_seed_all {_SEEDERS_OF_ALL}")
+RESTORERS = _any_of("random.setstate numpy.random.set_state torch*.set_rng_state*")
 # Calls, as they are spelled, that take nothing from a global generator.
 DRAW_NOTHING = _any_of("""
     print dict list tuple int float str len vars Path *Config *Namespace *copy *replace *.update
@@ -203,6 +206,7 @@ DRAW_NOTHING = _any_of("""
 LOGGERS = _any_of("""
     logging.* loguru.* structlog.* absl.logging.* transformers*.logging.* accelerate.logging.*
     datasets*.logging.* rich.console.* rich.tree.* rich.syntax.* rich.table.*
+    rich.logging.* colorlog.* coloredlogs.* pythonjsonlogger.*
 """)
 REPORTERS = _any_of("accelerate.Accelerator lightning*.Fabric")
 TRACKERS = _any_of("""

@@ -177,7 +177,10 @@ class Program(Graph):
         self.moves: list[tuple[Node, Node]] = []  # from one path to another
         self.monitors: list[Node] = []  # the names of the metrics that steer a trainer
         self.logged: list[Call] = []  # calls that give a trainer a metric
-        self.seedings: list[tuple[str, Site]] = []  # each with the function that is called
+        self.seedings: list[tuple[str, Call]] = []  # each with the function that is called
+        # Where a generator's state is restored, or a function that seeds is handed to a package.
+        self.loose_seedings: list[tuple[str, Site]] = []
+        self.log_files: list[Node] = []  # their paths
         self.reads: list[Access] = []
         self.writes: list[Access] = []
         # For the variables of `for key, value in mapping.items()`, that mapping.

@@ -147,6 +147,10 @@ class Tracker(Opaque):
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         is_config = key == "config" and self.package == "wandb"
         out.add(tracker_config(self.program) if is_config else self)
+        if not self.remembers and key in names.KEPT_RECORDS:
+            out.add(self.program.records)
+        elif not self.remembers and names.LISTENING_CALLS.fullmatch(f".{key}"):
+            out.add(self.program.named(f"logging.{key}"))
 
     def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
         out.add(self)
@@ -158,22 +162,25 @@ class Tracker(Opaque):
             value.watch(lambda thing: listen(thing, site))
 
     def call(self, call: Call) -> None:
-        call.result.add(self)
-        spelled = ast.unparse(call.tree.func) if call.tree and not self.remembers else ""
-        take = listen if names.LISTENING_CALLS.fullmatch(spelled) else _call_back
-        for node in call.arguments():
-            if self.remembers:
-                node.affect(self.field("given"), Step.TEXT, call.site)
-            else:
-                node.affect(self.program.records.field("given"), Step.TEXT, call.site)
-            node.watch(lambda thing: take(thing, call.site))
-        if not self.remembers:
-            call.site.control(self.program.logs)
-        if self.package == "wandb":
-            merge(tracker_config(self.program), call.argument(99, "config"), call.site)
+        self.call_as("", call)
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
-        self.call(call)
+        self.call_as(f".{name}", call)
+
+    def call_as(self, dotted: str, call: Call) -> None:
+        program, site = self.program, call.site
+        call.result.add(self)
+        is_logger = not self.remembers or self is program.records
+        is_listening = is_logger and names.LISTENING_CALLS.fullmatch(dotted)
+        for node in call.arguments():
+            node.affect((program.records if is_logger else self).field("given"), Step.TEXT, site)
+            node.watch(lambda thing: (listen if is_listening else _call_back)(thing, site))
+        if is_logger:
+            site.control(program.logs)
+        if is_listening:
+            _direct_records(dotted, call)
+        if self.package == "wandb":
+            merge(tracker_config(program), call.argument(99, "config"), site)
 
     def enter(self, out: Node, site: Site) -> None:
         out.add(self)
@@ -183,6 +190,19 @@ class Tracker(Opaque):
 
     def on_escape(self, site: Site) -> None:
         pass
+
+
+def _direct_records(dotted: str, call: Call) -> None:
+    """A logger is told to put its records in a file, or somewhere that cannot be followed."""
+    program = call.site.program
+
+    def check(target: Thing) -> None:
+        if target is program.opaque:
+            call.site.sink(program.records.field("given"))
+
+    program.log_files.append(call.argument(0, "filename", "stream", "sink"))
+    if names.BUFFERING_CALLS.fullmatch(dotted):
+        call.argument(0, "stream", "queue").watch(check)
 
 
 def _call_back(thing: Thing, site: Site) -> None:
@@ -199,12 +219,9 @@ def records(program: Program) -> Thing:
     return made
 
 
-def tracker(program: Program, dotted: str) -> Thing:
+def tracker(program: Program, dotted: str) -> Tracker:
     package, remembers = dotted.partition(".")[0], not names.LOGGERS.fullmatch(dotted)
-    key = f"tracker {package} {remembers}"
-    if key not in program.singletons:
-        program.singletons[key] = Tracker(program, package, remembers)
-    return program.singletons[key]
+    return program.once(lambda: Tracker(program, package, remembers), "tracker", package, remembers)
 
 
 def tracker_config(program: Program) -> Source:

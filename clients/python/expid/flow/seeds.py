@@ -25,6 +25,7 @@ _SWITCH = re.compile(
     r"(?P<comparison> is(?: not)? None| (?:[<>]=?|[!=]=) -?\d+)?",
     re.IGNORECASE,
 )
+_UNKNOWN = Condition("", "", True)
 _CHOICES = (ast.IfExp, ast.BoolOp, ast.Match, ast.ExceptHandler)
 
 
@@ -42,6 +43,9 @@ def _tests(tree: ast.AST, line: int, launch: int | None) -> Iterator[tuple[str, 
         if isinstance(each, _CHOICES) and encloses(each, line):
             if not isinstance(each, ast.expr) or re.search(r"seed\w*\(", ast.unparse(each)):
                 yield "", True
+        elif isinstance(each, LOOPS) and encloses(each, line):
+            if launch and line < launch and not encloses(each, launch):  # It may have no turns.
+                yield "", True
         elif isinstance(each, ast.If):
             for branch, outcome in ((each.body, True), (each.orelse, False)):
                 if any(encloses(it, line) for it in branch):
@@ -58,8 +62,23 @@ def _conditions(tree: ast.AST, line: int, launch: int | None = None) -> tuple[Co
             wanted = outcome != bool(switch["negation"])
             found.append(Condition(switch["option"], switch["comparison"] or "", wanted))
         elif not (outcome and re.fullmatch(r"[\w.]*available\(\)", test)):
-            found.append(Condition("", "", outcome))
+            found.append(_UNKNOWN)
     return tuple(found)
+
+
+def _is_drawn(seed: ast.expr) -> bool:
+    calls = (each for each in ast.walk(seed) if isinstance(each, ast.Call))
+    return any(re.search(r"rand(?!om_)", ast.unparse(call.func)) for call in calls)
+
+
+def _is_undone(tree: ast.AST, line: int, launch: int = 0) -> bool:
+    """Whether a block that restores the generators ends between `line` and the launch."""
+    return any(
+        re.search("(fork|isolate)_rng", ast.unparse(item))
+        for each in ast.walk(tree)
+        if isinstance(each, ast.With) and encloses(each, line) and not encloses(each, launch)
+        for item in each.items
+    )
 
 
 def _may_draw(tree: ast.AST, first: int, last: int) -> bool:
@@ -103,25 +122,37 @@ class Seedings:
         )
 
     def find(self) -> list[Seeding]:
-        found: dict[Seeding, None] = {}
-        for dotted, site in self._reading.program.seedings:
-            found |= dict.fromkeys(self._follow(Seeding(_generators(dotted)), site, set()))
-        return list(found)
+        program = self._reading.program
+        found: list[Seeding] = []
+        for dotted, call in program.seedings:
+            if call.arguments() or not dotted.endswith(".seed"):  # which takes the seed away
+                is_drawn = call.tree and any(map(_is_drawn, call.tree.args))
+                seeding = Seeding(_generators(dotted), (_UNKNOWN,) if is_drawn else ())
+                found += self._follow(seeding, call.site, set())
+        for dotted, site in program.loose_seedings:
+            # Within a launch these resume it, or seed a loader's workers.
+            seedings = self._follow(Seeding(_generators(dotted)), site, set())
+            found += [each for each in seedings if not each.place]
+        return list(dict.fromkeys(found))
 
     def _follow(self, seeding: Seeding, site: Site, seen: set[Body]) -> Iterator[Seeding]:
         """Goes up through the calls that lead to a seeding, as far as the launch's stack."""
         function = self._functions.get(site.body)
         if site.body in self._depths:
-            if not self._later.holds(site):
-                yield self._place(seeding, self._depths[site.body], site.line)
+            depth = self._depths[site.body]
+            tree, launch = self._reading.scope_at(depth).tree, self._reading.frames[depth].line
+            if not (self._later.holds(site) or _is_undone(tree, site.line, launch)):
+                yield self._place(seeding, depth, site.line)
         elif not function:
             if not site.body.is_called_from_outside:  # It is a module that is imported.
                 yield seeding
         elif site.body not in seen:
+            if not function.yielded.nodes and _is_undone(function.tree, site.line):
+                return
             conditions = _conditions(function.tree, site.line)
             decorators = getattr(function.tree, "decorator_list", ())
             if any("cache" in ast.unparse(each) for each in decorators):  # It runs only once.
-                conditions += (Condition("", "", True),)
+                conditions += (_UNKNOWN,)
             seeding = replace(seeding, conditions=seeding.conditions + conditions)
             is_hook = function.owner or re.search("worker|<lambda>", function.name)
             if site.body.is_called_from_outside and not is_hook:

@@ -93,6 +93,7 @@ SHARED = [
         + "    while first:\n        torch.manual_seed(first.pop())\n    train(lr)"
     ),
     case("def evaluate():\n    " + ONCE + ONCE + SWEEP, inside="vendor.fit()\n        evaluate()"),
+    case(ONCE + "train(args.lr)\nnet = vendor.Net()\n" + ONCE + "train(0.5)"),
     whole(
         ONCE
         + "".join(
@@ -123,6 +124,7 @@ INDEPENDENT = [
     case(HELPER + SWEEP, "fix(0)"),
     case(HELPER + "fix(0)\n" + SWEEP, "print(lr)\n    fix(0)"),
     case(HELPER + "fix(0)\ntrain(args.lr)\nfix(0)\ntrain(0.5)"),
+    case(ONCE + "a = vendor.Net()\ntrain(args.lr)\n" + ONCE + "b = vendor.Net()\ntrain(0.5)"),
     case("train(args.lr)\ntrain(0.5)", ONCE),
     case("[train(lr) for lr in (args.lr, 0.5)]", ONCE),
     case("list(map(train, (args.lr, 0.5)))", ONCE),

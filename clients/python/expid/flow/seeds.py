@@ -168,6 +168,11 @@ class Seedings:
         if (depth, line) < self._turn or not (line <= frame.line or is_in_block):
             return replace(seeding, conditions=conditions)
         top, first = self._call
+        if depth < top:  # This launch's own code begins after the call that made the last one.
+            called, turn = self._reading.functions[depth + 1], self._turn
+            calls = [call.site for call in called.body.callers] if called else []
+            lines = [it.line + 1 for it in calls if it.file == frame.file and it.line < line]
+            top, first = depth, max(lines, default=turn[1] if turn[0] == depth else 0)
         is_late = any(
             _may_draw(
                 self._reading.scope_at(at).tree,

@@ -35,7 +35,8 @@ LIKELY = {
     "since": ["2027-01-01", "2027-02-30", "0000-01-01T00:00:00+99:00"],
     "until": ["9999-12-31T23:59:60Z"],
     "fingerprint": ["one:two"],
-    "file": ["main.js", "index.html"],
+    "file": ["main.js", "index.html", "dom.js"],
+    "folder": ["lib"],
     "cursor": ["0", "3"],
 }
 WORDS = ["one", "two", "three"]
@@ -143,6 +144,11 @@ class Generator:
                 parts[place][name] = self.valid(parameter["schema"], name)
         if schema := body_schema(operation):
             parts["body"] = self.valid(schema, "body")
+        # Here `from` and `to` are not the checkpoints or nodes that they are elsewhere.
+        if template.endswith(("/equivalences", "/equivalences/preview")) and schema:
+            parts["body"] |= {"from": self.some_id("model"), "to": self.some_id("model")}
+        elif template.endswith("/migrate"):
+            parts["body"] |= {"to": self.random.choice([*WORDS, "default"])}
         if self.chance(0.5):
             place = self.random.choice([p for p in (*parts, "body") if parts.get(p)] or ["query"])
             parts[place] = self.spoilt(parts[place])

@@ -139,6 +139,8 @@ static const char *input_text(struct scope *scope, const char *name)
         {"machine:libraries",
          "a search path such as PYTHONPATH, or a setting such as PYTHONHASHSEED,", 0},
         {"machine:gpus", "the number of GPUs", 0},
+        {"settings:", "a setting in ", INT_MAX},
+        {"target:", "the target of the link ", INT_MAX},
         {"stdin:", "standard input", 0},
         {"cwd:", "the working directory", 0},
         {"import:", "the place of the module ", INT_MAX},

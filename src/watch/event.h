@@ -21,9 +21,14 @@ enum event_kind {
     EVENT_PROBE,  /* the job asked whether something is there, or found that nothing is */
     EVENT_LIST,   /* a directory was listed */
     EVENT_SEARCH, /* Python listed a directory, to find modules in it */
+    EVENT_TEXT,   /* Python source was opened for reading, and not in order to run it */
+    EVENT_COMMIT, /* git looked up a commit or its index, to give the job files from there */
+    EVENT_LINK,   /* the job asked where a symbolic link points */
     EVENT_MOVE,   /* the job moved or linked something to this path */
     EVENT_WRITE,  /* the job made, emptied or removed it, so that what is there now is its own */
-    EVENT_TOUCH,  /* the job added to a file, or tried to make a directory that was there */
+    EVENT_CREATE, /* it made a file in a way that fails if there is one */
+    EVENT_APPEND, /* it opened a file to add to it. An empty one has the version of an absent one */
+    EVENT_TOUCH,  /* it wrote within a file, or tried to make a directory that was there */
 
     /* The text of these is the name of a program, without its directory. */
     EVENT_EXEC,    /* the process is about to become this program */

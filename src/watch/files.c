@@ -50,11 +50,14 @@
 static void report_stream(const char *path, const char *mode, FILE *stream)
 {
     const int access = strchr(mode, '+') ? O_RDWR : mode[0] == 'r' ? O_RDONLY : O_WRONLY;
-    report_open(AT_FDCWD, path, access | (mode[0] == 'r' ? 0 : O_CREAT),
+    const int making = mode[0] == 'r' ? 0 : O_CREAT | (mode[0] == 'a' ? O_APPEND : O_TRUNC);
+    report_open(AT_FDCWD, path, access | making | (strchr(mode, 'x') ? O_EXCL : 0),
                 stream ? fileno(stream) : -1);
 }
 
-#define OPENED(directory) report_open(directory, path, flags, result)
+#define OPENED(directory)                                                                          \
+    report_open(directory, path, flags, result);                                                   \
+    if (result >= 0) report_text(directory, path, flags, __builtin_return_address(0))
 
 HOOKS(int, open, (const char *path, int flags, ...), (path, flags, MODE_AFTER(flags)), OPENED(AT_FDCWD))
 HOOKS(int, openat, (int at, const char *path, int flags, ...), (at, path, flags, MODE_AFTER(flags)), OPENED(at))
@@ -68,6 +71,7 @@ HOOKS(FILE *, freopen, (const char *path, const char *mode, FILE *old), (path, m
 /* Asking whether something is there. */
 
 #define PROBED(directory) report_path(EVENT_PROBE, directory, path)
+#define FOLLOWED(directory) PROBED(directory); if (result >= 0) report_path(EVENT_LINK, directory, path)
 
 HOOK(int, stat, (const char *path, struct stat *out), (path, out), PROBED(AT_FDCWD))
 HOOK(int, stat64, (const char *path, struct stat64 *out), (path, out), PROBED(AT_FDCWD))
@@ -80,8 +84,8 @@ HOOK(int, access, (const char *path, int mode), (path, mode), PROBED(AT_FDCWD))
 HOOK(int, eaccess, (const char *path, int mode), (path, mode), PROBED(AT_FDCWD))
 HOOK(int, euidaccess, (const char *path, int mode), (path, mode), PROBED(AT_FDCWD))
 HOOK(int, faccessat, (int at, const char *path, int mode, int flags), (at, path, mode, flags), PROBED(at))
-HOOK(ssize_t, readlink, (const char *path, char *out, size_t size), (path, out, size), PROBED(AT_FDCWD))
-HOOK(ssize_t, readlinkat, (int at, const char *path, char *out, size_t size), (at, path, out, size), PROBED(at))
+HOOK(ssize_t, readlink, (const char *path, char *out, size_t size), (path, out, size), FOLLOWED(AT_FDCWD))
+HOOK(ssize_t, readlinkat, (int at, const char *path, char *out, size_t size), (at, path, out, size), FOLLOWED(at))
 HOOK(char *, __realpath_chk, (const char *path, char *out, size_t size), (path, out, size), PROBED(AT_FDCWD))
 HOOK(char *, realpath, (const char *path, char *out), (path, out), PROBED(AT_FDCWD))
 HOOK(char *, canonicalize_file_name, (const char *path), (path), PROBED(AT_FDCWD))

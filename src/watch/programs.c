@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* These hand their work to another machine, a container or another user. */
@@ -22,8 +24,9 @@ static const char delegates[] =
     "pdsh docker podman apptainer singularity enroot shifter ch-run kubectl ray sudo su runuser "
     "setpriv unshare nsenter bwrap chroot ";
 
-/* Trackers run git to note the commit, and it looks at every file of the project. */
-static const char bystanders[] = " git ";
+/* Trackers run these to note the commit, and git then looks at every file of the project. */
+static const char git_notes[] = " rev-parse rev-list describe status diff diff-index log branch "
+                                "symbolic-ref merge-base config remote version ";
 
 static bool is_listed(const char *list, const char *name)
 {
@@ -31,6 +34,28 @@ static bool is_listed(const char *list, const char *name)
         if (at > list && at[-1] == ' ' && at[strlen(name)] == ' ')
             return true;
     return false;
+}
+
+static bool compares_commits(char *const *words)
+{
+    int commits = 0;
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        commits += (**words != '-') + (strstr(*words, "..") != NULL);
+    return commits > 1;
+}
+
+/* Any other use of git, such as archive or apply, may give the job files to work with. */
+static bool git_only_takes_notes(char *const *words)
+{
+    for (words += *words != NULL; *words && **words == '-'; words++)
+        words += is_listed(" -C -c ", *words) && words[1];
+    if (*words && strcmp(*words, "diff") == 0 && compares_commits(words + 1))
+        return false;
+    if (!*words || is_listed(git_notes, *words))
+        return true;
+    /* `show -s` prints no file, and GitPython reads commits through `cat-file --batch`. */
+    return is_listed(" show cat-file ", *words) && words[1] &&
+           is_listed(" -s --no-patch --batch --batch-check ", words[1]);
 }
 
 /*
@@ -48,12 +73,34 @@ static void leave_preload_list(char *const *variables)
         }
 }
 
+/* The C library searches for programs and libraries without calling any hook. Inlined, this
+ * would keep dlopen from ending in a jump. */
+__attribute__((noinline)) static void report_search(const char *variable, const char *name,
+                                                    int mode)
+{
+    const int saved = errno;
+    char path[PATH_MAX];
+    for (const char *at = getenv(variable); at && *at; at += *at == ':') {
+        const size_t size = strcspn(at, ":");
+        if (size && size + 1 + strlen(name) < sizeof path) {
+            stpcpy(stpcpy(mempcpy(path, at, size), "/"), name);
+            report_path(EVENT_PROBE, AT_FDCWD, path);
+            if (syscall(SYS_faccessat, AT_FDCWD, path, mode) == 0)
+                break;
+        }
+        at += size;
+    }
+    errno = saved;
+}
+
 static void prepare_to_run(bool searches, const char *path, char *const *variables)
 {
     if (!report_is_heard())
         leave_preload_list(variables);
     else if (!searches || strchr(path, '/'))
         report_path(EVENT_READ, AT_FDCWD, path);
+    else
+        report_search("PATH", path, X_OK);
 }
 
 static int report_object(struct dl_phdr_info *object, size_t size, void *context)
@@ -81,8 +128,9 @@ static void find_real_exec(void)
     real_execvpe = REAL(execvpe);
 }
 
-__attribute__((constructor)) static void start(void)
+__attribute__((constructor)) static void start(int count, char **words)
 {
+    (void)count;
     const int saved = errno;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const char *path = (const char *)getauxval(AT_EXECFN);
@@ -90,8 +138,10 @@ __attribute__((constructor)) static void start(void)
     report_program(EVENT_WATCHED, getpid(), path);
     report_path(EVENT_READ, AT_FDCWD, path);
     dl_iterate_phdr(report_object, NULL);
-    if (is_listed(bystanders, basename(path)))
-        report_no_files();
+    if (strcmp(basename(path), "git") == 0)
+        (git_only_takes_notes(words) ? report_no_files : report_commits)();
+    else if (is_listed(" git-upload-pack git-upload-archive ", basename(path)))
+        report_commits();
     if (is_listed(delegates, basename(path))) {
         report_program(EVENT_UNSEEN, getpid(), path);
         leave_preload_list(environ);
@@ -119,6 +169,8 @@ EXPORTED void *dlopen(const char *path, int flags)
 {
     if (path && strchr(path, '/'))
         report_path(EVENT_READ, AT_FDCWD, path);
+    else if (path)
+        report_search("LD_LIBRARY_PATH", path, R_OK);
     return REAL(dlopen)(path, flags);
 }
 

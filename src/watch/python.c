@@ -17,6 +17,8 @@ static bool is_importer(const char *module)
                                             "importlib.metadata",
                                             "importlib_metadata",
                                             "pkg_resources",
+                                            "runpy",
+                                            "tokenize",
                                             "site"};
     for (size_t i = 0; i < sizeof importers / sizeof *importers; i++)
         if (strcmp(module, importers[i]) == 0)

@@ -22,7 +22,7 @@ struct message {
 /* Copied from the environment, which the program is free to clear. */
 static char log_path[64];
 static ino_t log_inode;
-static bool is_quiet;
+static bool is_quiet, is_git;
 
 static bool find_log(void)
 {
@@ -115,6 +115,13 @@ static bool may_count(const char *path)
            strncmp(path, "/sys/", strlen("/sys/")) != 0;
 }
 
+static bool names_commit(const char *path)
+{
+    const char *inside = strstr(path, ".git/"), *name = basename(path);
+    return inside && (strstr(inside, "/refs/") || strcmp(name, "HEAD") == 0 ||
+                      strcmp(name, "packed-refs") == 0 || strcmp(name, "index") == 0);
+}
+
 /* `opened` is the file that the job has, or NULL to look at what is at the path now. */
 static void report(enum event_kind kind, int directory, const char *path, const struct stat *opened)
 {
@@ -123,13 +130,15 @@ static void report(enum event_kind kind, int directory, const char *path, const 
     if (is_quiet || !path || !*path || !make_absolute(directory, path, message.text) ||
         !may_count(message.text))
         return;
+    if (is_git && kind <= EVENT_PROBE && names_commit(message.text))
+        kind = EVENT_COMMIT;
     bool exists = status_of(directory, path, AT_SYMLINK_NOFOLLOW, &status);
     message.event = (struct event){.kind = kind, .is_link = exists && S_ISLNK(status.st_mode)};
     if (message.event.is_link)
         exists = status_of(directory, path, 0, &status);
     if (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return;
-    if (opened || exists)
+    if (opened ? kind != EVENT_APPEND || opened->st_size : exists)
         message.event.version = file_version(opened ? opened : &status);
     append(&message);
 }
@@ -147,8 +156,10 @@ static enum event_kind kind_of_open(int flags, const struct stat *status)
         return EVENT_PROBE;
     if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_CREAT))
         return EVENT_READ;
-    if (status->st_size == 0)
-        return EVENT_WRITE;
+    if (flags & (O_EXCL | O_TRUNC))
+        return flags & O_EXCL ? EVENT_CREATE : EVENT_WRITE;
+    if (status->st_size == 0 || flags & O_APPEND)
+        return EVENT_APPEND;
     return (flags & O_ACCMODE) == O_WRONLY ? EVENT_TOUCH : EVENT_READ;
 }
 
@@ -161,9 +172,21 @@ void report_open(int directory, const char *path, int flags, int fd)
     if (fd < 0 && (saved == ENOENT || saved == ENOTDIR) && !(flags & O_CREAT))
         report(EVENT_PROBE, directory, path, NULL);
     if (fd >= 0 && (flags & O_TMPFILE) != O_TMPFILE && status_of(fd, "", AT_EMPTY_PATH, &status) &&
-        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-        report(kind_of_open(flags, &status), directory, path, &status);
+        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+        const enum event_kind kind = kind_of_open(flags, &status);
+        report(kind, directory, path, &status);
+        if (kind == EVENT_APPEND && (flags & O_ACCMODE) != O_WRONLY)
+            report(EVENT_READ, directory, path, &status);
+    }
     errno = saved;
+}
+
+void report_text(int directory, const char *path, int flags, const void *caller)
+{
+    const char *suffix = strrchr(path, '.');
+    if (suffix && strcmp(suffix, ".py") == 0 && (flags & (O_ACCMODE | O_PATH)) == O_RDONLY &&
+        may_count(path) && !python_is_importing(caller))
+        report_path(EVENT_TEXT, directory, path);
 }
 
 void report_program(enum event_kind kind, pid_t pid, const char *path)
@@ -182,6 +205,11 @@ void report_program(enum event_kind kind, pid_t pid, const char *path)
 void report_unseen(void)
 {
     report_program(EVENT_UNSEEN, getpid(), program_invocation_short_name);
+}
+
+void report_commits(void)
+{
+    is_git = true;
 }
 
 void report_no_files(void)

@@ -29,6 +29,9 @@ void report_path(enum event_kind kind, int directory, const char *path);
 /* Reports the result of an open with these flags. `fd` is negative if it failed. */
 void report_open(int directory, const char *path, int flags, int fd);
 
+/* Reports a successful open, from the address `caller`, if it reads Python source as mere text. */
+void report_text(int directory, const char *path, int flags, const void *caller);
+
 /* Reports a process that is, or is to be, the program at `path`. */
 void report_program(enum event_kind kind, pid_t pid, const char *path);
 
@@ -41,5 +44,8 @@ bool report_is_heard(void);
 /* Stops reporting files for the rest of this program. */
 void report_no_files(void);
 
-/* Whether a call from the address `caller` is Python's, looking for modules or packages. */
+/* For the rest of this program, which is git, also reports which commits it looks up. */
+void report_commits(void);
+
+/* Whether a call from the address `caller` is Python's, looking for modules or loading them. */
 bool python_is_importing(const void *caller);

@@ -27,6 +27,10 @@ fake_srun() {
     chmod +x ../bin/srun
 }
 
+commit() {
+    git add "${1:-.}" && git -c user.name=a -c user.email=a@example.org commit -qm a
+}
+
 # says PATTERN ARGUMENTS: launches, and expects a line of expid's to begin so.
 says() {
     said=$(go "${@:2}" 2>&1) && grep -q "^expid: $1" <<<"$said" && return
@@ -197,7 +201,7 @@ job_a_variable_of_a_config_group() {
 
 job_a_variable_that_a_package_reads_for_the_code() {
     py_job 'option = dict(envvar="LR")'
-    trains && OTHER=1 reuses && LR=2 misses job.py
+    trains && OTHER=1 reuses && LR=2 misses LR
     py_job 'settings = dict(env_prefix="APP_")'
     trains && SLURM_JOB_ID=1 reuses && APP_LR=2 misses job.py
 }
@@ -291,6 +295,206 @@ job_exact_and_lossy() {
     put m.yaml 'epochs: 2' && ! go m.yaml && touch ../go~
     says resume m.yaml && reuses --accept-lossy m.yaml
     trains --exact m.yaml && reuses --exact m.yaml
+}
+
+# Files that a job leaves for its next launch.
+
+job_a_file_that_is_made_by_appending() {
+    sh_job 'n=seeds; echo 1 >>$n.txt; cat $n.txt'
+    trains && misses seeds.txt && misses seeds.txt && rm seeds.txt && reuses
+}
+
+job_overrides_that_are_touched_and_then_read() {
+    sh_job 'n=extra; touch $n.args; cat $n.args'
+    trains && reuses && put extra.args --fast && misses extra.args
+}
+
+job_a_database_that_is_made_on_opening() {
+    py_job 'import sqlite3; sqlite3.connect("study" + ".db".lower()).execute("create table if not exists t (a)")'
+    trains && misses study.db
+}
+
+job_a_cache_that_is_loaded_if_it_is_there() {
+    sh_job 'n=stats; if [ -e $n.pt ]; then cat $n.pt; else echo 0 >$n.pt; fi'
+    trains && reuses && put stats.pt 5 && misses stats.pt
+}
+
+job_a_cache_directory_that_is_loaded_if_it_is_there() {
+    sh_job 'n=tok; if [ -d $n ]; then cat $n/v; else mkdir $n; echo 1 >$n/v; fi'
+    trains && reuses && put tok/v 2 && misses tok/v
+}
+
+job_a_cache_on_a_shared_disk() {
+    sh_job 'n=$(dirname "$(pwd)")/shared/f; [ -e $n ] || echo 1 >$n; cat $n' && mkdir ../shared
+    trains && reuses && put ../shared/f 2 && misses shared/f
+}
+
+job_a_download_that_is_kept_at_home() {
+    sh_job 'cd; n=vocab; [ -e $n.txt ] || echo 0 >$n.txt; cat $n.txt'
+    mkdir ../home && export HOME=${PWD%/*}/home
+    trains && reuses && put ~/vocab.txt 5 && misses vocab.txt
+}
+
+job_defaults_that_are_created_exclusively() {
+    py_job 'name = "HP".lower()
+try: open(name, "x").write("1")
+except FileExistsError: pass
+open(name).read()'
+    trains && reuses && put hp 5 && misses hp
+}
+
+job_a_flag_with_a_computed_name() {
+    sh_job 'n=reset; if [ -e $n.flag ]; then rm $n.flag; fi' && touch reset.flag
+    trains && misses reset.flag && reuses
+}
+
+# Files that come from git.
+
+job_a_config_from_another_branch() {
+    sh_job 'n=h; git show tuned:${n}p' && git init -q && put hp 1 && commit && git branch tuned
+    trains && reuses && put hp 2 && commit && git branch -f tuned && misses tuned
+}
+
+job_that_runs_a_snapshot_of_its_commit() {
+    sh_job 'git archive HEAD | tar xC "$EXPID_OUTPUT_DIR"; cd "$EXPID_OUTPUT_DIR"; sh t*.sh'
+    git init -q && put t.sh : && commit
+    trains && reuses && put t.sh true && commit && misses refs/heads
+}
+
+job_a_patch_that_git_applies() {
+    sh_job 'p=$PWD/ablation; cd "$EXPID_OUTPUT_DIR"; git apply "$p.diff"'
+    patch() { put ablation.diff $'--- /dev/null\n+++ b/hp\n@@ -0,0 +1 @@\n+'"$1"; }
+    patch 1 && trains && reuses && patch 2 && misses ablation.diff
+}
+
+job_a_diff_between_two_branches() {
+    sh_job 'git diff main ablation | (cd "$EXPID_OUTPUT_DIR"; cat >p)' && git init -qb main && commit
+    git branch ablation && trains && git checkout -q ablation && put x 1 && commit x
+    git checkout -q main && trains
+}
+
+job_a_clone_at_a_tag() {
+    sh_job 'git clone -q -b base . "$EXPID_OUTPUT_DIR/src"' && git init -q && commit && git tag base
+    trains && reuses && put x 1 && commit x && git tag -f base && trains
+}
+
+# What counts only when a job uses it.
+
+job_settings_in_dot_env() {
+    sh_job '. ./.env' && put .env $'LR=1\nHF_TOKEN=a'
+    trains && put .env $'LR=1\nexport HF_TOKEN=b' && reuses && put .env LR=2 && misses '\.env'
+}
+
+job_dot_env_that_python_finds_above() {
+    py_job 'p = next((d / ".env" for d in pathlib.Path("x").resolve().parents if (d / ".env").exists()), None)
+p and p.read_text()'
+    trains && reuses && put ../.env LR=2 && misses '\.env'
+}
+
+job_a_back_up_with_a_computed_name() {
+    sh_job 'n=labels; cat $n.csv.orig' && put labels.csv.orig 1
+    trains && reuses && put labels.csv.orig 2 && misses labels.csv.orig
+}
+
+job_a_module_that_is_only_bytecode() {
+    py_job 'import secret' && build() { put secret.py "$1" && python3 -m compileall -qb secret.py && rm secret.py; }
+    build 'X = 1' && trains && reuses && build 'X = 2' && misses secret.pyc
+}
+
+job_python_source_as_training_text() {
+    py_job '[p.read_text() for p in pathlib.Path("samples").iterdir()]' && put samples/a.py '# one'
+    trains && reuses && put samples/a.py '# two' && misses a.py
+}
+
+job_a_prompt_in_a_docstring_of_a_late_module() {
+    py_job 'm = __import__(open("which").read().strip()); m.__doc__' && put which task
+    put task.py '"one"' && trains && reuses && put task.py '"two"' && misses task.py
+}
+
+job_a_value_in_a_comment_that_inspect_reads() {
+    py_job 'import inspect, tools; prompt = inspect.getsource(tools)'
+    put tools.py 'X = 1  # one' && trains && reuses && put tools.py 'X = 1  # two' && misses tools.py
+}
+
+job_a_directory_outside_that_goes() {
+    sh_job 'up=$(dirname "$(pwd)"); [ -d "$up/extra" ] || :' && mkdir ../extra
+    trains && reuses && rmdir ../extra && misses extra
+}
+
+job_a_link_whose_target_is_the_setting() {
+    sh_job 'n=cur; basename "$(readlink ${n}rent)"' && mkdir small large && ln -s small current
+    trains && reuses && ln -sfn large current && misses current
+}
+
+# Something new that a search would find first.
+
+job_a_module_that_appears_earlier_on_the_path() {
+    py_job 'sys.path[:0] = open("path").read().split(); import net' && put path 'mine base'
+    put base/net.py 'X = 1' && put mine/other.py ''
+    trains && reuses && put mine/net.py 'X = 2' && misses net.py
+}
+
+job_a_package_that_replaces_a_late_module() {
+    py_job '__import__(open("which").read().strip())' && put which net && put net.py 'X = 1'
+    trains && reuses && put net/__init__.py 'X = 2' && misses net
+}
+
+job_a_sitecustomize_that_appears() {
+    py_job '' && mkdir lib && export PYTHONPATH=$PWD/lib
+    trains && reuses && put lib/sitecustomize.py 'X = 1' && trains
+}
+
+job_plug_ins_that_pkgutil_finds() {
+    py_job 'import pkgutil; [__import__("aug." + m.name) for m in pkgutil.iter_modules(["AUG".lower()])]'
+    put aug/a.py '' && trains && reuses && put aug/b.py 'X = 1' && misses aug
+}
+
+job_a_program_that_appears_earlier_on_the_path() {
+    sh_job 'timeout 9 tool' && put b/tool '#!/bin/sh' && chmod +x b/tool && mkdir a
+    PATH=$PWD/a:$PWD/b:$PATH
+    trains && reuses && put a/tool '#!/bin/bash' && chmod +x a/tool && misses a/tool
+}
+
+job_a_command_that_appears_earlier_on_the_path() {
+    put b/tool $'#!/bin/sh\n'"$SAVE" && chmod +x b/tool && mkdir a && PATH=$PWD/a:$PWD/b:$PATH
+    go() { launch --code v1 -- tool; }
+    trains && reuses && cp b/tool a && echo : >>a/tool && misses a/tool
+}
+
+job_a_library_of_a_worker_that_exits_abruptly() {
+    py_job 'import ctypes
+if not os.fork(): ctypes.CDLL("LIBK.SO".lower()); os._exit(0)
+os.wait()' && export LD_LIBRARY_PATH=$PWD/k && mkdir k
+    build() { echo "int k = $1;" | cc -shared -xc - -o k/libk.so; }
+    build 1 && trains && reuses && build 2 && misses libk
+}
+
+# Variables that are read in roundabout ways.
+
+job_a_variable_with_a_computed_name() {
+    sh_job 'for k in lr wd; do n=${k^^}; echo "${!n}"; done'
+    trains && reuses && LR=2 misses ''
+}
+
+job_a_variable_through_eval() {
+    sh_job 'for k in lr; do eval "v=\$$(echo $k | tr a-z A-Z)"; done'
+    trains && reuses && LR=2 trains
+}
+
+job_a_large_notebook_with_a_variable() {
+    py_job 'import json; exec(json.load(open("n.ipynb"))["source"])'
+    put n.ipynb '{"source": "import os\nos.getenv(\"LR\")", "plot": "'"$(head -c 2000000 /dev/zero | tr '\0' a)"'"}'
+    trains && reuses && LR=2 trains
+}
+
+job_a_start_up_file_of_bash() {
+    sh_job : && put a.sh 'X=1' && put b.sh 'X=2'
+    BASH_ENV=a.sh trains && BASH_ENV=a.sh reuses && BASH_ENV=b.sh trains
+}
+
+job_an_exported_function() {
+    sh_job 'augment' && augment() { echo 1; } && export -f augment
+    trains && reuses && augment() { echo 2; } && export -f augment && trains
 }
 
 # Ordinary jobs, which must be left to work as they do unwatched.

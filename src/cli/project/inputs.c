@@ -120,6 +120,12 @@ const char *inputs_tree_digest(struct scope *scope, const struct project *projec
     return walk.has_changed ? INPUT_CHANGED : content.id;
 }
 
+/* Only the last part counts, since each user links to a copy of their own. */
+static const char *target_digest(struct scope *scope, const char *link)
+{
+    return inputs_text_digest(scope, bytes_of(basename(path_resolve(scope, "/", link))));
+}
+
 static bool has_suffix(const char *text, const char *suffix)
 {
     return strlen(text) >= strlen(suffix) &&
@@ -140,6 +146,11 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
     if (bytes_skip(&rest, "variables:"))
         return variables_digest_mentioned(scope, project,
                                           project_path_of(scope, project, rest.data));
+    if (bytes_skip(&rest, "settings:"))
+        return variables_digest_settings(scope, project,
+                                         project_path_of(scope, project, rest.data));
+    if (bytes_skip(&rest, "target:"))
+        return target_digest(scope, project_path_of(scope, project, rest.data));
     if (bytes_skip(&rest, "machine:"))
         return machine_digest(scope, project, rest.data);
     if (bytes_skip(&rest, "code:")) {

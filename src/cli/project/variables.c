@@ -73,6 +73,28 @@ const char *variables_digest_matching(struct scope *scope, const char *pattern)
     return digest_of_set(scope, names);
 }
 
+const char *variables_digest_settings(struct scope *scope, const struct project *project,
+                                      const char *path)
+{
+    SCOPE(scratch);
+    struct bytes text = bytes_of("");
+    struct error ignored;
+    if (path_is_file(path) && !file_read(&scratch, path, LARGEST_TEXT, &text, &ignored))
+        return NULL;
+    struct buffer kept = {.scope = &scratch};
+    char *rest = scope_text(&scratch, text);
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        struct bytes setting = bytes_of(line + strspn(line, " \t\r"));
+        bytes_skip(&setting, "export ");
+        const char *name =
+            scope_text(&scratch, (struct bytes){setting.data, strcspn(setting.data, "= ")});
+        if (setting.size && *name != '#' && !project_lists(project, "variables", name) &&
+            !project_lists(project, "session_variables", name))
+            buffer_format(&kept, "%s\n", setting.data);
+    }
+    return kept.size ? inputs_text_digest(scope, buffer_bytes(&kept)) : INPUT_ABSENT;
+}
+
 /* Adds the entries of a search path that count, by names that move with the checkout. */
 static void add_search_path(struct buffer *text, const struct project *project, const char *name,
                             bool only_in_project)
@@ -95,9 +117,11 @@ static void add_search_path(struct buffer *text, const struct project *project, 
 
 const char *variables_digest_for_libraries(struct scope *scope, const struct project *project)
 {
-    static const char settings[] = "@(PYTHONHASHSEED|PYTHONOPTIMIZE|PL_*SEED*|KERAS_BACKEND|*TF32*|"
-                                   "XLA_FLAGS|XLA_*_BF16|JAX_@(ENABLE_X64|DEFAULT_*|THREEFRY_*)|"
-                                   "TF_*@(DETERMINISTIC*|MIXED_PRECISION|LEGACY_KERAS))";
+    static const char settings[] =
+        "@(PYTHONHASHSEED|PYTHONOPTIMIZE|PL_*SEED*|KERAS_BACKEND|*TF32*|"
+        "XLA_FLAGS|XLA_*_BF16|JAX_@(ENABLE_X64|DEFAULT_*|THREEFRY_*)|"
+        "TF_*@(DETERMINISTIC*|MIXED_PRECISION|LEGACY_KERAS)|"
+        "BASH_ENV|PERL5@(LIB|OPT)|NODE_@(PATH|OPTIONS)|R_@(PROFILE|ENVIRON)_USER)";
     struct buffer text = {.scope = scope};
     buffer_add(&text, variables_digest_matching(scope, settings));
     /* A search path decides which copy of a module or a program runs. */
@@ -149,6 +173,28 @@ static bool mentions_prefix(struct bytes text, const char *name)
            mentions(text, scope_text(&scope, (struct bytes){name, (size_t)(end - name) + 1}));
 }
 
+/* Bash exports the function f as the variable BASH_FUNC_f%%. */
+static bool calls_function(struct bytes text, const char *name)
+{
+    SCOPE(scope);
+    struct bytes rest = bytes_of(name);
+    return bytes_skip(&rest, "BASH_FUNC_") && !is_program(text) &&
+           mentions(text, scope_text(&scope, (struct bytes){rest.data, strcspn(rest.data, "%(")}));
+}
+
+/* As in ${!name}, which is not ${!array[@]}, or in eval "\$$name". */
+static bool expands_indirectly(struct bytes text)
+{
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), "${!", 3));) {
+        for (at += 3; is_in_word(text, at);)
+            at++;
+        if (at < end && *at != '[')
+            return true;
+    }
+    return mentions(text, "eval") && memmem(text.data, text.size, "\\$$", 3);
+}
+
 /* These libraries make a variable's name out of a field's, so any variable may be read. */
 static bool derives_names(struct bytes text)
 {
@@ -164,11 +210,11 @@ void variables_add_mentioned(const struct project *project, struct bytes text, j
 {
     SCOPE(scope);
     json_t *all = all_names(&scope);
-    const bool reads_any = derives_names(text);
+    const bool reads_any = derives_names(text) || (!is_program(text) && expands_indirectly(text));
     const char *name;
     const json_t *unused;
     json_object_foreach (all, name, unused) {
-        const bool is_named = mentions(text, name);
+        const bool is_named = mentions(text, name) || calls_function(text, name);
         if (!(is_named || reads_any || mentions_prefix(text, name)) ||
             variables_is_exempt(project, name))
             continue;
@@ -188,7 +234,7 @@ static struct bytes load_reader(struct scope *scope, const char *path)
     if (name_matches(basename(path), "*.@(md|rst|csv|tsv|jsonl|log|np[yz]|pt|png|jp?(e)g)") ||
         stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return bytes_of("");
-    const bool may_be_program = status.st_mode & S_IXUSR || name_matches(path, "*.so");
+    const bool may_be_program = status.st_mode & S_IXUSR || name_matches(path, "*.@(so|ipynb)");
     if (status.st_size > (may_be_program ? LARGEST_PROGRAM : LARGEST_TEXT) ||
         !file_read(scope, path, LARGEST_PROGRAM, &text, &ignored))
         return bytes_of("");

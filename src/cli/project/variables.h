@@ -21,6 +21,10 @@ const char *variables_digest_matching(struct scope *scope, const char *pattern);
 const char *variables_digest_mentioned(struct scope *scope, const struct project *project,
                                        const char *path);
 
+/* The digest of settings:PATH, which covers a .env file's lines but for credentials and hosts. */
+const char *variables_digest_settings(struct scope *scope, const struct project *project,
+                                      const char *path);
+
 /* The digest of machine:libraries, which covers those that change what libraries compute. */
 const char *variables_digest_for_libraries(struct scope *scope, const struct project *project);
 

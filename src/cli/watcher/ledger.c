@@ -18,10 +18,17 @@ enum {
     NEVER_A_TREE = INT32_MIN /* as a count of members, it never reaches the limit */
 };
 
+static void note_habits(struct ledger *ledger, const char *code)
+{
+    ledger->tries_imports |= script_tries_imports(code);
+    ledger->reads_docstrings |= strstr(code, ".__doc__") || strstr(code, "getdoc(");
+    ledger->reads_source |= strstr(code, "getsource(") || strstr(code, "getsourcelines(");
+}
+
 void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger)
 {
-    *ledger =
-        (struct ledger){.plan = plan, .tries_imports = script_tries_imports(plan->spelling.data)};
+    *ledger = (struct ledger){.plan = plan};
+    note_habits(ledger, plan->spelling.data);
     json_t **const tables[] = {
         &ledger->inputs, &ledger->versions, &ledger->probed, &ledger->sources,  &ledger->members,
         &ledger->trees,  &ledger->written,  &ledger->texts,  &ledger->branches, &ledger->numbered};
@@ -218,9 +225,10 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
     }
 
     const bool is_file = version != VERSION_ABSENT && !version_is_directory(version);
-    const bool is_source = is_file && kind != EVENT_LIST &&
-                           (json_object_get(plan->code, path) ||
-                            (!is_fixed && (source_is_python(path) || source_is_shell(path))));
+    const bool is_source =
+        is_file && kind != EVENT_LIST &&
+        (json_object_get(plan->code, path) ||
+         (!is_fixed && kind != EVENT_TEXT && (source_is_python(path) || source_is_shell(path))));
     const char *name = name_of(&scope, ledger,
                                is_source            ? "code:%"
                                : kind == EVENT_LIST ? "%/"
@@ -248,6 +256,14 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
         put(ledger, name, digest_at_version(&scope, ledger, kind, name, path, version));
     if (is_first && !is_source)
         count_member(ledger, path);
+}
+
+void ledger_add_settings(struct ledger *ledger, const char *path, uint64_t version)
+{
+    SCOPE(scope);
+    const char *name = name_of(&scope, ledger, "settings:%", path);
+    const char *digest = inputs_digest(&scope, ledger->plan->project, name);
+    put(ledger, name, path_version(path) == version ? digest : NULL);
 }
 
 static void forget_probe(struct ledger *ledger, const char *name)
@@ -283,6 +299,12 @@ static void forget_numbering(struct ledger *ledger, const char *made)
     }
 }
 
+void ledger_note_removal(struct ledger *ledger, const char *path)
+{
+    SCOPE(scope);
+    path_set_add(ledger->written, path_parent(&scope, path));
+}
+
 void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version)
 {
     SCOPE(scope);
@@ -297,6 +319,43 @@ void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version
 
 /* Code. */
 
+static void add_if_absent(struct ledger *ledger, const char *directory, const char *module)
+{
+    SCOPE(scope);
+    const char *stem = path_join(&scope, directory, module);
+    const char *const files[] = {scope_format(&scope, "%s.py", stem),
+                                 path_join(&scope, stem, "__init__.py")};
+    for (size_t i = 0; i < ARRAY_LEN(files); i++)
+        if (path_version(files[i]) == VERSION_ABSENT)
+            put(ledger, name_of(&scope, ledger, "%", files[i]), INPUT_ABSENT);
+}
+
+void ledger_add_rivals(struct ledger *ledger, const json_t *searched)
+{
+    SCOPE(scope);
+    json_t *roots = scope_json(&scope, json_object()), *modules = scope_json(&scope, json_object());
+    const char *directory, *name;
+    const json_t *unused;
+    json_object_foreach ((json_t *)searched, directory, unused)
+        if (!path_is_file(path_join(&scope, directory, "__init__.py")))
+            path_set_add(roots, directory);
+    if (getenv("PYTHONPATH"))
+        path_set_add(modules, "sitecustomize");
+    json_object_foreach (ledger->inputs, name, unused) {
+        struct bytes rest = bytes_of(name);
+        if (!bytes_skip(&rest, "code:") || !name_matches(name, "*.py"))
+            continue;
+        const char *path = project_path_of(&scope, ledger->plan->project, rest.data);
+        const char *root = path_find_above(roots, path),
+                   *module = root ? path + strlen(root) + 1 : NULL;
+        if (module)
+            json_object_setn_nocheck(modules, module, strcspn(module, "/."), json_true());
+    }
+    json_object_foreach (roots, directory, unused)
+        json_object_foreach (modules, name, unused)
+            add_if_absent(ledger, directory, name);
+}
+
 /* Python finds modules in listings, which do not count. So we note the imports that found none. */
 static void add_absent_modules(struct ledger *ledger, const char *path, const char *text)
 {
@@ -307,14 +366,8 @@ static void add_absent_modules(struct ledger *ledger, const char *path, const ch
     /* Beside a script, a new file takes the place of an installed module. In a package it does not.
      */
     script_add_imports(text, path_is_file(path_join(&scope, directory, "__init__.py")), modules);
-    json_object_foreach (modules, module, unused) {
-        const char *stem = path_join(&scope, directory, module);
-        const char *const files[] = {scope_format(&scope, "%s.py", stem),
-                                     path_join(&scope, stem, "__init__.py")};
-        for (size_t i = 0; i < ARRAY_LEN(files); i++)
-            if (path_version(files[i]) == VERSION_ABSENT)
-                put(ledger, name_of(&scope, ledger, "%", files[i]), INPUT_ABSENT);
-    }
+    json_object_foreach (modules, module, unused)
+        add_if_absent(ledger, directory, module);
 }
 
 /* Code that was found only at run time is not in the ID, and neither is what it reads and names. */
@@ -335,7 +388,7 @@ static void read_found_code(struct ledger *ledger, const json_t *paths)
         if (source_is_python(path)) {
             add_absent_modules(ledger, path, text);
             machine_add_for_source(text, names);
-            ledger->tries_imports |= script_tries_imports(text);
+            note_habits(ledger, text);
         } else {
             code_add_script(&scope, project, text, &code);
             machine_add_for_script(text, names);
@@ -352,6 +405,35 @@ static void read_found_code(struct ledger *ledger, const json_t *paths)
     if (code.reads_any_variable)
         json_array_append_new(names, json_string("env:*"));
     put_all(ledger, names);
+}
+
+static void add_bytes(struct ledger *ledger, const char *path, const json_t *version)
+{
+    SCOPE(scope);
+    const char *name = name_of(&scope, ledger, "%", path);
+    put(ledger, name,
+        digest_at_version(&scope, ledger, EVENT_READ, name, path,
+                          (uint64_t)json_integer_value(version)));
+}
+
+void ledger_add_wording(struct ledger *ledger)
+{
+    SCOPE(scope);
+    const char *name;
+    const json_t *version;
+    json_object_foreach (ledger->plan->fixed, name, version)
+        if (ledger->reads_source && source_is_python(name))
+            add_bytes(ledger, name, version);
+    json_object_foreach (ledger->versions, name, version) {
+        struct bytes rest = bytes_of(name);
+        if (!bytes_skip(&rest, "code:"))
+            continue;
+        const char *path = project_path_of(&scope, ledger->plan->project, rest.data);
+        /* The ID has the docstrings of its own code, if they are read. */
+        if (ledger->reads_source ||
+            (ledger->reads_docstrings && !json_object_get(ledger->plan->code, path)))
+            add_bytes(ledger, path, version);
+    }
 }
 
 void ledger_settle(struct ledger *ledger)

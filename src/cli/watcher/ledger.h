@@ -23,6 +23,8 @@ struct ledger {
     json_t *texts;      /* the set of strings in code that was found at run time, for the caller */
     bool tries_imports; /* some of the code imports a computed name, and lets that fail */
 
+    bool reads_docstrings, reads_source; /* some of the code does, of other modules too */
+
     json_t *versions; /* by name, the version that was digested */
     json_t *probed;   /* the set of names that were only asked about, and not read */
     json_t *sources;  /* by path, the version of each file of code that awaits its digest */
@@ -49,6 +51,18 @@ void ledger_check_member(struct ledger *ledger, const char *tree, const char *pa
 
 /* Notes that the job wrote there. Asking first whether its output exists was then no input. */
 void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version);
+
+/* Notes that the job removed it, so that its directory's new version is the job's own doing. */
+void ledger_note_removal(struct ledger *ledger, const char *path);
+
+/* Counts the settings in a .env file that had `version` when the job used it. */
+void ledger_add_settings(struct ledger *ledger, const char *path, uint64_t version);
+
+/* Counts that the other `searched` directories have no module of a name that was found in one. */
+void ledger_add_rivals(struct ledger *ledger, const json_t *searched);
+
+/* Counts Python source by its bytes as well, if the code reads what its syntax leaves out. */
+void ledger_add_wording(struct ledger *ledger);
 
 /* Digests the code among what was added, all at once. Until then `inputs` lacks it. */
 void ledger_settle(struct ledger *ledger);

@@ -2,6 +2,11 @@
 
 #include "cli/project/paths.h"
 
+#include <stdlib.h>
+
+/* Bytecode is among these for the sake of a module that is shipped without its source. */
+#define BACK_UP "*.@(orig|bak|pyc|[oe]+([0-9]))"
+
 bool reach_is_near(const struct watch_plan *plan, const json_t *places, const char *path)
 {
     const struct project *project = plan->project;
@@ -23,7 +28,7 @@ static bool never_counts(const struct watch_plan *plan, const json_t *places, co
 {
     const struct project *project = plan->project;
     const char *place = path_find_above(places, path);
-    const bool is_asked_for = place && name_matches(basename(place), "*.@(orig|bak|[oe]+([0-9]))");
+    const bool is_asked_for = place && name_matches(basename(place), BACK_UP);
     return !is_asked_for && project_never_counts(project, path);
 }
 
@@ -32,6 +37,32 @@ bool reach_is_watched(const struct watch_plan *plan, const json_t *places, const
     return (reach_is_near(plan, places, path) ||
             !(project_is_software(plan->project, path) || is_in_installation(path))) &&
            !path_find_above(plan->excluded, path) && !never_counts(plan, places, path);
+}
+
+bool reach_is_lasting(const struct watch_plan *plan, const char *path)
+{
+    const char *const temporary[] = {"/tmp",
+                                     "/var/tmp",
+                                     "/dev/shm",
+                                     getenv("TMPDIR"),
+                                     getenv("SLURM_TMPDIR"),
+                                     getenv("LOCAL_SCRATCH")};
+    for (size_t i = 0; i < ARRAY_LEN(temporary); i++)
+        if (temporary[i] && *temporary[i] && path_is_within(path, temporary[i]) &&
+            !path_is_within(plan->project->root, temporary[i]))
+            return false;
+    return true;
+}
+
+void reach_note_read(const struct watch_plan *plan, json_t *places, const char *path)
+{
+    SCOPE(scope);
+    if (strstr(path, "/__pycache__/"))
+        return;
+    for (const char *up = path; up && !path_is_within(plan->project->root, up);
+         up = path_parent(&scope, up))
+        if (name_matches(basename(up), BACK_UP) && !project_is_software(plan->project, up))
+            path_set_add(places, up);
 }
 
 bool reach_is_on_the_way(const struct project *project, const char *directory)

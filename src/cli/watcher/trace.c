@@ -82,7 +82,7 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     trace->plan = plan;
     json_t **const tables[] = {&trace->own,         &trace->touched,  &trace->aliases,
                                &trace->directories, &trace->programs, &trace->proofs,
-                               &trace->search_path, &trace->missed,   &trace->moved,
+                               &trace->search_path, &trace->passed,   &trace->moved,
                                &trace->searched,    &trace->trackers};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
@@ -91,6 +91,7 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     survey_take(scope, plan, &trace->survey);
     ledger_open(scope, plan, &trace->seen);
     ledger_open(scope, plan, &trace->tracked);
+    leftovers_open(scope, &trace->leftovers);
     watch_stdin(scope, trace);
     return trace;
 }
@@ -168,21 +169,20 @@ static void note_use(struct trace *trace, const struct event *event, const char 
         ledger_check_member(&trace->seen, data, real);
     if (kind == EVENT_READ && is_directory && !is_settled(trace, kind, real))
         trace->has_moved_others = true;
-    if (counted && event->version == VERSION_ABSENT &&
-        reach_is_near(trace->plan, trace->survey.places, counted))
-        path_set_add(trace->missed, real);
-    /* The next launch will find this file, and read it without making it. */
-    if (counted && kind == EVENT_READ && !is_directory && json_object_get(trace->missed, real) &&
-        json_object_get(trace->own, real) && !path_find_above(trace->plan->excluded, real))
-        ledger_add(&trace->seen, EVENT_PROBE, counted, event->version);
     if (is_settled(trace, kind, real) ||
         (is_directory && kind != EVENT_LIST && reach_is_on_the_way(trace->plan->project, real)))
+        return;
+    /* Of a file that the job has added to, the input is what was there before. */
+    const uint64_t version = leftovers_version_before(&trace->leftovers, real, event->version);
+    if (version == VERSION_ABSENT && event->version != VERSION_ABSENT)
         return;
     /* A file in a directory that was moved did not have this name when the job started. */
     const bool was_moved =
         kind == EVENT_READ && !is_directory && path_find_above(trace->moved, real);
     if (counted && !is_passing_by(trace, event, counted))
-        ledger_add(&trace->seen, kind, counted, was_moved ? VERSION_UNKNOWN : event->version);
+        ledger_add(&trace->seen, kind, counted, was_moved ? VERSION_UNKNOWN : version);
+    else if (counted && is_directory && kind == EVENT_PROBE)
+        path_set_add(trace->passed, counted);
 
     /* After cd or realpath, the job's paths no longer show the link that they came through. */
     const char *target = path_find_above(trace->aliases, path);
@@ -199,15 +199,44 @@ static void note_use(struct trace *trace, const struct event *event, const char 
 static void note_write(struct trace *trace, const struct event *event, const char *path,
                        const char *real)
 {
-    path_set_add(event->kind == EVENT_TOUCH ? trace->touched : trace->own, real);
+    path_set_add(event->kind >= EVENT_APPEND ? trace->touched : trace->own, real);
     trackers_note_write(trace->trackers, real);
     if (event->kind == EVENT_MOVE && version_is_directory(event->version))
         json_object_set_new_nocheck(trace->moved, real, json_boolean(!trace->has_moved_others));
-    /* A named file that the job only removes, such as a flag, was an input and no old output. */
-    if (event->version == VERSION_ABSENT && json_object_get(trace->survey.named, path))
+    /* A file that the job only removes, such as a flag, was an input and no old output. */
+    if (event->kind == EVENT_WRITE && event->version == VERSION_ABSENT) {
+        ledger_note_removal(&trace->seen, path);
+        ledger_note_removal(&trace->seen, real);
         return;
+    }
     ledger_note_write(&trace->seen, path, event->version);
     ledger_note_write(&trace->seen, real, event->version);
+}
+
+/* A file that the job makes in temporary space counts only if it is read, and was added to or
+ * asked for by name. The next launch may well be on another node. */
+static void note_leftover(struct trace *trace, const struct event *event, const char *path,
+                          const char *real)
+{
+    const char *counted = counted_path(trace, path, real);
+    const bool is_addition = event->kind == EVENT_APPEND || event->kind == EVENT_READ;
+    if (counted && !path_find_above(trace->plan->excluded, real) &&
+        (is_addition || reach_is_lasting(trace->plan, counted) ||
+         (event->kind == EVENT_PROBE && reach_is_near(trace->plan, trace->survey.places, counted))))
+        leftovers_note(&trace->leftovers, event, real, json_object_get(trace->own, real) != NULL);
+}
+
+/* A directory in which the job used nothing was not on its way, so it asked for the answer. */
+static void add_passed(struct trace *trace, json_t *inputs)
+{
+    const char *path;
+    const json_t *unused;
+    json_object_foreach (trace->passed, path, unused)
+        if (!json_object_get(trace->directories, path) && !json_object_get(trace->own, path) &&
+            !json_object_get(trace->touched, path) && !json_object_get(trace->search_path, path) &&
+            !project_is_shared_place(path) && !path_is_environment(path) &&
+            !path_is_installation(path) && !json_object_get(inputs, path))
+            json_object_set_new(inputs, path, json_string(INPUT_DIRECTORY));
 }
 
 /* An import that may fail, of a name that is computed, depends on which modules there are. */
@@ -215,11 +244,11 @@ static void add_searched(struct trace *trace)
 {
     const char *path;
     const json_t *version;
+    ledger_add_rivals(&trace->seen, trace->searched);
     if (!trace->seen.tries_imports)
         return;
     json_object_foreach (trace->searched, path, version)
         ledger_add(&trace->seen, EVENT_LIST, path, (uint64_t)json_integer_value(version));
-    json_object_clear(trace->searched);
 }
 
 /* For a module's cached bytecode, the source that it stands for. For another path, that path. */
@@ -231,6 +260,29 @@ static const char *source_of(struct scope *scope, const char *path)
                  : path;
 }
 
+/* Git's own files and .env count only in part: the commits that were used, and the settings. */
+static void note_uncounted(struct trace *trace, const struct event *event, const char *path,
+                           const char *real)
+{
+    if (version_is_directory(event->version) || is_settled(trace, EVENT_PROBE, real))
+        return;
+    if (event->kind == EVENT_COMMIT)
+        ledger_add(&trace->seen, EVENT_PROBE, path, event->version);
+    else
+        ledger_add_settings(&trace->seen, path, event->version);
+}
+
+/* A job may take a setting, such as a model's size, from the name that a link points to. */
+static void note_link(struct trace *trace, const char *path, const char *real)
+{
+    SCOPE(scope);
+    const struct project *project = trace->plan->project;
+    if (path_is_within(path, project->root) && counted_path(trace, path, real) &&
+        !is_settled(trace, EVENT_PROBE, real))
+        ledger_add_name(&trace->seen,
+                        scope_format(&scope, "target:%s", project_name_of(&scope, project, path)));
+}
+
 static void note_file(struct trace *trace, const struct event *event, const char *text)
 {
     SCOPE(scope);
@@ -240,8 +292,15 @@ static void note_file(struct trace *trace, const struct event *event, const char
         return;
     if (event->kind == EVENT_READ && json_object_get(trace->proofs, source_of(&scope, real)))
         trace->has_opened_code = true;
+    if (event->kind == EVENT_READ)
+        reach_note_read(trace->plan, trace->survey.places, path);
+    note_leftover(trace, event, path, real);
     if (event->kind >= EVENT_MOVE)
         note_write(trace, event, path, real);
+    else if (event->kind == EVENT_LINK)
+        note_link(trace, path, real);
+    else if (event->kind == EVENT_COMMIT || strcmp(basename(path), ".env") == 0)
+        note_uncounted(trace, event, path, real);
     else if (event->kind != EVENT_SEARCH)
         note_use(trace, event, path, real);
     else if (path_is_within(path, trace->plan->project->root))
@@ -303,6 +362,16 @@ bool trace_awaits_program(const struct trace *trace)
 void trace_expect(struct trace *trace, int32_t pid, const char *program)
 {
     note_program(trace, &(struct event){.kind = EVENT_SPAWN, .pid = pid}, program);
+
+    /* A new program of that name, in one of the project's directories, may take its place. */
+    SCOPE(scope);
+    const char *directory;
+    const json_t *unused;
+    json_object_foreach (trace->search_path, directory, unused) {
+        const char *path = path_join(&scope, directory, program);
+        if (path_is_within(path, trace->plan->project->root) && !path_version(path))
+            ledger_add(&trace->seen, EVENT_PROBE, path, VERSION_ABSENT);
+    }
 }
 
 void trace_add(struct trace *trace, const struct event *event, const char *text)
@@ -381,7 +450,6 @@ void trace_settle(struct trace *trace)
     for (ledger_settle(&trace->seen); json_object_size(trace->seen.texts);
          ledger_settle(&trace->seen))
         add_late_places(trace);
-    add_searched(trace);
     if (trace->unseen && !trace->has_tracked)
         add_tracked(trace);
 }
@@ -402,6 +470,8 @@ json_t *trace_report(struct trace *trace)
     SCOPE(scope);
     const char *why = why_unseen(&scope, trace);
     json_t *inputs = json_deep_copy(trace->plan->inputs);
+    add_searched(trace);
+    ledger_add_wording(&trace->seen);
     if (why && !trace->has_tracked)
         add_tracked(trace);
     if (why)
@@ -415,6 +485,8 @@ json_t *trace_report(struct trace *trace)
         json_object_set_new(inputs, name,
                             json_string(differs ? INPUT_CHANGED : json_string_value(digest)));
     }
+    leftovers_add_inputs(&trace->leftovers, trace->plan->project, inputs);
+    add_passed(trace, inputs);
     outside_add_origins(trace->plan, inputs);
     /* The job must still be able to record, though what it records will serve nobody. */
     if (json_object_size(inputs) > MOST_INPUTS) {

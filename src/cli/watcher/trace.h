@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cli/watcher/ledger.h"
+#include "cli/watcher/leftovers.h"
 #include "cli/watcher/survey.h"
 
 /* It serves one thread at a time. Paths in its sets have their links resolved. */
@@ -18,12 +19,13 @@ struct trace {
     struct survey survey;
     struct ledger seen;
     struct ledger tracked; /* filled once the job turns out not to be seen */
+    struct leftovers leftovers;
     bool has_tracked;
     bool has_named;
 
     json_t *own;     /* the set of paths whose content is the job's own work */
     json_t *touched; /* the set of those that it has added to */
-    json_t *missed;  /* the set of those that it looked for in vain, and so may have made */
+    json_t *passed;  /* the set of directories far from the project that it asked about */
     json_t *moved;   /* by directory that it moved there, whether that holds only its own work */
     bool has_moved_others; /* it has moved a directory that it did not make */
     json_t *searched;      /* by directory in which Python looked for modules, its version then */

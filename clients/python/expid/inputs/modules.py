@@ -111,6 +111,8 @@ class Code:
 
     def value(self, options: dict[str, object]) -> str | dict[str, object]:
         """The field `code` of the config."""
+        if sys.flags.optimize:  # `python -O` runs other code: it leaves out each assert.
+            options = options | {"python -O": sys.flags.optimize}
         now, before = map(self.counted.variables, (os.environ, watcher.start_environment))
         # The program may have read a variable, and then changed or removed it.
         variables = now | {

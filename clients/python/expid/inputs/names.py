@@ -7,7 +7,7 @@ tests/vectors/inputs.jsonl pins both. Only regular files and directories are eve
 import hashlib
 import importlib.util
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..content import cache_directory, file_digest, tree_id
@@ -71,7 +71,16 @@ class Project:
         if name.endswith("/"):
             return self.listing_digest(path, os.listdir(path))
         real = os.path.realpath(path)
-        return tree_id(path, lambda below: self._is_left_out(os.path.join(real, below)))
+        tree = tree_id(path, lambda below: self._is_left_out(os.path.join(real, below)))
+        # A content ID has only files, but an empty directory may be a class that shifts the labels.
+        empty = sorted(os.path.relpath(it, real) for it in self._empty_below(real) if it != real)
+        return value_digest("\0".join([tree, *empty])) if empty else tree
+
+    def _empty_below(self, directory: str) -> Iterator[str]:
+        for parent, inner, files in os.walk(directory):
+            inner[:] = (it for it in inner if not self._is_left_out(os.path.join(parent, it)))
+            if not inner and all(map(FILES.match, files)):
+                yield parent
 
     def _order_by_time(self, directory: str) -> str:
         entries = [it for it in os.scandir(directory) if not self._is_left_out(it.path)]

@@ -46,6 +46,8 @@ class Watcher:
         self.start_environment = dict(os.environ)
         self.listeners: list[str] = []  # the spools to which each event is sent too
         self.before_unseen: list[Callable[[], None]] = []  # called before a subprocess starts
+        # What is done in the attempt's own directory, by the path below it, while a loop asks.
+        self.own_uses: dict[tuple[Kind, str], Caller | None] | None = None
         self._attempts: list[Sequence[str]] = []
         self._noted: dict[tuple[Kind, str], str] = {}
         self._files_in: Counter[str] = Counter()
@@ -73,6 +75,7 @@ class Watcher:
         self.receive()
         self._attempts = [paths for paths in self._attempts if paths is not own_paths]
         self.period += 1
+        self.own_uses = None
         self._noted, self._files_in = {}, Counter()
 
     def first_period_in(self, root: str) -> int:
@@ -88,8 +91,9 @@ class Watcher:
         for listener in self.listeners:
             spool.send(listener, [event])
 
-    def _is_own(self, path: str) -> bool:
-        return any(own in path + "/" for paths in self._attempts for own in paths)
+    def _below_own(self, path: str) -> str | None:
+        parts = (f"{path}/".partition(own) for paths in self._attempts for own in paths)
+        return next((below for _, found, below in parts if found), None)
 
     def _note(self, kind: Kind, given: Any) -> None:
         if isinstance(given, int):
@@ -98,7 +102,11 @@ class Watcher:
         if is_system(text) or text.endswith(".pyc") or is_system(path := absolute(text)):
             return
         directory, is_look = os.path.dirname(path), kind in ("read", "probe")
-        if (is_look and ("many", directory) in self._noted) or self._is_own(path):
+        if is_look and ("many", directory) in self._noted:
+            return
+        if (below := self._below_own(path)) is not None:
+            if (uses := self.own_uses) is not None and (kind, below) not in uses:
+                uses[kind, below] = find_caller()
             return
         state = "" if kind in ("write", "append", "update") else state_of(path)
         if self._noted.get((kind, path)) == state:

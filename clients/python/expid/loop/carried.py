@@ -22,6 +22,11 @@ _PURE = {
 }
 _SAVING = {"save", "save_file", "savez", "savetxt", "to_csv", "save_pretrained"}
 _LOADING = {"load", "load_file", "loadtxt", "read_csv", "from_pretrained"}
+_NAMING = {"Path", "join", "joinpath", "str", "record"}
+_SETTING = {
+    *("putenv", "chdir", "setcontext", "set_default_dtype", "set_default_device"),
+    *("set_float32_matmul_precision", "use_deterministic_algorithms"),
+}
 _PROGRESS_BARS = {"tqdm", "track", "progress_bar"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
@@ -74,11 +79,15 @@ def _never_jumps(statement: ast.stmt) -> bool:
     return not any(isinstance(part, ast.Break | ast.Continue) for part in ast.walk(statement))
 
 
-def _sets_environment(node: ast.AST) -> bool:
+def _sets_setting(node: ast.AST, imported: set[str]) -> bool:
+    """Whether it changes the environment, or something that an imported module keeps."""
     match node:
-        case ast.Subscript(ast.Attribute(attr="environ"), ctx=ast.Store()):
-            return True
-    return False
+        case ast.Call(ast.Attribute(owner, "update" | "setdefault" | "pop")):
+            return ast.unparse(owner).endswith("environ")
+        case ast.Subscript(owner, ctx=ast.Store()) | ast.Attribute(owner, ctx=ast.Store()):
+            text = ast.unparse(owner)
+            return text.endswith("environ") or text.partition(".")[0] in imported
+    return _called(node) in _SETTING
 
 
 def _holds_line(node: ast.expr, line: int) -> bool:
@@ -104,7 +113,8 @@ def _destinations(statement: ast.stmt, is_shared: Callable[[str], bool]) -> set[
         case ast.Expr(ast.Call(function, arguments, keywords) as call):
             owner = _root(function.value) if isinstance(function, ast.Attribute) else None
             if all(map(_is_pure, [function, *arguments, *keywords])):
-                if _called(call) in _REPORTING and not (owner and is_shared(owner)):
+                callee = owner or _variable(function)
+                if _called(call) in _REPORTING and not (callee and is_shared(callee)):
                     return set()
                 if _called(call) in _COLLECTING:
                     return {changed(owner)}
@@ -125,6 +135,23 @@ def _aliases_in(node: ast.AST) -> Iterator[str]:
                 [target], ast.Name() | ast.Attribute() | ast.Subscript()
             ):
                 yield from _assigned(target)
+
+
+def _handed_in(node: ast.AST) -> Iterator[tuple[str, list[str]]]:
+    """For each call, the variable of its function or object, and those in its arguments."""
+    for call in (it for it in ast.walk(node) if isinstance(it, ast.Call)):
+        callee = _root(call.func.value if isinstance(call.func, ast.Attribute) else call.func)
+        reads = (read for it in (*call.args, *call.keywords) for read in _reads(it))
+        if callee:
+            yield callee, [name for it in reads if (name := _variable(it))]
+
+
+def _takes_from_directory(node: ast.AST) -> bool:
+    """As `best = fetch(run.directory)` does."""
+    match node:
+        case ast.Assign(value=ast.Call() as call) if _called(call) not in _NAMING:
+            return any(getattr(part, "attr", None) == "directory" for part in ast.walk(call))
+    return False
 
 
 def _files_in(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, bool, int]]:
@@ -170,6 +197,7 @@ class LoopSource:
         loop: ast.For,
         records_after: bool,
         is_tracked: Callable[[str], bool],
+        is_own: Callable[[str], bool],
     ) -> None:
         self._loop = loop
         self._parents = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
@@ -180,6 +208,12 @@ class LoopSource:
             [it for it in owner.body if getattr(it, "name", "") != "__init__"] if owner else []
         )
         aliases = {name for node in (loop, *functions) for name in _aliases_in(node)}
+        # The program's own `log(model)` or `meter.update(model)` may change what it is handed.
+        aliases |= {
+            callee
+            for callee, given in _handed_in(loop)
+            if is_own(callee) and any(map(is_tracked, given))
+        }
         self._is_shared = functools.cache(lambda name: name in aliases or is_tracked(name))
         self._called_reads = [
             read
@@ -201,8 +235,15 @@ class LoopSource:
         parts = [part for node in in_loop for part in ast.walk(node)]
         # A file can carry something too, and a resume would find it missing or from another run.
         self.file_read_later = _reads_back(parts, later) if decides_later else None
-        self.file_read = _reads_back(parts, parts) or self.file_read_later
-        self.sets_environment = any(map(_sets_environment, parts))
+        asked = (it.lineno for it in parts if isinstance(it, ast.Call) and _called(it) == "tell")
+        self.file_read = _reads_back(parts, parts) or self.file_read_later or next(asked, None)
+        imports = (name for it in ast.walk(tree) if isinstance(it, ast.Import) for name in it.names)
+        imported = {it.asname or it.name.partition(".")[0] for it in imports}
+        self.sets_settings = any(_sets_setting(part, imported) for part in parts)
+        self.directory_read_later = next(
+            (it.lineno for it in later if isinstance(it, ast.stmt) and _takes_from_directory(it)),
+            None,
+        )
         self.read_afterwards = set(map(_variable, later_reads))
         # Both give each variable with a line that uses it.
         self.later = self._matter(later_reads, {}) if decides_later else {}
@@ -214,7 +255,10 @@ class LoopSource:
 
     @staticmethod
     def of(
-        frame: FrameType, records_after: bool, is_tracked: Callable[[str], bool]
+        frame: FrameType,
+        records_after: bool,
+        is_tracked: Callable[[str], bool],
+        is_own: Callable[[str], bool],
     ) -> "LoopSource | None":
         """None unless the frame is at `for … in run.epochs():`, with at most a progress bar."""
         try:
@@ -229,7 +273,7 @@ class LoopSource:
                 ):
                     turns = turns.args[0]
                 if _called(turns) in ("epochs", "steps"):
-                    return LoopSource(tree, loop, records_after, is_tracked)
+                    return LoopSource(tree, loop, records_after, is_tracked, is_own)
         return None
 
     @property
@@ -270,6 +314,12 @@ class LoopSource:
             names |= set(map(_variable, self._called_reads))
         self._read_first |= names - assigned
 
+    def _may_be_empty(self, source: ast.expr) -> bool:
+        """A range or a selection that depends on the turn may be. A progress bar's label is not."""
+        while isinstance(source, ast.Call) and _called(source) in _PROGRESS_BARS and source.args:
+            source = source.args[0]
+        return not _assigned(self._loop.target).isdisjoint(map(_variable, _reads(source)))
+
     def _scan(self, statements: list[ast.stmt], assigned: set[str]) -> set[str]:
         """Notes what is read before it is assigned, and gives what is surely assigned after."""
         for statement in statements:
@@ -279,6 +329,9 @@ class LoopSource:
                     assigned = assigned.union(*map(_assigned, targets))
                 case ast.For(target, source, body, []):  # A loader is taken not to be empty.
                     self._read(source, assigned)
+                    if self._may_be_empty(source):
+                        self._scan(body, assigned | _assigned(target))
+                        continue
                     sure = list(itertools.takewhile(_never_jumps, body))
                     assigned = self._scan(sure, assigned | _assigned(target))
                     self._scan(body[len(sure) :], assigned)

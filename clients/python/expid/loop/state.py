@@ -4,7 +4,7 @@ import collections
 import os
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from types import FrameType, FunctionType
 from typing import Any
@@ -14,12 +14,24 @@ from ..inputs.watcher import watcher
 from . import generators
 from .batches import is_loader
 from .carried import LoopSource
-from .survey import Found, Path, Survey, changes, is_array, is_data, is_plain, is_tensor
+from .notes import Notes
+from .survey import (
+    Found,
+    Path,
+    Survey,
+    changes,
+    has_own_code,
+    is_array,
+    is_data,
+    is_plain,
+    is_tensor,
+)
 
 _UNSET: Any = object()
 _NO_LOOP = "its loop is not a plain `for ... in run.epochs():` or `run.steps():` in a source file"
 _FILE_IS_READ = "reads a file that the loop writes; keep its content in a tracked dict instead"
 _REPLACED = "another object than the one that is tracked; change it in place"
+_SHARED = "shares its data with another value, which a resume cannot restore; make it a copy"
 _ADVICE = "pass it to run.track, in a dict if it is a number"
 
 
@@ -50,6 +62,31 @@ def _owner_of(value: Any) -> Any:
     return value if base is None else base
 
 
+def _data_of(value: Any) -> int | None:
+    """Equal for values of which a change in place to one would change the other."""
+    if is_tensor(value):
+        return None if value.is_sparse else value.data_ptr() or None
+    if is_array(value):
+        return int(value.__array_interface__["data"][0]) if value.size else None
+    return id(value) if _can_be_refilled(value, value) else None
+
+
+def _shared_anew(
+    these: Mapping[Path, Found], others: Mapping[Path, Found], saved: Collection[Path]
+) -> Path | None:
+    """A saved value of `these` that shares its data, and is another object in `others`."""
+    around = {path[:size] for path in saved for size in range(len(path))}
+    data = {path: _data_of(found.value) for path, found in these.items()}
+    counts = collections.Counter(data.values())
+    for path, key in data.items():
+        is_same = path in others and others[path].value is these[path].value
+        if not key or counts[key] == 1 or is_same:
+            continue
+        if path in around or any(path[: size + 1] in saved for size in range(len(path))):
+            return path
+    return None
+
+
 def _spelt(path: Path) -> str:
     keys = (key for key in path[2:] if key not in ("_modules", "__class__"))
     return str(path[1]) + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
@@ -72,15 +109,19 @@ class State:
         self._frame = frame
         self._first_event = len(watcher.events)
         self._written_before: set[str] = set()
+        self._notes = Notes()
         self._survey = Survey(frame.f_globals)
         parts = (found.value for found in self._survey.walk(tracked, {}).values())
         owners = {id(part) for part in map(_owner_of, parts) if not is_plain(part)}
 
         def is_tracked(name: str) -> bool:
             values = map(self._value_of, (name, name.partition(".")[0]))
-            return any(id(_owner_of(value)) in owners for value in values)
+            is_part = any(id(_owner_of(value)) in owners for value in values)
+            return is_part or self._survey.may_train(tracked, self._value_of(name), owners)
 
-        self._source = source = LoopSource.of(frame, records_later, is_tracked)
+        self._source = source = LoopSource.of(
+            frame, records_later, is_tracked, lambda name: has_own_code(self._value_of(name))
+        )
         self._lines = source.carried | source.later if source else {}
         # What has a state_dict is part of the training, even if the loop only writes to it.
         for name in source.mentioned if source else ():
@@ -152,22 +193,32 @@ class State:
                 values[path] = value.detach() if is_tensor(value) else value
             else:
                 lost.append(path)
+        self._notes.catch_up()
         state = {"values": values, "draws": self.take_draws(), "written": sorted(self._written())}
+        state["notes"] = sorted(self._notes.left)
         source = self._source
         if not source:
             return Taken(state, resume, self._explain(lost[0]) if lost else _NO_LOOP, False)
         obstacle = self._explain(lost[0]) if lost else None
-        place = self._place(source.file_read) if source.file_read else self.seen_read_back()
+        read_later = source.file_read_later or (self._notes.left and source.directory_read_later)
+        line = source.file_read or read_later
+        place = self._place(line) if line else self.seen_read_back()
         if place and not obstacle:
             obstacle = f"{place} {_FILE_IS_READ}"
-        if source.sets_environment and not obstacle:
-            obstacle = "its loop sets an environment variable"
+        if source.sets_settings and not obstacle:
+            obstacle = "its loop sets an environment variable or a module's setting"
         needed = source.later.keys() | source.read_afterwards
+        unsaved = (it[1] for it in lost if not hasattr(self._tracked.get(it[1]), "state_dict"))
         is_lost = any(path[0] == "variable" and path[1] in needed for path in lost)
+        is_lost |= not needed.isdisjoint(unsaved)
+        # Restoring refills the old object, and so would overwrite whatever shares it.
+        parted = _shared_anew(self._start, now, values)
+        if shared := parted or _shared_anew(now, self._start, values):
+            obstacle, is_lost = obstacle or f"{_spelt(shared)} {_SHARED}", is_lost or bool(parted)
         for name, thing in self._holders.items():
             if self._value_of(name) is not thing:
                 obstacle, is_lost = f"the loop gives {name} {_REPLACED}", True
-        return Taken(state, resume, obstacle, is_lost or bool(source.file_read_later))
+        return Taken(state, resume, obstacle, is_lost or bool(read_later))
 
     def _written(self) -> set[str]:
         """The files that the loop has replaced, in this attempt or in those that it resumes."""
@@ -178,7 +229,8 @@ class State:
         """A line that has read such a file. Unlike the source, this shows only once it has run."""
         events, written = watcher.events[self._first_event :], self._written()
         lines = (it.line for it in events if it.kind == "read" and it.path in written)
-        return next((f"{os.path.basename(line[0])}:{line[1]}" for line in lines if line), None)
+        places = (f"{os.path.basename(line[0])}:{line[1]}" for line in lines if line)
+        return next(places, self._notes.read_at)
 
     def take_draws(self) -> dict[str, Any]:
         named = {path: generators.state_of(it) for path, it in self._generators.items()}
@@ -186,6 +238,7 @@ class State:
 
     def put_back(self, taken: Mapping[str, Any]) -> None:
         now, self._written_before = self._walk(), set(taken["written"])
+        self._notes.left = set(taken["notes"])
         for path, value in taken["values"].items():
             old = now[path].value if path in now else _UNSET
             if _can_be_refilled(old, value):

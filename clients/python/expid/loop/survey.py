@@ -9,6 +9,7 @@ then saved, if it is a generator or tracked data. Otherwise the checkpoint is no
 
 import array
 import contextlib
+import contextvars
 import io
 import itertools
 import logging
@@ -106,9 +107,28 @@ class _Sink(io.BytesIO):
         return super().write(data)
 
 
+def _class_in(module: str, name: str) -> Any:
+    return getattr(sys.modules.get(module), name, ())
+
+
 def _native_state(value: Any) -> object:
-    """An object of a compiled library, such as a simulator, shows its state only to pickle."""
+    """The state that no attribute shows. Most compiled objects, such as simulators, pickle it."""
     kind = type(value)
+    if isinstance(value, _class_in("multiprocessing.connection", "Connection")):
+        return object()  # What the process at the other end holds cannot be seen.
+    if isinstance(value, _class_in("mmap", "mmap")) and not value.closed:
+        with memoryview(value) as memory:
+            return None if memory.readonly else zlib.crc32(memory)
+    if isinstance(value, contextvars.ContextVar):
+        return _checksum(value.get(None))
+    if any(base.__module__ == "_ctypes" for base in kind.__mro__):
+        with contextlib.suppress(TypeError):
+            return zlib.crc32(value)
+    if isinstance(value, _class_in("sqlite3", "Connection")):
+        with contextlib.suppress(Exception):  # It may be closed, or another thread's.
+            return value.total_changes
+    if hasattr(kind, "hexdigest") and getattr(value, "digest_size", None):
+        return value.hexdigest()
     if hasattr(value, "__dict__") or kind.__module__.partition(".")[0] in ("builtins", "torch"):
         return None
     if hasattr(kind, "__slots__"):
@@ -150,6 +170,11 @@ def _is_own(code: Any) -> bool:
     if name == "__main__" or name.partition(".")[0] == "expid" or not file:
         return name == "__main__"
     return not holds_packages(os.path.realpath(os.path.dirname(file)))
+
+
+def has_own_code(value: Any) -> bool:
+    is_code = isinstance(value, (types.FunctionType, types.ModuleType, type))
+    return _is_own(value if is_code else type(value))
 
 
 def _spread(items: Any) -> Any:
@@ -196,6 +221,17 @@ class Survey:
             self._visit(("variable", name), value, set(seen), found)
         return found
 
+    def may_train(self, tracked: Mapping[str, Any], value: Any, weights: set[int]) -> bool:
+        """Whether it is code or an object of the program's that can reach what is tracked."""
+        if not has_own_code(value):
+            return False
+        found = self.walk(tracked, {"": value})
+        return any(
+            id(it) in (weights if is_tensor(it) or is_array(it) else self._tracked)
+            or self._uses_tracked(it)
+            for it in (part.value for path, part in found.items() if path[0] == "variable")
+        )
+
     def _visit(self, path: Path, value: Any, seen: set[int], found: dict[Path, Found]) -> None:
         if is_plain(value):
             text = value if isinstance(value, (str, bytes, int)) else repr(value)  # NaN too
@@ -238,7 +274,7 @@ class Survey:
         return id(value), _native_state(value)
 
     def _uses_tracked(self, function: Any) -> bool:
-        """Whether what a function has memoized may depend on when it was first called."""
+        """Whether a function names a tracked global. What it memoizes then depends on when."""
         names = _names_in(function.__code__) if isinstance(function, types.FunctionType) else ()
         return any(id(function.__globals__.get(name)) in self._tracked for name in names)
 

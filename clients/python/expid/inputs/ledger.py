@@ -217,7 +217,9 @@ class Ledger:
             return False
         # Variables that are loaded from .env during the attempt are not in the ID.
         is_late = event.kind == "read" and event.is_in_attempt and path.endswith("/.env")
-        if is_uncounted(os.path.relpath(path, root)) and not is_late:
+        # A back-up that the program itself reads, such as labels.orig, is data.
+        is_wanted = event.kind == "read" and event.line and path.endswith((".bak", ".orig"))
+        if is_uncounted(os.path.relpath(path, root)) and not (is_late or is_wanted):
             return False
         # A file of the code is in the ID, unless its comments may be read as data.
         is_data = event.kind == "read" and bool(event.line) and path.endswith(".py")

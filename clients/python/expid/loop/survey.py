@@ -7,9 +7,11 @@ before the first turn, and again at each checkpoint. A value whose mark differs 
 then saved, if it is a generator or tracked data. Otherwise the checkpoint is not resumable.
 """
 
+import argparse
 import array
 import contextlib
 import contextvars
+import functools
 import io
 import itertools
 import logging
@@ -32,6 +34,8 @@ Path = tuple[Any, ...]  # where a walk began, and then the keys that lead from t
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _SEQUENCES = (list, tuple, deque)
+_NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
+_HOLDERS = (dict, *_SEQUENCES, *_NAMESPACES, types.MethodType, functools.partial)
 _IGNORED = (logging.Logger, logging.Handler, types.FrameType)
 _WRAPPERS = ("torch.nn.parallel", "torch._dynamo")  # Their own attributes are only bookkeeping.
 _BOOKKEEPING = {"__builtins__", "__warningregistry__", "__slotnames__", "__loader__", "__spec__"}
@@ -222,8 +226,8 @@ class Survey:
         return found
 
     def may_train(self, tracked: Mapping[str, Any], value: Any, weights: set[int]) -> bool:
-        """Whether it is code or an object of the program's that can reach what is tracked."""
-        if not has_own_code(value):
+        """Whether a container, or something of the program's own, can reach what is tracked."""
+        if not (has_own_code(value) or isinstance(value, _HOLDERS)):
             return False
         found = self.walk(tracked, {"": value})
         return any(

@@ -74,7 +74,7 @@ def write(project, parts):
 def test_what_is_reused_equals_a_fresh_training(name, corpus, tmp_path):
     parts, project = SCENARIOS[name], tmp_path / "project"
     write(project, parts)
-    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp").mkdir(exist_ok=True)
     environment = os.environ | {
         "HOME": str(tmp_path / "home"),
         "TMPDIR": str(tmp_path / "tmp"),

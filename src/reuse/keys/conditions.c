@@ -131,7 +131,7 @@ static bool require(struct draft *draft, const char *name, json_t *digest)
         if (json_object_get(draft->recorded, name))
             json_object_set_nocheck(draft->edited, name, given);
     }
-    json_object_set_nocheck(draft->digests, name, digest);
+    json_object_set_new_nocheck(draft->digests, name, json_copy(digest));
     return true;
 }
 
@@ -222,8 +222,10 @@ static struct input_set *make_set(const struct conditions *conditions, const str
     json_t *code = scope_json(scope, json_object());
     for (size_t i = 0; i < all->count; i++)
         for (size_t side = 0; is_used[i] && all->items[i].family && side < 2; side++)
-            json_object_update(
-                code, member_get(all->items[i].sides[side].stages[STAGE_MODEL]->config, "code"));
+            json_object_foreach (
+                member_get(all->items[i].sides[side].stages[STAGE_MODEL]->config, "code"), name,
+                digest)
+                json_object_set_nocheck(code, name, json_true());
     for (size_t i = 0; i < all->count; i++)
         if (is_used[i])
             require_files(&draft, &all->items[i], code, reads);

@@ -1,4 +1,7 @@
-/* The equivalences in force, compiled. Threads may share them. */
+/*
+ * The equivalences in force, compiled. Threads share them, so a request copies any value that it
+ * keeps. Taking a reference would write to the value, while other threads read it.
+ */
 #pragma once
 
 #include "identity/compare.h"

@@ -186,7 +186,8 @@ void rewriting_apply(const struct rewriting *rewriting, json_t *fields, struct b
         if (value == ABSENT)
             json_object_del(fields, name);
         else if (value != ANY)
-            json_object_set_nocheck(fields, name, ((json_t **)rewriting->values.data)[value]);
+            json_object_set_new_nocheck(fields, name,
+                                        json_deep_copy(((json_t **)rewriting->values.data)[value]));
     }
 }
 

@@ -80,10 +80,10 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     struct trace *trace = SCOPE_NEW(scope, struct trace);
     scope_adopt(scope, &trace->scope, close_scope);
     trace->plan = plan;
-    json_t **const tables[] = {&trace->own,         &trace->touched,  &trace->aliases,
-                               &trace->directories, &trace->programs, &trace->proofs,
-                               &trace->search_path, &trace->passed,   &trace->moved,
-                               &trace->searched,    &trace->trackers};
+    json_t **const tables[] = {&trace->own,         &trace->touched,     &trace->aliases,
+                               &trace->directories, &trace->programs,    &trace->proofs,
+                               &trace->search_path, &trace->passed,      &trace->moved,
+                               &trace->searched,    &trace->import_path, &trace->trackers};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     list_search_path(trace);
@@ -226,7 +226,10 @@ static void note_leftover(struct trace *trace, const struct event *event, const 
         leftovers_note(&trace->leftovers, event, real, json_object_get(trace->own, real) != NULL);
 }
 
-/* A directory in which the job used nothing was not on its way, so it asked for the answer. */
+/*
+ * A directory in which the job used nothing was not on its way, so the job wanted to know whether
+ * it exists. That does not hold for one that is merely searched for programs or modules.
+ */
 static void add_passed(struct trace *trace, json_t *inputs)
 {
     const char *path;
@@ -234,8 +237,9 @@ static void add_passed(struct trace *trace, json_t *inputs)
     json_object_foreach (trace->passed, path, unused)
         if (!json_object_get(trace->directories, path) && !json_object_get(trace->own, path) &&
             !json_object_get(trace->touched, path) && !json_object_get(trace->search_path, path) &&
-            !project_is_shared_place(path) && !path_is_environment(path) &&
-            !path_is_installation(path) && !json_object_get(inputs, path))
+            !json_object_get(trace->import_path, path) && !project_is_shared_place(path) &&
+            !path_is_environment(path) && !path_is_installation(path) &&
+            !json_object_get(inputs, path))
             json_object_set_new(inputs, path, json_string(INPUT_DIRECTORY));
 }
 
@@ -306,6 +310,8 @@ static void note_file(struct trace *trace, const struct event *event, const char
     else if (path_is_within(path, trace->plan->project->root))
         json_object_set_new_nocheck(trace->searched, path,
                                     json_integer((json_int_t)event->version));
+    else
+        path_set_add(trace->import_path, path);
 }
 
 /* A named file counts as if the job had probed it: unless it turns out to be an output. */

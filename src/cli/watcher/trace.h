@@ -29,6 +29,7 @@ struct trace {
     json_t *moved;   /* by directory that it moved there, whether that holds only its own work */
     bool has_moved_others; /* it has moved a directory that it did not make */
     json_t *searched;      /* by directory in which Python looked for modules, its version then */
+    json_t *import_path;   /* the directories outside the project that were searched for modules */
     json_t *aliases;       /* by directory, a link that the job reached it through */
     json_t *search_path;   /* the set of the directories in PATH */
     json_t *directories;   /* what each directory resolves to; null if it is installed software */

@@ -89,7 +89,8 @@ def resume_script(service: Service) -> str:
     )
     return f"""\\set n random(1, {count})
 SELECT * FROM {_code_schema(service)}.facts(
-    '{{0}}', ARRAY[(SELECT subject FROM bench_model WHERE n = :n)], '{{51}}', '{{NULL}}', '{{NULL}}');
+    '{{0}}', ARRAY[(SELECT subject FROM bench_model WHERE n = :n)],
+    '{{51}}', '{{NULL}}', '{{NULL}}');
 """
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -96,7 +95,8 @@ def main(program, options):
 
     size = len(samples) // 4
     quarters = [samples[n * size : (n + 1) * size] for n in range(4)]
-    memory = [round(statistics.median(m for m, _ in quarter), 1) for quarter in quarters]
+    # A leak raises the least that is held. What has been freed, and not yet trimmed, does not.
+    memory = [round(min(held for held, _ in quarter), 1) for quarter in quarters]
     files = [min(count for _, count in quarter) for quarter in quarters]
     print(f"{calls} calls, and at most {peak:.0f} MiB resident")
     print(f"by quarter: {memory} MiB allocated, {files} open files")

@@ -8,7 +8,6 @@ struct content_options {
     const char *scheme; /* "expid", which NULL also means, or "clgen" */
     bool unpack;        /* take an archive for the directory that it would be extracted into */
     bool show_progress; /* if standard error is a terminal */
-    const char *const *skipped; /* names to leave out at any depth, and then NULL; may be NULL */
     /* Whether to leave out a file or directory on disk, by its path below the root. May be NULL. */
     bool (*skips)(const char *path, void *context);
     void *context;

@@ -51,9 +51,6 @@ static inline size_t listing_count(const struct listing *listing)
 
 static inline bool listing_skips(const struct listing *listing, const char *name)
 {
-    for (const char *const *skipped = listing->options->skipped; skipped && *skipped; skipped++)
-        if (strcmp(name, *skipped) == 0)
-            return true;
     return name[0] == '.' &&
            (listing->skips_dotted || strcmp(name, ".") == 0 || strcmp(name, "..") == 0);
 }

@@ -71,11 +71,17 @@ static void a_directory_gets_the_digest_of_its_listing(void **state)
     assert_string_equal(identify(NULL, false, top, "t/dir/"), reference_id(top, "t/a/b"));
 }
 
+static bool is_left_out(const char *path, void *context)
+{
+    (void)context;
+    return strcmp(path, ".git") == 0 || strcmp(path, "d/cache") == 0;
+}
+
 static void names_can_be_left_out(void **state)
 {
     (void)state;
     const char *top = prepared("mkdir -p .git d/cache; echo >.git/a; echo >d/cache/b; echo >d/c");
-    const struct content_options options = {.skipped = WORDS(".git", "cache")};
+    const struct content_options options = {.skips = is_left_out};
     struct content content;
     struct error err;
     assert_ok(content_identify(test_scope(), top, &options, &content, &err), err);

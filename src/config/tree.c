@@ -151,3 +151,16 @@ void tree_merge(json_t *base, json_t *over)
         json_object_set_new_nocheck(base, key, merged);
     }
 }
+
+void tree_visit_strings(json_t *value, void (*visit)(json_t *string, json_t *found), json_t *found)
+{
+    const char *key;
+    size_t index;
+    json_t *inner;
+    json_object_foreach (value, key, inner)
+        tree_visit_strings(inner, visit, found);
+    json_array_foreach (value, index, inner)
+        tree_visit_strings(inner, visit, found);
+    if (json_is_string(value))
+        visit(value, found);
+}

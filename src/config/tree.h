@@ -49,6 +49,9 @@ bool tree_holds(const json_t *value, bool (*is_sought)(const json_t *scalar));
  * key of the base's also gives their order. Otherwise new keys go last. */
 void tree_merge(json_t *base, json_t *over);
 
+/* Calls `visit` with each string at any depth, and with `found`, in which it collects. */
+void tree_visit_strings(json_t *value, void (*visit)(json_t *string, json_t *found), json_t *found);
+
 /* "an object", "a number", ...: for messages. */
 const char *tree_type_name(const json_t *value);
 

@@ -1,19 +1,17 @@
 #include "api/formats/provenance_suspects.h"
 
 #include "config/members.h"
+#include "config/tree.h"
 #include "identity/rules/lookalikes.h"
+
+static void add_stored(json_t *string, json_t *stored)
+{
+    json_object_set_nocheck(stored, json_string_value(string), json_true());
+}
 
 void suspects_add_stored(json_t *config, json_t *stored)
 {
-    const char *key;
-    size_t index;
-    json_t *inner;
-    json_object_foreach (config, key, inner)
-        suspects_add_stored(inner, stored);
-    json_array_foreach (config, index, inner)
-        suspects_add_stored(inner, stored);
-    if (json_is_string(config))
-        json_object_set_nocheck(stored, json_string_value(config), json_true());
+    tree_visit_strings(config, add_stored, stored);
 }
 
 static void mask_config(const json_t *stored, json_t *value, bool is_suspect)

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "cli/project/paths.h"
 #include "cli/project/variables.h"
+#include "config/tree.h"
 
 #include <limits.h>
 
@@ -96,15 +97,13 @@ void script_add_pieces(const char *text, json_t *texts)
     add_pieces(text, " \t\r\n;&|<>()'\"\\=,:@[]", texts);
 }
 
+static void add_string(json_t *string, json_t *texts)
+{
+    if (json_string_length(string) < PATH_MAX)
+        script_add_pieces(json_string_value(string), texts);
+}
+
 void script_add_strings(json_t *value, json_t *texts)
 {
-    const char *key;
-    size_t index;
-    json_t *inner;
-    json_object_foreach (value, key, inner)
-        script_add_strings(inner, texts);
-    json_array_foreach (value, index, inner)
-        script_add_strings(inner, texts);
-    if (json_is_string(value) && json_string_length(value) < PATH_MAX)
-        script_add_pieces(json_string_value(value), texts);
+    tree_visit_strings(value, add_string, texts);
 }

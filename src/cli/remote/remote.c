@@ -91,21 +91,12 @@ bool remote_list(struct remote *remote, const char *path, struct error *err)
     return true;
 }
 
-/* Collects the strings in `value` that are IDs. `found` maps each ID to an array of its
- * occurrences. */
-static void find_ids(json_t *value, json_t *found)
+/* `found` maps each ID to an array of its occurrences. */
+static void add_if_id(json_t *string, json_t *found)
 {
-    const char *key;
-    size_t index;
-    json_t *inner;
-    json_object_foreach (value, key, inner)
-        find_ids(inner, found);
-    json_array_foreach (value, index, inner)
-        find_ids(inner, found);
-
     struct id id;
-    if (json_is_string(value) && id_parse(tree_bytes(value), &id))
-        json_array_append(tree_array_at(found, json_string_value(value)), value);
+    if (id_parse(tree_bytes(string), &id))
+        json_array_append(tree_array_at(found, json_string_value(string)), string);
 }
 
 bool remote_add_names(struct remote *remote, struct error *err)
@@ -115,7 +106,7 @@ bool remote_add_names(struct remote *remote, struct error *err)
     size_t index;
     json_t *item;
     if (!option_flag(remote->call, "json") && !remote->csv)
-        find_ids(remote->reply, found);
+        tree_visit_strings(remote->reply, add_if_id, found);
 
     /* Names are few, so reading them all beats a call for each row. */
     struct pages pages = pages_open(&remote->client, &scope, "/v1/names");

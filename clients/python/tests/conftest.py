@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -78,6 +79,15 @@ def environment(service, monkeypatch, tmp_path):
     watcher.events.clear()
     if service.process.poll() is not None:
         pytest.exit("the service has died: " + (service.directory / "log").read_text()[-4000:], 1)
+
+
+@pytest.fixture
+def notebook(monkeypatch):
+    """For tests that launch one request again and again, as the cells of a notebook do.
+
+    In a script, which of several calls made a launch counts, so each would be another model.
+    """
+    monkeypatch.delattr(sys.modules["__main__"], "__file__")
 
 
 @pytest.fixture

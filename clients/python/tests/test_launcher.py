@@ -12,7 +12,7 @@ import expid
 
 
 @pytest.fixture
-def launch(corpus):
+def launch(corpus, notebook):
     def launch(epochs=2, **options):
         defaults = {"corpus": corpus, "code": "v1", "budget_free": True}
         return expid.launch({"epochs": epochs}, **defaults | options)
@@ -164,7 +164,7 @@ def test_a_restart_of_the_service(launch, service):
     assert outcomes(run) == ["finished"]
 
 
-def test_a_stage(launch, client, corpus):
+def test_a_stage(client, corpus):
     encoded = client.register(corpus=corpus)["ids"]["encoded"]
 
     def encode():
@@ -179,7 +179,7 @@ def test_a_stage(launch, client, corpus):
 
     action, uri = encode()
     assert (action, encode()) == ("start", ("done", uri))
-    with launch() as run:
+    with expid.launch({"epochs": 2}, corpus=corpus) as run:
         assert run.outputs["encoded"]["uri"] == uri
     Path(uri, "shards/0").unlink()  # as a purge of scratch space does
     assert encode()[0] == "start"

@@ -7,6 +7,8 @@ from conftest import until
 
 import expid
 
+pytestmark = pytest.mark.usefixtures("notebook")
+
 
 def make(kind, config=None, text="tokens", **options):
     with expid.stage(kind, config, **{"code": "v1"} | options) as stage:

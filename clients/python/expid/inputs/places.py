@@ -54,7 +54,9 @@ def _is_install_target(directory: str) -> bool:
 @functools.cache
 def is_installed(file: str) -> bool:
     """Whether a file of code belongs to Python or to an installed package."""
-    if is_system(file) or holds_packages(os.path.dirname(file)):
+    # An environment may be reached through a link, and Python knows it by its real path.
+    directory = os.path.dirname(file)
+    if is_system(file) or is_system(os.path.realpath(directory) + "/") or holds_packages(directory):
         return True
     entries = (entry for entry in sys.path[1:] if isinstance(entry, str) and os.path.isabs(entry))
     return any(is_within(file, entry) and _is_install_target(entry) for entry in entries)

@@ -174,12 +174,13 @@ class Service(Target):
 
 
 @contextmanager
-def serve() -> Iterator[Service]:
-    """The service with its default settings, on a private PostgreSQL, logging to a file."""
+def serve(database: str = "") -> Iterator[Service]:
+    """The service with its default settings, on that database or its own, logging to a file."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o711)
         token = secrets.token_hex(24)
-        command = [PROGRAM, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data"]
+        command = [PROGRAM, "serve", "--listen", "127.0.0.1:0"]
+        command += ["--database", database] if database else ["--data-dir", f"{folder}/data"]
         with open(f"{folder}/log", "w") as log:
             variables = {"PATH": os.environ["PATH"], "EXPID_ADMIN_TOKEN": token}
             process = subprocess.Popen(command, stderr=log, env=variables)
@@ -190,7 +191,7 @@ def serve() -> Iterator[Service]:
                 time.sleep(0.05)
             events = {event["event"]: event for event in map(json.loads, text.splitlines())}
             port = int(events["listening"]["url"].rpartition(":")[2])
-            database = events["database.private"]["message"]
+            database = database or events["database.private"]["message"]
             yield Service(port, token, pid=process.pid, database=database)
         finally:
             process.terminate()

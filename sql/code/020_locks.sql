@@ -10,7 +10,7 @@
 -- starts after the lock was granted sees what the last holder wrote.
 --
 -- The advisory locks of the class hashtext('expid') are shared with other releases and never
--- change: 0 is for migrating, 1 is the writers' lock, and 2 is for tokens.
+-- change: 0 is for migrating, 1 is the writers' lock, 2 is for tokens, and 3 for invalidating.
 
 -- Makes this transaction's commit wait for the synchronous standby, even if it changes nothing. A
 -- retry may find its write already there, yet only on this primary, if the first try was
@@ -47,11 +47,11 @@ CREATE FUNCTION code.lock_out_writers() RETURNS void LANGUAGE sql AS $$
     SELECT pg_advisory_xact_lock(hashtext('expid'), 1);
 $$;
 
--- The transactions that hold the writers' lock.
+-- The other transactions that hold the writers' lock.
 CREATE FUNCTION code.writers() RETURNS text[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(SELECT virtualtransaction FROM pg_locks
-                 WHERE locktype = 'advisory' AND granted
+                 WHERE locktype = 'advisory' AND granted AND pid <> pg_backend_pid()
                    AND (classid, objid, objsubid) = (hashtext('expid')::oid, 1, 2)
                    AND database = (SELECT oid FROM pg_database WHERE datname = current_database()));
 END $$;

@@ -1,7 +1,7 @@
--- Invalidating a node, and undoing that.
+-- What an invalidation covers, and what it bars. 052_marking.sql makes and undoes one.
 --
--- An invalidation marks every result at or below its node, and ends every claim there, while all other
--- writers are locked out. From then on a result is accepted there only under a claim. Any open claim is
+-- An invalidation marks every result at or below its node, and ends every claim there, all at one
+-- moment. From then on a result is accepted there only under a claim. Any open claim is
 -- newer than the invalidation, so a job that began before it cannot record a tainted result as valid.
 
 -- What lies at or below a node, along parents, equivalences and what was resumed from. The walk goes
@@ -71,53 +71,6 @@ LANGUAGE sql STABLE AS $$
     ORDER BY seq
 $$;
 
-CREATE FUNCTION code.invalidate(new_id bytea, root bytea, why text, who text,
-                           OUT made boolean, OUT shown invalidation) LANGUAGE plpgsql AS $$
-DECLARE
-    tally json;
-    results bytea[];
-    claims bytea[];
-    earlier bigint[];
-BEGIN
-    PERFORM code.lock_out_writers();
-    SELECT code.count_kinds(array_agg(kind)), array_agg(id) FILTER (WHERE uri IS NOT NULL),
-           array_agg(id) FILTER (WHERE kind = 'claim')
-    INTO tally, results, claims FROM code.touched(root);
-
-    earlier := ARRAY(SELECT seq FROM invalidation WHERE node = root AND undone IS NULL ORDER BY seq);
-    made := earlier = '{}' OR claims IS NOT NULL
-            OR EXISTS (SELECT FROM result WHERE id = ANY (results) AND NOT invalidations && earlier);
-    IF NOT made THEN
-        SELECT * INTO shown FROM invalidation WHERE seq = earlier[cardinality(earlier)];
-        RETURN;
-    END IF;
-
-    INSERT INTO invalidation (id, node, reason, counts, author) VALUES (new_id, root, why, tally, who)
-    RETURNING * INTO shown;
-    UPDATE result SET invalidations = invalidations || shown.seq WHERE id = ANY (results);
-    UPDATE claim SET ended = clock_timestamp(), outcome = 'invalidated', detail = why
-    WHERE id = ANY (claims);
-    PERFORM code.add_event(who, 'invalidation.made', root,
-                 jsonb_build_object('invalidation', code.hex(new_id), 'reason', why, 'counts', tally));
-END $$;
-
--- Removes an invalidation's marks. The claims that it ended stay ended.
-CREATE FUNCTION code.undo_invalidation(which bytea, who text) RETURNS SETOF invalidation
-LANGUAGE plpgsql AS $$
-DECLARE
-    it invalidation;
-BEGIN
-    PERFORM code.lock_out_writers();
-    UPDATE invalidation SET undone = now() WHERE id = which AND undone IS NULL RETURNING * INTO it;
-    IF FOUND THEN
-        UPDATE result SET invalidations = array_remove(invalidations, it.seq)
-        WHERE it.seq = ANY (invalidations);
-        PERFORM code.add_event(who, 'invalidation.undone', it.node,
-                     jsonb_build_object('invalidation', code.hex(which)));
-    END IF;
-    RETURN QUERY SELECT * FROM invalidation WHERE id = which;
-END $$;
-
 -- Why nothing may be made at or from a node, or NULL. Invalidation ends every claim that it
 -- covers, so an open claim was made since.
 CREATE FUNCTION code.barred(tip bytea, is_claimed boolean, pointer text) RETURNS text
@@ -136,7 +89,6 @@ BEGIN
         ORDER BY is_lasting DESC, (it).seq DESC LIMIT 1);
 END $$;
 
-CALL code.plan_by_index('code.preview_invalidation', 'code.invalidate');
+CALL code.plan_by_index('code.preview_invalidation');
 -- PostgreSQL sizes the walk's hash table from a wild estimate, which only a small work_mem limits.
 ALTER FUNCTION code.preview_invalidation RESET work_mem;
-ALTER FUNCTION code.invalidate RESET work_mem;

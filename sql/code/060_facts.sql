@@ -1,14 +1,18 @@
 -- What a verdict needs to know about a subject, which is a model or a stage.
 
--- A number that changes when a subject gains a result that can serve, or when a claim on it is taken,
--- ends or expires. Taking a claim compares it, and waiting launchers watch it. It covers the peers.
+-- A number that changes when a subject gains a result, when one's inputs are reported, or when a claim
+-- on it is taken, ends or expires. Taking a claim compares it, and waiting launchers watch it. It covers
+-- the peers. A subject's results are numbered under its lock, so a new one has the highest seq.
 CREATE FUNCTION code.state_version(of_subject bytea) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    subjects bytea[] := code.peers(of_subject);
 BEGIN
-    RETURN (SELECT count(*) << 36 FROM result WHERE subject = ANY (subjects) AND NOT pending)
-         + (SELECT (count(*) << 14) + count(*) FILTER (WHERE live) FROM code.claim_shown
-            WHERE subject = ANY (subjects));
+    RETURN (
+        SELECT coalesce(bit_xor(hash_record_extended(ROW(newest, unreported, open_seqs, live_seqs), 0)), 0)
+        FROM unnest(code.peers(of_subject)) peer,
+             LATERAL (SELECT max(seq) FROM result WHERE subject = peer) results (newest),
+             LATERAL (SELECT count(*) FROM result WHERE subject = peer AND pending) waiting (unreported),
+             LATERAL (SELECT sum(seq), sum(seq) FILTER (WHERE live) FROM code.claim_shown
+                      WHERE subject = peer AND ended IS NULL) claims (open_seqs, live_seqs)
+        WHERE num_nonnulls(newest, open_seqs) > 0);
 END $$;
 
 -- The same for many subjects, end to end. One of all zeros gets the last number in the history.
@@ -22,21 +26,23 @@ $$;
 
 -- This view only defines a row type. A row that is `about` a subject is one of its results if it has
 -- a `seq`, or is its head if it has a `key_revision`, or else gives its `names` or its reuse `key`.
--- Any other row gives an `input_set` of those results, or says that a request met with a `refusal`,
--- or else that it made something.
+-- A result has its `series` if it is from a shortlist. Any other row gives an `input_set` of those
+-- results, or says by a `series` of 0 that a shortlist is too long, or that a request met with a
+-- `refusal`, or else that it made something.
 CREATE VIEW code.fact AS
 SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
        0::bigint AS rules_hash, 0::bigint AS revision, 0::bigint AS state_version, '[]'::json AS holds,
        0::bigint AS key_revision, ''::bytea AS key, ''::bytea AS code, ''::bytea AS trail, '{}'::json AS reads,
-       result_shown.*
+       0::bigint AS series, result_shown.*
 FROM code.result_shown WHERE false;
 
 -- The peers of the subjects that were asked about with theirs, unless they were asked about too.
-CREATE FUNCTION code.peers_to_ask(requests integer[], subjects bytea[], details bigint[], keys bytea[])
-RETURNS TABLE (request integer, peer bytea, detail bigint) LANGUAGE sql STABLE AS $$
-    SELECT DISTINCT request, peer.id, detail & 16 | 3
-    FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(keys))
-         asked (request, about, detail, given_key),
+CREATE FUNCTION code.peers_to_ask(requests integer[], subjects bytea[], details bigint[], keys bytea[],
+                                  focuses text[])
+RETURNS TABLE (request integer, peer bytea, detail bigint, focus text) LANGUAGE sql STABLE AS $$
+    SELECT DISTINCT request, peer.id, detail & 16 | 3, focus
+    FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(keys), unnest(focuses))
+         asked (request, about, detail, given_key, focus),
          LATERAL (SELECT CASE WHEN given_key IS NULL OR (SELECT true FROM node WHERE id = about)
                               THEN key ELSE given_key END
                   FROM code.key_of(about) OFFSET 0) own (its_key),
@@ -61,11 +67,13 @@ END $$;
 
 -- Each of `details` is a sum of the FACTS_ flags in src/store/queries/facts.h: 1 for results, 2 for a
 -- head, 4 for its state_version, 8 for names, 16 for the results' inputs and 32 for the heads and
--- results of the subject's peers. `keys` and `codes` are for subjects that are not stored.
+-- results of the subject's peers. `keys` and `codes` are for subjects that are not stored. A request
+-- may give one subject a focus (055_shortlist.sql), which holds for its peers too.
 --
 -- The function is STABLE so that all its statements see one snapshot; otherwise a state_version could
 -- be newer than the results.
-CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[], keys bytea[], codes bytea[])
+CREATE FUNCTION code.facts(requests integer[], subjects bytea[], details bigint[], keys bytea[], codes bytea[],
+                           focuses text[])
 RETURNS SETOF code.fact LANGUAGE plpgsql STABLE AS $$
 DECLARE
     named code.fact;
@@ -73,22 +81,30 @@ DECLARE
     wants_heads boolean := 32 <= ANY (details); -- A head is only ever asked for with the peers.
     key_revision bigint;
     has_keys boolean;
+    has_many boolean;
+    listed_requests integer[];
+    listed_ids bytea[];
 BEGIN
     IF wants_heads THEN
         SELECT revision, EXISTS (SELECT FROM reuse_key WHERE node = ANY (subjects))
-                         OR EXISTS (SELECT FROM lender WHERE key = ANY (subjects)) OR EXISTS (TABLE code.adoption)
-        INTO key_revision, has_keys FROM key_state;
+                         OR EXISTS (SELECT FROM lender WHERE key = ANY (subjects)) OR EXISTS (TABLE code.adoption),
+               EXISTS (SELECT FROM (SELECT unnest(subjects), unnest(focuses)) asked (about, focus)
+                       WHERE focus IS NOT NULL AND (SELECT * FROM code.has_many_results(about)))
+        INTO key_revision, has_keys, has_many FROM key_state;
     END IF;
     IF has_keys OR array_remove(keys, NULL) <> '{}' THEN
-        SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail)
-        INTO requests, subjects, details FROM code.peers_to_ask(requests, subjects, details, keys);
+        SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail),
+               focuses || array_agg(focus),
+               has_many OR bool_or(focus IS NOT NULL AND (SELECT * FROM code.has_many_results(peer)))
+        INTO requests, subjects, details, focuses, has_many
+        FROM code.peers_to_ask(requests, subjects, details, keys, focuses);
 
         RETURN QUERY
         SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint, NULL::json,
                NULL::bigint, keyed.*,
                CASE WHEN detail & 48 = 48 THEN (
                    SELECT json_object_agg(name, true) FROM code_read WHERE code = coalesce(keyed.code, given_code)) END,
-               (NULL::code.result_shown).*
+               NULL::bigint, (NULL::code.result_shown).*
         FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(codes))
              asked (request, about, detail, given_code)
         LEFT JOIN LATERAL (SELECT key, code, trail FROM reuse_key WHERE node = about OFFSET 0) keyed ON true
@@ -102,27 +118,58 @@ BEGIN
                CASE WHEN asked.detail & 4 > 0 THEN code.state_version(about) END,
                CASE WHEN (SELECT true FROM claim WHERE subject = about AND ended IS NULL LIMIT 1)
                     THEN code.holds(about) END,
-               key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, (NULL::code.result_shown).*
+               key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
+               (NULL::code.result_shown).*
         FROM (SELECT unnest(requests), unnest(subjects), unnest(details)) asked (request, about, detail)
         LEFT JOIN model ON id = about
         WHERE asked.detail & 2 > 0;
     END IF;
 
+    -- If one of a request's peers has many results, they all get shortlists, as one may resume another.
+    IF has_many THEN
+        WITH
+        asked AS (SELECT * FROM unnest(requests, subjects, details, focuses)
+                                WITH ORDINALITY given (request, about, detail, focus, place)),
+        judged AS (
+            SELECT *, bool_or(focus IS NOT NULL AND (SELECT * FROM code.has_many_results(about)))
+                      OVER (PARTITION BY request) AND focus IS NOT NULL AS is_listed
+            FROM asked)
+        SELECT (SELECT array_agg(CASE WHEN is_listed THEN detail & ~1 ELSE detail END ORDER BY place) FROM judged),
+               array_agg(request), array_agg(id)
+        INTO details, listed_requests, listed_ids
+        FROM (SELECT array_agg(request), array_agg(about), array_agg(focus) FROM judged WHERE is_listed)
+             many (askers, abouts, their_focuses), code.shortlists(askers, abouts, their_focuses);
+
+        RETURN QUERY
+        SELECT request, NULL, subject, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
+               NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json,
+               coalesce((SELECT series FROM result WHERE id = which), 0), shown.*, NULL::json
+        FROM (SELECT unnest(listed_requests), unnest(listed_ids)) listed (request, which)
+        LEFT JOIN LATERAL (SELECT * FROM code.result_row WHERE id = which OFFSET 0) shown ON true
+        WHERE which IS NULL OR shown.id IS NOT NULL;
+    END IF;
+
     RETURN QUERY
     SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
-           NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, shown.*, NULL::json
+           NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
+           shown.*, NULL::json
     FROM (SELECT unnest(requests), unnest(subjects), unnest(details)) asked (request, about, detail)
     JOIN code.result_row shown ON subject = about
     WHERE detail & 1 > 0;
 
     -- Each set is sent once to a request, however many of its subjects and results have it.
-    IF FOUND AND EXISTS (SELECT FROM input_set) THEN
+    IF (FOUND OR has_many) AND EXISTS (SELECT FROM input_set) THEN
         FOR one_set.request, one_set.input_set, one_set.inputs IN
             SELECT request, which, (SELECT digests FROM input_set WHERE id = which AND is_wanted)
-            FROM (SELECT request, input_set, bool_or(detail & 16 > 0 AND NOT missing)
-                  FROM unnest(requests, subjects, details) asked (request, about, detail)
-                  JOIN result ON subject = about AND input_set IS NOT NULL
-                  WHERE detail & 1 > 0 GROUP BY request, input_set) used (request, which, is_wanted)
+            FROM (SELECT request, input_set, bool_or(is_wanted) FROM (
+                      SELECT request, input_set, detail & 16 > 0 AND NOT missing AS is_wanted
+                      FROM unnest(requests, subjects, details) asked (request, about, detail)
+                      JOIN result ON subject = about AND input_set IS NOT NULL WHERE detail & 1 > 0
+                      UNION ALL
+                      SELECT request, input_set, NOT missing
+                      FROM unnest(listed_requests, listed_ids) listed (request, which)
+                      JOIN result ON id = which AND input_set IS NOT NULL) sent
+                  GROUP BY request, input_set) used (request, which, is_wanted)
         LOOP
             RETURN NEXT one_set;
         END LOOP;

@@ -33,7 +33,7 @@ END $$;
 -- a nested loop, and arrays unnest three times as fast in a select list as in FROM.
 CREATE FUNCTION code.register(
     a_requests integer[] = NULL, a_subjects bytea[] = NULL, a_details bigint[] = NULL,
-        a_keys bytea[] = NULL, a_codes bytea[] = NULL,
+        a_keys bytea[] = NULL, a_codes bytea[] = NULL, a_focuses text[] = NULL,
     n_requests integer[] = NULL, n_ids bytea[] = NULL, n_tiers bigint[] = NULL,
         n_parents bytea[] = NULL, n_stems bytea[] = NULL, n_kinds text[] = NULL,
         n_rules text[] = NULL, n_authors text[] = NULL, n_takens text[] = NULL,
@@ -143,14 +143,15 @@ BEGIN
     END IF;
 
     -- A node that has just been made has no facts yet, unless it has peers.
-    SELECT array_agg(request), array_agg(subject), array_agg(detail), array_agg(key), array_agg(its_code)
-    INTO a_requests, a_subjects, a_details, a_keys, a_codes
-    FROM (SELECT unnest(a_requests), unnest(a_subjects), unnest(a_details), unnest(a_keys), unnest(a_codes))
-         asked (request, subject, detail, key, its_code)
+    SELECT array_agg(request), array_agg(subject), array_agg(detail), array_agg(key), array_agg(its_code),
+           array_agg(focus)
+    INTO a_requests, a_subjects, a_details, a_keys, a_codes, a_focuses
+    FROM (SELECT unnest(a_requests), unnest(a_subjects), unnest(a_details), unnest(a_keys), unnest(a_codes),
+                 unnest(a_focuses)) asked (request, subject, detail, key, its_code, focus)
     WHERE subject NOT IN (SELECT unnest(made))
        OR detail & 32 > 0 AND (key IS NOT NULL OR EXISTS (TABLE code.adoption)
            OR (SELECT true FROM lender WHERE key = subject LIMIT 1));
-    RETURN QUERY SELECT * FROM code.facts(a_requests, a_subjects, a_details, a_keys, a_codes);
+    RETURN QUERY SELECT * FROM code.facts(a_requests, a_subjects, a_details, a_keys, a_codes, a_focuses);
 END $$;
 
 CALL code.plan_by_index('code.register');

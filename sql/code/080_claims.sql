@@ -23,8 +23,8 @@ $$;
 CREATE FUNCTION code.open_claims(its_subject bytea, its_unit text, its_amount float8) RETURNS SETOF claim
 LANGUAGE sql STABLE AS $$
     SELECT its.* FROM unnest(code.peers(its_subject)) peer,
-                      LATERAL (SELECT * FROM claim WHERE subject = peer OFFSET 0) its
-    WHERE ended IS NULL AND (unit, amount) IS NOT DISTINCT FROM (its_unit, its_amount)
+                      LATERAL (SELECT * FROM claim WHERE subject = peer AND ended IS NULL OFFSET 0) its
+    WHERE (unit, amount) IS NOT DISTINCT FROM (its_unit, its_amount)
 $$;
 
 CREATE FUNCTION code.end_as_taken_over(which bytea, successor text, who text) RETURNS void

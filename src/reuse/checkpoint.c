@@ -86,7 +86,7 @@ int checkpoint_compare(const struct checkpoint *a, const struct checkpoint *b, e
 
 const struct checkpoint *progress_find(const struct progress *progress, const struct id *id)
 {
-    for (size_t i = 0; i < progress->checkpoint_count; i++)
+    for (size_t i = progress->checkpoint_count; i--;)
         if (id_equal(&progress->checkpoints[i].id, id))
             return &progress->checkpoints[i];
     return NULL;

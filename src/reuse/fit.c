@@ -215,3 +215,23 @@ enum fit fit_of(const struct schedule schedules[UNIT_NONE], const struct checkpo
         return set->differing ? FIT_INPUT_DIFFERS : FIT_INPUT_UNTOLD;
     return set && set->unasked ? FIT_INPUT_UNASKED : fit;
 }
+
+double fit_last_position(const struct schedule schedules[UNIT_NONE],
+                         const struct checkpoint *checkpoint, const struct question *question)
+{
+    const enum fit fit = fit_apart_from_inputs(schedules, checkpoint, question);
+    if (fit != FIT_PAST_LIMIT && fit != FIT_NOT_BORROWED)
+        return 0;
+
+    /* Each checkpoint has a rate of its own, so a limit that needs one differs between them. */
+    const double own =
+        sharing_limit(sharing_schedules(schedules, checkpoint), sharing_declaration(checkpoint),
+                      checkpoint->budget, question->budget, NAN);
+    const double borrowed = peer_is_other(checkpoint->peer) && !question->is_recording
+                                ? sharing_limit(schedules, fit_asker_declaration(checkpoint),
+                                                checkpoint->budget, question->budget, NAN)
+                                : own;
+    if (own == 0 || borrowed == 0)
+        return 0;
+    return isnan(own) || isnan(borrowed) ? INFINITY : fmin(own, borrowed) * slack;
+}

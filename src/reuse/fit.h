@@ -66,6 +66,13 @@ enum fidelity {
 enum fit fit_of(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint,
                 const struct question *question);
 
+/*
+ * If the checkpoint does not serve, but an earlier one that is otherwise the same may: the last
+ * position at which one can, or infinity if that cannot be told from this one. Otherwise 0.
+ */
+double fit_last_position(const struct schedule schedules[UNIT_NONE],
+                         const struct checkpoint *checkpoint, const struct question *question);
+
 /* What the asker is taken to declare, if it resumes from another model's checkpoint. */
 const struct declaration *fit_asker_declaration(const struct checkpoint *checkpoint);
 

@@ -32,8 +32,8 @@ struct miss {
 };
 
 /*
- * Whether `a`, which is the newer, came closer to being offered. One that lacks only the right
- * inputs did. Then within the budget the furthest did, and past it the closest.
+ * Whether `a` came closer to being offered. One that lacks only the right inputs did. Then within
+ * the budget the furthest did, and past it the closest. In a tie the newer did.
  */
 static bool is_nearer(struct miss a, struct miss b, struct budget wanted)
 {
@@ -42,7 +42,9 @@ static bool is_nearer(struct miss a, struct miss b, struct budget wanted)
     const bool is_past = checkpoint_position(a.checkpoint, wanted.unit) > wanted.amount ||
                          checkpoint_position(b.checkpoint, wanted.unit) > wanted.amount;
     const int order = checkpoint_compare(a.checkpoint, b.checkpoint, wanted.unit);
-    return is_past ? order <= 0 : order >= 0;
+    if (order == 0)
+        return a.checkpoint > b.checkpoint;
+    return is_past ? order < 0 : order > 0;
 }
 
 static void list_skipped(const struct progress *progress, const struct question *question,
@@ -197,6 +199,19 @@ struct verdict verdict_decide(const struct progress *progress, const struct ques
     if (!question->fresh)
         list_skipped(progress, question, &verdict);
     return verdict;
+}
+
+double verdict_look_back(const struct progress *progress, const struct question *question,
+                         const struct verdict *verdict, const struct checkpoint *checkpoint)
+{
+    if (question->fresh || checkpoint->final)
+        return 0;
+    const double last = fit_last_position(progress->schedules, checkpoint, question);
+    const double needed = verdict->action == ACTION_DONE ? question->budget.amount
+                          : verdict->checkpoint
+                              ? checkpoint_position(verdict->checkpoint, question->budget.unit)
+                              : 0;
+    return last < needed ? 0 : last;
 }
 
 /* Whether the verdict would change if the checkpoint's inputs turned out to match. */

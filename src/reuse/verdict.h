@@ -36,6 +36,13 @@ struct verdict verdict_decide(const struct progress *progress, const struct ques
 void verdict_add_checks(const struct progress *progress, const struct question *question,
                         const struct verdict *verdict, json_t *names);
 
+/*
+ * For a verdict that has not seen the earlier checkpoints of the same series as this one: up to
+ * which position those could change it. That is 0 if none could, and infinity if any could.
+ */
+double verdict_look_back(const struct progress *progress, const struct question *question,
+                         const struct verdict *verdict, const struct checkpoint *checkpoint);
+
 /* How far a run of the budget `other`, with that declaration, may be hoped to take the asker. */
 double verdict_gain(const struct progress *progress, const struct declaration *declaration,
                     struct budget other, const struct question *question);

@@ -22,6 +22,8 @@ static const struct {
 } pools[POOL_COUNT] = {
     [POOL_LOOKUP] = {"lookup", 1, 8192, 10, 10},
     [POOL_WRITE] = {"write", 1, 8192, 30, 30}, /* One worker, so that writes keep their order. */
+    [POOL_EDIT] = {"edit", 2, 8192, 30, 30},
+    [POOL_LONG] = {"long", 1, 8192, 30, 30},
     [POOL_SWEEP] = {"sweep", 2, 256, 30, 30},
     [POOL_SLOW] = {"slow", 3, 256, 10, 30},
     [POOL_SEARCH] = {"search", 3, 256, 10, 20},

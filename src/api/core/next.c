@@ -98,7 +98,20 @@ bool inquiry_take_options(struct call *call, json_t *body, struct error *err)
            (members_check(options, members, NULL, err) && inquiry_read_options(call, options, err));
 }
 
-void inquiry_ask(const struct inquiry *inquiry, struct job *job)
+static void close_reading(void *scope)
+{
+    scope_close(scope);
+}
+
+/* A launcher may wait for long, and be woken often. It keeps no facts meanwhile. */
+static void forget_facts(struct inquiry *inquiry)
+{
+    if (inquiry->reading)
+        scope_close(inquiry->reading);
+    inquiry->checks = NULL;
+}
+
+void inquiry_ask(struct inquiry *inquiry, struct job *job)
 {
     static const unsigned of_stages[STAGE_COUNT] = {
         [STAGE_CORPUS] = FACTS_NAMES,
@@ -106,10 +119,19 @@ void inquiry_ask(const struct inquiry *inquiry, struct job *job)
         [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS | FACTS_INPUTS,
         [STAGE_RUN] = FACTS_NAMES};
     const bool needs_version = inquiry->question.holder || inquiry->deadline > 0;
+    if (!inquiry->reading)
+        inquiry->reading =
+            scope_adopt(job->scope, SCOPE_NEW(job->scope, struct scope), close_reading);
+    job->rows_scope = inquiry->reading;
+    const char *focus =
+        inquiry->target.is_stage
+            ? NULL
+            : shortlist_focus(inquiry->reading, &inquiry->shortlist, inquiry->target.budget);
     facts_ask_with_peers(job, &inquiry->target.subject,
                          inquiry->has_schedules ? &inquiry->key : NULL,
                          FACTS_INPUTS | (needs_version ? FACTS_STATE_VERSION : 0U) |
-                             (inquiry->wants_stages ? FACTS_NAMES : 0U));
+                             (inquiry->wants_stages ? FACTS_NAMES : 0U),
+                         focus);
     for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
         if (of_stages[stage])
             facts_ask(stage < STAGE_MODEL ? job_common(job) : job, &inquiry->stages[stage],
@@ -119,14 +141,19 @@ void inquiry_ask(const struct inquiry *inquiry, struct job *job)
 static bool on_facts(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
-    return facts_read(call->scope, call->rows, &inquiry->sheet, err) && inquiry_decide(call, err);
+    return facts_read(inquiry->reading, call->rows, &inquiry->sheet, err) &&
+           inquiry_decide(call, err);
 }
 
 bool inquiry_begin(struct call *call, struct error *err)
 {
     (void)err;
+    struct inquiry *inquiry = call->state;
+    forget_facts(inquiry);
     struct job *job = facts_job(call->scope);
-    inquiry_ask(call->state, job);
+    if (inquiry->shortlist.is_long)
+        job->pool = POOL_LONG;
+    inquiry_ask(inquiry, job);
     return call_await(call, job, on_facts);
 }
 
@@ -151,20 +178,23 @@ static bool act(struct call *call, struct error *err)
         verdict_ask_of_stage(&facts->progress, &inquiry->question);
     inquiry->verdict = verdict_decide(&facts->progress, &inquiry->question);
     const struct verdict *verdict = &inquiry->verdict;
+    if (shortlist_extend(call->scope, &inquiry->shortlist, facts, &inquiry->question, verdict))
+        return inquiry_begin(call, err);
 
     if (inquiry->sheet.input_set_count > 0 || facts->is_joined) {
-        inquiry->checks = scope_json(call->scope, json_object());
+        inquiry->checks = scope_json(inquiry->reading, json_object());
         verdict_add_checks(&facts->progress, &inquiry->question, verdict, inquiry->checks);
     }
     if (inquiry->question.inputs && json_object_size(inquiry->checks) > 0)
         return reply(call, err);
 
     if (verdict->action == ACTION_WAIT && clock_now() < inquiry->deadline &&
-        !call->service->is_stopping)
-        return call_await(call,
-                          job_watch(call->scope, &inquiry->target.subject, facts->state_version,
-                                    inquiry->deadline),
-                          inquiry_begin);
+        !call->service->is_stopping) {
+        struct job *watch = job_watch(call->scope, &inquiry->target.subject, facts->state_version,
+                                      inquiry->deadline);
+        forget_facts(inquiry);
+        return call_await(call, watch, inquiry_begin);
+    }
     if (!inquiry->question.holder || verdict->action == ACTION_WAIT ||
         verdict->action == ACTION_DONE)
         return conclude(call, err);
@@ -186,7 +216,7 @@ static bool act(struct call *call, struct error *err)
 static bool join_and_act(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
-    struct joining joining = joining_new(call->scope, &inquiry->sheet,
+    struct joining joining = joining_new(inquiry->reading, &inquiry->sheet,
                                          &call->settings->equivalences, &inquiry->question);
     const struct asker asker = {&inquiry->target.subject,
                                 inquiry->has_schedules ? &inquiry->key : NULL,
@@ -200,7 +230,11 @@ bool inquiry_decide(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
     const struct id *subject = &inquiry->target.subject;
-    facts_compare_inputs(call->scope, &inquiry->sheet, inquiry->question.inputs);
+    if (inquiry->sheet.is_cut_short) {
+        inquiry->shortlist.is_long = true;
+        return inquiry_begin(call, err);
+    }
+    facts_compare_inputs(inquiry->reading, &inquiry->sheet, inquiry->question.inputs);
     if (inquiry->has_schedules)
         facts_give_schedules(&inquiry->sheet, subject, inquiry->schedules);
     else if (!inquiry->target.is_stage && !facts_about(&inquiry->sheet, subject).rules)

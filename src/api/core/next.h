@@ -14,7 +14,7 @@
 
 #include "api/core/question.h"
 #include "store/queries/claims.h"
-#include "store/queries/facts.h"
+#include "store/queries/shortlist.h"
 
 struct inquiry {
     struct target target;
@@ -31,6 +31,9 @@ struct inquiry {
     struct id stages[STAGE_COUNT]; /* zeros for one that is lacking, which no node has as its ID */
     call_step *reply;              /* the step after the verdict; NULL to reply with `next` alone */
 
+    struct shortlist shortlist;
+
+    struct scope *reading; /* holds the members below, until the facts are read again */
     struct fact_sheet sheet;
     struct facts facts; /* with those of its peers */
     struct verdict verdict;
@@ -59,7 +62,7 @@ bool inquiry_read_options(struct call *call, const json_t *body, struct error *e
 bool inquiry_take_options(struct call *call, json_t *body, struct error *err);
 
 /* Adds what the inquiry needs to know to a job. */
-void inquiry_ask(const struct inquiry *inquiry, struct job *job);
+void inquiry_ask(struct inquiry *inquiry, struct job *job);
 
 /* The first step; and the step that follows once the inquiry has its `sheet`. */
 call_step inquiry_begin, inquiry_decide;

@@ -23,9 +23,10 @@ void register_stage(struct registration *registration, const struct experiment *
                                   json_object_get(labels, stage_name(stage)));
 }
 
-bool register_finish(struct call *call, struct fact_sheet *sheet, struct error *err)
+bool register_finish(struct call *call, struct scope *scope, struct fact_sheet *sheet,
+                     struct error *err)
 {
-    if (!facts_read(call->scope, call->rows, sheet, err)) {
+    if (!facts_read(scope, call->rows, sheet, err)) {
         call->is_stale = err->code == ERROR_UNAVAILABLE;
         return false;
     }

@@ -19,4 +19,5 @@ void register_stage(struct registration *registration, const struct experiment *
 
 /* Reads the facts that the registration returned, and sets the status. If the database found the
  * profile outdated, this fails in a way that restarts the call. */
-bool register_finish(struct call *call, struct fact_sheet *sheet, struct error *err);
+bool register_finish(struct call *call, struct scope *scope, struct fact_sheet *sheet,
+                     struct error *err);

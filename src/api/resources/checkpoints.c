@@ -152,6 +152,7 @@ bool checkpoints_record(struct call *call, struct error *err)
     recording->inquiry.question =
         (struct question){.any_inputs = true, .lossy = true, .is_recording = true};
     recording->inquiry.reply = check_from;
+    recording->inquiry.shortlist.only = result->from;
     return result->from ? inquiry_begin(call, err) : record(call, err);
 }
 

@@ -84,7 +84,7 @@ static bool reply(struct call *call, struct error *err)
 static bool on_registered(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
-    if (!register_finish(call, &inquiry->sheet, err))
+    if (!register_finish(call, inquiry->reading, &inquiry->sheet, err))
         return false;
     if (inquiry->has_schedules)
         return inquiry_decide(call, err);

@@ -129,6 +129,9 @@ static bool reply_with_metrics(struct call *call, struct error *err)
     call->request->media_type = "text/plain; version=0.0.4; charset=utf-8";
     write_requests(call->reply, request_meter(call->request));
     write_pools(call->reply, call->service->store);
+    sample(begin(call->reply, "answer_bytes", "gauge",
+                 "Memory that requests hold in large answers of the database."),
+           "", "", (double)job_held_bytes());
     write_registry(call->reply, rows_at(call->rows, 0));
     return true;
 }

@@ -28,7 +28,7 @@ bool nodes_get(struct call *call, struct error *err)
 bool nodes_reply_registered(struct call *call, struct error *err)
 {
     struct fact_sheet sheet;
-    return register_finish(call, &sheet, err) && nodes_get(call, err);
+    return register_finish(call, call->scope, &sheet, err) && nodes_get(call, err);
 }
 
 bool nodes_create(struct call *call, struct error *err)

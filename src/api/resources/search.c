@@ -305,7 +305,7 @@ static bool on_hits(struct call *call, struct error *err)
             json_object_get(asked, id_hex(&model).text))
             continue;
         json_object_set(asked, id_hex(&model).text, json_true());
-        facts_ask_with_peers(job, &model, NULL, 0);
+        facts_ask_with_peers(job, &model, NULL, 0, NULL);
     }
     job->pool = POOL_SEARCH; /* Many models' facts would hold up the launchers' look-ups. */
     return json_object_size(asked) > 0 ? call_await(call, job, on_facts)

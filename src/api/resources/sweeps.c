@@ -66,7 +66,7 @@ static void add_nodes(struct intake *intake, const struct experiment *experiment
             if (has_output)
                 facts_ask(intake->job, &node->id, FACTS_RESULTS | FACTS_INPUTS);
             if (stage == STAGE_MODEL)
-                facts_ask_with_peers(intake->job, &node->id, &item->key, FACTS_INPUTS);
+                facts_ask_with_peers(intake->job, &node->id, &item->key, FACTS_INPUTS, NULL);
             if (stage == STAGE_MODEL && !sweep->is_dry)
                 registration_add_key(&intake->registration, &node->id, &item->key);
             if (!sweep->is_dry)
@@ -272,7 +272,7 @@ static bool reply(struct call *call, struct error *err)
 static bool on_facts(struct call *call, struct error *err)
 {
     struct sweep *sweep = call->state;
-    if (!register_finish(call, &sweep->sheet, err))
+    if (!register_finish(call, call->scope, &sweep->sheet, err))
         return false;
     for (struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++)
         facts_give_schedules(&sweep->sheet, &item->model, item->progress.schedules);

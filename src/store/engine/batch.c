@@ -44,7 +44,7 @@ static size_t order_slot(const struct job *job)
 void batch_gather(struct job_list *queue, struct batch *batch)
 {
     const struct job *first = TAILQ_FIRST(queue);
-    const size_t most = is_batched(first) ? BATCH_MAX_JOBS : 1;
+    const size_t most = is_batched(first) && first->pool != POOL_LONG ? BATCH_MAX_JOBS : 1;
     bool is_behind[ORDER_SLOTS] = {
         0}; /* whether an earlier job for that run has been left behind */
     size_t size = 0;
@@ -184,7 +184,7 @@ static void deliver(const struct batch *batch, PGresult *result)
 {
     struct buffer lists[BATCH_MAX_JOBS];
     for (size_t i = 0; i < batch->count; i++)
-        lists[i] = (struct buffer){.scope = batch->jobs[i]->scope};
+        lists[i] = (struct buffer){.scope = batch->jobs[i]->rows_scope};
     sort_rows(batch, result, lists);
 
     struct answer *answer = memory_alloc(sizeof *answer);
@@ -192,7 +192,7 @@ static void deliver(const struct batch *batch, PGresult *result)
     for (size_t i = 0; i < batch->count; i++) {
         struct job *job = batch->jobs[i];
         job->rows = (struct rows){result, (int *)lists[i].data, lists[i].size / sizeof(int)};
-        scope_adopt(job->scope, answer, release_answer);
+        scope_adopt(job->rows_scope, answer, release_answer);
         job_finish(job, NULL);
     }
     release_answer(answer);

@@ -9,7 +9,7 @@
 static struct job *job_in(struct scope *scope)
 {
     struct job *job = SCOPE_NEW(scope, struct job);
-    job->scope = scope;
+    job->scope = job->rows_scope = scope;
     return job;
 }
 
@@ -17,7 +17,7 @@ struct job *job_new(struct scope *scope, const struct query *query, struct param
 {
     struct job *job = job_in(scope);
     job->query = query;
-    job->pool = query->pool;
+    job->pool = query->pool == POOL_WRITE && !query->tables[0] ? POOL_EDIT : query->pool;
     if (params.count)
         job_add_row(job, 0, params);
     return job;
@@ -70,16 +70,17 @@ size_t job_held_bytes(void)
 
 static void stop_holding(void *context)
 {
-    held_bytes -= ((const struct job *)context)->held_bytes;
+    held_bytes -= *(const size_t *)context;
 }
 
 void job_finish(struct job *job, const struct error *err)
 {
     const struct pg_result *result = job->rows.result;
     if (job->rows.count && PQresultMemorySize(result) > SMALL_RESULT) {
-        job->held_bytes = PQresultMemorySize(result) / (size_t)PQntuples(result) * job->rows.count;
-        held_bytes += job->held_bytes;
-        scope_adopt(job->scope, job, stop_holding);
+        size_t *share = SCOPE_NEW(job->rows_scope, size_t);
+        *share = PQresultMemorySize(result) / (size_t)PQntuples(result) * job->rows.count;
+        held_bytes += *share;
+        scope_adopt(job->rows_scope, share, stop_holding);
     }
     if (err)
         job->error = memcpy(SCOPE_NEW(job->scope, struct error), err, sizeof *err);

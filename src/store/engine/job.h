@@ -24,6 +24,8 @@
 enum pool {
     POOL_LOOKUP,
     POOL_WRITE,
+    POOL_EDIT, /* gets the queries of POOL_WRITE that are not batched, as each takes a whole trip */
+    POOL_LONG, /* look-ups that read many checkpoints, and so go one at a time */
     POOL_SWEEP,
     POOL_SLOW,   /* lists */
     POOL_SEARCH, /* which may first have to index */
@@ -44,6 +46,7 @@ struct query {
 
 struct job {
     struct scope *scope;
+    struct scope *rows_scope; /* which holds a query's rows; `scope` unless they are to go sooner */
     enum pool pool;
     const struct query *query;
     struct table tables[QUERY_MAX_TABLES];
@@ -65,9 +68,8 @@ struct job {
     void *waiter;
     TAILQ_ENTRY(job) link;
     double queued;
-    size_t held_bytes;
 
-    /* The outcome, which the scope owns. */
+    /* The outcome. */
     struct rows rows;
     const struct error *error;
 };

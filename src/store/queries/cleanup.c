@@ -119,7 +119,7 @@ static bool survey_subjects(struct session *session, struct survey *survey, stru
         for (struct bytes askers = row_bytes(rows_at(rows, i), "askers"); askers.size > 0;) {
             const struct id *asker = (const struct id *)bytes_take(&askers, ID_SIZE).data;
             if (!json_object_get(asked, id_hex(asker).text))
-                facts_ask_with_peers(job, asker, NULL, 0);
+                facts_ask_with_peers(job, asker, NULL, 0, NULL);
             json_object_set(asked, id_hex(asker).text, json_true());
         }
     }

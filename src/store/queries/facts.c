@@ -23,24 +23,25 @@ struct job *facts_job(struct scope *scope)
 }
 
 static void ask(struct job *job, const struct id *subject, const struct reuse_key *key,
-                unsigned detail)
+                unsigned detail, const char *focus)
 {
     job_add_row(job, 0,
                 PARAMS({"subjects", param_id(subject)}, {"details", param_integer(detail)},
                        {"keys", param_id(key ? &key->key : NULL)},
-                       {"codes", param_id(key ? &key->code : NULL)}));
+                       {"codes", param_id(key ? &key->code : NULL)},
+                       {"focuses", param_text(focus)}));
 }
 
 void facts_ask(struct job *job, const struct id *subject, unsigned detail)
 {
-    ask(job, subject, NULL, detail);
+    ask(job, subject, NULL, detail, NULL);
 }
 
 void facts_ask_with_peers(struct job *job, const struct id *subject, const struct reuse_key *key,
-                          unsigned detail)
+                          unsigned detail, const char *focus)
 {
     ask(job, subject, key && !id_equal(&key->key, subject) ? key : NULL,
-        detail | FACTS_RESULTS | FACTS_HEAD | FACTS_PEERS);
+        detail | FACTS_RESULTS | FACTS_HEAD | FACTS_PEERS, focus);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -189,6 +190,8 @@ bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet,
         } else if (row_id(row, "input_set", &set)) {
             buffer_append(&sets, &(struct input_set){set, .text = row_bytes(row, "inputs")},
                           sizeof(struct input_set));
+        } else if (row_text(row, "series")) {
+            sheet->is_cut_short = true;
         } else if (row_is_accepted(row, err)) {
             sheet->made_something = true;
         } else {

@@ -43,6 +43,7 @@ struct fact_sheet {
     struct input_set *input_sets; /* of all their results, likewise */
     size_t input_set_count;
     bool made_something;
+    bool is_cut_short; /* a shortlist was too long, and has been left out */
 };
 
 struct job *facts_job(struct scope *scope);
@@ -50,9 +51,12 @@ struct job *facts_job(struct scope *scope);
 /* Adds a subject to such a job, or to a registration. */
 void facts_ask(struct job *job, const struct id *subject, unsigned detail);
 
-/* The same, with FACTS_PEERS. `key` may be NULL if the subject is known to be stored. */
+/*
+ * The same, with FACTS_PEERS. `key` may be NULL if the subject is known to be stored. `focus` is
+ * NULL for all the results, or else comes from shortlist.h and needs FACTS_INPUTS.
+ */
 void facts_ask_with_peers(struct job *job, const struct id *subject, const struct reuse_key *key,
-                          unsigned detail);
+                          unsigned detail, const char *focus);
 
 /* False if a registration was refused. The sheet borrows from the rows. */
 bool facts_read(struct scope *scope, struct rows rows, struct fact_sheet *sheet, struct error *err);

@@ -23,8 +23,12 @@ enum {
 
 struct job *rekey_ask_parents(struct scope *scope, const json_t *parents)
 {
-    static const struct query query = {POOL_LOOKUP, .sql = PARENT_KEYS_SQL};
-    return job_new(scope, &query, PARAMS({"parents", param_jsonb(scope, parents)}));
+    static const struct query query = {
+        POOL_LOOKUP,
+        "SELECT request, keyed.* FROM unnest($requests::integer[], $parents::text[]) "
+        "given (request, parents), code.parent_keys(given.parents::jsonb) keyed",
+        {""}};
+    return job_new(scope, &query, PARAMS({"parents", param_tree(scope, parents)}));
 }
 
 void rekey_read_parents(struct rows rows, json_t *parents)

@@ -14,12 +14,13 @@ CREATE VIEW code.profile_revision AS SELECT coalesce(max(seq), 0) AS revision FR
 CREATE VIEW code.claim_shown AS
 SELECT seq, subject, id, node, holder, ttl, origin AS "from",
        ended IS NULL AND expires > clock_timestamp() AS live,
-       budget_free, outcome, detail, author, created, expires, ended
+       budget_free, separate, outcome, detail, author, created, expires, ended
 FROM claim;
 
 -- A set of inputs may be large, so what reads many results takes this view, which only names it.
 CREATE VIEW code.result_row AS
-SELECT seq, id, node, subject, unit, amount, epoch, step, resumable, final, intermediate, outcome, best, withheld,
+SELECT seq, id, node, subject, unit, amount, separate,
+       epoch, step, resumable, final, intermediate, outcome, best, withheld,
        origin AS "from", resume, exact, budget_free, basis, budget_use, decay::json, layout,
        uri, claim, digest, bytes, metrics::json, pinned, missing, invalidations <> '{}' AS invalid,
        pending, input_set, names, author, created

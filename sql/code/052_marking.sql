@@ -172,7 +172,9 @@ BEGIN
     claims := code.claims_within(whole.seqs);
     made := made OR claims <> '{}';
     IF NOT made THEN
-        SELECT * INTO shown FROM invalidation WHERE seq = earlier[cardinality(earlier)];
+        -- An attempt that is still offline may have been launched since, and must be covered too.
+        UPDATE invalidation SET repeated = clock_timestamp() WHERE seq = earlier[cardinality(earlier)]
+        RETURNING * INTO shown;
         RETURN;
     END IF;
 

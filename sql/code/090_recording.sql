@@ -89,12 +89,14 @@ BEGIN
 
     INSERT INTO result (id, node, subject, unit, amount, epoch, step, resumable, final, origin,
                         layout, uri, location, claim, digest, bytes, metrics, author, input_set, pending,
-                        budget_free, basis, budget_use, decay, intermediate, best, resume, exact, outcome)
+                        budget_free, basis, budget_use, decay, intermediate, best, resume, exact, outcome,
+                        separate)
     VALUES (new.id, new.node, new.subject, new.unit, new.amount, new.epoch, new.step, new.resumable,
             new.final, new.origin, new.layout, new.uri, new.location, new.claim, new.digest, new.bytes,
             new.metrics, new.author, code.store_inputs(inputs), new.pending, new.budget_free, new.basis,
-            new.budget_use, new.decay, new.intermediate, new.best, new.resume, new.exact, new.outcome);
-    PERFORM code.displace(new.id, new.location, new.digest, new.author);
+            new.budget_use, new.decay, new.intermediate, new.best, new.resume, new.exact, new.outcome,
+            new.separate IS TRUE);
+    PERFORM code.displace(new.id, new.location, new.digest, new.author) WHERE new.separate IS NOT TRUE;
     PERFORM code.note_lender(new.subject, code.reported(new)) FROM reuse_key WHERE node = new.subject;
 END $$;
 
@@ -151,7 +153,7 @@ BEGIN
         IF made OR new.final > twin.final OR new.best > twin.best OR new.resumable < twin.resumable
            OR twin.digest IS NULL AND new.digest IS NOT NULL
            OR new.pending > twin.pending AND NOT twin.missing AND code.claim_is_open(new.claim) THEN
-            refusal := code.check_result(new);
+            refusal := CASE WHEN new.separate IS NOT TRUE THEN code.check_result(new) END; -- see 097_journal.sql
             IF refusal IS NULL AND made THEN
                 PERFORM code.insert_result(new, inherited.inputs, preimage);
             ELSIF refusal IS NULL THEN

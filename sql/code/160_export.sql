@@ -120,7 +120,7 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 1, seq, NULL, NULL, json_build_object(
         'type', 'invalidation', 'id', code.hex(id), 'node', code.hex(node), 'reason', reason,
-        'counts', counts,
+        'counts', counts, 'repeated', code.exact(repeated),
         'undone', code.exact(undone), 'author', author, 'created', code.exact(created))::text
     FROM invalidation WHERE ids IS NULL OR node = ANY (ids)
     UNION ALL
@@ -139,6 +139,7 @@ LANGUAGE sql STABLE AS $$
             'input_set', code.hex(input_set), 'pending', nullif(pending, false), 'budget_free', budget_free,
             'basis', basis, 'budget_use', budget_use, 'decay', decay, 'resume', resume,
             'intermediate', nullif(intermediate, false), 'best', nullif(best, false),
+            'separate', nullif(separate, false),
             'withheld', CASE WHEN withheld OR subject IN (TABLE merged) THEN withheld END,
             'exact', CASE WHEN origin IS NOT NULL THEN exact END)))::text END
     FROM node n LEFT JOIN made USING (id) WHERE kind = 'checkpoint' AND (ids IS NULL OR id = ANY (ids))
@@ -147,7 +148,8 @@ LANGUAGE sql STABLE AS $$
         'type', 'output', 'id', code.hex(id), 'node', code.hex(node), 'uri', uri, 'claim', code.hex(claim),
         'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned, 'missing', missing,
         'invalidations', marks, 'despite', despite, 'input_set', code.hex(input_set),
-        'pending', nullif(pending, false), 'author', author, 'created', code.exact(created))::text
+        'pending', nullif(pending, false), 'separate', nullif(separate, false),
+        'author', author, 'created', code.exact(created))::text
     FROM made WHERE node = subject
     UNION ALL
     SELECT 2, seq, NULL, NULL, json_build_object(
@@ -156,7 +158,7 @@ LANGUAGE sql STABLE AS $$
         'outcome', outcome,
         'detail', detail, 'despite', despite, 'reports_inputs', nullif(reports_inputs, false),
         'edited', edited, 'rests_on', rests_on, 'budget_free', budget_free, 'decay', decay,
-        'exact', CASE WHEN origin IS NOT NULL THEN exact END,
+        'exact', CASE WHEN origin IS NOT NULL THEN exact END, 'separate', nullif(separate, false),
         'author', author, 'created', code.exact(created))::text
     FROM claim LEFT JOIN known USING (id) WHERE ids IS NULL OR subject = ANY (ids) AND node = ANY (ids)
     UNION ALL

@@ -72,9 +72,10 @@ DECLARE
 BEGIN
     SELECT * INTO it FROM invalidation WHERE id = code.id_in(line, 'id');
     IF NOT FOUND THEN
-        INSERT INTO invalidation (seq, id, node, reason, counts, author, created, undone)
+        INSERT INTO invalidation (seq, id, node, reason, counts, author, created, undone, repeated)
         VALUES (number, code.id_in(line, 'id'), code.id_in(line, 'node'), line ->> 'reason', line -> 'counts',
-                line ->> 'author', code.time_in(line, 'created'), code.time_in(line, 'undone'))
+                line ->> 'author', code.time_in(line, 'created'), code.time_in(line, 'undone'),
+                code.time_in(line, 'repeated'))
         RETURNING * INTO it;
         PERFORM code.spread(it, it.node) WHERE it.undone IS NULL;
         RETURN 'added';
@@ -229,12 +230,12 @@ BEGIN
     INSERT INTO result (seq, created, id, node, subject, unit, amount, epoch, step, resumable, final,
                         origin, layout, uri, location, claim, digest, bytes, metrics, pinned, missing,
                         invalidations, author, input_set, pending, budget_free, basis, budget_use, decay,
-                        intermediate, best, resume, exact, outcome, withheld)
+                        intermediate, best, resume, exact, outcome, withheld, separate)
     VALUES (new.seq, new.created, new.id, new.node, new.subject, new.unit, new.amount, new.epoch,
             new.step, new.resumable, new.final, new.origin, new.layout, new.uri, new.location,
             new.claim, new.digest, new.bytes, new.metrics, new.pinned, new.missing, new.invalidations,
             new.author, new.input_set, new.pending, new.budget_free, new.basis, new.budget_use, new.decay,
-            new.intermediate, new.best, new.resume, new.exact, new.outcome, new.withheld);
+            new.intermediate, new.best, new.resume, new.exact, new.outcome, new.withheld, new.separate IS TRUE);
     PERFORM code.note_lender(new.subject, code.reported(new)) FROM reuse_key WHERE node = new.subject;
     RETURN CASE WHEN contest.is_doubted OR contest.displaced > 0
                 THEN format('%s is added, but another record is at %s; what is in doubt is marked missing',
@@ -280,10 +281,11 @@ BEGIN
     END IF;
     INSERT INTO claim (seq, id, node, subject, unit, amount, holder, ttl, origin, author, created,
                        expires, ended, outcome, detail, reports_inputs, edited, rests_on,
-                       budget_free, decay, exact)
+                       budget_free, decay, exact, separate)
     VALUES (new.seq, new.id, new.node, new.subject, new.unit, new.amount, new.holder, new.ttl,
             new.origin, new.author, new.created, new.expires, new.ended, new.outcome, new.detail,
-            new.reports_inputs IS TRUE, new.edited, new.rests_on, new.budget_free, new.decay, new.exact);
+            new.reports_inputs IS TRUE, new.edited, new.rests_on, new.budget_free, new.decay, new.exact,
+            new.separate IS TRUE);
     PERFORM code.note_lender(new.subject);
     RETURN CASE WHEN new.ended IS NULL OR line ? 'ended' THEN 'added'
                 ELSE format('the claim of %s on %s is added, but ended as %s', new.holder,

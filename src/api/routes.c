@@ -40,6 +40,8 @@ const struct route api_routes[] = {
     {"POST",   "/v1/claims/{id}/end",           ROLE_WRITER, claims_finish, "claim", .takes_whole_id = true},
     {"POST",   "/v1/claims/{id}/provenance",    ROLE_WRITER, provenance_add, "claim", .takes_whole_id = true},
     {"GET",    "/v1/claims/{id}/provenance",    ROLE_READER, provenance_show, .names = "claim"},
+    {"POST",   "/v1/nodes/{id}/journal",        ROLE_WRITER, journal_replay, .names = "node"},
+    {"GET",    "/v1/clock",                     ROLE_READER, .handle = journal_clock},
     {"GET",    "/v1/claims/{id}",               ROLE_READER, claims_show, .names = "claim"},
     {"GET",    "/v1/claims",                    ROLE_READER, claims_search, .queries = "node live " PAGED},
 

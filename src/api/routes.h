@@ -16,6 +16,7 @@ call_step results_list_of_model, results_list_of_node, results_show, results_pat
 call_step results_patch_model;
 call_step claims_foresee, claims_create, claims_heartbeat, claims_finish, claims_show,
     claims_search;
+call_step journal_replay, journal_clock;
 call_step provenance_add, provenance_show;
 call_step nodes_create, nodes_get, nodes_preimage, nodes_above, nodes_below, nodes_beside;
 call_step search_nodes, stats_show, metrics_show;

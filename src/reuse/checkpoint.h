@@ -49,6 +49,7 @@ struct checkpoint {
     bool best;         /* by the trainer's own choice */
     bool pending;      /* its launcher has yet to report its inputs */
     bool withheld;     /* an old ID rule may have filed it under the wrong model */
+    bool separate;     /* it was synced from a journal, by an attempt that held no claim */
     bool is_stranded;  /* it was resumed from a model that is no longer equivalent */
     bool missing;
     bool invalid;

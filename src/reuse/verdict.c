@@ -2,6 +2,13 @@
 
 #include <math.h>
 
+/* A result that was synced without the claim does not replace one that may already be in use. */
+static bool yields_to(const struct checkpoint *a, const struct checkpoint *b, struct budget wanted)
+{
+    return a->separate && a > b && !id_equal(&a->claim, &b->claim) &&
+           checkpoint_completes(b, wanted);
+}
+
 /* Whether `a` should be offered rather than `b`, which fits equally. In a tie the asker's own
  * wins, and then the newer. */
 static bool is_better(const struct progress *progress, const struct checkpoint *a,
@@ -9,6 +16,8 @@ static bool is_better(const struct progress *progress, const struct checkpoint *
 {
     if (!b)
         return true;
+    if (yields_to(a, b, wanted))
+        return false;
     const bool a_is_own = budget_equal(a->budget, wanted);
     const bool b_is_own = budget_equal(b->budget, wanted);
     /* What the run itself delivered is its result, wherever that lies. */

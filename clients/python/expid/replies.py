@@ -75,6 +75,7 @@ class Claim(_From):
     holder: str
     ttl: float
     live: bool
+    separate: bool
     budget_free: bool | None
     outcome: Outcome | Literal["taken_over", "invalidated"] | None
     detail: str | None

@@ -55,6 +55,14 @@ bool call_read(struct call *call, struct scope *scope, const struct member *memb
     return true;
 }
 
+bool call_read_object(struct call *call, struct scope *scope, json_t **body, struct error *err)
+{
+    if (call->request->body.size > 0)
+        return call_read(call, scope, NULL, body, err);
+    *body = scope_json(scope, json_object());
+    return true;
+}
+
 const struct profile *call_default_profile(const struct call *call)
 {
     return catalog_find(call->settings->catalog, "default");

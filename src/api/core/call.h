@@ -50,6 +50,9 @@ bool call_await(struct call *call, struct job *job, call_step *then);
 bool call_read(struct call *call, struct scope *scope, const struct member *members, json_t **body,
                struct error *err);
 
+/* The same for a caller that checks the members itself. */
+bool call_read_object(struct call *call, struct scope *scope, json_t **body, struct error *err);
+
 /* A member's text with any credential masked, copied into the call's scope; NULL if absent. */
 const char *call_text(struct call *call, const json_t *object, const char *name);
 

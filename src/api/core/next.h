@@ -79,4 +79,8 @@ void output_write(struct buffer *out, const char *key, const struct facts *facts
 /* Writes a line for the user. Names in it are the users' own, and might break the line. */
 void reason_write(struct call *call, const char *key, const char *reason);
 
+/* Checks and reads the body that ends a claim, but for its `inputs`. */
+bool claim_read_end(struct call *call, const json_t *body, struct claim_update *update,
+                    struct error *err);
+
 bool claim_check_ttl(double ttl, const struct place *place, struct error *err);

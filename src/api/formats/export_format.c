@@ -23,7 +23,7 @@ enum {
 #define RESULT NEEDS("uri", MEMBER_TEXT), {"claim", MEMBER_ID}, {"digest", MEMBER_STRING}, \
     {"bytes", MEMBER_COUNT}, NEEDS("metrics", MEMBER_OBJECT), NEEDS("pinned", MEMBER_BOOLEAN), \
     NEEDS("missing", MEMBER_BOOLEAN), {"invalidations", MEMBER_ARRAY}, {"despite", MEMBER_ARRAY}, \
-    {"input_set", MEMBER_ID}, {"pending", MEMBER_BOOLEAN}
+    {"input_set", MEMBER_ID}, {"pending", MEMBER_BOOLEAN}, {"separate", MEMBER_BOOLEAN}
 #define MEMBERS(...) (const struct member[]){__VA_ARGS__, {0}}
 
 static const struct member *const head_members = MEMBERS(
@@ -50,13 +50,14 @@ static const struct {
                       {"outcome", MEMBER_TEXT}, {"detail", MEMBER_STRING}, {"despite", MEMBER_ARRAY},
                       {"edited", MEMBER_OBJECT}, {"rests_on", MEMBER_OBJECT},
                       {"reports_inputs", MEMBER_BOOLEAN}, DECLARATION_MEMBERS, {"exact", MEMBER_BOOLEAN},
-                      MADE)},
+                      {"separate", MEMBER_BOOLEAN}, MADE)},
     {"inputs", MEMBERS(TYPE, ID, NEEDS("digests", MEMBER_OBJECT))},
     {"part", MEMBERS(TYPE, ID, NEEDS("name", MEMBER_TEXT), NEEDS("content", MEMBER_STRING))},
     {"provenance", MEMBERS(TYPE, NEEDS("claim", MEMBER_ID), NEEDS("parts", MEMBER_ARRAY))},
     {"output", MEMBERS(TYPE, ID, NODE, RESULT, MADE)},
     {"invalidation", MEMBERS(TYPE, ID, NODE, NEEDS("reason", MEMBER_STRING),
-                             NEEDS("counts", MEMBER_OBJECT), {"undone", MEMBER_TEXT}, MADE)},
+                             NEEDS("counts", MEMBER_OBJECT), {"undone", MEMBER_TEXT},
+                             {"repeated", MEMBER_TEXT}, MADE)},
     {"equivalence", MEMBERS(TYPE, ID, {"from", MEMBER_ID}, {"to", MEMBER_ID}, {"from_profile", MEMBER_TEXT},
                             {"to_profile", MEMBER_TEXT}, NEEDS("any_value", MEMBER_ARRAY),
                             NEEDS("files", MEMBER_OBJECT), NEEDS("inputs", MEMBER_ARRAY),
@@ -137,6 +138,7 @@ static bool check_members(json_t *object, const struct member *members, const st
         {"expires", check_time},
         {"ended", check_time},
         {"undone", check_time},
+        {"repeated", check_time},
         {"updated", check_time},
         {"author", check_word},
         {"tag", check_word},

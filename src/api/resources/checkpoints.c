@@ -102,7 +102,8 @@ static bool check_from(struct call *call, struct error *err)
     return record(call, err);
 }
 
-bool checkpoints_record(struct call *call, struct error *err)
+bool checkpoint_read(struct call *call, const json_t *body, const struct target *run,
+                     struct result *result, struct error *err)
 {
     static const struct member members[] = {{"epoch", MEMBER_AMOUNT},
                                             {"step", MEMBER_COUNT},
@@ -119,13 +120,8 @@ bool checkpoints_record(struct call *call, struct error *err)
                                             {"best", MEMBER_BOOLEAN},
                                             {"resume", MEMBER_TEXT},
                                             {0}};
-    struct recording *recording = call->state = SCOPE_NEW(call->scope, struct recording);
-    struct target *run = &recording->inquiry.target;
-    struct result *result = &recording->result;
-    json_t *body;
     json_t *fingerprints;
-    if (!reference_target(call, run, err) || !call_read(call, call->scope, members, &body, err) ||
-        !result_read(call, body, result, err) ||
+    if (!members_check(body, members, NULL, err) || !result_read(call, body, result, err) ||
         !fingerprints_read(call, member_get(body, "fingerprints"), PLACE_KEY(NULL, "fingerprints"),
                            &fingerprints, err))
         return false;
@@ -148,6 +144,18 @@ bool checkpoints_record(struct call *call, struct error *err)
         !question_read_declaration(call, body, NULL, &result->checkpoint.declaration, err))
         return false;
     seal(call, run, result);
+    return true;
+}
+
+bool checkpoints_record(struct call *call, struct error *err)
+{
+    struct recording *recording = call->state = SCOPE_NEW(call->scope, struct recording);
+    struct target *run = &recording->inquiry.target;
+    struct result *result = &recording->result;
+    json_t *body;
+    if (!reference_target(call, run, err) || !call_read_object(call, call->scope, &body, err) ||
+        !checkpoint_read(call, body, run, result, err))
+        return false;
 
     recording->inquiry.question =
         (struct question){.any_inputs = true, .lossy = true, .is_recording = true};

@@ -81,12 +81,12 @@ bool claims_heartbeat(struct call *call, struct error *err)
     return claim_check_ttl(update.ttl, NULL, err) && update_claim(call, body, update, err);
 }
 
-bool claims_finish(struct call *call, struct error *err)
+bool claim_read_end(struct call *call, const json_t *body, struct claim_update *update,
+                    struct error *err)
 {
     static const struct member members[] = {
         {"outcome", MEMBER_TEXT}, {"detail", MEMBER_TEXT}, {"inputs", MEMBER_OBJECT}, {0}};
-    json_t *body;
-    if (!call_read(call, call->scratch, members, &body, err))
+    if (!members_check(body, members, NULL, err))
         return false;
 
     const char *outcome = member_text(body, "outcome");
@@ -94,9 +94,16 @@ bool claims_finish(struct call *call, struct error *err)
         strcmp(outcome, "failed") != 0)
         return error_at(err, PLACE_KEY(NULL, "outcome"),
                         "must be finished, stopped_early or failed");
-    const struct claim_update update = {true, NAN, outcome,
-                                        .detail = call_text(call, body, "detail")};
-    return update_claim(call, body, update, err);
+    *update = (struct claim_update){true, NAN, outcome, .detail = call_text(call, body, "detail")};
+    return true;
+}
+
+bool claims_finish(struct call *call, struct error *err)
+{
+    struct claim_update update;
+    json_t *body;
+    return call_read_object(call, call->scratch, &body, err) &&
+           claim_read_end(call, body, &update, err) && update_claim(call, body, update, err);
 }
 
 bool claims_show(struct call *call, struct error *err)

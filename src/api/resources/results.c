@@ -92,19 +92,26 @@ static bool find_stage(struct call *call, struct target *target, struct error *e
                       "a run has checkpoints, not outputs; see /v1/runs/{id}/checkpoints"));
 }
 
-bool outputs_record(struct call *call, struct error *err)
+bool output_read(struct call *call, const json_t *body, const struct target *stage,
+                 struct result *result, struct error *err)
 {
     static const struct member members[] = {RESULT_MEMBERS, {0}};
+    if (!members_check(body, members, NULL, err) || !result_read(call, body, result, err))
+        return false;
+    result->checkpoint.id = id_random();
+    result->checkpoint.budget = stage->budget;
+    result->checkpoint.final = true;
+    return true;
+}
+
+bool outputs_record(struct call *call, struct error *err)
+{
     struct target *target = SCOPE_NEW(call->scope, struct target);
     struct result result;
     json_t *body;
-    if (!find_stage(call, target, err) || !call_read(call, call->scratch, members, &body, err) ||
-        !result_read(call, body, &result, err))
+    if (!find_stage(call, target, err) || !call_read_object(call, call->scratch, &body, err) ||
+        !output_read(call, body, target, &result, err))
         return false;
-
-    result.checkpoint.id = id_random();
-    result.checkpoint.budget = target->budget;
-    result.checkpoint.final = true;
     return call_await(call, results_record(call->scope, target, &result, call->request->author),
                       result_reply_recorded);
 }
@@ -115,7 +122,8 @@ bool results_show(struct call *call, struct error *err)
     return call_await(call, results_get(call->scope, &call->id), reply_with_result);
 }
 
-bool results_patch(struct call *call, struct error *err)
+bool correction_read(struct call *call, const json_t *body, bool is_output, struct result *result,
+                     json_t *changes, struct error *err)
 {
     static const struct member members[] = {
         {"resumable", MEMBER_BOOLEAN}, {"layout", MEMBER_TEXT},     {"best", MEMBER_BOOLEAN},
@@ -123,22 +131,29 @@ bool results_patch(struct call *call, struct error *err)
         {"missing", MEMBER_BOOLEAN},   {"pinned", MEMBER_BOOLEAN},  {"bytes", MEMBER_COUNT},
         {"metrics", MEMBER_OBJECT},    {"claim", MEMBER_ID},        {0}};
     const struct member *output_members = members + 6; /* from `uri` on */
-    const bool is_output = strcmp(call->request->route->names, "output") == 0;
     struct declaration declaration;
-    struct result result;
-    json_t *body;
-    if (!call_read(call, call->scratch, is_output ? output_members : members, &body, err) ||
+    if (!members_check(body, is_output ? output_members : members, NULL, err) ||
         !question_read_declaration(call, body, NULL, &declaration, err) ||
-        !result_read(call, body, &result, err))
+        !result_read(call, body, result, err))
         return false;
 
-    json_t *changes = scope_json(call->scratch, json_object());
     for (const struct member *member = members; member->name; member++)
         json_object_set(changes, member->name, member_get(body, member->name));
     json_object_set_new(changes, "layout", json_string(call_text(call, body, "layout")));
     json_object_del(changes, "claim");
     if (json_object_get(body, "budget_free")) /* where null withdraws what was said */
         declaration_put(&declaration, changes);
+    return true;
+}
+
+bool results_patch(struct call *call, struct error *err)
+{
+    const bool is_output = strcmp(call->request->route->names, "output") == 0;
+    struct result result;
+    json_t *body, *changes = scope_json(call->scratch, json_object());
+    if (!call_read_object(call, call->scratch, &body, err) ||
+        !correction_read(call, body, is_output, &result, changes, err))
+        return false;
     return call_await(call,
                       results_correct(call->scope, &call->id, changes, result.location,
                                       result.claim, call->request->author),

@@ -14,5 +14,15 @@
 /* Reads those. The body must last for the call. */
 bool result_read(struct call *call, const json_t *body, struct result *result, struct error *err);
 
+/* These check and read the whole body of a record. A checkpoint's must last for the call. */
+bool checkpoint_read(struct call *call, const json_t *body, const struct target *run,
+                     struct result *result, struct error *err);
+bool output_read(struct call *call, const json_t *body, const struct target *stage,
+                 struct result *result, struct error *err);
+
+/* The same for a correction. It fills `changes` with the columns to set. */
+bool correction_read(struct call *call, const json_t *body, bool is_output, struct result *result,
+                     json_t *changes, struct error *err);
+
 /* The step that replies to results_record. */
 call_step result_reply_recorded;

@@ -2,7 +2,7 @@
 
 #include "config/tree.h"
 
-static struct param terms_of(struct scope *scope, const struct result *result)
+json_t *result_terms(struct scope *scope, const struct result *result)
 {
     const struct checkpoint *checkpoint = &result->checkpoint;
     json_t *terms = scope_json(scope, json_pack("{s:b, s:b, s:s?, s:s?, s:o, s:n}", "intermediate",
@@ -11,7 +11,7 @@ static struct param terms_of(struct scope *scope, const struct result *result)
                                                 "outcome", checkpoint_outcome(checkpoint), "exact",
                                                 fidelity_as_exact(result->fidelity), "decay"));
     declaration_put(&checkpoint->declaration, terms);
-    return param_tree(scope, terms);
+    return terms;
 }
 
 struct job *results_record(struct scope *scope, const struct target *target,
@@ -35,7 +35,7 @@ struct job *results_record(struct scope *scope, const struct target *target,
                {"metric_sets",
                 result->metrics ? param_tree(scope, result->metrics) : param_text("{}")},
                {"authors", param_text(author)}, {"preimages", param_bytes(result->preimage)},
-               {"term_sets", terms_of(scope, result)},
+               {"term_sets", param_tree(scope, result_terms(scope, result))},
                {"input_sets", param_tree(scope, result->inputs)}));
     job->order = &target->node;
 
@@ -133,6 +133,7 @@ struct checkpoint result_row_read(struct row row)
         .best = row_bool(row, "best"),
         .pending = row_bool(row, "pending"),
         .withheld = row_bool(row, "withheld"),
+        .separate = row_bool(row, "separate"),
         .missing = row_bool(row, "missing"),
         .invalid = row_bool(row, "invalid"),
     };

@@ -21,6 +21,9 @@ struct result {
     enum fidelity fidelity; /* of resuming from `from` */
 };
 
+/* Those of its columns that code.record_results takes as one object. */
+json_t *result_terms(struct scope *scope, const struct result *result);
+
 /* One row, with `refusal`, `made` and the result. The target must outlive the job. */
 struct job *results_record(struct scope *scope, const struct target *target,
                            const struct result *result, const char *author);

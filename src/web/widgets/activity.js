@@ -41,6 +41,7 @@ const PHRASES = {
     detail.from ? "resumed" : "started",
     ` on ${detail.holder}`,
   ],
+  "claim.synced": ({ detail }) => ["plain", "run", "synced", ` from ${detail.holder}`],
   "claim.ended": ({ detail }) => [
     ...OUTCOMES[detail.outcome],
     detail.detail && `: ${detail.detail}`,

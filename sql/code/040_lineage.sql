@@ -21,6 +21,10 @@ BEGIN
         UNION ALL
         SELECT id, wanted, node, NULL FROM result
         WHERE wanted = 'output' AND node = subject AND id BETWEEN low AND high
+        UNION ALL -- The ID that a launcher was given while the record was only in its journal.
+        SELECT r.id, wanted, node, NULL FROM journal_entry e JOIN result r ON r.id = e.result
+        WHERE wanted IN ('checkpoint', 'output') AND low = high AND e.id = low
+          AND (wanted = 'output') = (node = subject)
         UNION ALL
         SELECT id, wanted, node, NULL FROM claim
         WHERE wanted = 'claim' AND id BETWEEN low AND high

@@ -33,13 +33,13 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The invalidations in force that have covered an attempt at any time since it was launched.
-CREATE FUNCTION code.invalidations_since(its_node bytea, origin bytea, since timestamptz) RETURNS bigint[]
+CREATE FUNCTION code.invalidations_since(its_node bytea, its_origin bytea, since timestamptz) RETURNS bigint[]
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
         SELECT (it).seq FROM code.invalidations_over(its_node)
         WHERE is_lasting OR greatest((it).created, (it).repeated) >= since
         UNION SELECT seq FROM code.invalidations_beside(its_node) WHERE greatest(created, repeated) >= since
-        UNION SELECT unnest(invalidations) FROM result WHERE id = origin
+        UNION SELECT unnest(invalidations) FROM result WHERE id = its_origin
         ORDER BY 1)
 $$;
 
@@ -220,7 +220,8 @@ BEGIN
     FOR entry IN SELECT jsonb_array_elements(entries) LOOP
         SELECT entry ->> 'refusal' AS refusal, result AS id, e.id IS NOT NULL AS is_old INTO done
         FROM (SELECT) one LEFT JOIN journal_entry e ON e.id = decode(entry ->> 'id', 'hex');
-        IF done.is_old OR done.refusal IS NOT NULL THEN
+        IF done.is_old OR done.refusal IS NOT NULL OR entry ->> 'type' = 'fallback'
+           AND num_nonnulls((code.last_result(held)).outcome, (code.last_result(apart)).outcome) > 0 THEN
             NULL;
         ELSIF entry ->> 'type' = 'correction' THEN
             done.refusal := code.replay_correction(entry, held, who);

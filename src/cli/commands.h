@@ -22,6 +22,7 @@ COMMAND(sweep)
 COMMAND(explain)
 COMMAND(diff)
 COMMAND(adopt)
+COMMAND(sync)
 
 TOPIC("Checkpoints and outputs")
 COMMAND(checkpoint)

@@ -25,10 +25,12 @@ from .inputs.named import texts_in
 from .inputs.names import Project, split
 from .inputs.upstream import Digests, Outputs, Upstream, ask_until_checked
 from .inputs.watcher import watcher
+from .journal import send_leftovers
 from .locations import is_present, size_of, uri_of
+from .offline import OfflineClient, OfflineLease
 from .provenance import Provenance
 from .ranks import Ranks
-from .replies import Action, Next, Object
+from .replies import Action, Claim, Next, Object
 from .transport import seconds_in
 
 log = logging.getLogger("expid")
@@ -76,6 +78,7 @@ def tell_of_verdict(action: Action, line: str) -> None:
 class Attempt:
     def __init__(self, terms: Terms, output_dir: AnyPath | None, ranks: Ranks) -> None:
         self.client = terms.get("client") or Client()
+        self._is_offline = isinstance(self.client, OfflineClient)
         self.ranks = ranks
         self._ignored = Ignored(self.client, terms.get("ignore"))
         self.next: Next
@@ -87,6 +90,7 @@ class Attempt:
         self._patch_dir = self._output_dir  # a trainer may have a place of its own for attempts
         self._lease: Lease | None = None
         self._given_configs: Object = {}  # `config` and `corpus` as the user passed them
+        self._parsed: Object = {}  # config files, by path
         self._own_paths: list[str] | None = None
         self._stages: dict[str, str] = {}  # the ID of each stage above, by its name in `outputs`
         self._nearest: list[list[str]] = []  # chains of those names, each with the nearest first
@@ -153,15 +157,17 @@ class Attempt:
         keys = [key for at in fields for key in at if not key.isidentifier()]
         variables = map(os.environ.get, code.running.variable_names)
         texts = set(texts_in([*fields.values(), *keys, *sys.argv[1:], *variables]))
-        files = ConfigFiles(
-            configs.values(),
-            (at[1:] for at in taken),
-            lambda path: self._ignored.without(self.client.load(path)),
-        )
+        files = ConfigFiles(configs.values(), (at[1:] for at in taken), self._load_config)
         project = Project(code.counted.root, os.getcwd(), self._output_dir)
         self._upstream = Upstream(self.client, project)
         self._provenance = Provenance(self.client, code, configs, self._given_configs)
         self._ledger = Ledger(code, project, files, texts - {*cleared.values()}, outputs)
+
+    def _load_config(self, path: str) -> Any:
+        """The service parses it. The training must not wait for that, so it gets the last parse."""
+        if not self._lease:
+            self._parsed[path] = self._ignored.without(self.client.load(path))
+        return self._parsed.get(path)
 
     def _digests(self, names: list[str]) -> Digests:
         return {name: self._digest(name) for name in names}
@@ -209,6 +215,8 @@ class Attempt:
         """Asks until the answer is not `wait`."""
         deadline = time.monotonic() + (math.inf if self._wait is None else self._wait)
         awaited = None
+        if self.ranks.rank == 0 and not self._is_offline:
+            send_leftovers(self.client)
 
         def step() -> tuple[Next, Outputs | None]:
             nonlocal awaited
@@ -232,7 +240,7 @@ class Attempt:
         self.outputs = outputs
         outputs.is_needed = not self.done
         if self.next["claim"] and self.ranks.rank == 0:
-            self._lease = Lease(self.client, self.next["claim"])
+            self._lease = self._lease_on(self.next["claim"])
             _held_here[self.next["claim"]["node"]] = threading.get_ident()
         try:
             self._begin()
@@ -241,6 +249,13 @@ class Attempt:
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
+
+    def _lease_on(self, claim: Claim) -> Lease:
+        return (OfflineLease if self._is_offline else Lease)(self.client, claim)
+
+    def _link_trackers(self) -> None:
+        if not self._held().is_behind:
+            self._provenance.link_trackers()
 
     def _rank_spool(self, rank: int | str) -> str:
         claim = self.next["claim"]
@@ -295,7 +310,7 @@ class Attempt:
         self._ledger.end()
         if not self._lease.is_open:
             return
-        self._provenance.link_trackers()
+        self._link_trackers()
         if self.ranks.size > 1:
             shutil.rmtree(self._rank_spool(""), ignore_errors=True)
         if error and not (isinstance(error, SystemExit) and not error.code):

@@ -86,6 +86,10 @@ class Caller:
         text = None if body is None else json.dumps(plain(body), separators=(",", ":")).encode()
         return self._decode(self._send(method, path, text, wait=wait, timeout=timeout))
 
+    def call_once(self, method: str, path: str, body: object, seconds: float) -> Any:
+        """One try, which waits `seconds` for the answer: for a caller that must not be held up."""
+        return self.call(method, path, body, wait=seconds - 1, timeout=0)
+
     def _post(self, path: str, members: Mapping[str, Any], timeout: float | None = None) -> Any:
         return self.call("POST", path, given(members), wait=members.get("wait"), timeout=timeout)
 

@@ -1,4 +1,9 @@
-"""Holding a claim."""
+"""Holding a claim, and writing under it.
+
+No write here may stall or fail a training because the service is away. Each gets one short try, and
+then goes into the journal. Once anything is in there, later writes follow it without a try, since
+the service must see them in order.
+"""
 
 import contextlib
 import logging
@@ -6,15 +11,22 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import Any
 
+from .backlog import Backlog
+from .calls import given, path_of
 from .client import Client
-from .errors import ClaimLost, Conflict, Error, NotFound
-from .replies import Claim, Outcome
+from .configs import plain
+from .errors import ClaimLost, ConfigError, Conflict, Error, NotFound
+from .journal import Entry, Journal, Receipt, is_outage, journal_directory, new_id
+from .masking import has_credential, masked_record
+from .replies import Claim, Object, Outcome
 
 log = logging.getLogger("expid")
 
 _LONGEST_INTERVAL = 20.0
+_PATIENCE = 3.0  # seconds for which a frozen service may hold up a write
 
 
 def default_holder() -> str:
@@ -38,9 +50,16 @@ class Lease:
         self.id = claim["id"]
         self.lost: str | None = None  # why, once it is
         self._client = client
+        self._node = claim["node"]
         self._process = os.getpid()
         self._ended = threading.Event()
-        interval = min(claim["ttl"] / 3, _LONGEST_INTERVAL)
+        self._invalidation: str | None = None  # of what was sent from the journal
+        self._is_separate = False
+        journal = Journal(journal_directory(), self._node, self.id)
+        self._backlog = Backlog(client, journal, self._take_receipt)
+        self._start_beating(min(claim["ttl"] / 3, _LONGEST_INTERVAL))
+
+    def _start_beating(self, interval: float) -> None:
         threading.Thread(target=self._beat, args=[interval], name="expid", daemon=True).start()
 
     def _beat(self, interval: float) -> None:
@@ -70,15 +89,65 @@ class Lease:
         if self.lost:
             raise ClaimLost(self.lost)
 
-    @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
-        """Around a call that carries the claim, for which a conflict means that it is lost."""
-        self.check()
+    @property
+    def is_behind(self) -> bool:
+        """Whether writes are going into the journal, so that the service is not worth a call."""
+        return bool(self._backlog)
+
+    def _take_receipt(self, receipt: Receipt) -> None:
+        self._invalidation = receipt["invalidation"]
+        if receipt["separate"] and not self._is_separate:
+            self._is_separate = True
+            self.lost = self.lost or "the claim was lost while the service was away"
+            log.warning(
+                "expid: the claim was lost, so the journal is stored as the separate attempt %.12s",
+                receipt["attempt"],
+            )
+
+    def _try(self, method: str, path: str, body: Object) -> Object | None:
+        """The reply, or None if the write must go into the journal."""
+        if self.is_behind:
+            return None
         try:
-            yield
-        except Conflict as error:
-            self.lost = error.detail
-            raise ClaimLost(error.detail) from None
+            reply: Object = self._client.call_once(method, path, body, _PATIENCE)
+        except Error as error:
+            if is_outage(error):
+                where = self._backlog.journal.path
+                log.warning(
+                    "expid: %s; training goes on, and keeps its records in %s", error, where
+                )
+                return None
+            if isinstance(error, Conflict):
+                self.lost = error.detail
+                raise ClaimLost(error.detail) from None
+            raise
+        return reply
+
+    def _keep(self, entry: Entry, draft: Object | None = None) -> None:
+        self._backlog.add(entry, draft)
+
+    def record(self, pattern: str, draft: Object, facts: Mapping[str, Any]) -> Any:
+        """Gives the result. While that is only in the journal, `draft` stands in for it."""
+        self.check()
+        body = plain(given(facts))
+        if reply := self._try("POST", path_of(pattern, self._node), body | {"claim": self.id}):
+            return reply
+        if "://" in body["uri"] and has_credential(body["uri"]):
+            raise ConfigError("/uri: must not carry a credential")
+        body, draft["id"] = masked_record(body) | {"uri": body["uri"]}, new_id()
+        self._keep({"id": draft["id"], "type": "record", "body": body}, draft)
+        return draft
+
+    def correct(self, checkpoint: str, **changes: Any) -> None:
+        self.check()
+        path = path_of("/v1/checkpoints/{}", checkpoint)
+        try:
+            if not self._try("PATCH", path, changes | {"claim": self.id}):
+                self._keep(
+                    {"id": new_id(), "type": "correction", "of": checkpoint, "body": changes}
+                )
+        except NotFound:
+            log.debug("expid: there is nothing to correct, as the journal's record was refused")
 
     def end(self, outcome: Outcome | None = None, detail: str | None = None) -> None:
         """Ends the attempt. Without an outcome, the service tells it from what was recorded.
@@ -88,12 +157,26 @@ class Lease:
         if not self.is_open:
             return
         self._ended.set()
-        if outcome != "failed":
-            with self.writing():
-                self._client.end(self.id, outcome, detail)
-        elif not self.lost:
+        try:
+            self._end(given({"outcome": outcome, "detail": detail}))
+        except Error as error:
+            if outcome != "failed":
+                raise
             # The failure itself is what the caller must see, and the claim will expire anyway.
-            try:
-                self._client.end(self.id, outcome, detail, timeout=10)
-            except Error as error:
+            if not isinstance(error, ClaimLost):
                 log.warning("expid: the failure was not recorded: %s", error)
+
+    def _end(self, body: Object) -> None:
+        was_behind = self.is_behind
+        if not (was_behind or self._is_separate):
+            self.check()
+            if self._try("POST", path_of("/v1/claims/{}/end", self.id), body):
+                return
+        self._keep({"id": new_id(), "type": "end", "body": masked_record(body)})
+        if was_behind or self._is_separate:
+            with contextlib.suppress(Error):
+                self._backlog.send(_PATIENCE)
+        if self._backlog:
+            log.warning("expid: the journal is not sent; `expid sync` or the next launch sends it")
+        if self._invalidation:
+            raise ClaimLost(f"the attempt's records are invalid: {self._invalidation}")

@@ -10,19 +10,20 @@ from typing import Any, Literal, Required, Self, Unpack
 
 from . import flow
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
-from .calls import Config
+from .calls import Config, given, path_of
 from .checking import check_result
-from .claims import Lease
-from .client import CheckpointFacts, Client
+from .client import CheckpointCorrections, CheckpointFacts, Client
 from .comparison import Comparison
 from .configs import add_fields
 from .content import AnyPath, content_id
+from .drafts import draft_checkpoint
 from .errors import ConfigError, Error
 from .inputs.config_files import field_at
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
 from .locations import is_in_attempt_directory, is_overwritten, is_present, uri_of
 from .loop import Loop, Turns
+from .offline import OfflineClient, is_offline
 from .ranks import Ranks
 from .replies import Budget, Checkpoint, Ids, Next, Object, Registration
 
@@ -73,6 +74,10 @@ class Run(Attempt):
     ) -> None:
         """`config` is called on rank 0 alone."""
         _check_options(options)
+        if is_offline():
+            if options.get("check"):
+                raise ConfigError("check= needs the service, and EXPID_OFFLINE is set")
+            options = {**options, "client": OfflineClient()}
         super().__init__(options, output_dir, ranks)
         self.ids: Ids
         self.budget: Budget
@@ -192,7 +197,7 @@ class Run(Attempt):
             )
         except Exception as error:
             if verdict["claim"]:  # which others would have to wait out
-                Lease(self.client, verdict["claim"]).end("failed", type(error).__name__)
+                self._lease_on(verdict["claim"]).end("failed", type(error).__name__)
             raise
 
     def _explain_start(self) -> None:
@@ -222,12 +227,23 @@ class Run(Attempt):
             self.ids, self.budget = registration["ids"], registration["budget"]
             self._acquire()
             self.outputs.setdefault("preprocessed", None)
-            if self._lease and self.action == "start" and not self._checked_verdict:
+            if self._is_offline:
+                self._tell_of_being_offline()
+            elif self._lease and self.action == "start" and not self._checked_verdict:
                 self._explain_start()
             elif self.ranks.rank == 0 and self.next.get("equivalences"):
                 tell_of_verdict(self.action, self.next["reason"])
         self.result = self.checkpoint if self.done else None
         return self
+
+    def _tell_of_being_offline(self) -> None:
+        for name in ("preprocessed", "encoded", *(self._options.get("parents") or ())):
+            self.outputs[name] = None
+            self.outputs.problems[name] = (
+                f"offline, it is not known where the output of {name} lies; give its path"
+            )
+        if self.ranks.rank == 0:
+            tell_of_verdict(self.action, self.next["reason"])
 
     def start_again(self, reason: str) -> None:
         """Declines the offered checkpoint, and claims the run afresh. Every rank must call it."""
@@ -263,25 +279,44 @@ class Run(Attempt):
             return None
         with self.own_files():
             lease, uri = self._held(), written(uri, facts)
-            if os.path.isfile(uri) and not is_in_attempt_directory(uri) and "digest" not in facts:
+            # Offline, no service notices that another launch has written over a directory.
+            is_digested = os.path.isabs(uri) if self._is_offline else os.path.isfile(uri)
+            if is_digested and not is_in_attempt_directory(uri) and "digest" not in facts:
                 facts["digest"] = content_id(uri)
             facts.setdefault("layout", self._options.get("layout"))
             if facts.get("budget_free") is None:
                 facts.update(self._budget_facts(self._finding.is_in_loop()))
             if facts.get("basis") == "code" and self._finding.records_after_loop:
                 facts["intermediate"] = True
-            self._provenance.link_trackers()
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._inputs(), **(facts.get("inputs") or {})}
-            with lease.writing():
-                checkpoint = self.client.record_checkpoint(
-                    self.ids["run"], uri, claim=lease.id, **facts
-                )
+            body = {"uri": uri, **facts}
+            draft = draft_checkpoint(given(body), lease.id, self.budget)
+            draft |= {"run": self.ids["run"], "model": self.ids["model"], "from": self._origin()}
+            checkpoint: Checkpoint = lease.record("/v1/runs/{}/checkpoints", draft, body)
+            self._link_trackers()
             self._recorded[uri] = checkpoint
             if checkpoint["outcome"]:
                 self.result = checkpoint
             self._notice_deleted()
         return checkpoint
+
+    def _origin(self) -> str | None:
+        return self.checkpoint["id"] if self.checkpoint else None
+
+    def _correct(self, checkpoint: Checkpoint, **changes: Unpack[CheckpointCorrections]) -> None:
+        self._held().correct(checkpoint["id"], **changes)
+
+    def _superseded(self) -> set[str]:
+        """The IDs of this run's checkpoints that may be deleted. None while the service is away."""
+        if self._held().is_behind:
+            return set()
+        path = path_of("/v1/cleanup", under=self.ids["run"], limit=1000)
+        try:
+            items = self.client.call_once("GET", path, None, 10)["items"]
+        except Error:
+            return set()
+        return {item["id"] for item in items if item["why"] == "superseded"}
 
     def track(self, **things: object) -> None:
         """Has `epochs` or `steps` save and restore these, as in `track(model=model)`."""
@@ -314,9 +349,7 @@ class Run(Attempt):
     def forget(self, uri: AnyPath) -> None:
         """Marks a checkpoint of this attempt missing. Call it before overwriting one."""
         if checkpoint := self._recorded.pop(uri_of(uri), None):
-            lease = self._held()
-            with lease.writing():
-                self.client.correct_checkpoint(checkpoint["id"], missing=True, claim=lease.id)
+            self._correct(checkpoint, missing=True)
             if checkpoint is self.result:
                 self.result = None
 

@@ -422,7 +422,7 @@ def _brief(described: Any) -> Any:
 
 def warn_of_near_miss(run: Run) -> None:
     """A miss over what was observed, rather than configured, would otherwise be a mystery."""
-    if run.ranks.rank != 0 or run.action != "start":
+    if run.ranks.rank != 0 or run.action != "start" or run._is_offline:
         return
     observed = ("/model/base_model", "/model/objects", "/model/seed_everything")
     for model in run.explain()["nearest"]:

@@ -8,9 +8,10 @@ from typing import Self, Unpack
 
 from . import flow
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
-from .calls import Config
+from .calls import Config, given
 from .client import Facts
 from .content import AnyPath, content_id
+from .drafts import draft_output
 from .errors import ConfigError
 from .ignored import holder_of
 from .inputs.config_files import digest_of, field_at
@@ -18,6 +19,7 @@ from .inputs.modules import find_code
 from .inputs.names import relative_name
 from .inputs.upstream import NOT_STAGES, keep_recipe
 from .locations import is_overwritten, is_present
+from .offline import is_offline
 from .ranks import Ranks
 from .replies import Next, Node, Object, Output
 
@@ -47,6 +49,8 @@ class Stage(Attempt):
         exists: Callable[[str], bool],
     ) -> None:
         check_names(options, StageOptions)
+        if is_offline():
+            raise ConfigError("a stage needs the service, and EXPID_OFFLINE is set")
         super().__init__(options, output_dir, Ranks())
         self.node = node  # its ID, once the block is entered
         self.corpus: Object | None = None  # the corpus config, with this stage's fields in it
@@ -77,16 +81,16 @@ class Stage(Attempt):
         return node
 
     def _find_node(self, config: Object | None) -> Node:
-        options, given = self._options, self._given
-        if given in _SECTIONS:
-            return self.client.node(self._corpus_stage(given, config))
+        options, named = self._options, self._given
+        if named in _SECTIONS:
+            return self.client.node(self._corpus_stage(named, config))
         if "corpus" in options:
             raise ConfigError("corpus= is for the kinds preprocessed and encoded; give parents=")
         if config is None and not options.get("parents"):
-            return self.client.node(given)
+            return self.client.node(named)
         parents, profile = options.get("parents"), options.get("profile")
         return self.client.create_node(
-            given, config or {}, parents=parents, profile=profile, ignore=self._ignored.names
+            named, config or {}, parents=parents, profile=profile, ignore=self._ignored.names
         )
 
     def _find_stages(self, node: Node) -> None:
@@ -168,14 +172,16 @@ class Stage(Attempt):
             lease, uri = self._held(), written(uri, facts)
             if os.path.isabs(uri) and "digest" not in facts:
                 facts["digest"] = content_id(uri)
-            self._provenance.link_trackers()
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._own_inputs, **self._inputs(), **(facts.get("inputs") or {})}
-            with lease.writing():
-                self.output = self.client.record_output(self.node, uri, claim=lease.id, **facts)
+            body = {"uri": uri, **facts}
+            draft = draft_output(given(body), lease.id) | {"node": self.node}
+            output: Output = lease.record("/v1/nodes/{}/outputs", draft, body)
+            self.output = output
+            self._link_trackers()
             keep_recipe(self._root, self.node, self._recipe)
-            self._upstream.keep_last_made(self.output)
-        return self.output
+            self._upstream.keep_last_made(output)
+        return output
 
     def _before_end(self) -> None:
         if self.output:

@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from pathlib import Path
 
 import pytest
+from outages import Gate
 
 import expid
 from expid.inputs.watcher import watcher
@@ -65,13 +67,14 @@ def service():
 
 
 @pytest.fixture(autouse=True)
-def environment(service, monkeypatch, tmp_path):
+def environment(service, monkeypatch, tmp_path, tmp_path_factory):
     for name in [name for name in os.environ if name.startswith(("EXPID_", "SLURM_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("EXPID_URL", service.url)
     monkeypatch.setenv("EXPID_TOKEN", TOKEN)
     monkeypatch.setenv("EXPID_DATA_DIR", str(tmp_path / "home"))
     monkeypatch.setenv("EXPID_CACHE_DIR", str(service.directory / "cache"))
+    monkeypatch.setenv("EXPID_JOURNAL_DIR", str(tmp_path_factory.mktemp("journals")))
     monkeypatch.setenv("EXPID_TIMEOUT", "60")
     monkeypatch.chdir(tmp_path)
     # Each test stands for a new program, which has read nothing yet.
@@ -94,6 +97,15 @@ def notebook(monkeypatch):
 def client():
     with expid.Client() as client:
         yield client
+
+
+@pytest.fixture
+def gate(service):
+    with Gate(service.url) as gate:
+        threading.Thread(target=gate.serve_forever, args=[0.01], daemon=True).start()
+        yield gate
+        gate.thawed.set()
+        gate.shutdown()
 
 
 @pytest.fixture

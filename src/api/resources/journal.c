@@ -11,6 +11,10 @@ enum {
     MOST_ENTRIES = 100 /* the run is locked until all are applied */
 };
 
+/* Checks the body of an entry, and adds to `entry` what the store needs of it. */
+typedef bool entry_reader(struct call *call, const struct target *target, const json_t *body,
+                          json_t *entry, struct error *err);
+
 static bool read_record(struct call *call, const struct target *target, const json_t *body,
                         json_t *entry, struct error *err)
 {
@@ -28,8 +32,8 @@ static bool read_correction(struct call *call, const struct target *target, cons
     json_t *changes = scope_json(call->scratch, json_object());
     if (!correction_read(call, body, target->is_stage, &result, changes, err))
         return false;
-    json_object_update_new(
-        entry, json_pack("{s:O, s:{s:s*}}", "changes", changes, "row", "location", result.location));
+    json_object_update_new(entry, json_pack("{s:O, s:{s:s*}}", "changes", changes, "row",
+                                            "location", result.location));
     return true;
 }
 
@@ -60,8 +64,11 @@ static bool add_entry(struct call *call, const struct target *target, const json
                                             {0}};
     static const struct {
         const char *type;
-        typeof(read_record) *read;
-    } readers[] = {{"record", read_record}, {"correction", read_correction}, {"end", read_end}};
+        entry_reader *read;
+    } readers[] = {{"record", read_record},
+                   {"fallback", read_record},
+                   {"correction", read_correction},
+                   {"end", read_end}};
     if (!members_check(line, members, place, err))
         return false;
 
@@ -78,7 +85,7 @@ static bool add_entry(struct call *call, const struct target *target, const json
         }
         return true;
     }
-    return error_at(err, PLACE_KEY(place, "type"), "must be record, correction or end");
+    return error_at(err, PLACE_KEY(place, "type"), "must be record, fallback, correction or end");
 }
 
 /* Gives the columns of the attempt's row. */
@@ -131,7 +138,8 @@ bool journal_replay(struct call *call, struct error *err)
     size_t index;
     if (!reference_target(call, &target, err) ||
         !call_read(call, call->scratch, members, &body, err) ||
-        (member_get(body, "launch") && !read_launch(call, member_get(body, "launch"), &launch, err)))
+        (member_get(body, "launch") &&
+         !read_launch(call, member_get(body, "launch"), &launch, err)))
         return false;
     if (json_array_size(member_get(body, "entries")) > MOST_ENTRIES)
         return error_at(err, place, "may have at most %d items", MOST_ENTRIES);

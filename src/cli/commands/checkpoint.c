@@ -1,5 +1,7 @@
 /* Checkpoints and outputs: recording, listing and correcting them. */
+#include "base/digest.h"
 #include "cli/input/holder.h"
+#include "cli/journal/inside.h"
 #include "cli/launch/basis.h"
 #include "cli/output/records.h"
 #include "cli/remote/remote.h"
@@ -21,13 +23,15 @@ static const struct command_option result_options[] = {
 /*
  * Inside `expid run`, adds what the job has read so far. On another machine, or while the watcher
  * is still digesting, the record goes without, and the wrapper's next heartbeat completes it.
+ * Gives whether the watcher answered.
  */
-static void add_inputs(struct remote *remote)
+static bool add_inputs(struct remote *remote)
 {
     const char *claim = member_text(remote->body, "claim");
     const json_t *report = claim ? watcher_ask(remote->scope, claim, WATCHER_PATIENCE) : NULL;
     if (report)
         json_object_set(remote->body, "inputs", member_get(report, "inputs"));
+    return report != NULL;
 }
 
 static bool record(const struct invocation *call, const char *pattern, const char *id,
@@ -36,11 +40,17 @@ static bool record(const struct invocation *call, const char *pattern, const cha
     struct remote remote;
     if (!option_text(call, "uri"))
         return error_set(err, ERROR_INPUT, "--uri must say where the %s lies", call->command->name);
-    if (!remote_open(call, &remote, err) || !remote_complete(&remote, remote.body, "from", err) ||
+    if (!inside_open(call, &remote, err) || !remote_complete(&remote, remote.body, "from", err) ||
         !basis_read(call, remote.body, err))
         return false;
-    add_inputs(&remote);
-    return remote_call(&remote, "POST", pattern, id, err) &&
+    const bool is_supervised = add_inputs(&remote);
+    const struct journal_write write = {"POST", client_path(call->scope, pattern, id), "record"};
+    struct journal journal;
+    const bool is_inside =
+        inside_find_journal(call->scope, member_text(remote.body, "claim"), &journal) && *id &&
+        strncmp(journal.node, id, strlen(id)) == 0;
+    return (is_inside ? inside_write(&remote, &journal, write, is_supervised, err)
+                      : remote_call(&remote, "POST", pattern, id, err)) &&
            remote_print_record(&remote, result_record);
 }
 
@@ -156,19 +166,33 @@ static bool confirm_model(struct remote *remote, const char *model, struct error
            remote_print_record(remote, columns);
 }
 
+/* A journal takes only a whole ID, since the service must be asked what a prefix or a name means.
+ */
+static bool patch(struct remote *remote, const char *pattern, const char *id, struct error *err)
+{
+    const struct journal_write write = {"PATCH", client_path(remote->scope, pattern, id),
+                                        "correction", id};
+    struct journal journal;
+    struct id whole;
+    return id_parse(bytes_of(id), &whole) &&
+                   inside_find_journal(remote->scope, member_text(remote->body, "claim"), &journal)
+               ? inside_write(remote, &journal, write, false, err)
+               : remote_call(remote, "PATCH", pattern, id, err);
+}
+
 static bool correct(struct invocation *call, struct error *err)
 {
     struct remote remote;
     const char *id = call->operands[0];
-    if (!remote_open(call, &remote, err))
+    if (!inside_open(call, &remote, err))
         return false;
     if (json_object_size(remote.body) == (json_object_get(remote.body, "claim") != NULL))
         return error_set(err, ERROR_INPUT, "say what to correct; see 'expid correct --help'");
 
     if (json_object_get(remote.body, "withheld"))
         return confirm_model(&remote, id, err);
-    if (remote_call(&remote, "PATCH", "/v1/checkpoints/{}", id, err) ||
-        (err->code == ERROR_NOT_FOUND && remote_call(&remote, "PATCH", "/v1/outputs/{}", id, err)))
+    if (patch(&remote, "/v1/checkpoints/{}", id, err) ||
+        (err->code == ERROR_NOT_FOUND && patch(&remote, "/v1/outputs/{}", id, err)))
         return remote_print_record(&remote, result_record);
     return err->code == ERROR_NOT_FOUND &&
            error_set(err, ERROR_NOT_FOUND, "there is no checkpoint or output %s", id);

@@ -1,4 +1,5 @@
-#include "cli/remote/remote.h"
+#include "cli/journal/inside.h"
+#include "cli/output/print.h"
 
 static bool link_tracker(struct invocation *call, struct error *err)
 {
@@ -7,11 +8,22 @@ static bool link_tracker(struct invocation *call, struct error *err)
     json_t *tracker = scope_json(call->scope, json_object());
     if (!claim)
         return error_set(err, ERROR_INPUT, "give --claim, or run this under 'expid run'");
-    if (!remote_open(call, &remote, err) ||
+    if (!inside_open(call, &remote, err) ||
         !fields_set_text(tracker, "url", call->operands[0], err))
         return false;
     json_object_set_new(remote.body, "trackers", json_pack("[O]", tracker));
-    return remote_call(&remote, "POST", "/v1/claims/{}/provenance", claim, err);
+
+    /* A link is not worth holding up or failing the job for. */
+    struct journal journal;
+    const bool is_inside = inside_find_journal(call->scope, claim, &journal);
+    if (is_inside)
+        remote.client = client_for_one_try(&remote.client, JOURNAL_PATIENCE);
+    if (remote_call(&remote, "POST", "/v1/claims/{}/provenance", claim, err))
+        return true;
+    if (!is_inside || !(journal_is_outage(err) || client_is_offline(&remote.client)))
+        return false;
+    print_note("the link is not recorded: %s", err->message);
+    return true;
 }
 
 static const struct command_option options[] = {

@@ -36,12 +36,16 @@ static bool check_options(const struct invocation *call, struct error *err)
         if (option_text(call, "stage") && option_is_typed(call, for_models[i]))
             return error_set(err, ERROR_INPUT, "--%s is for a model, and not for a --stage",
                              for_models[i]);
+    if (journal_is_offline() && (option_text(call, "stage") || (print && strcmp(print, "id") == 0)))
+        return error_set(err, ERROR_INPUT, "%s needs the service, and EXPID_OFFLINE is set",
+                         option_text(call, "stage") ? "--stage" : "--print id");
     return true;
 }
 
 static bool open_launch(struct invocation *call, struct launch *launch, struct error *err)
 {
     const char *output_dir = option_text(call, "output-dir");
+    const bool is_offline = journal_is_offline();
     *launch = (struct launch){
         .call = call,
         .scope = call->scope,
@@ -52,7 +56,7 @@ static bool open_launch(struct invocation *call, struct launch *launch, struct e
         .grace = DEFAULT_GRACE,
     };
     if (!check_options(call, err) || !option_number(call, "grace", &launch->grace, err) ||
-        !remote_open(call, &launch->remote, err))
+        !(is_offline ? remote_open_offline : remote_open)(call, &launch->remote, err))
         return false;
     launch->remote.client.expects_service = true;
     if (!option_text(call, "timeout"))
@@ -62,6 +66,8 @@ static bool open_launch(struct invocation *call, struct launch *launch, struct e
     launch->attempt = (struct attempt){.scope = call->scope,
                                        .client = &launch->remote.client,
                                        .is_stage = launch->stage != NULL,
+                                       .needs_result = option_text(call, "print") ||
+                                                       strcmp(call->command->name, "check") == 0,
                                        .terms = terms,
                                        .question = launch->remote.body};
     return holder_read(call, terms, err) && basis_read(call, terms, err);
@@ -87,6 +93,10 @@ static bool claim_current_node(struct launch *launch, struct error *err)
         return false;
     if (!option_text(launch->call, "timeout"))
         attempt->client->timeout = LATER_TIMEOUT;
+    if (client_is_offline(attempt->client))
+        return launch_register(launch, err) && launch_find_upstream(launch, 0, err) &&
+               launch_begin_offline(launch, err);
+    journal_send_leftovers(attempt->client);
 
     for (const double deadline = clock_now() + patience;;) {
         attempt->has_waited = false;

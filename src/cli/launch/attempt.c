@@ -6,6 +6,7 @@
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
 #include "cli/watcher/survey.h"
+#include "cli/watcher/watcher.h"
 #include "config/members.h"
 
 #include <math.h>
@@ -14,7 +15,7 @@
 enum {
     LONGEST_POLL = 20,
     LONGEST_INTERVAL = 20,
-    FAILURE_TIMEOUT = 10,
+    HEARTBEAT_PATIENCE = 10,
 };
 
 /* Takes the reference to `body`. */
@@ -138,6 +139,10 @@ bool attempt_begin(struct attempt *attempt, const struct watch_plan *plan, doubl
         if (!reply_says(next, "action", "wait")) {
             attempt->next = scope_json(attempt->scope, json_incref(next));
             attempt->claim = member_text(member_get(next, "claim"), "id");
+            if (attempt->claim)
+                attempt->journal =
+                    journal_in(attempt->scope, journal_directory(attempt->scope, false),
+                               attempt->node, attempt->claim);
             attempt->has_waited |= awaited != NULL;
             attempt->recorded = scope_json(attempt->scope, json_object());
             return attempt->claim || reply_says(next, "action", "done") ||
@@ -150,24 +155,53 @@ bool attempt_begin(struct attempt *attempt, const struct watch_plan *plan, doubl
 
 double attempt_interval(const struct attempt *attempt)
 {
-    return fmin(member_number(member_get(attempt->next, "claim"), "ttl", 1) / 3, LONGEST_INTERVAL);
+    return fmin(member_number(member_get(attempt->next, "claim"), "ttl", 3) / 3, LONGEST_INTERVAL);
+}
+
+bool attempt_is_behind(const struct attempt *attempt)
+{
+    return attempt->is_cut_off || attempt->separate || journal_exists(&attempt->journal);
+}
+
+/* ERROR_CONFLICT if the records have been stored as invalid. */
+static bool send_journal(struct attempt *attempt, struct client client, struct error *err)
+{
+    SCOPE(scope);
+    json_t *receipt;
+    if (client_is_offline(&client))
+        return true;
+    if (!journal_send(&client, &scope, &attempt->journal, &receipt, err))
+        return false;
+    if (member_bool(receipt, "separate", false) && !attempt->separate) {
+        attempt->separate = scope_text(attempt->scope, bytes_of(member_text(receipt, "attempt")));
+        print_note("the claim was lost, so the journal is stored as the separate attempt %.12s",
+                   attempt->separate);
+    }
+    return !member_text(receipt, "invalidation") ||
+           error_set(err, ERROR_CONFLICT, "the attempt's records are invalid: %s",
+                     member_text(receipt, "invalidation"));
 }
 
 bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct error *err)
 {
     SCOPE(scope);
-    json_t *claim;
-    if (send_body(attempt, &scope, "POST", "/v1/claims/{}/heartbeat", attempt->claim,
-                  json_pack("{s:O*, s:s*}", "inputs", inputs, "as_of",
-                            inputs ? attempt->expires.text : NULL),
-                  &claim, err)) {
+    if (client_is_offline(attempt->client))
+        return true;
+    struct client once =
+        client_for_one_try(attempt->client, fmin(fmax(attempt_interval(attempt), JOURNAL_PATIENCE),
+                                                 HEARTBEAT_PATIENCE));
+    json_t *claim, *body = scope_json(&scope, json_pack("{s:O*, s:s*}", "inputs", inputs, "as_of",
+                                                        inputs ? attempt->expires.text : NULL));
+    const bool ok = client_call(&once, &scope, "POST",
+                                client_path(&scope, "/v1/claims/{}/heartbeat", attempt->claim),
+                                body, &claim, err);
+    attempt->is_cut_off = !ok && journal_is_outage(err);
+    if (!ok && err->code == ERROR_NOT_FOUND)
+        err->code = ERROR_CONFLICT;
+    if (ok)
         snprintf(attempt->expires.text, sizeof attempt->expires.text, "%s",
                  member_text(claim, "expires"));
-        return true;
-    }
-    if (err->code == ERROR_NOT_FOUND)
-        err->code = ERROR_CONFLICT;
-    return false;
+    return ok && send_journal(attempt, client_for_one_try(&once, JOURNAL_SEND_PATIENCE), err);
 }
 
 void attempt_keep_during(struct attempt *attempt, void *(*work)(void *), void *context)
@@ -188,25 +222,59 @@ static const char *results_path(struct scope *scope, const struct attempt *attem
                        attempt->node);
 }
 
-bool attempt_record(struct attempt *attempt, struct scope *scope, json_t *facts, json_t **result,
-                    struct error *err)
+static bool write_or_keep(struct attempt *attempt, struct scope *scope, struct journal_write write,
+                          json_t **reply, struct error *err)
 {
+    bool is_kept;
+    write.path = attempt_is_behind(attempt) ? NULL : write.path;
+    const bool ok =
+        journal_write(attempt->client, scope, &attempt->journal, write, reply, &is_kept, err);
+    attempt->is_cut_off |= is_kept && write.path;
+    return ok;
+}
+
+bool attempt_record(struct attempt *attempt, struct scope *scope, json_t *facts, bool is_fallback,
+                    json_t **result, struct error *err)
+{
+    /* No heartbeat will complete it, and the job may be killed before the end could. */
+    if (attempt_is_behind(attempt) && !member_get(facts, "inputs"))
+        json_object_set(
+            facts, "inputs",
+            member_get(watcher_ask(scope, attempt->claim, JOURNAL_SEND_PATIENCE), "inputs"));
     json_object_update_new(facts, json_pack("{s:s, s:O*}", "claim", attempt->claim, "layout",
                                             member_get(attempt->question, "layout")));
-    return client_call(attempt->client, scope, "POST", results_path(scope, attempt), facts, result,
-                       err);
+    return write_or_keep(attempt, scope,
+                         (struct journal_write){"POST", results_path(scope, attempt),
+                                                is_fallback ? "fallback" : "record", .body = facts},
+                         result, err);
+}
+
+/* For the calls after the job has ended. */
+static struct client closing_client(const struct attempt *attempt)
+{
+    if (attempt->needs_result)
+        return *attempt->client;
+    return client_for_one_try(attempt->client,
+                              attempt->is_cut_off ? JOURNAL_PATIENCE : HEARTBEAT_PATIENCE);
 }
 
 bool attempt_find_result(struct attempt *attempt, json_t **result, struct error *err)
 {
     struct scope *scope = attempt->scope;
+    struct client client = closing_client(attempt);
     json_t *list, *item;
     size_t index;
-    if (!pages_gather(attempt->client, scope, results_path(scope, attempt), SIZE_MAX, &list, err))
-        return false;
     *result = NULL;
+    const bool ok =
+        send_journal(attempt, client, err) &&
+        pages_gather(&client, scope, results_path(scope, attempt), SIZE_MAX, &list, err);
+    attempt->is_cut_off = !ok && journal_is_outage(err);
+    if (!ok)
+        return attempt->is_cut_off && !attempt->needs_result;
     json_array_foreach (member_get(list, "items"), index, item)
-        if (reply_says(item, "claim", attempt->claim) && !member_bool(item, "missing", false) &&
+        if ((reply_says(item, "claim", attempt->claim) ||
+             (attempt->separate && reply_says(item, "claim", attempt->separate))) &&
+            !member_bool(item, "missing", false) &&
             (attempt->is_stage || member_get(item, "outcome")))
             *result = item;
     return true;
@@ -219,7 +287,8 @@ static bool record_if_whole(struct attempt *attempt, const char *path, struct er
     json_t *checkpoint = NULL;
     if (!trainer_dir_read(&scope, path, &found, err))
         return true;
-    if (!attempt_record(attempt, &scope, trainer_dir_record(&scope, &found), &checkpoint, err)) {
+    if (!attempt_record(attempt, &scope, trainer_dir_record(&scope, &found), false, &checkpoint,
+                        err)) {
         if (err->code != ERROR_INPUT)
             return false;
         print_note("%s is not recorded: %s", path, err->message);
@@ -244,9 +313,14 @@ bool attempt_scan(struct attempt *attempt, const char *directory, struct error *
     json_object_foreach_safe (attempt->recorded, spare, path, value) {
         if (!json_is_string(value) || !location_is_gone(path))
             continue;
-        if (!send_body(attempt, &scope, "PATCH", "/v1/checkpoints/{}", json_string_value(value),
-                       json_pack("{s:b, s:s}", "missing", true, "claim", attempt->claim), &reply,
-                       err))
+        const char *id = json_string_value(value);
+        json_t *body =
+            scope_json(&scope, json_pack("{s:b, s:s}", "missing", true, "claim", attempt->claim));
+        if (!write_or_keep(attempt, &scope,
+                           (struct journal_write){"PATCH",
+                                                  client_path(&scope, "/v1/checkpoints/{}", id),
+                                                  "correction", id, body},
+                           &reply, err))
             return false;
         json_object_del(attempt->recorded, path);
     }
@@ -257,11 +331,19 @@ static bool end(struct attempt *attempt, const json_t *inputs, const char *failu
                 struct error *err)
 {
     SCOPE(scope);
-    json_t *claim;
-    return send_body(attempt, &scope, "POST", "/v1/claims/{}/end", attempt->claim,
-                     json_pack("{s:s*, s:s*, s:O*}", "outcome", failure ? "failed" : NULL, "detail",
-                               failure, "inputs", inputs),
-                     &claim, err);
+    json_t *claim, *body = scope_json(&scope, json_pack("{s:s*, s:s*, s:O*}", "outcome",
+                                                        failure ? "failed" : NULL, "detail",
+                                                        failure, "inputs", inputs));
+    const char *path = client_path(&scope, "/v1/claims/{}/end", attempt->claim);
+    if (!write_or_keep(attempt, &scope, (struct journal_write){"POST", path, "end", .body = body},
+                       &claim, err))
+        return false;
+    if (send_journal(attempt, closing_client(attempt), err))
+        return true;
+    if (!journal_is_outage(err))
+        return false;
+    print_note("the journal is not sent; 'expid sync' or the next launch sends it");
+    return true;
 }
 
 bool attempt_end(struct attempt *attempt, const json_t *inputs, struct error *err)
@@ -272,9 +354,7 @@ bool attempt_end(struct attempt *attempt, const json_t *inputs, struct error *er
 void attempt_fail(struct attempt *attempt, const json_t *inputs, const char *detail)
 {
     struct error err;
-    const double timeout = attempt->client->timeout;
-    attempt->client->timeout = fmin(timeout, FAILURE_TIMEOUT);
+    attempt->needs_result = false;
     if (!end(attempt, inputs, detail, &err))
         print_note("the failure is not recorded: %s", err.message);
-    attempt->client->timeout = timeout;
 }

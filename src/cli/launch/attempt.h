@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "cli/journal/send.h"
 #include "cli/launch/check.h"
 #include "cli/watcher/plan.h"
 
@@ -11,12 +12,16 @@ struct attempt {
     struct client *client;
     const char *node;
     bool is_stage;
-    json_t *terms;    /* of the claim: holder, ttl, budget_free and decay */
-    json_t *question; /* what would serve: layout, exact and lossy */
+    bool needs_result; /* so its end must wait for the service, which alone knows the result */
+    json_t *terms;     /* of the claim: holder, ttl, budget_free and decay */
+    json_t *question;  /* what would serve: layout, exact and lossy */
 
     json_t *next;
     const char *claim;        /* NULL if there is nothing to do */
     struct timestamp expires; /* of the claim, after the last heartbeat */
+    struct journal journal;
+    const char *separate; /* the attempt that the journal became, if the claim was lost meanwhile */
+    bool is_cut_off;      /* the last heartbeat or look-up met with an outage */
     bool has_waited;
     json_t *recorded; /* the ID of each checkpoint that attempt_scan recorded, by path */
 };
@@ -41,8 +46,14 @@ json_t *attempt_offer(const struct attempt *attempt);
 /* Seconds between heartbeats. */
 double attempt_interval(const struct attempt *attempt);
 
+/* Whether writes are going into the journal, so that the service is not worth a call. */
+bool attempt_is_behind(const struct attempt *attempt);
+
 /*
- * In the calls below, ERROR_CONFLICT means that the claim is lost. `inputs` complete the results
+ * None of the calls below waits for a service that is away: a write then goes into the journal,
+ * which the next heartbeat that succeeds sends.
+ *
+ * In all of them, ERROR_CONFLICT means that the claim is lost. `inputs` complete the results
  * that were recorded without any, so they must have been gathered since the last heartbeat.
  * They may be NULL.
  */
@@ -54,15 +65,17 @@ void attempt_keep_during(struct attempt *attempt, void *(*work)(void *), void *c
 /* Records the Trainer's checkpoints that have become whole in `directory`, and those that went. */
 bool attempt_scan(struct attempt *attempt, const char *directory, struct error *err);
 
-/* Sets `result` to the result that the job has recorded for itself, or to NULL. */
+/* Sets `result` to the result that the job has recorded for itself, or to NULL. During an outage
+ * that cannot be told, and `is_cut_off` is set. */
 bool attempt_find_result(struct attempt *attempt, json_t **result, struct error *err);
 
-/* Records a checkpoint or an output under the claim. */
-bool attempt_record(struct attempt *attempt, struct scope *scope, json_t *facts, json_t **result,
-                    struct error *err);
+/* Records a checkpoint or an output under the claim. A fallback counts only if the attempt has no
+ * result, which the service decides when it gets the journal. */
+bool attempt_record(struct attempt *attempt, struct scope *scope, json_t *facts, bool is_fallback,
+                    json_t **result, struct error *err);
 
 /* Ends it, and leaves the outcome to the service. */
 bool attempt_end(struct attempt *attempt, const json_t *inputs, struct error *err);
 
-/* Ends it as failed. If the service cannot be told, the claim expires by itself. */
+/* Ends it as failed. It only warns. */
 void attempt_fail(struct attempt *attempt, const json_t *inputs, const char *detail);

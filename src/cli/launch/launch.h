@@ -58,6 +58,13 @@ void launch_print_warnings(const json_t *warnings, bool about_ignore);
 /* Registers the request, and sets the attempt's node. */
 bool launch_register(struct launch *launch, struct error *err);
 
+/* offline.c: what the service would do. The first sets `experiment`, and the second the attempt. */
+bool launch_identify_offline(struct launch *launch, struct error *err);
+bool launch_begin_offline(struct launch *launch, struct error *err);
+
+/* The result that an offline job has recorded for itself, or NULL. */
+json_t *launch_find_result_offline(struct launch *launch);
+
 /* upstream.c: finds what the node is made from, and waits until `deadline` for what is not made. */
 bool launch_find_upstream(struct launch *launch, double deadline, struct error *err);
 

@@ -117,19 +117,27 @@ static void mask_labels(struct launch *launch)
 
 /* The request. */
 
-/* The service's own copy, which may be a team's. An unknown name is left for it to refuse. */
-static bool find_profile(struct launch *launch, struct error *err)
+/* The service's own copies, which may be a team's. Offline, there are only those given as files. */
+static bool find_catalog(struct launch *launch, struct error *err)
 {
     struct remote *remote = &launch->remote;
     json_t *documents = scope_json(remote->scope, json_object()), *list, *item;
     size_t index;
+    if (client_is_offline(&remote->client))
+        return request_catalog(launch->call, &launch->catalog, err);
     if (!pages_gather(&remote->client, remote->scope, "/v1/profiles", SIZE_MAX, &list, err))
         return false;
     json_array_foreach (member_get(list, "items"), index, item)
         if (!member_bool(item, "built_in", true))
             json_object_set(documents, member_text(item, "name"), member_get(item, "document"));
 
-    if (!catalog_open(remote->scope, documents, &launch->catalog, err))
+    return catalog_open(remote->scope, documents, &launch->catalog, err);
+}
+
+/* An unknown name is left for the registration to refuse. */
+static bool find_profile(struct launch *launch, struct error *err)
+{
+    if (!find_catalog(launch, err))
         return false;
     const char *name = member_text(launch->request, "profile");
     launch->profile = catalog_find(
@@ -235,6 +243,8 @@ static void plan_watching(struct launch *launch)
     if (cache)
         path_set_add(plan->excluded, path_resolve(launch->scope, cwd, cache));
     /* The job runs us to record its checkpoints. */
+    path_set_add(plan->excluded,
+                 path_resolve(launch->scope, "/", journal_directory(launch->scope, false)));
     path_set_add(plan->excluded, path_resolve(launch->scope, "/", "/proc/self/exe"));
 }
 
@@ -300,7 +310,9 @@ static bool register_own_kind(struct launch *launch, struct error *err)
 static bool register_experiment(struct launch *launch, struct error *err)
 {
     const bool is_first = !launch->experiment;
-    if (!post(launch, "/v1/experiments", launch->request, &launch->experiment, err))
+    if (!(client_is_offline(&launch->remote.client)
+              ? launch_identify_offline(launch, err)
+              : post(launch, "/v1/experiments", launch->request, &launch->experiment, err)))
         return false;
     const json_t *warnings = is_first ? member_get(launch->experiment, "warnings") : NULL;
     launch_print_warnings(warnings, false);

@@ -9,7 +9,6 @@
 #include "cli/project/source.h"
 #include "config/members.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 extern const struct command run_command;
@@ -163,7 +162,7 @@ static json_t *collect(const struct launch *launch)
 static bool send_record(struct launch *launch, json_t *record, struct error *err)
 {
     struct scope *scope = launch->scope;
-    struct client *client = launch->attempt.client;
+    struct client once = client_for_one_try(launch->attempt.client, TIMEOUT), *client = &once;
     const char *path = client_path(scope, "/v1/claims/{}/provenance", launch->attempt.claim);
     json_t *patch = scope_json(scope, json_pack("{s:O}", "patch", member_get(record, "patch")));
     json_t *reply;
@@ -175,13 +174,9 @@ static bool send_record(struct launch *launch, json_t *record, struct error *err
 
 static void send_or_warn(struct launch *launch, json_t *record)
 {
-    struct client *client = launch->attempt.client;
-    const double timeout = client->timeout;
     struct error err;
-    client->timeout = fmin(timeout, TIMEOUT);
     if (!send_record(launch, record, &err))
         print_note("the provenance is not recorded in full: %s", err.message);
-    client->timeout = timeout;
 }
 
 struct collecting {
@@ -200,6 +195,8 @@ static void *collect_aside(void *context)
 void launch_record_provenance(struct launch *launch)
 {
     struct collecting collecting = {.launch = launch};
+    if (client_is_offline(launch->attempt.client))
+        return;
     attempt_keep_during(&launch->attempt, collect_aside, &collecting);
     send_or_warn(launch, collecting.record);
 }
@@ -207,7 +204,7 @@ void launch_record_provenance(struct launch *launch)
 void launch_link_trackers(struct launch *launch, const json_t *report)
 {
     json_t *found = member_get(report, "trackers"), *tracker;
-    if (json_object_size(found) <= launch->linked)
+    if (json_object_size(found) <= launch->linked || attempt_is_behind(&launch->attempt))
         return;
     json_t *record = scope_json(launch->scope, json_pack("{s:[]}", "trackers"));
     const char *id;

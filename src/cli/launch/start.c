@@ -82,6 +82,7 @@ static void export_all(const struct launch *launch, json_t *values)
     for (const struct command_option *option = client_options; option->name; option++)
         if (option_text(launch->call, option->name))
             export(option->name, option_text(launch->call, option->name));
+    export("journal", launch->attempt.journal.path);
     export("timeout", number_format(launch->attempt.client->timeout).text);
 }
 

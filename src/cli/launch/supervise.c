@@ -13,6 +13,10 @@
 #include <math.h>
 #include <signal.h>
 
+enum {
+    RETRY_INTERVAL = 2 /* seconds after a heartbeat that failed */
+};
+
 /* The watcher's report on the job so far, or NULL if the watcher is still digesting after
  * `seconds`. */
 static const json_t *gather_report(struct scope *scope, struct launch *launch, double seconds,
@@ -37,16 +41,14 @@ static bool keep_claim(struct launch *launch, bool *is_failing, struct error *er
 {
     SCOPE(scope);
     struct attempt *attempt = &launch->attempt;
-    const double timeout = attempt->client->timeout, interval = attempt_interval(attempt);
-    attempt->client->timeout = fmax(interval, 2);
+    const double interval = attempt_interval(attempt);
     /* The first heartbeat marks the moment up to which the second one's inputs are complete. */
     bool ok = scan(launch, err) && attempt_heartbeat(attempt, NULL, err);
-    if (ok) {
+    if (ok && !client_is_offline(attempt->client)) {
         const json_t *report = gather_report(&scope, launch, interval / 2, false);
         ok = attempt_heartbeat(attempt, member_get(report, "inputs"), err);
         launch_link_trackers(launch, ok ? report : NULL);
     }
-    attempt->client->timeout = timeout;
     if (!ok && err->code == ERROR_CONFLICT)
         return false;
     if (!ok && !*is_failing)
@@ -77,7 +79,8 @@ bool launch_supervise(struct launch *launch, struct error *err)
 {
     struct job *job = &launch->job;
     bool holds_claim = true, is_failing = false;
-    while (holds_claim && !job_wait(job, attempt_interval(&launch->attempt)))
+    const double interval = attempt_interval(&launch->attempt);
+    while (holds_claim && !job_wait(job, is_failing ? fmin(interval, RETRY_INTERVAL) : interval))
         holds_claim = keep_claim(launch, &is_failing, err);
 
     /* A shell dies of a signal at once, while the trainer that it started is still saving. */
@@ -88,6 +91,10 @@ bool launch_supervise(struct launch *launch, struct error *err)
         let_job_end(launch, holds_claim);
     }
     job_release(job);
+    if (!holds_claim && journal_exists(&launch->attempt.journal))
+        attempt_fail(&launch->attempt,
+                     member_get(gather_report(launch->scope, launch, INFINITY, false), "inputs"),
+                     "its claim was lost");
     return holds_claim;
 }
 
@@ -130,8 +137,8 @@ static struct closing *await_closing(struct launch *launch, bool wants_digest)
     return closing;
 }
 
-static bool record_directory(struct launch *launch, const struct closing *closing, json_t **result,
-                             struct error *err)
+static bool record_directory(struct launch *launch, const struct closing *closing, bool is_fallback,
+                             json_t **result, struct error *err)
 {
     const json_int_t bytes = location_size(launch->directory);
     json_t *facts =
@@ -156,19 +163,24 @@ static bool record_directory(struct launch *launch, const struct closing *closin
     /* Success does not show how far the command got. With no position it serves no other run. */
     if (is_resumable && budget.unit != UNIT_NONE)
         json_object_set_new(facts, unit_position_name(budget.unit), json_real(budget.amount));
-    return attempt_record(&launch->attempt, launch->scope, facts, result, err);
+    return attempt_record(&launch->attempt, launch->scope, facts, is_fallback, result, err);
 }
 
 static bool record_success(struct launch *launch, json_t **result, struct error *err)
 {
     struct attempt *attempt = &launch->attempt;
-    if (!scan(launch, err) || !attempt_find_result(attempt, result, err))
+    const bool is_offline = client_is_offline(attempt->client);
+    if (!scan(launch, err) || (!is_offline && !attempt_find_result(attempt, result, err)))
         return false;
+    if (is_offline)
+        *result = launch_find_result_offline(launch);
+    /* The job may have recorded a result before the outage. */
+    const bool is_unknown = attempt->is_cut_off;
     const bool is_empty = !*result && location_is_gone(launch->directory);
     const struct closing *closing = await_closing(launch, launch->stage && !*result && !is_empty);
     if (!closing->inputs)
         return error_set(err, ERROR_SYSTEM, "the command's inputs could not be gathered");
-    if (is_empty) {
+    if (is_empty && !is_unknown) {
         attempt_fail(attempt, closing->inputs, "the command left no result");
         return error_set(err, ERROR_SYSTEM,
                          "the command left nothing there, or only empty files; have it write in "
@@ -176,7 +188,7 @@ static bool record_success(struct launch *launch, json_t **result, struct error 
                          launch->stage ? "expid output {stage} --claim {claim}"
                                        : "expid checkpoint --final");
     }
-    if (*result || record_directory(launch, closing, result, err))
+    if (*result || is_empty || record_directory(launch, closing, is_unknown, result, err))
         return attempt_end(attempt, closing->inputs, err);
     if (err->code == ERROR_INPUT)
         attempt_fail(attempt, NULL, "its result could not be recorded");

@@ -86,12 +86,23 @@ static bool take_output(struct launch *launch, const char *role, const char *sta
     return true;
 }
 
+/* The service adds the stages' outputs to the inputs when the journal is synced. */
+static bool check_is_unused_offline(const struct launch *launch, const char *role,
+                                    struct error *err)
+{
+    return !is_used(launch, role) ||
+           error_set(err, ERROR_INPUT,
+                     "offline, it is not known where %s lies; put its path in the command", role);
+}
+
 /* A stage counts if the job asks for it, or if it has been made and no nearer stage has. */
 static bool add_stage(struct launch *launch, const char *role, const char *stage, bool *is_nearest,
                       double deadline, struct error *err)
 {
     bool is_made;
     json_t *next;
+    if (client_is_offline(&launch->remote.client))
+        return check_is_unused_offline(launch, role, err);
     if (!has_valid_output(launch, stage, &is_made, err))
         return false;
     const bool counts = is_used(launch, role) || (is_made && *is_nearest);
@@ -131,6 +142,8 @@ static bool add_checkpoint(struct launch *launch, const char *role, const char *
 static bool add_parent(struct launch *launch, const char *role, const char *id, double deadline,
                        struct error *err)
 {
+    if (client_is_offline(&launch->remote.client))
+        return check_is_unused_offline(launch, role, err);
     if (!remote_call(&launch->remote, "GET", "/v1/nodes/{}", id, err))
         return false;
     const char *kind = member_text(launch->remote.reply, "kind");

@@ -168,6 +168,16 @@ bool client_open(const struct invocation *call, struct client *client, struct er
     return true;
 }
 
+bool client_is_offline(const struct client *client)
+{
+    return !client->connection;
+}
+
+struct client client_for_one_try(const struct client *client, double seconds)
+{
+    return (struct client){.timeout = seconds, .is_hasty = true, .connection = client->connection};
+}
+
 const char *client_url(const struct client *client)
 {
     return client->connection->url;
@@ -301,7 +311,7 @@ static bool perform(struct client *client, struct scope *scope, json_t **reply, 
     double backoff = 0.1;
     while (!attempt(client, scope, deadline - clock_now(), reply, raw, err)) {
         const double pause = pause_before_retry(client->connection->curl, backoff);
-        if (err->code != ERROR_UNAVAILABLE || !client->expects_service ||
+        if (err->code != ERROR_UNAVAILABLE || !client->expects_service || client->is_hasty ||
             clock_now() + pause >= deadline)
             return false;
         clock_sleep(pause);
@@ -314,6 +324,9 @@ bool client_call(struct client *client, struct scope *scope, const char *method,
                  const json_t *body, json_t **reply, struct error *err)
 {
     SCOPE(scratch);
+    if (client_is_offline(client))
+        return error_set(err, ERROR_INPUT, "%s %s needs the service, and EXPID_OFFLINE is set",
+                         method, path);
     prepare(client->connection, &scratch, method, path, body);
     return perform(client, scope, reply, NULL, err);
 }

@@ -17,12 +17,20 @@ struct client {
      * service has answered. Until then a failure most likely means a wrong URL, and is reported at
      * once. */
     bool expects_service;
+    bool is_hasty; /* it never retries */
 
     struct connection *connection; /* private */
 };
 
 /* Reads the options, and does not yet connect. The invocation's scope owns the connection. */
 bool client_open(const struct invocation *call, struct client *client, struct error *err);
+
+/* A zeroed client is offline: each of its calls fails at once. */
+bool client_is_offline(const struct client *client);
+
+/* A client on the same connection, for a caller that must not be held up for more than `seconds`.
+ */
+struct client client_for_one_try(const struct client *client, double seconds);
 
 /* The service's URL, without a trailing slash. */
 const char *client_url(const struct client *client);

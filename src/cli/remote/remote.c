@@ -19,13 +19,18 @@ const struct command_option json_options[] = {JSON_OPTION, {0}};
 const struct command_option list_options[] = {
     {"limit", "N", "list no more than the first N"}, CSV_OPTION, JSON_OPTION, {0}};
 
-bool remote_open(const struct invocation *call, struct remote *remote, struct error *err)
+bool remote_open_offline(const struct invocation *call, struct remote *remote, struct error *err)
 {
     *remote = (struct remote){.call = call,
                               .scope = call->scope,
                               .body = scope_json(call->scope, json_object()),
                               .most = SIZE_MAX};
-    return fields_read(call, remote->body, err) && client_open(call, &remote->client, err);
+    return fields_read(call, remote->body, err);
+}
+
+bool remote_open(const struct invocation *call, struct remote *remote, struct error *err)
+{
+    return remote_open_offline(call, remote, err) && client_open(call, &remote->client, err);
 }
 
 bool remote_call(struct remote *remote, const char *method, const char *pattern, const char *id,

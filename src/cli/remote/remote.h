@@ -32,6 +32,9 @@ typedef void printer(const json_t *reply);
 /* Fills `body` from the options that have a field type, and does not yet connect. */
 bool remote_open(const struct invocation *call, struct remote *remote, struct error *err);
 
+/* The same with a client that is offline, and so needs no token. */
+bool remote_open_offline(const struct invocation *call, struct remote *remote, struct error *err);
+
 /* Calls `pattern`, whose `{}` stands for `id` unless that is NULL. A GET has no body. */
 bool remote_call(struct remote *remote, const char *method, const char *pattern, const char *id,
                  struct error *err);

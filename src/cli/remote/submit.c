@@ -5,6 +5,8 @@
 bool submit_check_profiles(struct remote *remote, struct error *err)
 {
     json_t *files;
+    if (client_is_offline(&remote->client)) /* `expid sync` compares the IDs instead. */
+        return true;
     if (!request_profile_files(remote->call, &files, err))
         return false;
 

@@ -99,11 +99,13 @@ class Upstream:
         self._client, self._project = client, project
         self._verdicts: dict[str, Next] = {}
         self._digests: dict[str, str | None] = {}
+        self._noted: dict[str, Output | None] = {}
 
     def forget(self) -> None:
         """After a wait, the stages may have other outputs."""
         self._verdicts.clear()
         self._digests.clear()
+        self._noted.clear()
 
     def has_output(self, stage: str) -> bool:
         return any(not (it["missing"] or it["invalid"]) for it in self._client.outputs(stage))
@@ -118,7 +120,11 @@ class Upstream:
 
     def output(self, stage: str) -> Output | None:
         verdict = self.verdict(stage)
-        return verdict.get("output") if verdict["action"] == "done" else self._last_made(stage)
+        if verdict["action"] == "done":
+            return verdict.get("output")
+        if stage not in self._noted:  # A record asks again, and must not wait for the service.
+            self._noted[stage] = self._last_made(stage)
+        return self._noted[stage]
 
     def keep_last_made(self, output: Output) -> None:
         """Notes an output, and its inputs as the stage has left them.

@@ -182,7 +182,7 @@ class Files:
         if record and path in best:
             self._best[path] = record
         for beaten in self._best.keys() - best:
-            self._run.client.correct_checkpoint(self._best.pop(beaten)["id"], best=False)
+            self._run._correct(self._best.pop(beaten), best=False)
 
     def _on_remove(self, filepath: Any) -> None:
         path = os.fspath(filepath)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ConfigError, Error
+from ..replies import Checkpoint
 from . import files
 from .batches import Batches
 from .state import State, load_under_another_budget
@@ -72,7 +73,7 @@ class Checkpoints:
         self._state = state
         self._batches = batches
         self._initial = initial
-        self._own: dict[str, Path] = {}  # by ID
+        self._own: dict[Path, Checkpoint] = {}
         self._turns = 0  # of the latest
         self._has_warned = False
 
@@ -113,15 +114,15 @@ class Checkpoints:
         if checkpoint := run.record(path, **facts):
             if is_again:
                 self._delete(next(reversed(self._own)))
-            self._own[checkpoint["id"]] = path
+            self._own[path] = checkpoint
             self._delete_superseded()
 
     def _withdraw_earlier(self, place: str) -> None:
         """They were taken to be resumable before the loop was seen to need a file."""
-        for checkpoint in list(self._own):
-            self._delete(checkpoint)
+        for path in list(self._own):
+            self._delete(path)
         if resumed := self._run.checkpoint:
-            self._run.client.correct_checkpoint(resumed["id"], missing=True)
+            self._run._correct(resumed, missing=True)
             raise Error(f"{place} has read a file that the checkpoint lacks; launch this again")
 
     def _write(self, path: Path, state: dict[str, Any], is_whole: bool) -> bool:
@@ -160,12 +161,12 @@ class Checkpoints:
         """The service knows which are pinned, best, being resumed from, or awaited by a run."""
         if len(self._own) < 2:
             return
-        for item in self._run.client.cleanup_plan(under=self._run.ids["run"])["items"]:
-            if item["why"] == "superseded" and item["id"] in self._own:
-                self._delete(item["id"])
+        superseded = self._run._superseded()
+        for path in [path for path, it in self._own.items() if it["id"] in superseded]:
+            self._delete(path)
 
-    def _delete(self, checkpoint: str) -> None:
-        path = self._own.pop(checkpoint)
+    def _delete(self, path: Path) -> None:
+        del self._own[path]
         self._run.forget(path)
         with self._run.own_files():
             shutil.rmtree(path)

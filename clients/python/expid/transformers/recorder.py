@@ -186,7 +186,7 @@ class Recorder:
         recorded = run.record(directory, epoch=epoch, step=trainer.state.global_step, **facts)
         if recorded and facts["best"] and not directory.endswith(checkpoints.FINAL):
             if self._best and is_present(self._best["uri"]):
-                run.client.correct_checkpoint(self._best["id"], best=False)
+                run._correct(self._best, best=False)
             self._best = recorded
 
     def _keep_all(self) -> None:

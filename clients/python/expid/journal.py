@@ -80,7 +80,10 @@ class Journal:
 
     @staticmethod
     def all_in(directory: Path, node: str = "") -> list["Journal"]:
-        names = (_NAME.fullmatch(path.name) for path in directory.glob(f"{node}*.jsonl"))
+        try:
+            names = [_NAME.fullmatch(it) for it in os.listdir(directory) if it.startswith(node)]
+        except OSError:
+            return []
         return [Journal(directory, name[1], name[2]) for name in names if name]
 
     @contextlib.contextmanager

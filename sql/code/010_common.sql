@@ -22,8 +22,8 @@ BEGIN
 END $$;
 
 -- A refusal is returned as a value, since an error would undo the rest of the batch. Its `kind` is
--- 'input' or 'conflict', which go to the client, or 'stale', which makes the server read and decide
--- again.
+-- 'input', 'forbidden' or 'conflict', which go to the client, or 'stale', which makes the server read
+-- and decide again.
 CREATE FUNCTION code.refusal(kind text, pointer text, message text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT kind || E'\n' || pointer || E'\n' || message

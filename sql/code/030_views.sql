@@ -22,7 +22,7 @@ CREATE VIEW code.result_row AS
 SELECT seq, id, node, subject, unit, amount, separate,
        epoch, step, resumable, final, intermediate, outcome, best, withheld,
        origin AS "from", resume, exact, budget_free, basis, budget_use, decay::json, layout,
-       uri, claim, digest, bytes, metrics::json, pinned, missing, invalidations <> '{}' AS invalid,
+       uri, copies::json, claim, digest, bytes, metrics::json, pinned, missing, invalidations <> '{}' AS invalid,
        pending, input_set, names, author, created
 FROM result, code.names_of(id);
 

@@ -60,14 +60,43 @@ CREATE FUNCTION code.count_kinds(kinds text[]) RETURNS json LANGUAGE sql STABLE 
     FROM unnest('{model, run, checkpoint, output, claim}'::text[]) kind
 $$;
 
--- A first row with the counts of what `touched` finds, and then one page of those results and claims.
-CREATE FUNCTION code.preview_invalidation(root bytea, after bigint, most bigint)
-RETURNS TABLE (counts json, seq bigint, id bytea, kind text, node bytea, uri text, holder text)
+-- Those of some claims that are live and belong to other tokens. `model` is NULL for a stage's.
+CREATE FUNCTION code.other_claims(ids bytea[], who text)
+RETURNS TABLE (id text, holder text, author text, node text, model text) LANGUAGE sql STABLE AS $$
+    SELECT code.hex(id), holder, author, code.hex(node), code.hex(nullif(subject, node))
+    FROM code.claim_shown WHERE id = ANY (ids) AND live AND author <> who ORDER BY seq
+$$;
+
+-- Raises an error if any of these claims is another token's, which also takes back the marks made so far.
+CREATE FUNCTION code.refuse_endings(ids bytea[], who text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    complaint text;
+BEGIN
+    SELECT format(
+        'this would end %s of other tokens: %s%s; confirm with "end_claims": true, or --end-claims',
+        CASE count(*) WHEN 1 THEN 'a claim' ELSE count(*) || ' claims' END,
+        array_to_string((array_agg(format(
+            '%s of %L (token %L) on %s', left(id, 12), left(holder, 40), left(author, 40),
+            CASE WHEN model IS NULL THEN 'stage ' ELSE 'model ' END || left(coalesce(model, node), 12))))[:5], ', '),
+        CASE WHEN count(*) > 5 THEN ', and more, which the preview lists' END)
+    INTO complaint FROM code.other_claims(ids, who) HAVING count(*) > 0;
+    IF FOUND THEN
+        RAISE SQLSTATE 'EXP01' USING MESSAGE = complaint;
+    END IF;
+END $$;
+
+-- A first row with the counts of what `touched` finds and the first 1000 claims of other tokens, and
+-- then one page of those results and claims.
+CREATE FUNCTION code.preview_invalidation(root bytea, who text, after bigint, most bigint)
+RETURNS TABLE (counts json, other_claims json, seq bigint, id bytea, kind text, node bytea, uri text, holder text)
 LANGUAGE sql STABLE AS $$
     WITH everything AS MATERIALIZED (SELECT * FROM code.touched(root))
-    SELECT code.count_kinds(array_agg(kind)), 0 AS seq, NULL, NULL, NULL, NULL, NULL FROM everything
+    SELECT code.count_kinds(array_agg(kind)),
+           to_json(ARRAY(SELECT it FROM code.other_claims(ARRAY(SELECT id FROM everything WHERE kind = 'claim'), who) it
+                         LIMIT 1000)),
+           0 AS seq, NULL, NULL, NULL, NULL, NULL FROM everything
     UNION ALL
-    (SELECT NULL, * FROM everything WHERE seq > after ORDER BY seq LIMIT most)
+    (SELECT NULL, NULL, * FROM everything WHERE seq > after ORDER BY seq LIMIT most)
     ORDER BY seq
 $$;
 

@@ -135,11 +135,13 @@ BEGIN
         SELECT FROM code.is_within(seqs, node) UNION ALL SELECT FROM code.is_within(seqs, origin) OFFSET 0));
 END $$;
 
--- One try at `invalidate`.
+-- One try at `invalidate`. Only the same token's earlier invalidation can make this one needless, since
+-- another's may be undone.
 CREATE FUNCTION code.try_invalidating(outset code.outset, new_id bytea, root bytea, why text, who text,
-                                      OUT made boolean, OUT shown invalidation) LANGUAGE plpgsql AS $$
+                                      ends_claims boolean, OUT made boolean, OUT shown invalidation) LANGUAGE plpgsql AS $$
 DECLARE
-    earlier bigint[] := ARRAY(SELECT seq FROM invalidation WHERE node = root AND undone IS NULL ORDER BY seq);
+    earlier bigint[] := ARRAY(SELECT seq FROM invalidation WHERE node = root AND author = who AND undone IS NULL
+                              ORDER BY seq);
     mark bigint := nextval('happening');
     whole code.area := code.survey(root, '{}', NULL);
     more code.area;
@@ -150,6 +152,7 @@ DECLARE
     settled bigint;
     tally json;
 BEGIN
+    PERFORM code.refuse_endings(claims, who) WHERE NOT ends_claims;
     made := earlier = '{}' OR claims <> '{}'
             OR EXISTS (SELECT FROM result WHERE id = ANY (whole.results) AND NOT invalidations && earlier);
     IF made THEN
@@ -170,6 +173,7 @@ BEGIN
     END LOOP;
 
     claims := code.claims_within(whole.seqs);
+    PERFORM code.refuse_endings(claims, who) WHERE NOT ends_claims;
     made := made OR claims <> '{}';
     IF NOT made THEN
         -- An attempt that is still offline may have been launched since, and must be covered too.
@@ -188,16 +192,20 @@ BEGIN
                            jsonb_build_object('invalidation', code.hex(new_id), 'reason', why, 'counts', tally));
 END $$;
 
-CREATE FUNCTION code.invalidate(new_id bytea, root bytea, why text, who text,
-                                OUT made boolean, OUT shown invalidation) LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.invalidate(new_id bytea, root bytea, why text, who text, ends_claims boolean,
+                                OUT refusal text, OUT made boolean, OUT shown invalidation) LANGUAGE plpgsql AS $$
 DECLARE
     outcome record;
 BEGIN
     FOR tries_left IN REVERSE 2 .. 0 LOOP
         BEGIN
-            outcome := code.try_invalidating(code.begin_marking(tries_left = 0), new_id, root, why, who);
+            outcome := code.try_invalidating(code.begin_marking(tries_left = 0), new_id, root, why, who,
+                                             ends_claims);
             EXIT;
-        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+        EXCEPTION WHEN SQLSTATE 'EXP01' THEN
+            refusal := code.refusal('conflict', '', SQLERRM);
+            RETURN;
+        WHEN lock_not_available OR deadlock_detected THEN
             IF tries_left = 0 THEN
                 RAISE;
             END IF;
@@ -229,8 +237,13 @@ BEGIN
 END $$;
 
 -- Removes an invalidation's marks. The claims that it ended stay ended.
-CREATE FUNCTION code.undo_invalidation(which bytea, who text) RETURNS SETOF invalidation LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.undo_invalidation(which bytea, who text, OUT refusal text, OUT shown invalidation)
+LANGUAGE plpgsql AS $$
 BEGIN
+    refusal := (SELECT code.check_owner(author, who, 'the invalidation') FROM invalidation WHERE id = which);
+    IF refusal IS NOT NULL THEN
+        RETURN;
+    END IF;
     FOR tries_left IN REVERSE 2 .. 0 LOOP
         BEGIN
             PERFORM code.try_undoing(code.begin_marking(tries_left = 0), which, who);
@@ -241,7 +254,7 @@ BEGIN
             END IF;
         END;
     END LOOP;
-    RETURN QUERY SELECT * FROM invalidation WHERE id = which;
+    SELECT * INTO shown FROM invalidation WHERE id = which;
 END $$;
 
 CALL code.plan_by_index('code.invalidate', 'code.undo_invalidation');

@@ -59,7 +59,7 @@ $$;
 CREATE FUNCTION code.holds(of_subject bytea) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT json_agg(json_build_object(
-                'node', code.hex(node), 'holder', holder, 'expires', code.iso(expires),
+                'node', code.hex(node), 'holder', holder, 'author', author, 'expires', code.iso(expires),
                 'unit', unit, 'amount', amount, 'from', code.hex(origin), 'claim', code.hex(id),
                 'budget_free', budget_free, 'decay', decay))
             FROM claim WHERE subject = of_subject AND ended IS NULL AND expires > clock_timestamp());

@@ -9,6 +9,8 @@
 -- A claim that has expired stays open until another takes it over, and every write checks that its
 -- claim is still open. So a launcher that stalled can go on if nobody replaced it, and cannot if
 -- somebody did.
+--
+-- A claim belongs to the token that took it. Under another token, the same holder's name is another holder.
 
 -- Why a write under this claim is refused, or NULL.
 CREATE FUNCTION code.claim_lost(it claim, pointer text) RETURNS text LANGUAGE sql STABLE AS $$
@@ -61,7 +63,7 @@ BEGIN
             IF code.state_version(new.subject) <> new.state_version
                OR (new.terms -> 'key_revision')::bigint <> (SELECT revision FROM key_state)
                OR EXISTS (SELECT FROM code.open_claims(new.subject, new.unit, new.amount)
-                          WHERE holder <> new.holder AND expires > clock_timestamp())
+                          WHERE (holder, author) <> (new.holder, new.author) AND expires > clock_timestamp())
                OR EXISTS (SELECT FROM code.result_row
                           WHERE id = new.origin AND (missing OR invalid OR NOT resumable)) THEN
                 refusal := code.refusal('stale', '', 'the run has changed');
@@ -110,7 +112,8 @@ BEGIN
         END IF;
         UPDATE result SET final = true, outcome = its_outcome WHERE id = last.id;
         PERFORM code.add_event(who, 'result.corrected', last.id,
-                               jsonb_build_object('result', code.hex(last.id), 'final', true));
+                               jsonb_build_object('result', code.hex(last.id), 'final', true,
+                                                  'was', jsonb_build_object('final', last.final)));
     END IF;
 
     UPDATE claim SET ended = clock_timestamp(), outcome = its_outcome, detail = its_detail WHERE id = it.id;
@@ -138,6 +141,11 @@ BEGIN
         CONTINUE WHEN NOT FOUND;
         request := new.request;
         refusal := NULL;
+        IF it.author <> new.author AND NOT (new.is_ending AND code.is_admin(new.author)) THEN
+            refusal := code.check_claimant(it, new.author, '');
+            RETURN NEXT;
+            CONTINUE;
+        END IF;
         IF new.inputs IS NOT NULL THEN
             PERFORM code.complete_results(it.id, new.inputs::jsonb,
                                           coalesce(to_timestamp(nullif(new.as_of, 0) - it.ttl), 'infinity'),
@@ -162,7 +170,7 @@ BEGIN
 END $$;
 
 -- Why a write to a node that carries this claim is refused, or NULL.
-CREATE FUNCTION code.check_claim(which bytea, at_subject bytea, at_node bytea) RETURNS text
+CREATE FUNCTION code.check_claim(which bytea, at_subject bytea, at_node bytea, who text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     it claim;
@@ -170,6 +178,8 @@ BEGIN
     SELECT * INTO it FROM claim WHERE id = which;
     IF NOT FOUND THEN
         RETURN code.refusal('input', '/claim', 'no claim has the ID ' || code.hex(which));
+    ELSIF it.author <> who THEN
+        RETURN code.check_claimant(it, who, '/claim');
     ELSIF it.node <> at_node OR it.subject <> at_subject AND it.subject <> ALL (code.peers(at_subject)) THEN
         RETURN code.refusal('conflict', '/claim',
                        format('claim %s is on another node, %s', code.short(which), code.short(it.node)));

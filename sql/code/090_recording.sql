@@ -1,26 +1,7 @@
--- Recording and correcting checkpoints and outputs.
---
--- A location holds one thing at a time. Whenever a record comes to point at a location, the other
--- records there are marked missing, under a lock on that location. Otherwise a launcher could be sent
--- to a path whose weights have been overwritten by those of another run.
+-- Recording checkpoints and outputs.
 --
 -- Clients retry, so recording the same thing twice must change nothing. In particular, a late retry
 -- must not bring back a record that has been overwritten since.
-
--- Marks the other records at a location as missing, except those whose digest shows the same content.
-CREATE FUNCTION code.displace(newcomer bytea, at_location text, its_digest text, who text) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    WITH gone AS (
-        UPDATE result SET missing = true
-        WHERE location = at_location AND id <> newcomer AND NOT missing
-          AND (digest = its_digest) IS NOT TRUE
-        RETURNING id, node, subject)
-    INSERT INTO event (author, action, node, detail)
-    SELECT who, 'result.overwritten', CASE WHEN node = subject THEN node ELSE id END,
-           jsonb_build_object('result', code.hex(id), 'by', code.hex(newcomer))
-    FROM gone;
-END $$;
 
 -- Why a write without a claim is refused, or NULL.
 CREATE FUNCTION code.check_unheld(it result) RETURNS text LANGUAGE plpgsql STABLE AS $$
@@ -34,7 +15,7 @@ END $$;
 CREATE FUNCTION code.check_result(new result) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN coalesce(
-        CASE WHEN new.claim IS NOT NULL THEN code.check_claim(new.claim, new.subject, new.node)
+        CASE WHEN new.claim IS NOT NULL THEN code.check_claim(new.claim, new.subject, new.node, new.author)
              ELSE code.check_unheld(new) END,
         code.barred(new.node, new.claim IS NOT NULL, ''),
         CASE WHEN new.origin IS NOT NULL THEN code.barred(new.origin, true, '/from') END,
@@ -153,7 +134,8 @@ BEGIN
         IF made OR new.final > twin.final OR new.best > twin.best OR new.resumable < twin.resumable
            OR twin.digest IS NULL AND new.digest IS NOT NULL
            OR new.pending > twin.pending AND NOT twin.missing AND code.claim_is_open(new.claim) THEN
-            refusal := CASE WHEN new.separate IS NOT TRUE THEN code.check_result(new) END; -- see 097_journal.sql
+            refusal := coalesce(code.check_owner(twin.author, new.author, 'the record at that location'),
+                                CASE WHEN new.separate IS NOT TRUE THEN code.check_result(new) END); -- see 097_journal.sql
             IF refusal IS NULL AND made THEN
                 PERFORM code.insert_result(new, inherited.inputs, preimage);
             ELSIF refusal IS NULL THEN
@@ -163,7 +145,9 @@ BEGIN
                 WHERE id = new.id;
                 PERFORM code.add_event(new.author, 'result.corrected', new.id, jsonb_build_object(
                     'result', code.hex(new.id), 'final', new.final, 'resumable', new.resumable,
-                    'digest', new.digest, 'best', nullif(new.best, false)));
+                    'digest', new.digest, 'best', nullif(new.best, false),
+                    'was', jsonb_build_object('final', twin.final, 'resumable', twin.resumable,
+                                              'digest', twin.digest, 'best', twin.best)));
             END IF;
         END IF;
 
@@ -185,95 +169,4 @@ BEGIN
     END LOOP;
 END $$;
 
--- An event leaves out what is null, so a budget_free that has been withdrawn is put in words.
-CREATE FUNCTION code.correction_detail(changes jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN changes -> 'budget_free' = 'null' THEN changes || '{"budget_free": "unstated"}'
-                ELSE changes END
-$$;
-
--- `changes` has the members to set. Anyone may pin a record or take it out of use; but while its
--- run is held, only the holder may change what it offers.
-CREATE FUNCTION code.correct_result(which bytea, changes jsonb, new_location text, its_claim bytea,
-                               who text, OUT refusal text, OUT shown code.result_shown)
-LANGUAGE plpgsql AS $$
-DECLARE
-    old result;
-    new result;
-BEGIN
-    SELECT * INTO old FROM result WHERE id = which;
-    PERFORM code.lock_for_writing(ARRAY[old.subject], ARRAY[old.location, coalesce(new_location, old.location)]);
-    SELECT * INTO old FROM result WHERE id = which FOR UPDATE;
-
-    new := old;
-    new.location := coalesce(new_location, old.location);
-    new.missing := old.missing AND new.location = old.location; -- A new location means that it was found.
-    new := jsonb_populate_record(new, changes);
-    new.metrics := old.metrics || new.metrics;
-
-    IF its_claim IS NOT NULL THEN
-        refusal := code.check_claim(its_claim, old.subject, NULL);
-    END IF;
-    IF ((new.uri, new.layout) IS DISTINCT FROM (old.uri, old.layout) OR new.missing < old.missing
-        OR new.resumable > old.resumable)
-       AND NOT EXISTS (SELECT FROM claim WHERE id = its_claim AND node = old.node) THEN
-        refusal := coalesce(refusal, code.check_unheld(old));
-    END IF;
-    IF (SELECT count(*) FROM jsonb_object_keys(new.metrics)) > 1000 THEN
-        refusal := code.refusal('input', '/metrics', 'may have at most 1000 members, with those it has');
-    END IF;
-
-    IF refusal IS NULL AND new IS DISTINCT FROM old THEN
-        UPDATE result SET (uri, location, resumable, missing, pinned, bytes, metrics, layout, best,
-                           budget_free, basis, budget_use, decay) =
-            (new.uri, new.location, new.resumable, new.missing, new.pinned, new.bytes, new.metrics,
-             new.layout, new.best, new.budget_free, new.basis, new.budget_use, new.decay)
-        WHERE id = which;
-        PERFORM code.add_event(who, 'result.corrected', CASE WHEN old.node = old.subject THEN old.node ELSE which END,
-                     code.correction_detail(changes) || jsonb_build_object('result', code.hex(which)));
-        IF NOT new.missing THEN
-            PERFORM code.displace(which, new.location, new.digest, who);
-        END IF;
-    END IF;
-    SELECT * INTO shown FROM code.result_shown WHERE id = which;
-END $$;
-
--- Gives all of a model's checkpoints the budget_free of `changes`, and counts those that differed.
--- Where a program has intermediate checkpoints, its others were made after the loop, as by averaging
--- weights. No longer run passes through those, so they stay tied to their budget.
-CREATE FUNCTION code.correct_model(which bytea, changes jsonb, who text, OUT count bigint)
-LANGUAGE plpgsql AS $$
-DECLARE
-    new result := jsonb_populate_record(NULL::result, changes);
-    has_intermediates boolean;
-BEGIN
-    PERFORM code.lock_for_writing(ARRAY[which]);
-    has_intermediates := EXISTS (SELECT FROM result WHERE subject = which AND intermediate);
-    UPDATE result SET (budget_free, basis, budget_use, decay) =
-        (new.budget_free, new.basis, new.budget_use, coalesce(new.decay, decay))
-    WHERE subject = which AND (budget_free, decay) IS DISTINCT FROM (new.budget_free, coalesce(new.decay, decay))
-      AND NOT (has_intermediates AND NOT intermediate AND budget_free IS FALSE);
-    GET DIAGNOSTICS count = ROW_COUNT;
-
-    -- Otherwise a run in progress would go on recording what has just been corrected.
-    UPDATE claim SET (budget_free, decay) = (new.budget_free, coalesce(new.decay, decay))
-    WHERE subject = which AND ended IS NULL;
-    IF count > 0 THEN
-        PERFORM code.add_event(who, 'checkpoints.corrected', which,
-                               code.correction_detail(changes) || jsonb_build_object('count', count));
-    END IF;
-END $$;
-
--- Offers a model's withheld checkpoints again, and counts them. See migrations/0021_withheld.sql.
-CREATE FUNCTION code.confirm_model(which bytea, who text, OUT count bigint) LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM code.lock_for_writing(ARRAY[which]);
-    UPDATE result SET withheld = false WHERE subject = which AND withheld;
-    GET DIAGNOSTICS count = ROW_COUNT;
-    IF count > 0 THEN
-        PERFORM code.add_event(who, 'checkpoints.corrected', which,
-                               jsonb_build_object('withheld', false, 'count', count));
-    END IF;
-END $$;
-
-CALL code.plan_by_index('code.record_results', 'code.correct_result', 'code.correct_model',
-                        'code.confirm_model');
+CALL code.plan_by_index('code.record_results');

@@ -25,12 +25,14 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Stores all of the parts or none. Sorting them keeps two attempts with the same parts from deadlocking.
-CREATE FUNCTION code.record_provenance(which bytea, parts json, OUT refusal text) LANGUAGE plpgsql AS $$
+CREATE FUNCTION code.record_provenance(which bytea, parts json, who text, OUT refusal text)
+LANGUAGE plpgsql AS $$
 DECLARE
     new record;
 BEGIN
     PERFORM code.lock_for_writing(ARRAY(SELECT subject FROM claim WHERE id = which));
-    refusal := (SELECT code.claim_lost(claim, '') FROM claim WHERE id = which);
+    refusal := (SELECT coalesce(code.check_claimant(claim, who, ''), code.claim_lost(claim, ''))
+                FROM claim WHERE id = which);
     FOR new IN
         SELECT code.part_id(part ->> 0, part ->> 1) AS id, part ->> 0 AS name, part ->> 1 AS content
         FROM json_array_elements(parts) part WHERE refusal IS NULL ORDER BY 1

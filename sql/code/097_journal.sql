@@ -83,23 +83,28 @@ END $$;
 -- earlier records, and `own` has their claims. Against any other record we cannot tell which was written
 -- last, so the new one is not trusted, and neither is another separate one.
 CREATE FUNCTION code.settle_location(which bytea, own bytea[], who text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    it result;
+    rival result;
+    doubter bytea;
 BEGIN
-    WITH
-    rival AS MATERIALIZED (
-        SELECT other.id, other.separate, (other.claim = ANY (own)) IS TRUE AS is_own
-        FROM result it JOIN result other USING (location)
-        WHERE it.id = which AND NOT it.missing AND other.id <> which AND NOT other.missing
-          AND (other.digest = it.digest) IS NOT TRUE),
-    gone AS (
-        UPDATE result SET missing = true
-        WHERE id = ANY (ARRAY(SELECT id FROM rival WHERE is_own OR separate
-                              UNION SELECT which FROM rival WHERE NOT is_own))
-        RETURNING id, node, subject)
-    INSERT INTO event (author, action, node, detail)
-    SELECT who, 'result.overwritten', CASE WHEN node = subject THEN node ELSE id END,
-           jsonb_build_object('result', code.hex(id), 'by', code.hex(
-               CASE WHEN id = which THEN (SELECT id FROM rival WHERE NOT is_own LIMIT 1) ELSE which END))
-    FROM gone;
+    SELECT * INTO it FROM result WHERE id = which AND NOT missing FOR UPDATE;
+    FOR rival IN
+        SELECT * FROM result
+        WHERE code.is_at(location, copies, it.location) AND id <> which AND NOT missing
+          AND (digest = it.digest) IS NOT TRUE
+        FOR UPDATE
+    LOOP
+        PERFORM code.take_location(rival, it.location, who, 'result.overwritten',
+                                   jsonb_build_object('by', code.hex(which)))
+        WHERE rival.claim = ANY (own) OR rival.separate;
+        IF (rival.claim = ANY (own)) IS NOT TRUE THEN
+            doubter := rival.id;
+        END IF;
+    END LOOP;
+    PERFORM code.take_location(it, it.location, who, 'result.overwritten',
+                               jsonb_build_object('by', code.hex(doubter)))
+    WHERE doubter IS NOT NULL;
 END $$;
 
 -- Records an entry under an attempt. `more_inputs` are added to any that it has.
@@ -194,6 +199,7 @@ BEGIN
             refusal := code.refusal('input', '/claim', 'this node has no claim with the ID ' || code.hex(which));
             RETURN;
         END IF;
+        refusal := code.check_claimant(held, who, '/claim');
         apart := held;
         apart.id := sha256(which);
         more_inputs := code.inputs_from_grounds(held);

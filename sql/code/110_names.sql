@@ -1,4 +1,4 @@
--- Writing names, tags and notes.
+-- Writing names, tags and notes. Anyone may add one to any node, and it is then theirs.
 
 CREATE VIEW code.name_shown AS
 SELECT name.seq, name, id, kind, name.author, updated FROM name JOIN node ON id = node;
@@ -17,6 +17,10 @@ BEGIN
     made := was IS NULL;
 
     IF target IS NOT DISTINCT FROM was THEN
+        RETURN;
+    END IF;
+    refusal := code.check_owner(shown.author, who, 'the name ' || its_name);
+    IF refusal IS NOT NULL THEN
         RETURN;
     ELSIF expected IS NOT NULL AND expected IS DISTINCT FROM was THEN
         refusal := code.refusal('conflict', '/expect', format(
@@ -41,6 +45,7 @@ DECLARE
     has text[];
     old_note text;
     new_note text;
+    added jsonb;
 BEGIN
     PERFORM code.lock_for_writing(ARRAY[target]);
     had := ARRAY(SELECT tag FROM tag WHERE node = target ORDER BY tag);
@@ -49,13 +54,27 @@ BEGIN
     old_note := (SELECT note FROM remark WHERE node = target);
     new_note := nullif(coalesce(changes ->> 'note', old_note), '');
 
+    SELECT check_owner INTO refusal
+    FROM (SELECT 'the tag ' || tag, jsonb_build_object('add_tags', ARRAY[tag]) FROM unnest(had) tag
+          WHERE tag <> ALL (has)
+          UNION ALL
+          SELECT 'the note', jsonb_build_object('note', old_note)
+          WHERE old_note <> coalesce(new_note, '')) removed (what, change),
+         code.check_owner(code.changed_by(target, 'node.annotated', change), who, what)
+    WHERE check_owner IS NOT NULL LIMIT 1;
+
     IF cardinality(has) > 100 THEN
         refusal := code.refusal('input', '/add_tags', 'a node may have at most 100 tags');
-    ELSIF (has, new_note) IS DISTINCT FROM (had, old_note) THEN
+    ELSIF refusal IS NULL AND (has, new_note) IS DISTINCT FROM (had, old_note) THEN
         DELETE FROM tag WHERE node = target AND tag <> ALL (has);
         INSERT INTO tag (tag, node) SELECT unnest(has), target ON CONFLICT DO NOTHING;
         DELETE FROM remark WHERE node = target;
         INSERT INTO remark (node, note) SELECT target, new_note WHERE new_note IS NOT NULL;
-        PERFORM code.add_event(who, 'node.annotated', target, changes);
+        -- The event says whose a tag or a note is, so it must leave out what was there already.
+        added := (SELECT jsonb_agg(tag) FROM jsonb_array_elements_text(changes -> 'add_tags') tag
+                  WHERE tag <> ALL (had));
+        PERFORM code.add_event(who, 'node.annotated', target, changes || jsonb_build_object(
+            'add_tags', added, 'note', nullif(changes ->> 'note', old_note),
+            'was', CASE WHEN old_note <> coalesce(new_note, '') THEN jsonb_build_object('note', old_note) END));
     END IF;
 END $$;

@@ -133,7 +133,8 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 2, n.seq, NULL, 150 + length(preimage), CASE WHEN uri IS NOT NULL THEN
         json_strip_nulls(json_build_object('result', json_build_object(
-            'uri', uri, 'resumable', resumable, 'final', final, 'from', code.hex(origin), 'layout', layout,
+            'uri', uri, 'copies', nullif(copies, '[]'),
+            'resumable', resumable, 'final', final, 'from', code.hex(origin), 'layout', layout,
             'claim', code.hex(claim), 'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned,
             'missing', missing, 'invalidations', marks, 'despite', despite,
             'input_set', code.hex(input_set), 'pending', nullif(pending, false), 'budget_free', budget_free,
@@ -148,7 +149,7 @@ LANGUAGE sql STABLE AS $$
         'type', 'output', 'id', code.hex(id), 'node', code.hex(node), 'uri', uri, 'claim', code.hex(claim),
         'digest', digest, 'bytes', bytes, 'metrics', metrics, 'pinned', pinned, 'missing', missing,
         'invalidations', marks, 'despite', despite, 'input_set', code.hex(input_set),
-        'pending', nullif(pending, false), 'separate', nullif(separate, false),
+        'copies', nullif(copies, '[]'), 'pending', nullif(pending, false), 'separate', nullif(separate, false),
         'author', author, 'created', code.exact(created))::text
     FROM made WHERE node = subject
     UNION ALL

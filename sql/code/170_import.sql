@@ -100,21 +100,34 @@ BEGIN
     displaced := 0;
     FOR other IN
         SELECT * FROM result
-        WHERE location = new.location AND id <> new.id AND (digest = new.digest) IS NOT TRUE
+        WHERE code.is_at(location, copies, new.location) AND (location = new.location OR NOT new.missing)
+          AND id <> new.id AND (digest = new.digest) IS NOT TRUE
           AND (NOT missing OR created >= new.created)
     LOOP
         is_doubted := is_doubted OR NOT new.missing AND other.id <> ALL (despite);
         CONTINUE WHEN other.missing
                    OR new.missing AND (new.created < other.created OR other.id = ANY (despite));
-        UPDATE result SET missing = true WHERE id = other.id;
-        PERFORM code.add_event(who, 'result.overwritten',
-                     CASE WHEN other.node = other.subject THEN other.node ELSE other.id END,
-                     jsonb_build_object('result', code.hex(other.id), 'by', code.hex(new.id)));
+        PERFORM code.take_location(other, new.location, who, 'result.overwritten',
+                                   jsonb_build_object('by', code.hex(new.id)));
         displaced := displaced + 1;
     END LOOP;
 END $$;
 
--- Merges a record that both registries have. True if ours has changed.
+-- The copies that a new record keeps. If a record here is in use at the same location, both lose it.
+CREATE FUNCTION code.contest_copies(new result, who text, OUT kept jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    kept := '[]';
+    FOR new.location IN
+        SELECT jsonb_array_elements_text(new.copies - new.location) WHERE NOT new.missing
+    LOOP
+        IF (code.contest_location(new, '{}', who)).displaced = 0 AND NOT kept ? new.location THEN
+            kept := kept || to_jsonb(new.location);
+        END IF;
+    END LOOP;
+END $$;
+
+-- Merges a record that both registries have. True if ours has changed. It gains no copies, since one
+-- that it lacks may have been overwritten here.
 CREATE FUNCTION code.merge_result(old result, theirs result, who text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     new result := old;
@@ -141,6 +154,7 @@ BEGIN
     END IF;
     IF old.location = theirs.location THEN
         new.missing := old.missing OR theirs.missing OR (old.layout <> theirs.layout) IS TRUE;
+        new.copies := CASE WHEN new.missing THEN '[]' ELSE old.copies END;
         new.layout := coalesce(old.layout, theirs.layout);
         new.bytes := coalesce(old.bytes, theirs.bytes);
     END IF;
@@ -149,10 +163,10 @@ BEGIN
     END IF;
 
     UPDATE result SET (resumable, final, pinned, metrics, missing, layout, bytes, outcome, best,
-                       budget_free, basis, budget_use, decay, pending, input_set, withheld) =
+                       budget_free, basis, budget_use, decay, pending, input_set, withheld, copies) =
         (new.resumable, new.final, new.pinned, new.metrics, new.missing, new.layout, new.bytes,
          new.outcome, new.best, new.budget_free, new.basis, new.budget_use, new.decay, new.pending,
-         new.input_set, new.withheld)
+         new.input_set, new.withheld, new.copies)
     WHERE id = old.id;
     PERFORM code.spread(i, old.id) FROM invalidation i
     WHERE seq = ANY (theirs.invalidations) AND seq <> ALL (old.invalidations);
@@ -160,7 +174,8 @@ BEGIN
                            CASE WHEN old.node = old.subject THEN old.node ELSE old.id END,
                  (SELECT jsonb_object_agg(key, value)
                   FROM jsonb_each(to_jsonb(new) || jsonb_build_object('result', code.hex(old.id)))
-                  WHERE value IS DISTINCT FROM to_jsonb(old) -> key AND key <> 'input_set'));
+                  WHERE value IS DISTINCT FROM to_jsonb(old) -> key AND key <> 'input_set')
+                 || jsonb_build_object('was', code.old_values(to_jsonb(old) - 'input_set', to_jsonb(new))));
     RETURN true;
 END $$;
 
@@ -169,7 +184,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     at code.target := code.target_in(line, is_checkpoint);
     new result := jsonb_populate_record(NULL::result,
-        '{"pending": false, "intermediate": false, "best": false}'
+        '{"pending": false, "intermediate": false, "best": false, "copies": []}'
         || (line - '{id, node, claim, invalidations, input_set}'::text[]));
     old result;
     mark bytea;
@@ -225,13 +240,14 @@ BEGIN
     END IF;
 
     new.missing := new.missing OR contest.is_doubted OR is_spared;
+    new.copies := code.contest_copies(new, who);
     new.invalidations := ARRAY(SELECT unnest(new.invalidations)
                                UNION SELECT seq FROM code.invalidations_against(line) ORDER BY 1);
-    INSERT INTO result (seq, created, id, node, subject, unit, amount, epoch, step, resumable, final,
+    INSERT INTO result (copies, seq, created, id, node, subject, unit, amount, epoch, step, resumable, final,
                         origin, layout, uri, location, claim, digest, bytes, metrics, pinned, missing,
                         invalidations, author, input_set, pending, budget_free, basis, budget_use, decay,
                         intermediate, best, resume, exact, outcome, withheld, separate)
-    VALUES (new.seq, new.created, new.id, new.node, new.subject, new.unit, new.amount, new.epoch,
+    VALUES (new.copies, new.seq, new.created, new.id, new.node, new.subject, new.unit, new.amount, new.epoch,
             new.step, new.resumable, new.final, new.origin, new.layout, new.uri, new.location,
             new.claim, new.digest, new.bytes, new.metrics, new.pinned, new.missing, new.invalidations,
             new.author, new.input_set, new.pending, new.budget_free, new.basis, new.budget_use, new.decay,

@@ -28,9 +28,11 @@ CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault t
                      WHERE is_lasting OR r.claim IS NULL OR (it).created > r.created)
              OR (SELECT invalidations <> '{}' FROM result WHERE id = r.origin)),
          'it is valid, though an invalidation covers it'),
-        (NOT r.missing AND EXISTS (SELECT FROM result WHERE location = r.location AND id <> r.id
-                                   AND NOT missing
-                                                        AND (digest = r.digest) IS NOT TRUE),
+        (r.copies ? r.location OR r.missing AND r.copies <> '[]',
+         'it has a copy at its own location, or has one though it is missing'),
+        (NOT r.missing AND EXISTS (SELECT FROM jsonb_array_elements_text(r.copies || to_jsonb(r.location)) place
+                                   JOIN result ON code.is_at(location, copies, place)
+                                   WHERE id <> r.id AND NOT missing AND (digest = r.digest) IS NOT TRUE),
          'another record is in use at its location')) checks (is_wrong, fault)
     WHERE is_wrong
 $$;

@@ -41,69 +41,82 @@ $$;
 
 -- Of the results that no verdict needs, one page of those that nothing else needs either, after a
 -- first row that has only the totals. A location stays if something that stays lies at or in it, or
--- if it lies in one that must stay whole.
-CREATE FUNCTION code.plan_cleanup(unneeded bytea, root bytea, after bigint, most bigint)
+-- if it lies in one that must stay whole. A record is listed with its copies, and so only if all of
+-- them can go. If `owner` is given, the records of other tokens stay.
+CREATE FUNCTION code.plan_cleanup(unneeded bytea, root bytea, owner text, after bigint, most bigint)
 RETURNS TABLE (count bigint, total float8, unsized bigint,
-               seq bigint, id bytea, kind text, node bytea, uri text, bytes bigint, why text)
+               seq bigint, id bytea, kind text, node bytea, uri text, copies json, bytes bigint, why text)
 LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
     WITH marked AS (
-        SELECT *, location || '/' AS folder,
+        SELECT *, (place || '/') COLLATE "C" AS folder,
                pinned OR id IN (SELECT node FROM name) OR id IN (SELECT above FROM link WHERE depth = 1)
                       OR id IN (SELECT origin FROM claim WHERE ended IS NULL AND origin IS NOT NULL)
                AS is_in_use
-        FROM result WHERE NOT missing),
+        FROM (SELECT *, location AS place FROM result
+              UNION ALL
+              SELECT *, jsonb_array_elements_text(copies) FROM result WHERE copies <> '[]') each
+        WHERE NOT missing),
     judged AS (
-        SELECT seq, id, node, subject, uri, bytes, invalidations, folder,
+        SELECT seq, id, node, subject, uri, copies, bytes, invalidations, folder,
                is_in_use OR digest IS NOT NULL OR node = subject AS stays_whole,
-               is_in_use OR id NOT IN (SELECT id FROM code.split_ids(unneeded))
+               is_in_use OR id NOT IN (SELECT id FROM code.split_ids(unneeded)) OR (author <> owner) IS TRUE
                          OR root IS NOT NULL AND id NOT IN (SELECT id FROM code.touched(root)) AS stays
         FROM marked OFFSET 0),
-    placed AS (
-        SELECT *, min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) AS next_to_stay,
-               max(code.end_of(folder)) FILTER (WHERE stays AND stays_whole) OVER (ORDER BY folder) AS guarded
+    placed AS MATERIALIZED (
+        SELECT *, (min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) < code.end_of(folder)
+                   OR folder < max(code.end_of(folder)) FILTER (WHERE stays AND stays_whole) OVER (ORDER BY folder))
+                  IS TRUE AS is_kept
         FROM judged),
     free AS MATERIALIZED (
         SELECT DISTINCT ON (folder) * FROM placed
-        WHERE (next_to_stay < code.end_of(folder) OR folder < guarded) IS NOT TRUE
+        WHERE NOT is_kept AND id NOT IN (SELECT id FROM placed WHERE is_kept AND copies <> '[]')
         ORDER BY folder, bytes DESC NULLS LAST, seq)
-    SELECT weigh.*, 0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL
+    SELECT weigh.*, 0 AS seq, NULL, NULL, NULL, NULL, NULL, NULL, NULL
     FROM (SELECT array_agg(folder), array_agg(bytes) FROM free) whole (folders, sizes),
         code.weigh(folders, sizes)
     UNION ALL
-    (SELECT NULL, NULL, NULL, seq, id, CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END,
-            node, uri, bytes, CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
+    (SELECT DISTINCT ON (seq) NULL::bigint, NULL::float8, NULL::bigint, seq, id,
+            CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END, node, uri, copies::json, bytes,
+            CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
      FROM free WHERE seq > after ORDER BY seq LIMIT most)
     ORDER BY seq
 $$;
 
--- Marks what the user has deleted as missing, with any twin at the same location.
+-- Marks what the user has deleted as missing, with its copies. Any twin loses those locations too.
 CREATE FUNCTION code.confirm_cleanup(ids bytea, who text,
                                 OUT refusal text, OUT count bigint, OUT bytes float8)
 LANGUAGE plpgsql AS $$
 #variable_conflict use_column
+DECLARE
+    places text[];
+    sizes bigint[];
+    place text;
+    there result;
 BEGIN
     PERFORM code.lock_out_writers(); -- There may be more locations than there are locks.
-    SELECT code.refusal('input', '/deleted/' || place, 'no checkpoint or output has the ID ' || code.hex(id))
-    INTO refusal FROM code.split_ids(ids) given WHERE (SELECT true FROM result WHERE id = given.id) IS NULL
-    ORDER BY place LIMIT 1;
+    SELECT fault INTO refusal
+    FROM code.split_ids(ids) given LEFT JOIN result USING (id),
+         coalesce(CASE WHEN author IS NULL THEN code.refusal('input', '/deleted/' || given.place,
+                                                    'no checkpoint or output has the ID ' || code.hex(id)) END,
+                  CASE WHEN author <> who THEN code.check_owner(author, who, code.short(id)) END) fault
+    WHERE fault IS NOT NULL ORDER BY given.place LIMIT 1;
     IF FOUND THEN
         RETURN;
     END IF;
 
-    WITH gone AS (
-        UPDATE result SET missing = true
-        WHERE NOT missing AND location = ANY (ARRAY(
-            SELECT location FROM code.split_ids(ids) JOIN result USING (id) WHERE NOT missing))
-        RETURNING id, node, subject, location, bytes),
-    noted AS (
-        INSERT INTO event (author, action, node, detail)
-        SELECT who, 'result.deleted', CASE WHEN node = subject THEN node ELSE id END,
-               jsonb_build_object('result', code.hex(id))
-        FROM gone)
+    SELECT coalesce(array_agg(location), '{}'), array_agg(size) INTO places, sizes
+    FROM (SELECT freed.location, max(twin.bytes)
+          FROM code.split_ids(ids) JOIN result it USING (id), code.locations_of(it) freed
+          JOIN result twin ON code.is_at(twin.location, twin.copies, freed.location) AND NOT twin.missing
+          WHERE NOT it.missing GROUP BY 1) each (location, size);
     SELECT weigh.count, total INTO count, bytes
-    FROM (SELECT array_agg(location || '/'), array_agg(size)
-          FROM (SELECT location, max(bytes) FROM gone GROUP BY location) freed (location, size)
-         ) whole (folders, sizes), code.weigh(folders, sizes);
+    FROM code.weigh(ARRAY(SELECT unnest(places) || '/'), sizes);
+
+    FOREACH place IN ARRAY places LOOP
+        FOR there IN SELECT * FROM result WHERE code.is_at(location, copies, place) AND NOT missing LOOP
+            PERFORM code.take_location(there, place, who, 'result.deleted', '{}');
+        END LOOP;
+    END LOOP;
 END $$;
 
 CALL code.plan_by_index('code.confirm_cleanup', 'code.borrowers');

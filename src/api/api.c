@@ -62,7 +62,7 @@ bool api_admit(void *app, struct request *req, struct error *err)
                           .reply = &req->reply,
                           .then = req->route == &preflight ? reply_to_preflight : dispatch};
     if (access_check(call, err))
-        return true;
+        return access_charge(call, err);
     /* The token may be newer than our settings, so check it again after the next poll. A request
      * with a large body is refused now, so that an unknown caller cannot make us hold it. */
     call->then = restart;

@@ -9,6 +9,7 @@ struct service {
     struct store *store;
     struct id admin_token; /* the SHA-256 of the first token */
     const char *origins;   /* allowed CORS origins, separated by commas; may be NULL */
+    double rate_limit;     /* calls a second for each token; 0 for no limit */
     bool stores_patches;   /* whether the team has opted in to storing uncommitted changes */
     atomic_bool is_stopping;
 };

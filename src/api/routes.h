@@ -13,7 +13,7 @@ call_step sweeps_plan, schedule_show;
 call_step explain_experiment, diff_compare;
 call_step checkpoints_record, checkpoints_report_missing, outputs_record;
 call_step results_list_of_model, results_list_of_node, results_show, results_patch;
-call_step results_patch_model;
+call_step results_patch_model, results_move;
 call_step claims_foresee, claims_create, claims_heartbeat, claims_finish, claims_show,
     claims_search;
 call_step journal_replay, journal_clock;

@@ -15,6 +15,7 @@ enum error_code {
     ERROR_METHOD,
     ERROR_TIMEOUT,
     ERROR_CONFLICT,
+    ERROR_RATE_LIMIT,
 };
 
 struct error {

@@ -71,6 +71,7 @@ TOPIC("Invalidating and cleaning up")
 COMMAND(invalidate)
 COMMAND(invalidations)
 COMMAND(undo)
+COMMAND(move)
 COMMAND(cleanup)
 COMMAND(cleanup_confirm)
 

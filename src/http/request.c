@@ -60,17 +60,12 @@ void request_fail(struct request *req, const struct error *err)
         unsigned status;
         struct argument header;
     } problems[] = {
-        [ERROR_INPUT] = {400},
-        [ERROR_UNAUTHORIZED] = {401, {"WWW-Authenticate", "Bearer"}},
-        [ERROR_FORBIDDEN] = {403},
-        [ERROR_NOT_FOUND] = {404},
-        [ERROR_METHOD] = {405},
-        [ERROR_TIMEOUT] = {408},
-        [ERROR_CONFLICT] = {409},
-        [ERROR_TOO_LARGE] = {413},
-        [ERROR_UNSUPPORTED] = {415},
-        [ERROR_SYSTEM] = {500},
-        [ERROR_UNAVAILABLE] = {503, {"Retry-After", "1"}},
+        [ERROR_INPUT] = {400},       [ERROR_UNAUTHORIZED] = {401, {"WWW-Authenticate", "Bearer"}},
+        [ERROR_FORBIDDEN] = {403},   [ERROR_NOT_FOUND] = {404},
+        [ERROR_METHOD] = {405},      [ERROR_TIMEOUT] = {408},
+        [ERROR_CONFLICT] = {409},    [ERROR_TOO_LARGE] = {413},
+        [ERROR_UNSUPPORTED] = {415}, [ERROR_RATE_LIMIT] = {429, {"Retry-After", "1"}},
+        [ERROR_SYSTEM] = {500},      [ERROR_UNAVAILABLE] = {503, {"Retry-After", "1"}},
     };
     req->status = problems[err->code].status;
     req->media_type = "application/problem+json";

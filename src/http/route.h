@@ -7,6 +7,7 @@
 enum role {
     ROLE_ANYONE,
     ROLE_READER,
+    ROLE_JOB,
     ROLE_WRITER,
     ROLE_ADMIN,
 };
@@ -21,6 +22,7 @@ struct route {
     const char *queries; /* the query parameters, separated by spaces; "name..." may repeat */
     bool takes_whole_id; /* a full ID skips the look-up, since the handler's query will check it */
     bool is_heavy;       /* may compute for long even on a small body */
+    bool is_unlimited;   /* exempt from a token's rate limit, so that no claim lapses over it */
     size_t max_body;     /* 0 for the server's limit */
 };
 

@@ -33,8 +33,10 @@ struct peer {
 /* A stage's output is a checkpoint too: a final one, with no budget and no position. */
 struct checkpoint {
     struct id id;
-    struct budget budget;          /* of its run */
-    double position[UNIT_NONE];    /* its epoch and its step; NaN if not recorded */
+    struct budget budget;       /* of its run */
+    double position[UNIT_NONE]; /* its epoch and its step; NaN if not recorded */
+    const char *uri;
+    const char *copies;            /* a JSON array of locations, as text */
     const char *layout;            /* may be NULL */
     const char *digest;            /* may be NULL */
     const struct checkpoint *from; /* what its training resumed from, which is older; or NULL */
@@ -63,6 +65,7 @@ struct hold {
     struct id claim;
     struct declaration declaration;
     const struct peer *peer; /* as for a checkpoint */
+    const char *author;      /* the name of the holder's token */
 };
 
 struct progress {

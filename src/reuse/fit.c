@@ -1,5 +1,7 @@
 #include "reuse/fit.h"
 
+#include "reuse/location.h"
+
 #include <math.h>
 
 /* Allows for rounding in keep * budget, and is far less than a step. */
@@ -166,6 +168,19 @@ static enum fit fit_to_resume(const struct schedule schedules[UNIT_NONE],
     return FIT_RESUME;
 }
 
+static bool is_unseen(const struct checkpoint *checkpoint, const json_t *unseen)
+{
+    if (!location_lies_in_any(checkpoint->uri, unseen))
+        return false;
+    SCOPE(scope);
+    json_t *copies = scope_json(&scope, json_loads(checkpoint->copies, 0, NULL)), *copy;
+    size_t index;
+    json_array_foreach (copies, index, copy)
+        if (!location_lies_in_any(json_string_value(copy), unseen))
+            return false;
+    return true;
+}
+
 static enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE],
                                       const struct checkpoint *checkpoint,
                                       const struct question *question)
@@ -174,6 +189,8 @@ static enum fit fit_apart_from_inputs(const struct schedule schedules[UNIT_NONE]
         return FIT_INVALID;
     if (checkpoint->missing)
         return FIT_MISSING;
+    if (question->unseen && is_unseen(checkpoint, question->unseen))
+        return FIT_UNSEEN;
     if (fit_is_withheld(checkpoint))
         return FIT_WITHHELD;
     if (fit_is_stranded(checkpoint))
@@ -220,6 +237,8 @@ double fit_last_position(const struct schedule schedules[UNIT_NONE],
                          const struct checkpoint *checkpoint, const struct question *question)
 {
     const enum fit fit = fit_apart_from_inputs(schedules, checkpoint, question);
+    if (question->unseen && fit >= FIT_UNSEEN) /* Any of its series may lie elsewhere. */
+        return INFINITY;
     if (fit != FIT_PAST_LIMIT && fit != FIT_NOT_BORROWED)
         return 0;
 

@@ -15,6 +15,8 @@ struct question {
     const char *holder;   /* who asks, and so need not wait for their own claims; may be NULL */
     const char *layout;   /* may be NULL */
     const json_t *inputs; /* as the launcher finds them now; may be NULL */
+    const char *author;   /* the name of the holder's token */
+    const json_t *unseen; /* as keys, the places that the launcher cannot read; may be NULL */
     bool any_inputs;      /* for views: inputs are not compared */
     bool is_consumer;     /* it only reads a stage's output, so an input given as null matches */
     bool needs_inputs;    /* a result that records none does not serve */
@@ -33,6 +35,7 @@ enum fit {
     FIT_RESUME,
     FIT_INVALID,
     FIT_MISSING,
+    FIT_UNSEEN,
     FIT_WITHHELD,
     FIT_STRANDED,
     FIT_SPLICED,

@@ -74,3 +74,20 @@ bool location_of(struct scope *scope, const struct profile *profile, const char 
     *location = spelt;
     return true;
 }
+
+bool location_lies_in(const char *location, const char *directory)
+{
+    struct bytes rest = bytes_of(location);
+    return bytes_skip(&rest, directory) && (rest.size == 0 || rest.data[0] == '/');
+}
+
+bool location_lies_in_any(const char *location, const json_t *directories)
+{
+    for (size_t size = 0;; size++) {
+        size += strcspn(location + size, "/");
+        if (json_object_getn(directories, location, size))
+            return true;
+        if (!location[size])
+            return false;
+    }
+}

@@ -220,6 +220,10 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
         return "it has been invalidated, so a new result here may need a claim";
     case FIT_MISSING:
         return "it is missing, or has been overwritten";
+    case FIT_UNSEEN:
+        return scope_format(
+            scope, "this launcher cannot see %s; if it has moved, say so with 'expid move'",
+            checkpoint->uri);
     case FIT_WITHHELD:
         return "an earlier release may have stored it for a warm start, or for another choice of "
                "the result; if it is this model's, say so with 'expid correct MODEL --confirm', "

@@ -135,7 +135,8 @@ static const struct hold *find_hold(const struct progress *progress,
     const struct hold *found = NULL;
     for (size_t i = 0; i < progress->hold_count; i++) {
         const struct hold *hold = &progress->holds[i];
-        const bool is_mine = question->holder && strcmp(question->holder, hold->holder) == 0;
+        const bool is_mine = question->holder && strcmp(question->holder, hold->holder) == 0 &&
+                             strcmp(question->author, hold->author) == 0;
         if (budget_equal(hold->budget, question->budget))
             return is_mine ? NULL : hold;
         if (!found && !is_mine && is_worth_waiting(progress, hold, question, have))

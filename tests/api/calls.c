@@ -47,7 +47,7 @@ static struct answer *ask_route(const struct route *route, const char *authoriza
         (struct question){.method = route->method, .path = path, .authorization = authorization}));
 }
 
-static const char *const role_names[] = {"anyone", "reader", "writer", "admin"};
+static const char *const role_names[] = {"anyone", "reader", "job", "writer", "admin"};
 
 static const char *documented_role(const json_t *described, const struct route *route)
 {
@@ -61,6 +61,7 @@ static const char *documented_role(const json_t *described, const struct route *
 TEST(each_route_takes_just_the_roles_that_the_document_states)
 {
     const char *bearers[] = {"", test_quoted("Bearer %s", new_token("walking-reader", "reader")),
+                             test_quoted("Bearer %s", new_token("walking-job", "job")),
                              test_quoted("Bearer %s", new_token("walking-writer", "writer")),
                              test_quoted("Bearer %s", new_token("walking-admin", "admin"))};
     const json_t *described = document();

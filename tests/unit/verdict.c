@@ -80,12 +80,14 @@ static void a_launcher_waits_only_for_what_it_can_use(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct progress progress =
             progress_of(cases[i].keep, STEPS(0), saved, cases[i].checkpoints);
-        progress.holds = &(struct hold){cases[i].held, .holder = "other"};
+        progress.holds = &(struct hold){cases[i].held, .holder = "other", .author = "ci"};
         progress.hold_count = 1;
         assert_int_equal(verdict_decide(&progress, &(struct question){.budget = EPOCHS(12)}).action,
                          cases[i].action);
         assert_int_not_equal(
-            verdict_decide(&progress, &(struct question){EPOCHS(12), .holder = "other"}).action,
+            verdict_decide(&progress,
+                           &(struct question){EPOCHS(12), .holder = "other", .author = "ci"})
+                .action,
             ACTION_WAIT);
     }
 }

@@ -51,6 +51,7 @@ class Question(TypedDict, total=False):
     exact: bool | None
     lossy: bool | None
     fresh: bool | None
+    unseen: Sequence[str] | None
 
 
 class Declaration(TypedDict, total=False):
@@ -93,6 +94,8 @@ class CheckpointFacts(Facts, Declaration, total=False):
 
 class Corrections(TypedDict, total=False):
     uri: str
+    add_copies: Sequence[str]
+    remove_copies: Sequence[str]
     missing: bool
     pinned: bool
     bytes: int
@@ -474,9 +477,10 @@ class Client(Caller):
 
     # Invalidation and clean-up
 
-    def invalidate(self, node: str, reason: str) -> Invalidation:
+    def invalidate(self, node: str, reason: str, *, end_claims: bool = False) -> Invalidation:
+        """Without `end_claims`, it is a Conflict if this would end another token's claim."""
         path = path_of("/v1/nodes/{}/invalidate", node)
-        return cast(Invalidation, self._post(path, {"reason": reason}))
+        return cast(Invalidation, self._post(path, {"reason": reason, "end_claims": end_claims}))
 
     def preview_invalidation(self, node: str) -> Object:
         return self._report("/v1/nodes/{}/invalidate", node)
@@ -492,6 +496,16 @@ class Client(Caller):
 
     def confirm_deleted(self, ids: Iterable[str]) -> Object:
         return cast(Object, self._post("/v1/cleanup", {"deleted": list(ids)}))
+
+    def move(self, source: AnyPath, target: AnyPath, *, copy: bool = False) -> Object:
+        """Corrects the records in a directory that you have moved, or with `copy`, copied."""
+        body = {"from": uri_of(source), "to": uri_of(target), "copy": copy}
+        count = 0
+        while True:
+            reply = self._post("/v1/moves", body)
+            count += reply["count"]
+            if not reply["remaining"]:
+                return {"count": count, "others": reply["others"]}
 
     # Sharing: docs/team.md
 

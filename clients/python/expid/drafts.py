@@ -22,6 +22,7 @@ def draft_output(body: Object, claim: str) -> Object:
         **dict.fromkeys(("digest", "bytes", "input_set")),
         **dict.fromkeys(("pinned", "missing", "invalid", "pending"), False),
         "claim": claim,
+        "copies": [],
         "metrics": {},
         "inputs": {},
         "author": "",

@@ -21,11 +21,12 @@ from .errors import ConfigError, Error
 from .inputs.config_files import field_at
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
-from .locations import is_in_attempt_directory, is_overwritten, is_present, uri_of
+from .locations import Choice, choose, is_in_attempt_directory, is_overwritten, is_present, uri_of
 from .loop import Loop, Turns
+from .offers import ask_until_readable
 from .offline import OfflineClient, is_offline
 from .ranks import Ranks
-from .replies import Budget, Checkpoint, Ids, Next, Object, Registration
+from .replies import Budget, Checkpoint, Ids, Next, Object, Registration, Stored
 
 log = logging.getLogger("expid")
 
@@ -69,7 +70,7 @@ class Run(Attempt):
         options: Options,
         output_dir: AnyPath | None,
         ranks: Ranks,
-        exists: Callable[[str], bool],
+        exists: Callable[[str], bool] | None,
         trainer: flow.Trainer | None = None,
     ) -> None:
         """`config` is called on rank 0 alone."""
@@ -172,29 +173,26 @@ class Run(Attempt):
         terms |= {"budget_free": facts["budget_free"], "decay": facts.get("decay")}
         terms["fresh"] = self._is_fresh or None
 
-        def claim(inputs: Digests) -> Next:
-            run, self._known_inputs = self.ids["run"], inputs
-            return self.client.claim(
-                run, self._holder, ttl=self._ttl, wait=wait, inputs=inputs, **terms
-            )
+        def ask(unseen: list[str] | None, wait: float) -> Next:
+            def claim(inputs: Digests) -> Next:
+                run, self._known_inputs = self.ids["run"], inputs
+                asked = terms | {"inputs": inputs, "unseen": unseen}
+                return self.client.claim(run, self._holder, ttl=self._ttl, wait=wait, **asked)
 
-        while True:
-            verdict = self._checked(claim)
-            offered = verdict.get("checkpoint")
-            if verdict["action"] == "wait" or not offered or self._is_usable(offered, verdict):
-                if verdict["action"] != "done" or not self._options.get("check"):
-                    return verdict
-                self._checked_verdict, terms["fresh"] = verdict, True
-                continue
-            log.warning("expid: the checkpoint %r is gone, or is not whole", offered["uri"])
-            self.client.correct_checkpoint(offered["id"], missing=True)
+            return self._checked(claim)
 
-    def _is_usable(self, offered: Checkpoint, verdict: Next) -> bool:
+        verdict = ask_until_readable(self.client, ask, self._choose, wait)
+        if verdict["action"] == "done" and self._options.get("check"):
+            self._checked_verdict, terms["fresh"] = verdict, True
+            return ask(None, wait)
+        return verdict
+
+    def _choose(self, offered: Stored, verdict: Next) -> Choice:
+        def is_changed(uri: str) -> bool:
+            return os.path.isfile(uri) and is_overwritten(uri, offered["digest"])
+
         try:
-            uri = offered["uri"]
-            return self._exists(uri) and not (
-                os.path.isfile(uri) and is_overwritten(uri, offered["digest"])
-            )
+            return choose(offered, self._exists, is_changed)
         except Exception as error:
             if verdict["claim"]:  # which others would have to wait out
                 self._lease_on(verdict["claim"]).end("failed", type(error).__name__)
@@ -347,14 +345,15 @@ class Run(Attempt):
         self._loop.stop()
 
     def forget(self, uri: AnyPath) -> None:
-        """Marks a checkpoint of this attempt missing. Call it before overwriting one."""
+        """Says that a checkpoint of this attempt is gone from there. Call it before overwriting."""
         if checkpoint := self._recorded.pop(uri_of(uri), None):
-            self._correct(checkpoint, missing=True)
+            self._correct(checkpoint, remove_copies=[uri_of(uri)])
             if checkpoint is self.result:
                 self.result = None
 
     def _notice_deleted(self) -> None:
-        for uri in [uri for uri in self._recorded if not self._exists(uri)]:
+        exists = self._exists or is_present
+        for uri in [uri for uri in self._recorded if not exists(uri)]:
             self.forget(uri)
 
     def _before_end(self) -> None:
@@ -369,7 +368,7 @@ def launch(
     config: Config,
     *,
     output_dir: AnyPath | None = "runs",
-    exists: Callable[[str], bool] = is_present,
+    exists: Callable[[str], bool] | None = None,
     ranks: Ranks | None = None,
     **options: Unpack[Options],
 ) -> Run:
@@ -379,7 +378,7 @@ def launch(
             if not run.done:
                 ...  # train from run.checkpoint, write in run.directory, and call run.record
 
-    A checkpoint for whose URI `exists` is false is reported missing, and the next is taken.
+    A checkpoint for whose URI `exists` is false is skipped, and the next is taken.
     """
     ranks = ranks or Ranks.current()
     counted = {"world_size": ranks.size if ranks.size > 1 else None}

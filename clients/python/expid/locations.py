@@ -1,12 +1,36 @@
-"""Where results lie. Only a local path can be looked at; a URL is taken on trust."""
+"""Where results lie, and what this machine can tell of them.
 
+That a path is absent here does not show that it is gone: this machine may lack the mount. Marking
+it missing would then take it from every other launcher too. So a location counts as gone only if
+we can see the storage that held it. The safe cases are these:
+
+- the path itself is here, but holds no data or has another digest than its record;
+- the directory RUN/CLAIM that it lay in is here, which only its own attempt ever made;
+- this very attempt recorded it, and so saw it a moment ago.
+
+In any other case the launcher skips it only for itself. src/cli/launch/location.c has the same
+rule, and tests/vectors/locations.jsonl holds the two together.
+"""
+
+import enum
 import os
 import re
 import stat
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from .content import AnyPath, content_id
 from .errors import ConfigError
+from .replies import Stored
+
+_ATTEMPT_DIRECTORY = re.compile(r".*/[0-9a-f]{12}/[0-9a-f]{12}(?=/|$)", re.DOTALL)
+
+
+class Presence(enum.Enum):
+    THERE = "there"
+    GONE = "gone"  # for everyone
+    UNKNOWN = "unknown"  # we cannot read it, but others may
 
 
 def uri_of(where: AnyPath) -> str:
@@ -25,9 +49,9 @@ def _holds_data(directory: str) -> bool:
 
 
 def is_present(uri: str) -> bool:
-    """False only for a path that is certainly gone: not for a URL, nor for a lack of permission.
+    """False only for a path that holds nothing here: not for a URL, nor for a lack of permission.
 
-    A purge of scratch space deletes files and leaves directories, so an empty one is gone too.
+    A purge of scratch space deletes files and leaves directories, so an empty one holds nothing.
     """
     if not os.path.isabs(uri):
         return True
@@ -39,9 +63,67 @@ def is_present(uri: str) -> bool:
         return True
 
 
+def look(uri: str) -> Presence:
+    """Only a local path can be looked at. A URL is taken on trust."""
+    if not os.path.isabs(uri):
+        return Presence.THERE
+    if is_present(uri):
+        return Presence.THERE if os.access(uri, os.R_OK) else Presence.UNKNOWN
+    attempt = _ATTEMPT_DIRECTORY.match(uri)
+    sees_storage = os.path.isdir(uri) or (attempt and os.path.isdir(attempt[0]))
+    return Presence.GONE if sees_storage else Presence.UNKNOWN
+
+
+def _shows_nothing(directory: str) -> bool:
+    try:
+        with os.scandir(directory) as entries:
+            return not any(entries)
+    except OSError:
+        return not os.access(directory, os.X_OK)
+
+
+def unseen_root(uri: str) -> str:
+    """The widest place around a location in which we can see nothing, such as a mount point."""
+    while os.path.isabs(uri):
+        parent = uri.rpartition("/")[0]
+        if not parent or not _shows_nothing(parent):
+            break
+        uri = parent
+    return uri
+
+
+class Choice(NamedTuple):
+    uri: str | None  # the location to use, if any serves
+    gone: list[str]  # those that are gone for everyone
+    unseen: list[str]  # the places to skip, for the next question
+
+
+def choose(
+    result: Stored,
+    exists: Callable[[str], bool] | None = None,
+    is_changed: Callable[[str], bool] = lambda _: False,
+) -> Choice:
+    """Picks one of a result's locations, and a path before a URL.
+
+    `exists` replaces our own look. Its False proves nothing of what other launchers can see.
+    """
+    gone: list[str] = []
+    unseen: list[str] = []
+    for uri in sorted([result["uri"], *result["copies"]], key=lambda it: not os.path.isabs(it)):
+        presence = look(uri)
+        if exists(uri) if exists else presence is Presence.THERE:
+            if not is_changed(uri):
+                return Choice(uri, gone, unseen)
+            presence = Presence.GONE
+        if presence is Presence.GONE:
+            gone.append(uri)
+        unseen.append(unseen_root(uri))
+    return Choice(None, gone, unseen)
+
+
 def is_in_attempt_directory(path: str) -> bool:
     """Whether a path lies in RUN/CLAIM, where only one attempt ever writes."""
-    return bool(re.search(r"/[0-9a-f]{12}/[0-9a-f]{12}(/|$)", path))
+    return bool(_ATTEMPT_DIRECTORY.match(path))
 
 
 def is_overwritten(uri: str, digest: str | None) -> bool:

@@ -103,7 +103,6 @@ class OfflineClient(Client):
     def __init__(self) -> None:
         super().__init__("http://localhost")
         self._launch: Object = {}
-        self._passed_over: set[str] = set()
 
     def _send(self, method: str, path: str, *_: Any, **__: Any) -> Reply:
         raise Error(f"{method} {path} needs the service, and EXPID_OFFLINE is set")
@@ -150,8 +149,7 @@ class OfflineClient(Client):
         return {"stores_patches": False}
 
     def correct_checkpoint(self, id: str, **_: Any) -> Checkpoint:
-        """The launcher has found that one gone."""
-        self._passed_over.add(id)
+        """The launcher has found that one gone, and will name it as `unseen`."""
         return cast(Checkpoint, {"id": id})
 
     def _checkpoints(self, run: str, terms: Object) -> Iterator[Object]:
@@ -181,14 +179,15 @@ class OfflineClient(Client):
                     budget = self._launch["budget"]
                     found[entry["id"]] = draft_checkpoint(body | more, journal.claim, budget)
         for it in found.values():
-            is_gone = it["missing"] or it.get("remove_copies") or it["id"] in self._passed_over
-            if not (is_gone or it["invalid"]):
+            if not (it["missing"] or it.get("remove_copies") or it["invalid"]):
                 yield it
 
     def claim(self, node: str, holder: str, **question: Any) -> Next:
         terms = {name: question.get(name) or None for name in ("layout", "exact", "lossy")}
         known = question["inputs"]
         stored = [] if question.get("fresh") else list(self._checkpoints(node, terms))
+        unseen = tuple(f"{it}/" for it in question.get("unseen") or ())
+        stored = [it for it in stored if not f"{it['uri']}/".startswith(unseen)]
         usable = [it for it in stored if it["outcome"] or _can_resume(it, terms)]
         verdict: Object = {"action": "start", "claim": None, "held": None, "checkpoint": None}
         verdict |= {"check": sorted({name for it in usable for name in it["inputs"]} - {*known})}

@@ -26,6 +26,7 @@ class Ids(TypedDict):
 class Stored(TypedDict):
     id: str
     uri: str
+    copies: list[str]
     claim: str | None
     digest: str | None
     bytes: int | None

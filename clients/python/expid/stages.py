@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 from collections.abc import Callable, Mapping
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 from . import flow
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
@@ -18,10 +18,11 @@ from .inputs.config_files import digest_of, field_at
 from .inputs.modules import find_code
 from .inputs.names import relative_name
 from .inputs.upstream import NOT_STAGES, keep_recipe
-from .locations import is_overwritten, is_present
+from .locations import Choice, choose, is_overwritten
+from .offers import ask_until_readable
 from .offline import is_offline
 from .ranks import Ranks
-from .replies import Next, Node, Object, Output
+from .replies import Next, Node, Object, Output, Stored
 
 log = logging.getLogger("expid")
 
@@ -46,7 +47,7 @@ class Stage(Attempt):
         config: Config,
         options: StageOptions,
         output_dir: AnyPath | None,
-        exists: Callable[[str], bool],
+        exists: Callable[[str], bool] | None,
     ) -> None:
         check_names(options, StageOptions)
         if is_offline():
@@ -128,32 +129,22 @@ class Stage(Attempt):
     def _digest(self, name: str) -> str | None:
         return self._recipe if name == f"recipe:{self.node}" else super()._digest(name)
 
-    def _claim(self, wait: float, fresh: bool | None = None) -> Next:
+    def _claim(self, unseen: list[str] | None, wait: float, fresh: bool | None = None) -> Next:
+        terms: dict[str, Any] = {"ttl": self._ttl, "wait": wait, "unseen": unseen, "fresh": fresh}
         return self._checked(
-            lambda inputs: self.client.claim(
-                self.node, self._holder, ttl=self._ttl, wait=wait, inputs=inputs, fresh=fresh
-            )
+            lambda inputs: self.client.claim(self.node, self._holder, inputs=inputs, **terms)
         )
 
     def _ask(self, wait: float) -> Next:
-        while True:
-            verdict = self._claim(wait)
-            output = verdict.get("output")
-            if verdict["action"] != "done" or not output:
-                return verdict
-            if not output["input_set"]:
-                verdict = self._claim(wait, fresh=True)
-                verdict["reason"] = f"it is not known what code made output {output['id'][:8]}"
-                return verdict
-            if self._serves(output):
-                return verdict
+        verdict = ask_until_readable(self.client, self._claim, self._choose, wait)
+        output = verdict.get("output")
+        if verdict["action"] == "done" and output and not output["input_set"]:
+            verdict = self._claim(None, wait, fresh=True)
+            verdict["reason"] = f"it is not known what code made output {output['id'][:8]}"
+        return verdict
 
-    def _serves(self, output: Output) -> bool:
-        if self._exists(output["uri"]) and not is_overwritten(output["uri"], output["digest"]):
-            return True
-        log.warning("expid: the output %r is gone, or has been overwritten", output["uri"])
-        self.client.correct_output(output["id"], missing=True)
-        return False
+    def _choose(self, output: Stored, _: Next) -> Choice:
+        return choose(output, self._exists, lambda uri: is_overwritten(uri, output["digest"]))
 
     def __enter__(self) -> Self:
         with self.own_files():
@@ -193,7 +184,7 @@ def stage(
     config: Config = None,
     *,
     output_dir: AnyPath | None = "runs",
-    exists: Callable[[str], bool] = is_present,
+    exists: Callable[[str], bool] | None = None,
     **options: Unpack[StageOptions],
 ) -> Stage:
     """As `launch`, for the output of a stage. `node` is its ID, or its kind:

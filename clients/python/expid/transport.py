@@ -29,7 +29,7 @@ log = logging.getLogger("expid")
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 # A proxy answers 502 or 504 while the service behind it restarts.
-_WORTH_RETRYING = {408, 502, 503, 504}
+_WORTH_RETRYING = {408, 429, 502, 503, 504}
 _LONGEST_PAUSE = 5.0
 _SOCKET_TIMEOUT = 60.0
 
@@ -83,6 +83,11 @@ def _refusal(response: http.client.HTTPResponse, body: bytes) -> Refused:
         return Refused(f"status {status}, not from expid{advice}", status)
     kind = {404: NotFound, 409: Conflict}.get(status, Refused)
     return kind(detail, status, pointer, response.getheader("X-Request-Id"))
+
+
+def _jitter() -> float:
+    """Drawing from the global generator would change the training's random numbers."""
+    return random.SystemRandom().uniform(1, 1.5)
 
 
 def _close_all(connections: deque[http.client.HTTPConnection]) -> None:
@@ -185,6 +190,7 @@ class Transport:
 
         `wait` is how long the service was asked to delay its reply, as in a long poll.
         """
+        is_patient = timeout is None
         if timeout is None:
             timeout = self._timeout
         if timeout is None:
@@ -215,6 +221,11 @@ class Transport:
                 trouble = refusal.detail
                 retry_after = response.getheader("Retry-After", "")
                 asked = float(retry_after) if retry_after.isdecimal() else 0
+                if response.status == 429 and is_patient:
+                    # The service is well and our turn will come, so this time does not count.
+                    time.sleep(max(asked, 1) * _jitter())
+                    started = time.monotonic()
+                    continue
 
             spent = time.monotonic() - started
             if spent >= timeout:
@@ -222,7 +233,5 @@ class Transport:
             if spent > 10 and not has_warned:
                 has_warned = True
                 log.warning("expid: %s: %s; trying for %g s in all", self.url, trouble, timeout)
-            # Drawing from the global generator would change the training's random numbers.
-            jitter = random.SystemRandom().uniform(1, 1.5)
-            time.sleep(min(max(pause, asked) * jitter, timeout - spent))
+            time.sleep(min(max(pause, asked) * _jitter(), timeout - spent))
             pause = min(2 * pause, _LONGEST_PAUSE)

@@ -1,13 +1,20 @@
 #include "api/core/access.h"
 
+#include "base/clock.h"
+
+#include <math.h>
 #include <openssl/crypto.h>
 #include <strings.h>
 
 #define SECRET_PREFIX "expid_"
 
+enum {
+    BURST_SECONDS = 10 /* a token that has been idle may make this many seconds' calls at once */
+};
+
 const char *role_name(enum role role)
 {
-    static const char *const names[] = {NULL, "reader", "writer", "admin"};
+    static const char *const names[] = {NULL, "reader", "job", "writer", "admin"};
     return names[role];
 }
 
@@ -59,6 +66,29 @@ bool access_check(struct call *call, struct error *err)
                          "this call needs the role %s, and the token '%s' has %s",
                          role_name(needed), call->request->author, role_name(call->role));
     return store_is_answering(call->service->store, err);
+}
+
+/*
+ * Each call moves the token's `paid_until` on by one call's share of a second, and is refused if
+ * that would put it too far ahead of the clock. The first admin token has no limit: a registry
+ * without other tokens does all its work with it, and it must be able to revoke a runaway one.
+ */
+bool access_charge(const struct call *call, struct error *err)
+{
+    const double rate = call->service->rate_limit;
+    if (!call->token || rate == 0 || call->request->route->is_unlimited)
+        return true;
+
+    const double now = clock_now();
+    double paid = *call->token->paid_until, next;
+    do {
+        next = fmax(paid, now) + 1 / rate;
+        if (next > now + BURST_SECONDS)
+            return error_set(err, ERROR_RATE_LIMIT,
+                             "the token '%s' is past its limit of %g calls a second",
+                             call->token->name, rate);
+    } while (!atomic_compare_exchange_weak(call->token->paid_until, &paid, next));
+    return true;
 }
 
 bool access_may_be_new(const struct call *call)

@@ -1,10 +1,13 @@
-/* Authentication, roles and CORS. */
+/* Authentication, roles, rate limits and CORS. */
 #pragma once
 
 #include "api/core/call.h"
 
 /* Checks the request's token and its route's role against the call's settings. */
 bool access_check(struct call *call, struct error *err);
+
+/* Counts a call that has passed access_check against its token's rate limit. */
+bool access_charge(const struct call *call, struct error *err);
 
 /* Whether a token that was refused looks like one that another server has only just made. */
 bool access_may_be_new(const struct call *call);

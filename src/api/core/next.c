@@ -69,6 +69,7 @@ bool inquiry_read_claim(struct call *call, const json_t *claim, const struct pla
 {
     struct inquiry *inquiry = call->state;
     inquiry->question.holder = call_text(call, claim, "holder");
+    inquiry->question.author = call->request->author;
     inquiry->ttl = member_number(claim, "ttl", DEFAULT_TTL);
     return claim_check_ttl(inquiry->ttl, place, err) &&
            question_read_declaration(call, claim, place, &inquiry->declaration, err);

@@ -3,6 +3,10 @@
 #include "config/tree.h"
 #include "identity/secrets/secrets.h"
 
+enum {
+    MAX_UNSEEN = 10000
+};
+
 static bool check_digests(const json_t *inputs, bool allows_null, const struct place *place,
                           struct error *err)
 {
@@ -77,6 +81,33 @@ bool question_read_recorded_inputs(struct call *call, const json_t *body, const 
     return read_inputs(call, body, false, inputs, err);
 }
 
+static bool read_unseen(struct call *call, const json_t *body, const json_t **unseen,
+                        struct error *err)
+{
+    const struct place *place = PLACE_KEY(NULL, "unseen");
+    const json_t *given = member_get(body, "unseen"), *item;
+    *unseen = NULL;
+    if (json_array_size(given) == 0)
+        return true;
+    if (json_array_size(given) > MAX_UNSEEN)
+        return error_at(err, place, "may have at most %d items; name their directory", MAX_UNSEEN);
+    if (!request_reserve_kept(call->request, tree_cost(given), err))
+        return false;
+
+    json_t *places = scope_json(call->scope, json_object());
+    size_t index;
+    json_array_foreach (given, index, item) {
+        if (!member_check(item, MEMBER_TEXT, PLACE_INDEX(place, index), err))
+            return false;
+        struct bytes text = tree_bytes(item);
+        while (text.size && text.data[text.size - 1] == '/')
+            text.size--;
+        json_object_setn_new(places, text.data, text.size, json_true());
+    }
+    *unseen = places;
+    return true;
+}
+
 bool question_read(struct call *call, const json_t *body, struct question *question,
                    struct error *err)
 {
@@ -85,7 +116,8 @@ bool question_read(struct call *call, const json_t *body, struct question *quest
     question->lossy = member_bool(body, "lossy", false);
     question->fresh = member_bool(body, "fresh", false);
     question->needs_inputs = member_bool(body, "needs_inputs", false);
-    return read_inputs(call, body, true, &question->inputs, err);
+    return read_unseen(call, body, &question->unseen, err) &&
+           read_inputs(call, body, true, &question->inputs, err);
 }
 
 bool question_check_decay(const json_t *decay, const struct place *place, struct error *err)

@@ -8,7 +8,7 @@
 /* clang-format off */
 #define QUESTION_MEMBERS {"layout", MEMBER_TEXT}, {"inputs", MEMBER_OBJECT}, \
     {"exact", MEMBER_BOOLEAN}, {"lossy", MEMBER_BOOLEAN}, {"fresh", MEMBER_BOOLEAN}, \
-    {"needs_inputs", MEMBER_BOOLEAN}
+    {"needs_inputs", MEMBER_BOOLEAN}, {"unseen", MEMBER_ARRAY}
 #define DECLARATION_MEMBERS {"budget_free", MEMBER_BOOLEAN}, {"decay", MEMBER_OBJECT}
 /* clang-format on */
 

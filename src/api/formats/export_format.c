@@ -23,7 +23,8 @@ enum {
 #define RESULT NEEDS("uri", MEMBER_TEXT), {"claim", MEMBER_ID}, {"digest", MEMBER_STRING}, \
     {"bytes", MEMBER_COUNT}, NEEDS("metrics", MEMBER_OBJECT), NEEDS("pinned", MEMBER_BOOLEAN), \
     NEEDS("missing", MEMBER_BOOLEAN), {"invalidations", MEMBER_ARRAY}, {"despite", MEMBER_ARRAY}, \
-    {"input_set", MEMBER_ID}, {"pending", MEMBER_BOOLEAN}, {"separate", MEMBER_BOOLEAN}
+    {"input_set", MEMBER_ID}, {"pending", MEMBER_BOOLEAN}, {"separate", MEMBER_BOOLEAN}, \
+    {"copies", MEMBER_ARRAY}
 #define MEMBERS(...) (const struct member[]){__VA_ARGS__, {0}}
 
 static const struct member *const head_members = MEMBERS(

@@ -169,6 +169,11 @@ struct report {
     struct id checkpoint;
 };
 
+static bool on_reported(struct call *call, struct error *err)
+{
+    return row_is_accepted(rows_at(call->rows, 0), err) && inquiry_begin(call, err);
+}
+
 static bool on_run_found(struct call *call, struct error *err)
 {
     struct report *report = call->state;
@@ -177,7 +182,7 @@ static bool on_run_found(struct call *call, struct error *err)
            call_await(call,
                       results_correct(call->scope, &report->checkpoint, changes, NULL, NULL,
                                       call->request->author),
-                      inquiry_begin);
+                      on_reported);
 }
 
 bool checkpoints_report_missing(struct call *call, struct error *err)

@@ -22,9 +22,11 @@ static bool reply_with_plan(struct call *call, struct error *err)
 static bool plan(struct call *call, struct error *err)
 {
     const struct id *under = request_argument(call->request, "under") ? &call->id : NULL;
+    /* A token that can confirm a clean-up is not told to delete what it could not confirm. */
+    const char *owner = call->role == ROLE_WRITER ? call->request->author : NULL;
     struct page page;
     return list_open(call, list_write_row, &page, err) &&
-           call_await(call, cleanup_plan(call->scope, call->settings->catalog, under, page),
+           call_await(call, cleanup_plan(call->scope, call->settings->catalog, under, owner, page),
                       reply_with_plan);
 }
 

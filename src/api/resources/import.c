@@ -57,8 +57,11 @@ static bool add_result(struct import *import, const char *type, json_t *record, 
 {
     const struct reading *reading = import->context;
     struct result result;
-    if (!result_read(reading->call, record, &result, err))
+    if (!result_read(reading->call, record, &result, err) ||
+        !result_read_copies(reading->call, record, "copies", err))
         return false;
+    if (!member_get(record, "copies"))
+        json_object_del(record, "copies");
     json_object_set_new(record, "location", json_string(result.location));
     return add_record(import, type, record, err);
 }

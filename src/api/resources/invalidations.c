@@ -4,19 +4,26 @@
 #include "api/core/list.h"
 #include "store/queries/invalidations.h"
 
+static bool reply_unless_refused(struct call *call, struct error *err)
+{
+    return row_is_accepted(rows_at(call->rows, 0), err) && call_reply_with_row(call, err);
+}
+
 static bool on_made(struct call *call, struct error *err)
 {
     call_made(call, row_bool(rows_at(call->rows, 0), "made"));
-    return call_reply_with_row(call, err);
+    return reply_unless_refused(call, err);
 }
 
 bool invalidations_create(struct call *call, struct error *err)
 {
-    static const struct member members[] = {{"reason", MEMBER_TEXT | MEMBER_REQUIRED}, {0}};
+    static const struct member members[] = {
+        {"reason", MEMBER_TEXT | MEMBER_REQUIRED}, {"end_claims", MEMBER_BOOLEAN}, {0}};
     json_t *body;
     return call_read(call, call->scratch, members, &body, err) &&
            call_await(call,
                       invalidations_make(call->scope, &call->id, call_text(call, body, "reason"),
+                                         member_bool(body, "end_claims", false),
                                          call->request->author),
                       on_made);
 }
@@ -27,14 +34,14 @@ bool invalidations_revert(struct call *call, struct error *err)
     json_t *body;
     return call_read(call, call->scratch, none, &body, err) &&
            call_await(call, invalidations_undo(call->scope, &call->id, call->request->author),
-                      call_reply_with_row);
+                      reply_unless_refused);
 }
 
 static bool reply_with_preview(struct call *call, struct error *err)
 {
     (void)err;
     write_object(call->reply, NULL);
-    row_write_members(call->reply, rows_at(call->rows, 0), "counts", "counts");
+    row_write_members(call->reply, rows_at(call->rows, 0), "counts", "other_claims");
     list_write(call, rows_from(call->scratch, call->rows, 1));
     write_object_end(call->reply);
     return true;
@@ -44,7 +51,8 @@ bool invalidations_foresee(struct call *call, struct error *err)
 {
     struct page page;
     return list_open(call, list_write_row, &page, err) &&
-           call_await(call, invalidations_preview(call->scope, &call->id, page),
+           call_await(call,
+                      invalidations_preview(call->scope, &call->id, call->request->author, page),
                       reply_with_preview);
 }
 

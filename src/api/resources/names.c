@@ -18,10 +18,15 @@ static bool reply_with_name(struct call *call, struct error *err)
     return write_name(call->reply, rows_at(call->rows, 0));
 }
 
+static bool reply_unless_refused(struct call *call, struct error *err)
+{
+    return row_is_accepted(rows_at(call->rows, 0), err) && reply_with_name(call, err);
+}
+
 static bool on_set(struct call *call, struct error *err)
 {
     call_made(call, row_bool(rows_at(call->rows, 0), "made"));
-    return row_is_accepted(rows_at(call->rows, 0), err) && reply_with_name(call, err);
+    return reply_unless_refused(call, err);
 }
 
 /* The call's state is the expected ID, or NULL. */
@@ -52,7 +57,7 @@ bool names_remove(struct call *call, struct error *err)
     return call_await(
         call,
         names_set(call->scope, call->request->path_argument, NULL, NULL, call->request->author),
-        reply_with_name);
+        reply_unless_refused);
 }
 
 bool names_show(struct call *call, struct error *err)

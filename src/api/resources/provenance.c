@@ -94,7 +94,8 @@ static bool on_nodes(struct call *call, struct error *err)
                                             : add_part(call, name, value, place, parts, err)))
             return false;
     }
-    return call_await(call, provenance_record(call->scope, &call->id, parts), on_recorded);
+    return call_await(call, provenance_record(call->scope, &call->id, parts, call->request->author),
+                      on_recorded);
 }
 
 bool provenance_add(struct call *call, struct error *err)

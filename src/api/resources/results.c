@@ -12,7 +12,8 @@
 
 enum {
     MAX_METRICS = 1000,
-    MAX_METRIC_NAME = 256
+    MAX_METRIC_NAME = 256,
+    MAX_COPIES = 16 /* as in sql/code/085_locations.sql */
 };
 
 /* An integer too long for a double, and what is not finite, have become strings. */
@@ -64,6 +65,33 @@ bool result_read(struct call *call, const json_t *body, struct result *result, s
            question_read_recorded_inputs(call, body, &result->inputs, err) &&
            (!result->uri || location_of(call->scope, call_default_profile(call), result->uri,
                                         PLACE_KEY(NULL, "uri"), &result->location, err));
+}
+
+/* For a location that is stored only in its normal form, which for the root directory is empty. */
+static bool read_location(struct call *call, const json_t *uri, const struct place *place,
+                          const char **location, struct error *err)
+{
+    return member_check(uri, MEMBER_TEXT, place, err) &&
+           location_of(call->scope, call_default_profile(call), json_string_value(uri), place,
+                       location, err) &&
+           ((**location && (*location)[strlen(*location) - 1] != ':') ||
+            error_at(err, place, "must be a place below the root"));
+}
+
+bool result_read_copies(struct call *call, json_t *object, const char *name, struct error *err)
+{
+    json_t *copies = member_get(object, name), *uri;
+    const struct place *place = PLACE_KEY(NULL, name);
+    size_t index;
+    if (json_array_size(copies) > MAX_COPIES)
+        return error_at(err, place, "may have at most %d items", MAX_COPIES);
+    json_array_foreach (copies, index, uri) {
+        const char *location;
+        if (!read_location(call, uri, PLACE_INDEX(place, index), &location, err))
+            return false;
+        json_array_set_new(copies, index, json_string(location));
+    }
+    return true;
 }
 
 static bool reply_with_result(struct call *call, struct error *err)
@@ -125,11 +153,20 @@ bool results_show(struct call *call, struct error *err)
 bool correction_read(struct call *call, const json_t *body, bool is_output, struct result *result,
                      json_t *changes, struct error *err)
 {
-    static const struct member members[] = {
-        {"resumable", MEMBER_BOOLEAN}, {"layout", MEMBER_TEXT},     {"best", MEMBER_BOOLEAN},
-        DECLARATION_MEMBERS,           {"budget_use", MEMBER_TEXT}, {"uri", MEMBER_TEXT},
-        {"missing", MEMBER_BOOLEAN},   {"pinned", MEMBER_BOOLEAN},  {"bytes", MEMBER_COUNT},
-        {"metrics", MEMBER_OBJECT},    {"claim", MEMBER_ID},        {0}};
+    static const struct member members[] = {{"resumable", MEMBER_BOOLEAN},
+                                            {"layout", MEMBER_TEXT},
+                                            {"best", MEMBER_BOOLEAN},
+                                            DECLARATION_MEMBERS,
+                                            {"budget_use", MEMBER_TEXT},
+                                            {"uri", MEMBER_TEXT},
+                                            {"missing", MEMBER_BOOLEAN},
+                                            {"pinned", MEMBER_BOOLEAN},
+                                            {"bytes", MEMBER_COUNT},
+                                            {"metrics", MEMBER_OBJECT},
+                                            {"claim", MEMBER_ID},
+                                            {"add_copies", MEMBER_ARRAY},
+                                            {"remove_copies", MEMBER_ARRAY},
+                                            {0}};
     const struct member *output_members = members + 6; /* from `uri` on */
     struct declaration declaration;
     if (!members_check(body, is_output ? output_members : members, NULL, err) ||
@@ -141,6 +178,9 @@ bool correction_read(struct call *call, const json_t *body, bool is_output, stru
         json_object_set(changes, member->name, member_get(body, member->name));
     json_object_set_new(changes, "layout", json_string(call_text(call, body, "layout")));
     json_object_del(changes, "claim");
+    if (!result_read_copies(call, changes, "add_copies", err) ||
+        !result_read_copies(call, changes, "remove_copies", err))
+        return false;
     if (json_object_get(body, "budget_free")) /* where null withdraws what was said */
         declaration_put(&declaration, changes);
     return true;
@@ -162,7 +202,8 @@ bool results_patch(struct call *call, struct error *err)
 
 static bool reply_with_count(struct call *call, struct error *err)
 {
-    (void)err;
+    if (!row_is_accepted(rows_at(call->rows, 0), err))
+        return false;
     row_write(call->reply, NULL, rows_at(call->rows, 0), "count");
     return true;
 }
@@ -191,6 +232,28 @@ bool results_patch_model(struct call *call, struct error *err)
     return call_await(
         call, results_correct_model(call->scope, &call->id, &declaration, call->request->author),
         reply_with_count);
+}
+
+bool results_move(struct call *call, struct error *err)
+{
+    static const struct member members[] = {{"from", MEMBER_TEXT | MEMBER_REQUIRED},
+                                            {"to", MEMBER_TEXT | MEMBER_REQUIRED},
+                                            {"copy", MEMBER_BOOLEAN},
+                                            {0}};
+    const char *from, *to;
+    json_t *body;
+    if (!call_read(call, call->scratch, members, &body, err) ||
+        !read_location(call, member_get(body, "from"), PLACE_KEY(NULL, "from"), &from, err) ||
+        !read_location(call, member_get(body, "to"), PLACE_KEY(NULL, "to"), &to, err))
+        return false;
+    /* Otherwise a retry would move the records a second time. */
+    if (location_lies_in(from, to) || location_lies_in(to, from))
+        return error_at(err, PLACE_KEY(NULL, "to"),
+                        "neither directory may lie in the other; go by way of a third name");
+    return call_await(call,
+                      results_follow(call->scope, from, to, member_bool(body, "copy", false),
+                                     call->request->author),
+                      reply_with_count);
 }
 
 /* The store leaves out the inputs that would make the page too large, and the page ends there. */

@@ -26,3 +26,7 @@ bool correction_read(struct call *call, const json_t *body, bool is_output, stru
 
 /* The step that replies to results_record. */
 call_step result_reply_recorded;
+
+/* Checks the array of locations that an object may have under `name`, and rewrites each in its
+ * normal form. */
+bool result_read_copies(struct call *call, json_t *object, const char *name, struct error *err);

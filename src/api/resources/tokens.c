@@ -47,7 +47,7 @@ bool tokens_create(struct call *call, struct error *err)
         !reference_check_word(member_text(body, "name"), PLACE_KEY(NULL, "name"), err))
         return false;
     if (role_named(member_text(body, "role")) == ROLE_ANYONE)
-        return error_at(err, PLACE_KEY(NULL, "role"), "must be reader, writer or admin");
+        return error_at(err, PLACE_KEY(NULL, "role"), "must be reader, job, writer or admin");
 
     struct id digest;
     call->state = (void *)access_new_secret(call->scope, &digest);

@@ -160,7 +160,8 @@ const struct command outputs_command = {
 
 static bool confirm_model(struct remote *remote, const char *model, struct error *err)
 {
-    static const struct column columns[] = {{"confirmed", "count", describe_value}, {0}};
+    static const struct column columns[] = {
+        {"confirmed", "count", describe_value}, {"of other tokens", "others", describe_some}, {0}};
     json_object_del(remote->body, "claim");
     return remote_call(remote, "PATCH", "/v1/models/{}/checkpoints", model, err) &&
            remote_print_record(remote, columns);
@@ -180,6 +181,12 @@ static bool patch(struct remote *remote, const char *pattern, const char *id, st
                : remote_call(remote, "PATCH", pattern, id, err);
 }
 
+/* The service takes lists of copies, and each option gives one. */
+static void wrap_in_list(json_t *body, const char *name)
+{
+    json_object_set_new(body, name, json_pack("[O]", json_object_get(body, name)));
+}
+
 static bool correct(struct invocation *call, struct error *err)
 {
     struct remote remote;
@@ -189,6 +196,8 @@ static bool correct(struct invocation *call, struct error *err)
     if (json_object_size(remote.body) == (json_object_get(remote.body, "claim") != NULL))
         return error_set(err, ERROR_INPUT, "say what to correct; see 'expid correct --help'");
 
+    wrap_in_list(remote.body, "add_copies");
+    wrap_in_list(remote.body, "remove_copies");
     if (json_object_get(remote.body, "withheld"))
         return confirm_model(&remote, id, err);
     if (patch(&remote, "/v1/checkpoints/{}", id, err) ||
@@ -203,6 +212,8 @@ static const struct command_option correct_options[] = {
     {"resumable", NULL, "it has that state", FIELD_TRUE},
     {"missing", NULL, "it is gone", FIELD_TRUE},
     {"found", NULL, "it is there after all", FIELD_FALSE, "missing"},
+    {"add-copy", "URI", "the same content lies there too", FIELD_LOCATION, "add_copies"},
+    {"remove-copy", "URI", "it no longer lies there", FIELD_LOCATION, "remove_copies"},
     {"pin", NULL, "keep it out of the clean-up plan", FIELD_TRUE, "pinned"},
     {"unpin", NULL, "let the clean-up plan consider it", FIELD_FALSE, "pinned"},
     {"budget-free", NULL, "it may serve other budgets", FIELD_TRUE, "budget_free"},

@@ -28,6 +28,25 @@ static bool lies_within(const char *uri, const char *directory)
     return is_below;
 }
 
+/* Fetches the plan, and gives each copy an item of its own. */
+static bool fetch_plan(struct remote *remote, const char *under, struct error *err)
+{
+    if (!remote_list(remote, client_query(remote->scope, "/v1/cleanup", "under", under), err))
+        return false;
+    json_t *items = json_array(), *item, *copy;
+    size_t index, nth;
+    json_array_foreach (json_object_get(remote->reply, "items"), index, item) {
+        json_array_append(items, item);
+        json_array_foreach (json_object_get(item, "copies"), nth, copy) {
+            json_t *twin = json_copy(item);
+            json_object_set(twin, "uri", copy);
+            json_array_append_new(items, twin);
+        }
+    }
+    json_object_set_new(remote->reply, "items", items);
+    return true;
+}
+
 static void keep_within(json_t *plan, const char *directory)
 {
     json_t *kept = json_array();
@@ -88,8 +107,7 @@ static bool plan(struct invocation *call, struct error *err)
     if (within && within[0] != '/' && !strstr(within, "://"))
         return error_set(err, ERROR_INPUT, "--within takes a directory or a URL, not '%s'", within);
 
-    const char *under = option_text(call, "under");
-    if (!remote_list(&remote, client_query(call->scope, "/v1/cleanup", "under", under), err))
+    if (!fetch_plan(&remote, option_text(call, "under"), err))
         return false;
     if (within)
         keep_within(remote.reply, within);
@@ -116,18 +134,35 @@ const struct command cleanup_command = {
     .run = plan,
 };
 
-/* The IDs in a plan, under each location and each short ID. */
+/* The items of a plan, under each location and each short ID. */
 static json_t *index_plan(struct scope *scope, const json_t *plan)
 {
-    json_t *ids = scope_json(scope, json_object());
+    json_t *items = scope_json(scope, json_object()), *item;
     size_t index;
-    const json_t *item;
     json_array_foreach (json_object_get(plan, "items"), index, item) {
-        json_t *id = json_object_get(item, "id");
-        json_array_append(tree_array_at(ids, member_text(item, "uri")), id);
-        json_array_append(tree_array_at(ids, describe_id(scope, id)), id);
+        json_array_append(tree_array_at(items, member_text(item, "uri")), item);
+        json_array_append(tree_array_at(items, describe_id(scope, json_object_get(item, "id"))),
+                          item);
     }
-    return ids;
+    return items;
+}
+
+/* A record with copies loses only the location that was deleted. Any other is added to `deleted`.
+ */
+static bool confirm_item(struct remote *remote, const json_t *item, json_t *deleted,
+                         struct error *err)
+{
+    SCOPE(scope);
+    json_t *reply;
+    if (json_array_size(member_get(item, "copies")) == 0)
+        return json_array_append(deleted, json_object_get(item, "id")) == 0;
+    print_note("the copy in %s is marked as deleted", member_text(item, "uri"));
+    const char *pattern =
+        reply_says(item, "kind", "output") ? "/v1/outputs/{}" : "/v1/checkpoints/{}";
+    return client_call(
+        &remote->client, &scope, "PATCH", client_path(&scope, pattern, member_text(item, "id")),
+        scope_json(&scope, json_pack("{s:[O]}", "remove_copies", member_get(item, "uri"))), &reply,
+        err);
 }
 
 static void print_confirmed(const json_t *reply)
@@ -140,7 +175,7 @@ static void print_confirmed(const json_t *reply)
 static bool confirm(struct invocation *call, struct error *err)
 {
     struct remote remote;
-    if (!remote_open(call, &remote, err) || !remote_list(&remote, "/v1/cleanup", err))
+    if (!remote_open(call, &remote, err) || !fetch_plan(&remote, NULL, err))
         return false;
 
     const json_t *planned = index_plan(call->scope, remote.reply);
@@ -148,10 +183,15 @@ static bool confirm(struct invocation *call, struct error *err)
     json_object_set_new(remote.body, "deleted", deleted);
     size_t unknown = 0;
     for (const char *const *name = call->operands; *name; name++) {
+        const json_t *items = json_object_get(planned, *name), *item;
+        size_t index;
         struct id id;
+        json_array_foreach (items, index, item)
+            if (!confirm_item(&remote, item, deleted, err))
+                return false;
         if (id_parse(bytes_of(*name), &id)) {
             json_array_append_new(deleted, json_string(*name));
-        } else if (json_array_extend(deleted, json_object_get(planned, *name)) != 0) {
+        } else if (!items) {
             print_note("%s is not in the plan", *name);
             unknown++;
         }

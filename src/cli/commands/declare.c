@@ -3,7 +3,8 @@
 
 static bool declare(struct invocation *call, struct error *err)
 {
-    static const struct column columns[] = {{"corrected", "count", describe_value}, {0}};
+    static const struct column columns[] = {
+        {"corrected", "count", describe_value}, {"of other tokens", "others", describe_some}, {0}};
     const bool is_free = option_flag(call, "budget-free");
     const bool is_unstated = option_flag(call, "unstated");
     if (is_free + is_unstated + option_flag(call, "uses-budget") != 1)

@@ -82,6 +82,21 @@ static bool choose(struct remote *remote, const json_t *node, const json_t *resu
                      json_array_size(results), *chosen ? "do not tell them apart" : "match none");
 }
 
+/* Leaves out the results that cannot be read here, unless that is all of them. */
+static json_t *readable_among(struct remote *remote, json_t *results)
+{
+    json_t *readable = scope_json(remote->scope, json_array()), *result;
+    json_t *unseen = scope_json(remote->scope, json_array());
+    size_t index;
+    json_array_foreach (results, index, result)
+        if (location_choose(result, NULL, unseen))
+            json_array_append(readable, result);
+    if (json_array_size(readable) == 0)
+        return results;
+    check_skip(remote->body, unseen);
+    return readable;
+}
+
 static bool find_result(struct remote *remote, const json_t *node, const json_t **result,
                         struct error *err)
 {
@@ -94,6 +109,7 @@ static bool find_result(struct remote *remote, const json_t *node, const json_t 
         return error_set(
             err, ERROR_NOT_FOUND, "the %s %.12s has no valid result; see 'expid show %.12s'",
             member_text(node, "kind"), member_text(node, "id"), member_text(node, "id"));
+    results = readable_among(remote, results);
     *result = json_array_get(results, json_array_size(results) - 1);
     return have_one_digest(results) || choose(remote, node, results, result, err);
 }
@@ -111,13 +127,15 @@ static bool get(struct invocation *call, struct error *err)
     const json_t *result = subject.result;
     if (!result && !find_result(&remote, subject.node, &result, err))
         return false;
-    const char *uri = member_text(result, "uri"), *fault = result_fault(result);
-    if (fault || location_is_gone(uri))
+    json_t *shown = scope_json(call->scope, json_deep_copy(result));
+    const bool is_here = location_choose(shown, NULL, NULL);
+    const char *uri = member_text(shown, "uri"), *fault = result_fault(result);
+    if (fault || !is_here)
         return error_set(err, ERROR_NOT_FOUND, "the result %.12s in %s cannot be used: %s",
                          member_text(result, "id"), uri,
                          fault ? fault : "nothing is there on this machine");
     if (option_flag(call, "json"))
-        print_json(result);
+        print_json(shown);
     else
         print_line("%s", uri);
     return true;

@@ -12,6 +12,18 @@ static const char *describe_reach(struct scope *scope, const json_t *preview)
     return counts ? counts : "nothing so far";
 }
 
+static void print_other_claims(const json_t *preview)
+{
+    size_t index;
+    const json_t *claim;
+    json_array_foreach (member_get(preview, "other_claims"), index, claim) {
+        const char *kind = member_get(claim, "model") ? "model" : "node";
+        print_note("it would stop %s, of the token %s, on the %s %.12s",
+                   member_text(claim, "holder"), member_text(claim, "author"), kind,
+                   member_text(claim, kind));
+    }
+}
+
 static void print_preview(const json_t *preview)
 {
     static const struct column columns[] = {
@@ -22,6 +34,7 @@ static void print_preview(const json_t *preview)
     SCOPE(scope);
     table_print(json_object_get(preview, "items"), columns);
     print_line("This would cover %s.", describe_reach(&scope, preview));
+    print_other_claims(preview);
 }
 
 static bool confirm(struct remote *remote, const json_t *node, const char *path, struct error *err)
@@ -32,6 +45,10 @@ static bool confirm(struct remote *remote, const json_t *node, const char *path,
     print_note("invalidating %s %s would cover %s", member_text(node, "kind"),
                describe_id(remote->scope, json_object_get(node, "id")),
                describe_reach(remote->scope, preview));
+    print_other_claims(preview);
+    /* The user is about to confirm what has just been listed. */
+    if (json_array_size(member_get(preview, "other_claims")) > 0)
+        json_object_set_new(remote->body, "end_claims", json_true());
     return print_confirm() || error_set(err, ERROR_SYSTEM, "nothing was invalidated");
 }
 
@@ -60,6 +77,8 @@ static bool invalidate(struct invocation *call, struct error *err)
 static const struct command_option invalidate_options[] = {
     {"reason", "TEXT", "why, for those who are told of it", FIELD_TEXT},
     {"preview", NULL, "only list what it would touch"},
+    {"end-claims", NULL, "go ahead even if that stops the jobs of other tokens", FIELD_TRUE,
+     "end_claims"},
     {"yes", NULL, "do not ask first on a terminal"},
     JSON_OPTION,
     {0},

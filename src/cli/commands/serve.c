@@ -14,6 +14,7 @@
 enum {
     DRAIN_SECONDS = 25, /* within the 30 that Kubernetes allows by default */
     STARTUP_SECONDS = 60,
+    DEFAULT_RATE_LIMIT = 5000,
 };
 
 static bool find_database(const struct invocation *call, struct scope *scope, const char **database,
@@ -106,11 +107,15 @@ static bool serve(struct invocation *call, struct error *err)
     mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
 
     struct service service = {.origins = option_text(call, "cors-origins"),
+                              .rate_limit = DEFAULT_RATE_LIMIT,
                               .stores_patches = option_flag(call, "store-patches")};
     struct server_settings settings = {
         .max_body = TREE_MAX_TEXT, .app = &service, .admit = api_admit, .step = api_step};
-    if (!read_settings(call, &settings, err))
+    if (!read_settings(call, &settings, err) ||
+        !option_number(call, "rate-limit", &service.rate_limit, err))
         return false;
+    if (service.rate_limit != 0 && service.rate_limit < 1)
+        return error_set(err, ERROR_INPUT, "--rate-limit must be at least 1, or 0 for no limit");
 
     /* Bind the address first, since that fails soonest. Scopes close in reverse order, so the
      * server stops before the storage that it uses. */
@@ -138,6 +143,8 @@ static const struct command_option options[] = {
     {"behind-proxy", NULL, "allow plain HTTP beyond loopback", .variable = "EXPID_BEHIND_PROXY"},
     {"cors-origins", "A,B", "origins whose pages may call the API",
      .variable = "EXPID_CORS_ORIGINS"},
+    {"rate-limit", "N", "calls a second for each token (5000); 0 for no limit",
+     .variable = "EXPID_RATE_LIMIT"},
     {"store-patches", NULL, "store each attempt's uncommitted changes, which may hold secrets",
      .variable = "EXPID_STORE_PATCHES"},
     {0},

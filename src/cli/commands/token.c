@@ -63,7 +63,7 @@ static bool create(struct invocation *call, struct error *err)
 {
     struct remote remote;
     if (!option_text(call, "role"))
-        return error_set(err, ERROR_INPUT, "--role must be reader, writer or admin");
+        return error_set(err, ERROR_INPUT, "--role must be reader, job, writer or admin");
     return remote_open(call, &remote, err) &&
            fields_set_text(remote.body, "name", call->operands[0], err) &&
            remote_call(&remote, "POST", "/v1/tokens", NULL, err) &&
@@ -71,7 +71,7 @@ static bool create(struct invocation *call, struct error *err)
 }
 
 static const struct command_option create_options[] = {
-    {"role", "ROLE", "reader, writer or admin", FIELD_TEXT},
+    {"role", "ROLE", "reader, job, writer or admin", FIELD_TEXT},
     {"expires-in", "TIME", "seconds, or as in 90m, 12h or 30d; never unless given", FIELD_DURATION,
      "expires_in"},
     JSON_OPTION,

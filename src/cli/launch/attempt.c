@@ -37,26 +37,27 @@ json_t *attempt_offer(const struct attempt *attempt)
     return offer_in(attempt->next);
 }
 
-/* Reports the offer in `next` as missing, and replaces `next` with the answer without it. */
-static bool pass_over(struct attempt *attempt, const struct checker *checker, json_t *question,
-                      json_t **next, struct error *err)
+/*
+ * Points an offer at a location that we can read, or else adds its places to `unseen`. Those that
+ * are gone are taken from its record, unless that is another token's.
+ */
+static bool locate(struct attempt *attempt, json_t *offer, json_t *unseen, bool is_quiet,
+                   bool *is_found, struct error *err)
 {
-    struct scope *scope = checker->scope;
-    const char *id = member_text(offer_in(*next), "id");
-    print_note("the %s %s is gone", attempt->is_stage ? "output" : "checkpoint",
-               member_text(offer_in(*next), "uri"));
-    if (attempt->is_stage)
-        return send_body(attempt, scope, "PATCH", "/v1/outputs/{}", id,
-                         json_pack("{s:b}", "missing", true), next, err) &&
-               check_ask(checker, client_path(scope, "/v1/nodes/{}/claims", attempt->node),
-                         question, next, err);
-
-    json_t *body =
-        scope_json(scope, json_pack("{s:s, s:O, s:O}", "run", attempt->node, "claim",
-                                    attempt->terms, "inputs", member_get(question, "inputs")));
-    json_object_update(body, attempt->question);
-    return check_ask(checker, client_path(scope, "/v1/checkpoints/{}/missing", id), body, next,
-                     err);
+    SCOPE(scope);
+    json_t *gone = scope_json(&scope, json_array()), *reply;
+    *is_found = location_choose(offer, gone, unseen);
+    if (!*is_found && !is_quiet)
+        print_note("the %s %s %s", attempt->is_stage ? "output" : "checkpoint",
+                   member_text(offer, "uri"),
+                   json_array_size(gone) ? "is gone"
+                                         : "cannot be read here, so this launch alone skips it");
+    return json_array_size(gone) == 0 ||
+           send_body(attempt, &scope, "PATCH",
+                     attempt->is_stage ? "/v1/outputs/{}" : "/v1/checkpoints/{}",
+                     member_text(offer, "id"), json_pack("{s:O}", "remove_copies", gone), &reply,
+                     err) ||
+           err->code == ERROR_FORBIDDEN;
 }
 
 /*
@@ -92,19 +93,26 @@ static bool ask(struct attempt *attempt, const struct checker *checker,
         scope, json_pack("{s:f, s:o}", "wait", wait, "inputs", json_deep_copy(plan->inputs)));
     json_object_update(question, attempt->terms);
     json_object_update(question, attempt->question);
-    bool ok = check_ask(checker, path, question, next, err);
-    while (ok && !reply_says(*next, "action", "wait")) {
-        if (location_is_gone(member_text(offer_in(*next), "uri"))) {
-            ok = pass_over(attempt, checker, question, next, err);
-        } else if (is_unproven(attempt, plan, offer_in(*next))) {
+    json_t *unseen = scope_json(scope, json_array());
+    while (check_ask(checker, path, question, next, err)) {
+        json_t *offer = offer_in(*next);
+        bool is_found;
+        if (reply_says(*next, "action", "wait") && json_array_size(unseen))
+            check_pause(wait);
+        if (reply_says(*next, "action", "wait") || !offer)
+            return true;
+        if (!locate(attempt, offer, unseen, wait > 0, &is_found, err))
+            return false;
+        if (!is_found) {
+            check_skip(question, unseen);
+        } else if (is_unproven(attempt, plan, offer)) {
             json_object_set_new(attempt->question, "needs_inputs", json_true());
             json_object_update(question, attempt->question);
-            ok = check_ask(checker, path, question, next, err);
         } else {
-            break;
+            return true;
         }
     }
-    return ok;
+    return false;
 }
 
 bool attempt_wait(struct scope *scope, const json_t *next, double deadline, const char **awaited,
@@ -314,8 +322,8 @@ bool attempt_scan(struct attempt *attempt, const char *directory, struct error *
         if (!json_is_string(value) || !location_is_gone(path))
             continue;
         const char *id = json_string_value(value);
-        json_t *body =
-            scope_json(&scope, json_pack("{s:b, s:s}", "missing", true, "claim", attempt->claim));
+        json_t *body = scope_json(
+            &scope, json_pack("{s:[s], s:s}", "remove_copies", path, "claim", attempt->claim));
         if (!write_or_keep(attempt, &scope,
                            (struct journal_write){"PATCH",
                                                   client_path(&scope, "/v1/checkpoints/{}", id),

@@ -27,7 +27,7 @@ struct attempt {
 };
 
 /*
- * Claims the node or finds it done, passing over local results that are gone. ERROR_CONFLICT if
+ * Claims the node or finds it done, passing over the results that we cannot read. ERROR_CONFLICT if
  * another still holds it at `deadline`, on clock_now.
  */
 bool attempt_begin(struct attempt *attempt, const struct watch_plan *plan, double deadline,

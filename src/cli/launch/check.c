@@ -1,6 +1,7 @@
 #include "cli/launch/check.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "cli/launch/location.h"
@@ -9,8 +10,10 @@
 #include "content/content.h"
 
 #include <fnmatch.h>
+#include <math.h>
 
 enum {
+    POLL_SECONDS = 2,
     DEEPEST_STAGE = 32 /* records are other people's, and could name each other in a circle */
 };
 
@@ -150,13 +153,43 @@ static bool ask(struct asking asking, const char *path, json_t *body, json_t **r
     return ok;
 }
 
+void check_skip(json_t *question, json_t *unseen)
+{
+    json_object_set(question, "unseen", unseen);
+    json_object_del(question, "wait");
+}
+
+void check_pause(double wait)
+{
+    clock_sleep(fmin(wait, POLL_SECONDS));
+}
+
+/*
+ * Prefers an output that we can read. Without one, the first stands, since what was made from an
+ * output stays done when the output has been deleted.
+ */
 static bool ask_stage(struct asking asking, const char *stage, double wait, json_t **next,
                       struct error *err)
 {
     struct scope *scope = asking.checker->scope;
+    const char *path = client_path(scope, "/v1/nodes/{}/next", stage);
+    json_t *question = scope_json(scope, json_pack("{s:{}, s:f}", "inputs", "wait", wait));
+    json_t *unseen = scope_json(scope, json_array()), *first = NULL;
     asking.depth++;
-    return ask(asking, client_path(scope, "/v1/nodes/{}/next", stage),
-               scope_json(scope, json_pack("{s:{}, s:f}", "inputs", "wait", wait)), next, err);
+    while (ask(asking, path, question, next, err)) {
+        if (!reply_says(*next, "action", "done")) {
+            if (first && reply_says(*next, "action", "wait"))
+                check_pause(wait);
+            else if (first)
+                *next = first;
+            return true;
+        }
+        if (location_choose(member_get(*next, "output"), NULL, unseen))
+            return true;
+        first = first ? first : *next;
+        check_skip(question, unseen);
+    }
+    return false;
 }
 
 bool check_stage(const struct checker *checker, const char *stage, double wait, json_t **next,

@@ -27,6 +27,14 @@ bool check_ask(const struct checker *checker, const char *path, json_t *body, js
 /* The same for a command's `body` and `reply`, in the project of the working directory. */
 bool check_remote(struct remote *remote, const char *path, struct error *err);
 
+/*
+ * Makes a question skip the places in the array `unseen`. It is then never held back, because the
+ * holder that it waits for may meanwhile fill those very places. If it is told to wait, call
+ * check_pause with the seconds that it was to wait, and start again from the plain question.
+ */
+void check_skip(json_t *question, json_t *unseen);
+void check_pause(double wait);
+
 /* Asks which output of a stage serves a consumer, waiting up to `wait` seconds for a live claim. */
 bool check_stage(const struct checker *checker, const char *stage, double wait, json_t **next,
                  struct error *err);

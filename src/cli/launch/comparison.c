@@ -20,6 +20,7 @@ bool comparison_begin(struct launch *launch, json_t **verdict, struct error *err
                    client_path(scope, "/v1/nodes/{}/next", attempt->node), question, verdict, err))
         return false;
 
+    location_choose(member_get(*verdict, "checkpoint"), NULL, NULL);
     const char *uri = member_text(member_get(*verdict, "checkpoint"), "uri");
     if (!reply_says(*verdict, "action", "done"))
         return error_set(err, ERROR_NOT_FOUND,

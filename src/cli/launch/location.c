@@ -1,8 +1,12 @@
 #include "cli/launch/location.h"
 
+#include "config/members.h"
+
+#include <dirent.h>
 #include <errno.h>
 #include <fts.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* The bytes of a directory's files and links, until there are `enough`; -1 if some are hidden. */
 static json_int_t size_of_tree(const char *directory, json_int_t enough)
@@ -34,6 +38,83 @@ bool location_is_gone(const char *uri)
     if (stat(uri, &status) != 0)
         return errno == ENOENT || errno == ENOTDIR;
     return S_ISDIR(status.st_mode) && size_of_tree(uri, 1) == 0;
+}
+
+static bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Whether a path goes on with a slash, the 12 digits that name a run or a claim, and no more. */
+static bool is_short_id(const char *at)
+{
+    return at[0] == '/' && strspn(at + 1, "0123456789abcdef") == 12 && (at[13] == '/' || !at[13]);
+}
+
+static bool sees_attempt_directory(const char *path)
+{
+    SCOPE(scope);
+    const char *end = NULL;
+    for (const char *at = path; at; at = strchr(at + 1, '/'))
+        if (is_short_id(at) && is_short_id(at + 13))
+            end = at + 26;
+    return end && is_directory(scope_text(&scope, (struct bytes){path, (size_t)(end - path)}));
+}
+
+enum presence location_look(const char *uri)
+{
+    if (!location_is_gone(uri))
+        return !location_is_local(uri) || access(uri, R_OK) == 0 ? PRESENCE_THERE
+                                                                 : PRESENCE_UNKNOWN;
+    return is_directory(uri) || sees_attempt_directory(uri) ? PRESENCE_GONE : PRESENCE_UNKNOWN;
+}
+
+static bool shows_nothing(const char *directory)
+{
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return access(directory, X_OK) != 0;
+    const struct dirent *entry;
+    do
+        entry = readdir(listing);
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    closedir(listing);
+    return !entry;
+}
+
+const char *location_unseen_root(struct scope *scope, const char *uri)
+{
+    while (location_is_local(uri)) {
+        const char *parent =
+            scope_text(scope, (struct bytes){uri, (size_t)(strrchr(uri, '/') - uri)});
+        if (!*parent || !shows_nothing(parent))
+            break;
+        uri = parent;
+    }
+    return uri;
+}
+
+bool location_choose(json_t *result, json_t *gone, json_t *unseen)
+{
+    SCOPE(scope);
+    json_t *places = scope_json(&scope, json_pack("[O]", json_object_get(result, "uri")));
+    json_t *chosen = NULL, *place;
+    size_t index;
+    json_array_extend(places, json_object_get(result, "copies"));
+    json_array_foreach (places, index, place) {
+        const char *uri = json_string_value(place);
+        const enum presence presence = location_look(uri);
+        if (presence == PRESENCE_GONE)
+            json_array_append(gone, place);
+        if (presence != PRESENCE_THERE)
+            json_array_append_new(unseen, json_string(location_unseen_root(&scope, uri)));
+        else if (location_is_local(uri))
+            return json_object_set(result, "uri", place) == 0;
+        else if (!chosen)
+            chosen = place;
+    }
+    return json_object_set(result, "uri", chosen) == 0;
 }
 
 json_int_t location_size(const char *directory)

@@ -126,6 +126,7 @@ static bool add_checkpoint(struct launch *launch, const char *role, const char *
 {
     if (!remote_call(&launch->remote, "GET", "/v1/checkpoints/{}", id, err))
         return false;
+    location_choose(launch->remote.reply, NULL, NULL);
     const char *uri = member_text(launch->remote.reply, "uri");
     const bool is_needed = is_used(launch, role);
     if (member_bool(launch->remote.reply, "missing", false))

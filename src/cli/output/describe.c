@@ -244,3 +244,8 @@ const char *describe_node(struct scope *scope, const json_t *node, const json_t 
         add_fields(&label, config, others, 0, NULL);
     return text_or_null(&label.text);
 }
+
+const char *describe_some(struct scope *scope, const json_t *value)
+{
+    return json_number_value(value) > 0 ? describe_value(scope, value) : NULL;
+}

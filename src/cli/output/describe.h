@@ -26,3 +26,6 @@ const char *describe_node(struct scope *scope, const json_t *node, const json_t 
 
 /* Each value in `config` but objects that have members, by its JSON Pointer. */
 json_t *describe_leaves(struct scope *scope, const json_t *config);
+
+/* A count, unless it is 0. */
+const char *describe_some(struct scope *scope, const json_t *value);

@@ -221,7 +221,7 @@ static enum error_code code_of_status(long status)
         {400, ERROR_INPUT},       {401, ERROR_UNAUTHORIZED}, {403, ERROR_FORBIDDEN},
         {404, ERROR_NOT_FOUND},   {405, ERROR_METHOD},       {408, ERROR_TIMEOUT},
         {409, ERROR_CONFLICT},    {413, ERROR_TOO_LARGE},    {415, ERROR_UNSUPPORTED},
-        {429, ERROR_UNAVAILABLE}, {502, ERROR_UNAVAILABLE},  {503, ERROR_UNAVAILABLE},
+        {429, ERROR_RATE_LIMIT},  {502, ERROR_UNAVAILABLE},  {503, ERROR_UNAVAILABLE},
         {504, ERROR_UNAVAILABLE},
     };
     for (size_t i = 0; i < ARRAY_LEN(codes); i++)
@@ -237,7 +237,9 @@ static bool explain_refusal(const char *url, long status, const json_t *problem,
     const char *detail = member_text(problem, "detail");
     /* A 404 from a proxy or another server must not be taken to mean that a node does not exist. */
     if (!detail || !json_object_get(problem, "status"))
-        return error_set(err, code == ERROR_UNAVAILABLE ? code : ERROR_SYSTEM,
+        return error_set(err,
+                         code == ERROR_UNAVAILABLE || code == ERROR_RATE_LIMIT ? ERROR_UNAVAILABLE
+                                                                               : ERROR_SYSTEM,
                          "%s answered with status %ld, and not as expid does", url, status);
 
     error_set(err, code, "%s", print_safe(&scope, bytes_of(detail)));
@@ -307,10 +309,14 @@ static void prepare(const struct connection *connection, struct scope *scope, co
 static bool perform(struct client *client, struct scope *scope, json_t **reply, struct bytes *raw,
                     struct error *err)
 {
-    const double deadline = clock_now() + client->timeout;
+    double deadline = clock_now() + client->timeout;
     double backoff = 0.1;
     while (!attempt(client, scope, deadline - clock_now(), reply, raw, err)) {
         const double pause = pause_before_retry(client->connection->curl, backoff);
+        if (err->code == ERROR_RATE_LIMIT) { /* The service is well, and our turn will come. */
+            deadline = clock_now() + pause + client->timeout;
+            err->code = ERROR_UNAVAILABLE;
+        }
         if (err->code != ERROR_UNAVAILABLE || !client->expects_service || client->is_hasty ||
             clock_now() + pause >= deadline)
             return false;

@@ -171,6 +171,8 @@ bool row_is_accepted(struct row row, struct error *err)
     enum error_code code = ERROR_UNAVAILABLE;
     if (bytes_skip(&refusal, "input\n"))
         code = ERROR_INPUT;
+    else if (bytes_skip(&refusal, "forbidden\n"))
+        code = ERROR_FORBIDDEN;
     else if (bytes_skip(&refusal, "conflict\n"))
         code = ERROR_CONFLICT;
     else

@@ -45,7 +45,9 @@ static bool unpack(struct settings *settings, struct rows rows, struct error *er
 
     for (size_t i = 1; i < rows.count; i++) {
         const struct row row = rows_at(rows, i);
-        struct token token = {.name = row_text(row, "name"), .role = row_text(row, "role")};
+        struct token token = {.name = row_text(row, "name"),
+                              .role = row_text(row, "role"),
+                              .paid_until = SCOPE_NEW(&settings->scope, _Atomic double)};
         json_t *document;
         if (row_id(row, "digest", &token.digest))
             tokens[settings->token_count++] = token;

@@ -14,6 +14,7 @@ struct token {
     struct id digest;
     const char *name;
     const char *role;
+    _Atomic double *paid_until; /* for its rate limit; it starts afresh with each copy */
 };
 
 struct settings {

@@ -14,6 +14,7 @@ struct survey {
     struct job *job;
     const struct catalog *catalog;
     const struct id *under;
+    const char *owner;
     struct page page;
     struct buffer unneeded; /* IDs, end to end */
 };
@@ -162,17 +163,18 @@ static bool run_survey(struct session *session, void *context, struct error *err
     }
     return session_query(session, survey->job->scope, plan_sql,
                          PARAMS({"unneeded", param_bytes(buffer_bytes(&survey->unneeded))},
-                                {"root", param_id(survey->under)}, PAGE_PARAMS(survey->page)),
+                                {"root", param_id(survey->under)},
+                                {"owner", param_text(survey->owner)}, PAGE_PARAMS(survey->page)),
                          &survey->job->rows, err) &&
            session_script(session, "COMMIT", err);
 }
 
 struct job *cleanup_plan(struct scope *scope, const struct catalog *catalog, const struct id *under,
-                         struct page page)
+                         const char *owner, struct page page)
 {
     struct survey *survey = SCOPE_NEW(scope, struct survey);
     *survey = (struct survey){job_task(scope, POOL_BULK, run_survey, survey), catalog, under,
-                              .page = page};
+                              .owner = owner, .page = page};
     return survey->job;
 }
 

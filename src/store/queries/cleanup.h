@@ -6,10 +6,11 @@
 
 /*
  * A row with `count`, `total` and `unsized`, and then a page of items from the column `id` on.
- * `under` may be NULL. It and the catalog must outlive the job.
+ * With an `owner`, only that token's records are listed. It and `under` may be NULL. Both, and the
+ * catalog, must outlive the job.
  */
 struct job *cleanup_plan(struct scope *scope, const struct catalog *catalog, const struct id *under,
-                         struct page page);
+                         const char *owner, struct page page);
 
 /* One row, with `refusal`, `count` and `bytes`. The IDs lie end to end. */
 struct job *cleanup_confirm(struct scope *scope, struct bytes ids, const char *author);

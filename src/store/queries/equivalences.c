@@ -184,6 +184,18 @@ struct undoing {
     const char *author;
 };
 
+static bool check_owner(struct session *session, const struct undoing *it, struct error *err)
+{
+    static const char sql[] = "SELECT (SELECT code.check_owner(author, $who, 'the equivalence') "
+                              "FROM equivalence WHERE id = $which) AS refusal";
+    SCOPE(scope);
+    struct rows rows;
+    return session_query(session, &scope, sql,
+                         PARAMS({"which", param_id(it->id)}, {"who", param_text(it->author)}),
+                         &rows, err) &&
+           row_is_accepted(rows_at(rows, 0), err);
+}
+
 static bool undo(struct session *session, void *context, struct error *err)
 {
     static const char sql[] =
@@ -196,7 +208,7 @@ static bool undo(struct session *session, void *context, struct error *err)
     struct rows undone;
     struct id corpus;
     int64_t settled;
-    if (!rekey_begin(&rekeying, &settled, err) ||
+    if (!check_owner(session, it, err) || !rekey_begin(&rekeying, &settled, err) ||
         !session_query(session, &scope, sql, which, &undone, err))
         return false;
     if (undone.count == 0)

@@ -89,6 +89,7 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
             {unit_named(tree_bytes(member_get(hold, "unit"))), member_number(hold, "amount", 0)},
             member_text(hold, "holder"),
             has_from ? progress_find(&facts->progress, &from) : NULL,
+            .author = member_text(hold, "author"),
             .declaration = declaration_of(member_get(hold, "budget_free"), NULL, NULL,
                                           member_get(hold, "decay")),
         };

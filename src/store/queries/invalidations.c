@@ -4,21 +4,23 @@
 #define SHOWN "seq, id, node, reason, counts, author, created, undone"
 
 struct job *invalidations_make(struct scope *scope, const struct id *node, const char *reason,
-                               const char *author)
+                               bool ends_claims, const char *author)
 {
     static const struct query query = {
-        POOL_BULK,
-        .sql = "SELECT made, " SHOWN " FROM (SELECT made, (shown).* FROM code.invalidate($*)) it"};
+        POOL_BULK, .sql = "SELECT refusal, made, " SHOWN
+                          " FROM (SELECT refusal, made, (shown).* FROM code.invalidate($*)) it"};
     const struct id id = id_random();
     return job_new(scope, &query,
                    PARAMS({"new_id", param_id(&id)}, {"root", param_id(node)},
-                          {"why", param_text(reason)}, {"who", param_text(author)}));
+                          {"why", param_text(reason)}, {"ends_claims", param_bool(ends_claims)},
+                          {"who", param_text(author)}));
 }
 
 struct job *invalidations_undo(struct scope *scope, const struct id *id, const char *author)
 {
-    static const struct query query = {POOL_BULK,
-                                       .sql = "SELECT " SHOWN " FROM code.undo_invalidation($*)"};
+    static const struct query query = {
+        POOL_BULK, .sql = "SELECT refusal, " SHOWN
+                          " FROM (SELECT refusal, (shown).* FROM code.undo_invalidation($*)) it"};
     return job_new(scope, &query, PARAMS({"which", param_id(id)}, {"who", param_text(author)}));
 }
 
@@ -30,9 +32,12 @@ struct job *invalidations_list(struct scope *scope, struct page page)
     return job_new(scope, &query, PARAMS(PAGE_PARAMS(page)));
 }
 
-struct job *invalidations_preview(struct scope *scope, const struct id *node, struct page page)
+struct job *invalidations_preview(struct scope *scope, const struct id *node, const char *author,
+                                  struct page page)
 {
     static const struct query query = {POOL_BULK,
                                        .sql = "SELECT * FROM code.preview_invalidation($*)"};
-    return job_new(scope, &query, PARAMS({"root", param_id(node)}, PAGE_PARAMS(page)));
+    return job_new(
+        scope, &query,
+        PARAMS({"root", param_id(node)}, {"who", param_text(author)}, PAGE_PARAMS(page)));
 }

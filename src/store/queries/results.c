@@ -76,6 +76,15 @@ struct job *results_confirm_model(struct scope *scope, const struct id *model, c
     return job_new(scope, &query, PARAMS({"which", param_id(model)}, {"who", param_text(author)}));
 }
 
+struct job *results_follow(struct scope *scope, const char *source, const char *target,
+                           bool is_copy, const char *author)
+{
+    static const struct query query = {POOL_BULK, .sql = "SELECT * FROM code.move_results($*)"};
+    return job_new(scope, &query,
+                   PARAMS({"source", param_text(source)}, {"target", param_text(target)},
+                          {"is_copy", param_bool(is_copy)}, {"who", param_text(author)}));
+}
+
 struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved)
 {
     static const struct query query = {POOL_WRITE, "SELECT * FROM code.count_reuse($*)", {""}};
@@ -123,6 +132,8 @@ struct checkpoint result_row_read(struct row row)
     struct checkpoint checkpoint = {
         .budget = budget_of(row),
         .position = {row_number(row, "epoch"), row_number(row, "step")},
+        .uri = row_text(row, "uri"),
+        .copies = row_text(row, "copies"),
         .layout = row_text(row, "layout"),
         .digest = row_text(row, "digest"),
         .declaration = declaration_of_row(row),

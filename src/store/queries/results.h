@@ -32,12 +32,18 @@ struct job *results_record(struct scope *scope, const struct target *target,
 struct job *results_correct(struct scope *scope, const struct id *id, const json_t *changes,
                             const char *location, const struct id *claim, const char *author);
 
-/* One row, with the `count` of the model's checkpoints that had said otherwise. */
+/* One row, with `refusal`, the `count` of the model's checkpoints that had said otherwise, and the
+ * number of `others`, which belong to other tokens and stay as they are. */
 struct job *results_correct_model(struct scope *scope, const struct id *model,
                                   const struct declaration *declaration, const char *author);
 
-/* One row, with the `count` of the model's checkpoints that were withheld until now. */
+/* The same, for the checkpoints that were withheld until now. */
 struct job *results_confirm_model(struct scope *scope, const struct id *model, const char *author);
+
+/* Follows a directory's move or copy. One row, with `refusal`, `count`, `remaining` and `others`.
+ */
+struct job *results_follow(struct scope *scope, const char *source, const char *target,
+                           bool is_copy, const char *author);
 
 /* Notes that a launcher was spared `saved` of the run's budget, unless one has been before. */
 struct job *results_count_reuse(struct scope *scope, const struct target *run, double saved);

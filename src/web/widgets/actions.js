@@ -123,8 +123,11 @@ export const undoButton = (invalidation) =>
 export function invalidateDialog(node, label) {
   const reason = h("input", { required: true, autofocus: true, maxlength: 1000 });
   const confirm = h("button.button.danger", { disabled: true }, "Invalidate");
+  let others = [];
   const preview = lazy(async () => {
-    const { counts, items, next } = await get(`nodes/${node.id}/invalidate`, { limit: 50 });
+    const reply = await get(`nodes/${node.id}/invalidate`, { limit: 50 });
+    const { counts, items, next } = reply;
+    others = [...new Set(reply.other_claims.map((claim) => claim.author))];
     const tally = ([name, amount]) =>
       h("p", h("strong", count(amount)), plural(amount, name.slice(0, -1)).split(" ")[1]);
     const rowOf = (item) =>
@@ -135,6 +138,7 @@ export function invalidateDialog(node, label) {
     confirm.disabled = false;
     return [
       h("div.tally", Object.entries(counts).map(tally)),
+      others.length > 0 && h("p", `This stops the running jobs of ${others.join(", ")}.`),
       items.length > 0 &&
         h(
           "div.touched",
@@ -149,6 +153,9 @@ export function invalidateDialog(node, label) {
     "What was made at or below it will no longer be offered, and its claims end. No file is deleted, and this can be undone.",
   );
   ask(`Invalidate ${label}`, [text, preview, labelled("Reason", reason)], confirm, () =>
-    send("POST", `nodes/${node.id}/invalidate`, { reason: reason.value }),
+    send("POST", `nodes/${node.id}/invalidate`, {
+      reason: reason.value,
+      end_claims: others.length > 0,
+    }),
   );
 }

@@ -11,6 +11,7 @@ import dataclasses
 import hashlib
 import json
 import os
+import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from ..client import Client
 from ..content import cache_directory, content_id
 from ..digests import replace_file
 from ..errors import Error, NotFound
-from ..locations import is_present
+from ..locations import choose, is_present
+from ..offers import POLL
 from ..replies import Next, Output
 from .events import ABSENT
 from .names import Project, split
@@ -112,11 +114,33 @@ class Upstream:
 
     def verdict(self, stage: str, wait: float = 0) -> Next:
         if wait or stage not in self._verdicts:
-            self._verdicts[stage] = ask_until_checked(
-                lambda known: self._client.next(stage, inputs=known, wait=wait),
-                self._as_consumer,
-            )
+            self._verdicts[stage] = self._find(stage, wait)
         return self._verdicts[stage]
+
+    def _find(self, stage: str, wait: float) -> Next:
+        """Prefers an output that we can read. Without one, the first stands, since what was made
+        from an output stays done when the output has been deleted."""
+        verdict = first = self._ask(stage, None, wait)
+        unseen: list[str] = []
+        while verdict["action"] == "done" and (output := verdict.get("output")):
+            choice = choose(output)
+            if choice.uri:
+                output["uri"] = choice.uri
+                return verdict
+            if set(choice.unseen) <= set(unseen):
+                break
+            unseen += choice.unseen
+            verdict = self._ask(stage, unseen, 0)
+        if unseen and verdict["action"] == "wait":  # Somebody is making it again.
+            time.sleep(min(wait, POLL))
+            return verdict
+        return first
+
+    def _ask(self, stage: str, unseen: list[str] | None, wait: float) -> Next:
+        return ask_until_checked(
+            lambda known: self._client.next(stage, inputs=known, unseen=unseen, wait=wait),
+            self._as_consumer,
+        )
 
     def output(self, stage: str) -> Output | None:
         verdict = self.verdict(stage)
@@ -145,6 +169,7 @@ class Upstream:
             output = self._client.output(note["id"])
         except (OSError, ValueError, NotFound):
             return None
+        output["uri"] = choose(output).uri or output["uri"]
         is_valid = not (output["missing"] or output["invalid"])
         return output if is_valid and self._as_consumer(note["left"]) == note["left"] else None
 

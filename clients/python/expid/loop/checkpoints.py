@@ -122,8 +122,15 @@ class Checkpoints:
         for path in list(self._own):
             self._delete(path)
         if resumed := self._run.checkpoint:
+            fault, claim = (
+                f"{place} has read a file that the checkpoint lacks",
+                self._run.next["claim"],
+            )
+            if claim and claim.get("author", resumed["author"]) != resumed["author"]:
+                command = f"expid correct {resumed['id'][:12]} --missing"
+                raise Error(f"{fault}; ask {resumed['author']!r} or an admin to run '{command}'")
             self._run._correct(resumed, missing=True)
-            raise Error(f"{place} has read a file that the checkpoint lacks; launch this again")
+            raise Error(f"{fault}; launch this again")
 
     def _write(self, path: Path, state: dict[str, Any], is_whole: bool) -> bool:
         """On rank 0, returns once all files are there, and says whether every rank's is whole."""

@@ -47,16 +47,33 @@ def _check_chains(nodes, checkpoints):
 
 
 def _check_checkpoints(ledger, checkpoints):
+    # Undoing an equivalence makes those invalid that rested on it.
+    either = {"invalid": None} if ledger.equivalences else {}
     _none(
-        (reply for id, (_, reply) in ledger.checkpoints.items() if checkpoints.get(id) != reply),
+        (
+            reply
+            for id, (_, reply) in ledger.checkpoints.items()
+            if checkpoints.get(id, {}) | either != reply | either
+        ),
         "checkpoints are lost or changed",
     )
     uris = Counter(checkpoint["uri"] for checkpoint in checkpoints.values())
     _none((uri for uri, count in uris.items() if count > 1), "checkpoints were stored twice")
     _none(ledger.refused_uris & uris.keys(), "refused checkpoints were stored")
+    _none({*ledger.journaled.values()} - uris.keys(), "records of journals are lost")
+
+
+def _check_equivalences(ledger, stored):
+    states = {id: "undone" if it["undone"] else "made" for id, it in stored.items()}
+    _none(ledger.equivalences.items() - states.items(), "equivalences or their undoing are lost")
 
 
 def _check_claims(ledger, claims):
+    _none((id for id in ledger.ended if not claims[id]["ended"]), "ends in journals are lost")
+    _none(
+        (id for id, it in claims.items() if it["detail"] == "its journal has no end"),
+        "ends of separate attempts are lost",
+    )
     _none(ledger.claims.keys() - claims.keys(), "claims are lost")
     _none((id for id, t in ledger.expiries.items() if claims[id]["expires"] < t), "beats are lost")
     _none((id for id, o in ledger.outcomes.items() if claims[id]["outcome"] != o), "ends are lost")
@@ -72,17 +89,40 @@ def _check_claims(ledger, claims):
     )
 
 
-def _check_writers_by_history(events, checkpoints):
-    holding, unseen = {}, set(checkpoints)
+def _twins(nodes):
+    """For each contested run, its variants."""
+    by_seed = defaultdict(list)
+    for id, run in nodes.items():
+        model = nodes[run["parents"]["model"]]["config"] if run["kind"] == "run" else {}
+        if "variant" in model:
+            by_seed[model.get("seed")].append(id)
+    return {run: twins for twins in by_seed.values() for run in twins}
+
+
+def _check_writers_by_history(events, checkpoints, claims, twins):
+    """While an equivalence is in force, the variants of a run have one writer between them."""
+    holding, unseen, are_equivalent = {}, set(checkpoints), False
     for event in events:
-        node, claim = event["node"], event["detail"].get("claim")
-        if event["action"] == "claim.taken":
-            assert holding.setdefault(node, claim) == claim, f"two claims at once: {event}"
-        elif event["action"] == "claim.ended":
-            assert holding.pop(node) == claim, event
-        elif checkpoint := checkpoints.get(node):
-            assert holding.get(checkpoint["run"]) == checkpoint["claim"], f"two writers: {event}"
+        node, action, claim = event["node"], event["action"], event["detail"].get("claim")
+        checkpoint = checkpoints.get(node) if action == "node.created" else None
+        if checkpoint:
+            claim = checkpoint["claim"]
             unseen.discard(node)
+        if claim and claims[claim]["separate"]:
+            assert action != "claim.taken" and not claims[claim]["live"], event
+        elif checkpoint:
+            assert holding.get(checkpoint["run"]) == claim, f"two writers: {event}"
+        elif action == "claim.taken":
+            assert holding.setdefault(node, claim) == claim, f"two claims at once: {event}"
+        elif action == "claim.ended":
+            assert holding.pop(node) == claim, event
+        elif action.startswith("equivalence."):
+            are_equivalent = action == "equivalence.made"
+            if not are_equivalent:  # It ends the claims that rested on it, with no event for each.
+                reason = event["detail"]["equivalence"][:12]
+                holding = {k: v for k, v in holding.items() if reason not in str(claims[v]["detail"])}
+        for run in holding if are_equivalent else ():
+            assert len(holding.keys() & twins.get(run, ())) < 2, f"equivalent writers: {event}"
     _none(unseen, "checkpoints are not in the history")
 
 
@@ -116,7 +156,8 @@ def audit(endpoint, workload):
     _check_chains(nodes, checkpoints)
     _check_checkpoints(ledger, checkpoints)
     _check_claims(ledger, claims)
-    _check_writers_by_history(_all(client, "/v1/events"), checkpoints)
+    _check_equivalences(ledger, _by_id(client.equivalences()))
+    _check_writers_by_history(_all(client, "/v1/events"), checkpoints, claims, _twins(nodes))
     _check_writers_by_clock(ledger)
     print(endpoint.command("verify", "--timeout", "600"), end="")
 
@@ -126,3 +167,9 @@ def audit(endpoint, workload):
         f"{len(checkpoints)} checkpoints, {len(claims)} claims, {takeovers} takeovers, "
         f"{len(ledger.refused_uris)} late writers refused, {len(ledger.abandoned)} calls abandoned"
     )
+    if ledger.journaled:
+        separate = sum(claim["separate"] for claim in claims.values())
+        print(
+            f"{len(ledger.journaled)} records by leases, {separate} separate attempts, "
+            f"{len(ledger.equivalences)} equivalences"
+        )

@@ -10,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from support.suite import program_in, run_cases, supervise, until
 
 from .audit import audit
+from .journals import Journals, equator
 from .postgres import Postgres
 from .proxy import Proxy
+from .releases import Tree
 from .rig import Server, refusal_of_look_up
 from .workload import Workload, unique
 
@@ -24,7 +26,8 @@ WAITING_FOR_STANDBY = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 class Site:
     """Two servers, each with a proxy of its own before one database."""
 
-    def __init__(self, program):
+    def __init__(self, program, release_program):
+        self._release_program = release_program
         self.postgres = Postgres()
         self.proxies = [Proxy(self.postgres.port) for _ in range(2)]
         self.servers = [
@@ -35,6 +38,11 @@ class Site:
             server.start()
         for server in self.servers:
             server.await_ready()
+
+    def build_later_release(self):
+        """It is built while the first faults go on."""
+        build = ThreadPoolExecutor().submit
+        self.later_release = build(lambda: Tree(self._release_program).additive_release())
 
 
 class Faults:
@@ -77,6 +85,15 @@ class Faults:
             server.start()
         self._linger()
         self._postgres.start()
+
+    def upgrade(self):
+        """The second server becomes a later release, whose migration may meet a crash."""
+        server = self._site.servers[1]
+        server.program = self._site.later_release.result()
+        server.kill()
+        server.start()
+        time.sleep(self._chance.uniform(0, 0.5))
+        self.kill_database()
 
     def restart_database(self):
         self._postgres.stop()
@@ -124,14 +141,22 @@ class Cases:
         chance = random.Random(self.seed)
         plan = (kinds * self.count)[: self.count]
         chance.shuffle(plan)
+        if "upgrade" in plan:  # so that faults meet both one release and two
+            plan.insert(len(plan) // 2, plan.pop(plan.index("upgrade")))
+            self.site.build_later_release()
 
         workload = Workload(self.seed)
-        roles = [workload.patient] * 5 + [workload.impatient] * 3
-        with workload.running(role(server) for server in self.site.servers for role in roles):
+        journals = Journals(workload, self.seed)
+        roles = [workload.patient] * 3 + [workload.impatient] * 3 + [journals.holder] * 2
+        actors = [role(server) for server in self.site.servers for role in roles]
+        actors += [journals.offline(self.site.servers[1]), equator(workload, self.server)]
+        with workload.running(actors):
             for number, kind in enumerate(plan, 1):
                 print(f"fault {number}: {kind}")
                 getattr(Faults(self.site, chance), kind)()
                 workload.await_progress()
+            until("an equivalence to be undone", lambda: "undone" in workload.ledger.equivalences.values())
+        journals.sync(self.server)
         print(", ".join(f"{count} {kind}" for kind, count in sorted(Counter(plan).items())))
         audit(self.server, workload)
 
@@ -220,8 +245,8 @@ class Cases:
         self.server.process.wait(30)
 
 
-def main(program, options):
-    cases = Cases(Site(program), options.faults, options.seed)
+def main(programs, options):
+    cases = Cases(Site(*programs), options.faults, options.seed)
     every = [
         cases.nothing_acknowledged_is_lost,
         cases.a_claim_whose_reply_is_lost_goes_to_its_retry,
@@ -234,8 +259,9 @@ def main(program, options):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--faults", type=int, default=12, help="how many; 12 is one of each kind")
+parser.add_argument("--faults", type=int, default=13, help="how many; 13 is one of each kind")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("cases", nargs="*", help="run only these")
-arguments, path = parser.parse_args(), program_in("EXPID_PROGRAM")
-supervise(lambda: main(path, arguments), seconds=900 + 20 * arguments.faults)
+arguments = parser.parse_args()
+paths = program_in("EXPID_PROGRAM"), program_in("EXPID_RELEASE_PROGRAM")
+supervise(lambda: main(paths, arguments), seconds=900 + 20 * arguments.faults)

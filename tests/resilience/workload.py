@@ -31,6 +31,9 @@ class Ledger:
     outcomes: dict = field(default_factory=dict)
     invalidations: set = field(default_factory=set)
     refused_uris: set = field(default_factory=set)
+    journaled: dict = field(default_factory=dict)  # the uri of each record that a lease accepted
+    ended: set = field(default_factory=set)  # the attempts whose lease has accepted their end
+    equivalences: dict = field(default_factory=dict)  # by ID: "made" or "undone"
     abandoned: list = field(default_factory=list)
 
 
@@ -43,36 +46,37 @@ class Workload:
         self.ledger = Ledger()
         self.acknowledged = Counter()  # writes, by thread
         self.failures = []
+        self.variants = [0]  # of each contested run
         self._random = random.Random(seed)
         self._seeds = itertools.count(CONTESTED_RUNS)
         self._contested = list(range(CONTESTED_RUNS))
 
-    def _count(self, reply):
+    def count(self, reply):
         self.acknowledged[threading.current_thread()] += 1
         return reply
 
-    def _note_ids(self, reply):
+    def note_ids(self, reply):
         self.ledger.nodes.update(reply["ids"].values())
         return reply
 
     def register(self, client):
         """A whole new chain, which nobody else writes, so that no later write hides its loss."""
-        return self._note_ids(self._count(client.register({"epochs": EPOCHS}, corpus=unique())))
+        return self.note_ids(self.count(client.register({"epochs": EPOCHS}, corpus=unique())))
 
     def _sweep(self, client):
         overrides = [{"model": {"seed": seed}} for seed in range(SWEEP_SIZE)]
-        plan = self._count(client.sweep({"epochs": 1}, overrides, corpus=f"sweep-{unique()}"))
+        plan = self.count(client.sweep({"epochs": 1}, overrides, corpus=f"sweep-{unique()}"))
         for item in plan["items"]:
-            self._note_ids(item)
+            self.note_ids(item)
 
     def _name(self, client):
         name, run = f"run-{unique()}", self.register(client)["ids"]["run"]
-        self._count(client.call("PUT", f"/v1/names/{name}", {"id": run}))
+        self.count(client.call("PUT", f"/v1/names/{name}", {"id": run}))
         self.ledger.names[name] = run
 
     def _invalidate(self, client):
         model = self.register(client)["ids"]["model"]
-        self.ledger.invalidations.add(self._count(client.invalidate(model, "a test"))["id"])
+        self.ledger.invalidations.add(self.count(client.invalidate(model, "a test"))["id"])
 
     def _record(self, client, claim, epoch):
         uri, sent = f"s3://runs/{unique()}", time.monotonic()
@@ -81,29 +85,38 @@ class Workload:
         except expid.Conflict:
             self.ledger.refused_uris.add(uri)
             raise
-        self.ledger.checkpoints[reply["id"]] = sent, self._count(reply)
+        self.ledger.checkpoints[reply["id"]] = sent, self.count(reply)
 
-    def _train(self, client):
-        """Contends for a run with a short lease, and now and then outstays it."""
-        slot, sent = self._random.randrange(CONTESTED_RUNS), time.monotonic()
-        model = {"epochs": EPOCHS, "seed": self._contested[slot]}
+    def contested(self):
+        """The slot of a contested run, and its model."""
+        slot, variant = self._random.randrange(CONTESTED_RUNS), self._random.choice(self.variants)
+        return slot, {"epochs": EPOCHS, "seed": self._contested[slot], "variant": variant}
+
+    def contend(self, client):
+        """Asks for a short lease. Gives the claim, if it is granted, and the epoch to go on from."""
+        (slot, model), sent = self.contested(), time.monotonic()
         holder = threading.current_thread().name
-        advice = self._note_ids(client.register(model, corpus="shared", holder=holder, ttl=0.3))
+        advice = self.note_ids(client.register(model, corpus="shared", holder=holder, ttl=0.3))
         claim, start = advice["next"]["claim"], advice["next"]["checkpoint"]
         if advice["next"]["action"] == "done":
             self._contested[slot] = next(self._seeds)
+        if claim:
+            self.ledger.claims[claim["id"]] = sent, time.monotonic(), self.count(claim)
+        return claim, start["epoch"] if start else 0
+
+    def _train(self, client):
+        """Contends for a run, and now and then outstays its lease."""
+        claim, start = self.contend(client)
         if not claim:
             return
-        self.ledger.claims[claim["id"]] = sent, time.monotonic(), self._count(claim)
-
         with contextlib.suppress(expid.Conflict):
-            for epoch in range(start["epoch"] if start else 0, EPOCHS)[:4]:
+            for epoch in range(start, EPOCHS)[:4]:
                 time.sleep(0.5 if self._random.random() < 0.1 else 0.02)
                 self._record(client, claim, epoch + 1)
-                beat = self._count(client.heartbeat(claim["id"]))
+                beat = self.count(client.heartbeat(claim["id"]))
                 self.ledger.expiries[claim["id"]] = beat["expires"]
             outcome = self._random.choice(["finished", "failed"])
-            self._count(client.end(claim["id"], outcome))
+            self.count(client.end(claim["id"], outcome))
             self.ledger.outcomes[claim["id"]] = outcome
 
     def _act(self, client):
@@ -135,11 +148,11 @@ class Workload:
         Path("model.json").write_text(json.dumps({"epochs": EPOCHS}))
 
         def call(*words):
-            return time.monotonic(), self._count(json.loads(endpoint.command(*words, "--json")))
+            return time.monotonic(), self.count(json.loads(endpoint.command(*words, "--json")))
 
         def act():
             sent, advice = call("register", "--claim", "--content-id", unique(), "model.json")
-            claim = self._note_ids(advice)["next"]["claim"]
+            claim = self.note_ids(advice)["next"]["claim"]
             self.ledger.claims[claim["id"]] = sent, time.monotonic(), claim
             position = ["--epoch", "1", "--uri", f"s3://runs/{unique()}"]
             sent, reply = call("checkpoint", claim["node"], "--claim", claim["id"], *position)

@@ -11,13 +11,11 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Mapping
 from typing import Any
 
 from .backlog import Backlog
 from .calls import given, path_of
 from .client import Client
-from .configs import plain
 from .errors import ClaimLost, ConfigError, Conflict, Error, NotFound
 from .journal import Entry, Journal, Receipt, is_outage, journal_directory, new_id
 from .masking import has_credential, masked_record
@@ -126,10 +124,9 @@ class Lease:
     def _keep(self, entry: Entry, draft: Object | None = None) -> None:
         self._backlog.add(entry, draft)
 
-    def record(self, pattern: str, draft: Object, facts: Mapping[str, Any]) -> Any:
+    def record(self, pattern: str, draft: Object, body: Object) -> Any:
         """Gives the result. While that is only in the journal, `draft` stands in for it."""
         self.check()
-        body = plain(given(facts))
         if reply := self._try("POST", path_of(pattern, self._node), body | {"claim": self.id}):
             return reply
         if "://" in body["uri"] and has_credential(body["uri"]):

@@ -14,7 +14,7 @@ from .calls import Config, given, path_of
 from .checking import check_result
 from .client import CheckpointCorrections, CheckpointFacts, Client
 from .comparison import Comparison
-from .configs import add_fields
+from .configs import add_fields, plain
 from .content import AnyPath, content_id
 from .drafts import draft_checkpoint
 from .errors import ConfigError, Error
@@ -24,7 +24,7 @@ from .inputs.upstream import NOT_STAGES, Digests
 from .locations import Choice, choose, is_in_attempt_directory, is_overwritten, is_present, uri_of
 from .loop import Loop, Turns
 from .offers import ask_until_readable
-from .offline import OfflineClient, is_offline
+from .offline import OfflineClient, is_offline, superseded_offline
 from .ranks import Ranks
 from .replies import Budget, Checkpoint, Ids, Next, Object, Registration, Stored
 
@@ -288,8 +288,8 @@ class Run(Attempt):
                 facts["intermediate"] = True
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._inputs(), **(facts.get("inputs") or {})}
-            body = {"uri": uri, **facts}
-            draft = draft_checkpoint(given(body), lease.id, self.budget)
+            body = plain(given({"uri": uri, **facts}))
+            draft = draft_checkpoint(body, lease.id, self.budget)
             draft |= {"run": self.ids["run"], "model": self.ids["model"], "from": self._origin()}
             checkpoint: Checkpoint = lease.record("/v1/runs/{}/checkpoints", draft, body)
             self._link_trackers()
@@ -307,6 +307,8 @@ class Run(Attempt):
 
     def _superseded(self) -> set[str]:
         """The IDs of this run's checkpoints that may be deleted. None while the service is away."""
+        if self._is_offline:
+            return set() if self.decay else superseded_offline(self._recorded.values())
         if self._held().is_behind:
             return set()
         path = path_of("/v1/cleanup", under=self.ids["run"], limit=1000)

@@ -11,9 +11,10 @@ wrong, the records are stored but serve nobody, since the loop may have run to t
 import hashlib
 import json
 import logging
+import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -234,6 +235,17 @@ def _progress(checkpoint: Object) -> tuple[Any, ...]:
     position = checkpoint["step"] or 0, checkpoint["epoch"] or 0
     in_own_unit = position if "steps" in checkpoint["budget"] else position[::-1]
     return is_result, is_result and checkpoint["final"], in_own_unit
+
+
+def superseded_offline(recorded: Iterable[Checkpoint]) -> set[str]:
+    """All but the newest and those that may be the best, so that the disk does not fill up."""
+    *earlier, newest = every = list(recorded)
+    kept = [newest, *(it for it in earlier if it["best"] or it["outcome"])]
+    for name in {name for it in every for name in it["metrics"]}:
+        values = [(float(it["metrics"].get(name, "nan")), n) for n, it in enumerate(every)]
+        if numbers := [it for it in values if not math.isnan(it[0])]:
+            kept += every[min(numbers)[1]], every[max(numbers)[1]]
+    return {it["id"] for it in earlier} - {it["id"] for it in kept}
 
 
 class OfflineLease(Lease):

@@ -10,6 +10,7 @@ from . import flow
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given
 from .client import Facts
+from .configs import plain
 from .content import AnyPath, content_id
 from .drafts import draft_output
 from .errors import ConfigError
@@ -165,8 +166,8 @@ class Stage(Attempt):
                 facts["digest"] = content_id(uri)
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._own_inputs, **self._inputs(), **(facts.get("inputs") or {})}
-            body = {"uri": uri, **facts}
-            draft = draft_output(given(body), lease.id) | {"node": self.node}
+            body = plain(given({"uri": uri, **facts}))
+            draft = draft_output(body, lease.id) | {"node": self.node}
             output: Output = lease.record("/v1/nodes/{}/outputs", draft, body)
             self.output = output
             self._link_trackers()

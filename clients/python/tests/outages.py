@@ -12,7 +12,10 @@ class Relay(BaseHTTPRequestHandler):
         pass
 
     def relay(self):
-        gate, trouble = self.server, self.server.trouble
+        gate = self.server
+        if gate.fails_at_first_record and self.path.endswith("/checkpoints"):
+            gate.trouble = 503
+        trouble = gate.trouble
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         gate.calls.append(self.path)
         if trouble == "frozen":
@@ -42,6 +45,7 @@ class Gate(ThreadingHTTPServer):
         self.service = service.removeprefix("http://")
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.trouble, self.calls, self.thawed = None, [], threading.Event()
+        self.fails_at_first_record = False
 
     def handle_error(self, *_):
         pass  # A client that has given up

@@ -332,3 +332,16 @@ def test_processes_that_lightning_starts(project, corpus, strategy):
     for words, steps in [([], {"0"}), (["--epochs=2"], {"1"}), (["--epochs=2"], set())]:
         output = project.scripts.run(project.directory, "train.py", *words)
         assert set(re.findall(r"action: trains (\d)", output)) == steps, output
+
+
+def test_offline_and_during_an_outage(project, gate):
+    project.write_model(step=KILL)
+    with pytest.raises(AssertionError):
+        project.launch("--epochs=3", EXPID_OFFLINE="1", SLURM_JOB_ID="1")
+    assert project.launch("--epochs=3", EXPID_OFFLINE="1") == "resume", project.output
+    assert "nobody" not in cli("sync").stderr
+    assert project.launch("--epochs=3") == "done", project.output
+    gate.fails_at_first_record = True
+    project.launch("--epochs=5", EXPID_URL=gate.url)
+    assert "the journal is not sent" in project.output
+    assert project.launch("--epochs=5") == "done", project.output

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from conftest import cli
 
 from scripts import Scripts
 
@@ -359,3 +360,21 @@ def test_two_processes_resume_exactly(scripts, corpus, request):
     for extended, unbroken in zip(train_both(corpus, 4), train_both(corpus + "0", 4), strict=True):
         assert extended["trained"] == [2, 3]
         assert extended["weights"] == unbroken["weights"]
+
+
+def test_offline_and_during_an_outage(train, corpus, gate):
+    write()
+    with pytest.raises(AssertionError):
+        train(corpus, 8, killed_at=5, EXPID_OFFLINE="1")
+    offline = train(corpus, 8, EXPID_OFFLINE="1")
+    assert offline["trained"] == [5, 6, 7], offline["said"]
+    assert len(list(Path("project").rglob("epoch-*"))) <= 6
+    cli("sync")
+    assert train(corpus, 8)["trained"] == []
+
+    gate.fails_at_first_record = True
+    extended = train(corpus, 10, EXPID_URL=gate.url)
+    cli("sync")
+    done = train(corpus, 10)
+    assert (extended["trained"], done["trained"]) == ([8, 9], []), extended["said"]
+    assert done["weights"] == train(corpus + "0", 10)["weights"]

@@ -277,3 +277,14 @@ with open("../fields.json", "w") as file:
     words = ["--content-id", corpus, "--code", project / "train.py", "--fields", "fields.json"]
     cli("adopt", *words, project / "out")
     assert launch() == "done", launch.output
+
+
+def test_offline_and_during_an_outage(launch, gate):
+    assert launch(prelude="", EXPID_OFFLINE="1") == "start"
+    assert launch(EXPID_OFFLINE="1") == "done", launch.output
+    assert "nobody" not in cli("sync").stderr
+    assert launch() == "done", launch.output
+    gate.fails_at_first_record = True
+    assert launch("--epochs=2", EXPID_URL=gate.url) == "resume", launch.output
+    assert "the journal is not sent" in launch.output
+    assert launch("--epochs=2") == "done", launch.output

@@ -120,7 +120,9 @@ def _check_writers_by_history(events, checkpoints, claims, twins):
             are_equivalent = action == "equivalence.made"
             if not are_equivalent:  # It ends the claims that rested on it, with no event for each.
                 reason = event["detail"]["equivalence"][:12]
-                holding = {k: v for k, v in holding.items() if reason not in str(claims[v]["detail"])}
+                holding = {
+                    k: v for k, v in holding.items() if reason not in str(claims[v]["detail"])
+                }
         for run in holding if are_equivalent else ():
             assert len(holding.keys() & twins.get(run, ())) < 2, f"equivalent writers: {event}"
     _none(unseen, "checkpoints are not in the history")

@@ -155,7 +155,10 @@ class Cases:
                 print(f"fault {number}: {kind}")
                 getattr(Faults(self.site, chance), kind)()
                 workload.await_progress()
-            until("an equivalence to be undone", lambda: "undone" in workload.ledger.equivalences.values())
+            until(
+                "an equivalence to be undone",
+                lambda: "undone" in workload.ledger.equivalences.values(),
+            )
         journals.sync(self.server)
         print(", ".join(f"{count} {kind}" for kind, count in sorted(Counter(plan).items())))
         audit(self.server, workload)

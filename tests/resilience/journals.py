@@ -81,7 +81,9 @@ def equator(workload, endpoint):
             workload.ledger.equivalences[which] = "undone"
         else:
             with contextlib.suppress(expid.Conflict):  # while it would join live claims
-                in_force.append(client.equate(*(it["ids"]["model"] for it in models), "a test")["id"])
+                in_force.append(
+                    client.equate(*(it["ids"]["model"] for it in models), "a test")["id"]
+                )
                 workload.ledger.equivalences[in_force[0]] = "made"
         workload.count(None)
 

@@ -93,7 +93,7 @@ class Workload:
         return slot, {"epochs": EPOCHS, "seed": self._contested[slot], "variant": variant}
 
     def contend(self, client):
-        """Asks for a short lease. Gives the claim, if it is granted, and the epoch to go on from."""
+        """Asks for a short lease. Gives the claim, if granted, and the epoch to go on from."""
         (slot, model), sent = self.contested(), time.monotonic()
         holder = threading.current_thread().name
         advice = self.note_ids(client.register(model, corpus="shared", holder=holder, ttl=0.3))

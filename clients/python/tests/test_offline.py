@@ -11,7 +11,7 @@ from conftest import PROGRAM, cli
 from outages import journals
 
 import expid
-from expid.masking import masked
+from expid.masking import masked, masked_record
 from expid.offline import OfflineClient
 
 TRAIN = """
@@ -177,6 +177,7 @@ def test_a_directory_that_another_launch_has_overwritten(corpus, notebook, monke
     Path("out").mkdir()
     for rate in 0.1, 0.2, 0.1:
         with expid.launch({"epochs": 1, "lr": rate}, corpus=corpus, code="v1") as run:
+            assert run.action == "start"
             Path("out/weights").write_text(str(rate))
             run.record("out", epoch=1)
 
@@ -212,6 +213,8 @@ SECRET = "Zq8x1LmP0vT7rB4nK2wY"
         {"alert_webhook_url": f"https://example.invalid/bot/{SECRET}"},
         {"env": [{"name": "WANDB_API_KEY", "value": SECRET}]},
         {"overrides": ["--api-key", SECRET, f"--token={SECRET}", f"wandb.api_key={SECRET}"]},
+        {"command": f"train --token {SECRET}", "api_keys": {"openai": SECRET}},
+        {"headers": [f"Authorization: Bearer {SECRET}"], "a": f"Bearer {SECRET}"},
         {"data": f"postgres://me:{SECRET}@db/x", "code": {f"https://{SECRET}@git/x": "label"}},
         {"data": f"https://data/x?sig={SECRET}", "note": f"use hf_{SECRET}{SECRET}"},
     ],
@@ -223,4 +226,7 @@ def test_a_journal_holds_no_secret(model):
 def test_what_is_no_secret_stays():
     model = {"eos_token": "<|end|>", "label_key": "answer", "revision": SECRET, "max_tokens": 5}
     model |= {"tokenizer": "gpt2", "code": {"secret.py": "sha256:" + "0" * 64, "v1": "label"}}
+    model |= {"state_key": "ModelCheckpoint{'monitor': 'val_loss', 'every_n_epochs': 1}"}
     assert masked(model) == model
+    record = {"uri": "/runs/key", "inputs": {"data/tokens.txt": "sha256:" + "a1" * 32}}
+    assert masked_record(record) == record

@@ -34,13 +34,27 @@ struct registration registration_new(struct scope *scope, struct scope *scratch,
         job_new(scope, &query, NO_PARAMS), scratch, settings, author, false, false};
 }
 
+/* Lets SQL refuse the job if the equivalences have changed. */
+static void add_key_revision(struct registration *registration)
+{
+    if (!registration->names_key_revision)
+        job_add_row(
+            registration->job, KEY_REVISIONS,
+            PARAMS({"revisions", param_integer(registration->settings->equivalences.revision)}));
+    registration->names_key_revision = true;
+}
+
 struct registration registration_for_data(struct registration *registration,
                                           const struct experiment *experiment)
 {
     const struct node *model = experiment->nodes[STAGE_MODEL];
     struct registration data = *registration;
-    if (model && json_object_size(model->parents) == 1)
+    if (model && json_object_size(model->parents) == 1) {
         data.job = job_common(registration->job);
+        /* Or the data's stages would be stored, though their model is refused as stale. */
+        add_key_revision(&data);
+        add_key_revision(registration);
+    }
     return data;
 }
 
@@ -134,11 +148,7 @@ void registration_add_node(struct registration *registration, const struct node 
 void registration_add_key(struct registration *registration, const struct id *node,
                           const struct reuse_key *key)
 {
-    if (!registration->names_key_revision)
-        job_add_row(
-            registration->job, KEY_REVISIONS,
-            PARAMS({"revisions", param_integer(registration->settings->equivalences.revision)}));
-    registration->names_key_revision = true;
+    add_key_revision(registration);
     if (!id_equal(&key->key, node))
         job_add_row(registration->job, KEYS, PARAMS(KEY_PARAMS(node, key)));
 }

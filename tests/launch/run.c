@@ -270,14 +270,14 @@ static void a_restart_of_the_service_is_ridden_out(void **state)
     test_stop(second);
     await_text(process, &process->err, "a heartbeat failed");
     put("go~", "");
-    await_death_of_script(process);
+    assert_exit(test_wait(process), 0);
+    assert_contains(process->err, "the journal is not sent");
 
     second->process = test_spawn(WORDS(test_program(), "serve", "--database", service->database,
                                        "--listen", second->url + strlen("http://")),
                                  WORDS("EXPID_ADMIN_TOKEN=" TEST_TOKEN));
-    assert_exit(test_wait(process), 0);
+    assert_prints(RUN("--url", second->url, SHELL(pausing)), "");
     expect(claim_of(process), 200, "{'outcome': 'finished'}");
-    assert_prints(RUN(SHELL(pausing)), "");
     test_stop(second);
 }
 

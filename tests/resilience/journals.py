@@ -1,6 +1,7 @@
 """Clients that keep journals, and one that declares equivalences, for the contested runs."""
 
 import contextlib
+import itertools
 import logging
 import os
 import random
@@ -74,17 +75,21 @@ def equator(workload, endpoint):
         for it in workload.variants
     ]
 
-    def act():
+    def turn():
         if in_force:
-            time.sleep(3)
             client.undo_equivalence(which := in_force.pop())
             workload.ledger.equivalences[which] = "undone"
-        else:
-            with contextlib.suppress(expid.Conflict):  # while it would join live claims
-                in_force.append(
-                    client.equate(*(it["ids"]["model"] for it in models), "a test")["id"]
-                )
-                workload.ledger.equivalences[in_force[0]] = "made"
+            return
+        with contextlib.suppress(expid.Conflict):  # while it would join live claims
+            in_force.append(client.equate(*(it["ids"]["model"] for it in models), "a test")["id"])
+            workload.ledger.equivalences[in_force[0]] = "made"
+
+    turns = itertools.count()
+
+    def act():
+        """It rests in short acts, since the suite waits for one of each client after a fault."""
+        if next(turns) % (60 if in_force else 5) == 0:
+            turn()
         workload.count(None)
 
     return act

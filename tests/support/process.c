@@ -92,6 +92,7 @@ __attribute__((constructor)) static void supervise(void)
         sigprocmask(SIG_SETMASK, &usual, NULL);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         setvbuf(stdout, NULL, _IOLBF, 0);
+        setenv("XDG_STATE_HOME", root_directory, true); /* for launchers' journals */
         return;
     }
     for (;;) {

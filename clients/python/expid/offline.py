@@ -104,6 +104,7 @@ class OfflineClient(Client):
     def __init__(self) -> None:
         super().__init__("http://localhost")
         self._launch: Object = {}
+        self._begun: Journal | None = None
 
     def _send(self, method: str, path: str, *_: Any, **__: Any) -> Reply:
         raise Error(f"{method} {path} needs the service, and EXPID_OFFLINE is set")
@@ -215,8 +216,11 @@ class OfflineClient(Client):
     def _begin(self, run: str, terms: Object, origin: Object) -> Object:
         more = {"from": origin.get("id"), "inputs": origin.get("inputs")}
         launch = masked_record(given(terms | more)) | self._launch | _clock()
-        journal = Journal(_directory(), run, new_id())
+        declined, journal = self._begun, Journal(_directory(), run, new_id())
+        self._begun = journal
         try:
+            if declined:  # Unless it holds more than its launch, that attempt never began.
+                declined.delete_if_sent({declined.claim})
             journal.append({"id": journal.claim, "type": "launch", "body": launch})
         except OSError as error:
             advice = "set EXPID_JOURNAL_DIR"

@@ -230,3 +230,10 @@ def test_what_is_no_secret_stays():
     assert masked(model) == model
     record = {"uri": "/runs/key", "inputs": {"data/tokens.txt": "sha256:" + "a1" * 32}}
     assert masked_record(record) == record
+
+
+def test_a_checkpoint_that_is_gone_is_passed_over(train):
+    assert train(stop=2) == [1, 2]
+    max(Path("runs").glob("*/*/[0-9]")).unlink()
+    assert train() == [2, 3]
+    assert len(journals()) == 2

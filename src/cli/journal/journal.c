@@ -14,6 +14,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -33,6 +34,8 @@ const char *journal_directory(struct scope *scope, bool is_offline)
     const char *state = variable_text("XDG_STATE_HOME"), *home = variable_text("HOME");
     if (!directory && state)
         directory = scope_format(scope, "%s/expid/journal", state);
+    const struct passwd *user = directory || home ? NULL : getpwuid(getuid());
+    home = user ? user->pw_dir : home;
     if (!directory)
         directory = scope_format(scope, "%s/.local/state/expid/journal", home ? home : ".");
     const char *cwd = scope_adopt(scope, get_current_dir_name(), free);

@@ -252,7 +252,8 @@ bool attempt_record(struct attempt *attempt, struct scope *scope, json_t *facts,
     json_object_update_new(facts, json_pack("{s:s, s:O*}", "claim", attempt->claim, "layout",
                                             member_get(attempt->question, "layout")));
     return write_or_keep(attempt, scope,
-                         (struct journal_write){"POST", results_path(scope, attempt),
+                         (struct journal_write){"POST",
+                                                is_fallback ? NULL : results_path(scope, attempt),
                                                 is_fallback ? "fallback" : "record", .body = facts},
                          result, err);
 }

@@ -188,6 +188,9 @@ static bool record_success(struct launch *launch, json_t **result, struct error 
                          launch->stage ? "expid output {stage} --claim {claim}"
                                        : "expid checkpoint --final");
     }
+    if (is_empty)
+        print_note("the command left nothing in its directory, so the attempt has failed unless it "
+                   "recorded a result before the outage");
     if (*result || is_empty || record_directory(launch, closing, is_unknown, result, err))
         return attempt_end(attempt, closing->inputs, err);
     if (err->code == ERROR_INPUT)

@@ -397,7 +397,7 @@ job_a_back_up_with_a_computed_name() {
 }
 
 job_a_module_that_is_only_bytecode() {
-    py_job 'import secret' && build() { put secret.py "$1" && python3 -m compileall -qb secret.py && rm secret.py; }
+    py_job 'import secret' && build() { put secret.py "$1" && python3 -m compileall -fqb secret.py && rm secret.py; }
     build 'X = 1' && trains && reuses && build 'X = 2' && misses secret.pyc
 }
 

@@ -10,7 +10,7 @@ AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 
 PKG_CHECK_MODULES([DEPS], [jansson >= 2.14 libmicrohttpd >= 0.9.75 libpq >= 14 libcrypto >= 3.0
-                           libcurl >= 7.85 yaml-0.1 libarchive libutf8proc])
+                           libcurl >= 7.85 yaml-0.1 libarchive libutf8proc zlib])
 AC_SEARCH_LIBS([lmmh_x86_32], [murmurhash], [], [AC_MSG_ERROR([libmurmurhash is missing])])
 AC_CHECK_LIB([farmhash], [main], [], [AC_MSG_ERROR([libfarmhash is missing])])
 LIBS="$LIBS -lm"

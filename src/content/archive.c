@@ -5,6 +5,7 @@
  * file the index of its digest, and anything else null. A hard link is one value in two places.
  */
 #include "content/listing.h"
+#include "content/stream.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -26,6 +27,7 @@ enum {
 struct unpacking {
     struct listing *listing;
     struct archive *archive;
+    struct stream *stream; /* NULL unless the archive is compressed */
     EVP_MD_CTX *digest;
     json_t *root;
     struct buffer contents; /* of struct listed_file, without paths */
@@ -133,7 +135,8 @@ static bool hash_member(struct unpacking *job, int64_t full_size, json_t **node)
         EVP_DigestUpdate(job->digest, data, size);
         file.size += size;
 
-        const uint64_t consumed = (uint64_t)archive_filter_bytes(job->archive, -1);
+        const uint64_t consumed = job->stream ? stream_consumed(job->stream)
+                                              : (uint64_t)archive_filter_bytes(job->archive, -1);
         progress_advance(job->listing->progress, consumed - job->consumed);
         job->consumed = consumed;
     }
@@ -292,17 +295,31 @@ static bool list(struct unpacking *job, const struct position *at, const struct 
     return true;
 }
 
-static bool open_archive(struct unpacking *job, const char *path)
+static bool open_archive(struct unpacking *job, struct scope *scope, const char *path)
 {
-    archive_read_support_filter_gzip(job->archive);
-    archive_read_support_filter_bzip2(job->archive);
-    archive_read_support_filter_xz(job->archive);
-    archive_read_support_filter_zstd(job->archive);
+    if (!stream_open(scope, path, &job->stream, job->err))
+        return false;
     archive_read_support_format_tar(job->archive);
     archive_read_support_format_zip_seekable(job->archive);
-    return archive_read_open_filename(job->archive, path, LISTING_BLOCK) == ARCHIVE_OK ||
+    const int status = job->stream
+                           ? archive_read_open(job->archive, job->stream, NULL, stream_read, NULL)
+                           : archive_read_open_filename(job->archive, path, LISTING_BLOCK);
+    return status == ARCHIVE_OK ||
            error_set(job->err, ERROR_INPUT, "cannot be read as a tar or zip archive: %s",
                      archive_error_string(job->archive));
+}
+
+/* The compression's checksum comes after the tar's last member, so read on to it. */
+static bool verify_rest(struct unpacking *job)
+{
+    const void *data;
+    for (ssize_t size; job->stream && (size = stream_read(job->archive, job->stream, &data));) {
+        if (size < 0)
+            return refuse(job, archive_error_string(job->archive));
+        if (!spend(job, &job->bytes_left, (uint64_t)size))
+            return false;
+    }
+    return true;
 }
 
 /*
@@ -336,7 +353,7 @@ bool listing_of_archive(struct listing *listing, const char *path, uint64_t size
                             .steps_left = STEPS_ALLOWED + STEPS_PER_BYTE * size,
                             .err = err};
     progress_expect(listing->progress, size);
-    const bool ok = open_archive(&job, path) && extract_all(&job) &&
+    const bool ok = open_archive(&job, &scope, path) && extract_all(&job) && verify_rest(&job) &&
                     list(&job, &(struct position){.node = job.root}, NULL, "");
 
     EVP_MD_CTX_free(job.digest);

@@ -135,12 +135,26 @@ static void a_faulty_tree_is_refused_on_disk_and_in_an_archive(void **state)
     assert_contains(identify("md5", false, test_directory(), "."), "unknown scheme 'md5'");
 }
 
+#define FLIP(offset)                                                                               \
+    "printf '\\125' | dd of=archive bs=1 seek=$((" offset ")) conv=notrunc status=none"
+
 static void an_archive_with_no_sure_extraction_is_refused(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
         {"echo text >archive", "cannot be read as a tar or zip archive"},
         {"head -c 99999 /dev/urandom >f; tar -cz f | head -c 50000 >archive", "runcated"},
+        /* A flipped byte of data that is stored as it is, and then one in each kind of checksum. */
+        {"head -c 99999 /dev/zero >f; tar -c f | python3 -c 'import gzip, sys; "
+         "sys.stdout.buffer.write(gzip.compress(sys.stdin.buffer.read(), 0))' >archive;" FLIP(
+             "50000"),
+         "checksum"},
+        {"echo >f; tar -czb 4000 f >archive;" FLIP("$(stat -c %s archive) - 6"), "checksum"},
+        {"echo >f; tar -czb 4000 f | head -c -4 >archive", "truncated"},
+        {"echo >f; tar -cb 4000 f | python3 -c 'import lzma, sys; "
+         "sys.stdout.buffer.write(lzma.compress(sys.stdin.buffer.read()))' >archive;" FLIP(
+             "$(stat -c %s archive) - 28"),
+         "orrupt"},
         {"mkdir d; echo >f; tar -Pcf archive d/../f", "the name holds '..'"},
         {"echo >f; ln -s \"$PWD/f\" l; tar -cf archive f l", "l: a link that leads out"},
         {"ln -s ../f l; tar -cf archive l", "l: a link that leads out"},

@@ -13,7 +13,7 @@ CREATE VIEW code.profile_revision AS SELECT coalesce(max(seq), 0) AS revision FR
 
 CREATE VIEW code.claim_shown AS
 SELECT seq, subject, id, node, holder, ttl, origin AS "from",
-       ended IS NULL AND expires > clock_timestamp() AS live,
+       ended IS NULL AND expires > code.claim_time() AS live,
        budget_free, separate, outcome, detail, author, created, expires, ended
 FROM claim;
 

@@ -62,7 +62,7 @@ BEGIN
                 'node', code.hex(node), 'holder', holder, 'author', author, 'expires', code.iso(expires),
                 'unit', unit, 'amount', amount, 'from', code.hex(origin), 'claim', code.hex(id),
                 'budget_free', budget_free, 'decay', decay))
-            FROM claim WHERE subject = of_subject AND ended IS NULL AND expires > clock_timestamp());
+            FROM claim WHERE subject = of_subject AND ended IS NULL AND expires > code.claim_time());
 END $$;
 
 -- Each of `details` is a sum of the FACTS_ flags in src/store/queries/facts.h: 1 for results, 2 for a

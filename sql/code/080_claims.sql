@@ -1,4 +1,4 @@
--- Taking, extending and ending claims. All times are by the database's clock.
+-- Taking, extending and ending claims. They expire by code.claim_time.
 --
 -- Granting a claim takes two steps: the server decides from the facts that it read, and take_claims
 -- then locks the subject. Another launcher can record or claim in between. So the facts carry a
@@ -63,7 +63,7 @@ BEGIN
             IF code.state_version(new.subject) <> new.state_version
                OR (new.terms -> 'key_revision')::bigint <> (SELECT revision FROM key_state)
                OR EXISTS (SELECT FROM code.open_claims(new.subject, new.unit, new.amount)
-                          WHERE (holder, author) <> (new.holder, new.author) AND expires > clock_timestamp())
+                          WHERE (holder, author) <> (new.holder, new.author) AND expires > code.claim_time())
                OR EXISTS (SELECT FROM code.result_row
                           WHERE id = new.origin AND (missing OR invalid OR NOT resumable)) THEN
                 refusal := code.refusal('stale', '', 'the run has changed');

@@ -8,7 +8,7 @@ CREATE FUNCTION code.check_unheld(it result) RETURNS text LANGUAGE plpgsql STABL
 BEGIN
     RETURN (SELECT code.refusal('conflict', '', format('%s holds %s until %s; a write needs that claim',
                                                   holder, code.short(node), code.iso(expires)))
-            FROM code.open_claims(it.subject, it.unit, it.amount) WHERE expires > clock_timestamp());
+            FROM code.open_claims(it.subject, it.unit, it.amount) WHERE expires > code.claim_time());
 END $$;
 
 -- Why a new result is refused, or NULL.

@@ -128,9 +128,9 @@ $$;
 -- The open claims that have come to be on one run with another. Rank 1 is the one to keep.
 CREATE VIEW code.joined_claim AS
 SELECT * FROM (
-    SELECT seq, id, node, holder, expires > now() AS is_live, count(*) OVER run AS rivals,
-           count(*) FILTER (WHERE expires > now()) OVER run AS live_rivals,
-           row_number() OVER (run ORDER BY expires > now() DESC, seq) AS rank,
+    SELECT seq, id, node, holder, expires > code.claim_time() AS is_live, count(*) OVER run AS rivals,
+           count(*) FILTER (WHERE expires > code.claim_time()) OVER run AS live_rivals,
+           row_number() OVER (run ORDER BY expires > code.claim_time() DESC, seq) AS rank,
            min(former_key) OVER run <> max(former_key) OVER run AS is_new
     FROM claim, code.keys_of(subject), code.hex(former) former_key WHERE ended IS NULL
     WINDOW run AS (PARTITION BY key, unit, amount)) open

@@ -12,3 +12,11 @@ ALTER TABLE result ADD separate boolean NOT NULL DEFAULT false;
 
 -- When it was last asked for again, though nothing new was stored below its node.
 ALTER TABLE invalidation ADD repeated timestamptz;
+
+-- The last moment at which a server is known to have been able to write a heartbeat. It has one row.
+
+CREATE TABLE claim_clock (
+    ticked timestamptz NOT NULL
+);
+
+INSERT INTO claim_clock (ticked) VALUES (now());

@@ -6,8 +6,8 @@
 
 /* clang-format off */
 const struct route api_routes[] = {
-    {"GET",    "/healthz",                      ROLE_ANYONE, .handle = health_live},
-    {"GET",    "/readyz",                       ROLE_ANYONE, .handle = health_ready},
+    {"GET",    "/healthz",                      ROLE_ANYONE, .handle = health_live, .is_routine = true},
+    {"GET",    "/readyz",                       ROLE_ANYONE, .handle = health_ready, .is_routine = true},
     {"GET",    "/openapi.json",                 ROLE_ANYONE, .handle = health_openapi},
     {"GET",    "/",                             ROLE_ANYONE, .handle = web_page},
     {"GET",    "/web/{file}",                   ROLE_ANYONE, .handle = web_file},
@@ -36,7 +36,7 @@ const struct route api_routes[] = {
 
     {"POST",   "/v1/nodes/{id}/next",           ROLE_READER, claims_foresee, .names = "node"},
     {"POST",   "/v1/nodes/{id}/claims",         ROLE_JOB,    claims_create, .names = "node"},
-    {"POST",   "/v1/claims/{id}/heartbeat",     ROLE_JOB,    claims_heartbeat, "claim", .takes_whole_id = true, .is_unlimited = true},
+    {"POST",   "/v1/claims/{id}/heartbeat",     ROLE_JOB,    claims_heartbeat, "claim", .takes_whole_id = true, .is_unlimited = true, .is_routine = true},
     {"POST",   "/v1/claims/{id}/end",           ROLE_JOB,    claims_finish, "claim", .takes_whole_id = true, .is_unlimited = true},
     {"POST",   "/v1/claims/{id}/provenance",    ROLE_JOB,    provenance_add, "claim", .takes_whole_id = true},
     {"GET",    "/v1/claims/{id}/provenance",    ROLE_READER, provenance_show, .names = "claim"},
@@ -83,7 +83,7 @@ const struct route api_routes[] = {
     {"GET",    "/v1/events",                    ROLE_READER, events_search, .queries = "node name order wait " PAGED},
 
     {"GET",    "/v1/stats",                     ROLE_READER, stats_show, .queries = "interval periods"},
-    {"GET",    "/metrics",                      ROLE_READER, .handle = metrics_show},
+    {"GET",    "/metrics",                      ROLE_READER, .handle = metrics_show, .is_routine = true},
 
     {"GET",    "/v1/export",                    ROLE_READER, export_registry, .queries = "node cursor"},
     {"POST",   "/v1/import",                    ROLE_ADMIN,  import_registry, .queries = "offset", .max_body = IMPORT_MAX_BODY},

@@ -16,9 +16,23 @@ static struct {
     size_t size;
 } waiting = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-void log_begin(struct buffer *line, enum log_level level, const char *event)
+static const char *const level_names[] = {"debug", "info", "warning", "error"};
+static enum log_level lowest_level = LOG_INFO;
+
+bool log_set_level(const char *name, struct error *err)
 {
-    static const char *const level_names[] = {"info", "warning", "error"};
+    for (enum log_level level = 0; level < ARRAY_LEN(level_names); level++)
+        if (strcasecmp(name, level_names[level]) == 0) {
+            lowest_level = level;
+            return true;
+        }
+    return error_set(err, ERROR_INPUT, "the log level must be debug, info, warning or error");
+}
+
+bool log_begin(struct buffer *line, enum log_level level, const char *event)
+{
+    if (level < lowest_level)
+        return false;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
 
@@ -26,6 +40,7 @@ void log_begin(struct buffer *line, enum log_level level, const char *event)
     write_text(line, "time", clock_timestamp(now).text);
     write_text(line, "level", level_names[level]);
     write_text(line, "event", event);
+    return true;
 }
 
 /* Called with the lock held. */
@@ -74,7 +89,8 @@ void log_event(enum log_level level, const char *event, const char *format, ...)
 
     SCOPE(scope);
     struct buffer line = {.scope = &scope};
-    log_begin(&line, level, event);
+    if (!log_begin(&line, level, event))
+        return;
     write_text(&line, "message", message);
     log_end(&line);
 }

@@ -2,15 +2,21 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 enum log_level {
+    LOG_DEBUG,
     LOG_INFO,
     LOG_WARNING,
     LOG_ERROR,
 };
 
-/* Starts a line in an empty buffer. The caller adds members with base/writer.h. */
-void log_begin(struct buffer *line, enum log_level level, const char *event);
+/* Leaves out what is below the level of that name. Call it before any thread starts. */
+bool log_set_level(const char *name, struct error *err);
+
+/* Starts a line in an empty buffer, unless its level is left out. The caller then adds members with
+ * base/writer.h. */
+bool log_begin(struct buffer *line, enum log_level level, const char *event);
 void log_end(struct buffer *line);
 
 /* Like log_end, but may keep the line in a buffer until the next log_flush, so that several lines

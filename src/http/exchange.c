@@ -249,13 +249,22 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
     return send_reply(exchange);
 }
 
+static enum log_level level_of(const struct exchange *exchange)
+{
+    const struct request *req = &exchange->request;
+    if (exchange->failure)
+        return LOG_ERROR;
+    return req->route && req->route->is_routine && req->status == MHD_HTTP_OK ? LOG_DEBUG
+                                                                              : LOG_INFO;
+}
+
 /* Logs the route's pattern. The path and the query are the client's text, and may hold secrets. */
 static void log_request(struct exchange *exchange, bool is_complete)
 {
     struct request *req = &exchange->request;
     struct buffer line = {.scope = &req->scope};
-    log_begin(&line, exchange->failure ? LOG_ERROR : LOG_INFO,
-              is_complete ? "request" : "request.abandoned");
+    if (!log_begin(&line, level_of(exchange), is_complete ? "request" : "request.abandoned"))
+        return;
     write_text(&line, "request_id", req->id);
     write_text(&line, "method", req->route ? req->route->method : NULL);
     write_text(&line, "route", req->route ? req->route->path : NULL);

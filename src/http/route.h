@@ -23,7 +23,8 @@ struct route {
     bool takes_whole_id; /* a full ID skips the look-up, since the handler's query will check it */
     bool is_heavy;       /* may compute for long even on a small body */
     bool is_unlimited;   /* exempt from a token's rate limit, so that no claim lapses over it */
-    size_t max_body;     /* 0 for the server's limit */
+    bool is_routine; /* called again and again by machines, so a success is logged only as debug */
+    size_t max_body; /* 0 for the server's limit */
 };
 
 /* Fills in the request's `route` and `path_argument`. HEAD finds the route of GET. */

@@ -202,12 +202,26 @@ static bool locate(struct scope *scope, const char *data_dir, struct cluster *cl
            error_set(err, ERROR_INPUT, "PostgreSQL takes no path over %d bytes", LONGEST_PATH);
 }
 
-static bool start(struct scope *scope, struct cluster *cluster, struct error *err)
+/* An empty registry in place of a lost one would train everything again, and hide the loss. */
+static bool ensure_cluster(const struct cluster *cluster, bool is_new, struct error *err)
+{
+    if (access(cluster->path, F_OK) == 0)
+        return true;
+    const bool was_used = datadir_number(cluster->setting.lock) != 0;
+    if (was_used && !is_new)
+        return error_set(
+            err, ERROR_INPUT,
+            "it held a database, but postgres/ is gone; put that back, restore a dump "
+            "with 'expid database --new -- pg_restore ...', or start an empty registry "
+            "with 'expid database --new -- true'");
+    return make_cluster(cluster, err);
+}
+
+static bool start(struct scope *scope, struct cluster *cluster, bool is_new, struct error *err)
 {
     return (choose_user(&cluster->setting, err) && lock_cluster(scope, cluster, err) &&
-            (access(cluster->path, F_OK) == 0 || make_cluster(cluster, err)) &&
-            open_cluster(scope, cluster, err) && find_program(scope, cluster, err) &&
-            postmaster_start(scope, cluster, err)) ||
+            ensure_cluster(cluster, is_new, err) && open_cluster(scope, cluster, err) &&
+            find_program(scope, cluster, err) && postmaster_start(scope, cluster, err)) ||
            error_wrap(err, "cannot run PostgreSQL in %.300s", cluster->data_dir);
 }
 
@@ -216,7 +230,7 @@ bool cluster_start(struct scope *scope, const char *data_dir, struct cluster **c
 {
     *cluster = SCOPE_NEW(scope, struct cluster);
     if (!datadir_prepare(data_dir, err) || !locate(scope, data_dir, *cluster, err) ||
-        !start(scope, *cluster, err))
+        !start(scope, *cluster, false, err))
         return false;
     log_event(LOG_INFO, "database.private", "%s", (*cluster)->database);
     return true;
@@ -253,7 +267,7 @@ bool cluster_visit(struct scope *scope, const char *data_dir, bool is_new, struc
                          data_dir);
     if (!is_new && !open_cluster(scope, cluster, err))
         return error_wrap(err, "no private database");
-    if ((is_new || PQping(cluster->database) != PQPING_OK) && !start(scope, cluster, err))
+    if ((is_new || PQping(cluster->database) != PQPING_OK) && !start(scope, cluster, is_new, err))
         return false;
 
     set_variables(scope, cluster);

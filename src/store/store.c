@@ -6,6 +6,7 @@
 #include "store/engine/migrate.h"
 #include "store/engine/poller.h"
 #include "store/queries/rekey.h"
+#include "store/ticker.h"
 
 enum {
     MAX_WORKERS = 3
@@ -51,6 +52,7 @@ struct store {
     struct database database;
     struct poller *poller;
     struct background *background;
+    struct ticker *ticker;
     struct queue queues[POOL_COUNT];
     atomic_bool is_stopping;
 };
@@ -84,7 +86,7 @@ static bool next_batch(struct queue *queue, struct batch *batch)
 static struct session session_for(struct store *store, enum pool pool)
 {
     return (struct session){&store->database, pools[pool].timeout, is_worth_waiting,
-                            .context = store};
+                            .context = store, .only_looks_up = pool == POOL_LOOKUP};
 }
 
 static void run_measured(struct queue *queue, struct session *session, const struct batch *batch)
@@ -147,6 +149,7 @@ bool store_open(struct scope *scope, const char *database, struct store **opened
         for (size_t i = 0; i < pools[pool].workers; i++)
             queue->workers[i] = thread_start(work, queue);
     }
+    store->ticker = ticker_start(scope, store);
     store->background = background_start(scope, store, session_for(store, POOL_BULK));
     return true;
 }
@@ -207,6 +210,7 @@ void store_hurry(struct store *store)
 void store_stop(struct store *store)
 {
     store->is_stopping = true;
+    ticker_stop(store->ticker);
     background_stop(store->background);
     poller_stop(store->poller);
     for (enum pool pool = 0; pool < POOL_COUNT; pool++) {

@@ -156,7 +156,7 @@ static bool is_held_up(void)
 static bool is_history_waiting(void)
 {
     return *test_sql(api->database, "SELECT 1 FROM pg_stat_activity "
-                                    "WHERE state = 'active' AND query LIKE 'SELECT %.settled()'");
+                                    "WHERE state = 'active' AND query LIKE '%.settled()'");
 }
 
 TEST(a_sweep_in_progress_does_not_hold_up_a_registration)

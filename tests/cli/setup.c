@@ -177,6 +177,20 @@ static void ctrl_c_lets_a_request_reach_the_database(void **state)
     assert_exit(test_wait(service->process), 0);
 }
 
+static void a_database_that_has_vanished_is_not_replaced_by_an_empty_one(void **state)
+{
+    (void)state;
+    struct test_service *service = test_serve();
+    const char *data_dir = service->data_dir;
+    test_stop(service);
+    assert_int_equal(rename(below(data_dir, "postgres"), below(data_dir, "postgres.old")), 0);
+    assert_contains(refusal(data_dir), "postgres/ is gone");
+
+    assert_exit(test_cli(NULL, WORDS("database", "--data-dir", data_dir, "--new", "--", "true")),
+                0);
+    test_stop(test_serve_in(data_dir));
+}
+
 static void a_failure_to_start_names_its_cause(void **state)
 {
     (void)state;
@@ -324,6 +338,7 @@ int main(void)
         cmocka_unit_test(it_recovers_from_kill_9_of_either_or_both),
         cmocka_unit_test(it_recovers_from_kill_9_during_initdb),
         cmocka_unit_test(ctrl_c_lets_a_request_reach_the_database),
+        cmocka_unit_test(a_database_that_has_vanished_is_not_replaced_by_an_empty_one),
         cmocka_unit_test(a_failure_to_start_names_its_cause),
         cmocka_unit_test(a_server_that_expid_did_not_start_is_left_alone),
         cmocka_unit_test(a_directory_with_other_things_is_left_alone),

@@ -56,6 +56,9 @@ static bool read_settings(const struct invocation *call, struct server_settings 
     const char *key = option_text(call, "tls-key");
     settings->listen = listen ? listen : "127.0.0.1:8470";
     settings->is_behind_proxy = option_flag(call, "behind-proxy");
+    const char *level = option_text(call, "log-level");
+    if (level && !log_set_level(level, err))
+        return false;
     if (!certificate != !key)
         return error_set(err, ERROR_INPUT, "--tls-cert and --tls-key go together");
     return !key || (file_read(call->scope, certificate, MIB, &settings->certificate, err) &&
@@ -66,7 +69,8 @@ static void log_listening(const struct server *server)
 {
     SCOPE(scope);
     struct buffer line = {.scope = &scope};
-    log_begin(&line, LOG_INFO, "listening");
+    if (!log_begin(&line, LOG_INFO, "listening"))
+        return;
     write_text(&line, "url", server_url(server));
     write_text(&line, "version", PACKAGE_VERSION);
     log_end(&line);
@@ -145,6 +149,7 @@ static const struct command_option options[] = {
      .variable = "EXPID_CORS_ORIGINS"},
     {"rate-limit", "N", "calls a second for each token (5000); 0 for no limit",
      .variable = "EXPID_RATE_LIMIT"},
+    {"log-level", "LEVEL", "debug, info, warning or error (info)", .variable = "EXPID_LOG_LEVEL"},
     {"store-patches", NULL, "store each attempt's uncommitted changes, which may hold secrets",
      .variable = "EXPID_STORE_PATCHES"},
     {0},

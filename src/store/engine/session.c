@@ -4,6 +4,11 @@
  * its end, and treats a commit that did not wait for the standby as a failure. Otherwise a client
  * could be told that a write is safe which a failover then loses.
  *
+ * Each transaction begins by setting what expid relies on, whatever the database's defaults are.
+ * Otherwise a write could be acknowledged before it is on disk, or an import could never finish
+ * under a short statement_timeout. The settings end with the transaction, so a pooler may share
+ * connections.
+ *
  * No wait is unbounded: the socket is polled, and a statement is given up when its time is over.
  */
 #include "store/engine/session.h"
@@ -127,7 +132,7 @@ static bool await_result(struct session *session, struct wait wait, enum session
     PGconn *connection = session->connection;
     for (;;) {
         const int unsent = PQflush(connection);
-        if (unsent < 0)
+        if (unsent < 0 || PQstatus(connection) == CONNECTION_BAD)
             break;
         if (!unsent && !PQisBusy(connection))
             return true;
@@ -158,12 +163,16 @@ static void describe(struct session *session, const PGresult *result, enum sessi
     } transient[] = {
         {"08", OBSTACLE_NONE},       /* the connection */
         {"25006", OBSTACLE_NONE},    /* a primary that has become a standby */
+        {"25P03", OBSTACLE_NONE},    /* idle_in_transaction_session_timeout */
+        {"25P04", OBSTACLE_NONE},    /* transaction_timeout */
         {"3F000", OBSTACLE_NO_CODE}, /* no such schema */
         {"40", OBSTACLE_LOCK},       /* a deadlock */
         {"53", OBSTACLE_NONE},       /* too little memory, disk or connections */
+        {"55006", OBSTACLE_LOCK},    /* an object in use */
         {"55P03", OBSTACLE_LOCK},    /* lock_timeout */
-        {"57", OBSTACLE_NONE},       /* a shutdown */
+        {"57", OBSTACLE_NONE},       /* a shutdown, a cancellation or statement_timeout */
         {"58", OBSTACLE_NONE},       /* I/O */
+        {"72000", OBSTACLE_NONE},    /* old_snapshot_threshold */
     };
 
     /* For a view, PostgreSQL does not tell a missing schema from a missing relation. */
@@ -184,6 +193,17 @@ static void describe(struct session *session, const PGresult *result, enum sessi
         error_set(err, ERROR_SYSTEM, "the database refused a statement: %s (%s)", message, state);
 }
 
+/* Of the results so far, keeps the first failure or else the last statement's. Frees the other. */
+static PGresult *take_result(struct session *session, PGresult *last, PGresult *next)
+{
+    const bool is_end = PQresultStatus(next) == PGRES_PIPELINE_SYNC;
+    if (is_end)
+        PQexitPipelineMode(session->connection);
+    const bool keeps_last = !next || is_end || (last && PQresultStatus(last) == PGRES_FATAL_ERROR);
+    PQclear(keeps_last ? next : last);
+    return keeps_last ? last : next;
+}
+
 /* Reads to the end of the answer, since a statement can succeed and its commit still fail. */
 static PGresult *collect(struct session *session, bool was_sent, double timeout,
                          enum session_failure *failure, struct error *err)
@@ -200,9 +220,8 @@ static PGresult *collect(struct session *session, bool was_sent, double timeout,
     session->is_unconfirmed = false;
     while (await_result(session, wait, failure, err)) {
         PGresult *next = PQgetResult(session->connection);
-        if (next) {
-            PQclear(last);
-            last = next;
+        if (next || PQpipelineStatus(session->connection) != PQ_PIPELINE_OFF) {
+            last = take_result(session, last, next);
             continue;
         }
         if (session->is_unconfirmed) {
@@ -293,6 +312,30 @@ bool session_check_primary(struct session *session, struct error *err)
                                : connect_now(session, err);
 }
 
+/*
+ * The settings as SQL, or "" if none are needed. A script gets SET LOCAL, which may come before a
+ * BEGIN that chooses an isolation level. A pipeline, where that would draw a warning, gets one
+ * query. The limits on time are only a backstop, as we give a statement up ourselves before them.
+ */
+static const char *settings_sql(const struct session *session, struct scope *scope, bool is_script)
+{
+    if (session->only_looks_up || PQtransactionStatus(session->connection) != PQTRANS_IDLE)
+        return "";
+    const char *limit = scope_format(scope, "%.0fs", 2 * session->timeout);
+    const char *const settings[][2] = {{"synchronous_commit", "on"},
+                                       {"statement_timeout", limit},
+                                       {"lock_timeout", "0"},
+                                       {"idle_in_transaction_session_timeout", limit}};
+    struct buffer sql = {.scope = scope};
+    for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+        if (is_script)
+            buffer_format(&sql, "SET LOCAL %s = '%s';", settings[i][0], settings[i][1]);
+        else
+            buffer_format(&sql, "%s set_config('%s', '%s', true)", i ? "," : "SELECT",
+                          settings[i][0], settings[i][1]);
+    return buffer_text(&sql);
+}
+
 PGresult *session_send(struct session *session, const struct statement *statement,
                        enum session_failure *failure, struct error *err)
 {
@@ -309,9 +352,15 @@ PGresult *session_send(struct session *session, const struct statement *statemen
     }
     SCOPE(scope);
     const char *sql = statement_text(&scope, statement, session->database->code_schema);
-    const bool was_sent =
-        PQsendQueryParams(session->connection, sql, statement->count, statement->types,
-                          statement->values, statement->sizes, formats, BINARY);
+    const char *settings = settings_sql(session, &scope, false);
+    PGconn *connection = session->connection;
+    /* All that precedes a pipeline's sync makes one transaction and one trip. */
+    const bool was_sent = PQenterPipelineMode(connection) &&
+                          (!*settings || PQsendQueryParams(connection, settings, 0, NULL, NULL,
+                                                           NULL, NULL, BINARY)) &&
+                          PQsendQueryParams(connection, sql, statement->count, statement->types,
+                                            statement->values, statement->sizes, formats, BINARY) &&
+                          PQpipelineSync(connection);
     PGresult *result = collect(session, was_sent, session->timeout, failure, err);
     session->is_oversized |= sent + PQresultMemorySize(result) > OVERSIZED;
     return result;
@@ -339,8 +388,9 @@ bool session_script(struct session *session, const char *sql, struct error *err)
     if (!session->connection && !connect_now(session, err))
         return false;
     SCOPE(scope);
-    const char *text =
-        statement_text(&scope, &(struct statement){.sql = sql}, session->database->code_schema);
+    const char *text = scope_format(
+        &scope, "%s%s", settings_sql(session, &scope, true),
+        statement_text(&scope, &(struct statement){.sql = sql}, session->database->code_schema));
     enum session_failure failure;
     PGresult *result =
         collect(session, PQsendQuery(session->connection, text), session->timeout, &failure, err);

@@ -25,6 +25,7 @@ struct session {
     /* Asked now and then while a statement runs, and may be NULL. False abandons the statement. */
     bool (*is_worth_waiting)(void *context, struct error *err);
     void *context;
+    bool only_looks_up; /* Its statements are brief reads, so they take the database's defaults. */
     enum obstacle obstacle; /* why the last statement failed */
 
     /* Private. */

@@ -52,11 +52,12 @@ struct job *claims_list(struct scope *scope, const struct id *subject, const str
                         bool only_live, struct page page)
 {
     static const struct query query = {
-        POOL_SLOW, .sql = "SELECT * FROM code.claim_shown WHERE seq IN ("
-                          "    SELECT seq FROM claim WHERE ($subject IS NULL OR subject = $subject)"
-                          "    AND ($node IS NULL OR node = $node)"
-                          "    AND (NOT $only_live OR ended IS NULL AND expires > now())"
-                          "    AND seq > $after ORDER BY seq LIMIT $most) ORDER BY seq"};
+        POOL_SLOW, .sql =
+                       "SELECT * FROM code.claim_shown WHERE seq IN ("
+                       "    SELECT seq FROM claim WHERE ($subject IS NULL OR subject = $subject)"
+                       "    AND ($node IS NULL OR node = $node)"
+                       "    AND (NOT $only_live OR ended IS NULL AND expires > code.claim_time())"
+                       "    AND seq > $after ORDER BY seq LIMIT $most) ORDER BY seq"};
     return job_new(scope, &query,
                    PARAMS({"subject", param_id(subject)}, {"node", param_id(node)},
                           {"only_live", param_bool(only_live)}, PAGE_PARAMS(page)));

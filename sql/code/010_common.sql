@@ -33,6 +33,11 @@ CREATE FUNCTION code.hex(id bytea) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT encode(id, 'hex')
 $$;
 
+-- Whether a text has been redacted in this content, which then keeps the ID that it had before.
+CREATE FUNCTION code.is_redacted(content text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT content ~ 'redacted-[0-9a-f]{12}'
+$$;
+
 -- An ID as messages show it: its first digits, and a name if the node has one.
 CREATE FUNCTION code.short(id bytea) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT left(code.hex(id), 12) || coalesce(' (' || min(name) || ')', '') FROM name WHERE node = id

@@ -77,7 +77,9 @@ CREATE FUNCTION code.import_part(line jsonb) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     its_id bytea := code.part_id(line ->> 'name', (line ->> 'content')::json::text);
 BEGIN
-    IF code.hex(its_id) <> line ->> 'id' THEN
+    IF code.is_redacted(line ->> 'content') THEN
+        its_id := decode(line ->> 'id', 'hex');
+    ELSIF code.hex(its_id) <> line ->> 'id' THEN
         RAISE 'its ID is not that of its name and content';
     END IF;
     INSERT INTO provenance_part (id, name, content) VALUES (its_id, line ->> 'name', line ->> 'content')
@@ -113,7 +115,7 @@ END $$;
 
 CREATE FUNCTION code.provenance_faults() RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT id, 'the part of a provenance does not have this ID' FROM provenance_part
-    WHERE id <> code.part_id(name, content)
+    WHERE id <> code.part_id(name, content) AND NOT code.is_redacted(content)
     UNION ALL
     SELECT DISTINCT claim, 'a part of the claim''s provenance is missing' FROM provenance
     WHERE NOT EXISTS (SELECT FROM provenance_part WHERE id = part)

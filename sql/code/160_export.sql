@@ -84,8 +84,11 @@ CREATE FUNCTION code.export_head(ids bytea[]) RETURNS text LANGUAGE sql STABLE A
         UNION
         SELECT above.name, above.document FROM needed, profile above
         WHERE strpos(needed.document, format('"extends":"%s"', above.name)) > 0)
-    SELECT format('{"type":"expid-export","version":1,"profiles":{%s}}',
-                  string_agg(format('"%s":%s', name, document), ','))
+    SELECT format('{"type":"expid-export","version":1,"profiles":{%s}%s}',
+                  string_agg(format('"%s":%s', name, document), ','),
+                  (SELECT ',"redactions":' || json_agg(json_build_object(
+                              'digest', code.hex(digest), 'size', size, 'tail', tail, 'plain', plain) ORDER BY seq)
+                   FROM redaction))
     FROM needed
 $$;
 
@@ -173,9 +176,9 @@ LANGUAGE sql STABLE AS $$
     SELECT 2, seq, NULL, NULL, json_build_object(
         'type', 'reuse', 'node', code.hex(run), 'saved', saved, 'created', code.exact(created))::text
     FROM reuse WHERE ids IS NULL OR run = ANY (ids)
-    UNION ALL -- Events about tokens and imports concern only this registry.
+    UNION ALL -- Events about tokens, imports and redactions concern only this registry.
     SELECT 2, seq, NULL, 150 + pg_column_size(detail), NULL
-    FROM event WHERE action NOT LIKE 'token.%' AND action <> 'registry.imported'
+    FROM event WHERE action NOT LIKE 'token.%' AND action NOT LIKE 'registry.%'
                  AND (ids IS NULL OR node = ANY (ids))
     UNION ALL
     SELECT 3, seq, NULL, NULL, json_build_object(

@@ -266,7 +266,10 @@ CREATE FUNCTION code.import_inputs(line jsonb) RETURNS text LANGUAGE plpgsql AS 
 DECLARE
     is_new boolean := NOT EXISTS (SELECT FROM input_set WHERE id = code.id_in(line, 'id'));
 BEGIN
-    IF code.store_inputs(line -> 'digests') IS DISTINCT FROM code.id_in(line, 'id') THEN
+    IF code.is_redacted(line ->> 'digests') THEN
+        INSERT INTO input_set (id, digests) VALUES (code.id_in(line, 'id'), line ->> 'digests')
+        ON CONFLICT DO NOTHING;
+    ELSIF code.store_inputs(line -> 'digests') IS DISTINCT FROM code.id_in(line, 'id') THEN
         RAISE 'its ID is not that of its digests';
     END IF;
     RETURN CASE WHEN is_new THEN 'added' END;

@@ -106,7 +106,7 @@ LANGUAGE sql STABLE SET jit = off AS $$
     WHERE NOT EXISTS (SELECT FROM node WHERE id = used.node)
     UNION ALL
     SELECT id, 'the set of inputs does not have this ID' FROM input_set
-    WHERE id <> sha256(convert_to(digests, 'UTF8'))
+    WHERE id <> sha256(convert_to(digests, 'UTF8')) AND NOT code.is_redacted(digests)
     UNION ALL
     SELECT * FROM code.provenance_faults()
     UNION ALL

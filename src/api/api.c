@@ -23,10 +23,21 @@ static bool reply_to_preflight(struct call *call, struct error *err)
     return true;
 }
 
+/* The body may have taken long to arrive, and a text in it may have been redacted meanwhile. */
+static const char *redact_argument(struct call *call)
+{
+    const struct settings *latest = store_settings(call->service->store, call->scope);
+    if (latest->redactions.count > call->settings->redactions.count)
+        call->settings = latest;
+    struct redactor redactor = call_redactor(call, call->scope);
+    const char **argument = &call->request->path_argument;
+    return *argument = *argument ? redact_text(&redactor, bytes_of(*argument)).data : NULL;
+}
+
 static bool dispatch(struct call *call, struct error *err)
 {
     const struct route *route = call->request->route;
-    const char *argument = call->request->path_argument;
+    const char *argument = redact_argument(call);
     call->reply->size = 0;
     call->parent_keys = NULL;
     call->lacks_parent_keys = false;
@@ -84,7 +95,11 @@ static bool take_outcome(struct call *call, const struct job *job, struct error 
     /* Nobody would use or release a claim granted now. */
     if (job->subject && request_is_abandoned(call->request))
         return error_set(err, ERROR_TIMEOUT, "the client hung up while it waited");
+    const size_t redactions = call->settings->redactions.count;
     call->settings = store_settings(call->service->store, call->scope);
+    /* What a waiting launcher sent may hold a text that has been redacted since. */
+    if (job->subject && call->settings->redactions.count != redactions)
+        return call_is_stale(call, "redactions", err);
     return access_check(call, err);
 }
 

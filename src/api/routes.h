@@ -30,6 +30,7 @@ call_step names_put, names_remove, names_show, names_search, names_annotate_node
 call_step tokens_create, tokens_search, tokens_expire, tokens_revoke, tokens_whoami;
 call_step tickets_create, sessions_create, sessions_end;
 call_step events_search;
+call_step redactions_create;
 call_step export_registry, export_run_events, import_registry, verify_registry;
 
 /* The step after a registration that concerns the call's node. */

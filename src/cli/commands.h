@@ -7,6 +7,7 @@ COMMAND(database)
 COMMAND(verify)
 COMMAND(export)
 COMMAND(import)
+COMMAND(redact)
 COMMAND(stats)
 
 TOPIC("IDs, without a service")

@@ -261,22 +261,29 @@ static bool check_experiment(const json_t *request, struct error *err)
 }
 
 bool experiment_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
-                         bool wants_steps, struct experiment *experiment, struct error *err)
+                         enum rule_report report, struct experiment *experiment, struct error *err)
 {
     *experiment = (struct experiment){
         .budget = {UNIT_NONE, 0},
         .warnings = scope_json(scope, json_array()),
-        .steps = wants_steps ? scope_json(scope, json_array()) : NULL,
+        .steps = report == REPORT_STEPS ? scope_json(scope, json_array()) : NULL,
     };
+    if (report == REPORT_TAKINGS) {
+        experiment->takings = SCOPE_NEW(scope, struct buffer);
+        experiment->takings->scope = scope;
+    }
     if (!find_profile(catalog, request, &experiment->profile, err) ||
         !schema_apply(scope, experiment->profile, request, err) || !check_experiment(request, err))
         return false;
 
     json_t *model = member_get(request, "model");
     json_t *inner = json_object_get(model, "corpus");
-    struct pass pass = {scope, profile_rules(experiment->profile, "corpus"),
-                        object_or_empty(scope, request, "corpus"), &corpus_place,
-                        .steps = experiment->steps};
+    struct pass pass = {scope,
+                        profile_rules(experiment->profile, "corpus"),
+                        object_or_empty(scope, request, "corpus"),
+                        &corpus_place,
+                        .steps = experiment->steps,
+                        .takings = experiment->takings};
     if (!ignore_read(scope, member_get(request, "ignore"), model ? "model" : "corpus",
                      &pass.ignored, err) ||
         (json_is_object(inner) && !merge_corpus(&pass, inner, err)) ||
@@ -296,7 +303,8 @@ bool experiment_identify(struct scope *scope, const struct catalog *catalog, jso
                          object_or_empty(scope, request, "model"),
                          &model_place,
                          .ignored = pass.ignored,
-                         .steps = experiment->steps};
+                         .steps = experiment->steps,
+                         .takings = experiment->takings};
     return identify_model(&pass, object_or_empty(scope, request, "parents"), experiment, err) &&
            check_size(experiment->nodes[STAGE_MODEL], err);
 }

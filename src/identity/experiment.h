@@ -17,6 +17,13 @@ enum stage {
 /* The kind of a stage's node, which is also its role as the next one's parent. */
 const char *stage_name(enum stage stage);
 
+/* How much an identification tells of what the rules did. */
+enum rule_report {
+    REPORT_NOTHING,
+    REPORT_TAKINGS,
+    REPORT_STEPS,
+};
+
 struct experiment {
     const struct profile *profile;
     struct node *nodes[STAGE_COUNT]; /* NULL for a stage that the experiment does not have */
@@ -24,6 +31,9 @@ struct experiment {
     json_t *warnings; /* [{"code", "pointer", "detail"}] */
     /* If asked for, what each rule did: [{"rule", "pointer", "from", "to"}], with no secret. */
     json_t *steps;
+    /* If asked for, what does not count as it stands: the elements of a JSON array, each
+     * {"rule", "pointer"}. */
+    struct buffer *takings;
 };
 
 /*
@@ -32,7 +42,7 @@ struct experiment {
  * ERROR_NOT_FOUND.
  */
 bool experiment_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
-                         bool wants_steps, struct experiment *experiment, struct error *err);
+                         enum rule_report report, struct experiment *experiment, struct error *err);
 
 /* Writes the members `ids`, `budget` and `warnings` into an open object. */
 void experiment_write(struct buffer *out, const struct experiment *experiment);

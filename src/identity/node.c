@@ -10,8 +10,8 @@ enum {
     SCHEME_VERSION = 1
 };
 
-/* The members are written in their canonical order. */
-void node_seal(struct scope *scope, struct node *node)
+/* The members are written in their canonical order. `check` is NULL unless the node is redacted. */
+static struct bytes spell(struct scope *scope, const struct node *node, const struct id *check)
 {
     struct buffer out = {.scope = scope};
     write_object(&out, NULL);
@@ -19,11 +19,29 @@ void node_seal(struct scope *scope, struct node *node)
     write_number(&out, "expid", SCHEME_VERSION);
     write_text(&out, "kind", node->kind);
     write_tree(&out, "parents", node->parents);
+    if (check) {
+        write_object(&out, "redacted");
+        write_id(&out, "check", check);
+        write_id(&out, "id", &node->id);
+        write_object_end(&out);
+    }
     write_text(&out, "rules", node->rules);
     write_object_end(&out);
+    return buffer_bytes(&out);
+}
 
-    node->preimage = buffer_bytes(&out);
+void node_seal(struct scope *scope, struct node *node)
+{
+    node->preimage = spell(scope, node, NULL);
     node->id = id_of(node->preimage);
+    node->is_redacted = false;
+}
+
+void node_seal_redacted(struct scope *scope, struct node *node)
+{
+    const struct id check = id_of(spell(scope, node, &(struct id){0}));
+    node->preimage = spell(scope, node, &check);
+    node->is_redacted = true;
 }
 
 bool node_open(struct scope *scope, struct bytes preimage, struct node *node, struct error *err)
@@ -35,6 +53,8 @@ bool node_open(struct scope *scope, struct bytes preimage, struct node *node, st
                     "parents", &node->parents, "rules", &node->rules) != 0)
         return error_set(err, ERROR_SYSTEM, "the stored node %s is damaged",
                          id_short(&node->id).text);
+    node->is_redacted = id_parse(
+        tree_bytes(json_object_get(json_object_get(document, "redacted"), "id")), &node->id);
     return true;
 }
 

@@ -15,10 +15,18 @@ struct node {
     /* Outside the ID: what the rules took, secrets aside, by pointer into the config; or NULL. */
     json_t *taken;
     struct bytes taken_text; /* in canonical form; set only by identifying a request */
+    bool is_redacted; /* a secret has been taken out of `config` since the ID was worked out */
 };
 
 /* Works out `preimage` and `id` from `kind`, `rules`, `config` and `parents`. */
 void node_seal(struct scope *scope, struct node *node);
+
+/*
+ * Works out `preimage` for a node whose config has been redacted, and keeps `id`. Those bytes
+ * cannot hash to the ID. So they get the member `redacted`, with the ID and a check that binds it
+ * to the rest.
+ */
+void node_seal_redacted(struct scope *scope, struct node *node);
 
 /* Reads a stored node back from its preimage, which the node borrows. */
 bool node_open(struct scope *scope, struct bytes preimage, struct node *node, struct error *err);

@@ -278,6 +278,26 @@ void schedule_judge(struct scope *scope, const struct profile *profile, const js
     }
 }
 
+static bool limits_equal(const struct limit *a, const struct limit *b)
+{
+    return a->keep == b->keep && budget_equal(a->tail, b->tail) &&
+           budget_equal(a->shortest, b->shortest) && a->whole_epochs == b->whole_epochs;
+}
+
+bool schedule_is_alike(const struct profile *profile, const json_t *a, const json_t *b)
+{
+    SCOPE(scope);
+    struct schedule ours[UNIT_NONE], theirs[UNIT_NONE];
+    schedule_judge(&scope, profile, a, ours);
+    schedule_judge(&scope, profile, b, theirs);
+    for (enum unit unit = 0; unit < UNIT_NONE; unit++)
+        if (!limits_equal(&ours[unit].by_rules, &theirs[unit].by_rules) ||
+            !limits_equal(&ours[unit].if_budget_free, &theirs[unit].if_budget_free) ||
+            ours[unit].resume != theirs[unit].resume)
+            return false;
+    return true;
+}
+
 void schedule_drop_texts(struct schedule *schedule)
 {
     schedule->by_rules.pointer = schedule->if_budget_free.pointer = NULL;

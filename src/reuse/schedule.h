@@ -36,6 +36,9 @@ struct schedule {
 void schedule_judge(struct scope *scope, const struct profile *profile, const json_t *config,
                     struct schedule schedules[UNIT_NONE]);
 
+/* Whether two configs of a model share and resume their checkpoints alike. */
+bool schedule_is_alike(const struct profile *profile, const json_t *a, const json_t *b);
+
 /* Empties the texts, so that the schedule can outlive the scope in which it was judged. */
 void schedule_drop_texts(struct schedule *schedule);
 

@@ -60,3 +60,39 @@ TEST(secrets_reach_no_reply_log_or_table)
     assert_false(is_stored_or_logged(SECRET));
     assert_false(is_stored_or_logged(TEST_TOKEN));
 }
+
+#define SUSPECT "Hn4tG8wC1kY6pD3sJ9fM2xR7"
+
+TEST(suspects_pass_no_door_in_clear)
+{
+    struct answer *run = expect_status(ask(api,
+                                           "POST /v1/experiments {%s, 'ignore': ['slack_token'], "
+                                           "'claim': {'holder': 'token=" SUSPECT "'}, "
+                                           "'model': {'epochs': 2, 'slack_token': '" SUSPECT
+                                           "', 'code': {'$API_KEY': '" SUSPECT "'}, "
+                                           "'run_name': 'key=" SUSPECT
+                                           "', 'command': ['train', '--token', '" SUSPECT "']}}",
+                                           corpus()),
+                                       201);
+    expect_status(
+        ask(api,
+            "POST /v1/claims/%s/provenance {'config': {'env': [{'name': 'A_KEY', 'value': '" SUSPECT
+            "'}]}, "
+            "'variables': {'SLACK_TOKEN': '" SUSPECT "'}, 'job': {'id': 'AccountKey=" SUSPECT "'}, "
+            "'trackers': [{'url': 'https://hooks.example.invalid/" SUSPECT "'}]}",
+            claim_in(run)),
+        200);
+    expect_refusal(record(run, "'epoch': 2, 'uri': 'https://host/a?key=" SUSPECT "'"), "/uri");
+    saved(run, "'epoch': 1, 'uri': '/runs/cache_key=a1b2c3d4e5f6a7b8/1'");
+    expect_status(ask(api,
+                      "POST /v1/claims/%s/end {'outcome': 'failed', 'detail': 'sent Authorization: "
+                      "Bearer " SUSPECT "'}",
+                      claim_in(run)),
+                  200);
+    expect(ask(api, "PATCH /v1/nodes/%s {'note': 'run it with --api-key " SUSPECT " again'}",
+               id_in(run, "run")),
+           200, "{'note': '~--api-key sha256:'}");
+    assert_false(is_stored_or_logged(SUSPECT));
+    expect(ask(api, "POST /v1/redactions {'text': '" SUSPECT "', 'preview': true}"), 200,
+           "{'changed': {}}");
+}

@@ -17,7 +17,7 @@ static struct answer *import_node(const char *kind, const char *rules, const cha
                          test_quoted(",'taken':%s", taken));
 }
 
-TEST(a_node_with_a_credential_is_refused)
+TEST(a_node_with_a_credential_is_refused_or_cleaned)
 {
     begin();
     expect_status(ask(api, "PUT /v1/profiles/wary {'kinds': {'thing': {'secrets': ['/db/pin']}}}"),
@@ -26,11 +26,9 @@ TEST(a_node_with_a_credential_is_refused)
         {"{'hub':[{'apiKey':'hunter2'}]}", "{}", "line 2: /config: /hub/0/apiKey"},
         {"{'credentials':{'a':'hunter2'}}", "{}", "/config: /credentials"},
         {"{'secret':'hunter2'}", "{}", "/config: /secret"},
-        {"{'db':{'pin':'hunter2'}}", "{}", "/config: /db/pin"},
         {"{'a':'https://me:hunter2@host'}", "{}", "/config: /a"},
         {"{'a':'https://host?sig=***&token=hunter2'}", "{}", "/config: /a"},
         {"{'a':'" TOKEN_LIKE "'}", "{}", "/config: /a"},
-        {"{}", "{'/db/pin':'hunter2'}", "/taken: /db/pin"},
         {"{}", "{'/log':{'password':'hunter2'}}", "/taken: /log/password"},
         {"{}", "{'/log':'password=hunter2'}", "/taken: /log"},
     };
@@ -39,6 +37,14 @@ TEST(a_node_with_a_credential_is_refused)
     expect_leak(import_node("corpus", "default", "{'content_id':'s3://me:hunter2@b'}", "{}"),
                 "/config: /content_id");
     expect(ask(api, "GET /v1/nodes"), 200, "{'items': []}");
+
+    /* These may be from before the rule that finds them. */
+    expect_status(import_node("thing", "wary",
+                              "{'args':['--password','hunter2'],'db':{'pin':'hunter2'}}",
+                              "{'/db/pin':'hunter2'}"),
+                  200);
+    assert_null(strstr(exported(here, NULL), "hunter2"));
+    assert_sound(here);
 }
 
 TEST(what_was_taken_must_have_had_a_place)

@@ -69,8 +69,9 @@ const struct experiment *compat_identify(const struct catalog *catalog, const js
 {
     struct experiment *experiment = SCOPE_NEW(test_scope(), struct experiment);
     json_t *copy = scope_json(test_scope(), json_deep_copy(request));
-    return experiment_identify(test_scope(), catalog, copy, false, experiment, err) ? experiment
-                                                                                    : NULL;
+    return experiment_identify(test_scope(), catalog, copy, REPORT_NOTHING, experiment, err)
+               ? experiment
+               : NULL;
 }
 
 static const struct node *node_of(const struct catalog *catalog, const json_t *request,

@@ -39,7 +39,8 @@ struct experiment identify(const struct catalog *catalog, const json_t *request)
     struct experiment experiment;
     struct error err;
     json_t *copy = scope_json(test_scope(), json_deep_copy(request));
-    assert_ok(experiment_identify(test_scope(), catalog, copy, true, &experiment, &err), err);
+    assert_ok(experiment_identify(test_scope(), catalog, copy, REPORT_STEPS, &experiment, &err),
+              err);
     return experiment;
 }
 
@@ -48,7 +49,7 @@ struct error refusal(const struct catalog *catalog, const json_t *request)
     struct experiment experiment;
     struct error err = {0};
     json_t *copy = scope_json(test_scope(), json_deep_copy(request));
-    if (experiment_identify(test_scope(), catalog, copy, false, &experiment, &err))
+    if (experiment_identify(test_scope(), catalog, copy, REPORT_NOTHING, &experiment, &err))
         fail_msg("accepted %s", test_text(request));
     return err;
 }
@@ -82,6 +83,7 @@ int main(void)
 {
     const int failed = run_id_tests() + run_profile_tests() + run_schedule_tests() +
                        run_basis_tests() + run_distinct_tests() + run_framework_tests() +
-                       run_revision_tests() + run_command_tests() + run_ignore_tests();
+                       run_revision_tests() + run_command_tests() + run_ignore_tests() +
+                       run_secret_tests();
     return failed > 0;
 }

@@ -40,3 +40,4 @@ int run_framework_tests(void);
 int run_revision_tests(void);
 int run_command_tests(void);
 int run_ignore_tests(void);
+int run_secret_tests(void);

@@ -181,7 +181,7 @@ static void the_id_rules_are_frozen(void **state)
 {
     (void)state;
     static const char *const digests[][2] = {
-        {"default", "e7fa1619bd58"},     {"lightning", "73caeea2f355"},
+        {"default", "986a24222cee"},     {"lightning", "73caeea2f355"},
         {"mmengine", "7b068b2d74c8"},    {"nanogpt", "a4018c8b9554"},
         {"timm", "9d796a21a9c6"},        {"torchtitan", "8109dc94b2c5"},
         {"torchtune", "ccaa4a10c9f7"},   {"transformers", "8f2e70767ab3"},

@@ -19,7 +19,7 @@ static void only_clear_and_defaults_may_grow(void **state)
         {"{'clear': ['/a', '/b']}", "{'clear': ['/a']}", "/kinds/model/clear/1"},
         {"{'defaults': {'/a': 1}}", "{'defaults': {'/a': 2}}", "/kinds/model/defaults/~1a"},
         {"{'clear': ['/a']}", "{'clear': ['/a'], 'unordered': ['/b']}", "/kinds/model/unordered"},
-        {"{'clear': ['/a']}", "{'clear': ['/a'], 'replace': ['secrets']}", "/kinds/model/secrets"},
+        {"{'clear': ['/a']}", "{'clear': ['/a'], 'replace': ['secrets']}", "/kinds/*/secrets/0"},
         {"{}", "{'clear': ['/a']}", "/kinds/model"},
         {"{'schedule': [{'keep': 0}]}", "{}", "/kinds/model"},
         {"{'defaults': {'/a': {'b': 1}}}", "{'defaults': {'/a': {'b': 1}}, 'clear': ['/a/b']}",

@@ -577,6 +577,18 @@ class Client(Caller):
         """Merges a whole export of up to 48 MiB. `expid import` takes one of any size."""
         return cast(Object, self._decode(self._send("POST", "/v1/import", export)))
 
+    def redact(
+        self,
+        text: str | None = None,
+        *,
+        scan: bool = False,
+        preview: bool = False,
+        force: bool = False,
+    ) -> Object:
+        """Removes a text from all that is stored, or with `scan` what the secrets rules find."""
+        body = {"text": text, "scan": scan, "preview": preview, "force": force}
+        return cast(Object, self._post("/v1/redactions", body))
+
     def verify(self) -> Iterator[Object]:
         """The faults in what is stored, each an `id` and a `fault`."""
         return self._list("/v1/verify", limit=None)

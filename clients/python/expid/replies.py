@@ -132,6 +132,7 @@ class Node(TypedDict):
     rules: str
     author: str
     created: str
+    redacted: NotRequired[Object]
     taken: NotRequired[Object | None]
     facets: NotRequired[dict[str, str] | None]
     fingerprints: NotRequired[dict[str, list[str]]]

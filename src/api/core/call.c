@@ -34,8 +34,8 @@ bool call_await(struct call *call, struct job *job, call_step *then)
     return true;
 }
 
-bool call_read(struct call *call, struct scope *scope, const struct member *members, json_t **body,
-               struct error *err)
+bool call_read_as_sent(struct call *call, struct scope *scope, const struct member *members,
+                       json_t **body, struct error *err)
 {
     const struct bytes text = buffer_bytes(&call->request->body);
     const char *media_type = request_header(call->request, "Content-Type");
@@ -52,6 +52,21 @@ bool call_read(struct call *call, struct scope *scope, const struct member *memb
     if (scope != call->scratch && !request_reserve_kept(call->request, tree_cost(*body), err))
         return false;
     scope_json(scope, json_incref(*body));
+    return true;
+}
+
+struct redactor call_redactor(const struct call *call, struct scope *scope)
+{
+    return (struct redactor){scope, .all = &call->settings->redactions};
+}
+
+bool call_read(struct call *call, struct scope *scope, const struct member *members, json_t **body,
+               struct error *err)
+{
+    struct redactor redactor = call_redactor(call, scope);
+    if (!call_read_as_sent(call, scope, members, body, err))
+        return false;
+    *body = redact_tree(&redactor, *body);
     return true;
 }
 
@@ -73,8 +88,9 @@ const char *call_text(struct call *call, const json_t *object, const char *name)
     const struct bytes text = tree_bytes(json_object_get(object, name));
     if (!text.data)
         return NULL;
-    return scope_text(call->scope,
-                      secrets_mask_text(call->scratch, call_default_profile(call), text));
+    struct redactor redactor = call_redactor(call, call->scratch);
+    return scope_text(call->scope, secrets_hide_text(call->scratch, call_default_profile(call),
+                                                     redact_text(&redactor, text)));
 }
 
 const struct id *call_id(struct call *call, const json_t *object, const char *name)
@@ -119,12 +135,29 @@ bool call_doubt_profile(struct call *call, struct error *err)
     return false;
 }
 
-bool call_identify(struct call *call, struct scope *scope, json_t *request, bool wants_steps,
+/* Schedules are judged from what is stored, so a word that decides one must not be hidden. */
+static bool redact_experiment(struct call *call, struct scope *scope, struct experiment *experiment,
+                              struct error *err)
+{
+    struct redactor redactor = call_redactor(call, scope);
+    const struct node *model = experiment->nodes[STAGE_MODEL];
+    const json_t *sent = model ? model->config : NULL;
+    for (enum stage stage = 0; stage < STAGE_RUN; stage++)
+        if (experiment->nodes[stage])
+            redact_node(&redactor, experiment->nodes[stage]);
+    return !model || !redactor.has_hit_plain ||
+           schedule_is_alike(catalog_find(call->settings->catalog, model->rules), sent,
+                             model->config) ||
+           error_at(err, PLACE_KEY(NULL, "model"),
+                    "its schedule depends on a text that has been redacted");
+}
+
+bool call_identify(struct call *call, struct scope *scope, json_t *request, enum rule_report report,
                    struct experiment *experiment, struct error *err)
 {
-    return experiment_identify(scope, call->settings->catalog, request, wants_steps, experiment,
-                               err) ||
-           call_doubt_profile(call, err);
+    if (!experiment_identify(scope, call->settings->catalog, request, report, experiment, err))
+        return call_doubt_profile(call, err);
+    return redact_experiment(call, scope, experiment, err);
 }
 
 bool call_is_stale(struct call *call, const char *what, struct error *err)

@@ -46,12 +46,20 @@ struct call {
 bool call_await(struct call *call, struct job *job, call_step *then);
 
 /* Parses the body into `scope`. If `members` is given, the body must be an object with only those
- * members, and an empty body counts as {}. */
+ * members, and an empty body counts as {}. Any text that has been redacted is replaced. */
 bool call_read(struct call *call, struct scope *scope, const struct member *members, json_t **body,
                struct error *err);
 
 /* The same for a caller that checks the members itself. */
 bool call_read_object(struct call *call, struct scope *scope, json_t **body, struct error *err);
+
+/* As call_read, but replaces nothing. It is for a body with configs, whose IDs depend on what was
+ * sent. call_identify and call_text then redact what they give. */
+bool call_read_as_sent(struct call *call, struct scope *scope, const struct member *members,
+                       json_t **body, struct error *err);
+
+/* For whatever else is to be stored. */
+struct redactor call_redactor(const struct call *call, struct scope *scope);
 
 /* A member's text with any credential masked, copied into the call's scope; NULL if absent. */
 const char *call_text(struct call *call, const json_t *object, const char *name);
@@ -76,8 +84,8 @@ const struct profile *call_default_profile(const struct call *call);
  * server may only just have stored it, so the call restarts once with fresh settings. */
 bool call_doubt_profile(struct call *call, struct error *err);
 
-/* experiment_identify, with call_doubt_profile applied to its errors. */
-bool call_identify(struct call *call, struct scope *scope, json_t *request, bool wants_steps,
+/* experiment_identify, with call_doubt_profile applied to its errors. The nodes are redacted. */
+bool call_identify(struct call *call, struct scope *scope, json_t *request, enum rule_report report,
                    struct experiment *experiment, struct error *err);
 
 /* Makes the call start again with fresh settings, since `what` has changed. Returns false. */

@@ -37,6 +37,8 @@ json_t *question_mask_inputs(struct call *call, const json_t *inputs)
     json_t *masked = scope_json(call->scope, json_object());
     const char *name;
     json_t *given;
+    struct redactor redactor = call_redactor(call, call->scratch);
+    inputs = redact_tree(&redactor, (json_t *)inputs);
     json_object_foreach ((json_t *)inputs, name, given) {
         SCOPE(scope);
         const struct bytes key = secrets_mask_text(&scope, profile, bytes_of(name));
@@ -46,8 +48,9 @@ json_t *question_mask_inputs(struct call *call, const json_t *inputs)
             hidden.data == text.data ? json_incref(given) : json_stringn(hidden.data, hidden.size);
 
         const json_t *twin = json_object_getn(masked, key.data, key.size);
+        const bool is_renamed = !bytes_are(key, name) || strstr(name, REDACTION_MARK);
         if ((twin && !json_equal(twin, digest)) ||
-            (!bytes_are(key, name) && text.data && bytes_are(text, INPUT_ABSENT))) {
+            (is_renamed && text.data && bytes_are(text, INPUT_ABSENT))) {
             json_decref(digest);
             digest = json_string(INPUT_CHANGED);
         }

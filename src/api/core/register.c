@@ -11,7 +11,7 @@ bool register_identify(struct call *call, struct scope *scope, json_t *request,
                        struct experiment *experiment, json_t **labels, struct error *err)
 {
     return fingerprint_labels(scope, call->settings->catalog, request, labels, err) &&
-           call_identify(call, scope, request, false, experiment, err);
+           call_identify(call, scope, request, REPORT_NOTHING, experiment, err);
 }
 
 void register_stage(struct registration *registration, const struct experiment *experiment,

@@ -28,7 +28,7 @@ enum {
 #define MEMBERS(...) (const struct member[]){__VA_ARGS__, {0}}
 
 static const struct member *const head_members = MEMBERS(
-    TYPE, NEEDS("version", MEMBER_COUNT), NEEDS("profiles", MEMBER_OBJECT));
+    TYPE, NEEDS("version", MEMBER_COUNT), NEEDS("profiles", MEMBER_OBJECT), {"redactions", MEMBER_ARRAY});
 
 static const struct member *const checkpoint_members = MEMBERS(
     RESULT, NEEDS("resumable", MEMBER_BOOLEAN), NEEDS("final", MEMBER_BOOLEAN), {"from", MEMBER_ID},
@@ -42,7 +42,7 @@ static const struct {
 } types[] = {
     {"node", MEMBERS(TYPE, ID, NEEDS("config", MEMBER_OBJECT), NEEDS("expid", MEMBER_COUNT),
                      NEEDS("kind", MEMBER_TEXT), NEEDS("parents", MEMBER_OBJECT),
-                     NEEDS("rules", MEMBER_TEXT), {"taken", MEMBER_OBJECT}, MADE,
+                     NEEDS("rules", MEMBER_TEXT), {"redacted", MEMBER_OBJECT}, {"taken", MEMBER_OBJECT}, MADE,
                      {"result", MEMBER_OBJECT})},
     {"event", MEMBERS(TYPE, NEEDS("action", MEMBER_TEXT), {"node", MEMBER_ID},
                       NEEDS("detail", MEMBER_OBJECT), MADE)},
@@ -193,7 +193,7 @@ static bool parse(struct scope *scope, struct bytes text, json_t **line, const c
     return error_set(err, cause.code, "%s", message.data);
 }
 
-bool format_read_head(struct scope *scope, struct bytes text, json_t **profiles, struct error *err)
+bool format_read_head(struct scope *scope, struct bytes text, json_t **line, struct error *err)
 {
     json_t *head = NULL;
     const char *type = "";
@@ -206,7 +206,7 @@ bool format_read_head(struct scope *scope, struct bytes text, json_t **profiles,
         member_number(head, "version", 0) != FORMAT_VERSION)
         return error_set(err, ERROR_INPUT,
                          "this expid reads exports of version %d only; upgrade it", FORMAT_VERSION);
-    *profiles = member_get(head, "profiles");
+    *line = head;
     return members_check(head, head_members, NULL, err);
 }
 

@@ -11,7 +11,7 @@
 struct bytes format_take_line(struct bytes *text);
 
 /* Reads the first line, and gives its profiles. */
-bool format_read_head(struct scope *scope, struct bytes text, json_t **profiles, struct error *err);
+bool format_read_head(struct scope *scope, struct bytes text, json_t **line, struct error *err);
 
 /* Reads any later line, and checks its members. Those that are null are removed. */
 bool format_read_line(struct scope *scope, struct bytes text, json_t **line, struct error *err);

@@ -103,9 +103,10 @@ static const char *mask_fully(struct scope *scope, const struct profile *profile
                               const char *previous, const char *text)
 {
     for (int round = 0; round < 4; round++) {
-        const struct bytes masked =
+        const struct bytes masked = secrets_hide_text(
+            scope, profile,
             previous ? command_mask_word(scope, profile, previous, text, DOUBT_MASKED)
-                     : secrets_mask_text(scope, profile, bytes_of(text));
+                     : bytes_of(text));
         if (bytes_are(masked, text))
             return text;
         text = scope_text(scope, masked);
@@ -149,9 +150,25 @@ static json_t *corpus_with(struct scope *scope, const char *kind, json_t *config
                    : member_get(config, "corpus");
 }
 
+/* Here a key is a variable's name, which may say that its value is a secret. */
+static json_t *mask_variables(struct scope *scope, const struct profile *profile, json_t *variables)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (variables, name, value) {
+        json_t *words =
+            scope_json(scope, json_pack("{s:[s,s]}", "words", name, json_string_value(value)));
+        secrets_scrub(profile, words);
+        json_object_set(variables, name, json_array_get(member_get(words, "words"), 1));
+    }
+    return variables;
+}
+
 json_t *part_scrub(struct scope *scope, const struct profile *profile, const char *kind,
                    const char *name, const json_t *value)
 {
+    if (strcmp(name, "variables") == 0 || strcmp(name, "job") == 0)
+        return mask_variables(scope, profile, scope_json(scope, mask_strings(profile, value)));
     if (part_named(name)->shape != SHAPE_CONFIG)
         return scope_json(scope, mask_strings(profile, value));
 

@@ -41,7 +41,7 @@ static bool next_side(struct call *call, struct error *err)
                                   place_pointer(call->scope, place), on_found, err);
 
         struct experiment experiment;
-        if (!call_identify(call, call->scope, side, false, &experiment, err))
+        if (!call_identify(call, call->scope, side, REPORT_NOTHING, &experiment, err))
             return call_blame(err, place);
         difference->chains[difference->count] = chain_of(&experiment);
     }
@@ -58,5 +58,6 @@ bool diff_compare(struct call *call, struct error *err)
                                             {"to", MEMBER_TEXT | MEMBER_OBJECT | MEMBER_REQUIRED},
                                             {0}};
     struct difference *difference = call->state = SCOPE_NEW(call->scope, struct difference);
-    return call_read(call, call->scope, members, &difference->body, err) && next_side(call, err);
+    return call_read_as_sent(call, call->scope, members, &difference->body, err) &&
+           next_side(call, err);
 }

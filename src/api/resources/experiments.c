@@ -13,27 +13,8 @@
 static bool read_request(struct call *call, json_t **body, struct error *err)
 {
     inquiry_new(call);
-    return call_read(call, call->scratch, NULL, body, err) &&
+    return call_read_as_sent(call, call->scratch, NULL, body, err) &&
            inquiry_take_options(call, *body, err);
-}
-
-/* A launcher needs these to tell which of a program's values were left out of the ID, and why. */
-static void write_taken(struct buffer *out, const json_t *steps)
-{
-    size_t index;
-    json_t *step;
-    write_array(out, "taken");
-    json_array_foreach (steps, index, step) {
-        const char *rule = member_text(step, "rule");
-        if (strcmp(rule, "budget") != 0 && strcmp(rule, "clear") != 0 &&
-            strcmp(rule, "secrets") != 0 && strcmp(rule, "ignore") != 0)
-            continue;
-        write_object(out, NULL);
-        write_text(out, "rule", rule);
-        write_text(out, "pointer", member_text(step, "pointer"));
-        write_object_end(out);
-    }
-    write_array_end(out);
 }
 
 bool experiments_identify(struct call *call, struct error *err)
@@ -43,11 +24,14 @@ bool experiments_identify(struct call *call, struct error *err)
     json_t *labels;
     if (!read_request(call, &body, err) ||
         !fingerprint_labels(call->scratch, call->settings->catalog, body, &labels, err) ||
-        !call_identify(call, call->scratch, body, true, &experiment, err))
+        !call_identify(call, call->scratch, body, REPORT_TAKINGS, &experiment, err))
         return false;
     write_object(call->reply, NULL);
     experiment_write(call->reply, &experiment);
-    write_taken(call->reply, experiment.steps);
+    /* A launcher needs these to tell which of a program's values were left out of the ID. */
+    write_array(call->reply, "taken");
+    buffer_add_bytes(call->reply, buffer_bytes(experiment.takings));
+    write_array_end(call->reply);
     write_object_end(call->reply);
     return true;
 }
@@ -169,7 +153,7 @@ bool experiments_resume(struct call *call, struct error *err)
 bool experiments_parse(struct call *call, struct error *err)
 {
     json_t *body;
-    if (!call_read(call, call->scratch, NULL, &body, err))
+    if (!call_read_as_sent(call, call->scratch, NULL, &body, err))
         return false;
     buffer_add(call->reply,
                scope_adopt(call->scratch, json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY), free));

@@ -150,8 +150,9 @@ bool explain_experiment(struct call *call, struct error *err)
     struct experiment *experiment = &explanation->experiment;
     struct buffer *out = call->reply;
     json_t *body;
-    if (!call_read(call, call->scope, NULL, &body, err) || !inquiry_take_options(call, body, err) ||
-        !call_identify(call, call->scope, body, true, experiment, err))
+    if (!call_read_as_sent(call, call->scope, NULL, &body, err) ||
+        !inquiry_take_options(call, body, err) ||
+        !call_identify(call, call->scope, body, REPORT_STEPS, experiment, err))
         return false;
 
     write_object(out, NULL);

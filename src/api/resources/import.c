@@ -5,6 +5,7 @@
 #include "api/formats/provenance_part.h"
 #include "api/resources/equivalences.h"
 #include "api/resources/results.h"
+#include "config/formats/json.h"
 #include "config/tree.h"
 #include "identity/secrets/leaks.h"
 #include "identity/secrets/secrets.h"
@@ -48,6 +49,7 @@ static bool add_record(struct import *import, const char *type, json_t *record, 
         !check_digests(reading, record, "files", err) ||
         !check_digests(reading, record, "edited", err))
         return false;
+    leaks_clean_prose(import->settings->catalog, record, NULL);
     import_add_record(import, reading->number, type, record);
     return true;
 }
@@ -108,6 +110,32 @@ static bool add_checkpoint(struct import *import, const struct node *node, json_
            call_blame(err, PLACE_KEY(NULL, "result"));
 }
 
+static bool seal_redacted(struct scope *scope, const json_t *line, struct node *node,
+                          struct error *err)
+{
+    json_t *sealed;
+    id_parse(tree_bytes(member_get(line, "id")), &node->id);
+    node_seal_redacted(scope, node);
+    return json_read(scope, node->preimage, &sealed, err) &&
+           (tree_equal(member_get(sealed, "redacted"), member_get(line, "redacted")) ||
+            error_at(err, PLACE_KEY(NULL, "redacted"), "does not go with the node's content"));
+}
+
+/* A node is left for later, since its ID has to be checked first. */
+static json_t *redact_line(struct redactor *redactor, json_t *line)
+{
+    const char *type = member_text(line, "type");
+    if (strcmp(type, "node") == 0 && member_get(line, "result")) {
+        json_object_set(line, "result", redact_tree(redactor, member_get(line, "result")));
+    } else if (strcmp(type, "part") == 0) {
+        const struct bytes content = redact_json(redactor, tree_bytes(member_get(line, "content")));
+        json_object_set_new(line, "content", json_stringn(content.data, content.size));
+    } else if (strcmp(type, "node") != 0) {
+        return redact_tree(redactor, line);
+    }
+    return line;
+}
+
 static bool add_node(struct import *import, struct scope *scope, json_t *line, struct error *err)
 {
     const struct reading *reading = import->context;
@@ -120,7 +148,10 @@ static bool add_node(struct import *import, struct scope *scope, json_t *line, s
     };
     if (member_number(line, "expid", 0) != 1)
         return error_at(err, PLACE_KEY(NULL, "expid"), "is an ID scheme that this expid lacks");
-    node_seal(scope, &node);
+    if (!member_get(line, "redacted"))
+        node_seal(scope, &node);
+    else if (!seal_redacted(scope, line, &node, err))
+        return false;
     if (strcmp(id_hex(&node.id).text, member_text(line, "id")) != 0)
         return error_at(err, PLACE_KEY(NULL, "id"),
                         "is not that of the node's content, which is %s", id_hex(&node.id).text);
@@ -140,6 +171,7 @@ static bool add_line(struct import *import, struct bytes text, struct error *err
     if (!format_read_line(&scope, text, &line, err))
         return false;
 
+    line = redact_line(&(struct redactor){&scope, .all = import->redactions}, line);
     const char *type = member_text(line, "type");
     if (strcmp(type, "node") == 0)
         return add_node(import, &scope, line, err);
@@ -181,12 +213,12 @@ static bool feed(struct import *import, struct error *err)
     SCOPE(scope);
     struct reading *reading = import->context;
     const struct bytes head = next_line(reading);
-    json_t *profiles;
-    if (!format_read_head(&scope, head, &profiles, err))
+    json_t *first;
+    if (!format_read_head(&scope, head, &first, err))
         return blame_line(reading, err);
     if (!reading->is_part && !check_whole(*reading, head, err))
         return false;
-    if (!import_begin(import, profiles, err))
+    if (!import_begin(import, first, err))
         return blame_line(reading, err);
 
     reading->number += reading->offset;

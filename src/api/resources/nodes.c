@@ -37,7 +37,7 @@ bool nodes_create(struct call *call, struct error *err)
     const struct place *place = PLACE_KEY(NULL, "fingerprints");
     json_t *body;
     json_t *fingerprints;
-    if (!call_read(call, call->scratch, NULL, &body, err))
+    if (!call_read_as_sent(call, call->scratch, NULL, &body, err))
         return false;
     const json_t *given = member_get(body, place->key);
     if ((given && !member_check(given, MEMBER_OBJECT, place, err)) ||
@@ -51,6 +51,8 @@ bool nodes_create(struct call *call, struct error *err)
     if (!fingerprint_labels(call->scratch, catalog, body, &labels, err) ||
         !node_identify(call->scratch, catalog, body, &node, &profile, err))
         return call_doubt_profile(call, err);
+    struct redactor redactor = call_redactor(call, call->scratch);
+    redact_node(&redactor, &node);
 
     const struct reuse_key key = peers_key_of_node(call, &node);
     if (call->lacks_parent_keys)

@@ -51,6 +51,18 @@ static bool check_metrics(struct call *call, const json_t *metrics, struct error
     return true;
 }
 
+/* A path may well have `key=...` in it, but a URL's query is where credentials go. An import must
+ * take what an older release has stored. */
+static bool check_query(struct call *call, const char *uri, struct error *err)
+{
+    const char *query = uri && strstr(uri, "://") ? strchr(uri, '?') : NULL;
+    return !query || call->request->route->handle == import_registry ||
+           bytes_are(secrets_hide_text(call->scratch, call_default_profile(call), bytes_of(query)),
+                     query) ||
+           error_at(err, PLACE_KEY(NULL, "uri"),
+                    "carries a credential; give the location without it");
+}
+
 bool result_read(struct call *call, const json_t *body, struct result *result, struct error *err)
 {
     *result = (struct result){
@@ -61,7 +73,7 @@ bool result_read(struct call *call, const json_t *body, struct result *result, s
         .bytes = member_number(body, "bytes", NAN),
         .metrics = member_get(body, "metrics"),
     };
-    return check_metrics(call, result->metrics, err) &&
+    return check_metrics(call, result->metrics, err) && check_query(call, result->uri, err) &&
            question_read_recorded_inputs(call, body, &result->inputs, err) &&
            (!result->uri || location_of(call->scope, call_default_profile(call), result->uri,
                                         PLACE_KEY(NULL, "uri"), &result->location, err));

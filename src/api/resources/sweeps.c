@@ -306,7 +306,7 @@ bool sweeps_plan(struct call *call, struct error *err)
                                             DECLARATION_MEMBERS,
                                             {0}};
     json_t *body;
-    if (!call_read(call, call->scratch, members, &body, err))
+    if (!call_read_as_sent(call, call->scratch, members, &body, err))
         return false;
     const json_t *base = member_get(body, "base");
     const char *list = base ? "overrides" : "requests";

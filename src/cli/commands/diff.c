@@ -42,7 +42,8 @@ static bool compare_locally(const struct invocation *call, json_t *sides, json_t
         return false;
     for (size_t i = 0; i < ARRAY_LEN(experiments); i++) {
         json_t *request = scope_json(call->scope, json_deep_copy(json_array_get(sides, i)));
-        if (!experiment_identify(call->scope, catalog, request, false, &experiments[i], err))
+        if (!experiment_identify(call->scope, catalog, request, REPORT_NOTHING, &experiments[i],
+                                 err))
             return error_wrap(err, "%s", call->operands[i]);
     }
 

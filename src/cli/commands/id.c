@@ -89,7 +89,7 @@ static bool run(struct invocation *call, struct error *err)
         !request_load(call, call->operands[0], &request, err) ||
         !request_companions(call, call->operands[0], request, &companions, err))
         return false;
-    if (!experiment_identify(call->scope, catalog, request, false, &experiment, err)) {
+    if (!experiment_identify(call->scope, catalog, request, REPORT_NOTHING, &experiment, err)) {
         err->code = ERROR_INPUT;
         return false;
     }

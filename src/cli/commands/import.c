@@ -54,7 +54,7 @@ static bool send_part(struct upload *upload, struct pass *pass, struct error *er
 static bool take_line(struct pass *pass, struct bytes line, struct error *err)
 {
     SCOPE(scope);
-    json_t *profiles;
+    json_t *head_line;
     pass->number++;
     if (pass->count || line.data)
         buffer_add_bytes(&pass->part, line.data ? line : bytes_of("\n"));
@@ -67,7 +67,7 @@ static bool take_line(struct pass *pass, struct bytes line, struct error *err)
         return true;
     pass->head_size = line.size;
     pass->sent = pass->number;
-    return format_read_head(&scope, line, &profiles, err) ||
+    return format_read_head(&scope, line, &head_line, err) ||
            error_wrap(err, "line %zu", pass->number);
 }
 
@@ -111,9 +111,9 @@ static bool read_through(struct upload *upload, bool is_sending, struct error *e
     /* A final line without a newline is either the "end" line or truncated. Neither needs
      * sending. */
     struct bytes rest = buffer_bytes(&pass.unread);
-    json_t *profiles;
+    json_t *head_line;
     if (!take_line(&pass, format_take_line(&rest), err) ||
-        (!pass.count && !format_read_head(&scope, rest, &profiles, err)))
+        (!pass.count && !format_read_head(&scope, rest, &head_line, err)))
         return false;
     return format_check_end(buffer_bytes(&pass.last), pass.count, err);
 }

@@ -32,7 +32,7 @@ static bool apply_ignore_rule(const struct launch *launch, json_t **counted, str
                                                 "any", "model", json_deep_copy(model), "ignore",
                                                 member_get(launch->request, "ignore")));
     struct experiment experiment;
-    if (!experiment_identify(scope, launch->catalog, probe, false, &experiment, err))
+    if (!experiment_identify(scope, launch->catalog, probe, REPORT_NOTHING, &experiment, err))
         return false;
     launch_print_warnings(experiment.warnings, true);
     *counted = experiment.nodes[STAGE_MODEL]->config;

@@ -59,7 +59,8 @@ static struct budget budget_named(const struct catalog *catalog, const struct pr
     struct experiment experiment;
     struct error ignored;
     /* A default budget is not taken from the config. */
-    if (probe && experiment_identify(&scope, catalog, probe, false, &experiment, &ignored) &&
+    if (probe &&
+        experiment_identify(&scope, catalog, probe, REPORT_NOTHING, &experiment, &ignored) &&
         experiment.budget.amount == amount &&
         json_object_size(experiment.nodes[STAGE_MODEL]->taken))
         return experiment.budget;

@@ -96,6 +96,60 @@ static bool check_growth(const struct ruleset *before, const struct ruleset *aft
     return true;
 }
 
+static bool has_no_rules(const json_t *section)
+{
+    const char *key;
+    json_t *list;
+    json_object_foreach ((json_t *)section, key, list)
+        if (json_is_string(list) || json_array_size(list) + json_object_size(list) > 0)
+            return false;
+    return true;
+}
+
+json_t *revision_keep_ids(struct scope *scope, const json_t *before, const json_t *after)
+{
+    json_t *copy = scope_json(scope, json_deep_copy(after)), *section;
+    const char *kind;
+    json_object_foreach (before ? member_get(copy, "kinds") : NULL, kind, section) {
+        const json_t *old = member_get(member_get(before, "kinds"), kind);
+        if (json_object_size(section) == 1 && json_array_size(member_get(section, "secrets")) > 0 &&
+            (has_no_rules(old) || member_bool(old, "keeps_ids", false)))
+            json_object_set_new(section, "keeps_ids", json_true());
+    }
+    return copy;
+}
+
+/* A new secrets rule changes the IDs only of requests whose secret would have been stored. An entry
+ * with several fields may also gain more. */
+static bool covers_secret(const struct rule *now, const struct rule *old)
+{
+    if (is_same_rule(now, old))
+        return true;
+    if (old->secret.prefix || old->secret.parameters.count ||
+        now->secret.digests != old->secret.digests ||
+        now->secret.suspicion != old->secret.suspicion)
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < old->fields.count && kept == i; i++)
+        for (size_t at = 0; at < now->fields.count && kept == i; at++)
+            kept += strcmp(now->fields.items[at].text, old->fields.items[i].text) == 0;
+    return kept == old->fields.count;
+}
+
+static bool check_secrets(const struct rule_list *was, const struct rule_list *is,
+                          struct error *err)
+{
+    for (size_t i = 0; i < was->count; i++) {
+        size_t at = 0;
+        while (at < is->count && !covers_secret(is->rules[at], was->rules[i]))
+            at++;
+        if (at == is->count)
+            return refuse(RULE_PLACE(was->rules[i], LIST_SECRETS),
+                          "this rule was changed or dropped", err);
+    }
+    return true;
+}
+
 static bool check_kind(const struct profile *before, const struct profile *after, const char *kind,
                        struct error *err)
 {
@@ -109,7 +163,9 @@ static bool check_kind(const struct profile *before, const struct profile *after
     if (conflict)
         return refuse(PLACE_KEY(place, "schema"), conflict, err);
 
-    for (enum list list = 0; list < LIST_SCHEDULE; list++) {
+    if (!check_secrets(&was->lists[LIST_SECRETS], &is->lists[LIST_SECRETS], err))
+        return false;
+    for (enum list list = LIST_SECRETS + 1; list < LIST_SCHEDULE; list++) {
         if (first_difference(&was->lists[list], &is->lists[list]) == SIZE_MAX)
             continue;
         if (list != LIST_CLEAR && list != LIST_DEFAULTS)

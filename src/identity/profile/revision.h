@@ -4,6 +4,13 @@
 #include "identity/node.h"
 #include "identity/profile/catalog.h"
 
+/*
+ * A kind's first rule puts the profile's name into its nodes, and so changes all their IDs. If the
+ * first rules that a revision brings are only for secrets, this gives a copy of `after` in which
+ * that section has `keeps_ids`. Both are documents, and `before` is NULL for a new profile.
+ */
+json_t *revision_keep_ids(struct scope *scope, const json_t *before, const json_t *after);
+
 /* Refuses, as ERROR_CONFLICT and with the place, a change that needs a new name. */
 bool revision_check(const struct profile *before, const struct profile *after, struct error *err);
 

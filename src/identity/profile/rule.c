@@ -81,14 +81,27 @@ static bool parse_parameters(struct scope *scope, const json_t *names, const str
 static bool parse_secret(struct scope *scope, const json_t *object, const struct place *place,
                          struct rule *rule, struct error *err)
 {
+    static const char *const suspicions[] = {NULL, "if_random", "unless_plain", "always"};
     static const struct member members[] = {
-        {"fields", SOME_FIELDS}, {"digest", MEMBER_BOOLEAN}, {"parameters", SOME_FIELDS},
-        {"prefix", MEMBER_TEXT}, {"length", MEMBER_COUNT},   {0},
+        {"fields", SOME_FIELDS},
+        {"digest", MEMBER_BOOLEAN},
+        {"parameters", SOME_FIELDS},
+        {"prefix", MEMBER_TEXT},
+        {"length", MEMBER_COUNT},
+        {"suspect", MEMBER_TEXT},
+        {0},
     };
     if (!members_check(object, members, place, err))
         return false;
     struct secret_rule *secret = &rule->secret;
-    secret->digests = member_bool(object, "digest", false);
+    const char *suspect = member_text(object, "suspect");
+    for (enum suspicion it = SUSPICION_IF_RANDOM; suspect && it < ARRAY_LEN(suspicions); it++)
+        if (strcmp(suspect, suspicions[it]) == 0)
+            secret->suspicion = it;
+    if (suspect && !secret->suspicion)
+        return error_at(err, PLACE_KEY(place, "suspect"),
+                        "must be \"if_random\", \"unless_plain\" or \"always\"");
+    secret->digests = suspect || member_bool(object, "digest", false);
     secret->prefix = member_text(object, "prefix");
     secret->length = (size_t)member_number(object, "length", 0);
     if (!secret->prefix != !secret->length)

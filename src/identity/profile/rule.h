@@ -39,8 +39,17 @@ struct fields {
     size_t count;
 };
 
+/* Which values are digested under a name that only suggests a secret. In order of strictness. */
+enum suspicion {
+    SUSPICION_NONE,
+    SUSPICION_IF_RANDOM,
+    SUSPICION_UNLESS_PLAIN,
+    SUSPICION_ALWAYS,
+};
+
 struct secret_rule {
-    bool digests;
+    bool digests; /* also true if there is a suspicion */
+    enum suspicion suspicion;
     struct fields parameters; /* each a path of one segment */
     const char *prefix;
     size_t length;

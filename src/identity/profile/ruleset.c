@@ -39,9 +39,11 @@ static bool build_list(struct scope *scope, enum list which, const struct sectio
     const struct place *place = RULE_PLACE(list->rules[0], which)->parent;
     if (list->count > MOST_RULES)
         return error_at(err, place, "with what it inherits, a list may have %d rules", MOST_RULES);
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; i < list->count; i++) {
         if (!fields_compile(scope, &list->rules[i]->fields, list->rules[i], &list->patterns))
             return fields_refuse_size(place, err);
+        list->has_suspects |= which == LIST_SECRETS && list->rules[i]->secret.suspicion;
+    }
     return true;
 }
 
@@ -165,8 +167,10 @@ bool ruleset_build(struct scope *scope, const char *name, const struct section *
         *ruleset = *inherited;
         return true;
     }
-    *ruleset =
-        (struct ruleset){.name = name, .schema = own->schema ? own->schema : inherited->schema};
+    const bool is_named =
+        (own->gives_rules && !own->keeps_ids) || (common->gives_rules && !common->keeps_ids);
+    *ruleset = (struct ruleset){.name = is_named ? name : inherited->name,
+                                .schema = own->schema ? own->schema : inherited->schema};
     for (enum list list = 0; list < LIST_COUNT; list++)
         if (!build_list(scope, list, own, common, &inherited->lists[list], &ruleset->lists[list],
                         err))

@@ -11,6 +11,7 @@ struct rule_list {
     const struct rule **rules; /* the nearest profile's first */
     size_t count;
     struct patterns patterns; /* of all their fields; each target is a `struct rule` */
+    bool has_suspects;        /* it is a list of secrets rules, and one of them has a suspicion */
 };
 
 struct ruleset {

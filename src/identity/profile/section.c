@@ -62,17 +62,20 @@ static bool parse_replace(const json_t *names, const struct place *place, struct
 bool section_parse(struct scope *scope, const json_t *object, const struct place *place,
                    enum origin origin, struct section *section, struct error *err)
 {
-    struct member members[LIST_COUNT + 3] = {{"replace", MEMBER_ARRAY}};
-    size_t count = 1;
+    struct member members[LIST_COUNT + 4] = {{"replace", MEMBER_ARRAY},
+                                             {"keeps_ids", MEMBER_BOOLEAN}};
+    size_t count = 2;
     if (strcmp(place->key, "*") != 0)
         members[count++] = (struct member){"schema", MEMBER_TEXT | MEMBER_OBJECT};
     for (enum list list = 0; list < LIST_COUNT; list++)
         if (list_takes(list, place->key))
             members[count++] = (struct member){list_name(list), list_takes(list, place->key)};
 
-    *section = (struct section){0};
+    *section = (struct section){.keeps_ids = member_bool(object, "keeps_ids", false)};
     if (!members_check(object, members, place, err))
         return false;
+    if (section->keeps_ids && json_object_size(object) > 1U + !!json_object_get(object, "secrets"))
+        return error_at(err, PLACE_KEY(place, "keeps_ids"), "goes only with secrets rules");
     for (enum list list = 0; list < LIST_COUNT; list++) {
         const json_t *value = member_get(object, list_name(list));
         if (value && !parse_list(scope, value, list, PLACE_KEY(place, list_name(list)), origin,

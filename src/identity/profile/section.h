@@ -10,6 +10,7 @@ struct section {
     size_t counts[LIST_COUNT];
     bool replaces[LIST_COUNT];
     bool gives_rules;
+    bool keeps_ids; /* it has only secrets rules, and does not put its profile's name into nodes */
 };
 
 /* `place` ends in the kind, which may be "*". The section borrows `object` and that kind. */

@@ -5,6 +5,7 @@
 #include "identity/rules/code.h"
 #include "identity/rules/lookalikes.h"
 #include "identity/secrets/mask.h"
+#include "identity/secrets/suspects.h"
 
 #define DIGEST_PREFIX "sha256:"
 #define TAG_PREFIX "<tag !"
@@ -22,8 +23,8 @@ static void *tagged_string(const json_t *value)
 static bool suits_secret(void *context, const void *rule, const json_t *value)
 {
     (void)context;
-    return !((const struct rule *)rule)->secret.digests || json_is_string(value) ||
-           tagged_string(value);
+    const struct secret_rule *secret = &((const struct rule *)rule)->secret;
+    return !secret->digests || secret->suspicion || json_is_string(value) || tagged_string(value);
 }
 
 /* NULL if a stored config holds the digest already. */
@@ -38,10 +39,12 @@ static json_t *digest_of(const struct pass *pass, struct bytes text)
 }
 
 /* NULL if there is nothing to mask. */
-static json_t *mask_of(struct pass *pass, struct bytes text)
+static json_t *mask_of(struct pass *pass, const struct match *match, struct bytes text)
 {
     SCOPE(scope);
-    const struct bytes masked = mask_text(&scope, &pass->ruleset->lists[LIST_SECRETS], text);
+    const struct suspects suspects = {&scope, .rules = &pass->ruleset->lists[LIST_SECRETS]};
+    const struct bytes masked =
+        suspects_digest_field(&suspects, match, mask_text(&scope, suspects.rules, text));
     pass->has_references |= references_in(masked);
     return bytes_equal(masked, text) ? NULL : json_stringn(masked.data, masked.size);
 }
@@ -50,10 +53,11 @@ static enum walk_action hide_secret(void *context, struct match *match)
 {
     struct pass *pass = context;
     const struct rule *rule = match_rule(match);
-    if (rule && code_is_entry(match->place, match->value))
+    if (code_is_entry(match->place, match->value))
         return WALK_PAST;
+    rule = rule && rule->secret.suspicion ? NULL : rule;
     if (rule && !rule->secret.digests) {
-        pass_note_step(pass, list_name(LIST_SECRETS), match->place, NULL, NULL);
+        pass_note_taking(pass, list_name(LIST_SECRETS), match->place, NULL, NULL);
         return WALK_REMOVE;
     }
     void *tagged = rule ? tagged_string(match->value) : NULL;
@@ -63,14 +67,15 @@ static enum walk_action hide_secret(void *context, struct match *match)
             digest ? json_pack("{s:o}", json_object_iter_key(tagged), digest) : NULL;
     } else if (json_is_string(match->value)) {
         const struct bytes text = tree_bytes(match->value);
-        match->replacement = rule ? digest_of(pass, text) : mask_of(pass, text);
+        match->replacement = rule ? digest_of(pass, text) : mask_of(pass, match, text);
         pass->has_placeholders |= lookalikes_is_placeholder(match->place->key, text) &&
                                   lookalikes_is_dump(match->parent->value);
     } else {
+        suspects_enter(match);
         return WALK_INTO;
     }
     if (match->replacement)
-        pass_note_step(pass, list_name(LIST_SECRETS), match->place, NULL, match->replacement);
+        pass_note_taking(pass, list_name(LIST_SECRETS), match->place, NULL, match->replacement);
     return WALK_PAST;
 }
 

@@ -1,5 +1,6 @@
 #include "identity/rules/pass.h"
 
+#include "base/writer.h"
 #include "identity/rules/code.h"
 #include "identity/rules/lookalikes.h"
 
@@ -29,6 +30,21 @@ void pass_note_step(struct pass *pass, const char *rule, const struct place *pla
                                                  pointer, "from", from, "to", to));
 }
 
+void pass_note_taking(struct pass *pass, const char *rule, const struct place *place,
+                      const json_t *from, const json_t *to)
+{
+    pass_note_step(pass, rule, place, from, to);
+    if (!pass->takings || pass->takings->size > MOST_NOTED)
+        return;
+    pass->pointer.scope = pass->scope;
+    pass->pointer.size = 0;
+    place_append(&pass->pointer, pass_place(pass, place));
+    write_object(pass->takings, NULL);
+    write_text(pass->takings, "rule", rule);
+    write_bytes(pass->takings, "pointer", buffer_bytes(&pass->pointer));
+    write_object_end(pass->takings);
+}
+
 void pass_keep_taken(struct pass *pass, const char *pointer, json_t *value)
 {
     if (!pass->taken)
@@ -36,9 +52,8 @@ void pass_keep_taken(struct pass *pass, const char *pointer, json_t *value)
     json_object_set_nocheck(pass->taken, pointer, value);
 }
 
-static void take(struct pass *pass, const char *rule, const struct place *place, json_t *value)
+static void keep(struct pass *pass, const struct place *place, json_t *value)
 {
-    pass_note_step(pass, rule, place, value, NULL);
     if (pass->noted <= MOST_NOTED) {
         pass->pointer.scope = pass->scope;
         pass->pointer.size = 0;
@@ -52,17 +67,25 @@ static void take(struct pass *pass, const char *rule, const struct place *place,
 void pass_take_masked(struct pass *pass, const char *rule, const struct place *place,
                       const char *key, json_t *value)
 {
-    take(pass, rule, place, lookalikes_mask_secrets(pass->scope, key, value));
+    value = lookalikes_mask_secrets(pass->scope, key, value);
+    pass_note_taking(pass, rule, place, value, NULL);
+    keep(pass, place, value);
 }
 
 enum walk_action pass_take(struct pass *pass, enum list list, const struct match *match)
 {
     if (code_is_entry(match->place, match->value))
         return WALK_PAST;
-    if (list == LIST_CLEAR)
+    if (list == LIST_CLEAR) {
         pass_take_masked(pass, list_name(list), match->place, match->place->key, match->value);
+        return WALK_REMOVE;
+    }
+    /* A field at its default is left out, but still counts: another value gives another ID. */
+    if (list == LIST_DEFAULTS)
+        pass_note_step(pass, list_name(list), match->place, match->value, NULL);
     else
-        take(pass, list_name(list), match->place, match->value);
+        pass_note_taking(pass, list_name(list), match->place, match->value, NULL);
+    keep(pass, match->place, match->value);
     return WALK_REMOVE;
 }
 

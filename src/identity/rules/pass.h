@@ -17,6 +17,7 @@ struct pass {
     bool is_stored;          /* its secrets have been digested once already */
     bool has_lost_order;     /* its keys were sorted when it was stored */
     json_t *steps;           /* if not NULL, an array that is told what each rule did */
+    struct buffer *takings;  /* if not NULL, gets the rule and pointer of what does not count */
 
     struct budget budget;
     json_t *taken;         /* what the rules took out, by pointer into the config; or NULL */
@@ -35,6 +36,10 @@ void pass_walk(struct pass *pass, enum list list, struct walk walk);
 /* Adds to `steps`, if they are wanted. `from` and `to` may be NULL, and are then left out. */
 void pass_note_step(struct pass *pass, const char *rule, const struct place *place,
                     const json_t *from, const json_t *to);
+
+/* The same for a value that is left out of the ID or hidden, which `takings` lists too. */
+void pass_note_taking(struct pass *pass, const char *rule, const struct place *place,
+                      const json_t *from, const json_t *to);
 
 /* Adds to `taken`. */
 void pass_keep_taken(struct pass *pass, const char *pointer, json_t *value);

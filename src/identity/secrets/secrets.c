@@ -3,6 +3,7 @@
 #include "identity/profile/profile.h"
 #include "identity/rules/rules.h"
 #include "identity/secrets/mask.h"
+#include "identity/secrets/suspects.h"
 
 /* Free text gets the model's rules. They are the likeliest to name a team's secrets, and they
  * include the rules for every kind ("*"). */
@@ -15,6 +16,14 @@ struct bytes secrets_mask_text(struct scope *scope, const struct profile *profil
                                struct bytes text)
 {
     return mask_text(scope, &rules_for_text(profile)->lists[LIST_SECRETS], text);
+}
+
+struct bytes secrets_hide_text(struct scope *scope, const struct profile *profile,
+                               struct bytes text)
+{
+    const struct suspects suspects = {scope,
+                                      .rules = &rules_for_text(profile)->lists[LIST_SECRETS]};
+    return suspects_digest_text(&suspects, mask_text(scope, suspects.rules, text));
 }
 
 void secrets_scrub(const struct profile *profile, json_t *object)

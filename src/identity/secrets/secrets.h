@@ -7,6 +7,10 @@
 struct bytes secrets_mask_text(struct scope *scope, const struct profile *profile,
                                struct bytes text);
 
+/* The same for prose, such as a note, in which suspects are digested too. */
+struct bytes secrets_hide_text(struct scope *scope, const struct profile *profile,
+                               struct bytes text);
+
 /* Applies the profile's secrets rules to an object, in place. */
 void secrets_scrub(const struct profile *profile, json_t *object);
 

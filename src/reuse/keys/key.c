@@ -47,6 +47,15 @@ static struct id seal_chain(struct scope *scope, const struct chain *chain)
     return above.id;
 }
 
+/* A peer's key is then the hash of a redacted config, and so this model's must be too. */
+static bool is_redacted(const struct chain *chain)
+{
+    for (enum stage stage = STAGE_PREPROCESSED; stage <= STAGE_MODEL; stage++)
+        if (chain->stages[stage] && chain->stages[stage]->is_redacted)
+            return true;
+    return false;
+}
+
 static void rewrite(const struct equivalences *all, const struct model_family *family,
                     const struct chain *chain, struct reuse_key *key, struct buffer *trail)
 {
@@ -84,7 +93,7 @@ struct reuse_key key_of_model(struct scope *scope, const struct equivalences *al
     const struct model_family *family = equivalences_family(all, &chain->stages[STAGE_CORPUS]->id);
     if (family)
         rewrite(all, family, &prepared, &key, &trail);
-    else if (prepared.stages[STAGE_MODEL] != chain->stages[STAGE_MODEL])
+    else if (prepared.stages[STAGE_MODEL] != chain->stages[STAGE_MODEL] || is_redacted(chain))
         key.key = seal_chain(&scratch, &prepared);
     key.trail = trail.size ? trail_finish(&trail) : bytes_of("");
     return key;

@@ -2,7 +2,9 @@
 
 #include "base/log.h"
 #include "config/formats/json.h"
+#include "identity/profile/revision.h"
 #include "store/engine/in_force.h"
+#include "store/redaction/known.h"
 
 #include <assert.h>
 #include <openssl/crypto.h>
@@ -71,6 +73,7 @@ bool settings_read(struct session *session, const struct settings *known,
                       PARAMS({"known", param_text(known ? known->version : NULL)}), &rows, err) &&
         (rows.count == 0 ||
          (unpack(fresh, rows, err) &&
+          redactions_read(session, &fresh->scope, &fresh->redactions, err) &&
           in_force_read(session, &fresh->scope, fresh->catalog, &fresh->equivalences, err)));
 
     *settings = ok && rows.count ? fresh : NULL;
@@ -99,7 +102,8 @@ bool settings_try_profile(struct session *session, struct scope *scope, const ch
     assert(settings);
 
     json_t *documents = scope_json(scope, json_copy((json_t *)settings->documents));
-    json_object_set(documents, name, (json_t *)document);
+    json_object_set(documents, name,
+                    revision_keep_ids(scope, json_object_get(documents, name), document));
     *before = settings->catalog;
     return catalog_open(scope, documents, after, err);
 }

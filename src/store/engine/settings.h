@@ -1,10 +1,11 @@
 /*
- * A server's copy of the tokens, profiles and equivalences, as of one poll. A copy never changes,
- * so threads share it, and the last to use it frees it.
+ * A server's copy of the tokens, profiles, equivalences and redactions, as of one poll. A copy
+ * never changes, so threads share it, and the last to use it frees it.
  */
 #pragma once
 
 #include "identity/profile/catalog.h"
+#include "identity/secrets/redaction.h"
 #include "reuse/keys/equivalence.h"
 #include "store/engine/session.h"
 
@@ -27,6 +28,7 @@ struct settings {
     const json_t *documents;
     const struct catalog *catalog;
     struct equivalences equivalences;
+    struct redactions redactions;
 };
 
 /* Reads the settings. Leaves `*settings` NULL if `known`, which may be NULL, is still current. */

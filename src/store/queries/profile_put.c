@@ -125,6 +125,7 @@ static bool put(struct session *session, void *context, struct error *err)
 
     const struct profile *old = catalog_find(review.before, change->name);
     change->is_new = !old;
+    change->document = profile_document(catalog_find(review.after, change->name));
     if (old && tree_equal(profile_document(old), change->document))
         return session_script(session, "COMMIT", err);
 

@@ -4,8 +4,11 @@
 #include "config/tree.h"
 #include "identity/profile/revision.h"
 #include "identity/secrets/leaks.h"
+#include "identity/shape.h"
 #include "store/engine/batch.h"
 #include "store/queries/rekey.h"
+#include "store/redaction/known.h"
+#include "store/redaction/purge.h"
 
 enum {
     CONTENTS = DERIVED_TABLES, /* beside each of DERIVED_NODES */
@@ -97,7 +100,17 @@ static bool is_subset(const json_t *part, const json_t *whole)
     return true;
 }
 
-bool import_begin(struct import *import, const json_t *profiles, struct error *err)
+/* A node that the other registry has redacted has the right reuse key only under its redactions. */
+static bool adopt_redactions(struct import *import, const json_t *list,
+                             const struct settings **settings, struct error *err)
+{
+    struct purge purge = {.is_forced = true, .author = import->author, .scope = import->scope};
+    return redactions_parse(import->scope, list, &purge.adopted, err) &&
+           (purge.adopted.count == 0 || purge_run(import->session, &purge, err)) &&
+           settings_current(import->session, import->scope, import->settings, settings, err);
+}
+
+bool import_begin(struct import *import, const json_t *head, struct error *err)
 {
     static const struct query query = {
         POOL_BULK,
@@ -107,9 +120,12 @@ bool import_begin(struct import *import, const json_t *profiles, struct error *e
     /* No revision can then come between the check of a config and its commit. */
     const struct settings *settings;
     if (!session_script(import->session, "BEGIN; LOCK profile IN EXCLUSIVE MODE", err) ||
-        !settings_current(import->session, import->scope, import->settings, &settings, err))
+        !adopt_redactions(import, member_get(head, "redactions"), &settings, err))
         return false;
 
+    import->redactions = &settings->redactions;
+    const json_t *profiles = redact_tree(
+        &(struct redactor){import->scope, .all = import->redactions}, member_get(head, "profiles"));
     const struct catalog *catalog = settings->catalog;
     import->profiles = scope_json(import->scope, json_incref((json_t *)profiles));
     import->revised = scope_json(import->scope, json_object());
@@ -127,13 +143,21 @@ static void count_line(struct import *import, int64_t line)
     import->last_line = line;
 }
 
-bool import_add_node(struct import *import, int64_t line, const struct node *node,
+bool import_add_node(struct import *import, int64_t line, const struct node *given,
                      const char *author, const char *created, struct error *err)
 {
     SCOPE(scope);
     const char *pointer = "";
-    if (!derivation_add(&import->derivation, node, err) ||
+    const char *own_role;
+    struct node clean = *given;
+    const struct node *node = &clean;
+    if (!shape_check(import->derivation.catalog, node, &own_role, err) ||
         !leaks_check_node(import->derivation.catalog, node, err))
+        return false;
+    leaks_clean_node(&scope, import->derivation.catalog, &clean, NULL);
+    if (strcmp(node->kind, "run") != 0 && strcmp(node->kind, "checkpoint") != 0)
+        redact_node(&(struct redactor){&scope, .all = import->redactions}, &clean);
+    if (!derivation_add(&import->derivation, node, err))
         return false;
     if (!json_object_get(import->profiles, node->rules) &&
         catalog_hides_built_in(import->derivation.catalog, node->rules))

@@ -12,6 +12,8 @@ struct import {
     void *context;
     struct buffer *out; /* where the job writes the answer */
 
+    const struct redactions *redactions; /* this registry's and the export's, once it has begun */
+
     /* The rest is private. */
     struct session *session;
     struct scope *scope;
@@ -25,11 +27,13 @@ struct import {
 
 struct job *import_job(struct scope *scope, struct import *import);
 
-/* Takes the export's profiles, by name. One that cannot be merged is ERROR_CONFLICT. */
-bool import_begin(struct import *import, const json_t *profiles, struct error *err);
+/* Takes the profiles and redactions in an export's first line. One that cannot be merged is
+ * ERROR_CONFLICT. */
+bool import_begin(struct import *import, const json_t *head, struct error *err);
 
-/* `created` is a time that has been checked. Refuses a node with a credential. */
-bool import_add_node(struct import *import, int64_t line, const struct node *node,
+/* `created` is a time that has been checked. Refuses a node with a credential, or cleans it: see
+ * identity/secrets/leaks.h. */
+bool import_add_node(struct import *import, int64_t line, const struct node *given,
                      const char *author, const char *created, struct error *err);
 
 /* Adds any other line, or a checkpoint's record, as the SQL function `import_line` takes it. */

@@ -25,8 +25,8 @@ static bool rehash(struct scope *scope, struct row row, const struct id *id, str
     if (!id_equal(&node->id, id))
         return error_set(err, ERROR_INPUT, "its stored bytes do not hash to its ID");
     if (is_open)
-        node_seal(scope, node);
-    return (is_open && id_equal(&node->id, id)) ||
+        (node->is_redacted ? node_seal_redacted : node_seal)(scope, node);
+    return (is_open && bytes_equal(node->preimage, row_bytes(row, "preimage"))) ||
            error_set(err, ERROR_INPUT, "its stored bytes are not the canonical form of a node");
 }
 

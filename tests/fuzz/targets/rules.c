@@ -32,7 +32,7 @@ void fuzz(struct scope *scope, struct bytes input)
 
     struct experiment experiment;
     struct schedule schedules[UNIT_NONE];
-    if (!experiment_identify(scope, catalog, request, true, &experiment, &err) ||
+    if (!experiment_identify(scope, catalog, request, REPORT_STEPS, &experiment, &err) ||
         !experiment.nodes[STAGE_MODEL])
         return;
     const struct node *model = experiment.nodes[STAGE_MODEL];

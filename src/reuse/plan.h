@@ -3,6 +3,10 @@
 
 #include "reuse/verdict.h"
 
+enum {
+    PLAN_MAX_ITEMS = 10000
+};
+
 struct plan_item {
     struct id model;
     struct reuse_key key;

@@ -147,6 +147,78 @@ static void a_sweep_is_planned(void **state)
     expid(0, "show", text_at(by_files, "/items/0/ids/run"));
 }
 
+static void a_grid_is_the_product_of_its_axes(void **state)
+{
+    (void)state;
+    const char *base = test_write("base.yaml", "{epochs: 2, optim: {lr: 1, name: sgd}, a.b: 0}");
+    const char *list = test_write("list.yaml", "[{optim: {lr: 0.001}, a.b: [1, 2], seed: '0,1'},"
+                                               " {optim: {lr: 0.001}, a.b: null, seed: '0,1'},"
+                                               " {optim: {lr: 0.0003}, a.b: [1, 2], seed: '0,1'},"
+                                               " {optim: {lr: 0.0003}, a.b: null, seed: '0,1'}]");
+    const char *wandb =
+        test_write("wandb.yaml", "program: train.py\nmethod: grid\nparameters:\n"
+                                 " optim: {parameters: {lr: {values: [1e-3, 3e-4]}}}\n"
+                                 " a.b: {values: [[1, 2], null]}\n"
+                                 " seed: {value: '0,1'}\n");
+    const struct answer *listed = expid_json("sweep", "--content-id=g", base, "--overrides", list);
+    struct answer *grids[] = {
+        expid_json("sweep", "--content-id=g", base, "optim.lr=1e-3,3e-4", "a.b=[1,2],null",
+                   "+seed='0,1'"),
+        expid_json("sweep", "--content-id=g", wandb, base),
+        expid_json("sweep", "--content-id=g", base, "--overrides", wandb),
+    };
+    for (size_t i = 0; i < ARRAY_LEN(grids); i++) {
+        expect(
+            grids[i], 200,
+            "{'summary': {'requests': 4}, 'items': [{'index': 0}, {'values': {'optim.lr': 0.001, "
+            "'a.b': null, 'seed': '0,1'}}, {'index': 2}, {'index': 3}]}");
+        for (int item = 0; item < 4; item++)
+            assert_string_equal(text_at(grids[i], "/items/%d/ids/run", item),
+                                text_at(listed, "/items/%d/ids/run", item));
+    }
+
+    const char *alone =
+        test_write("a=b.yaml", "{method: grid, parameters: {epochs: {min: 1, max: 3}}}");
+    const char *out = expid(0, "sweep", "--content-id=g", alone, "lr=0.1,0.2")->out;
+    assert_contains(out, "epochs=3");
+    assert_contains(out, "requested     12 epochs\nremaining     6 epochs\n");
+}
+
+static void a_bad_grid_is_refused(void **state)
+{
+    (void)state;
+    static const char *const axes[][3] = {
+        {"lrr=1,2", "epochs=1", "lrr=: the config has no such field; to add it, write +lrr="},
+        {"lr=", "epochs=1", "lr=: give at least one value"},
+        {"lr=1,[2", "epochs=1", "lr=: "},
+        {"lr=range(0,3)", "epochs=1", "list the values"},
+        {"lr=1", "lr=2", "the grid sets lr twice"},
+        {"+a.b=1", "+a={c: 2}", "the grid sets a twice"},
+        {"+a..b=1", "epochs=1", "not the name of a field"},
+        {"lr.0=1", "epochs=1", "lr is a number, and has no fields"},
+    };
+    const char *base = model_file(1, 0.1);
+    for (size_t i = 0; i < ARRAY_LEN(axes); i++)
+        assert_contains(expid(2, "sweep", "--content-id=g", base, axes[i][0], axes[i][1])->err,
+                        axes[i][2]);
+    assert_contains(expid(2, "sweep", "--content-id=g", "lr=1,2")->err, "a grid takes one FILE");
+
+    static const char *const files[][3] = {
+        {"bayes", "{lr: {values: [1]}}", "/method: this is a W&B sweep, and only a grid"},
+        {"random", "{lr: {min: 0.1, max: 1.0}}", "/method: this is a W&B sweep, and only a grid"},
+        {"grid", "{lr: {min: 0.1, max: 1.0}}", "/parameters/lr: in a grid, give value, values"},
+        {"grid", "{lr: {values: 3}}", "/parameters/lr/values: "},
+        {"grid", "{}", "/parameters: must be a mapping with at least one"},
+        {"grid", "{a: {min: 0, max: 99999999999}}", "more than 10000 points"},
+        {"grid", "{a: {min: 0, max: 100}, b: {min: 1, max: 100}}", "more than 10000 points"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+        const char *text = test_quoted("{method: %s, parameters: %s}", files[i][0], files[i][1]);
+        assert_contains(expid(2, "sweep", "--content-id=g", test_write("bad.yaml", text))->err,
+                        files[i][2]);
+    }
+}
+
 static void lineage_is_drawn(void **state)
 {
     (void)state;
@@ -206,6 +278,8 @@ int experiment_tests(void)
         cmocka_unit_test(files_and_ids_are_compared),
         cmocka_unit_test(a_profile_is_tried_stored_and_read_back),
         cmocka_unit_test(a_sweep_is_planned),
+        cmocka_unit_test(a_grid_is_the_product_of_its_axes),
+        cmocka_unit_test(a_bad_grid_is_refused),
         cmocka_unit_test(lineage_is_drawn),
         cmocka_unit_test(a_wide_tree_stays_short),
     };

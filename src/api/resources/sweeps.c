@@ -13,9 +13,6 @@
 #include "store/queries/joining.h"
 
 #define MAX_SPELT_OUT (48 * MIB)
-enum {
-    MAX_ITEMS = 10000
-};
 
 struct shared_stage {
     struct id id;
@@ -285,9 +282,9 @@ static bool check_size(struct call *call, const json_t *base, const char *list, 
     const size_t spelt_out = base ? count * canonical_bytes(call->scratch, base).size : 0;
     if (count == 0)
         return error_at(err, PLACE_KEY(NULL, list), "a sweep needs at least one item");
-    if (count > MAX_ITEMS)
+    if (count > PLAN_MAX_ITEMS)
         return error_set(err, ERROR_TOO_LARGE, "a sweep may have %d items, and this has %zu",
-                         MAX_ITEMS, count);
+                         PLAN_MAX_ITEMS, count);
     if (spelt_out > MAX_SPELT_OUT)
         return error_set(err, ERROR_TOO_LARGE,
                          "%zu copies of the base are more than %zu MiB; split the sweep", count,

@@ -21,7 +21,7 @@ class Block:
     def file_name(self):
         """Data that begins with a comment such as `# vision.yaml` is that file."""
         named = _FILE_NAME.match(self.text)
-        return named[1] if named and self.language in DATA else None
+        return named[1] if named and self.language in (*DATA, "python") else None
 
 
 class Page:

@@ -17,6 +17,8 @@ from .page import RUNNABLE
 TOOLS = """cat cp curl cut dot find git grep head jq mkdir mv protoc psql rm sed sh sha256sum sort
     tail tar xargs""".split()  # noqa: SIM905
 SECONDS = 120
+# On these pages `python3` has the packages of tests/support/tools-env, and elsewhere none.
+WITH_PACKAGES = ("hydra.md", "optuna.md")
 
 # The trap also sees a failure inside $(...), which the shell would pass over.
 _PROLOGUE = """set -Eeuo pipefail
@@ -50,14 +52,14 @@ def steps_of(block, file):
             yield block.line + 1 + block.text.count("\n", 0, step.start()), step[1], step[2] or None
 
 
-def furnish(scratch, program):
+def furnish(scratch, program, python):
     """Lays out what a reader has at hand, and gives the variables that lead to it."""
     for name in ("bin", "steps", "work"):
         (scratch / name).mkdir()
     for name in ("examples", "tests/vectors/compat/models"):
         shutil.copytree(SOURCE / name, scratch / "work" / name)
     tools = {name: shutil.which(name) for name in TOOLS} | {"expid": program}
-    for name, path in (tools | {"python3": "/usr/bin/python3"}).items():
+    for name, path in (tools | {"python3": python}).items():
         (scratch / "bin" / name).symlink_to(path)
     return {
         "PATH": str(scratch / "bin"),
@@ -97,7 +99,8 @@ def run(page, program, registry):
     scratch = Path(tempfile.mkdtemp(dir=Path.cwd()))
     scratch.chmod(0o711)
     subprocess.run(["cp", "--archive", registry, scratch / "data"], check=True)
-    variables = furnish(scratch, program)
+    prefix = os.environ["EXPID_TOOLS"] if page.path.name in WITH_PACKAGES else "/usr"
+    variables = furnish(scratch, program, f"{prefix}/bin/python3")
     files = scratch / "steps"
     steps = [step for b in blocks for step in steps_of(b, files / f"block{b.line}")]
     script = _PROLOGUE + "".join(

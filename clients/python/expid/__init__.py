@@ -1,7 +1,8 @@
 """The client of expid, which tells a launcher whether to start, resume, wait or do nothing.
 
 `launch` wraps a training loop, `stage` a preprocessing job, and `Client` is the whole HTTP API.
-`expid.transformers` and `expid.lightning` plug into those trainers.
+`expid.transformers` and `expid.lightning` plug into those trainers, and `expid.hydra` and
+`expid.optuna` into those tools.
 
 Import this package before the program reads anything, since it watches reads from then on.
 """

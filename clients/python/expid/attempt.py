@@ -76,6 +76,8 @@ def tell_of_verdict(action: Action, line: str) -> None:
 
 
 class Attempt:
+    _tool: str | None = None  # a tool whose own reads are covered by the config; see callers.py
+
     def __init__(self, terms: Terms, output_dir: AnyPath | None, ranks: Ranks) -> None:
         self.client = terms.get("client") or Client()
         self._is_offline = isinstance(self.client, OfflineClient)
@@ -161,7 +163,9 @@ class Attempt:
         project = Project(code.counted.root, os.getcwd(), self._output_dir)
         self._upstream = Upstream(self.client, project)
         self._provenance = Provenance(self.client, code, configs, self._given_configs)
-        self._ledger = Ledger(code, project, files, texts - {*cleared.values()}, outputs)
+        self._ledger = Ledger(
+            code, project, files, texts - {*cleared.values()}, outputs, self._tool
+        )
 
     def _load_config(self, path: str) -> Any:
         """The service parses it. The training must not wait for that, so it gets the last parse."""

@@ -130,6 +130,7 @@ class Run(Attempt):
             other_budget_fields=budgets[1:],
         )
         code.origins = self._finding.origins
+        model = request["model"] = self._checked_config(model)
         counted = add_fields(model, {"code": code.value(self._finding.options)})
         self._request = request | ignore | {"model": counted}
         registration = client.register(**self._request)
@@ -138,6 +139,10 @@ class Run(Attempt):
         self._open_ledger(code, request, {field: rule for rule, field in taken})
         self._find_stages(registration["ids"])
         return registration
+
+    def _checked_config(self, model: Object) -> Object:
+        """An integration may add fields that it could leave out only if the check had agreed."""
+        return model
 
     def _find_stages(self, ids: Ids) -> None:
         chain = {"encoded": ids["encoded"], "preprocessed": ids["preprocessed"]}

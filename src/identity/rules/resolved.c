@@ -19,10 +19,12 @@ static enum walk_action inspect_string(void *context, struct match *match)
     const struct bytes text = tree_bytes(match->value);
     const char *source = references_source(text, match->place, pass->config, inspection->elsewhere);
     if (source)
-        error_at(inspection->err, pass_place(pass, match->place),
-                 "a ${...} here takes its value from %s, which expid cannot see; resolve the "
-                 "config first, as OmegaConf.to_container(config, resolve=True) does",
-                 source);
+        error_at(
+            inspection->err, pass_place(pass, match->place),
+            "a ${...} here takes its value from %s, which expid cannot see; resolve the "
+            "config first, as OmegaConf.to_container(config, resolve=True) does, or for a saved "
+            "Hydra job 'python -m expid.hydra FOLDER'",
+            source);
     else if (pass->has_placeholders && lookalikes_is_placeholder(match->place->key, text))
         error_at(inspection->err, pass_place(pass, match->place),
                  "TrainingArguments.to_dict() writes this in place of any value, so that different "

@@ -43,6 +43,7 @@ class Finding:
     origins: set[str] = field(default_factory=set)  # variables that only made the config
     # To be called when the launch ends, with whether it succeeded, for the sake of later launches.
     note_end: Callable[[bool], None] = lambda has_succeeded: None
+    is_followed: bool = False  # whether `options` are what the source was found to need
 
 
 def check(
@@ -88,4 +89,5 @@ def check(
         launch.options,
         options.origins,
         launch.note_end,
+        is_followed=True,
     )

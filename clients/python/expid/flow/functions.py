@@ -81,6 +81,7 @@ class Function(Thing):
     def call(self, call: Call) -> None:
         self.wake()
         self.body.callers.append(call)
+        self.body.is_called_from_outside |= call.site.body.is_package
         call.site.control(self.body.entry)
         self.body.raises.affect(call.site.raises, Step.CONTROL, call.site)
         self.result.copy_to(call.result)

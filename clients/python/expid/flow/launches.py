@@ -49,6 +49,8 @@ class Positions(Range):
 
 
 class Run(Thing):
+    has_block = True  # whether the attempt ends with the statement in which it begins
+
     def __init__(self, call: Call, config: Node) -> None:
         super().__init__(call.site.program)
         program, site = self.program, call.site

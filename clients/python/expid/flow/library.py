@@ -7,7 +7,7 @@ import functools
 import re
 from collections.abc import Callable
 
-from . import launches, names, readers, trainers
+from . import hydra, launches, names, optuna, readers, trainers
 from .boxes import Box, Range, Wrapper, constant_key, root, sequence
 from .classes import Class, Instance
 from .functions import Partial
@@ -380,6 +380,11 @@ def _giving(result: Callable[[Call], Node]) -> Rule:
 _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (r"expid\.(launch|transformers\.train)", launches.launch),
     (r"expid\.stage", launches.stage),
+    (r"expid\.hydra\.launch", hydra.launch),
+    (r".*\.HydraConfig\.get", hydra.own_config),
+    (r"expid\.optuna\.launch", optuna.launch),
+    (r"optuna\.(study\.)?(create|load)_study|optuna\.(\w+\.)?TrialPruned", optuna.make),
+    (r"optuna\.(samplers|pruners|storages|distributions|logging)\..*", optuna.make),
     (r"expid\.lightning\.Expid", launches.callback),
     (r"expid\.(content_id|code_id|Client)", lambda call: compute(call, Step.COMPUTE)),
     (names.TRAINER_ARGUMENTS, functools.partial(trainers.construct, order=("output_dir",))),

@@ -12,11 +12,12 @@ import types
 from collections.abc import Mapping
 from typing import Any
 
-from ..configs import dotted, plain
+from ..configs import dotted, is_instance, plain
 from .summary import Input, Key, Summary, Variable
 
 MISSING: Any = object()  # a value that was not found
 ABSENT = "<absent>"  # the value of a field that its holder lacks
+_HYDRA = "hydra.core.hydra_config"
 _DEEPEST = 3
 _LONGEST_SHOWN = 200
 _SECRET = re.compile(r"(?i)token\b|secret|key\b|auth|pass(word|wd)|credential|url|hook|argv|dsn")
@@ -33,6 +34,8 @@ def fields_of(value: object, source: Input | None = None) -> dict[Key, Any] | No
             return {key: value[key] for key in value}
     except Exception:  # such as an interpolation that cannot be resolved
         return None
+    if is_instance(value, "optuna.trial", "BaseTrial"):
+        return {name: getattr(value, name) for name in ("params", "number", "user_attrs")}
     is_bag = isinstance(value, (argparse.Namespace, types.SimpleNamespace))
     is_record = dataclasses.is_dataclass(type(value)) or hasattr(type(value), "model_fields")
     return getattr(value, "__dict__", None) if is_bag or is_record else None
@@ -142,4 +145,7 @@ class Finder:
             # Before wandb.init, any use of its config raises.
             has_begun = getattr(sys.modules.get("wandb"), "run", None)
             return dict(sys.modules["wandb"].config) if has_begun else {}
+        if source.reader == "HydraConfig" and not source.path and _HYDRA in sys.modules:
+            holder = sys.modules[_HYDRA].HydraConfig
+            return holder.get() if holder.initialized() else {}
         return self._values.get(source, MISSING)

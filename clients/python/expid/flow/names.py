@@ -224,7 +224,7 @@ SAVERS = _any_of("""
 PATH_FIRST_SAVERS = _any_of("numpy.save numpy.savez numpy.savez_compressed numpy.savetxt")
 MOVERS = _any_of("os.replace os.rename os.symlink shutil.copy* shutil.move")
 COMMAND_LINE_READERS = _any_of("""
-    omegaconf.OmegaConf.from_cli hydra.compose *.HydraConfig.get click.get_current_context
+    omegaconf.OmegaConf.from_cli hydra.compose click.get_current_context
     tyro.cli simple_parsing.parse draccus.parse docopt.docopt
 """)
 REFLECTION = _any_of("""

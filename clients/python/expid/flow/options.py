@@ -7,12 +7,13 @@ only if nothing needs it, or if one field of the config, always the same, is equ
 from __future__ import annotations
 
 import os
+import secrets
 import sys
 
 from .live import ABSENT, MISSING, Finder, counted_form, fields_of, is_same, member, plain_form
 from .names import OUTPUT_KEYWORDS
 from .process import Process
-from .summary import COMMAND_LINE, FILE, MOST_FIELDS, Demand, Field, Input, Summary
+from .summary import COMMAND_LINE, FILE, MOST_FIELDS, STUDY, Demand, Field, Input, Summary
 
 # These differ between the machines and processes of one job, and only say where it computes.
 _DEVICES = ("device", "local_rank", "gpu", "gpu_id")
@@ -72,6 +73,8 @@ class Options:
         # If the program does not read its command line, a package has.
         if COMMAND_LINE in lost or (_arguments() and not self._summary.reads_command_line):
             self.counted["argv"] = self._command_line()
+        if STUDY in lost:  # Nothing tells what the study said, so this launch is like no other.
+            self.counted["answer of the study"] = secrets.token_hex()
         if demand.counts_arguments:
             self.counted["len(argv)"] = len(sys.argv)
         return FILE not in lost

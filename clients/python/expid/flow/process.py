@@ -93,5 +93,6 @@ class Process:
     def has_object_argument(self, depth: int) -> bool:
         """Whether that frame's function was given something that JSON cannot hold."""
         names, *starred, values = inspect.getargvalues(self.live[depth])
-        forms = (plain_form(values.get(name)) for name in (*names, *starred) if name)
+        given = (values.get(name) for name in (*names, *starred) if name)
+        forms = (plain_form(it) for it in given if type(it).__module__ != "expid.hydra")  # its run
         return self._noted(any(form is MISSING for form in forms), self.has_object_argument, depth)

@@ -42,6 +42,7 @@ class Body:
         self.raises = graph.node()  # what decides whether it raises
         self.callers: list[Call] = []
         self.is_called_from_outside = False
+        self.is_package = False  # whether it stands for a package that calls the program
 
 
 @dataclass(eq=False)

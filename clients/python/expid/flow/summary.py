@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 Key = str | int
 Field = tuple[str, ...]  # a path in the config
 COMMAND_LINE, ENVIRONMENT, FILE = "command line", "environment", "file"
+STUDY = "study"  # what Optuna gives the program
 MOST_FIELDS = 5000  # of a config; the rest are matched with options by name alone
 
 

@@ -17,6 +17,7 @@ from .classes import Instance
 from .functions import Function, Yielded
 from .graph import Node
 from .library import Named
+from .optuna import Study
 from .process import Frame
 from .program import Body, Site
 from .readers import Parser, Tracker
@@ -50,6 +51,8 @@ class Later:
         statements = [[each for each in trees if isinstance(each, ast.stmt)] for trees in stack]
         if not (stack and all(statements) and isinstance(statements[-1][-1], ast.With)):
             return  # Without a block, it is not known where the attempt ends.
+        if not all(run.has_block for run in reading.program.launches):
+            return
         if any(function and function.yielded.nodes for function in reading.functions):
             return
         for depth, function in enumerate(reading.functions):
@@ -178,7 +181,7 @@ class Sweep:
 
 def _can_change(thing: Thing, needs: Needs) -> bool:
     """Whether a change to it could reach the training, other than as an option."""
-    if isinstance(thing, (Source, Tracker, Parser, Named)):
+    if isinstance(thing, (Source, Tracker, Parser, Named, Study)):
         return False
     if isinstance(thing, (Box, Instance, Wrapper)) and thing.is_open and thing not in needs.whole:
         return not needs.nodes.isdisjoint(thing.fields.values())

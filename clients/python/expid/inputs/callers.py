@@ -54,6 +54,10 @@ _PACKAGES_WITH_TOOLS = {
     *("transformers", "huggingface_hub", "bitsandbytes", "cpuinfo", "psutil", "GPUtil"),
     *("wandb", "mlflow", "tensorboard", "git", "sentry_sdk", "typeshed_client"),
 }
+# Where Hydra composes a job's config, and where Optuna keeps its studies. A launch by the tool's
+# integration counts all that the program gets from there by its value, and so not those files.
+_OWN_WORK = {"hydra": "hydra.main", "optuna": "optuna.storages"}
+_PARTS_OF_TOOLS = {"hydra", "hydra_plugins", "omegaconf", "sqlalchemy", "alembic"}
 
 
 class Caller(NamedTuple):
@@ -61,6 +65,20 @@ class Caller(NamedTuple):
 
     line: tuple[str, int] | None  # None for an installed package
     starts_only_tools: bool = False
+    tool: str | None = None
+
+
+def _tool_at_work(frame: FrameType | None) -> str | None:
+    """The tool that is doing its own work, with no other code between that and the call."""
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        if tool := next((it for it, start in _OWN_WORK.items() if module.startswith(start)), None):
+            return tool
+        package = module.partition(".")[0]
+        if package not in _PARTS_OF_TOOLS and package not in sys.stdlib_module_names:
+            return None
+        frame = frame.f_back
+    return None
 
 
 def find_caller(is_reading_data: bool = False) -> Caller | None:
@@ -82,7 +100,8 @@ def find_caller(is_reading_data: bool = False) -> Caller | None:
         elif module.startswith("fsspec."):  # It opens files on behalf of its caller.
             is_direct = False
         elif is_installed(file):
-            return Caller(None, module.partition(".")[0] in _PACKAGES_WITH_TOOLS)
+            has_tools = module.partition(".")[0] in _PACKAGES_WITH_TOOLS
+            return Caller(None, has_tools, _tool_at_work(frame))
         else:
             return Caller((file, frame.f_lineno) if is_direct else None)
         frame = frame.f_back

@@ -40,6 +40,7 @@ class Event(NamedTuple):
     time: int = 0
     period: int = 0  # how many attempts had ended in this process
     is_in_attempt: bool = False
+    tool: str | None = None  # that looked at the path for itself; see callers.py
 
 
 def state_of(path: str) -> str:

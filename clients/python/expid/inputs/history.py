@@ -17,8 +17,10 @@ def lies_in(path: str, directories: Collection[str]) -> bool:
 
 
 class History:
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, tool: str | None = None) -> None:
+        """What `tool` looks at for itself reaches the training only through the config."""
+        self.root, self._tool = root, tool
+        self.covered: set[str] = set()  # the paths that it looked at
         self.looks: dict[str, Event] = {}  # the read or probe that counts for each path
         self.listings: dict[str, Event] = {}
         self.crowded: dict[str, Event] = {}
@@ -36,6 +38,8 @@ class History:
     def add(self, events: Iterable[Event]) -> None:
         for event in events:
             match event.kind:
+                case _ if event.tool and event.tool == self._tool:
+                    self.covered.add(event.path)
                 case "read" | "probe":
                     self._looked(event)
                 case "list":

@@ -43,13 +43,14 @@ class Ledger:
         config_files: ConfigFiles,
         settings: Collection[str],
         outputs: Iterable[str],
+        tool: str | None = None,
     ) -> None:
         """`settings` are strings that may name files, and `outputs` are places for results."""
         self.project = project
         self.spools: list[Spool] = []  # of the other ranks
         self.results: set[str] = set()  # the checkpoints that were offered or recorded
         self._code, self._config_files = code, config_files
-        self._history = History(project.root)
+        self._history = History(project.root, tool)
         self._cursor = 0
         self._reads_times = any(it.reads_times for it in code.running.summaries.values())
         self._resolved = functools.cache(os.path.realpath)

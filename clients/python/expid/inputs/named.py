@@ -243,7 +243,7 @@ class Named:
     def counted(self, history: History, results: Iterable[str]) -> Iterator[Event]:
         """Those for which the watcher has no better account. `results` are checkpoints."""
         read = {path for path, look in history.looks.items() if look.kind == "read"}
-        seen = read | history.writes.keys()
+        seen = read | history.writes.keys() | history.covered
         used = {*history.looks, *seen, *results, *self._program.digests, *history.loads}
         explained = {up for path in map(os.path.dirname, used) for up in ancestors(path)}
         places = (*self._outputs, *history.made, *shared_places())

@@ -86,6 +86,10 @@ class Watcher:
         self._place = place
         return self._first_period
 
+    def note_moved(self) -> None:
+        """The program is the same as at the last launch, though its directory may be another."""
+        self._place = self._place and (self._place[0], os.getcwd())
+
     def add(self, event: Event) -> None:
         self.events.append(event)
         for listener in self.listeners:
@@ -118,8 +122,15 @@ class Watcher:
         )
         if caller is None and (is_look or kind == "list"):
             return
-        is_new = not any((other, path) in self._noted for other in ("read", "probe", "write"))
-        self._noted[kind, path] = state
+        # The program may read the same file later, and that must not pass for a repetition.
+        tool = caller.tool if caller and (is_look or kind == "list") else None
+        key = f"{tool}:{path}" if tool else path
+        if self._noted.get((kind, key)) == state:
+            return
+        is_new = not tool and not any(
+            (other, path) in self._noted for other in ("read", "probe", "write")
+        )
+        self._noted[kind, key] = state
         is_digested = is_look and len(self._noted) < _DIGESTED_AT_ONCE
         event = Event(
             kind,
@@ -132,6 +143,7 @@ class Watcher:
             time.time_ns(),
             self.period,
             bool(self._attempts),
+            tool,
         )
         if kind == "link":
             if not os.path.islink(path) or is_installed(os.path.realpath(path)):
@@ -235,7 +247,8 @@ class Watcher:
             events = self._workers.receive() if self._workers else []
             for event in [Event("unseen", "a worker")] if events is None else events:
                 if self._noted.get((event.kind, event.path)) != event.state:
-                    self._noted[event.kind, event.path] = event.state
+                    if not event.tool:
+                        self._noted[event.kind, event.path] = event.state
                     self.events.append(event._replace(period=self.period))
 
     def start(self) -> None:

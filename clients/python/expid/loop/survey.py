@@ -38,6 +38,8 @@ _NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 _HOLDERS = (dict, *_SEQUENCES, *_NAMESPACES, types.MethodType, functools.partial)
 _IGNORED = (logging.Logger, logging.Handler, types.FrameType)
 _WRAPPERS = ("torch.nn.parallel", "torch._dynamo")  # Their own attributes are only bookkeeping.
+# What a loop reads from Optuna counts in the ID, so a trial or a study holds none of its state.
+_OUTSIDE = ("expid.", "optuna.trial.", "optuna.study.")
 _BOOKKEEPING = {"__builtins__", "__warningregistry__", "__slotnames__", "__loader__", "__spec__"}
 _MOST_ITEMS = 256  # of a longer container, only this many items are walked; all are summed
 _DEEPEST = 48
@@ -329,7 +331,7 @@ class Survey:
         members = getattr(value, "__dict__", None)
         if kind.__module__.startswith(_WRAPPERS):
             return None, [("_modules", getattr(value, "_modules", None))]
-        if kind.__module__.partition(".")[0] == "expid":
+        if kind.__module__.startswith(_OUTSIDE):
             return None, []
         own_class = [("__class__", kind)] if _is_own(kind) else []
         if not isinstance(members, dict):

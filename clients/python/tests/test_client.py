@@ -127,6 +127,15 @@ def test_schedule_stats_and_lineage(client, corpus):
     assert list(client.verify()) == []
 
 
+def test_redact(client, corpus):
+    config = {"epochs": 1, "licence": "Vb3nM7qW1eR5tY9uI2oP6aS4"}
+    ids = client.register(config, corpus=corpus)["ids"]
+    assert client.redact(config["licence"], preview=True)["changed"] == {"node": 1}
+    marker = client.redact(config["licence"])["marker"]
+    assert client.node(ids["model"])["config"] == {"licence": marker}
+    assert client.register(config, corpus=corpus)["ids"] == ids
+
+
 def test_export_and_import(client, corpus):
     ids = [client.register({"n": n, "text": "x" * 900_000}, corpus=corpus)["ids"] for n in range(6)]
     pieces = list(client.export(ids[0]["corpus"]))

@@ -31,8 +31,15 @@ async function settle(address) {
 }
 
 const [model, other] = (await call("GET", "nodes?kind=model&order=newest&limit=2")).items;
+const rows = (await call("GET", "results?sort=metrics.val_loss&limit=5")).items;
 const views = {
-  overview: "#/",
+  results: "#/",
+  "results by a field": "#/results?sort=training.lr",
+  "results by a metric": "#/results?sort=metrics.val_loss",
+  "results of one corpus": `#/results?under=${model.parents.encoded}`,
+  "results by range": "#/results?where=lr<1e-5",
+  "five runs compared": `#/compare?${rows.map(({ run }) => `row=${run}`).join("&")}`,
+  overview: "#/overview",
   "lineage of all": "#/lineage",
   "lineage of a model": `#/lineage/${model.id}`,
   model: `#/nodes/${model.id}`,

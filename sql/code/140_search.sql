@@ -9,9 +9,17 @@
 -- includes its low end and excludes its high end.
 CREATE TYPE code.clause AS (lows bytea[], highs bytea[], is_negated boolean);
 
--- A condition on a checkpoint's metric. `signs` lists the accepted outcomes of comparing the metric
+-- A condition on a metric. `signs` lists the accepted outcomes of comparing the metric
 -- with the number: -1 for less, 0 for equal and 1 for greater.
 CREATE TYPE code.metric_test AS (name text, signs integer[], number numeric);
+
+CREATE FUNCTION code.passes(test code.metric_test, value anyelement, number anyelement) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN value = number THEN 0 = ANY (test.signs)
+                WHEN value IS NULL THEN false
+                WHEN value = 'NaN' OR number = 'NaN' THEN test.signs = '{-1, 1}'
+                ELSE CASE WHEN value < number THEN -1 ELSE 1 END = ANY (test.signs) END
+$$;
 
 -- What is asked. Only `direction`, `most`, `horizon` and `defaults_hashes` are required.
 CREATE TYPE code.search AS (
@@ -75,6 +83,14 @@ CREATE FUNCTION code.state_of(it node, its_result result) RETURNS text LANGUAGE 
                 WHEN its_result.invalidations <> '{}' THEN 'invalid'
                 WHEN its_result.missing THEN 'missing'
                 ELSE 'available' END
+$$;
+
+-- The record that has a node's metrics: a checkpoint's own, or the newest valid output of a stage.
+CREATE FUNCTION code.record_of(which bytea, its_kind text) RETURNS SETOF result LANGUAGE sql STABLE AS $$
+    SELECT * FROM result WHERE its_kind = 'checkpoint' AND id = which
+    UNION ALL
+    (SELECT * FROM result WHERE its_kind NOT IN ('model', 'run', 'checkpoint') AND subject = which
+                            AND invalidations = '{}' ORDER BY seq DESC LIMIT 1)
 $$;
 
 -- The seqs of some nodes and, if `wanted` is run or checkpoint, of the runs and checkpoints below
@@ -153,17 +169,13 @@ BEGIN
                 candidate.seq)::code.hit
         FROM unnest(seqs) WITH ORDINALITY candidate (seq, place)
         JOIN node ON node.seq = candidate.seq
-        LEFT JOIN result ON node.kind = 'checkpoint' AND result.id = node.id
+        LEFT JOIN code.record_of(node.id, node.kind) result ON true
         WHERE (q.since IS NULL OR node.created >= q.since) AND (q.until IS NULL OR node.created < q.until)
           AND (q.sort IS NULL OR result.metrics ? q.sort)
           AND (q.state IS NULL OR code.state_of(node.*, result.*) = q.state)
           AND (q.metrics IS NULL OR NOT EXISTS (
-              SELECT FROM unnest(q.metrics) test,
-                          LATERAL (SELECT (result.metrics ->> name)::numeric) it (value)
-              WHERE (CASE WHEN value = number THEN 0 = ANY (signs)
-                          WHEN value IS NULL THEN false
-                          WHEN 'NaN' IN (value, number) THEN signs = '{-1, 1}'
-                          ELSE sign(value - number) = ANY (signs) END) IS NOT TRUE))
+              SELECT FROM unnest(q.metrics) test
+              WHERE NOT code.passes(test, (result.metrics ->> name)::numeric, number)))
         ORDER BY place LIMIT most);
 END $$;
 
@@ -183,6 +195,80 @@ BEGIN
         WHERE seq <= q.horizon AND (after IS NULL OR q.direction * seq > after) LIMIT most);
 END $$;
 
+-- The bitmap of those of some seqs that are in a block.
+CREATE FUNCTION code.bits_of(which bigint, listed bigint[]) RETURNS bit(4096) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    seqs bigint[] := (SELECT block.seqs FROM block WHERE id = which);
+BEGIN
+    RETURN (SELECT bit_or(B'1'::bit(4096) >> (place - 1))
+            FROM unnest(listed) seq, width_bucket(seq, seqs) place WHERE seqs[place] = seq);
+END $$;
+
+-- The bitmap of those among a block's first `size` nodes that meet the clauses, and are `listed` unless
+-- that is NULL. It may be NULL if there are none.
+CREATE FUNCTION code.matching_bits(q code.search, which bigint, size integer, listed bigint[])
+RETURNS bit(4096) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    matching bit(4096) := code.first_bits(size);
+    test code.clause;
+    met bit(4096);
+BEGIN
+    IF listed IS NOT NULL THEN
+        matching := matching & code.bits_of(which, listed);
+    END IF;
+    FOREACH test IN ARRAY coalesce(q.clauses, '{}') LOOP
+        SELECT bit_or(code.spread(posting)) INTO met
+        FROM unnest(test.lows, test.highs) span (low, high)
+        JOIN posting ON block = which AND term >= low AND term < high;
+        matching := CASE WHEN test.is_negated THEN coalesce(matching & ~met, matching) ELSE matching & met END;
+        EXIT WHEN coalesce(bit_count(matching), 0) = 0;
+    END LOOP;
+    RETURN matching;
+END $$;
+
+-- The blocks that may have a match, each with its share of `allowed`, and whether bitmaps alone decide.
+CREATE FUNCTION code.blocks_for(q code.search, allowed bigint[])
+RETURNS TABLE (id bigint, size integer, last bigint, is_indexed boolean, has_fields boolean, listed bigint[],
+               needs_rows boolean) LANGUAGE sql STABLE AS $$
+    SELECT id, CASE WHEN last > q.horizon THEN width_bucket(q.horizon, seqs) ELSE size END, last,
+           code.is_indexed(block, q.horizon, q.defaults_hashes), fields_listed >= least(last, q.horizon),
+           allowed[width_bucket(id - 1, allowed) + 1 : width_bucket(last, allowed)],
+           num_nonnulls(q.state, q.metrics, q.sort) > 0 OR earliest < q.since OR latest >= q.until
+    FROM block
+    WHERE id <= q.horizon AND coalesce(kind = q.kind, kind <> ALL (q.other_kinds), true)
+      AND (latest < q.since OR earliest >= q.until) IS NOT TRUE
+$$;
+
+-- The newest block that a search needs and that is not yet ready to tell its fields, or NULL.
+CREATE FUNCTION code.unlisted_block(q code.search) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    allowed bigint[] := code.shortlist(q);
+BEGIN
+    RETURN (SELECT max(id) FROM code.blocks_for(q, allowed)
+            WHERE NOT (is_indexed AND has_fields) AND listed IS DISTINCT FROM '{}');
+END $$;
+
+-- All the matches among the seqs `allowed`, which may be NULL. The blocks must have been indexed.
+CREATE FUNCTION code.select_nodes(q code.search, allowed bigint[]) RETURNS code.part[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    it record;
+    bits bit(4096);
+    parts code.part[] := '{}';
+BEGIN
+    FOR it IN SELECT * FROM code.blocks_for(q, allowed) WHERE listed IS DISTINCT FROM '{}' ORDER BY id LOOP
+        bits := code.matching_bits(q, it.id, it.size, it.listed);
+        IF it.needs_rows AND bit_count(bits) > 0 THEN
+            bits := code.bits_of(it.id, ARRAY(
+                SELECT seq FROM unnest(code.filter_rows(q, code.block_members(q, it.id, bits, NULL, NULL), NULL))));
+        END IF;
+        IF bit_count(bits) > 0 THEN
+            parts := parts || (it.id, bits)::code.part;
+        END IF;
+    END LOOP;
+    RETURN parts;
+END $$;
+
 -- Gives the first hits past the cursor. It may instead name a block in `unindexed`, which the
 -- server must index before it asks again, or report in `is_cut_off` that its time ran out.
 CREATE FUNCTION code.find_nodes(q code.search, seconds float8, OUT hits code.hit[], OUT total bigint,
@@ -194,26 +280,16 @@ DECLARE
     after code.hit := (coalesce(q.after_rank, '-Infinity'), coalesce(q.after_seq, 0));
     worst numeric; -- the rank of the last hit, once the page is full
     it record;
-    test code.clause;
     bits bit(4096);
-    met bit(4096);
-    seqs bigint[];
     more code.hit[];
     is_on_page boolean;
 BEGIN
     hits := '{}';
     total := 0;
     FOR it IN
-        SELECT id, size, last, code.is_indexed(block, q.horizon, q.defaults_hashes),
-               least(q.direction * id, q.direction * last) AS best,
-               greatest(q.direction * id, q.direction * last) <= after.rank AS is_past,
-               allowed[width_bucket(id - 1, allowed) + 1 : width_bucket(last, allowed)] AS listed,
-               num_nonnulls(q.state, q.metrics, q.sort) > 0 OR earliest < q.since OR latest >= q.until
-                   AS needs_rows
-        FROM block
-        WHERE id <= q.horizon AND coalesce(kind = q.kind, kind <> ALL (q.other_kinds), true)
-          AND (latest < q.since OR earliest >= q.until) IS NOT TRUE
-        ORDER BY best
+        SELECT *, least(q.direction * id, q.direction * last) AS best,
+               greatest(q.direction * id, q.direction * last) <= after.rank AS is_past
+        FROM code.blocks_for(q, allowed) ORDER BY best
     LOOP
         is_on_page := q.sort IS NOT NULL OR NOT (it.is_past OR coalesce(worst < it.best, false));
         EXIT WHEN NOT (is_on_page OR it.is_past OR q.wants_total);
@@ -222,19 +298,7 @@ BEGIN
         unindexed := CASE WHEN q.clauses IS NOT NULL AND NOT it.is_indexed THEN it.id END;
         EXIT WHEN is_cut_off OR unindexed IS NOT NULL;
 
-        bits := (~B'0'::bit(4096)) << (4096 - it.size);
-        IF it.listed IS NOT NULL THEN
-            seqs := (SELECT block.seqs FROM block WHERE id = it.id);
-            SELECT bit_or(B'1'::bit(4096) >> (place - 1)) INTO bits
-            FROM unnest(it.listed) seq, width_bucket(seq, seqs) place WHERE seqs[place] = seq;
-        END IF;
-        FOREACH test IN ARRAY coalesce(q.clauses, '{}') LOOP
-            SELECT bit_or(posting.bits::bit(4096) >> first) INTO met
-            FROM unnest(test.lows, test.highs) span (low, high)
-            JOIN posting ON block = it.id AND term >= low AND term < high;
-            bits := CASE WHEN test.is_negated THEN coalesce(bits & ~met, bits) ELSE bits & met END;
-            EXIT WHEN coalesce(bit_count(bits), 0) = 0;
-        END LOOP;
+        bits := code.matching_bits(q, it.id, it.size, it.listed);
         CONTINUE WHEN coalesce(bit_count(bits), 0) = 0;
 
         IF it.needs_rows IS NOT TRUE THEN
@@ -286,13 +350,15 @@ BEGIN
     ORDER BY place;
 END $$;
 
--- A row for each hit, in order: its record if it is a checkpoint, and otherwise all NULLs.
+-- A row for each hit, in order: the record that has its metrics, or all NULLs.
 CREATE FUNCTION code.results_of_hits(hits code.hit[]) RETURNS SETOF code.result_shown
 LANGUAGE sql STABLE AS $$
     SELECT shown.*, NULL::json
     FROM unnest(hits) WITH ORDINALITY hit (rank, seq, place) JOIN node USING (seq)
-    LEFT JOIN code.result_row shown ON shown.id = node.id ORDER BY place
+    LEFT JOIN code.result_row shown ON shown.id = (SELECT id FROM code.record_of(node.id, node.kind))
+    ORDER BY place
 $$;
 
 CALL code.plan_by_index('code.run_state', 'code.shortlist', 'code.filter_rows', 'code.block_members',
-                        'code.find_nodes', 'code.may_withhold', 'code.show_hits', 'code.results_of_hits');
+                        'code.unlisted_block', 'code.select_nodes', 'code.find_nodes', 'code.may_withhold',
+                        'code.show_hits', 'code.results_of_hits');

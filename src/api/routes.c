@@ -3,6 +3,8 @@
 #include "api/formats/export_format.h"
 
 #define PAGED "limit cursor format"
+#define FILTERED                                                                                   \
+    "where... under built_on profile tag... author since until state ids facet fingerprint "
 
 /* clang-format off */
 const struct route api_routes[] = {
@@ -27,6 +29,7 @@ const struct route api_routes[] = {
     {"GET",    "/v1/models/{id}/checkpoints",   ROLE_READER, results_list_of_model, "model", .queries = PAGED},
     {"PATCH",  "/v1/models/{id}/checkpoints",   ROLE_WRITER, results_patch_model, .names = "model"},
     {"GET",    "/v1/checkpoints/{id}",          ROLE_READER, results_show, .names = "checkpoint"},
+    {"GET",    "/v1/checkpoints/{id}/curve",    ROLE_READER, results_list_curve, "checkpoint", .queries = PAGED},
     {"PATCH",  "/v1/checkpoints/{id}",          ROLE_JOB,    results_patch, .names = "checkpoint"},
     {"POST",   "/v1/checkpoints/{id}/missing",  ROLE_JOB,    checkpoints_report_missing, .names = "checkpoint"},
     {"POST",   "/v1/nodes/{id}/outputs",        ROLE_JOB,    outputs_record, .names = "node"},
@@ -46,7 +49,9 @@ const struct route api_routes[] = {
     {"GET",    "/v1/claims",                    ROLE_READER, claims_search, .queries = "node live " PAGED},
 
     {"POST",   "/v1/nodes",                     ROLE_JOB,    .handle = nodes_create},
-    {"GET",    "/v1/nodes",                     ROLE_READER, search_nodes, .queries = "kind where... under built_on profile tag... author since until state ids facet fingerprint order sort count " PAGED},
+    {"GET",    "/v1/nodes",                     ROLE_READER, search_nodes, .queries = FILTERED "kind order sort count defaults " PAGED},
+    {"GET",    "/v1/results",                   ROLE_READER, table_of_results, .queries = FILTERED "sort best group_over... column... all_fields " PAGED, .is_heavy = true},
+    {"GET",    "/v1/fields",                    ROLE_READER, table_of_fields, .queries = FILTERED "kind"},
     {"GET",    "/v1/nodes/{id}",                ROLE_READER, nodes_get, "node", .takes_whole_id = true},
     {"GET",    "/v1/nodes/{id}/preimage",       ROLE_READER, nodes_preimage, "node", .takes_whole_id = true},
     {"GET",    "/v1/nodes/{id}/ancestors",      ROLE_READER, nodes_above, "node", .queries = "kind depth " PAGED},

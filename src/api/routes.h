@@ -13,13 +13,13 @@ call_step sweeps_plan, schedule_show;
 call_step explain_experiment, diff_compare;
 call_step checkpoints_record, checkpoints_report_missing, outputs_record;
 call_step results_list_of_model, results_list_of_node, results_show, results_patch;
-call_step results_patch_model, results_move;
+call_step results_patch_model, results_move, results_list_curve;
 call_step claims_foresee, claims_create, claims_heartbeat, claims_finish, claims_show,
     claims_search;
 call_step journal_replay, journal_clock;
 call_step provenance_add, provenance_show;
 call_step nodes_create, nodes_get, nodes_preimage, nodes_above, nodes_below, nodes_beside;
-call_step search_nodes, stats_show, metrics_show;
+call_step search_nodes, table_of_results, table_of_fields, stats_show, metrics_show;
 call_step fingerprints_compute, fingerprints_add;
 call_step profiles_list, profiles_get, profiles_store, profiles_try;
 call_step invalidations_create, invalidations_foresee, invalidations_search, invalidations_revert;

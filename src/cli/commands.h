@@ -42,6 +42,7 @@ COMMAND(end)
 COMMAND(claims)
 
 TOPIC("Browsing")
+COMMAND(results)
 COMMAND(search)
 COMMAND(show)
 COMMAND(get)

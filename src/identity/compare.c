@@ -2,6 +2,9 @@
 
 #include "config/canonical.h"
 #include "config/diff.h"
+#include "config/match/path.h"
+#include "config/members.h"
+#include "identity/rules/with_defaults.h"
 
 /* Pointers repeat the keys above them, so without a bound they could far outgrow the configs. */
 #define MOST_POINTER_BYTES (4 * MIB)
@@ -61,10 +64,11 @@ static void add_change(void *context, const struct place *place, const json_t *f
     if (!comparison->stage)
         comparison->stage = walk->stage;
     comparison->count += count_fields(from) + count_fields(to) - 1;
-    comparison->is_cut_short = json_array_size(comparison->changes) == MOST_CHANGES ||
-                               walk->pointer_bytes > MOST_POINTER_BYTES;
-    if (comparison->is_cut_short)
+    if (json_array_size(comparison->changes) == MOST_CHANGES ||
+        walk->pointer_bytes > MOST_POINTER_BYTES) {
+        comparison->unlisted++;
         return;
+    }
 
     SCOPE(scope);
     const char *pointer = place_pointer(&scope, place);
@@ -153,12 +157,49 @@ struct comparison compare_chains(struct scope *scope, const struct chain *from,
     return comparison;
 }
 
+size_t comparison_total(const struct comparison *comparison)
+{
+    return json_array_size(comparison->changes) + comparison->unlisted;
+}
+
+static void add_defaults_of(const json_t *changes, const struct catalog *catalog,
+                            const struct node *node, const char *side)
+{
+    SCOPE(scope);
+    const json_t *config = node ? config_by_catalog(&scope, catalog, node) : NULL;
+    size_t index;
+    json_t *change;
+    json_array_foreach (changes, index, change) {
+        const char *pointer = member_text(change, "pointer");
+        if (!node || json_object_get(change, side) ||
+            strcmp(member_text(change, "stage"), node->kind) != 0 ||
+            strcmp(pointer_next_key(&scope, &pointer), "parents") == 0)
+            continue;
+        const json_t *value = config;
+        while (*pointer)
+            value = json_object_get(value, pointer_next_key(&scope, &pointer));
+        json_object_set(change, scope_format(&scope, "%s_default", side), (json_t *)value);
+    }
+}
+
+void comparison_add_defaults(const struct comparison *comparison, const struct catalog *catalog,
+                             const struct chain *from, const struct chain *to)
+{
+    for (enum stage stage = 0; stage <= STAGE_COUNT; stage++) {
+        const bool is_tip = stage == STAGE_COUNT;
+        add_defaults_of(comparison->changes, catalog, is_tip ? from->tip : from->stages[stage],
+                        "from");
+        add_defaults_of(comparison->changes, catalog, is_tip ? to->tip : to->stages[stage], "to");
+    }
+}
+
 void comparison_write(struct buffer *out, const struct comparison *comparison)
 {
     write_object(out, NULL);
     write_bool(out, "same", comparison->count == 0);
     write_text(out, "stage", comparison->stage);
     write_tree(out, "changes", comparison->changes);
-    write_bool(out, "truncated", comparison->is_cut_short);
+    write_number(out, "total", (double)comparison_total(comparison));
+    write_bool(out, "truncated", comparison->unlisted > 0);
     write_object_end(out);
 }

@@ -14,7 +14,7 @@ struct comparison {
     const char *stage; /* the first at which they differ, or NULL if none does */
     size_t count;      /* of all the fields that differ, listed or not */
     json_t *changes;   /* [{"stage", "pointer", "from", "to"}] */
-    bool is_cut_short; /* some changes are not listed */
+    size_t unlisted;   /* how many more changes there are */
 };
 
 struct chain chain_of(const struct experiment *experiment);
@@ -29,5 +29,13 @@ bool chain_reaches_model(const struct chain *chain);
 struct comparison compare_chains(struct scope *scope, const struct chain *from,
                                  const struct chain *to);
 
-/* Writes {"same", "stage", "changes", "truncated"}. */
+/* How many changes there are, listed or not. */
+size_t comparison_total(const struct comparison *comparison);
+
+/* Where a side lacks a field that has a default there, adds that as `from_default` or `to_default`.
+ */
+void comparison_add_defaults(const struct comparison *comparison, const struct catalog *catalog,
+                             const struct chain *from, const struct chain *to);
+
+/* Writes {"same", "stage", "changes", "total", "truncated"}. */
 void comparison_write(struct buffer *out, const struct comparison *comparison);

@@ -62,7 +62,7 @@ const char *miss_describe(struct scope *scope, const struct comparison *comparis
                           name, verb_of(change));
     }
     /* With other data and anything else, it is most likely somebody's unrelated model. */
-    if (count == 0 || fields > MOST_FIELDS || comparison->is_cut_short ||
+    if (count == 0 || fields > MOST_FIELDS || comparison->unlisted > 0 ||
         (count > 1 && strcmp(comparison->stage, stage_name(STAGE_CORPUS)) == 0))
         return NULL;
     buffer_format(&line, " since model %.*s", REASON_ID_DIGITS, id_hex(model).text);

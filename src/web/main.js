@@ -2,18 +2,23 @@
 import { currentAddress } from "./lib/address.js";
 import { beginVisit, redeem, Refusal, session } from "./lib/api.js";
 import { showBar } from "./widgets/bar.js";
+import { compareView } from "./views/compare.js";
 import { diffView } from "./views/diff.js";
 import { fill } from "./lib/dom.js";
 import { lineageView } from "./views/lineage.js";
 import { nodeView } from "./views/node.js";
 import { overviewView } from "./views/overview.js";
 import { load } from "./widgets/parts.js";
+import { resultsView } from "./views/results.js";
 import { searchView } from "./views/search.js";
 import { signInView } from "./views/signin.js";
 import { tryView } from "./views/try.js";
 
 const VIEWS = new Map([
-  ["", overviewView],
+  ["", resultsView],
+  ["results", resultsView],
+  ["compare", compareView],
+  ["overview", overviewView],
   ["lineage", lineageView],
   ["nodes", nodeView],
   ["search", searchView],
@@ -43,7 +48,7 @@ async function render() {
   const signal = beginVisit();
   const trouble = await takeTicket();
   const address = readAddress();
-  showBar(address.view);
+  showBar(address.view || "results");
   if (!session()) return signInView(trouble);
   if (!VIEWS.has(address.view)) throw new Refusal(404, "The dashboard has no such page.");
   return VIEWS.get(address.view)({ ...address, signal });

@@ -236,7 +236,8 @@ TEST(models_are_found_by_their_corpus_and_each_stage_has_only_its_own_defaults)
     assert_json(where("corpus.lower=true"), "[0, 2]");
     assert_json(where("corpus.preprocessor=dedupe"), "[2]");
     assert_json(where("corpus.preprocessor=[]"), "[0, 1]");
-    assert_json(where("tokenizer=char"), "[]");
+    assert_json(where("/tokenizer=char"), "[]");
+    assert_json(where("tokenizer=char"), "[1]"); /* the end of corpus.tokenizer */
     assert_int_equal(json_array_size(found("kind=encoded&where=tokenizer=char")), 1);
 }
 

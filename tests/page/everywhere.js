@@ -6,8 +6,11 @@ import { example, pageTest, press, section, sees, settled, visit } from "./harne
 const PHONE = { viewport: { width: 375, height: 740 }, isMobile: true, hasTouch: true };
 const MARKUP = `<img src=x onerror="console.error(1)"><i id=planted>'\u202e&amp;`;
 
-const viewsOf = (model, other, stage) => [
+const viewsOf = (model, other, stage, run) => [
   "#/",
+  `#/results?under=${stage}&as=plot`,
+  `#/compare?row=${run}`,
+  "#/overview",
   "#/lineage",
   `#/lineage/${model}`,
   `#/nodes/${model}`,
@@ -32,7 +35,8 @@ async function assertFits(page, address) {
 pageTest(
   "each view fits a phone",
   async (page) => {
-    for (const address of viewsOf("wiki-large", "summarizer", "wiki-bpe32k"))
+    const [{ run }] = (await example.get("results?under=wiki-large&state=done")).items;
+    for (const address of viewsOf("wiki-large", "summarizer", "wiki-bpe32k", run))
       await assertFits(page, address);
   },
   PHONE,
@@ -75,7 +79,7 @@ for (const [device, options] of Object.entries({ laptop: {}, phone: PHONE }))
       await example.call("POST", `nodes/${other.ids.model}/invalidate`, { reason: text });
 
       for (const address of [
-        ...viewsOf(run.ids.model, other.ids.model, run.ids.corpus),
+        ...viewsOf(run.ids.model, other.ids.model, run.ids.corpus, run.ids.run),
         `#/nodes/${other.ids.model}`,
       ]) {
         await assertFits(page, address);

@@ -9,6 +9,7 @@ export const example = await Service.start();
 after(() => Promise.all([browser.close(), example.stop()]));
 try {
   example.run(`${process.env.EXPID_SOURCE}/examples/fill-dashboard`, [example.database]);
+  await example.awaitIndex();
 } catch (error) {
   await example.stop();
   throw error;

@@ -81,7 +81,9 @@ pageTest(
       base: { corpus: { content_id: "wide" }, model: { epochs: 1 } },
       overrides,
     });
+    await service.awaitIndex();
     await visit(page, service.link());
+    await visit(page, "#/overview");
     await sees(page, "registered at least 100 runs");
     await visit(page, `#/lineage/${items[0].ids.model}`);
     assert.deepEqual(await texts(page, ".box.focus b"), ["layers=0 seed=0"]);

@@ -4,6 +4,7 @@ import "./overview.js";
 import "./lineage.js";
 import "./model.js";
 import "./search.js";
+import "./results.js";
 import "./try.js";
 import "./actions.js";
 import "./everywhere.js";

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { example, freshService, pageTest, press, section, sees, texts, visit } from "./harness.js";
 
 pageTest("the overview shows the totals, their course, and who is training", async (page) => {
+  await visit(page, "#/overview");
   const { totals, series } = await example.get("stats");
   const figures = [
     totals.epochs_saved,

@@ -78,6 +78,13 @@ export class Service {
     return JSON.parse(text);
   }
 
+  /** The table of results answers 503 for as long as the index is catching up. */
+  async awaitIndex() {
+    const headers = { Authorization: `Bearer ${ADMIN_TOKEN}`, Connection: "close" };
+    while ((await fetch(`${this.url}/v1/results?limit=1`, { headers })).status === 503)
+      await sleep(50);
+  }
+
   get = (path) => this.call("GET", path);
   token = async (name, role) => (await this.call("POST", "tokens", { name, role })).token;
   register = (content_id, model, more) =>

@@ -85,6 +85,7 @@ pageTest(
   "revoking a token signs its page out",
   async (page) => {
     await visit(page, example.link(await example.token("brief", "reader")));
+    await visit(page, "#/overview");
     await example.call("DELETE", "tokens/brief");
     await page.getByRole("heading", { name: "Sign in" }).waitFor({ timeout: 45_000 });
   },

@@ -377,7 +377,7 @@ static void a_huge_key_is_not_repeated_for_each_field_below_it(void **state)
     const struct comparison comparison = compare_chains(test_scope(), &chains[0], &chains[1]);
     assert_int_equal(comparison.count, 100);
     assert_int_equal(json_array_size(comparison.changes), 4);
-    assert_true(comparison.is_cut_short);
+    assert_true(comparison.unlisted > 0);
 }
 
 int run_id_tests(void)

@@ -1,6 +1,7 @@
 """What all calls share: paths, bodies, pages, and the reading of configs."""
 
 import json
+import logging
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,8 @@ from .content import AnyPath
 from .errors import ConfigError, Error, Refused
 from .replies import Object
 from .transport import Reply, Transport
+
+log = logging.getLogger("expid")
 
 Config = object
 """A mapping, dataclass, argparse namespace or OmegaConf object, or a JSON, YAML or TOML file."""
@@ -98,6 +101,11 @@ class Caller:
         cursor = None
         while True:
             page = self.call("GET", path_of(pattern, name, cursor=cursor, **query))
+            for hint in page.get("hints", ()):
+                others = " or ".join(hint["suggestions"])
+                log.warning(
+                    "%s: %s%s", hint["condition"], hint["message"], others and f"; try {others}"
+                )
             yield page
             if (cursor := page["next"]) is None:
                 return

@@ -110,10 +110,9 @@ class CheckpointCorrections(Corrections, Declaration, total=False):
     layout: str
 
 
-class Filters(TypedDict, total=False):
+class CommonFilters(TypedDict, total=False):
     """Those of docs/search.md. A `datetime` without a zone is in local time, as ever in Python."""
 
-    kind: str | None
     under: str | None
     built_on: str | None
     ids: str | Iterable[str] | None
@@ -125,11 +124,24 @@ class Filters(TypedDict, total=False):
     state: str | None
     facet: str | None
     fingerprint: str | None
-    order: Literal["oldest", "newest"] | None
     sort: str | None
 
 
-def _search_query(where: Iterable[str], filters: Filters) -> Object | None:
+class Filters(CommonFilters, total=False):
+    kind: str | None
+    order: Literal["oldest", "newest"] | None
+
+
+class ResultsQuery(CommonFilters, total=False):
+    """Those of docs/results.md."""
+
+    best: str | None
+    group_over: str | list[str] | None
+    column: list[str] | None
+    all_fields: bool | None
+
+
+def _search_query(where: Iterable[str], filters: CommonFilters) -> Object | None:
     """None if nothing can match."""
     query = given(filters) | {"where": list(where)}
     for name in query.keys() & {"since", "until"}:
@@ -407,6 +419,32 @@ class Client(Caller):
         if not (query := _search_query(where, filters)):
             return 0
         return int(self.call("GET", path_of("/v1/nodes", count=True, limit=1, **query))["total"])
+
+    def results(self, *where: str, **query: Unpack[ResultsQuery]) -> list[Object]:
+        """A flat row for each run, as `pandas.DataFrame` takes them. None is no value."""
+        if not (asked := _search_query(where, query)):
+            return []
+        pages = list(self._pages("/v1/results", **asked))
+        roles = {column["name"]: column["role"] for page in pages for column in page["columns"]}
+
+        def cell(row: Object, name: str) -> Any:
+            value = row.get(name)  # JSON has "NaN" and "Infinity" only as text.
+            is_number = roles[name] in ("metric", "spread") and isinstance(value, str)
+            return float(row[name]) if is_number else value
+
+        return [
+            {name: cell(row, name) for name in roles} for page in pages for row in page["items"]
+        ]
+
+    def fields(self, *where: str, **filters: Unpack[Filters]) -> list[Object]:
+        """The fields and metrics that some nodes have, and whether each `varies` among them."""
+        if not (query := _search_query(where, filters)):
+            return []
+        return cast(list[Object], self.call("GET", path_of("/v1/fields", **query))["columns"])
+
+    def curve(self, checkpoint: str) -> Iterator[Object]:
+        """The positions and metrics on the way to a checkpoint, across the resumes behind it."""
+        return self._list("/v1/checkpoints/{}/curve", checkpoint)
 
     def node(self, id: str) -> Node:
         return cast(Node, self.call("GET", path_of("/v1/nodes/{}", id)))

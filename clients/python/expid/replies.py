@@ -145,6 +145,7 @@ class Node(TypedDict):
     state: NotRequired[str]
     model: NotRequired[str]
     checkpoint: NotRequired[Checkpoint]
+    output: NotRequired[Output]
 
 
 class Plan(TypedDict):

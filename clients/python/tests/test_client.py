@@ -110,6 +110,27 @@ def test_search_filters(client, corpus):
         found(colour="red")
 
 
+def test_results_are_flat_rows_with_the_same_keys(client, corpus, caplog):
+    made = [client.register({"epochs": 1, "opt": {"lr": lr}}, corpus=corpus) for lr in (1, 2, 3)]
+    under = made[0]["ids"]["corpus"]
+    for each, loss in zip(made, (0.5, math.inf), strict=False):
+        run = each["ids"]["run"]
+        last = client.record_checkpoint(run, f"s3://rows/{run}", epoch=1, metrics={"loss": loss})
+
+    rows = client.results(under=under, sort="loss")
+    assert [(row["opt.lr"], row["metrics.loss"]) for row in rows] == [
+        (1, 0.5),
+        (2, math.inf),
+        (3, None),
+    ]
+    assert list(rows[0]) == list(rows[2])
+    assert client.results("lr<3", under=under, group_over="lr", column=["loss"])[0]["runs"] == 2
+    assert [point["epoch"] for point in client.curve(last["id"])] == [1]
+    assert {"name": "opt.lr", "role": "field", "varies": True} in client.fields(under=under)
+    assert client.results("los<1", under=under) == []
+    assert "try metrics.loss<1" in caplog.text
+
+
 def test_schedule_stats_and_lineage(client, corpus):
     before = client.stats()["totals"]["runs"]
     flat = client.register({"epochs": 10}, corpus=corpus)["ids"]

@@ -73,15 +73,14 @@ bool convert_finish(struct call *call, struct error *err)
         request_add_header(req, "X-Next-Cursor", scope_text(call->scope, bytes_of(next)));
 
     /* The tree is freed with this step, and not held while a slow client reads the reply. */
-    const json_t *items =
-        scope_json(call->scratch, json_incref(member_get(conversion->list.root, "items")));
+    const json_t *list = scope_json(call->scratch, json_copy(conversion->list.root));
     json_object_clear(conversion->list.root);
     if (!conversion->is_graph) {
         req->media_type = "text/csv; charset=utf-8";
-        return csv_write(call->reply, items, err);
+        return csv_write(call->reply, list, err);
     }
     req->media_type = "text/vnd.graphviz";
-    buffer_add(call->reply,
-               dot_of(call->scratch, items, subject_of(call->scratch, conversion->subject)));
+    buffer_add(call->reply, dot_of(call->scratch, member_get(list, "items"),
+                                   subject_of(call->scratch, conversion->subject)));
     return true;
 }

@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <time.h>
 
 #define OPERATOR_STARTS "=!<>"
@@ -22,20 +23,32 @@ static struct bytes trimmed(struct bytes text)
     return text;
 }
 
-static struct bytes field_of(const char *text)
+struct bytes criteria_field(const char *text)
 {
     return trimmed((struct bytes){text, strcspn(text, OPERATOR_STARTS)});
 }
 
+const char *criteria_with_field(struct scope *scope, const char *text, const char *field)
+{
+    return scope_format(scope, "%s%s", field, text + strcspn(text, OPERATOR_STARTS));
+}
+
+bool criteria_has_metrics(const char *kind)
+{
+    return kind && strcmp(kind, "corpus") != 0 && strcmp(kind, "model") != 0 &&
+           strcmp(kind, "run") != 0;
+}
+
 bool criteria_is_on_metric(const char *text)
 {
-    struct bytes field = field_of(text);
+    struct bytes field = criteria_field(text);
     return bytes_skip(&field, "metrics.");
 }
 
 bool criteria_is_on_budget(const char *text)
 {
-    return bytes_are(field_of(text), "budget.epochs") || bytes_are(field_of(text), "budget.steps");
+    return bytes_are(criteria_field(text), "budget.epochs") ||
+           bytes_are(criteria_field(text), "budget.steps");
 }
 
 static unsigned take_operator(struct bytes *text)
@@ -58,7 +71,56 @@ static unsigned take_operator(struct bytes *text)
     return 0;
 }
 
-static const char *dotted(struct scope *scope, const char *field)
+/* Where the next condition begins, if `gap` is the end of a value and nothing but white space,
+ * commas,
+ * `&` and `and` come before a field and an operator. Otherwise NULL. */
+static const char *next_condition(const char *gap)
+{
+    const char *field = gap + strspn(gap, " ,&");
+    if (strncasecmp(field, "and ", 4) == 0)
+        field += 4 + strspn(field + 4, " ");
+    const char *end = field + strcspn(field, " \"" OPERATOR_STARTS);
+    struct bytes rest = bytes_of(end + strspn(end, " "));
+    const bool is_name = isalpha((unsigned char)*field) || *field == '_' || *field == '/';
+    return field > gap && is_name && take_operator(&rest) && trimmed(rest).size ? field : NULL;
+}
+
+/* The end of the condition at `text`. Quotes and brackets hold a value together, and so does a
+ * comma with no space beside it, unless that follows a number. */
+static const char *condition_end(const char *text)
+{
+    const char *value = text + strcspn(text, OPERATOR_STARTS);
+    value += strspn(value, " " OPERATOR_STARTS);
+    const char *number_end = value + strspn(value, "0123456789.eE+-");
+    bool is_quoted = false;
+    int depth = 0;
+    const char *at = value;
+    for (; *at; at++) {
+        const bool may_end = *at == ' ' || (*at == ',' && at[1] == ' ') || at == number_end;
+        if (is_quoted && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            is_quoted = !is_quoted;
+        else if (!is_quoted && depth == 0 && at > value && may_end && next_condition(at))
+            break;
+        else if (!is_quoted)
+            depth += (*at == '[') - (*at == ']');
+    }
+    return at;
+}
+
+bool criteria_split(json_t *conditions, const char *line, struct error *err)
+{
+    for (const char *end; line; line = *end ? next_condition(end) : NULL) {
+        end = condition_end(line);
+        if (*end && end - line > 3 && strncasecmp(end - 3, " or", 3) == 0)
+            return error_set(err, ERROR_INPUT, "there is no 'or': every condition must hold");
+        json_array_append_new(conditions, json_stringn(line, (size_t)(end - line)));
+    }
+    return true;
+}
+
+const char *criteria_dotted(struct scope *scope, const char *field)
 {
     if (field[0] != '/')
         return field;
@@ -92,28 +154,14 @@ static bool read_value(struct scope *scope, const char *text, json_t **value, st
     return true;
 }
 
-static bool add_metric(json_t *asked, const struct field_test *test, struct error *err)
+/* Fills in all of a test but its field. */
+static bool read_test(struct scope *scope, const char *text, struct field_test *test,
+                      struct error *err)
 {
-    if (!terms_is_number(test->value) && !bytes_are(tree_bytes(test->value), "NaN"))
-        return error_set(err, ERROR_INPUT, "a metric is compared with a number");
-    json_t *signs = json_array();
-    for (int sign = -1; sign <= 1; sign++)
-        if (test->signs & (1U << (sign + 1)))
-            json_array_append_new(signs, json_integer(sign));
-    json_array_append_new(tree_array_at(asked, "metrics"),
-                          json_pack("{s:s, s:o, s:O}", "name", test->name + strlen("metrics."),
-                                    "signs", signs, "number", test->value));
-    return true;
-}
-
-bool criteria_add_condition(json_t *asked, const char *kind, const char *text, struct error *err)
-{
-    SCOPE(scope);
-    const struct bytes field = field_of(text);
     struct bytes rest = bytes_of(text + strcspn(text, OPERATOR_STARTS));
-    const unsigned signs = take_operator(&rest);
-    const char *typed = scope_text(&scope, trimmed(rest));
-    if (field.size == 0 || !signs || strspn(typed, "=<>"))
+    test->signs = take_operator(&rest);
+    const char *typed = scope_text(scope, trimmed(rest));
+    if (criteria_field(text).size == 0 || !test->signs || strspn(typed, "=<>"))
         return error_set(err, ERROR_INPUT,
                          "a condition is a field, one of = != < <= > >=, and a value, as in "
                          "training.lr<0.001");
@@ -121,19 +169,56 @@ bool criteria_add_condition(json_t *asked, const char *kind, const char *text, s
         return error_set(err, ERROR_INPUT, "there is no value; the empty text is \"\"");
 
     json_t *value;
-    if (!read_value(&scope, typed, &value, err))
+    if (!read_value(scope, typed, &value, err))
         return false;
-    struct field_test test = {SUBJECT_CONFIG, dotted(&scope, scope_text(&scope, field)), signs,
-                              value, typed[0] == '"' ? NULL : typed};
+    test->value = value;
+    test->text = typed[0] == '"' ? NULL : typed;
+    return true;
+}
+
+bool criteria_add_on_metric(json_t *asked, const char *member, const char *name, const char *text,
+                            struct error *err)
+{
+    SCOPE(scope);
+    struct field_test test;
+    if (!read_test(&scope, text, &test, err))
+        return false;
+    if (!terms_is_number(test.value) && !bytes_are(tree_bytes(test.value), "NaN"))
+        return error_set(err, ERROR_INPUT, "a metric is compared with a number");
+    json_t *signs = json_array();
+    for (int sign = -1; sign <= 1; sign++)
+        if (test.signs & (1U << (sign + 1)))
+            json_array_append_new(signs, json_integer(sign));
+    json_array_append_new(
+        tree_array_at(asked, member),
+        json_pack("{s:s, s:o, s:O}", "name", name, "signs", signs, "number", test.value));
+    return true;
+}
+
+bool criteria_add_on_field(json_t *asked, enum subject subject, const char *name, const char *text,
+                           struct error *err)
+{
+    SCOPE(scope);
+    struct field_test test = {.subject = subject, .name = name};
+    return read_test(&scope, text, &test, err) &&
+           clauses_add_test(tree_array_at(asked, "clauses"), &test, err);
+}
+
+bool criteria_add_condition(json_t *asked, const char *kind, const char *text, struct error *err)
+{
+    SCOPE(scope);
+    const struct bytes field = criteria_field(text);
+    const char *name = criteria_dotted(&scope, scope_text(&scope, field));
+    if (criteria_has_metrics(kind) && criteria_is_on_metric(text))
+        return criteria_add_on_metric(asked, "metrics", name + strlen("metrics."), text, err);
 
     const bool is_checkpoint = kind && strcmp(kind, "checkpoint") == 0;
     const bool has_budget = !kind || is_checkpoint || strcmp(kind, "run") == 0;
-    if (is_checkpoint && criteria_is_on_metric(text))
-        return add_metric(asked, &test, err);
-    if ((has_budget && criteria_is_on_budget(text)) ||
-        (is_checkpoint && (bytes_are(field, "epoch") || bytes_are(field, "step"))))
-        test.subject = SUBJECT_PROGRESS;
-    return clauses_add_test(tree_array_at(asked, "clauses"), &test, err);
+    const bool is_progress =
+        (has_budget && criteria_is_on_budget(text)) ||
+        (is_checkpoint && (bytes_are(field, "epoch") || bytes_are(field, "step")));
+    return criteria_add_on_field(asked, is_progress ? SUBJECT_PROGRESS : SUBJECT_CONFIG, name, text,
+                                 err);
 }
 
 /* Reads the time and zone after a date. A space counts as +, since URL decoding turns one into the

@@ -1,6 +1,7 @@
 #include "api/formats/csv.h"
 
 #include "config/canonical.h"
+#include "config/members.h"
 #include "config/tree.h"
 
 enum {
@@ -96,26 +97,32 @@ static void write_row(struct buffer *out, json_t *columns, const json_t *row)
     buffer_add(out, "\r\n");
 }
 
-bool csv_write(struct buffer *out, const json_t *items, struct error *err)
+bool csv_write(struct buffer *out, const json_t *list, struct error *err)
 {
     SCOPE(scope);
+    const json_t *items = json_object_get(list, "items");
+    const json_t *named = json_object_get(list, "columns");
     json_t *columns = scope_json(&scope, json_object());
-    json_t *rows = scope_json(&scope, json_array());
+    json_t *flattened = scope_json(&scope, json_array());
     struct buffer name = {.scope = &scope};
-    for (size_t i = 0; i < json_array_size(items); i++) {
+    for (size_t i = 0; i < json_array_size(named); i++)
+        json_object_set(columns, member_text(json_array_get(named, i), "name"), json_null());
+    for (size_t i = 0;
+         !named && i < json_array_size(items) && json_object_size(columns) <= MAX_COLUMNS; i++) {
         json_t *row = json_object();
-        json_array_append_new(rows, row);
+        json_array_append_new(flattened, row);
         name.size = 0;
         flatten(row, &name, json_array_get(items, i));
         json_object_update_missing(columns, row);
-        if (json_object_size(columns) > MAX_COLUMNS)
-            return error_set(err, ERROR_INPUT,
-                             "as CSV this list would have over %d columns; ask for fewer items, "
-                             "or for JSON",
-                             MAX_COLUMNS);
     }
+    if (json_object_size(columns) > MAX_COLUMNS)
+        return error_set(err, ERROR_INPUT,
+                         "as CSV this list would have over %d columns; ask for fewer items, "
+                         "or for JSON",
+                         MAX_COLUMNS);
 
-    if (json_array_size(rows))
+    const json_t *rows = named ? items : flattened;
+    if (json_object_size(columns))
         write_row(out, columns, NULL);
     for (size_t i = 0; i < json_array_size(rows); i++)
         write_row(out, columns, json_array_get(rows, i));

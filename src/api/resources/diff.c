@@ -48,6 +48,8 @@ static bool next_side(struct call *call, struct error *err)
 
     const struct comparison comparison =
         compare_chains(call->scratch, &difference->chains[0], &difference->chains[1]);
+    comparison_add_defaults(&comparison, call->settings->catalog, &difference->chains[0],
+                            &difference->chains[1]);
     comparison_write(call->reply, &comparison);
     return true;
 }

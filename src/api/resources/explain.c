@@ -106,6 +106,7 @@ static void write_nearest(struct buffer *out, const struct neighbour *neighbours
         write_id(out, "id", &neighbours[i].model);
         write_text(out, "stage", neighbours[i].comparison.stage);
         write_tree(out, "changes", neighbours[i].comparison.changes);
+        write_number(out, "total", (double)comparison_total(&neighbours[i].comparison));
         write_object_end(out);
     }
     write_array_end(out);
@@ -127,6 +128,8 @@ static bool on_candidates(struct call *call, struct error *err)
         neighbours[count] =
             (struct neighbour){stored.stages[STAGE_MODEL]->id, stored,
                                compare_chains(call->scratch, &stored, &asked), last_result};
+        comparison_add_defaults(&neighbours[count].comparison, call->settings->catalog, &stored,
+                                &asked);
     }
     qsort(neighbours, count, sizeof *neighbours, compare_neighbours);
     write_miss(call, neighbours, count);

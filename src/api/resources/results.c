@@ -294,3 +294,10 @@ bool results_list_of_node(struct call *call, struct error *err)
            call_await(call, results_list(call->scope, &target.subject, &target.node, page),
                       list_reply);
 }
+
+bool results_list_curve(struct call *call, struct error *err)
+{
+    struct page page;
+    return list_open(call, list_write_row, &page, err) &&
+           call_await(call, results_curve(call->scope, &call->id, page), list_reply);
+}

@@ -1,32 +1,35 @@
 /* GET /v1/nodes: turns the query parameters into a search, and its hits into a list. */
 #include "api/routes.h"
 
+#include "api/core/filters.h"
 #include "api/core/list.h"
-#include "api/core/peers.h"
-#include "api/core/reference.h"
+#include "api/core/withheld.h"
+#include "api/formats/columns.h"
 #include "api/formats/criteria.h"
+#include "config/canonical.h"
 #include "config/tree.h"
-#include "reuse/verdict.h"
-#include "store/queries/joining.h"
+#include "identity/rules/with_defaults.h"
 #include "store/queries/nodes.h"
 #include "store/queries/results.h"
-#include "store/search/clauses.h"
-#include "store/search/search.h"
 
 #include <stdlib.h>
 
 enum {
-    MAX_REPEATS = 32, /* of `where`, and of `tag` */
-    MAX_IDS = 100,
-    MAX_CURSOR = 700, /* room for any double, spelt out */
+    MAX_CURSOR = 700 /* room for any double, spelt out */
 };
 
 struct listing {
+    struct filters filters;
     struct search search;
     const char *kind; /* may be NULL */
     size_t limit;
-    size_t relatives_found;
-    struct fact_sheet sheet; /* of the models of the hits that are in doubt */
+    bool wants_defaults;
+    struct doubts doubts;
+
+    /* Once a search has found nothing: the fields that there are, and what to say of the
+     * conditions. */
+    struct results_search names;
+    json_t *hints;
 };
 
 static const char *argument(const struct call *call, const char *name)
@@ -49,10 +52,10 @@ static bool is_one_of(const char *text, const char *const *words)
 
 #define IS_ONE_OF(text, ...) is_one_of(text, (const char *const[]){__VA_ARGS__, NULL})
 
-static bool has_condition(const struct call *call, bool (*is_such)(const char *))
+static bool has_condition(const struct listing *listing, bool (*is_such)(const char *))
 {
-    for (const struct argument *given = call->request->arguments; given && given->name; given++)
-        if (strcmp(given->name, "where") == 0 && is_such(given->value))
+    for (size_t i = 0; i < json_array_size(listing->filters.conditions); i++)
+        if (is_such(json_string_value(json_array_get(listing->filters.conditions, i))))
             return true;
     return false;
 }
@@ -79,7 +82,7 @@ static bool read_kind(const struct call *call, struct listing *listing, struct e
     json_t *asked = listing->search.asked;
     const char *state = argument(call, "state");
     listing->kind = argument(call, "kind");
-    if (!listing->kind && (argument(call, "sort") || has_condition(call, criteria_is_on_metric)))
+    if (!listing->kind && (argument(call, "sort") || has_condition(listing, criteria_is_on_metric)))
         listing->kind = "checkpoint";
     if (state && !narrow_by_state(state, &listing->kind, err))
         return false;
@@ -89,78 +92,19 @@ static bool read_kind(const struct call *call, struct listing *listing, struct e
     /* Runs and checkpoints match on their model's fields too, and would bury the models among the
      * hits. So they are left out unless the search asks about a state or a budget. */
     if ((argument(call, "where") || argument(call, "profile")) && !state &&
-        !has_condition(call, criteria_is_on_budget))
+        !has_condition(listing, criteria_is_on_budget))
         json_object_set_new(asked, "other_kinds", json_pack("[s, s]", "run", "checkpoint"));
     return true;
 }
 
-static bool read_repeated(const struct call *call, const struct listing *listing, struct error *err)
+static bool read_conditions(const struct listing *listing, struct error *err)
 {
-    json_t *asked = listing->search.asked;
-    size_t tags = 0;
-    size_t conditions = 0;
-    for (const struct argument *given = call->request->arguments; given && given->name; given++) {
-        const bool is_tag = strcmp(given->name, "tag") == 0;
-        if (!is_tag && strcmp(given->name, "where") != 0)
-            continue;
-        if ((is_tag ? ++tags : ++conditions) > MAX_REPEATS)
-            return error_set(err, ERROR_INPUT, "a search may have at most %d %s", MAX_REPEATS,
-                             is_tag ? "tags" : "conditions");
-        if (is_tag)
-            json_array_append_new(tree_array_at(asked, "tags"), json_string(given->value));
-        else if (!criteria_add_condition(asked, listing->kind, given->value, err))
-            return error_wrap(err, "condition %zu", conditions);
-    }
-    return true;
-}
-
-static bool read_ids(const char *text, json_t *asked, struct error *err)
-{
-    for (size_t count = 1; text; count++) {
-        struct id id;
-        const size_t size = strcspn(text, ",");
-        if (!id_parse((struct bytes){text, size}, &id) || count > MAX_IDS)
-            return error_set(err, ERROR_INPUT, "'ids' must be up to %d whole IDs, between commas",
-                             MAX_IDS);
-        json_array_append_new(tree_array_at(asked, "ids"), json_sprintf("\\x%s", id_hex(&id).text));
-        text = text[size] ? text + size + 1 : NULL;
-    }
-    return true;
-}
-
-static bool read_hashes(const struct call *call, json_t *asked, struct error *err)
-{
-    struct id id;
-    const char *facet = argument(call, "facet");
-    if (facet && !id_parse(bytes_of(facet), &id))
-        return error_set(err, ERROR_INPUT,
-                         "'facet' must be a facet's hash: 64 lower-case hex digits");
-    set_text(asked, "facet", facet);
-
-    const char *fingerprint = argument(call, "fingerprint");
-    const char *colon = fingerprint ? strchr(fingerprint, ':') : NULL;
-    if (fingerprint && !colon)
-        return error_set(err, ERROR_INPUT, "'fingerprint' must be SCHEME:VALUE");
-    if (colon) {
-        json_object_set_new(asked, "scheme",
-                            json_stringn(fingerprint, (size_t)(colon - fingerprint)));
-        set_text(asked, "fingerprint", colon + 1);
-    }
-    return read_ids(argument(call, "ids"), asked, err);
-}
-
-static bool read_facts(const struct call *call, json_t *asked, struct error *err)
-{
-    static const char *const facts[] = {"profile", "author"};
-    static const char *const times[] = {"since", "until"};
-    for (size_t i = 0; i < ARRAY_LEN(facts); i++)
-        if (argument(call, facts[i]))
-            clauses_add_fact(tree_array_at(asked, "clauses"), facts[i],
-                             bytes_of(argument(call, facts[i])));
-    for (size_t i = 0; i < ARRAY_LEN(times); i++)
-        if (argument(call, times[i]) &&
-            !criteria_set_time(asked, times[i], argument(call, times[i]), err))
-            return false;
+    size_t index;
+    json_t *text;
+    json_array_foreach (listing->filters.conditions, index, text)
+        if (!criteria_add_condition(listing->search.asked, listing->kind, json_string_value(text),
+                                    err))
+            return error_wrap(err, "condition %zu", index + 1);
     return true;
 }
 
@@ -174,10 +118,10 @@ static bool read_order(const struct call *call, const struct listing *listing, s
     if (argument(call, "sort")) {
         struct bytes sort = bytes_of(argument(call, "sort"));
         is_reversed = bytes_skip(&sort, "-");
-        if (!bytes_skip(&sort, "metrics.") || strcmp(listing->kind, "checkpoint") != 0)
+        if (!bytes_skip(&sort, "metrics.") || !criteria_has_metrics(listing->kind))
             return error_set(err, ERROR_INPUT,
-                             "'sort' is for checkpoints: metrics.NAME, or -metrics.NAME for the "
-                             "highest first");
+                             "'sort' is for checkpoints and evaluations: metrics.NAME, or "
+                             "-metrics.NAME for the highest first");
         set_text(listing->search.asked, "sort", sort.data);
     }
     json_object_set_new(listing->search.asked, "direction", json_integer(is_reversed ? -1 : 1));
@@ -213,48 +157,36 @@ static bool read_cursor(const struct call *call, json_t *asked, struct error *er
     return true;
 }
 
-/* Whether the hit is a run that has a result, which the verdict may yet refuse. */
-static bool is_in_doubt(struct row hit)
-{
-    return row_bool(hit, "may_be_withheld") && bytes_are(row_bytes(hit, "state"), "done") &&
-           row_text(hit, "preimage");
-}
-
-/* A run is done if it is so for any launcher. */
-static const struct question any_launcher = {.any_inputs = true, .lossy = true};
-
-static bool is_withheld(const struct joining *shared, struct row hit)
+static void write_with_defaults(struct call *call, struct row row)
 {
     SCOPE(scope);
-    struct node run;
-    struct id model;
+    struct node node;
     struct error damage;
-    if (!is_in_doubt(hit) || !node_open(&scope, row_bytes(hit, "preimage"), &run, &damage))
-        return false;
-    row_id(hit, "model", &model);
-
-    struct joining joining = *shared;
-    joining.scope = &scope;
-    struct question question = any_launcher;
-    question.budget = budget_of_config(run.config);
-    const struct facts facts =
-        joining_facts(&joining, &(struct asker){&model, .budget = question.budget});
-    return verdict_decide(&facts.progress, &question).action != ACTION_DONE;
+    if (!node_open(&scope, row_bytes(row, "preimage"), &node, &damage))
+        return;
+    const json_t *full = config_by_catalog(&scope, call->settings->catalog, &node);
+    if (full != node.config)
+        write_tree(call->reply, "with_defaults", full);
 }
 
-static void write_hit(struct buffer *out, const struct search *search,
-                      const struct joining *joining, size_t index)
+static void write_hit(struct call *call, size_t index)
 {
-    const struct row row = rows_at(search->nodes, index);
-    write_object(out, NULL);
-    node_row_write_members(out, row);
-    if (row_text(row, "model")) { /* A run or a checkpoint has more members. */
-        write_text(out, "state", is_withheld(joining, row) ? "withheld" : row_text(row, "state"));
-        row_write_members(out, row, "model", "model");
-        if (search->checkpoints.count && row_text(rows_at(search->checkpoints, index), "id"))
-            result_row_write(out, "checkpoint", rows_at(search->checkpoints, index));
+    const struct listing *listing = call->state;
+    const struct rows records = listing->search.records;
+    const struct row row = rows_at(listing->search.nodes, index);
+    const bool is_training = row_text(row, "model") != NULL;
+    write_object(call->reply, NULL);
+    node_row_write_members(call->reply, row);
+    if (is_training) { /* A run or a checkpoint has more members. */
+        write_text(call->reply, "state", withheld_state(&listing->doubts, row));
+        row_write_members(call->reply, row, "model", "model");
+    } else if (listing->wants_defaults) {
+        write_with_defaults(call, row);
     }
-    write_object_end(out);
+    if (records.count && row_text(rows_at(records, index), "id"))
+        result_row_write(call->reply, is_training ? "checkpoint" : "output",
+                         rows_at(records, index));
+    write_object_end(call->reply);
 }
 
 static const char *cursor_after(struct call *call, struct row row)
@@ -268,21 +200,22 @@ static const char *cursor_after(struct call *call, struct row row)
 static bool reply_with_hits(struct call *call, struct error *err)
 {
     (void)err;
-    const struct listing *listing = call->state;
+    struct listing *listing = call->state;
     const struct rows nodes = listing->search.nodes;
-    const struct joining joining =
-        joining_new(call->scratch, &listing->sheet, &call->settings->equivalences, &any_launcher);
+    withheld_prepare(call, &listing->doubts);
     size_t count = 0;
     write_object(call->reply, NULL);
     write_array(call->reply, "items");
     while (count < nodes.count && count < listing->limit &&
            row_text(rows_at(nodes, count), "preimage"))
-        write_hit(call->reply, &listing->search, &joining, count++);
+        write_hit(call, count++);
     write_array_end(call->reply);
     write_text(call->reply, "next",
                count < nodes.count ? cursor_after(call, rows_at(nodes, count - 1)) : NULL);
     if (member_bool(listing->search.asked, "wants_total", false))
         write_number(call->reply, "total", (double)listing->search.total);
+    if (json_array_size(listing->hints))
+        write_tree(call->reply, "hints", listing->hints);
     write_object_end(call->reply);
     return true;
 }
@@ -290,64 +223,87 @@ static bool reply_with_hits(struct call *call, struct error *err)
 static bool on_facts(struct call *call, struct error *err)
 {
     struct listing *listing = call->state;
-    return facts_read(call->scope, call->rows, &listing->sheet, err) &&
-           peers_prepare(call, &listing->sheet, reply_with_hits, err);
+    return withheld_read(call, &listing->doubts, reply_with_hits, err);
 }
 
+static call_step begin_search;
+
+/* Gives each condition's field its full name, or a hint. True if any has changed. */
+static bool complete_conditions(struct call *call, const json_t *columns)
+{
+    const struct listing *listing = call->state;
+    const bool has_metrics = !listing->kind || criteria_has_metrics(listing->kind);
+    bool has_changed = false;
+    size_t index;
+    json_t *condition;
+    json_array_foreach (listing->filters.conditions, index, condition) {
+        const char *text = scope_text(call->scratch, tree_bytes(condition));
+        const json_t *column = columns_find_for_condition(columns, text, listing->hints);
+        if (!column)
+            continue;
+        const char *full =
+            criteria_with_field(call->scratch, text, column_in_search(call->scratch, column));
+        if (column_is(column, "metric") && !(has_metrics && criteria_is_on_metric(full))) {
+            columns_add_hint(listing->hints, text,
+                             "this is a metric, which the results of runs can be searched by",
+                             NULL);
+        } else if (!bytes_equal(criteria_field(full), criteria_field(text))) {
+            json_string_set(condition, full);
+            has_changed = true;
+        }
+    }
+    return has_changed;
+}
+
+static bool on_names(struct call *call, struct error *err)
+{
+    struct listing *listing = call->state;
+    json_t *columns;
+    listing->hints = scope_json(call->scope, json_array());
+    if (!columns_of_nodes(call->scratch, &listing->names, listing->kind, &columns, err))
+        return false;
+    return complete_conditions(call, columns) ? begin_search(call, err)
+                                              : reply_with_hits(call, err);
+}
+
+/* Finding the fields' names takes a while, so only a search that has found nothing does it. */
 static bool on_hits(struct call *call, struct error *err)
 {
-    const struct rows hits = ((struct listing *)call->state)->search.nodes;
-    struct job *job = facts_job(call->scope);
-    json_t *asked = scope_json(call->scratch, json_object());
-    for (size_t i = 0; i < hits.count; i++) {
-        struct id model;
-        if (!is_in_doubt(rows_at(hits, i)) || !row_id(rows_at(hits, i), "model", &model) ||
-            json_object_get(asked, id_hex(&model).text))
-            continue;
-        json_object_set(asked, id_hex(&model).text, json_true());
-        facts_ask_with_peers(job, &model, NULL, 0, NULL);
+    struct listing *listing = call->state;
+    if (listing->search.nodes.count == 0 && argument(call, "where") && !listing->hints) {
+        json_t *scope = filters_for_kind(call, listing->kind);
+        json_object_set(scope, "other_kinds",
+                        json_object_get(listing->search.asked, "other_kinds"));
+        listing->names = (struct results_search){
+            call->settings, .asked = scope_json(call->scope, json_pack("{s:O}", "runs", scope))};
+        return call_await(call, search_results(call->scope, &listing->names), on_names);
     }
-    job->pool = POOL_SEARCH; /* Many models' facts would hold up the launchers' look-ups. */
-    return json_object_size(asked) > 0 ? call_await(call, job, on_facts)
-                                       : reply_with_hits(call, err);
+    struct job *job = withheld_ask(call, listing->search.nodes);
+    return job ? call_await(call, job, on_facts) : reply_with_hits(call, err);
 }
 
-static const char *const relatives[] = {"under", "built_on"};
-
-static call_step on_relative;
-
-static bool find_relatives(struct call *call, struct error *err)
+static bool begin_search(struct call *call, struct error *err)
 {
     struct listing *listing = call->state;
-    for (; listing->relatives_found < ARRAY_LEN(relatives); listing->relatives_found++) {
-        const char *text = argument(call, relatives[listing->relatives_found]);
-        if (text)
-            return reference_find(call, "node", text, NULL, on_relative, err);
-    }
-    return call_await(call, search_run(call->scope, &listing->search), on_hits);
-}
-
-static bool on_relative(struct call *call, struct error *err)
-{
-    struct listing *listing = call->state;
-    clauses_add_fact(tree_array_at(listing->search.asked, "clauses"),
-                     relatives[listing->relatives_found++], id_bytes(&call->id));
-    return find_relatives(call, err);
-}
-
-bool search_nodes(struct call *call, struct error *err)
-{
-    struct listing *listing = call->state = SCOPE_NEW(call->scope, struct listing);
-    json_t *asked = scope_json(call->scope, json_object());
+    json_t *asked = filters_for_kind(call, NULL);
     listing->search = (struct search){.settings = call->settings, .asked = asked};
 
     bool wants_total;
     if (!read_kind(call, listing, err) || !list_read_limit(call, &listing->limit, err) ||
-        !call_flag(call, "count", &wants_total, err) || !read_facts(call, asked, err) ||
-        !read_repeated(call, listing, err) || !read_hashes(call, asked, err) ||
-        !read_order(call, listing, err) || !read_cursor(call, asked, err))
+        !call_flag(call, "count", &wants_total, err) ||
+        !call_flag(call, "defaults", &listing->wants_defaults, err) ||
+        !read_conditions(listing, err) || !read_order(call, listing, err) ||
+        !read_cursor(call, asked, err))
         return false;
     json_object_set_new(asked, "most", json_integer((json_int_t)listing->limit + 1));
     json_object_set_new(asked, "wants_total", json_boolean(wants_total));
-    return find_relatives(call, err);
+    if (listing->wants_defaults) /* Every config on the page is parsed. */
+        request_make_heavy(call->request);
+    return call_await(call, search_run(call->scope, &listing->search), on_hits);
+}
+
+bool search_nodes(struct call *call, struct error *err)
+{
+    call->state = SCOPE_NEW(call->scope, struct listing);
+    return filters_read(call, begin_search, err);
 }

@@ -29,7 +29,8 @@ static void print_comparison(const json_t *comparison)
         print_line("They part at: %s", member_text(comparison, "stage"));
     table_print(changes, change_columns);
     if (member_bool(comparison, "truncated", false))
-        print_note("only the first %zu changes are listed", json_array_size(changes));
+        print_note("only the first %zu changes are listed, of %.0f", json_array_size(changes),
+                   member_number(comparison, "total", 0));
     changed_lines_print(comparison);
 }
 
@@ -50,6 +51,7 @@ static bool compare_locally(const struct invocation *call, json_t *sides, json_t
     const struct chain from = chain_of(&experiments[0]);
     const struct chain to = chain_of(&experiments[1]);
     const struct comparison comparison = compare_chains(call->scope, &from, &to);
+    comparison_add_defaults(&comparison, catalog, &from, &to);
     struct buffer text = {.scope = call->scope};
     comparison_write(&text, &comparison);
     return json_read(call->scope, buffer_bytes(&text), reply, err);

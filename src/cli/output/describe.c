@@ -141,10 +141,18 @@ const char *describe_marks(struct scope *scope, const json_t *value)
     return text_or_null(&text);
 }
 
+static const char *describe_side(struct scope *scope, const json_t *change, const char *side)
+{
+    const char *value = describe_json(scope, json_object_get(change, side));
+    const char *usual =
+        describe_json(scope, json_object_get(change, scope_format(scope, "%s_default", side)));
+    return !value && usual ? scope_format(scope, "%s (default)", usual) : value;
+}
+
 const char *describe_change(struct scope *scope, const json_t *value)
 {
-    const char *from = describe_json(scope, json_object_get(value, "from"));
-    const char *to = describe_json(scope, json_object_get(value, "to"));
+    const char *from = describe_side(scope, value, "from");
+    const char *to = describe_side(scope, value, "to");
     if (!from && !to)
         return NULL;
     return scope_format(scope, "%s -> %s", from ? from : "(absent)", to ? to : "(absent)");

@@ -90,7 +90,7 @@ bool remote_list(struct remote *remote, const char *path, struct error *err)
     struct buffer csv = {.scope = remote->scope};
     if (!option_count(remote->call, "limit", &remote->most, err) ||
         !pages_gather(&remote->client, remote->scope, path, remote->most, &remote->reply, err) ||
-        (wants_csv && !csv_write(&csv, json_object_get(remote->reply, "items"), err)))
+        (wants_csv && !csv_write(&csv, remote->reply, err)))
         return false;
     remote->csv = wants_csv ? buffer_text(&csv) : NULL;
     return true;

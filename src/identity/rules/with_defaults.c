@@ -31,6 +31,13 @@ const json_t *config_with_defaults(struct scope *scope, const struct profile *pr
     return is_encoded ? encoder.config : pass.config;
 }
 
+const json_t *config_by_catalog(struct scope *scope, const struct catalog *catalog,
+                                const struct node *node)
+{
+    const struct profile *profile = catalog_find(catalog, node->rules);
+    return profile ? config_with_defaults(scope, profile, node) : node->config;
+}
+
 static void write_defaults(struct buffer *out, const char *kind, const struct ruleset *ruleset)
 {
     const struct rule_list *defaults = &ruleset->lists[LIST_DEFAULTS];

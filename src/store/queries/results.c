@@ -110,6 +110,12 @@ struct job *results_list(struct scope *scope, const struct id *subject, const st
         PARAMS({"of_subject", param_id(subject)}, {"of_node", param_id(node)}, PAGE_PARAMS(page)));
 }
 
+struct job *results_curve(struct scope *scope, const struct id *checkpoint, struct page page)
+{
+    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.list_curve($*)"};
+    return job_new(scope, &query, PARAMS({"last", param_id(checkpoint)}, PAGE_PARAMS(page)));
+}
+
 static struct budget budget_of(struct row row)
 {
     return (struct budget){unit_named(row_bytes(row, "unit")), row_number(row, "amount")};

@@ -54,6 +54,9 @@ struct job *results_get(struct scope *scope, const struct id *id);
 struct job *results_list(struct scope *scope, const struct id *subject, const struct id *node,
                          struct page page);
 
+/* The positions and metrics on the way to a checkpoint, across the resumes behind it. */
+struct job *results_curve(struct scope *scope, const struct id *checkpoint, struct page page);
+
 /* All but `from` and `inputs`, which point to other rows. It borrows from the row. */
 struct checkpoint result_row_read(struct row row);
 

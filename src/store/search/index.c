@@ -110,7 +110,7 @@ static bool read_source(struct pass *pass, struct source *source, struct error *
 
     /* A profile that this build lacks gives no defaults, and must not stop the index for good. */
     const struct profile *profile = catalog_find(pass->horizon->catalog, node.rules);
-    const json_t *config = profile ? config_with_defaults(&scope, profile, &node) : node.config;
+    const json_t *config = config_by_catalog(&scope, pass->horizon->catalog, &node);
     const char *hashed_as = profile ? node.rules : UNKNOWN_PROFILE;
     json_object_set(pass->defaults_hashes, hashed_as,
                     json_object_get(pass->horizon->defaults_hashes, hashed_as));
@@ -269,6 +269,38 @@ bool index_any_block(struct session *session, const struct horizon *horizon, boo
     *was_needed = false;
     return (!block || run_pass(session, horizon, block, was_needed, err)) &&
            session_script(session, "COMMIT", err);
+}
+
+bool index_list_fields(struct session *session, int64_t block, struct error *err)
+{
+    return session_query(session, NULL, "SELECT code.list_fields($*)",
+                         PARAMS({"which", param_integer(block)}), NULL, err);
+}
+
+bool index_list_any_fields(struct session *session, const struct horizon *horizon, bool *was_needed,
+                           struct error *err)
+{
+    static const char sql[] = "SELECT max(id) AS block FROM block "
+                              "WHERE fields_listed < indexed AND indexed >= least(last, $horizon)";
+    SCOPE(scope);
+    struct rows rows;
+    if (!session_query(session, &scope, sql, PARAMS({"horizon", param_integer(horizon->seq)}),
+                       &rows, err))
+        return false;
+    const int64_t block = row_integer(rows_at(rows, 0), "block");
+    *was_needed = block != 0;
+    return !block || index_list_fields(session, block, err);
+}
+
+bool index_refresh_summaries(struct session *session, bool *has_more, struct error *err)
+{
+    SCOPE(scope);
+    struct rows rows;
+    if (!session_query(session, &scope, "SELECT code.refresh_summaries() AS is_done", NO_PARAMS,
+                       &rows, err))
+        return false;
+    *has_more = !row_bool(rows_at(rows, 0), "is_done");
+    return true;
 }
 
 bool index_assign_blocks(struct session *session, struct horizon *horizon, struct error *err)

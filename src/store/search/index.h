@@ -33,3 +33,13 @@ bool index_block(struct session *session, const struct horizon *horizon, int64_t
 /* The same for any block that needs it and that no other session is indexing. */
 bool index_any_block(struct session *session, const struct horizon *horizon, bool *was_needed,
                      struct error *err);
+
+/* Lists the fields of a block that has all its postings (sql/code/135_fields.sql). */
+bool index_list_fields(struct session *session, int64_t block, struct error *err);
+
+/* The same for any block that needs it. */
+bool index_list_any_fields(struct session *session, const struct horizon *horizon, bool *was_needed,
+                           struct error *err);
+
+/* Makes again some of the runs' summaries that are out of date (sql/code/142_summaries.sql). */
+bool index_refresh_summaries(struct session *session, bool *has_more, struct error *err);

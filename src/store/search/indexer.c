@@ -24,6 +24,19 @@ static bool are_launchers_busy(struct indexer *indexer)
     return is_busy;
 }
 
+/* Summaries take turns with the blocks, so that neither waits for the other's whole backlog. */
+static bool do_some(struct session *session, const struct horizon *horizon, bool *has_more,
+                    struct error *err)
+{
+    bool has_stale;
+    if (!index_refresh_summaries(session, &has_stale, err) ||
+        !index_list_any_fields(session, horizon, has_more, err) ||
+        (!*has_more && !index_any_block(session, horizon, has_more, err)))
+        return false;
+    *has_more |= has_stale;
+    return true;
+}
+
 bool indexer_take_turn(struct indexer *indexer, struct session *session, double seconds,
                        struct error *err)
 {
@@ -43,8 +56,7 @@ bool indexer_take_turn(struct indexer *indexer, struct session *session, double 
         return true;
     do {
         const double began = clock_now();
-        if (!store_is_answering(indexer->store, err) ||
-            !index_any_block(session, &horizon, &has_more, err))
+        if (!store_is_answering(indexer->store, err) || !do_some(session, &horizon, &has_more, err))
             return false;
         indexer->rests_until = began + (clock_now() - began) / busy_share;
         must_yield = must_yield || (has_more && are_launchers_busy(indexer));

@@ -16,12 +16,15 @@ export function currentAddress() {
   return { view, id: decodeURIComponent(id), query: new URLSearchParams(query) };
 }
 
-/** Records a view's state in the address, without rendering the view again. */
-export function remember(changes) {
-  const { view, id, query } = currentAddress();
+/** The present address, with these members of its query replaced. */
+export function changed(changes, view = currentAddress().view) {
+  const { id, query } = currentAddress();
   const kept = Object.fromEntries([...query.keys()].map((name) => [name, query.getAll(name)]));
-  history.replaceState(null, "", link(view, id, { ...kept, ...changes }));
+  return link(view, id, { ...kept, ...changes });
 }
+
+/** Records a view's state in the address, without rendering the view again. */
+export const remember = (changes) => history.replaceState(null, "", changed(changes));
 
 /** Shows the present view again, on fresh data. */
 export const refresh = () => dispatchEvent(new Event("refresh"));

@@ -50,7 +50,7 @@ export function beginVisit() {
 export async function exchange(
   method,
   path,
-  { body, type = "application/json", token, signal, keepalive } = {},
+  { body, type = "application/json", token, signal, keepalive, onHeaders } = {},
 ) {
   const bearer = token ?? session()?.token;
   let response, text;
@@ -66,6 +66,7 @@ export async function exchange(
       keepalive,
       signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), signal].filter(Boolean)),
     });
+    onHeaders?.(response.headers);
     text = await response.text();
   } catch (error) {
     throw signal?.aborted ? error : new Refusal(0, "The service cannot be reached.");

@@ -28,7 +28,8 @@ export const dotted = (pointer) =>
  * ambiguous. */
 export function shortNames(pointers) {
   const lasts = pointers.map((pointer) => keysOf(pointer).at(-1));
-  const isAmbiguous = (last) => !last || lasts.indexOf(last) !== lasts.lastIndexOf(last);
+  const sharers = Map.groupBy(lasts, (last) => last);
+  const isAmbiguous = (last) => !last || sharers.get(last).length > 1;
   return lasts.map((last, i) => (isAmbiguous(last) ? dotted(pointers[i]) : last));
 }
 
@@ -43,7 +44,9 @@ export function valueText(value) {
 export function condition(pointer, value) {
   const isPlain =
     /^(\/[\w-]+)+$/.test(pointer) && !/^\/(corpus|budget|metrics|epoch|step)(\/|$)/.test(pointer);
-  return `${isPlain ? dotted(pointer) : pointer}=${valueText(value)}`;
+  // A text that holds an operator would be read as two conditions.
+  const text = /[=<>]/.test(valueText(value)) ? JSON.stringify(value) : valueText(value);
+  return `${isPlain ? dotted(pointer) : pointer}=${text}`;
 }
 
 /** The pointers at which the flattened configs differ. Those present in the most configs come
@@ -63,6 +66,27 @@ export function differing(configs) {
     .filter((field) => field.varies || field.holders < configs.length)
     .sort((a, b) => b.holders - a.holders)
     .map((field) => field.pointer);
+}
+
+/** A node's config as flat fields, with its defaults if it was fetched with them. */
+export const fieldsOf = (node) => flatten(node.with_defaults ?? node.config);
+
+/** The pointers of the `columns` of GET /v1/fields that vary, but not within these configs. */
+export function differingElsewhere(configs, columns) {
+  const known = [...new Set(configs.flatMap((config) => [...config.keys()]))];
+  const byName = new Map(known.map((pointer) => [keysOf(pointer).join("."), pointer]));
+  // Here an array is one value, while the service may name a field inside it.
+  function pointerOf({ name }) {
+    const keys = name.split(".");
+    const prefixes = keys.map((key, i) => keys.slice(0, i + 1).join("."));
+    return byName.get(prefixes.findLast((prefix) => byName.has(prefix))) ?? `/${keys.join("/")}`;
+  }
+  const isOwn = ({ name, role, varies }) =>
+    role === "field" &&
+    varies &&
+    !/^(corpus\.|budget\.(epochs|steps)$|(profile|epoch|step)$)/.test(name);
+  const here = new Set(differing(configs));
+  return [...new Set(columns.filter(isOwn).map(pointerOf))].filter((pointer) => !here.has(pointer));
 }
 
 /** Up to three pointers that tell the most configs apart. */

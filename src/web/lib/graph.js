@@ -1,7 +1,7 @@
 // The visible part of the lineage graph. It is fetched on demand. A family is the children of one
 // node; of a large one only a few are drawn, and the rest become a single group box.
 import { get } from "./api.js";
-import { differing, flatten, shortNames } from "./fields.js";
+import { differing, differingElsewhere, fieldsOf, shortNames } from "./fields.js";
 import { positionText } from "./format.js";
 import { isPart, labelAll, lookUp, newest, STAGES, subjectOf } from "./labels.js";
 
@@ -9,9 +9,12 @@ const FEW = 3; // the children that are shown at first
 const STEP = 8;
 const ROOT = ""; // stands for the parent of all corpora
 
+const filterFor = (parent) => (parent === ROOT ? { kind: "corpus" } : { built_on: parent });
+
 export class Graph {
   nodes = new Map();
-  /** By parent: `{members, total, shown}`, named or tagged members first, then the newest. */
+  /** By parent: `{members, total, shown, elsewhere}`, named or tagged members first, then the newest.
+   * `elsewhere` are the fields that vary only beyond the members, or null if they could not be had. */
   families = new Map();
   /** Always visible, whatever is collapsed: the node in focus and its ancestors. */
   anchors = new Set();
@@ -43,8 +46,7 @@ export class Graph {
 
   async #fetchFamilies(ids) {
     const fetchOne = async (id) => {
-      const filter = id === ROOT ? { kind: "corpus" } : { built_on: id };
-      const { items, total } = await newest(filter);
+      const { items, total } = await newest({ ...filterFor(id), defaults: true });
       const priority = (node) => 2 * Boolean(node.names.length) + Boolean(node.tags.length);
       const members = items.toSorted((a, b) => priority(b) - priority(a));
       for (const node of members) this.nodes.set(node.id, node);
@@ -71,6 +73,20 @@ export class Graph {
       await this.#fetchFamilies(next);
       level = next;
     }
+  }
+
+  /** Finds what varies in the open families that are too large to fetch whole. True if that adds
+   * anything. It reads the whole index, so the graph does not wait for it. */
+  async learnWhatVaries() {
+    const isPartial = ([, family]) =>
+      family.shown && family.total > family.members.length && family.elsewhere === undefined;
+    async function learn([id, family]) {
+      family.elsewhere = [];
+      const found = await get("fields", filterFor(id)).catch(() => null);
+      family.elsewhere = found && differingElsewhere(family.members.map(fieldsOf), found.columns);
+      return family.elsewhere?.length !== 0;
+    }
+    return (await Promise.all([...this.families].filter(isPartial).map(learn))).includes(true);
   }
 
   async showMore(id) {
@@ -107,7 +123,7 @@ export class Graph {
 
   /** One box that stands for the hidden members of an expanded family. */
   #groupOf(parent, ids, edges) {
-    const { members, total, shown } = this.families.get(parent) ?? {};
+    const { members, total, shown, elsewhere } = this.families.get(parent) ?? {};
     if (!shown) return [];
     const isChild = (id) =>
       parent === ROOT
@@ -115,7 +131,7 @@ export class Graph {
         : edges.some(({ from, to }) => from === parent && to === id);
     const size = total - [...ids].filter(isChild).length;
     const kinds = new Set(members.map((node) => node.kind));
-    const varying = shortNames(differing(members.map((node) => flatten(node.config))).slice(0, 8));
+    const varying = shortNames([...differing(members.map(fieldsOf)), ...(elsewhere ?? [])]);
     return size > 0
       ? { id: `${parent}+`, parent, size, varying, kind: kinds.size === 1 ? [...kinds][0] : "node" }
       : [];

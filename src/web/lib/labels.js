@@ -93,7 +93,9 @@ export async function lookUp(ids, nodes = new Map()) {
   const wanted = [...new Set(ids)].filter((id) => id && !nodes.has(id));
   const batches = Map.groupBy(wanted, (id, i) => Math.floor(i / 100));
   const pages = await Promise.all(
-    [...batches.values()].map((batch) => getAll("nodes", { ids: batch.join() }, 101)),
+    [...batches.values()].map((batch) =>
+      getAll("nodes", { ids: batch.join(), defaults: true }, 101),
+    ),
   );
   const found = pages.flatMap((page) => page.items);
   for (const node of found) nodes.set(node.id, node);

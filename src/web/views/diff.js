@@ -3,9 +3,10 @@ import { go, link } from "../lib/address.js";
 import { getNode, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { flatten } from "../lib/fields.js";
-import { plural } from "../lib/format.js";
+import { count, plural } from "../lib/format.js";
 import { fullLabel, labelAll, lookUp, subjectOf } from "../lib/labels.js";
 import {
+  badge,
   card,
   fieldCode,
   heading,
@@ -22,12 +23,15 @@ import {
 /** A table of `changes`, as the service returns them; a row marked `same` is an equal field.
  * `nodes` supplies the names of parents. */
 export function changeTable(head, changes, nodes) {
-  function rowOf({ pointer, from, to, same }) {
-    const cell = (value) =>
-      pointer.startsWith("/parents/") && value
+  function rowOf({ pointer, same, ...sides }) {
+    function cell(side) {
+      const [value, usual] = [sides[side], sides[`${side}_default`]];
+      if (usual !== undefined) return [valueCode(usual), " ", badge("default")];
+      return pointer.startsWith("/parents/") && value
         ? nodeLink(value, nodes?.get(value)?.names[0])
         : valueCode(value);
-    const element = row(fieldCode(pointer), cell(from), cell(to));
+    }
+    const element = row(fieldCode(pointer), cell("from"), cell("to"));
     element.classList.toggle("changed", !same);
     return element;
   }
@@ -63,7 +67,7 @@ export async function diffView({ query }) {
       ),
     );
   const pair = await Promise.all([from, to].map(getNode));
-  const [nodes, { stage, changes }] = await Promise.all([
+  const [nodes, { stage, changes, total }] = await Promise.all([
     lookUp(pair.map((node) => node.id)),
     send("POST", "diff", { from: pair[0].id, to: pair[1].id }),
   ]);
@@ -97,6 +101,12 @@ export async function diffView({ query }) {
       stage && `They first differ at the ${stage} stage.`,
       linkButton("compare", "Swap", link("diff", null, { from: to, to: from, show })),
     ),
-    card(plural(changes.length, "difference"), body, choice),
+    card(
+      plural(total, "difference"),
+      body,
+      total > changes.length &&
+        h("span.muted", `Only the first ${count(changes.length)} are listed.`),
+      choice,
+    ),
   ];
 }

@@ -1,6 +1,6 @@
 import { link } from "../lib/address.js";
 import { fill, h, svg } from "../lib/dom.js";
-import { condition, differing, flatten, valueText } from "../lib/fields.js";
+import { condition, differing, fieldsOf, flatten, valueText } from "../lib/fields.js";
 import { clip, compact, count, plural, rounded, shortId } from "../lib/format.js";
 import { Graph } from "../lib/graph.js";
 import { icon } from "../widgets/icons.js";
@@ -63,7 +63,7 @@ function nodePanel({ node, label }) {
 /** The values of the fields that vary in a group, each a link to the members that have it. */
 function groupPanel(group, family, showMore) {
   const filter = { kind: group.kind === "node" ? "any" : group.kind, built_on: group.parent };
-  const configs = family.members.map((node) => flatten(node.config));
+  const configs = family.members.map(fieldsOf);
   function values(pointer) {
     const all = configs.map((config) => config.get(pointer)).filter((value) => value !== undefined);
     const distinct = [...new Map(all.map((value) => [valueText(value), value])).values()].sort(
@@ -91,7 +91,11 @@ function groupPanel(group, family, showMore) {
       family.shown < configs.length && button("plus", "Show more", showMore),
       linkButton("search", `Search all ${count(family.total)}`, link("search", null, filter)),
     ),
-    differing(configs).slice(0, 20).map(values),
+    family.elsewhere === null && h("p.muted", "Other fields may vary in the older ones."),
+    differing(configs).map(values),
+    family.elsewhere?.map((pointer) =>
+      h("div.values", fieldCode(pointer), h("p.muted", "varies in the older ones")),
+    ),
   ];
 }
 
@@ -210,6 +214,7 @@ function explorer(graph) {
     picture = graph.picture();
     size = layOut(picture);
     paint();
+    graph.learnWhatVaries().then((isNews) => isNews && arrange());
   }
 
   arrange();
@@ -251,7 +256,7 @@ export async function lineageView({ id }) {
           "lineage",
           "No lineage yet",
           "It begins with the first experiment that is registered.",
-          linkButton("overview", "How to begin", link("")),
+          linkButton("overview", "How to begin", link("overview")),
         ),
       ),
     ];

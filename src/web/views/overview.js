@@ -166,7 +166,7 @@ export async function overviewView({ query, signal }) {
       "Overview",
       null,
       lamp,
-      segments("Time", ranges, range, (name) => go(link("", null, { range: name }))),
+      segments("Time", ranges, range, (name) => go(link("overview", null, { range: name }))),
     ),
     figures,
     h("div.columns", card("Training now", claims), card("Recent activity", feed)),

@@ -1,11 +1,21 @@
 import { currentAddress, go, link, remember } from "../lib/address.js";
 import { get } from "../lib/api.js";
 import { columnsFor, sorted } from "../widgets/columns.js";
-import { fill, form, h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
+import { filterBox, filtersOf, nothingMatches } from "../widgets/filters.js";
 import { clip, count, plural } from "../lib/format.js";
 import { icon } from "../widgets/icons.js";
 import { byId, lookUp, subjectOf } from "../lib/labels.js";
-import { heading, iconButton, lazy, load, row, segments, state, table } from "../widgets/parts.js";
+import {
+  heading,
+  lazy,
+  linkButton,
+  load,
+  row,
+  segments,
+  sorterHeading,
+  table,
+} from "../widgets/parts.js";
 
 const PAGE = 100;
 const KINDS = [
@@ -15,84 +25,31 @@ const KINDS = [
   ["corpus", "Corpora"],
   ["any", "All"],
 ];
-const FILTERS = [
-  "where",
-  "tag",
-  "under",
-  "built_on",
-  "state",
-  "author",
-  "profile",
-  "since",
-  "until",
-  "facet",
-  "fingerprint",
-];
-const REPEATING = ["where", "tag"];
 
-/** "tag:best" is that filter, and anything else a condition on a field. */
-function withTerm(filters, term) {
-  const [, prefix, rest] = /^(\w+):(.+)/.exec(term) ?? [];
-  if (prefix === "kind") return { ...filters, kind: rest.trim(), state: null };
-  // Only runs and checkpoints have a state.
-  if (prefix === "state" && filters.kind !== "checkpoint")
-    return { ...filters, kind: "run", state: [rest.trim()] };
-  const [name, value] = FILTERS.includes(prefix) ? [prefix, rest.trim()] : ["where", term];
-  return {
-    ...filters,
-    [name]: REPEATING.includes(name) ? [...new Set([...filters[name], value])] : [value],
-  };
+function searchFor(filters) {
+  const { query } = currentAddress();
+  const isSameKind = filters.kind === (query.get("kind") || "model");
+  go(link("search", null, { ...filters, sort: isSameKind && query.get("sort") }));
 }
 
 function filterBar(filters) {
-  const search = (changed) =>
-    go(
-      link("search", null, {
-        ...changed,
-        sort: changed.kind === filters.kind && currentAddress().query.get("sort"),
-      }),
-    );
-  const chip = (name) => (value) => {
-    const text =
-      name === "where" ? value : `${name}:${value.replace(/^([0-9a-f]{8})[0-9a-f]{56}$/, "$1")}`;
-    const remove = () =>
-      search({ ...filters, [name]: filters[name].filter((other) => other !== value) });
-    return h(
-      "span.badge.accent",
-      h("code", clip(text, 80)),
-      iconButton("close", `Remove ${text}`, remove, { "data-key": "filter" }),
-    );
-  };
-  const input = h("input", {
-    "aria-label": "Add a filter",
-    "data-key": "filter",
-    placeholder: "Filter, as in  training.lr<1e-3   tag:best   under:NAME   state:failed",
-    required: true,
-    autocomplete: "off",
-    spellcheck: "false",
-  });
   const kinds = KINDS.some(([kind]) => kind === filters.kind)
     ? KINDS
     : [...KINDS, [filters.kind, clip(filters.kind, 20)]];
   return h(
     "div.filters",
-    segments("Kind", kinds, filters.kind, (kind) => search({ ...filters, kind, state: null })),
-    form(
-      "form.terms",
-      () => search(withTerm(filters, input.value.trim())),
-      input,
-      FILTERS.map((name) => filters[name].map(chip(name))),
-      icon("search"),
-    ),
+    segments("Kind", kinds, filters.kind, (kind) => searchFor({ ...filters, kind, state: null })),
+    filterBox(filters, searchFor),
   );
 }
 
-/** The service can sort checkpoints by a metric. Any other order is applied here, to the rows
+/** The service can sort the nodes of one kind by a metric. Any other order is applied here, to the rows
  * loaded so far. */
-const isServerSort = (sort) => /^-?metrics\./.test(sort);
+const sortsOnServer = (kind) => (sort) => kind !== "any" && /^-?metrics\./.test(sort);
 
 async function results(filters, firstSort, compare) {
   let sort = firstSort;
+  const isServerSort = sortsOnServer(filters.kind);
   const query = {
     ...filters,
     kind: filters.kind !== "any" && filters.kind,
@@ -101,9 +58,10 @@ async function results(filters, firstSort, compare) {
   const [items, nodes, picked] = [[], new Map(), new Set()];
   const [element, summary, total] = [h("div"), h("span.muted"), h("b")];
   let next = null;
+  let varying = []; // null if it could not be found out
 
   async function fetchPage() {
-    const page = await get("nodes", { ...query, limit: PAGE, cursor: next });
+    const page = await get("nodes", { ...query, defaults: true, limit: PAGE, cursor: next });
     for (const pair of byId(page.items)) nodes.set(...pair);
     const parents = (node) => Object.values(node.parents);
     await lookUp(
@@ -116,6 +74,7 @@ async function results(filters, firstSort, compare) {
     );
     items.push(...page.items);
     next = page.next;
+    return page;
   }
 
   function sortBy(key) {
@@ -138,20 +97,10 @@ async function results(filters, firstSort, compare) {
   }
 
   function grid() {
-    const { columns, omitted } = columnsFor(items, nodes);
+    const { columns, omitted } = columnsFor(items, nodes, varying ?? []);
     const direction = sort.startsWith("-") ? -1 : 1;
     const sorter = columns.find(({ key }) => key === sort.replace(/^-/, ""));
-    const headingOf = (column) =>
-      h(
-        "th",
-        { "aria-sort": column === sorter && (direction < 0 ? "descending" : "ascending") },
-        h(
-          "button.sorter",
-          { type: "button", "data-key": `sort ${column.key}`, onclick: () => sortBy(column.key) },
-          column.title,
-          icon("chevron"),
-        ),
-      );
+    const headingOf = ({ key, title }) => sorterHeading(key, title, sort, sortBy);
     const box = ({ id }) =>
       h("input", {
         type: "checkbox",
@@ -167,7 +116,8 @@ async function results(filters, firstSort, compare) {
         (isLocal
           ? `Sorted within the newest ${count(items.length)}. `
           : `The first ${count(items.length)} are shown. `),
-      omitted > 0 && `${plural(omitted, "more field")} differ.`,
+      omitted > 0 && `${plural(omitted, "more field")} differ. `,
+      next && !varying && "Other fields may differ in the rest.",
     );
     const more = () => element.ariaBusy !== "true" && load(element, () => fetchPage().then(grid));
     return [
@@ -181,13 +131,29 @@ async function results(filters, firstSort, compare) {
     ];
   }
 
-  await fetchPage();
+  async function learnWhatVaries() {
+    const before = columnsFor(items, nodes, []);
+    const scope = { ...filters, kind: query.kind, state: filters.kind === "run" && filters.state };
+    varying = (await get("fields", scope).catch(() => null))?.columns ?? null;
+    const after = varying && columnsFor(items, nodes, varying);
+    const keysOf = (made) => [made?.omitted, made?.columns.map(({ key }) => key)].join();
+    if (keysOf(after) !== keysOf(before)) fill(element, grid());
+  }
+
+  const { hints } = await fetchPage();
   if (!items.length)
-    return state(
-      "search",
-      "Nothing matches",
-      "A node must meet every filter, and one that lacks a field meets no condition on it.",
+    return nothingMatches(
+      filters,
+      hints,
+      searchFor,
+      hints &&
+        linkButton(
+          "results",
+          "Try it on the results",
+          link("results", null, { ...filters, kind: null }),
+        ),
     );
+  if (next) learnWhatVaries();
   const noun = filters.kind === "any" ? "node" : filters.kind;
   fill(total, `${plural(items.length, noun)}${next ? " and more" : ""}`);
   // Counting a great many takes longer than the first page, and may be cut off.
@@ -202,7 +168,7 @@ async function results(filters, firstSort, compare) {
 export async function searchView({ query }) {
   const filters = {
     kind: query.get("kind") || "model",
-    ...Object.fromEntries(FILTERS.map((name) => [name, query.getAll(name)])),
+    ...filtersOf(query),
   };
   const tool = h("span");
   const compare = ([from, to]) =>

@@ -122,7 +122,7 @@ function stepTable(steps) {
 
 function nearestList(nearest, nodes) {
   const labels = labelAll(nearest.map(({ id }) => nodes.get(id)));
-  const entry = ({ id, changes }, i) =>
+  const entry = ({ id, changes, total }, i) =>
     h(
       "details.near",
       { open: i === 0 },
@@ -130,7 +130,7 @@ function nearestList(nearest, nodes) {
         "summary",
         nodeLink(id, labels.get(id)),
         badge(
-          changes.length ? `differs in ${changes.length}` : "the same",
+          changes.length ? `differs in ${total}` : "the same",
           changes.length ? "plain" : "good",
         ),
       ),

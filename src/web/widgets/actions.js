@@ -8,7 +8,7 @@ import { button, errorNotice, iconButton, lazy, row, table, uriText } from "./pa
 const labelled = (text, control, hint) =>
   h("label.labelled", h("b", text), control, hint && h("small.muted", hint));
 
-function open(title, ...content) {
+export function openDialog(title, ...content) {
   const dialog = h(
     "dialog.card",
     { "aria-label": title, onclose: () => dialog.remove() },
@@ -24,7 +24,7 @@ function open(title, ...content) {
 function ask(title, content, confirm, act) {
   const complaint = h("div", { role: "alert" });
   const submit = () => act().then(refresh, (error) => fill(complaint, errorNotice(error)));
-  const dialog = open(
+  const dialog = openDialog(
     title,
     form(
       "form.stack",
@@ -42,7 +42,7 @@ function ask(title, content, confirm, act) {
 
 export function tell(title, error) {
   const close = button(null, "Close", () => dialog.close());
-  const dialog = open(title, h("div.stack", errorNotice(error), h("div.tools", close)));
+  const dialog = openDialog(title, h("div.stack", errorNotice(error), h("div.tools", close)));
 }
 
 /** Runs a write that needs no confirmation. */

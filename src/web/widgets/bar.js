@@ -8,7 +8,8 @@ import { debounced, iconButton } from "./parts.js";
 
 const THEME_KEY = "expid theme";
 const PLACES = [
-  ["", "overview", "Overview"],
+  ["results", "results", "Results"],
+  ["overview", "overview", "Overview"],
   ["lineage", "lineage", "Lineage"],
   ["search", "search", "Search"],
   ["try", "flask", "Try a config"],

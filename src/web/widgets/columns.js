@@ -1,20 +1,21 @@
 // The columns of a search's table: the fields that differ among the results.
 import { h } from "../lib/dom.js";
-import { differing, flatten } from "../lib/fields.js";
+import { differing, differingElsewhere, fieldsOf } from "../lib/fields.js";
 import { amountOf, budgetText, clip, measure } from "../lib/format.js";
 import { labelAll, subjectOf } from "../lib/labels.js";
-import { badge, fieldCode, kindIcon, nodeLink, tagLinks, valueCode, when } from "./parts.js";
+import {
+  badge,
+  fieldCode,
+  kindIcon,
+  nodeLink,
+  stateBadge,
+  tagLinks,
+  valueCode,
+  when,
+} from "./parts.js";
 import { metricNames, metricOf } from "./results.js";
 
 const MOST_FIELDS = 30;
-const STATE_TONES = {
-  running: "accent",
-  done: "good",
-  invalid: "bad",
-  failed: "bad",
-  missing: "warn",
-  withheld: "warn",
-};
 
 // A column is `{key, title, value(node), cell(node)}`. It sorts by `value`.
 const column = (key, title, value, show = (each) => each) => ({
@@ -39,9 +40,10 @@ function nameColumn(nodes) {
   });
 }
 
-function fieldColumns(items, nodes) {
-  const configs = new Map(items.map((node) => [node, flatten(subjectOf(nodes, node.id).config)]));
-  const pointers = differing([...configs.values()]);
+function fieldColumns(items, nodes, varying) {
+  const configs = new Map(items.map((node) => [node, fieldsOf(subjectOf(nodes, node.id))]));
+  const all = [...configs.values()];
+  const pointers = [...differing(all), ...differingElsewhere(all, varying)];
   const shown = pointers.length ? pointers : [...configs.get(items[0]).keys()].slice(0, 6);
   const fieldColumn = (pointer) =>
     column(
@@ -58,7 +60,7 @@ function fieldColumns(items, nodes) {
 
 function parentColumns(items, nodes) {
   const parentsOf = (node) => new Map(Object.entries(subjectOf(nodes, node.id).parents));
-  const roles = differing(items.map(parentsOf)).slice(0, 4);
+  const roles = differing(items.map(parentsOf));
   const labels = labelAll(nodes.values());
   const parentColumn = (role) =>
     column(
@@ -73,12 +75,13 @@ function parentColumns(items, nodes) {
 function resultColumns(items) {
   const budgetOf = (node) =>
     node.checkpoint?.budget ?? (node.kind === "run" ? node.config : undefined);
-  const metrics = metricNames(items.flatMap((node) => node.checkpoint ?? [])).slice(0, 6);
+  const recordOf = (node) => node.checkpoint ?? node.output;
+  const metrics = metricNames(items.flatMap((node) => recordOf(node) ?? []));
   const metricColumn = (name) =>
     column(
       `metrics.${name}`,
       clip(name, 40),
-      (node) => node.checkpoint && metricOf(node.checkpoint, name),
+      (node) => recordOf(node) && metricOf(recordOf(node), name),
       (value) => h("code", measure(value)),
     );
   return [
@@ -86,7 +89,7 @@ function resultColumns(items) {
       "state",
       "State",
       (node) => node.state,
-      (state) => state && badge(state, STATE_TONES[state]),
+      (state) => state && stateBadge(state),
     ),
     ...metrics.map(metricColumn),
     column("epoch", "Epoch", (node) => node.checkpoint?.epoch ?? undefined),
@@ -100,9 +103,10 @@ function resultColumns(items) {
   ].filter(({ value }) => items.some((node) => value(node) !== undefined));
 }
 
-/** `nodes` has the items, their models and their parents. `omitted` counts the fields left out. */
-export function columnsFor(items, nodes) {
-  const fields = fieldColumns(items, nodes);
+/** `nodes` has the items, their models and their parents. `varying` are the columns of GET /v1/fields
+ * for all the results, loaded or not. `omitted` counts the fields left out. */
+export function columnsFor(items, nodes, varying) {
+  const fields = fieldColumns(items, nodes, varying);
   const columns = [
     nameColumn(nodes),
     ...resultColumns(items),

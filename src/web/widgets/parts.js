@@ -7,6 +7,14 @@ import { icon } from "./icons.js";
 
 const KINDS = ["corpus", "preprocessed", "encoded", "model", "run", "checkpoint", "group"];
 const LONGEST_VALUE = 300;
+const STATE_TONES = {
+  running: "accent",
+  done: "good",
+  invalid: "bad",
+  failed: "bad",
+  missing: "warn",
+  withheld: "warn",
+};
 
 export function kindIcon(kind) {
   const known = KINDS.includes(kind) ? kind : "other";
@@ -15,6 +23,7 @@ export function kindIcon(kind) {
 
 /** `tone` is good, warn, bad, accent or plain. */
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
+export const stateBadge = (name) => badge(name, STATE_TONES[name]);
 export const nodeLink = (id, label = shortId(id)) =>
   h("a.name", { href: link("nodes", id), title: label }, label);
 export const when = (time) =>
@@ -89,11 +98,14 @@ export function valueCode(value) {
   return code;
 }
 
-export function fieldCode(pointer) {
-  const text = clip(dotted(pointer), LONGEST_VALUE);
+/** A dotted name, with its last key standing out. */
+export function nameCode(name) {
+  const text = clip(name, LONGEST_VALUE);
   const split = text.lastIndexOf(".") + 1;
   return h("code.field", h("span.muted", text.slice(0, split)), text.slice(split));
 }
+
+export const fieldCode = (pointer) => nameCode(dotted(pointer));
 
 /** Radio buttons that look like one control. `choices` is `[[value, text]]`. */
 export function segments(label, choices, chosen, choose) {
@@ -138,6 +150,20 @@ export function table(head, items, rowOf, first = 50) {
     "div",
     h("div.scroller", h("table", head && h("thead", h("tr", headings)), body)),
     items.length > first && more,
+  );
+}
+
+/** A heading that sorts by `key`. `sort` is the present order: a key, with "-" before it if descending. */
+export function sorterHeading(key, title, sort, sortBy) {
+  return h(
+    "th",
+    { "aria-sort": sort === key ? "ascending" : sort === `-${key}` && "descending" },
+    h(
+      "button.sorter",
+      { type: "button", "data-key": `sort ${key}`, onclick: () => sortBy(key) },
+      title,
+      icon("chevron"),
+    ),
   );
 }
 

@@ -40,7 +40,7 @@ export function resultTable(results, chosen) {
   if (!results.length) return nothing("None has been recorded.");
   const newest = results.toReversed();
   const areCheckpoints = "run" in results[0];
-  const metrics = metricNames(results).slice(0, 3);
+  const metrics = metricNames(results);
   function rowOf(result) {
     const tools = [
       pinButton(result),

@@ -142,9 +142,9 @@ function lanesOf(unit, runs, checkpoints, claims) {
 
 function tipFor({ checkpoint }) {
   const flags = ["invalid", "missing", "final", "pinned"].filter((flag) => checkpoint[flag]);
-  const metrics = Object.entries(checkpoint.metrics)
-    .slice(0, 6)
-    .map(([name, value]) => [clip(name, 30), measure(value)]);
+  const all = Object.entries(checkpoint.metrics);
+  const metrics = all.slice(0, 8).map(([name, value]) => [clip(name, 30), measure(value)]);
+  if (all.length > metrics.length) metrics.push(["more in the table", all.length - metrics.length]);
   return tipOf(sentence(progressText(checkpoint)), [
     ...metrics,
     ...flags.map((flag) => [flag, "yes"]),

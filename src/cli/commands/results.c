@@ -1,0 +1,102 @@
+#include "cli/commands/search.h"
+
+#include "cli/output/print.h"
+#include "config/members.h"
+
+#include <math.h>
+
+/* Five significant digits, since a metric has no more that mean anything. */
+static const char *describe_measure(struct scope *scope, const json_t *value)
+{
+    const double number = json_number_value(value);
+    return number == floor(number) ? describe_value(scope, value)
+                                   : scope_format(scope, "%.5g", number);
+}
+
+/* Puts a metric's cells into words, with the spread of a group beside its mean. */
+static void spell_metric(const json_t *rows, const char *name)
+{
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        SCOPE(scope);
+        const char *mean = describe_measure(&scope, json_object_get(row, name));
+        const json_t *spread = json_object_get(row, scope_format(&scope, "%s.std", name));
+        const char *text = json_is_number(spread)
+                               ? scope_format(&scope, "%s ± %.2g", mean, json_number_value(spread))
+                               : mean;
+        json_object_set_new(row, name, json_string(text));
+    }
+}
+
+static bool is_one_of(const char *name, const char *words)
+{
+    SCOPE(scope);
+    return strstr(words, scope_format(&scope, " %s ", name)) != NULL;
+}
+
+/* A table for people leaves out what `expid show` tells of a run, unless it was asked for. */
+static struct column *columns_of(const struct remote *remote)
+{
+    const json_t *given = json_object_get(remote->reply, "columns");
+    const bool are_chosen = option_nth(remote->call, "column", 0) != NULL;
+    struct column *columns = SCOPE_ARRAY(remote->scope, struct column, json_array_size(given) + 1);
+    size_t index, count = 0;
+    json_t *column;
+    json_array_foreach (given, index, column) {
+        const char *name = member_text(column, "name"), *role = member_text(column, "role");
+        if (strcmp(role, "spread") == 0 ||
+            (!are_chosen && is_one_of(name, " checkpoint model author created members ")))
+            continue;
+        const bool is_metric = strcmp(role, "metric") == 0;
+        if (is_metric)
+            spell_metric(json_object_get(remote->reply, "items"), name);
+        struct bytes title = bytes_of(name);
+        (void)(is_metric && bytes_skip(&title, "metrics."));
+        columns[count++] = (struct column){print_safe(remote->scope, title), name,
+                                           is_metric ? describe_value : describe_id};
+    }
+    return columns;
+}
+
+static bool results(struct invocation *call, struct error *err)
+{
+    struct remote remote;
+    if (!remote_open(call, &remote, err))
+        return false;
+    const bool is_for_people = !option_flag(call, "json") && !option_flag(call, "csv");
+    const char *path = search_path(&remote, "/v1/results");
+    path = search_add_repeated(call, path, "group-over", "group_over");
+    path = search_add_repeated(call, path, "column", "column");
+    remote.most = is_for_people ? SEARCH_TABLE_ROWS : SIZE_MAX;
+    if (!remote_list(&remote, path, err))
+        return false;
+    search_print_hints(remote.reply);
+    return remote_print_list(&remote, is_for_people ? columns_of(&remote) : NULL);
+}
+
+static const struct command_option options[] = {
+    {"sort", "[-]COLUMN", "by any column, lowest or with - highest first", FIELD_TEXT},
+    {"best", "[-]METRIC", "each run at the checkpoint where this is lowest, or with - highest",
+     FIELD_TEXT},
+    {"group-over", "FIELD",
+     "one row for runs that differ only in this, or in seeds; may be repeated"},
+    {"column", "COLUMN", "show just these; may be repeated"},
+    {"all-fields", NULL, "also the fields that do not vary", FIELD_TRUE, "all_fields"},
+    {"limit", "N", "no more than the first N; a table has 100 unless told"},
+    CSV_OPTION,
+    JSON_OPTION,
+    {0},
+};
+
+const struct command results_command = {
+    .name = "results",
+    .operands = "[CONDITION...]",
+    .summary = "Compare runs: the fields that vary, and the metrics",
+    .details =
+        "There is a row for each run, newest first. A CONDITION is a field or a metric, one of\n"
+        "= != < <= > >=, and a value. Quote it from the shell.",
+    .example = "expid results 'lr<1e-3' --group-over seeds --sort val_loss",
+    .options = {options, search_filters, client_options},
+    .run = results,
+};

@@ -162,6 +162,12 @@ BEGIN
             FROM evaluated);
 END $$;
 
+CREATE FUNCTION code.drop_summaries(its_model bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    WITH gone AS (DELETE FROM summary WHERE model = its_model RETURNING key)
+    DELETE FROM score WHERE key = ANY (ARRAY(TABLE gone));
+END $$;
+
 CREATE FUNCTION code.summarize(its_model bytea) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     trained bytea[] := ARRAY(SELECT DISTINCT node FROM result WHERE subject = its_model);
@@ -169,9 +175,7 @@ DECLARE
     tips result[];
     new summary;
 BEGIN
-    WITH gone AS (DELETE FROM summary WHERE model = its_model RETURNING key)
-    DELETE FROM score WHERE key = ANY (ARRAY(TABLE gone));
-
+    PERFORM code.drop_summaries(its_model);
     new.model := its_model;
     FOR run IN SELECT * FROM node WHERE parent = its_model AND kind = 'run'
                                     AND (id = ANY (trained) OR (SELECT true FROM reuse WHERE reuse.run = id))
@@ -191,6 +195,32 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The models whose summaries depend on these subjects' results. An evaluation's output changes those of
+-- the model above it, and a resume carries a model's checkpoints into the curves of its peers.
+CREATE FUNCTION code.stale_models(subjects bytea[]) RETURNS TABLE (id bytea) LANGUAGE sql STABLE AS $$
+    WITH changed (id) AS MATERIALIZED (
+        SELECT unnest(subjects)
+        UNION
+        SELECT coalesce(result.subject, CASE parent.kind WHEN 'run' THEN parent.parent END, above)
+        FROM (SELECT DISTINCT unnest(subjects)) stage (child) JOIN link USING (child)
+        JOIN node parent ON parent.id = above LEFT JOIN result ON result.id = above
+        WHERE depth = 1 AND (SELECT true FROM model WHERE id = child) IS NULL)
+    SELECT unnest(code.peers(id)) FROM changed JOIN model USING (id)
+    UNION SELECT id FROM changed JOIN model USING (id)
+    UNION SELECT model FROM changed JOIN summary ON lender = id
+    UNION SELECT model FROM summary
+          WHERE lender IS NOT NULL AND lender <> model AND array_position(subjects, NULL) > 0
+$$;
+
+-- For when the stale summaries must not even stay on disk until they are made again.
+CREATE FUNCTION code.drop_stale_summaries() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('expid.summary'), 0);
+    WITH dropped AS (
+        SELECT id, code.drop_summaries(id) FROM code.stale_models(ARRAY(SELECT subject FROM stale_summary)))
+    INSERT INTO stale_summary SELECT id FROM dropped;
+END $$;
+
 -- Makes some stale summaries again. False if more may be left.
 CREATE FUNCTION code.refresh_summaries() RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
@@ -205,24 +235,10 @@ BEGIN
     WITH taken AS (DELETE FROM stale_summary WHERE ctid = ANY (ARRAY(SELECT ctid FROM stale_summary LIMIT most))
                    RETURNING subject)
     SELECT array_agg(subject) INTO subjects FROM taken;
-
-    -- An evaluation's output changes the summaries of the model above it. A resume carries a model's
-    -- checkpoints into the curves of its peers.
-    PERFORM code.summarize(id) FROM (
-        WITH changed (id) AS MATERIALIZED (
-            SELECT unnest(subjects)
-            UNION
-            SELECT coalesce(result.subject, CASE parent.kind WHEN 'run' THEN parent.parent END, above)
-            FROM (SELECT DISTINCT unnest(subjects)) stage (child) JOIN link USING (child)
-            JOIN node parent ON parent.id = above LEFT JOIN result ON result.id = above
-            WHERE depth = 1 AND (SELECT true FROM model WHERE id = child) IS NULL)
-        SELECT unnest(code.peers(id)) FROM changed JOIN model USING (id)
-        UNION SELECT id FROM changed JOIN model USING (id)
-        UNION SELECT model FROM changed JOIN summary ON lender = id
-        UNION SELECT model FROM summary
-              WHERE lender IS NOT NULL AND lender <> model AND array_position(subjects, NULL) > 0) stale (id);
+    PERFORM code.summarize(id) FROM code.stale_models(subjects);
     RETURN coalesce(cardinality(subjects), 0) < most;
 END $$;
 
 CALL code.plan_by_index('code.curve', 'code.list_curve', 'code.own_tips', 'code.borrowed_tips',
-                        'code.add_summary', 'code.summarize', 'code.refresh_summaries');
+                        'code.add_summary', 'code.summarize', 'code.drop_stale_summaries',
+                        'code.refresh_summaries');

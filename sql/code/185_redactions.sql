@@ -26,7 +26,7 @@ WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE 
        OR atttypid = 'bytea'::regtype AND attname IN ('id', 'preimage'))
   -- These are made again from the others, or hold nothing of a user's.
   AND relname NOT IN ('model', 'block', 'posting', 'export', 'export_page', 'server', 'code_schema',
-                      'built_in_profile');
+                      'built_in_profile', 'block_field', 'summary', 'score');
 
 -- A mark for "from now on". Whatever commits after this has an xmin that is no older.
 CREATE FUNCTION code.present_xid() RETURNS text LANGUAGE sql AS $$
@@ -132,8 +132,11 @@ CREATE FUNCTION code.finish_redacting(ids jsonb, detail jsonb, who text) RETURNS
     WITH stale AS (
         UPDATE block SET indexed = 0, defaults = '{}'
         WHERE last >= (SELECT min(seq) FROM jsonb_array_elements_text(ids) hex JOIN node ON node.id = decode(hex, 'hex'))
-        RETURNING id)
+        RETURNING id),
+    unlisted AS (DELETE FROM block_field WHERE block IN (TABLE stale))
     DELETE FROM posting WHERE block IN (TABLE stale);
+    INSERT INTO stale_summary SELECT decode(hex, 'hex') FROM jsonb_array_elements_text(ids) hex;
+    SELECT code.drop_stale_summaries();
     DELETE FROM export;
     SELECT code.end_joined_claims(who) WHERE ids <> '[]';
     SELECT code.add_event(who, 'registry.redacted', NULL, detail);

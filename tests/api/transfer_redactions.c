@@ -77,10 +77,18 @@ static struct answer *spill(int seed)
                           "'fingerprints': {'mine': '" SECRET "'}}",
                           model),
                       201);
+    const struct answer *judge = ask(api,
+                                     "POST /v1/nodes {'kind': 'judge', 'config': {'a': '" SECRET
+                                     "'}, 'parents': {'of': '%s'}}",
+                                     id_in(made, "run"));
+    expect_status(ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s', 'metrics': {'m': 1}}",
+                      text_at(judge, "/id"), fresh_uri()),
+                  201);
     expect_status(
         ask(api, "POST /v1/nodes/%s/invalidate {'reason': '" SECRET "'}", text_at(other, "/id")),
         201);
     expect_status(ask(api, "GET /v1/nodes?where=seed=%d", seed), 200); /* which fills the index */
+    expect_status(ask(api, "GET /v1/results"), 200);
     return made;
 }
 

@@ -4,6 +4,7 @@ The pruner must decide as it would have without expid. So it hears of every chec
 first of those that earlier attempts recorded on the way to the offered one, and then of new ones.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from typing import Self, Unpack
 
@@ -13,12 +14,14 @@ from .calls import Config
 from .client import CheckpointFacts, Client
 from .configs import add_fields
 from .content import AnyPath
-from .errors import ConfigError
+from .errors import ConfigError, Error
 from .inputs.config_files import leaves
 from .launcher import Options, Run
 from .locations import is_present
 from .ranks import Ranks
 from .replies import Checkpoint, Object
+
+log = logging.getLogger("expid")
 
 _PRUNED = "pruned"  # the tag of a run whose last attempt was pruned
 
@@ -70,6 +73,8 @@ class _Trial(Run):
         last = self.checkpoint
         while last:
             yield last
+            if self._is_offline:
+                return
             for each in self.client.checkpoints(run=last["run"]) if last["claim"] else ():
                 if each["claim"] == last["claim"] and self._position(each) < self._position(last):
                     yield each
@@ -127,10 +132,19 @@ class _Trial(Run):
             reached = max(map(self._position, self._recorded.values()), default=self._reported)
             self.fail(f"pruned at {self._unit} {reached}")
         super()._end(error)
-        if self._lease and is_pruned:
-            self.client.annotate(self.ids["run"], add_tags=[_PRUNED])
-        elif self._lease and self.result and _PRUNED in self.client.node(self.ids["run"])["tags"]:
-            self.client.annotate(self.ids["run"], remove_tags=[_PRUNED])
+        if self._lease and not self._lease.is_behind and (is_pruned or self.result):
+            self._set_tag(is_pruned)
+
+    def _set_tag(self, is_pruned: bool) -> None:
+        """The attempt has the same fact, so a failure here must not fail the trial."""
+        run = self.ids["run"]
+        try:
+            if is_pruned:
+                self.client.annotate(run, add_tags=[_PRUNED])
+            elif _PRUNED in self.client.node(run)["tags"]:
+                self.client.annotate(run, remove_tags=[_PRUNED])
+        except Error as error:
+            log.warning("expid: the tag %r was not updated: %s", _PRUNED, error)
 
 
 def launch(

@@ -19,9 +19,9 @@ class Project:
         assert old in text
         self.write(name, text.replace(old, new))
 
-    def run(self, *words, status=0):
+    def run(self, *words, **options):
         """Gives the epochs that were trained, and keeps the output and each RESULT in it."""
-        self.output = self.scripts.run(self.directory, "train.py", *words, status=status)
+        self.output = self.scripts.run(self.directory, "train.py", *words, **options)
         print(self.output)
         self.results = [json.loads(it) for it in re.findall(r"(?m)^RESULT (.*)", self.output)]
         return [int(it) for it in re.findall(r"(?m)^epoch (\d+)", self.output)]

@@ -109,6 +109,11 @@ def test_a_pruned_trial_is_recorded_as_such_and_can_be_extended(project, client)
     assert project.results == first
 
 
+def test_trials_are_pruned_and_resumed_offline(project):
+    assert project.run("--prune", "--rates", 0.5, 0.1, EXPID_OFFLINE="1") == [0, 1, 2, 3, 0, 1]
+    assert project.run("--rates", 0.5, 0.1, EXPID_OFFLINE="1") == [2, 3]
+
+
 RUNGS = """
 candidates = [{"lr": rate} for rate in (0.1, 0.2, 0.3, 0.4)]
 for rung in (1, 2, 4):

@@ -25,7 +25,7 @@ CREATE FUNCTION code.state_versions(subjects bytea) RETURNS TABLE (state_version
 $$;
 
 -- This view only defines a row type. A row that is `about` a subject is one of its results if it has
--- a `seq`, or is its head if it has a `key_revision`, or else gives its `names` or its reuse `key`.
+-- a `seq`, and is its head if it has a `key_revision`; with neither, it gives its `names` or its reuse `key`.
 -- A result has its `series` if it is from a shortlist. Any other row gives an `input_set` of those
 -- results, or says by a `series` of 0 that a shortlist is too long, or that a request met with a
 -- `refusal`, or else that it made something.
@@ -81,22 +81,26 @@ DECLARE
     wants_heads boolean := 32 <= ANY (details); -- A head is only ever asked for with the peers.
     key_revision bigint;
     has_keys boolean;
-    has_many boolean;
+    with_many integer[]; -- the requests that get shortlists
     listed_requests integer[];
+    listed_subjects bytea[];
+    listed_focuses text[];
     listed_ids bytea[];
 BEGIN
     IF wants_heads THEN
         SELECT revision, EXISTS (SELECT FROM reuse_key WHERE node = ANY (subjects))
                          OR EXISTS (SELECT FROM lender WHERE key = ANY (subjects)) OR EXISTS (TABLE code.adoption),
-               EXISTS (SELECT FROM (SELECT unnest(subjects), unnest(focuses)) asked (about, focus)
-                       WHERE focus IS NOT NULL AND (SELECT * FROM code.has_many_results(about)))
-        INTO key_revision, has_keys, has_many FROM key_state;
+               ARRAY(SELECT request
+                     FROM (SELECT unnest(requests), unnest(subjects), unnest(focuses)) asked (request, about, focus)
+                     WHERE focus IS NOT NULL AND (SELECT * FROM code.has_many_results(about)))
+        INTO key_revision, has_keys, with_many FROM key_state;
     END IF;
     IF has_keys OR array_remove(keys, NULL) <> '{}' THEN
         SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail),
                focuses || array_agg(focus),
-               has_many OR bool_or(focus IS NOT NULL AND (SELECT * FROM code.has_many_results(peer)))
-        INTO requests, subjects, details, focuses, has_many
+               with_many || array_agg(request) FILTER (
+                   WHERE focus IS NOT NULL AND (SELECT * FROM code.has_many_results(peer)))
+        INTO requests, subjects, details, focuses, with_many
         FROM code.peers_to_ask(requests, subjects, details, keys, focuses);
 
         RETURN QUERY
@@ -111,34 +115,17 @@ BEGIN
         WHERE detail & 2 > 0 AND (keyed.key IS NOT NULL OR given_code IS NOT NULL);
     END IF;
 
-    IF wants_heads THEN
-        RETURN QUERY
-        SELECT request, NULL, about, rules, schedule, rules_hash,
-               (SELECT revision FROM code.profile_revision),
-               CASE WHEN asked.detail & 4 > 0 THEN code.state_version(about) END,
-               CASE WHEN (SELECT true FROM claim WHERE subject = about AND ended IS NULL LIMIT 1)
-                    THEN code.holds(about) END,
-               key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
-               (NULL::code.result_shown).*
-        FROM (SELECT unnest(requests), unnest(subjects), unnest(details)) asked (request, about, detail)
-        LEFT JOIN model ON id = about
-        WHERE asked.detail & 2 > 0;
-    END IF;
-
     -- If one of a request's peers has many results, they all get shortlists, as one may resume another.
-    IF has_many THEN
-        WITH
-        asked AS (SELECT * FROM unnest(requests, subjects, details, focuses)
-                                WITH ORDINALITY given (request, about, detail, focus, place)),
-        judged AS (
-            SELECT *, bool_or(focus IS NOT NULL AND (SELECT * FROM code.has_many_results(about)))
-                      OVER (PARTITION BY request) AND focus IS NOT NULL AS is_listed
-            FROM asked)
-        SELECT (SELECT array_agg(CASE WHEN is_listed THEN detail & ~1 ELSE detail END ORDER BY place) FROM judged),
-               array_agg(request), array_agg(id)
-        INTO details, listed_requests, listed_ids
-        FROM (SELECT array_agg(request), array_agg(about), array_agg(focus) FROM judged WHERE is_listed)
-             many (askers, abouts, their_focuses), code.shortlists(askers, abouts, their_focuses);
+    IF with_many <> '{}' THEN
+        SELECT array_agg(CASE WHEN is_listed THEN detail & ~1 ELSE detail END),
+               array_agg(request) FILTER (WHERE is_listed), array_agg(about) FILTER (WHERE is_listed),
+               array_agg(focus) FILTER (WHERE is_listed)
+        INTO details, listed_requests, listed_subjects, listed_focuses
+        FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(focuses))
+             asked (request, about, detail, focus),
+             LATERAL (SELECT focus IS NOT NULL AND request = ANY (with_many)) it (is_listed);
+        SELECT array_agg(request), array_agg(id) INTO listed_requests, listed_ids
+        FROM code.shortlists(listed_requests, listed_subjects, listed_focuses);
 
         RETURN QUERY
         SELECT request, NULL, subject, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
@@ -149,16 +136,37 @@ BEGIN
         WHERE which IS NULL OR shown.id IS NOT NULL;
     END IF;
 
-    RETURN QUERY
-    SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
-           NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
-           shown.*, NULL::json
-    FROM (SELECT unnest(requests), unnest(subjects), unnest(details)) asked (request, about, detail)
-    JOIN code.result_row shown ON subject = about
-    WHERE detail & 1 > 0;
+    -- The few results of a subject with a focus share their rows with its head, so that the commonest
+    -- look-up is one row of one query.
+    IF wants_heads THEN
+        RETURN QUERY
+        SELECT request, NULL, about, rules, schedule, rules_hash, (SELECT revision FROM code.profile_revision),
+               version, holds, key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
+               shown.*, NULL::json
+        FROM (SELECT request, about, rules, schedule, rules_hash,
+                     CASE WHEN detail & 4 > 0 THEN code.state_version(about) END AS version,
+                     CASE WHEN (SELECT true FROM claim WHERE subject = about AND ended IS NULL LIMIT 1)
+                          THEN code.holds(about) END AS holds,
+                     CASE WHEN detail & 1 > 0 AND focus IS NOT NULL THEN about END AS with_few
+              FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(focuses))
+                   asked (request, about, detail, focus)
+              LEFT JOIN model ON id = about WHERE detail & 2 > 0 OFFSET 0) head
+        LEFT JOIN LATERAL (SELECT * FROM code.result_row WHERE subject = with_few OFFSET 0) shown ON true;
+    END IF;
+
+    IF array_position(focuses, NULL) > 0 THEN
+        RETURN QUERY
+        SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
+               NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
+               shown.*, NULL::json
+        FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(focuses))
+             asked (request, about, detail, focus)
+        JOIN code.result_row shown ON subject = about
+        WHERE detail & 1 > 0 AND focus IS NULL;
+    END IF;
 
     -- Each set is sent once to a request, however many of its subjects and results have it.
-    IF (FOUND OR has_many) AND EXISTS (SELECT FROM input_set) THEN
+    IF subjects IS NOT NULL AND EXISTS (SELECT FROM input_set) THEN
         FOR one_set.request, one_set.input_set, one_set.inputs IN
             SELECT request, which, (SELECT digests FROM input_set WHERE id = which AND is_wanted)
             FROM (SELECT request, input_set, bool_or(is_wanted) FROM (

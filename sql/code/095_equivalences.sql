@@ -29,8 +29,10 @@ $$;
 
 -- Opens the cursor `rekeyed` on the nodes in a range of seqs whose keys may change, parents first:
 -- the models of a corpus, or of all if it is NULL, and whatever has a parent that may have a key.
+-- The table reuse_key may be empty when this is planned, and grows while the cursor is read.
 CREATE FUNCTION code.open_rekeyed(its_corpus bytea, after bigint, upto bigint) RETURNS refcursor
-LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_custom_plan SET cursor_tuple_fraction = 1 AS $$
+LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_custom_plan SET cursor_tuple_fraction = 1
+SET enable_seqscan = off AS $$
 DECLARE
     rekeyed refcursor := 'rekeyed';
 BEGIN

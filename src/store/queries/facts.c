@@ -9,7 +9,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-/* A row about a subject. Its head, its key and its names have no seq, and so sort first. */
+/* A row about a subject. Those that hold no result have no seq, and so sort first. */
 struct entry {
     struct id subject;
     int64_t seq;
@@ -169,9 +169,10 @@ static bool read_subject(struct scope *scope, const struct fact_sheet *sheet,
             facts->names = row_bytes(entries[i].row, "names");
         else if (!row_text(entries[i].row, "key_revision"))
             read_key(entries[i].row, facts);
-        else if (!read_head(scope, entries[i].row, facts, err))
-            return false;
     }
+    for (size_t i = 0; i < count; i++)
+        if (row_text(entries[i].row, "key_revision"))
+            return read_head(scope, entries[i].row, facts, err);
     return true;
 }
 

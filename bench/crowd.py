@@ -89,7 +89,7 @@ def compare_look_ups(service: Service) -> None:
 def wait_in_crowd(service: Service) -> Callable[[], None]:
     ids = train(service, "waited", 2000)
     body = {"holder": "holder", "ttl": 600}
-    claim = service.call("POST", f"/v1/runs/{ids['run']}/claims", body)["claim"]["id"]
+    claim = service.call("POST", f"/v1/nodes/{ids['run']}/claims", body)["claim"]["id"]
 
     def record(step: int) -> None:
         body = {"step": step, "uri": f"s3://long/waited/{step}", "claim": claim}

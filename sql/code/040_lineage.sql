@@ -46,31 +46,60 @@ CREATE FUNCTION code.chain(tip bytea) RETURNS TABLE (id bytea, depth integer) LA
     SELECT * FROM up
 $$;
 
+CREATE FUNCTION code.parents_of(which bytea) RETURNS TABLE (above bytea) LANGUAGE sql STABLE AS $$
+    SELECT parent FROM node WHERE id = which AND parent IS NOT NULL
+    UNION ALL
+    SELECT above FROM link WHERE child = which AND depth = 1
+$$;
+
 -- A node and all that it was made from.
 CREATE FUNCTION code.ancestry(tip bytea, max_depth float8 DEFAULT 'Infinity') RETURNS TABLE (id bytea)
 LANGUAGE sql STABLE AS $$
     WITH RECURSIVE up (id, levels) AS (
         SELECT tip, max_depth
         UNION
-        SELECT above, levels - 1 FROM up, LATERAL (
-            SELECT parent FROM node WHERE node.id = up.id AND parent IS NOT NULL
-            UNION ALL
-            SELECT above FROM link WHERE child = up.id AND depth = 1) parents (above)
-        WHERE levels >= 1)
+        SELECT above, levels - 1 FROM up, code.parents_of(up.id) WHERE levels >= 1)
     SELECT DISTINCT id FROM up
 $$;
 
--- The invalidations in force on a node or on anything that it was made from. One that has marked a
--- checkpoint among those `is_lasting`: a stage can be built again, but those weights cannot.
+-- The invalidations in force on a node. One that has marked a checkpoint `is_lasting`: a stage can be
+-- built again, but those weights cannot.
+CREATE FUNCTION code.invalidations_at(which bytea) RETURNS TABLE (it invalidation, is_lasting boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT i, false FROM invalidation i WHERE i.node = which AND i.undone IS NULL
+    UNION ALL
+    SELECT i, true FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations) WHERE r.id = which
+$$;
+
+-- Those on a node or on anything that it was made from.
 CREATE FUNCTION code.invalidations_over(tip bytea)
 RETURNS TABLE (it invalidation, at bytea, is_lasting boolean) LANGUAGE sql STABLE AS $$
-    SELECT hit.it, up.id, hit.is_lasting FROM code.ancestry(tip) up, LATERAL (
-        SELECT i, false FROM invalidation i WHERE i.node = up.id AND i.undone IS NULL
-        UNION ALL
-        SELECT i, true FROM result r JOIN invalidation i ON i.seq = ANY (r.invalidations)
-        WHERE r.id = up.id) hit (it, is_lasting)
+    SELECT hit.it, up.id, hit.is_lasting FROM code.ancestry(tip) up, code.invalidations_at(up.id) hit
     WHERE EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
 $$;
+
+-- The same for many nodes, with the time of each invalidation. Their ancestries mostly overlap, so this
+-- walks up them all at once, and then carries what it has found down the same edges.
+CREATE FUNCTION code.invalidations_over_each(tips bytea[])
+RETURNS TABLE (tip bytea, since timestamptz, is_lasting boolean) LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN QUERY
+    WITH RECURSIVE
+    up (id, child) AS (
+        SELECT unnest(tips), NULL::bytea
+        UNION
+        SELECT above, up.id FROM up, code.parents_of(up.id)),
+    children AS MATERIALIZED (
+        SELECT jsonb_object_agg(code.hex(id), list)
+        FROM (SELECT id, jsonb_agg(code.hex(child)) FROM up WHERE child IS NOT NULL GROUP BY id) each (id, list)),
+    down (id, made, lasts) AS (
+        SELECT id, (hit.it).created, hit.is_lasting
+        FROM (SELECT DISTINCT id FROM up) seen, code.invalidations_at(seen.id) hit
+        UNION
+        SELECT decode(child, 'hex'), made, lasts
+        FROM down, jsonb_array_elements_text((TABLE children) -> code.hex(down.id)) child)
+    SELECT * FROM down WHERE (id IN (SELECT unnest(tips))) IS TRUE;
+END $$;
 
 -- The invalidations in force on what is equivalent to the node, or to anything that it was made from.
 CREATE FUNCTION code.invalidations_beside(tip bytea) RETURNS SETOF invalidation LANGUAGE sql STABLE AS $$
@@ -79,15 +108,17 @@ CREATE FUNCTION code.invalidations_beside(tip bytea) RETURNS SETOF invalidation 
     WHERE other.id <> up.id AND EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
 $$;
 
--- Whether a node is made from an invalid checkpoint, or was invalidated and has not been rebuilt.
-CREATE FUNCTION code.is_invalid(tip bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+-- Those of the nodes that are made from an invalid checkpoint, or were invalidated and have not been
+-- rebuilt.
+CREATE FUNCTION code.invalid_among(tips bytea[]) RETURNS SETOF bytea LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN EXISTS (
-        SELECT FROM code.invalidations_over(tip), node n
-        WHERE n.id = tip AND (is_lasting OR (it).created > n.created AND NOT EXISTS (
-            SELECT FROM result
-            WHERE subject = CASE WHEN n.kind = 'run' THEN n.parent ELSE tip END
-              AND tip IN (subject, node) AND invalidations = '{}')));
+    IF EXISTS (SELECT FROM invalidation WHERE undone IS NULL) THEN
+        RETURN QUERY
+        SELECT tip FROM code.invalidations_over_each(tips), LATERAL (SELECT * FROM node WHERE id = tip OFFSET 0) n
+        WHERE is_lasting OR since > n.created AND (
+            SELECT true FROM result WHERE subject = CASE WHEN n.kind = 'run' THEN n.parent ELSE tip END
+                                      AND tip IN (subject, node) AND invalidations = '{}' LIMIT 1) IS NULL;
+    END IF;
 END $$;
 
 -- A node as lists show it.
@@ -101,7 +132,8 @@ CREATE FUNCTION code.node_page(seqs bigint[]) RETURNS SETOF code.node_shown LANG
     SELECT seq, id,
            CASE WHEN sum(length(preimage)) OVER so_far - length(preimage) < 4 << 20 THEN preimage END,
            author, created, names, tags,
-           EXISTS (SELECT FROM invalidation WHERE undone IS NULL) AND code.is_invalid(id)
+           EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
+           AND id IN (SELECT code.invalid_among(ARRAY(SELECT id FROM node WHERE seq = ANY (seqs))))
     FROM unnest(seqs) WITH ORDINALITY page (seq, place) JOIN node USING (seq),
          code.names_of(id), code.tags_of(id)
     WINDOW so_far AS (ORDER BY place ROWS UNBOUNDED PRECEDING)
@@ -116,7 +148,7 @@ LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
-    SELECT id, preimage, author, created, names, tags, code.is_invalid(id),
+    SELECT id, preimage, author, created, names, tags, EXISTS (SELECT FROM code.invalid_among(ARRAY[which])),
            (SELECT note FROM remark WHERE node = id), coalesce(taken, '{}')::json,
            (SELECT facets::json FROM model WHERE model.id = n.id),
            (SELECT coalesce(json_object_agg(scheme, hashes), '{}')
@@ -185,8 +217,9 @@ CREATE FUNCTION code.last_result_of(its_model bytea) RETURNS TABLE (seq bigint) 
                   WHERE subject = lender.id AND NOT missing AND invalidations = '{}') latest
 $$;
 
-CALL code.plan_by_index('code.find', 'code.is_invalid', 'code.show_node', 'code.ancestors',
-                        'code.descendants');
+CALL code.plan_by_index('code.find', 'code.invalidations_over_each', 'code.invalid_among',
+                        'code.show_node', 'code.ancestors', 'code.descendants');
 -- The planner greatly overestimates a recursive walk, and would spend its time zeroing a hash table
 -- of that size.
 ALTER FUNCTION code.descendants SET enable_hashagg = off SET enable_bitmapscan = off;
+ALTER FUNCTION code.invalidations_over_each SET work_mem = '1MB';

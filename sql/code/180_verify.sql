@@ -1,6 +1,16 @@
 -- Checking what is stored. The server rehashes a page of nodes and derives their rows again; this
 -- compares those with the tables, and checks what hangs on each node.
 
+-- The results at these nodes that an invalidation in force should have marked.
+CREATE FUNCTION code.results_to_mark(ids bytea[]) RETURNS SETOF bytea LANGUAGE sql STABLE AS $$
+    SELECT r.id FROM code.invalidations_over_each(ids), LATERAL (
+        SELECT * FROM result WHERE id = tip
+        UNION ALL
+        SELECT * FROM result WHERE (SELECT kind <> 'model' FROM node WHERE id = tip) AND subject = tip) r
+    WHERE (is_lasting OR r.claim IS NULL OR since > r.created)
+      AND EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
+$$;
+
 CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT r.id, fault
     FROM unnest(ids) page (id) JOIN node n USING (id), LATERAL (
@@ -24,8 +34,7 @@ CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault t
          <> (SELECT count(*) FROM invalidation WHERE seq = ANY (r.invalidations) AND undone IS NULL),
          'it is marked by an invalidation that is not in force'),
         (r.invalidations = '{}' AND (
-             EXISTS (SELECT FROM code.invalidations_over(n.id)
-                     WHERE is_lasting OR r.claim IS NULL OR (it).created > r.created)
+             r.id IN (SELECT code.results_to_mark(ids))
              OR (SELECT invalidations <> '{}' FROM result WHERE id = r.origin)),
          'it is valid, though an invalidation covers it'),
         (r.copies ? r.location OR r.missing AND r.copies <> '[]',

@@ -70,9 +70,21 @@ CREATE FUNCTION code.resumed_from(tip bytea) RETURNS TABLE (id bytea) LANGUAGE s
     TABLE up
 $$;
 
+-- A run's final checkpoints, with all that they were resumed from; or none, if those are too many.
+CREATE FUNCTION code.delivered(of_subject bytea, its_unit text, its_amount float8, most integer) RETURNS bytea[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    ids bytea[] := ARRAY(SELECT line.id FROM result, code.resumed_from(result.id) line
+                         WHERE subject = of_subject AND final AND amount = its_amount AND unit = its_unit
+                         LIMIT most + 1);
+BEGIN
+    RETURN CASE WHEN cardinality(ids) <= most THEN ids END;
+END $$;
+
 -- The results to send to each request whose subjects have many. A `focus` is a JSON object with the
 -- `unit` and `amount` of the budget, and perhaps `limits` and the `most` results to send for a subject.
--- If there are more, one row with no ID stands for them. With `only`, just that checkpoint's line is sent.
+-- If there are more, a row with no ID says so, and only what the run has delivered is sent, since that
+-- is often the answer. With `only`, just that checkpoint and those that it was resumed from are sent.
 -- Launchers that ask the same at the same moment share the work.
 CREATE FUNCTION code.shortlists(requests integer[], subjects bytea[], focuses text[])
 RETURNS TABLE (request integer, id bytea) LANGUAGE sql STABLE AS $$
@@ -90,6 +102,9 @@ RETURNS TABLE (request integer, id bytea) LANGUAGE sql STABLE AS $$
                                            focus -> 'limits')
              WHERE NOT focus ? 'only'
              LIMIT (focus ->> 'most')::integer + 1) OFFSET 0) listed (ids),
-         unnest(CASE WHEN cardinality(ids) > (focus ->> 'most')::integer THEN '{NULL}' ELSE ids END) id,
+         unnest(CASE WHEN cardinality(ids) > (focus ->> 'most')::integer
+                     THEN '{NULL}' || code.delivered(about, focus ->> 'unit', (focus ->> 'amount')::float8,
+                                                     (focus ->> 'most')::integer)
+                     ELSE ids END) id,
          unnest(askers) request
 $$;

@@ -13,6 +13,8 @@ CREATE INDEX result_by_series ON result (
     subject, series, coalesce(CASE unit WHEN 'epochs' THEN epoch ELSE step END, -1),
     (CASE unit WHEN 'epochs' THEN step ELSE epoch END), seq);
 
+CREATE INDEX result_final ON result (subject, amount) WHERE final;
+
 -- With these, a subject's state_version costs the same however much it has behind it.
 CREATE INDEX result_pending_by_subject ON result (subject) WHERE pending;
 CREATE INDEX claim_open_by_subject ON claim (subject) WHERE ended IS NULL;

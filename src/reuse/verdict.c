@@ -211,6 +211,17 @@ struct verdict verdict_decide(const struct progress *progress, const struct ques
     return verdict;
 }
 
+/* is_better prefers such a one to all others, unless it is `separate`. */
+bool verdict_is_delivered(const struct progress *progress, const struct question *question,
+                          const struct verdict *verdict)
+{
+    for (size_t i = 0; i < progress->checkpoint_count; i++)
+        if (progress->checkpoints[i].separate)
+            return false;
+    return verdict->action == ACTION_DONE && verdict->checkpoint->final &&
+           budget_equal(verdict->checkpoint->budget, question->budget);
+}
+
 double verdict_look_back(const struct progress *progress, const struct question *question,
                          const struct verdict *verdict, const struct checkpoint *checkpoint)
 {

@@ -36,6 +36,10 @@ struct verdict verdict_decide(const struct progress *progress, const struct ques
 void verdict_add_checks(const struct progress *progress, const struct question *question,
                         const struct verdict *verdict, json_t *names);
 
+/* Whether a verdict that has seen all the final checkpoints of the run itself needs no others. */
+bool verdict_is_delivered(const struct progress *progress, const struct question *question,
+                          const struct verdict *verdict);
+
 /*
  * For a verdict that has not seen the earlier checkpoints of the same series as this one: up to
  * which position those could change it. That is 0 if none could, and infinity if any could.

@@ -69,6 +69,21 @@ TEST(a_verdict_reads_no_more_of_20000_checkpoints_than_of_200)
     assert_true(long_reads() == before);
 }
 
+TEST(a_run_that_is_done_is_found_at_once_among_many_series)
+{
+    fresh_corpus();
+    const struct answer *run = experiment("'max_steps': 5000");
+    const char *last = saved(run, "'step': 1000");
+    multiply(last, 999, "false, n || ''");
+    const double before = long_reads();
+    expect_offer(resume(run, "steps=5000"), "resume", last);
+    assert_true(long_reads() == before + 1);
+
+    const char *result = saved(run, "'step': 5000, 'final': true, 'from': '%s'", last);
+    expect_offer(resume(run, "steps=5000"), "done", result);
+    assert_true(long_reads() == before + 1);
+}
+
 TEST(a_launcher_that_waits_holds_no_answer_of_the_database)
 {
     fresh_corpus();

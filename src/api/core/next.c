@@ -179,7 +179,8 @@ static bool act(struct call *call, struct error *err)
         verdict_ask_of_stage(&facts->progress, &inquiry->question);
     inquiry->verdict = verdict_decide(&facts->progress, &inquiry->question);
     const struct verdict *verdict = &inquiry->verdict;
-    if (shortlist_extend(call->scope, &inquiry->shortlist, facts, &inquiry->question, verdict))
+    if (shortlist_extend(call->scope, &inquiry->shortlist, &inquiry->sheet, facts,
+                         &inquiry->question, verdict))
         return inquiry_begin(call, err);
 
     if (inquiry->sheet.input_set_count > 0 || facts->is_joined) {
@@ -231,10 +232,6 @@ bool inquiry_decide(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
     const struct id *subject = &inquiry->target.subject;
-    if (inquiry->sheet.is_cut_short) {
-        inquiry->shortlist.is_long = true;
-        return inquiry_begin(call, err);
-    }
     facts_compare_inputs(inquiry->reading, &inquiry->sheet, inquiry->question.inputs);
     if (inquiry->has_schedules)
         facts_give_schedules(&inquiry->sheet, subject, inquiry->schedules);

@@ -43,7 +43,7 @@ struct fact_sheet {
     struct input_set *input_sets; /* of all their results, likewise */
     size_t input_set_count;
     bool made_something;
-    bool is_cut_short; /* a shortlist was too long, and has been left out */
+    bool is_cut_short; /* a shortlist was too long, and holds only what its run has delivered */
 };
 
 struct job *facts_job(struct scope *scope);

@@ -27,10 +27,17 @@ const char *shortlist_focus(struct scope *scope, const struct shortlist *shortli
     return buffer_text(&focus);
 }
 
-bool shortlist_extend(struct scope *scope, struct shortlist *shortlist, const struct facts *facts,
+bool shortlist_extend(struct scope *scope, struct shortlist *shortlist,
+                      const struct fact_sheet *sheet, const struct facts *facts,
                       const struct question *question, const struct verdict *verdict)
 {
     const struct progress *progress = &facts->progress;
+    if (sheet->is_cut_short) {
+        shortlist->is_long = shortlist->only || facts->is_joined ||
+                             !verdict_is_delivered(progress, question, verdict);
+        return shortlist->is_long;
+    }
+
     bool is_extended = false;
     for (size_t i = 0; !shortlist->only && i < progress->checkpoint_count; i++) {
         if (!row_text(facts->results[i], "series"))

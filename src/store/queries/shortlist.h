@@ -22,5 +22,6 @@ const char *shortlist_focus(struct scope *scope, const struct shortlist *shortli
 
 /* Adds what else could change the verdict. True if that is anything, and so calls for a new read.
  */
-bool shortlist_extend(struct scope *scope, struct shortlist *shortlist, const struct facts *facts,
+bool shortlist_extend(struct scope *scope, struct shortlist *shortlist,
+                      const struct fact_sheet *sheet, const struct facts *facts,
                       const struct question *question, const struct verdict *verdict);

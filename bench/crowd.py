@@ -29,7 +29,7 @@ def stand_by(service: Service, pipe: Connection) -> None:
     times: list[list[float]] = [[], []]
     pipe.send("ready")
     while not (pipe.poll(0.005) and times[0]):
-        for call, taken in zip(calls, times):
+        for call, taken in zip(calls, times, strict=True):
             began = time.perf_counter()
             service.call(*call)
             taken.append(1000 * (time.perf_counter() - began))

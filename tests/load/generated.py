@@ -150,6 +150,9 @@ class Generator:
         # Here `from` and `to` are not the checkpoints or nodes that they are elsewhere.
         if template.endswith(("/equivalences", "/equivalences/preview")) and schema:
             parts["body"] |= {"from": self.some_id("model"), "to": self.some_id("model")}
+        elif template.endswith("/journal") and self.chance(0.7):  # An offline launch draws its ID.
+            parts["path"]["id"] = self.some_id("run")
+            parts["body"] |= {"claim": self.random.randbytes(32).hex(), "launch": {"holder": "one"}}
         elif template.endswith("/migrate"):
             parts["body"] |= {"to": self.random.choice([*WORDS, "default"])}
         if self.chance(0.5):

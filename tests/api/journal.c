@@ -34,7 +34,7 @@ TEST(an_offline_attempt_leaves_the_holder_and_its_records_alone)
     const struct answer *run = claimed("a", "'epochs': 10");
     const char *theirs = saved(run, "'epoch': 1"), *id = new_id();
     const char *uri = text_at(checkpoint(theirs), "/uri");
-    const struct answer *receipt = sync_offline(run, "", record_entry(id, uri, "'epoch': 2"));
+    struct answer *receipt = sync_offline(run, "", record_entry(id, uri, "'epoch': 2"));
     expect(receipt, 200, "{'separate': true, 'invalidation': null}");
     expect(checkpoint(id), 200, "{'missing': true, 'claim': '%s'}", text_at(receipt, "/attempt"));
     expect(checkpoint(theirs), 200, "{'missing': false}");

@@ -42,6 +42,7 @@ const struct route api_routes[] = {
     {"POST",   "/v1/claims/{id}/heartbeat",     ROLE_JOB,    claims_heartbeat, "claim", .takes_whole_id = true, .is_unlimited = true, .is_routine = true},
     {"POST",   "/v1/claims/{id}/end",           ROLE_JOB,    claims_finish, "claim", .takes_whole_id = true, .is_unlimited = true},
     {"POST",   "/v1/claims/{id}/provenance",    ROLE_JOB,    provenance_add, "claim", .takes_whole_id = true},
+    {"POST",   "/v1/runs/{id}/attempts",        ROLE_WRITER, past_attempts_add, .names = "run"},
     {"GET",    "/v1/claims/{id}/provenance",    ROLE_READER, provenance_show, .names = "claim"},
     {"POST",   "/v1/nodes/{id}/journal",        ROLE_JOB,    journal_replay, .names = "node"},
     {"GET",    "/v1/clock",                     ROLE_READER, .handle = journal_clock},

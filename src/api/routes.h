@@ -18,6 +18,7 @@ call_step claims_foresee, claims_create, claims_heartbeat, claims_finish, claims
     claims_search;
 call_step journal_replay, journal_clock;
 call_step provenance_add, provenance_show;
+call_step past_attempts_add;
 call_step nodes_create, nodes_get, nodes_preimage, nodes_above, nodes_below, nodes_beside;
 call_step search_nodes, table_of_results, table_of_fields, stats_show, metrics_show;
 call_step fingerprints_compute, fingerprints_add;

@@ -3,6 +3,8 @@
 #include "config/members.h"
 #include "reuse/reason.h"
 
+#define UNKNOWN_CODE "<unknown>" /* as in the Python client's adoption/runs.py */
+
 enum {
     MOST_FIELDS = 3, /* that may differ outside the code */
     MOST_NAMED = 3,
@@ -27,8 +29,8 @@ static const char *name_of(struct scope *scope, const char *pointer, bool *is_co
     *is_code = bytes_skip(&rest, "/model/code") && (rest.size == 0 || rest.data[0] == '/');
     if (!*is_code)
         return pointer;
-    if (rest.size == 0)
-        return "the code";
+    if (rest.size == 0 || bytes_are(rest, "/" UNKNOWN_CODE))
+        return rest.size == 0 ? "the code" : "the adopted run's unknown code";
     const char *key = key_of(scope, rest.data + 1);
     if (key[0] == '$')
         return scope_format(scope, "the environment variable %s", key + 1);
@@ -42,9 +44,34 @@ static const char *verb_of(const json_t *change)
     return json_object_get(change, "to") ? "has changed" : "has been removed";
 }
 
+/*
+ * Whether the stored model was adopted with unknown code, and the launch contradicts nothing else
+ * in it. The launch may well have more fields, since a folder or a tracker shows only some.
+ */
+static bool lacks_only_code(struct scope *scope, const struct comparison *comparison)
+{
+    bool is_adopted = false;
+    size_t index;
+    json_t *change;
+    json_array_foreach (comparison->changes, index, change) {
+        const char *pointer = member_text(change, "pointer");
+        const json_t *stored = json_object_get(change, "from");
+        bool is_code;
+        name_of(scope, pointer, &is_code);
+        if (stored && !is_code)
+            return false;
+        is_adopted |= stored && (strcmp(pointer, "/model/code/" UNKNOWN_CODE) == 0 ||
+                                 json_object_get(stored, UNKNOWN_CODE));
+    }
+    return is_adopted && !comparison->is_cut_short;
+}
+
 const char *miss_describe(struct scope *scope, const struct comparison *comparison,
                           const struct id *model)
 {
+    if (lacks_only_code(scope, comparison))
+        return scope_format(scope, "model %.*s was adopted with unknown code, which may differ",
+                            REASON_ID_DIGITS, id_hex(model).text);
     struct buffer line = {.scope = scope};
     const size_t count = json_array_size(comparison->changes);
     size_t fields = 0;

@@ -3,10 +3,8 @@
 Fills a folder of DIRECTORY for each target, from the vectors and from random_messages.py's output.
 """
 
-import argparse
 import base64
 import json
-import pickle
 import sys
 from pathlib import Path
 
@@ -80,6 +78,3 @@ for line in (SOURCE / "tests/api/export-1.jsonl").read_text().splitlines():
 for text in ["a.b<1e-3", "/a~1b/0 != None", 'a="%C3%A9"', "metrics.loss>=.5", "budget.epochs=[1]"]:
     seed("query", text)
 seed("query", "2027-01-31T09:30:00.25+01:00")
-
-shared = [1, -(2**70), 0.5, None, True, "\u00e9", (1, 2)]
-seed("pickle", pickle.dumps(argparse.Namespace(a=shared, b={"c": shared}, d=Path), protocol=2))

@@ -4,7 +4,6 @@
 #include "support/service.h"
 
 int test_words(void);
-int test_pickles(void);
 int test_vectors(void);
 int test_run(void);
 int test_inputs(void);

@@ -289,15 +289,12 @@ bool attempt_find_result(struct attempt *attempt, json_t **result, struct error 
     return true;
 }
 
-static bool record_if_whole(struct attempt *attempt, const char *path, struct error *err)
+static bool record_found(struct attempt *attempt, json_t *record, struct error *err)
 {
     SCOPE(scope);
-    struct trainer_checkpoint found;
+    const char *path = member_text(record, "uri");
     json_t *checkpoint = NULL;
-    if (!trainer_dir_read(&scope, path, &found, err))
-        return true;
-    if (!attempt_record(attempt, &scope, trainer_dir_record(&scope, &found), false, &checkpoint,
-                        err)) {
+    if (!attempt_record(attempt, &scope, record, false, &checkpoint, err)) {
         if (err->code != ERROR_INPUT)
             return false;
         print_note("%s is not recorded: %s", path, err->message);
@@ -306,17 +303,17 @@ static bool record_if_whole(struct attempt *attempt, const char *path, struct er
     return true;
 }
 
-bool attempt_scan(struct attempt *attempt, const char *directory, struct error *err)
+bool attempt_scan(struct attempt *attempt, const struct project *project, const char *directory,
+                  struct error *err)
 {
     SCOPE(scope);
     size_t index;
     const char *path;
     json_t *value, *reply;
     void *spare;
-    const json_t *paths = trainer_dir_list(&scope, directory);
-    json_array_foreach (paths, index, value)
-        if (!json_object_get(attempt->recorded, json_string_value(value)) &&
-            !record_if_whole(attempt, json_string_value(value), err))
+    const json_t *records = trainer_dir_records(&scope, project, directory, attempt->recorded);
+    json_array_foreach (records, index, value)
+        if (!record_found(attempt, value, err))
             return false;
 
     json_object_foreach_safe (attempt->recorded, spare, path, value) {

@@ -63,7 +63,8 @@ bool attempt_heartbeat(struct attempt *attempt, const json_t *inputs, struct err
 void attempt_keep_during(struct attempt *attempt, void *(*work)(void *), void *context);
 
 /* Records the Trainer's checkpoints that have become whole in `directory`, and those that went. */
-bool attempt_scan(struct attempt *attempt, const char *directory, struct error *err);
+bool attempt_scan(struct attempt *attempt, const struct project *project, const char *directory,
+                  struct error *err);
 
 /* Sets `result` to the result that the job has recorded for itself, or to NULL. During an outage
  * that cannot be told, and `is_cut_off` is set. */

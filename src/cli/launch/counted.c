@@ -50,7 +50,7 @@ bool counted_fields(const struct invocation *call, json_t *code, json_t **fields
         return error_set(err, ERROR_INPUT, "--replicate must be a whole number, 0 or more");
 
     /* Replicate 0 is the run that was made without one. */
-    *fields = scope_json(call->scope, json_pack("{s:O*, s:O}", "replicate",
+    *fields = scope_json(call->scope, json_pack("{s:O*, s:O*}", "replicate",
                                                 number > 0 ? replicate : NULL, "code", code));
     return true;
 }

@@ -32,7 +32,7 @@ static const json_t *gather_report(struct scope *scope, struct launch *launch, d
 static bool scan(struct launch *launch, struct error *err)
 {
     return launch->stage || !profile_extends(launch->profile, "transformers") ||
-           attempt_scan(&launch->attempt, launch->directory, err);
+           attempt_scan(&launch->attempt, &launch->project, launch->directory, err);
 }
 
 /* False if the claim is lost. Otherwise training goes on, since a late heartbeat revives a claim.
@@ -159,7 +159,7 @@ static bool record_directory(struct launch *launch, const struct closing *closin
                              : json_pack("{s:b, s:b}", "final", true, "resumable", is_resumable));
     if (!launch->stage)
         json_object_set(facts, "metrics",
-                        trainer_dir_best_metrics(launch->scope, launch->directory));
+                        trainer_dir_best_metrics(launch->scope, &launch->project, launch->directory));
     /* Success does not show how far the command got. With no position it serves no other run. */
     if (is_resumable && budget.unit != UNIT_NONE)
         json_object_set_new(facts, unit_position_name(budget.unit), json_real(budget.amount));

@@ -11,6 +11,10 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define NEEDS_PYTHON "this takes Python 3.11 or later, which EXPID_PYTHON may name"
 
 static bool first_line_matches(const char *path, const char *pattern)
 {
@@ -46,16 +50,19 @@ static void remove_tree(void *directory)
     nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-/* Writes the packages into a directory that is removed with the scope. */
-static bool unpack_reader(struct scope *scope, const char **directory, struct error *err)
+/* Writes the package that we carry as `parent` + `package` into a directory, which is removed with
+ * the scope. */
+static bool unpack(struct scope *scope, const char *parent, const char *package,
+                   const char **directory, struct error *err)
 {
+    const char *prefix = scope_format(scope, "%s%s/", parent, package);
     const char *temporary = variable_text("TMPDIR");
     char *made = scope_format(scope, "%s/expid.XXXXXX", temporary ? temporary : "/tmp");
     if (!mkdtemp(made))
         return error_errno(err, ERROR_SYSTEM, "cannot make the directory %s", made);
     *directory = scope_adopt(scope, made, remove_tree);
-    for (const struct asset *file = NULL; (file = asset_next(SOURCE_PACKAGES, file));)
-        if (!file_replace(scope_format(scope, "%s/%s", made, file->path + strlen(SOURCE_PACKAGES)),
+    for (const struct asset *file = NULL; (file = asset_next(prefix, file));)
+        if (!file_replace(scope_format(scope, "%s/%s", made, file->path + strlen(parent)),
                           file->content, err))
             return false;
     return true;
@@ -69,7 +76,7 @@ static bool run_reader(struct scope *scope, const struct project *project, const
         scope_format(scope, "import sys; sys.path[0] = sys.argv[1]; import %s.__main__", package);
     const char *const pythons[] = {variable_text("EXPID_PYTHON"), project->python, "python3"};
     const char *directory;
-    if (!unpack_reader(scope, &directory, err))
+    if (!unpack(scope, SOURCE_PACKAGES, package, &directory, err))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(pythons); i++) {
         const char *const words[] = {pythons[i], "-B", "-c", program, directory, NULL};
@@ -104,4 +111,35 @@ bool source_ask_package(struct scope *scope, const struct project *project, cons
         return error_set(err, ERROR_INPUT, "a file's name is not UTF-8, or Python printed noise");
     return !member_text(*reply, "error") ||
            error_set(err, ERROR_INPUT, "%s", member_text(*reply, "error"));
+}
+
+bool source_hand_over(const char *module, const json_t *question, struct error *err)
+{
+    /* Nothing is left to remove the copy once we are gone, so Python does, after its imports. */
+    static const char program[] =
+        "import importlib, shutil, sys\n"
+        "sys.path[0] = sys.argv[1]\n"
+        "try:\n"
+        "    if sys.version_info < (3, 11):\n"
+        "        sys.exit('expid: " NEEDS_PYTHON "')\n"
+        "    main = importlib.import_module(sys.argv[2]).main\n"
+        "finally:\n"
+        "    shutil.rmtree(sys.argv[1])\n"
+        "sys.exit(main())";
+    SCOPE(scope);
+    const char *python = variable_text("EXPID_PYTHON"), *directory;
+    const char *text = scope_adopt(&scope, json_dumps(question, JSON_COMPACT), free);
+    if (!text)
+        return error_set(err, ERROR_INPUT, "a path is not UTF-8");
+    if (!unpack(&scope, SOURCE_CLIENT, "expid", &directory, err))
+        return false;
+
+    /* The question may hold a token, which other users could read on a command line. */
+    const char *const words[] = {
+        python ? python : "python3", "-B", "-c", program, directory, module, NULL};
+    const int input = memfd_create("expid-question", 0);
+    if (pwrite(input, text, strlen(text), 0) == (ssize_t)strlen(text) &&
+        dup2(input, STDIN_FILENO) == STDIN_FILENO)
+        execvp(words[0], (char *const *)words);
+    return error_errno(err, ERROR_INPUT, NEEDS_PYTHON "; cannot run %s", words[0]);
 }

@@ -6,7 +6,8 @@
 
 #include "cli/project/project.h"
 
-#define SOURCE_PACKAGES "clients/python/expid/"
+#define SOURCE_CLIENT "clients/python/"
+#define SOURCE_PACKAGES SOURCE_CLIENT "expid/"
 #define SOURCE_READER SOURCE_PACKAGES "source/"
 
 /* The reader's own test: by the file's extension, or else by its #! line. */
@@ -22,3 +23,7 @@ bool source_ask(struct scope *scope, const struct project *project, json_t *ques
 /* Asks the __main__.py of any package that we carry. A reply with `error` is a failure. */
 bool source_ask_package(struct scope *scope, const struct project *project, const char *package,
                         const json_t *question, json_t **reply, struct error *err);
+
+/* Replaces this process with the function `main` of one of the client's modules, which reads the
+ * question from its standard input. Returns only on failure. */
+bool source_hand_over(const char *module, const json_t *question, struct error *err);

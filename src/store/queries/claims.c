@@ -41,6 +41,17 @@ struct job *claims_update(struct scope *scope, const struct id *id,
                {"as_ofs", param_number(update->as_of)}, {"authors", param_text(author)}));
 }
 
+struct job *claims_add_past(struct scope *scope, const struct target *run, const json_t *attempt,
+                            const char *author)
+{
+    static const struct query query = {
+        POOL_SLOW, .sql = "SELECT refusal, made, (shown).* FROM code.add_past_attempt("
+                          "$nodes, $subjects, $units, $amounts, $attempt::jsonb, $who)"};
+    return job_new(scope, &query,
+                   PARAMS(TARGET_PARAMS(run), {"attempt", param_tree(scope, attempt)},
+                          {"who", param_text(author)}));
+}
+
 struct job *claims_get(struct scope *scope, const struct id *id)
 {
     static const struct query query = {POOL_SLOW,

@@ -43,3 +43,7 @@ struct job *claims_get(struct scope *scope, const struct id *id);
 /* `subject` and `node` may be NULL. */
 struct job *claims_list(struct scope *scope, const struct id *subject, const struct id *node,
                         bool only_live, struct page page);
+
+/* Stores an attempt that has ended, as sql/code/098_past_attempts.sql takes it. Gives its row. */
+struct job *claims_add_past(struct scope *scope, const struct target *run, const json_t *attempt,
+                            const char *author);

@@ -5,6 +5,7 @@ supported, with a clear error.
 """
 
 import itertools
+import json
 import os
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -13,23 +14,25 @@ import lightning.pytorch as pl
 from lightning.fabric.utilities.cloud_io import get_filesystem
 from lightning.pytorch.plugins.io import AsyncCheckpointIO
 
-from .. import versions
+from .. import flow, versions
 from ..calls import Config
 from ..client import Client
-from ..configs import add_fields
+from ..configs import add_fields, plain
 from ..errors import ConfigError
 from ..ignored import as_list, names_in
+from ..inputs.config_files import digest_of
+from ..inputs.modules import find_code
 from ..inputs.watcher import watcher
 from ..launcher import Options, Run
 from ..locations import uri_of
-from ..objects import warn_of_near_miss
+from ..objects import present, warn_of_near_miss
 from ..patches import Patches
 from ..ranks import Ranks
 from . import files
 from .fit import Fit
 from .identity import config_savers, describe, monitoring_savers
 
-__all__ = ["Expid"]
+__all__ = ["Describe", "Expid"]
 
 
 def _check_trainer(trainer: Any) -> None:
@@ -149,3 +152,26 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
         if patches:
             patches.close()
             self.run.__exit__(None, exception, None)
+
+
+class Describe(pl.Callback):  # type: ignore[misc, unused-ignore]
+    """In place of `Expid`, it writes the file for `expid adopt --fields` and ends the program."""
+
+    def __init__(self, file: str, *, base_model: str | None = None, ignore: Any = ()) -> None:
+        versions.require("Lightning", pl.__version__)
+        self._file = file
+        self._base_model = base_model
+        self._ignore = as_list(ignore)
+
+    def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
+        config = plain(describe(trainer, self._base_model, [*self._ignore, self]), "/model")
+        code = find_code("any label", None)
+        budget = ("trainer", "max_epochs" if config["trainer"]["max_epochs"] else "max_steps")
+        finding = flow.check(
+            code.hooked_files(), code.running.root, budget, "lightning", config=config
+        )
+        options = {f"--{name}": digest_of(value) for name, value in finding.options.items()}
+        if trainer.is_global_zero:
+            with open(self._file, "w", encoding="utf-8") as file:
+                json.dump(config | present({"options": options}), file)
+        raise SystemExit(0)

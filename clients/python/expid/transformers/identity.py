@@ -1,11 +1,10 @@
 """What counts of a Trainer: its arguments, its model, and the objects that were passed to it.
 
-src/cli/commands/adopt.c makes the same config from an output directory. Change both together.
+adoption/transformers.py reads the same config from an output directory.
 """
 
 import copy
 import dataclasses
-import hashlib
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -16,10 +15,10 @@ from transformers import trainer_utils
 
 from .. import tensors
 from ..configs import plain
+from ..folders.trainer import before_training, without_tokens
 from ..objects import Observer, is_listed, length, present, without_version
 from ..sources import Reading, assigned_attributes, is_own, methods, own_classes
 
-_HUB_TOKENS = ("hub_token", "push_to_hub_token")
 _REPORTERS = (
     "transformers.integrations.",
     "transformers.trainer_jit_checkpoint",
@@ -35,14 +34,7 @@ _STOCK_CALLBACKS = (
 def arguments(args: Any) -> dict[str, Any]:
     """Like `args.to_dict()`, but that hides every `*_token`, even a setting such as `eos_token`."""
     dump: dict[str, Any] = args.to_dict()
-    for name in [name for name in dump if name.endswith("_token")]:
-        value = getattr(args, name)
-        if name in _HUB_TOKENS:
-            del dump[name]
-        elif isinstance(value, str):
-            dump[name] = "sha256:" + hashlib.sha256(value.encode()).hexdigest()
-        else:
-            dump[name] = value
+    dump = without_tokens(dump | {k: getattr(args, k) for k in dump if k.endswith("_token")})
     if isinstance(args.deepspeed, str):
         dump["deepspeed"] = args.hf_deepspeed_config.config
     return dict(plain(dump, "/model"))
@@ -64,11 +56,7 @@ def _model_config(trainer: Any, observer: Observer) -> dict[str, Any]:
     config: dict[str, Any] = without_version(json.loads(model.config.to_json_string()))
     config["architectures"] = [type(model).__name__]
     config["dtype"] = str(model.dtype).removeprefix("torch.")
-    # Training sets these two as it goes.
-    config.pop("use_cache", None)
-    if config.get("problem_type") == "single_label_classification":
-        del config["problem_type"]
-    return config
+    return before_training(config)
 
 
 def _own_parts(value: Any, base: type, observer: Observer, place: str) -> dict[str, Any] | None:

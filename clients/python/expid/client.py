@@ -384,6 +384,10 @@ class Client(Caller):
     def attempt(self, claim: str) -> Claim:
         return cast(Claim, self.call("GET", path_of("/v1/claims/{}", claim)))
 
+    def add_past_attempt(self, run: str, **attempt: Any) -> Claim:
+        """Stores an attempt that has ended, with its real dates. See docs/adopt.md."""
+        return cast(Claim, self._post(path_of("/v1/runs/{}/attempts", run), attempt))
+
     def record_provenance(
         self, claim: str, parts: Mapping[str, Any], *, timeout: float | None = None
     ) -> Object:

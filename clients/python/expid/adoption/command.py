@@ -1,4 +1,4 @@
-"""The command `expid adopt`. src/cli/commands/adoption.c reads its options, and sends them as JSON."""
+"""The command `expid adopt`. src/cli/commands/adoption.c sends its options as JSON."""
 
 import json
 import os

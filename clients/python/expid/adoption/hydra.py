@@ -75,7 +75,9 @@ def _without_job_paths(config: Object) -> Object:
 
 def _config(adoption: Adoption, folder: Path) -> Object:
     try:
-        saved, own = (adoption.client.config(folder / f".hydra/{it}.yaml") for it in ("config", "hydra"))
+        saved, own = (
+            adoption.client.config(folder / f".hydra/{it}.yaml") for it in ("config", "hydra")
+        )
         config = _without_job_paths(_Resolver(saved, own).resolve(saved, ()))
     except ConfigError as error:
         raise Unreadable(str(error)) from None

@@ -1,7 +1,8 @@
 """A folder that Lightning wrote: `lightning_logs/version_N`, or one that holds `.ckpt` files.
 
 Its checkpoints lack what the `Expid` callback saves for a faithful resume, so they are recorded as
-weights only. Nothing in the folder says that a fit has ended, so only one at the budget is a result.
+weights only. Nothing in the folder says that a fit has ended, so only one at the budget is a
+result.
 """
 
 import csv
@@ -123,7 +124,7 @@ def as_saved(found: list[Checkpoint], configs: list[Object], rows: list[Row]) ->
 
 
 def _described(adoption: Adoption, shown: Object) -> Object:
-    """The config that the `Describe` callback wrote, unless the folder shows that it is another's."""
+    """The config that the `Describe` callback wrote, unless the folder contradicts it."""
     fields = adoption.options.get("fields")
     if not isinstance(at(fields, "trainer"), dict):
         raise ConfigError(

@@ -1,10 +1,10 @@
 """A past run as every source gives it, and what the user has said about those to adopt.
 
-An adopted run must never be a false hit. With `--code`, the user has said which code made it, and it
-gets the ID that a launch of that code would. Without, its field `code` holds a key that no launcher
-makes and no bare config has, so nothing reaches it but an equivalence. An equivalence covers all the
-models that have the same `code`. So the key's value is the run's origin, and the user's word for
-one program's runs is not taken for another's.
+An adopted run must never be a false hit. With `--code`, the user has said which code made it, and
+it gets the ID that a launch of that code would. Without, its field `code` holds a key that no
+launcher makes and no bare config has, so nothing reaches it but an equivalence. An equivalence
+covers all the models that have the same `code`. So the key's value is the run's origin, and the
+user's word for one program's runs is not taken for another's.
 """
 
 import os
@@ -18,7 +18,7 @@ from ..replies import Object
 
 UNKNOWN = "<unknown>"  # as in src/reuse/miss.c
 
-# The record of something that may not be the run's result. It is never offered, and clean-up keeps it.
+# A record that may not be the run's result. It is never offered, and clean-up keeps it.
 NOT_A_RESULT = {"final": True, "intermediate": True, "resumable": False}
 
 

@@ -1,7 +1,7 @@
 """Sends past runs to the service, and works out which were duplicates.
 
-Every step finds what an earlier try has stored and leaves it alone. So the command keeps no state of
-its own, and can be interrupted anywhere and run again.
+Every step finds what an earlier try has stored and leaves it alone. So the command keeps no state
+of its own, and can be interrupted anywhere and run again.
 """
 
 import collections
@@ -54,9 +54,9 @@ def _is_at_budget(record: Object, budget: Object | None) -> bool:
 
 
 def _origin(stored: Stored, run: str) -> str | None:
-    """Where the arguments change along a directory, training was most likely resumed under new ones.
+    """Where the arguments change along a directory, training was most likely resumed.
 
-    The service knows whether that gives what the new ones would have given from the start.
+    The service knows whether that gives what the new arguments would have given from the start.
     """
     if not (stored.run.is_chain and stored.checkpoints):
         return None
@@ -83,16 +83,20 @@ def _record(adoption: Adoption, stored: Stored, run: str, record: Object, old: P
 
 
 def _add_attempt(adoption: Adoption, past: PastRun, run: str, dates: dict[str, str]) -> str:
-    attempt = {"source": past.source, "holder": past.holder, "detail": past.detail}
-    attempt |= {"started": _time(past.started), "ended": _time(past.ended)}
-    attempt["outcome"] = "failed" if past.has_failed else "finished"
-    items, path = list(dates.items()), path_of("/v1/runs/{}/attempts", run)
+    items = list(dates.items())
     for start in range(0, len(items), _MOST_CHECKPOINTS):
-        some = dict(items[start : start + _MOST_CHECKPOINTS])
-        claim = adoption.client.call(
-            "POST", path, attempt | {"trackers": past.trackers, "checkpoints": some}
+        claim = adoption.client.add_past_attempt(
+            run,
+            source=past.source,
+            holder=past.holder,
+            started=_time(past.started),
+            ended=_time(past.ended),
+            outcome="failed" if past.has_failed else "finished",
+            detail=past.detail,
+            trackers=past.trackers,
+            checkpoints=dict(items[start : start + _MOST_CHECKPOINTS]),
         )
-    return str(claim["id"])
+    return claim["id"]
 
 
 def _is_about_the_run(error: Refused | ConfigError) -> bool:
@@ -128,7 +132,9 @@ def _store_alike(adoption: Adoption, stored: Stored, alike: list[Saved]) -> None
     if dates:
         claim = _add_attempt(adoption, stored.run, run, dates)
         for checkpoint in (it for it in made if it["id"] in dates):
-            checkpoint.update(claim=claim, created=min(dates[checkpoint["id"]], checkpoint["created"]))
+            checkpoint.update(
+                claim=claim, created=min(dates[checkpoint["id"]], checkpoint["created"])
+            )
 
 
 def _store(adoption: Adoption, run: PastRun) -> Stored:

@@ -385,7 +385,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (r"expid\.optuna\.launch", optuna.launch),
     (r"optuna\.(study\.)?(create|load)_study|optuna\.(\w+\.)?TrialPruned", optuna.make),
     (r"optuna\.(samplers|pruners|storages|distributions|logging)\..*", optuna.make),
-    (r"expid\.lightning\.Expid", launches.callback),
+    (r"expid\.lightning\.(Expid|Describe)", launches.callback),
     (r"expid\.(content_id|code_id|Client)", lambda call: compute(call, Step.COMPUTE)),
     (names.TRAINER_ARGUMENTS, functools.partial(trainers.construct, order=("output_dir",))),
     (names.TRAINER_CLASSES, trainers.construct),

@@ -116,12 +116,13 @@ class _Machine:
 
 def parse(pickle: bytes) -> Any:
     """Gives numbers, texts, lists and `Built`s, which may hold each other in cycles."""
-    machine, opcode, at = _Machine(), None, None
+    machine, opcode, at = _Machine(), None, 0
     try:
-        for opcode, argument, at in itertools.islice(pickletools.genops(pickle), _MOST_OPCODES):
+        for opcode, argument, place in itertools.islice(pickletools.genops(pickle), _MOST_OPCODES):
+            at = place or 0
             machine.step(opcode.name, argument)
     except (ValueError, TypeError, LookupError, AttributeError):
-        raise Unreadable(f"byte {at or 0} of the pickle: damaged, or not plain data") from None
+        raise Unreadable(f"byte {at} of the pickle: damaged, or not plain data") from None
     if opcode is None or opcode.name != "STOP":
         raise Unreadable("the pickle is too large")
     if len(machine.stack) != 1:
@@ -168,7 +169,7 @@ class _Copier:
 
 
 def as_data(value: Any) -> Any:
-    """In JSON's types. An instance is the dict of its attributes, and an enum's member its value."""
+    """In JSON's types. An instance is a dict of its attributes, and an enum's member its value."""
     return _Copier().copy(value, 0)
 
 

@@ -1,0 +1,3 @@
+hydra:
+  job:
+    name: train

@@ -80,7 +80,7 @@ def test_duplicates_dates_and_repeating(client, corpus):
     assert (attempt["created"], attempt["ended"]) == ("2021-03-01T12:00:00.000Z", first["created"])
     assert client.count(kind="run", under=top, since="2021-03-01", until="2021-03-02") == 2
     stats = client.stats(interval="month", periods=1)
-    assert stats["total"]["runs"] == client.count(kind="run")
+    assert stats["totals"]["runs"] == client.count(kind="run")
     assert stats["periods"][0]["runs"] == client.count(kind="run", since="2022-01-01")
     assert not list(client.verify())
     assert client.import_(b"".join(client.export(first["run"])))
@@ -110,7 +110,8 @@ def test_interpolations_and_secrets(client, corpus):
     report = adopt(corpus, "--code", "v1", "out")
     assert [Path(it["uri"]).name for it in report["left_out"]] == ["cycle", "huge"]
     section = {"lr": 1, "same": 1}
-    expected = {"a": section, "b": section, "name": "lr1-train", "n": "${oc.env:N}", "code": "v1"}
+    expected = {"a": section, "b": section, "name": "lr1-train", "code": "v1"}
+    expected["n"] = "<unknown>{oc.env:N}"
     assert client.node(report["adopted"][0]["model"])["config"] == expected
     assert b"hunter2" not in b"".join(client.export(report["adopted"][0]["run"]))
 

@@ -54,7 +54,8 @@ static bool put_trackers(struct call *call, json_t *attempt, const json_t *track
         const char *text;
         if (!part_check("trackers", tracker, PLACE_INDEX(place, i), err))
             return false;
-        tracker = part_scrub(call->scratch, call_default_profile(call), "model", "trackers", tracker);
+        tracker =
+            part_scrub(call->scratch, call_default_profile(call), "model", "trackers", tracker);
         if (!part_print(call->scratch, "trackers", tracker, PLACE_INDEX(place, i), &text, err))
             return false;
         json_array_append_new(texts, json_string(text));

@@ -49,10 +49,10 @@ static bool adopt(struct invocation *call, struct error *err)
     if (!remote_open(call, &remote, err) || !read_request(&remote, &request, err) ||
         !read_counted(call, directory ? directory : DEFAULT_OUTPUT_DIR, &counted, err))
         return false;
-    const json_t *question = scope_json(
-        call->scope, json_pack("{s:s?, s:O, s:O, s:O, s:O}", "directory", directory, "request",
-                               request, "counted", counted, "numbers", remote.body, "options",
-                               call->given));
+    const json_t *question =
+        scope_json(call->scope, json_pack("{s:s?, s:O, s:O, s:O, s:O}", "directory", directory,
+                                          "request", request, "counted", counted, "numbers",
+                                          remote.body, "options", call->given));
     return source_hand_over("expid.adoption.command", question, err);
 }
 

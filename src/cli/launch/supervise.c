@@ -158,8 +158,9 @@ static bool record_directory(struct launch *launch, const struct closing *closin
         facts, launch->stage ? json_pack("{s:s}", "digest", closing->content.id)
                              : json_pack("{s:b, s:b}", "final", true, "resumable", is_resumable));
     if (!launch->stage)
-        json_object_set(facts, "metrics",
-                        trainer_dir_best_metrics(launch->scope, &launch->project, launch->directory));
+        json_object_set(
+            facts, "metrics",
+            trainer_dir_best_metrics(launch->scope, &launch->project, launch->directory));
     /* Success does not show how far the command got. With no position it serves no other run. */
     if (is_resumable && budget.unit != UNIT_NONE)
         json_object_set_new(facts, unit_position_name(budget.unit), json_real(budget.amount));

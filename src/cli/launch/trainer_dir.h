@@ -1,4 +1,5 @@
-/* The output directory of a Transformers Trainer. The Python client's `folders` package reads it. */
+/* The output directory of a Transformers Trainer. The Python client's `folders` package reads it.
+ */
 #pragma once
 
 #include "cli/project/project.h"

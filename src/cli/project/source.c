@@ -116,16 +116,15 @@ bool source_ask_package(struct scope *scope, const struct project *project, cons
 bool source_hand_over(const char *module, const json_t *question, struct error *err)
 {
     /* Nothing is left to remove the copy once we are gone, so Python does, after its imports. */
-    static const char program[] =
-        "import importlib, shutil, sys\n"
-        "sys.path[0] = sys.argv[1]\n"
-        "try:\n"
-        "    if sys.version_info < (3, 11):\n"
-        "        sys.exit('expid: " NEEDS_PYTHON "')\n"
-        "    main = importlib.import_module(sys.argv[2]).main\n"
-        "finally:\n"
-        "    shutil.rmtree(sys.argv[1])\n"
-        "sys.exit(main())";
+    static const char program[] = "import importlib, shutil, sys\n"
+                                  "sys.path[0] = sys.argv[1]\n"
+                                  "try:\n"
+                                  "    if sys.version_info < (3, 11):\n"
+                                  "        sys.exit('expid: " NEEDS_PYTHON "')\n"
+                                  "    main = importlib.import_module(sys.argv[2]).main\n"
+                                  "finally:\n"
+                                  "    shutil.rmtree(sys.argv[1])\n"
+                                  "sys.exit(main())";
     SCOPE(scope);
     const char *python = variable_text("EXPID_PYTHON"), *directory;
     const char *text = scope_adopt(&scope, json_dumps(question, JSON_COMPACT), free);

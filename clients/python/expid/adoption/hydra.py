@@ -2,10 +2,11 @@
 
 Hydra saves the config with its interpolations, and a launch counts it resolved. References to other
 fields are resolved here. One that calls a resolver, such as `${oc.env:LR}`, has lost its value. It
-stays as it is written, which is not what any launch has.
+is marked as unknown, which is not what any launch has.
 """
 
 import contextlib
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ..folders.trainer import at, is_number, read_json
 from ..locations import size_of
 from ..replies import Object
 from . import lightning
-from .runs import NOT_A_RESULT, Adoption, PastRun, Saved, run_in_folder
+from .runs import NOT_A_RESULT, UNKNOWN, Adoption, PastRun, Saved, run_in_folder
 
 _REFERENCE = re.compile(r"(?<!\\)\$\{\s*(hydra\s*:\s*)?(\.*)([\w.\[\]-]+)\s*\}")
 _JOB_KEYS = re.compile(r"run\.dir|sweep\.\w+|runtime\.output_dir|job\.(num|id|override_dirname)")
@@ -86,7 +87,8 @@ def _config(adoption: Adoption, folder: Path) -> Object:
     origin = f"Hydra: {at(own, 'hydra', 'job', 'name')} in {at(own, 'hydra', 'runtime', 'cwd')}"
     if _OF_THE_JOB.search(str(config)):  # With a seed from the clock, no job repeats another.
         origin = f"Hydra: {folder}"
-    return adoption.with_code(config, origin)
+    marked = json.loads(json.dumps(config).replace("${", UNKNOWN + "{"))
+    return adoption.with_code(marked, origin)
 
 
 def _metrics(folder: Path) -> dict[str, float]:

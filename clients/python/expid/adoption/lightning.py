@@ -134,9 +134,10 @@ def _described(adoption: Adoption, shown: Object) -> Object:
     compared = [("trainer",), ("model", "init_args"), ("data", "init_args")]
     for place in compared:
         for name, value in (at(shown, *place) or {}).items():
-            is_plain = isinstance(value, (int, float, str)) and name in (at(fields, *place) or {})
             stated = at(fields, *place, name)
-            if is_plain and not isinstance(stated, dict) and stated != value:
+            is_plain = all(isinstance(it, (int, float, str)) for it in (value, stated))
+            # A secret is described by its digest.
+            if is_plain and stated != value and not str(stated).startswith("sha256:"):
                 raise ConfigError(f"--fields describes another run: its {name} is {stated!r}")
     return dict(fields or {})
 

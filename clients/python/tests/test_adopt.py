@@ -81,7 +81,7 @@ def test_duplicates_dates_and_repeating(client, corpus):
     assert client.count(kind="run", under=top, since="2021-03-01", until="2021-03-02") == 2
     stats = client.stats(interval="month", periods=1)
     assert stats["totals"]["runs"] == client.count(kind="run")
-    assert stats["periods"][0]["runs"] == client.count(kind="run", since="2022-01-01")
+    assert stats["series"][0]["runs"] == client.count(kind="run", since="2022-01-01")
     assert not list(client.verify())
     assert client.import_(b"".join(client.export(first["run"])))
 

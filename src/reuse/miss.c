@@ -29,8 +29,10 @@ static const char *name_of(struct scope *scope, const char *pointer, bool *is_co
     *is_code = bytes_skip(&rest, "/model/code") && (rest.size == 0 || rest.data[0] == '/');
     if (!*is_code)
         return pointer;
-    if (rest.size == 0 || bytes_are(rest, "/" UNKNOWN_CODE))
-        return rest.size == 0 ? "the code" : "the adopted run's unknown code";
+    if (rest.size == 0)
+        return "the code";
+    if (bytes_are(rest, "/" UNKNOWN_CODE))
+        return "the adopted run's unknown code";
     const char *key = key_of(scope, rest.data + 1);
     if (key[0] == '$')
         return scope_format(scope, "the environment variable %s", key + 1);
@@ -63,7 +65,7 @@ static bool lacks_only_code(struct scope *scope, const struct comparison *compar
         is_adopted |= stored && (strcmp(pointer, "/model/code/" UNKNOWN_CODE) == 0 ||
                                  json_object_get(stored, UNKNOWN_CODE));
     }
-    return is_adopted && !comparison->is_cut_short;
+    return is_adopted && comparison->unlisted == 0;
 }
 
 const char *miss_describe(struct scope *scope, const struct comparison *comparison,

@@ -82,6 +82,8 @@ def test_duplicates_dates_and_repeating(client, corpus):
     stats = client.stats(interval="month", periods=1)
     assert stats["totals"]["runs"] == client.count(kind="run")
     assert stats["series"][0]["runs"] == client.count(kind="run", since="2022-01-01")
+    rows = client.call("GET", f"/v1/results?under={top}")["items"]
+    assert {it["run"] for it in rows} == {it["run"] for it in report["adopted"]}
     assert not list(client.verify())
     assert client.import_(b"".join(client.export(first["run"])))
 

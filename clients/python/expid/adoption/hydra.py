@@ -93,7 +93,7 @@ def _config(adoption: Adoption, folder: Path) -> Object:
 
 def _metrics(folder: Path) -> dict[str, float]:
     """The numbers at the top of files such as metrics.json and results.json."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for file in sorted({*folder.glob("*metric*.json"), *folder.glob("*result*.json")}):
         with contextlib.suppress(Unreadable, OSError):
             if file.stat().st_size <= _MOST_METRICS_BYTES:

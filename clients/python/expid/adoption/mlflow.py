@@ -146,7 +146,7 @@ def _past_run(adoption: Adoption, server: Server, run: Object, experiment: str) 
     started = int(info.get("start_time", 0)) / 1000
     ended = max(started, int(info.get("end_time", 0)) / 1000)
     has_failed = info["status"] != "FINISHED"
-    record = {"uri": _artifacts(server, info["artifact_uri"]), "metrics": _metrics(run)}
+    record: Object = {"uri": _artifacts(server, info["artifact_uri"]), "metrics": _metrics(run)}
     record |= NOT_A_RESULT if has_failed else {"final": True, "resumable": False}
     return PastRun(
         source=f"mlflow:{info['run_id']}",

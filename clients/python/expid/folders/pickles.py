@@ -96,7 +96,8 @@ class _Machine:
         elif opcode in ("APPEND", "APPENDS"):
             items = self._pop_mark() if opcode == "APPENDS" else self._pop(1)
             if isinstance(target := self.stack[-1], Built):  # a deque, or a subclass of list
-                target.state = target = [] if target.state is None else target.state
+                target.state = [] if target.state is None else target.state
+                target = target.state
             target.extend(items)
         elif opcode in ("SETITEM", "SETITEMS"):
             items = self._pop_mark() if opcode == "SETITEMS" else self._pop(2)

@@ -105,6 +105,14 @@ static void locations_are_resolved_and_found_gone_alike(void **state)
         if (!strstr(uri, "://"))
             uri = path_join(test_scope(), root, uri);
         assert_int_equal(location_is_gone(uri), member_bool(row, "is_gone", false));
+        if (member_get(row, "presence")) {
+            static const char *const names[] = {[PRESENCE_THERE] = "there",
+                                                [PRESENCE_GONE] = "gone",
+                                                [PRESENCE_UNKNOWN] = "unknown"};
+            assert_string_equal(names[location_look(uri)], member_text(row, "presence"));
+            assert_string_equal(location_unseen_root(test_scope(), uri),
+                                path_join(test_scope(), root, member_text(row, "unseen")));
+        }
 
         struct error err;
         json_t *body = scope_json(test_scope(), json_object());

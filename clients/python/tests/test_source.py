@@ -10,7 +10,7 @@ import pytest
 
 import expid
 from expid.inputs.names import Project
-from expid.locations import is_present, uri_of
+from expid.locations import is_present, look, unseen_root, uri_of
 from expid.source import code_digest, read_program
 
 VECTORS = Path(__file__).parents[3] / "tests/vectors"
@@ -73,6 +73,8 @@ def test_location_vectors(row, root):
     arrange(row)
     uri = uri_of(row["given"])
     assert (uri.removeprefix(f"{root}/"), not is_present(uri)) == (row["uri"], row["is_gone"])
+    if "presence" in row:
+        assert (look(uri).value, unseen_root(uri)) == (row["presence"], f"{root}/{row['unseen']}")
 
 
 HELP = "\nargparse.ArgumentParser(description=__doc__)"

@@ -131,3 +131,10 @@ def test_refusals(client):
     with pytest.raises(expid.Refused) as refusal:
         client.ids({"a": "x" * 2**25}, corpus="c")
     assert refusal.value.status == 413
+
+
+def test_a_rate_limit_is_waited_out_past_the_timeout():
+    busy = (429, {"Retry-After": "1"}, b'{"detail": "past its limit"}')
+    with scripted(busy) as (url, seen), expid.Client(url, timeout=0) as client:
+        assert client.call("GET", "/healthz") == {"status": "ok"}
+    assert len(seen) == 2

@@ -30,8 +30,8 @@ def by_python(corpus, output_dir):
 
 
 def by_command(corpus, output_dir):
-    script = 'echo weights >"$EXPID_OUTPUT/w"; echo TRAINED >&2'
-    options = ["--content-id", corpus, "--output-dir", output_dir, "--print", "uri"]
+    script = 'echo weights >"${EXPID_OUTPUT_DIR:?}/w"; echo TRAINED >&2'
+    options = ["--content-id", corpus, "--code", "v1", "--output-dir", output_dir, "--print", "uri"]
     done = cli("run", *options, "--", "sh", "-c", script)
     return "TRAINED" in done.stderr.split("\n"), done.stdout.strip()
 
@@ -146,8 +146,8 @@ def test_a_stage_and_its_consumers_take_a_copy(client, corpus, tmp_path, caplog)
     with unmounted(tmp_path / "shared"):
         assert make().output["uri"] == read() == copy
         Path("corpus.json").write_text(json.dumps(first.corpus))
-        command = ["sh", "-c", 'echo "$EXPID_ENCODED_URI" | tee "$EXPID_OUTPUT/w"']
-        assert copy in cli("run", "--corpus", "corpus.json", "--", *command).stdout
+        command = ["sh", "-c", 'echo "$EXPID_ENCODED_URI" | tee "${EXPID_OUTPUT_DIR:?}/w"']
+        assert copy in cli("run", "--corpus", "corpus.json", "--code", "v1", "--", *command).stdout
 
 
 def test_a_cleanup_deletes_one_copy_at_a_time(client, corpus):

@@ -122,10 +122,8 @@ class Checkpoints:
         for path in list(self._own):
             self._delete(path)
         if resumed := self._run.checkpoint:
-            fault, claim = (
-                f"{place} has read a file that the checkpoint lacks",
-                self._run.next["claim"],
-            )
+            fault = f"{place} has read a file that the checkpoint lacks"
+            claim = self._run.next["claim"]
             if claim and claim.get("author", resumed["author"]) != resumed["author"]:
                 command = f"expid correct {resumed['id'][:12]} --missing"
                 raise Error(f"{fault}; ask {resumed['author']!r} or an admin to run '{command}'")

@@ -82,19 +82,27 @@ static bool choose(struct remote *remote, const json_t *node, const json_t *resu
                      json_array_size(results), *chosen ? "do not tell them apart" : "match none");
 }
 
-/* Leaves out the results that cannot be read here, unless that is all of them. */
-static json_t *readable_among(struct remote *remote, json_t *results)
+/* If the result cannot be read here, looks for one that can, and was made from the same inputs. */
+static bool prefer_readable(struct remote *remote, const json_t *node, const json_t **result,
+                            struct error *err)
 {
-    json_t *readable = scope_json(remote->scope, json_array()), *result;
-    json_t *unseen = scope_json(remote->scope, json_array());
-    size_t index;
-    json_array_foreach (results, index, result)
-        if (location_choose(result, NULL, unseen))
-            json_array_append(readable, result);
-    if (json_array_size(readable) == 0)
-        return results;
-    check_skip(remote->body, unseen);
-    return readable;
+    struct scope *scope = remote->scope;
+    const char *path = client_path(scope, "/v1/nodes/{}/next", member_text(node, "id"));
+    json_t *unseen = json_array(), *next;
+    json_t *question =
+        scope_json(scope, json_pack("{s:O*, s:b, s:o}", "inputs", member_get(*result, "inputs"),
+                                    "lossy", true, "unseen", unseen));
+    json_t *offer = scope_json(scope, json_deep_copy(*result));
+    while (!location_choose(offer, NULL, unseen)) {
+        if (!client_call(&remote->client, scope, "POST", path, question, &next, err))
+            return false;
+        offer = member_get(next, reply_says(node, "kind", "run") ? "checkpoint" : "output");
+        if (!reply_says(next, "action", "done") ||
+            !json_equal(json_object_get(offer, "input_set"), json_object_get(*result, "input_set")))
+            return true;
+    }
+    *result = offer;
+    return true;
 }
 
 static bool find_result(struct remote *remote, const json_t *node, const json_t **result,
@@ -109,9 +117,9 @@ static bool find_result(struct remote *remote, const json_t *node, const json_t 
         return error_set(
             err, ERROR_NOT_FOUND, "the %s %.12s has no valid result; see 'expid show %.12s'",
             member_text(node, "kind"), member_text(node, "id"), member_text(node, "id"));
-    results = readable_among(remote, results);
     *result = json_array_get(results, json_array_size(results) - 1);
-    return have_one_digest(results) || choose(remote, node, results, result, err);
+    return (have_one_digest(results) || choose(remote, node, results, result, err)) &&
+           prefer_readable(remote, node, result, err);
 }
 
 static bool get(struct invocation *call, struct error *err)

@@ -113,6 +113,11 @@ def test_a_moved_directory(launch, client, tmp_path):
     assert client.move("../shared", "../archive") == {"count": 1, "others": 0}
     assert launch() == (False, uri.replace("/shared/", "/archive/"))
 
+    (tmp_path / "archive").rename(tmp_path / "attic")
+    (tmp_path / "archive").symlink_to("attic")
+    cli("move", "../archive", "../attic")
+    assert launch() == (False, uri.replace("/shared/", "/attic/"))
+
 
 def test_a_move_of_more_records_than_one_call_takes(client, corpus):
     run = client.register({"steps": 1}, corpus=corpus)["ids"]["run"]

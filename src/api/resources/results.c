@@ -86,6 +86,9 @@ static bool read_location(struct call *call, const json_t *uri, const struct pla
     return member_check(uri, MEMBER_TEXT, place, err) &&
            location_of(call->scope, call_default_profile(call), json_string_value(uri), place,
                        location, err) &&
+           /* Decoding a file: URI may have brought a credential to light. */
+           (!**location || location_of(call->scope, call_default_profile(call), *location, place,
+                                       location, err)) &&
            ((**location && (*location)[strlen(*location) - 1] != ':') ||
             error_at(err, place, "must be a place below the root"));
 }

@@ -7,11 +7,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The old directory no longer exists, and the new one need not exist on this machine. */
-static const char *locate(struct scope *scope, const char *uri)
+/*
+ * The old directory no longer exists, and the new one need not exist on this machine. A link that
+ * has been left in the old place, and leads to `target`, is not followed.
+ */
+static const char *locate(struct scope *scope, const char *uri, const char *target)
 {
     const char *cwd = scope_adopt(scope, getcwd(NULL, 0), free);
-    return cwd && (uri[0] == '/' || !strchr(uri, ':')) ? path_resolve(scope, cwd, uri) : uri;
+    if (!cwd || (uri[0] != '/' && strchr(uri, ':')))
+        return uri;
+    const char *resolved = path_resolve(scope, cwd, uri);
+    return strcmp(resolved, target) == 0 ? path_absolute(scope, cwd, uri) : resolved;
 }
 
 static void print_moved(const json_t *reply)
@@ -26,9 +32,10 @@ static void print_moved(const json_t *reply)
 static bool move(struct invocation *call, struct error *err)
 {
     struct remote remote;
+    const char *to = locate(call->scope, call->operands[1], "");
     if (!remote_open(call, &remote, err) ||
-        !fields_set_text(remote.body, "from", locate(call->scope, call->operands[0]), err) ||
-        !fields_set_text(remote.body, "to", locate(call->scope, call->operands[1]), err))
+        !fields_set_text(remote.body, "from", locate(call->scope, call->operands[0], to), err) ||
+        !fields_set_text(remote.body, "to", to, err))
         return false;
 
     double count = 0;

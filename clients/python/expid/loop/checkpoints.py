@@ -163,12 +163,16 @@ class Checkpoints:
         return not (path / "not-resumable").exists()
 
     def _delete_superseded(self) -> None:
-        """The service knows which are pinned, best, being resumed from, or awaited by a run."""
+        """The service knows which are pinned, best, being resumed from, or awaited by a run.
+
+        The newest always stays, since what supersedes it may lie where this launcher cannot see.
+        """
         if len(self._own) < 2:
             return
         superseded = self._run._superseded()
-        for path in [path for path, it in self._own.items() if it["id"] in superseded]:
-            self._delete(path)
+        for path, checkpoint in list(self._own.items())[:-1]:
+            if checkpoint["id"] in superseded:
+                self._delete(path)
 
     def _delete(self, path: Path) -> None:
         del self._own[path]

@@ -275,6 +275,15 @@ def test_only_checkpoints_that_can_be_of_use_are_kept(train, corpus):
     assert {"epoch-4", "epoch-12"} <= kept and len(kept) <= 3
 
 
+def test_a_checkpoint_that_cannot_be_seen_does_not_supersede_the_newest(train, corpus):
+    write(body=EPOCH.replace("loss=loss", "loss=turn"))
+    train(corpus, 8)
+    shutil.rmtree("project/runs")
+    with pytest.raises(AssertionError):
+        train(corpus, 9, killed_at=4)
+    assert train(corpus, 9)["trained"] == [4, 5, 6, 7, 8]
+
+
 def test_a_stop_is_a_result_and_a_break_is_not(train, corpus):
     write(body="if turn == 2:\n    run.stop()" + EPOCH)
     stopped = train(corpus, 8)

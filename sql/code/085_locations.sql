@@ -88,5 +88,3 @@ BEGIN
         THEN code.refusal('conflict', '', 'a server that knows no copies is running; finish the upgrade first')
     END;
 END $$;
-
-CALL code.plan_by_index('code.displace');

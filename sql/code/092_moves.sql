@@ -40,9 +40,11 @@ BEGIN
     SELECT (array_agg(id) FILTER (WHERE is_own))[:500], count(*) FILTER (WHERE is_own),
            count(*) FILTER (WHERE NOT is_own)
     INTO chosen, remaining, others
-    FROM (SELECT it, it.id, is_admin OR author = who AS is_own FROM result it
-          WHERE NOT missing AND (copies <> '[]' OR starts_with(location, source)) OFFSET 0) near
-    WHERE code.after_move(it, source, target, is_copy) IS DISTINCT FROM it;
+    FROM (SELECT id, is_admin OR author = who AS is_own FROM result it
+          WHERE NOT missing AND CASE WHEN copies = '[]' THEN code.moved(location, source, target) IS NOT NULL
+                ELSE EXISTS (SELECT FROM code.locations_of(it) place, code.moved(place.location, source, target)
+                             WHERE moved IS NOT NULL AND NOT (is_copy AND code.is_at(it.location, copies, moved))) END
+         ) affected;
     count := coalesce(cardinality(chosen), 0);
     remaining := remaining - count;
 
@@ -59,4 +61,4 @@ BEGIN
     END LOOP;
 END $$;
 
-ALTER FUNCTION code.move_results SET jit = off;
+CALL code.plan_by_index('code.move_results');

@@ -16,8 +16,9 @@ pageTest(
   "a writer names, tags and pins",
   async (page) => {
     const [ids, other] = [await trained("named"), await trained("named before")];
-    await example.call("PUT", "names/poet", { id: other.model });
-    await visit(page, example.link(await example.token("editor", "writer")));
+    const token = await example.token("editor", "writer");
+    example.run(process.env.EXPID_PROGRAM, ["name", "set", "poet", other.model], token);
+    await visit(page, example.link(token));
     await visit(page, `#/nodes/${ids.model}`);
 
     await press(page, "button", "Name");

@@ -2,6 +2,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/tests $(DEPS_CFLAGS)
 # Without contraction, every machine rounds a position the same way.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -Wall -Wextra -Wshadow -Wconversion -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla
+AM_CXXFLAGS = -std=c++17 -Wall -Wextra
 AM_LDFLAGS = -Wl,--as-needed
 LDADD = libexpid.a $(DEPS_LIBS)
 

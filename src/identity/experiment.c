@@ -2,9 +2,11 @@
 
 #include "config/canonical.h"
 #include "config/tree.h"
+#include "identity/includes.h"
 #include "identity/label.h"
 #include "identity/profile/profile.h"
 #include "identity/rules/ignore.h"
+#include "identity/rules/named_budget.h"
 #include "identity/schema/request.h"
 #include "identity/secrets/mask.h"
 #include "identity/warnings.h"
@@ -210,18 +212,21 @@ static bool identify_corpus(struct pass *pass, const json_t *model, struct exper
     return true;
 }
 
-static bool identify_model(struct pass *pass, json_t *parents, struct experiment *experiment,
+static bool identify_model(struct pass *pass, const json_t *request, struct experiment *experiment,
                            struct error *err)
 {
     json_t *warnings = scope_json(pass->scope, json_array());
     warn_of_framework(pass, experiment->profile->catalog, warnings);
-    if (!ignore_prepare(pass, "model", err))
+    const char *budget_field = member_text(request, "budget_field");
+    if (!includes_check(pass->config, &model_place, err) ||
+        (budget_field && !named_budget_prepare(pass, budget_field, warnings, err)) ||
+        !ignore_prepare(pass, "model", err))
         return false;
     rules_hide_secrets(pass);
     rules_normalize(pass);
     if (!rules_check_resolved(pass, &(struct elsewhere){.is_corpus = true}, err))
         return false;
-    add_stage(pass, STAGE_MODEL, parents, experiment);
+    add_stage(pass, STAGE_MODEL, object_or_empty(pass->scope, request, "parents"), experiment);
 
     /* The warnings about the framework and the budget matter most, so they go before the corpus's.
      */
@@ -245,8 +250,13 @@ static bool identify_model(struct pass *pass, json_t *parents, struct experiment
 static bool check_experiment(const json_t *request, struct error *err)
 {
     static const struct member members[] = {
-        {"profile", MEMBER_TEXT},   {"corpus", MEMBER_OBJECT}, {"model", MEMBER_OBJECT},
-        {"parents", MEMBER_OBJECT}, {"ignore", MEMBER_ARRAY},  {0},
+        {"profile", MEMBER_TEXT},
+        {"corpus", MEMBER_OBJECT},
+        {"model", MEMBER_OBJECT},
+        {"parents", MEMBER_OBJECT},
+        {"ignore", MEMBER_ARRAY},
+        {"budget_field", MEMBER_TEXT},
+        {0},
     };
     const json_t *parents = member_get(request, "parents");
     const char *own_role = stage_name(STAGE_ENCODED);
@@ -254,6 +264,9 @@ static bool check_experiment(const json_t *request, struct error *err)
         return false;
     if (json_object_size(parents) > 0 && !member_get(request, "model"))
         return error_at(err, &parents_place, "these are the model's, but there is no model");
+    if (member_get(request, "budget_field") && !member_get(request, "model"))
+        return error_at(err, PLACE_KEY(NULL, "budget_field"),
+                        "this is the model's, but there is no model");
     if (json_object_get(parents, own_role))
         return error_at(err, PLACE_KEY(&parents_place, own_role),
                         "the model's corpus has this role; choose another");
@@ -305,7 +318,7 @@ bool experiment_identify(struct scope *scope, const struct catalog *catalog, jso
                          .ignored = pass.ignored,
                          .steps = experiment->steps,
                          .takings = experiment->takings};
-    return identify_model(&pass, object_or_empty(scope, request, "parents"), experiment, err) &&
+    return identify_model(&pass, request, experiment, err) &&
            check_size(experiment->nodes[STAGE_MODEL], err);
 }
 

@@ -37,9 +37,9 @@ struct experiment {
 };
 
 /*
- * Identifies {"profile", "corpus", "model", "parents", "ignore"}, and changes `request` in doing
- * so. Pointers in errors, warnings and steps lead into the request. An unknown profile is
- * ERROR_NOT_FOUND.
+ * Identifies {"profile", "corpus", "model", "parents", "ignore", "budget_field"}, and changes
+ * `request` in doing so. Pointers in errors, warnings and steps lead into the request. An unknown
+ * profile is ERROR_NOT_FOUND.
  */
 bool experiment_identify(struct scope *scope, const struct catalog *catalog, json_t *request,
                          enum rule_report report, struct experiment *experiment, struct error *err);

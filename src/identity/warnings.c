@@ -5,13 +5,14 @@
 #include "identity/profile/profile.h"
 #include "identity/rules/ignore.h"
 #include "identity/rules/lookalikes.h"
+#include "identity/rules/named_budget.h"
 
 #include <ctype.h>
 #include <float.h>
 #include <fnmatch.h>
 
-static void warn(const struct pass *pass, const struct place *place, const char *code,
-                 const char *detail, json_t *warnings)
+void warn_at(const struct pass *pass, const struct place *place, const char *code,
+             const char *detail, json_t *warnings)
 {
     if (json_array_size(warnings) >= WARNINGS_MAX)
         return;
@@ -51,12 +52,12 @@ void warn_of_framework(const struct pass *pass, const struct catalog *catalog, j
     struct place places[PATH_MAX_SEGMENTS];
     for (size_t i = 0; i < mark->count; i++)
         places[i] = (struct place){i ? &places[i - 1] : NULL, .key = mark->segments[i].parts[0]};
-    warn(pass, &places[mark->count - 1], "framework_config",
-         scope_format(pass->scope,
-                      "this looks like a config for the profile '%s', which knows its budget, "
-                      "its schedule and the fields that do not count",
-                      profile->name),
-         warnings);
+    warn_at(pass, &places[mark->count - 1], "framework_config",
+            scope_format(pass->scope,
+                         "this looks like a config for the profile '%s', which knows its budget, "
+                         "its schedule and the fields that do not count",
+                         profile->name),
+            warnings);
 }
 
 /* If a budget rule's `unless` holds, says which of the config's fields made it so. */
@@ -87,13 +88,19 @@ static void warn_of_no_budget(const struct pass *pass, json_t *warnings)
     bool is_explained = false;
     for (size_t i = 0; i < list->count && !is_explained; i++)
         is_explained = explain_waiver(list->rules[i], pass->config, &detail);
-    for (size_t i = 0; i < list->count && !is_explained; i++) {
+    const char *likely = is_explained ? NULL : named_budget_suggest(pass->scope, pass->config);
+    if (likely)
+        buffer_format(
+            &detail,
+            "; if it is %s, say so with --budget-field, or budget_field in Python and the API",
+            likely);
+    for (size_t i = 0; i < list->count && !is_explained && !likely; i++) {
         const struct fields *fields = &list->rules[i]->fields;
         buffer_add(&detail,
                    i ? ", " : "; the profile looks for a positive number at fields such as ");
         buffer_add(&detail, fields->items[fields->count - 1].text);
     }
-    warn(pass, NULL, "no_budget", buffer_text(&detail), warnings);
+    warn_at(pass, NULL, "no_budget", buffer_text(&detail), warnings);
 }
 
 /* The furthest point at which a schedule that the config states comes to its end. */
@@ -144,13 +151,13 @@ static void warn_of_horizon(const struct pass *pass, json_t *warnings)
             extend_horizon(&horizon, rule, rule->horizon.fallback, rule->fields.items->text);
     }
     if (horizon.field && pass->budget.amount > horizon.amount)
-        warn(pass, NULL, "past_horizon",
-             scope_format(pass->scope,
-                          "the budget is %s %s, but %.200s ends the schedule at %s; the rest of "
-                          "the run goes on past the end of the decay",
-                          number_format(pass->budget.amount).text, unit_name(pass->budget.unit),
-                          horizon.field, number_format(horizon.amount).text),
-             warnings);
+        warn_at(pass, NULL, "past_horizon",
+                scope_format(pass->scope,
+                             "the budget is %s %s, but %.200s ends the schedule at %s; the rest of "
+                             "the run goes on past the end of the decay",
+                             number_format(pass->budget.amount).text, unit_name(pass->budget.unit),
+                             horizon.field, number_format(horizon.amount).text),
+                warnings);
 }
 
 void warn_of_budget(const struct pass *pass, json_t *warnings)
@@ -194,10 +201,10 @@ static void warn_of_names(const struct pass *pass, const json_t *object, const s
 {
     for (; object && *keys; keys++)
         if (is_hub_name(json_object_get(object, *keys)) && !has_revision(object))
-            warn(pass, PLACE_KEY(place, *keys), "no_revision",
-                 "if this is a name on a hub, what it holds can change while the ID stays the "
-                 "same; pin it with a revision field, or write it as owner/name@commit",
-                 warnings);
+            warn_at(pass, PLACE_KEY(place, *keys), "no_revision",
+                    "if this is a name on a hub, what it holds can change while the ID stays the "
+                    "same; pin it with a revision field, or write it as owner/name@commit",
+                    warnings);
 }
 
 void warn_of_revisions(const struct pass *pass, json_t *warnings)
@@ -241,13 +248,13 @@ void warn_of_content_id(const struct pass *pass, json_t *warnings)
     const struct place *place = PLACE_KEY(NULL, "content_id");
     struct bytes id = tree_bytes(json_object_get(pass->config, place->key));
     if (bytes_are(id, NO_FILES_CONTENT_ID))
-        warn(pass, place, "no_files", NO_FILES_WARNING, warnings);
+        warn_at(pass, place, "no_files", NO_FILES_WARNING, warnings);
     else if (is_absolute_path(id) || bytes_are(id, ".") || bytes_skip(&id, "/") ||
              bytes_skip(&id, "./") || bytes_skip(&id, "../") || bytes_skip(&id, "~/"))
-        warn(pass, place, "path_as_content_id",
-             "this is a path, which stays the same when the data changes; use what 'expid hash "
-             "DIR' prints, or a version such as owner/name@commit",
-             warnings);
+        warn_at(pass, place, "path_as_content_id",
+                "this is a path, which stays the same when the data changes; use what 'expid hash "
+                "DIR' prints, or a version such as owner/name@commit",
+                warnings);
 }
 
 struct survey {
@@ -264,19 +271,19 @@ static enum walk_action look_at(void *context, struct match *match)
     if (match->target || strlen(key) > PATH_MAX_TEXT || strcmp(key, IGNORED_KEY) == 0)
         return WALK_PAST;
     if (is_quoted_number(text))
-        warn(survey->pass, match->place, "number_as_string",
-             "this number is written as a string, which has another ID than the number",
-             survey->warnings);
+        warn_at(survey->pass, match->place, "number_as_string",
+                "this number is written as a string, which has another ID than the number",
+                survey->warnings);
     else if (is_absolute_path(text))
-        warn(survey->pass, match->place, "absolute_path",
-             "this path counts, so the same files in another place get another ID; name their "
-             "content instead, or clear the field in a profile",
-             survey->warnings);
+        warn_at(survey->pass, match->place, "absolute_path",
+                "this path counts, so the same files in another place get another ID; name their "
+                "content instead, or clear the field in a profile",
+                survey->warnings);
     else if (lookalikes_is_placeholder(match->place->key, text))
-        warn(survey->pass, match->place, "placeholder",
-             "TrainingArguments.to_dict() writes this in place of any value, so that different "
-             "values get one ID; send the real one",
-             survey->warnings);
+        warn_at(survey->pass, match->place, "placeholder",
+                "TrainingArguments.to_dict() writes this in place of any value, so that different "
+                "values get one ID; send the real one",
+                survey->warnings);
     return json_array_size(survey->warnings) < WARNINGS_MAX ? WALK_INTO : WALK_STOP;
 }
 

@@ -15,6 +15,10 @@ enum {
     "this is the content ID of no files, which CLgen gives to any corpus beneath a dotted "        \
     "directory, whatever it holds"
 
+/* One warning. `place` is in the pass's config. */
+void warn_at(const struct pass *pass, const struct place *place, const char *code,
+             const char *detail, json_t *warnings);
+
 /* That content ID, or one that is a path, in the corpus node's config. */
 void warn_of_content_id(const struct pass *pass, json_t *warnings);
 

@@ -20,7 +20,7 @@ TEST(parse_gives_any_document_back_as_json)
     expect(ask(api, "POST /v1/parse {'a': NaN, 'b': 9007199254740993}"), 200,
            "{'a': 'NaN', 'b': '9007199254740993'}");
     expect(post_as("/v1/parse", "application/yaml", "a: 1\nb: [\n"), 400, "{'detail': '~line'}");
-    expect(post_as("/v1/ids", "application/toml", "a = 1"), 415, "{'detail': '~TOML'}");
+    expect(post_as("/v1/parse", "application/toml", "[a]\nb = 1"), 200, "{'a': {'b': 1}}");
 }
 
 TEST(malformed_json_is_refused_with_its_place)

@@ -171,10 +171,10 @@ static void depth_and_expansion_are_bounded(void **state)
 static void the_wrong_format_gets_advice(void **state)
 {
     (void)state;
-    assert_contains(read_as(DOCUMENT_TOML, bytes_of("a = 1")), "convert it to JSON");
+    assert_contains(read_as(DOCUMENT_JSON, bytes_of("{\"a\": 1 // one\n}")), "hjson.tool");
     assert_contains(read_as(DOCUMENT_JSON, bytes_of("# c\nlr: 1")), "application/yaml");
-    assert_contains(read_as(DOCUMENT_JSON, bytes_of("lr = 1")), "looks like TOML");
-    assert_contains(yaml("[job.a]\nlr = 1\n"), "looks like TOML");
+    assert_contains(read_as(DOCUMENT_JSON, bytes_of("lr = 1")), "If this is TOML");
+    assert_contains(yaml("[job.a]\nlr = 1\n"), "If this is TOML");
     assert_null(strstr(read_as(DOCUMENT_JSON, bytes_of("{lr: 1}")), "looks like"));
 }
 

@@ -33,6 +33,7 @@ class Lineage(TypedDict, total=False):
     profile: str | None
     parents: Mapping[str, str] | None
     ignore: Sequence[str] | None
+    budget_field: str | None
 
 
 class Terms(TypedDict, total=False):

@@ -43,7 +43,8 @@ class Ignored:
             raise ConfigError("ignore takes the names or pointers of fields, as strings")
 
     def _ask(self, config: Object) -> Identity:
-        return self._client.ids(config, corpus={"content_id": "any"}, ignore=self.names)
+        launched = {"code": "any"} | config
+        return self._client.ids(launched, corpus={"content_id": "any"}, ignore=self.names)
 
     def without(self, config: Any) -> Any:
         """A copy without the ignored fields. If the service refuses it, all of it counts."""

@@ -41,6 +41,7 @@ class Options(Terms, total=False):
     profile: str | None
     parents: Mapping[str, str] | None
     layout: str | None
+    budget_field: str | None
     budget_free: bool | None
     decay: Mapping[str, float] | None
     exact: bool | None
@@ -116,9 +117,11 @@ class Run(Attempt):
             corpus=options["corpus"],
             profile=options.get("profile"),
             parents=options.get("parents"),
+            budget_field=options.get("budget_field"),
         )
         ignore: dict[str, Any] = {"ignore": self._ignored.names or None}
-        found = client.ids(**request, **ignore)["taken"]
+        # The code is not known yet. Without any, a config that pulls in other files is refused.
+        found = client.ids(**request | {"model": {"code": "any"} | model}, **ignore)["taken"]
         taken = [(it["rule"], field_at(it["pointer"])) for it in found]
         budgets = [field[1:] for rule, field in taken if rule == "budget"]
         self._finding = flow.check(

@@ -17,6 +17,7 @@ const struct command_option request_options[] = {
     {"corpus", "FILE", "the corpus config: preprocessing, the tokenizer"},
     {"parent", "ROLE=ID", "a node that the model is made from, such as init=ID; may repeat"},
     {"ignore", "FIELD", "a field, option or variable that cannot affect the result; may repeat"},
+    {"budget-field", "PATH", "the field that says how long to train, such as optim.epochs"},
     {"request", NULL, "FILE is a whole request, not only a model config"},
     {0},
 };
@@ -189,6 +190,10 @@ bool request_assemble(const struct invocation *call, const char *path, json_t **
     else
         *request = scope_json(call->scope, json_pack("{s:O*}", "model", file));
 
+    const char *budget_field = option_text(call, "budget-field");
+    if (budget_field &&
+        json_object_set_new(*request, "budget_field", json_string(budget_field)) != 0)
+        return error_set(err, ERROR_INPUT, "--budget-field must be UTF-8");
     return request_add_profile_and_parents(call, *request, err) &&
            add_ignored(call, *request, err) && add_corpus(call, *request, err) &&
            read_message(call, option_text(call, "corpus"), "corpus", *request, err) &&

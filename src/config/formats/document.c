@@ -2,18 +2,14 @@
 
 #include "base/file.h"
 #include "config/formats/json.h"
+#include "config/formats/toml.h"
+#include "config/formats/wandb.h"
 #include "config/formats/yaml.h"
 #include "config/tree.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
-
-#define YAML_ADVICE "send it as application/yaml, or name the file .yaml"
-#define TOML_ADVICE                                                                                \
-    "convert it to JSON first, with: python3 -c 'import json, sys, tomllib; "                      \
-    "json.dump(tomllib.load(sys.stdin.buffer), sys.stdout, default=str)' <config.toml "            \
-    ">config.json"
 
 static enum document_format format_named(const char *name, size_t size)
 {
@@ -63,7 +59,7 @@ static const char *first_line(struct scope *scope, struct bytes text)
     return line;
 }
 
-/* Guesses the format from the first line. Valid JSON is never taken for YAML. */
+/* Guesses the format from the first line. A JSON object is never taken for another. */
 static enum document_format apparent_format(struct bytes text)
 {
     SCOPE(scope);
@@ -82,32 +78,66 @@ static enum document_format apparent_format(struct bytes text)
     return has_name && name == line && *end == ':' ? DOCUMENT_YAML : DOCUMENT_JSON;
 }
 
+/* What to do about a text that could not be read as `format`, or NULL. */
+static const char *advice_for(struct bytes text, enum document_format format, const char *fault)
+{
+    const enum document_format apparent = apparent_format(text);
+    if (apparent != format && apparent == DOCUMENT_YAML)
+        return "This looks like YAML: send it as application/yaml, or name the file .yaml";
+    if (apparent != format && apparent == DOCUMENT_TOML)
+        return "If this is TOML, send it as application/toml, or name the file .toml";
+    if (strstr(fault, JSON_COMMENT_FAULT))
+        return "Remove them, or convert the file as DeepSpeed reads it: python3 -m hjson.tool -j "
+               "FILE";
+    return NULL;
+}
+
 bool document_read(struct scope *scope, struct bytes text, enum document_format format,
                    json_t **value, struct error *err)
 {
-    if (format == DOCUMENT_TOML)
-        return error_set(err, ERROR_UNSUPPORTED, "TOML is not read; " TOML_ADVICE);
-    if ((format == DOCUMENT_YAML ? yaml_read : json_read)(scope, text, value, err))
+    static bool (*const readers[])(struct scope *, struct bytes, json_t **, struct error *) = {
+        [DOCUMENT_JSON] = json_read, [DOCUMENT_YAML] = yaml_read, [DOCUMENT_TOML] = toml_read};
+    if (readers[format](scope, text, value, err)) {
+        if (format == DOCUMENT_YAML)
+            wandb_unwrap(*value);
         return true;
-
-    const enum document_format apparent = apparent_format(text);
+    }
+    const char *advice = advice_for(text, format, err->message);
     const size_t size = strlen(err->message);
-    if (apparent != format && apparent != DOCUMENT_JSON)
-        snprintf(err->message + size, sizeof err->message - size, ". This looks like %s",
-                 apparent == DOCUMENT_YAML ? "YAML: " YAML_ADVICE : "TOML: " TOML_ADVICE);
+    if (advice)
+        snprintf(err->message + size, sizeof err->message - size, ". %s", advice);
     return false;
+}
+
+static bool check_is_data(const char *path, struct error *err)
+{
+    static const struct {
+        const char *extension, *language, *dump;
+    } programs[] = {
+        {".py", "Python", "the values that it makes"},
+        {".gin", "gin", "its bindings"},
+        {".jsonnet", "Jsonnet", "what 'jsonnet FILE' prints"},
+    };
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && i < ARRAY_LEN(programs); i++)
+        if (strcasecmp(dot, programs[i].extension) == 0)
+            return error_set(
+                err, ERROR_INPUT,
+                "%.300s: this is a %s program, which expid does not run; name it in the "
+                "command of 'expid run', where it counts as an input, or save %s as JSON",
+                path, programs[i].language, programs[i].dump);
+    return true;
 }
 
 bool document_load(struct scope *scope, const char *path, json_t **value, struct error *err)
 {
     SCOPE(scratch);
     struct bytes text;
-    if (!file_read(&scratch, path, TREE_MAX_TEXT, &text, err))
+    if (!check_is_data(path, err) || !file_read(&scratch, path, TREE_MAX_TEXT, &text, err))
         return false;
 
     /* A pipe has no extension, so look at the content. */
-    enum document_format format = document_format_of_path(path);
-    if (!strchr(basename(path), '.') && apparent_format(text) == DOCUMENT_YAML)
-        format = DOCUMENT_YAML;
+    const enum document_format format =
+        strchr(basename(path), '.') ? document_format_of_path(path) : apparent_format(text);
     return document_read(scope, text, format, value, err) || error_wrap(err, "%s", path);
 }

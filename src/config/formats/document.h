@@ -7,7 +7,7 @@
 enum document_format {
     DOCUMENT_JSON,
     DOCUMENT_YAML,
-    DOCUMENT_TOML, /* known only so that it can be refused with advice */
+    DOCUMENT_TOML,
 };
 
 /* The format that a file's extension, or a Content-Type, stands for. The default is JSON, and
@@ -20,5 +20,5 @@ bool document_read(struct scope *scope, struct bytes text, enum document_format 
                    json_t **value, struct error *err);
 
 /* Reads `path`, or standard input for "-". If the name has no extension, the content decides
- * between YAML and JSON. */
+ * its format. */
 bool document_load(struct scope *scope, const char *path, json_t **value, struct error *err);

@@ -194,7 +194,7 @@ static void describe(const json_error_t *failure, struct bytes seen, struct erro
     else if (code == json_error_premature_end_of_input)
         cause = bytes_of("the JSON ends too early");
     else if (quote && (quote[7] == '/' || quote[7] == '#'))
-        cause = bytes_of("JSON has no comments");
+        cause = bytes_of(JSON_COMMENT_FAULT);
     else if (quote && quote[7] == '\'')
         cause = bytes_of("JSON's strings take double quotes");
     else if (seen.size && (seen.data[seen.size - 1] == '}' || seen.data[seen.size - 1] == ']') &&

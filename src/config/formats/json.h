@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/scope.h"
 
+#define JSON_COMMENT_FAULT "JSON has no comments"
+
 /*
  * Reads any JSON value into a tree (config/tree.h) that the scope owns. An error gives the line,
  * the column and the field, and never quotes a value, which might be a secret.

@@ -42,9 +42,7 @@ static struct bytes last_word(const struct folded *key)
     return bytes_of(mark ? mark + 1 : key->text);
 }
 
-/* Whether the key is a unit with only words of measure around it, as `num_train_epochs` is and
- * `warmup_epochs` is not. */
-static bool is_budget_key(const char *key)
+bool lookalikes_is_budget_key(const char *key)
 {
     static const char units[] = " epoch epochs nepoch nepochs steps nsteps iter iters niter niters "
                                 "iterations updates timesteps time duration hours minutes budget ";
@@ -70,7 +68,7 @@ static bool is_budget_key(const char *key)
 static bool is_budget(const char *key, const json_t *value)
 {
     double number;
-    if (!is_budget_key(key))
+    if (!lookalikes_is_budget_key(key))
         return false;
     if (value_as_number(value, &number))
         return number > 0;

@@ -9,6 +9,10 @@
  */
 bool lookalikes_have_budget(const json_t *config);
 
+/* Whether the key is a unit with only words of measure around it, as `num_train_epochs` is and
+ * `warmup_epochs` is not. */
+bool lookalikes_is_budget_key(const char *key);
+
 /* Whether a field's name and type suggest a secret, as with a string under `wandb.key`. */
 bool lookalikes_may_be_secret(const char *key, const json_t *value);
 

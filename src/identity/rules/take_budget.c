@@ -3,6 +3,7 @@
 
 #include "config/tree.h"
 #include "identity/rules/lookalikes.h"
+#include "identity/rules/named_budget.h"
 
 #include <stdlib.h>
 
@@ -74,6 +75,8 @@ static struct budget default_budget(const struct pass *pass)
 
 void rules_take_budget(struct pass *pass)
 {
+    if (named_budget_take(pass))
+        return;
     struct budget_search search = {pass, NULL};
     pass_walk(
         pass, LIST_BUDGET,

@@ -4,6 +4,7 @@
 #include "identity/label.h"
 #include "identity/profile/profile.h"
 #include "identity/rules/ignore.h"
+#include "identity/rules/named_budget.h"
 
 void schema_box_strings(json_t *request)
 {
@@ -15,7 +16,8 @@ void schema_box_strings(json_t *request)
     }
 }
 
-const char *const schema_launcher_fields[] = {"command", "code", "replicate", IGNORED_KEY, NULL};
+const char *const schema_launcher_fields[] = {"command",   "code",     "replicate",
+                                              IGNORED_KEY, BUDGET_KEY, NULL};
 
 /* Whether the field is one that expid adds, which is kept apart and not read through the schema. */
 static bool is_own_field(const struct schema *schema, const char *kind, const char *name)

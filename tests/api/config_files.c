@@ -31,7 +31,8 @@ TEST(toml_means_what_tomllib_gives)
 TEST(toml_keeps_the_order_of_keys_where_it_counts)
 {
     const char *toml = scope_format(
-        test_scope(), "corpus.content_id = '%s'\n[model.transforms]\nflip = 1\ncrop = 2",
+        test_scope(),
+        "corpus = {content_id = '%s', tokenizer = 'char'}\n[model.transforms]\nflip = 1\ncrop = 2",
         fresh_corpus());
     const char *id = id_in(post_as("/v1/ids", "application/toml", toml), "model");
     assert_string_equal(id, id_in(ids("", "'transforms': {'flip': 1, 'crop': 2}"), "model"));

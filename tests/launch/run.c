@@ -96,6 +96,20 @@ static void a_longer_run_resumes_in_a_directory_of_its_own(void **state)
                             test_file(test_glob("runs/*/*/w")[1]).data);
 }
 
+static void a_budget_may_be_named_in_a_toml_file(void **state)
+{
+    static const char script[] = SAVE "echo {steps} ${EXPID_CHECKPOINT_STEP:-0}";
+    (void)state;
+    put("a.toml", "_BASE_ = 'b'\nSOLVER.MAX_ITER = 10");
+#define NAMED "--resumable", "--budget-free", "--budget-field", "SOLVER.MAX_ITER", "a.toml"
+    assert_prints(RUN(NAMED, SHELL(script)), "10 0\n");
+    put("a.toml", "_BASE_ = 'b'\nSOLVER.MAX_ITER = 20");
+    assert_prints(RUN(NAMED, SHELL(script)), "20 10\n");
+
+    put("a.py", "lr = 0.1");
+    assert_contains(test_wait(RUN("a.py", SHELL(script)))->err, "is a Python program");
+}
+
 static void a_budget_is_crossed_only_on_the_user_s_word(void **state)
 {
     static const char script[] =
@@ -329,6 +343,7 @@ int test_run(void)
     const struct CMUnitTest tests[] = {
         TEST(a_success_is_done_until_something_changes),
         TEST(a_longer_run_resumes_in_a_directory_of_its_own),
+        TEST(a_budget_may_be_named_in_a_toml_file),
         TEST(a_budget_is_crossed_only_on_the_user_s_word),
         TEST(a_failure_is_recorded_and_its_checkpoints_are_resumed),
         TEST(a_file_edited_during_a_wait_is_another_run),

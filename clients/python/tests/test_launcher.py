@@ -215,3 +215,12 @@ def test_a_label_alone_does_not_cross_budgets(launch, capsys):
 def test_a_declared_decay_shares_the_trunk(launch):
     train(launch(4, budget_free=None, decay={"epochs": 1}))
     assert train(launch(6, budget_free=None, decay={"epochs": 1})) == [4, 5, 6]
+
+
+def test_a_budget_in_another_field_and_a_config_with_includes(corpus, notebook):
+    def launch(epochs):
+        config = {"defaults": ["base"], "optim": {"n_epoch": epochs}}
+        options = {"budget_field": "optim.n_epoch", "budget_free": True, "ignore": ["log"]}
+        return expid.launch(config, corpus=corpus, code="v1", **options)
+
+    assert (train(launch(2)), train(launch(3))) == ([1, 2], [3])

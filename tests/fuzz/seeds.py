@@ -38,7 +38,7 @@ seed(
     "yaml",
     "a: &a {b: [1, 1e-3, ~, 'c']}\nd:\n  <<: *a\n  ? 1.5\n  : !!python/tuple [0x1f]\ne: |\n f\n",
 )
-seed("toml", "a.b = [1, 1e-3, 'c', {d = 2001-01-02T03:04:05Z}]\n[[e]]\nf = \"\"\"\\u00e9\"\"\" # g\n")
+seed("toml", 'a.b = [1, 1e-3, \'c\', {d = 2001-01-02T03:04:05Z}]\n[[e]]\nf = """\\u00e9""" # g\n')
 
 for message in map(json.loads, sys.stdin):
     if message["type"] != "test.Batch":

@@ -9,7 +9,7 @@ import pytest
 from colleagues import Project, shell, shown
 from conftest import cli
 
-from expid.source.restore import config_file_text
+from expid.source.restore import config_file_text, without_digests
 
 both_launchers = pytest.mark.parametrize("launcher", ["run", "python"])
 
@@ -243,3 +243,12 @@ def test_get_gives_only_a_valid_result(tmp_path, client, corpus):
     assert "invalidated" in cli("get", last, status=3).stderr
     cli("get", short, status=3)
     assert shown(ids["run"])["state"] == "invalid"
+
+
+def test_the_digest_of_a_suspect_is_not_handed_to_a_training():
+    digest = "sha256:" + "0" * 64
+    kept = f'{{"content_id": "{digest}", "data": "tree-{digest}"}} --content-id\0{digest}'
+    assert without_digests(kept) == kept
+    assert (
+        without_digests(f'{{"key": "{digest}"}} --token={digest}') == '{"key": "***"} --token=***'
+    )

@@ -80,15 +80,15 @@ bool toml_read(struct scope *scope, struct bytes text, json_t **value, struct er
         /* The rest of the library's message quotes the text, which may be a secret. */
         int size = (int)strcspn(fault.text, "'");
         const char *seen = strstr(fault.text, ", saw");
-        size = seen && !memchr(fault.text, '\\', (size_t)(seen - fault.text))
-                   ? (int)(seen - fault.text)
-                   : size;
+        size = seen ? (int)(seen - fault.text) : size;
         while (size > 0 && fault.text[size - 1] == ' ')
             size--;
         return error_set(err, ERROR_INPUT, "line %d, column %d: %.*s", fault.line, fault.column,
                          size, fault.text);
     }
-    scope_json(scope, *value);
+    /* An empty file is what a failed export leaves, so it is null, as in YAML. */
+    if (json_object_size(scope_json(scope, *value)) == 0)
+        *value = json_null();
     return tree_depth(*value) <= TREE_MAX_DEPTH ||
            error_set(err, ERROR_INPUT, "nested deeper than %d levels", TREE_MAX_DEPTH);
 }

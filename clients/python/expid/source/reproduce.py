@@ -11,7 +11,7 @@ from typing import Any
 from .git import GitError
 from .machine import packages
 from .program import SourceError, value_digest
-from .restore import Restoration, place_in
+from .restore import Restoration, place_in, without_digests
 
 _MOST_PACKAGES = 20
 _PYTHON = re.compile(r"python[\d.]*")
@@ -153,6 +153,7 @@ def reproduce(question: dict[str, Any]) -> dict[str, Any]:
     words, python = relaunch.command() if relaunch.words else ([], None)
     notes += _variable_notes(record.get("variables", {}))
     notes += _package_notes(record.get("packages", {}), python)
+    words = without_digests("\0".join(words)).split("\0") if words else []
     if any("***" in word for word in words):
         notes.append("*** in the command stands for a secret, which was not recorded")
     if (ranks := record["launch"].get("ranks", 1)) > 1:

@@ -21,6 +21,8 @@ from .summary import bytes_digest, is_python, summarize
 
 Record = dict[str, Any]
 
+_DIGEST = re.compile(r"(?P<data>(content.id|corpus)\W{1,4})?(?<![\w-])sha256:[0-9a-f]{64}")
+
 
 def place_in(directory: str, name: str) -> str | None:
     """Where a name leads, links followed. None if that is outside `directory`, or in its .git."""
@@ -60,6 +62,14 @@ def config_file_text(name: str, config: Record) -> str:
     if name.endswith(".toml"):
         return "".join(f"{member}\n" for member in _members(config, True))
     return "{\n  " + ",\n  ".join(_members(config, False)) + "\n}\n"
+
+
+def without_digests(text: str) -> str:
+    """A value that may be a secret is recorded as its digest, which has the value's own ID.
+
+    A training that was given the digest in its place would be stored as the real one.
+    """
+    return _DIGEST.sub(lambda found: found[0] if found["data"] else "***", text)
 
 
 class Restoration:
@@ -115,8 +125,10 @@ class Restoration:
         if config is None or not name.endswith(CONFIG_SUFFIXES):
             return False
         with open(target, "w", encoding="utf-8") as file:
-            file.write(config_file_text(name, config))
+            file.write(text := without_digests(config_file_text(name, config)))
         self.notes.append(f"wrote {target} from the record, without its comments and any secrets")
+        if "***" in text:
+            self.notes.append(f"*** in {target} stands for a value that was not recorded")
         return True
 
     def _mend(self, name: str, digest: str) -> bool:

@@ -69,10 +69,9 @@ class Journals:
 def equator(workload, endpoint):
     """Declares the two variants of the contested runs equivalent, and undoes that, in turn."""
     client, in_force = endpoint.client(600), []
-    workload.variants = [0, 1]
     models = [
         workload.note_ids(client.register({"epochs": EPOCHS, "variant": it}, corpus="shared"))
-        for it in workload.variants
+        for it in (0, 1)
     ]
 
     def turn():
@@ -80,9 +79,12 @@ def equator(workload, endpoint):
             client.undo_equivalence(which := in_force.pop())
             workload.ledger.equivalences[which] = "undone"
             return
-        with contextlib.suppress(expid.Conflict):  # while it would join live claims
+        # It is refused while it would join live claims, so one variant rests until it is accepted.
+        workload.variants = [0]
+        with contextlib.suppress(expid.Conflict):
             in_force.append(client.equate(*(it["ids"]["model"] for it in models), "a test")["id"])
             workload.ledger.equivalences[in_force[0]] = "made"
+            workload.variants = [0, 1]
 
     turns = itertools.count()
 

@@ -44,8 +44,8 @@ int main(int count, char **arguments)
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);
     service = test_serve();
-    const int failures = test_words() + test_vectors() + test_run() +
-                         test_inputs() + test_jobs() + test_stages();
+    const int failures =
+        test_words() + test_vectors() + test_run() + test_inputs() + test_jobs() + test_stages();
     test_stop(service);
     return failures;
 }

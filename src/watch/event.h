@@ -24,6 +24,7 @@ enum event_kind {
     EVENT_TEXT,   /* Python source was opened for reading, and not in order to run it */
     EVENT_COMMIT, /* git looked up a commit or its index, to give the job files from there */
     EVENT_LINK,   /* the job asked where a symbolic link points */
+    EVENT_PIPE,   /* a named pipe was opened for reading */
     EVENT_MOVE,   /* the job moved or linked something to this path */
     EVENT_WRITE,  /* the job made, emptied or removed it, so that what is there now is its own */
     EVENT_CREATE, /* it made a file in a way that fails if there is one */

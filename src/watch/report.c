@@ -136,7 +136,8 @@ static void report(enum event_kind kind, int directory, const char *path, const 
     message.event = (struct event){.kind = kind, .is_link = exists && S_ISLNK(status.st_mode)};
     if (message.event.is_link)
         exists = status_of(directory, path, 0, &status);
-    if (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+    if (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) &&
+        !(S_ISFIFO(status.st_mode) && (kind == EVENT_PIPE || kind == EVENT_WRITE)))
         return;
     if (opened ? kind != EVENT_APPEND || opened->st_size : exists)
         message.event.version = file_version(opened ? opened : &status);
@@ -163,6 +164,13 @@ static enum event_kind kind_of_open(int flags, const struct stat *status)
     return (flags & O_ACCMODE) == O_WRONLY ? EVENT_TOUCH : EVENT_READ;
 }
 
+/* A pipe without a name, as /dev/fd/63 is, was made by the job or is among what it inherited. */
+static bool has_name(int pipe)
+{
+    char path[PATH_MAX];
+    return path_of_directory(pipe, path) > 0 && path[0] == '/';
+}
+
 void report_open(int directory, const char *path, int flags, int fd)
 {
     const int saved = errno;
@@ -171,8 +179,11 @@ void report_open(int directory, const char *path, int flags, int fd)
         report_program(EVENT_GPU, getpid(), program_invocation_short_name);
     if (fd < 0 && (saved == ENOENT || saved == ENOTDIR) && !(flags & O_CREAT))
         report(EVENT_PROBE, directory, path, NULL);
-    if (fd >= 0 && (flags & O_TMPFILE) != O_TMPFILE && status_of(fd, "", AT_EMPTY_PATH, &status) &&
-        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+    const bool is_open =
+        fd >= 0 && (flags & O_TMPFILE) != O_TMPFILE && status_of(fd, "", AT_EMPTY_PATH, &status);
+    if (is_open && S_ISFIFO(status.st_mode) && (flags & O_ACCMODE) != O_WRONLY && has_name(fd))
+        report(EVENT_PIPE, directory, path, &status);
+    if (is_open && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
         const enum event_kind kind = kind_of_open(flags, &status);
         report(kind, directory, path, &status);
         if (kind == EVENT_APPEND && (flags & O_ACCMODE) != O_WRONLY)

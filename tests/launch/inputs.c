@@ -142,10 +142,10 @@ static void an_edit_during_the_job_does_not_pass_for_what_it_read(void **state)
     (void)state;
     /* The editor is not part of the job. */
     const struct test_process *process = shell(
-        SH("cat a; echo >read; cat edited") "put a 1; mkfifo read edited;"
-                                            "(cat read >/dev/null; put a 2; : >edited) &" RUN_SH
-                                            "; rm read edited;"
-                                            "touch edited;" RUN_SH);
+        SH("cat a; echo >read; cat edited~") "put a 1; mkfifo read edited~;"
+                                             "(cat read >/dev/null; put a 2; : >edited~) &" RUN_SH
+                                             "; rm read edited~;"
+                                             "touch edited~;" RUN_SH);
     assert_exit(process, 0);
     assert_string_equal(process->out, "1\n2\n");
 }
@@ -153,14 +153,14 @@ static void an_edit_during_the_job_does_not_pass_for_what_it_read(void **state)
 static void data_that_is_edited_during_the_job_does_not_keep_its_id(void **state)
 {
     (void)state;
-    const struct test_process *process =
-        shell(SH("echo >begun; cat edited $1/a") "put d/a $DATA; mkfifo begun edited;"
-                                                 "go() { expid run --data d --code job.sh -- bash "
-                                                 "job.sh {data} | cut -c1-4; };"
-                                                 "(cat begun >/dev/null; sleep 0.05; put d/a else; "
-                                                 ": >edited) & go;"
-                                                 "put d/a $DATA; (cat begun >/dev/null; : >edited) "
-                                                 "& go; kill $! 2>&- || :");
+    const struct test_process *process = shell(
+        SH("echo >begun; cat edited~ $1/a") "put d/a $DATA; mkfifo begun edited~;"
+                                            "go() { expid run --data d --code job.sh -- bash "
+                                            "job.sh {data} | cut -c1-4; };"
+                                            "(cat begun >/dev/null; sleep 0.05; put d/a else; "
+                                            ": >edited~) & go;"
+                                            "put d/a $DATA; (cat begun >/dev/null; : >edited~) "
+                                            "& go; kill $! 2>&- || :");
     assert_string_equal(process->out, "else\ntest\n");
 }
 

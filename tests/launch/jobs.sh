@@ -126,7 +126,7 @@ job_a_flag_that_is_removed() {
 }
 
 job_a_file_that_is_made_unless_it_is_there() {
-    sh_job 'n=w; [ -e $n.pt ] || echo 0 >$n.pt; cat $n.pt'
+    sh_job 'n=w; [ -e $n.pt ] || seq 50 >$n.pt; cat $n.pt'
     trains && reuses && put w.pt 5 && misses w.pt
 }
 
@@ -237,6 +237,22 @@ job_processors_that_a_script_counts() {
     taskset -cp "$(taskset -cp $$ | grep -o '[0-9]*$')" $$ && misses nproc
 }
 
+job_processors_that_python_counts() {
+    py_job 'print(512 // len(os.sched_getaffinity(0)))' && trains && reuses
+    (($(nproc) > 1)) || return 0
+    taskset -cp "$(taskset -cp $$ | grep -o '[0-9]*$')" $$ && misses nproc
+}
+
+job_a_setting_in_the_name_of_its_directory() {
+    sh_job 'echo "$(basename "$PWD")"' && trains && reuses
+    cp -r . ../lr-2 && cd ../lr-2 && misses "name of the program's directory"
+}
+
+job_a_fold_for_each_task() {
+    sh_job 'echo "$SLURM_PROCID"' && trains && SLURM_PROCID=0 reuses
+    SLURM_PROCID=1 misses SLURM_PROCID
+}
+
 job_a_slow_pipe() {
     mkfifo ready~ && sh_job ': >ready~; cat'
     { cat ready~ && echo 1; } | trains
@@ -246,6 +262,57 @@ job_a_slow_pipe() {
 job_standard_input_that_was_empty() {
     py_job 'sys.stdin.read()' && put ../in 1
     trains </dev/null && reuses </dev/null && misses 'standard input' <../in
+}
+
+job_a_stage_that_keeps_a_counter_and_reads_a_pipe() {
+    sh_job 'n=seed; [ ! -e $n.txt ] || s=$(cat $n.txt); echo $((s + 1)) >$n.txt; cat'
+    echo 1 | trains --stage encoded && launch --code v1 -- cp '{encoded_uri}/w' '{output_dir}'
+}
+
+job_a_named_pipe() {
+    sh_job 'n=feed; cat $n.fifo' && mkfifo feed.fifo
+    feed() { timeout 60 sh -c 'echo 1 >feed.fifo' >&- 2>&- & }
+    feed && trains && feed && misses 'the pipe feed.fifo'
+}
+
+job_with_pipes_of_its_own() {
+    sh_job 'p=$(mktemp -u); mkfifo $p; echo 1 >$p & cat $p <(echo 2) >/dev/null; rm $p'
+    is_ordinary
+}
+
+job_an_inherited_descriptor() {
+    sh_job 'read -r rate <&7' && put ../one 1 && put ../two 2
+    trains 7<../one && reuses 7<../one 8<../two && misses 'descriptor 7' 7<../two
+    misses 'descriptor 7' 7< <(echo 1) && misses 'descriptor 7' 7< <(echo 2)
+}
+
+# typed LINE COMMAND: runs a command whose standard input is a terminal, on which a line is typed.
+typed() {
+    python3 -c 'import os, subprocess, sys
+keyboard, terminal = os.openpty()
+os.write(keyboard, sys.argv[1].encode() + b"\n")
+sys.exit(subprocess.run(sys.argv[2:], stdin=terminal).returncode)' "$@"
+}
+
+job_that_asks_at_the_terminal() {
+    sh_job '[ ! -e asks ] || read -r rate'
+    go() { typed 1 expid run --content-id "$DATA" --code job.sh -- bash job.sh; }
+    trains && reuses && touch asks && misses asks && misses 'standard input'
+}
+
+job_that_takes_the_newest_file() {
+    sh_job 'cat "$(ls -1t ck/* | head -1)"' && put ck/a 1 && put ck/b 2 && touch -d yesterday ck/a
+    trains && reuses && touch -d tomorrow ck/a && misses 'time of ck/a'
+}
+
+job_that_takes_the_newest_of_many_files() {
+    py_job 'open(max(os.scandir("ck"), key=os.path.getmtime))' && mkdir ck && touch ck/{1..300}
+    trains && reuses && touch -d tomorrow ck/7 && misses 'time of ck'
+}
+
+job_that_runs_a_hook_if_it_is_executable() {
+    sh_job 'if [ -x hook ]; then ./hook; fi' && put hook :
+    trains && touch hook && reuses && chmod +x hook && misses 'mode of hook'
 }
 
 job_a_pipe_that_is_left_alone() {
@@ -316,21 +383,36 @@ job_a_database_that_is_made_on_opening() {
 
 job_a_cache_that_is_loaded_if_it_is_there() {
     sh_job 'n=stats; if [ -e $n.pt ]; then cat $n.pt; else echo 0 >$n.pt; fi'
-    trains && reuses && put stats.pt 5 && misses stats.pt
+    trains && misses stats.pt && reuses && put stats.pt 5 && misses stats.pt
+}
+
+job_a_counter_that_gives_each_launch_its_seed() {
+    sh_job 'n=seed; s=$(cat $n.txt 2>&- || echo 0); echo $((s + 1)) >$n.txt'
+    trains && misses seed.txt && misses seed.txt && rm seed.txt && reuses
+}
+
+job_a_counter_that_is_raised_and_then_read() {
+    sh_job 'n=state; if [ -d $n ]; then s=$(cat $n/n); else mkdir $n; fi; echo $((s + 1)) >$n/n; cat $n/n'
+    trains && misses state/n && misses state/n
+}
+
+job_a_state_that_each_launch_goes_on_from() {
+    sh_job 'n=last; [ ! -e $n.pt ] || s=$(cat $n.pt); echo "$s" {1..50} >$n.pt'
+    trains && misses last.pt && misses last.pt
 }
 
 job_a_cache_directory_that_is_loaded_if_it_is_there() {
-    sh_job 'n=tok; if [ -d $n ]; then cat $n/v; else mkdir $n; echo 1 >$n/v; fi'
+    sh_job 'n=tok; if [ -d $n ]; then cat $n/v; else mkdir $n; seq 50 >$n/v; fi'
     trains && reuses && put tok/v 2 && misses tok/v
 }
 
 job_a_cache_on_a_shared_disk() {
-    sh_job 'n=$(dirname "$(pwd)")/shared/f; [ -e $n ] || echo 1 >$n; cat $n' && mkdir ../shared
+    sh_job 'n=$(dirname "$(pwd)")/shared/f; [ -e $n ] || seq 50 >$n; cat $n' && mkdir ../shared
     trains && reuses && put ../shared/f 2 && misses shared/f
 }
 
 job_a_download_that_is_kept_at_home() {
-    sh_job 'cd; n=vocab; [ -e $n.txt ] || echo 0 >$n.txt; cat $n.txt'
+    sh_job 'cd; n=vocab; [ -e $n.txt ] || seq 50 >$n.txt; cat $n.txt'
     mkdir ../home && export HOME=${PWD%/*}/home
     trains && reuses && put ~/vocab.txt 5 && misses vocab.txt
 }

@@ -15,6 +15,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    DEEPEST_TREE = 64
+};
+
 const char *inputs_text_digest(struct scope *scope, struct bytes text)
 {
     const struct id digest = id_of(text);
@@ -132,6 +136,45 @@ static bool has_suffix(const char *text, const char *suffix)
            strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
 }
 
+/* The time of a file in nanoseconds, or its permissions. A tree has the sum of a hash of each. */
+static uint64_t status_of(const struct project *project, const char *path, bool is_time, int depth)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    DIR *directory = depth && S_ISDIR(status.st_mode) ? opendir(path) : NULL;
+    if (!directory)
+        return is_time
+                   ? (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec
+                   : status.st_mode & ACCESSPERMS;
+    uint64_t sum = 0;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        SCOPE(scratch);
+        const char *inner = path_join(&scratch, path, entry->d_name);
+        if (name_matches(entry->d_name, "@(.|..)") || is_left_out(project, inner))
+            continue;
+        const struct id hash =
+            id_of(bytes_of(scope_format(&scratch, "%s %ju", entry->d_name,
+                                        (uintmax_t)status_of(project, inner, is_time, depth - 1))));
+        uint64_t part;
+        memcpy(&part, &hash, sizeof part);
+        sum += part;
+    }
+    closedir(directory);
+    return sum;
+}
+
+static const char *status_digest(struct scope *scope, const struct project *project,
+                                 const char *name, bool is_time)
+{
+    const char *path = project_path_of(scope, project, name);
+    const bool is_tree = has_suffix(name, "/**");
+    path = is_tree ? path_parent(scope, path) : path;
+    if (access(path, F_OK) != 0)
+        return absent_or_unknown();
+    return scope_format(scope, "%ju",
+                        (uintmax_t)status_of(project, path, is_time, is_tree ? DEEPEST_TREE : 0));
+}
+
 const char *inputs_digest(struct scope *scope, const struct project *project, const char *name)
 {
     struct bytes rest = bytes_of(name);
@@ -141,6 +184,14 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return path_version("/dev/stdin") == path_version("/dev/null")
                    ? INPUT_ABSENT
                    : file_digest(scope, "/dev/stdin");
+    if (bytes_skip(&rest, "descriptor:"))
+        return name_matches(rest.data, "+([0-9])")
+                   ? file_digest(scope, scope_format(scope, "/proc/self/fd/%s", rest.data))
+                   : NULL;
+    if (bytes_skip(&rest, "time:") || bytes_skip(&rest, "mode:"))
+        return status_digest(scope, project, rest.data, *name == 't');
+    if (bytes_skip(&rest, "unmade:"))
+        return file_digest(scope, project_path_of(scope, project, rest.data));
     if (bytes_skip(&rest, "env:"))
         return variables_digest_one(scope, project, rest.data);
     if (bytes_skip(&rest, "variables:"))
@@ -206,7 +257,7 @@ json_t *inputs_differing(const struct project *project, const json_t *recorded)
     json_t *differing = json_array(), *digest;
     const char *name;
     json_object_foreach ((json_t *)recorded, name, digest)
-        if (strcmp(name, "cwd:") != 0 && strcmp(name, "stdin:") != 0)
+        if (!name_matches(name, "@(cwd:|stdin:|descriptor:*|unmade:*)"))
             json_array_append_new(names, json_string(name));
     inputs_digest_all(project, names, now);
     json_object_foreach (now, name, digest)

@@ -2,10 +2,10 @@
 
 #include "cli/command.h"
 #include "cli/project/inputs.h"
+#include "cli/project/script.h"
 #include "cli/project/variables.h"
 
 #include <glob.h>
-#include <regex.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,16 +15,6 @@
     WORD("torchrun|torch.distributed.(run|launch)|deepspeed|accelerate[ -]+launch|"                \
          "accelerate.commands.launch|tune +run")
 #define COUNT_OPTION "--(nproc[-_]per[-_]node|num[-_]processes|num[-_]gpus)[= ]+[\"']?"
-
-static bool matches(const char *text, const char *pattern)
-{
-    regex_t compiled;
-    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
-        abort();
-    const bool is_match = regexec(&compiled, text, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    return is_match;
-}
 
 static size_t count_gpus(void)
 {
@@ -59,24 +49,36 @@ static bool counts_gpus(const char *text)
 void machine_add_for_source(const char *text, json_t *names)
 {
     if (counts_gpus(text) || (strstr(text, "_VISIBLE_DEVICES") &&
-                              matches(text, "_VISIBLE_DEVICES[^\n]*\\.(split|count)\\(")))
+                              script_matches(text, "_VISIBLE_DEVICES[^\n]*\\.(split|count)\\(")))
         json_array_append_new(names, json_string("machine:gpus"));
+    if (strstr(text, "cpu_count("))
+        json_array_append_new(names, json_string("machine:cpus"));
+    if (strstr(text, "sched_getaffinity(") || strstr(text, "process_cpu_count("))
+        json_array_append_new(names, json_string("machine:nproc"));
+    /* Each task of srun may be a launch of its own, with its rank for a fold or a seed. */
+    if (strstr(text, "SLURM_PROCID"))
+        json_array_append_new(names, json_string("machine:SLURM_PROCID"));
+    /* A job may take a setting from the name of its directory, as in runs/lr-0.1. */
+    if (script_matches(text, "basename[^\n/]*(PWD|pwd|getcwd|dirname[^\n]*(__file__|\\$0))|PWD##|"
+                             "(cwd\\(\\)|__file__[^\n/]*\\.parent)\\.(name|stem)"))
+        json_array_append_new(names, json_string("machine:directory"));
 }
 
 void machine_add_for_script(const char *text, json_t *names)
 {
     machine_add_for_source(text, names);
-    const bool has_launcher = matches(text, LAUNCHER);
-    const bool is_left_open = matches(text, COUNT_OPTION "[^0-9\"' =]");
+    const bool has_launcher = script_matches(text, LAUNCHER);
+    const bool is_left_open = script_matches(text, COUNT_OPTION "[^0-9\"' =]");
     if (has_launcher)
         json_array_append_new(names, json_string("machine:launcher"));
-    if (is_left_open || (has_launcher && !matches(text, COUNT_OPTION "[0-9]")))
+    if (is_left_open || (has_launcher && !script_matches(text, COUNT_OPTION "[0-9]")))
         json_array_append_new(names, json_string("machine:gpus"));
-    if (matches(text, COUNT_OPTION "cpu") || (matches(text, COUNT_OPTION "auto") && !count_gpus()))
+    if (script_matches(text, COUNT_OPTION "cpu") ||
+        (script_matches(text, COUNT_OPTION "auto") && !count_gpus()))
         json_array_append_new(names, json_string("machine:cpus"));
-    if (matches(text, "(\\$\\(|`)nproc[ )`]"))
+    if (script_matches(text, "(\\$\\(|`)nproc[ )`]"))
         json_array_append_new(names, json_string("machine:nproc"));
-    if (has_launcher || matches(text, WORD("srun|mpirun|mpiexec")))
+    if (has_launcher || script_matches(text, WORD("srun|mpirun|mpiexec")))
         json_array_append_new(names, json_string("machine:tasks"));
 }
 
@@ -119,6 +121,14 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
     if (strcmp(part, "tasks") == 0)
         return scope_format(scope, "%s on %s", count_of("SLURM_NTASKS"),
                             count_of("SLURM_JOB_NUM_NODES"));
+    if (strcmp(part, "SLURM_PROCID") == 0)
+        return variable_text(part) ? variable_text(part) : "0";
+    if (strcmp(part, "settings") == 0)
+        return variables_digest_library_settings(scope, project);
+    if (strcmp(part, "directory") == 0)
+        return inputs_text_digest(scope,
+                                  bytes_of(scope_format(scope, "%s/%s", basename(project->root),
+                                                        basename(project->cwd))));
     if (strcmp(part, "libraries") == 0)
         return variables_digest_for_libraries(scope, project);
     return strcmp(part, "launcher") == 0 ? launcher_digest(scope, project) : NULL;

@@ -6,6 +6,8 @@
 #include "config/tree.h"
 
 #include <limits.h>
+#include <regex.h>
+#include <stdlib.h>
 
 #define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -74,6 +76,33 @@ bool script_reads_stdin(const char *text)
 {
     return strstr(text, "sys.stdin.read") || strstr(text, "sys.stdin)") ||
            strstr(text, "in sys.stdin") || strstr(text, "/dev/stdin");
+}
+
+bool script_matches(const char *text, const char *pattern)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        abort();
+    const bool is_match = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return is_match;
+}
+
+#define COMMAND(name) "(^|[^[:alnum:]_.-])" name "([^[:alnum:]]|$)"
+
+bool script_reads_times(const char *text)
+{
+    return script_matches(
+        text,
+        "get[mc]time|st_[mc]time| -[no]t | -(c?newer|[mc]time|[mc]min)|" COMMAND(
+            "(stat +-[-[:alpha:]]+|date -r|ls( +-[[:alnum:]]+)* +-[[:alnum:]]*t[[:alnum:]]*)"));
+}
+
+bool script_reads_modes(const char *text)
+{
+    return script_matches(
+        text, "st_mode|[RWX]_OK|(\\[|test)( !)? -[rwx] | -(perm|executable|writable)|" COMMAND(
+                  "stat +-[-[:alpha:]]+"));
 }
 
 static void add_pieces(const char *text, const char *separators, json_t *texts)

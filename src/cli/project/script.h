@@ -20,6 +20,13 @@ bool script_tries_imports(const char *text);
 /* Whether source says that it reads its standard input. */
 bool script_reads_stdin(const char *text);
 
+/* Whether source looks at the times of files, and whether it looks at their modes. */
+bool script_reads_times(const char *text);
+bool script_reads_modes(const char *text);
+
+/* Whether an extended regular expression matches somewhere in the text. */
+bool script_matches(const char *text, const char *pattern);
+
 /* Adds to the set `texts` the text itself and each piece of it that may be a path. */
 void script_add_pieces(const char *text, json_t *texts);
 

@@ -115,15 +115,21 @@ static void add_search_path(struct buffer *text, const struct project *project, 
     }
 }
 
+const char *variables_digest_library_settings(struct scope *scope, const struct project *project)
+{
+    json_t *names = all_names(scope), *unused;
+    const char *name;
+    void *spare;
+    json_object_foreach_safe (names, spare, name, unused)
+        if (!project_lists(project, "library_settings", name))
+            json_object_del(names, name);
+    return digest_of_set(scope, names);
+}
+
 const char *variables_digest_for_libraries(struct scope *scope, const struct project *project)
 {
-    static const char settings[] =
-        "@(PYTHONHASHSEED|PYTHONOPTIMIZE|PL_*SEED*|KERAS_BACKEND|*TF32*|"
-        "XLA_FLAGS|XLA_*_BF16|JAX_@(ENABLE_X64|DEFAULT_*|THREEFRY_*)|"
-        "TF_*@(DETERMINISTIC*|MIXED_PRECISION|LEGACY_KERAS)|"
-        "BASH_ENV|PERL5@(LIB|OPT)|NODE_@(PATH|OPTIONS)|R_@(PROFILE|ENVIRON)_USER)";
     struct buffer text = {.scope = scope};
-    buffer_add(&text, variables_digest_matching(scope, settings));
+    buffer_add(&text, variables_digest_library_settings(scope, project));
     /* A search path decides which copy of a module or a program runs. */
     add_search_path(&text, project, "PYTHONPATH", false);
     add_search_path(&text, project, "PATH", true);

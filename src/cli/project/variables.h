@@ -25,7 +25,10 @@ const char *variables_digest_mentioned(struct scope *scope, const struct project
 const char *variables_digest_settings(struct scope *scope, const struct project *project,
                                       const char *path);
 
-/* The digest of machine:libraries, which covers those that change what libraries compute. */
+/* The digest of machine:settings, which covers those that change what libraries compute. */
+const char *variables_digest_library_settings(struct scope *scope, const struct project *project);
+
+/* The digest of machine:libraries, which covers the same and the search paths. */
 const char *variables_digest_for_libraries(struct scope *scope, const struct project *project);
 
 /* Whether a file is a program or a small text, and so not data. */

@@ -23,15 +23,18 @@ static void note_habits(struct ledger *ledger, const char *code)
     ledger->tries_imports |= script_tries_imports(code);
     ledger->reads_docstrings |= strstr(code, ".__doc__") || strstr(code, "getdoc(");
     ledger->reads_source |= strstr(code, "getsource(") || strstr(code, "getsourcelines(");
+    ledger->reads_times |= script_reads_times(code);
+    ledger->reads_modes |= script_reads_modes(code);
 }
 
 void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger)
 {
     *ledger = (struct ledger){.plan = plan};
     note_habits(ledger, plan->spelling.data);
-    json_t **const tables[] = {
-        &ledger->inputs, &ledger->versions, &ledger->probed, &ledger->sources,  &ledger->members,
-        &ledger->trees,  &ledger->written,  &ledger->texts,  &ledger->branches, &ledger->numbered};
+    json_t **const tables[] = {&ledger->inputs,   &ledger->versions, &ledger->probed,
+                               &ledger->sources,  &ledger->members,  &ledger->trees,
+                               &ledger->written,  &ledger->texts,    &ledger->branches,
+                               &ledger->numbered, &ledger->asked};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     clock_gettime(CLOCK_REALTIME, &ledger->started);
@@ -82,8 +85,11 @@ static void put_all(struct ledger *ledger, const json_t *names)
 void ledger_add_name(struct ledger *ledger, const char *name)
 {
     SCOPE(scope);
-    if (!json_object_get(ledger->inputs, name))
-        put(ledger, name, inputs_digest(&scope, ledger->plan->project, name));
+    if (json_object_get(ledger->inputs, name))
+        return;
+    const char *digest = inputs_digest(&scope, ledger->plan->project, name);
+    const bool is_stream = name_matches(name, "@(stdin|descriptor|pipe):*");
+    put(ledger, name, !digest && is_stream ? INPUT_STREAM : digest);
 }
 
 /* Directories. */
@@ -238,6 +244,8 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
     /* Python only probes a module whose bytecode it has. */
     const bool is_first_read =
         (kind == EVENT_READ || is_source) && (is_first || json_object_get(ledger->probed, name));
+    if (kind == EVENT_PROBE && is_file && !is_source)
+        path_set_add(ledger->asked, name);
     if (kind != EVENT_PROBE)
         json_object_del(ledger->probed, name);
     else if (is_first)
@@ -388,11 +396,11 @@ static void read_found_code(struct ledger *ledger, const json_t *paths)
         if (source_is_python(path)) {
             add_absent_modules(ledger, path, text);
             machine_add_for_source(text, names);
-            note_habits(ledger, text);
         } else {
             code_add_script(&scope, project, text, &code);
             machine_add_for_script(text, names);
         }
+        note_habits(ledger, text);
     }
     json_object_update(ledger->texts, code.texts);
 
@@ -433,6 +441,25 @@ void ledger_add_wording(struct ledger *ledger)
         if (ledger->reads_source ||
             (ledger->reads_docstrings && !json_object_get(ledger->plan->code, path)))
             add_bytes(ledger, path, version);
+    }
+}
+
+void ledger_add_statuses(struct ledger *ledger)
+{
+    SCOPE(scope);
+    const char *name;
+    const json_t *unused;
+    if (!ledger->reads_times && !ledger->reads_modes)
+        return;
+    json_t *before = scope_json(&scope, json_copy(ledger->inputs));
+    json_object_foreach (before, name, unused) {
+        SCOPE(scratch);
+        if (!json_object_get(ledger->asked, name) && !name_matches(name, "*/\\*\\*"))
+            continue;
+        if (ledger->reads_times)
+            ledger_add_name(ledger, scope_format(&scratch, "time:%s", name));
+        if (ledger->reads_modes)
+            ledger_add_name(ledger, scope_format(&scratch, "mode:%s", name));
     }
 }
 

@@ -25,6 +25,9 @@ struct ledger {
 
     bool reads_docstrings, reads_source; /* some of the code does, of other modules too */
 
+    bool reads_times, reads_modes; /* of files */
+
+    json_t *asked;    /* the set of names that were asked about at all */
     json_t *versions; /* by name, the version that was digested */
     json_t *probed;   /* the set of names that were only asked about, and not read */
     json_t *sources;  /* by path, the version of each file of code that awaits its digest */
@@ -63,6 +66,9 @@ void ledger_add_rivals(struct ledger *ledger, const json_t *searched);
 
 /* Counts Python source by its bytes as well, if the code reads what its syntax leaves out. */
 void ledger_add_wording(struct ledger *ledger);
+
+/* Counts the time or the mode of each file that was asked about, if the code looks at those. */
+void ledger_add_statuses(struct ledger *ledger);
 
 /* Digests the code among what was added, all at once. Until then `inputs` lacks it. */
 void ledger_settle(struct ledger *ledger);

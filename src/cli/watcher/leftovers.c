@@ -3,6 +3,10 @@
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 
+enum {
+    LARGEST_COUNTER = 64 /* bytes */
+};
+
 void leftovers_open(struct scope *scope, struct leftovers *leftovers)
 {
     *leftovers = (struct leftovers){.missed = scope_json(scope, json_object()),
@@ -102,19 +106,41 @@ static bool is_log(const struct project *project, const char *path)
     return false;
 }
 
+/*
+ * Whether the next launch, finding the file there, would do as this one did. A cache that was read
+ * back shows that it would. A counter or a saved state is there to make it do otherwise.
+ */
+static bool may_change_next_launch(const struct leftovers *leftovers, const char *path)
+{
+    struct stat status;
+    /* cp asks for its destination, and then makes it in a way that fails if it is there. */
+    if (json_object_get(leftovers->created, path))
+        return false;
+    return (json_object_get(leftovers->missed, path) && !json_object_get(leftovers->read, path)) ||
+           (stat(path, &status) == 0 && status.st_size <= LARGEST_COUNTER);
+}
+
 void leftovers_add_inputs(const struct leftovers *leftovers, const struct project *project,
                           json_t *inputs)
 {
     const char *path;
     const json_t *unused;
     json_object_foreach (leftovers->read, path, unused)
-        add_read(leftovers, project, path, inputs);
+        if (!json_object_get(leftovers->filled, path) || !path_is_file(path) ||
+            !may_change_next_launch(leftovers, path))
+            add_read(leftovers, project, path, inputs);
     /* Had the job found one of these, it might have loaded it in place of making it. */
     json_object_foreach (leftovers->filled, path, unused) {
         SCOPE(scope);
-        if (path_is_file(path) && !is_log(project, path))
-            add_input(project, path,
-                      inputs_digest(&scope, project, project_name_of(&scope, project, path)),
-                      inputs);
+        const char *name = project_name_of(&scope, project, path);
+        if (!path_is_file(path) ||
+            (is_log(project, path) && !json_object_get(leftovers->read, path)))
+            continue;
+        /* Its kind tells a stage's consumers, who find the file there, to pass over it. */
+        if (may_change_next_launch(leftovers, path))
+            json_object_set_new(inputs, scope_format(&scope, "unmade:%s", name),
+                                json_string(INPUT_ABSENT));
+        else
+            add_input(project, path, inputs_digest(&scope, project, name), inputs);
     }
 }

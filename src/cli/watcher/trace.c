@@ -3,7 +3,6 @@
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
-#include "cli/project/script.h"
 #include "cli/project/source.h"
 #include "cli/watcher/outside.h"
 #include "cli/watcher/peers.h"
@@ -12,7 +11,6 @@
 #include "config/members.h"
 
 #include <stdlib.h>
-#include <sys/inotify.h>
 #include <unistd.h>
 
 enum {
@@ -35,34 +33,6 @@ static void choose_proofs(struct trace *trace)
     if (json_object_size(trace->proofs) == 0)
         json_object_foreach (trace->plan->code, path, unused)
             path_set_add(trace->proofs, path_resolve(&trace->scope, "/", path));
-}
-
-static void close_descriptor(void *descriptor)
-{
-    close(*(int *)descriptor);
-}
-
-/* The job shares our standard input. A terminal is left out, since the shell reads it as well. */
-static void watch_stdin(struct scope *scope, struct trace *trace)
-{
-    trace->stdin_reads = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    scope_adopt(scope, &trace->stdin_reads, close_descriptor);
-    struct stat status = {0};
-    fstat(STDIN_FILENO, &status);
-    /* No event tells of a read that finds nothing, so the code's own words count too. */
-    const bool may_read =
-        script_reads_stdin(trace->plan->spelling.data) ||
-        (status.st_mode && !S_ISCHR(status.st_mode) &&
-         inotify_add_watch(trace->stdin_reads, "/proc/self/fd/0", IN_ACCESS | IN_ONESHOT) < 0);
-    if (may_read)
-        ledger_add_name(&trace->seen, "stdin:");
-}
-
-static void add_stdin(struct trace *trace)
-{
-    struct inotify_event event;
-    if (read(trace->stdin_reads, &event, sizeof event) > 0)
-        ledger_add_name(&trace->seen, "stdin:");
 }
 
 /* Shells look for each command in all of these. */
@@ -92,7 +62,7 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     ledger_open(scope, plan, &trace->seen);
     ledger_open(scope, plan, &trace->tracked);
     leftovers_open(scope, &trace->leftovers);
-    watch_stdin(scope, trace);
+    streams_open(scope, &trace->streams, &trace->seen);
     return trace;
 }
 
@@ -287,6 +257,17 @@ static void note_link(struct trace *trace, const char *path, const char *real)
                         scope_format(&scope, "target:%s", project_name_of(&scope, project, path)));
 }
 
+/* A pipe that the job has made itself is taken to be fed by the job. Make's hands out turns. */
+static void note_pipe(struct trace *trace, const char *path, const char *real)
+{
+    SCOPE(scope);
+    if (!json_object_get(trace->own, real) && !project_never_counts(trace->plan->project, path) &&
+        !name_matches(basename(path), "GMfifo*"))
+        ledger_add_name(
+            &trace->seen,
+            scope_format(&scope, "pipe:%s", project_name_of(&scope, trace->plan->project, path)));
+}
+
 static void note_file(struct trace *trace, const struct event *event, const char *text)
 {
     SCOPE(scope);
@@ -294,6 +275,10 @@ static void note_file(struct trace *trace, const struct event *event, const char
     const char *real = resolve(&scope, trace, path, event->is_link);
     if (!real)
         return;
+    if (event->kind == EVENT_PIPE) {
+        note_pipe(trace, path, real);
+        return;
+    }
     if (event->kind == EVENT_READ && json_object_get(trace->proofs, source_of(&scope, real)))
         trace->has_opened_code = true;
     if (event->kind == EVENT_READ)
@@ -452,7 +437,7 @@ void trace_settle(struct trace *trace)
 {
     if (!trace->has_named)
         add_named(trace);
-    add_stdin(trace);
+    streams_settle(&trace->streams, &trace->seen);
     for (ledger_settle(&trace->seen); json_object_size(trace->seen.texts);
          ledger_settle(&trace->seen))
         add_late_places(trace);
@@ -478,6 +463,7 @@ json_t *trace_report(struct trace *trace)
     json_t *inputs = json_deep_copy(trace->plan->inputs);
     add_searched(trace);
     ledger_add_wording(&trace->seen);
+    ledger_add_statuses(&trace->seen);
     if (why && !trace->has_tracked)
         add_tracked(trace);
     if (why)

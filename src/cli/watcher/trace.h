@@ -10,6 +10,7 @@
 
 #include "cli/watcher/ledger.h"
 #include "cli/watcher/leftovers.h"
+#include "cli/watcher/streams.h"
 #include "cli/watcher/survey.h"
 
 /* It serves one thread at a time. Paths in its sets have their links resolved. */
@@ -20,6 +21,7 @@ struct trace {
     struct ledger seen;
     struct ledger tracked; /* filled once the job turns out not to be seen */
     struct leftovers leftovers;
+    struct streams streams;
     bool has_tracked;
     bool has_named;
 
@@ -39,7 +41,6 @@ struct trace {
     json_t *proofs;     /* the set of code files, any of which shows that the job was seen */
     json_t *trackers;   /* the runs that the job has started in W&B or MLflow, by ID */
     bool has_opened_code;
-    int stdin_reads; /* an inotify descriptor that tells when standard input has been read */
 };
 
 /* Call it before the job starts. The scope owns the trace. */

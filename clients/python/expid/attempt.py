@@ -166,6 +166,7 @@ class Attempt:
         self._ledger = Ledger(
             code, project, files, texts - {*cleared.values()}, outputs, self._tool
         )
+        self._ledger.ignored_hosts = self._ignored.hosts
 
     def _load_config(self, path: str) -> Any:
         """The service parses it. The training must not wait for that, so it gets the last parse."""

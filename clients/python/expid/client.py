@@ -53,6 +53,7 @@ class Question(TypedDict, total=False):
     lossy: bool | None
     fresh: bool | None
     unseen: Sequence[str] | None
+    needs_inputs: bool | None
 
 
 class Declaration(TypedDict, total=False):
@@ -361,10 +362,13 @@ class Client(Caller):
         *,
         ttl: float | None = None,
         inputs: Mapping[str, str] | None = None,
+        as_of: str | None = None,
         timeout: float | None = None,
     ) -> Claim:
+        """`as_of` is the `expires` that the claim had before the `inputs` were gathered."""
         path = path_of("/v1/claims/{}/heartbeat", claim)
-        return cast(Claim, self._post(path, {"ttl": ttl, "inputs": inputs}, timeout))
+        body = {"ttl": ttl, "inputs": inputs, "as_of": as_of}
+        return cast(Claim, self._post(path, body, timeout))
 
     def end(
         self,

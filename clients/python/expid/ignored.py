@@ -16,6 +16,8 @@ from .replies import Identity, Object
 
 log = logging.getLogger("expid")
 
+_HOST = "network:"
+
 
 def names_in(ignore: object) -> list[str]:
     """The names and pointers in `ignore=`. The trainers' `ignore=` may hold objects too."""
@@ -41,6 +43,9 @@ class Ignored:
         self.names = names_in(given := as_list(ignore))
         if len(self.names) < len(given):
             raise ConfigError("ignore takes the names or pointers of fields, as strings")
+        # These name inputs and no fields, so the service is not told of them.
+        self.hosts = {it.removeprefix(_HOST) for it in self.names if it.startswith(_HOST)}
+        self.names = [it for it in self.names if not it.startswith(_HOST)]
 
     def _ask(self, config: Object) -> Identity:
         launched = {"code": "any"} | config

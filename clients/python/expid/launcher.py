@@ -1,6 +1,7 @@
 """Claims a run, holds it while the model is trained, and records its checkpoints."""
 
 import contextlib
+import datetime
 import itertools
 import logging
 import os
@@ -131,10 +132,13 @@ class Run(Attempt):
             self._trainer,
             config=model,
             other_budget_fields=budgets[1:],
+            cleared_fields=[field[1:] for rule, field in taken if rule == "clear"],
+            corpus=request.get("corpus"),
         )
-        code.origins = self._finding.origins
+        code.origins, code.inputs = self._finding.origins, self._finding.inputs
         model = request["model"] = self._checked_config(model)
-        counted = add_fields(model, {"code": code.value(self._finding.options)})
+        rank = code.own_rank() if self.ranks.size == 1 else {}
+        counted = add_fields(model, {"code": code.value(self._finding.options | rank)})
         self._request = request | ignore | {"model": counted}
         registration = client.register(**self._request)
         for warning in registration["warnings"]:
@@ -190,10 +194,26 @@ class Run(Attempt):
             return self._checked(claim)
 
         verdict = ask_until_readable(self.client, ask, self._choose, wait)
+        if self._is_unproven(verdict):
+            terms["needs_inputs"] = True
+            verdict = ask_until_readable(self.client, ask, self._choose, wait)
         if verdict["action"] == "done" and self._options.get("check"):
             self._checked_verdict, terms["fresh"] = verdict, True
             return ask(None, wait)
         return verdict
+
+    def _is_unproven(self, verdict: Next) -> bool:
+        """A result without inputs serves only until something that it may have read is written."""
+        offered = verdict.get("checkpoint") if verdict["action"] != "wait" else None
+        # An equivalence keeps the project's files as they were when it was declared.
+        if not offered or verdict.get("equivalences"):
+            return False
+        if offered.get("input_set") or offered.get("inputs"):
+            return False
+        created = int(datetime.datetime.fromisoformat(offered["created"]).timestamp() * 1e9)
+        if newer := self._ledger.written_since(created, offered["uri"]):
+            log.warning("expid: %s records no inputs, and %s may differ", offered["uri"], newer)
+        return bool(newer)
 
     def _choose(self, offered: Stored, verdict: Next) -> Choice:
         def is_changed(uri: str) -> bool:

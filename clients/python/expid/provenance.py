@@ -13,6 +13,7 @@ from .content import cache_directory, data_paths
 from .errors import Error
 from .inputs.config_files import leaves
 from .inputs.modules import Code, running_files
+from .inputs.natives import natives
 from .inputs.watcher import watcher
 from .replies import Claim, Object
 from .source.provenance import (
@@ -140,7 +141,9 @@ class Provenance:
             if output_dir is None or "://" in output_dir:
                 output_dir = str(cache_directory() / "patches")
             patch_path = os.path.join(output_dir, claim["node"][:12], claim["id"][:12] + ".patch")
-            record, problems = collect(self._describe(patch_path, ranks))
+            launch = self._describe(patch_path, ranks)
+            with natives.deaf():
+                record, problems = collect(launch)
             for problem in problems:
                 log.warning("expid: %s", problem)
             patch = record.pop("patch", None)

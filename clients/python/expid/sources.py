@@ -17,11 +17,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 
-def _blocks(code: types.CodeType) -> Iterator[types.CodeType]:
+def code_blocks(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _blocks(constant)
+            yield from code_blocks(constant)
 
 
 def instructions(function: types.FunctionType) -> list[list[str]]:
@@ -34,7 +34,7 @@ def instructions(function: types.FunctionType) -> list[list[str]]:
 
     return [
         [step.opname, operand(step.argval)]
-        for block in _blocks(function.__code__)
+        for block in code_blocks(function.__code__)
         for step in dis.get_instructions(block)
     ]
 
@@ -65,7 +65,7 @@ def assigns_variables(function: types.FunctionType) -> bool:
     return any(
         step.opname in ("STORE_ATTR", "STORE_GLOBAL")
         or (step.opname == "STORE_DEREF" and step.argval in function.__code__.co_freevars)
-        for block in _blocks(function.__code__)
+        for block in code_blocks(function.__code__)
         for step in dis.get_instructions(block)
     )
 
@@ -95,7 +95,7 @@ def class_settings(kind: type) -> dict[str, Any]:
 
 def _names_in(function: types.FunctionType) -> set[str]:
     names = {function.__name__}
-    for block in _blocks(function.__code__):
+    for block in code_blocks(function.__code__):
         names.update(block.co_names, block.co_varnames)
         names.update(text for text in block.co_consts if isinstance(text, str))
     return names
@@ -122,7 +122,7 @@ def enclosed(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
 
 def global_variables(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
     """The variables of its module that it reads."""
-    for block in _blocks(function.__code__):
+    for block in code_blocks(function.__code__):
         for step in dis.get_instructions(block):
             if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
                 yield step.argval, function.__globals__[step.argval]
@@ -145,7 +145,7 @@ def options_in(value: object) -> dict[str, Any]:
 
 def _loads(function: types.FunctionType) -> Iterator[tuple[str, Any, Any]]:
     """Each outer variable that is loaded, with the attribute or constant key taken of it."""
-    for block in _blocks(function.__code__):
+    for block in code_blocks(function.__code__):
         steps = list(dis.get_instructions(block))
         for step, second, third in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
             if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):

@@ -113,9 +113,13 @@ class Stage(Attempt):
         node = self._find_node(config)
         self.node = node["id"]
         settings = node["config"] if config is None else config
-        finding = flow.check(code.running.files, code.running.root, None, config=settings)
+        running = code.running
+        finding = flow.check(
+            running.files, running.root, None, config=settings, corpus=self.corpus, stage=self.node
+        )
+        self._finding = finding
         self._ignored.warn({**settings, "corpus": None, "code": code.value(finding.options)})
-        code.origins = finding.origins
+        code.origins, code.inputs = finding.origins, finding.inputs
         configs = {"config": self._ignored.without(settings), "corpus": self.corpus}
         self._open_ledger(code, configs, {})
         self._find_stages(node)
@@ -157,6 +161,10 @@ class Stage(Attempt):
                 tell_of_verdict(self.action, self.next["reason"])
         self.output = self.next.get("output") if self.done else None
         return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._finding.note_end(error is None)
+        super().__exit__(kind, error, traceback)
 
     def record(self, uri: AnyPath, **facts: Unpack[Facts]) -> Output:
         """Records where the stage's output lies, once it is whole."""

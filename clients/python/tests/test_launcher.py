@@ -224,3 +224,29 @@ def test_a_budget_in_another_field_and_a_config_with_includes(corpus, notebook):
         return expid.launch(config, corpus=corpus, code="v1", **options)
 
     assert (train(launch(2)), train(launch(3))) == ([1, 2], [3])
+
+
+def test_a_result_without_inputs_serves_until_a_file_is_written(launch, client, tmp_path):
+    Path("weights.json").write_text("1")
+    with launch() as run:
+        run.fail("it is recorded by hand instead")
+    client.record_checkpoint(run.ids["run"], "s3://bucket/old", epoch=run.budget["epochs"])
+    with launch() as run:
+        assert run.done
+    time.sleep(0.02)  # A file's time may lag behind the clock.
+    Path("weights.json").write_text("2")
+    with launch() as run:
+        assert run.action == "start"
+
+
+def test_a_heartbeat_completes_only_what_was_recorded_before_its_inputs_were_gathered(
+    client, corpus
+):
+    run = client.register({"epochs": 2}, corpus=corpus)["ids"]["run"]
+    claim = client.claim(run, "me", inputs={})["claim"]["id"]
+    first = client.record_checkpoint(run, "s3://bucket/1", epoch=1, claim=claim)
+    time.sleep(0.01)
+    expires = client.heartbeat(claim)["expires"]
+    second = client.record_checkpoint(run, "s3://bucket/2", epoch=2, claim=claim)
+    client.heartbeat(claim, inputs={"a": "absent"}, as_of=expires)
+    assert [client.checkpoint(it["id"])["pending"] for it in (first, second)] == [False, True]

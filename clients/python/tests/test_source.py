@@ -10,6 +10,7 @@ import pytest
 
 import expid
 from expid.inputs.names import Project
+from expid.inputs.watcher import watcher
 from expid.locations import is_present, look, unseen_root, uri_of
 from expid.source import code_digest, read_program
 
@@ -56,8 +57,9 @@ def test_input_vectors(row, root, monkeypatch):
     output_dir = os.path.realpath(row["output_dir"]) if "output_dir" in row else None
     project = Project(root, os.path.abspath(row.get("cwd", ".")), output_dir)
     with monkeypatch.context() as patch:
-        if row["name"].startswith("env:"):
+        if row["name"].startswith(("env:", "machine:")):
             patch.setattr(os, "environ", row.get("environment", {}))
+            patch.setattr(watcher, "start_environment", os.environ)
         assert project.digest(row["name"]) == row["digest"]
 
 

@@ -15,13 +15,14 @@ It works in three steps:
    the launch with the earlier ones of its process.
 """
 
+import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from . import history
+from . import details, history
 from .analysis import analyse
 from .cache import recall
 from .options import Options, all_arguments
@@ -44,6 +45,12 @@ class Finding:
     # To be called when the launch ends, with whether it succeeded, for the sake of later launches.
     note_end: Callable[[bool], None] = lambda has_succeeded: None
     is_followed: bool = False  # whether `options` are what the source was found to need
+    inputs: Callable[[], dict[str, str]] = dict  # what counts on the result, and not in the ID
+
+
+def _unchecked(use: str | None, config: object) -> Finding:
+    inputs = details.of_orders(details.key_orders(config, None))
+    return Finding(use, options=all_arguments(), inputs=lambda: inputs)
 
 
 def check(
@@ -54,8 +61,14 @@ def check(
     *,
     config: Mapping[str, object] | None = None,
     other_budget_fields: Iterable[tuple[str, ...]] = (),
+    cleared_fields: Iterable[tuple[str, ...]] = (),
+    corpus: object = None,
+    stage: str | None = None,
 ) -> Finding:
-    """Checks the program that is now calling expid, whose own source is in `files`."""
+    """Checks the program that is now calling expid, whose own source is in `files`.
+
+    `stage` is the ID of the stage that it launches, if it is not launching a model.
+    """
     top = os.path.realpath(root)
     paths = {os.path.realpath(os.path.join(top, file)) for file in files}
     sources = {}
@@ -63,17 +76,24 @@ def check(
         try:
             sources[path] = Path(path).read_bytes()
         except OSError:
-            return Finding(f"{os.path.relpath(path, top)} cannot be read", options=all_arguments())
+            return _unchecked(f"{os.path.relpath(path, top)} cannot be read", config)
     if not sources:  # as in a notebook
-        return Finding("the program's source cannot be read", options=all_arguments())
+        return _unchecked("the program's source cannot be read", config)
     budgets = [*([budget_field] if budget_field else []), *other_budget_fields]
     values, process = dict(leaves(config or {})), Process(sources)
     terms = (top, trainer, budgets, sorted(values))
     summary = recall(sources, terms, process, lambda: analyse(sources, process, *terms))
     if not summary.demands:
-        return Finding(summary.use, options=all_arguments())
+        return _unchecked(summary.use, config)
     options = Options(summary, process, values, budgets)
-    launch = history.Launch(summary, process, options)
+    launch = history.Launch(summary, process, options, stage)
+    orders = details.key_orders(config, set(options.demand.iterated_fields))
+    if isinstance(corpus, Mapping) and options.demand.iterated:
+        sections = (details.key_orders(it, None, ("corpus", key)) for key, it in corpus.items())
+        orders = itertools.chain(orders, *sections)
+    inputs = details.of_orders([*options.orders.items(), *orders])
+    inputs |= details.of_fields(values, {*cleared_fields} & {*options.demand.computed_fields})
+    inputs |= {} if trainer else details.of_ones(values, budgets)
     own_files = set(sources)
 
     def is_in_loop() -> bool:
@@ -90,4 +110,5 @@ def check(
         options.origins,
         launch.note_end,
         is_followed=True,
+        inputs=lambda: inputs | ({"draws:": "changed"} if launch.has_shared_draws() else {}),
     )

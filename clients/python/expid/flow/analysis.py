@@ -8,7 +8,7 @@ from .assignments import NotUnderstood
 from .budget import spread_budget
 from .demands import Demands
 from .graph import TooLarge
-from .launches import Run, Stage
+from .launches import Run
 from .loops import NotProved, RecordingLoop, callers_of
 from .process import Process
 from .reading import Reading, Unreadable
@@ -56,8 +56,7 @@ def _analyse(reading: Reading, budgets: list[Field], fields: list[Field]) -> Sum
     trainers.follow_monitors(program)
     found = origins(program.budget)
     summary = demands.summarize(found)
-    is_stage = any(isinstance(run, Stage) for run in runs)  # whose one output serves a whole sweep
-    if reading.frames and not is_stage:
+    if reading.frames:
         summary.seedings = Seedings(reading).find()
     if program.trainer:
         summary.renamings = list(trainers.renamings(reading.trees))

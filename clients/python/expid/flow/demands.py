@@ -9,7 +9,7 @@ from __future__ import annotations
 from . import sweeps
 from .boxes import Box, Source
 from .classes import Instance
-from .graph import Node
+from .graph import Node, Step
 from .launches import Run, Stage
 from .program import Sink
 from .reading import Reading
@@ -29,6 +29,8 @@ from .summary import (
     Variable,
 )
 from .things import REST, SHAPE, Thing, attribute
+
+_STILL_TEXT = (Step.COPY, Step.SAME, Step.TEXT, Step.JOIN, Step.PART)
 
 
 class Demands:
@@ -164,6 +166,9 @@ class Demands:
             if each.channel == ENVIRONMENT and len(each.path) == 1 and each.path != (REST,)
         }
         roots = self.program.roots.values()
+        iterated = [each for each in self._inputs if is_all or _is_iterated(each, needs)]
+        # The program may read the config's file a second time, so those are matched by name.
+        sections = {each.path[-1:] for each in iterated if each.channel == FILE}
         return Demand(
             [
                 self._inputs[root]
@@ -172,6 +177,20 @@ class Demands:
             ],
             {self._inputs[each] for each in touched},
             {self._inputs[each] for each in whole},
+            {self._inputs[each] for each in iterated},
+            [
+                field
+                for field, node in self.nodes.items()
+                if is_all
+                or field[-1:] in sections
+                or any(_is_iterated(thing, needs) for thing in node.things)
+                or not (_is_followed(node) or self.program.trainer)
+            ],
+            [
+                field
+                for field in self._config_fields
+                if field[-1].endswith(("name", "dir")) and self._is_computed_with(field, needs)
+            ],
             self._idle_flags(touched, whole),
             any(root.reader == "argv" and root.fields.get(SHAPE) in needs.nodes for root in roots),
             {
@@ -189,6 +208,25 @@ class Demands:
             sweep.survivors(needs),
             sweep.has_replicates(needs),
         )
+
+    def _is_computed_with(self, field: Field, needs: Needs) -> bool:
+        """Whether a text gives a number, a condition or a seed, and not only a path or a label."""
+        uses = {node for _, call in self.program.seedings for node in call.arguments()}
+        uses.update(self.program.generator_seeds)
+        uses.update(text for text, answer in self.program.searches if answer in needs.nodes)
+        # What is read from an output directory counts as an input, with that directory.
+        telling = (Step.NUMBER, Step.COMPUTE, *([Step.READ] if field[-1].endswith("name") else []))
+        reached = list(origins(self.nodes[field]).same)
+        seen = set(reached)
+        for node in reached:
+            steps = [*((it, Step.COPY) for it in node.copies), *(it[:2] for it in node.edges)]
+            for target, step in steps:
+                if step in telling and target in needs.nodes:
+                    return True
+                if step in _STILL_TEXT and target not in seen:
+                    seen.add(target)
+                    reached.append(target)
+        return not uses.isdisjoint(seen)
 
     def _idle_flags(self, touched: set[Source], whole: set[Source]) -> dict[str, int]:
         readers = [root for root in self.program.roots.values() if root.channel == COMMAND_LINE]
@@ -228,6 +266,14 @@ class Demands:
             if kind is Sink.DEVICE:
                 needs.add(node, Sink.USE)
         return needs, beyond_placement
+
+
+def _is_followed(node: Node) -> bool:
+    return bool(node.things) and all(isinstance(it, (Box, Instance)) for it in node.things)
+
+
+def _is_iterated(thing: Thing, needs: Needs) -> bool:
+    return thing in needs.whole or thing.fields.get(SHAPE) in needs.nodes
 
 
 def _leading_to(nodes: list[Node]) -> set[Node]:

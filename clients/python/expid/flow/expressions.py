@@ -263,6 +263,7 @@ class Expressions(Assignments):
 
     def _has(self, container: Node, key: str) -> Node:
         site, out = self.site, shape(container, self.site)
+        self.program.searches.append((container, out))
 
         def look(thing: Thing) -> None:
             if isinstance(thing, Box) and thing.is_mapping:

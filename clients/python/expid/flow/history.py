@@ -7,7 +7,8 @@ time it is then counts as the option `repeat`. Without these, the later launch w
 the result of another.
 
 A global generator that is seeded once passes from launch to launch as a model does. `draws` finds
-that, and the earlier launch then counts as `after` too.
+that, and the earlier launch then counts as `after` too. Stages and threads share those generators
+as well. If launches in two threads draw at the same time, neither result can be made again.
 """
 
 from __future__ import annotations
@@ -15,11 +16,14 @@ from __future__ import annotations
 import gc
 import hashlib
 import json
+import sys
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..loop import generators
 from ..loop.survey import Survey
 from .draws import Draws
 from .options import Options
@@ -49,6 +53,9 @@ class History:
     drawer: str = ""  # the digest of the last launch of a program that seeds
     # If that launch failed, the digest of its request, with the launch whose draws it followed.
     failed: dict[str, str] = field(default_factory=dict)
+    # For each stage, the launch whose draws it followed. A sweep asks for it again and again.
+    stages: dict[str, str] = field(default_factory=dict)
+    under_way: dict[int, Launch] = field(default_factory=dict)  # by thread
 
 
 _history = History()
@@ -72,21 +79,33 @@ def _history_of(process: Process) -> History:
     outermost = process.live[0]
     is_main = outermost.f_globals.get("__name__") == "__main__"
     program = outermost.f_globals if is_main else outermost
+    if threading.current_thread() is not threading.main_thread():
+        program = vars(sys.modules["__main__"])
     if _history.program is not program:
         _history = History(program)
     return _history
 
 
 class Launch:
-    def __init__(self, summary: Summary, process: Process, found: Options) -> None:
+    def __init__(
+        self, summary: Summary, process: Process, found: Options, stage: str | None
+    ) -> None:
         self.options = dict(found.counted)
         self._history = history = _history_of(process) if summary.may_repeat else History()
         # Any two launches share the generators, even if neither of them is ever repeated.
         self._seeded = seeded = _history_of(process) if summary.seedings else History()
         self._draws = seeded.draws.next(summary.seedings, process.live, found)
-        self._request = _digest(found.config, self.options)
+        self._request = _digest(found.config, self.options) + (stage or "")
         drawer = seeded.drawer if self._draws.are_carried else ""
         self._drawer = seeded.failed.get(self._request, drawer)
+        self._is_known_stage = stage in seeded.stages
+        if stage:
+            self._drawer = seeded.stages.setdefault(stage, self._drawer)
+        self._generators = generators.global_states() if self._draws.seeded else None
+        seeded.under_way[threading.get_ident()] = self
+        self._has_company = False
+        for launch in list(seeded.under_way.values()) if len(seeded.under_way) > 1 else ():
+            launch._has_company = True
         before = [self._drawer] if self._drawer else []
         self._states = _states(process, found)
         earlier = history.states
@@ -100,12 +119,21 @@ class Launch:
         is_meant_to_differ = found.demand.has_replicates or summary.has_hidden_turns
         if is_meant_to_differ and history.successes[self._kind]:
             self.options["repeat"] = history.successes[self._kind]
-        self._digest = _digest(found.config, self.options)
+        self._digest = _digest(found.config, self.options) + (stage or "")
+
+    def has_shared_draws(self) -> bool:
+        """Whether the seeded generators have moved while another thread was launching too."""
+        if not (self._has_company and self._generators):
+            return False
+        return generators.global_states() != self._generators
 
     def note_end(self, has_succeeded: bool) -> None:
         """A launch that is tried again after a failure is no repeat, and so it resumes."""
         self._history.latest, self._history.states = self._digest, self._states
         self._history.successes[self._kind] += has_succeeded
+        self._seeded.under_way.pop(threading.get_ident(), None)
+        if self._is_known_stage:
+            return
         self._seeded.drawer, self._seeded.draws = self._digest, self._draws
         self._seeded.failed = {} if has_succeeded else {self._request: self._drawer}
 

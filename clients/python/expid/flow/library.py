@@ -84,6 +84,8 @@ class Named(Opaque):
                 self.program.loose_seedings.append((self.dotted, call.site))
             elif names.SEEDERS.fullmatch(self.dotted):
                 self.program.seedings.append((self.dotted, call))
+            elif names.SEEDED.fullmatch(self.dotted):
+                self.program.generator_seeds += call.arguments()
             rule = _rule(self.dotted)
             rule(call)
             if rule is call_outside:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import secrets
 import sys
+from collections.abc import Mapping
 
 from .live import ABSENT, MISSING, Finder, counted_form, fields_of, is_same, member, plain_form
 from .names import OUTPUT_KEYWORDS
@@ -65,6 +66,7 @@ class Options:
         """Gives whether the value of each needed field of the config's files was found."""
         self.demand = demand
         self.counted: dict[str, object] = {}
+        self.orders: dict[str, object] = {}  # the keys of each option whose order matters
         lost = [
             root.channel
             for root in demand.roots
@@ -97,6 +99,8 @@ class Options:
             if self._is_touched(source):
                 self._count(source.name(), value, [source.slot])
             return True
+        if fields and source in self.demand.iterated and isinstance(value, Mapping):
+            self.orders[source.name()] = [*map(str, fields)]
         for key, inner in fields.items() if fields and is_whole else ():
             if key in children:
                 self._count(source.name(key), inner, [children[key].slot])
@@ -143,6 +147,8 @@ class Options:
             and len(fields) <= MOST_FIELDS
             and name.count(".") < _DEEPEST
         ):
+            if isinstance(value, Mapping):
+                self.orders[name] = [*map(str, fields)]
             for key, inner in fields.items():
                 inside = [at for slot in slots for at in slot.fields.get(key, ())]
                 self._count(f"{name}.{key}", inner, inside)

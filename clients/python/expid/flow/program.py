@@ -180,6 +180,8 @@ class Program(Graph):
         self.logged: list[Call] = []  # calls that give a trainer a metric
         self.seedings: list[tuple[str, Call]] = []  # each with the function that is called
         # Where a generator's state is restored, or a function that seeds is handed to a package.
+        self.generator_seeds: list[Node] = []  # for generators of the program's own
+        self.searches: list[tuple[Node, Node]] = []  # the `x` of each `"a" in x`, and the answer
         self.loose_seedings: list[tuple[str, Site]] = []
         self.log_files: list[Node] = []  # their paths
         self.reads: list[Access] = []

@@ -109,6 +109,9 @@ class Demand:
     roots: list[Input]  # those of which options can count
     touched: set[Input]
     whole: set[Input]  # needed with all that they hold
+    iterated: set[Input]  # those of which the order of the keys is needed
+    iterated_fields: list[Field]  # the same, in the config
+    computed_fields: list[Field]  # the names and directories from which something is worked out
     idle_flags: dict[str, int]  # those that it does not need, each with its number of words
     counts_arguments: bool  # whether the length of the command line matters
     beyond_placement: set[int]  # the slots that do more than choose a device

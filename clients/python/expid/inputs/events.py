@@ -20,6 +20,7 @@ Kind = Literal[
     "update",  # opened a file to write in it, keeping what is there
     "mkdir",
     "temporary",  # had the tempfile module make a path
+    "network",  # took something from the host that is its `path`; `state` tells such takings apart
     "unseen",  # started something whose reads cannot be seen
 ]
 
@@ -62,9 +63,13 @@ def is_file(state: str) -> bool:
     return state[:1].isdigit()
 
 
+def size_in(state: str) -> int:
+    return int(state.partition(" ")[0]) if is_file(state) else 0
+
+
 def digest_if_small(path: str, state: str) -> str | None:
     """Small files are digested at once, since they are the ones that get edited during a run."""
-    if not is_file(state) or int(state.partition(" ")[0]) > _SMALL:
+    if not is_file(state) or size_in(state) > _SMALL:
         return None
     try:
         with open(path, "rb") as file:

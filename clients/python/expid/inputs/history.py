@@ -4,12 +4,15 @@ A path is an input if the program looked at it before writing it. What was read 
 attempt counts too, even during an earlier attempt, because it may still be in memory.
 """
 
+import linecache
 import os
 from collections.abc import Collection, Iterable, Iterator
 
 from ..source.project import ancestors, is_within
 from ..source.uncounted import NOT_CODE
-from .events import ABSENT, CHANGED, DIRECTORY, Event, is_file
+from .events import ABSENT, CHANGED, DIRECTORY, Event, is_file, size_in
+
+_LARGEST_COUNTER = 64  # bytes
 
 
 def lies_in(path: str, directories: Collection[str]) -> bool:
@@ -29,6 +32,8 @@ class History:
         self.loads: dict[str, Event] = {}
         self.writes: dict[str, Event] = {}
         self.made: dict[str, Event] = {}  # directories, whether or not they were there already
+        self.asked: set[str] = set()  # the paths that the program's own code has asked about
+        self.fetched: dict[str, dict[str, str | None]] = {}  # by host, the digest of each answer
         self.temporary: set[str] = set()
         self.unseen: set[str] = set()
         self._written_in: set[str] = set()
@@ -58,6 +63,8 @@ class History:
                     self.made.setdefault(event.path, event)
                 case "temporary" if event.path not in self._above_root:
                     self.temporary.add(event.path)
+                case "network":
+                    self.fetched.setdefault(event.path, {})[event.state] = event.digest
                 case "unseen":
                     self.unseen.add(event.path)
 
@@ -75,6 +82,8 @@ class History:
         old = old if old and old.period == new.period else None
         write = write if write and write.period == new.period else None
         is_read = new.kind == "read"
+        if new.line and not is_read:
+            self.asked.add(new.path)
         if new.state == ABSENT and new.line:
             self.missed.setdefault(new.path, new)
         if write and write.kind != "write" and write.is_in_attempt and is_read:
@@ -88,8 +97,9 @@ class History:
             if is_read and old.kind == "probe":
                 self.looks[new.path] = new
         elif old.state == ABSENT:
-            # It made what was missing, and now reads it as the next launch will.
-            if is_read:
+            # It made what was missing, and now reads it as the next launch will. But a tiny file
+            # that is written whether or not it was there is a counter, which that launch raises.
+            if is_read and (size_in(new.state) > _LARGEST_COUNTER or _is_branch(write, old)):
                 self.looks[new.path] = new
         elif (not write or write.time < old.time) and (is_read or old.kind == "probe"):
             # It has seen two versions, and not because it wrote one of them.
@@ -144,6 +154,14 @@ class History:
             is_read = event.kind in ("read", "many") and event.state != DIRECTORY
             if is_read or not self._is_housekeeping(event, outputs, logs):
                 yield event
+
+
+def _is_branch(write: Event | None, look: Event) -> bool:
+    """Whether the line that writes is indented further than the line that looked."""
+    if not (write and write.line and look.line) or write.line[0] != look.line[0]:
+        return False
+    inner, outer = linecache.getline(*write.line), linecache.getline(*look.line)
+    return len(inner) - len(inner.lstrip()) > len(outer) - len(outer.lstrip())
 
 
 def _follows(later: Event, earlier: Event) -> bool:

@@ -12,26 +12,29 @@ import logging
 import os
 from collections.abc import Collection, Iterable, Iterator
 
+from ..flow.details import digest_among
 from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
-from .caches import Origin, keep_origin, origin_of
+from .caches import Caches
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
 from .events import ABSENT, CHANGED, PIPE, SPECIAL, Event, is_file, state_of
 from .history import History, lies_in
+from .machine import has_opened_driver
 from .mentions import blocks_of
 from .modules import Code, RunTimeModules, edited_since_loaded, ran_before_watching
 from .named import Named
 from .names import Project, is_uncounted, relative_name, split
+from .natives import natives
 from .places import is_installed, is_tool_state, place_of
 from .spool import Spool
-from .trees import Trees, is_unchanged
+from .trees import Trees, as_it_was, is_unchanged
 from .watcher import watcher
 
 log = logging.getLogger("expid")
 
 _MOST_CONFIG_FILES = 64
-_CLOCK_TICK = 10**7  # nanoseconds by which a file's time may lag behind the clock
 _MOST_INPUTS = 10_000  # the service's limit
+_MACHINE = ("settings", "gpus", "cpus", "nproc", "directory")
 _ENDINGS = {"list": "/", "many": "/**"}
 
 
@@ -49,10 +52,14 @@ class Ledger:
         self.project = project
         self.spools: list[Spool] = []  # of the other ranks
         self.results: set[str] = set()  # the checkpoints that were offered or recorded
+        self.ignored_hosts: set[str] = set()
         self._code, self._config_files = code, config_files
         self._history = History(project.root, tool)
         self._cursor = 0
-        self._reads_times = any(it.reads_times for it in code.running.summaries.values())
+        self._summaries = list(code.running.summaries.values())
+        self._machine = {it: project.digest(f"machine:{it}") or CHANGED for it in _MACHINE}
+        self._opened_natively = 0
+        self._caches = Caches(project.root, code.running.files, self.digest)
         self._resolved = functools.cache(os.path.realpath)
         self._period = watcher.period
         self._first_period = watcher.first_period_in(project.root)
@@ -61,7 +68,6 @@ class Ledger:
         self._trees = Trees(project.root)
         self._whole_project: list[Event] | None = None
         self._is_told_of_unseen = False
-        self._origins: dict[str, dict[str, str]] = {}
         self._inputs: dict[str, str] | None = None
         self._stages_read: set[str] = set()
         self._outputs: set[str] = set()
@@ -71,6 +77,7 @@ class Ledger:
             sorted(relative_name(it, project.root) for it in self._outputs)
         )
         self._named = Named(code.running, settings, watcher.start_directory, self._outputs)
+        self._named.watch_natives()
         self._catch_up()
         if file := ran_before_watching():
             self._history.unseen.add(f"{os.path.basename(file)}, before it imported expid")
@@ -93,16 +100,21 @@ class Ledger:
             # Another rank may be on another machine, where the same file has another state.
             received = spool.receive()
             for event in [Event("unseen", "another rank")] if received is None else received:
-                state = state_of(event.path) if is_file(event.state) else event.state
+                state = (
+                    state_of(event.path)
+                    if event.kind != "network" and is_file(event.state)
+                    else event.state
+                )
                 if state == event.state or is_file(state):
                     events.append(event._replace(state=state, period=self._period))
         self._history.add(filter(self._is_relevant, map(self._by_its_own_path, events)))
-        return bool(events)
+        before, self._opened_natively = self._opened_natively, len(natives.found())
+        return bool(events) or before != self._opened_natively
 
     def _by_its_own_path(self, event: Event) -> Event:
         """A file of the project may have been reached through a link to the project."""
         root = self.project.root
-        if event.kind == "unseen" or is_within(event.path, root):
+        if event.kind in ("unseen", "network") or is_within(event.path, root):
             return event
         for up in ancestors(os.path.dirname(event.path)):
             if self._resolved(up) == root:
@@ -112,7 +124,8 @@ class Ledger:
     def _is_relevant(self, event: Event) -> bool:
         """What an earlier launch from another directory did outside this project is not."""
         is_foreign = event.period < self._first_period
-        return not is_foreign or is_within(event.path, self.project.root) or event.kind == "load"
+        is_kept = event.kind in ("load", "network") or is_within(event.path, self.project.root)
+        return is_kept or not is_foreign
 
     def _find_config_files(self) -> tuple[dict[str, str | None], list[Remainder]]:
         """For each one, the digest that counts under its name; and the latest ones' remainders.
@@ -162,6 +175,12 @@ class Ledger:
             if rest.startswith("[") and rest.endswith("]"):
                 return self._supply.digest(rest)
             return self._remainders.get(path) or digest_of(self._config_files.remainder(path))
+        if kind in ("keys", "field", "int", "float"):
+            return digest_among(self._code.inputs(), name)
+        if kind == "network":
+            return self._fetched_from(rest)
+        if kind == "made":
+            return "the code as it is"
         if kind == "outputs":
             return self._outputs_digest
         if kind == "budget":
@@ -172,6 +191,32 @@ class Ledger:
         if look and look.kind == "read" and look.period == self._period:
             return None if (digest := self._digest_of(look)) == CHANGED else digest
         return self.project.digest(name)
+
+    def _hosts(self) -> set[str]:
+        return self._history.fetched.keys() - self.ignored_hosts
+
+    def _fetched_from(self, host: str) -> str:
+        answers = self._history.fetched.get(host, {}).values()
+        digests = sorted({it for it in answers if it})
+        return CHANGED if None in answers else digest_of(digests) if digests else ABSENT
+
+    def written_since(self, time: int, result: str) -> str | None:
+        """For a result that records no inputs: something that it may not have been made from."""
+        self.results.add(result)
+        variables = self._code.running.variables(os.environ).keys() - self._code.origins
+        if variables and self._code.running is not self._code.counted:  # They are not in its ID.
+            return f"the variable {min(variables)}"
+        if hosts := self._hosts():
+            return f"what comes from {min(hosts)}"
+        project = filter(self._counts, self._named.whole_project(self.project.output_dir))
+        for event in (*self._events(), *project):
+            if event.path in self._remainders or event.path.endswith((".py", ".md")):
+                continue
+            if event.kind == "many" and not is_unchanged(event._replace(time=time)):
+                return relative_name(event.path, self.project.root)
+            if is_file(event.state) and as_it_was(event.path, time).digest == CHANGED:
+                return relative_name(event.path, self.project.root)
+        return None
 
     def _digest_of(self, event: Event) -> str:
         if event.kind == "list":
@@ -235,7 +280,9 @@ class Ledger:
         is_made = path in self._history.writes or self._history.is_in_new_directory(path)
         if place and place[0] != "HOME" and is_made:
             return False  # A copy in scratch space counts through its source.
-        if event.line or event.state == PIPE:
+        if event.state == PIPE or (event.line and path.startswith(("/dev/fd/", "/dev/stdin"))):
+            return True
+        if event.line:
             return not is_installed(path)
         is_wanted = is_file(event.state) or event.kind == "many" or lies_in(path, self._named.found)
         return is_wanted and not is_tool_state(path, root) and not is_installed(path)
@@ -262,7 +309,9 @@ class Ledger:
             if listing.path != self.project.root and not lies_in(listing.path, self._outputs):
                 seen += named.unread_in(listing, history)
         while self._modules.programs:
-            named.add_program(self._modules.programs.pop())
+            named.add_program(program := self._modules.programs.pop())
+            self._summaries += program.summaries.values()
+        seen += named.opened_natively(history, lambda it: bool(self._config_files.remainder(it)))
         results = [*self.results, *(f"{it}/" for it in self._trees.found)]
         # A file that is found this way may name yet more.
         known = -1
@@ -285,35 +334,10 @@ class Ledger:
         else:
             yield from blocks_of(path)
 
-    def _note_caches(self, events: Collection[Event]) -> None:
-        for path, miss in self._history.missed.items():
-            if is_file(state := state_of(path)):
-                made = os.stat(path).st_ctime_ns + _CLOCK_TICK
-                meanwhile = (it for it in events if miss.time < it.time < made and it.path != path)
-                sources = dict(entry for it in meanwhile for entry in self._entries(it))
-                keep_origin(path, Origin(state, sources, self._code.running.digests))
-
-    def _sources_of(self, cache: str) -> dict[str, str]:
-        """The inputs of a file that an earlier launch made. The user hears if it is out of date."""
-        if cache not in self._origins:
-            origin, code = origin_of(cache), self._code.running.digests
-            self._origins[cache] = sources = origin.sources if origin else {}
-            stale = [it for it in sources if not split(it)[0] and self.digest(it) != sources[it]]
-            if origin and (
-                edited := [it for it in code if code[it] != origin.code.get(it, code[it])]
-            ):
-                stale += (os.path.relpath(it, self.project.root) for it in edited)
-                keep_origin(cache, origin._replace(code=code))
-            if stale:
-                name = os.path.relpath(cache, self.project.root)
-                advice = "delete it if it is out of date"
-                log.warning("expid: %s was made before %s changed; %s", name, stale[0], advice)
-        return self._origins[cache]
-
     def inputs(self, stage_outputs: Collection[str]) -> tuple[dict[str, str], set[str]]:
         """The inputs so far, and those of the paths `stage_outputs` that have been read."""
         if not self._catch_up() and self._inputs is not None:
-            return self._inputs, self._stages_read
+            return self._inputs | self._unfiled(), self._stages_read
         history = self._history
         self._modules.add(history, ())
         events, modules = [], []
@@ -331,26 +355,41 @@ class Ledger:
             name = f"link:{relative_name(link, self.project.root)}"
             if not is_uncounted(name) and link not in history.writes:
                 inputs[name] = history.links[link].digest or CHANGED
+        for path, look in history.looks.items():
+            if path.endswith("/.env") and look.kind == "read":
+                name = f"dotenv:{relative_name(path, self.project.root)}"
+                inputs[name] = (state_of(path) == look.state and self.digest(name)) or CHANGED
         if self._remainders:
             inputs |= {"config:": self._left_digest, **self._supply.inputs()}
-        if any(summary.reads_stdin for summary in self._code.running.summaries.values()):
+        if any(summary.reads_stdin for summary in self._summaries):
             inputs["stdin:"] = self.project.digest("stdin:") or CHANGED
         events = self._trees.gather(events, self._outputs | self.results)
         for event in events:
             inputs |= self._entries(event)
         for event in events:
             if is_file(event.state) and event.path not in history.missed:
-                inputs |= self._sources_of(event.path)
-        self._note_caches(events)
+                inputs |= self._caches.sources_of(event.path)
+        self._caches.note(history.missed, events, self._entries)
         history.forget_below(self._trees.found)
         if len(inputs) > _MOST_INPUTS:
             log.warning("expid: too many files may be inputs, so the result will not be reused")
             inputs = {"unseen:too many files": CHANGED}
         self._inputs = inputs
-        return inputs, self._stages_read
+        return inputs | self._unfiled(), self._stages_read
+
+    def _unfiled(self) -> dict[str, str]:
+        """The inputs that are no files."""
+        inputs = {f"network:{host}": self._fetched_from(host) for host in self._hosts()}
+        parts = {"settings", *(part for summary in self._summaries for part in summary.machine)}
+        parts.update(["gpus"] if has_opened_driver() else [])
+        inputs |= {f"machine:{part}": self._machine[part] for part in parts}
+        return inputs | self._code.inputs()
 
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:
         base, start = event.base, watcher.start_directory
+        own_name = relative_name(event.path, self.project.root)
+        reads_times = any(summary.reads_times for summary in self._summaries)
+        is_asked = is_file(event.state) and event.path in self._history.asked
         context = {
             # The program may have changed its directory, before the launch or after it.
             "cwd:": base and (base == self.project.directory or base != start),
@@ -358,8 +397,9 @@ class Ledger:
             # Such a directory is not in the ID, and another one may hold another file.
             "outputs:": event.kind == "read"
             and lies_in(event.path, self._outputs - {self.project.output_dir}),
-            f"order:{relative_name(event.path, self.project.root)}": event.names
-            and self._reads_times,
+            f"order:{own_name}": reads_times and (event.names or event.kind == "many"),
+            f"time:{own_name}": reads_times and is_asked,
+            f"mode:{own_name}": is_asked and any(it.reads_modes for it in self._summaries),
         }
         yield from ((it, self.digest(it) or CHANGED) for it in context if context[it])
         for name in self._names_of(event):

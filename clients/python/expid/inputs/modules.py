@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from types import FrameType
@@ -103,11 +103,21 @@ class Code:
     counted: Program  # what is in the ID
     running: Program  # the same or, if that is only labels, the program that stands behind them
     origins: set[str] = field(default_factory=set)  # variables that only made the config
+    # The inputs that only the check of the program knows, as they are at the time of the call.
+    inputs: Callable[[], dict[str, str]] = dict
 
     def hooked_files(self) -> set[str]:
         """The source that a trainer may call: also the modules that only a config names."""
         script = getattr(sys.modules.get("__main__"), "__file__", None)
         return {*self.running.files, *(loaded_files() if _is_own(script) else ())}
+
+    def own_rank(self) -> dict[str, object]:
+        """Tasks that form no group are separate trainings, which a rank may tell apart."""
+        if "MASTER_ADDR" in os.environ:
+            return {}
+        read = {name for summary in self.running.summaries.values() for name in summary.variables}
+        ranks = (name for name in read if name.endswith(("RANK", "_PROCID", "_LOCALID", "_NODEID")))
+        return {it: os.environ[it] for it in ranks if os.environ.get(it, "0") not in ("0", "-1")}
 
     def value(self, options: dict[str, object]) -> str | dict[str, object]:
         """The field `code` of the config."""

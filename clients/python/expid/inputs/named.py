@@ -3,8 +3,8 @@
 Native code, as in safetensors or HDF5, opens files without telling Python. But it must be given a
 path, and that path is made of strings in the config, the command, a variable, the code or a file
 that was read. So whatever those strings name counts, alone or joined to a directory that they name.
-If the program starts a subprocess, or did things before it imported expid, all of the project's
-files count.
+So does what natives.py finds. If the program starts a subprocess, or did things before it imported
+expid, all of the project's files count.
 """
 
 import functools
@@ -15,7 +15,7 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from ..locations import is_in_attempt_directory
@@ -26,12 +26,14 @@ from ..source.project import ancestors, is_environment, is_within, own_files
 from ..source.uncounted import NOT_CODE
 from . import mentions
 from .events import ABSENT, DIRECTORY, MANY, MOST_FILES, Event, Kind, digest_if_small, state_of
-from .history import History
+from .history import History, lies_in
+from .natives import natives
 from .places import is_system, shared_places
 from .trees import as_it_was, files_below
 
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
 _NOT_DATA = {".py", ".ipynb", ".md", ".rst", ".sh"}
+_REPORTS = {".csv", ".tsv", ".txt", ".jsonl"}
 # These packages open files through Python or ask about them first, so the watcher sees it.
 _SEEN_READERS = {
     *(
@@ -125,6 +127,7 @@ class Named:
         self._patterns: set[tuple[str, str]] = set()
         self._matches: dict[tuple[str, str], list[Event]] = {}  # by pattern and base
         self._listed: dict[str, list[Event]] = {}
+        self._opened: dict[str, Event | None] = {}  # None for one that does not count
         self._scanned: set[str] = set()
         self._directories: list[str] = []
         self._may_read_natively = False
@@ -163,6 +166,34 @@ class Named:
             or NOT_CODE.match(os.path.basename(path))
             or _is_job_log(path)
         )
+
+    def watch_natives(self) -> None:
+        if self._may_read_natively:
+            natives.watch([self._program.root, *filter(self._may_count, self._directories)])
+
+    def opened_natively(self, history: History, is_config: Callable[[str], bool]) -> list[Event]:
+        """The kernel also tells of other jobs, which read source and their own configs."""
+        if not self._may_read_natively:
+            return []
+        if natives.has_missed:
+            history.unseen.add("compiled code")
+        places, found = {self._program.root, *self._directories}, natives.found()
+        for path in found.keys() - self._opened.keys():
+            is_data = _kind(path) not in _NOT_DATA and not os.path.basename(path).startswith(".")
+            counts = is_data and lies_in(path, places) and self._may_count(path)
+            is_wanted = counts and not is_config(path)
+            self._opened[path] = as_it_was(path, found[path]) if is_wanted else None
+        accounted = (history.looks, history.writes, history.covered, self.found)
+        events = [
+            event
+            for event in filter(None, map(self._opened.get, found))
+            if not any(event.path in it for it in accounted)
+            # A table or a log that is still growing is another job's, which someone has looked at.
+            if _kind(event.path) not in _REPORTS or state_of(event.path) == event.state
+        ]
+        crowded = natives.crowded.keys() & {os.path.dirname(it.path) for it in events}
+        events += (Event("many", it, DIRECTORY, time=natives.crowded[it]) for it in crowded)
+        return [event._replace(base=self._start) for event in events]
 
     def _with_any_suffix(self, text: str, base: str) -> Iterator[str]:
         """As `data/wiki` names `data/wiki.bin` and `data/wiki.idx`."""

@@ -7,16 +7,19 @@ tests/vectors/inputs.jsonl pins both. Only regular files and directories are eve
 import hashlib
 import importlib.util
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..content import cache_directory, file_digest, tree_id
 from ..errors import ConfigError
 from ..source import code_digest
 from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
-from ..source.uncounted import FILES
+from ..source.uncounted import FILES, LIBRARY_SETTINGS
 from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
+from .machine import count_gpus
 from .watcher import watcher
 
 
@@ -33,6 +36,18 @@ def relative_name(path: str, root: str) -> str:
 
 def is_uncounted(path: str) -> bool:
     return any(map(FILES.match, path.split("/")))
+
+
+def _variables_digest(variables: Mapping[str, str], counts: Callable[[str], object]) -> str:
+    settings = (f"{name}={value}\0" for name, value in variables.items() if counts(name))
+    return value_digest("".join(sorted(settings, key=os.fsencode)))
+
+
+def _unloaded_settings(path: str) -> str:
+    """Those lines of a .env file that are not in the environment, where they count if read."""
+    text = Path(path).read_text(errors="replace") if os.path.isfile(path) else ""
+    settings = dict(re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=(.*)", text))
+    return _variables_digest(settings, lambda it: counts_unnamed(it) and it not in os.environ)
 
 
 @dataclass(frozen=True)
@@ -98,6 +113,20 @@ class Project:
         places = spec.submodule_search_locations or [spec.origin or ""]
         return " ".join(os.path.relpath(place, self.root) for place in places)
 
+    def _machine(self, part: str) -> str | None:
+        match part:
+            case "gpus":
+                return str(count_gpus())
+            case "cpus":
+                return str(os.cpu_count())
+            case "nproc" if hasattr(os, "sched_getaffinity"):
+                return str(len(os.sched_getaffinity(0)))
+            case "settings":
+                return _variables_digest(watcher.start_environment, LIBRARY_SETTINGS.match)
+            case "directory":
+                return value_digest("/".join(map(os.path.basename, (self.root, self.directory))))
+        return None
+
     def digest(self, name: str) -> str | None:
         """None if it cannot be told."""
         try:
@@ -111,13 +140,20 @@ class Project:
                     return os.readlink(self.path_of(path))
                 case "order", path:
                     return self._order_by_time(self.path_of(path))
+                case "time", path:
+                    return str(os.stat(self.path_of(path)).st_mtime_ns)
+                case "mode", path:
+                    return str(os.stat(self.path_of(path)).st_mode & 0o777)
+                case "machine", part:
+                    return self._machine(part)
+                case "dotenv", path:
+                    return _unloaded_settings(self.path_of(path))
                 case "import", module:
                     return self._origin(module)
                 case "code", path:
                     return code_digest(self.path_of(path), str(cache_directory()))
                 case "env", "*":
-                    settings = (f"{k}={v}\0" for k, v in os.environ.items() if counts_unnamed(k))
-                    return value_digest("".join(sorted(settings, key=os.fsencode)))
+                    return _variables_digest(os.environ, counts_unnamed)
                 case "env", variable:
                     return value_digest(os.environ[variable]) if variable in os.environ else ABSENT
                 case "cwd", "" | "start" as which:

@@ -13,9 +13,12 @@ history.py decides later what they mean.
 import atexit
 import contextlib
 import functools
+import http.client
 import multiprocessing
 import os
 import re
+import secrets
+import socket
 import sys
 import tempfile
 import threading
@@ -24,10 +27,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from . import spool
+from ..source.project import find_root
+from . import network, spool
 from .callers import Caller, find_caller, reads_nothing, reads_only_arguments, words_of
-from .events import DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
-from .places import absolute, is_installed, is_system
+from .events import ABSENT, DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
+from .natives import natives
+from .places import absolute, is_installed, is_system, shared_places
 
 _DIGESTED_AT_ONCE = 2000
 _SQLITE_URI = re.compile(r"^file:(?://)?([^?]*).*")
@@ -53,6 +58,7 @@ class Watcher:
         self._files_in: Counter[str] = Counter()
         self._place: tuple[str, str] | None = None
         self._first_period = 0
+        self._inherited = {fd for fd in (0, *range(3, 256)) if _is_inherited(fd)}
         self._thread = _Thread()
         self._workers: spool.Spool | None = None
         self._receiving = threading.Lock()
@@ -122,6 +128,9 @@ class Watcher:
         )
         if caller is None and (is_look or kind == "list"):
             return
+        is_own_look = caller and caller.line and is_look and is_file(state)
+        if is_own_look and directory not in shared_places():
+            natives.extend_to(directory)
         # The program may read the same file later, and that must not pass for a repetition.
         tool = caller.tool if caller and (is_look or kind == "list") else None
         key = f"{tool}:{path}" if tool else path
@@ -157,6 +166,8 @@ class Watcher:
                 self.add(event._replace(kind="many", path=directory))
 
     def _opened(self, path: Any, mode: object, flags: int) -> None:
+        if isinstance(path, int) and path in self._inherited and _is_inherited(path):
+            path = f"/dev/fd/{path}"
         if flags & os.O_EXCL and os.path.lexists(path):  # It fails, and the old file stays.
             self._note("probe", path)
             return
@@ -198,6 +209,37 @@ class Watcher:
         for word in words:
             if os.path.isfile(path := word.rpartition("=")[2]):
                 self._note("probe", path)
+
+    def _was_absent(self, path: Any) -> bool:
+        return bool(path) and self._noted.get(("probe", absolute(os.fsdecode(path)))) == ABSENT
+
+    def _connected(self, connection: socket.socket, address: Any) -> None:
+        if connection.type == socket.SOCK_STREAM and isinstance(address, tuple):
+            packages = network.packages_behind_call(self._was_absent)
+            if packages is not None and {"http", "urllib3"}.isdisjoint(packages):
+                self.add(Event("network", str(address[0]), "a connection", period=self.period))
+
+    def _answered(self, host: str, response: Any) -> None:
+        if (
+            response.fp
+            and response.length != 0
+            and network.packages_behind_call(self._was_absent) is not None
+        ):
+            event = Event("network", host, secrets.token_hex(8), period=self.period)
+            self.add(event)
+            response.fp = network.Body(response.fp, lambda it: self.add(event._replace(digest=it)))
+
+    def _watch_http(self) -> None:
+        """No audit event tells of an answer, and one connection may bring many."""
+        real = http.client.HTTPConnection.getresponse
+
+        @functools.wraps(real)
+        def getresponse(connection: http.client.HTTPConnection) -> http.client.HTTPResponse:
+            response = real(connection)
+            self._guarded(self._answered, connection.host, response)
+            return response
+
+        http.client.HTTPConnection.getresponse = getresponse  # type: ignore[assignment]
 
     def _guarded(self, note: Callable[..., None], *arguments: Any) -> None:
         thread = self._thread
@@ -246,7 +288,8 @@ class Watcher:
         with self._receiving, self.paused():
             events = self._workers.receive() if self._workers else []
             for event in [Event("unseen", "a worker")] if events is None else events:
-                if self._noted.get((event.kind, event.path)) != event.state:
+                is_new = self._noted.get((event.kind, event.path)) != event.state
+                if is_new or event.kind == "network":
                     if not event.tool:
                         self._noted[event.kind, event.path] = event.state
                     self.events.append(event._replace(period=self.period))
@@ -265,6 +308,7 @@ class Watcher:
             "os.rename": self._moved,
             "tempfile.mkstemp": lambda path: note("temporary", path),
             "tempfile.mkdtemp": lambda path: note("temporary", path),
+            "socket.connect": self._connected,
             "exec": self._executed,
             "os.system": self._started,
             "subprocess.Popen": lambda program, words, *rest: self._started(words),
@@ -273,10 +317,17 @@ class Watcher:
         }
 
         def hook(name: str, arguments: tuple[Any, ...]) -> None:
+            if name == "open":
+                with contextlib.suppress(TypeError, ValueError, OSError):
+                    natives.expect(os.path.abspath(os.fsdecode(arguments[0])))
             if name in handlers:
                 self._guarded(handlers[name], *arguments)
 
+        script = getattr(sys.modules.get("__main__"), "__file__", None)
+        if script and not is_installed(script):
+            natives.watch([find_root(script)])
         sys.addaudithook(hook)
+        self._watch_http()
         for name in ("stat", "lstat", "access"):
             setattr(os, name, _Probe(getattr(os, name), "probe"))
         os.readlink = _Probe(os.readlink, "link")
@@ -304,6 +355,13 @@ class _Probe:
 
     def __reduce__(self) -> str:
         return self._function.__name__
+
+
+def _is_inherited(descriptor: int) -> bool:
+    try:
+        return os.get_inheritable(descriptor)
+    except OSError:
+        return False
 
 
 def _remove(path: str, owner: int) -> None:

@@ -100,7 +100,36 @@ def _root(node: ast.expr) -> str | None:
     return _variable(node)
 
 
-def _destinations(statement: ast.stmt, is_shared: Callable[[str], bool]) -> set[str | None]:
+def _base(node: ast.expr) -> str:
+    """The variable at the start of `a.b[0].c()`. A literal or a computed value has none."""
+    while not _variable(node) and isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return _variable(node) or ""
+
+
+def _makers(tree: ast.AST, name: str) -> Iterator[str]:
+    """The variables from which a variable gets its value, as `tqdm` in `bar = tqdm(loader)`."""
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Assign([target], value)
+                | ast.withitem(value, ast.expr() as target)
+                | ast.For(target, value)
+            ) if name in _assigned(target) or name == _variable(target):
+                is_literal = isinstance(value, (ast.List, ast.Dict, ast.Set, ast.Constant))
+                yield "list" if is_literal else _base(value)
+            case ast.FunctionDef(function, ast.arguments(args=parameters)):
+                for at in (at for at, it in enumerate(parameters) if it.arg == name):
+                    calls = (it for it in ast.walk(tree) if isinstance(it, ast.Call))
+                    for call in (it for it in calls if _called(it) == function):
+                        given = [it.value for it in call.keywords if it.arg == name]
+                        at_call = at - (parameters[0].arg == "self")
+                        yield from map(_base, given or call.args[at_call : at_call + 1])
+
+
+def _destinations(
+    statement: ast.stmt, is_shared: Callable[[str], bool], only_reports: Callable[[str], bool]
+) -> set[str | None]:
     """The variables that a statement's values reach. None stands for anywhere.
 
     A change in place reaches anywhere if the variable's object `is_shared` with the training.
@@ -112,9 +141,9 @@ def _destinations(statement: ast.stmt, is_shared: Callable[[str], bool]) -> set[
     match statement:
         case ast.Expr(ast.Call(function, arguments, keywords) as call):
             owner = _root(function.value) if isinstance(function, ast.Attribute) else None
-            if all(map(_is_pure, [function, *arguments, *keywords])):
-                callee = owner or _variable(function)
-                if _called(call) in _REPORTING and not (callee and is_shared(callee)):
+            callee = _variable(function) or _base(function)
+            if all(map(_is_pure, [function, *arguments, *keywords])) and only_reports(callee):
+                if _called(call) in _REPORTING and not is_shared(owner or callee):
                     return set()
                 if _called(call) in _COLLECTING:
                     return {changed(owner)}
@@ -123,7 +152,9 @@ def _destinations(statement: ast.stmt, is_shared: Callable[[str], bool]) -> set[
         case ast.Assign([target], value) | ast.AugAssign(target, _, value) if _is_pure(value):
             return {changed(_variable(target))}
         case ast.If(test, body, orelse) if _is_pure(test):
-            return set().union(*(_destinations(it, is_shared) for it in body + orelse))
+            return set().union(
+                *(_destinations(it, is_shared, only_reports) for it in body + orelse)
+            )
     return {None}
 
 
@@ -198,7 +229,9 @@ class LoopSource:
         records_after: bool,
         is_tracked: Callable[[str], bool],
         is_own: Callable[[str], bool],
+        only_reports: Callable[[str], bool | None],
     ) -> None:
+        """`only_reports` gives None for a variable that has no value yet."""
         self._loop = loop
         self._parents = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
         around = list(self._around(loop))
@@ -215,6 +248,15 @@ class LoopSource:
             if is_own(callee) and any(map(is_tracked, given))
         }
         self._is_shared = functools.cache(lambda name: name in aliases or is_tracked(name))
+
+        @functools.cache
+        def is_reporter(name: str, depth: int = 3) -> bool:
+            if (is_safe := only_reports(name)) is not None:
+                return is_safe
+            makers = set(_makers(tree, name)) - {name}  # It is made in the loop or in a function.
+            return depth > 0 and bool(makers) and all(is_reporter(it, depth - 1) for it in makers)
+
+        self._is_reporter = is_reporter
         self._called_reads = [
             read
             for function in functions
@@ -259,6 +301,7 @@ class LoopSource:
         records_after: bool,
         is_tracked: Callable[[str], bool],
         is_own: Callable[[str], bool],
+        only_reports: Callable[[str], bool | None],
     ) -> "LoopSource | None":
         """None unless the frame is at `for … in run.epochs():`, with at most a progress bar."""
         try:
@@ -273,7 +316,7 @@ class LoopSource:
                 ):
                     turns = turns.args[0]
                 if _called(turns) in ("epochs", "steps"):
-                    return LoopSource(tree, loop, records_after, is_tracked, is_own)
+                    return LoopSource(tree, loop, records_after, is_tracked, is_own, only_reports)
         return None
 
     @property
@@ -292,9 +335,8 @@ class LoopSource:
         uses = []
         for read in reads:
             statement = next(node for node in self._around(read) if isinstance(node, ast.stmt))
-            uses.append(
-                (_variable(read) or "", read.lineno, _destinations(statement, self._is_shared))
-            )
+            reached = _destinations(statement, self._is_shared, self._is_reporter)
+            uses.append((_variable(read) or "", read.lineno, reached))
         lines = dict(known)
         while found := [
             (name, line)

@@ -1,5 +1,6 @@
 """Taking and putting back all that a training loop carries from one turn to the next."""
 
+import builtins
 import collections
 import os
 import sys
@@ -15,6 +16,7 @@ from . import generators
 from .batches import is_loader
 from .carried import LoopSource
 from .notes import Notes
+from .reporters import only_reports
 from .survey import (
     Found,
     Path,
@@ -119,9 +121,15 @@ class State:
             is_part = any(id(_owner_of(value)) in owners for value in values)
             return is_part or self._survey.may_train(tracked, self._value_of(name), owners)
 
-        self._source = source = LoopSource.of(
-            frame, records_later, is_tracked, lambda name: has_own_code(self._value_of(name))
-        )
+        def is_own(name: str) -> bool:
+            return has_own_code(self._value_of(name))
+
+        def is_reporter(name: str) -> bool | None:
+            if (value := self._value_of(name)) is _UNSET:
+                return hasattr(builtins, name) or None
+            return only_reports(value)
+
+        self._source = source = LoopSource.of(frame, records_later, is_tracked, is_own, is_reporter)
         self._lines = source.carried | source.later if source else {}
         # What has a state_dict is part of the training, even if the loop only writes to it.
         for name in source.mentioned if source else ():

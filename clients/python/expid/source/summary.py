@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .syntax import docstring_of, syntax_digest
-from .texts import Patterns, Texts, last_name
+from .texts import OWN_FILE, Patterns, Texts, last_name
 from .uncounted import SESSION_VARIABLES
 from .uses import Use, Uses, action_lines
 
@@ -31,6 +31,15 @@ _DOCSTRING_READERS = {"dspy", "langchain", "langchain_core", "ply", "pydantic_ai
 _HELP_KEYWORDS = {"description", "epilog", "help", "usage"}
 _FILE_PATTERN = re.compile(r"(?=.*\*)(.*\.[A-Za-z]\w*|[\w./-]*\w\w[\w./-]\*[\w./*-]*)")
 _TIMES = {"getmtime", "getctime", "st_mtime", "st_ctime", "st_mtime_ns", "st_ctime_ns"}
+_MODES = {"st_mode", "R_OK", "W_OK", "X_OK"}
+_MACHINE = {
+    **dict.fromkeys(("device_count", "local_device_count", "local_devices", "getGPUs"), "gpus"),
+    **dict.fromkeys(("DataParallel", "MirroredStrategy", "list_physical_devices"), "gpus"),
+    **dict.fromkeys(("nvmlDeviceGetCount", "getDeviceCount"), "gpus"),
+    **dict.fromkeys(("sched_getaffinity", "process_cpu_count"), "nproc"),
+    "cpu_count": "cpus",
+}
+_GPU_SIGNS = re.compile(r"nvidia-smi.*|\w+_VISIBLE_DEVICES|SLURM_\w*GPUS\w*")
 
 
 @dataclass
@@ -44,6 +53,8 @@ class Summary:
     reads_any_variable: bool = False
     reads_stdin: bool = False
     reads_times: bool = False  # of files, as to find the newest
+    reads_modes: bool = False
+    machine: list[str] = field(default_factory=list)  # what it asks of it, such as `gpus`
     strings: list[str] = field(default_factory=list)  # whatever may name a file that it reads
     patterns: list[str] = field(default_factory=list)  # the same, with * for computed parts
     outputs: list[str] = field(default_factory=list)  # paths that it writes and never reads
@@ -165,6 +176,20 @@ class _Reader:
         name = self.name_of(node)
         return name in ("stdin", "fileinput") and last_name(self.parents[node]) != "isatty"
 
+    def machine(self, node: ast.AST) -> str | None:
+        """What a node asks of the machine, as the input `machine:...` calls it."""
+        match node:
+            case ast.Constant(str(text)) if _GPU_SIGNS.fullmatch(text):
+                is_set = isinstance(getattr(self.parents[node], "ctx", None), ast.Store)
+                return None if is_set else "gpus"
+            case ast.Attribute(ast.Name("jax"), "devices"):
+                return "gpus"
+            case ast.Attribute(path, "name" | "stem" | "parts") | ast.Call(
+                ast.Attribute(_, "basename") | ast.Name("basename"), [path]
+            ):
+                return "directory" if self.texts.of(path) in (".", f"{OWN_FILE}/..") else None
+        return _MACHINE.get(self.name_of(node) or "")
+
     def paths(self) -> tuple[set[str], set[str], set[str]]:
         """The strings, the patterns and the outputs."""
         docstrings = set(map(docstring_of, self.nodes))
@@ -204,6 +229,8 @@ class _Reader:
             reads_any_variable=None in variables,
             reads_stdin=any(map(self.reads_stdin, self.nodes)),
             reads_times=not _TIMES.isdisjoint(map(self.name_of, self.nodes)),
+            reads_modes=not _MODES.isdisjoint(map(self.name_of, self.nodes)),
+            machine=sorted(set(filter(None, map(self.machine, self.nodes)))),
             strings=sorted(strings),
             patterns=sorted(patterns),
             outputs=sorted(outputs),

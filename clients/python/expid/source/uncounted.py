@@ -4,6 +4,7 @@ files              names of files and directories that count nowhere
 not_code           names that are left out of a directory given as code, but count when read
 variables          variables that count nowhere
 session_variables  variables that count only where the code spells their names out
+library_settings   by contrast, variables that always count, as they change what libraries compute
 """
 
 import fnmatch
@@ -21,4 +22,5 @@ def _matcher(*lists: str) -> re.Pattern[str]:
 FILES = _matcher("files")
 NOT_CODE = _matcher("files", "not_code")
 VARIABLES = _matcher("variables")
+LIBRARY_SETTINGS = _matcher("library_settings")
 SESSION_VARIABLES = _matcher("session_variables")

@@ -115,6 +115,7 @@ def _makers(tree: ast.AST, name: str) -> Iterator[str]:
                 ast.Assign([target], value)
                 | ast.withitem(value, ast.expr() as target)
                 | ast.For(target, value)
+                | ast.NamedExpr(target, value)
             ) if name in _assigned(target) or name == _variable(target):
                 is_literal = isinstance(value, (ast.List, ast.Dict, ast.Set, ast.Constant))
                 yield "list" if is_literal else _base(value)

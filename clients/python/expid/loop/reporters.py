@@ -1,8 +1,8 @@
 """Whether a call such as `meter.update(loss)` or `log(step)` can do no more than keep or report.
 
 Its name proves nothing: a teacher's `update` trains, and a `log` may draw samples. So the object
-itself is looked at. It is safe only if all that it can reach is data, a known logger, or code of
-the program's own that sets no global variable and touches no generator or setting.
+itself is looked at. It is safe only if all that it can reach is untracked data, a known logger,
+or code of the program's own that sets no global variable and touches no generator or setting.
 """
 
 import _csv
@@ -61,16 +61,23 @@ def _is_safe(value: Any) -> bool:
         and not _ACTS.fullmatch(value.__name__)
     )
     package = home.partition(".")[0]
-    return package in _TOOLS and (is_code or package not in ("torch", "numpy"))
+    if package in _TOOLS:
+        return is_code or package not in ("torch", "numpy")
+    # Any other object is judged by what it holds, if that can be seen.
+    return (
+        not callable(value) and not is_code and hasattr(value, "__dict__") and package != "random"
+    )
 
 
-def only_reports(value: Any) -> bool:
+def only_reports(value: Any, tracked: set[int]) -> bool:
+    """`tracked` has the id of each part of what is tracked."""
     if isinstance(value, _CONTAINERS) and not has_own_code(value):
         return True
+    is_installed = not has_own_code(value)  # Survey.may_train judges the reach of own code.
     reporters: set[tuple[Any, ...]] = set()
     for path, found in Survey({}).walk({}, {"": value}).items():
         if path[:-1] in reporters or _REPORTERS.match(_home_of(found.value)):
             reporters.add(path)
-        elif not _is_safe(found.value):
+        elif not _is_safe(found.value) or (is_installed and id(found.value) in tracked):
             return False
     return True

@@ -127,7 +127,7 @@ class State:
         def is_reporter(name: str) -> bool | None:
             if (value := self._value_of(name)) is _UNSET:
                 return hasattr(builtins, name) or None
-            return only_reports(value)
+            return only_reports(value, owners)
 
         self._source = source = LoopSource.of(frame, records_later, is_tracked, is_own, is_reporter)
         self._lines = source.carried | source.later if source else {}

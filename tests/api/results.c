@@ -225,6 +225,20 @@ TEST(seeds_are_grouped_with_a_mean_and_a_spread)
     expect(table("group_over=seed&column=lr"), 200, "{'total': 6}");
 }
 
+TEST(initial_weights_split_a_group_unless_the_seeds_account_for_them)
+{
+    static const char *const runs[] = {"'lr': 1, 'seed': 1, 'init': 'weights-sha256:a'",
+                                       "'lr': 1, 'seed': 2, 'init': 'weights-sha256:b'",
+                                       "'lr': 2, 'seed': 1, 'init': 'weights-sha256:a'",
+                                       "'lr': 2, 'seed': 1, 'init': 'weights-sha256:b'",
+                                       "'lr': 3, 'seed': 1, 'init': 'weights-sha256:a'",
+                                       "'lr': 3, 'seed': 2, 'init': 'weights-sha256:a'",
+                                       "'lr': 3, 'seed': 3, 'init': 'weights-sha256:b'"};
+    for (size_t i = 0; i < ARRAY_LEN(runs); i++)
+        trained(runs[i], "'loss': 1");
+    assert_json(column("runs", "group_over=seeds&sort=lr"), "[2, 1, 1, 1, 2]");
+}
+
 TEST(conditions_may_be_written_as_people_write_them)
 {
     trained("'n': 0, 'training': {'lr': 1e-4, 'note': 'a b, c'}", "'val_loss': 1");

@@ -53,7 +53,7 @@ pageTest("the page opens on the results, where an evaluation's metric sorts", as
     });
   }
   await filter(page, "corpus.content_id=evaluated");
-  assert.deepEqual(await column(page, "loss"), ["0.7", "0.8", "0.9"]);
+  assert.deepEqual(await column(page, "metrics.loss"), ["0.7", "0.8", "0.9"]);
   await press(page, "button", "evaluation[task:arc]. accuracy");
   assert.deepEqual(await column(page, "opt.lr"), ["0.1", "0.3", "0.2"]);
 });
@@ -62,7 +62,7 @@ pageTest("columns, order, CSV and the graph cover the rows that are not loaded",
   const { corpus, encoded } = await largeSweep("large");
   await visit(page, `#/results?under=${corpus}`);
   await sees(page, "1,050 runs");
-  assert.deepEqual(await headings(page), ["State", "loss", "rare", "seed", "By", "Made"]);
+  assert.deepEqual(await headings(page), ["State", "metrics.loss", "rare", "seed", "By", "Made"]);
   await press(page, "button", "seed");
   assert.deepEqual((await column(page, "seed")).slice(0, 3), ["-1", "0", "1"]);
   await page.getByRole("button", { name: "Load more" }).click();
@@ -94,7 +94,7 @@ pageTest("columns can be chosen, and the choice is in the address", async (page)
   await press(page, "button", "Apply");
   await page.reload();
   await settled(page);
-  assert.deepEqual((await headings(page)).slice(0, 4), ["State", "b", "cell", "width"]);
+  assert.deepEqual((await headings(page)).slice(0, 4), ["State", "metrics.b", "cell", "width"]);
   await sees(page, "1 column hidden");
 });
 
@@ -116,7 +116,7 @@ pageTest("seeds are grouped, and a metric is plotted against each field", async 
   await press(page, "radio", "Group seeds");
   assert.deepEqual(await texts(page, "figcaption"), ["lr"]);
   await press(page, "radio", "Table");
-  assert.deepEqual(await column(page, "loss"), ["", "5", "2 ± 1.4"]);
+  assert.deepEqual(await column(page, "metrics.loss"), ["", "5", "2 ± 1.4"]);
   await page.getByLabel("Pick for comparison").last().check();
   await press(page, "link", "Compare 2 runs");
   await section(page, "1 difference").waitFor();
@@ -133,7 +133,7 @@ pageTest("any number of runs are compared, with curves that span their resumes",
   await visit(page, "#/results?where=corpus.content_id=curves");
   await page.getByLabel("Pick all that are shown").check();
   await press(page, "link", "Compare 3 runs");
-  assert.deepEqual(await texts(section(page, "Metrics"), "tr:has-text('loss') code"), [
+  assert.deepEqual(await texts(section(page, "Metrics"), "tr:has-text('loss') td + td"), [
     "6",
     "20",
     "10",
@@ -167,7 +167,7 @@ pageTest("no metric and no difference is silently left out", async (page) => {
   ]) {
     await visit(page, address);
     const cells = await texts(page, "th, td:first-child");
-    assert.equal(cells.filter((text) => /^m\d+$/.test(text)).length, 12, address);
+    assert.equal(cells.filter((text) => /^(metrics\.)?m\d+$/.test(text)).length, 12, address);
   }
   await visit(page, `#/results?under=${first.ids.corpus}`);
   await sees(page, "1,440 columns hidden");

@@ -58,7 +58,8 @@ struct groups groups_new(struct scope *scope, const json_t *over, const json_t *
         }
     }
     columns_add(kept, "members", "run", true);
-    return (struct groups){scope, over, kept, scope_json(scope, json_object())};
+    return (struct groups){scope, over, kept, scope_json(scope, json_object()),
+                           scope_json(scope, json_object())};
 }
 
 /* Whether a field is grouped over, or is an item of an array that is. */
@@ -69,39 +70,93 @@ static bool is_over(const json_t *over, const char *field)
            (dot && json_object_getn(over, field, (size_t)(dot - field)));
 }
 
-static struct id key_of(const struct groups *groups, struct table_row *row)
+static bool is_weights(const json_t *value)
 {
-    SCOPE(scope);
-    const char *field;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe (row->config, next, field, value)
-        if (is_over(groups->over, field))
-            json_object_del(row->config, field);
-
-    json_t *key = scope_json(&scope, json_pack("[O]", row->config));
-    for (size_t i = 0; i < ARRAY_LEN(shared); i++)
-        json_array_append_new(key, json_pack("[O?]", json_object_get(row->others, shared[i])));
-    return id_of(canonical_bytes(&scope, key));
+    struct bytes text = tree_bytes(value);
+    return text.data && bytes_skip(&text, "weights-sha256:");
 }
 
-void groups_add(struct groups *groups, struct table_row *row)
+static const char *hash_of(struct scope *scope, const json_t *value)
 {
-    const struct id key = key_of(groups, row);
-    json_t *group = json_object_get(groups->by_key, id_hex(&key).text);
+    const struct id id = id_of(canonical_bytes(scope, value));
+    return scope_format(scope, "%s", id_hex(&id).text);
+}
+
+/* A row's fields in three parts, each as a hash. */
+struct row_keys {
+    const char *seeds, *weights, *rest;
+};
+
+static struct row_keys keys_of(struct scope *scope, const json_t *over, const struct table_row *row)
+{
+    json_t *seeds = scope_json(scope, json_object()), *weights = scope_json(scope, json_object());
+    json_t *others = json_object(), *rest = scope_json(scope, json_pack("[o]", others));
+    const char *field;
+    json_t *value;
+    json_object_foreach (row->config, field, value) {
+        json_t *part = is_weights(value) ? weights : others;
+        json_object_set_nocheck(is_over(over, field) ? seeds : part, field, value);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(shared); i++)
+        json_array_append_new(rest, json_pack("[O?]", json_object_get(row->others, shared[i])));
+    return (struct row_keys){hash_of(scope, seeds), hash_of(scope, weights), hash_of(scope, rest)};
+}
+
+/* Gives the group, in which each score has an array of values. */
+static json_t *join(json_t *by_key, const char *key, const json_t *columns,
+                    const struct table_row *row)
+{
+    json_t *group = json_object_get(by_key, key);
     if (!group) {
-        group = json_pack("{s:o, s:{}}", "cells", table_row_cells(row, groups->columns), "scores");
-        json_object_set_new(groups->by_key, id_hex(&key).text, group);
+        group = json_pack("{s:o, s:{}, s:{}, s:{}}", "cells", table_row_cells(row, columns),
+                          "scores", "seeds", "weights");
+        json_object_set_new(by_key, key, group);
     }
     json_array_append(tree_array_at(group, "members"), json_object_get(row->others, "run"));
 
     const char *name;
     json_t *value;
     json_object_foreach (row->others, name, value) {
-        const json_t *column = json_object_get(groups->columns, name);
+        const json_t *column = json_object_get(columns, name);
         if (column && column_is_score(column))
             json_array_append(tree_array_at(json_object_get(group, "scores"), name), value);
     }
+    return group;
+}
+
+void groups_add(struct groups *groups, const struct table_row *row)
+{
+    SCOPE(scope);
+    const struct row_keys keys = keys_of(&scope, groups->over, row);
+    json_t *loose = join(groups->loose, keys.rest, groups->columns, row);
+    json_t *exact = join(groups->exact, scope_format(&scope, "%s%s", keys.rest, keys.weights),
+                         groups->columns, row);
+    json_object_set(exact, "loose", loose);
+    json_object_set(json_object_get(loose, "seeds"), keys.seeds, json_true());
+    json_object_set(json_object_get(loose, "weights"), keys.weights, json_true());
+}
+
+/* The group that stands for an exact one: itself, or the loose one, or NULL if that has been given.
+ */
+static json_t *settle(json_t *exact)
+{
+    json_t *loose = json_object_get(exact, "loose");
+    const json_t *members = json_object_get(loose, "members");
+    const size_t count = json_array_size(members);
+    if (count == 1 || json_object_size(json_object_get(loose, "seeds")) < count ||
+        json_object_size(json_object_get(loose, "weights")) < count)
+        return exact;
+    if (!json_equal(json_array_get(members, 0),
+                    json_array_get(json_object_get(exact, "members"), 0)))
+        return NULL;
+
+    json_t *cells = json_object_get(loose, "cells"), *value;
+    const char *name;
+    void *next;
+    json_object_foreach_safe (cells, next, name, value)
+        if (is_weights(value))
+            json_object_del(cells, name);
+    return loose;
 }
 
 /* What is not finite is a string in a tree. */
@@ -145,8 +200,11 @@ json_t *groups_finish(const struct groups *groups)
 {
     json_t *rows = scope_json(groups->scope, json_array());
     const char *key, *name;
-    json_t *group, *column;
-    json_object_foreach (groups->by_key, key, group) {
+    json_t *exact, *column;
+    json_object_foreach (groups->exact, key, exact) {
+        const json_t *group = settle(exact);
+        if (!group)
+            continue;
         json_t *members = json_object_get(group, "members");
         json_t *row = json_pack("{s:I}", "runs", (json_int_t)json_array_size(members));
         json_object_foreach (groups->columns, name, column) {

@@ -1,5 +1,6 @@
 #include "cli/commands/search.h"
 
+#include "base/digest.h"
 #include "cli/output/print.h"
 #include "config/members.h"
 
@@ -22,11 +23,31 @@ static void spell_metric(const json_t *rows, const char *name)
         SCOPE(scope);
         const char *mean = describe_measure(&scope, json_object_get(row, name));
         const json_t *spread = json_object_get(row, scope_format(&scope, "%s.std", name));
-        const char *text = json_is_number(spread)
-                               ? scope_format(&scope, "%s ± %.2g", mean, json_number_value(spread))
-                               : mean;
+        const double deviation = json_number_value(spread);
+        const char *text = json_is_number(spread) ? scope_format(&scope, "%s ± %.*g", mean,
+                                                                 deviation < 99 ? 2 : 5, deviation)
+                                                  : mean;
         json_object_set_new(row, name, json_string(text));
     }
+}
+
+/* A digest such as weights-sha256:540e..., with only its first digits. */
+static const char *describe_cell(struct scope *scope, const json_t *value)
+{
+    const char *text = describe_id(scope, value);
+    const char *colon = text ? strrchr(text, ':') : NULL;
+    struct id digest;
+    return colon && id_parse(bytes_of(colon + 1), &digest)
+               ? scope_format(scope, "%.*s:%s", (int)(colon - text), text, id_short(&digest).text)
+               : text;
+}
+
+static bool has_column(const json_t *columns, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(columns); i++)
+        if (strcmp(member_text(json_array_get(columns, i), "name"), name) == 0)
+            return true;
+    return false;
 }
 
 static bool is_one_of(const char *name, const char *words)
@@ -45,16 +66,17 @@ static struct column *columns_of(const struct remote *remote)
     json_t *column;
     json_array_foreach (given, index, column) {
         const char *name = member_text(column, "name"), *role = member_text(column, "role");
-        if (strcmp(role, "spread") == 0 ||
-            (!are_chosen && is_one_of(name, " checkpoint model author created members ")))
+        if (strcmp(role, "spread") == 0 || strcmp(name, "members") == 0 ||
+            (!are_chosen && is_one_of(name, " checkpoint model author created ")))
             continue;
         const bool is_metric = strcmp(role, "metric") == 0;
         if (is_metric)
             spell_metric(json_object_get(remote->reply, "items"), name);
         struct bytes title = bytes_of(name);
-        (void)(is_metric && bytes_skip(&title, "metrics."));
+        if (!is_metric || !bytes_skip(&title, "metrics.") || has_column(given, title.data))
+            title = bytes_of(name);
         columns[count++] = (struct column){print_safe(remote->scope, title), name,
-                                           is_metric ? describe_value : describe_id};
+                                           is_metric ? describe_value : describe_cell};
     }
     return columns;
 }

@@ -6,6 +6,8 @@ export const count = formatter({ maximumFractionDigits: 3 });
 export const compact = formatter({ notation: "compact", maximumFractionDigits: 1 });
 export const percent = formatter({ style: "percent" });
 export const shortId = (id) => id.slice(0, 8);
+export const shortDigest = (text) => text.replace(/([0-9a-f]{8})[0-9a-f]{24,}/, "$1");
+export const hasDigest = (value) => typeof value === "string" && shortDigest(value) !== value;
 export const sentence = (text) =>
   text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 

@@ -1,7 +1,7 @@
 // What to call a node: its name, or else what sets it apart from the nodes beside it.
 import { get, getAll } from "./api.js";
 import { flatten, shortNames, distinguishing, valueText } from "./fields.js";
-import { budgetText, clip, positionText, rounded, shortId } from "./format.js";
+import { budgetText, clip, positionText, rounded, shortDigest, shortId } from "./format.js";
 
 /** How many siblings a label is chosen against. */
 const SIBLINGS = 100;
@@ -23,8 +23,7 @@ function term(name, value) {
 }
 
 function describe(node, config, pointers) {
-  if (node.kind === "corpus")
-    return node.config.content_id.replace(/([0-9a-f]{8})[0-9a-f]{24,}/, "$1");
+  if (node.kind === "corpus") return shortDigest(node.config.content_id);
   if (node.kind === "run") return budgetText(node.config);
   if (node.kind === "checkpoint") return positionText(node.config);
   const own = pointers.filter((pointer) => config.has(pointer));

@@ -2,7 +2,7 @@
 import { exchange, get } from "./api.js";
 import { withQuery } from "./address.js";
 import { valueText } from "./fields.js";
-import { clip, rounded, shortId } from "./format.js";
+import { clip, hasDigest, rounded, shortId } from "./format.js";
 
 /** A column may be called "constructor", so only the row's own members count. */
 export const valueIn = (row, name) => (Object.hasOwn(row, name) ? row[name] : undefined);
@@ -70,11 +70,11 @@ export async function getCsv(query, signal, onProgress) {
   return new Blob(["\ufeff", header, ...parts], { type: "text/csv" });
 }
 
-/** A row's name, or else its values in the first few of `fields`. */
+/** A row's name, or else its values in the first few of `fields`. A digest tells a reader nothing. */
 export function rowLabel(row, fields) {
   const text = (value) => (typeof value === "number" ? rounded(value) : clip(valueText(value), 24));
   const terms = fields
-    .filter((name) => valueIn(row, name) !== undefined)
+    .filter((name) => valueIn(row, name) !== undefined && !hasDigest(row[name]))
     .slice(0, 3)
     .map((name) => `${clip(name.split(".").at(-1), 24)}=${text(row[name])}`);
   return row.name ?? (terms.join(" ") || shortId(row.run ?? row.members[0]));

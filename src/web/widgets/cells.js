@@ -1,7 +1,7 @@
 // The headings and cells of the table of results.
 import { h } from "../lib/dom.js";
-import { clip, count, measure, rounded, shortId } from "../lib/format.js";
-import { metricTitle, valueIn } from "../lib/rows.js";
+import { count, hasDigest, measure, rounded, shortDigest, shortId } from "../lib/format.js";
+import { valueIn } from "../lib/rows.js";
 import { nameCode, nodeLink, stateBadge, uriText, valueCode, when } from "./parts.js";
 
 const idLink = (id) => h("code", nodeLink(id));
@@ -28,10 +28,8 @@ const OWN = new Map([
   ["created", ["Made", when]],
 ]);
 
-export function titleOf({ name, role }) {
-  if (role === "metric" && name !== metricTitle(name)) return clip(metricTitle(name), 60);
-  return role === "field" || role === "metric" ? nameCode(name) : OWN.get(name)[0];
-}
+export const titleOf = ({ name, role }) =>
+  role === "field" || role === "metric" ? nameCode(name) : OWN.get(name)[0];
 
 /** A metric, with its spread if the row is a group. */
 function metricCell(row, name) {
@@ -48,6 +46,7 @@ function metricCell(row, name) {
 }
 
 function fieldCell(value) {
+  if (hasDigest(value)) return h("code.value", { title: value }, shortDigest(value));
   const isLong = typeof value === "number" && rounded(value) !== String(value);
   return isLong ? h("code.value.number", { title: value }, `≈${rounded(value)}`) : valueCode(value);
 }

@@ -94,14 +94,14 @@ pageTest("columns can be chosen, and the choice is in the address", async (page)
   await press(page, "button", "Apply");
   await page.reload();
   await settled(page);
-  assert.deepEqual((await headings(page)).slice(0, 4), ["State", "metrics.b", "cell", "width"]);
+  assert.deepEqual((await headings(page)).slice(0, 4), ["State", "cell", "width", "metrics.b"]);
   await sees(page, "1 column hidden");
 });
 
 pageTest("seeds are grouped, and a metric is plotted against each field", async (page) => {
   for (const [lr, seed, loss] of [
-    [0.1, 1, 1],
-    [0.1, 2, 3],
+    [5e-5, 1, 1],
+    [5e-5, 2, 3],
     [0.2, 1, 5],
   ])
     await trained("seeded", { lr, seed }, { loss });
@@ -109,6 +109,7 @@ pageTest("seeds are grouped, and a metric is plotted against each field", async 
   await visit(page, "#/results?where=corpus.content_id=seeded");
   await press(page, "radio", "Plot");
   assert.deepEqual(await texts(page, "figcaption"), ["lr", "seed"]);
+  assert.deepEqual(await texts(page.locator("figure").first(), "text.middle"), ["0.00005", "0.2"]);
   await sees(page, "Not plotted: 1 row");
   await page.locator(".drawing").first().press("ArrowLeft");
   assert.equal(await page.locator(".tip:visible").textContent(), "lr=0.2 seed=1loss5");

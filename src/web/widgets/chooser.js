@@ -2,8 +2,9 @@
 // as `show` and `hide`, so that a metric which appears later is still shown.
 import { openDialog } from "./actions.js";
 import { fill, form, h } from "../lib/dom.js";
-import { clip } from "../lib/format.js";
+import { clip, hasDigest } from "../lib/format.js";
 import { button, lazy, table } from "./parts.js";
+import { usualMetric } from "../lib/rows.js";
 
 const MOST_FIELDS = 60;
 const ROLES = new Map([
@@ -28,13 +29,18 @@ function usualNames(columns, rows) {
   );
 }
 
-/** The columns to show, with the metrics before the fields, and how many that vary are not shown. */
+/** The columns to show, and how many that vary are not shown. A trainer logs many metrics, so only the
+ * main one comes before the fields. */
 export function chosenColumns(columns, rows, { show, hide }) {
   const all = columns.filter(isChoosable);
   const usual = usualNames(all, rows);
   const isShown = ({ name }) => show.includes(name) || (usual.has(name) && !hide.includes(name));
-  const place = ({ name, role }) =>
-    LAST.includes(name) ? 3 : ["run", "metric", "field"].indexOf(role);
+  const main = usualMetric(all.filter(({ role }) => role === "metric").map(({ name }) => name));
+  function place({ name, role }) {
+    if (LAST.includes(name)) return 4;
+    if (role === "field") return rows.some((row) => hasDigest(row[name])) ? 3 : 1;
+    return role === "run" || name === main ? 0 : 2;
+  }
   return {
     usual,
     shown: all.filter(isShown).sort((a, b) => place(a) - place(b)),

@@ -40,8 +40,10 @@ function numberAxis(values, from, to, wanted, mayBeLog) {
 
 function categoryAxis(values, from, to) {
   const text = (value) => (value === undefined ? "absent" : valueText(value));
-  const all = [...new Map(values.map((value) => [text(value), value]))].sort(([a], [b]) =>
-    a.localeCompare(b, "en", { numeric: true }),
+  const isNumber = (value) => typeof value === "number";
+  const all = [...new Map(values.map((value) => [text(value), value]))].sort(
+    ([aText, a], [bText, b]) =>
+      isNumber(a) && isNumber(b) ? a - b : isNumber(b) - isNumber(a) || aText.localeCompare(bText),
   );
   const places = new Map(all.map(([name], i) => [name, i]));
   const pitch = (to - from) / all.length;
@@ -49,7 +51,7 @@ function categoryAxis(values, from, to) {
   return {
     at: (value) => from + (places.get(text(value)) + 0.5) * pitch,
     levels: all.filter((pair, i) => i % every === 0).map(([, value]) => value),
-    text: (value) => clip(text(value), Math.floor((pitch * every) / 7)),
+    text: (value) => clip(text(value), Math.floor((pitch * every) / 8)),
   };
 }
 

@@ -121,10 +121,16 @@ BEGIN
         ORDER BY (it).input_set, (it).missing, (it).final DESC, (it).seq DESC);
 END $$;
 
+-- A metric may be an integer that is too large for a double.
+CREATE FUNCTION code.to_float(metric text) RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN abs(metric::numeric) > 1.7976931348623157e308
+                THEN sign(metric::numeric)::float8 * 'Infinity' ELSE metric::float8 END
+$$;
+
 -- A checkpoint's position and metrics, under the names of their columns.
 CREATE FUNCTION code.numbers_of(epoch float8, step float8, metrics jsonb) RETURNS TABLE (name text, value float8)
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 'metrics.' || key, value::float8 FROM jsonb_each_text(metrics)
+    SELECT 'metrics.' || key, code.to_float(value) FROM jsonb_each_text(metrics)
     UNION ALL
     SELECT * FROM (VALUES ('epoch', epoch), ('step', step)) place (name, value) WHERE value IS NOT NULL
 $$;
@@ -152,7 +158,8 @@ BEGIN
                (array_agg(id ORDER BY -value, missing, seq DESC))[1]
         FROM unnest(line) id JOIN result USING (id), code.numbers_of(epoch, step, metrics) GROUP BY name
         UNION ALL
-        SELECT new.key, label || '.' || key, value::float8, NULL, NULL FROM evaluated, jsonb_each_text(metrics)
+        SELECT new.key, label || '.' || key, code.to_float(value), NULL, NULL
+        FROM evaluated, jsonb_each_text(metrics)
         RETURNING name)
     INSERT INTO summary (key, is_done, is_newest, model, checkpoint, lender, shape, evaluations)
     SELECT new.key, new.is_done, new.is_newest, new.model, new.checkpoint, new.lender,
@@ -193,6 +200,10 @@ BEGIN
                                                ELSE ARRAY[run.id] END);
         END LOOP;
     END LOOP;
+EXCEPTION WHEN data_exception THEN
+    -- One damaged row must not stop the indexer, and fail the table for everyone.
+    RAISE WARNING 'model % cannot be summarized: %', code.hex(its_model), sqlerrm;
+    PERFORM code.drop_summaries(its_model);
 END $$;
 
 -- The models whose summaries depend on these subjects' results. An evaluation's output changes those of
@@ -221,22 +232,28 @@ BEGIN
     INSERT INTO stale_summary SELECT id FROM dropped;
 END $$;
 
--- Makes some stale summaries again. False if more may be left.
+-- Makes some stale summaries again. False if more may be left. A subject is noted once for each write,
+-- so this takes many rows but few subjects.
 CREATE FUNCTION code.refresh_summaries() RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    most constant integer := 200;
+    most_rows constant integer := 2000;
+    most_subjects constant integer := 50;
     subjects bytea[];
+    taken_rows integer;
 BEGIN
     IF NOT EXISTS (SELECT FROM stale_summary) THEN
         RETURN true;
     END IF;
     SET LOCAL synchronous_commit = off;
     PERFORM pg_advisory_xact_lock(hashtext('expid.summary'), 0);
-    WITH taken AS (DELETE FROM stale_summary WHERE ctid = ANY (ARRAY(SELECT ctid FROM stale_summary LIMIT most))
-                   RETURNING subject)
-    SELECT array_agg(subject) INTO subjects FROM taken;
+    WITH chosen (places) AS (
+        SELECT array_agg(ctid) FROM (SELECT ctid, subject FROM stale_summary LIMIT most_rows) head
+        GROUP BY subject LIMIT most_subjects),
+    taken AS (DELETE FROM stale_summary WHERE ctid = ANY (ARRAY(SELECT unnest(places) FROM chosen))
+              RETURNING subject)
+    SELECT coalesce(array_agg(DISTINCT subject), '{}'), count(*) INTO subjects, taken_rows FROM taken;
     PERFORM code.summarize(id) FROM code.stale_models(subjects);
-    RETURN coalesce(cardinality(subjects), 0) < most;
+    RETURN cardinality(subjects) < most_subjects AND taken_rows < most_rows;
 END $$;
 
 CALL code.plan_by_index('code.curve', 'code.list_curve', 'code.own_tips', 'code.borrowed_tips',

@@ -95,6 +95,16 @@ TEST(the_table_follows_each_change_to_a_result)
     expect(table(""), 200, "{'items': [{'metrics.loss': 2}]}");
 }
 
+TEST(a_metric_may_be_any_number)
+{
+    trained("'n': 0", test_quoted("'m': 9%0308d", 0));
+    trained("'n': 1", "'m': 5e-324");
+    trained("'n': 2", "'m': -Infinity");
+    trained("'n': 3", "'m': 1e308");
+    assert_json(listed("n", "/v1/results?%s&limit=1&sort=m", under()), "[2, 1, 3, 0]");
+    expect(table("group_over=n"), 200, "{'items': [{'metrics.m': 'NaN', 'metrics.m.count': 4}]}");
+}
+
 TEST(each_set_of_inputs_has_a_row_of_its_own)
 {
     struct answer *made = experiment("'epochs': 3");
@@ -222,6 +232,7 @@ TEST(seeds_are_grouped_with_a_mean_and_a_spread)
            "'metrics.loss.min': 1, 'metrics.loss.max': 6, 'metrics.loss.count': 3}, "
            "{'lr': 2, 'state': 'stopped'}, {'lr': 3, 'metrics.loss': 'NaN'}]}");
     assert_json(column("runs", "group_over=seeds&sort=-runs"), "[3, 2, 1, 1]");
+    assert_json(column("lr", "group_over=seeds&state=done&column=lr&sort=-loss.max"), "[1, 2, 3]");
     expect(table("group_over=seed&column=lr"), 200, "{'total': 6}");
 }
 

@@ -84,7 +84,12 @@ for (const [device, options] of Object.entries({ laptop: {}, phone: PHONE }))
       ]) {
         await assertFits(page, address);
         assert.equal(await page.locator("main img, #planted").count(), 0, address);
-        await sees(page.locator("main"), "<img src=x");
+        await page
+          .locator("main")
+          .getByText("<img src=x")
+          .filter({ visible: true })
+          .first()
+          .waitFor();
         assert.doesNotMatch(await page.locator("main").innerText(), /\u202e/, address);
       }
       await visit(page, `#/nodes/${run.ids.model}`);

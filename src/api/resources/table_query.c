@@ -124,6 +124,17 @@ static bool set_sort(json_t *asked, const json_t *column, struct error *err)
     return true;
 }
 
+/* Groups are sorted by their cells, so the sorted column, or the metric whose spread it is, must be
+ * among those that were chosen. */
+static void choose_sorted(const struct table_call *table, const json_t *sorted)
+{
+    const char *name = member_text(sorted, "name");
+    const size_t size =
+        column_is(sorted, "spread") ? (size_t)(strrchr(name, '.') - name) : strlen(name);
+    if (json_object_size(table->chosen))
+        json_object_setn(table->chosen, name, size, json_object_getn(table->known, name, size));
+}
+
 static bool read_sort(struct call *call, json_t *asked, struct error *err)
 {
     struct table_call *table = call->state;
@@ -136,6 +147,8 @@ static bool read_sort(struct call *call, json_t *asked, struct error *err)
     table->sort = column ? member_text(column, "name") : NULL;
     json_object_set_new(json_object_get(asked, "runs"), "direction",
                         json_integer(table->over ? -1 : table->direction));
+    if (column && table->over)
+        choose_sorted(table, column);
     return !column || table->over || set_sort(asked, column, err);
 }
 

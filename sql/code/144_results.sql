@@ -202,12 +202,13 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- A page of the rows that have a number in the sorted column. NaN counts as none. The statement is
--- planned for its direction, so that it can walk the index and stop early.
+-- planned for its direction, so that it can walk the index and stop early. A rank has no +, which a
+-- URL would take for a space.
 CREATE FUNCTION code.rows_by_score(q code.results_query, seqs bigint[], kept bigint[], OUT page code.placed_row[])
 LANGUAGE plpgsql STABLE SET extra_float_digits = 1 AS $$
 BEGIN
     EXECUTE format(
-        'SELECT ARRAY(SELECT (value::text, key)::code.placed_row FROM code.scores($1, $2, $3)
+        'SELECT ARRAY(SELECT (replace(value::text, ''+'', ''''), key)::code.placed_row FROM code.scores($1, $2, $3)
                       WHERE value < ''NaN'' AND ($4 IS NULL OR (value, key) %s ($4, $5))
                         AND code.is_among(key >> 16, $6) AND code.is_among(key, $7)
                       ORDER BY value %2$s, key %2$s LIMIT $8)',

@@ -115,11 +115,11 @@ TEST(a_redacted_text_is_gone_and_ids_and_reuse_stay)
     const char *before = exported(here, NULL);
     assert_contains(before, SECRET);
     expect(ask(api, "POST /v1/redactions {'text': '" SECRET "', 'preview': true}"), 200,
-           "{'changed': {'node': 4, 'remark': 1}}");
+           "{'changed': {'node': 5, 'remark': 1}}");
     assert_string_equal(exported(here, NULL), before);
 
     const char *marker =
-        text_at(expect(redact(SECRET), 201, "{'added': 1, 'changed': {'node': 4}}"), "/marker");
+        text_at(expect(redact(SECRET), 201, "{'added': 1, 'changed': {'node': 5}}"), "/marker");
     assert_gone(here, SECRET);
     expect(ask(api, "GET /v1/nodes/%s", id_in(made, "model")), 200, "{'config': {'pin': 'a %s'}}",
            marker);

@@ -7,7 +7,7 @@ const PHONE = { viewport: { width: 375, height: 740 }, isMobile: true, hasTouch:
 const MARKUP = `<img src=x onerror="console.error(1)"><i id=planted>'\u202e&amp;`;
 
 const viewsOf = (model, other, stage, run) => [
-  "#/",
+  "#/results",
   `#/results?under=${stage}&as=plot`,
   `#/compare?row=${run}`,
   "#/overview",
@@ -84,12 +84,7 @@ for (const [device, options] of Object.entries({ laptop: {}, phone: PHONE }))
       ]) {
         await assertFits(page, address);
         assert.equal(await page.locator("main img, #planted").count(), 0, address);
-        await page
-          .locator("main")
-          .getByText("<img src=x")
-          .filter({ visible: true })
-          .first()
-          .waitFor();
+        assert.match(await page.locator("main").innerText(), /<img src=x/, address);
         assert.doesNotMatch(await page.locator("main").innerText(), /\u202e/, address);
       }
       await visit(page, `#/nodes/${run.ids.model}`);

@@ -17,6 +17,7 @@ from .config_files import digest_of
 from .events import ABSENT, CHANGED, Event, state_of
 from .history import History, lies_in
 from .names import Project, relative_name
+from .pickled import describe_pickled
 from .places import is_installed
 from .watcher import watcher
 
@@ -119,10 +120,14 @@ class Code:
         ranks = (name for name in read if name.endswith(("RANK", "_PROCID", "_LOCALID", "_NODEID")))
         return {it: os.environ[it] for it in ranks if os.environ.get(it, "0") not in ("0", "-1")}
 
-    def value(self, options: dict[str, object]) -> str | dict[str, object]:
+    def value(
+        self, options: dict[str, object], budgets: Collection[object] = ()
+    ) -> str | dict[str, object]:
         """The field `code` of the config."""
         if sys.flags.optimize:  # `python -O` runs other code: it leaves out each assert.
             options = options | {"python -O": sys.flags.optimize}
+        if pickled := describe_pickled(_own_frames(), budgets):
+            options = options | {"as submitted": pickled}
         now, before = map(self.counted.variables, (os.environ, watcher.start_environment))
         # The program may have read a variable, and then changed or removed it.
         variables = now | {

@@ -155,7 +155,9 @@ class Attempt:
             for at, path in cleared.items()
             if at[0] == "model" and "dir" in at[-1] and rules.get(at) == "clear"
         )
-        outputs = [path for path in (self._output_dir, *places) if path and "://" not in path]
+        job_logs = os.environ.get("SUBMITIT_FOLDER", "").partition("%")[0]  # as in logs/%j
+        written_to = (self._output_dir, job_logs, *places)
+        outputs = [path for path in written_to if path and "://" not in path]
         keys = [key for at in fields for key in at if not key.isidentifier()]
         variables = map(os.environ.get, code.running.variable_names)
         texts = set(texts_in([*fields.values(), *keys, *sys.argv[1:], *variables]))

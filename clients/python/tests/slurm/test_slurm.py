@@ -121,9 +121,9 @@ def test_the_array_script_rides_out_a_requeue_and_a_time_limit(client):
     assert "training from epoch 2 to 4" in log_of(again[2])
 
 
-def sweep():
+def sweep(epochs="3"):
     """Its last line. Before that, submitit warns that this Slurm keeps no accounts."""
-    last = output("python", "sweep.py").splitlines()[-1]
+    last = output("python", "sweep.py", epochs).splitlines()[-1]
     print(*(log.read_text() for log in sorted(Path("logs").glob("*.err"))))
     return last
 
@@ -140,15 +140,14 @@ def test_submitit(corpus):
     assert sweep() == "start start"
     edit("def train", "# A comment.\ndef train")
     assert sweep() == "done done"
-    edit('"epochs": 3', '"epochs": 5')
-    assert sweep() == "resume resume"
+    assert sweep("5") == "resume resume"
 
 
 def test_a_script_that_is_edited_while_its_job_is_queued(corpus):
     script = block("python").replace("example/data@1", corpus).replace("0.1, 0.01", "0.1,")
     Path("sweep.py").write_text(script.replace("(1 -", "(GOAL -").replace("def ", "GOAL = 1\ndef "))
     output("scontrol", "update", "PartitionName=all", "State=DOWN")
-    submitter = subprocess.Popen(["python", "sweep.py"], stdout=subprocess.PIPE, text=True)
+    submitter = subprocess.Popen(["python", "sweep.py", "3"], stdout=subprocess.PIPE, text=True)
     until(lambda: output("squeue", "--noheader") and [*Path("logs").glob("*_submitted.pkl")])
     edit("GOAL = 1", "GOAL = 2")
     output("scontrol", "update", "PartitionName=all", "State=UP")

@@ -19,7 +19,7 @@ from .configs import add_fields, plain
 from .content import AnyPath, content_id
 from .drafts import draft_checkpoint
 from .errors import ConfigError, Error
-from .inputs.config_files import field_at, leaves
+from .inputs.config_files import field_at
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
 from .locations import Choice, choose, is_in_attempt_directory, is_overwritten, is_present, uri_of
@@ -138,8 +138,7 @@ class Run(Attempt):
         code.origins, code.inputs = self._finding.origins, self._finding.inputs
         model = request["model"] = self._checked_config(model)
         rank = code.own_rank() if self.ranks.size == 1 else {}
-        amounts = [value for field, value in leaves(model) if field in budgets]
-        counted = add_fields(model, {"code": code.value(self._finding.options | rank, amounts)})
+        counted = add_fields(model, {"code": code.value(self._finding.options | rank)})
         self._request = request | ignore | {"model": counted}
         registration = client.register(**self._request)
         for warning in registration["warnings"]:

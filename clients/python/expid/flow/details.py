@@ -39,7 +39,7 @@ def key_orders(
 
 def of_orders(orders: Iterable[tuple[str, object]]) -> dict[str, str]:
     """The keys are in the input's name, so that one which is added or ignored changes nothing."""
-    inputs = {}
+    inputs: dict[str, str] = {}
     for place, keys in orders:
         name, listed = f"keys:{_name([place])}", json.dumps(keys)
         is_short = len(listed) <= _LONGEST_LIST

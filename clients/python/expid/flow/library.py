@@ -7,7 +7,7 @@ import functools
 import re
 from collections.abc import Callable
 
-from . import hydra, launches, names, optuna, readers, trainers
+from . import hydra, launches, names, optuna, readers, submitit, trainers
 from .boxes import Box, Range, Wrapper, constant_key, root, sequence
 from .classes import Class, Instance
 from .functions import Partial
@@ -386,6 +386,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (r".*\.HydraConfig\.get", hydra.own_config),
     (r"expid\.optuna\.launch", optuna.launch),
     (r"optuna\.(study\.)?(create|load)_study|optuna\.(\w+\.)?TrialPruned", optuna.make),
+    (r"submitit\.(Auto|Slurm|Local)Executor", submitit.make),
     (r"optuna\.(samplers|pruners|storages|distributions|logging)\..*", optuna.make),
     (r"expid\.lightning\.(Expid|Describe)", launches.callback),
     (r"expid\.(content_id|code_id|Client)", lambda call: compute(call, Step.COMPUTE)),

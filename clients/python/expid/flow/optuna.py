@@ -17,13 +17,13 @@ from .summary import STUDY
 from .things import Key, Thing, attribute, invoke, store
 
 
-def _tell(call: Call) -> None:
+def tell(call: Call) -> None:
     """The arguments are not used, but Optuna may call the program's own functions among them."""
     for node in call.arguments():
         node.watch(lambda thing: thing.escape(call.site))
 
 
-def _answer(site: Site, name: Key | None) -> Source:
+def answer(site: Site, name: Key | None) -> Source:
     return root(site.program, STUDY, f"{name} at {site.place}", str(name))
 
 
@@ -35,15 +35,15 @@ class Study(Thing):
         self.field("trials").add(root(program, STUDY, "study"))  # for a package that is given it
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
-        out.add(_answer(site, key))
+        out.add(answer(site, key))
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
         if name == "optimize":
             self._call_objective(call.argument(0, "func"), call.site)
             others = {key: node for key, node in call.keywords.items() if key != "func"}
             call = dataclasses.replace(call, positional=call.positional[1:], keywords=others)
-        _tell(call)
-        call.result.add(_trial(self.program) if name == "ask" else _answer(call.site, name))
+        tell(call)
+        call.result.add(_trial(self.program) if name == "ask" else answer(call.site, name))
 
     def _call_objective(self, objective: Node, site: Site) -> None:
         program, outside = self.program, Body(self.program)
@@ -62,7 +62,7 @@ class Trial(Source):
     def method(self, name: str, receiver: Node, call: Call) -> None:
         site, key = call.site, call.argument(0, "name", "key")
         if name.startswith("suggest_"):
-            _tell(call)
+            tell(call)
             params = attribute(self.home, "params", site)
             attribute(params, constant_key(key), site).copy_to(call.result)
             if constant_key(key) is None:
@@ -72,7 +72,7 @@ class Trial(Source):
             attributes = attribute(self.home, "user_attrs", site)
             store(attributes, constant_key(key), key, call.argument(1, "value"), site)
         elif name in ("report", "should_prune"):
-            call.result.add(_answer(site, name))
+            call.result.add(answer(site, name))
         else:
             super().method(name, receiver, call)
 
@@ -93,7 +93,7 @@ def _trial(program: Program) -> Source:
 
 
 def make(call: Call) -> None:
-    _tell(call)
+    tell(call)
     call.result.add(_study(call.site.program))
 
 

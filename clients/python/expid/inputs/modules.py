@@ -120,13 +120,11 @@ class Code:
         ranks = (name for name in read if name.endswith(("RANK", "_PROCID", "_LOCALID", "_NODEID")))
         return {it: os.environ[it] for it in ranks if os.environ.get(it, "0") not in ("0", "-1")}
 
-    def value(
-        self, options: dict[str, object], budgets: Collection[object] = ()
-    ) -> str | dict[str, object]:
+    def value(self, options: dict[str, object]) -> str | dict[str, object]:
         """The field `code` of the config."""
         if sys.flags.optimize:  # `python -O` runs other code: it leaves out each assert.
             options = options | {"python -O": sys.flags.optimize}
-        if pickled := describe_pickled(_own_frames(), budgets):
+        if pickled := describe_pickled(_own_frames()):
             options = options | {"as submitted": pickled}
         now, before = map(self.counted.variables, (os.environ, watcher.start_environment))
         # The program may have read a variable, and then changed or removed it.

@@ -7,7 +7,7 @@ result would be stored under the new code's ID.
 
 import functools
 import types
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from ..flow.live import MISSING, plain_form
 
@@ -18,8 +18,7 @@ def _is_pickled(scope: dict[str, object]) -> bool:
 
 
 class _Description:
-    def __init__(self, budgets: Collection[object]) -> None:
-        self._budgets = budgets
+    def __init__(self) -> None:
         self._seen: dict[int, object] = {}  # Each is kept alive, or its ID could come again.
 
     def of_code(self, code: types.CodeType) -> object:
@@ -43,8 +42,7 @@ class _Description:
         if isinstance(value, functools.partial):
             return self.of([value.func, value.args, value.keywords])
         if isinstance(value, (str, int, float)) or value is None:
-            # The check of the budget follows it through the program, wherever it is kept.
-            return None if value in self._budgets else repr(value)
+            return repr(value)
         if id(value) in self._seen:
             return None
         self._seen[id(value)] = value
@@ -76,9 +74,9 @@ def _is_bookkeeping(key: object, value: object) -> bool:
     return is_special and not isinstance(value, types.FunctionType)
 
 
-def describe_pickled(frames: Iterable[types.FrameType], budgets: Collection[object]) -> object:
+def describe_pickled(frames: Iterable[types.FrameType]) -> object:
     """The code of each frame that came as a pickle, and all that it can reach."""
-    description = _Description(budgets)
+    description = _Description()
     return [
         [description.of_code(frame.f_code), description.of(frame.f_globals)]
         for frame in frames

@@ -153,3 +153,12 @@ def test_a_script_that_is_edited_while_its_job_is_queued(corpus):
     output("scontrol", "update", "PartitionName=all", "State=UP")
     assert submitter.communicate(timeout=300)[0].splitlines()[-1] == "start"
     assert (sweep(), sweep()) == ("start", "done")
+
+
+def test_a_budget_that_reaches_the_training_beside_the_config(corpus):
+    script = block("python").replace("example/data@1", corpus).replace("0.1, 0.01", "0.1,")
+    Path("sweep.py").write_text(script)
+    edit("train(config)", "train(config, horizon)")
+    edit("(1 -", "(epoch / horizon -")
+    edit("(0.1,)]", "(0.1,)], [int(sys.argv[1])]")
+    assert (sweep("3"), sweep("5")) == ("start", "start")

@@ -30,14 +30,22 @@ CREATE VIEW code.result_shown AS
 SELECT *, (SELECT digests::json FROM input_set WHERE id = result_row.input_set) AS inputs
 FROM code.result_row;
 
--- One page of a subject's results. The page ends early at a NULL `inputs`, once it holds 4 MiB of them.
-CREATE FUNCTION code.list_results(of_subject bytea, of_node bytea, after bigint, most bigint)
+-- One page of a subject's results, from either end; `after` is 0 for the first. The page ends early at a NULL
+-- `inputs`, once it holds 4 MiB of them.
+CREATE FUNCTION code.list_results(of_subject bytea, of_node bytea, newest_first boolean, after bigint,
+                                  most bigint)
 RETURNS SETOF code.result_shown LANGUAGE sql STABLE AS $$
-    SELECT page.*, CASE WHEN sum(octet_length(digests)) OVER (ORDER BY seq) - octet_length(digests) < 4 << 20
+    SELECT page.*, CASE WHEN sum(octet_length(digests)) OVER listed - octet_length(digests) < 4 << 20
                         THEN digests::json END
-    FROM (SELECT * FROM code.result_row
-          WHERE subject = of_subject AND (of_node IS NULL OR node = of_node) AND seq > after
-          ORDER BY seq LIMIT most) page
+    FROM ((SELECT * FROM code.result_row
+           WHERE NOT newest_first AND subject = of_subject AND (of_node IS NULL OR node = of_node) AND seq > after
+           ORDER BY seq LIMIT most)
+          UNION ALL
+          (SELECT * FROM code.result_row
+           WHERE newest_first AND subject = of_subject AND (of_node IS NULL OR node = of_node)
+             AND seq < coalesce(nullif(after, 0), 9223372036854775807)
+           ORDER BY seq DESC LIMIT most)) page
     LEFT JOIN input_set stored ON stored.id = page.input_set
-    ORDER BY seq
+    WINDOW listed AS (ORDER BY CASE WHEN newest_first THEN -seq ELSE seq END)
+    ORDER BY CASE WHEN newest_first THEN -seq ELSE seq END
 $$;

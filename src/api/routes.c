@@ -25,8 +25,8 @@ const struct route api_routes[] = {
     {"POST",   "/v1/diff",                      ROLE_READER, diff_compare, .is_heavy = true},
 
     {"POST",   "/v1/runs/{id}/checkpoints",     ROLE_JOB,    checkpoints_record, .names = "run"},
-    {"GET",    "/v1/runs/{id}/checkpoints",     ROLE_READER, results_list_of_node, "run", .queries = PAGED},
-    {"GET",    "/v1/models/{id}/checkpoints",   ROLE_READER, results_list_of_model, "model", .queries = PAGED},
+    {"GET",    "/v1/runs/{id}/checkpoints",     ROLE_READER, results_list_of_node, "run", .queries = PAGED " order"},
+    {"GET",    "/v1/models/{id}/checkpoints",   ROLE_READER, results_list_of_model, "model", .queries = PAGED " order"},
     {"PATCH",  "/v1/models/{id}/checkpoints",   ROLE_WRITER, results_patch_model, .names = "model"},
     {"GET",    "/v1/checkpoints/{id}",          ROLE_READER, results_show, .names = "checkpoint"},
     {"GET",    "/v1/checkpoints/{id}/curve",    ROLE_READER, results_list_curve, "checkpoint", .queries = PAGED},

@@ -119,8 +119,8 @@ pageTest(
     );
     await page.goto(`${example.url}/#/nodes/wiki-large`);
     await page.getByRole("status", { name: "Loading" }).waitFor();
-    await (await request).abort();
-    await sees(page.getByRole("alert"), "The service cannot be reached");
+    await (await request).fulfill({ status: 500 });
+    await sees(page.getByRole("alert"), "The answer was HTTP 500");
     await press(page, "button", "Try again");
     await section(page, "Timeline").waitFor();
 
@@ -129,7 +129,7 @@ pageTest(
       await sees(page.getByRole("alert"), "Not found");
     }
   },
-  { refusals: /ERR_FAILED|404/ },
+  { refusals: /500|404/ },
 );
 
 test("a file that the browser holds is not sent again", async () => {

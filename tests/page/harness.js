@@ -1,12 +1,37 @@
-// The browser, and the registry that examples/fill-dashboard fills.
+// The browsers, and the registry that examples/fill-dashboard fills.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { Service } from "./service.js";
 
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+// Firefox is to report to nobody and fetch nothing, so it may not even look a name up.
+const QUIET_FIREFOX = {
+  "app.normandy.enabled": false,
+  "datareporting.healthreport.uploadEnabled": false,
+  "datareporting.policy.dataSubmissionEnabled": false,
+  "datareporting.usage.uploadEnabled": false,
+  "network.captive-portal-service.enabled": false,
+  "network.connectivity-service.enabled": false,
+  "network.dns.disabled": true,
+  "network.proxy.type": 0,
+  "toolkit.telemetry.enabled": false,
+  "toolkit.telemetry.unified": false,
+};
+const LAUNCHERS = {
+  Chromium: () => chromium.launch({ executablePath: process.env.CHROMIUM }),
+  // This channel drives an ordinary Firefox, over WebDriver BiDi.
+  Firefox: () =>
+    firefox.launch({
+      channel: "moz-firefox",
+      executablePath: process.env.FIREFOX,
+      firefoxUserPrefs: QUIET_FIREFOX,
+    }),
+};
+const browsers = {};
+const closeBrowsers = () => Object.values(browsers).map(async (each) => (await each).close());
+
 export const example = await Service.start();
-after(() => Promise.all([browser.close(), example.stop()]));
+after(() => Promise.all([...closeBrowsers(), example.stop()]));
 try {
   example.run(`${process.env.EXPID_SOURCE}/examples/fill-dashboard`, [example.database]);
   await example.awaitIndex();
@@ -32,6 +57,17 @@ export async function press(page, role, name) {
   await settled(page);
 }
 
+export async function back(page) {
+  await page.evaluate(
+    () =>
+      new Promise((done) => {
+        addEventListener("popstate", () => done(), { once: true });
+        history.back();
+      }),
+  );
+  await settled(page);
+}
+
 export const sees = (within, text) => within.getByText(text).first().waitFor();
 export const section = (page, name) => page.getByRole("region", { name, exact: true });
 export const texts = (within, selector) => within.locator(selector).allTextContents();
@@ -40,9 +76,15 @@ export const texts = (within, selector) => within.locator(selector).allTextConte
  * A test with a page of its own, signed in to the example. It fails on any error in the console and
  * any request to elsewhere. `refusals` matches the failed requests that it means to cause.
  */
-export function pageTest(name, run, { refusals, signedIn = true, ...options } = {}) {
+export function pageTest(
+  name,
+  run,
+  { browser = "Chromium", refusals, signedIn = true, ...options } = {},
+) {
   test(name, async (t) => {
-    const context = await browser.newContext({
+    const context = await (
+      await (browsers[browser] ??= LAUNCHERS[browser]())
+    ).newContext({
       viewport: { width: 1440, height: 900 },
       ...options,
     });
@@ -71,9 +113,15 @@ export function pageTest(name, run, { refusals, signedIn = true, ...options } = 
   });
 }
 
-/** An empty registry for one test. */
-export async function freshService(t) {
-  const service = await Service.start();
+/** The same test in each browser. */
+export function browsersTest(name, run, options) {
+  for (const browser of Object.keys(LAUNCHERS))
+    pageTest(`${name}, in ${browser}`, run, { ...options, browser });
+}
+
+/** A server for one test: an empty registry, unless the `options` of `expid serve` name a database. */
+export async function freshService(t, options) {
+  const service = await Service.start(options);
   t.after(() => service.stop());
   return service;
 }

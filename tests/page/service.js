@@ -1,4 +1,4 @@
-// The real service, on a PostgreSQL of its own.
+// The real service, on a PostgreSQL of its own or on another service's.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -11,9 +11,11 @@ const ADMIN_TOKEN = "the-admin-token-of-the-page-tests-0123456789";
 export class Service {
   #directory = mkdtempSync(`${tmpdir()}/expid-page.`);
   #process;
+  #options;
 
-  static async start() {
+  static async start(options) {
     const service = new Service();
+    service.#options = options ?? ["--data-dir", `${service.#directory}/data`];
     chmodSync(service.#directory, 0o711); // As root, it runs PostgreSQL as another user.
     await service.listen("127.0.0.1:0");
     return service;
@@ -26,7 +28,7 @@ export class Service {
   async listen(address = new URL(this.url).host) {
     this.#process = spawn(
       process.env.EXPID_PROGRAM,
-      ["serve", "--listen", address, "--data-dir", `${this.#directory}/data`],
+      ["serve", "--listen", address, ...this.#options],
       {
         env: { PATH: process.env.PATH, EXPID_ADMIN_TOKEN: ADMIN_TOKEN },
         stdio: ["ignore", "ignore", openSync(`${this.#directory}/log`, "w")],
@@ -42,10 +44,21 @@ export class Service {
       await sleep(50);
     }
     this.url = JSON.parse(entry("listening")).url;
-    this.database = JSON.parse(entry("database.private")).message;
+    this.database = JSON.parse(entry("database.private") ?? "{}").message;
+  }
+
+  /** Runs `during` while the process is frozen: its connections stay open, and get no answer. */
+  async frozen(during) {
+    this.#process.kill("SIGSTOP");
+    try {
+      await during();
+    } finally {
+      this.#process.kill("SIGCONT");
+    }
   }
 
   async pause() {
+    if (this.#process.exitCode === 0) return;
     this.#process.kill();
     const [status] = await once(this.#process, "exit");
     assert.equal(status, 0, this.log.slice(-4000));
@@ -56,14 +69,14 @@ export class Service {
     rmSync(this.#directory, { recursive: true });
   }
 
-  run(program, words, token = ADMIN_TOKEN) {
-    const env = { PATH: process.env.PATH, EXPID_URL: this.url, EXPID_TOKEN: token };
+  run(program, words, token = ADMIN_TOKEN, settings = {}) {
+    const env = { PATH: process.env.PATH, EXPID_URL: this.url, EXPID_TOKEN: token, ...settings };
     return execFileSync(program, words, { env, encoding: "utf8" }).trim();
   }
 
   /** What `expid open` prints. */
-  link(token) {
-    return this.run(process.env.EXPID_PROGRAM, ["open"], token);
+  link(token, settings) {
+    return this.run(process.env.EXPID_PROGRAM, ["open"], token, settings);
   }
 
   /** A call as the admin, which must succeed. `body` is a value, or JSON text. */

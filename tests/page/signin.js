@@ -72,6 +72,21 @@ pageTest(
 );
 
 pageTest(
+  "a link that signs in leads to the shared address, in the same tab or in a new one",
+  async (page) => {
+    for (const tab of [page, await page.context().newPage()]) {
+      await visit(page, `${example.url}/#/nodes/wiki-large?epochs=25`);
+      await sees(page, "expid open");
+      await visit(tab, example.link());
+      await sees(tab, "with 5 epochs to go");
+      await signOut(tab);
+      await sees(page, "You have signed out");
+    }
+  },
+  { signedIn: false },
+);
+
+pageTest(
   "signing in in one tab signs in the others",
   async (page) => {
     await visit(page, `${example.url}/#/nodes/wiki-large`);
@@ -88,6 +103,7 @@ pageTest(
     await visit(page, "#/overview");
     await example.call("DELETE", "tokens/brief");
     await page.getByRole("heading", { name: "Sign in" }).waitFor({ timeout: 45_000 });
+    await sees(page, "Its token was revoked");
   },
   { signedIn: false, refusals: /401/ },
 );

@@ -18,6 +18,14 @@ bool list_read_limit(const struct call *call, size_t *limit, struct error *err)
     return true;
 }
 
+bool list_read_order(const struct call *call, bool *newest_first, struct error *err)
+{
+    const char *order = request_argument(call->request, "order");
+    *newest_first = order && strcmp(order, "newest") == 0;
+    return !order || *newest_first || strcmp(order, "oldest") == 0 ||
+           error_set(err, ERROR_INPUT, "'order' must be oldest or newest");
+}
+
 bool list_open(struct call *call, bool (*write_item)(struct buffer *, struct row),
                struct page *page, struct error *err)
 {

@@ -23,3 +23,6 @@ call_step list_reply;
 
 /* Writes the columns from `id` on. */
 bool list_write_row(struct buffer *out, struct row row);
+
+/* Reads the query parameter `order`, for a list that can run either way. */
+bool list_read_order(const struct call *call, bool *newest_first, struct error *err);

@@ -280,22 +280,27 @@ static bool write_result(struct buffer *out, struct row row)
     return true;
 }
 
-bool results_list_of_model(struct call *call, struct error *err)
+static bool list_results(struct call *call, const struct id *subject, const struct id *node,
+                         struct error *err)
 {
     struct page page;
-    return list_open(call, write_result, &page, err) &&
-           call_await(call, results_list(call->scope, &call->id, NULL, page), list_reply);
+    bool newest_first;
+    return list_read_order(call, &newest_first, err) && list_open(call, write_result, &page, err) &&
+           call_await(call, results_list(call->scope, subject, node, newest_first, page),
+                      list_reply);
+}
+
+bool results_list_of_model(struct call *call, struct error *err)
+{
+    return list_results(call, &call->id, NULL, err);
 }
 
 bool results_list_of_node(struct call *call, struct error *err)
 {
     struct target target;
-    struct page page;
     const bool wants_outputs = strcmp(call->request->route->names, "node") == 0;
     return (wants_outputs ? find_stage : reference_target)(call, &target, err) &&
-           list_open(call, write_result, &page, err) &&
-           call_await(call, results_list(call->scope, &target.subject, &target.node, page),
-                      list_reply);
+           list_results(call, &target.subject, &target.node, err);
 }
 
 bool results_list_curve(struct call *call, struct error *err)

@@ -102,12 +102,12 @@ struct job *results_get(struct scope *scope, const struct id *id)
 }
 
 struct job *results_list(struct scope *scope, const struct id *subject, const struct id *node,
-                         struct page page)
+                         bool newest_first, struct page page)
 {
     static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.list_results($*)"};
-    return job_new(
-        scope, &query,
-        PARAMS({"of_subject", param_id(subject)}, {"of_node", param_id(node)}, PAGE_PARAMS(page)));
+    return job_new(scope, &query,
+                   PARAMS({"of_subject", param_id(subject)}, {"of_node", param_id(node)},
+                          {"newest_first", param_bool(newest_first)}, PAGE_PARAMS(page)));
 }
 
 struct job *results_curve(struct scope *scope, const struct id *checkpoint, struct page page)

@@ -52,7 +52,7 @@ struct job *results_get(struct scope *scope, const struct id *id);
 
 /* Those of a subject, and if `node` is not NULL only of that node. */
 struct job *results_list(struct scope *scope, const struct id *subject, const struct id *node,
-                         struct page page);
+                         bool newest_first, struct page page);
 
 /* The positions and metrics on the way to a checkpoint, across the resumes behind it. */
 struct job *results_curve(struct scope *scope, const struct id *checkpoint, struct page page);

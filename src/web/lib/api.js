@@ -10,25 +10,36 @@ export class Refusal extends Error {
     super(detail);
     this.status = status;
   }
+
+  /** The service, its database or a proxy's way to it is down, so a later try may succeed. */
+  get isPassing() {
+    return [0, 502, 503, 504].includes(this.status);
+  }
 }
+
+const storedSession = () => JSON.parse(localStorage.getItem(SESSION_KEY));
 
 /** `{token, name, role, expires}`, or null. All tabs share it, so a link opens signed in. */
 export function session() {
-  const stored = JSON.parse(localStorage.getItem(SESSION_KEY));
-  return stored && new Date(stored.expires) > Date.now() ? stored : null;
+  const stored = storedSession();
+  return stored?.token && new Date(stored.expires) > Date.now() ? stored : null;
 }
+
+/** `{name}` of a session that ended without signing out, with `expires` if its time ran out. */
+export const endedSession = () => (session() ? null : storedSession());
 
 export const mayWrite = () => session()?.role !== "reader";
 
-function forgetSession() {
-  localStorage.removeItem(SESSION_KEY);
+function noteRevoked() {
+  localStorage.setItem(SESSION_KEY, JSON.stringify({ name: session().name }));
   refresh();
 }
 
 /** The browser forgets the session at once, whether or not the service can then end it. */
 export async function signOut() {
   const token = session()?.token;
-  forgetSession();
+  localStorage.removeItem(SESSION_KEY);
+  refresh();
   if (token) await exchange("DELETE", "session", { token, keepalive: true });
 }
 
@@ -36,7 +47,7 @@ export async function redeem(ticket) {
   localStorage.setItem(SESSION_KEY, JSON.stringify(await send("POST", "sessions", { ticket })));
 }
 
-addEventListener("storage", (event) => event.key === SESSION_KEY && refresh());
+export const currentVisit = () => visit.signal;
 
 /** Aborts the requests of the view that is being left. Returns the abort signal for the next
  * view. */
@@ -73,8 +84,8 @@ export async function exchange(
   }
   if (response.ok) return text;
   // Sign out on a 401, unless it was for an earlier session than the current one.
-  if (response.status === 401 && path !== "sessions" && !token && bearer === session()?.token)
-    forgetSession();
+  const isOurs = path !== "sessions" && !token && bearer && bearer === session()?.token;
+  if (response.status === 401 && isOurs) noteRevoked();
   const isProblem = response.headers.get("Content-Type")?.includes("problem+json");
   throw new Refusal(
     response.status,

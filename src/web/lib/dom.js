@@ -50,11 +50,22 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** A form that calls `submit` and never navigates. */
+/** Calls `action` when the element is first on the page and has a size. */
+export function onceLaidOut(element, action) {
+  const observer = new ResizeObserver(() => {
+    if (!element.isConnected) return;
+    observer.disconnect();
+    action();
+  });
+  observer.observe(element);
+}
+
+/** A form that calls `submit` and never navigates. The browser is told not to save what is typed in
+ * it, which it would otherwise offer to the next user. */
 export function form(selector, submit, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();
     submit();
   };
-  return h(selector, { onsubmit }, children);
+  return h(selector, { onsubmit, autocomplete: "off" }, children);
 }

@@ -15,8 +15,20 @@ export function plural(amount, noun) {
   return `${count(amount)} ${amount === 1 ? noun : noun === "corpus" ? "corpora" : `${noun}s`}`;
 }
 
-export const clip = (text, most) =>
-  text.length > most ? `${text.slice(0, most - 1).toWellFormed()}…` : text;
+/** A number with its sign, separators and exponent, as in "-1.5e-05" or "1,000". */
+const NUMBER = /((?<![\w.])-?\d[\d.,]{0,24}(?:e[-+]?\d{1,3})?(?![\w.]))/;
+
+/** The pieces of a text, of which every second one is a number. */
+export const splitAtNumbers = (text) => text.split(NUMBER);
+
+/** Never cuts inside a number, since its first digits would read as another number. */
+export function clip(text, most) {
+  if (text.length <= most) return text;
+  let end = most - 1;
+  for (const { index, 0: number } of text.slice(0, most + 32).matchAll(new RegExp(NUMBER, "g")))
+    if (index > 0 && index < end && end < index + number.length) end = index;
+  return `${text.slice(0, end).toWellFormed()}…`;
+}
 
 /** A metric, which may be the string "NaN" or "Infinity". */
 export const measure = (value) =>

@@ -20,13 +20,26 @@ export class Graph {
   anchors = new Set();
 
   /** Starts from `reference` and its ancestors, or without one from the newest corpora. Then
-   * expands downwards. */
-  static async around(reference) {
+   * expands downwards: as an earlier graph was `unfolded`, if that is given. */
+  static async around(reference, unfolded) {
     const graph = new Graph();
     if (reference) await graph.#anchor(reference);
     else await graph.#fetchFamilies([ROOT]);
-    await graph.#expand(graph.focus?.id ?? ROOT, 24);
+    await (unfolded ? graph.#unfold(unfolded) : graph.#expand(graph.focus?.id ?? ROOT, 24));
     return graph;
+  }
+
+  /** By parent, how many of its family are shown. */
+  get unfolded() {
+    return new Map([...this.families].map(([id, { shown }]) => [id, shown]));
+  }
+
+  async #unfold(unfolded) {
+    for (let ids = [...this.families.keys()]; ids.length;) {
+      for (const id of ids) this.families.get(id).shown = unfolded.get(id) ?? 0;
+      ids = this.#visible().filter((id) => !this.families.has(id));
+      await this.#fetchFamilies(ids);
+    }
   }
 
   async #anchor(reference) {

@@ -1,5 +1,5 @@
-import { link } from "../lib/address.js";
-import { fill, h, svg } from "../lib/dom.js";
+import { kept, link } from "../lib/address.js";
+import { fill, h, onceLaidOut, svg } from "../lib/dom.js";
 import { condition, differing, fieldsOf, flatten, valueText } from "../lib/fields.js";
 import { clip, compact, count, plural, rounded, shortId } from "../lib/format.js";
 import { Graph } from "../lib/graph.js";
@@ -19,7 +19,9 @@ import {
   state,
   tagLinks,
   when,
+  wholeNumbers,
 } from "../widgets/parts.js";
+import { untilFree } from "../lib/patience.js";
 import { Viewport } from "../widgets/viewport.js";
 
 const READABLE_ZOOM = 0.72;
@@ -31,18 +33,21 @@ function nodeFace({ node, label }) {
   const detail = node.invalid ? h("span.struck", "invalidated") : shortId(node.id);
   return [
     kindIcon(node.kind),
-    h("span.lines", h("b", label), h("small", `${node.kind} · `, detail)),
+    h("span.lines", h("b", wholeNumbers(label)), h("small", `${node.kind} · `, detail)),
   ];
 }
 
 function groupFace(group) {
   const detail = group.varying.length ? `vary in ${group.varying.join(", ")}` : "folded";
-  return [kindIcon("group"), h("span.lines", h("b", groupTitle(group)), h("small", detail))];
+  return [
+    kindIcon("group"),
+    h("span.lines", h("b", wholeNumbers(groupTitle(group))), h("small", detail)),
+  ];
 }
 
 function nodePanel({ node, label }) {
   return [
-    h("header", kindIcon(node.kind), h("h2", label)),
+    h("header", kindIcon(node.kind), h("h2", wholeNumbers(label))),
     h(
       "p.facts",
       idChip(node.id),
@@ -108,7 +113,12 @@ function edgeShapes(edges, isLit) {
       (edge) => edge.to,
     ).values(),
   ].map((all) => all.find((edge) => edge.isStem) ?? all[0]);
-  const text = ({ end, label }) => svg("text.end", { x: end.x - 6, y: end.y - 9 }, clip(label, 12));
+  // A long number takes a line of its own.
+  const lines = (label) => (label.length > 12 ? label.split(/ (?=\d)/, 2) : [label]).reverse();
+  const text = ({ end, label }) =>
+    lines(label).map((line, i) =>
+      svg("text.end", { x: end.x - 6, y: end.y - 9 - 13 * i }, clip(line, 13)),
+    );
   return svg(
     "svg.edges",
     { "aria-hidden": "true" },
@@ -123,14 +133,18 @@ function ancestry(edges, id) {
   return ids;
 }
 
-function explorer(graph) {
-  const viewport = new Viewport("Lineage graph. The arrow keys pan, and + and - zoom.");
+/** `place` is what Back must bring back: how the graph is `unfolded`, the `chosen` box and the `camera`. */
+function explorer(graph, place) {
+  const viewport = new Viewport(
+    "Lineage graph. The arrow keys pan, and + and - zoom.",
+    place.camera,
+  );
   const panel = h("aside.card.panel", { hidden: true, "aria-label": "Details" });
-  let picture, size, chosen;
+  let picture, size;
   const boxOf = (id) => picture.boxes.find((box) => box.id === id);
 
   function choose(id) {
-    chosen = id;
+    place.chosen = id;
     paint();
     if (id) viewport.reveal(viewport.plane.querySelector(".chosen"));
   }
@@ -185,21 +199,21 @@ function explorer(graph) {
       group: !node,
       invalid: node?.invalid,
       focus: id === graph.focus?.id,
-      chosen: id === chosen,
+      chosen: id === place.chosen,
     };
     element.classList.add(...Object.keys(marks).filter((mark) => marks[mark]));
     return element;
   }
 
   function paint() {
-    const lit = ancestry(picture.edges, chosen ?? graph.focus?.id);
+    const lit = ancestry(picture.edges, place.chosen ?? graph.focus?.id);
     const boxes = picture.boxes.toSorted((a, b) => a.x - b.x || a.y - b.y);
     fill(
       viewport.plane,
       edgeShapes(picture.edges, (edge) => lit.has(edge.to)),
       boxes.map(boxElement),
     );
-    const box = boxOf(chosen);
+    const box = boxOf(place.chosen);
     panel.hidden = !box;
     if (!box) return;
     const showMore = () => reshape(box.parent, () => graph.showMore(box.parent));
@@ -214,20 +228,20 @@ function explorer(graph) {
     picture = graph.picture();
     size = layOut(picture);
     paint();
-    graph.learnWhatVaries().then((isNews) => isNews && arrange());
+    place.unfolded = graph.unfolded;
+    graph.learnWhatVaries().then((isNews) => isNews && untilFree(element).then(arrange));
   }
 
   arrange();
-  const sized = new ResizeObserver(() => {
+  function fitAroundFocus() {
     const focus = boxOf(graph.focus?.id);
     viewport.fit(
       size,
       READABLE_ZOOM,
       focus && { x: focus.x + BOX.width / 2, y: focus.y + BOX.height / 2 },
     );
-    sized.disconnect();
-  });
-  sized.observe(viewport.element);
+  }
+  if (!place.camera.zoom) onceLaidOut(viewport.element, fitAroundFocus);
 
   const zoomer = h(
     "div.card.zoomer",
@@ -246,7 +260,8 @@ function explorer(graph) {
 }
 
 export async function lineageView({ id }) {
-  const graph = await Graph.around(id);
+  const place = kept("graph", { camera: {} });
+  const graph = await Graph.around(id, place.unfolded);
   if (!graph.nodes.size)
     return [
       heading("Lineage"),
@@ -260,7 +275,7 @@ export async function lineageView({ id }) {
         ),
       ),
     ];
-  const { element, label } = explorer(graph);
+  const { element, label } = explorer(graph, place);
   const tools = id && [
     linkButton("chevron", `Open this ${clip(graph.focus.kind, 20)}`, link("nodes", graph.focus.id)),
     linkButton("corpus", "All corpora", link("lineage")),

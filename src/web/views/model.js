@@ -1,12 +1,12 @@
 // What a model's page has that other nodes' pages lack: the timeline, and the verdict.
-import { remember } from "../lib/address.js";
+import { kept, refresh, remember } from "../lib/address.js";
 import { get, getAll } from "../lib/api.js";
 import { fill, form, h } from "../lib/dom.js";
 import { amountOf, count, unitOf } from "../lib/format.js";
 import { byId } from "../lib/labels.js";
-import { card, debounced, load, nothing, select } from "../widgets/parts.js";
+import { button, card, debounced, load, nothing, select } from "../widgets/parts.js";
 import { attemptTable, metricNames, resultTable } from "../widgets/results.js";
-import { legend, timeline } from "../widgets/timeline.js";
+import { legend, timelinesOf } from "../widgets/timeline.js";
 import { verdict } from "../widgets/verdict.js";
 
 const MOST_CHECKPOINTS = 5000;
@@ -58,11 +58,33 @@ function asker(model, budget, onAnswer) {
   );
 }
 
+/** The newest checkpoints, oldest first, with the one that the address names; and, if there are
+ * others, the offer to show `older` ones. */
+async function checkpointsOf(model, part) {
+  const wanted = kept("checkpoints", { most: MOST_CHECKPOINTS });
+  const path = `models/${model.id}/checkpoints`;
+  const { items, next } = await getAll(path, { order: "newest" }, wanted.most);
+  function showOlder() {
+    wanted.most += MOST_CHECKPOINTS;
+    refresh();
+  }
+  const older =
+    next &&
+    h(
+      "div.inline",
+      h("p.muted", `The newest ${count(items.length)} checkpoints are shown.`),
+      button(null, "Show older ones", showOlder),
+    );
+  if (part?.kind === "checkpoint" && !items.some(({ id }) => id === part.id))
+    items.push(await get(`checkpoints/${part.id}`));
+  return { checkpoints: items.reverse(), older };
+}
+
 /** `part` is the run or checkpoint that the address names, if it does. Gives `{top, cards}`. */
 export async function modelSections(model, part, query) {
-  const [{ runs }, { items: checkpoints, next }, { items: claims }] = await Promise.all([
+  const [{ runs }, { checkpoints, older }, { items: claims }] = await Promise.all([
     get(`models/${model.id}/schedule`),
-    getAll(`models/${model.id}/checkpoints`, {}, MOST_CHECKPOINTS),
+    checkpointsOf(model, part),
     getAll("claims", { node: model.id }, 1000),
   ]);
   const metrics = metricNames(checkpoints);
@@ -85,11 +107,7 @@ export async function modelSections(model, part, query) {
     change({ metric });
   }
 
-  const usualUnit = checkpoints.some((checkpoint) => checkpoint.epoch !== null) ? "epoch" : "step";
-  const byUnit = Map.groupBy(runs, (run) => unitOf(run.budget) ?? usualUnit);
-  const timelines = [...byUnit].map(([unit, some]) =>
-    timeline(unit, { runs: some, checkpoints, claims }, view, choose),
-  );
+  const timelines = timelinesOf({ runs, checkpoints, claims }, view, choose);
   const reasons = new Set(runs.map((run) => run.reason).filter(Boolean));
   const body = [
     timelines,
@@ -97,7 +115,7 @@ export async function modelSections(model, part, query) {
       "footer",
       legend(),
       [...reasons].map((reason) => h("p.muted", `Schedule: ${reason}.`)),
-      next && h("p.muted", `Only the first ${count(checkpoints.length)} checkpoints are shown.`),
+      older,
     ),
     asker(model, firstBudget(query, runs, part), (asked, { checkpoint }) =>
       change({ asked, offered: checkpoint?.id }),

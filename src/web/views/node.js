@@ -35,6 +35,7 @@ import {
   table,
   tagLinks,
   when,
+  wholeNumbers,
 } from "../widgets/parts.js";
 import { attemptTable, resultTable } from "../widgets/results.js";
 
@@ -80,7 +81,7 @@ function header(node, label) {
   );
   return h(
     "header.heading",
-    h("div.titled", kindIcon(node.kind), h("div", h("h1", label), facts)),
+    h("div.titled", kindIcon(node.kind), h("div", h("h1", wholeNumbers(label)), facts)),
     h("div.tools", tools),
   );
 }

@@ -1,6 +1,6 @@
 // The table of results: a row for each run, with the fields that vary and the metrics.
 import { tell } from "../widgets/actions.js";
-import { changed, go, link, remember } from "../lib/address.js";
+import { changed, go, kept, link, remember } from "../lib/address.js";
 import { get } from "../lib/api.js";
 import { cellOf, titleOf } from "../widgets/cells.js";
 import { tipOf } from "../widgets/chart.js";
@@ -34,6 +34,7 @@ import {
   usualMetric,
   valueIn,
 } from "../lib/rows.js";
+import { welcome } from "../widgets/welcome.js";
 
 const PAGE = 100;
 const MOST_PLOTTED = 5000;
@@ -81,8 +82,9 @@ function picker(query) {
   return { tool: showTool(), box };
 }
 
-function grid(asked, found, layout, box) {
+async function grid(asked, found, layout, box) {
   const element = h("div");
+  const loaded = kept("rows", { length: 0 });
   const sortBy = (name) => change({ sort: asked.sort === name ? `-${name}` : name });
   const headingOf = (column) =>
     UNSORTABLE.includes(column.name) && column.role === "run"
@@ -92,11 +94,11 @@ function grid(asked, found, layout, box) {
     const { items, next } = await get("results", { ...asked, limit: PAGE, cursor: found.next });
     found.items.push(...items);
     found.next = next;
-    return draw();
+    loaded.length = Math.max(loaded.length, found.items.length);
   }
   function draw() {
     const { shown } = chosenColumns(found.columns, found.items, layout);
-    const more = () => element.ariaBusy !== "true" && load(element, fetchMore);
+    const more = () => element.ariaBusy !== "true" && load(element, () => fetchMore().then(draw));
     return [
       table(
         [
@@ -116,6 +118,7 @@ function grid(asked, found, layout, box) {
         ),
     ];
   }
+  while (found.next && found.items.length < loaded.length) await fetchMore();
   return fill(element, draw());
 }
 
@@ -235,7 +238,7 @@ async function contents({ view, query, signal }, box) {
       csvButton(asked, chosen.shown, layout, signal),
     ),
   );
-  if (!isPlot) return [header, grid(asked, found, layout, box)];
+  if (!isPlot) return [header, await grid(asked, found, layout, box)];
   if (!metric || !fields.length)
     return [header, nothing("A plot needs a metric, and a field that varies.")];
   return [header, lazy(() => plots(asked, metric, fields))];
@@ -271,5 +274,6 @@ export async function resultsView(address) {
       { "aria-label": "Results" },
       lazy(() => contents(address, box)),
     ),
+    address.view === "" && lazy(welcome),
   ];
 }

@@ -1,4 +1,4 @@
-import { currentAddress, go, link, remember } from "../lib/address.js";
+import { changed, currentAddress, go, kept, link, remember } from "../lib/address.js";
 import { get } from "../lib/api.js";
 import { columnsFor, sorted } from "../widgets/columns.js";
 import { fill, h } from "../lib/dom.js";
@@ -6,6 +6,7 @@ import { filterBox, filtersOf, nothingMatches } from "../widgets/filters.js";
 import { clip, count, plural } from "../lib/format.js";
 import { icon } from "../widgets/icons.js";
 import { byId, lookUp, subjectOf } from "../lib/labels.js";
+import { untilFree } from "../lib/patience.js";
 import {
   heading,
   lazy,
@@ -47,7 +48,7 @@ function filterBar(filters) {
  * loaded so far. */
 const sortsOnServer = (kind) => (sort) => kind !== "any" && /^-?metrics\./.test(sort);
 
-async function results(filters, firstSort, compare) {
+async function results(filters, firstSort, picked, compare) {
   let sort = firstSort;
   const isServerSort = sortsOnServer(filters.kind);
   const query = {
@@ -55,7 +56,7 @@ async function results(filters, firstSort, compare) {
     kind: filters.kind !== "any" && filters.kind,
     ...(isServerSort(sort) ? { sort } : { order: "newest" }),
   };
-  const [items, nodes, picked] = [[], new Map(), new Set()];
+  const [items, nodes, loaded] = [[], new Map(), kept("rows", { length: 0 })];
   const [element, summary, total] = [h("div"), h("span.muted"), h("b")];
   let next = null;
   let varying = []; // null if it could not be found out
@@ -74,13 +75,14 @@ async function results(filters, firstSort, compare) {
     );
     items.push(...page.items);
     next = page.next;
+    loaded.length = Math.max(loaded.length, items.length);
     return page;
   }
 
   function sortBy(key) {
     const wasServerSort = isServerSort(sort);
     sort = sort === key ? `-${key}` : key;
-    if (wasServerSort || isServerSort(sort)) return go(link("search", null, { ...filters, sort }));
+    if (wasServerSort || isServerSort(sort)) return go(changed({ sort }));
     remember({ sort });
     fill(element, grid());
   }
@@ -91,8 +93,10 @@ async function results(filters, firstSort, compare) {
     if (picked.size > 2) {
       const [oldest] = picked;
       picked.delete(oldest);
-      element.querySelector(`[value="${oldest}"]`).checked = false;
+      for (const each of element.querySelectorAll(":checked"))
+        each.checked = picked.has(each.value);
     }
+    remember({ pick: [...picked] });
     compare([...picked]);
   }
 
@@ -137,7 +141,9 @@ async function results(filters, firstSort, compare) {
     varying = (await get("fields", scope).catch(() => null))?.columns ?? null;
     const after = varying && columnsFor(items, nodes, varying);
     const keysOf = (made) => [made?.omitted, made?.columns.map(({ key }) => key)].join();
-    if (keysOf(after) !== keysOf(before)) fill(element, grid());
+    if (keysOf(after) === keysOf(before)) return;
+    await untilFree(element);
+    fill(element, grid());
   }
 
   const { hints } = await fetchPage();
@@ -153,6 +159,7 @@ async function results(filters, firstSort, compare) {
           link("results", null, { ...filters, kind: null }),
         ),
     );
+  while (next && items.length < loaded.length) await fetchPage();
   if (next) learnWhatVaries();
   const noun = filters.kind === "any" ? "node" : filters.kind;
   fill(total, `${plural(items.length, noun)}${next ? " and more" : ""}`);
@@ -181,14 +188,15 @@ export async function searchView({ query }) {
         to ? "Compare" : from ? "Pick one more" : "Pick two to compare",
       ),
     );
-  compare([]);
+  const picked = new Set(query.getAll("pick").slice(-2));
+  compare([...picked]);
   return [
     heading("Search", null, tool),
     filterBar(filters),
     h(
       "section.card.results",
       { "aria-label": "Results" },
-      lazy(() => results(filters, query.get("sort") ?? "", compare)),
+      lazy(() => results(filters, query.get("sort") ?? "", picked, compare)),
     ),
   ];
 }

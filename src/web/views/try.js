@@ -1,5 +1,5 @@
 // Identifies a pasted config, and stores nothing. The text may hold secrets, so it stays out of the address.
-import { remember } from "../lib/address.js";
+import { kept, refresh, remember } from "../lib/address.js";
 import { exchange, get, getAll, getNode, Refusal, send } from "../lib/api.js";
 import { changeTable } from "./diff.js";
 import { form, h } from "../lib/dom.js";
@@ -8,6 +8,7 @@ import { budgetText, sentence } from "../lib/format.js";
 import { byId, labelAll, lookUp, STAGES, stagesAbove } from "../lib/labels.js";
 import {
   badge,
+  button,
   card,
   fieldCode,
   heading,
@@ -37,15 +38,17 @@ const REASONS = {
   schema: "Normalized by the schema",
 };
 
-const draft = {
+const EXAMPLE = {
+  profile: "default",
   corpus: "content_id: sha256:9f2c41d7\ntokenizer: char\n",
   model:
     "architecture:\n  layers: 2\ntraining:\n  num_epochs: 20\n  lr: 2e-3\noutput_dir: /runs/monday\n",
   parents: "",
 };
+const MEMBERS = ["corpus", "model", "parents"];
 
 /** JSON text, which must never become a JavaScript value: that would turn 1.0 into 1, and change the ID. */
-async function jsonOf(member) {
+async function jsonOf(draft, member) {
   const type = /^\s*[{[]/.test(draft[member]) ? "application/json" : "application/yaml";
   try {
     return await exchange("POST", "parse", { body: draft[member], type });
@@ -54,12 +57,16 @@ async function jsonOf(member) {
   }
 }
 
-async function explain(profile) {
-  const members = Object.keys(draft).filter((member) => draft[member].trim());
+async function explain(draft) {
+  const members = MEMBERS.filter((member) => draft[member].trim());
   const texts = await Promise.all(
-    members.map(async (member) => `"${member}":${await jsonOf(member)}`),
+    members.map(async (member) => `"${member}":${await jsonOf(draft, member)}`),
   );
-  return send("POST", "explain", `{${[`"profile":${JSON.stringify(profile)}`, ...texts].join()}}`);
+  return send(
+    "POST",
+    "explain",
+    `{${[`"profile":${JSON.stringify(draft.profile)}`, ...texts].join()}}`,
+  );
 }
 
 /** A stored config with what the rules took from it put back. */
@@ -75,7 +82,6 @@ function restored(node) {
   return config;
 }
 
-/** Fills the editors from a stored model. Returns its profile. */
 async function draftFrom(reference) {
   const path = `nodes/${encodeURIComponent(reference)}`;
   const [model, above] = await Promise.all([get(path), get(`${path}/ancestors`, { depth: 3 })]);
@@ -84,12 +90,13 @@ async function draftFrom(reference) {
   );
   const parents = Object.entries(model.parents).filter(([role]) => role !== "encoded");
   const text = (value) => JSON.stringify(value, null, 2);
-  draft.corpus = text(
-    Object.fromEntries(stages.flatMap((stage) => Object.entries(restored(stage)))),
-  );
-  draft.model = text(restored(model));
-  draft.parents = parents.length ? text(Object.fromEntries(parents)) : "";
-  return model.rules;
+  return {
+    profile: model.rules,
+    corpus: text(Object.fromEntries(stages.flatMap((stage) => Object.entries(restored(stage))))),
+    model: text(restored(model)),
+    parents: parents.length ? text(Object.fromEntries(parents)) : "",
+    isAsked: true,
+  };
 }
 
 function idTable({ ids, budget }, stored) {
@@ -139,8 +146,8 @@ function nearestList(nearest, nodes) {
   return nearest.length ? nearest.map(entry) : nothing("No stored model is near.");
 }
 
-async function report(profile) {
-  const answer = await explain(profile);
+async function report(draft) {
+  const answer = await explain(draft);
   const nodes = await lookUp([...Object.values(answer.ids), ...answer.nearest.map(({ id }) => id)]);
   return [
     answer.warnings.map(({ pointer, detail }) =>
@@ -150,25 +157,30 @@ async function report(profile) {
       ),
     ),
     answer.next && verdict(answer.next),
+    card("Nearest stored models", nearestList(answer.nearest, nodes)),
     card("IDs", idTable(answer, nodes)),
     card("What the rules did", [
       stepTable(answer.steps),
       answer.schedule && h("footer", h("p.muted", `Schedule: ${answer.schedule.reason}.`)),
     ]),
-    card("Nearest stored models", nearestList(answer.nearest, nodes)),
   ];
 }
 
 export async function tryView({ query }) {
-  const [profiles, origin] = await Promise.all([
+  const from = query.get("from");
+  // A variation has a draft of its own, so that its parents and its profile get into no other config.
+  const place = from ? kept("try") : kept("try", {}, "session");
+  const [profiles, draft] = await Promise.all([
     getAll("profiles", {}, 1000),
-    query.get("from") && draftFrom(query.get("from")),
+    place.draft ?? (from ? draftFrom(from) : { ...EXAMPLE }),
   ]);
+  place.draft = draft;
+  draft.profile = query.get("profile") ?? draft.profile;
   const profile = select(
     "Profile",
-    profiles.items.map(({ name }) => name),
-    query.get("profile") ?? origin ?? "default",
-    (name) => remember({ profile: name }),
+    [...new Set([...profiles.items.map(({ name }) => name), draft.profile])],
+    draft.profile,
+    (name) => remember({ profile: (draft.profile = name) }),
   );
   const output = h(
     "div.stack",
@@ -184,7 +196,13 @@ export async function tryView({ query }) {
   );
   function identify() {
     output.classList.remove("stale");
-    load(output, () => report(profile.value));
+    draft.isAsked = true;
+    load(output, () => report(draft));
+  }
+  function startOver() {
+    delete place.draft;
+    remember({ profile: null });
+    refresh();
   }
   function editor(member, title, rows, placeholder) {
     const oninput = (event) => (draft[member] = event.target.value);
@@ -201,6 +219,8 @@ export async function tryView({ query }) {
     );
   }
 
+  // Parents change every ID, so where there are some they come first, and cannot be overlooked.
+  const parents = editor("parents", "Other parents", 3, "init: a checkpoint's ID");
   const editors = form(
     "form.card.editors",
     identify,
@@ -209,14 +229,19 @@ export async function tryView({ query }) {
       h("label.inline", h("b", "Profile"), profile),
       h("button.button.primary", { title: "Ctrl+Enter" }, "Identify"),
     ),
+    draft.parents && parents,
     editor("model", "Model", 16),
     editor("corpus", "Corpus", 7, "content_id: what 'expid hash' prints"),
-    editor("parents", "Other parents", 2, "init: a checkpoint's ID"),
+    !draft.parents && parents,
   );
   editors.addEventListener("input", () => output.classList.add("stale"));
-  if (origin) identify();
+  if (draft.isAsked) identify();
   return [
-    heading("Try a config", "Paste JSON or YAML. Nothing is stored."),
+    heading(
+      "Try a config",
+      "Paste JSON or YAML. Nothing is stored.",
+      button(null, "Start over", startOver),
+    ),
     h("div.columns.workbench", editors, output),
   ];
 }

@@ -1,12 +1,14 @@
 // The pieces that views are made of.
-import { link } from "../lib/address.js";
-import { fill, h } from "../lib/dom.js";
+import { kept, link } from "../lib/address.js";
+import { fill, h, onceLaidOut } from "../lib/dom.js";
 import { dotted, valueText } from "../lib/fields.js";
-import { ago, clip, count, sentence, shortId } from "../lib/format.js";
+import { ago, clip, count, sentence, shortId, splitAtNumbers } from "../lib/format.js";
 import { icon } from "./icons.js";
+import { pause, untilFree } from "../lib/patience.js";
 
 const KINDS = ["corpus", "preprocessed", "encoded", "model", "run", "checkpoint", "group"];
 const LONGEST_VALUE = 300;
+const LONGEST_RETRY_MS = 10_000;
 const STATE_TONES = {
   running: "accent",
   done: "good",
@@ -21,11 +23,15 @@ export function kindIcon(kind) {
   return h(`span.kind.${known}`, icon(known));
 }
 
+/** A text that may wrap anywhere but inside a number. */
+export const wholeNumbers = (text) =>
+  splitAtNumbers(text).map((piece, i) => (i % 2 ? h("span.whole", piece) : piece));
+
 /** `tone` is good, warn, bad, accent or plain. */
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const stateBadge = (name) => badge(name, STATE_TONES[name]);
 export const nodeLink = (id, label = shortId(id)) =>
-  h("a.name", { href: link("nodes", id), title: label }, label);
+  h("a.name", { href: link("nodes", id), title: label }, wholeNumbers(label));
 export const when = (time) =>
   h("time.muted", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
 export const nothing = (text) => h("p.nothing", text);
@@ -51,7 +57,7 @@ export const tagLinks = (node) =>
 export function heading(title, subtitle, ...tools) {
   return h(
     "header.heading",
-    h("div", h("h1", title), subtitle && h("p.muted", subtitle)),
+    h("div", h("h1", wholeNumbers(title)), subtitle && h("p.muted", subtitle)),
     h("div.tools", tools),
   );
 }
@@ -92,7 +98,7 @@ export function uriText(uri) {
 export function valueCode(value) {
   if (value === undefined) return h("span.absent", "absent");
   const text = valueText(value);
-  const code = h(`code.value.${typeof value}`, clip(text, LONGEST_VALUE));
+  const code = h(`code.value.${typeof value}`, wholeNumbers(clip(text, LONGEST_VALUE)));
   if (text.length > LONGEST_VALUE)
     code.append(iconButton("plus", "Show all of the value", () => fill(code, text)));
   return code;
@@ -135,22 +141,28 @@ export function select(label, values, chosen, choose) {
   );
 }
 
-/** `head` is the headings, or null; a false one is left out. Rows past `first` are made only on demand. */
+/** `head` is the headings, or null; a false one is left out. Rows past `first` are made only on demand.
+ * A table that is drawn again is known by its top row, and is unfolded and scrolled as it was. */
 export function table(head, items, rowOf, first = 50) {
   const body = h("tbody");
-  const more = h("button.more", { type: "button", onclick: () => extend(500) });
-  function extend(amount) {
-    body.append(...items.slice(body.rows.length, body.rows.length + amount).map(rowOf));
+  const more = h("button.more", { type: "button", onclick: unfold });
+  function extend(length) {
+    body.append(...items.slice(body.rows.length, length).map(rowOf));
     more.hidden = body.rows.length === items.length;
     fill(more, `Show ${count(Math.min(500, items.length - body.rows.length))} more`);
   }
+  function unfold() {
+    place.rows = body.rows.length + 500;
+    extend(place.rows);
+  }
   extend(first);
   const headings = head?.map((cell) => (cell?.tagName === "TH" ? cell : cell && h("th", cell)));
-  return h(
-    "div",
-    h("div.scroller", h("table", head && h("thead", h("tr", headings)), body)),
-    items.length > first && more,
-  );
+  const whole = h("table", head && h("thead", h("tr", headings)), body);
+  const place = kept(`table ${whole.rows[0]?.textContent}`, { rows: 0, left: 0 });
+  extend(place.rows);
+  const scroller = h("div.scroller", { onscroll: () => (place.left = scroller.scrollLeft) }, whole);
+  if (place.left) onceLaidOut(scroller, () => (scroller.scrollLeft = place.left));
+  return h("div", scroller, items.length > first && more);
 }
 
 /** A heading that sorts by `key`. `sort` is the present order: a key, with "-" before it if descending. */
@@ -196,6 +208,7 @@ function failure(error, retry) {
     error.status === 404 ? "search" : "alert",
     title,
     sentence(error.message),
+    error.isPassing && h("p.muted", "The page keeps trying."),
     !isFinal && button(null, "Try again", retry),
   );
   return h("div.failure", { role: "alert" }, shown);
@@ -204,18 +217,31 @@ function failure(error, retry) {
 const latestLoads = new WeakMap();
 
 /** Fills `element` with the result of `make`, or with its error. If loads overlap, only the latest
- * is shown. */
+ * is shown. While the service is away, it tries again by itself. */
 export async function load(element, make) {
   const turn = Symbol();
+  const isLatest = () => latestLoads.get(element) === turn;
   latestLoads.set(element, turn);
   element.ariaBusy = "true";
   if (!element.firstChild) element.append(skeleton());
-  const content = await make().catch(
-    (error) => error.name !== "AbortError" && failure(error, () => load(element, make)),
-  );
-  if (latestLoads.get(element) !== turn) return;
-  fill(element, content);
-  element.ariaBusy = "false";
+
+  async function attempt(delay) {
+    let error;
+    const content = await make().catch((caught) => {
+      error = caught;
+      return error.name !== "AbortError" && failure(error, () => load(element, make));
+    });
+    if (element.ariaBusy === "false") await untilFree(element);
+    if (!isLatest()) return;
+    fill(element, content);
+    element.ariaBusy = "false";
+    if (error?.isPassing) retry(delay);
+  }
+  async function retry(delay) {
+    await pause(delay);
+    if (isLatest() && element.isConnected) attempt(Math.min(2 * delay, LONGEST_RETRY_MS));
+  }
+  await attempt(1000);
 }
 
 /** An element that loads by itself, so that it holds up nothing around it. */

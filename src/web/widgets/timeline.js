@@ -10,12 +10,14 @@ import {
   measure,
   progressText,
   sentence,
+  unitOf,
 } from "../lib/format.js";
 
 const PLOT_HEIGHT = 210;
 const LANE = 44;
 const BEND = 10;
 const COLOURS = 6;
+const UNITS = ["epoch", "step"];
 
 const isUnusable = (checkpoint) => checkpoint.invalid || checkpoint.missing;
 const inColour = (i, ...shapes) => svg(`g.colour${i % COLOURS}`, shapes);
@@ -69,8 +71,8 @@ function markShape({ checkpoint }, x, y, size) {
  * is the same in any longer run. */
 function laneShapes(lane, x, y, right, yOf) {
   const { run, marks, origins } = lane;
-  const budget = amountOf(run.budget) ?? marks.at(-1)?.at ?? 0;
-  const limit = Math.min(Math.max(run.limit ?? 0, 0), budget);
+  const budget = lane.end ?? marks.at(-1)?.at ?? 0;
+  const limit = lane.isForeign ? 0 : Math.min(Math.max(run.limit ?? 0, 0), budget);
   const trained = marks.filter((mark) => !mark.checkpoint.invalid);
   const begun = origins.length ? x(Math.min(...origins.map((mark) => mark.at))) + BEND : x(0);
   const line = (selector, x1, x2) => svg(selector, { x1, x2, y1: y, y2: y });
@@ -96,7 +98,7 @@ function laneShapes(lane, x, y, right, yOf) {
           ),
         ],
       line("line.track", x(0), x(budget)),
-      svg("line.stop", { x1: x(budget), x2: x(budget), y1: y - 7, y2: y + 7 }),
+      !lane.isForeign && svg("line.stop", { x1: x(budget), x2: x(budget), y1: y - 7, y2: y + 7 }),
       origins.map(handOver),
       trained.length > 0 && line("line.trained", begun, Math.max(begun, x(trained.at(-1).at))),
     ],
@@ -108,22 +110,33 @@ function laneShapes(lane, x, y, right, yOf) {
   };
 }
 
-function lanesOf(unit, runs, checkpoints, claims) {
-  const byRun = Map.groupBy(checkpoints, (checkpoint) => checkpoint.run);
+/** Where a checkpoint of `run` lies on the axis of `unit`, or undefined if it does not say. */
+const positionOf = (checkpoint, run, unit) =>
+  checkpoint[unit] ?? (checkpoint.final ? run.budget[`${unit}s`] : undefined);
+
+/** The axes that a run is drawn on: its budget's if that shows all its checkpoints, or else the other
+ * one, or else both. */
+function unitsOf(run, checkpoints, usual) {
+  const isOn = (unit) => (checkpoint) => positionOf(checkpoint, run, unit) !== undefined;
+  const placed = checkpoints.filter((checkpoint) => UNITS.some((unit) => isOn(unit)(checkpoint)));
+  const whole = [unitOf(run.budget) ?? usual, ...UNITS].find((unit) => placed.every(isOn(unit)));
+  return whole ? [whole] : UNITS;
+}
+
+/** A lane `isForeign` if its budget counts the other unit. Its end and its trunk are then unknown. */
+function lanesOf(unit, runs, byRun, claims) {
   const lanes = runs
     .toSorted((a, b) => (amountOf(a.budget) ?? 0) - (amountOf(b.budget) ?? 0))
-    .map((run) => ({ run }));
-  for (const lane of lanes) {
-    const markOf = (checkpoint) => ({
-      checkpoint,
-      lane,
-      at: checkpoint[unit] ?? (checkpoint.final ? amountOf(lane.run.budget) : undefined),
-    });
+    .map((run) => ({
+      run,
+      end: run.budget[`${unit}s`],
+      isForeign: (unitOf(run.budget) ?? unit) !== unit,
+    }));
+  for (const lane of lanes)
     lane.marks = (byRun.get(lane.run.id) ?? [])
-      .map(markOf)
+      .map((checkpoint) => ({ checkpoint, lane, at: positionOf(checkpoint, lane.run, unit) }))
       .filter((mark) => mark.at !== undefined)
       .sort((a, b) => a.at - b.at);
-  }
   const marks = new Map(
     lanes.flatMap((lane) => lane.marks).map((mark) => [mark.checkpoint.id, mark]),
   );
@@ -151,22 +164,17 @@ function tipFor({ checkpoint }) {
   ]);
 }
 
-/**
- * The runs whose budgets are in `unit`. `view` is read at each drawing: its `metric`, the budget
- * `asked` about, and the IDs of the checkpoints `offered` and `chosen`.
- */
-export function timeline(unit, { runs, checkpoints, claims }, view, choose) {
-  const lanes = lanesOf(unit, runs, checkpoints, claims);
+function timeline(unit, lanes, view, choose) {
   const marks = lanes.flatMap((lane) => lane.marks);
   return drawing(`Timeline in ${unit}s`, (width) => {
     const asked = view.asked?.[`${unit}s`];
     const furthest = Math.max(
       1,
       asked ?? 0,
-      ...runs.map((run) => amountOf(run.budget) ?? 0),
+      ...lanes.map((lane) => lane.end ?? 0),
       ...marks.map((mark) => mark.at),
     );
-    const left = 14 + 6.6 * Math.max(7, ...runs.map((run) => budgetText(run.budget).length));
+    const left = 14 + 6.6 * Math.max(7, ...lanes.map(({ run }) => budgetText(run.budget).length));
     const right = width - 14;
     const x = scale(0, furthest, left, right);
     const above = plot(lanes, view.metric, x, left, right);
@@ -203,6 +211,19 @@ export function timeline(unit, { runs, checkpoints, claims }, view, choose) {
       choose: () => choose(place.mark.checkpoint.id),
     }));
     return { height: floor + 26, shapes, points };
+  });
+}
+
+/**
+ * A drawing for each unit that the runs count in. `view` is read at each drawing: its `metric`, the
+ * budget `asked` about, and the IDs of the checkpoints `offered` and `chosen`.
+ */
+export function timelinesOf({ runs, checkpoints, claims }, view, choose) {
+  const byRun = Map.groupBy(checkpoints, (checkpoint) => checkpoint.run);
+  const usual = checkpoints.some((checkpoint) => checkpoint.epoch !== null) ? "epoch" : "step";
+  return UNITS.flatMap((unit) => {
+    const some = runs.filter((run) => unitsOf(run, byRun.get(run.id) ?? [], usual).includes(unit));
+    return some.length ? timeline(unit, lanesOf(unit, some, byRun, claims), view, choose) : [];
   });
 }
 

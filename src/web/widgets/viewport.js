@@ -16,8 +16,10 @@ export class Viewport {
   y = 0;
   zoom = 1;
   #pointers = new Map();
+  #camera;
 
-  constructor(label) {
+  /** `camera` is an object in which the position and the zoom are noted, and from which they are taken. */
+  constructor(label, camera) {
     this.plane = h("div.plane");
     const release = (event) => this.#pointers.delete(event.pointerId);
     const listeners = {
@@ -34,11 +36,14 @@ export class Viewport {
       { tabindex: 0, role: "group", "aria-label": label, ...listeners },
       this.plane,
     );
+    this.#camera = camera;
+    if (camera.zoom) Object.assign(this, camera).pan(0, 0);
   }
 
   pan(right, down) {
     this.x += right;
     this.y += down;
+    Object.assign(this.#camera, { x: this.x, y: this.y, zoom: this.zoom });
     this.plane.style.transform = `translate(${Math.round(this.x)}px, ${Math.round(this.y)}px) scale(${this.zoom})`;
     this.element.style.backgroundPosition = `${this.x}px ${this.y}px`;
   }

@@ -1,8 +1,8 @@
 """The rule for submitit's executors and jobs.
 
-An executor does nothing with a function's arguments but call it with them, in another process. There
-they count by their values, as do those of any function that a package calls. So a config may pass
-through it without that being a use of the budget.
+An executor does nothing with a function's arguments but call it with them, in another process.
+There they count by their values, as do those of any function that a package calls. So a config may
+pass through it without that being a use of the budget.
 """
 
 from __future__ import annotations

@@ -643,6 +643,17 @@ class Client(Caller):
     def openlineage(self, node: str) -> Iterator[Object]:
         return self._list("/v1/nodes/{}/openlineage", node)
 
+    def send_journal(
+        self, node: str, claim: str | None, entries: Sequence[object], seconds: float = 30
+    ) -> Any:
+        """Makes one try, as what is not sent stays in its journal. See docs/journal.md."""
+        path = path_of("/v1/nodes/{}/journal", node)
+        return self.call_once("POST", path, {"claim": claim, "entries": entries}, seconds)
+
+    def clock(self) -> Object:
+        """The time by the database's clock."""
+        return cast(Object, self.call("GET", "/v1/clock"))
+
     def health(self) -> Object:
         return cast(Object, self.call("GET", "/healthz"))
 

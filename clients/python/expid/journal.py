@@ -17,7 +17,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal, NotRequired, TypedDict
 
-from .calls import path_of
 from .client import Client
 from .errors import Error, Refused
 from .replies import Object
@@ -133,8 +132,7 @@ class Journal:
             if batch and size > _MOST_BYTES:
                 break
             batch.append(entry)
-        path, body = path_of("/v1/nodes/{}/journal", self.node), {"claim": self.claim}
-        receipt: Receipt = client.call_once("POST", path, body | {"entries": batch}, seconds)
+        receipt: Receipt = client.send_journal(self.node, self.claim, batch, seconds)
         for outcome in receipt["entries"]:
             if outcome["refusal"]:
                 log.warning("expid: an entry of the journal is refused: %s", outcome["refusal"])

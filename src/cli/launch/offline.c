@@ -23,7 +23,8 @@
 static bool identify(const struct launch *launch, struct experiment *experiment, struct error *err)
 {
     json_t *request = scope_json(launch->scope, json_deep_copy(launch->request));
-    if (experiment_identify(launch->scope, launch->catalog, request, REPORT_NOTHING, experiment, err))
+    if (experiment_identify(launch->scope, launch->catalog, request, REPORT_NOTHING, experiment,
+                            err))
         return true;
     return err->code == ERROR_NOT_FOUND &&
            error_wrap(err, "offline, a team's profile must be given as a file");

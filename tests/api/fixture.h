@@ -30,6 +30,11 @@ extern struct test_service *api;
 /* One of three servers on that database, in rotation. */
 struct test_service *server(size_t index);
 
+/* Waits until the condition holds, and fails the test after 90 seconds. */
+#define await(condition)                                                                           \
+    for (const double end = clock_now() + 90; !(condition); clock_sleep(0.01))                     \
+    assert_true(clock_now() < end)
+
 #define UNKNOWN_ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
 /* Moves on to another corpus, and gives its content_id. */

@@ -5,9 +5,6 @@
 #include <stdlib.h>
 
 #define sql(...) test_sql(api->database, scope_format(test_scope(), __VA_ARGS__))
-#define await(condition)                                                                           \
-    for (const double end = clock_now() + 90; !(condition); clock_sleep(0.01))                     \
-    assert_true(clock_now() < end)
 
 /* Copies a checkpoint to the positions below its own. `set` changes each copy, whose number is n.
  */

@@ -1,8 +1,10 @@
 /* The program that tests starting, stopping and losing the database. It takes a pattern too. */
 #include "api/fixture.h"
 
+#include <libpq-fe.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static pid_t postmaster(void)
 {
@@ -110,34 +112,60 @@ TEST(claims_and_checkpoints_survive_a_killed_server)
     expect_status(heartbeat(claim_in(run)), 200);
 }
 
+static bool has_logged(struct test_process *process, const char *text)
+{
+    test_poll(process, 0.01);
+    return strstr(process->err, text);
+}
+
+/* Registers an experiment whose body is held back until the file `gate` exists. Returns once the
+ * server has asked for that body. */
+static struct test_process *begin_upload(const struct test_service *service, const char *gate)
+{
+    static const char script[] =
+        "{ until [ -e \"$0\" ]; do sleep 0.02; done; echo \"$1\"; } | "
+        "curl -sv --noproxy '*' -X POST -T - --expect100-timeout 90 --oauth2-bearer " TEST_TOKEN
+        " -H 'Content-Type: application/json' \"$2/v1/experiments\"";
+    const char *body = test_quoted("{%s, 'model': {'epochs': 2, 'lr': 1}}", corpus());
+    struct test_process *upload =
+        test_spawn(WORDS("sh", "-c", script, gate, body, service->url), NULL);
+    await(has_logged(upload, "< HTTP/1.1 100"));
+    return upload;
+}
+
+/* At the signal, one request waits for a claim, one for its body, and one for the database. */
 TEST(sigterm_finishes_the_requests_in_flight)
 {
     struct answer *run = claimed("a", "'epochs': 10");
     struct test_service *other = test_serve_on(api->database);
-    const char *body = test_quoted("{%s, 'model': {'epochs': 2, 'lr': 1}}%300000s", corpus(), "");
-    struct answer *upload = ask_exactly(other, (struct question){.method = "POST",
-                                                                 .path = "/v1/experiments",
-                                                                 .body = bytes_of(body),
-                                                                 .bytes_a_second = 150000});
     struct answer *waiter =
         ask_later(other, "GET /v1/models/%s/resume?epochs=10&wait=60", id_in(run, "model"));
-    assert_false(answer_arrives(upload, 0.5));
+    assert_false(answer_arrives(waiter, 0.1));
+    const char *gate = test_quoted("%s/gate", test_directory());
+    struct test_process *upload = begin_upload(other, gate);
 
-    const pid_t database = postmaster();
-    test_signal_tree(database, SIGSTOP);
+    PGconn *locker = PQconnectdb(api->database);
+    PQclear(PQexec(locker, "BEGIN; LOCK node IN SHARE MODE"));
     struct answer *write =
         ask_later(other, "POST /v1/experiments {%s, 'model': {'epochs': 3, 'lr': 1}}", corpus());
-    answer_arrives(write, 0.3);
+    await(answer_arrives(write, 0.01) ||
+          *test_sql(api->database,
+                    "SELECT 1 FROM pg_locks WHERE relation = 'node'::regclass AND NOT granted"));
     kill(other->process->pid, SIGTERM);
-    answer_arrives(write, 0.1);
-    test_signal_tree(database, SIGCONT);
-
+    await(has_logged(other->process, "finishing the requests in flight"));
+    const bool was_in_flight = !answer_arrives(write, 0.1);
+    PQfinish(locker);
+    assert_true(was_in_flight);
     expect_status(answer_await(write), 201);
-    expect_status(answer_await(upload), 201);
+
+    assert_int_equal(mkdir(gate, 0700), 0);
+    assert_contains(test_wait(upload)->err, "< HTTP/1.1 201");
     assert_true(answer_arrives(waiter, 20));
     expect(waiter, 200, "{'action': 'wait'}");
     assert_exit(test_wait(other->process), 0);
-    expect_status(ask(api, "GET /v1/nodes/%s", id_in(upload, "run")), 200);
+    const json_t *ids = json_object_get(test_json("%s", upload->out), "ids");
+    expect_status(ask(api, "GET /v1/nodes/%s", json_string_value(json_object_get(ids, "run"))),
+                  200);
 }
 
 TEST(several_servers_migrate_one_database_at_once)

@@ -61,7 +61,7 @@ function asker(model, budget, onAnswer) {
 /** The newest checkpoints, oldest first, with the one that the address names; and, if there are
  * others, the offer to show `older` ones. */
 async function checkpointsOf(model, part) {
-  const wanted = kept("checkpoints", { most: MOST_CHECKPOINTS });
+  const wanted = kept(`checkpoints ${model.id}`, { most: MOST_CHECKPOINTS }, "session");
   const path = `models/${model.id}/checkpoints`;
   const { items, next } = await getAll(path, { order: "newest" }, wanted.most);
   function showOlder() {

@@ -108,6 +108,22 @@ CREATE FUNCTION code.invalidations_beside(tip bytea) RETURNS SETOF invalidation 
     WHERE other.id <> up.id AND EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
 $$;
 
+-- Whether a corpus or a data stage has been used again since that moment: an output or a checkpoint
+-- has been recorded below it. That is the only sign of a rebuilding where it has no outputs itself.
+CREATE FUNCTION code.is_used_since(stage bytea, moment timestamptz) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        WITH RECURSIVE down (id) AS (
+            SELECT stage
+            UNION ALL
+            SELECT node.id FROM down JOIN node ON parent = down.id AND kind IN ('preprocessed', 'encoded'))
+        SELECT FROM down, LATERAL (
+            (SELECT created FROM node WHERE stem = down.id AND kind = 'checkpoint' ORDER BY seq DESC LIMIT 1)
+            UNION ALL
+            SELECT created FROM result WHERE subject = down.id AND invalidations = '{}') made
+        WHERE created > moment);
+END $$;
+
 -- Those of the nodes that are made from an invalid checkpoint, or were invalidated and have not been
 -- rebuilt.
 CREATE FUNCTION code.invalid_among(tips bytea[]) RETURNS SETOF bytea LANGUAGE plpgsql STABLE AS $$
@@ -117,7 +133,10 @@ BEGIN
         SELECT tip FROM code.invalidations_over_each(tips), LATERAL (SELECT * FROM node WHERE id = tip OFFSET 0) n
         WHERE is_lasting OR since > n.created AND (
             SELECT true FROM result WHERE subject = CASE WHEN n.kind = 'run' THEN n.parent ELSE tip END
-                                      AND tip IN (subject, node) AND invalidations = '{}' LIMIT 1) IS NULL;
+                                      AND tip IN (subject, node) AND invalidations = '{}' LIMIT 1) IS NULL
+           AND NOT (n.kind IN ('corpus', 'preprocessed', 'encoded')
+                    AND (SELECT true FROM result WHERE subject = tip LIMIT 1) IS NULL
+                    AND code.is_used_since(tip, since));
     END IF;
 END $$;
 

@@ -85,19 +85,50 @@ BEGIN
     END IF;
 END $$;
 
--- A first row with the counts of what `touched` finds and the first 1000 claims of other tokens, and
--- then one page of those results and claims.
+-- The first 100 of some models, those with a name first.
+CREATE FUNCTION code.first_models(ids bytea[]) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT to_json(ARRAY(SELECT code.hex(id) FROM unnest(ids) id
+                         ORDER BY (id IN (SELECT node FROM name)) DESC LIMIT 100))
+$$;
+
+-- The first 100 of some claims that are live, whoever holds them.
+CREATE FUNCTION code.first_running(ids bytea[]) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT to_json(ARRAY(SELECT it FROM code.other_claims(ids, '') it LIMIT 100))
+$$;
+
+-- A first row with the counts of what `touched` finds, its first models and running jobs, and the first
+-- 1000 claims of other tokens; and then one page of those results and claims.
 CREATE FUNCTION code.preview_invalidation(root bytea, who text, after bigint, most bigint)
-RETURNS TABLE (counts json, other_claims json, seq bigint, id bytea, kind text, node bytea, uri text, holder text)
-LANGUAGE sql STABLE AS $$
+RETURNS TABLE (counts json, models json, running json, other_claims json,
+               seq bigint, id bytea, kind text, node bytea, uri text, holder text) LANGUAGE sql STABLE AS $$
     WITH everything AS MATERIALIZED (SELECT * FROM code.touched(root))
-    SELECT code.count_kinds(array_agg(kind)),
+    SELECT code.count_kinds(array_agg(kind)), code.first_models(array_agg(id) FILTER (WHERE kind = 'model')),
+           code.first_running(array_agg(id) FILTER (WHERE kind = 'claim')),
            to_json(ARRAY(SELECT it FROM code.other_claims(ARRAY(SELECT id FROM everything WHERE kind = 'claim'), who) it
                          LIMIT 1000)),
            0 AS seq, NULL, NULL, NULL, NULL, NULL FROM everything
     UNION ALL
-    (SELECT NULL, NULL, * FROM everything WHERE seq > after ORDER BY seq LIMIT most)
+    (SELECT NULL, NULL, NULL, NULL, * FROM everything WHERE seq > after ORDER BY seq LIMIT most)
     ORDER BY seq
+$$;
+
+-- What undoing an invalidation would do. It restores the results that no other one has marked. The
+-- jobs that are running on their models and stages have begun since, and go on.
+CREATE FUNCTION code.preview_undoing(which bytea)
+RETURNS TABLE (counts json, still_invalid bigint, models json, running json) LANGUAGE sql STABLE AS $$
+    WITH marked AS MATERIALIZED (
+        SELECT subject, result.node, cardinality(invalidations) = 1 AS is_restored FROM invalidation it, result
+        WHERE it.id = which AND invalidations <> '{}' AND it.seq = ANY (invalidations)),
+    restored AS (SELECT subject, node, subject <> node AS is_checkpoint FROM marked WHERE is_restored)
+    SELECT json_build_object('models', count(DISTINCT subject) FILTER (WHERE is_checkpoint),
+                             'runs', count(DISTINCT node) FILTER (WHERE is_checkpoint),
+                             'checkpoints', count(*) FILTER (WHERE is_checkpoint),
+                             'outputs', count(*) FILTER (WHERE NOT is_checkpoint), 'claims', 0),
+           (SELECT count(*) FROM marked WHERE NOT is_restored),
+           code.first_models(array_agg(DISTINCT subject) FILTER (WHERE is_checkpoint)),
+           code.first_running(ARRAY(SELECT id FROM claim
+                                    WHERE ended IS NULL AND subject IN (SELECT subject FROM restored)))
+    FROM restored
 $$;
 
 -- Why nothing may be made at or from a node, or NULL. Invalidation ends every claim that it

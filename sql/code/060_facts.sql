@@ -30,7 +30,7 @@ $$;
 -- results, or says by a `series` of 0 that a shortlist is too long, or that a request met with a
 -- `refusal`, or else that it made something.
 CREATE VIEW code.fact AS
-SELECT 0 AS request, '' AS refusal, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
+SELECT 0 AS request, '' AS refusal, '' AS barred, ''::bytea AS about, '' AS rules, ''::bytea AS schedule,
        0::bigint AS rules_hash, 0::bigint AS revision, 0::bigint AS state_version, '[]'::json AS holds,
        0::bigint AS key_revision, ''::bytea AS key, ''::bytea AS code, ''::bytea AS trail, '{}'::json AS reads,
        0::bigint AS series, result_shown.*
@@ -65,6 +65,16 @@ BEGIN
             FROM claim WHERE subject = of_subject AND ended IS NULL AND expires > code.claim_time());
 END $$;
 
+-- Why a subject could not be claimed, or NULL. Only what has extra parents can be made from an invalid
+-- checkpoint, which spares most subjects the walk.
+CREATE FUNCTION code.bar_on(of_subject bytea, its_corpus bytea) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF its_corpus IS NOT NULL AND NOT EXISTS (SELECT FROM link WHERE child IN (of_subject, its_corpus) AND depth = 1) THEN
+        RETURN NULL;
+    END IF;
+    RETURN substring(code.barred(of_subject, true, '') FROM E'\n\n(.*)');
+END $$;
+
 -- Each of `details` is a sum of the FACTS_ flags in src/store/queries/facts.h: 1 for results, 2 for a
 -- head, 4 for its state_version, 8 for names, 16 for the results' inputs and 32 for the heads and
 -- results of the subject's peers. `keys` and `codes` are for subjects that are not stored. A request
@@ -81,6 +91,7 @@ DECLARE
     wants_heads boolean := 32 <= ANY (details); -- A head is only ever asked for with the peers.
     key_revision bigint;
     has_keys boolean;
+    has_invalidations boolean;
     with_many integer[]; -- the requests that get shortlists
     listed_requests integer[];
     listed_subjects bytea[];
@@ -92,8 +103,9 @@ BEGIN
                          OR EXISTS (SELECT FROM lender WHERE key = ANY (subjects)) OR EXISTS (TABLE code.adoption),
                ARRAY(SELECT request
                      FROM (SELECT unnest(requests), unnest(subjects), unnest(focuses)) asked (request, about, focus)
-                     WHERE focus IS NOT NULL AND (SELECT * FROM code.has_many_results(about)))
-        INTO key_revision, has_keys, with_many FROM key_state;
+                     WHERE focus IS NOT NULL AND (SELECT * FROM code.has_many_results(about))),
+               EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
+        INTO key_revision, has_keys, with_many, has_invalidations FROM key_state;
     END IF;
     IF has_keys OR array_remove(keys, NULL) <> '{}' THEN
         SELECT requests || array_agg(request), subjects || array_agg(peer), details || array_agg(detail),
@@ -104,7 +116,7 @@ BEGIN
         FROM code.peers_to_ask(requests, subjects, details, keys, focuses);
 
         RETURN QUERY
-        SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint, NULL::json,
+        SELECT request, NULL, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint, NULL::json,
                NULL::bigint, keyed.*,
                CASE WHEN detail & 48 = 48 THEN (
                    SELECT json_object_agg(name, true) FROM code_read WHERE code = coalesce(keyed.code, given_code)) END,
@@ -128,7 +140,7 @@ BEGIN
         FROM code.shortlists(listed_requests, listed_subjects, listed_focuses);
 
         RETURN QUERY
-        SELECT request, NULL, subject, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
+        SELECT request, NULL, NULL, subject, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
                NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json,
                coalesce((SELECT series FROM result WHERE id = which), 0), shown.*, NULL::json
         FROM (SELECT unnest(listed_requests), unnest(listed_ids)) listed (request, which)
@@ -140,13 +152,14 @@ BEGIN
     -- look-up is one row of one query.
     IF wants_heads THEN
         RETURN QUERY
-        SELECT request, NULL, about, rules, schedule, rules_hash, (SELECT revision FROM code.profile_revision),
+        SELECT request, NULL, barred, about, rules, schedule, rules_hash, (SELECT revision FROM code.profile_revision),
                version, holds, key_revision, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
                shown.*, NULL::json
         FROM (SELECT request, about, rules, schedule, rules_hash,
                      CASE WHEN detail & 4 > 0 THEN code.state_version(about) END AS version,
                      CASE WHEN (SELECT true FROM claim WHERE subject = about AND ended IS NULL LIMIT 1)
                           THEN code.holds(about) END AS holds,
+                     CASE WHEN has_invalidations THEN code.bar_on(about, corpus) END AS barred,
                      CASE WHEN detail & 1 > 0 AND focus IS NOT NULL THEN about END AS with_few
               FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(focuses))
                    asked (request, about, detail, focus)
@@ -156,7 +169,7 @@ BEGIN
 
     IF array_position(focuses, NULL) > 0 THEN
         RETURN QUERY
-        SELECT request, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
+        SELECT request, NULL, NULL, about, NULL, NULL::bytea, NULL::bigint, NULL::bigint, NULL::bigint,
                NULL::json, NULL::bigint, NULL::bytea, NULL::bytea, NULL::bytea, NULL::json, NULL::bigint,
                shown.*, NULL::json
         FROM (SELECT unnest(requests), unnest(subjects), unnest(details), unnest(focuses))

@@ -1,7 +1,7 @@
 -- Attempts that ended before expid knew of them, with their real dates.
 --
--- The date of a node or a result is otherwise the moment at which it was stored, and two things are
--- derived from it: the hourly totals, and the bounds by which a search skips a block of the index.
+-- The date of a node or a result is otherwise the moment at which it was stored, and three things are
+-- derived from it: the hourly totals, the activity, and the bounds by which a search skips a block of the index.
 -- Whatever moves a date must move those as well, while their watermarks stand still. Otherwise a
 -- node would be counted in two hours, or a search by date would pass over it.
 
@@ -11,6 +11,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     tallied bigint;
     old record;
+    moved bigint[];
 BEGIN
     -- The first lock also makes callers take turns, so they cannot deadlock on the nodes they share.
     SELECT through INTO tallied FROM tally_watermark FOR UPDATE;
@@ -27,7 +28,12 @@ BEGIN
         INSERT INTO ledger (hour, models, runs, checkpoints)
         SELECT hour, sign * old.models, sign * old.runs, sign * old.checkpoints
         FROM (VALUES (old.hour, -1), (hour_of(old.moment), 1)) move (hour, sign) WHERE old.seq <= tallied;
+        INSERT INTO ledger (hour, hits) -- A hit counts in the hour of its run.
+        SELECT hour, sign FROM reuse, (VALUES (old.hour, -1), (hour_of(old.moment), 1)) move (hour, sign)
+        WHERE run = old.id;
+        moved := moved || old.seq;
     END LOOP;
+    PERFORM code.recount_activity(min(seq), min(seq)) FROM unnest(moved) seq GROUP BY code.stretch_of(seq);
 END $$;
 
 -- `attempt` is the body that POST /v1/runs/{id}/attempts has checked, with its trackers as texts.

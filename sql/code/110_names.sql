@@ -4,7 +4,7 @@ CREATE VIEW code.name_shown AS
 SELECT name.seq, name, id, kind, name.author, updated FROM name JOIN node ON id = node;
 
 -- Points a name at a node. If `target` is NULL, removes the name and shows what it was. If
--- `expected` is given, refuses unless the name points there now.
+-- `expected` is given, refuses unless the name points there now; zeros expect the name to be free.
 CREATE FUNCTION code.set_name(its_name text, target bytea, expected bytea, who text,
                               OUT refusal text, OUT made boolean, OUT shown code.name_shown)
 LANGUAGE plpgsql AS $$
@@ -22,7 +22,7 @@ BEGIN
     refusal := code.check_owner(shown.author, who, 'the name ' || its_name);
     IF refusal IS NOT NULL THEN
         RETURN;
-    ELSIF expected IS NOT NULL AND expected IS DISTINCT FROM was THEN
+    ELSIF expected <> coalesce(was, decode(repeat('00', 32), 'hex')) THEN
         refusal := code.refusal('conflict', '/expect', format(
             '%s now stands for %s', its_name, coalesce(left(code.hex(was), 12), 'nothing')));
     ELSIF target IS NULL THEN
@@ -37,8 +37,9 @@ BEGIN
     END IF;
 END $$;
 
--- Changes a node's tags and note. `changes` may have the members add_tags, remove_tags and note.
-CREATE FUNCTION code.annotate(target bytea, changes jsonb, who text, OUT refusal text)
+-- Changes a node's tags and note. `changes` may have the members add_tags, remove_tags and note. If
+-- `expected_note` is given, refuses to replace any other note.
+CREATE FUNCTION code.annotate(target bytea, changes jsonb, expected_note text, who text, OUT refusal text)
 LANGUAGE plpgsql AS $$
 DECLARE
     had text[];
@@ -63,7 +64,9 @@ BEGIN
          code.check_owner(code.changed_by(target, 'node.annotated', change), who, what)
     WHERE check_owner IS NOT NULL LIMIT 1;
 
-    IF cardinality(has) > 100 THEN
+    IF expected_note <> coalesce(old_note, '') AND new_note IS DISTINCT FROM old_note THEN
+        refusal := code.refusal('conflict', '/expect_note', 'the note has been changed since it was read');
+    ELSIF cardinality(has) > 100 THEN
         refusal := code.refusal('input', '/add_tags', 'a node may have at most 100 tags');
     ELSIF refusal IS NULL AND (has, new_note) IS DISTINCT FROM (had, old_note) THEN
         DELETE FROM tag WHERE node = target AND tag <> ALL (has);

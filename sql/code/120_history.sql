@@ -1,9 +1,11 @@
 -- Reading the history, which is the nodes and the events in the order of their seq.
 
+-- `type` tells entries of one action apart: it is a new node's kind, or the outcome of a claim.
 CREATE VIEW code.history AS
-SELECT seq, created, author, 'node.created' AS action, id AS node, '{}'::jsonb AS detail FROM node
+SELECT seq, created, author, 'node.created' AS action, id AS node, '{}'::jsonb AS detail, kind AS type FROM node
 UNION ALL
-SELECT seq, created, author, action, node, detail FROM event;
+SELECT seq, created, author, action, node, detail, CASE action WHEN 'claim.ended' THEN detail ->> 'outcome' END
+FROM event;
 
 -- The nodes whose entries belong in a node's history: itself, a model's runs, and a run's
 -- checkpoints.

@@ -6,14 +6,17 @@
 -- the nodes past the watermark, so each move must be one transaction, or a reader would count
 -- something twice or not at all.
 
--- Notes each run that was resumed or found done. Only the first time counts.
+-- Notes each run that was resumed or found done. It is one hit, which saves the most that it has
+-- been offered. Asking again writes nothing.
 CREATE FUNCTION code.count_reuse(requests integer[], runs bytea[], units text[], amounts float8[])
 RETURNS TABLE (request integer) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM code.lock_for_writing();
-    INSERT INTO reuse (run, unit, saved)
-    SELECT run, unit, coalesce(saved, 0) FROM unnest(runs, units, amounts) given (run, unit, saved)
-    ORDER BY run ON CONFLICT DO NOTHING;
+    INSERT INTO reuse AS old (run, unit, saved)
+    SELECT run, unit, coalesce(max(saved), 0) FROM unnest(runs, units, amounts) given (run, unit, saved)
+    WHERE (SELECT true FROM reuse WHERE run = given.run AND saved >= coalesce(given.saved, 0)) IS NULL
+    GROUP BY run, unit ORDER BY run
+    ON CONFLICT (run) DO UPDATE SET saved = excluded.saved WHERE old.saved < excluded.saved;
 END $$;
 
 -- Counts the next nodes into the ledger. True once it has reached the horizon, which must be
@@ -87,4 +90,4 @@ RETURNS TABLE (start timestamptz, models float8, runs float8, checkpoints float8
     SELECT * FROM shown WHERE start IS NULL OR start IN (TABLE span) ORDER BY start NULLS FIRST
 $$;
 
-CALL code.plan_by_index('code.tally_nodes');
+CALL code.plan_by_index('code.count_reuse', 'code.tally_nodes');

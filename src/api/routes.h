@@ -23,14 +23,15 @@ call_step nodes_create, nodes_get, nodes_preimage, nodes_above, nodes_below, nod
 call_step search_nodes, table_of_results, table_of_fields, stats_show, metrics_show;
 call_step fingerprints_compute, fingerprints_add;
 call_step profiles_list, profiles_get, profiles_store, profiles_try;
-call_step invalidations_create, invalidations_foresee, invalidations_search, invalidations_revert;
+call_step invalidations_create, invalidations_foresee, invalidations_foresee_undoing,
+    invalidations_search, invalidations_revert;
 call_step equivalences_create, equivalences_foresee, equivalences_search, equivalences_show,
     equivalences_revert, equivalences_migrate;
 call_step cleanup_list, cleanup_record;
 call_step names_put, names_remove, names_show, names_search, names_annotate_node;
 call_step tokens_create, tokens_search, tokens_expire, tokens_revoke, tokens_whoami;
 call_step tickets_create, sessions_create, sessions_end;
-call_step events_search;
+call_step events_search, activity_list;
 call_step redactions_create;
 call_step export_registry, export_run_events, import_registry, verify_registry;
 

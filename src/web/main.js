@@ -1,4 +1,5 @@
 // Shows the view that the address names. A view is a function from an address to its elements.
+import { activityView, attemptsView, equivalencesView } from "./views/activity.js";
 import { currentAddress, enter, forgetKept, kept, returnToHeld } from "./lib/address.js";
 import { beginVisit, endedSession, redeem, Refusal, session } from "./lib/api.js";
 import { showBar } from "./widgets/bar.js";
@@ -20,6 +21,9 @@ const VIEWS = new Map([
   ["results", resultsView],
   ["compare", compareView],
   ["overview", overviewView],
+  ["activity", activityView],
+  ["attempts", attemptsView],
+  ["equivalences", equivalencesView],
   ["lineage", lineageView],
   ["nodes", nodeView],
   ["search", searchView],

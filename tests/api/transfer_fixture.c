@@ -36,7 +36,7 @@ void empty(const struct test_service *service)
              WORDS("name", "tag", "remark", "node", "link", "model", "fingerprint", "event",
                    "profile", "claim", "result", "invalidation", "reuse", "input_set", "provenance",
                    "provenance_part", "equivalence", "reuse_key", "lender", "code_read",
-                   "redaction", "block", "posting", "block_field", "summary", "score");
+                   "redaction", "block", "posting", "block_field", "summary", "score", "activity");
          *table; table++)
         buffer_format(&sql, "DELETE FROM %s;", *table);
     buffer_add(&sql, "UPDATE key_state SET revision = revision + 1");

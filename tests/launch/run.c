@@ -172,6 +172,40 @@ static void a_purged_result_is_made_again(void **state)
     assert_prints(RUN(SHELL(script)), "");
 }
 
+static void a_failure_keeps_its_last_lines_without_their_secrets(void **state)
+{
+    static const char script[] =
+        "echo $EXPID_CLAIM; { seq 5000; printf '10%%\\r99%%\\r\\n\\033[31mred\\033[0m \\377\\n';"
+        "echo \"no such key $MY_API_KEY or $1\"; echo \"{'password': 'two words'}\";"
+        "echo https://me:hunter2@host/x; echo KeyError: lr; } >&2; exit 3";
+    (void)state;
+    put("a.json", "{\"epochs\": 2}");
+    setenv("MY_API_KEY", "from-the-environment", true);
+    struct test_process *process =
+        test_wait(RUN("a.json", SHELL(script), "--api-key", "on-the-line"));
+    unsetenv("MY_API_KEY");
+    assert_exit(process, 3);
+    assert_contains(process->err, "\n1\n2\n");
+    assert_contains(process->err, "99%\r\n\033[31mred");
+    assert_contains(process->err, "KeyError: lr\nexpid: the attempt failed");
+    const char *detail = text_at(claim_of(process), "/detail");
+    assert_contains(detail, "exit status 3\n4987\n");
+    assert_contains(detail, "\n5000\n99%\nred ?\nno such key *** or ***\n{'password': ***\n");
+    assert_contains(detail, "host/x\nKeyError: lr");
+    assert_null(strstr(detail, "hunter2"));
+}
+
+static void the_command_s_streams_keep_their_order_and_outlive_us(void **state)
+{
+    (void)state;
+    struct test_process *process =
+        shell("put a.json '{}'; launch --code v1 a.json -- sh -c 'echo w >$EXPID_OUTPUT_DIR/w;"
+              "for i in 1 2 3; do echo out$i; echo err$i >&2; done;"
+              "(until [ -e go~ ]; do sleep 0.02; done; echo late >&2) &' >log~ 2>&1;"
+              "touch go~; until grep -q late log~; do sleep 0.02; done; cat log~");
+    assert_contains(process->out, "out1\nerr1\nout2\nerr2\nout3\nerr3\n");
+}
+
 static void a_file_edited_during_a_wait_is_another_run(void **state)
 {
     static const char script[] = "cat {config}; " PAUSE "; [ -e succeed ]";
@@ -346,6 +380,8 @@ int test_run(void)
         TEST(a_budget_may_be_named_in_a_toml_file),
         TEST(a_budget_is_crossed_only_on_the_user_s_word),
         TEST(a_failure_is_recorded_and_its_checkpoints_are_resumed),
+        TEST(a_failure_keeps_its_last_lines_without_their_secrets),
+        TEST(the_command_s_streams_keep_their_order_and_outlive_us),
         TEST(a_file_edited_during_a_wait_is_another_run),
         TEST(slips_that_would_be_false_hits_are_refused),
         TEST(others_wait_for_the_holder),

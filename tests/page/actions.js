@@ -68,6 +68,7 @@ pageTest("invalidating shows what it would touch first, and can be undone", asyn
   assert.equal(await page.locator(".drawing .cross.invalid").count(), 2);
   await sees(page.locator(".verdict"), "Start");
   await press(page, "button", "Undo");
+  await save(page, "Undo all of it");
   await sees(page.locator(".verdict"), "Done");
   assert.equal(await isInvalid(), false);
 });

@@ -11,6 +11,8 @@ const viewsOf = (model, other, stage, run) => [
   `#/results?under=${stage}&as=plot`,
   `#/compare?row=${run}`,
   "#/overview",
+  "#/activity",
+  "#/attempts",
   "#/lineage",
   `#/lineage/${model}`,
   `#/nodes/${model}`,

@@ -7,4 +7,6 @@ import "./search.js";
 import "./results.js";
 import "./try.js";
 import "./actions.js";
+import "./targets.js";
+import "./activity.js";
 import "./everywhere.js";

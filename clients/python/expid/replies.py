@@ -3,7 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 Object = dict[str, Any]
-Action = Literal["start", "resume", "done", "wait"]
+Action = Literal["start", "resume", "done", "wait", "refused"]
 Outcome = Literal["finished", "stopped_early", "failed"]
 Resume = Literal["exact", "random", "lossy"]
 

@@ -128,3 +128,12 @@ json_t *filters_for_kind(const struct call *call, const char *kind)
     set_text(asked, "kind", kind);
     return asked;
 }
+
+bool filters_read_time(struct call *call, const char *name, const char **time, struct error *err)
+{
+    json_t *times = scope_json(call->scope, json_object());
+    if (argument(call, name) && !criteria_set_time(times, name, argument(call, name), err))
+        return false;
+    *time = json_string_value(json_object_get(times, name));
+    return true;
+}

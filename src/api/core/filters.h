@@ -19,3 +19,7 @@ bool filters_read(struct call *call, call_step *then, struct error *err);
 
 /* A copy of `asked` for nodes of a kind, which may be NULL. */
 json_t *filters_for_kind(const struct call *call, const char *kind);
+
+/* Reads a query parameter that is a date or a time, as ISO 8601 in the call's scope; NULL if
+ * absent. */
+bool filters_read_time(struct call *call, const char *name, const char **time, struct error *err);

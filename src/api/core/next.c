@@ -271,12 +271,22 @@ void reason_write(struct call *call, const char *key, const char *reason)
     write_text(call->reply, key, line);
 }
 
+/* A launcher gets this as a 409. One who only asks must not be told to start either. */
+static const char *why_refused(const struct inquiry *inquiry)
+{
+    return inquiry->verdict.action == ACTION_START
+               ? facts_about(&inquiry->sheet, &inquiry->target.subject).barred
+               : NULL;
+}
+
 /* Writes `reason`, and the `equivalences` that the verdict rests on. */
 static void write_reason(struct call *call, const struct verdict *verdict, const char *reason)
 {
     const struct grounds grounds =
         grounds_of(call->scratch, &call->settings->equivalences, verdict);
-    reason_write(call, "reason", grounds_explain(call->scratch, &grounds, verdict, reason));
+    const char *refusal = why_refused(call->state);
+    reason_write(call, "reason",
+                 refusal ? refusal : grounds_explain(call->scratch, &grounds, verdict, reason));
     grounds_write(call->reply, &grounds);
 }
 
@@ -340,7 +350,8 @@ void inquiry_write(struct call *call, const char *key)
     struct buffer *out = call->reply;
 
     write_object(out, key);
-    write_text(out, "action", action_name(inquiry->verdict.action));
+    write_text(out, "action",
+               why_refused(inquiry) ? "refused" : action_name(inquiry->verdict.action));
     if (inquiry->target.is_stage)
         write_for_stage(call, inquiry);
     else

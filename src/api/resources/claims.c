@@ -112,14 +112,37 @@ bool claims_show(struct call *call, struct error *err)
     return call_await(call, claims_get(call->scope, &call->id), call_reply_with_row);
 }
 
+static bool read_state(const struct call *call, const char **state, struct error *err)
+{
+    static const char *const states[] = {"running", "expired",    "finished",   "stopped_early",
+                                         "failed",  "taken_over", "invalidated"};
+    bool only_live;
+    if (!call_flag(call, "live", &only_live, err))
+        return false;
+    *state = request_argument(call->request, "state");
+    if (!*state) {
+        *state = only_live ? "running" : NULL;
+        return true;
+    }
+    if (only_live)
+        return error_set(err, ERROR_INPUT, "give either 'live' or 'state', and not both");
+    for (size_t i = 0; i < ARRAY_LEN(states); i++)
+        if (strcmp(*state, states[i]) == 0)
+            return true;
+    return error_set(err, ERROR_INPUT,
+                     "'state' must be running, expired, finished, stopped_early, failed, "
+                     "taken_over or invalidated");
+}
+
 static bool list_claims(struct call *call, const struct id *subject, const struct id *node,
                         struct error *err)
 {
     struct page page;
-    bool only_live;
-    return call_flag(call, "live", &only_live, err) &&
+    struct claim_filter filter = {.subject = subject, .node = node};
+    return read_state(call, &filter.state, err) &&
+           list_read_order(call, &filter.newest_first, err) &&
            list_open(call, list_write_row, &page, err) &&
-           call_await(call, claims_list(call->scope, subject, node, only_live, page), list_reply);
+           call_await(call, claims_list(call->scope, &filter, page), list_reply);
 }
 
 static bool list_claims_of_node(struct call *call, struct error *err)

@@ -1,6 +1,7 @@
 /* The history, which doubles as a change feed. */
 #include "api/routes.h"
 
+#include "api/core/filters.h"
 #include "api/core/list.h"
 #include "api/core/reference.h"
 #include "base/clock.h"
@@ -60,19 +61,21 @@ static bool read_events(struct call *call, struct error *err)
 
 bool events_search(struct call *call, struct error *err)
 {
-    const char *order = request_argument(call->request, "order");
     const char *node = request_argument(call->request, "node");
-    if (order && strcmp(order, "newest") != 0 && strcmp(order, "oldest") != 0)
-        return error_set(err, ERROR_INPUT, "'order' must be oldest or newest");
-
     struct feed *feed = SCOPE_NEW(call->scope, struct feed);
+    struct history_filter *filter = &feed->reading.filter;
+    *filter = (struct history_filter){.author = request_argument(call->request, "author"),
+                                      .action = request_argument(call->request, "action"),
+                                      .type = request_argument(call->request, "type")};
     double wait = 0;
-    if (!call_number(call, "wait", &wait, err) ||
+    if (!list_read_order(call, &feed->reading.newest_first, err) ||
+        !filters_read_time(call, "since", &filter->since, err) ||
+        !filters_read_time(call, "until", &filter->until, err) ||
+        !call_number(call, "wait", &wait, err) ||
         !list_open(call, write_event, &feed->reading.page, err))
         return false;
     feed->list = call->state;
     feed->deadline = call_deadline(wait);
-    feed->reading.newest_first = order && strcmp(order, "newest") == 0;
     feed->reading.node = node ? &call->id : NULL;
     feed->reading.name = request_argument(call->request, "name");
     call->state = feed;

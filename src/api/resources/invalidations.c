@@ -62,3 +62,17 @@ bool invalidations_search(struct call *call, struct error *err)
     return list_open(call, list_write_row, &page, err) &&
            call_await(call, invalidations_list(call->scope, page), list_reply);
 }
+
+static bool reply_with_undoing(struct call *call, struct error *err)
+{
+    (void)err;
+    row_write(call->reply, NULL, rows_at(call->rows, 0), "counts");
+    return true;
+}
+
+bool invalidations_foresee_undoing(struct call *call, struct error *err)
+{
+    (void)err;
+    return call_await(call, invalidations_preview_undoing(call->scope, &call->id),
+                      reply_with_undoing);
+}

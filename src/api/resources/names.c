@@ -41,22 +41,33 @@ static bool on_target_found(struct call *call, struct error *err)
 
 bool names_put(struct call *call, struct error *err)
 {
-    static const struct member members[] = {
-        {"id", MEMBER_TEXT | MEMBER_REQUIRED}, {"expect", MEMBER_ID}, {0}};
+    static const struct member members[] = {{"id", MEMBER_TEXT | MEMBER_REQUIRED},
+                                            {"expect", MEMBER_ID},
+                                            {"expect_free", MEMBER_BOOLEAN},
+                                            {0}};
     json_t *body;
     if (!reference_check_name(call->request->path_argument, err) ||
         !call_read(call, call->scope, members, &body, err))
         return false;
     call->state = (void *)call_id(call, body, "expect");
+    if (member_bool(body, "expect_free", false)) {
+        if (call->state)
+            return error_set(err, ERROR_INPUT,
+                             "give either 'expect' or 'expect_free', and not both");
+        call->state = SCOPE_NEW(call->scope, struct id);
+    }
     return reference_find(call, "node", member_text(body, "id"), "/id", on_target_found, err);
 }
 
 bool names_remove(struct call *call, struct error *err)
 {
-    (void)err;
+    const char *text = request_argument(call->request, "expect");
+    struct id *expected = text ? SCOPE_NEW(call->scope, struct id) : NULL;
+    if (text && !id_parse(bytes_of(text), expected))
+        return error_set(err, ERROR_INPUT, "'expect' must be a whole ID");
     return call_await(
         call,
-        names_set(call->scope, call->request->path_argument, NULL, NULL, call->request->author),
+        names_set(call->scope, call->request->path_argument, NULL, expected, call->request->author),
         reply_unless_refused);
 }
 
@@ -91,6 +102,13 @@ static bool take_tags(const json_t *body, const char *name, json_t *changes, str
     return true;
 }
 
+/* The empty text stands for no note. */
+static bool check_note(const json_t *body, const char *name, struct error *err)
+{
+    const json_t *note = member_get(body, name);
+    return !json_string_length(note) || member_check(note, MEMBER_TEXT, PLACE_KEY(NULL, name), err);
+}
+
 static bool on_annotated(struct call *call, struct error *err)
 {
     return row_is_accepted(rows_at(call->rows, 0), err) && nodes_get(call, err);
@@ -98,18 +116,22 @@ static bool on_annotated(struct call *call, struct error *err)
 
 bool names_annotate_node(struct call *call, struct error *err)
 {
-    static const struct member members[] = {
-        {"add_tags", MEMBER_ARRAY}, {"remove_tags", MEMBER_ARRAY}, {"note", MEMBER_STRING}, {0}};
+    static const struct member members[] = {{"add_tags", MEMBER_ARRAY},
+                                            {"remove_tags", MEMBER_ARRAY},
+                                            {"note", MEMBER_STRING},
+                                            {"expect_note", MEMBER_STRING},
+                                            {0}};
     json_t *body;
     json_t *changes = scope_json(call->scratch, json_object());
-    if (!call_read(call, call->scratch, members, &body, err) ||
+    if (!call_read(call, call->scope, members, &body, err) ||
         !take_tags(body, "add_tags", changes, err) || !take_tags(body, "remove_tags", changes, err))
         return false;
 
-    const json_t *note = member_get(body, "note");
-    if (json_string_length(note) && !member_check(note, MEMBER_TEXT, PLACE_KEY(NULL, "note"), err))
+    if (!check_note(body, "note", err) || !check_note(body, "expect_note", err))
         return false;
     json_object_set_new(changes, "note", json_string(call_text(call, body, "note")));
-    return call_await(call, names_annotate(call->scope, &call->id, changes, call->request->author),
+    return call_await(call,
+                      names_annotate(call->scope, &call->id, changes,
+                                     member_text(body, "expect_note"), call->request->author),
                       on_annotated);
 }

@@ -84,7 +84,7 @@ static bool list_claims(struct invocation *call, struct error *err)
         {"holder", "holder", describe_value},
         {"state", NULL, describe_claim_state},
         {"created", "created", describe_time},
-        {"detail", "detail", describe_value},
+        {"detail", "detail", describe_gist},
         {0},
     };
     const char *path = client_query(call->scope, "/v1/claims", "node", call->operands[0]);

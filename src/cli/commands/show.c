@@ -38,7 +38,7 @@ static void print_progress(const json_t *node)
         {"attempt", "id", describe_id},       {"state", NULL, describe_claim_state},
         {"holder", "holder", describe_value}, {"author", "author", describe_value},
         {"began", "created", describe_time},  {"ended", "ended", describe_time},
-        {"detail", "detail", describe_value}, {0}};
+        {"detail", "detail", describe_gist},  {0}};
     const json_t *results = member_get(node, "results"), *result;
     size_t index;
     json_array_foreach (results, index, result) {

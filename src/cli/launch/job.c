@@ -77,25 +77,28 @@ static pid_t start_guard(int *to_guard)
  * the terminal. The child gives the guard its ID before exec, so that the job never runs unguarded.
  * Returns 0, or the errno that kept it from running.
  */
-static int spawn(pid_t *leader, const char *const *words, const char *const *variables,
+static int spawn(struct job *job, const char *const *words, const char *const *variables,
                  const sigset_t *mask, int to_guard)
 {
     int failures[2];
     if (pipe2(failures, O_CLOEXEC) != 0)
         return errno;
-    *leader = fork();
-    if (*leader == 0) {
+    relay_open(&job->relay);
+    job->leader = fork();
+    if (job->leader == 0) {
         const pid_t self = setsid();
+        relay_attach(&job->relay);
         for (const char *const *setting = variables; *setting; setting++)
             putenv((char *)*setting);
         if (write(to_guard, &self, sizeof self) > 0 && sigprocmask(SIG_SETMASK, mask, NULL) == 0)
             execvp(words[0], (char *const *)words);
         _exit(write(failures[1], &errno, sizeof errno) < 0);
     }
-    int failure = *leader < 0 ? errno : 0;
+    int failure = job->leader < 0 ? errno : 0;
+    relay_detach(&job->relay);
     close(failures[1]);
     if (read(failures[0], &failure, sizeof failure) > 0)
-        waitpid(*leader, NULL, 0);
+        waitpid(job->leader, NULL, 0);
     close(failures[0]);
     return failure;
 }
@@ -113,8 +116,7 @@ bool job_start(struct job *job, const char *const *words, const char *const *var
     sigprocmask(SIG_BLOCK, &all, &before);
     int to_guard = -1;
     job->guard = start_guard(&to_guard);
-    const int failure =
-        job->guard < 0 ? errno : spawn(&job->leader, words, variables, &before, to_guard);
+    const int failure = job->guard < 0 ? errno : spawn(job, words, variables, &before, to_guard);
     if (failure) {
         job_release(job);
     } else {

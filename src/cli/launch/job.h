@@ -5,12 +5,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "cli/launch/relay.h"
 
 #include <sys/types.h>
 
 struct job {
     pid_t leader;
     pid_t guard;
+    struct relay relay;
     bool has_ended; /* the leader has ended, though other processes may linger */
     int status;     /* as a shell reports it */
 };

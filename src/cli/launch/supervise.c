@@ -9,9 +9,11 @@
 #include "config/members.h"
 #include "content/content.h"
 #include "identity/budget.h"
+#include "identity/secrets/output.h"
 
 #include <math.h>
 #include <signal.h>
+#include <unistd.h>
 
 enum {
     RETRY_INTERVAL = 2 /* seconds after a heartbeat that failed */
@@ -91,6 +93,8 @@ bool launch_supervise(struct launch *launch, struct error *err)
         let_job_end(launch, holds_claim);
     }
     job_release(job);
+    while (!relay_flush(&job->relay, interval) && holds_claim)
+        holds_claim = keep_claim(launch, &is_failing, err);
     if (!holds_claim && journal_exists(&launch->attempt.journal))
         attempt_fail(&launch->attempt,
                      member_get(gather_report(launch->scope, launch, INFINITY, false), "inputs"),
@@ -215,6 +219,10 @@ bool launch_finish(struct launch *launch, json_t **result, struct error *err)
     print_note("the attempt failed: %s", detail);
     if (!scan(launch, err))
         print_note("%s", err->message);
-    attempt_fail(&launch->attempt, await_closing(launch, false)->inputs, detail);
+    const char *lines =
+        output_last_lines(call->scope, launch->profile, relay_tail(&launch->job.relay),
+                          launch->words, (const char *const *)environ);
+    attempt_fail(&launch->attempt, await_closing(launch, false)->inputs,
+                 *lines ? scope_format(call->scope, "%s\n%s", detail, lines) : detail);
     return true;
 }

@@ -36,6 +36,12 @@ const char *describe_value(struct scope *scope, const json_t *value)
     return json_is_null(value) ? NULL : describe_json(scope, value);
 }
 
+const char *describe_gist(struct scope *scope, const json_t *value)
+{
+    const char *text = describe_value(scope, value), *last = text ? strrchr(text, '\n') : NULL;
+    return last ? scope_format(scope, "%.*s: %s", (int)strcspn(text, "\n"), text, last + 1) : text;
+}
+
 const char *describe_id(struct scope *scope, const json_t *value)
 {
     struct id id;

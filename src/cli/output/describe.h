@@ -7,6 +7,7 @@ typedef const char *describer(struct scope *scope, const json_t *value);
 
 describer describe_json;     /* in canonical form, so null and "5" can be told from nothing and 5 */
 describer describe_value;    /* a string without its quotes; anything else as JSON */
+describer describe_gist;     /* the same, but of many lines only the first and the last */
 describer describe_id;       /* the same, but of an ID only its first digits */
 describer describe_time;     /* to the second */
 describer describe_size;     /* "1.5 GB" */

@@ -59,17 +59,28 @@ struct job *claims_get(struct scope *scope, const struct id *id)
     return job_new(scope, &query, PARAMS({"id", param_id(id)}));
 }
 
-struct job *claims_list(struct scope *scope, const struct id *subject, const struct id *node,
-                        bool only_live, struct page page)
+/* The open claims are few, so they are sorted. OFFSET keeps the planner from reading all in order.
+ */
+#define LIST(beyond, order)                                                                        \
+    "WITH matching AS NOT MATERIALIZED ("                                                          \
+    "    SELECT * FROM claim WHERE ($subject IS NULL OR subject = $subject)"                       \
+    "    AND ($node IS NULL OR node = $node) AND ($after = 0 OR seq " beyond " $after)) "          \
+    "SELECT * FROM code.claim_shown WHERE seq = ANY (ARRAY("                                       \
+    "    (SELECT seq FROM matching WHERE $state IS NULL OR outcome = $state AND NOT $is_open"      \
+    "     ORDER BY seq " order " LIMIT $most)"                                                     \
+    "    UNION ALL"                                                                                \
+    "    (SELECT seq FROM (SELECT * FROM matching WHERE $is_open AND ended IS NULL OFFSET 0) open" \
+    "     WHERE (expires > (SELECT code.claim_time())) = ($state = 'running')"                     \
+    "     ORDER BY seq " order " LIMIT $most))) ORDER BY seq " order
+
+struct job *claims_list(struct scope *scope, const struct claim_filter *filter, struct page page)
 {
-    static const struct query query = {
-        POOL_SLOW, .sql =
-                       "SELECT * FROM code.claim_shown WHERE seq IN ("
-                       "    SELECT seq FROM claim WHERE ($subject IS NULL OR subject = $subject)"
-                       "    AND ($node IS NULL OR node = $node)"
-                       "    AND (NOT $only_live OR ended IS NULL AND expires > code.claim_time())"
-                       "    AND seq > $after ORDER BY seq LIMIT $most) ORDER BY seq"};
-    return job_new(scope, &query,
-                   PARAMS({"subject", param_id(subject)}, {"node", param_id(node)},
-                          {"only_live", param_bool(only_live)}, PAGE_PARAMS(page)));
+    static const struct query oldest = {POOL_SLOW, .sql = LIST(">", "ASC")};
+    static const struct query newest = {POOL_SLOW, .sql = LIST("<", "DESC")};
+    const char *state = filter->state;
+    const bool is_open = state && (strcmp(state, "running") == 0 || strcmp(state, "expired") == 0);
+    return job_new(scope, filter->newest_first ? &newest : &oldest,
+                   PARAMS({"subject", param_id(filter->subject)}, {"node", param_id(filter->node)},
+                          {"state", param_text(state)}, {"is_open", param_bool(is_open)},
+                          PAGE_PARAMS(page)));
 }

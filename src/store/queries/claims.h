@@ -40,9 +40,15 @@ struct job *claims_update(struct scope *scope, const struct id *id,
 
 struct job *claims_get(struct scope *scope, const struct id *id);
 
-/* `subject` and `node` may be NULL. */
-struct job *claims_list(struct scope *scope, const struct id *subject, const struct id *node,
-                        bool only_live, struct page page);
+/* Each pointer may be NULL. `state` is "running", "expired" or an outcome. */
+struct claim_filter {
+    const struct id *subject;
+    const struct id *node;
+    const char *state;
+    bool newest_first;
+};
+
+struct job *claims_list(struct scope *scope, const struct claim_filter *filter, struct page page);
 
 /* Stores an attempt that has ended, as sql/code/098_past_attempts.sql takes it. Gives its row. */
 struct job *claims_add_past(struct scope *scope, const struct target *run, const json_t *attempt,

@@ -73,6 +73,7 @@ static bool read_head(struct scope *scope, struct row head, struct facts *facts,
     facts->revision = row_integer(head, "revision");
     facts->state_version = row_integer(head, "state_version");
     facts->has_head = true;
+    facts->barred = row_text(head, "barred");
     facts->key_revision = row_integer(head, "key_revision");
     if (!row_text(head, "holds"))
         return true;

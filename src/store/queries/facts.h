@@ -31,6 +31,7 @@ struct facts {
     bool is_joined; /* see joining.h */
 
     bool has_head;
+    const char *barred;   /* why no claim on it would be granted, or NULL */
     struct reuse_key key; /* as stored */
     int64_t key_revision;
     struct bytes reads; /* a JSON object of the names that its code has recorded, if it has */

@@ -41,3 +41,9 @@ struct job *invalidations_preview(struct scope *scope, const struct id *node, co
         scope, &query,
         PARAMS({"root", param_id(node)}, {"who", param_text(author)}, PAGE_PARAMS(page)));
 }
+
+struct job *invalidations_preview_undoing(struct scope *scope, const struct id *id)
+{
+    static const struct query query = {POOL_BULK, .sql = "SELECT * FROM code.preview_undoing($*)"};
+    return job_new(scope, &query, PARAMS({"which", param_id(id)}));
+}

@@ -14,3 +14,6 @@ struct job *invalidations_list(struct scope *scope, struct page page);
  * touch. */
 struct job *invalidations_preview(struct scope *scope, const struct id *node, const char *author,
                                   struct page page);
+
+/* One row, from its column `counts` on. */
+struct job *invalidations_preview_undoing(struct scope *scope, const struct id *id);

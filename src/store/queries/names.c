@@ -27,10 +27,11 @@ struct job *names_list(struct scope *scope, const char *prefix, struct page page
 }
 
 struct job *names_annotate(struct scope *scope, const struct id *node, const json_t *changes,
-                           const char *author)
+                           const char *expected_note, const char *author)
 {
     static const struct query query = {POOL_WRITE, .sql = "SELECT * FROM code.annotate($*)"};
     return job_new(scope, &query,
                    PARAMS({"target", param_id(node)}, {"changes", param_jsonb(scope, changes)},
+                          {"expected_note", param_text(expected_note)},
                           {"who", param_text(author)}));
 }

@@ -16,10 +16,9 @@ struct job *stats_read_gauges(struct scope *scope)
     return job_new(scope, &query, NO_PARAMS);
 }
 
-bool stats_roll_up(struct session *session, struct error *err)
+/* `look` gives a `horizon`, and `step` counts some more of what lies below it. */
+static bool catch_up(struct session *session, const char *look, const char *step, struct error *err)
 {
-    static const char look[] =
-        "SELECT * FROM code.horizon_after((SELECT through FROM tally_watermark))";
     SCOPE(scope);
     struct rows rows;
     if (!session_query(session, &scope, look, NO_PARAMS, &rows, err))
@@ -28,8 +27,22 @@ bool stats_roll_up(struct session *session, struct error *err)
     const int64_t horizon = row_integer(rows_at(rows, 0), "horizon");
     while (!row_bool(rows_at(rows, 0), "is_reached"))
         if (!session->is_worth_waiting(session->context, err) ||
-            !session_query(session, &scope, "SELECT code.tally_nodes($*) AS is_reached",
-                           PARAMS({"horizon", param_integer(horizon)}), &rows, err))
+            !session_query(session, &scope, step, PARAMS({"horizon", param_integer(horizon)}),
+                           &rows, err))
             return false;
-    return session_script(session, "SELECT code.roll_up()", err);
+    return true;
+}
+
+bool stats_roll_up(struct session *session, struct error *err)
+{
+    return catch_up(session,
+                    "SELECT * FROM code.horizon_after((SELECT through FROM tally_watermark))",
+                    "SELECT code.tally_nodes($*) AS is_reached", err) &&
+           session_script(session, "SELECT code.roll_up()", err) &&
+           catch_up(
+               session,
+               "SELECT is_reached, CASE WHEN NOT is_reached THEN code.settled() ELSE 0 END AS "
+               "horizon "
+               "FROM (SELECT through >= code.latest() FROM activity_watermark) it (is_reached)",
+               "SELECT code.tally_activity($*) AS is_reached", err);
 }

@@ -12,7 +12,7 @@ export const sentence = (text) =>
   text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 
 export function plural(amount, noun) {
-  return `${count(amount)} ${amount === 1 ? noun : noun === "corpus" ? "corpora" : `${noun}s`}`;
+  return `${count(amount)} ${amount === 1 ? noun : `${noun}s`.replace(/corpuss$/, "corpora")}`;
 }
 
 /** A number with its sign, separators and exponent, as in "-1.5e-05" or "1,000". */
@@ -75,3 +75,13 @@ export function progressText(checkpoint) {
   if (!unitOf(budget)) return position;
   return `${position} of ${position.startsWith(unitOf(budget)) ? count(amountOf(budget)) : budgetText(budget)}`;
 }
+
+const BASES = {
+  config: "the config is the whole recipe, and its schedule is the same up to there",
+  profile: "the profile's rules say that the schedule is the same up to there",
+  code: "expid has checked that the program does not use the budget",
+  declared: "its launcher declared that the program does not use the budget",
+};
+
+/** Why a checkpoint may serve another budget than its own. */
+export const basisText = (basis) => (Object.hasOwn(BASES, basis) ? BASES[basis] : basis);

@@ -102,6 +102,12 @@ export async function lookUp(ids, nodes = new Map()) {
   return above.length ? lookUp(above, nodes) : nodes;
 }
 
+/** `{nodes, labels}` for these IDs, as lookUp and labelEach give them. */
+export async function labelsFor(ids) {
+  const nodes = await lookUp(ids);
+  return { nodes, labels: await labelEach(nodes.values()) };
+}
+
 /** The stages above a model or a stage, from its corpus down, among `nodes`. */
 export function stagesAbove(nodes, node) {
   const roles = STAGES.slice(0, Math.max(0, STAGES.indexOf(node.kind)));

@@ -2,6 +2,7 @@
 import { go, link } from "../lib/address.js";
 import { getNode, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { equivalenceTool } from "../widgets/equivalences.js";
 import { flatten } from "../lib/fields.js";
 import { count, plural } from "../lib/format.js";
 import { fullLabel, labelAll, lookUp, subjectOf } from "../lib/labels.js";
@@ -13,12 +14,14 @@ import {
   kindIcon,
   linkButton,
   nodeLink,
+  optional,
   row,
   segments,
   state,
   table,
   valueCode,
 } from "../widgets/parts.js";
+import { codeCard } from "../widgets/provenance.js";
 
 /** A table of `changes`, as the service returns them; a row marked `same` is an equal field.
  * `nodes` supplies the names of parents. */
@@ -99,6 +102,7 @@ export async function diffView({ query }) {
     heading(
       "Compare",
       stage && `They first differ at the ${stage} stage.`,
+      await equivalenceTool(subjects),
       linkButton("compare", "Swap", link("diff", null, { from: to, to: from, show })),
     ),
     card(
@@ -108,5 +112,6 @@ export async function diffView({ query }) {
         h("span.muted", `Only the first ${count(changes.length)} are listed.`),
       choice,
     ),
+    optional(() => codeCard(pair)),
   ];
 }

@@ -13,7 +13,7 @@ import {
   fieldTable,
   heading,
   iconButton,
-  idChip,
+  idChips,
   kindIcon,
   linkButton,
   state,
@@ -50,7 +50,7 @@ function nodePanel({ node, label }) {
     h("header", kindIcon(node.kind), h("h2", wholeNumbers(label))),
     h(
       "p.facts",
-      idChip(node.id),
+      idChips(node),
       h("span.muted", node.author),
       when(node.created),
       node.invalid && badge("invalidated", "bad"),

@@ -1,11 +1,12 @@
 // What a model's page has that other nodes' pages lack: the timeline, and the verdict.
-import { kept, refresh, remember } from "../lib/address.js";
+import { currentAddress, go, kept, link, refresh, remember } from "../lib/address.js";
 import { get, getAll } from "../lib/api.js";
-import { fill, form, h } from "../lib/dom.js";
-import { amountOf, count, unitOf } from "../lib/format.js";
+import { attemptTable } from "../widgets/attempts.js";
+import { form, h } from "../lib/dom.js";
+import { amountOf, budgetText, count, unitOf } from "../lib/format.js";
 import { byId } from "../lib/labels.js";
 import { button, card, debounced, load, nothing, select } from "../widgets/parts.js";
-import { attemptTable, metricNames, resultTable } from "../widgets/results.js";
+import { metricNames, resultTable } from "../widgets/results.js";
 import { legend, timelinesOf } from "../widgets/timeline.js";
 import { verdict } from "../widgets/verdict.js";
 
@@ -85,22 +86,20 @@ export async function modelSections(model, part, query) {
   const [{ runs }, { checkpoints, older }, { items: claims }] = await Promise.all([
     get(`models/${model.id}/schedule`),
     checkpointsOf(model, part),
-    getAll("claims", { node: model.id }, 1000),
+    getAll("claims", { node: model.id, order: "newest" }, 1000),
   ]);
   const metrics = metricNames(checkpoints);
   const view = {
     metric: query.get("metric") ?? metrics.find((name) => /loss/i.test(name)) ?? metrics[0],
     chosen: part?.id,
   };
-  const list = h("div");
-  const showList = () => fill(list, resultTable(checkpoints, view.chosen));
   function change(changes) {
     Object.assign(view, changes);
     for (const each of timelines) each.redraw();
   }
+  /** The page is about what its address names, so that a writer acts on what is marked. */
   function choose(chosen) {
-    change({ chosen });
-    showList().querySelector(".chosen").scrollIntoView({ block: "nearest", behavior: "smooth" });
+    go(link("nodes", chosen, Object.fromEntries(currentAddress().query)));
   }
   function plot(metric) {
     remember({ metric });
@@ -108,6 +107,8 @@ export async function modelSections(model, part, query) {
   }
 
   const timelines = timelinesOf({ runs, checkpoints, claims }, view, choose);
+  const runsById = byId(runs);
+  const budgetOf = ({ node }) => (runsById.has(node) ? budgetText(runsById.get(node).budget) : "");
   const reasons = new Set(runs.map((run) => run.reason).filter(Boolean));
   const body = [
     timelines,
@@ -124,8 +125,12 @@ export async function modelSections(model, part, query) {
   return {
     top: card("Timeline", body, metrics.length > 0 && select("Metric", metrics, view.metric, plot)),
     cards: [
-      card("Checkpoints", showList(), h("span.muted", count(checkpoints.length))),
-      card("Attempts", attemptTable(claims, byId(runs))),
+      card(
+        "Checkpoints",
+        resultTable(checkpoints, view.chosen),
+        h("span.muted", count(checkpoints.length)),
+      ),
+      card("Attempts", attemptTable(claims, budgetOf)),
     ],
   };
 }

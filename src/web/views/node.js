@@ -1,18 +1,22 @@
-// The page of any node. A run or a checkpoint is shown on its model's page.
-import { invalidateDialog, nameDialog, tagDialog, undoButton } from "../widgets/actions.js";
-import { activity } from "../widgets/activity.js";
+// The page of any node. That of a run or a checkpoint also shows its model, but the header, the note
+// and the writer's tools are always those of the node that the address names.
+import { nameDialog, pinButton, tagDialog } from "../widgets/actions.js";
+import { eventList } from "../widgets/activity.js";
 import { link } from "../lib/address.js";
 import { get, getAll, getNode, mayWrite } from "../lib/api.js";
+import { attemptTable } from "../widgets/attempts.js";
 import { h } from "../lib/dom.js";
+import { equivalentsCard } from "../widgets/equivalences.js";
 import { flatten } from "../lib/fields.js";
-import { count } from "../lib/format.js";
+import { basisText, bytes, count, measure } from "../lib/format.js";
 import { icon } from "../widgets/icons.js";
+import { invalidateDialog, invalidationNotice } from "../widgets/invalidation.js";
 import {
   byId,
   isPart,
   fullLabel,
   labelAll,
-  labelEach,
+  labelsFor,
   lookUp,
   newest,
   stagesAbove,
@@ -23,30 +27,33 @@ import {
   badge,
   button,
   card,
+  factTable,
   fieldTable,
-  idChip,
+  idChips,
   kindIcon,
   lazy,
   linkButton,
   nodeLink,
   nothing,
-  notice,
+  optional,
   row,
   table,
   tagLinks,
+  uriText,
   when,
   wholeNumbers,
 } from "../widgets/parts.js";
-import { attemptTable, resultTable } from "../widgets/results.js";
+import { provenanceCard } from "../widgets/provenance.js";
+import { marks, resultTable } from "../widgets/results.js";
 
-/** The stages above the node, and then its other parents. */
-async function origins(node) {
+/** The stages above the node, and then its other parents. With `label`, the node is a stage too. */
+async function origins(node, label) {
   const { items } = await get(`nodes/${node.id}/ancestors`, { depth: 3, limit: 200 });
   const nodes = await lookUp(
     items.map((item) => item.parents.model),
     byId(items),
   );
-  const labels = labelAll(nodes.values());
+  const labels = labelAll(nodes.values()).set(node.id, label);
   const stages = stagesAbove(nodes, node);
   const crumb = (stage, i) =>
     h(
@@ -57,7 +64,12 @@ async function origins(node) {
     );
   const extra = ([role, id]) => h("span.extra", role, nodeLink(id, fullLabel(nodes, labels, id)));
   const others = Object.entries(node.parents).filter(([, id]) => id !== stages.at(-1)?.id);
-  return h("nav.crumbs", { "aria-label": "Made from" }, stages.map(crumb), others.map(extra));
+  return h(
+    "nav.crumbs",
+    { "aria-label": "Made from" },
+    [...stages, ...(label ? [node] : [])].map(crumb),
+    others.map(extra),
+  );
 }
 
 function header(node, label) {
@@ -65,15 +77,15 @@ function header(node, label) {
     linkButton("lineage", "Lineage", link("lineage", node.id)),
     node.kind === "model" && linkButton("flask", "Vary", link("try", null, { from: node.id })),
     mayWrite() && [
-      button("pencil", "Name", () => nameDialog(node)),
-      button("tag", "Tags", () => tagDialog(node)),
+      button("pencil", "Name", () => nameDialog(node, label)),
+      button("tag", "Tags", () => tagDialog(node, label)),
       button("ban", "Invalidate", () => invalidateDialog(node, label)),
     ],
   ];
   const facts = h(
     "p.facts",
     h("span.muted", node.kind),
-    idChip(node.id),
+    idChips(node),
     h("span.muted", `profile ${node.rules}`),
     h("span.muted", `by ${node.author}, `, when(node.created)),
     node.names.slice(1).map((name) => badge(name, "accent")),
@@ -86,41 +98,28 @@ function header(node, label) {
   );
 }
 
-function invalidationNotice(node, invalidation) {
-  const where = invalidation.node !== node.id && [", at ", nodeLink(invalidation.node)];
-  return notice(
-    "bad",
-    h(
-      "p",
-      h("b", "Invalidated"),
-      ` by ${invalidation.author} `,
-      when(invalidation.created),
-      where,
-      `: ${invalidation.reason}`,
-    ),
-    mayWrite() && undoButton(invalidation),
-  );
+/** Why a checkpoint may serve other budgets than its own, or why it may not. */
+function sharingText({ budget_free, basis, budget_use }) {
+  if (budget_free === false)
+    return `No: the training uses its budget${budget_use ? `, at ${budget_use}` : ""}`;
+  return budget_free && `Yes: ${basisText(basis ?? "declared")}`;
 }
 
-/** Says which part of the model the address names. */
-function partNotice(part) {
-  const label = labelAll([{ ...part, names: [] }]).get(part.id);
-  const tools = mayWrite() && [
-    button(null, `Name the ${part.kind}`, () => nameDialog(part)),
-    button(null, `Invalidate the ${part.kind}`, () => invalidateDialog(part, label)),
-  ];
-  return h(
-    "div.card.part",
-    kindIcon(part.kind),
-    h(
-      "p.facts",
-      h("b", label),
-      h("span.muted", part.kind),
-      idChip(part.id),
-      part.names.map((name) => badge(name, "accent")),
-    ),
-    h("div.tools", tools),
-  );
+async function checkpointCard(id) {
+  const it = await get(`checkpoints/${id}`);
+  const { nodes, labels } = await labelsFor([it.from]);
+  const metric = ([name, value]) =>
+    h("span", h("span.muted", `${name} `), h("code", measure(value)));
+  const metrics = Object.entries(it.metrics).map(metric);
+  const facts = factTable([
+    ["Location", uriText(it.uri)],
+    ...it.copies.map((copy) => ["Copy", uriText(copy)]),
+    ["Size", it.bytes === null ? "not recorded" : bytes(it.bytes)],
+    ["Metrics", metrics.length > 0 && h("span.facts", metrics)],
+    ["Resumed from", it.from && nodeLink(it.from, fullLabel(nodes, labels, it.from))],
+    ["Other budgets", sharingText(it)],
+  ]);
+  return card("This checkpoint", facts, marks({ ...it, names: [] }), mayWrite() && pinButton(it));
 }
 
 async function childList(node) {
@@ -154,27 +153,24 @@ async function stageSections(node) {
   if (node.kind === "corpus") return { cards: [] };
   const [outputs, claims] = await Promise.all([
     getAll(`nodes/${node.id}/outputs`, {}, 1000),
-    getAll("claims", { node: node.id }, 1000),
+    getAll("claims", { node: node.id, order: "newest" }, 1000),
   ]);
   return {
     cards: [
       card("Outputs", resultTable(outputs.items)),
-      claims.items.length > 0 && card("Attempts", attemptTable(claims.items, null)),
+      claims.items.length > 0 && card("Attempts", attemptTable(claims.items)),
     ],
   };
 }
 
-async function history(node) {
-  const events = await get("events", { node: node.id, order: "newest", limit: 1000 });
-  return h("div.history", await activity(events, 100, node.id));
-}
-
-function sideCards(node) {
+/** `named` is the node itself, or the run or checkpoint of it that the page is about. */
+function sideCards(node, named) {
   const config = flatten(node.config);
   const taken = Object.entries(node.taken ?? {});
   const hashes = flatten({ ...node.facets, ...node.fingerprints });
   return [
-    node.note && card("Note", h("p.note", node.note)),
+    named.note && card("Note", h("p.note", named.note)),
+    node !== named && node.note && card("The model's note", h("p.note", node.note)),
     card(
       "Config",
       config.size ? fieldTable(config) : nothing("It is empty."),
@@ -182,6 +178,8 @@ function sideCards(node) {
     ),
     taken.length > 0 &&
       card("Cleared fields", fieldTable(taken), h("span.muted", "as first registered")),
+    optional(() => provenanceCard(named)),
+    node.kind === "model" && optional(() => equivalentsCard(node)),
     hashes.size > 0 && card("Facets and fingerprints", fieldTable(hashes)),
   ];
 }
@@ -189,19 +187,21 @@ function sideCards(node) {
 export async function nodeView({ id, query }) {
   const named = await getNode(id);
   const part = isPart(named) ? named : null;
-  const node = part ? await getNode(subjectOf(await lookUp([part.id]), part.id).id) : named;
+  const { nodes, labels } = await labelsFor([named.id]);
+  const node = part ? await getNode(subjectOf(nodes, part.id).id) : named;
   const sections = node.kind === "model" ? modelSections(node, part, query) : stageSections(node);
-  const [labels, crumbs, { top, cards }] = await Promise.all([
-    labelEach([node]),
-    origins(node),
+  const [crumbs, warning, own, { top, cards }] = await Promise.all([
+    origins(node, part && labels.get(node.id)),
+    invalidationNotice(named),
+    named.kind === "checkpoint" && checkpointCard(named.id),
     sections,
   ]);
-  const invalidation = named.invalidation;
+  const history = async () => h("div.history", await eventList({ node: named.id }, node.id));
   return [
     crumbs,
-    header(node, labels.get(node.id)),
-    part && partNotice(part),
-    invalidation && invalidationNotice(named, invalidation),
+    header(named, fullLabel(nodes, labels, named.id)),
+    warning,
+    own,
     top,
     h(
       "div.columns.uneven",
@@ -210,14 +210,11 @@ export async function nodeView({ id, query }) {
         cards,
         card(
           "Made from it",
-          lazy(() => childList(node)),
+          lazy(() => childList(named)),
         ),
-        card(
-          "History",
-          lazy(() => history(node)),
-        ),
+        card("History", lazy(history)),
       ),
-      h("div.stack", sideCards(node)),
+      h("div.stack", sideCards(node, named)),
     ),
   ];
 }

@@ -10,6 +10,7 @@ const THEME_KEY = "expid theme";
 const PLACES = [
   ["results", "results", "Results"],
   ["overview", "overview", "Overview"],
+  ["activity", "clock", "Activity"],
   ["lineage", "lineage", "Lineage"],
   ["search", "search", "Search"],
   ["try", "flask", "Try a config"],

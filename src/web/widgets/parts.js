@@ -83,6 +83,22 @@ function copyButton(text, label) {
 
 export const idChip = (id) =>
   h("span.id", h("code", { title: id }, id.slice(0, 12)), copyButton(id, "Copy the ID"));
+
+/** A node's ID, and a corpus's content ID too. Each is labelled, and has its own copy button. */
+export function idChips({ id, kind, config }) {
+  if (kind !== "corpus") return idChip(id);
+  const content = config.content_id;
+  return [
+    h(
+      "span.id",
+      h("span.muted", "content\u00a0"),
+      h("code", { title: content }, clip(content, 28)),
+      copyButton(content, "Copy the content ID"),
+    ),
+    h("span.id", h("span.muted", "node\u00a0"), idChip(id)),
+  ];
+}
+
 export const command = (text) =>
   h("div.command", h("code", text), copyButton(text, "Copy the command"));
 
@@ -192,6 +208,15 @@ export const fieldTable = (fields) =>
     table(null, [...fields], ([pointer, value]) => row(fieldCode(pointer), valueCode(value))),
   );
 
+/** `facts` is `[[name, content]]`. One without content is left out. */
+export function factTable(facts) {
+  const known = facts.filter(([, content]) => content || content === 0);
+  return h(
+    "div.fields.record",
+    table(null, known, (fact) => row(...fact)),
+  );
+}
+
 export function state(symbol, title, text, ...extras) {
   return h("div.state", h("span.emblem", icon(symbol)), h("h2", title), h("p.muted", text), extras);
 }
@@ -249,6 +274,29 @@ export function lazy(make) {
   const element = h("div");
   load(element, make);
   return element;
+}
+
+/** The same for a card that may turn out to be null. It takes no room until it is there. */
+export function optional(make) {
+  const element = h("div.optional");
+  load(element, make);
+  return element;
+}
+
+/**
+ * A list that grows by a page at a time, or null if it is empty. `read(cursor)` gives a page, and
+ * `draw(items)` the elements to add to `list`, which lies within `frame`.
+ */
+export async function paged(read, list, draw, frame = list) {
+  const tail = h("div");
+  async function extend(cursor) {
+    const { items, next } = await read(cursor);
+    list.append(...(await draw(items)).flat().filter(Boolean));
+    const more = () => load(fill(tail), () => extend(next));
+    return next && h("button.more", { type: "button", onclick: more }, "Show more");
+  }
+  fill(tail, await extend());
+  return list.firstChild && [frame, tail];
 }
 
 /** Calls `action` once calls have paused. */

@@ -1,17 +1,9 @@
-// Tables of what was made for a node, and of the attempts to make it.
+// Tables of what was made for a node.
 import { nameDialog, pinButton } from "./actions.js";
 import { mayWrite } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { budgetText, bytes, clip, duration, measure, progressText } from "../lib/format.js";
+import { bytes, clip, measure, progressText } from "../lib/format.js";
 import { badge, iconButton, nodeLink, nothing, row, table, uriText, when } from "./parts.js";
-
-const OUTCOME_TONES = {
-  running: "accent",
-  finished: "good",
-  stopped_early: "good",
-  failed: "bad",
-  invalidated: "bad",
-};
 
 export const metricNames = (results) => [
   ...new Set(results.flatMap((result) => Object.keys(result.metrics))),
@@ -19,7 +11,7 @@ export const metricNames = (results) => [
 export const metricOf = (result, name) =>
   Object.hasOwn(result.metrics, name) ? result.metrics[name] : undefined;
 
-const marks = (result) =>
+export const marks = (result) =>
   h(
     "span.facts",
     result.names?.map((name) => badge(name, "accent")),
@@ -44,7 +36,8 @@ export function resultTable(results, chosen) {
   function rowOf(result) {
     const tools = [
       pinButton(result),
-      areCheckpoints && iconButton("tag", "Name it", () => nameDialog(result)),
+      areCheckpoints &&
+        iconButton("tag", "Name it", () => nameDialog(result, progressText(result))),
     ];
     const element = row(
       areCheckpoints && nodeLink(result.id, progressText(result)),
@@ -70,31 +63,5 @@ export function resultTable(results, chosen) {
     newest,
     rowOf,
     Math.max(10, 1 + newest.findIndex((result) => result.id === chosen)),
-  );
-}
-
-/** `runs` is a Map from ID to run, or null for a stage. */
-export function attemptTable(claims, runs) {
-  if (!claims.length) return nothing("Nobody has claimed it.");
-  function rowOf(claim) {
-    const outcome = claim.live ? "running" : (claim.outcome ?? "expired");
-    const end = claim.live ? Date.now() : new Date(claim.ended ?? claim.expires);
-    return row(
-      [h("b.clipped", { title: claim.holder }, claim.holder), h("span.muted", ` ${claim.author}`)],
-      Boolean(runs) && (runs.has(claim.node) ? budgetText(runs.get(claim.node).budget) : ""),
-      [
-        badge(outcome.replace("_", " "), OUTCOME_TONES[outcome] ?? "warn"),
-        " ",
-        h("span.muted.clipped", { title: claim.detail }, claim.detail),
-      ],
-      duration(end - new Date(claim.created)),
-      when(claim.created),
-    );
-  }
-  return table(
-    ["Holder", runs && "Budget", "Outcome", "Lasted", "Began"],
-    claims.toReversed(),
-    rowOf,
-    10,
   );
 }

@@ -103,6 +103,12 @@ export function tiles({ totals }) {
     ),
     tile("Hit rate", rateText(totals.hit_rate), `${plural(totals.hits, "run")} reused work`),
     tile("Models", count(totals.models), `in ${plural(totals.runs, "run")}`),
-    tile("Checkpoints", count(totals.checkpoints), `${bytes(totals.bytes_held)} held`),
+    tile(
+      "Checkpoints",
+      count(totals.checkpoints),
+      totals.bytes_held > 0
+        ? `${bytes(totals.bytes_held)} held, where sizes are known`
+        : "no sizes are known",
+    ),
   );
 }

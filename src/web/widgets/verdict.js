@@ -1,6 +1,6 @@
 // The service's answer to a launcher, in words.
 import { h } from "../lib/dom.js";
-import { budgetText, progressText, sentence } from "../lib/format.js";
+import { basisText, budgetText, progressText, sentence } from "../lib/format.js";
 import { icon } from "./icons.js";
 import { nodeLink, uriText } from "./parts.js";
 
@@ -8,12 +8,13 @@ const ACTIONS = {
   start: ["plain", "run", "Start from the beginning"],
   resume: ["accent", "resume", "Resume"],
   done: ["good", "check", "Done"],
+  refused: ["bad", "ban", "Refused"],
   wait: ["warn", "clock", "Wait"],
 };
 
 const checkpointLink = (checkpoint) => nodeLink(checkpoint.id, progressText(checkpoint));
 
-export function verdict({ action, reason, remaining, checkpoint, skipped }) {
+export function verdict({ action, reason, remaining, checkpoint, skipped, basis }) {
   const [tone, symbol, title] = ACTIONS[action];
   const joint = { resume: " from ", done: ": ", wait: ". The best so far is " }[action];
   const left =
@@ -30,6 +31,7 @@ export function verdict({ action, reason, remaining, checkpoint, skipped }) {
       "div",
       h("h3", title, checkpoint && [joint, checkpointLink(checkpoint)], left),
       h("p", `${sentence(reason)}.`),
+      basis && h("p", `It serves this budget because ${basisText(basis)}.`),
       checkpoint && h("p", uriText(checkpoint.uri)),
       checkpoint?.input_set && h("p", "It serves only a launcher that has the same inputs."),
       skipped.length > 0 &&

@@ -2,10 +2,12 @@
 --
 -- A run has one writer. While the launcher's claim is still open, its entries are ordinary writes under
 -- that claim. If the claim has been lost, or the launch was offline and never had one, its records go
--- to a separate attempt. That is stored as ended from the start, so it ends nobody's claim, and it marks
--- none of the holder's records as overwritten. It also escapes the invalidations that ended claims
--- meanwhile, so each of its records is given their marks here. Without that, a training on bad data
--- could come back as valid by being synced late.
+-- to a separate attempt. That is stored as ended from the start, so it ends nobody's claim. It also
+-- escapes the invalidations that ended claims meanwhile, so each of its records is given their marks
+-- here. Without that, a training on bad data could come back as valid by being synced late.
+--
+-- A journal's records arrive in another order than their files were written. So where one shares its
+-- location with another attempt's record, neither serves unless it is known to be what lies there.
 --
 -- An entry is applied in the transaction that notes its ID, so it takes effect once, however many
 -- processes send it.
@@ -79,32 +81,41 @@ BEGIN
     END IF;
 END $$;
 
--- Settles what a location holds, once a separate attempt has recorded there. It has overwritten its own
--- earlier records, and `own` has their claims. Against any other record we cannot tell which was written
--- last, so the new one is not trusted, and neither is another separate one.
-CREATE FUNCTION code.settle_location(which bytea, own bytea[], who text) RETURNS void LANGUAGE plpgsql AS $$
+-- A record that may have been written at a location after this entry of a journal was, or NULL. An
+-- entry has no time, so all we know is that it was written `since` its launch, after the records of
+-- the attempts in `own`. A record that is missing by now has overwritten it all the same. And if the
+-- attempt's last record there was overwritten, this one may also have been written before that.
+CREATE FUNCTION code.later_writer(entry jsonb, own bytea[], since timestamptz) RETURNS bytea
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    place text := entry #>> '{row, location}';
+BEGIN
+    RETURN coalesce(
+        (SELECT id FROM result
+         WHERE code.is_at(location, copies, place) AND (claim = ANY (own)) IS NOT TRUE AND created >= since
+           AND (digest = entry #>> '{row, digest}') IS NOT TRUE LIMIT 1),
+        (SELECT decode(detail ->> 'by', 'hex')
+         FROM (SELECT last FROM result last WHERE location = place AND claim = ANY (own)
+               ORDER BY seq DESC LIMIT 1) previous
+         JOIN event ON event.node = code.event_node(last) AND action = 'result.overwritten'
+                   AND detail ->> 'result' = code.hex((last).id)
+         WHERE (last).missing LIMIT 1));
+END $$;
+
+-- Settles what a location holds, once a journal has recorded there. Its write may have come last, so
+-- the other records lose the location. If a `later_writer` may have come last too, so does this one.
+CREATE FUNCTION code.settle_location(which bytea, later_writer bytea, who text) RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
     it result;
-    rival result;
-    doubter bytea;
 BEGIN
     SELECT * INTO it FROM result WHERE id = which AND NOT missing FOR UPDATE;
-    FOR rival IN
-        SELECT * FROM result
-        WHERE code.is_at(location, copies, it.location) AND id <> which AND NOT missing
-          AND (digest = it.digest) IS NOT TRUE
-        FOR UPDATE
-    LOOP
-        PERFORM code.take_location(rival, it.location, who, 'result.overwritten',
-                                   jsonb_build_object('by', code.hex(which)))
-        WHERE rival.claim = ANY (own) OR rival.separate;
-        IF (rival.claim = ANY (own)) IS NOT TRUE THEN
-            doubter := rival.id;
-        END IF;
-    END LOOP;
-    PERFORM code.take_location(it, it.location, who, 'result.overwritten',
-                               jsonb_build_object('by', code.hex(doubter)))
-    WHERE doubter IS NOT NULL;
+    IF FOUND THEN
+        PERFORM code.displace(which, it.location, it.digest, who);
+        PERFORM code.take_location(it, it.location, who, 'result.overwritten',
+                                   jsonb_build_object('by', code.hex(later_writer)))
+        WHERE later_writer IS NOT NULL;
+    END IF;
 END $$;
 
 -- Records an entry under an attempt. `more_inputs` are added to any that it has.
@@ -184,6 +195,9 @@ DECLARE
     origin result;
     more_inputs jsonb;
     marks bigint[];
+    since timestamptz;
+    own bytea[];
+    later_writer bytea;
     entry jsonb;
     done record;
     outcomes json[] := '{}';
@@ -202,6 +216,10 @@ BEGIN
         refusal := code.check_claimant(held, who, '/claim');
         apart := held;
         apart.id := sha256(which);
+        -- Anyone can work that ID out, and must not block this journal by using it first.
+        WHILE EXISTS (SELECT FROM claim WHERE id = apart.id AND (node, separate, author) <> (nodes, true, who)) LOOP
+            apart.id := sha256(apart.id);
+        END LOOP;
         more_inputs := code.inputs_from_grounds(held);
     ELSE
         refusal := code.check_journal_origin(launch ->> 'from', subjects, '/launch/from');
@@ -220,7 +238,10 @@ BEGIN
     IF refusal IS NOT NULL THEN
         RETURN;
     END IF;
-    marks := code.invalidations_since(nodes, apart.origin, coalesce(apart.created, '-infinity'));
+    since := coalesce(apart.created, '-infinity');
+    marks := code.invalidations_since(nodes, apart.origin, since);
+    own := ARRAY[apart.id, which] || ARRAY(
+        SELECT claim FROM code.resumed_from(apart.origin) JOIN result USING (id) WHERE separate);
     PERFORM code.begin_separate_attempt(apart) WHERE launch IS NOT NULL;
 
     FOR entry IN SELECT jsonb_array_elements(entries) LOOP
@@ -234,6 +255,7 @@ BEGIN
         ELSIF entry ->> 'type' = 'end' THEN
             done.refusal := code.replay_end(entry, held, apart, more_inputs, who);
         ELSE
+            later_writer := code.later_writer(entry, own, since);
             -- Even a lost claim accepts a record that it has already, of which only the reply was lost.
             IF launch IS NULL THEN
                 SELECT * INTO done.refusal, done.id FROM code.replay_record(entry, held, '{}', who);
@@ -243,9 +265,10 @@ BEGIN
                 SELECT * INTO done.refusal, done.id FROM code.replay_record(entry, apart, more_inputs, who);
                 UPDATE result SET invalidations = ARRAY(SELECT DISTINCT unnest(invalidations || marks) ORDER BY 1)
                 WHERE id = done.id AND NOT invalidations @> marks;
-                PERFORM code.settle_location(
-                    done.id, ARRAY[apart.id, held.id, (SELECT claim FROM result WHERE id = apart.origin)], who);
             END IF;
+            -- A record that had arrived before was settled then.
+            PERFORM code.settle_location(id, later_writer, who) FROM result
+            WHERE id = done.id AND id = decode(entry ->> 'result', 'hex');
         END IF;
 
         IF done.refusal LIKE 'forbidden%' THEN -- The journal is kept for a token that may send it.
@@ -267,4 +290,4 @@ BEGIN
     INTO reply FROM (SELECT) one LEFT JOIN claim stored ON id = apart.id;
 END $$;
 
-CALL code.plan_by_index('code.replay_journal', 'code.settle_location');
+CALL code.plan_by_index('code.replay_journal', 'code.later_writer', 'code.settle_location');

@@ -155,7 +155,7 @@ def test_a_claim_that_was_lost_meanwhile(launch, gate, client, no_sender):
     assert "separate attempt" in cli("sync").stdout
 
     assert attempts(client, run) == [("taken_over", False), (None, False), ("failed", True)]
-    assert not client.checkpoint(theirs["id"])["missing"]
+    assert client.checkpoint(theirs["id"])["missing"]  # The lost job may have written there last.
     assert stored(client, run)[2:] == [(2, True, False), (3, True, False)]
     assert client.heartbeat(claim)["live"]
 

@@ -79,12 +79,13 @@ BEGIN
         WHERE id = which AND author = who AND ended < finish;
     END IF;
 
-    -- A checkpoint that another attempt or another token has recorded stays as it is.
+    -- A checkpoint that another attempt or another token has recorded stays as it is. Nor is one added
+    -- to another token's attempt.
     SELECT array_agg(id), array_agg(start) INTO ids, moments FROM code.chain(nodes);
     FOR taken IN
         SELECT id, created, least(value::timestamptz, created) AS moment, CASE WHEN NOT missing THEN bytes END AS bytes
         FROM jsonb_each_text(attempt -> 'checkpoints') JOIN result ON id = decode(key, 'hex')
-        WHERE claim IS NULL AND author = who
+        WHERE claim IS NULL AND author = who AND who = (SELECT author FROM claim WHERE id = which)
     LOOP
         UPDATE result SET claim = which, created = taken.moment WHERE id = taken.id;
         INSERT INTO ledger (hour, bytes_added)

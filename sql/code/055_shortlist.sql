@@ -3,7 +3,8 @@
 -- A series is the checkpoints that differ only in their position, such as those that one attempt saves
 -- as it goes. The reuse rule treats them alike up to some position, and prefers the furthest. So of each
 -- series a verdict needs only the last few within the budget, and the first few past it to explain a
--- miss. Every series must be represented, or a run that is done could be trained again.
+-- miss. Every series must be represented, or a run that is done could be trained again. Its newest must
+-- be too, wherever that lies: what a model said last of its budget decides what it may borrow.
 --
 -- This file knows nothing else of the rule. If a series stops serving short of the budget, the server
 -- sees that in the checkpoints that it was given, and asks again for those at that limit
@@ -47,6 +48,10 @@ RETURNS TABLE (id bytea) LANGUAGE sql STABLE AS $$
         SELECT top.origin WHERE top.origin IS NOT NULL
         UNION ALL
         SELECT top.id WHERE top.final
+        UNION ALL
+        SELECT id FROM (SELECT id FROM result WHERE (subject, series) <= (of_subject, top.series)
+                        ORDER BY subject DESC, series DESC, seq DESC LIMIT 1) newest -- as no other index can
+        WHERE id <> top.id OR top.along > its_amount AND NOT top.final
         UNION ALL
         SELECT id FROM code.last_in_series(of_subject, top.series, CASE WHEN is_whole THEN 'Infinity' ELSE its_amount END,
                                            CASE WHEN NOT is_whole THEN 3 END)

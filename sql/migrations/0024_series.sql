@@ -13,6 +13,9 @@ CREATE INDEX result_by_series ON result (
     subject, series, coalesce(CASE unit WHEN 'epochs' THEN epoch ELSE step END, -1),
     (CASE unit WHEN 'epochs' THEN step ELSE epoch END), seq);
 
+-- And in the order of recording, which is another if an attempt goes back.
+CREATE INDEX result_by_series_age ON result (subject, series, seq);
+
 CREATE INDEX result_final ON result (subject, amount) WHERE final;
 
 -- With these, a subject's state_version costs the same however much it has behind it.

@@ -50,6 +50,8 @@ static void save_some(struct world *world, const struct answer *launch, const ch
     int step = (int)json_number_value(from);
     for (int left = 4 + pick(world, 14); left-- && world->saved_count < MOST_SAVED;) {
         step += 5 + 5 * pick(world, 2);
+        if (left == 0 && pick(world, 3) == 0) /* It goes back, as to its best weights. */
+            step = (int)json_number_value(from) + 1;
         struct answer *made =
             record(launch, "'step': %d%s%s%s", step,
                    has_epochs ? test_quoted(", 'epoch': %d", step / 10) : "", terms,
@@ -159,4 +161,33 @@ TEST(a_verdict_from_shortlists_is_the_verdict_from_all_checkpoints)
     }
     assert_json(actions,
                 test_quoted("{'start': true, 'resume': true, 'done': true, 'wait': true}"));
+}
+
+static const char *offer_in(const json_t *next)
+{
+    return json_string_value(json_object_get(json_object_get(next, "checkpoint"), "id"));
+}
+
+TEST(what_a_model_said_last_of_its_budget_counts_wherever_that_checkpoint_lies)
+{
+    fresh_corpus();
+    const char *options = decaying_profile(), *longer = "'code': 'a', 'max_steps': 300";
+    const struct answer *own = experiment_with(options, "'code': 'a', 'max_steps': 200");
+    const struct answer *other = experiment_with(options, "'code': 'b', 'max_steps': 200");
+    expect_status(ask(api, "POST /v1/equivalences {'from': '%s', 'to': '%s', 'reason': 'r'}",
+                      id_in(own, "model"), id_in(other, "model")),
+                  201);
+    const char *lent = saved(other, "'step': 150, 'budget_free': true");
+    for (int step = 50; step < 60; step++)
+        saved(own, "'step': %d, 'budget_free': false", step);
+    const char *free_one = saved(own, "'step': 45, 'budget_free': true");
+    assert_string_equal(offer_in(next_for(options, longer)), lent);
+
+    saved(own, "'step': 5, 'budget_free': false");
+    const json_t *narrow = next_for(options, longer);
+    read_everything(true);
+    const json_t *full = next_for(options, longer);
+    read_everything(false);
+    assert_string_equal(offer_in(full), free_one);
+    assert_true(tree_equal(narrow, full));
 }

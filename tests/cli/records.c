@@ -182,6 +182,28 @@ static void the_plan_is_safe_for_xargs(void **state)
     expect(expid_json("cleanup", "--under", run), 200, "{'count': 2}");
 }
 
+static void the_plan_spares_the_last_checkpoint_that_a_purge_has_left(void **state)
+{
+    (void)state;
+    const char *top = test_directory();
+    const char *run = text_at(cli_register("purged", 10, 0.1), "/ids/run"), *last = NULL;
+    const char *const places[] = {"purge/1", "purge/around", "purge/around/3", "purge/4"};
+    cli_check(
+        cli_shell("cd %s; mkdir -p purge/around; echo w | tee purge/1 purge/around/3 purge/4", top),
+        0);
+    for (size_t i = 0; i < ARRAY_LEN(places); i++)
+        last = cli_checkpoint(run, (int)i + 1, test_quoted("%s/%s", top, places[i]));
+    expect(expid_json("cleanup", "--under", run), 200, "{'count': 3}");
+
+    cli_check(cli_shell("rm %s/purge/4", top), 0);
+    const struct test_process *process = expid(0, "cleanup", "--under", run);
+    assert_contains(process->out, "0 can be deleted");
+    assert_contains(process->err, test_quoted("expid correct %s --missing", cli_short(last)));
+
+    expid(0, "correct", last, "--missing");
+    expect(expid_json("cleanup", "--under", run), 200, "{'items': [{'uri': '%s/purge/1'}]}", top);
+}
+
 static void assert_is_harmless(const char *out)
 {
     assert_contains(out, "x\\u001b[2J\\u009b");
@@ -224,6 +246,7 @@ int record_tests(void)
         cmocka_unit_test(the_default_holder_is_the_process_or_the_slurm_task),
         cmocka_unit_test(invalidation_asks_first_and_is_undone),
         cmocka_unit_test(the_plan_is_safe_for_xargs),
+        cmocka_unit_test(the_plan_spares_the_last_checkpoint_that_a_purge_has_left),
         cmocka_unit_test(stored_text_cannot_drive_the_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,19 +1,29 @@
 /* The clean-up plan, and confirming what was deleted. */
 #include "base/digest.h"
+#include "cli/launch/location.h"
 #include "cli/output/print.h"
+#include "cli/remote/pages.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"
 #include "config/tree.h"
+#include "reuse/location.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
+
+static size_t without_last_slashes(const char *uri)
+{
+    size_t size = strlen(uri);
+    while (size && uri[size - 1] == '/')
+        size--;
+    return size;
+}
 
 /* Whether `uri` lies strictly below `directory`, with no step that could lead elsewhere. */
 static bool lies_within(const char *uri, const char *directory)
 {
-    size_t size = strlen(directory);
-    while (size && directory[size - 1] == '/')
-        size--;
+    const size_t size = without_last_slashes(directory);
     if (strncmp(uri, directory, size) != 0 || uri[size] != '/')
         return false;
 
@@ -47,22 +57,117 @@ static bool fetch_plan(struct remote *remote, const char *under, struct error *e
     return true;
 }
 
-static void keep_within(json_t *plan, const char *directory)
+/* Leaves only these items in the plan, and takes them over. */
+static void narrow_plan(json_t *plan, json_t *kept)
 {
-    json_t *kept = json_array();
     double bytes = 0;
     json_int_t unsized = 0;
     size_t index;
     json_t *item;
-    json_array_foreach (json_object_get(plan, "items"), index, item)
-        if (lies_within(member_text(item, "uri"), directory)) {
-            json_array_append(kept, item);
-            bytes += member_number(item, "bytes", 0);
-            unsized += !member_get(item, "bytes");
-        }
+    json_array_foreach (kept, index, item) {
+        bytes += member_number(item, "bytes", 0);
+        unsized += !member_get(item, "bytes");
+    }
     json_object_update_new(plan, json_pack("{s:I, s:f, s:I, s:o}", "count",
                                            (json_int_t)json_array_size(kept), "bytes", bytes,
                                            "unsized", unsized, "items", kept));
+}
+
+static void keep_within(json_t *plan, const char *directory)
+{
+    json_t *kept = json_array(), *item;
+    size_t index;
+    json_array_foreach (json_object_get(plan, "items"), index, item)
+        if (lies_within(member_text(item, "uri"), directory))
+            json_array_append(kept, item);
+    narrow_plan(plan, kept);
+}
+
+/*
+ * Adds the IDs of a model's checkpoints to `judged`. One is true there if what supersedes it may
+ * be gone: a checkpoint that stays, and lies no earlier, cannot be read on this machine.
+ */
+static void judge_model(const json_t *checkpoints, const json_t *listed, json_t *judged)
+{
+    double epoch = -1, step = -1;
+    const char *example = NULL;
+    size_t index;
+    json_t *it;
+    json_array_foreach (checkpoints, index, it) {
+        if (member_bool(it, "missing", false) || member_bool(it, "invalid", false) ||
+            json_object_get(listed, member_text(it, "id")) || location_choose(it, NULL, NULL))
+            continue;
+        epoch = fmax(epoch, member_number(it, "epoch", INFINITY));
+        step = fmax(step, member_number(it, "step", INFINITY));
+        example = member_text(it, "id");
+    }
+
+    bool is_any_spared = false;
+    json_array_foreach (checkpoints, index, it) {
+        const bool is_spared =
+            member_number(it, "epoch", 0) <= epoch && member_number(it, "step", 0) <= step;
+        json_object_set(judged, member_text(it, "id"), json_boolean(is_spared));
+        is_any_spared |= is_spared && json_object_get(listed, member_text(it, "id"));
+    }
+    if (is_any_spared)
+        print_note("the checkpoint %.12s cannot be read here, so earlier ones stay; if it is gone, "
+                   "say so with 'expid correct %.12s --missing'",
+                   example, example);
+}
+
+static bool judge_model_of(struct remote *remote, const char *checkpoint, const json_t *listed,
+                           json_t *judged, struct error *err)
+{
+    SCOPE(scope);
+    json_t *record, *all;
+    if (!client_call(&remote->client, &scope, "GET",
+                     client_path(&scope, "/v1/checkpoints/{}", checkpoint), NULL, &record, err) ||
+        !pages_gather(
+            &remote->client, &scope,
+            client_path(&scope, "/v1/models/{}/checkpoints", member_text(record, "model")),
+            remote->most, &all, err))
+        return false;
+    judge_model(member_get(all, "items"), listed, judged);
+    return true;
+}
+
+/*
+ * The service does not know what has been purged, so it may list the last checkpoint that is left.
+ * This takes such a one out of the plan, with whatever lies inside it or around it.
+ */
+static bool spare_last_usable(struct remote *remote, struct error *err)
+{
+    SCOPE(scope);
+    json_t *items = json_object_get(remote->reply, "items"), *item;
+    json_t *listed = scope_json(&scope, json_object()), *judged = scope_json(&scope, json_object());
+    json_t *spared = scope_json(&scope, json_object()), *around = scope_json(&scope, json_object());
+    size_t index;
+    json_array_foreach (items, index, item)
+        json_object_set(listed, member_text(item, "id"), json_true());
+    json_array_foreach (items, index, item) {
+        const char *id = member_text(item, "id"), *uri = member_text(item, "uri");
+        if (!reply_says(item, "why", "superseded") || location_look(uri) != PRESENCE_THERE)
+            continue;
+        if (!json_object_get(judged, id) && !judge_model_of(remote, id, listed, judged, err))
+            return false;
+        if (!json_is_true(json_object_get(judged, id)))
+            continue;
+        json_object_setn(spared, uri, without_last_slashes(uri), json_true());
+        for (const char *slash = uri; (slash = strchr(slash, '/')); slash++)
+            json_object_setn(around, uri, (size_t)(slash - uri), json_true());
+    }
+    if (json_object_size(spared) == 0)
+        return true;
+
+    json_t *kept = json_array();
+    json_array_foreach (items, index, item) {
+        const char *uri = member_text(item, "uri");
+        if (!location_lies_in_any(uri, spared) &&
+            !json_object_getn(around, uri, without_last_slashes(uri)))
+            json_array_append(kept, item);
+    }
+    narrow_plan(remote->reply, kept);
+    return true;
 }
 
 static void print_plan(const json_t *plan)
@@ -107,7 +212,7 @@ static bool plan(struct invocation *call, struct error *err)
     if (within && within[0] != '/' && !strstr(within, "://"))
         return error_set(err, ERROR_INPUT, "--within takes a directory or a URL, not '%s'", within);
 
-    if (!fetch_plan(&remote, option_text(call, "under"), err))
+    if (!fetch_plan(&remote, option_text(call, "under"), err) || !spare_last_usable(&remote, err))
         return false;
     if (within)
         keep_within(remote.reply, within);

@@ -7,6 +7,7 @@ The command line reads and writes the same files. docs/journal.md has their form
 """
 
 import contextlib
+import errno
 import fcntl
 import json
 import logging
@@ -67,7 +68,14 @@ def is_outage(error: Error) -> bool:
 
 
 def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
+
+
+def _make_private_directory(path: Path) -> None:
+    """Unlike `mkdir(parents=True)`, this gives that mode to the parents that it makes too."""
+    if not path.parent.exists():
+        _make_private_directory(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
 
 
 class Journal:
@@ -96,8 +104,12 @@ class Journal:
                     return
 
     def append(self, entry: Entry) -> None:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _make_private_directory(self.path.parent)
         with self._locked() as file:
+            # A launch has the config, and so any secret that only the service's rules would know.
+            # Some mounts give every file one mode, whatever is asked for.
+            if entry["type"] == "launch" and os.fstat(file.fileno()).st_mode & 0o077:
+                raise PermissionError(errno.EACCES, "other users could read it there")
             size = file.seek(0, os.SEEK_END)
             is_torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
             file.write(b"\n" * is_torn + json.dumps(entry, separators=(",", ":")).encode() + b"\n")

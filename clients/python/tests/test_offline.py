@@ -223,6 +223,39 @@ def test_a_journal_holds_no_secret(model):
     assert SECRET not in json.dumps(masked(model))
 
 
+def test_a_journal_is_private_and_apart_from_the_outputs(corpus, notebook, monkeypatch):
+    monkeypatch.setenv("EXPID_OFFLINE", "1")
+    monkeypatch.delenv("EXPID_JOURNAL_DIR", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(Path("state").absolute()))
+    umask = os.umask(0)
+    try:
+        with expid.launch({"epochs": 1, "ours": SECRET}, corpus=corpus, code="v1") as run:
+            (run.directory / "weights").write_text("w")
+            run.record(run.directory / "weights", epoch=1)
+    finally:
+        os.umask(umask)
+    [journal] = [it for it in Path().rglob("*") if it.is_file() and SECRET in it.read_text()]
+    assert journal.parent == Path("state/expid/journal/offline")
+    assert journal.stat().st_mode & 0o777 == 0o600
+    assert {it.stat().st_mode & 0o777 for it in journal.parents[:-1]} == {0o700}
+
+
+def test_no_config_is_written_where_a_file_cannot_be_private(corpus, notebook, monkeypatch):
+    monkeypatch.setenv("EXPID_OFFLINE", "1")
+
+    def as_on_a_shared_mount(path, flags):
+        os.fchmod(descriptor := os.open(path, flags), 0o644)
+        return descriptor
+
+    monkeypatch.setattr("expid.journal._private", as_on_a_shared_mount)
+    with (
+        pytest.raises(expid.Error, match="other users could read it.*EXPID_JOURNAL_DIR"),
+        expid.launch({"epochs": 1, "ours": SECRET}, corpus=corpus, code="v1"),
+    ):
+        pass
+    assert [it.read_text() for it in journals()] == [""]
+
+
 def test_what_is_no_secret_stays():
     model = {"eos_token": "<|end|>", "label_key": "answer", "revision": SECRET, "max_tokens": 5}
     model |= {"tokenizer": "gpt2", "code": {"secret.py": "sha256:" + "0" * 64, "v1": "label"}}

@@ -6,11 +6,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from expid.inputs.watcher import watcher
+
 
 class Relay(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    @watcher.paused()  # The training in this process must not count our calls as its inputs.
     def relay(self):
         gate = self.server
         if gate.fails_at_first_record and self.path.endswith("/checkpoints"):

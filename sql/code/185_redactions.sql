@@ -26,7 +26,7 @@ WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE 
        OR atttypid = 'bytea'::regtype AND attname IN ('id', 'preimage'))
   -- These are made again from the others, or hold nothing of a user's.
   AND relname NOT IN ('model', 'block', 'posting', 'export', 'export_page', 'server', 'code_schema',
-                      'built_in_profile', 'block_field', 'summary', 'score');
+                      'built_in_profile', 'block_field', 'summary', 'score', 'activity');
 
 -- A mark for "from now on". Whatever commits after this has an xmin that is no older.
 CREATE FUNCTION code.present_xid() RETURNS text LANGUAGE sql AS $$

@@ -110,7 +110,7 @@ function pagedTable(read, head, rowsOf) {
       head.map((text) => h("th", text)),
     ),
   );
-  return paged(read, body, rowsOf, h("div.scroller", h("table", headings, body)));
+  return paged(read, body, rowsOf, h("div.scroller.wide", h("table", headings, body)));
 }
 
 async function attemptRows(claims) {

@@ -26,8 +26,10 @@ function correction({ pinned, missing }) {
     : ["plain", "pencil", "corrected the record of"];
 }
 
+const nounOf = (kind) => (["preprocessed", "encoded"].includes(kind) ? `${kind} stage` : kind);
+
 function creation({ kind, repeats }) {
-  if (kind !== "checkpoint") return ["accent", "plus", `registered the ${kind}`];
+  if (kind !== "checkpoint") return ["accent", "plus", `registered the ${nounOf(kind)}`];
   const many = repeats > 1 ? ` ${plural(repeats, kind)} of one run, lately` : "";
   return ["plain", "checkpoint", `recorded${many}`];
 }
@@ -158,7 +160,9 @@ function groupEntries(group, entry) {
   const toggle = h(
     "button.badge.plain.others",
     { type: "button", onclick: () => show(!place.isOpen) },
-    action === "node.created" ? plural(amount, `other ${type}`) : `${count(amount)} more like it`,
+    action === "node.created"
+      ? plural(amount, `other ${nounOf(type)}`)
+      : `${count(amount)} more like it`,
   );
   show(place.isOpen);
   return [entry(group, toggle), others];

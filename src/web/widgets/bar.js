@@ -67,8 +67,9 @@ addEventListener("keydown", (event) => {
 
 export function showBar(view) {
   const user = session();
+  const current = ["attempts", "equivalences"].includes(view) ? "activity" : view;
   const place = ([name, symbol, text]) =>
-    h("a", { href: link(name), "aria-current": name === view && "page" }, icon(symbol), text);
+    h("a", { href: link(name), "aria-current": name === current && "page" }, icon(symbol), text);
   fill(
     document.querySelector(".bar"),
     brand,

@@ -162,6 +162,8 @@ struct bytes suspects_digest_text(const struct suspects *suspects, struct bytes 
             value = is_secret ? (struct bytes){name.data, name.size + rest.size} : name;
         } else if (!is_secret) {
             const struct candidate candidate = candidate_after(suspects, name, rest);
+            if (!candidate.value.data)
+                continue;
             value = candidate.value;
             is_secret = guess_is_secret(candidate.suspicion, value);
             /* A single word may itself be a name, as in "Authorization: Bearer ...". Any other

@@ -182,10 +182,11 @@ TEST(equivalent_launches_never_both_train)
 
 TEST(declaring_waits_for_the_end_of_an_upgrade)
 {
+    struct answer *old = of_code("a", "'lr': 1"), *new = of_code("b", "'lr': 1");
     test_sql(
         api->database,
         "INSERT INTO server (id, release, version, code_schema) VALUES ('old', '0', 21, 'old')");
-    struct answer *refused = equate(of_code("a", "'lr': 1"), of_code("b", "'lr': 1"), "");
+    struct answer *refused = equate(old, new, "");
     test_sql(api->database, "DELETE FROM server WHERE id = 'old'");
     expect(refused, 409, "{'detail': '~finish the upgrade'}");
     equated(of_code("a", "'lr': 1"), of_code("b", "'lr': 1"), "");

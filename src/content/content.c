@@ -5,6 +5,7 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 static int by_path(const void *a, const void *b)
@@ -129,6 +130,11 @@ bool content_identify(struct scope *scope, const char *path, const struct conten
         if (++scheme == schemes + ARRAY_LEN(schemes))
             return error_set(err, ERROR_INPUT, "unknown scheme '%s'; there are expid and clgen",
                              options->scheme);
+
+    if (path[0] != '/' && strstr(path, "://"))
+        return error_set(err, ERROR_INPUT,
+                         "only local paths can be hashed here; for a URL, Python's "
+                         "expid.content_id(URL) gives the ID, which --content-id takes");
 
     SCOPE(scratch);
     struct listing listing = {

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from support.s3_server import s3_server
 from support.suite import SOURCE, private_server
 
 from .page import RUNNABLE
@@ -18,7 +19,7 @@ TOOLS = """cat cp curl cut dot find git grep head jq mkdir mv protoc psql rm sed
     tail tar xargs""".split()  # noqa: SIM905
 SECONDS = 120
 # On these pages `python3` has the packages of tests/support/tools-env, and elsewhere none.
-WITH_PACKAGES = ("hydra.md", "optuna.md")
+WITH_PACKAGES = ("hydra.md", "optuna.md", "storage.md")
 
 # The trap also sees a failure inside $(...), which the shell would pass over.
 _PROLOGUE = """set -Eeuo pipefail
@@ -88,6 +89,18 @@ def shell(script, directory, variables):
     process.wait()
 
 
+@contextlib.contextmanager
+def store_for(page, prefix):
+    """Gives the variables that lead to an empty bucket `team`, for the page that needs one."""
+    if page.path.name != "storage.md":
+        yield {}
+        return
+    with s3_server(f"{prefix}/bin/weed") as variables:
+        make = "import fsspec; fsspec.filesystem('s3').mkdir('team')"
+        subprocess.run([f"{prefix}/bin/python3", "-c", make], env=variables, check=True)
+        yield variables
+
+
 def run(page, program, registry):
     """Gives the line and the text of each fault, up to the first command that fails.
 
@@ -107,8 +120,8 @@ def run(page, program, registry):
         f'step={line}\n{{\n{text}\n}} >"$steps/{line}" 2>&1\necho $? >"$steps/{line}.status"\n'
         for line, text, _ in steps
     )
-    with private_server(program, scratch / "data") as server:
-        variables |= {"EXPID_URL": server.url, "database": server.database}
+    with private_server(program, scratch / "data") as server, store_for(page, prefix) as store:
+        variables |= store | {"EXPID_URL": server.url, "database": server.database}
         shell(script, scratch / "work", variables)
     shutil.rmtree(scratch / "data")
 

@@ -11,7 +11,17 @@ from .claims import Lease, default_holder
 from .client import Client
 from .configs import plain
 from .content import content_id
-from .errors import Busy, ClaimLost, ConfigError, Conflict, Error, NotFound, Refused, Unavailable
+from .errors import (
+    Busy,
+    ClaimLost,
+    ConfigError,
+    Conflict,
+    Error,
+    NotFound,
+    Refused,
+    StorageError,
+    Unavailable,
+)
 from .inputs.modules import code_id
 from .inputs.watcher import watcher as _watcher
 from .launcher import Run, launch
@@ -33,6 +43,7 @@ __all__ = [
     "Refused",
     "Run",
     "Stage",
+    "StorageError",
     "Unavailable",
     "code_id",
     "content_id",

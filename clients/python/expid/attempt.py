@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
+from . import storage
 from .claims import Lease, default_holder
 from .client import Client, Facts
 from .content import AnyPath, cache_directory
@@ -31,6 +32,7 @@ from .offline import OfflineClient, OfflineLease
 from .provenance import Provenance
 from .ranks import Ranks
 from .replies import Action, Claim, Next, Object
+from .staging import Staging
 from .transport import seconds_in
 
 log = logging.getLogger("expid")
@@ -91,6 +93,7 @@ class Attempt:
         self._output_dir = None if output_dir is None else uri_of(output_dir)
         self._patch_dir = self._output_dir  # a trainer may have a place of its own for attempts
         self._lease: Lease | None = None
+        self._staging: Staging | None = None
         self._given_configs: Object = {}  # `config` and `corpus` as the user passed them
         self._parsed: Object = {}  # config files, by path
         self._own_paths: list[str] | None = None
@@ -126,13 +129,34 @@ class Attempt:
 
     @property
     def directory(self) -> Path:
-        """This attempt's own directory below `output_dir`, made when first asked for."""
-        if self._output_dir is None or "://" in self._output_dir:
-            raise ConfigError("output_dir is not a local directory; see directory_in")
-        path = Path(self.directory_in(self._output_dir))
+        """This attempt's own directory below `output_dir`, made when first asked for.
+
+        If `output_dir` is a URL, this is a temporary local directory. `record` uploads from it.
+        """
+        if self._output_dir is None:
+            raise ConfigError("output_dir is None; see directory_in")
+        place = self.directory_in(self._output_dir)
         with self.own_files():
-            path.mkdir(parents=True, exist_ok=True)
-        return path
+            if not storage.is_url(place):
+                os.makedirs(place, exist_ok=True)
+                return Path(place)
+            if not self._staging or self._staging.url != place:
+                staging = Staging(place)
+                if self.ranks.rank == 0:
+                    staging.mark()
+                self._staging = staging
+        return self._staging.directory
+
+    def _final_uri(self, where: AnyPath) -> str:
+        """Where something lies once it is recorded."""
+        uri = uri_of(where)
+        return (self._staging and self._staging.url_of(uri)) or uri
+
+    def _uploaded(self, path: str) -> str:
+        """Uploads a result if it lies in a directory that stands in for a store. Gives its URI."""
+        if self._staging and self._staging.url_of(path):
+            self._staging.upload(Path(path))
+        return self._final_uri(path)
 
     def fail(self, detail: str) -> None:
         """Ends the attempt as failed, which lets another launcher go on from its checkpoints."""
@@ -157,7 +181,7 @@ class Attempt:
         )
         job_logs = os.environ.get("SUBMITIT_FOLDER", "").partition("%")[0]  # as in logs/%j
         written_to = (self._output_dir, job_logs, *places)
-        outputs = [path for path in written_to if path and "://" not in path]
+        outputs = [path for path in written_to if path]
         keys = [key for at in fields for key in at if not key.isidentifier()]
         variables = map(os.environ.get, code.running.variable_names)
         texts = set(texts_in([*fields.values(), *keys, *sys.argv[1:], *variables]))
@@ -305,6 +329,8 @@ class Attempt:
         with self.own_files():
             try:
                 self._end(error)
+                if self._staging:
+                    self._staging.upload_rest(self.ranks.rank)
             finally:
                 if self._own_paths is not None:
                     watcher.end(self._own_paths)

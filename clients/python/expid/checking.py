@@ -6,6 +6,7 @@ from .client import Client
 from .comparison import Comparison, compare
 from .errors import Error
 from .replies import Checkpoint, Next
+from .storage import local_copy
 
 
 def check_result(client: Client, verdict: Next, fresh: Checkpoint, withdraws: bool) -> Comparison:
@@ -16,7 +17,9 @@ def check_result(client: Client, verdict: Next, fresh: Checkpoint, withdraws: bo
     while earlier := chain[-1]["from"]:
         chain.append(client.checkpoint(earlier))
     try:
-        comparison = compare(verdict, chain, fresh)
+        with local_copy(offered["uri"]) as old, local_copy(fresh["uri"]) as new:
+            here = [{**offered, "uri": str(old)}, *chain[1:]]
+            comparison = compare(verdict, here, {**fresh, "uri": str(new)})
     except (OSError, ValueError) as error:
         raise Error(f"the results could not be compared: {error}") from None
 

@@ -3,9 +3,10 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from .digests import File, cache_directory, digests_of
+from . import storage
+from .digests import File, cache_directory, digests_of, digests_of_objects
 from .errors import ConfigError
 
 __all__ = ["AnyPath", "cache_directory", "content_id", "file_digest", "tree_id"]
@@ -45,6 +46,11 @@ def _line(name: bytes, digest: bytes) -> bytes:
     return b"%s%s  %s\n" % (mark, digest.hex().encode(), escaped)
 
 
+def _id_of_listing(names: Iterable[bytes], digests: Iterable[bytes]) -> str:
+    listing = b"".join(map(_line, names, digests))
+    return f"tree-sha256:{hashlib.sha256(listing).hexdigest()}"
+
+
 def file_digest(path: AnyPath) -> str:
     """The content ID of a regular file. Raises OSError if it cannot be read."""
     name = os.fsencode(path)
@@ -61,13 +67,24 @@ def tree_id(path: AnyPath, skip: Skip | None = None) -> str:
     """
     root = os.path.join(os.fsencode(path), b"")
     files = _files_below(root, skip)
-    names = (file[len(root) :] for file, _ in files)
-    listing = b"".join(map(_line, names, digests_of(root, files)))
-    return f"tree-sha256:{hashlib.sha256(listing).hexdigest()}"
+    return _id_of_listing((file[len(root) :] for file, _ in files), digests_of(root, files))
+
+
+def objects_id(url: str, entries: dict[str, storage.Entry]) -> str:
+    """The content ID of what `storage.objects(url)` gave: that of the same files on a disk."""
+    entries = {name: entries[name] for name in sorted(entries, key=str.encode)}
+    digests = digests_of_objects(url, entries)
+    if "" in entries:
+        return f"sha256:{digests[0].hex()}"
+    return _id_of_listing(map(str.encode, entries), digests)
 
 
 def content_id(path: AnyPath) -> str:
-    """What `expid hash` prints for a file or a directory."""
+    """What `expid hash` prints for a file or a directory. It may also be in an object store."""
+    if isinstance(path, str) and storage.is_url(path):
+        if not (entries := storage.objects(path)):
+            raise ConfigError(f"cannot read {path}: there is no such object, prefix or bucket")
+        return objects_id(path, entries)
     try:
         found = tree_id(path) if os.path.isdir(path) else file_digest(path)
     except OSError as error:

@@ -5,6 +5,8 @@ change time. The change time is what makes that safe: every write moves it, and 
 it back. But the clock of a file system ticks coarsely, and two writes within one tick leave the
 same time. So a file that changed just before it was hashed is not remembered.
 
+An object in a store is believed for as long as it keeps its version; see storage.py.
+
 The command line reads and writes the same files. docs/files.md has their format.
 """
 
@@ -15,6 +17,9 @@ import struct
 import tempfile
 import time
 from pathlib import Path
+
+from . import storage
+from .errors import StorageError
 
 File = tuple[bytes, os.stat_result]
 
@@ -85,3 +90,22 @@ def digests_of(root: bytes, files: list[File]) -> list[bytes]:
     if remembered.keys() - recalled.keys():
         _save(cache, remembered)
     return digests
+
+
+def digests_of_objects(url: str, entries: dict[str, storage.Entry]) -> list[bytes]:
+    """The SHA-256 of each of the objects that `storage.objects(url)` gave just now."""
+    cache = cache_directory() / "digests" / hashlib.sha256(url.rstrip("/").encode()).hexdigest()
+    states = {
+        name: hashlib.sha256(f"{name}\0{entry.version}".encode()).digest()
+        for name, entry in entries.items()
+        if entry.version
+    }
+    recalled = _load(cache)
+    digests = {name: recalled[state] for name, state in states.items() if state in recalled}
+    if unread := {name: entry for name, entry in entries.items() if name not in digests}:
+        digests.update(zip(unread, storage.read_digests(url, unread), strict=True))
+        # Otherwise the new bytes would be remembered under the old version.
+        if storage.objects(url) != entries:
+            raise StorageError(f"{url} changed while it was being hashed")
+        _save(cache, {state: digests[name] for name, state in states.items()})
+    return [digests[name] for name in entries]

@@ -13,6 +13,10 @@ class Unavailable(Error):
     """The service did not answer in the time allowed."""
 
 
+class StorageError(Error):
+    """An object store could not be read or written. That never shows that something is gone."""
+
+
 class Refused(Error):
     """The service refused the request. `pointer` is the field at fault, or None."""
 

@@ -29,7 +29,7 @@ from .errors import ConfigError
 from .inputs.config_files import Field, leaves
 from .inputs.watcher import watcher
 from .launcher import Options, Run
-from .locations import is_present, uri_of
+from .locations import uri_of
 from .ranks import Ranks
 from .replies import Object
 
@@ -130,7 +130,7 @@ class _Job(Run):
 def launch(
     *,
     output_dir: AnyPath | None = "runs",
-    exists: Callable[[str], bool] = is_present,
+    exists: Callable[[str], bool] | None = None,
     ranks: Ranks | None = None,
     **options: Unpack[Options],
 ) -> Callable[[Callable[[Any, Run], Result]], Callable[[Any], Result]]:

@@ -16,13 +16,21 @@ from .checking import check_result
 from .client import CheckpointCorrections, CheckpointFacts, Client
 from .comparison import Comparison
 from .configs import add_fields, plain
-from .content import AnyPath, content_id
+from .content import AnyPath
 from .drafts import draft_checkpoint
 from .errors import ConfigError, Error
 from .inputs.config_files import field_at
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
-from .locations import Choice, choose, is_in_attempt_directory, is_overwritten, is_present, uri_of
+from .locations import (
+    Choice,
+    choose,
+    digest_if_seen,
+    is_in_attempt_directory,
+    is_one_file,
+    is_overwritten,
+    is_present,
+)
 from .loop import Loop, Turns
 from .offers import ask_until_readable
 from .offline import OfflineClient, is_offline, superseded_offline
@@ -217,7 +225,7 @@ class Run(Attempt):
 
     def _choose(self, offered: Stored, verdict: Next) -> Choice:
         def is_changed(uri: str) -> bool:
-            return os.path.isfile(uri) and is_overwritten(uri, offered["digest"])
+            return is_one_file(uri) and is_overwritten(uri, offered["digest"])
 
         try:
             return choose(offered, self._exists, is_changed)
@@ -305,10 +313,13 @@ class Run(Attempt):
             return None
         with self.own_files():
             lease, uri = self._held(), written(uri, facts)
+            if self._final_uri(uri) != uri:
+                self._prepare_upload(uri)
+                uri = self._uploaded(uri)
             # Offline, no service notices that another launch has written over a directory.
-            is_digested = os.path.isabs(uri) if self._is_offline else os.path.isfile(uri)
-            if is_digested and not is_in_attempt_directory(uri) and "digest" not in facts:
-                facts["digest"] = content_id(uri)
+            may_be_overwritten = not is_in_attempt_directory(uri) and "digest" not in facts
+            if may_be_overwritten and (self._is_offline or is_one_file(uri)):
+                facts["digest"] = digest_if_seen(uri)
             facts.setdefault("layout", self._options.get("layout"))
             if facts.get("budget_free") is None:
                 facts.update(self._budget_facts(self._finding.is_in_loop()))
@@ -324,8 +335,17 @@ class Run(Attempt):
             self._recorded[uri] = checkpoint
             if checkpoint["outcome"]:
                 self.result = checkpoint
-            self._notice_deleted()
+            # To ask a store for every earlier checkpoint would slow each record more and more.
+            self._notice_deleted(it for it in self._recorded if self._exists or os.path.isabs(it))
         return checkpoint
+
+    def _prepare_upload(self, path: str) -> None:
+        if self.ranks.size > 1 and os.path.isdir(path):
+            raise ConfigError(
+                f"{path} has only rank 0's files, as output_dir is a URL; use run.track, record "
+                "one file, or have each rank write below run.directory_in(URL) and record that"
+            )
+        self.forget(path)
 
     def _origin(self) -> str | None:
         return self.checkpoint["id"] if self.checkpoint else None
@@ -376,18 +396,19 @@ class Run(Attempt):
 
     def forget(self, uri: AnyPath) -> None:
         """Says that a checkpoint of this attempt is gone from there. Call it before overwriting."""
-        if checkpoint := self._recorded.pop(uri_of(uri), None):
-            self._correct(checkpoint, remove_copies=[uri_of(uri)])
+        uri = self._final_uri(uri)
+        if checkpoint := self._recorded.pop(uri, None):
+            self._correct(checkpoint, remove_copies=[uri])
             if checkpoint is self.result:
                 self.result = None
 
-    def _notice_deleted(self) -> None:
+    def _notice_deleted(self, uris: Iterable[str]) -> None:
         exists = self._exists or is_present
-        for uri in [uri for uri in self._recorded if not exists(uri)]:
+        for uri in [uri for uri in uris if not exists(uri)]:
             self.forget(uri)
 
     def _before_end(self) -> None:
-        self._notice_deleted()
+        self._notice_deleted(self._recorded)
         if not self.result and self._loop.was_left:
             log.warning("expid: the loop was left early; if that is its result, call run.stop()")
         elif not self.result:

@@ -10,9 +10,15 @@ we can see the storage that held it. The safe cases are these:
 
 In any other case the launcher skips it only for itself. src/cli/launch/location.c has the same
 rule, and tests/vectors/locations.jsonl holds the two together.
+
+The rule also holds for an object store, since two stores may each have a bucket of one name. Any
+other URL is taken on trust. So is every URL for the command line, and on a machine that is not set
+up to ask the store: the program may well have its own way to fetch it.
 """
 
+import contextlib
 import enum
+import logging
 import os
 import re
 import stat
@@ -20,9 +26,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from .content import AnyPath, content_id
-from .errors import ConfigError
+from . import storage
+from .content import AnyPath, content_id, objects_id
+from .errors import ConfigError, StorageError
 from .replies import Stored
+from .staging import MARK
+
+log = logging.getLogger("expid")
 
 _ATTEMPT_DIRECTORY = re.compile(r".*/[0-9a-f]{12}/[0-9a-f]{12}(?=/|$)", re.DOTALL)
 
@@ -48,13 +58,22 @@ def _holds_data(directory: str) -> bool:
         )
 
 
+def _objects_if_seen(uri: str) -> dict[str, storage.Entry] | None:
+    """None unless it is in a store that answers, and that has its bucket."""
+    with contextlib.suppress(StorageError, ConfigError):
+        if storage.is_in_store(uri):
+            entries = storage.objects(uri)
+            return entries if entries or storage.exists("/".join(uri.split("/")[:3])) else None
+    return None
+
+
 def is_present(uri: str) -> bool:
-    """False only for a path that holds nothing here: not for a URL, nor for a lack of permission.
+    """False only for a place that is seen to hold nothing, and never for an error.
 
     A purge of scratch space deletes files and leaves directories, so an empty one holds nothing.
     """
     if not os.path.isabs(uri):
-        return True
+        return _objects_if_seen(uri) != {}
     try:
         return not stat.S_ISDIR(os.stat(uri).st_mode) or _holds_data(uri)
     except (FileNotFoundError, NotADirectoryError):
@@ -63,10 +82,25 @@ def is_present(uri: str) -> bool:
         return True
 
 
-def look(uri: str) -> Presence:
-    """Only a local path can be looked at. A URL is taken on trust."""
-    if not os.path.isabs(uri):
+def _look_in_store(url: str) -> Presence:
+    try:
+        if storage.objects(url):
+            return Presence.THERE
+        attempt = _ATTEMPT_DIRECTORY.match(url)
+        sees_storage = attempt and (
+            storage.exists(attempt[0] + MARK) or storage.objects(attempt[0])
+        )
+        return Presence.GONE if sees_storage else Presence.UNKNOWN
+    except (storage.NotSetUp, ConfigError):
         return Presence.THERE
+    except StorageError as error:
+        log.warning("expid: %s", error)
+        return Presence.UNKNOWN
+
+
+def look(uri: str) -> Presence:
+    if not os.path.isabs(uri):
+        return _look_in_store(uri) if storage.is_in_store(uri) else Presence.THERE
     if is_present(uri):
         return Presence.THERE if os.access(uri, os.R_OK) else Presence.UNKNOWN
     attempt = _ATTEMPT_DIRECTORY.match(uri)
@@ -117,7 +151,10 @@ def choose(
             presence = Presence.GONE
         if presence is Presence.GONE:
             gone.append(uri)
-        unseen.append(unseen_root(uri))
+        # A store that fails may be slow to do so, so it is not asked for each of the checkpoints.
+        is_unanswered = presence is Presence.UNKNOWN and storage.is_in_store(uri)
+        attempt = _ATTEMPT_DIRECTORY.match(uri) if is_unanswered else None
+        unseen.append(attempt[0] if attempt else unseen_root(uri))
     return Choice(None, gone, unseen)
 
 
@@ -126,21 +163,39 @@ def is_in_attempt_directory(path: str) -> bool:
     return bool(_ATTEMPT_DIRECTORY.match(path))
 
 
+def is_content_id(digest: str | None) -> bool:
+    return (digest or "").startswith(("sha256:", "tree-sha256:"))
+
+
+def is_one_file(uri: str) -> bool:
+    return os.path.isfile(uri) or "" in (_objects_if_seen(uri) or ())
+
+
+def digest_if_seen(uri: str) -> str | None:
+    """The content ID of a path, or of a URL that this machine can read."""
+    if os.path.isabs(uri):
+        return content_id(uri)
+    with contextlib.suppress(StorageError):
+        if entries := _objects_if_seen(uri):
+            return objects_id(uri, entries)
+    return None
+
+
 def is_overwritten(uri: str, digest: str | None) -> bool:
     """A launch may write over another's result, and then fail before it records its own."""
-    is_checkable = os.path.isabs(uri) and (digest or "").startswith(("sha256:", "tree-sha256:"))
-    if not is_checkable or is_in_attempt_directory(uri):
+    if not is_content_id(digest) or is_in_attempt_directory(uri):
         return False
     try:
-        return content_id(uri) != digest
+        return digest_if_seen(uri) not in (digest, None)
     except ConfigError:
         return False
 
 
 def size_of(uri: str) -> int | None:
-    """The bytes in a local file or directory."""
+    """The bytes in a file or directory, if this machine can tell."""
     if not os.path.isabs(uri):
-        return None
+        entries = _objects_if_seen(uri)
+        return sum(entry.size for entry in entries.values()) if entries else None
     path = Path(uri)
     files = path.rglob("*") if path.is_dir() else [path]
     return sum(file.lstat().st_size for file in files if file.is_file())

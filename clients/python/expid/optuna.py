@@ -17,7 +17,6 @@ from .content import AnyPath
 from .errors import ConfigError, Error
 from .inputs.config_files import leaves
 from .launcher import Options, Run
-from .locations import is_present
 from .ranks import Ranks
 from .replies import Checkpoint, Object
 
@@ -42,7 +41,7 @@ class _Trial(Run):
         metric: str | None,
         options: Options,
         output_dir: AnyPath | None,
-        exists: Callable[[str], bool],
+        exists: Callable[[str], bool] | None,
     ) -> None:
         if (ranks := Ranks.current()).size > 1:
             raise ConfigError("a trial runs in one process; use expid.launch for several ranks")
@@ -153,7 +152,7 @@ def launch(
     *,
     metric: str | None = None,
     output_dir: AnyPath | None = "runs",
-    exists: Callable[[str], bool] = is_present,
+    exists: Callable[[str], bool] | None = None,
     **options: Unpack[Options],
 ) -> Run:
     """As `expid.launch`, and all that the trial has suggested counts too.

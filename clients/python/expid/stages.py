@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import os
 from collections.abc import Callable, Mapping
 from typing import Any, Self, Unpack
 
@@ -11,7 +10,7 @@ from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given
 from .client import Facts
 from .configs import plain
-from .content import AnyPath, content_id
+from .content import AnyPath
 from .drafts import draft_output
 from .errors import ConfigError
 from .ignored import holder_of
@@ -19,7 +18,7 @@ from .inputs.config_files import digest_of, field_at
 from .inputs.modules import find_code
 from .inputs.names import relative_name
 from .inputs.upstream import NOT_STAGES, keep_recipe
-from .locations import Choice, choose, is_overwritten
+from .locations import Choice, choose, digest_if_seen, is_overwritten
 from .offers import ask_until_readable
 from .offline import is_offline
 from .ranks import Ranks
@@ -170,8 +169,9 @@ class Stage(Attempt):
         """Records where the stage's output lies, once it is whole."""
         with self.own_files():
             lease, uri = self._held(), written(uri, facts)
-            if os.path.isabs(uri) and "digest" not in facts:
-                facts["digest"] = content_id(uri)
+            if "digest" not in facts:
+                facts["digest"] = digest_if_seen(uri)
+            uri = self._uploaded(uri)
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._own_inputs, **self._inputs(), **(facts.get("inputs") or {})}
             body = plain(given({"uri": uri, **facts}))

@@ -81,7 +81,7 @@ def _tool_at_work(frame: FrameType | None) -> str | None:
     return None
 
 
-def find_caller(is_reading_data: bool = False) -> Caller | None:
+def find_caller(is_reading_data: bool = False, through_fsspec: bool = False) -> Caller | None:
     """None if the call is expid's own, or cannot matter to a training."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_code.co_filename.startswith(_WATCHER):
@@ -98,7 +98,7 @@ def find_caller(is_reading_data: bool = False) -> Caller | None:
         elif file.startswith(CLIENT) and code.co_qualname != "Caller.load":
             return None
         elif module.startswith("fsspec."):  # It opens files on behalf of its caller.
-            is_direct = False
+            is_direct = is_direct and through_fsspec
         elif is_installed(file):
             has_tools = module.partition(".")[0] in _PACKAGES_WITH_TOOLS
             return Caller(None, has_tools, _tool_at_work(frame))

@@ -21,8 +21,15 @@ Kind = Literal[
     "mkdir",
     "temporary",  # had the tempfile module make a path
     "network",  # took something from the host that is its `path`; `state` tells such takings apart
+    "object",  # read in an object store; stores.py says how its `path` names what
+    "object probe",  # asked about something there, or listed it
+    "upload",  # replaced or removed something there
+    "extend",  # added to an object
     "unseen",  # started something whose reads cannot be seen
 ]
+
+IN_STORES = ("object", "object probe", "upload", "extend")
+REMOTE = ("network", *IN_STORES)  # the kinds whose `path` is no file's
 
 MANY = 128  # so many files of one directory count as that directory
 MOST_FILES = 10_000  # a directory of more is too large to count without a sign that it is read

@@ -15,9 +15,10 @@ from collections.abc import Collection, Iterable, Iterator
 from ..flow.details import digest_among
 from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
+from ..storage import is_in_store, is_url
 from .caches import Caches
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
-from .events import ABSENT, CHANGED, PIPE, SPECIAL, Event, is_file, state_of
+from .events import ABSENT, CHANGED, IN_STORES, PIPE, REMOTE, SPECIAL, Event, is_file, state_of
 from .history import History, lies_in
 from .machine import has_opened_driver
 from .mentions import blocks_of
@@ -25,6 +26,7 @@ from .modules import Code, RunTimeModules, edited_since_loaded, ran_before_watch
 from .named import Named
 from .names import Project, is_uncounted, relative_name, split
 from .natives import natives
+from .objects import Objects
 from .places import is_installed, is_tool_state, place_of
 from .spool import Spool
 from .trees import Trees, as_it_was, is_unchanged
@@ -55,6 +57,7 @@ class Ledger:
         self.ignored_hosts: set[str] = set()
         self._code, self._config_files = code, config_files
         self._history = History(project.root, tool)
+        self._objects, self._settings = Objects(), settings
         self._cursor = 0
         self._summaries = list(code.running.summaries.values())
         self._machine = {it: project.digest(f"machine:{it}") or CHANGED for it in _MACHINE}
@@ -102,11 +105,14 @@ class Ledger:
             for event in [Event("unseen", "another rank")] if received is None else received:
                 state = (
                     state_of(event.path)
-                    if event.kind != "network" and is_file(event.state)
+                    if event.kind not in REMOTE and is_file(event.state)
                     else event.state
                 )
                 if state == event.state or is_file(state):
                     events.append(event._replace(state=state, period=self._period))
+        for event in events:
+            if event.kind in IN_STORES:
+                self._objects.add(event)
         self._history.add(filter(self._is_relevant, map(self._by_its_own_path, events)))
         before, self._opened_natively = self._opened_natively, len(natives.found())
         return bool(events) or before != self._opened_natively
@@ -114,7 +120,7 @@ class Ledger:
     def _by_its_own_path(self, event: Event) -> Event:
         """A file of the project may have been reached through a link to the project."""
         root = self.project.root
-        if event.kind in ("unseen", "network") or is_within(event.path, root):
+        if event.kind in ("unseen", *REMOTE) or is_within(event.path, root):
             return event
         for up in ancestors(os.path.dirname(event.path)):
             if self._resolved(up) == root:
@@ -151,15 +157,21 @@ class Ledger:
         return by_path, [remainder for event, remainder in remainders if event.period == latest]
 
     def add_output(self, directory: str) -> None:
-        if not is_within(self.project.root, real := os.path.realpath(directory)):
+        if is_url(directory):
+            self._objects.outputs.add(directory)
+        elif not is_within(self.project.root, real := os.path.realpath(directory)):
             self._outputs.update((real, os.path.abspath(directory)))
 
     def begin(self) -> None:
         """Takes note of what may be read unseen. A launch that is done need not."""
         self._named.expand_patterns()
+        self._name_objects(self._named.may_read_natively)
         watcher.before_unseen.append(self._note_whole_project)
         if self._history.unseen:
             self._note_whole_project()
+
+    def _name_objects(self, may_read_unseen: bool) -> None:
+        self._objects.name(self._settings, self._named.texts(), may_read_unseen)
 
     def end(self) -> None:
         if self._note_whole_project in watcher.before_unseen:
@@ -167,6 +179,8 @@ class Ledger:
 
     def digest(self, name: str) -> str | None:
         """For a name in another launch's record: the digest of what this launch would read."""
+        if is_in_store(name):
+            return self._objects.digest(name, self._period)
         kind, rest = split(name)
         path = self.project.path_of(rest)
         if kind == "config":
@@ -208,6 +222,8 @@ class Ledger:
             return f"the variable {min(variables)}"
         if hosts := self._hosts():
             return f"what comes from {min(hosts)}"
+        if url := self._objects.first_used():
+            return url
         project = filter(self._counts, self._named.whole_project(self.project.output_dir))
         for event in (*self._events(), *project):
             if event.path in self._remainders or event.path.endswith((".py", ".md")):
@@ -239,6 +255,7 @@ class Ledger:
 
     def _note_whole_project(self) -> None:
         if self._whole_project is None:
+            self._name_objects(may_read_unseen=True)
             self._whole_project = self._named.whole_project(self.project.output_dir)
 
     def _unseen(self) -> list[Event]:
@@ -335,7 +352,12 @@ class Ledger:
             yield from blocks_of(path)
 
     def inputs(self, stage_outputs: Collection[str]) -> tuple[dict[str, str], set[str]]:
-        """The inputs so far, and those of the paths `stage_outputs` that have been read."""
+        """The inputs so far, and those of the places `stage_outputs` that have been read."""
+        files, read = self._local_inputs(stage_outputs)
+        objects, fetched = self._objects.inputs(self.results, stage_outputs, self.ignored_hosts)
+        return files | objects, read | fetched
+
+    def _local_inputs(self, stage_outputs: Collection[str]) -> tuple[dict[str, str], set[str]]:
         if not self._catch_up() and self._inputs is not None:
             return self._inputs | self._unfiled(), self._stages_read
         history = self._history

@@ -49,6 +49,7 @@ _SEEN_READERS = {
         "hydra",
     ),
     *("omegaconf", "click", "typer", "tqdm", "rich", "wandb", "mlflow", "tensorboardX", "dotenv"),
+    *("fsspec", "s3fs", "gcsfs", "adlfs"),
     *sys.stdlib_module_names - {"ctypes", "dbm", "shelve"},
 }
 
@@ -130,14 +131,14 @@ class Named:
         self._opened: dict[str, Event | None] = {}  # None for one that does not count
         self._scanned: set[str] = set()
         self._directories: list[str] = []
-        self._may_read_natively = False
+        self.may_read_natively = False
         self.written: set[str] = set()
         self.absolute = {os.path.normpath(text) for text in settings if text.startswith("/")}
         self.found: dict[str, Event] = {}
         self.add_program(program, settings)
 
     def add_program(self, program: Program, settings: Iterable[str] = ()) -> None:
-        self._may_read_natively |= _may_read_natively(program)
+        self.may_read_natively |= _may_read_natively(program)
         self.written.update(os.path.abspath(text) for text, _ in program.texts("outputs"))
         spelled = (text for summary in program.summaries.values() for text in summary.strings)
         self.absolute.update(os.path.normpath(text) for text in spelled if text.startswith("/"))
@@ -155,6 +156,9 @@ class Named:
                 if not text.lstrip("/").startswith("."):
                     self._find(text.lstrip("/"), directories)
 
+    def texts(self) -> list[str]:
+        return [text for text, _ in (*self._texts, *self._patterns)]
+
     def _may_count(self, path: str) -> bool:
         root = self._program.root
         return not (
@@ -168,12 +172,12 @@ class Named:
         )
 
     def watch_natives(self) -> None:
-        if self._may_read_natively:
+        if self.may_read_natively:
             natives.watch([self._program.root, *filter(self._may_count, self._directories)])
 
     def opened_natively(self, history: History, is_config: Callable[[str], bool]) -> list[Event]:
         """The kernel also tells of other jobs, which read source and their own configs."""
-        if not self._may_read_natively:
+        if not self.may_read_natively:
             return []
         if natives.has_missed:
             history.unseen.add("compiled code")
@@ -197,7 +201,7 @@ class Named:
 
     def _with_any_suffix(self, text: str, base: str) -> Iterator[str]:
         """As `data/wiki` names `data/wiki.bin` and `data/wiki.idx`."""
-        if "/" in text.strip("/") and self._may_read_natively:
+        if "/" in text.strip("/") and self.may_read_natively:
             directory, stem = os.path.split(os.path.join(base, os.path.expanduser(text)))
             for name in self._listings[directory] if stem.strip(".") else ():
                 if name.startswith(f"{stem}.") and _kind(name) not in _NOT_DATA:
@@ -295,7 +299,7 @@ class Named:
                     yield event
             elif event.path not in explained and self._may_be_read_whole(event.path, history):
                 yield event._replace(kind="many")
-        if self._may_read_natively:
+        if self.may_read_natively:
             yield from self._beside(read, history)
 
     def _may_be_read_whole(self, directory: str, history: History) -> bool:
@@ -303,7 +307,7 @@ class Named:
         if is_environment(directory):
             return False
         holds_named = any(it != directory and is_within(it, directory) for it in self.found)
-        is_likely = bool(history.unseen) or (self._may_read_natively and not holds_named)
+        is_likely = bool(history.unseen) or (self.may_read_natively and not holds_named)
         return is_likely or not self._is_large(directory)
 
     def _beside(self, read: Collection[str], history: History) -> Iterator[Event]:

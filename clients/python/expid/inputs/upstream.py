@@ -20,11 +20,13 @@ from ..client import Client
 from ..content import cache_directory, content_id
 from ..digests import replace_file
 from ..errors import Error, NotFound
-from ..locations import choose, is_present
+from ..locations import choose, digest_if_seen, is_content_id, is_present
 from ..offers import POLL
 from ..replies import Next, Output
+from ..storage import is_in_store
 from .events import ABSENT
 from .names import Project, split
+from .objects import Objects
 
 Digests = dict[str, str | None]
 
@@ -191,6 +193,8 @@ class Upstream:
         return dict.fromkeys(names)  # The stage's code is in another project.
 
     def _digest_for_stage(self, name: str, project: Project) -> str | None:
+        if is_in_store(name):
+            return Objects().digest(name)
         match split(name):
             case kind, _ if kind in ("", "code", "link") or kind.startswith("$"):
                 return project.digest(name)
@@ -206,4 +210,6 @@ def output_digest(output: Output | None) -> str:
         return ABSENT
     if os.path.isabs(output["uri"]) and is_present(output["uri"]):
         return content_id(output["uri"])
+    if is_in_store(output["uri"]) and is_content_id(output["digest"]):
+        return digest_if_seen(output["uri"]) or str(output["digest"])
     return output["digest"] or output["id"]

@@ -28,11 +28,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..source.project import find_root
+from ..storage import is_own_call
 from . import network, spool
 from .callers import Caller, find_caller, reads_nothing, reads_only_arguments, words_of
 from .events import ABSENT, DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
 from .natives import natives
 from .places import absolute, is_installed, is_system, shared_places
+from .stores import Stores, is_explained
 
 _DIGESTED_AT_ONCE = 2000
 _SQLITE_URI = re.compile(r"^file:(?://)?([^?]*).*")
@@ -60,6 +62,7 @@ class Watcher:
         self._first_period = 0
         self._inherited = {fd for fd in (0, *range(3, 256)) if _is_inherited(fd)}
         self._thread = _Thread()
+        self._stores = Stores(self)
         self._workers: spool.Spool | None = None
         self._receiving = threading.Lock()
 
@@ -83,6 +86,7 @@ class Watcher:
         self.period += 1
         self.own_uses = None
         self._noted, self._files_in = {}, Counter()
+        self._stores.forget()
 
     def first_period_in(self, root: str) -> int:
         """Since when this process has launched only in this project, and from this directory."""
@@ -101,9 +105,17 @@ class Watcher:
         for listener in self.listeners:
             spool.send(listener, [event])
 
-    def _below_own(self, path: str) -> str | None:
+    @property
+    def is_in_attempt(self) -> bool:
+        return bool(self._attempts)
+
+    def is_own_use(self, kind: Kind, path: str) -> bool:
+        """Whether a path or URL is the attempt's own. Its use is then noted for a loop."""
         parts = (f"{path}/".partition(own) for paths in self._attempts for own in paths)
-        return next((below for _, found, below in parts if found), None)
+        below = next((below for _, found, below in parts if found), None)
+        if below is not None and (uses := self.own_uses) is not None and (kind, below) not in uses:
+            uses[kind, below] = find_caller(through_fsspec="://" in path)
+        return below is not None
 
     def _note(self, kind: Kind, given: Any) -> None:
         if isinstance(given, int):
@@ -114,9 +126,7 @@ class Watcher:
         directory, is_look = os.path.dirname(path), kind in ("read", "probe")
         if is_look and ("many", directory) in self._noted:
             return
-        if (below := self._below_own(path)) is not None:
-            if (uses := self.own_uses) is not None and (kind, below) not in uses:
-                uses[kind, below] = find_caller()
+        if self.is_own_use(kind, path):
             return
         state = "" if kind in ("write", "append", "update") else state_of(path)
         if self._noted.get((kind, path)) == state:
@@ -151,7 +161,7 @@ class Watcher:
             caller.line if caller else None,
             time.time_ns(),
             self.period,
-            bool(self._attempts),
+            self.is_in_attempt,
             tool,
         )
         if kind == "link":
@@ -214,7 +224,11 @@ class Watcher:
         return bool(path) and self._noted.get(("probe", absolute(os.fsdecode(path)))) == ABSENT
 
     def _connected(self, connection: socket.socket, address: Any) -> None:
-        if connection.type == socket.SOCK_STREAM and isinstance(address, tuple):
+        if (
+            connection.type == socket.SOCK_STREAM
+            and isinstance(address, tuple)
+            and not is_explained()
+        ):
             packages = network.packages_behind_call(self._was_absent)
             if packages is not None and {"http", "urllib3"}.isdisjoint(packages):
                 self.add(Event("network", str(address[0]), "a connection", period=self.period))
@@ -223,6 +237,7 @@ class Watcher:
         if (
             response.fp
             and response.length != 0
+            and not is_explained()
             and network.packages_behind_call(self._was_absent) is not None
         ):
             event = Event("network", host, secrets.token_hex(8), period=self.period)
@@ -236,14 +251,14 @@ class Watcher:
         @functools.wraps(real)
         def getresponse(connection: http.client.HTTPConnection) -> http.client.HTTPResponse:
             response = real(connection)
-            self._guarded(self._answered, connection.host, response)
+            self.guarded(self._answered, connection.host, response)
             return response
 
         http.client.HTTPConnection.getresponse = getresponse  # type: ignore[assignment]
 
-    def _guarded(self, note: Callable[..., None], *arguments: Any) -> None:
+    def guarded(self, note: Callable[..., None], *arguments: Any) -> None:
         thread = self._thread
-        if thread.is_paused:
+        if thread.is_paused or is_own_call.get():
             return
         thread.is_paused = True
         try:
@@ -257,7 +272,7 @@ class Watcher:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the last finder, it hears of imports that fail. Such a module may appear later."""
-        self._guarded(self._not_found, name.rpartition(".")[2], path or sys.path)
+        self.guarded(self._not_found, name.rpartition(".")[2], path or sys.path)
 
     def _not_found(self, name: str, directories: Sequence[str]) -> None:
         if (caller := find_caller()) and caller.line:
@@ -320,14 +335,17 @@ class Watcher:
             if name == "open":
                 with contextlib.suppress(TypeError, ValueError, OSError):
                     natives.expect(os.path.abspath(os.fsdecode(arguments[0])))
+            if name == "exec":
+                self._stores.watch_if_imported()
             if name in handlers:
-                self._guarded(handlers[name], *arguments)
+                self.guarded(handlers[name], *arguments)
 
         script = getattr(sys.modules.get("__main__"), "__file__", None)
         if script and not is_installed(script):
             natives.watch([find_root(script)])
         sys.addaudithook(hook)
         self._watch_http()
+        self._stores.watch_if_imported()
         for name in ("stat", "lstat", "access"):
             setattr(os, name, _Probe(getattr(os, name), "probe"))
         os.readlink = _Probe(os.readlink, "link")
@@ -350,7 +368,7 @@ class _Probe:
 
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
         if options.get("dir_fd") is None:
-            watcher._guarded(watcher._note, self._kind, path)
+            watcher.guarded(watcher._note, self._kind, path)
         return self._function(path, *arguments, **options)
 
     def __reduce__(self) -> str:

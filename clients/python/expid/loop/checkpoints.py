@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import ConfigError, Error
+from .. import storage
+from ..errors import ConfigError, Error, StorageError
 from ..replies import Checkpoint
 from . import files
 from .batches import Batches
@@ -27,23 +28,35 @@ def state_dicts(tracked: Mapping[str, Any]) -> dict[str, Any]:
     return {name: it.state_dict() for name, it in tracked.items() if hasattr(it, "state_dict")}
 
 
+def _file_of(place: str, rank: int) -> str:
+    """`place` is a checkpoint's path or URL."""
+    return f"{place.rstrip('/')}/{files.name_of(rank)}"
+
+
+def _exists(file: str) -> bool:
+    return storage.exists(file) if storage.is_url(file) else Path(file).is_file()
+
+
+def _read(file: str, device: str | None) -> dict[str, Any]:
+    with storage.local_copy(file) as path:
+        return files.read(path, device)
+
+
 def read_offered(run: "Run") -> dict[str, Any] | None:
     """This rank's part of the checkpoint that the verdict offers."""
     if not run.checkpoint:
         return None
-    directory = Path(run.checkpoint["uri"])
-    if not files.path_of(directory, 0).is_file():
+    directory = run.checkpoint["uri"]
+    if not _exists(_file_of(directory, 0)):
         if run.done:  # The program has recorded a result of its own, after the loop.
             return None
         raise Error(f"cannot resume from {directory}, which run.track did not save")
     # A result is often read on a machine without the device that trained it.
     device = "cpu" if run.done or run.ranks.rank else None
     with run.own_files():
-        saved = files.read(files.path_of(directory, 0), device)
+        saved = _read(_file_of(directory, 0), device)
         if run.ranks.rank:
-            saved |= files.read(
-                files.path_of(directory, run.ranks.rank), "cpu" if run.done else None
-            )
+            saved |= _read(_file_of(directory, run.ranks.rank), "cpu" if run.done else None)
     return saved
 
 
@@ -73,9 +86,11 @@ class Checkpoints:
         self._state = state
         self._batches = batches
         self._initial = initial
-        self._own: dict[Path, Checkpoint] = {}
+        self._own: dict[str, Checkpoint] = {}  # by path or URL
         self._turns = 0  # of the latest
         self._has_warned = False
+        if not run.done and storage.is_url(run._output_dir or ""):
+            _ = run.directory  # A store that cannot be written to then fails before the training.
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         own = saved[OWN]
@@ -111,16 +126,17 @@ class Checkpoints:
         facts |= {unit: turns, "resumable": is_whole, "resume": taken.resume}
         if taken.is_needed_later:  # The code after the loop would run without it.
             facts |= {"intermediate": True, "final": False}
-        if checkpoint := run.record(path, **facts):
+        place = run._final_uri(path)
+        if checkpoint := run.record(place, **facts):
             if is_again:
                 self._delete(next(reversed(self._own)))
-            self._own[path] = checkpoint
+            self._own[place] = checkpoint
             self._delete_superseded()
 
     def _withdraw_earlier(self, place: str) -> None:
         """They were taken to be resumable before the loop was seen to need a file."""
-        for path in list(self._own):
-            self._delete(path)
+        for own in list(self._own):
+            self._delete(own)
         if resumed := self._run.checkpoint:
             fault = f"{place} has read a file that the checkpoint lacks"
             claim = self._run.next["claim"]
@@ -133,7 +149,7 @@ class Checkpoints:
     def _write(self, path: Path, state: dict[str, Any], is_whole: bool) -> bool:
         """On rank 0, returns once all files are there, and says whether every rank's is whole."""
         ranks = self._run.ranks
-        draft = path.with_suffix(".partial")
+        draft, place = path.with_suffix(".partial"), self._run._final_uri(path)
         draft.mkdir(exist_ok=True)
         if ranks.size > 1:
             # Most of the state is the same on every rank, and is written once.
@@ -143,24 +159,38 @@ class Checkpoints:
                 state = {name: it for name, it in state.items() if digests[name] != first.get(name)}
         if not is_whole:
             (draft / "not-resumable").touch()
-        files.write(files.path_of(draft, ranks.rank), state)
+        files.write(file := draft / files.name_of(ranks.rank), state)
+        if ranks.rank == 0 and not self._own:  # Better now than at the resume.
+            try:
+                files.read(file)
+            except pickle.UnpicklingError as error:
+                raise ConfigError(f"a tracked state could not be restored: {error}") from None
+        if storage.is_url(place):
+            # The rank's own file goes last, since rank 0 takes it to mean that the rank is done.
+            try:
+                for each in sorted(draft.iterdir(), key=file.__eq__):
+                    storage.upload(each, f"{place}/{each.name}")
+            finally:
+                shutil.rmtree(draft)
         if ranks.rank:
             return False
 
-        if not self._own:  # Better now than at the resume.
-            try:
-                files.read(files.path_of(draft, 0))
-            except pickle.UnpicklingError as error:
-                raise ConfigError(f"a tracked state could not be restored: {error}") from None
+        if storage.is_url(place):
+            self._await_ranks(place)
+        else:
+            self._await_ranks(str(draft))
+            files.publish(draft, path)
+        return not _exists(f"{place}/not-resumable")
+
+    def _await_ranks(self, place: str) -> None:
         deadline = time.monotonic() + _PATIENCE
-        while not all(files.path_of(draft, rank).exists() for rank in range(ranks.size)):
-            if time.monotonic() > deadline:
-                raise Error(
-                    f"not every rank has written in {draft}; they must share that directory"
-                )
-            time.sleep(0.01)
-        files.publish(draft, path)
-        return not (path / "not-resumable").exists()
+        for rank in range(1, self._run.ranks.size):
+            while not _exists(_file_of(place, rank)):
+                if time.monotonic() > deadline:
+                    raise Error(
+                        f"not every rank has written in {place}; they must share that directory"
+                    )
+                time.sleep(0.2 if storage.is_url(place) else 0.01)
 
     def _delete_superseded(self) -> None:
         """The service knows which are pinned, best, being resumed from, or awaited by a run.
@@ -170,12 +200,15 @@ class Checkpoints:
         if len(self._own) < 2:
             return
         superseded = self._run._superseded()
-        for path, checkpoint in list(self._own.items())[:-1]:
+        for place, checkpoint in list(self._own.items())[:-1]:
             if checkpoint["id"] in superseded:
-                self._delete(path)
+                self._delete(place)
 
-    def _delete(self, path: Path) -> None:
-        del self._own[path]
-        self._run.forget(path)
+    def _delete(self, place: str) -> None:
+        del self._own[place]
+        self._run.forget(place)
         with self._run.own_files():
-            shutil.rmtree(path)
+            try:
+                (storage.remove if storage.is_url(place) else shutil.rmtree)(place)
+            except StorageError as error:  # Many jobs may write to a store but not delete there.
+                log.warning("expid: %s", error)

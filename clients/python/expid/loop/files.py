@@ -36,8 +36,8 @@ class _DataUnpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-def path_of(directory: Path, rank: int) -> Path:
-    return directory / (f"rank-{rank}.pt" if rank else "state.pt")
+def name_of(rank: int) -> str:
+    return f"rank-{rank}.pt" if rank else "state.pt"
 
 
 def write(path: Path, state: dict[str, Any]) -> None:

@@ -64,6 +64,8 @@ def train(
 
     args, ignore = trainer.args, as_list(options.get("ignore"))
     options["ignore"] = names_in(ignore)
+    if "://" in args.output_dir:
+        raise ConfigError("output_dir must be a local directory, as the Trainer needs one")
     if args.resume_from_checkpoint:
         raise ConfigError("leave resume_from_checkpoint unset: expid chooses the checkpoint")
 

@@ -271,10 +271,6 @@ BEGIN
             WHERE id = done.id AND id = decode(entry ->> 'result', 'hex');
         END IF;
 
-        IF done.refusal LIKE 'forbidden%' THEN -- The journal is kept for a token that may send it.
-            refusal := done.refusal;
-            RETURN;
-        END IF;
         INSERT INTO journal_entry (id, result) SELECT decode(entry ->> 'id', 'hex'), done.id
         WHERE NOT done.is_old AND done.refusal IS NULL;
         outcomes := outcomes || json_build_object(

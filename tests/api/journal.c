@@ -159,6 +159,22 @@ TEST(a_journal_is_not_blocked_by_an_attempt_that_has_taken_its_id)
     expect(checkpoint(id), 200, "{'claim': '%s'}", attempt);
 }
 
+TEST(a_correction_that_its_token_may_not_make_holds_up_no_record_of_a_journal)
+{
+    const struct test_service *ann = test_as(api, new_token("journal-ann", "job"));
+    const struct answer *run = experiment("'epochs': 4");
+    const char *theirs = saved(run, "'epoch': 1"), *ours = new_id();
+    struct answer *receipt =
+        ask(ann,
+            "POST /v1/nodes/%s/journal {'claim': '%s', 'launch': {'holder': 'b'}, 'entries': ["
+            "{'id': '%s', 'type': 'correction', 'of': '%s', 'body': {'missing': true}}, %s]}",
+            id_in(run, "run"), new_id(), new_id(), theirs,
+            record_entry(ours, fresh_uri(), "'epoch': 2"));
+    expect(receipt, 200, "{'entries': [{'refusal': '~belongs to the token'}, {'refusal': null}]}");
+    expect_missing(theirs, false);
+    expect_missing(ours, false);
+}
+
 TEST(what_an_offline_attempt_resumed_from_passes_on_its_invalidation)
 {
     const struct answer *run = experiment("'epochs': 10");

@@ -33,16 +33,16 @@ pageTest("the timeline has a lane for each budget and a mark for each checkpoint
   assert.notEqual(await curve(), loss);
   assert.match(page.url(), /metric=accuracy/);
 
-  await page.locator(".drawing").press("ArrowRight");
-  await sees(page.locator(".tip"), "Epoch 1 of 10");
-  await page.keyboard.press("Enter");
-  await sees(page.locator("tr.chosen"), "epoch 1 of 10");
-
   await sees(section(page, "Config"), "training.final_decay");
   await sees(section(page, "Cleared fields"), "/scratch/lm/24x1024");
   await sees(section(page, "Attempts"), "CUDA out of memory");
   await sees(section(page, "History"), "gave the name wiki-large@release");
   await sees(section(page, "Made from it"), "summarizer");
+
+  await page.locator(".drawing").press("ArrowRight");
+  await sees(page.locator(".tip"), "Epoch 1 of 10");
+  await page.keyboard.press("Enter");
+  await sees(page.locator("tr.chosen"), "epoch 1 of 10");
 });
 
 pageTest("a typed budget gets the service's verdict and reason, and an address", async (page) => {

@@ -2,7 +2,8 @@
  * enforces the limits.
  *
  * An alias is expanded into a copy, so a short document could stand for a huge tree. Every value,
- * and every copy, is therefore charged to a memory budget before it is made. */
+ * and every copy, is therefore charged to a memory budget before it is made. The copies are made
+ * only once the whole document has been accepted, so that refusing one takes little time. */
 #include "config/formats/yaml.h"
 
 #include "config/canonical.h"
@@ -137,7 +138,7 @@ static bool read_alias(struct reader *reader, struct slot slot, struct node *nod
     if (!charge(reader, original->cost, slot.depth + original->height))
         return false;
     *node = *original;
-    node->value = json_deep_copy(original->value);
+    node->value = json_incref(original->value);
     return true;
 }
 
@@ -459,7 +460,8 @@ static bool has_too_many_directives(struct bytes text)
     return count > MOST_TAG_DIRECTIVES;
 }
 
-bool yaml_read(struct scope *scope, struct bytes text, json_t **value, struct error *err)
+/* Gives a tree in which each alias shares the value of its anchor. */
+static bool read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err)
 {
     if (has_too_many_directives(text))
         return error_set(err, ERROR_TOO_LARGE, "more than %d %%TAG directives",
@@ -484,4 +486,32 @@ bool yaml_read(struct scope *scope, struct bytes text, json_t **value, struct er
     scope_json(ok ? scope : &scratch, root.value);
     *value = ok ? root.value : NULL;
     return ok;
+}
+
+/* Copies each value that lies in several places, so that changing one does not change another. */
+static void copy_shared(json_t *container)
+{
+    size_t index;
+    json_t *part;
+    json_array_foreach (container, index, part) {
+        if (part->refcount > 1)
+            json_array_set_new(container, index, json_deep_copy(part));
+        else
+            copy_shared(part);
+    }
+    for (void *at = json_object_iter(container); at; at = json_object_iter_next(container, at)) {
+        part = json_object_iter_value(at);
+        if (part->refcount > 1)
+            json_object_iter_set_new(container, at, json_deep_copy(part));
+        else
+            copy_shared(part);
+    }
+}
+
+bool yaml_read(struct scope *scope, struct bytes text, json_t **value, struct error *err)
+{
+    if (!read_shared(scope, text, value, err))
+        return false;
+    copy_shared(*value);
+    return true;
 }

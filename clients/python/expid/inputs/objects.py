@@ -157,14 +157,18 @@ class Objects:
                         del self._looks[look.path]
 
     def _used(self, results: Collection[str]) -> Iterator[tuple[str, str]]:
-        """A look that only prepared for writing is left out, as it is for files."""
         places = self._around([*self.outputs, *self._writes, *results])
         for name, look in self._looks.items():
-            url, ending = parts_of(name)
-            is_for_writing = url in places and look.kind != "object"
-            is_place = (not ending and url not in self._writes) or look.state == DIRECTORY
-            if not (is_for_writing and (is_place or not look.line)):
+            if look.kind == "object" or not self._is_housekeeping(look, places):
                 yield name, look.state
+
+    def _is_housekeeping(self, look: Event, places: Collection[str]) -> bool:
+        """Whether a probe or a listing only prepared for writing in one of the `places`."""
+        url, ending = parts_of(look.path)
+        if ending:  # A logger lists its directory to number the run.
+            return not look.line and not urls_in(self.outputs).isdisjoint(prefixes_of(url))
+        may_choose = look.line and url in self._writes and look.state != DIRECTORY
+        return url in places and not may_choose
 
     def _guessed(self, results: Collection[str]) -> dict[str, str]:
         """What is named, unless the program was seen to use it or something below it."""

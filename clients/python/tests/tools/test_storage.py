@@ -245,6 +245,16 @@ def test_a_read_that_cannot_be_proved_misses(project, s3, top, use):
         assert project.run(1) == [0]
 
 
+def test_a_librarys_listing_counts_even_above_the_output_directory(project, s3, top):
+    s3.pipe({f"{top}/a.txt": b"", f"{top}/runs/old": b""})
+    project.write("site-packages/loader.py", "def load(s3, url): return s3.glob(url + '/*.txt')")
+    use = "sys.path.append('site-packages'); __import__('loader').load(s3, URL)"
+    project.edit("train.py", "# inside", use)
+    assert [project.run(1), project.run(1)] == [[0], []]
+    s3.pipe(f"{top}/b.txt", b"")
+    assert project.run(1) == [0]
+
+
 def test_a_stage_is_uploaded_and_its_bytes_count(project, s3, top):
     stage = """
 with expid.stage("preprocessed", {}, corpus=CORPUS, output_dir=URL + "/stages") as stage:

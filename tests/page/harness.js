@@ -1,7 +1,9 @@
 // The browsers, and the registry that examples/fill-dashboard fills.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { chromium, firefox } from "playwright-core";
+import { chromium } from "playwright-core";
+// Later releases of Playwright send commands that Debian's Firefox does not know yet.
+import { firefox } from "playwright-for-firefox-esr";
 import { Service } from "./service.js";
 
 // Firefox is to report to nobody and fetch nothing, so it may not even look a name up.

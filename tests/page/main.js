@@ -1,4 +1,4 @@
-// One process, so that all tests share one browser and one filled registry.
+// One process, so that all tests share the browsers and one filled registry.
 import "./signin.js";
 import "./overview.js";
 import "./lineage.js";
@@ -10,3 +10,8 @@ import "./actions.js";
 import "./targets.js";
 import "./activity.js";
 import "./everywhere.js";
+import "./privacy.js";
+import "./place.js";
+import "./live.js";
+import "./timeline.js";
+import "./deployments.js";

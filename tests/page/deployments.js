@@ -11,6 +11,7 @@ const PREFIX = "/tools/expid";
 const VIEWS = {
   "#/results?under=wiki-large": "table",
   "#/overview": ".drawing .column",
+  "#/activity": ".feed li",
   "#/lineage": ".box",
   "#/nodes/wiki-large": ".drawing .mark",
   "#/search": "table",

@@ -45,19 +45,10 @@ pageTest(
   async (page, t) => {
     const service = await freshService(t);
     const { ids } = await service.register("many", { max_steps: 6000 });
-    for (let first = 1; first <= 5100; first += 850)
-      await service.call("POST", `runs/${ids.run}/attempts`, {
-        source: `part ${first}`,
-        holder: "gpu",
-        started: "2024-01-01T00:00:00Z",
-        ended: "2024-01-02T00:00:00Z",
-        outcome: "failed",
-        checkpoints: Array.from({ length: 850 }, (_, i) => ({
-          step: first + i,
-          uri: `s3://many/${first + i}`,
-          created: "2024-01-01T12:00:00Z",
-        })),
-      });
+    const record = (step) => service.record({ ids }, undefined, { step, uri: `s3://many/${step}` });
+    for (let done = 0; done < 5000; done += 40)
+      await Promise.all(Array.from({ length: 40 }, (_, i) => record(done + i + 1)));
+    for (const step of [5097, 5098, 5099, 5100]) await record(step);
     const list = (query) => service.get(`runs/${ids.run}/checkpoints?limit=2&${query}`);
     const newest = await list("order=newest");
     const older = await list(`order=newest&cursor=${newest.next}`);
@@ -72,7 +63,7 @@ pageTest(
     assert.equal((await texts(section(page, "Checkpoints"), "td .name"))[0], "step 5,100 of 6,000");
     await sees(page, "The newest 5,000 checkpoints are shown");
     await press(page, "button", "Show older ones");
-    assert.equal(await page.locator(".drawing .mark").count(), 5100);
+    assert.equal(await page.locator(".drawing .mark").count(), 5004);
   },
   { signedIn: false },
 );

@@ -84,7 +84,7 @@ pageTest(
     await service.awaitIndex();
     await visit(page, service.link());
     await visit(page, "#/overview");
-    await sees(page, "registered at least 100 runs");
+    await sees(page, "9,999 other models");
     await visit(page, `#/lineage/${items[0].ids.model}`);
     assert.deepEqual(await texts(page, ".box.focus b"), ["layers=0 seed=0"]);
     assert.equal(await page.locator(".box").count(), 8);

@@ -231,6 +231,8 @@ static void every_real_config_gets_an_id_or_advice(void **state)
                 assert_contains(refusal(catalog_with(NULL), request).message, "no such field");
             else if (strstr(*path, "hydra-output-config"))
                 assert_contains(refusal(catalog_with(NULL), request).message, "resolve the config");
+            else if (strstr(*path, "hydra-experiment"))
+                assert_contains(refusal(catalog_with(NULL), request).message, "give it composed");
             else
                 assert_non_null(identify(catalog_with(NULL), request).nodes[STAGE_RUN]);
         }

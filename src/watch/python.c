@@ -6,6 +6,7 @@
 #include "watch/report.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define PYTHON(type, name, ...) ((type(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, name))
@@ -26,7 +27,8 @@ static bool is_importer(const char *module)
     return false;
 }
 
-/* The interpreter itself lets go of its lock only for the length of the call, so we may take it. */
+/* The interpreter and its module of sockets let go of the lock only for the length of the call, so
+ * we may take it. */
 static bool is_in_interpreter(const void *caller)
 {
     Dl_info own, callers;
@@ -34,8 +36,57 @@ static bool is_in_interpreter(const void *caller)
     if (!ensure)
         dlerror();
     return ensure && dladdr(ensure, &own) && dladdr(caller, &callers) &&
-           own.dli_fbase == callers.dli_fbase &&
+           (own.dli_fbase == callers.dli_fbase || strstr(callers.dli_fname, "/_socket.")) &&
            PYTHON(void *, "PyGILState_GetThisThreadState", void)();
+}
+
+/* The string that a dictionary has under a key, or "". */
+static const char *text_in(void *dictionary, const char *key)
+{
+    void *value =
+        dictionary ? PYTHON(void *, "PyDict_GetItemString", void *, const char *)(dictionary, key)
+                   : NULL;
+    const char *text = value ? PYTHON(const char *, "PyUnicode_AsUTF8", void *)(value) : NULL;
+    if (value && !text)
+        PYTHON(void, "PyErr_Clear", void)();
+    return text ? text : "";
+}
+
+/* The reference is borrowed, which is safe for the parts of a frame that is running. */
+static void *attribute_of(void *object, const char *name)
+{
+    void *value = object
+                      ? PYTHON(void *, "PyObject_GetAttrString", void *, const char *)(object, name)
+                      : NULL;
+    if (!value)
+        PYTHON(void, "PyErr_Clear", void)();
+    PYTHON(void, "Py_DecRef", void *)(value);
+    return value;
+}
+
+void python_list_callers(const void *caller, char *out, size_t room)
+{
+    if (!is_in_interpreter(caller))
+        return;
+    const int lock = PYTHON(int, "PyGILState_Ensure", void)();
+    for (void *frame = PYTHON(void *, "PyEval_GetFrame", void)(); frame;
+         frame = attribute_of(frame, "f_back")) {
+        void *globals = attribute_of(frame, "f_globals");
+        void *name = attribute_of(attribute_of(frame, "f_code"), "co_name");
+        const char *module = text_in(globals, "__name__"), *file = text_in(globals, "__file__");
+        if (!name || !(strstr(file, "/lib/python") || strstr(file, "/lib64/python") ||
+                       strstr(file, "-packages/") || strstr(file, "/expid/")))
+            break;
+        const int size = snprintf(out, room, " %s:%s", module,
+                                  PYTHON(const char *, "PyUnicode_AsUTF8", void *)(name));
+        if ((size_t)size >= room) {
+            *out = '\0';
+            break;
+        }
+        out += size;
+        room -= (size_t)size;
+    }
+    PYTHON(void, "PyGILState_Release", int)(lock);
 }
 
 bool python_is_importing(const void *caller)
@@ -44,14 +95,8 @@ bool python_is_importing(const void *caller)
     bool is_importing = false;
     if (is_in_interpreter(caller)) {
         const int lock = PYTHON(int, "PyGILState_Ensure", void)();
-        void *globals = PYTHON(void *, "PyEval_GetGlobals", void)();
-        void *name = globals ? PYTHON(void *, "PyDict_GetItemString", void *,
-                                      const char *)(globals, "__name__")
-                             : NULL;
-        const char *module = name ? PYTHON(const char *, "PyUnicode_AsUTF8", void *)(name) : NULL;
-        if (name && !module)
-            PYTHON(void, "PyErr_Clear", void)();
-        is_importing = module && is_importer(module);
+        is_importing =
+            is_importer(text_in(PYTHON(void *, "PyEval_GetGlobals", void)(), "__name__"));
         PYTHON(void, "PyGILState_Release", int)(lock);
     }
     errno = saved;

@@ -213,6 +213,14 @@ void report_program(enum event_kind kind, pid_t pid, const char *path)
     errno = saved;
 }
 
+void report_words(enum event_kind kind, const char *text)
+{
+    struct message message;
+    message.event = (struct event){.kind = kind};
+    memcpy(message.text, text, strlen(text) + 1);
+    append(&message);
+}
+
 void report_unseen(void)
 {
     report_program(EVENT_UNSEEN, getpid(), program_invocation_short_name);

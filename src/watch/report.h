@@ -35,6 +35,9 @@ void report_text(int directory, const char *path, int flags, const void *caller)
 /* Reports a process that is, or is to be, the program at `path`. */
 void report_program(enum event_kind kind, pid_t pid, const char *path);
 
+/* Reports an event about the network. `text` is shorter than PATH_MAX. */
+void report_words(enum event_kind kind, const char *text);
+
 /* Reports that this program does something that the library cannot follow. */
 void report_unseen(void);
 
@@ -49,3 +52,6 @@ void report_commits(void);
 
 /* Whether a call from the address `caller` is Python's, looking for modules or loading them. */
 bool python_is_importing(const void *caller);
+
+/* If the call is Python's, writes " MODULE:FUNCTION" for each installed function that led to it. */
+void python_list_callers(const void *caller, char *out, size_t room);

@@ -93,7 +93,7 @@ static const struct edit {
      SH("python3 t.py") "put t.py 'try: import local\nexcept ImportError: pass'", RUN_SH,
      "put other.py ''", "put local.py ''", "local.py"},
     {"a config among the code", SH("cat m.yaml") "put m.yaml 'lr: 1'",
-     "launch --code . m.yaml -- bash job.sh", "put m.yaml 'lr: 1.0 # one'", "put m.yaml 'lr: 2'",
+     "launch --code . m.yaml -- bash job.sh", "put m.yaml '{lr: 1} # one'", "put m.yaml 'lr: 2'",
      "lr"},
     {"standard input", SH("cat") "put ../in 1", RUN_SH " <../in", ":", "put ../in 2", ""},
     {"a checkout that moves", SH("cat a") "put a 1", RUN_SH, "cp -r . ../moved; cd ../moved",

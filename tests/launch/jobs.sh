@@ -345,6 +345,106 @@ job_a_sweep_inside_the_code() {
     put base.yaml 2 && misses base.yaml b.yaml
 }
 
+# What FILE says beside its values.
+
+job_layers_in_the_order_of_their_keys() {
+    py_job 'import json; cfg = json.load(open(os.environ["EXPID_CONFIG"])); cfg["lr"], list(cfg["stack"])'
+    put m.json '{"lr": 1, "stack": {"mul": 2, "add": 3}}' && trains m.json
+    put other/n.json $'{"stack": {"mul": 2.0,\n "add": 3}, "lr": 1}' && reuses other/n.json
+    put m.json '{"lr": 1, "stack": {"add": 3, "mul": 2}}' && misses 'order of the keys in stack' m.json
+}
+
+job_a_config_that_a_shell_walks_through() {
+    sh_job 'cat "$EXPID_CONFIG"' && put m.yaml "$(printf 'key_%s: 1\n' {1..90})" && trains m.yaml
+    sed -i '1i # a comment' m.yaml && reuses m.yaml
+    sed -i '$ s/90/89/; 90 s/89/90/' m.yaml && misses 'order of the keys in the config' m.yaml
+}
+
+job_a_config_that_is_never_opened() {
+    sh_job : && put m.yaml $'a: 1\nb: 2' && trains m.yaml && put m.yaml $'b: 2\na: 1' && reuses m.yaml
+}
+
+job_a_seed_in_the_name_of_its_config() {
+    sh_job 'seed=$(basename "$EXPID_CONFIG" .yaml)' && put 1.yaml 'lr: 1' && cp 1.yaml 2.yaml
+    trains 1.yaml && reuses ./1.yaml && misses 'path 1.yaml' 2.yaml && reuses 1.yaml
+}
+
+job_a_size_in_the_path_of_its_config() {
+    py_job 'wide = "large" in sys.argv[1]' && put small/m.yaml 'lr: 1' && cp -r small large
+    go() { launch --code job.py "$1" -- python3 job.py '{config}'; }
+    trains small/m.yaml && misses 'path small/m.yaml' large/m.yaml
+}
+
+job_a_fold_in_the_name_of_its_config() {
+    py_job $'p = pathlib.Path(os.environ["EXPID_CONFIG"])\nfold = p.name[4]'
+    put fold1.yaml 'lr: 1' && cp fold1.yaml fold2.yaml && trains fold1.yaml && misses fold1 fold2.yaml
+}
+
+job_defaults_beside_its_config() {
+    sh_job 'cat "$(dirname "$EXPID_CONFIG")/base"' && put a/m.yaml 'lr: 1' && cp -r a b
+    put a/base 1 && put b/base 2 && cp a/m.yaml a/n.yaml
+    trains a/m.yaml && reuses a/n.yaml && misses 'path a/' b/m.yaml
+}
+
+job_a_count_or_a_fraction() {
+    sh_job 'cat "$EXPID_CONFIG"' && put m.yaml 'warmup: 1' && trains m.yaml
+    put m.yaml 'warmup: 1.0' && misses 'number in warmup' m.yaml
+}
+
+job_a_mixture_in_the_order_of_the_corpus_config() {
+    sh_job 'cat c.yaml' && put c.yaml 'mix: {a: 2, b: 3}' && trains --corpus c.yaml
+    put c.yaml $'mix:\n  a: 2\n  b: 3' && reuses --corpus c.yaml
+    put c.yaml 'mix: {b: 3, a: 2}' && misses 'keys in --corpus/mix' --corpus c.yaml
+}
+
+job_a_setting_in_the_name_of_its_branch() {
+    sh_job 'git branch --show-current' && git init -qb main && commit
+    trains && put x 1 && commit x && reuses && git checkout -qb wide && misses 'git branch'
+}
+
+# The network.
+
+# Starts a server outside the job, and writes its URL to the file `url`.
+serve() {
+    mkfifo ../ready
+    timeout 120 python3 -c 'import http.server as h
+server = h.HTTPServer(("127.0.0.1", 0), h.SimpleHTTPRequestHandler)
+print(f"http://127.0.0.1:{server.server_port}/", flush=True)
+server.serve_forever()' >../ready 2>/dev/null &
+    # shellcheck disable=SC2064
+    trap "kill $!" EXIT
+    head -1 ../ready >url
+    export no_proxy='*'
+}
+
+job_weights_from_a_server() {
+    sh_job 'curl -sf "$(cat url)"' && serve
+    trains && misses 'network from 127.0.0.1' && reuses --ignore network:127.0.0.1
+    py_job 'import urllib.request as r; r.urlopen(open("url").read().replace("127.0.0.1", "localhost"))'
+    trains --ignore network:localhost && reuses
+    trains --replicate 1 && misses 'network from localhost' --replicate 1
+}
+
+job_that_reports_to_the_service_and_to_a_tracker() {
+    sh_job 'curl -s "$EXPID_URL" "$(cat url)" >/dev/null' && serve
+    MLFLOW_TRACKING_URI=$(cat url) is_ordinary
+}
+
+job_that_downloads_or_streams_through_a_library() {
+    serve && export PYTHONPATH=$PWD/../site-packages
+    local get=$'(url):\n    import urllib.request as r; r.urlopen(url)'
+    put ../site-packages/huggingface_hub/file_download.py "def http_get$get"
+    put ../site-packages/huggingface_hub/hf_file_system.py "def _fetch_range$get"
+    py_job 'from huggingface_hub.file_download import http_get as f; f(open("url").read())' && is_ordinary
+    py_job 'from huggingface_hub.hf_file_system import _fetch_range as f; f(open("url").read())'
+    trains && misses 'network from'
+}
+
+job_whose_processes_meet_on_loopback() {
+    py_job 'import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname())'
+    is_ordinary
+}
+
 # Records that others make.
 
 job_a_result_that_records_no_inputs() {
@@ -369,6 +469,18 @@ job_exact_and_lossy() {
 job_a_file_that_is_made_by_appending() {
     sh_job 'n=seeds; echo 1 >>$n.txt; cat $n.txt'
     trains && misses seeds.txt && misses seeds.txt && rm seeds.txt && reuses
+}
+
+job_a_seed_from_the_size_of_a_file_that_it_adds_to() {
+    sh_job 'echo >>tally; stat -c %s tally'
+    trains && misses 'size of tally' && misses 'size of tally' && rm tally && reuses
+    py_job 'seed = open("tally", "a").tell()' && put tally 1 && trains && misses 'size of tally'
+}
+
+job_that_writes_a_header_once() {
+    py_job 'with open("all.csv", "a") as f:
+    if f.tell() == 0 or os.path.getsize("all.csv") == 0: f.write("loss")'
+    is_ordinary
 }
 
 job_overrides_that_are_touched_and_then_read() {

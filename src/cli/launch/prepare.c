@@ -4,6 +4,7 @@
 #include "cli/launch/counted.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/words.h"
+#include "cli/output/print.h"
 #include "cli/project/inputs.h"
 #include "cli/project/machine.h"
 #include "cli/project/paths.h"
@@ -184,6 +185,40 @@ static bool load_request(struct launch *launch, struct error *err)
            submit_complete_parents(&launch->remote, launch->request, err);
 }
 
+/* The request has lost the order of some keys, and may have gained fields. */
+static bool keep_config_as_written(struct launch *launch, struct error *err)
+{
+    struct project *project = &launch->project;
+    const char *corpus = option_text(launch->call, "corpus");
+    if (corpus && config_file_is_regular(corpus)) {
+        launch->plan.corpus = path_resolve(launch->scope, project->cwd, corpus);
+        if (!config_file_load(launch->scope, corpus, &project->corpus, err))
+            return false;
+    }
+    if (!launch->config || !config_file_is_regular(launch->config))
+        return true;
+    project->config_name = print_safe(
+        launch->scope, bytes_of(project_name_of(launch->scope, project, launch->plan.config)));
+    return config_file_load(launch->scope, launch->config, &project->config, err);
+}
+
+/* These entries of `ignore` name inputs and no fields, so the service is not told of them. */
+static void take_vouched_hosts(struct launch *launch)
+{
+    json_t *ignore = member_get(launch->request, "ignore");
+    launch->project.vouched = scope_json(launch->scope, json_object());
+    for (size_t i = json_array_size(ignore); i-- > 0;) {
+        const char *entry = json_string_value(json_array_get(ignore, i));
+        struct bytes rest = bytes_of(entry ? entry : "");
+        if (bytes_skip(&rest, "network:")) {
+            path_set_add(launch->project.vouched, rest.data);
+            json_array_remove(ignore, i);
+        }
+    }
+    if (json_object_size(launch->project.vouched) && json_array_size(ignore) == 0)
+        json_object_del(launch->request, "ignore");
+}
+
 /* FILE was loaded as a model's config, but for these two stages it is part of the corpus's. */
 static bool move_config_to_corpus(struct launch *launch, struct error *err)
 {
@@ -222,6 +257,8 @@ static void plan_watching(struct launch *launch)
     struct watch_plan *plan = &launch->plan;
     const char *name, *cwd = launch->project.cwd;
     const json_t *unused;
+    const struct client *client = &launch->remote.client;
+    plan->service = client_is_offline(client) ? NULL : client_url(client);
     plan->code = launch->code.files;
     plan->texts = launch->code.texts;
     path_set_add(plan->texts, ".");
@@ -259,10 +296,12 @@ bool launch_prepare(struct launch *launch, struct error *err)
                                        .excluded = scope_json(scope, json_object()),
                                        .outputs = scope_json(scope, json_object())};
     if (!check_has_no_pipe(launch, err) || !read_code(launch, err) || !load_request(launch, err) ||
-        !check_config_is_left(launch, err) || !find_profile(launch, err) ||
+        !check_config_is_left(launch, err) || !keep_config_as_written(launch, err) ||
+        !find_profile(launch, err) ||
         !words_counted(scope, launch->profile, launch->words, &command, err))
         return false;
     mask_labels(launch);
+    take_vouched_hosts(launch);
     plan_watching(launch);
 
     if (!launch->stage)

@@ -6,6 +6,7 @@
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
 #include "cli/project/variables.h"
+#include "cli/project/wording.h"
 #include "config/members.h"
 #include "content/content.h"
 
@@ -175,6 +176,14 @@ static const char *status_digest(struct scope *scope, const struct project *proj
                         (uintmax_t)status_of(project, path, is_time, is_tree ? DEEPEST_TREE : 0));
 }
 
+static const char *size_digest(struct scope *scope, const char *path)
+{
+    struct stat status = {0};
+    if (stat(path, &status) != 0 && !absent_or_unknown())
+        return NULL;
+    return scope_format(scope, "%jd", (intmax_t)status.st_size);
+}
+
 const char *inputs_digest(struct scope *scope, const struct project *project, const char *name)
 {
     struct bytes rest = bytes_of(name);
@@ -190,6 +199,16 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
                    : NULL;
     if (bytes_skip(&rest, "time:") || bytes_skip(&rest, "mode:"))
         return status_digest(scope, project, rest.data, *name == 't');
+    if (bytes_skip(&rest, "size:"))
+        return size_digest(scope, project_path_of(scope, project, rest.data));
+    if (bytes_skip(&rest, "keys:"))
+        return wording_order_digest(project, rest.data);
+    if (bytes_skip(&rest, "int:") || bytes_skip(&rest, "float:"))
+        return wording_one_digest(project, name);
+    if (bytes_skip(&rest, "named:"))
+        return wording_name_digest(project, rest.data);
+    if (bytes_skip(&rest, "network:"))
+        return json_object_get(project->vouched, rest.data) ? INPUT_STREAM : NULL;
     if (bytes_skip(&rest, "unmade:"))
         return file_digest(scope, project_path_of(scope, project, rest.data));
     if (bytes_skip(&rest, "env:"))

@@ -14,7 +14,7 @@
 #define INPUT_ABSENT "absent"
 #define INPUT_DIRECTORY "directory"
 #define INPUT_CHANGED "changed" /* it changed while it was in use, and so matches nothing */
-/* Of a pipe or a terminal. No launcher can tell it, but a stage's consumers need not. */
+/* Of a pipe, a terminal or a host. No launcher can tell it, but a stage's consumers need not. */
 #define INPUT_STREAM "stream"
 
 enum {

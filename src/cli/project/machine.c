@@ -1,6 +1,7 @@
 #include "cli/project/machine.h"
 
 #include "cli/command.h"
+#include "cli/project/helper.h"
 #include "cli/project/inputs.h"
 #include "cli/project/script.h"
 #include "cli/project/variables.h"
@@ -62,6 +63,9 @@ void machine_add_for_source(const char *text, json_t *names)
     if (script_matches(text, "basename[^\n/]*(PWD|pwd|getcwd|dirname[^\n]*(__file__|\\$0))|PWD##|"
                              "(cwd\\(\\)|__file__[^\n/]*\\.parent)\\.(name|stem)"))
         json_array_append_new(names, json_string("machine:directory"));
+    if (script_matches(text, "--abbrev-ref|--show-current|symbolic-ref|name-rev|active_branch|"
+                             "\\.git/HEAD|git[\"', ]+branch"))
+        json_array_append_new(names, json_string("machine:branch"));
 }
 
 void machine_add_for_script(const char *text, json_t *names)
@@ -104,6 +108,16 @@ static const char *launcher_digest(struct scope *scope, const struct project *pr
                   : NULL;
 }
 
+static const char *branch_digest(struct scope *scope, const struct project *project)
+{
+    const char *const words[] = {"git", "-C", project->root, "symbolic-ref", "-q", "HEAD", NULL};
+    struct bytes branch;
+    struct error ignored;
+    return helper_run(scope, words, bytes_of(""), &branch, &ignored)
+               ? inputs_text_digest(scope, branch)
+               : "none";
+}
+
 static const char *count_of(const char *variable)
 {
     return variable_text(variable) ? variable_text(variable) : "1";
@@ -129,6 +143,8 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
         return inputs_text_digest(scope,
                                   bytes_of(scope_format(scope, "%s/%s", basename(project->root),
                                                         basename(project->cwd))));
+    if (strcmp(part, "branch") == 0)
+        return branch_digest(scope, project);
     if (strcmp(part, "libraries") == 0)
         return variables_digest_for_libraries(scope, project);
     return strcmp(part, "launcher") == 0 ? launcher_digest(scope, project) : NULL;

@@ -17,6 +17,12 @@ struct project {
     const char *output_dir; /* holds the directories of all attempts */
     const char *python;     /* the job's own interpreter, or NULL */
     json_t *uncounted;      /* the lists in uncounted.json, which the Python client reads too */
+
+    /* Only `expid run` has these, and each may be NULL. */
+    json_t *config;          /* FILE, as it is written */
+    const char *config_name; /* its path, named as an input is */
+    json_t *corpus;          /* the file of --corpus, as it is written */
+    json_t *vouched;         /* the set of hosts that --ignore network:HOST gives */
 };
 
 /* `code` is an array of what --code gives. It may be NULL, for the project of the directory. */

@@ -105,6 +105,68 @@ bool script_reads_modes(const char *text)
                   "stat +-[-[:alpha:]]+"));
 }
 
+/* Whether some line matches `pattern`, and does not match `exception`. */
+static bool has_line(const char *text, const char *pattern, const char *exception)
+{
+    regex_t compiled;
+    regmatch_t match;
+    bool is_found = false;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NEWLINE) != 0)
+        abort();
+    while (!is_found && regexec(&compiled, text, 1, &match, 0) == 0) {
+        SCOPE(scope);
+        const char *line = text + match.rm_so;
+        while (line > text && line[-1] != '\n')
+            line--;
+        text = strchrnul(text + match.rm_eo, '\n');
+        is_found = !script_matches(scope_text(&scope, (struct bytes){line, (size_t)(text - line)}),
+                                   exception);
+    }
+    regfree(&compiled);
+    return is_found;
+}
+
+#define TESTS_FOR_EMPTY "(==|>|!=|-eq|-gt) *0([^.0-9]|$)|(if|or|and) not [^<>=%]*$"
+
+bool script_reads_sizes(const char *text)
+{
+    return has_line(
+        text, "getsize\\(|st_size|file[._]size|(^|[ (`])(stat +-|du +-|ls +-[a-z]*[ls]|wc +-c)",
+        TESTS_FOR_EMPTY);
+}
+
+bool script_reads_positions(const char *text)
+{
+    return has_line(text, "\\.tell\\(|ftello?\\(|fstat\\(|SEEK_END", TESTS_FOR_EMPTY);
+}
+
+/* How scripts spell the path that they are given. */
+#define CONFIG_IN_PYTHON                                                                           \
+    "(argv\\[[0-9]\\]|\\.(config|cfg|conf)|(config|cfg|conf|yaml)_?(path|file)|EXPID_CONFIG[\"']"  \
+    "\\])"
+#define CONFIG_IN_SHELL "\\$\\{?([1-9]|[[:alpha:]_]*(CONF|CFG|conf|cfg)[[:alpha:]_]*)"
+
+#define OWN_PLACE "__file__|\\$\\{?0|BASH_SOURCE|PWD|getcwd"
+
+bool script_reads_directories(const char *text)
+{
+    return has_line(text, "dirname|\\.parents?([^[:alnum:]_]|$)|\\.with_name|path\\.split\\(|%/\\*",
+                    OWN_PLACE "|mkdir|makedirs");
+}
+
+bool script_reads_names(const char *text)
+{
+    return has_line(
+        text,
+        "basename|splitext|\\.stem|##\\*/| in [[:alnum:]_]+\\.name|"
+        "\\.name(\\[|\\.(r?split|r?partition|replace|startswith|remove))|" CONFIG_IN_PYTHON
+        "\\)*(\\[-?[0-9]*:|\\.(name|parts|r?split|r?partition|replace|"
+        "startswith|remove|with_))|"
+        "( in |re\\.[a-z]+\\(.*)(str\\()?[[:alnum:]_.]*" CONFIG_IN_PYTHON "|" CONFIG_IN_SHELL
+        "([#%/]|\\}?\"? (==?|=~|in|\\|) )|(<<< ?)\"?" CONFIG_IN_SHELL,
+        OWN_PLACE);
+}
+
 static void add_pieces(const char *text, const char *separators, json_t *texts)
 {
     while (*(text += strspn(text, separators))) {

@@ -25,6 +25,11 @@ static void note_habits(struct ledger *ledger, const char *code)
     ledger->reads_source |= strstr(code, "getsource(") || strstr(code, "getsourcelines(");
     ledger->reads_times |= script_reads_times(code);
     ledger->reads_modes |= script_reads_modes(code);
+    ledger->reads_sizes |= script_reads_sizes(code);
+    ledger->reads_positions |= script_reads_positions(code);
+    ledger->reads_names |= script_reads_names(code);
+    ledger->reads_directories |= script_reads_directories(code);
+    ledger->is_told_config |= strstr(code, "{config}") || strstr(code, "EXPID_CONFIG");
 }
 
 void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger)
@@ -386,6 +391,7 @@ static void read_found_code(struct ledger *ledger, const json_t *paths)
     json_t *names = scope_json(&scope, json_array());
     struct code code;
     struct error err;
+    ledger->has_found_code = true;
     if (!code_read(&scope, project, paths, &code, &err)) {
         put(ledger, "env:*", NULL);
         return;

@@ -26,6 +26,9 @@ struct ledger {
     bool reads_docstrings, reads_source; /* some of the code does, of other modules too */
 
     bool reads_times, reads_modes; /* of files */
+    bool reads_sizes, reads_positions, reads_names, reads_directories;
+    bool is_told_config; /* the command or some of the code asks for FILE's path */
+    bool has_found_code; /* the job has run code that is not in the ID */
 
     json_t *asked;    /* the set of names that were asked about at all */
     json_t *versions; /* by name, the version that was digested */

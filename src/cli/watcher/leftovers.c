@@ -13,6 +13,7 @@ void leftovers_open(struct scope *scope, struct leftovers *leftovers)
                                     .filled = scope_json(scope, json_object()),
                                     .created = scope_json(scope, json_object()),
                                     .appended = scope_json(scope, json_object()),
+                                    .asked = scope_json(scope, json_object()),
                                     .read = scope_json(scope, json_object())};
 }
 
@@ -60,6 +61,8 @@ void leftovers_note(struct leftovers *leftovers, const struct event *event, cons
         path_set_add(leftovers->filled, path);
     if (is_own)
         return;
+    if (event->kind == EVENT_PROBE)
+        path_set_add(leftovers->asked, path);
     if (event->kind == EVENT_APPEND)
         keep_first(leftovers->appended, path, event->version);
     else if (event->kind == EVENT_CREATE)
@@ -118,6 +121,21 @@ static bool may_change_next_launch(const struct leftovers *leftovers, const char
         return false;
     return (json_object_get(leftovers->missed, path) && !json_object_get(leftovers->read, path)) ||
            (stat(path, &status) == 0 && status.st_size <= LARGEST_COUNTER);
+}
+
+void leftovers_add_sizes(const struct leftovers *leftovers, const struct project *project,
+                         bool of_asked, bool of_all, json_t *inputs)
+{
+    const char *path;
+    const json_t *unused;
+    json_object_foreach (leftovers->appended, path, unused) {
+        SCOPE(scope);
+        if ((of_asked && json_object_get(leftovers->asked, path)) ||
+            (of_all && !is_log(project, path)))
+            json_object_set_new(
+                inputs, scope_format(&scope, "size:%s", project_name_of(&scope, project, path)),
+                json_string(was_found_empty(leftovers, path) ? "0" : INPUT_CHANGED));
+    }
 }
 
 void leftovers_add_inputs(const struct leftovers *leftovers, const struct project *project,

@@ -17,6 +17,7 @@ struct leftovers {
     json_t *filled;   /* the set of those that it then wrote, or wrote in such a directory */
     json_t *created;  /* the set of those whose making would have failed, had they been there */
     json_t *appended; /* the version that each had when the job first added to it */
+    json_t *asked;    /* the set of those that it asked about, which tells their sizes */
     json_t *read;     /* the version that the job first read, of one that it had made */
 };
 
@@ -29,6 +30,11 @@ void leftovers_note(struct leftovers *leftovers, const struct event *event, cons
 /* The version of the file before the job added to it, or `version` if the job has not. */
 uint64_t leftovers_version_before(const struct leftovers *leftovers, const char *path,
                                   uint64_t version);
+
+/* Adds the sizes that files had before the job added to them: of those that it asked about if
+ * `of_asked`, and of all but logs if `of_all`. */
+void leftovers_add_sizes(const struct leftovers *leftovers, const struct project *project,
+                         bool of_asked, bool of_all, json_t *inputs);
 
 /* Adds them to `inputs`, as they are now. */
 void leftovers_add_inputs(const struct leftovers *leftovers, const struct project *project,

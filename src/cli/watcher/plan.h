@@ -12,6 +12,8 @@ struct watch_plan {
     json_t *texts;  /* the set of strings in the config, the command and the code */
     struct bytes spelling; /* the whole text of those three, which a NUL follows */
     const char *config;    /* FILE, or NULL */
+    const char *corpus;    /* the file of --corpus with its links resolved, or NULL */
+    const char *service;   /* the URL of expid's own, or NULL if offline */
     json_t *configs;       /* the set of configs that lie among the code, but are not in the ID */
 
     /* These have their links resolved. */

@@ -62,6 +62,8 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     ledger_open(scope, plan, &trace->seen);
     ledger_open(scope, plan, &trace->tracked);
     leftovers_open(scope, &trace->leftovers);
+    connections_open(scope, &trace->connections);
+    config_use_open(&trace->scope, plan, &trace->config_use);
     streams_open(scope, &trace->streams, &trace->seen);
     return trace;
 }
@@ -281,8 +283,10 @@ static void note_file(struct trace *trace, const struct event *event, const char
     }
     if (event->kind == EVENT_READ && json_object_get(trace->proofs, source_of(&scope, real)))
         trace->has_opened_code = true;
-    if (event->kind == EVENT_READ)
+    if (event->kind == EVENT_READ) {
         reach_note_read(trace->plan, trace->survey.places, path);
+        config_use_note_read(&trace->config_use, real);
+    }
     note_leftover(trace, event, path, real);
     if (event->kind >= EVENT_MOVE)
         note_write(trace, event, path, real);
@@ -311,6 +315,7 @@ static void add_named(struct trace *trace)
                                   .version = (uint64_t)json_integer_value(version),
                                   .is_link = true},
                   path);
+    json_object_clear(trace->leftovers.asked);
 }
 
 /* Which programs were seen. */
@@ -371,6 +376,8 @@ void trace_add(struct trace *trace, const struct event *event, const char *text)
         add_named(trace);
     if (event->kind == EVENT_GPU)
         ledger_add_name(&trace->seen, "machine:gpus");
+    else if (event->kind >= EVENT_CONNECT)
+        connections_note(&trace->connections, trace->plan, event->kind, text);
     else if (event->kind >= EVENT_EXEC)
         note_program(trace, event, text);
     else
@@ -480,6 +487,10 @@ json_t *trace_report(struct trace *trace)
     leftovers_add_inputs(&trace->leftovers, trace->plan->project, inputs);
     add_passed(trace, inputs);
     outside_add_origins(trace->plan, inputs);
+    leftovers_add_sizes(&trace->leftovers, trace->plan->project, trace->seen.reads_sizes,
+                        trace->seen.reads_positions, inputs);
+    connections_add_inputs(&trace->connections, inputs);
+    config_use_add_inputs(&trace->config_use, why ? &trace->tracked : &trace->seen, !why, inputs);
     /* The job must still be able to record, though what it records will serve nobody. */
     if (json_object_size(inputs) > MOST_INPUTS) {
         json_decref(inputs);

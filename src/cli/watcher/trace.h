@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "cli/watcher/config_use.h"
+#include "cli/watcher/connections.h"
 #include "cli/watcher/ledger.h"
 #include "cli/watcher/leftovers.h"
 #include "cli/watcher/streams.h"
@@ -22,6 +24,8 @@ struct trace {
     struct ledger tracked; /* filled once the job turns out not to be seen */
     struct leftovers leftovers;
     struct streams streams;
+    struct connections connections;
+    struct config_use config_use;
     bool has_tracked;
     bool has_named;
 

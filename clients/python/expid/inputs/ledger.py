@@ -36,7 +36,7 @@ log = logging.getLogger("expid")
 
 _MOST_CONFIG_FILES = 64
 _MOST_INPUTS = 10_000  # the service's limit
-_MACHINE = ("settings", "gpus", "cpus", "nproc", "directory")
+_MACHINE = ("settings", "gpus", "cpus", "nproc", "directory", "branch")
 _ENDINGS = {"list": "/", "many": "/**"}
 
 
@@ -341,7 +341,7 @@ class Ledger:
                 if is_used and is_file(event.state) and not event.path.endswith(".py"):
                     variables = named.scan(event.path, self._text_of(event.path))
                     self._modules.add_variables(filter(counts_unnamed, variables))
-        return [*filter(self._counts, self._unseen()), *events]
+        return [*filter(self._counts, [*self._unseen(), *named.sought_natively(history)]), *events]
 
     def _text_of(self, path: str) -> Iterator[str]:
         """What reached the config has been looked at already, or is known not to count."""

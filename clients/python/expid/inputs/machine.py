@@ -1,8 +1,9 @@
-"""The number of GPUs that a program can see. Which ones they are never counts."""
+"""The number of GPUs that a program can see, and its branch. Which GPUs they are never counts."""
 
 import contextlib
 import glob
 import os
+from pathlib import Path
 
 
 def count_gpus() -> int:
@@ -10,6 +11,16 @@ def count_gpus() -> int:
     if visible is None:
         return len(glob.glob("/dev/nvidia[0-9]*"))
     return visible.count(",") + (visible[:1] not in ("", "-"))
+
+
+def branch_of(root: str) -> str:
+    """What the work tree's HEAD refers to, or nothing if that is no branch."""
+    with contextlib.suppress(OSError, ValueError):
+        git = Path(root, ".git")
+        if git.is_file():  # A further work tree says where its own files are.
+            git = Path(root, git.read_text().removeprefix("gitdir:").strip())
+        return (git / "HEAD").read_text().partition("ref: ")[2]
+    return ""
 
 
 def has_opened_driver() -> bool:

@@ -32,6 +32,7 @@ from .places import is_system, shared_places
 from .trees import as_it_was, files_below
 
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
+_NATIVE_LOADERS = ("ctypes", "cffi", "pyximport", "cppimport", "torch.utils.cpp_extension")
 _NOT_DATA = {".py", ".ipynb", ".md", ".rst", ".sh"}
 _REPORTS = {".csv", ".tsv", ".txt", ".jsonl"}
 # These packages open files through Python or ask about them first, so the watcher sees it.
@@ -347,9 +348,26 @@ class Named:
         events = list(_by_directory(files, time.time_ns(), self._bases[0]))
         # The root itself is not listed, since logs and results land there.
         events += (_as_now(path, "list") for path in {*map(os.path.dirname, files)} - {root})
+        return [*events, *self._absent()]
+
+    def _absent(self) -> Iterator[Event]:
         for text, home in self._texts:
             for base in {self._start, home} if _FILE_NAME.fullmatch(text) else ():
                 event = _as_now(os.path.normpath(os.path.join(base, text)), base=self._start)
                 if event.state == ABSENT and self._may_count(event.path):
-                    events.append(event)
-        return events
+                    yield event
+
+    def sought_natively(self, history: History) -> list[Event]:
+        """Nothing tells of a search that finds no file, so any absent one that is named counts.
+
+        That holds only for a program that loads compiled code of its own. In others, such a name is
+        nearly always that of an output which is saved after the training.
+        """
+        imports = (name for it in self._program.summaries.values() for name in it.imports)
+        if not any(name.startswith(_NATIVE_LOADERS) for name in imports):
+            return []
+        return [
+            event
+            for event in self._absent()
+            if event.path not in history.writes and not lies_in(event.path, self._outputs)
+        ]

@@ -19,7 +19,7 @@ from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
 from ..source.uncounted import FILES, LIBRARY_SETTINGS
 from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
-from .machine import count_gpus
+from .machine import branch_of, count_gpus
 from .watcher import watcher
 
 
@@ -123,6 +123,8 @@ class Project:
                 return str(len(os.sched_getaffinity(0)))
             case "settings":
                 return _variables_digest(watcher.start_environment, LIBRARY_SETTINGS.match)
+            case "branch":
+                return value_digest(branch) if (branch := branch_of(self.root)) else "none"
             case "directory":
                 return value_digest("/".join(map(os.path.basename, (self.root, self.directory))))
         return None

@@ -6,23 +6,17 @@ next launch, and the result then serves nobody. Only the traffic listed here is 
 """
 
 import dis
+import functools
 import hashlib
 import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
+from urllib.parse import urlsplit
 
+from ..source.uncounted import NETWORK_SAFE_PACKAGES
 from .places import CLIENT, is_installed
 
-# Trackers only report. The others download into files, which then count, or link up the job's own
-# processes and tools.
-_SAFE_PACKAGES = {
-    *("wandb", "mlflow", "comet_ml", "neptune", "aim", "clearml", "tensorboard", "sentry_sdk"),
-    *("opentelemetry", "logging", "smtplib", "slack_sdk", "optuna"),
-    *("huggingface_hub", "torch", "torchvision", "torchaudio", "timm", "sklearn", "nltk", "keras"),
-    *("pooch", "gdown", "tiktoken", "s3transfer"),
-    *("multiprocessing", "lightning", "pytorch_lightning", "accelerate", "deepspeed", "debugpy"),
-}
 _PLAIN_CLIENTS = {"urllib", "requests", "httpx"}
 
 
@@ -40,10 +34,11 @@ def packages_behind_call(was_absent: Callable[[object], bool]) -> list[str] | No
         is_expid = code.co_filename.startswith(CLIENT)
         if is_expid and "/inputs/" not in code.co_filename.removeprefix(CLIENT[:-1]):
             return None
+        is_safe = package in NETWORK_SAFE_PACKAGES
         # A DataLoader or a worker may be running a data set that streams.
-        if code.co_name in ("fetch", "_worker_loop", "_bootstrap") and package in _SAFE_PACKAGES:
+        if code.co_name in ("fetch", "_worker_loop", "_bootstrap") and is_safe:
             break
-        if package in _SAFE_PACKAGES or code.co_name == "socketpair":
+        if is_safe or code.co_name == "socketpair":
             return None
         if code.co_name == "urlretrieve":  # A file that is fetched only once counts as a cache.
             return None if was_absent(frame.f_locals.get("filename")) else packages
@@ -53,6 +48,26 @@ def packages_behind_call(was_absent: Callable[[object], bool]) -> list[str] | No
     if frame and _PLAIN_CLIENTS.intersection(packages[-1:]) and _drops_result(frame):
         return None
     return packages
+
+
+def watch_hub_streams(note: Callable[[str], None]) -> None:
+    """A file that is opened on the Hub is read from there, and leaves nothing in the cache.
+
+    It may come over a connection that was made for a download, so its opening is what tells. This
+    is called before any module runs, and takes effect once fsspec has been imported.
+    """
+    base = getattr(sys.modules.get("fsspec.spec"), "AbstractBufferedFile", None)
+    if base is None or hasattr(base, "_tells_expid_of_the_hub"):
+        return
+    real = base.__init__
+
+    @functools.wraps(real)
+    def opened(file: Any, *arguments: Any, **options: Any) -> None:
+        real(file, *arguments, **options)
+        if type(file).__module__.startswith("huggingface_hub.") and "r" in file.mode:
+            note(urlsplit(file.fs.endpoint).hostname or "the Hub")
+
+    base.__init__, base._tells_expid_of_the_hub = opened, True
 
 
 class Body:

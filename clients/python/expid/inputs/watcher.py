@@ -195,7 +195,11 @@ class Watcher:
         self._note("read" if is_old else "write", source)
         self._note("write", target)
 
+    def _streamed(self, host: str) -> None:
+        self.add(Event("network", host, "a connection", period=self.period))
+
     def _executed(self, code: Any) -> None:
+        network.watch_hub_streams(self._streamed)
         if (file := getattr(code, "co_filename", "<")).endswith(".py") and not is_installed(file):
             self._note("load", file)
 

@@ -2,7 +2,7 @@
 
 The question may have `parts` (as `--code` gives them), `paths` (files to digest), `root`,
 `output_dir` and `cache`. Or it has one of `collect`, `reproduce` and `lines`, which concern
-provenance. A refusal is `{"error": "..."}`.
+provenance. Or it has `lookups` and `fields`, for lookups.py. A refusal is `{"error": "..."}`.
 """
 
 import json
@@ -33,6 +33,10 @@ def answer_on_provenance(question: dict[str, Any]) -> Any:
 def answer(question: dict[str, Any]) -> Any:
     if question.keys() & {"collect", "reproduce", "lines"}:
         return answer_on_provenance(question)
+    if "lookups" in question:
+        from .lookups import handed_on
+
+        return {"handed_on": handed_on(question["lookups"], question["fields"])}
     cache = question.get("cache")
     reply: dict[str, Any] = {
         "digests": {path: code_digest(path, cache) for path in question.get("paths", ())}

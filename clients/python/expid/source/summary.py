@@ -38,7 +38,9 @@ _MACHINE = {
     **dict.fromkeys(("nvmlDeviceGetCount", "getDeviceCount"), "gpus"),
     **dict.fromkeys(("sched_getaffinity", "process_cpu_count"), "nproc"),
     "cpu_count": "cpus",
+    "active_branch": "branch",
 }
+_BRANCH_SIGNS = re.compile(r"--abbrev-ref|--show-current|symbolic-ref|name-rev|git branch|git/HEAD")
 _GPU_SIGNS = re.compile(r"nvidia-smi.*|\w+_VISIBLE_DEVICES|SLURM_\w*GPUS\w*")
 
 
@@ -182,6 +184,10 @@ class _Reader:
             case ast.Constant(str(text)) if _GPU_SIGNS.fullmatch(text):
                 is_set = isinstance(getattr(self.parents[node], "ctx", None), ast.Store)
                 return None if is_set else "gpus"
+            case ast.Constant(str(text)) if _BRANCH_SIGNS.search(text):
+                return "branch"
+            case ast.List([ast.Constant("git"), ast.Constant("branch"), *_]):
+                return "branch"
             case ast.Attribute(ast.Name("jax"), "devices"):
                 return "gpus"
             case ast.Attribute(path, "name" | "stem" | "parts") | ast.Call(

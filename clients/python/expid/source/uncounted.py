@@ -5,6 +5,13 @@ not_code           names that are left out of a directory given as code, but cou
 variables          variables that count nowhere
 session_variables  variables that count only where the code spells their names out
 library_settings   by contrast, variables that always count, as they change what libraries compute
+
+Three more concern the network. The Python client needs only the first.
+
+network_safe_packages  trackers, which only report; packages that download into files, which then
+                       count; and those that link up the job's own processes and tools
+network_safe_callers   the same for programs, compiled libraries and MODULE:FUNCTION
+network_readers        by contrast, the functions of those packages that stream data
 """
 
 import fnmatch
@@ -24,3 +31,4 @@ NOT_CODE = _matcher("files", "not_code")
 VARIABLES = _matcher("variables")
 LIBRARY_SETTINGS = _matcher("library_settings")
 SESSION_VARIABLES = _matcher("session_variables")
+NETWORK_SAFE_PACKAGES = frozenset(_LISTS["network_safe_packages"])

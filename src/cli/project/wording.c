@@ -1,0 +1,182 @@
+#include "cli/project/wording.h"
+
+#include <stdlib.h>
+
+#define TOP "the config"
+#define CORPUS "--corpus"
+#define KEPT "as listed"
+#define NOT_KEPT "another"
+
+enum {
+    LONGEST_PLACE = 100,
+    LONGEST_LIST = 400 /* bytes of keys in one name. A longer list goes on in the next. */
+};
+
+typedef void visitor(const char *place, json_t *mapping, void *context);
+
+static const char *place_below(struct scope *scope, const char *place, const char *key)
+{
+    return place ? scope_format(scope, "%s/%s", place, key) : key;
+}
+
+/* The end of a long place serves as its name, cut between two characters. */
+static const char *name_of_place(const char *place)
+{
+    if (!place)
+        return TOP;
+    const char *name = place + (strlen(place) > LONGEST_PLACE ? strlen(place) - LONGEST_PLACE : 0);
+    while ((*name & 0xc0) == 0x80)
+        name++;
+    return name;
+}
+
+static void visit_mappings(json_t *value, const char *place, visitor *visit, void *context)
+{
+    SCOPE(scope);
+    const char *key;
+    size_t index;
+    json_t *inner;
+    if (json_is_object(value))
+        visit(name_of_place(place), value, context);
+    json_object_foreach (value, key, inner)
+        if (json_is_object(inner) || json_is_array(inner))
+            visit_mappings(inner, place_below(&scope, place, key), visit, context);
+    json_array_foreach (value, index, inner)
+        if (json_is_object(inner) || json_is_array(inner))
+            visit_mappings(inner, place_below(&scope, place, scope_format(&scope, "%zu", index)),
+                           visit, context);
+}
+
+static void add_list(const char *place, const json_t *keys, json_t *inputs)
+{
+    SCOPE(scope);
+    const char *listed = scope_adopt(&scope, json_dumps(keys, 0), free);
+    json_object_set_new(inputs, scope_format(&scope, "keys:%s %s", place, listed),
+                        json_string(KEPT));
+}
+
+static void add_order(const char *place, json_t *mapping, void *inputs)
+{
+    SCOPE(scope);
+    json_t *keys = scope_json(&scope, json_array());
+    const json_t *unused;
+    const char *key;
+    size_t size = 0;
+    json_object_foreach (mapping, key, unused) {
+        /* Each part begins with the end of the one before, which ties their orders together. */
+        if (size > LONGEST_LIST) {
+            add_list(place, keys, inputs);
+            while (json_array_size(keys) > 2)
+                json_array_remove(keys, 0);
+            size = 0;
+        }
+        json_array_append_new(keys, json_string(name_of_place(key)));
+        size += strlen(name_of_place(key)) + strlen("\"\", ");
+    }
+    if (json_array_size(keys) > 1)
+        add_list(place, keys, inputs);
+}
+
+void wording_add_orders(const struct project *project, const json_t *path, json_t *inputs)
+{
+    SCOPE(scope);
+    json_t *value = project->config, *key;
+    const char *place = NULL;
+    size_t index;
+    json_array_foreach (path, index, key) {
+        if (!json_is_object(value))
+            break;
+        value = json_object_get(value, json_string_value(key));
+        place = place_below(&scope, place, json_string_value(key));
+    }
+    visit_mappings(value, place, add_order, inputs);
+}
+
+void wording_add_corpus_orders(const struct project *project, json_t *inputs)
+{
+    visit_mappings(project->corpus, CORPUS, add_order, inputs);
+}
+
+static void add_ones(const char *place, json_t *mapping, void *inputs)
+{
+    SCOPE(scope);
+    const json_t *value;
+    const char *key;
+    json_object_foreach (mapping, key, value) {
+        if (json_number_value(value) != 1)
+            continue;
+        const char *type = json_is_integer(value) ? "int" : "float";
+        const char *field = place_below(&scope, strcmp(place, TOP) == 0 ? NULL : place, key);
+        json_object_set_new(inputs, scope_format(&scope, "%s:%s", type, name_of_place(field)),
+                            json_string(type));
+    }
+}
+
+void wording_add_ones(const struct project *project, json_t *inputs)
+{
+    visit_mappings(project->config, NULL, add_ones, inputs);
+}
+
+const char *wording_one_digest(const struct project *project, const char *name)
+{
+    SCOPE(scope);
+    json_t *own = scope_json(&scope, json_object());
+    const char *type = *name == 'i' ? "int" : "float", *other = *name == 'i' ? "float" : "int";
+    wording_add_ones(project, own);
+    /* Any value but 1 is told apart by the ID, or is ignored. */
+    return json_object_get(own, scope_format(&scope, "%s%s", other, strchr(name, ':'))) ? other
+                                                                                        : type;
+}
+
+struct comparison {
+    struct bytes place;
+    json_t *positions; /* that each key had */
+    bool is_kept;
+};
+
+static void compare_order(const char *place, json_t *mapping, void *context)
+{
+    struct comparison *it = context;
+    json_int_t last = 0;
+    const json_t *unused;
+    const char *key;
+    if (!bytes_are(it->place, place))
+        return;
+    json_object_foreach (mapping, key, unused) {
+        const json_t *position = json_object_get(it->positions, name_of_place(key));
+        if (position) {
+            it->is_kept &= json_integer_value(position) >= last;
+            last = json_integer_value(position);
+        }
+    }
+}
+
+const char *wording_order_digest(const struct project *project, const char *rest)
+{
+    SCOPE(scope);
+    const char *list = strstr(rest, " [\"");
+    json_t *keys = list ? scope_json(&scope, json_loads(list, 0, NULL)) : NULL, *key;
+    if (!keys)
+        return NULL;
+    struct comparison it = {{rest, (size_t)(list - rest)}, scope_json(&scope, json_object()), true};
+    size_t index;
+    json_array_foreach (keys, index, key)
+        json_object_set_new(it.positions, json_string_value(key), json_integer((json_int_t)index));
+    visit_mappings(project->config, NULL, compare_order, &it);
+    visit_mappings(project->corpus, CORPUS, compare_order, &it);
+    return it.is_kept ? KEPT : NOT_KEPT;
+}
+
+const char *wording_directory(struct scope *scope, const struct project *project)
+{
+    const char *name = project->config_name, *slash = strrchr(name, '/');
+    return slash ? scope_format(scope, "%.*s/", (int)(slash - name), name) : "./";
+}
+
+const char *wording_name_digest(const struct project *project, const char *path)
+{
+    SCOPE(scope);
+    const bool is_kept = !project->config_name || strcmp(project->config_name, path) == 0 ||
+                         strcmp(wording_directory(&scope, project), path) == 0;
+    return is_kept ? KEPT : NOT_KEPT;
+}

@@ -1,0 +1,31 @@
+/*
+ * What FILE tells a job that the ID leaves out: the order of its keys, whether a 1 is written 1.0,
+ * and its own name.
+ *
+ * Each such input has what the job saw in its name, as in `keys:stack ["mul", "add"]`, and its
+ * digest says only whether that still holds. So a key that is added or ignored changes nothing, and
+ * a command that has no FILE, such as `expid sweep`, finds the result. The Python client names the
+ * orders of keys in the same way.
+ */
+#pragma once
+
+#include "cli/project/project.h"
+
+/* Adds to `inputs` the order of each mapping at or below `path`, an array of keys into FILE. */
+void wording_add_orders(const struct project *project, const json_t *path, json_t *inputs);
+
+/* The same for all of the corpus config. */
+void wording_add_corpus_orders(const struct project *project, json_t *inputs);
+
+/* Adds int:PLACE or float:PLACE for each 1 in FILE. Programs take 1 for a count of one, and 1.0 for
+ * the whole. */
+void wording_add_ones(const struct project *project, json_t *inputs);
+
+/* The digests of keys:REST; of int:PLACE and float:PLACE, which `name` is all of; and of
+ * named:PATH, where a PATH that ends in a slash is that of FILE's directory. */
+const char *wording_order_digest(const struct project *project, const char *rest);
+const char *wording_one_digest(const struct project *project, const char *name);
+const char *wording_name_digest(const struct project *project, const char *path);
+
+/* FILE's directory, as named:PATH has it. */
+const char *wording_directory(struct scope *scope, const struct project *project);

@@ -1,0 +1,114 @@
+#include "cli/watcher/connections.h"
+
+#include "cli/output/print.h"
+#include "cli/project/inputs.h"
+#include "cli/project/paths.h"
+#include "config/members.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+
+void connections_open(struct scope *scope, struct connections *connections)
+{
+    *connections = (struct connections){.names = scope_json(scope, json_object()),
+                                        .ports = scope_json(scope, json_object()),
+                                        .hosts = scope_json(scope, json_object()),
+                                        .local = scope_json(scope, json_object())};
+}
+
+static bool is_loopback(const char *host)
+{
+    return name_matches(host, "@(localhost|?(::ffff:)127.+([0-9.])|::1|\\[::1\\]|0.0.0.0|::)");
+}
+
+static bool url_leads_to(const char *url, const char *host, const char *port)
+{
+    CURLU *parsed = curl_url();
+    char *its_host = NULL, *its_port = NULL;
+    const bool is_same =
+        url && curl_url_set(parsed, CURLUPART_URL, url, CURLU_GUESS_SCHEME) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_HOST, &its_host, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_PORT, &its_port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+        strcmp(its_port, port) == 0 &&
+        (strcasecmp(its_host, host) == 0 || (is_loopback(its_host) && is_loopback(host)));
+    curl_free(its_host);
+    curl_free(its_port);
+    curl_url_cleanup(parsed);
+    return is_same;
+}
+
+/* The job only reports to expid's own service, to trackers and to chat rooms. */
+static bool only_listens(const struct watch_plan *plan, const char *host, const char *port)
+{
+    return url_leads_to(plan->service, host, port) ||
+           url_leads_to(getenv("MLFLOW_TRACKING_URI"), host, port) ||
+           url_leads_to(getenv("WANDB_BASE_URL"), host, port) ||
+           name_matches(host,
+                        "?(*.)@(wandb.ai|comet.com|comet.ml|neptune.ai|sentry.io|hooks.slack.com)");
+}
+
+/* `callers` has the program or library that connected, and then Python's installed functions as
+ * MODULE:FUNCTION, from the innermost out. The first one that is known decides. */
+static bool has_safe_caller(const struct project *project, char *callers)
+{
+    SCOPE(scope);
+    for (const char *caller; (caller = strsep(&callers, " "));) {
+        const char *package = scope_text(&scope, (struct bytes){caller, strcspn(caller, ".:")});
+        if (project_lists(project, "network_readers", caller))
+            return false;
+        if (project_lists(project, "network_safe_callers", caller) ||
+            (strchr(caller, ':') && project_lists(project, "network_safe_packages", package)))
+            return true;
+    }
+    return false;
+}
+
+static void note_connection(struct connections *connections, const struct watch_plan *plan,
+                            const char *address, char *rest)
+{
+    SCOPE(scope);
+    const char *port = strsep(&rest, " "), *side = strsep(&rest, " ");
+    const char *name = member_text(connections->names, address);
+    const char *host = print_safe(&scope, bytes_of(name ? name : address));
+    if (!side || has_safe_caller(plan->project, rest) || only_listens(plan, host, port) ||
+        only_listens(plan, address, port) || json_object_get(plan->project->vouched, host) ||
+        json_object_get(plan->project->vouched, address))
+        return;
+    if (strcmp(side, "local") == 0 || is_loopback(address))
+        json_object_set_new(connections->local, port, json_string(host));
+    else
+        path_set_add(connections->hosts, host);
+}
+
+void connections_note(struct connections *connections, const struct watch_plan *plan,
+                      enum event_kind kind, const char *text)
+{
+    SCOPE(scope);
+    char *rest = scope_text(&scope, bytes_of(text));
+    const char *first = strsep(&rest, " ");
+    if (kind == EVENT_LISTEN)
+        path_set_add(connections->ports, first);
+    else if (kind == EVENT_CONNECT)
+        note_connection(connections, plan, first, rest);
+    else if (rest)
+        json_object_set_new_nocheck(connections->names, first, json_string_nocheck(rest));
+}
+
+static void add_host(const char *host, json_t *inputs)
+{
+    SCOPE(scope);
+    json_object_set_new(inputs, scope_format(&scope, "network:%s", host),
+                        json_string(INPUT_STREAM));
+}
+
+void connections_add_inputs(const struct connections *connections, json_t *inputs)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach (connections->hosts, key, value)
+        add_host(key, inputs);
+    /* A worker may try to reach the job's own server before that listens, so this is told last. */
+    json_object_foreach (connections->local, key, value)
+        if (!json_object_get(connections->ports, key))
+            add_host(json_string_value(value), inputs);
+}

@@ -1,0 +1,25 @@
+/*
+ * What a job takes from the network. The next launch cannot check it, so a result that was made
+ * with a connection serves nobody, unless that connection is known to be safe or the user vouches
+ * for its host.
+ */
+#pragma once
+
+#include "cli/watcher/plan.h"
+#include "watch/event.h"
+
+struct connections {
+    json_t *names; /* by address, the host name that the job last found it under */
+    json_t *ports; /* the set of those on which the job itself listens */
+    json_t *hosts; /* the set of other machines that count */
+    json_t *local; /* by port, the host of each connection within this machine that may count */
+};
+
+void connections_open(struct scope *scope, struct connections *connections);
+
+/* Takes an event of the kind EVENT_CONNECT, EVENT_LISTEN or EVENT_RESOLVE. */
+void connections_note(struct connections *connections, const struct watch_plan *plan,
+                      enum event_kind kind, const char *text);
+
+/* Adds network:HOST to `inputs` for each host that counts. */
+void connections_add_inputs(const struct connections *connections, json_t *inputs);

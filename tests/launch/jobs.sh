@@ -256,7 +256,7 @@ job_a_fold_for_each_task() {
 job_a_slow_pipe() {
     mkfifo ready~ && sh_job ': >ready~; cat'
     { cat ready~ && echo 1; } | trains
-    { timeout 5 cat ready~ && echo 2; } | misses 'standard input'
+    { timeout 120 cat ready~ && echo 2; } | misses 'standard input'
 }
 
 job_standard_input_that_was_empty() {

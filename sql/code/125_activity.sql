@@ -8,7 +8,11 @@
 
 CREATE FUNCTION code.stretch_of(seq bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN seq / 1024;
 
-CREATE FUNCTION code.count_history(after bigint, upto bigint) RETURNS SETOF activity LANGUAGE sql STABLE AS $$
+-- The columns that this release knows. A later one may add others to the table.
+CREATE VIEW code.activity_row AS SELECT stretch, quarter, first, last, count, author, action, type FROM activity;
+
+CREATE FUNCTION code.count_history(after bigint, upto bigint) RETURNS SETOF code.activity_row
+LANGUAGE sql STABLE AS $$
     SELECT code.stretch_of(seq), date_bin('15 minutes', created, to_timestamp(0)), min(seq), max(seq), count(*),
            author, action, type
     FROM code.history WHERE seq > after AND seq <= upto GROUP BY 1, 2, author, action, type
@@ -43,7 +47,7 @@ BEGIN
     RETURN upto = horizon;
 END $$;
 
-CREATE FUNCTION code.uncounted_activity() RETURNS activity[] LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION code.uncounted_activity() RETURNS code.activity_row[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     after bigint := (SELECT through FROM activity_watermark);
     upto bigint := code.latest();
@@ -73,7 +77,7 @@ SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
     midnight timestamptz := to_timestamp(0) - shift;
-    uncounted activity[] := ARRAY(SELECT it FROM unnest(code.uncounted_activity()) it
+    uncounted code.activity_row[] := ARRAY(SELECT it FROM unnest(code.uncounted_activity()) it
                                   WHERE (who IS NULL OR author = who) AND (its_action IS NULL OR action = its_action));
     start timestamptz := date_bin('24 hours', (SELECT created FROM code.history WHERE seq = after), midnight);
     listed bigint;
@@ -90,7 +94,7 @@ BEGIN
 
         RETURN QUERY
         SELECT start, sum(count)::bigint, type, max(last)
-        FROM (TABLE activity UNION ALL SELECT * FROM unnest(uncounted)) counted
+        FROM (TABLE code.activity_row UNION ALL SELECT * FROM unnest(uncounted)) counted
         WHERE quarter >= start AND quarter < start + interval '24 hours'
           AND (who IS NULL OR author = who) AND (its_action IS NULL OR action = its_action)
         GROUP BY author, action, type HAVING after = 0 OR max(last) < after ORDER BY max(last) DESC LIMIT most;

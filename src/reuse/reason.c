@@ -147,6 +147,7 @@ static const char *input_text(struct scope *scope, const char *name)
         {"machine:settings", "a setting of the libraries, such as PYTHONHASHSEED,", 0},
         {"machine:directory", "the name of the program's directory", 0},
         {"machine:branch", "the name of the git branch", 0},
+        {"machine:commit", "the git commit or its tag", 0},
         {"machine:cpus", "the number of processors", 0},
         {"machine:gpus", "the number of GPUs", 0},
         {"settings:", "a setting in ", INT_MAX},

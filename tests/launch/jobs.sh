@@ -402,6 +402,11 @@ job_a_setting_in_the_name_of_its_branch() {
     trains && put x 1 && commit x && reuses && git checkout -qb wide && misses 'git branch'
 }
 
+job_a_setting_in_its_tag_or_its_name_in_slurm() {
+    sh_job 'git describe --always --tags; echo "$SLURM_JOB_NAME"' && git init -q && commit
+    trains && reuses && git tag wide && misses 'git commit' && SLURM_JOB_NAME=a misses SLURM_JOB_NAME
+}
+
 # The network.
 
 # Starts a server outside the job, and writes its URL to the file `url`.

@@ -66,6 +66,8 @@ void machine_add_for_source(const char *text, json_t *names)
     if (script_matches(text, "--abbrev-ref|--show-current|symbolic-ref|name-rev|active_branch|"
                              "\\.git/HEAD|git[\"', ]+branch"))
         json_array_append_new(names, json_string("machine:branch"));
+    if (script_matches(text, "git[\"', ]+(describe|rev-list|log)[\"' )`\n]"))
+        json_array_append_new(names, json_string("machine:commit"));
 }
 
 void machine_add_for_script(const char *text, json_t *names)
@@ -108,13 +110,12 @@ static const char *launcher_digest(struct scope *scope, const struct project *pr
                   : NULL;
 }
 
-static const char *branch_digest(struct scope *scope, const struct project *project)
+static const char *digest_of_output(struct scope *scope, const char *const *words)
 {
-    const char *const words[] = {"git", "-C", project->root, "symbolic-ref", "-q", "HEAD", NULL};
-    struct bytes branch;
+    struct bytes output;
     struct error ignored;
-    return helper_run(scope, words, bytes_of(""), &branch, &ignored)
-               ? inputs_text_digest(scope, branch)
+    return helper_run(scope, words, bytes_of(""), &output, &ignored)
+               ? inputs_text_digest(scope, output)
                : "none";
 }
 
@@ -144,7 +145,12 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
                                   bytes_of(scope_format(scope, "%s/%s", basename(project->root),
                                                         basename(project->cwd))));
     if (strcmp(part, "branch") == 0)
-        return branch_digest(scope, project);
+        return digest_of_output(scope, (const char *[]){"git", "-C", project->root, "symbolic-ref",
+                                                        "-q", "HEAD", NULL});
+    if (strcmp(part, "commit") == 0)
+        return digest_of_output(scope,
+                                (const char *[]){"git", "-C", project->root, "describe", "--always",
+                                                 "--tags", "--long", "--abbrev=40", NULL});
     if (strcmp(part, "libraries") == 0)
         return variables_digest_for_libraries(scope, project);
     return strcmp(part, "launcher") == 0 ? launcher_digest(scope, project) : NULL;

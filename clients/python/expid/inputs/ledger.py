@@ -164,6 +164,7 @@ class Ledger:
 
     def begin(self) -> None:
         """Takes note of what may be read unseen. A launch that is done need not."""
+        self._machine["commit"] = self.project.digest("machine:commit") or CHANGED
         self._named.expand_patterns()
         self._name_objects(self._named.may_read_natively)
         watcher.before_unseen.append(self._note_whole_project)
@@ -404,7 +405,7 @@ class Ledger:
         inputs = {f"network:{host}": self._fetched_from(host) for host in self._hosts()}
         parts = {"settings", *(part for summary in self._summaries for part in summary.machine)}
         parts.update(["gpus"] if has_opened_driver() else [])
-        inputs |= {f"machine:{part}": self._machine[part] for part in parts}
+        inputs |= {f"machine:{part}": self._machine.get(part, CHANGED) for part in parts}
         return inputs | self._code.inputs()
 
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:

@@ -1,9 +1,11 @@
-"""The number of GPUs that a program can see, and its branch. Which GPUs they are never counts."""
+"""The number of GPUs that a program can see, and its branch and commit."""
 
 import contextlib
 import glob
 import os
 from pathlib import Path
+
+from ..source.git import GitError, git
 
 
 def count_gpus() -> int:
@@ -16,10 +18,17 @@ def count_gpus() -> int:
 def branch_of(root: str) -> str:
     """What the work tree's HEAD refers to, or nothing if that is no branch."""
     with contextlib.suppress(OSError, ValueError):
-        git = Path(root, ".git")
-        if git.is_file():  # A further work tree says where its own files are.
-            git = Path(root, git.read_text().removeprefix("gitdir:").strip())
-        return (git / "HEAD").read_text().partition("ref: ")[2]
+        place = Path(root, ".git")
+        if place.is_file():  # A further work tree says where its own files are.
+            place = Path(root, place.read_text().removeprefix("gitdir:").strip())
+        return (place / "HEAD").read_text().partition("ref: ")[2]
+    return ""
+
+
+def commit_of(root: str) -> str:
+    """The work tree's commit with its nearest tag, or nothing if it has none."""
+    with contextlib.suppress(GitError):
+        return os.fsdecode(git(root, "describe", "--always", "--tags", "--long", "--abbrev=40"))
     return ""
 
 

@@ -19,7 +19,7 @@ from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
 from ..source.uncounted import FILES, LIBRARY_SETTINGS
 from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
-from .machine import branch_of, count_gpus
+from .machine import branch_of, commit_of, count_gpus
 from .watcher import watcher
 
 
@@ -125,6 +125,8 @@ class Project:
                 return _variables_digest(watcher.start_environment, LIBRARY_SETTINGS.match)
             case "branch":
                 return value_digest(branch) if (branch := branch_of(self.root)) else "none"
+            case "commit":
+                return value_digest(commit) if (commit := commit_of(self.root)) else "none"
             case "directory":
                 return value_digest("/".join(map(os.path.basename, (self.root, self.directory))))
         return None

@@ -40,6 +40,7 @@ _MACHINE = {
     "cpu_count": "cpus",
     "active_branch": "branch",
 }
+_COMMIT_SIGNS = re.compile(r"\bgit (describe|log|rev-list)\b")
 _BRANCH_SIGNS = re.compile(r"--abbrev-ref|--show-current|symbolic-ref|name-rev|git branch|git/HEAD")
 _GPU_SIGNS = re.compile(r"nvidia-smi.*|\w+_VISIBLE_DEVICES|SLURM_\w*GPUS\w*")
 
@@ -188,6 +189,10 @@ class _Reader:
                 return "branch"
             case ast.List([ast.Constant("git"), ast.Constant("branch"), *_]):
                 return "branch"
+            case ast.Constant(str(text)) if _COMMIT_SIGNS.search(text):
+                return "commit"
+            case ast.List([ast.Constant("git"), ast.Constant("describe" | "log" | "rev-list"), *_]):
+                return "commit"
             case ast.Attribute(ast.Name("jax"), "devices"):
                 return "gpus"
             case ast.Attribute(path, "name" | "stem" | "parts") | ast.Call(

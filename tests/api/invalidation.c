@@ -52,6 +52,10 @@ TEST(an_invalidation_does_what_its_preview_shows)
     expect(ask(api, "GET /v1/nodes/%s", id_in(base, "corpus")), 200, "{'invalidation': null}");
     assert_true(json_equal(listed("id", "/v1/nodes/%s/descendants", encoded), lineage));
     assert_contains(test_text(listed("id", "/v1/invalidations")), text_at(done, "/id"));
+
+    expect(ask(api, "GET /v1/invalidations/%s/undo", text_at(done, "/id")), 200,
+           "{'counts': {'models': 2, 'checkpoints': 2, 'outputs': 1}, 'still_invalid': 0}");
+    expect_invalid(weights);
 }
 
 TEST(invalidation_follows_resumed_runs)

@@ -51,6 +51,7 @@ for (const [device, options] of Object.entries({ laptop: {}, phone: PHONE }))
       const text = MARKUP + "W".repeat(400);
       const config = (seed) => ({
         epochs: 5,
+        marked: 1,
         [text]: text + seed,
         ["__proto__"]: { constructor: seed },
         "a/b~c.d": [text],
@@ -80,8 +81,10 @@ for (const [device, options] of Object.entries({ laptop: {}, phone: PHONE }))
       await example.call("PATCH", `nodes/${run.ids.model}`, { note: text });
       await example.call("POST", `nodes/${other.ids.model}/invalidate`, { reason: text });
 
+      // Among all models, other tests' fields would take the columns.
+      const views = viewsOf(run.ids.model, other.ids.model, run.ids.corpus, run.ids.run);
       for (const address of [
-        ...viewsOf(run.ids.model, other.ids.model, run.ids.corpus, run.ids.run),
+        ...views.map((view) => (view === "#/search" ? `${view}?where=marked=1` : view)),
         `#/nodes/${other.ids.model}`,
       ]) {
         await assertFits(page, address);

@@ -88,18 +88,18 @@ pageTest(
 );
 
 pageTest("both previews name the models and the running jobs", async (page) => {
-  const [ids, other] = [await trained("wide"), await trained("wide", { lr: 7 })];
-  await example.call("PUT", "names/wide-first", { id: ids.model });
-  await claimed("wide", { epochs: 9, lr: 7 }, "gpu-stopped");
+  const [ids, other] = [await trained("previewed"), await trained("previewed", { lr: 7 })];
+  await example.call("PUT", "names/previewed-first", { id: ids.model });
+  await claimed("previewed", { epochs: 9, lr: 7 }, "gpu-stopped");
   await visit(page, `#/nodes/${ids.encoded}`);
   await press(page, "button", "Invalidate");
-  assert.deepEqual(await texts(section(page, "Models"), "a"), ["wide-first", "lr=7"]);
+  assert.deepEqual(await texts(section(page, "Models"), "a"), ["previewed-first", "lr=7"]);
   await sees(section(page, "Running jobs that it stops"), "admin on gpu-stopped");
   await page.getByLabel("Reason").fill("bad shard");
   await save(page, "Invalidate");
 
   await invalidate(other.last, "diverged");
-  await claimed("wide", { epochs: 2 }, "gpu-again");
+  await claimed("previewed", { epochs: 2 }, "gpu-again");
   await visit(page, `#/nodes/${ids.first}`);
   await press(page, "button", "Undo");
   assert.deepEqual(await texts(page, ".tally strong"), ["2", "2", "3", "0"]);

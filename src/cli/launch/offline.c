@@ -194,7 +194,7 @@ static void decide(struct launch *launch, const struct experiment *experiment, j
         SCOPE_ARRAY(scope, struct checkpoint, json_object_size(records) + 1);
     struct progress progress = {.checkpoints = checkpoints};
     const char *id, *reason = "this machine's journals have nothing for this very run";
-    json_t *record, *known = scope_json(scope, json_deep_copy(launch->plan.inputs));
+    json_t *record = NULL, *known = scope_json(scope, json_deep_copy(launch->plan.inputs));
     schedule_judge(scope, experiment->profile, experiment->nodes[STAGE_MODEL]->config,
                    progress.schedules);
     json_object_foreach (records, id, record) {

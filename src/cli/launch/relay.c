@@ -175,7 +175,8 @@ struct bytes relay_tail(const struct relay *relay)
 {
     struct bytes tail = {relay->kept, relay->size};
     size_t cut = 0;
-    while (tail.size == RELAY_KEPT && cut < tail.size && !memchr("\r\n", tail.data[cut], 2))
+    while (tail.size == RELAY_KEPT && cut < tail.size && tail.data[cut] != '\r' &&
+           tail.data[cut] != '\n')
         cut++;
     bytes_take(&tail, cut);
     return tail;

@@ -99,7 +99,7 @@ static void cut_after_secret_name(const struct profile *profile, char *line)
         char *sign = at + strspn(at, "'\"] ");
         if (size && (*sign == ':' || *sign == '=') && strlen(sign) > strlen("=***") &&
             strcmp(mask_word(&scope, profile, "", pair), pair) != 0) {
-            strcpy(sign + 1 + (sign[1] == ' '), "***");
+            memcpy(sign + 1 + (sign[1] == ' '), "***", sizeof "***");
             return;
         }
     }

@@ -24,7 +24,7 @@ static const struct node *model_with(const char *config, const char *value)
         if (*c == '@')
             buffer_add(&text, value);
         else
-            buffer_add_char(&text, *c == '^' ? '@' : *c);
+            buffer_add_char(&text, (char)(*c == '^' ? '@' : *c));
     return model_of(catalog_with(NULL), "default", test_json("%s", buffer_text(&text)));
 }
 

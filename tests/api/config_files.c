@@ -41,9 +41,10 @@ TEST(toml_keeps_the_order_of_keys_where_it_counts)
 
 TEST(bad_toml_gets_its_place_and_is_not_quoted)
 {
-    for (const char *const *text = WORDS(
-             "a = 1\nb = hunter2", "a = 1\na = 2", "\n[[[", "\n[[]]", "\ny = [}", "\n[hunter2",
-             "\nb = \"hunter2", "\n\"\\u0000\" = 1", "\nb = 1e999", "\nb = 99999999999999999999");
+    for (const char *const *text =
+             WORDS("a = 1\nb = hunter2", "a = 1\na = 2", "\n[[[", "\naé = 1", "\n[[]]", "\ny = [}",
+                   "\n[hunter2", "\nb = \"hunter2", "\n\"\\u0000\" = 1", "\nb = 1e999",
+                   "\nb = 99999999999999999999");
          *text; text++)
         assert_null(
             strstr(expect(parsed("toml", *text), 400, "{'detail': '~line 2'}")->text, "hunter"));

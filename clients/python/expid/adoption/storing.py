@@ -128,7 +128,10 @@ def _store_alike(adoption: Adoption, stored: Stored, alike: list[Saved]) -> None
             continue
         stored.checkpoints.append(made[-1])
         if not made[-1]["claim"]:
-            dates[made[-1]["id"]] = _time(saved.written)
+            # A result without inputs serves until a file of the project is newer than it. With
+            # --code the user vouches for the project as it is now, so it keeps today's date.
+            now = made[-1]["created"]
+            dates[made[-1]["id"]] = now if adoption.knows_code else _time(saved.written)
     if dates:
         claim = _add_attempt(adoption, stored.run, run, dates)
         for checkpoint in (it for it in made if it["id"] in dates):

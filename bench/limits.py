@@ -90,7 +90,7 @@ def resume_script(service: Service) -> str:
     return f"""\\set n random(1, {count})
 SELECT * FROM {_code_schema(service)}.facts(
     '{{0}}', ARRAY[(SELECT subject FROM bench_model WHERE n = :n)],
-    '{{51}}', '{{NULL}}', '{{NULL}}');
+    '{{51}}', '{{NULL}}', '{{NULL}}', ARRAY['{{"unit": "epochs", "amount": 20, "most": 64}}']);
 """
 
 

@@ -1,4 +1,4 @@
-# expid over a PostgreSQL container. docs/deployment.md says how to make the two secrets.
+# expid over a PostgreSQL container. docs/guides/deployment.md says how to make the two secrets.
 name: expid
 
 services:

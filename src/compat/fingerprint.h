@@ -7,9 +7,9 @@
 #include "identity/profile/catalog.h"
 
 /*
- * Answers a request for one scheme; docs/fingerprints.md has the members of both. The request is
- * JSON text, because some schemes hash how a number is spelt. The scope owns the reply, all of
- * whose values are strings or booleans. An unknown scheme is ERROR_NOT_FOUND.
+ * Answers a request for one scheme; docs/reference/fingerprints.md has the members of both. The
+ * request is JSON text, because some schemes hash how a number is spelt. The scope owns the reply,
+ * all of whose values are strings or booleans. An unknown scheme is ERROR_NOT_FOUND.
  */
 bool fingerprint_compute(struct scope *scope, const char *scheme, struct bytes request,
                          json_t **reply, struct error *err);

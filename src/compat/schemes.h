@@ -1,6 +1,6 @@
 /*
  * Each scheme, as fingerprint_compute calls it: it checks the request and adds members to `reply`,
- * which is an empty object. docs/fingerprints.md has both.
+ * which is an empty object. docs/reference/fingerprints.md has both.
  */
 #pragma once
 

@@ -8,7 +8,7 @@
  * file that changed just before it was hashed is not remembered. Without that rule, a second write
  * in the same tick would keep the digest of the first.
  *
- * The Python client reads and writes the same files. docs/files.md has their format.
+ * The Python client reads and writes the same files. docs/reference/files.md has their format.
  */
 #pragma once
 

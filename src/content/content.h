@@ -1,4 +1,4 @@
-/* Content IDs of files, directories and archives. docs/files.md defines them. */
+/* Content IDs of files, directories and archives. docs/reference/files.md defines them. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* Turns a request into its nodes, and so into its IDs. docs/ids.md gives the steps. */
+/* Turns a request into its nodes, and so into its IDs. docs/reference/ids.md gives the steps. */
 #pragma once
 
 #include "identity/budget.h"

@@ -45,7 +45,7 @@ def check_faulty(path):
 
 def main(pages):
     jobs = [(check, path) for path in pages] or [
-        *((check, path) for path in [*SOURCE.glob("README.md"), *sorted(SOURCE.glob("docs/*.md"))]),
+        *((check, path) for path in [SOURCE / "README.md", *sorted(SOURCE.glob("docs/**/*.md"))]),
         (check_faulty, SOURCE / "tests/docs/faulty.md"),
     ]
     with private_server(PROGRAM, REGISTRY):

@@ -52,7 +52,7 @@ static void mistakes_say_what_to_do(void **state)
 static void the_manual_shows_the_real_verdicts(void **state)
 {
     (void)state;
-    const char *manual = test_file(test_source("docs/frameworks.md")).data;
+    const char *manual = test_file(test_source("docs/reference/frameworks.md")).data;
     for (const char *const *path = test_glob(test_source("examples/configs/*")); *path; path++) {
         const struct test_process *process =
             RUN_ID("--profile", example_profile(*path), "--content-id", "c", *path);

@@ -1,4 +1,4 @@
-"""The HTTP API, a method for each call. docs/api.md describes the arguments and the replies."""
+"""The HTTP API, a method for each call. docs/reference/api.md has their arguments and replies."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ class Lineage(TypedDict, total=False):
 
 
 class Terms(TypedDict, total=False):
-    """What an equivalence may say besides its two models. See docs/equivalences.md."""
+    """What an equivalence may say besides its two models. See docs/guides/equivalences.md."""
 
     any_value: list[str] | None
     files: Mapping[str, str] | None
@@ -113,7 +113,7 @@ class CheckpointCorrections(Corrections, Declaration, total=False):
 
 
 class CommonFilters(TypedDict, total=False):
-    """Those of docs/search.md. A `datetime` without a zone is in local time, as ever in Python."""
+    """Those of docs/reference/search.md. A `datetime` without a zone is in local time."""
 
     under: str | None
     built_on: str | None
@@ -135,7 +135,7 @@ class Filters(CommonFilters, total=False):
 
 
 class ResultsQuery(CommonFilters, total=False):
-    """Those of docs/results.md."""
+    """Those of docs/guides/results.md."""
 
     best: str | None
     group_over: str | list[str] | None
@@ -390,7 +390,7 @@ class Client(Caller):
         return cast(Claim, self.call("GET", path_of("/v1/claims/{}", claim)))
 
     def add_past_attempt(self, run: str, **attempt: Any) -> Claim:
-        """Stores an attempt that has ended, with its real dates. See docs/adopt.md."""
+        """Stores an attempt that has ended, with its real dates. See docs/guides/adopt.md."""
         return cast(Claim, self._post(path_of("/v1/runs/{}/attempts", run), attempt))
 
     def record_provenance(
@@ -497,7 +497,7 @@ class Client(Caller):
         path = path_of("/v1/profiles/{}/preview", name, of=of)
         return cast(Object, self.call("POST", path, self.config(draft)))
 
-    # Equivalences: docs/equivalences.md
+    # Equivalences: docs/guides/equivalences.md
 
     def equate(self, old: str, new: str, reason: str, **terms: Unpack[Terms]) -> Equivalence:
         body = {"from": old, "to": new, "reason": reason, **terms}
@@ -554,7 +554,7 @@ class Client(Caller):
             if not reply["remaining"]:
                 return {"count": count, "others": reply["others"]}
 
-    # Sharing: docs/team.md
+    # Sharing: docs/guides/team.md
 
     def create_token(self, name: str, role: str, *, expires_in: float | None = None) -> Object:
         body = {"name": name, "role": role, "expires_in": expires_in}
@@ -646,7 +646,7 @@ class Client(Caller):
     def send_journal(
         self, node: str, claim: str | None, entries: Sequence[object], seconds: float = 30
     ) -> Any:
-        """Makes one try, as what is not sent stays in its journal. See docs/journal.md."""
+        """Makes one try, as what is not sent stays in its journal. See docs/guides/journal.md."""
         path = path_of("/v1/nodes/{}/journal", node)
         return self.call_once("POST", path, {"claim": claim, "entries": entries}, seconds)
 

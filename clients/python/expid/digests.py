@@ -7,7 +7,7 @@ same time. So a file that changed just before it was hashed is not remembered.
 
 An object in a store is believed for as long as it keeps its version; see storage.py.
 
-The command line reads and writes the same files. docs/files.md has their format.
+The command line reads and writes the same files. docs/reference/files.md has their format.
 """
 
 import contextlib

@@ -6,7 +6,7 @@ from .replies import Budget, Object
 
 
 def _outcome(checkpoint: Object, budget: Budget) -> str | None:
-    """The rule of docs/reuse.md, under Checkpoints."""
+    """The rule of docs/reference/reuse.md, under Checkpoints."""
     amounts: Object = dict(budget)
     positions = ((amount, checkpoint[unit[:-1]]) for unit, amount in amounts.items())
     left = next((amount - at for amount, at in positions if at is not None), None)

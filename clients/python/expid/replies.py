@@ -1,4 +1,4 @@
-"""The shapes of the service's replies. docs/api.md says what each member means."""
+"""The shapes of the service's replies. docs/reference/api.md says what each member means."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 

@@ -11,7 +11,7 @@ import expid
 
 def test_every_documented_call_has_a_method():
     source = "".join(Path(m.__file__).read_text() for m in (expid.client, expid.calls))
-    page = (Path(__file__).parents[3] / "docs/api.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/api.md").read_text()
     paths = {re.sub(r"\{\w+\}", "{}", path) for path in re.findall(r"/v1/[\w/{}]+", page)}
     assert len(paths) > 20
     assert {path for path in paths if f'"{path}"' not in source} == set()

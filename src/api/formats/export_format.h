@@ -1,4 +1,4 @@
-/* What each line of an export must look like: docs/transfer.md. Errors do not name the line. */
+/* The form of each line of an export: docs/guides/transfer.md. Errors do not name the line. */
 #pragma once
 
 #include "base/error.h"

@@ -1,7 +1,7 @@
 /*
- * The parts of an attempt's provenance, which docs/provenance.md lists. Whatever is stored has been
- * through both functions here, so its readers can count on its shape, and it has no credential that
- * the secrets rules know.
+ * The parts of an attempt's provenance, which docs/guides/provenance.md lists. Whatever is stored
+ * has been through both functions here, so its readers can count on its shape, and it has no
+ * credential that the secrets rules know.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * The present digest of an input, by its name. docs/launching.md lists the names, and
+ * The present digest of an input, by its name. docs/reference/inputs-run.md lists the names, and
  * tests/vectors/inputs.jsonl pins those that the Python client knows too.
  *
  * A result serves only if each of its inputs has the digest now that it had then. So the digest

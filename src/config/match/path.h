@@ -1,4 +1,4 @@
-/* Paths name fields as JSON Pointers do, but with wildcards. docs/profiles.md has the syntax. */
+/* Paths name fields as JSON Pointers do, but with wildcards. See docs/reference/profiles.md. */
 #pragma once
 
 #include "config/place.h"

@@ -1,4 +1,4 @@
-/* One entry of one of a profile's lists, read and checked. docs/profiles.md has the format. */
+/* One entry of one of a profile's lists, read and checked. See docs/reference/profiles.md. */
 #pragma once
 
 #include "config/match/patterns.h"

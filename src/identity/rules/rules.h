@@ -1,4 +1,4 @@
-/* Runs a ruleset over one config, in place. docs/ids.md says exactly what each rule does.
+/* Runs a ruleset over one config, in place. docs/reference/ids.md says exactly what each rule does.
  *
  * What these rules leave is hashed, so a change to any of them changes IDs that users have stored.
  * Change one only where it gives two trainings one ID or stores a secret, and only for the configs

@@ -1,5 +1,5 @@
-/* IDs depend on these guesses, so they are as frozen as the other ID rules. docs/secrets.md gives
- * them in full. */
+/* IDs depend on these guesses, so they are as frozen as the other ID rules.
+ * docs/reference/secrets.md gives them in full. */
 #include "identity/secrets/guess.h"
 
 #include "identity/secrets/redaction.h"

@@ -18,7 +18,7 @@ from .progress import Progress, note, printable
 from .runs import Adoption, PastRun
 from .storing import Stored, count_duplicates, store_all
 
-_STATUSES = {400: 2, 413: 2, 404: 3, 409: 4, 401: 5, 403: 5}  # as in docs/cli.md
+_STATUSES = {400: 2, 413: 2, 404: 3, 409: 4, 401: 5, 403: 5}  # as in docs/reference/cli.md
 _VARIABLES = ("url", "token", "data_dir", "ca_file", "timeout")
 _MOST_WARNINGS = 5
 

@@ -1,4 +1,4 @@
-"""What enters a program besides its config and its code. docs/python.md says what counts.
+"""What enters a program besides its config and its code: docs/reference/inputs-python.md.
 
 watcher.py and spool.py gather what the program does to files. history.py tells which of those
 files are inputs, named.py adds those that may have been read unseen, and ledger.py gives them all

@@ -1,4 +1,4 @@
-"""Collects the provenance of an attempt, for both launchers. docs/provenance.md lists its parts."""
+"""Collects an attempt's provenance, for both launchers. See docs/guides/provenance.md."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""docs/slurm.md, run as it stands. tests/suites/slurm gives Slurm a network of its own."""
+"""docs/guides/slurm.md, run as it stands. tests/suites/slurm gives Slurm a network of its own."""
 
 import os
 import re
@@ -43,7 +43,8 @@ def output(*words):
 
 
 def block(language):
-    return re.search(f"(?s)```{language}\n(.*?)```", (SOURCE / "docs/slurm.md").read_text())[1]
+    page = (SOURCE / "docs/guides/slurm.md").read_text()
+    return re.search(f"(?s)```{language}\n(.*?)```", page)[1]
 
 
 @pytest.fixture(scope="session")

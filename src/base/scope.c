@@ -1,32 +1,18 @@
 #include "base/scope.h"
 
-#include <stdalign.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Each allocation is a block of its own, so that sanitizers see its bounds. */
 struct owned {
     struct owned *older;
-    struct owned **link; /* the pointer to this entry, which must be updated if realloc moves it */
+    struct owned **link; /* the pointer to this entry, which must be updated if it is moved */
     void *object;
     void (*release)(void *);
-    alignas(max_align_t) char memory[];
+    uint64_t size;
+    char memory[];
 };
-
-static void *must_have(void *memory)
-{
-    if (!memory) {
-        fputs("expid: out of memory\n", stderr);
-        abort();
-    }
-    return memory;
-}
-
-void *memory_alloc(size_t size)
-{
-    return must_have(malloc(size ? size : 1));
-}
 
 static void attach(struct owned *entry)
 {
@@ -37,8 +23,8 @@ static void attach(struct owned *entry)
 
 static struct owned *push(struct scope *scope, size_t size)
 {
-    struct owned *entry = memory_alloc(sizeof *entry + size);
-    *entry = (struct owned){.older = scope->newest, .link = &scope->newest};
+    struct owned *entry = arena_alloc(&scope->arena, sizeof *entry + size);
+    *entry = (struct owned){.older = scope->newest, .link = &scope->newest, .size = size};
     attach(entry);
     return entry;
 }
@@ -53,7 +39,8 @@ void *scope_resize(struct scope *scope, void *memory, size_t size)
     if (!memory)
         return push(scope, size)->memory;
     struct owned *entry = (struct owned *)((char *)memory - offsetof(struct owned, memory));
-    entry = must_have(realloc(entry, sizeof *entry + size));
+    entry = arena_resize(entry, sizeof *entry + entry->size, sizeof *entry + size);
+    entry->size = size;
     attach(entry);
     return entry->memory;
 }
@@ -78,6 +65,13 @@ json_t *scope_json(struct scope *scope, json_t *value)
     return scope_adopt(scope, value, release_json);
 }
 
+const char *scope_dump(struct scope *scope, const json_t *value, size_t flags)
+{
+    json_free_t release;
+    json_get_alloc_funcs(NULL, &release);
+    return scope_adopt(scope, json_dumps(value, flags), release);
+}
+
 char *scope_text(struct scope *scope, struct bytes text)
 {
     char *copy = push(scope, text.size + 1)->memory;
@@ -95,7 +89,7 @@ char *scope_format(struct scope *scope, const char *format, ...)
     if (vasprintf(&text, format, args) < 0)
         text = NULL;
     va_end(args);
-    return scope_adopt(scope, must_have(text), free);
+    return scope_adopt(scope, memory_must_have(text), free);
 }
 
 /* Newest first, because later objects may point into earlier ones. */
@@ -106,6 +100,7 @@ void scope_close(struct scope *scope)
         scope->newest = entry->older;
         if (entry->release)
             entry->release(entry->object);
-        free(entry);
+        arena_free(entry);
     }
+    arena_close(&scope->arena);
 }

@@ -6,12 +6,14 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/bytes.h"
 
 #include <jansson.h>
 
 struct scope {
     struct owned *newest;
+    struct arena arena;
 };
 
 /* Declares a scope that closes with the enclosing block. */
@@ -32,6 +34,9 @@ void *scope_adopt(struct scope *scope, void *object, void (*release)(void *));
 /* Hands one reference to `value` to the scope, and returns `value`. */
 json_t *scope_json(struct scope *scope, json_t *value);
 
+/* What json_dumps gives, which is NULL if it fails. */
+const char *scope_dump(struct scope *scope, const json_t *value, size_t flags);
+
 /* A copy that ends in a NUL. */
 char *scope_text(struct scope *scope, struct bytes text);
 
@@ -39,6 +44,3 @@ char *scope_format(struct scope *scope, const char *format, ...) PRINTF_LIKE(2);
 
 /* Releases everything, newest first, and leaves the scope open and empty. */
 void scope_close(struct scope *scope);
-
-/* A malloc that never fails, for memory that no scope owns. The caller frees it. */
-void *memory_alloc(size_t size) __attribute__((returns_nonnull));

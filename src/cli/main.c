@@ -92,7 +92,7 @@ static bool dispatch(char **arguments, int *status, struct error *err)
 int main(int argc, char **argv)
 {
     (void)argc;
-    json_set_alloc_funcs(memory_alloc, free);
+    arena_adopt_jansson();
     json_object_seed(0);
 
     struct error err;

@@ -82,11 +82,13 @@ static void run_step(struct exchange *exchange)
 {
     struct error err;
     exchange->start = NULL;
+    arena_use_for_json(&exchange->request.scratch.arena);
     if (!exchange->server->settings.step(&exchange->request, &err) ||
         (!exchange->start && !intake_hold_reply(exchange, &err)))
         fail(exchange, &err);
     else if (!exchange->start)
         exchange->phase = PHASE_REPLYING;
+    arena_use_for_json(NULL);
     scope_close(&exchange->request.scratch);
 }
 

@@ -43,9 +43,8 @@ static const char *list_hash(const json_t *items)
         json_object_set_new(options, scope_format(test_scope(), "%zu", i),
                             value ? value : json_string(buffer_text(&printed)));
     }
-    const char *request =
-        scope_format(test_scope(), "{\"content_id\": \"\", \"corpus\": %s}",
-                     (char *)scope_adopt(test_scope(), json_dumps(options, 0), free));
+    const char *request = scope_format(test_scope(), "{\"content_id\": \"\", \"corpus\": %s}",
+                                       (char *)scope_dump(test_scope(), options, 0));
     struct error err;
     return compat_text(compat_try("clgen-legacy", request, &err), "corpus_id");
 }

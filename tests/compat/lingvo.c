@@ -9,8 +9,7 @@ static const json_t *written(const json_t *hyperparam)
     const json_t *request = scope_json(test_scope(), json_pack("{sO}", "hyperparam", hyperparam));
     struct error err;
     /* The canonical form would lose the sign of a zero. */
-    const json_t *reply =
-        compat_try("lingvo", scope_adopt(test_scope(), json_dumps(request, 0), free), &err);
+    const json_t *reply = compat_try("lingvo", scope_dump(test_scope(), request, 0), &err);
     assert_ok(reply, err);
     return reply;
 }

@@ -12,7 +12,7 @@
 /* Takes over `request`. Unlike the canonical form, jansson's keeps the sign of a zero. */
 static json_t *reply_to(const char *scheme, json_t *request)
 {
-    const char *text = scope_adopt(test_scope(), json_dumps(request, 0), free);
+    const char *text = scope_dump(test_scope(), request, 0);
     json_decref(request);
     struct error err;
     return compat_try(scheme, text, &err);

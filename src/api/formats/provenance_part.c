@@ -204,7 +204,7 @@ bool part_print(struct scope *scope, const char *name, const json_t *value,
                 const struct place *place, const char **text, struct error *err)
 {
     const size_t order = part_named(name)->shape == SHAPE_CONFIG ? 0 : JSON_SORT_KEYS;
-    *text = scope_adopt(scope, json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | order), free);
+    *text = scope_dump(scope, value, JSON_COMPACT | JSON_ENCODE_ANY | order);
     return (*text && strlen(*text) <= PART_MAX_SIZE) ||
            error_at(err, place, "may have at most %zu MiB", (size_t)(PART_MAX_SIZE / MIB));
 }

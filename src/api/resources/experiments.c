@@ -155,7 +155,6 @@ bool experiments_parse(struct call *call, struct error *err)
     json_t *body;
     if (!call_read_as_sent(call, call->scratch, NULL, &body, err))
         return false;
-    buffer_add(call->reply,
-               scope_adopt(call->scratch, json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY), free));
+    buffer_add(call->reply, scope_dump(call->scratch, body, JSON_COMPACT | JSON_ENCODE_ANY));
     return true;
 }

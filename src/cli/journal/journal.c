@@ -147,7 +147,7 @@ bool journal_append(const struct journal *journal, const json_t *entry, struct e
 {
     SCOPE(scope);
     struct stat status;
-    const char *text = scope_adopt(&scope, json_dumps(entry, JSON_COMPACT), free);
+    const char *text = scope_dump(&scope, entry, JSON_COMPACT);
     const char *directory = scope_format(
         &scope, "%.*s.", (int)(basename(journal->path) - journal->path), journal->path);
     if (!text)

@@ -263,7 +263,7 @@ static void plan_watching(struct launch *launch)
     plan->texts = launch->code.texts;
     path_set_add(plan->texts, ".");
     script_add_strings(launch->request, plan->texts);
-    const char *request = scope_adopt(launch->scope, json_dumps(launch->request, 0), free);
+    const char *request = scope_dump(launch->scope, launch->request, 0);
     plan->spelling = bytes_of(
         scope_format(launch->scope, "%.*s%s", BYTES_ARGS(plan->spelling), request ? request : ""));
     json_object_foreach (launch->code.variables, name, unused)

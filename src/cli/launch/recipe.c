@@ -51,7 +51,7 @@ bool launch_find_recipe(struct launch *launch, json_t *command, struct error *er
         scope, json_pack("[OOoO*]", member_get(counted, "code"), member_get(counted, "command"),
                          json_string_nocheck(inputs_digest(scope, &launch->project, "cwd:")),
                          member_get(counted, IGNORED_KEY)));
-    const char *text = scope_adopt(scope, json_dumps(recipe, JSON_SORT_KEYS), free);
+    const char *text = scope_dump(scope, recipe, JSON_SORT_KEYS);
     if (!text)
         return error_set(err, ERROR_INPUT, "the working directory's name is not UTF-8");
     launch->recipe = inputs_text_digest(scope, bytes_of(text));

@@ -99,7 +99,7 @@ bool source_ask_package(struct scope *scope, const struct project *project, cons
                         const json_t *question, json_t **reply, struct error *err)
 {
     SCOPE(scratch);
-    const char *text = scope_adopt(&scratch, json_dumps(question, JSON_COMPACT), free);
+    const char *text = scope_dump(&scratch, question, JSON_COMPACT);
     struct bytes answer;
     if (!text)
         return error_set(err, ERROR_INPUT, "a path is not UTF-8");
@@ -127,7 +127,7 @@ bool source_hand_over(const char *module, const json_t *question, struct error *
                                   "sys.exit(main())";
     SCOPE(scope);
     const char *python = variable_text("EXPID_PYTHON"), *directory;
-    const char *text = scope_adopt(&scope, json_dumps(question, JSON_COMPACT), free);
+    const char *text = scope_dump(&scope, question, JSON_COMPACT);
     if (!text)
         return error_set(err, ERROR_INPUT, "a path is not UTF-8");
     if (!unpack(&scope, SOURCE_CLIENT, "expid", &directory, err))

@@ -50,7 +50,7 @@ static void visit_mappings(json_t *value, const char *place, visitor *visit, voi
 static void add_list(const char *place, const json_t *keys, json_t *inputs)
 {
     SCOPE(scope);
-    const char *listed = scope_adopt(&scope, json_dumps(keys, 0), free);
+    const char *listed = scope_dump(&scope, keys, 0);
     json_object_set_new(inputs, scope_format(&scope, "keys:%s %s", place, listed),
                         json_string(KEPT));
 }

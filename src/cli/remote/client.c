@@ -300,8 +300,7 @@ static void prepare(const struct connection *connection, struct scope *scope, co
         return;
     }
     /* Not the canonical form, which would lose the difference between 1.0 and 1. */
-    const char *text =
-        body ? scope_adopt(scope, json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY), free) : "";
+    const char *text = body ? scope_dump(scope, body, JSON_COMPACT | JSON_ENCODE_ANY) : "";
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, -1L);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, text);
 }

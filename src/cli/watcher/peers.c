@@ -43,7 +43,7 @@ static bool is_referred_to(struct buffer *text, const char *path)
 static void add_config(struct buffer *text, const json_t *config)
 {
     SCOPE(scope);
-    const char *dumped = config ? scope_adopt(&scope, json_dumps(config, 0), free) : NULL;
+    const char *dumped = config ? scope_dump(&scope, config, 0) : NULL;
     buffer_add(text, dumped ? dumped : "");
 }
 

@@ -99,7 +99,7 @@ static void answer(struct watcher *watcher, int asker)
         follow_log(watcher);
     }
     const json_t *report = scope_json(&scope, trace_report(watcher->trace));
-    const char *text = scope_adopt(&scope, json_dumps(report, JSON_COMPACT), free);
+    const char *text = scope_dump(&scope, report, JSON_COMPACT);
     setsockopt(asker, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 10},
                sizeof(struct timeval));
     if (text)

@@ -27,6 +27,8 @@ def stand_by(service: Service, pipe: Connection) -> None:
         ("GET", f"/v1/models/{launch['ids']['model']}/resume?epochs=10"),
     ]
     times: list[list[float]] = [[], []]
+    for call in calls:  # A server connects to the database when it first needs to.
+        service.call(*call)
     pipe.send("ready")
     while not (pipe.poll(0.005) and times[0]):
         for call, taken in zip(calls, times, strict=True):

@@ -1,7 +1,8 @@
 #include "content/content.h"
 
-#include "content/listing.h"
+#include "content/cache.h"
 
+#include <fcntl.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
@@ -75,8 +76,8 @@ static const char *spell(struct scope *scope, const char *prefix, const struct l
     return buffer_text(&id);
 }
 
-static bool identify_tree(struct scope *scope, const struct scheme *scheme, struct listing *listing,
-                          const char **id, struct error *err)
+static bool digest_tree(const struct scheme *scheme, struct listing *listing, unsigned char *digest,
+                        struct error *err)
 {
     const size_t count = listing_count(listing);
     if (count == 0 && !scheme->may_be_empty && !listing->options->may_be_empty)
@@ -87,10 +88,33 @@ static bool identify_tree(struct scope *scope, const struct scheme *scheme, stru
     struct buffer text = {.scope = listing->scope};
     for (size_t i = 0; i < count; i++)
         scheme->add(&text, &listing_files(listing)[i]);
-    unsigned char digest[ID_SIZE];
-    if (!EVP_Digest(text.data, text.size, digest, NULL, listing->algorithm, NULL))
-        return error_set(err, ERROR_SYSTEM, "OpenSSL cannot hash it");
-    *id = spell(scope, scheme->tree_prefix, listing, digest);
+    return EVP_Digest(text.data, text.size, digest, NULL, listing->algorithm, NULL) ||
+           error_set(err, ERROR_SYSTEM, "OpenSSL cannot hash it");
+}
+
+static bool digest_directory(const struct scheme *scheme, struct listing *listing, const char *path,
+                             unsigned char *digest, struct error *err)
+{
+    if (!listing_of_directory(listing, path, err))
+        return false;
+    const struct digest_cache cache = digest_cache_open(listing->scope, path, listing);
+    if (digest_cache_recall_tree(&cache, digest))
+        return true;
+    if (!listing_hash(listing, &cache, err) || !digest_tree(scheme, listing, digest, err))
+        return false;
+    digest_cache_save_tree(&cache, listing, digest);
+    return true;
+}
+
+static bool digest_file(struct listing *listing, const char *path, const struct stat *status,
+                        unsigned char *digest, struct error *err)
+{
+    const struct listed_file file = listed_file_of(path, status);
+    buffer_append(&listing->files, &file, sizeof file);
+    const struct digest_cache cache = digest_cache_open(listing->scope, path, listing);
+    if (!listing_hash(listing, &cache, err))
+        return false;
+    memcpy(digest, listing_files(listing)->digest, ID_SIZE);
     return true;
 }
 
@@ -100,21 +124,23 @@ static bool identify(struct scope *scope, const struct scheme *scheme, struct li
     struct stat status;
     if (stat(path, &status) != 0)
         return error_errno(err, ERROR_INPUT, "cannot be read");
-    const uint64_t size = (uint64_t)status.st_size;
 
-    if (S_ISDIR(status.st_mode))
-        return listing_of_directory(listing, path, err) &&
-               identify_tree(scope, scheme, listing, id, err);
-    if (!S_ISREG(status.st_mode))
+    unsigned char digest[ID_SIZE];
+    const char *prefix = scheme->tree_prefix;
+    bool ok;
+    if (S_ISDIR(status.st_mode)) {
+        ok = digest_directory(scheme, listing, path, digest, err);
+    } else if (!S_ISREG(status.st_mode)) {
         return error_set(err, ERROR_INPUT, LISTING_SPECIAL);
-    if (unpack || !scheme->file_prefix)
-        return listing_of_archive(listing, path, size, err) &&
-               identify_tree(scope, scheme, listing, id, err);
-
-    if (!listing_of_file(listing, path, &status, err))
-        return false;
-    *id = spell(scope, scheme->file_prefix, listing, listing_files(listing)->digest);
-    return true;
+    } else if (unpack || !scheme->file_prefix) {
+        ok = listing_of_archive(listing, path, (uint64_t)status.st_size, err) &&
+             digest_tree(scheme, listing, digest, err);
+    } else {
+        ok = digest_file(listing, path, &status, digest, err);
+        prefix = scheme->file_prefix;
+    }
+    *id = ok ? spell(scope, prefix, listing, digest) : NULL;
+    return ok;
 }
 
 static void release_algorithm(void *algorithm)
@@ -146,6 +172,7 @@ bool content_identify(struct scope *scope, const char *path, const struct conten
         .skips_dotted = scheme->skips_dotted,
         .skips_linked_directories = scheme->skips_linked_directories,
         .progress = options->show_progress ? progress_start(&scratch, "hashing") : NULL,
+        .root = AT_FDCWD,
         .files.scope = &scratch,
     };
     if (!listing.algorithm)
@@ -155,7 +182,6 @@ bool content_identify(struct scope *scope, const char *path, const struct conten
     if (!identify(scope, scheme, &listing, path, options->unpack, &content->id, err))
         return error_wrap(err, "%s", path);
     content->files = listing_count(&listing);
-    for (size_t i = 0; i < content->files; i++)
-        content->bytes += listing_files(&listing)[i].size;
+    content->bytes = listing_bytes(&listing);
     return true;
 }

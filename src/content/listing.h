@@ -36,8 +36,18 @@ struct listing {
     bool skips_dotted;
     bool skips_linked_directories;
     struct progress *progress;
+    int root;            /* on disk, the directory from which the paths start */
     struct buffer files; /* of struct listed_file, in no order */
 };
+
+static inline struct listed_file listed_file_of(const char *path, const struct stat *status)
+{
+    return (struct listed_file){.path = path,
+                                .size = (uint64_t)status->st_size,
+                                .inode = status->st_ino,
+                                .modified = status->st_mtim,
+                                .changed = status->st_ctim};
+}
 
 static inline struct listed_file *listing_files(const struct listing *listing)
 {
@@ -47,6 +57,14 @@ static inline struct listed_file *listing_files(const struct listing *listing)
 static inline size_t listing_count(const struct listing *listing)
 {
     return listing->files.size / sizeof(struct listed_file);
+}
+
+static inline uint64_t listing_bytes(const struct listing *listing)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < listing_count(listing); i++)
+        bytes += listing_files(listing)[i].size;
+    return bytes;
 }
 
 static inline bool listing_skips(const struct listing *listing, const char *name)
@@ -63,9 +81,18 @@ static inline const char *listing_join(struct scope *scope, const char *parent, 
     return path;
 }
 
-/* Each fills the listing, and follows links. An error names the file, but not `path`. */
-bool listing_of_file(struct listing *listing, const char *path, const struct stat *status,
-                     struct error *err);
+/*
+ * Each fills the listing, and follows links. That of a directory has no digests yet. Here and
+ * below, an error names the file, but not `path`.
+ */
 bool listing_of_directory(struct listing *listing, const char *path, struct error *err);
 bool listing_of_archive(struct listing *listing, const char *path, uint64_t size,
                         struct error *err);
+
+struct digest_cache;
+
+/* Gives each file on disk its digest: a remembered one if that still holds, or else by reading. */
+bool listing_hash(struct listing *listing, const struct digest_cache *cache, struct error *err);
+
+/* Runs `work` in a thread for each core, but in no more than `most`, and at least in this one. */
+void listing_use_cores(void *(*work)(void *), void *context, size_t most);

@@ -17,6 +17,7 @@ from .claims import Lease, default_holder
 from .client import Client, Facts
 from .content import AnyPath, cache_directory
 from .errors import Busy, ConfigError, Error
+from .handover import Handover
 from .ignored import Ignored
 from .inputs import spool
 from .inputs.config_files import ConfigFiles, Field, leaves
@@ -96,6 +97,7 @@ class Attempt:
         self._staging: Staging | None = None
         self._given_configs: Object = {}  # `config` and `corpus` as the user passed them
         self._parsed: Object = {}  # config files, by path
+        self._handovers: list[Handover] = []  # They hold only for the first question.
         self._own_paths: list[str] | None = None
         self._stages: dict[str, str] = {}  # the ID of each stage above, by its name in `outputs`
         self._nearest: list[list[str]] = []  # chains of those names, each with the nearest first
@@ -186,7 +188,7 @@ class Attempt:
         variables = map(os.environ.get, code.running.variable_names)
         texts = set(texts_in([*fields.values(), *keys, *sys.argv[1:], *variables]))
         files = ConfigFiles(configs.values(), (at[1:] for at in taken), self._load_config)
-        project = Project(code.counted.root, os.getcwd(), self._output_dir)
+        project = Project(code.counted.root, os.getcwd(), self._output_dir, self._handovers)
         self._upstream = Upstream(self.client, project)
         self._provenance = Provenance(self.client, code, configs, self._given_configs)
         self._ledger = Ledger(
@@ -255,6 +257,7 @@ class Attempt:
             wait, outputs = min(left, _LONGEST_POLL) if awaited else 0, None
             if not (verdict := self._stage_in_the_making(wait)):
                 outputs, verdict = self._find_outputs(), self._ask(wait)
+            self._handovers.clear()
             held = verdict["held"]
             if verdict["action"] != "wait" or not held:
                 log.info("expid: %s: %s", verdict["action"], verdict["reason"])

@@ -3,40 +3,19 @@
 import hashlib
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterable
 
-from . import storage
-from .digests import File, cache_directory, digests_of, digests_of_objects
+from . import handover, storage
+from .digests import cache_directory, digest_of_tree, digests_of, digests_of_objects
 from .errors import ConfigError
+from .walks import Walk, state_in
 
 __all__ = ["AnyPath", "cache_directory", "content_id", "file_digest", "tree_id"]
 
 AnyPath = str | os.PathLike[str]
-Skip = Callable[[str], bool]
 
 data_paths: dict[str, str] = {}  # where this process found each content ID, for the provenance
-
-
-def _files_below(root: bytes, skip: Skip | None) -> list[File]:
-    """Each file below a directory, in the order of their paths. Links are followed."""
-    files: list[File] = []
-
-    def walk(path: bytes, status: os.stat_result, above: tuple[tuple[int, int], ...]) -> None:
-        inode = (status.st_dev, status.st_ino)
-        if not stat.S_ISDIR(status.st_mode):
-            raise ConfigError(f"{os.fsdecode(path)} is neither a file nor a directory")
-        if inode in above:
-            raise ConfigError(f"{os.fsdecode(path)} is a loop of links")
-        for entry in os.scandir(path):
-            if skip and skip(os.fsdecode(entry.path[len(root) :])):
-                continue
-            if stat.S_ISREG((inner := entry.stat()).st_mode):
-                files.append((entry.path, inner))
-            else:
-                walk(entry.path, inner, (*above, inode))
-
-    walk(root, os.stat(root), ())
-    return sorted(files, key=lambda file: file[0])
 
 
 def _line(name: bytes, digest: bytes) -> bytes:
@@ -57,16 +36,18 @@ def file_digest(path: AnyPath) -> str:
     status = os.stat(name)
     if not stat.S_ISREG(status.st_mode):
         raise ConfigError(f"{os.fspath(path)} is neither a file nor a directory")
-    return f"sha256:{digests_of(name, [(name, status)])[0].hex()}"
+    return f"sha256:{digests_of(name, [(name, state_in(status))])[0].hex()}"
 
 
-def tree_id(path: AnyPath, skip: Skip | None = None) -> str:
-    """The content ID of a directory, even an empty one. Raises OSError if it cannot be read.
-
-    `skip` says whether to leave out a file or a directory, by its path below `path`.
-    """
-    root = os.path.join(os.fsencode(path), b"")
-    files = _files_below(root, skip)
+def tree_id(walk: Walk, is_left_out: Callable[[str], object] | None = None) -> str:
+    """The content ID of a directory, even an empty one. Files may be left out by their names."""
+    root = os.path.join(os.fsencode(walk.root), b"")
+    files = sorted(
+        (root + os.fsencode(folder.path + name), state)
+        for folder in walk.folders
+        for name, state in folder.files()
+        if not (is_left_out and is_left_out(name))
+    )
     return _id_of_listing((file[len(root) :] for file, _ in files), digests_of(root, files))
 
 
@@ -86,11 +67,14 @@ def content_id(path: AnyPath) -> str:
             raise ConfigError(f"cannot read {path}: there is no such object, prefix or bucket")
         return objects_id(path, entries)
     try:
-        found = tree_id(path) if os.path.isdir(path) else file_digest(path)
+        walk = Walk(os.fsdecode(path)) if os.path.isdir(path) else None
+        found = digest_of_tree(walk, "content ID", tree_id) if walk else file_digest(path)
     except OSError as error:
         name = os.fsdecode(error.filename or path)
         raise ConfigError(f"cannot read {name}: {error.strerror}") from None
     if found == f"tree-sha256:{hashlib.sha256().hexdigest()}":
         raise ConfigError(f"{os.fspath(path)} holds no files")
     data_paths[found] = os.path.abspath(path)
+    if walk:
+        handover.offer(os.path.realpath(path), walk.state, sys._getframe(1))
     return found

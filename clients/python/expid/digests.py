@@ -5,9 +5,12 @@ change time. The change time is what makes that safe: every write moves it, and 
 it back. But the clock of a file system ticks coarsely, and two writes within one tick leave the
 same time. So a file that changed just before it was hashed is not remembered.
 
+A tree of many files is also remembered whole, under a digest of all their paths and those four
+numbers. That says no more than the files' own records do, and spares looking each of them up.
+
 An object in a store is believed for as long as it keeps its version; see storage.py.
 
-The command line reads and writes the same files. docs/reference/files.md has their format.
+The command line reads and writes the same records. docs/reference/files.md has their format.
 """
 
 import contextlib
@@ -16,15 +19,17 @@ import os
 import struct
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from . import storage
 from .errors import StorageError
+from .walks import STATE, Walk
 
-File = tuple[bytes, os.stat_result]
+File = tuple[bytes, bytes]  # a path, and the file's state
 
-_STATE = struct.Struct(">QQqq")
-_RECORD = struct.Struct(f"{_STATE.size}s32s")
+_RECORD = struct.Struct(f"{STATE.size}s32s")
+_MANY_FILES = 1000
 _SECOND = 10**9
 _SETTLING = 2 * _SECOND  # the coarsest tick of any file system
 _BLOCK = 128 << 10
@@ -53,43 +58,80 @@ def _read_digest(path: bytes) -> bytes:
     return digest.digest()
 
 
-def _load(cache: Path) -> dict[bytes, bytes]:
+def _read(cache: Path) -> bytes:
     """The records are followed by their own digest, which a torn file does not match."""
     try:
         content = cache.read_bytes()
     except OSError:
-        return {}
-    records, check = content[:-32], content[-32:]
-    return dict(_RECORD.iter_unpack(records)) if hashlib.sha256(records).digest() == check else {}
+        return b""
+    return content[:-32] if hashlib.sha256(content[:-32]).digest() == content[-32:] else b""
+
+
+def _write(cache: Path, records: bytes) -> None:
+    with contextlib.suppress(OSError):  # A failure costs only time.
+        replace_file(cache, records + hashlib.sha256(records).digest())
+
+
+def _load(cache: Path) -> dict[bytes, bytes]:
+    return dict(_RECORD.iter_unpack(_read(cache)))
 
 
 def _save(cache: Path, digests: dict[bytes, bytes]) -> None:
-    records = b"".join(sorted(state + digest for state, digest in digests.items()))
-    with contextlib.suppress(OSError):  # A failure costs only time.
-        replace_file(cache, records + hashlib.sha256(records).digest())
+    _write(cache, b"".join(sorted(state + digest for state, digest in digests.items())))
+
+
+def _rule_for(root: str | bytes) -> Callable[[bytes], bool]:
+    """Tells by a file's state whether what is read of it from now on may be remembered."""
+    settled = time.time_ns() - _SETTLING
+    is_read_only = os.statvfs(root).f_flag & os.ST_RDONLY
+
+    def can_be_remembered(state: bytes) -> bool:
+        changed: int = STATE.unpack(state)[3]
+        # The times in an image, such as a SquashFS, are whatever its builder chose, so two images
+        # may agree in all but their bytes. Images are read-only, and keep whole seconds.
+        return changed < settled and not (is_read_only and changed % _SECOND == 0)
+
+    return can_be_remembered
 
 
 def digests_of(root: bytes, files: list[File]) -> list[bytes]:
     """The SHA-256 of each of the files at or below `root`, which were listed just now."""
     # Less than a block is read as quickly as its cache would be.
-    if sum(status.st_size for _, status in files) < _BLOCK:
+    if sum(STATE.unpack(state)[1] for _, state in files) < _BLOCK:
         return [_read_digest(path) for path, _ in files]
 
     cache = cache_directory() / "digests" / hashlib.sha256(os.path.realpath(root)).hexdigest()
-    settled = time.time_ns() - _SETTLING
-    is_read_only = os.statvfs(root).f_flag & os.ST_RDONLY
+    can_be_remembered = _rule_for(root)
     recalled, remembered, digests = _load(cache), {}, []
-    for path, status in files:
-        changed = status.st_ctime_ns
-        state = _STATE.pack(status.st_ino, status.st_size, status.st_mtime_ns, changed)
+    for path, state in files:
         digests.append(recalled.get(state) or _read_digest(path))
-        # The times in an image, such as a SquashFS, are whatever its builder chose, so two images
-        # may agree in all but their bytes. Images are read-only, and keep whole seconds.
-        if changed < settled and not (is_read_only and changed % _SECOND == 0):
+        if can_be_remembered(state):
             remembered[state] = digests[-1]
     if remembered.keys() - recalled.keys():
         _save(cache, remembered)
     return digests
+
+
+def _tree_file(state: bytes, terms: object) -> Path:
+    return cache_directory() / "trees" / hashlib.sha256(ascii((state, terms)).encode()).hexdigest()
+
+
+def recall_tree(state: bytes, terms: object) -> str | None:
+    """What `digest_of_tree` gave for a walk with this state, if that is remembered."""
+    return _read(_tree_file(state, terms)).decode() or None
+
+
+def digest_of_tree(walk: Walk, terms: object, work_out: Callable[[Walk], str]) -> str:
+    """What `work_out` gives. `terms` must show all that it depends on, beside the tree."""
+    if sum(len(folder.names) for folder in walk.folders) < _MANY_FILES:
+        return work_out(walk)
+    if digest := recall_tree(walk.state, terms):
+        return digest
+    can_be_remembered = _rule_for(walk.root)
+    digest = work_out(walk)
+    if all(can_be_remembered(state) for folder in walk.folders for _, state in folder.files()):
+        _write(_tree_file(walk.state, terms), digest.encode())
+    return digest
 
 
 def digests_of_objects(url: str, entries: dict[str, storage.Entry]) -> list[bytes]:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Required, Self, Unpack
 
-from . import flow
+from . import flow, handover
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given, path_of
 from .checking import check_result
@@ -256,6 +256,8 @@ class Run(Attempt):
         return f"{cause}, and {use} uses the budget" if has_other_budget else line
 
     def __enter__(self) -> Self:
+        caller = sys._getframe(1)
+        self._handovers[:] = [it for old in self._handovers if (it := old.passed_to(caller))]
         with self.own_files():
             registration = self.ranks.share(self._register)
             self.ids, self.budget = registration["ids"], registration["budget"]
@@ -431,6 +433,7 @@ def launch(
 
     A checkpoint for whose URI `exists` is false is skipped, and the next is taken.
     """
+    walked = handover.take(sys._getframe(1))
     ranks = ranks or Ranks.current()
     counted = {"world_size": ranks.size if ranks.size > 1 else None}
 
@@ -439,4 +442,5 @@ def launch(
 
     run = Run(counted_config, options, output_dir, ranks, exists)
     run._given_configs["config"] = config
+    run._handovers += [walked] if walked else []
     return run

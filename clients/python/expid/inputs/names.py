@@ -8,16 +8,19 @@ import hashlib
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..content import cache_directory, file_digest, tree_id
+from ..digests import digest_of_tree, recall_tree
 from ..errors import ConfigError
+from ..handover import Handover
 from ..source import code_digest
 from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
 from ..source.uncounted import FILES, LIBRARY_SETTINGS
+from ..walks import Walk
 from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
 from .machine import branch_of, commit_of, count_gpus
 from .watcher import watcher
@@ -50,11 +53,20 @@ def _unloaded_settings(path: str) -> str:
     return _variables_digest(settings, lambda it: counts_unnamed(it) and it not in os.environ)
 
 
+def _with_empty_directories(walk: Walk) -> str:
+    """A content ID has only files, but an empty directory may be a class that shifts the labels."""
+    tree = tree_id(walk, FILES.match)
+    leaves = (it for it in walk.folders if it.path and it.is_leaf and not it.is_linked)
+    empty = sorted(it.path.removesuffix("/") for it in leaves if all(map(FILES.match, it.names)))
+    return value_digest("\0".join([tree, *empty])) if empty else tree
+
+
 @dataclass(frozen=True)
 class Project:
     root: str
     directory: str  # the working directory of the launch
     output_dir: str | None = None  # with links resolved
+    handovers: Sequence[Handover] = ()  # walks that still hold
 
     def path_of(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.root, name))
@@ -85,17 +97,15 @@ class Project:
             return ABSENT
         if name.endswith("/"):
             return self.listing_digest(path, os.listdir(path))
-        real = os.path.realpath(path)
-        tree = tree_id(path, lambda below: self._is_left_out(os.path.join(real, below)))
-        # A content ID has only files, but an empty directory may be a class that shifts the labels.
-        empty = sorted(os.path.relpath(it, real) for it in self._empty_below(real) if it != real)
-        return value_digest("\0".join([tree, *empty])) if empty else tree
+        return self._tree_digest(os.path.realpath(path))
 
-    def _empty_below(self, directory: str) -> Iterator[str]:
-        for parent, inner, files in os.walk(directory):
-            inner[:] = (it for it in inner if not self._is_left_out(os.path.join(parent, it)))
-            if not inner and all(map(FILES.match, files)):
-                yield parent
+    def _tree_digest(self, directory: str) -> str:
+        terms = ("input", FILES.pattern, self.output_dir)
+        for handover in self.handovers:
+            if (state := handover.state_of(directory)) and (known := recall_tree(state, terms)):
+                return known
+        walk = Walk(directory, lambda below: self._is_left_out(os.path.join(directory, below)))
+        return digest_of_tree(walk, terms, _with_empty_directories)
 
     def _order_by_time(self, directory: str) -> str:
         entries = [it for it in os.scandir(directory) if not self._is_left_out(it.path)]

@@ -1,6 +1,8 @@
 #include "cli/project/source.h"
 
 #include "base/asset.h"
+#include "base/buffer.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/project/helper.h"
@@ -12,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define NEEDS_PYTHON "this takes Python 3.11 or later, which EXPID_PYTHON may name"
@@ -50,33 +53,69 @@ static void remove_tree(void *directory)
     nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-/* Writes the package that we carry as `parent` + `package` into a directory, which is removed with
- * the scope. */
+/* Writes the package that we carry as `parent` + `package`, where `directory` differs from it. */
+static bool write_package(const char *parent, const char *package, const char *directory,
+                          struct error *err)
+{
+    SCOPE(scope);
+    const char *prefix = scope_format(&scope, "%s%s/", parent, package);
+    for (const struct asset *file = NULL; (file = asset_next(prefix, file));) {
+        const char *path = scope_format(&scope, "%s/%s", directory, file->path + strlen(parent));
+        struct bytes there;
+        const bool is_there = file_read(&scope, path, file->content.size + 1, &there, err) &&
+                              bytes_equal(there, file->content);
+        if (!is_there && !file_replace(path, file->content, err))
+            return false;
+    }
+    return true;
+}
+
+/* The same, into a directory that is removed with the scope. */
 static bool unpack(struct scope *scope, const char *parent, const char *package,
                    const char **directory, struct error *err)
 {
-    const char *prefix = scope_format(scope, "%s%s/", parent, package);
     const char *temporary = variable_text("TMPDIR");
     char *made = scope_format(scope, "%s/expid.XXXXXX", temporary ? temporary : "/tmp");
     if (!mkdtemp(made))
         return error_errno(err, ERROR_SYSTEM, "cannot make the directory %s", made);
     *directory = scope_adopt(scope, made, remove_tree);
+    return write_package(parent, package, made, err);
+}
+
+/*
+ * A copy in the cache keeps its bytecode, without which compiling it is a third of a small launch.
+ * Each version has a directory of its own. NULL if we cannot write there, or others can.
+ */
+static const char *keep_package(struct scope *scope, const char *package)
+{
+    const char *cache = content_cache_directory(scope);
+    const char *prefix = scope_format(scope, SOURCE_PACKAGES "%s/", package);
+    struct buffer all = {.scope = scope};
     for (const struct asset *file = NULL; (file = asset_next(prefix, file));)
-        if (!file_replace(scope_format(scope, "%s/%s", made, file->path + strlen(parent)),
-                          file->content, err))
-            return false;
-    return true;
+        buffer_add_bytes(&all, file->content);
+    const struct id version = id_of(buffer_bytes(&all));
+    const char *directory =
+        cache ? scope_format(scope, "%s/readers/%s", cache, id_hex(&version).text) : NULL;
+    struct error ignored;
+    struct stat status;
+    const bool is_ours = directory && file_make_directory(directory, 0700, &ignored) &&
+                         lstat(directory, &status) == 0 && status.st_uid == geteuid() &&
+                         !(status.st_mode & (S_IWGRP | S_IWOTH));
+    return is_ours && write_package(SOURCE_PACKAGES, package, directory, &ignored) ? directory
+                                                                                   : NULL;
 }
 
 /* The job's own Python knows the job's syntax, but it may be too old for the reader. */
 static bool run_reader(struct scope *scope, const struct project *project, const char *package,
                        struct bytes question, struct bytes *answer, struct error *err)
 {
-    const char *program =
-        scope_format(scope, "import sys; sys.path[0] = sys.argv[1]; import %s.__main__", package);
+    const char *program = scope_format(scope,
+                                       "import sys; sys.path[0] = sys.argv[1]; "
+                                       "sys.dont_write_bytecode = False; import %s.__main__",
+                                       package);
     const char *const pythons[] = {variable_text("EXPID_PYTHON"), project->python, "python3"};
-    const char *directory;
-    if (!unpack(scope, SOURCE_PACKAGES, package, &directory, err))
+    const char *directory = keep_package(scope, package);
+    if (!directory && !unpack(scope, SOURCE_PACKAGES, package, &directory, err))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(pythons); i++) {
         const char *const words[] = {pythons[i], "-B", "-c", program, directory, NULL};

@@ -15,7 +15,7 @@ from .summary import code_digest
 
 
 def answer_on_provenance(question: dict[str, Any]) -> Any:
-    """Each module is imported only when needed, since this copy of them has no bytecode."""
+    """Each module is imported only when needed, since most launches need none of them."""
     from .provenance import Launch, as_unicode, collect, trackers_in_variables
 
     if "reproduce" in question:

@@ -44,13 +44,11 @@ def hash_rows(folder: Path) -> list[list[str]]:
             "`expid hash`, 16 files of 100 MiB",
             f"{rate / 1e9:.1f} GB/s",
             f"{rate / openssl_rate():.2f}× `openssl speed`",
-            "0.85×",
         ],
         [
             "`expid hash`, 100,000 files of 2 kB",
             f"{ours:.0f} ms",
             f"{theirs / ours:.1f}× `find` with `sha256sum`",
-            "2×",
         ],
     ]
 
@@ -71,7 +69,7 @@ def run() -> None:
         for label, fields in (("1.5 kB", 50), ("1 MB", 30_000)):
             (folder / "model.json").write_text(json.dumps(model_config(1, fields)))
             took = shell_ms(f"{PROGRAM} id --content-id data@1 {folder}/model.json", 50)
-            rows.append([f"`expid id`, {label}", f"{took:.1f} ms", "", "15 ms" * (fields == 50)])
+            rows.append([f"`expid id`, {label}", f"{took:.1f} ms", ""])
 
         (folder / "model.pbtxt").write_text(
             "architecture { num_layers: 2 } training { num_epochs: 3 }"
@@ -79,12 +77,12 @@ def run() -> None:
         took = shell_ms(
             f"{PROGRAM} id --profile clgen --content-id data@1 {folder}/model.pbtxt", 50
         )
-        rows.append(["`expid id`, protobuf text", f"{took:.1f} ms", "", ""])
+        rows.append(["`expid id`, protobuf text", f"{took:.1f} ms", ""])
 
         (folder / "model.json").write_text(json.dumps(model_config(1)))
         with serve() as service:
             os.environ |= {"EXPID_URL": service.url, "EXPID_TOKEN": service.token}
             took = shell_ms(f"{PROGRAM} register --content-id data@1 {folder}/model.json", 50)
-            rows.append(["`expid register`", f"{took:.1f} ms", "", ""])
-            rows.append(["Register from Python", f"{python_ms():.2f} ms", "", ""])
-    print_table(["Command", "Time", "Beside", "Target"], rows)
+            rows.append(["`expid register`", f"{took:.1f} ms", ""])
+            rows.append(["Register from Python", f"{python_ms():.2f} ms", ""])
+    print_table(["Command", "Time", "Beside"], rows)

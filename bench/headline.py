@@ -98,32 +98,29 @@ def run(seconds: int, with_mlflow: bool) -> None:
     found["sweep"].rate *= 1000
 
     rates = [
-        ("Register a new model", "register", "MLflow", "mlflow register", 100),
-        ("", "register", "pgbench", "pgbench register", 1.5),
-        ("Resume look-up over 100,000 models", "resume", "MLflow", "mlflow resume", 200),
-        ("", "resume", "pgbench", "pgbench resume", 1.1),
-        ("100 descendants with their configs", "lineage", "MLflow", "mlflow lineage", 200),
-        ("IDs only", "ids", "idle libmicrohttpd", "idle", 0.2),
+        ("Register a new model", "register", "MLflow", "mlflow register"),
+        ("", "register", "pgbench", "pgbench register"),
+        ("Resume look-up over 100,000 models", "resume", "MLflow", "mlflow resume"),
+        ("", "resume", "pgbench", "pgbench resume"),
+        ("100 descendants with their configs", "lineage", "MLflow", "mlflow lineage"),
+        ("IDs only", "ids", "idle libmicrohttpd", "idle"),
         (
             "A TrainingArguments dump under `transformers`",
             "dump transformers",
             "under `default`",
             "dump default",
-            0.75,
         ),
-        ("Models in sweeps of 1,000", "sweep", "one at a time", "register", 2),
+        ("Models in sweeps of 1,000", "sweep", "one at a time", "register"),
     ]
     rows = []
-    for title, ours, label, theirs, target in rates:
+    for title, ours, label, theirs in rates:
         row = [title, f"{found[ours].rate:,.0f}" if title else ""]
         if theirs in found:
             ratio = found[ours].rate / found[theirs].rate
-            rows.append(
-                [*row, f"{label}: {found[theirs].rate:,.0f}", f"{ratio:.3g}×", f"{target}×"]
-            )
+            rows.append([*row, f"{label}: {found[theirs].rate:,.0f}", f"{ratio:.3g}×"])
         else:
-            rows.append([*row, "", "", ""])
-    print_table(["Work", "A second", "Beside", "Ratio", "Target"], rows)
+            rows.append([*row, "", ""])
+    print_table(["Work", "A second", "Beside", "Ratio"], rows)
 
     rows = []
     for name in ("register", "resume"):

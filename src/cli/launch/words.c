@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-bool words_is_script(const char *word)
+/* A word may be a whole script, as after `sh -c`, with options of its own. */
+static bool is_script(const char *word)
 {
     return strpbrk(word, COMMAND_BLANKS ";&|<>") != NULL;
 }
@@ -120,7 +121,7 @@ static bool fill_word(struct buffer *out, const json_t *values, const char *word
             continue;
         }
         /* A teammate recorded the checkpoint's URI, and it must not become a command. */
-        if (words_is_script(word) && value[strspn(value, COMMAND_NAME_CHARACTERS "/:@%+=,")])
+        if (is_script(word) && value[strspn(value, COMMAND_NAME_CHARACTERS "/:@%+=,")])
             return error_set(err, ERROR_INPUT,
                              "the value of %.*s is not safe inside a script; use its EXPID_ "
                              "variable there, in double quotes",

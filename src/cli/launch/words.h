@@ -13,9 +13,6 @@ bool words_counted(struct scope *scope, const struct profile *profile, const cha
 bool words_check_budget(const struct catalog *catalog, const struct profile *profile,
                         const char *const *words, struct budget budget, struct error *err);
 
-/* A word may be a whole script, as after `sh -c`, with options of its own. */
-bool words_is_script(const char *word);
-
 /*
  * Replaces each {name} that `values`, an object of strings, has. A word such as --resume={name} is
  * left out if the value is empty.

@@ -45,7 +45,8 @@ static void add_value(struct buffer *out, enum secrecy secrecy, enum doubt doubt
         buffer_format(out, "sha256:%s", id_hex(&digest).text);
 }
 
-size_t command_word_size(const char *text, const char *separators)
+/* The size of the first word of a script. A quoted part may hold separators. */
+static size_t first_word_size(const char *text, const char *separators)
 {
     size_t size = 0;
     while (text[size] && !strchr(separators, text[size])) {
@@ -85,7 +86,7 @@ static void mask_script(struct buffer *out, const struct profile *profile, enum 
             continue;
         }
         const size_t size = is_option(text) || strchr("'\"", *value)
-                                ? command_word_size(value, COMMAND_BLANKS ";&|")
+                                ? first_word_size(value, COMMAND_BLANKS ";&|")
                                 : strcspn(value, COMMAND_BLANKS ";&|,");
         buffer_append(out, text, name + gap);
         add_value(out, secrecy, doubt, (struct bytes){value, size});

@@ -16,6 +16,3 @@ enum doubt {
 /* `previous` is the word before it, or "". */
 struct bytes command_mask_word(struct scope *scope, const struct profile *profile,
                                const char *previous, const char *word, enum doubt doubt);
-
-/* The size of the first word of a script. A quoted part may hold separators. */
-size_t command_word_size(const char *text, const char *separators);

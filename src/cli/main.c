@@ -45,15 +45,40 @@ static bool print_family(FILE *out, const char *word)
     return found;
 }
 
-static void print_overview(FILE *out)
+/* Prints the heading at `at` with its commands' summaries, and returns the next heading's place. */
+static size_t print_topic(FILE *out, size_t at)
 {
-    fputs("Usage: expid COMMAND [OPTIONS]\n\n" MENU_PURPOSE ".\n\nCommands:\n", out);
-    for (size_t i = 0; i < menu_size; i++)
-        if (menu[i].topic)
-            fprintf(out, "\n  %s\n", menu[i].topic);
-        else
-            print_summary(out, menu[i].command);
-    fputs("\nExample:\n  " MENU_EXAMPLE "\n\n'expid COMMAND --help' tells more.\n"
+    fprintf(out, "  %s\n", menu[at].topic);
+    while (++at < menu_size && menu[at].command)
+        print_summary(out, menu[at].command);
+    fputc('\n', out);
+    return at;
+}
+
+/* The same on one line, with only the first word of each name, and each word once. */
+static size_t print_topic_briefly(FILE *out, size_t at)
+{
+    fprintf(out, "  %-22s", menu[at].topic);
+    struct bytes last = {0};
+    while (++at < menu_size && menu[at].command) {
+        const char *name = menu[at].command->name;
+        const struct bytes word = {name, strcspn(name, " ")};
+        if (!bytes_equal(word, last))
+            fprintf(out, " %.*s", (int)word.size, word.data);
+        last = word;
+    }
+    fputc('\n', out);
+    return at;
+}
+
+static void print_overview(FILE *out, bool is_whole)
+{
+    fputs("Usage: expid COMMAND [OPTIONS]\n\n" MENU_PURPOSE ".\n\n", out);
+    for (size_t at = print_topic(out, 0); at < menu_size;)
+        at = is_whole ? print_topic(out, at) : print_topic_briefly(out, at);
+    fputs(is_whole ? "" : "\n", out);
+    fputs("Example:\n  " MENU_EXAMPLE "\n\n"
+          "'expid COMMAND --help' tells more, and 'expid --help --all' describes every command.\n"
           "Exit status: " MENU_EXIT_STATUS "\n",
           out);
 }
@@ -67,7 +92,8 @@ static bool is_help(const char *argument)
 static bool dispatch(char **arguments, int *status, struct error *err)
 {
     if (!arguments[0] || is_help(arguments[0])) {
-        print_overview(arguments[0] ? stdout : stderr);
+        const bool is_whole = arguments[0] && arguments[1] && strcmp(arguments[1], "--all") == 0;
+        print_overview(arguments[0] ? stdout : stderr, is_whole);
         *status = arguments[0] ? 0 : EXIT_BAD_INPUT;
         return true;
     }

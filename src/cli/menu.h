@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 
-#define MENU_PURPOSE "Stable IDs and lineage for experiments, and the checkpoint to resume from"
-#define MENU_EXAMPLE "expid register --content-id \"$(expid hash data/)\" model.json"
+#define MENU_PURPOSE "Skip a training that is done, and resume one that is partly done"
+#define MENU_EXAMPLE "expid run --data data/ --code train.py -- python3 train.py --out {output_dir}"
 #define MENU_EXIT_STATUS                                                                           \
     "0 success, 1 failure, 2 bad input, 3 not found, 4 conflict,\n"                                \
     "5 token refused, 6 service unavailable."

@@ -15,7 +15,7 @@ static const char *output(const char *const *words)
 static void every_command_is_reachable_and_described(void **state)
 {
     (void)state;
-    const char *help = output(WORDS("--help"));
+    const char *help = output(WORDS("--help", "--all"));
     assert_non_null(menu[0].topic);
     for (size_t i = 0; i < menu_size; i++) {
         const struct command *command = menu[i].command;
@@ -30,6 +30,20 @@ static void every_command_is_reachable_and_described(void **state)
         assert_contains(help, scope_format(test_scope(), "\n    %s ", command->name));
         assert_contains(command->example, scope_format(test_scope(), "expid %s", first));
     }
+}
+
+static void the_short_help_describes_ten_commands_and_names_the_rest(void **state)
+{
+    (void)state;
+    const char *help = output(WORDS("--help"));
+    size_t described = 0;
+    for (const char *line = help; (line = strstr(line, "\n    ")); line++)
+        described++;
+    assert_int_equal(described, 10);
+    assert_contains(help, "\n  Daily work\n    serve ");
+    assert_contains(help, "\n    equate ");
+    assert_contains(help, " node name tag note\n");
+    assert_contains(help, " manual complete\n");
 }
 
 static void the_manual_escapes_what_roff_would_change(void **state)
@@ -67,6 +81,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_command_is_reachable_and_described),
+        cmocka_unit_test(the_short_help_describes_ten_commands_and_names_the_rest),
         cmocka_unit_test(the_manual_escapes_what_roff_would_change),
         cmocka_unit_test(words_are_completed),
         cmocka_unit_test(the_rest_is_left_to_the_shell),

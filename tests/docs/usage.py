@@ -22,8 +22,9 @@ class Usage:
         self.help = functools.cache(
             lambda *command: subprocess.check_output([program, *command, "--help"], text=True)
         )
-        self.commands = re.findall(r"(?m)^    ([a-z-]+(?: [a-z-]+)?) +[A-Z]", self.help())
-        assert self.commands, self.help()
+        overview = subprocess.check_output([program, "--help", "--all"], text=True)
+        self.commands = re.findall(r"(?m)^    ([a-z-]+(?: [a-z-]+)?) +[A-Z]", overview)
+        assert self.commands, overview
 
     def faults(self, script):
         for words in filter(None, calls(script)):

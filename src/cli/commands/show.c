@@ -162,7 +162,7 @@ static const struct command_option options[] = {
 const struct command show_command = {
     .name = "show",
     .operands = "ID",
-    .summary = "Show a node, a checkpoint, an output or a claim",
+    .summary = "Show a run and how it was made, or anything else with an ID",
     .details =
         "A run or a stage comes with its state, its result, its attempts and its provenance.",
     .example = "expid show a3a6e9",

@@ -213,8 +213,10 @@ def test_get_lets_the_local_files_choose(tmp_path, corpus, launcher):
         return Path(shell(f"expid get {corpus}", directory).stdout[:-1], "weights").read_text()
 
     assert weights(project.elsewhere) == "'first'"
+    assert "INPUTS" not in cli("results", "--under", shown(run)["parents"]["model"]).stdout
     project.write("words.txt", "second")
     assert project.launch() == run
+    assert "INPUTS" in cli("results", "--under", shown(run)["parents"]["model"]).stdout
     assert weights(project.root) == "'second'"
     project.write("words.txt", "first")
     assert weights(project.root) == "'first'"

@@ -56,22 +56,35 @@ static bool is_one_of(const char *name, const char *words)
     return strstr(words, scope_format(&scope, " %s ", name)) != NULL;
 }
 
-/* A table for people leaves out what `expid show` tells of a run, unless it was asked for. */
+static bool is_same_in_all(const json_t *rows, const char *name)
+{
+    const json_t *first = json_object_get(json_array_get(rows, 0), name);
+    for (size_t i = 1; i < json_array_size(rows); i++)
+        if (!json_equal(json_object_get(json_array_get(rows, i), name), first))
+            return false;
+    return true;
+}
+
+/* A table for people leaves out what `expid show` tells of a run, and inputs that tell no rows
+ * apart, unless they were asked for. */
 static struct column *columns_of(const struct remote *remote)
 {
     const json_t *given = json_object_get(remote->reply, "columns");
+    const json_t *rows = json_object_get(remote->reply, "items");
     const bool are_chosen = option_nth(remote->call, "column", 0) != NULL;
     struct column *columns = SCOPE_ARRAY(remote->scope, struct column, json_array_size(given) + 1);
     size_t index, count = 0;
     json_t *column;
     json_array_foreach (given, index, column) {
         const char *name = member_text(column, "name"), *role = member_text(column, "role");
+        const bool is_needless = is_one_of(name, " checkpoint model author created ") ||
+                                 (strcmp(name, "inputs") == 0 && is_same_in_all(rows, name));
         if (strcmp(role, "spread") == 0 || strcmp(name, "members") == 0 ||
-            (!are_chosen && is_one_of(name, " checkpoint model author created ")))
+            (is_needless && !are_chosen))
             continue;
         const bool is_metric = strcmp(role, "metric") == 0;
         if (is_metric)
-            spell_metric(json_object_get(remote->reply, "items"), name);
+            spell_metric(rows, name);
         struct bytes title = bytes_of(name);
         if (!is_metric || !bytes_skip(&title, "metrics.") || has_column(given, title.data))
             title = bytes_of(name);

@@ -1,12 +1,25 @@
 """What `check=True` does once the run has been trained again."""
 
+import os
 import sys
+from typing import Literal
 
 from .client import Client
 from .comparison import Comparison, compare
-from .errors import Error
+from .errors import ConfigError, Error
 from .replies import Checkpoint, Next
 from .storage import local_copy
+
+Check = bool | Literal["withdraw"]
+
+_CHECKS: dict[str, Check] = {"": False, "0": False, "1": True, "withdraw": "withdraw"}
+
+
+def check_in_environment() -> Check:
+    """EXPID_CHECK asks for a check without an edit to the program, which would change its ID."""
+    if (given := os.environ.get("EXPID_CHECK", "")) not in _CHECKS:
+        raise ConfigError("EXPID_CHECK must be 0, 1 or withdraw")
+    return _CHECKS[given]
 
 
 def check_result(client: Client, verdict: Next, fresh: Checkpoint, withdraws: bool) -> Comparison:

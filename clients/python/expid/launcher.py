@@ -7,12 +7,12 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, Required, Self, Unpack
+from typing import Any, Required, Self, Unpack
 
 from . import flow, handover
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given, path_of
-from .checking import check_result
+from .checking import Check, check_in_environment, check_result
 from .client import CheckpointCorrections, CheckpointFacts, Client
 from .comparison import Comparison
 from .configs import add_fields, plain
@@ -55,7 +55,7 @@ class Options(Terms, total=False):
     decay: Mapping[str, float] | None
     exact: bool | None
     lossy: bool | None
-    check: bool | Literal["withdraw"] | None
+    check: Check | None
 
 
 def _check_options(options: Options) -> None:
@@ -85,9 +85,11 @@ class Run(Attempt):
     ) -> None:
         """`config` is called on rank 0 alone."""
         _check_options(options)
+        if options.get("check") is None:
+            options = {**options, "check": check_in_environment()}
         if is_offline():
             if options.get("check"):
-                raise ConfigError("check= needs the service, and EXPID_OFFLINE is set")
+                raise ConfigError("a check needs the service, and EXPID_OFFLINE is set")
             options = {**options, "client": OfflineClient()}
         super().__init__(options, output_dir, ranks)
         self.ids: Ids
@@ -267,7 +269,7 @@ class Run(Attempt):
                 self._tell_of_being_offline()
             elif self._lease and self.action == "start" and not self._checked_verdict:
                 self._explain_start()
-            elif self.ranks.rank == 0 and self.next.get("equivalences"):
+            elif self.ranks.rank == 0 and self.action != "start":
                 tell_of_verdict(self.action, self.next["reason"])
         self.result = self.checkpoint if self.done else None
         return self

@@ -24,7 +24,7 @@ import json, os, sys
 import expid
 config, state = {"epochs": int(sys.argv[1])}, {"w": 0.0}
 epochs = config["epochs"]
-check = json.loads(os.environ["EXPID_CHECK"])
+check = json.loads(os.environ["EXPID_TEST_CHECK"])
 with expid.launch(config, corpus=sys.argv[2], code="v1", budget_free=True, check=check) as run:
     run.track(state=state)
     for epoch in run.epochs():
@@ -81,13 +81,14 @@ def test_a_training_that_does_not_repeat_itself_withdraws_nothing(corpus):
 def test_a_python_launch_is_checked(corpus, rate, outcome, then):
     Path("train.py").write_text(PROGRAM.replace("RATE", rate))
 
-    def launch(epochs, check=False):
+    def launch(epochs, check=None, **variables):
         words = [sys.executable, "train.py", str(epochs), corpus]
-        return json.loads(
-            subprocess.check_output(words, env=os.environ | {"EXPID_CHECK": json.dumps(check)})
-        )
+        variables["EXPID_TEST_CHECK"] = json.dumps(check)
+        return json.loads(subprocess.check_output(words, env=os.environ | variables))
 
     assert launch(4) == ["start", None]
+    assert launch(4, EXPID_CHECK="1") == ["start", "identical"]
+    assert launch(4, check=False, EXPID_CHECK="1") == ["done", None]
     assert launch(8, check=True) == ["resume", None]
     assert launch(8, check="withdraw") == ["start", outcome]
     assert launch(12) == [then, None]

@@ -212,6 +212,15 @@ def test_a_label_alone_does_not_cross_budgets(launch, capsys):
     assert "expid: start: the run of 2 epochs is not reused" in capsys.readouterr().err
 
 
+def test_a_reuse_is_announced(launch, capsys):
+    train(launch(2))
+    assert "expid: " not in capsys.readouterr().err
+    train(launch(2))
+    assert capsys.readouterr().err.startswith("expid: done: this run has ")
+    train(launch(3))
+    assert capsys.readouterr().err.startswith("expid: resume: the run of 2 epochs is the same")
+
+
 def test_a_declared_decay_shares_the_trunk(launch):
     train(launch(4, budget_free=None, decay={"epochs": 1}))
     assert train(launch(6, budget_free=None, decay={"epochs": 1})) == [4, 5, 6]

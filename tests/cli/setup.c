@@ -326,8 +326,18 @@ static void the_demo_tells_the_story(void **state)
         test_wait(test_spawn(WORDS("env", path, test_source("examples/demo")), NULL));
     assert_exit(demo, 0);
     assert_string_equal(demo->err, "");
-    assert_contains(demo->out, "\"action\":\"resume\"");
-    assert_contains(demo->out, "\"uri\":\"s3://runs/monday/10\"");
+    const char *const story[] = {"\nexpid: done: ",
+                                 "\ntraining from epoch 10 to 20\n",
+                                 "\nexpid: start: train.sh has changed since model ",
+                                 "\nexpid: done: ",
+                                 "renamed a variable",
+                                 "\nidentical: ",
+                                 "\"epochs_saved\":"};
+    const char *rest = demo->out;
+    for (size_t i = 0; i < ARRAY_LEN(story); i++) {
+        assert_contains(rest, story[i]);
+        rest = strstr(rest, story[i]);
+    }
 }
 
 int main(void)

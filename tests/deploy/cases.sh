@@ -65,5 +65,6 @@ stop_server() {
 # does_the_main_job EXAMPLES: with the expid on PATH.
 does_the_main_job() {
     "$1/demo" >transcript
-    grep -q '"action":"resume".*s3://runs/monday/10' transcript
+    grep -qx 'training from epoch 10 to 20' transcript
+    grep -q '^identical: ' transcript
 }

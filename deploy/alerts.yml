@@ -1,4 +1,4 @@
-# Prometheus alerts, for a scrape job named expid. See docs/guides/monitoring.md for the metrics.
+# Prometheus alerts, for a scrape job named expid. See docs/guides/operations.md for the metrics.
 groups:
   - name: expid
     rules:

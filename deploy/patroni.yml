@@ -1,5 +1,5 @@
 # PostgreSQL with a synchronous standby and automatic failover. Every database machine has this
-# same file. Its name, addresses and passwords are variables: see docs/guides/availability.md.
+# same file. Its name, addresses and passwords are variables: see docs/guides/deployment.md.
 scope: expid
 
 bootstrap:

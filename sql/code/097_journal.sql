@@ -185,7 +185,7 @@ BEGIN
 END $$;
 
 -- `launch` describes an offline attempt, whose ID is `which`. Without it, `which` is the launcher's claim.
--- The reply is that of docs/guides/journal.md.
+-- The reply is that of docs/reference/api.md.
 CREATE FUNCTION code.replay_journal(which bytea, nodes bytea, subjects bytea, units text, amounts float8,
                                     launch jsonb, entries jsonb, who text, OUT refusal text, OUT reply json)
 LANGUAGE plpgsql AS $$

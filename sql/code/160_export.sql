@@ -92,7 +92,7 @@ CREATE FUNCTION code.export_head(ids bytea[]) RETURNS text LANGUAGE sql STABLE A
     FROM needed
 $$;
 
--- The lines of docs/guides/transfer.md. Their order is that of the first three columns.
+-- The lines of docs/reference/formats.md. Their order is that of the first three columns.
 CREATE FUNCTION code.export_lines(ids bytea[])
 RETURNS TABLE (part integer, seq bigint, key text, stored_size bigint, record text)
 LANGUAGE sql STABLE AS $$

@@ -1,4 +1,4 @@
--- Lineage as OpenLineage's run events: docs/guides/transfer.md has the mapping.
+-- Lineage as OpenLineage's run events: docs/reference/formats.md has the mapping.
 
 CREATE FUNCTION code.ol_facet(producer text, name text, version text, members jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$

@@ -1,6 +1,7 @@
 """Checks the pages named, or else the README and all of docs/."""
 
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +17,8 @@ PROGRAM = program_in(
 )
 REGISTRY = Path("empty")
 USAGE = Usage(PROGRAM)
+CODE = ("clients/python/expid", "deploy", "docker", "examples", "openapi", "scripts", "sql", "src")
+NOT_READ = ("migrations", "__pycache__")
 
 
 def faults_of(path):
@@ -43,10 +46,22 @@ def check_faulty(path):
     return [] if found == expected else [f"{path}: wanted faults at {expected}, not {faults}"]
 
 
+def check_mentions(directory):
+    """The pages that code names must be there. A released migration cannot be edited."""
+    files = (p for p in directory.rglob("*") if p.is_file() and p.parent.name not in NOT_READ)
+    return [
+        f"{path}: {page}: no such page"
+        for path in files
+        for page in re.findall(r"\bdocs/[a-z/-]+\.md", path.read_text(errors="replace"))
+        if not (SOURCE / page).exists()
+    ]
+
+
 def main(pages):
     jobs = [(check, path) for path in pages] or [
         *((check, path) for path in [SOURCE / "README.md", *sorted(SOURCE.glob("docs/**/*.md"))]),
         (check_faulty, SOURCE / "tests/docs/faulty.md"),
+        *((check_mentions, SOURCE / name) for name in CODE),
     ]
     with private_server(PROGRAM, REGISTRY):
         pass

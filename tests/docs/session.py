@@ -19,7 +19,7 @@ TOOLS = """cat cp curl cut dot find git grep head jq mkdir mv protoc psql rm sed
     tail tar xargs""".split()  # noqa: SIM905
 SECONDS = 120
 # On these pages `python3` has the packages of tests/support/tools-env, and elsewhere none.
-WITH_PACKAGES = ("hydra.md", "optuna.md", "storage.md")
+WITH_PACKAGES = ("sweeps.md", "storage.md")
 
 # The trap also sees a failure inside $(...), which the shell would pass over.
 _PROLOGUE = """set -Eeuo pipefail
@@ -68,6 +68,7 @@ def furnish(scratch, program, python):
         "LC_ALL": "C.UTF-8",
         "PYTHONPATH": str(SOURCE / "clients/python"),
         "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONUNBUFFERED": "1",  # for the order of lines that a terminal shows
         "EXPID_DATA_DIR": str(scratch / "data"),
         "EXPID_LISTEN": "127.0.0.1:0",
         "steps": str(scratch / "steps"),

@@ -37,7 +37,7 @@ class Lineage(TypedDict, total=False):
 
 
 class Terms(TypedDict, total=False):
-    """What an equivalence may say besides its two models. See docs/guides/equivalences.md."""
+    """What an equivalence may say besides its two models. See docs/reference/reuse.md."""
 
     any_value: list[str] | None
     files: Mapping[str, str] | None
@@ -135,7 +135,7 @@ class Filters(CommonFilters, total=False):
 
 
 class ResultsQuery(CommonFilters, total=False):
-    """Those of docs/guides/results.md."""
+    """Those of the table of results, in docs/reference/search.md."""
 
     best: str | None
     group_over: str | list[str] | None
@@ -497,7 +497,7 @@ class Client(Caller):
         path = path_of("/v1/profiles/{}/preview", name, of=of)
         return cast(Object, self.call("POST", path, self.config(draft)))
 
-    # Equivalences: docs/guides/equivalences.md
+    # Equivalences: docs/guides/changes.md
 
     def equate(self, old: str, new: str, reason: str, **terms: Unpack[Terms]) -> Equivalence:
         body = {"from": old, "to": new, "reason": reason, **terms}
@@ -646,7 +646,7 @@ class Client(Caller):
     def send_journal(
         self, node: str, claim: str | None, entries: Sequence[object], seconds: float = 30
     ) -> Any:
-        """Makes one try, as what is not sent stays in its journal. See docs/guides/journal.md."""
+        """Makes one try, as what is not sent stays in its journal: docs/guides/clusters.md."""
         path = path_of("/v1/nodes/{}/journal", node)
         return self.call_once("POST", path, {"claim": claim, "entries": entries}, seconds)
 

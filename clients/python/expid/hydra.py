@@ -1,4 +1,4 @@
-"""Makes a launch of each job of a Hydra program. docs/guides/hydra.md shows how.
+"""Makes a launch of each job of a Hydra program. docs/guides/sweeps.md shows how.
 
 A field such as `${hydra:runtime.output_dir}` differs in every job, so with it in the ID nothing
 would ever be reused. But `seed: ${now:%H%M%S}` looks the same, and does change the result. Such

@@ -3,7 +3,7 @@
 An entry is on the disk before the training goes on, and a file is deleted only if nothing was added
 since it was read for sending. Otherwise a crash, or a second sender, would lose a checkpoint.
 
-The command line reads and writes the same files. docs/guides/journal.md has their format.
+The command line reads and writes the same files. docs/reference/formats.md has their format.
 """
 
 import contextlib

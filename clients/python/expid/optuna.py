@@ -1,4 +1,4 @@
-"""Makes a launch of an Optuna trial. docs/guides/optuna.md shows how.
+"""Makes a launch of an Optuna trial. docs/guides/sweeps.md shows how.
 
 The pruner must decide as it would have without expid. So it hears of every checkpoint in order:
 first of those that earlier attempts recorded on the way to the offered one, and then of new ones.

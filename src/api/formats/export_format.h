@@ -1,4 +1,4 @@
-/* The form of each line of an export: docs/guides/transfer.md. Errors do not name the line. */
+/* The form of each line of an export: docs/reference/formats.md. Errors do not name the line. */
 #pragma once
 
 #include "base/error.h"

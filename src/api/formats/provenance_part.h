@@ -1,5 +1,5 @@
 /*
- * The parts of an attempt's provenance, which docs/guides/provenance.md lists. Whatever is stored
+ * The parts of an attempt's provenance, which docs/reference/formats.md lists. Whatever is stored
  * has been through both functions here, so its readers can count on its shape, and it has no
  * credential that the secrets rules know.
  */

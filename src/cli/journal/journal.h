@@ -5,7 +5,7 @@
  * added since it was read for sending. Otherwise a crash, or a second sender, would lose a
  * checkpoint.
  *
- * The Python client reads and writes the same files. docs/guides/journal.md has their format.
+ * The Python client reads and writes the same files. docs/reference/formats.md has their format.
  */
 #pragma once
 

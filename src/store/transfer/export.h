@@ -1,4 +1,4 @@
-/* Getting data out: as JSON Lines (docs/guides/transfer.md), and as OpenLineage's run events. */
+/* Getting data out: as JSON Lines (docs/reference/formats.md), and as OpenLineage's run events. */
 #pragma once
 
 #include "store/engine/job.h"

@@ -1,4 +1,4 @@
-"""Collects an attempt's provenance, for both launchers. See docs/guides/provenance.md."""
+"""Collects an attempt's provenance, for both launchers. See docs/reference/formats.md."""
 
 import contextlib
 import json

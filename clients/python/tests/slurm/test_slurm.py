@@ -1,4 +1,4 @@
-"""docs/guides/slurm.md, run as it stands. tests/suites/slurm gives Slurm a network of its own."""
+"""The scripts of docs/guides/clusters.md. tests/suites/slurm gives Slurm a network of its own."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def output(*words):
 
 
 def block(language):
-    page = (SOURCE / "docs/guides/slurm.md").read_text()
+    page = (SOURCE / "docs/guides/clusters.md").read_text()
     return re.search(f"(?s)```{language}\n(.*?)```", page)[1]
 
 

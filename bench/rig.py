@@ -173,6 +173,27 @@ class Service(Target):
         return self.load(step, 3600, ids=runs, stop=len(runs) + 64)
 
 
+class Caller:
+    """One kept connection, so that the time is the service's."""
+
+    def __init__(self, service: Service) -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", service.port, timeout=600)
+        self.token = service.token
+
+    def __call__(self, method: str, path: str, body: str = "", form: str = "json") -> bytes:
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": f"application/{form}"}
+        self.connection.request(method, path, body.encode() or None, headers)
+        reply = self.connection.getresponse()
+        content = reply.read()
+        if reply.status >= 300:
+            raise RuntimeError(f"{method} {path}: {reply.status} {content[:300]!r}")
+        return content
+
+
+def variables(service: Service) -> dict[str, str]:
+    return {**os.environ, "EXPID_URL": service.url, "EXPID_TOKEN": service.token}
+
+
 @contextmanager
 def serve(database: str = "") -> Iterator[Service]:
     """The service with its default settings, on that database or its own, logging to a file."""

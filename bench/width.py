@@ -1,6 +1,5 @@
 """Every other call, one at a time, on a small registry and on a large one."""
 
-import http.client
 import itertools
 import json
 import os
@@ -17,36 +16,26 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from rig import PROGRAM, SOURCE, Service, Step, experiment, median_ms, print_table, serve
+from rig import (
+    PROGRAM,
+    SOURCE,
+    Caller,
+    Service,
+    Step,
+    experiment,
+    median_ms,
+    print_table,
+    serve,
+    variables,
+)
 
 Figures = dict[str, float]
-
-
-class Caller:
-    """One kept connection, so that the time is the service's."""
-
-    def __init__(self, service: Service) -> None:
-        self.connection = http.client.HTTPConnection("127.0.0.1", service.port, timeout=600)
-        self.token = service.token
-
-    def __call__(self, method: str, path: str, body: str = "", form: str = "json") -> bytes:
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": f"application/{form}"}
-        self.connection.request(method, path, body.encode() or None, headers)
-        reply = self.connection.getresponse()
-        content = reply.read()
-        if reply.status >= 300:
-            raise RuntimeError(f"{method} {path}: {reply.status} {content[:300]!r}")
-        return content
 
 
 def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
-
-
-def variables(service: Service) -> dict[str, str]:
-    return {**os.environ, "EXPID_URL": service.url, "EXPID_TOKEN": service.token}
 
 
 def fill(service: Service, first: int, count: int) -> float:

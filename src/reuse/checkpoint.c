@@ -94,6 +94,8 @@ const struct checkpoint *progress_find(const struct progress *progress, const st
 
 double progress_rate(const struct progress *progress)
 {
+    if (progress->rate)
+        return *progress->rate;
     double rate = NAN;
     for (size_t i = progress->checkpoint_count; i-- && isnan(rate);)
         if (!progress->checkpoints[i].invalid)
@@ -103,17 +105,25 @@ double progress_rate(const struct progress *progress)
 
 /* A run's result may have been recorded after the loop, and then says nothing of the loop's own
  * checkpoints. So it counts only if there is nothing else. */
+static int rank_as_telling(const struct checkpoint *checkpoint, struct budget budget)
+{
+    return 2 * !checkpoint->final + budget_equal(checkpoint->budget, budget);
+}
+
+const struct checkpoint *checkpoint_more_telling(const struct checkpoint *found,
+                                                 const struct checkpoint *newer,
+                                                 struct budget budget)
+{
+    if (newer->invalid || peer_is_other(newer->peer))
+        return found;
+    return !found || rank_as_telling(newer, budget) >= rank_as_telling(found, budget) ? newer
+                                                                                      : found;
+}
+
 struct declaration progress_declaration(const struct progress *progress, struct budget budget)
 {
-    struct declaration found = {0};
-    int best_rank = 0;
-    for (size_t i = 0; i < progress->checkpoint_count; i++) {
-        const struct checkpoint *checkpoint = &progress->checkpoints[i];
-        const int rank = 2 * !checkpoint->final + budget_equal(checkpoint->budget, budget);
-        if (!checkpoint->invalid && !peer_is_other(checkpoint->peer) && rank >= best_rank) {
-            found = checkpoint->declaration;
-            best_rank = rank;
-        }
-    }
-    return found;
+    const struct checkpoint *found = NULL;
+    for (size_t i = 0; i < progress->checkpoint_count; i++)
+        found = checkpoint_more_telling(found, &progress->checkpoints[i], budget);
+    return found ? found->declaration : (struct declaration){0};
 }

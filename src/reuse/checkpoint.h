@@ -30,6 +30,23 @@ struct peer {
     bool has_declared; /* it says so itself */
 };
 
+/* How close a training stays to an unbroken run, from the best to the worst. */
+enum fidelity {
+    FIDELITY_EXACT,
+    FIDELITY_UNKNOWN,
+    FIDELITY_RANDOM,
+    FIDELITY_LOSSY,
+};
+
+/* What each walk up a chain of resumes finds from one checkpoint on, so that it can stop there. */
+struct summary {
+    const struct declaration *use_of_budget; /* the first with BUDGET_FREE_NO, or NULL */
+    enum fidelity fidelity_after;
+    bool is_withheld;
+    bool is_stranded;
+    bool is_spliced;
+};
+
 /* A stage's output is a checkpoint too: a final one, with no budget and no position. */
 struct checkpoint {
     struct id id;
@@ -40,6 +57,7 @@ struct checkpoint {
     const char *layout;            /* may be NULL */
     const char *digest;            /* may be NULL */
     const struct checkpoint *from; /* what its training resumed from, which is older; or NULL */
+    const struct summary *summary; /* of that chain of resumes; NULL unless from fit_summarize */
     const struct peer *peer;       /* its model; NULL if the asker has no reuse key or peers */
     struct id claim;               /* that it was recorded under; zeros if none */
     struct declaration declaration;
@@ -74,6 +92,7 @@ struct progress {
     size_t checkpoint_count;
     const struct hold *holds;
     size_t hold_count;
+    const double *rate; /* what progress_rate gives; NULL unless from fit_summarize */
 };
 
 /* Whether a checkpoint's or a hold's `peer` is another model than the asker. */
@@ -115,6 +134,11 @@ const struct checkpoint *progress_find(const struct progress *progress, const st
 
 /* Steps per epoch, by the newest valid checkpoint that records both; or NaN. */
 double progress_rate(const struct progress *progress);
+
+/* Which says more of what a run of that budget will declare. `found` and the result may be NULL. */
+const struct checkpoint *checkpoint_more_telling(const struct checkpoint *found,
+                                                 const struct checkpoint *newer,
+                                                 struct budget budget);
 
 /* What a run of that budget can be expected to declare: what its newest checkpoint did, or else
  * what the model's newest did. */

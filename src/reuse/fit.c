@@ -27,10 +27,10 @@ enum fidelity fidelity_after(const struct schedule schedules[UNIT_NONE],
                              const struct checkpoint *from)
 {
     enum fidelity worst = FIDELITY_EXACT;
-    for (; from; from = from->from)
+    for (; from && !from->summary; from = from->from)
         if (fidelity_of_resume(schedules, from) > worst)
             worst = fidelity_of_resume(schedules, from);
-    return worst;
+    return from && from->summary->fidelity_after > worst ? from->summary->fidelity_after : worst;
 }
 
 json_t *fidelity_as_exact(enum fidelity fidelity)
@@ -119,28 +119,57 @@ static bool may_cross(const struct schedule schedules[UNIT_NONE],
 bool fit_is_spliced(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint)
 {
     bool has_crossed = false;
-    for (; checkpoint->from; checkpoint = checkpoint->from) {
+    for (; checkpoint->from && !checkpoint->summary; checkpoint = checkpoint->from) {
         const bool crosses = !budget_equal(checkpoint->from->budget, checkpoint->budget);
         has_crossed |= crosses;
         if ((crosses && !may_cross(schedules, checkpoint)) ||
             (has_crossed && checkpoint->from->declaration.budget_free == BUDGET_FREE_NO))
             return true;
     }
-    return false;
+    const struct summary *rest = checkpoint->summary;
+    return rest && (rest->is_spliced || (has_crossed && rest->use_of_budget));
 }
 
 bool fit_is_stranded(const struct checkpoint *checkpoint)
 {
-    while (checkpoint->from)
+    while (checkpoint->from && !checkpoint->summary)
         checkpoint = checkpoint->from;
-    return checkpoint->is_stranded;
+    return checkpoint->summary ? checkpoint->summary->is_stranded : checkpoint->is_stranded;
 }
 
 bool fit_is_withheld(const struct checkpoint *checkpoint)
 {
-    while (checkpoint && !checkpoint->withheld)
+    while (checkpoint && !checkpoint->withheld && !checkpoint->summary)
         checkpoint = checkpoint->from;
-    return checkpoint != NULL;
+    return checkpoint && (checkpoint->withheld || checkpoint->summary->is_withheld);
+}
+
+/* Oldest first, so that each walk takes one step. */
+struct checkpoint *fit_summarize(struct scope *scope, struct progress *progress)
+{
+    const size_t count = progress->checkpoint_count;
+    struct checkpoint *copies = SCOPE_ARRAY(scope, struct checkpoint, count);
+    struct summary *summaries = SCOPE_ARRAY(scope, struct summary, count);
+    for (size_t i = 0; i < count; i++) {
+        struct checkpoint *it = &copies[i];
+        *it = progress->checkpoints[i];
+        if (it->from)
+            it->from = &copies[it->from - progress->checkpoints];
+        const struct declaration *declaration = sharing_declaration(it);
+        summaries[i] = (struct summary){
+            .use_of_budget = declaration->budget_free == BUDGET_FREE_NO ? declaration : NULL,
+            .fidelity_after = fidelity_after(progress->schedules, it),
+            .is_withheld = fit_is_withheld(it),
+            .is_stranded = fit_is_stranded(it),
+            .is_spliced = fit_is_spliced(progress->schedules, it),
+        };
+        it->summary = &summaries[i];
+    }
+    double *rate = SCOPE_NEW(scope, double);
+    *rate = progress_rate(progress);
+    progress->rate = rate;
+    progress->checkpoints = copies;
+    return copies;
 }
 
 static bool accepts(const struct question *question, enum fidelity fidelity)

@@ -57,13 +57,17 @@ enum fit {
     FIT_INPUT_UNASKED,
 };
 
-/* How close a training stays to an unbroken run, from the best to the worst. */
-enum fidelity {
-    FIDELITY_EXACT,
-    FIDELITY_UNKNOWN,
-    FIDELITY_RANDOM,
-    FIDELITY_LOSSY,
-};
+/* Whether a run of the question's budget passes through a checkpoint that fits so. */
+static inline bool fit_is_on_the_way(enum fit fit)
+{
+    return fit <= FIT_RESUME || fit >= FIT_WEIGHTS_ONLY;
+}
+
+/*
+ * Replaces the checkpoints by copies that have a `summary`, and gives those. Judging one then costs
+ * the same however many resumes lie behind it. The schedules must not change afterwards.
+ */
+struct checkpoint *fit_summarize(struct scope *scope, struct progress *progress);
 
 /* The checkpoint's inputs must have been compared with the question's. */
 enum fit fit_of(const struct schedule schedules[UNIT_NONE], const struct checkpoint *checkpoint,

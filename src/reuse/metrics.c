@@ -56,7 +56,19 @@ static void add_value(struct extremes *found, size_t index, double number)
     found->last_at = index;
 }
 
-void metrics_mark_best(const json_t *const *metrics, size_t count, bool *is_best)
+static void mark_telling(const char *name, const struct extremes *found, size_t last,
+                         bool *is_telling)
+{
+    (void)name;
+    (void)last;
+    is_telling[found->lowest_at] = is_telling[found->highest_at] = is_telling[found->last_at] =
+        true;
+}
+
+/* Calls `mark` for each metric, and gives the index of the last that has any metrics, or 0. */
+static size_t mark_each(const json_t *const *metrics, size_t count,
+                        void (*mark)(const char *, const struct extremes *, size_t, bool *),
+                        bool *marks)
 {
     SCOPE(scope);
     json_t *slots = scope_json(&scope, json_object()); /* for each name, its index in `all` */
@@ -80,5 +92,18 @@ void metrics_mark_best(const json_t *const *metrics, size_t count, bool *is_best
                           json_number_value(value));
 
     json_object_foreach (slots, name, value)
-        mark_extremes(name, &all[json_integer_value(value)], last, is_best);
+        mark(name, &all[json_integer_value(value)], last, marks);
+    return last;
+}
+
+void metrics_mark_best(const json_t *const *metrics, size_t count, bool *is_best)
+{
+    mark_each(metrics, count, mark_extremes, is_best);
+}
+
+void metrics_mark_telling(const json_t *const *metrics, size_t count, bool *is_telling)
+{
+    const size_t last = mark_each(metrics, count, mark_telling, is_telling);
+    if (count > 0)
+        is_telling[last] = true;
 }

@@ -11,3 +11,7 @@
  * name shows that only one of them can be the best.
  */
 void metrics_mark_best(const json_t *const *metrics, size_t count, bool *is_best);
+
+/* Marks a few that can stand for all of these, whatever else metrics_mark_best is given with them.
+ */
+void metrics_mark_telling(const json_t *const *metrics, size_t count, bool *is_telling);

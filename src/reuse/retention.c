@@ -1,7 +1,7 @@
 #include "reuse/retention.h"
 
+#include "reuse/ladder.h"
 #include "reuse/metrics.h"
-#include "reuse/verdict.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,65 +13,114 @@ struct group {
     bool *is_needed;
 };
 
-/* Marks what would be offered for the question, under each layout that a launcher could ask for. */
-static void mark_for_layouts(const struct progress *progress, struct question question,
-                             bool *is_needed)
+static void mark(const struct group *group, const struct checkpoint *offer)
 {
-    for (size_t i = 0; i <= progress->checkpoint_count; i++) {
-        const char *layout = i ? progress->checkpoints[i - 1].layout : NULL;
-        if (i && (!layout || (question.layout && strcmp(layout, question.layout) == 0)))
+    if (offer)
+        group->is_needed[offer - group->progress.checkpoints] = true;
+}
+
+/* Marks each run's offer, and where a longer run would go on from if it had only that run to use.
+ */
+static void mark_offers(const struct group *group, struct ladder *ladder, struct question question)
+{
+    ladder_decide(ladder, &question);
+    for (const struct rung *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++) {
+        mark(group, rung->verdict.checkpoint);
+        question.budget = (struct budget){rung->budget.unit, INFINITY};
+        mark(group,
+             verdict_decide_among(&group->progress, &question, ladder_list(&rung->own)).checkpoint);
+    }
+}
+
+static void mark_for_layout(const struct group *group, struct ladder *ladder, const char *layout)
+{
+    const struct question questions[] = {{.layout = layout, .any_inputs = true},
+                                         {.layout = layout, .any_inputs = true, .exact = true},
+                                         {.layout = layout, .any_inputs = true, .lossy = true}};
+    for (size_t i = 0; i < ARRAY_LEN(questions); i++)
+        mark_offers(group, ladder, questions[i]);
+}
+
+/* Under each layout that a launcher could ask for, and under none. */
+static void mark_for_layouts(const struct group *group, struct ladder *ladder)
+{
+    SCOPE(scope);
+    json_t *seen = scope_json(&scope, json_object());
+    mark_for_layout(group, ladder, NULL);
+    for (size_t i = 0; i < group->progress.checkpoint_count; i++) {
+        const char *layout = group->progress.checkpoints[i].layout;
+        if (!layout || json_object_get(seen, layout))
             continue;
-        question.layout = layout;
-        const struct checkpoint *offer = verdict_decide(progress, &question).checkpoint;
-        if (offer)
-            is_needed[offer - progress->checkpoints] = true;
+        json_object_set_nocheck(seen, layout, json_true());
+        mark_for_layout(group, ladder, layout);
     }
 }
 
-static void mark_offers(const struct progress *progress, struct budget budget, bool *is_needed)
-{
-    const struct question plain = {budget, .any_inputs = true};
-    const struct question exact = {budget, .any_inputs = true, .exact = true};
-    const struct question lossy = {budget, .any_inputs = true, .lossy = true};
-    mark_for_layouts(progress, plain, is_needed);
-    mark_for_layouts(progress, exact, is_needed);
-    mark_for_layouts(progress, lossy, is_needed);
-}
-
-/* Marks the checkpoints from which a longer run would go on, if it had only this run to use. */
-static void mark_extensions(const struct group *group, struct budget run)
+/* Applies one of the functions of reuse/metrics.h to a list, and leaves those that it marks. */
+static void narrow(const struct group *group, struct buffer *list,
+                   void (*choose)(const json_t *const *metrics, size_t count, bool *is_chosen))
 {
     SCOPE(scope);
-    struct progress one_run = group->progress;
-    struct checkpoint *own = SCOPE_ARRAY(&scope, struct checkpoint, one_run.checkpoint_count);
-    for (size_t i = 0; i < one_run.checkpoint_count; i++) {
-        own[i] = group->progress.checkpoints[i];
-        own[i].missing |= !budget_equal(own[i].budget, run);
-    }
-    one_run.checkpoints = own;
-    mark_offers(&one_run, (struct budget){run.unit, INFINITY}, group->is_needed);
+    ladder_tidy(list);
+    const struct checkpoint **items = (const struct checkpoint **)list->data;
+    const size_t count = ladder_list(list).count;
+    const json_t **metrics = SCOPE_ARRAY(&scope, const json_t *, count);
+    bool *is_chosen = SCOPE_ARRAY(&scope, bool, count);
+    for (size_t i = 0; i < count; i++)
+        metrics[i] = group->metrics[items[i] - group->progress.checkpoints];
+    choose(metrics, count, is_chosen);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_chosen[i])
+            items[kept++] = items[i];
+    list->size = kept * sizeof *items;
 }
 
-/* Marks the best of the run's own checkpoints, and the best of all that the run passes through. */
-static void mark_best(const struct group *group, struct budget run)
+static void mark_best_of(const struct group *group, struct buffer *list)
+{
+    narrow(group, list, metrics_mark_best);
+    const struct candidates best = ladder_list(list);
+    for (size_t i = 0; i < best.count; i++)
+        mark(group, best.items[i]);
+}
+
+/*
+ * Marks the best of the run's own checkpoints, and the best of all that the run passes through.
+ * `below` stands for those of other runs, as far as the last rung.
+ */
+static void mark_best(const struct group *group, const struct rung *rung, struct buffer *below)
 {
     SCOPE(scope);
-    const struct progress *progress = &group->progress;
-    const struct question question = {run, .any_inputs = true, .lossy = true};
-    const size_t count = progress->checkpoint_count;
-    const json_t **own = SCOPE_ARRAY(&scope, const json_t *, count);
-    const json_t **passed = SCOPE_ARRAY(&scope, const json_t *, count);
-
-    for (size_t i = 0; i < count; i++) {
-        const struct checkpoint *checkpoint = &progress->checkpoints[i];
-        const enum fit fit = fit_of(progress->schedules, checkpoint, &question);
-        if (budget_equal(checkpoint->budget, run) && !checkpoint->missing && !checkpoint->invalid)
-            own[i] = group->metrics[i];
-        if (fit <= FIT_RESUME || fit >= FIT_WEIGHTS_ONLY)
-            passed[i] = group->metrics[i];
+    struct buffer usable = {.scope = &scope}, passed = {.scope = &scope};
+    if (rung->reached.size > 0) {
+        buffer_add_bytes(below, buffer_bytes(&rung->reached));
+        narrow(group, below, metrics_mark_telling);
     }
-    metrics_mark_best(own, count, group->is_needed);
-    metrics_mark_best(passed, count, group->is_needed);
+    buffer_add_bytes(&passed, buffer_bytes(below));
+
+    const struct question question = {rung->budget, .any_inputs = true, .lossy = true};
+    const struct candidates own = ladder_list(&rung->own);
+    for (const struct checkpoint *const *it = own.items; it && it < own.items + own.count; it++) {
+        if (!(*it)->missing && !(*it)->invalid)
+            buffer_append(&usable, (const void *)it, sizeof *it);
+        if (fit_is_on_the_way(fit_of(group->progress.schedules, *it, &question)))
+            buffer_append(&passed, (const void *)it, sizeof *it);
+    }
+    mark_best_of(group, &usable);
+    mark_best_of(group, &passed);
+}
+
+static void mark_group(const struct group *group, const struct budget *budgets, size_t count)
+{
+    SCOPE(scope);
+    struct ladder ladder = ladder_new(&scope, &group->progress, budgets, count);
+    struct buffer below = {.scope = &scope};
+    mark_for_layouts(group, &ladder);
+    for (const struct rung *rung = ladder.rungs; rung < ladder.rungs + ladder.count; rung++) {
+        if (rung > ladder.rungs && rung->budget.unit != rung[-1].budget.unit)
+            below.size = 0;
+        mark_best(group, rung, &below);
+    }
 }
 
 /* A pending, withheld or stranded checkpoint may yet become an answer, and a correction may bring
@@ -119,11 +168,7 @@ void retention_mark(const struct progress *progress, const json_t *const *metric
         group.progress.checkpoints = copies + first;
         group.progress.checkpoint_count = end - first;
         group.progress.hold_count = 0;
-        for (size_t run = 0; run < budget_count; run++) {
-            mark_offers(&group.progress, budgets[run], group.is_needed);
-            mark_extensions(&group, budgets[run]);
-            mark_best(&group, budgets[run]);
-        }
+        mark_group(&group, budgets, budget_count);
     }
     for (size_t i = 0; i < count; i++)
         is_needed[order[i] - progress->checkpoints] =

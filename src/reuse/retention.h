@@ -11,7 +11,7 @@
 
 /*
  * `budgets` are those of the model's runs. `metrics` and `is_needed` have an element for each
- * checkpoint; one of `metrics` may be NULL.
+ * checkpoint; one of `metrics` may be NULL. The progress had best come from fit_summarize.
  */
 void retention_mark(const struct progress *progress, const json_t *const *metrics,
                     const struct budget *budgets, size_t budget_count, bool *is_needed);

@@ -77,10 +77,12 @@ double sharing_reach(const struct progress *progress, const struct declaration *
 
 const struct declaration *sharing_declaration(const struct checkpoint *checkpoint)
 {
-    for (const struct checkpoint *link = checkpoint; link; link = link->from)
+    const struct checkpoint *link = checkpoint;
+    for (; link && !link->summary; link = link->from)
         if (link->declaration.budget_free == BUDGET_FREE_NO)
             return &link->declaration;
-    return &checkpoint->declaration;
+    return link && link->summary->use_of_budget ? link->summary->use_of_budget
+                                                : &checkpoint->declaration;
 }
 
 const char *sharing_basis(const struct schedule schedules[UNIT_NONE],

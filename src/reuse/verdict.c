@@ -178,17 +178,19 @@ void verdict_ask_of_stage(const struct progress *progress, struct question *ques
     }
 }
 
-struct verdict verdict_decide(const struct progress *progress, const struct question *question)
+/* `best` has the best so far of FIT_DONE and of FIT_RESUME. */
+static void consider(const struct progress *progress, const struct question *question,
+                     const struct checkpoint *checkpoint, const struct checkpoint **best)
+{
+    const enum fit fit = fit_of(progress->schedules, checkpoint, question);
+    if (fit <= FIT_RESUME && is_better(progress, checkpoint, best[fit], question->budget))
+        best[fit] = checkpoint;
+}
+
+static struct verdict conclude(const struct progress *progress, const struct question *question,
+                               const struct checkpoint *const *best)
 {
     const struct budget wanted = question->budget;
-    const struct checkpoint *best[] = {[FIT_DONE] = NULL, [FIT_RESUME] = NULL};
-    for (size_t i = 0; !question->fresh && i < progress->checkpoint_count; i++) {
-        const struct checkpoint *checkpoint = &progress->checkpoints[i];
-        const enum fit fit = fit_of(progress->schedules, checkpoint, question);
-        if (fit <= FIT_RESUME && is_better(progress, checkpoint, best[fit], wanted))
-            best[fit] = checkpoint;
-    }
-
     const struct checkpoint *result = best[FIT_DONE];
     const char *in_doubt =
         result && question->is_consumer ? find_doubt(progress, question, result) : NULL;
@@ -206,9 +208,27 @@ struct verdict verdict_decide(const struct progress *progress, const struct ques
         .in_doubt = in_doubt,
     };
     verdict.action = verdict.hold ? ACTION_WAIT : from ? ACTION_RESUME : ACTION_START;
-    if (!question->fresh)
+    return verdict;
+}
+
+struct verdict verdict_decide(const struct progress *progress, const struct question *question)
+{
+    const struct checkpoint *best[] = {[FIT_DONE] = NULL, [FIT_RESUME] = NULL};
+    for (size_t i = 0; !question->fresh && i < progress->checkpoint_count; i++)
+        consider(progress, question, &progress->checkpoints[i], best);
+    struct verdict verdict = conclude(progress, question, best);
+    if (!question->fresh && verdict.action != ACTION_DONE)
         list_skipped(progress, question, &verdict);
     return verdict;
+}
+
+struct verdict verdict_decide_among(const struct progress *progress,
+                                    const struct question *question, struct candidates candidates)
+{
+    const struct checkpoint *best[] = {[FIT_DONE] = NULL, [FIT_RESUME] = NULL};
+    for (size_t i = 0; !question->fresh && i < candidates.count; i++)
+        consider(progress, question, candidates.items[i], best);
+    return conclude(progress, question, best);
 }
 
 /* is_better prefers such a one to all others, unless it is `separate`. */
@@ -252,9 +272,10 @@ void verdict_add_checks(const struct progress *progress, const struct question *
 {
     for (size_t i = progress->checkpoint_count; !question->fresh && i--;) {
         const struct checkpoint *checkpoint = &progress->checkpoints[i];
-        if (checkpoint->inputs &&
-            fit_of(progress->schedules, checkpoint, question) == FIT_INPUT_UNASKED &&
-            could_change(progress, question, verdict, checkpoint))
+        const struct input_set *set = checkpoint->inputs;
+        if (set && set->unasked && set->added_to != names &&
+            could_change(progress, question, verdict, checkpoint) &&
+            fit_of(progress->schedules, checkpoint, question) == FIT_INPUT_UNASKED)
             inputs_add_unasked(checkpoint->inputs, question->inputs, names);
     }
 }

@@ -29,6 +29,16 @@ void verdict_ask_of_stage(const struct progress *progress, struct question *ques
 
 struct verdict verdict_decide(const struct progress *progress, const struct question *question);
 
+/* Some of a model's checkpoints, oldest first. */
+struct candidates {
+    const struct checkpoint *const *items;
+    size_t count;
+};
+
+/* The same verdict, without `skipped`, for a caller who knows that no other can be the offer. */
+struct verdict verdict_decide_among(const struct progress *progress,
+                                    const struct question *question, struct candidates candidates);
+
 /*
  * Adds to the keys of `names` the inputs that the question lacks and that could change the verdict.
  * Once there are none, the verdict is the one that a question with every input would get.

@@ -26,6 +26,7 @@ struct sweep {
     struct declaration declaration;
     json_t *checks;
     struct fact_sheet sheet;
+    struct joining joining;
     size_t count;
     struct plan_item *items;
     struct bytes *heads;  /* each item's ids, budget and warnings, as JSON members */
@@ -233,25 +234,32 @@ static void write_summary(struct buffer *out, const struct sweep *sweep)
     write_object_end(out);
 }
 
+static bool join(void *context, struct plan_item *item)
+{
+    struct sweep *sweep = context;
+    const struct asker asker = {&item->model, &item->key, item->progress.schedules,
+                                sweep->declaration, item->question.budget};
+    const struct facts facts = joining_facts(&sweep->joining, &asker);
+    item->key = facts.key;
+    item->progress = facts.progress;
+    return facts.is_joined;
+}
+
 static bool reply(struct call *call, struct error *err)
 {
     (void)err;
     struct sweep *sweep = call->state;
     facts_compare_inputs(call->scratch, &sweep->sheet, sweep->question.inputs);
-    struct joining joining =
+    sweep->joining =
         joining_new(call->scratch, &sweep->sheet, &call->settings->equivalences, &sweep->question);
 
     for (struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++) {
-        const struct asker asker = {&item->model, &item->key, item->progress.schedules,
-                                    sweep->declaration, item->question.budget};
-        const struct facts facts = joining_facts(&joining, &asker);
-        item->key = facts.key;
-        item->progress = facts.progress;
-        item->declaration = sweep->declaration.budget_free == BUDGET_FREE_UNSTATED
-                                ? progress_declaration(&item->progress, item->question.budget)
-                                : sweep->declaration;
+        const struct progress own = facts_about(&sweep->sheet, &item->model).progress;
+        item->progress.checkpoints = own.checkpoints;
+        item->progress.checkpoint_count = own.checkpoint_count;
+        item->declaration = sweep->declaration;
     }
-    plan_sweep(sweep->items, sweep->count);
+    plan_sweep(call->scratch, sweep->items, sweep->count, join, sweep);
     sweep->checks = scope_json(call->scratch, json_object());
     for (struct plan_item *item = sweep->items; item < sweep->items + sweep->count; item++)
         if (!item->duplicate_of)

@@ -1,5 +1,6 @@
 #include "store/queries/cleanup.h"
 
+#include "reuse/fit.h"
 #include "reuse/retention.h"
 #include "store/engine/batch.h"
 #include "store/engine/in_force.h"
@@ -42,15 +43,13 @@ static void mark_for(const struct joining *shared, const struct facts *lender,
     joining.scope = &scope;
     struct facts facts = joining_facts(&joining, asker);
     const size_t count = facts.progress.checkpoint_count;
-    struct checkpoint *copies = SCOPE_ARRAY(&scope, struct checkpoint, count);
+    struct checkpoint *copies = fit_summarize(&scope, &facts.progress);
     bool *is_lent = SCOPE_ARRAY(&scope, bool, count);
     for (size_t i = 0; i < count; i++) {
         is_lent[i] =
             bytes_equal(row_bytes(facts.results[i], "subject"), id_bytes(&lender->subject));
-        copies[i] = facts.progress.checkpoints[i];
         copies[i].missing |= !is_lent[i];
     }
-    facts.progress.checkpoints = copies;
 
     bool *marks = SCOPE_ARRAY(&scope, bool, count);
     retention_mark(&facts.progress, read_metrics(&scope, &facts),

@@ -1,0 +1,97 @@
+"""How the time of a call grows with what lies behind it: each at a small size and at a large one."""
+
+import subprocess
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from crowd import long_run, train
+from rig import PROGRAM, Caller, Service, median_ms, print_table, serve, variables
+
+Times = Iterator[tuple[str, float]]
+
+
+def record(service: Service, run: str, step: int, **more: object) -> Any:
+    metrics = {"loss": 1 / step, "accuracy": step % 7}
+    body = {"step": step, "uri": f"s3://growth/{run}/{step}", "metrics": metrics, **more}
+    body["budget_free"] = True
+    return service.call("POST", f"/v1/runs/{run}/checkpoints", body)["id"]
+
+
+def command(service: Service, *words: str) -> Callable[[], object]:
+    return lambda: subprocess.run(
+        [PROGRAM, *words], env=variables(service), stdout=subprocess.DEVNULL, check=True
+    )
+
+
+def time_budgets(service: Service, count: int) -> Times:
+    """One model is extended again and again. Each run resumes from the last, and saves twice."""
+    budgets = range(10, 10 * count + 1, 10)
+    overrides = [{"model": {"max_steps": steps}} for steps in budgets]
+    sweep = {"base": long_run("extended"), "overrides": overrides}
+    last = None
+    for steps, item in zip(budgets, service.call("POST", "/v1/sweeps", sweep)["items"], strict=True):
+        origin = {"from": last} if last else {}
+        record(service, item["ids"]["run"], steps - 5, **origin)
+        last = record(service, item["ids"]["run"], steps, **origin)
+    service.sql("ANALYZE")
+
+    # Half of these are done, and half would resume.
+    overrides = [{"model": {"max_steps": steps + steps // 10 % 2}} for steps in budgets]
+    dry = {**sweep, "overrides": overrides, "dry": True}
+    assert service.call("POST", "/v1/sweeps", dry)["summary"]["done"] == count // 2
+    yield "A clean-up page", median_ms(lambda: service.call("GET", "/v1/cleanup"), 5)
+    yield "A dry sweep", median_ms(lambda: service.call("POST", "/v1/sweeps", dry), 5)
+
+
+def time_clean_up(service: Service, count: int) -> Times:
+    """Each model has 100 checkpoints, of which the last stays."""
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda seed: train(service, f"{seed}/", 100), range(count // 100)))
+    service.sql("ANALYZE")
+    assert service.call("GET", "/v1/cleanup")["count"] == count // 100 * 99
+    yield "The whole `expid cleanup`", median_ms(command(service, "cleanup"), 3)
+
+
+def time_lineage(service: Service, depth: int) -> Times:
+    """Each model fine-tunes the one before. The first one's checkpoint is then invalidated."""
+    checkpoints: list[str] = []
+    for level in range(depth):
+        parents = {"parents": {"init": checkpoints[-1]}} if checkpoints else {}
+        launch = service.call("POST", "/v1/experiments", {**long_run(f"{level}", 10), **parents})
+        checkpoints.append(record(service, launch["ids"]["run"], 10))
+    service.call("POST", f"/v1/nodes/{checkpoints[0]}/invalidate", {"reason": "a benchmark"})
+    service.sql("ANALYZE")
+    yield "All ancestors", median_ms(command(service, "ancestors", checkpoints[-1], "--json"), 5)
+    call, path = Caller(service), f"/v1/nodes/{checkpoints[-1]}/ancestors?limit=1000"
+    yield "A page of up to 1,000 ancestors", median_ms(lambda: call("GET", path), 5)
+    yield "`expid verify`", median_ms(command(service, "verify"), 5)
+
+
+def time_look_up(service: Service, count: int) -> Times:
+    model = train(service, "look-up", count)["model"]
+    call, path = Caller(service), f"/v1/models/{model}/resume?steps=200000"
+    assert f'"step":{count},'.encode() in call("GET", path)
+    yield "A look-up", median_ms(lambda: call("GET", path), 2000)
+
+
+SUBJECTS: list[tuple[Callable[[Service, int], Times], str, int, int]] = [
+    (time_budgets, "budgets of one model", 150, 1500),
+    (time_clean_up, "checkpoints", 3000, 30_000),
+    (time_lineage, "fine-tunes deep, all invalid", 50, 500),
+    (time_look_up, "checkpoints of one run", 5, 5000),
+]
+
+
+def run() -> None:
+    rows = []
+    for measure, what, *sizes in SUBJECTS:
+        found = []
+        for size in sizes:
+            with serve() as service:
+                found.append(dict(measure(service, size)))
+        for name, small in found[0].items():
+            large = found[1][name]
+            figures = (f"{small:,.2f}", f"{large:,.2f}", f"{large / small:.1f}")
+            rows.append([name, f"{sizes[0]:,} and {sizes[1]:,} {what}", *figures])
+    print_table(["Work", "Sizes", "Small, ms", "Large, ms", "Ratio"], rows)

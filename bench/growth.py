@@ -1,8 +1,8 @@
 """How the time of a call grows with what lies behind it: each at a small size and at a large one."""
 
+import json
 import subprocess
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from crowd import long_run, train
@@ -45,11 +45,12 @@ def time_budgets(service: Service, count: int) -> Times:
 
 
 def time_clean_up(service: Service, count: int) -> Times:
-    """Each model has 100 checkpoints, of which the last stays."""
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda seed: train(service, f"{seed}/", 100), range(count // 100)))
+    """Each model has ten checkpoints, of which the last stays."""
+    runs = [ids["run"] for ids in service.sweep(range(count // 10))]
+    for epoch in range(1, 11):
+        service.record(runs, epoch)
     service.sql("ANALYZE")
-    assert service.call("GET", "/v1/cleanup")["count"] == count // 100 * 99
+    assert service.call("GET", "/v1/cleanup")["count"] == count - len(runs)
     yield "The whole `expid cleanup`", median_ms(command(service, "cleanup"), 3)
 
 
@@ -62,9 +63,13 @@ def time_lineage(service: Service, depth: int) -> Times:
         checkpoints.append(record(service, launch["ids"]["run"], 10))
     service.call("POST", f"/v1/nodes/{checkpoints[0]}/invalidate", {"reason": "a benchmark"})
     service.sql("ANALYZE")
-    yield "All ancestors", median_ms(command(service, "ancestors", checkpoints[-1], "--json"), 5)
     call, path = Caller(service), f"/v1/nodes/{checkpoints[-1]}/ancestors?limit=1000"
-    yield "A page of up to 1,000 ancestors", median_ms(lambda: call("GET", path), 5)
+
+    def list_all(cursor: str | None = "0") -> None:
+        while cursor:
+            cursor = json.loads(call("GET", f"{path}&cursor={cursor}"))["next"]
+
+    yield "All ancestors", median_ms(list_all, 7)
     yield "`expid verify`", median_ms(command(service, "verify"), 5)
 
 

@@ -166,10 +166,11 @@ class Service(Target):
             ids += (item["ids"] for item in self.call("POST", "/v1/sweeps", body)["items"])
         return ids
 
-    def record(self, runs: Sequence[str]) -> Figures:
-        """Gives each run a checkpoint at its budget."""
-        body = {"epoch": 10, "step": 800, "uri": "s3://bench/@ID@", "metrics": {"loss": 1.5}}
-        step = Step("POST", "/v1/runs/@ID@/checkpoints", body, '"epoch":10')
+    def record(self, runs: Sequence[str], epoch: int = 10) -> Figures:
+        """Gives each run a checkpoint, by default at its budget."""
+        uri = f"s3://bench/@ID@/{epoch}"
+        body = {"epoch": epoch, "step": 80 * epoch, "uri": uri, "metrics": {"loss": 1.5}}
+        step = Step("POST", "/v1/runs/@ID@/checkpoints", body, f'"epoch":{epoch}')
         return self.load(step, 3600, ids=runs, stop=len(runs) + 64)
 
 

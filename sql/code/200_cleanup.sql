@@ -42,7 +42,8 @@ $$;
 -- Of the results that no verdict needs, one page of those that nothing else needs either, after a
 -- first row that has only the totals. A location stays if something that stays lies at or in it, or
 -- if it lies in one that must stay whole. A record is listed with its copies, and so only if all of
--- them can go. If `owner` is given, the records of other tokens stay.
+-- them can go. If `owner` is given, the records of other tokens stay. The page ends early at a NULL
+-- `uri`, once it holds 16 MiB of locations.
 CREATE FUNCTION code.plan_cleanup(unneeded bytea, root bytea, owner text, after bigint, most bigint)
 RETURNS TABLE (count bigint, total float8, unsized bigint,
                seq bigint, id bytea, kind text, node bytea, uri text, copies json, bytes bigint, why text)
@@ -75,10 +76,11 @@ LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
     FROM (SELECT array_agg(folder), array_agg(bytes) FROM free) whole (folders, sizes),
         code.weigh(folders, sizes)
     UNION ALL
-    (SELECT DISTINCT ON (seq) NULL::bigint, NULL::float8, NULL::bigint, seq, id,
-            CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END, node, uri, copies::json, bytes,
-            CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
-     FROM free WHERE seq > after ORDER BY seq LIMIT most)
+    SELECT NULL, NULL, NULL, seq, id, CASE WHEN node = subject THEN 'output' ELSE 'checkpoint' END, node,
+           CASE WHEN fits THEN uri END, CASE WHEN fits THEN copies::json END, bytes,
+           CASE WHEN invalidations = '{}' THEN 'superseded' ELSE 'invalidated' END
+    FROM (SELECT *, sum(length(uri) + length(copies::text)) OVER (ORDER BY seq) < 16 << 20 AS fits
+          FROM (SELECT DISTINCT ON (seq) * FROM free WHERE seq > after ORDER BY seq LIMIT most) page) sized
     ORDER BY seq
 $$;
 

@@ -9,6 +9,11 @@
 
 #include "reuse/checkpoint.h"
 
+/* Each page of a plan is worked out from the whole registry as it then is, so pages can be long. */
+enum {
+    CLEANUP_MAX_LIMIT = 100000
+};
+
 /*
  * `budgets` are those of the model's runs. `metrics` and `is_needed` have an element for each
  * checkpoint; one of `metrics` may be NULL. The progress had best come from fit_summarize.

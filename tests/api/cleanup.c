@@ -29,6 +29,34 @@ TEST(superseded_checkpoints_can_go_once_the_user_confirms)
     expect_offer(resume(run, "epochs=4"), "done", last);
 }
 
+TEST(a_page_may_be_long_but_ends_at_16_mib_of_locations)
+{
+    struct answer *run = experiment("'steps': 6000");
+    const char *last = saved(run, "'step': 6000");
+    test_sql(
+        api->database,
+        scope_format(
+            test_scope(),
+            "INSERT INTO result (id, node, subject, unit, amount, step, resumable, final, uri, "
+            "location, metrics, author) SELECT sha256(id || int4send(n)), node, subject, unit, "
+            "amount, "
+            "n, true, false, place, place, metrics, author FROM result, generate_series(1, 5000) "
+            "n, "
+            "rpad(uri || '-' || n || '-', 4000, 'x') place WHERE id = '\\x%s'",
+            last));
+    const char *path = "/v1/cleanup?limit=100000";
+    struct answer *first = ask(server(0), "GET %s", path);
+    struct answer *second = ask(api, "GET %s&cursor=%s", path, text_at(first, "/next"));
+    assert_in_range(count_at(second, "/items"), 5000 - (16 << 20) / 4002, 1000);
+    expect(second, 200, "{'count': %zu, 'next': null}",
+           count_at(first, "/items") + count_at(second, "/items"));
+    expect_status(ask(api, "GET %s1", path), 400);
+    test_sql(api->database,
+             scope_format(test_scope(),
+                          "DELETE FROM result WHERE subject = '\\x%s' AND step < 6000",
+                          id_in(run, "model")));
+}
+
 TEST(what_is_still_needed_is_never_in_the_plan)
 {
     struct answer *run = experiment("'epochs': 10");

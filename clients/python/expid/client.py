@@ -539,7 +539,7 @@ class Client(Caller):
         return cast(Invalidation, self.call("POST", path_of("/v1/invalidations/{}/undo", id)))
 
     def cleanup_plan(self, under: str | None = None) -> Object:
-        return self._report("/v1/cleanup", under=under)
+        return self._report("/v1/cleanup", under=under, limit=100_000)
 
     def confirm_deleted(self, ids: Iterable[str]) -> Object:
         return cast(Object, self._post("/v1/cleanup", {"deleted": list(ids)}))

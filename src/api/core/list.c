@@ -7,15 +7,19 @@ enum {
     MAX_LIMIT = 1000
 };
 
-bool list_read_limit(const struct call *call, size_t *limit, struct error *err)
+static bool read_limit(const struct call *call, int most, size_t *limit, struct error *err)
 {
     double number = DEFAULT_LIMIT;
-    if (!call_number(call, "limit", &number, err) || number < 1 || number > MAX_LIMIT ||
+    if (!call_number(call, "limit", &number, err) || number < 1 || number > most ||
         number != floor(number))
-        return error_set(err, ERROR_INPUT, "'limit' must be a whole number from 1 to %d",
-                         MAX_LIMIT);
+        return error_set(err, ERROR_INPUT, "'limit' must be a whole number from 1 to %d", most);
     *limit = (size_t)number;
     return true;
+}
+
+bool list_read_limit(const struct call *call, size_t *limit, struct error *err)
+{
+    return read_limit(call, MAX_LIMIT, limit, err);
 }
 
 bool list_read_order(const struct call *call, bool *newest_first, struct error *err)
@@ -29,8 +33,14 @@ bool list_read_order(const struct call *call, bool *newest_first, struct error *
 bool list_open(struct call *call, bool (*write_item)(struct buffer *, struct row),
                struct page *page, struct error *err)
 {
+    return list_open_up_to(call, MAX_LIMIT, write_item, page, err);
+}
+
+bool list_open_up_to(struct call *call, int most, bool (*write_item)(struct buffer *, struct row),
+                     struct page *page, struct error *err)
+{
     double cursor = 0;
-    if (!list_read_limit(call, &page->limit, err))
+    if (!read_limit(call, most, &page->limit, err))
         return false;
     if (!call_number(call, "cursor", &cursor, err) || cursor > 0x1p53 || cursor != floor(cursor))
         return error_set(err, ERROR_INPUT, "'cursor' must be the 'next' of an earlier page");

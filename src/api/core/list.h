@@ -15,6 +15,10 @@ bool list_read_limit(const struct call *call, size_t *limit, struct error *err);
 bool list_open(struct call *call, bool (*write_item)(struct buffer *, struct row),
                struct page *page, struct error *err);
 
+/* The same, for a list whose `limit` may be as much as `most`. */
+bool list_open_up_to(struct call *call, int most, bool (*write_item)(struct buffer *, struct row),
+                     struct page *page, struct error *err);
+
 /* Writes `items` and `next` into an open object. */
 void list_write(struct call *call, struct rows rows);
 

@@ -4,6 +4,7 @@
 #include "api/core/list.h"
 #include "api/core/reference.h"
 #include "config/tree.h"
+#include "reuse/retention.h"
 #include "store/queries/cleanup.h"
 
 static bool reply_with_plan(struct call *call, struct error *err)
@@ -19,13 +20,18 @@ static bool reply_with_plan(struct call *call, struct error *err)
     return true;
 }
 
+static bool write_item(struct buffer *out, struct row row)
+{
+    return row_text(row, "uri") && list_write_row(out, row);
+}
+
 static bool plan(struct call *call, struct error *err)
 {
     const struct id *under = request_argument(call->request, "under") ? &call->id : NULL;
     /* A token that can confirm a clean-up is not told to delete what it could not confirm. */
     const char *owner = call->role == ROLE_WRITER ? call->request->author : NULL;
     struct page page;
-    return list_open(call, list_write_row, &page, err) &&
+    return list_open_up_to(call, CLEANUP_MAX_LIMIT, write_item, &page, err) &&
            call_await(call, cleanup_plan(call->scope, call->settings->catalog, under, owner, page),
                       reply_with_plan);
 }

@@ -7,6 +7,7 @@
 #include "config/members.h"
 #include "config/tree.h"
 #include "reuse/location.h"
+#include "reuse/retention.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -41,7 +42,10 @@ static bool lies_within(const char *uri, const char *directory)
 /* Fetches the plan, and gives each copy an item of its own. */
 static bool fetch_plan(struct remote *remote, const char *under, struct error *err)
 {
-    if (!remote_list(remote, client_query(remote->scope, "/v1/cleanup", "under", under), err))
+    struct pages pages = pages_open(&remote->client, remote->scope,
+                                    client_query(remote->scope, "/v1/cleanup", "under", under));
+    pages.longest = CLEANUP_MAX_LIMIT;
+    if (!pages_gather_from(pages, remote->scope, SIZE_MAX, &remote->reply, err))
         return false;
     json_t *items = json_array(), *item, *copy;
     size_t index, nth;

@@ -8,7 +8,8 @@ enum {
 
 struct pages pages_open(struct client *client, struct scope *scope, const char *path)
 {
-    return (struct pages){.client = client, .path = path, .cursor.scope = scope};
+    return (struct pages){
+        .client = client, .path = path, .longest = MAX_PAGE_SIZE, .cursor.scope = scope};
 }
 
 bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t **page,
@@ -16,9 +17,9 @@ bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t *
 {
     const char *path = pages->path;
     if (limit)
-        path =
-            client_query(scope, path, "limit",
-                         scope_format(scope, "%zu", limit < MAX_PAGE_SIZE ? limit : MAX_PAGE_SIZE));
+        path = client_query(
+            scope, path, "limit",
+            scope_format(scope, "%zu", limit < pages->longest ? limit : pages->longest));
     if (pages->cursor.size)
         path = client_query(scope, path, "cursor", buffer_text(&pages->cursor));
     if (!client_call(pages->client, scope, "GET", path, NULL, page, err))
@@ -37,7 +38,12 @@ bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t *
 bool pages_gather(struct client *client, struct scope *scope, const char *path, size_t most,
                   json_t **reply, struct error *err)
 {
-    struct pages pages = pages_open(client, scope, path);
+    return pages_gather_from(pages_open(client, scope, path), scope, most, reply, err);
+}
+
+bool pages_gather_from(struct pages pages, struct scope *scope, size_t most, json_t **reply,
+                       struct error *err)
+{
     if (!pages_next(&pages, scope, most, reply, err))
         return false;
 

@@ -7,6 +7,7 @@
 struct pages {
     struct client *client;
     const char *path;
+    size_t longest; /* the most items that the service gives in a page */
     struct buffer cursor;
     bool is_over;
 };
@@ -21,3 +22,7 @@ bool pages_next(struct pages *pages, struct scope *scope, size_t limit, json_t *
 /* Up to `most` items, as if they were one page. */
 bool pages_gather(struct client *client, struct scope *scope, const char *path, size_t most,
                   json_t **reply, struct error *err);
+
+/* The same, from pages that have been opened. */
+bool pages_gather_from(struct pages pages, struct scope *scope, size_t most, json_t **reply,
+                       struct error *err);

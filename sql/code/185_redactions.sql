@@ -137,6 +137,7 @@ CREATE FUNCTION code.finish_redacting(ids jsonb, detail jsonb, who text) RETURNS
     DELETE FROM posting WHERE block IN (TABLE stale);
     INSERT INTO stale_summary SELECT decode(hex, 'hex') FROM jsonb_array_elements_text(ids) hex;
     SELECT code.drop_stale_summaries();
+    SELECT code.forget_sketches() WHERE ids <> '[]';
     DELETE FROM export;
     SELECT code.end_joined_claims(who) WHERE ids <> '[]';
     SELECT code.add_event(who, 'registry.redacted', NULL, detail);

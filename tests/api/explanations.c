@@ -80,19 +80,43 @@ TEST(a_missing_section_is_further_than_two_changed_fields)
     assert_string_equal(text_at(miss, "/nearest/0/id"), near);
 }
 
-TEST(a_neighbour_is_found_among_many_as_soon_as_it_is_registered)
+static struct answer *sweep_of(int first, int count)
 {
     struct buffer overrides = {.scope = test_scope()};
-    for (int i = 0; i < 600; i++)
-        buffer_format(&overrides, "%s{'model': {'a': %d, 'b': %d, 'c': %d}}", i ? "," : "", i, i,
-                      i);
-    struct answer *sweep =
-        ask(server(0), "POST /v1/sweeps {'base': {%s, 'model': {'epochs': 1}}, 'overrides': [%s]}",
-            corpus(), buffer_text(&overrides));
-    for (int i = 599; i >= 0; i -= 299)
+    for (int i = first; i < first + count; i++)
+        buffer_format(&overrides, "%s{'model': {'a': %d, 'b': %d, 'c': %d}}", i > first ? "," : "",
+                      i, i, i);
+    return ask(server(0),
+               "POST /v1/sweeps {'base': {%s, 'model': {'epochs': 1}}, 'overrides': [%s]}",
+               corpus(), buffer_text(&overrides));
+}
+
+/* By one field, and by the corpus alone. */
+static void assert_neighbours_are_found(const struct answer *sweep, int first, int count)
+{
+    for (int i = first; i < first + count; i += (count - 1) / 3) {
+        const char *due = text_at(sweep, "/items/%d/ids/model", i - first);
         assert_string_equal(
-            text_at(explain(test_quoted("'a': %d, 'b': -1, 'c': %d", i, i)), "/nearest/0/id"),
-            text_at(sweep, "/items/%d/ids/model", i));
+            text_at(explain(test_quoted("'a': %d, 'b': -1, 'c': %d", i, i)), "/nearest/0/id"), due);
+        assert_string_equal(
+            text_at(ask(api,
+                        "POST /v1/explain {'corpus': {'content_id': 'unseen', "
+                        "'tokenizer': 'char'}, 'model': {'a': %d, 'b': %d, 'c': %d}}",
+                        i, i, i),
+                    "/nearest/0/id"),
+            due);
+    }
+}
+
+/* The first sweep takes up the sample of 5,000 that is compared in any case. */
+TEST(a_neighbour_is_found_among_many_before_and_after_the_indexer_has_packed_it)
+{
+    expect_status(sweep_of(0, 5000), 201);
+    await(are_sketches_packed(api));
+    const struct answer *sweep = sweep_of(5000, 400);
+    assert_neighbours_are_found(sweep, 5000, 400);
+    await(are_sketches_packed(api));
+    assert_neighbours_are_found(sweep, 5000, 400);
 }
 
 TEST(a_miss_is_traced_to_the_corpus)

@@ -254,3 +254,13 @@ const char *new_database(const struct test_service *owner, const char *name)
     test_sql(owner->database, test_quoted("CREATE DATABASE %s", name));
     return test_quoted("%s&dbname=%s", owner->database, name);
 }
+
+bool are_sketches_packed(const struct test_service *service)
+{
+    static const char sql[] =
+        "SELECT count(*) FROM (SELECT id, corpus, recipe, substring(varbit_send(sketch), 5, 16) "
+        "FROM model EXCEPT SELECT id, corpus, recipe, substring(quarters, 16 * n + 1, 16) "
+        "FROM sketch_block, generate_series(0, length(ids) / 32 - 1) n, model_recipe "
+        "WHERE id = substring(ids, 32 * n + 1, 32)) unpacked";
+    return strcmp(test_sql(service->database, sql), "0") == 0;
+}

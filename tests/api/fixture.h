@@ -105,3 +105,6 @@ bool same_set(const json_t *values, const char *const *expected);
 
 /* Makes an empty database beside that of a service, and gives its URL. */
 const char *new_database(const struct test_service *owner, const char *name);
+
+/* Whether the indexer has packed each model's present sketch, and listed its recipe. */
+bool are_sketches_packed(const struct test_service *service);

@@ -118,8 +118,10 @@ TEST(a_redacted_text_is_gone_and_ids_and_reuse_stay)
            "{'changed': {'node': 5, 'remark': 1}}");
     assert_string_equal(exported(here, NULL), before);
 
+    await(are_sketches_packed(here));
     const char *marker =
         text_at(expect(redact(SECRET), 201, "{'added': 1, 'changed': {'node': 5}}"), "/marker");
+    await(are_sketches_packed(here));
     assert_gone(here, SECRET);
     expect(ask(api, "GET /v1/nodes/%s", id_in(made, "model")), 200, "{'config': {'pin': 'a %s'}}",
            marker);

@@ -7,6 +7,7 @@
 #include "identity/facets.h"
 #include "reuse/keys/incidental.h"
 #include "reuse/miss.h"
+#include "store/queries/nearest.h"
 #include "store/queries/nodes.h"
 
 #include <stdlib.h>
@@ -144,7 +145,7 @@ static bool on_verdict(struct call *call, struct error *err)
     const struct explanation *explanation = call->state;
     const struct chain asked = chain_of(&explanation->experiment);
     inquiry_write(call, "next");
-    return call_await(call, nodes_nearest(call->scope, &asked), on_candidates);
+    return call_await(call, nearest_find(call->scope, &asked), on_candidates);
 }
 
 bool explain_experiment(struct call *call, struct error *err)

@@ -71,17 +71,6 @@ struct job *nodes_chain(struct scope *scope, const struct id *id)
     return job_new(scope, &query, PARAMS({"id", param_id(id)}));
 }
 
-struct job *nodes_nearest(struct scope *scope, const struct chain *chain)
-{
-    static const struct query query = {POOL_SLOW, .sql = "SELECT * FROM code.nearest($*)"};
-    const struct sketch sketch = sketch_of(chain);
-    return job_new(scope, &query,
-                   PARAMS({"its_corpus", param_id(&chain->stages[STAGE_CORPUS]->id)},
-                          {"its_recipe", param_integer((int64_t)sketch.recipe)},
-                          {"its_sketch", param_bits((struct bytes){(const char *)sketch.bits,
-                                                                   sizeof sketch.bits})}));
-}
-
 bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struct chain *chain,
                       struct error *err)
 {

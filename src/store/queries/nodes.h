@@ -1,7 +1,7 @@
 /* Reading nodes. */
 #pragma once
 
-#include "identity/sketch.h"
+#include "identity/compare.h"
 #include "store/engine/job.h"
 
 /* The IDs that begin with some digits. */
@@ -41,11 +41,10 @@ struct job *nodes_descendants(struct scope *scope, const struct id *id,
                               struct lineage_filter filter, struct page page);
 struct job *nodes_equivalents(struct scope *scope, const struct id *id, struct page page);
 
-/* The chain of one node; and the chains of the models that are probably closest to a model. */
+/* A node and the stages above it. */
 struct job *nodes_chain(struct scope *scope, const struct id *id);
-struct job *nodes_nearest(struct scope *scope, const struct chain *chain);
 
-/* Reads one chain from the rows of those two, starting at `*next`, which it advances. */
+/* Reads one chain from such rows, starting at `*next`, which it advances. */
 bool nodes_read_chain(struct scope *scope, struct rows rows, size_t *next, struct chain *chain,
                       struct error *err);
 

@@ -1,6 +1,7 @@
 #include "store/search/indexer.h"
 
 #include "base/clock.h"
+#include "store/queries/nearest.h"
 #include "store/search/index.h"
 
 /* Launchers that keep their pools busier than this leave the indexer a small share of the time. */
@@ -24,16 +25,17 @@ static bool are_launchers_busy(struct indexer *indexer)
     return is_busy;
 }
 
-/* Summaries take turns with the blocks, so that neither waits for the other's whole backlog. */
+/* Summaries, sketches and blocks take turns, so that none waits for another's whole backlog. */
 static bool do_some(struct session *session, const struct horizon *horizon, bool *has_more,
                     struct error *err)
 {
-    bool has_stale;
+    bool has_stale, has_unpacked;
     if (!index_refresh_summaries(session, &has_stale, err) ||
+        !nearest_pack_some(session, horizon->seq, &has_unpacked, err) ||
         !index_list_any_fields(session, horizon, has_more, err) ||
         (!*has_more && !index_any_block(session, horizon, has_more, err)))
         return false;
-    *has_more |= has_stale;
+    *has_more |= has_stale || has_unpacked;
     return true;
 }
 

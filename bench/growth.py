@@ -7,6 +7,7 @@ from typing import Any
 
 from crowd import long_run, train
 from rig import PROGRAM, Caller, Service, median_ms, print_table, serve, variables
+from width import fill, neighbour_of, time_transfer
 
 Times = Iterator[tuple[str, float]]
 
@@ -80,23 +81,50 @@ def time_look_up(service: Service, count: int) -> Times:
     yield "A look-up", median_ms(lambda: call("GET", path), 2000)
 
 
+def time_explain(service: Service) -> float:
+    """A miss by one field, in a corpus that has a tenth of the models."""
+    service.sql("VACUUM ANALYZE")
+    call, body = Caller(service), json.dumps(neighbour_of(service)[1])
+    return median_ms(lambda: call("POST", "/v1/explain", body), 51)
+
+
 SUBJECTS: list[tuple[Callable[[Service, int], Times], str, int, int]] = [
     (time_budgets, "budgets of one model", 150, 1500),
     (time_clean_up, "checkpoints", 3000, 30_000),
     (time_lineage, "fine-tunes deep, all invalid", 50, 500),
     (time_look_up, "checkpoints of one run", 5, 5000),
 ]
+HEAD = ["Work", "Sizes", "Small, ms", "Large, ms", "Ratio"]
 
 
-def run() -> None:
+def row(name: str, sizes: str, small: float, large: float) -> list[str]:
+    return [name, sizes, f"{small:,.2f}", f"{large:,.2f}", f"{large / small:.2f}"]
+
+
+def run_histories() -> None:
     rows = []
-    for measure, what, *sizes in SUBJECTS:
+    for measure, what, few, many in SUBJECTS:
         found = []
-        for size in sizes:
+        for size in (few, many):
             with serve() as service:
                 found.append(dict(measure(service, size)))
-        for name, small in found[0].items():
-            large = found[1][name]
-            figures = (f"{small:,.2f}", f"{large:,.2f}", f"{large / small:.1f}")
-            rows.append([name, f"{sizes[0]:,} and {sizes[1]:,} {what}", *figures])
-    print_table(["Work", "Sizes", "Small, ms", "Large, ms", "Ratio"], rows)
+        sizes = f"{few:,} and {many:,} {what}"
+        rows += [row(name, sizes, small, found[1][name]) for name, small in found[0].items()]
+    print_table(HEAD, rows)
+
+
+def run_registry(models: int) -> None:
+    with serve() as service:
+        fill(service, 0, 10_000)
+        small = time_explain(service)
+        fill(service, 10_000, models - 10_000)
+        large = time_explain(service)
+        print_table(HEAD, [row("Explain", f"10,000 and {models:,} models", small, large)])
+        found = time_transfer(service)
+    rows = [[name, f"{ms / 1000:.1f}", f"{ms / found['Export']:.2f}"] for name, ms in found.items()]
+    print_table([f"{models:,} models", "Seconds", "Times the export"], rows)
+
+
+def run(models: int) -> None:
+    run_histories()
+    run_registry(models)

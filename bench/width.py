@@ -104,7 +104,8 @@ def time_launchers(service: Service, call: Caller, fresh: Iterator[int]) -> Figu
     return found
 
 
-def time_readers(service: Service, call: Caller) -> Figures:
+def neighbour_of(service: Service) -> tuple[str, dict[str, Any]]:
+    """A stored model's ID, and a request that differs from it in one field."""
     model = service.call("GET", "/v1/nodes?kind=model&where=training.seed=1234")["items"][0]
     above = service.call("GET", f"/v1/nodes/{model['id']}/ancestors")["items"]
     corpus = {key: value for node in above for key, value in node["config"].items()}
@@ -112,15 +113,19 @@ def time_readers(service: Service, call: Caller) -> Figures:
     neighbour = {"corpus": corpus, "model": model["config"]}
     if service.call("POST", "/v1/explain", neighbour)["nearest"][0]["id"] != model["id"]:
         raise RuntimeError("explain missed the neighbour")
+    return model["id"], neighbour
 
+
+def time_readers(service: Service, call: Caller) -> Figures:
+    model, neighbour = neighbour_of(service)
     models = "/v1/nodes?kind=model&where="
-    root = above[0]["id"]
+    root = service.call("GET", f"/v1/nodes/{model}/ancestors")["items"][0]["id"]
     calls = {
-        "Show a node": ("GET", f"/v1/nodes/{model['id']}"),
-        "Ancestors": ("GET", f"/v1/nodes/{model['id']}/ancestors"),
+        "Show a node": ("GET", f"/v1/nodes/{model}"),
+        "Ancestors": ("GET", f"/v1/nodes/{model}/ancestors"),
         "A page of a corpus's descendants": ("GET", f"/v1/nodes/{root}/descendants?cursor=1000"),
         "Explain, with nearest": ("POST", "/v1/explain", json.dumps(neighbour)),
-        "Diff": ("POST", "/v1/diff", json.dumps({"from": model["id"], "to": neighbour})),
+        "Diff": ("POST", "/v1/diff", json.dumps({"from": model, "to": neighbour})),
         "Search, a rare value": ("GET", f"{models}training.seed=1234"),
         "Search, a common value": ("GET", f"{models}training.optimizer=lion"),
         "Search, a range in one corpus": (

@@ -53,6 +53,7 @@ class Generator:
         self.random = random.Random(seed)
         self.ids = defaultdict(list)  # by what they name, from the replies so far
         self.ticket = "none"
+        self.siblings = []  # models of one corpus, which chance alone seldom brings together
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -152,6 +153,9 @@ class Generator:
         # Here `from` and `to` are not the checkpoints or nodes that they are elsewhere.
         if template.endswith(("/equivalences", "/equivalences/preview")) and schema:
             parts["body"] |= {"from": self.some_id("model"), "to": self.some_id("model")}
+            if self.chance(0.3):
+                old, new = self.random.sample(self.siblings, 2)
+                parts["body"] = {"from": old, "to": new, "reason": "a refactoring"}
         elif template.endswith("/journal") and self.chance(0.7):  # An offline launch draws its ID.
             parts["path"]["id"] = self.some_id("run")
             parts["body"] |= {"claim": self.random.randbytes(32).hex(), "launch": {"holder": "one"}}
@@ -190,6 +194,10 @@ def body_schema(operation):
 def main(program, options):
     generator, faults, statuses = Generator(options.seed), {}, defaultdict(Counter)
     with serve(program, "generated") as service:
+        for code in range(20):
+            sibling = {"corpus": {"content_id": "siblings"}, "model": {"code": code, "epochs": 1}}
+            made = service.call("POST", "/v1/experiments", sibling)
+            generator.siblings.append(made["ids"]["model"])
         source = service.call("GET", "/openapi.json")
         document = conformance.inlined(source, source)
         operations = [

@@ -1,15 +1,21 @@
-"""How the time of a call grows with what lies behind it: each at a small size and at a large one."""
+"""How the time of a call grows with what lies behind it.
+
+Two services run side by side, one with a small history and one with a large. They are called in
+turn, so that whatever else slows the machine slows both, and each figure is a median.
+"""
 
 import json
+import statistics
 import subprocess
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from crowd import long_run, train
 from rig import PROGRAM, Caller, Service, median_ms, print_table, serve, variables
 from width import fill, neighbour_of, time_transfer
 
-Times = Iterator[tuple[str, float]]
+Works = Iterator[tuple[str, Callable[[], object], int]]  # a name, a call, and how often to time it
 
 
 def record(service: Service, run: str, step: int, **more: object) -> Any:
@@ -25,13 +31,15 @@ def command(service: Service, *words: str) -> Callable[[], object]:
     )
 
 
-def time_budgets(service: Service, count: int) -> Times:
+def with_budgets(service: Service, count: int) -> Works:
     """One model is extended again and again. Each run resumes from the last, and saves twice."""
     budgets = range(10, 10 * count + 1, 10)
     overrides = [{"model": {"max_steps": steps}} for steps in budgets]
     sweep = {"base": long_run("extended"), "overrides": overrides}
     last = None
-    for steps, item in zip(budgets, service.call("POST", "/v1/sweeps", sweep)["items"], strict=True):
+    for steps, item in zip(
+        budgets, service.call("POST", "/v1/sweeps", sweep)["items"], strict=True
+    ):
         origin = {"from": last} if last else {}
         record(service, item["ids"]["run"], steps - 5, **origin)
         last = record(service, item["ids"]["run"], steps, **origin)
@@ -41,21 +49,21 @@ def time_budgets(service: Service, count: int) -> Times:
     overrides = [{"model": {"max_steps": steps + steps // 10 % 2}} for steps in budgets]
     dry = {**sweep, "overrides": overrides, "dry": True}
     assert service.call("POST", "/v1/sweeps", dry)["summary"]["done"] == count // 2
-    yield "A clean-up page", median_ms(lambda: service.call("GET", "/v1/cleanup"), 5)
-    yield "A dry sweep", median_ms(lambda: service.call("POST", "/v1/sweeps", dry), 5)
+    yield "A clean-up page", lambda: service.call("GET", "/v1/cleanup"), 9
+    yield "A dry sweep", lambda: service.call("POST", "/v1/sweeps", dry), 9
 
 
-def time_clean_up(service: Service, count: int) -> Times:
+def with_clean_up(service: Service, count: int) -> Works:
     """Each model has ten checkpoints, of which the last stays."""
     runs = [ids["run"] for ids in service.sweep(range(count // 10))]
     for epoch in range(1, 11):
         service.record(runs, epoch)
     service.sql("ANALYZE")
     assert service.call("GET", "/v1/cleanup")["count"] == count - len(runs)
-    yield "The whole `expid cleanup`", median_ms(command(service, "cleanup"), 3)
+    yield "The whole `expid cleanup`", command(service, "cleanup"), 5
 
 
-def time_lineage(service: Service, depth: int) -> Times:
+def with_lineage(service: Service, depth: int) -> Works:
     """Each model fine-tunes the one before. The first one's checkpoint is then invalidated."""
     checkpoints: list[str] = []
     for level in range(depth):
@@ -70,61 +78,60 @@ def time_lineage(service: Service, depth: int) -> Times:
         while cursor:
             cursor = json.loads(call("GET", f"{path}&cursor={cursor}"))["next"]
 
-    yield "All ancestors", median_ms(list_all, 7)
-    yield "`expid verify`", median_ms(command(service, "verify"), 5)
+    yield "All ancestors", list_all, 7
+    yield "`expid verify`", command(service, "verify"), 5
 
 
-def time_look_up(service: Service, count: int) -> Times:
+def with_look_up(service: Service, count: int) -> Works:
     model = train(service, "look-up", count)["model"]
     call, path = Caller(service), f"/v1/models/{model}/resume?steps=200000"
     assert f'"step":{count},'.encode() in call("GET", path)
-    yield "A look-up", median_ms(lambda: call("GET", path), 2000)
+    yield "A look-up", lambda: call("GET", path), 3000
 
 
-def time_explain(service: Service) -> float:
+def with_models(service: Service, count: int) -> Works:
     """A miss by one field, in a corpus that has a tenth of the models."""
+    fill(service, 0, count)
     service.sql("VACUUM ANALYZE")
-    call, body = Caller(service), json.dumps(neighbour_of(service)[1])
-    return median_ms(lambda: call("POST", "/v1/explain", body), 51)
+    body = json.dumps(neighbour_of(service)[1])
+    yield "Explain", lambda: service.call("POST", "/v1/explain", body), 51
 
 
-SUBJECTS: list[tuple[Callable[[Service, int], Times], str, int, int]] = [
-    (time_budgets, "budgets of one model", 150, 1500),
-    (time_clean_up, "checkpoints", 3000, 30_000),
-    (time_lineage, "fine-tunes deep, all invalid", 50, 500),
-    (time_look_up, "checkpoints of one run", 5, 5000),
+@dataclass
+class Subject:
+    prepare: Callable[[Service, int], Works]
+    what: str
+    few: int
+    many: int
+
+    def compare(self, small: Service, large: Service) -> Iterator[list[str]]:
+        larger = list(self.prepare(large, self.many))
+        for (name, on_small, repeats), (_, on_large, _) in zip(
+            self.prepare(small, self.few), larger, strict=True
+        ):
+            turns = [(median_ms(on_small, 1), median_ms(on_large, 1)) for _ in range(repeats)]
+            low, high = map(statistics.median, zip(*turns, strict=True))
+            sizes = f"{self.few:,} and {self.many:,} {self.what}"
+            yield [name, sizes, f"{low:,.2f}", f"{high:,.2f}", f"{high / low:.2f}"]
+
+
+HISTORIES = [
+    Subject(with_look_up, "checkpoints of one run", 5, 5000),
+    Subject(with_budgets, "budgets of one model", 150, 1500),
+    Subject(with_clean_up, "checkpoints", 3000, 30_000),
+    Subject(with_lineage, "fine-tunes deep, all invalid", 50, 500),
 ]
-HEAD = ["Work", "Sizes", "Small, ms", "Large, ms", "Ratio"]
-
-
-def row(name: str, sizes: str, small: float, large: float) -> list[str]:
-    return [name, sizes, f"{small:,.2f}", f"{large:,.2f}", f"{large / small:.2f}"]
-
-
-def run_histories() -> None:
-    rows = []
-    for measure, what, few, many in SUBJECTS:
-        found = []
-        for size in (few, many):
-            with serve() as service:
-                found.append(dict(measure(service, size)))
-        sizes = f"{few:,} and {many:,} {what}"
-        rows += [row(name, sizes, small, found[1][name]) for name, small in found[0].items()]
-    print_table(HEAD, rows)
-
-
-def run_registry(models: int) -> None:
-    with serve() as service:
-        fill(service, 0, 10_000)
-        small = time_explain(service)
-        fill(service, 10_000, models - 10_000)
-        large = time_explain(service)
-        print_table(HEAD, [row("Explain", f"10,000 and {models:,} models", small, large)])
-        found = time_transfer(service)
-    rows = [[name, f"{ms / 1000:.1f}", f"{ms / found['Export']:.2f}"] for name, ms in found.items()]
-    print_table([f"{models:,} models", "Seconds", "Times the export"], rows)
 
 
 def run(models: int) -> None:
-    run_histories()
-    run_registry(models)
+    rows: list[list[str]] = []
+    for subject in HISTORIES:
+        with serve() as small, serve() as large:
+            rows += subject.compare(small, large)
+    with serve() as large:
+        with serve() as small:
+            rows += Subject(with_models, "models", 10_000, models).compare(small, large)
+        print_table(["Work", "Sizes", "Small, ms", "Large, ms", "Ratio"], rows)
+        found = time_transfer(large)
+    rows = [[name, f"{ms / 1000:.1f}", f"{ms / found['Export']:.2f}"] for name, ms in found.items()]
+    print_table([f"{models:,} models", "Seconds", "Times the export"], rows)

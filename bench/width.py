@@ -186,21 +186,19 @@ def time_crowded(service: Service) -> Figures:
 
 
 def time_transfer(service: Service) -> Figures:
-    with serve() as empty, tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/export.jsonl"
 
         def run(on: Service, *words: str) -> float:
             with open(path if words == ("export",) else os.devnull, "w") as out:
                 command = [PROGRAM, *words]
-                return seconds(
+                return 1000 * seconds(
                     lambda: subprocess.run(command, env=variables(on), stdout=out, check=True)
                 )
 
-        return {
-            "Export": run(service, "export") * 1000,
-            "Import": run(empty, "import", path) * 1000,
-            "Verify": run(service, "verify") * 1000,
-        }
+        found = {"Export": run(service, "export"), "Verify": run(service, "verify")}
+        with serve() as empty:  # Last, since its indexer would slow the others.
+            return {**found, "Import": run(empty, "import", path)}
 
 
 def run(large: int) -> None:

@@ -260,7 +260,7 @@ class Attempt:
             self._handovers.clear()
             held = verdict["held"]
             if verdict["action"] != "wait" or not held:
-                log.info("expid: %s: %s", verdict["action"], verdict["reason"])
+                log.debug("expid: %s: %s", verdict["action"], verdict["reason"])
             elif left == 0:
                 raise Busy(f"{held['holder']} holds {held['node'][:12]} until {held['expires']}")
             elif awaited != held["holder"]:

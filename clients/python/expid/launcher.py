@@ -40,6 +40,7 @@ from .replies import Budget, Checkpoint, Ids, Next, Object, Registration, Stored
 log = logging.getLogger("expid")
 
 _TERMS = ("layout", "exact", "lossy")  # the options that say which results would serve
+_NEEDS_UNSAVED = "the code after the loop uses something that was not saved"
 
 
 class Options(Terms, total=False):
@@ -415,6 +416,8 @@ class Run(Attempt):
         self._notice_deleted(self._recorded)
         if not self.result and self._loop.was_left:
             log.warning("expid: the loop was left early; if that is its result, call run.stop()")
+        elif not self.result and self._loop.is_incomplete:
+            log.warning("expid: the next launch will train again, as %s", _NEEDS_UNSAVED)
         elif not self.result:
             log.warning("expid: the run is not done: no checkpoint is final or at the budget")
 

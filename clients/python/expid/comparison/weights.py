@@ -22,7 +22,7 @@ from typing import Any
 
 _NOT_WEIGHTS = re.compile(
     r"(^|[/:])(optimizers?|optimizer_states|opt|optim|\w*scheduler\w*|scaler|draws"
-    r"|(rng|random)(_state\w*)?|expid/(initial|written)"
+    r"|(rng|random)(_state\w*)?|expid/(initial|reports|written)"
     r"|callbacks|loops|training_args|rank-\d+|checkpoint-\d+)(\.\w+)?($|[/:])"
 )
 _LOG = re.compile(r"\.(log|out|err)$|tfevents|(^|/)\.")

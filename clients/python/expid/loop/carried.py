@@ -288,6 +288,17 @@ class LoopSource:
             None,
         )
         self.read_afterwards = set(map(_variable, later_reads))
+        touched = (self.mentioned | _assigned(loop)) - set().union(*map(_assigned, later))
+        self.reported = {
+            name: read.lineno
+            for read in reversed(later_reads)
+            if (name := _variable(read) or "") in touched
+        }
+        saving = (line for _, is_replaced, line in _files_in(parts) if is_replaced)
+        own = {
+            it.lineno for it in parts if isinstance(it, ast.Attribute) and it.attr == "directory"
+        }
+        self.file_written = min(set(saving) - own, default=None)
         # Both give each variable with a line that uses it.
         self.later = self._matter(later_reads, {}) if decides_later else {}
         self.carried = {
@@ -323,6 +334,10 @@ class LoopSource:
     @property
     def mentioned(self) -> set[str]:
         return {name for read in self._reads if (name := _variable(read))}
+
+    def is_read_first(self, name: str) -> bool:
+        """Whether a turn may use the value that the turn before it left."""
+        return name in self._read_first
 
     def _around(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:

@@ -89,12 +89,16 @@ class Checkpoints:
         self._own: dict[str, Checkpoint] = {}  # by path or URL
         self._turns = 0  # of the latest
         self._has_warned = False
+        self.is_last_incomplete = False  # whether the code after the loop needs what it lacks
         if not run.done and storage.is_url(run._output_dir or ""):
             _ = run.directory  # A store that cannot be written to then fails before the training.
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         own = saved[OWN]
         self._state.put_back(own)
+        for warning in self._state.put_back_reports(own, self._run.done):
+            if self._run.ranks.rank == 0:
+                log.warning("expid: %s", warning)
         if self._batches and not self._run.done:
             self._batches.put_back(own["batches"], self._state.put_back_draws)
         load(self._run, self._tracked, saved)
@@ -126,6 +130,7 @@ class Checkpoints:
         facts |= {unit: turns, "resumable": is_whole, "resume": taken.resume}
         if taken.is_needed_later:  # The code after the loop would run without it.
             facts |= {"intermediate": True, "final": False}
+        self.is_last_incomplete = taken.is_needed_later
         place = run._final_uri(path)
         if checkpoint := run.record(place, **facts):
             if is_again:

@@ -17,6 +17,7 @@ from .batches import is_loader
 from .carried import LoopSource
 from .notes import Notes
 from .reporters import only_reports
+from .reports import Reports
 from .survey import (
     Found,
     Path,
@@ -32,6 +33,10 @@ from .survey import (
 _UNSET: Any = object()
 _NO_LOOP = "its loop is not a plain `for ... in run.epochs():` or `run.steps():` in a source file"
 _FILE_IS_READ = "reads a file that the loop writes; keep its content in a tracked dict instead"
+_FILE_IS_STALE = (
+    "writes a file in turns that were skipped, so that file may be absent or another run's; keep "
+    "its content in a tracked dict, and write it after the loop"
+)
 _REPLACED = "another object than the one that is tracked; change it in place"
 _SHARED = "shares its data with another value, which a resume cannot restore; make it a copy"
 _ADVICE = "pass it to run.track, in a dict if it is a number"
@@ -145,6 +150,13 @@ class State:
             if id(value := self._value_of(it)) in things and (it in self._lines or it in tracked)
         }
         self._start = self._walk()
+        reported = source.reported if source else {}
+        untracked = {
+            name: line
+            for name, line in reported.items()
+            if name not in self._lines and id(self._value_of(name)) not in owners
+        }
+        self._reports = Reports(untracked, self._value_of)
         self._generators = {
             path: found.value
             for path, found in self._start.items()
@@ -203,7 +215,7 @@ class State:
                 lost.append(path)
         self._notes.catch_up()
         state = {"values": values, "draws": self.take_draws(), "written": sorted(self._written())}
-        state["notes"] = sorted(self._notes.left)
+        state |= {"notes": sorted(self._notes.left), "reports": self._reports.take()}
         source = self._source
         if not source:
             return Taken(state, resume, self._explain(lost[0]) if lost else _NO_LOOP, False)
@@ -257,6 +269,19 @@ class State:
                 setattr(holder, path[-1], value)
             else:
                 holder[path[-1]] = value
+
+    def put_back_reports(self, taken: Mapping[str, Any], is_done: bool) -> list[str]:
+        """Gives a warning for each thing that the skipped turns would have left behind."""
+        if not (source := self._source):
+            return []
+        warnings = [
+            f"{self._place(line)} uses {name}, which was not restored; {_ADVICE}"
+            for name, line in self._reports.put_back(taken.get("reports", {})).items()
+            if is_done or source.is_read_first(name)
+        ]
+        if source.file_written:
+            warnings.append(f"{self._place(source.file_written)} {_FILE_IS_STALE}")
+        return warnings
 
     def put_back_draws(self, draws: Mapping[str, Any]) -> None:
         for path in self._generators.keys() & draws["named"].keys():

@@ -155,6 +155,11 @@ class Loop:
         """By a `break`. That may be for a time limit, so it must not make the run done."""
         return self._turn is not None
 
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether the code after the loop needs something that the last checkpoint lacks."""
+        return bool(self._checkpoints and self._checkpoints.is_last_incomplete)
+
     def _budget_in(self, unit: str) -> int:
         budget: dict[str, Any] = dict(self._run.budget)
         amount = budget.get(f"{unit}s")

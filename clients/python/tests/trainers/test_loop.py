@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import shutil
 import socket
 import textwrap
@@ -47,15 +48,15 @@ def learn(x, y, scale=1.0):
     optimizer.step()
     return loss
 
-trained = []
+history = []
 with expid.launch(cfg, corpus=os.environ["CORPUS"]{launch}) as run:
     run.track(model=model, optimizer=optimizer{track})
     for {turns}:
 {body}
-        trained.append(turn)
+        history.append(turn)
         print("turn", turn, flush=True)
 {after}
-print(json.dumps({{"trained": trained, "metrics": run.metrics,
+print(json.dumps({{"history": history, "metrics": run.metrics,
                   "weights": [value.tolist() for value in model.state_dict().values()]}}))
 """
 EPOCH = """
@@ -97,7 +98,8 @@ def scripts():
 def run_program(scripts, directory, corpus, budget, killed_at="", **variables):
     variables |= {"CORPUS": corpus, "EXPID_HOLDER": "the job", "KILLED_AT": str(killed_at)}
     said = scripts.run(directory, "train.py", budget, **variables)
-    return json.loads(said.splitlines()[-1]) | {"said": said}
+    trained = [int(turn) for turn in re.findall(r"(?m)^turn (\d+)$", said)]
+    return json.loads(said.splitlines()[-1]) | {"said": said, "trained": trained}
 
 
 @pytest.fixture
@@ -109,7 +111,7 @@ def assert_extends(train, corpus, resumed_at, first=4, then=8):
     earlier = train(corpus, first)
     extended, unbroken = train(corpus, then), train(corpus + "0", then)
     assert unbroken["trained"] == list(range(then))
-    assert extended["weights"] == unbroken["weights"]
+    assert (extended["weights"], extended["history"]) == (unbroken["weights"], unbroken["history"])
     assert extended["trained"] == list(range(resumed_at, then)), earlier["said"] + extended["said"]
     return earlier, extended
 

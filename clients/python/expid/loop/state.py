@@ -40,6 +40,7 @@ _FILE_IS_STALE = (
 _REPLACED = "another object than the one that is tracked; change it in place"
 _SHARED = "shares its data with another value, which a resume cannot restore; make it a copy"
 _ADVICE = "pass it to run.track, in a dict if it is a number"
+_REPORT_ADVICE = "keep it in a tracked dict, or log it and use run.metrics"
 
 
 def _has_same_shape(old: Any, new: Any) -> bool:
@@ -275,7 +276,7 @@ class State:
         if not (source := self._source):
             return []
         warnings = [
-            f"{self._place(line)} uses {name}, which was not restored; {_ADVICE}"
+            f"{self._place(line)} uses {name}, which was not restored; {_REPORT_ADVICE}"
             for name, line in self._reports.put_back(taken.get("reports", {})).items()
             if is_done or source.is_read_first(name)
         ]

@@ -167,7 +167,8 @@ class Loop:
             field = "epochs" if unit == "epoch" else "max_steps"
             raise ConfigError(
                 f"run.{unit}s() needs a whole number of {unit}s in the config, as in "
-                f"'{field}: 10'; its budget is {budget or 'absent'}"
+                f"'{field}: 10'; its budget is {budget or 'absent'}. If your field has another "
+                "name, give that to launch as budget_field"
             )
         return int(amount)
 

@@ -319,6 +319,7 @@ def test_best_weights_that_are_loaded_afterwards_are_those_of_the_unbroken_run(t
     [
         ({"track": ", count=0"}, "count is a int, which cannot be restored in place"),
         ({"turns": "turn in run.steps()"}, "needs a whole number of steps"),
+        ({"budget": "n_passes"}, "give that to launch as budget_field"),
         ({"body": "run.log(loss=torch.ones(2))"}, "loss must be one number"),
         (
             {

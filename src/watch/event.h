@@ -39,9 +39,10 @@ enum event_kind {
     EVENT_GPU,     /* it asked the GPUs' driver, and so may know how many there are */
 
     /* The text of these is words, with a blank between them. */
-    EVENT_CONNECT, /* an address, a port, "local" or "remote", and the code that connected */
-    EVENT_LISTEN,  /* a port */
-    EVENT_RESOLVE, /* an address, and the host name that gave it */
+    EVENT_CONNECT,  /* an address, a port, "local" or "remote", and the code that connected */
+    EVENT_LISTEN,   /* a port */
+    EVENT_RESOLVE,  /* an address, and the host name that gave it */
+    EVENT_VARIABLE, /* a name that was given to getenv */
 };
 
 struct event {

@@ -28,6 +28,12 @@ static const char delegates[] =
 static const char git_notes[] = " rev-parse rev-list describe status diff diff-index log branch "
                                 "symbolic-ref merge-base config remote version ";
 
+/* These ask for many variables, none of which is a setting of the job. */
+static const char plain_tools[] =
+    " expid git cat cp mv rm ln ls mkdir touch chmod mktemp head tail cut tr tee wc sed grep find "
+    "xargs sort uniq seq env date sleep timeout stat du df basename dirname readlink realpath curl "
+    "make ";
+
 static bool is_listed(const char *list, const char *name)
 {
     for (const char *at = list; *name && (at = strstr(at, name)); at++)
@@ -80,7 +86,7 @@ __attribute__((noinline)) static void report_search(const char *variable, const 
 {
     const int saved = errno;
     char path[PATH_MAX];
-    for (const char *at = getenv(variable); at && *at; at += *at == ':') {
+    for (const char *at = variables_find(variable); at && *at; at += *at == ':') {
         const size_t size = strcspn(at, ":");
         if (size && size + 1 + strlen(name) < sizeof path) {
             stpcpy(stpcpy(mempcpy(path, at, size), "/"), name);
@@ -142,6 +148,8 @@ __attribute__((constructor)) static void start(int count, char **words)
         (git_only_takes_notes(words) ? report_no_files : report_commits)();
     else if (is_listed(" git-upload-pack git-upload-archive ", basename(path)))
         report_commits();
+    if (!is_listed(plain_tools, basename(path)) && !is_listed(delegates, basename(path)))
+        variables_listen();
     if (is_listed(delegates, basename(path))) {
         report_program(EVENT_UNSEEN, getpid(), path);
         leave_preload_list(environ);
@@ -267,8 +275,8 @@ static void check_variables(void)
 {
     if (!report_is_heard())
         leave_preload_list(environ);
-    const char *list = getenv("LD_PRELOAD");
-    if (!list || !strstr(list, "/proc/") || !getenv(EVENT_LOG_VARIABLE))
+    const char *list = variables_find("LD_PRELOAD");
+    if (!list || !strstr(list, "/proc/") || !variables_find(EVENT_LOG_VARIABLE))
         report_unseen();
 }
 

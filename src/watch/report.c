@@ -26,7 +26,7 @@ static bool is_quiet, is_git;
 
 static bool find_log(void)
 {
-    const char *setting = log_path[0] ? NULL : getenv(EVENT_LOG_VARIABLE);
+    const char *setting = log_path[0] ? NULL : variables_find(EVENT_LOG_VARIABLE);
     if (setting) {
         char *path;
         log_inode = strtoull(setting, &path, 10);

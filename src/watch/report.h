@@ -35,7 +35,7 @@ void report_text(int directory, const char *path, int flags, const void *caller)
 /* Reports a process that is, or is to be, the program at `path`. */
 void report_program(enum event_kind kind, pid_t pid, const char *path);
 
-/* Reports an event about the network. `text` is shorter than PATH_MAX. */
+/* Reports an event about the network or a variable. `text` is shorter than PATH_MAX. */
 void report_words(enum event_kind kind, const char *text);
 
 /* Reports that this program does something that the library cannot follow. */
@@ -49,6 +49,12 @@ void report_no_files(void);
 
 /* For the rest of this program, which is git, also reports which commits it looks up. */
 void report_commits(void);
+
+/* From now on, reports the names that are given to getenv. */
+void variables_listen(void);
+
+/* As getenv, but reports nothing. */
+char *variables_find(const char *name);
 
 /* Whether a call from the address `caller` is Python's, looking for modules or loading them. */
 bool python_is_importing(const void *caller);

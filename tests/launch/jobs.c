@@ -1,22 +1,35 @@
-/* Runs each job of jobs.sh, and what needs the service's own calls. */
+/* Runs each job of jobs.sh, labels.sh and programs.sh, and what needs the service's own calls. */
 #include "launch/launch.h"
 
 #include <stdlib.h>
 
-static void each_job_is_reused_until_what_it_used_changes(void **state)
+static void run_jobs(void **state, const char *file)
 {
-    setenv("JOBS", test_source("tests/launch/jobs.sh"), true);
+    setenv("HELPERS", test_source("tests/launch/helpers.sh"), true);
+    setenv("JOBS", test_source(file), true);
     const char *list = shell("source \"$JOBS\"; compgen -A function job_")->out;
     char *names = scope_text(test_scope(), bytes_of(list));
     assert_contains(names, "job_");
     for (const char *name; (name = strsep(&names, "\n")) && *name;) {
         enter_directory(state);
-        const struct test_process *process = shell(scope_format(
-            test_scope(),
-            "mkdir bin project; PATH=$PWD/bin:$PATH; cd project; source \"$JOBS\"; %s", name));
+        const struct test_process *process =
+            shell(scope_format(test_scope(),
+                               "mkdir bin project; PATH=$PWD/bin:$PATH; cd project; "
+                               "source \"$HELPERS\"; source \"$JOBS\"; unset HELPERS JOBS; %s",
+                               name));
         if (process->status != 0)
             fail_msg("%s:\n%s%s", name, process->out, process->err);
     }
+}
+
+static void each_job_is_reused_until_what_it_used_changes(void **state)
+{
+    run_jobs(state, "tests/launch/jobs.sh");
+}
+
+static void a_label_counts_unless_it_is_only_logged(void **state)
+{
+    run_jobs(state, "tests/launch/labels.sh");
 }
 
 /* The job records again while a heartbeat's inputs are on their way, having read more by then. */
@@ -44,6 +57,7 @@ int test_jobs(void)
 #define TEST(name) cmocka_unit_test_setup(name, enter_directory)
     const struct CMUnitTest tests[] = {
         TEST(each_job_is_reused_until_what_it_used_changes),
+        TEST(a_label_counts_unless_it_is_only_logged),
         TEST(a_heartbeat_completes_only_what_was_recorded_before_it_gathered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,51 +4,6 @@
 # The scripts inside are quoted so that the job expands them, and `go` is called by the helpers.
 # shellcheck disable=SC2016,SC2164,SC2317
 
-SAVE='echo w >"$EXPID_OUTPUT_DIR/w"'
-
-sh_job() {
-    put job.sh "$1"$'\n'"$SAVE"
-    go() { launch --code job.sh "$@" -- bash -e job.sh; }
-}
-
-py_job() {
-    put job.py "import os, pathlib, sys
-$1
-pathlib.Path(os.environ['EXPID_OUTPUT_DIR'], 'w').write_text('w')"
-    go() { launch --code job.py "$@" -- python3 job.py; }
-}
-
-c_program() {
-    printf '#define _GNU_SOURCE\n%s\n' "$2" | cc -w -pthread -xc - -o "$1"
-}
-
-fake_srun() {
-    put ../bin/srun $'#!/bin/sh\nexec "$@"'
-    chmod +x ../bin/srun
-}
-
-commit() {
-    git add "${1:-.}" && git -c user.name=a -c user.email=a@example.org commit -qm a
-}
-
-# says PATTERN ARGUMENTS: launches, and expects a line of expid's to begin so.
-says() {
-    said=$(go "${@:2}" 2>&1) && grep -q "^expid: $1" <<<"$said" && return
-    printf 'line %s: expected "%s", but got:\n%s\n' "${BASH_LINENO[1]}" "$1" "$said"
-    exit 1
-}
-
-trains() { says start "$@"; }
-reuses() { says 'done' "$@"; }
-misses() { says "start.*$1" "${@:2}"; }
-
-# It trains with no word but expid's usual lines, and is then done.
-is_ordinary() {
-    trains
-    ! grep -v '^expid: \(start\|writing in\|warning: /model: no budget\)' <<<"$said" || exit 1
-    reuses
-}
-
 # Files outside the project.
 
 job_weights_at_a_computed_path() {
@@ -191,7 +146,7 @@ job_a_variable_of_perl() {
 job_a_variable_of_a_compiled_program() {
     c_program train 'char *getenv(); int main() { return getenv("RATE") == (char *)1; }'
     sh_job './train'
-    trains && OTHER=1 reuses && RATE=2 misses train
+    trains && OTHER=1 reuses && RATE=2 misses RATE
 }
 
 job_a_variable_of_a_config_group() {
@@ -244,7 +199,7 @@ job_processors_that_python_counts() {
 }
 
 job_a_setting_in_the_name_of_its_directory() {
-    sh_job 'echo "$(basename "$PWD")"' && trains && reuses
+    sh_job 'basename "$PWD" >"$EXPID_OUTPUT_DIR/lr"' && trains && reuses
     cp -r . ../lr-2 && cd ../lr-2 && misses "name of the program's directory"
 }
 
@@ -365,18 +320,18 @@ job_a_config_that_is_never_opened() {
 }
 
 job_a_seed_in_the_name_of_its_config() {
-    sh_job 'seed=$(basename "$EXPID_CONFIG" .yaml)' && put 1.yaml 'lr: 1' && cp 1.yaml 2.yaml
+    sh_job 'seed=$(basename "$EXPID_CONFIG" .yaml); seq "$seed"' && put 1.yaml 'lr: 1' && cp 1.yaml 2.yaml
     trains 1.yaml && reuses ./1.yaml && misses 'path 1.yaml' 2.yaml && reuses 1.yaml
 }
 
 job_a_size_in_the_path_of_its_config() {
-    py_job 'wide = "large" in sys.argv[1]' && put small/m.yaml 'lr: 1' && cp -r small large
+    py_job 'if "large" in sys.argv[1]: width = 2' && put small/m.yaml 'lr: 1' && cp -r small large
     go() { launch --code job.py "$1" -- python3 job.py '{config}'; }
     trains small/m.yaml && misses 'path small/m.yaml' large/m.yaml
 }
 
 job_a_fold_in_the_name_of_its_config() {
-    py_job $'p = pathlib.Path(os.environ["EXPID_CONFIG"])\nfold = p.name[4]'
+    py_job $'p = pathlib.Path(os.environ["EXPID_CONFIG"])\nrange(int(p.name[4]))'
     put fold1.yaml 'lr: 1' && cp fold1.yaml fold2.yaml && trains fold1.yaml && misses fold1 fold2.yaml
 }
 
@@ -398,29 +353,16 @@ job_a_mixture_in_the_order_of_the_corpus_config() {
 }
 
 job_a_setting_in_the_name_of_its_branch() {
-    sh_job 'git branch --show-current' && git init -qb main && commit
+    sh_job 'case $(git branch --show-current) in wide) width=2 ;; esac' && git init -qb main && commit
     trains && put x 1 && commit x && reuses && git checkout -qb wide && misses 'git branch'
 }
 
 job_a_setting_in_its_tag_or_its_name_in_slurm() {
-    sh_job 'git describe --always --tags; echo "$SLURM_JOB_NAME"' && git init -q && commit
+    sh_job '[ "$(git describe --always --tags)" != wide ] || width=2; echo "$SLURM_JOB_NAME"' && git init -q && commit
     trains && reuses && git tag wide && misses 'git commit' && SLURM_JOB_NAME=a misses SLURM_JOB_NAME
 }
 
 # The network.
-
-# Starts a server outside the job, and writes its URL to the file `url`.
-serve() {
-    mkfifo ../ready
-    timeout 120 python3 -c 'import http.server as h
-server = h.HTTPServer(("127.0.0.1", 0), h.SimpleHTTPRequestHandler)
-print(f"http://127.0.0.1:{server.server_port}/", flush=True)
-server.serve_forever()' >../ready 2>/dev/null &
-    # shellcheck disable=SC2064
-    trap "kill $!" EXIT
-    head -1 ../ready >url
-    export no_proxy='*'
-}
 
 job_weights_from_a_server() {
     sh_job 'curl -sf "$(cat url)"' && serve
@@ -477,9 +419,9 @@ job_a_file_that_is_made_by_appending() {
 }
 
 job_a_seed_from_the_size_of_a_file_that_it_adds_to() {
-    sh_job 'echo >>tally; stat -c %s tally'
+    sh_job 'echo >>tally; stat -c %s tally >"$EXPID_OUTPUT_DIR/seed"'
     trains && misses 'size of tally' && misses 'size of tally' && rm tally && reuses
-    py_job 'seed = open("tally", "a").tell()' && put tally 1 && trains && misses 'size of tally'
+    py_job 'import random; random.seed(open("tally", "a").tell())' && put tally 1 && trains && misses 'size of tally'
 }
 
 job_that_writes_a_header_once() {
@@ -834,4 +776,23 @@ job_in_a_virtual_environment() {
     python3 -m venv --without-pip .venv
     sh_job '. .venv/bin/activate; python -c "import platform, ssl; platform.platform(); ssl.create_default_context()"'
     is_ordinary
+}
+
+# Results.
+
+job_that_runs_out_of_time_and_exits_with_0() {
+    put job.sh 'e=$((${EXPID_CHECKPOINT_EPOCH:-0} + 1)); echo $e >"$EXPID_OUTPUT_DIR/$e"
+expid checkpoint --epoch $e --uri "$EXPID_OUTPUT_DIR/$e"; echo "time is up" >"$EXPID_OUTPUT_DIR/train.log"'
+    go() { launch --code job.sh m.yaml -- bash job.sh; }
+    put m.yaml 'epochs: 2' && trains && says resume && reuses
+}
+
+job_that_saves_its_result_after_an_earlier_checkpoint() {
+    sh_job 'echo 1 >"$EXPID_OUTPUT_DIR/1"; expid checkpoint --epoch 1 --uri "$EXPID_OUTPUT_DIR/1"'
+    put m.yaml 'epochs: 2' && trains m.yaml && reuses m.yaml
+}
+
+job_whose_result_is_written_over_by_hand() {
+    sh_job 'echo 1 >model.pt; expid checkpoint --final --uri model.pt'
+    trains && reuses && put model.pt 2 && trains && reuses
 }

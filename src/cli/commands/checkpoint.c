@@ -3,6 +3,7 @@
 #include "cli/input/holder.h"
 #include "cli/journal/inside.h"
 #include "cli/launch/basis.h"
+#include "cli/launch/location.h"
 #include "cli/output/records.h"
 #include "cli/remote/remote.h"
 #include "cli/watcher/watcher.h"
@@ -44,6 +45,10 @@ static bool record(const struct invocation *call, const char *pattern, const cha
         !basis_read(call, remote.body, err))
         return false;
     const bool is_supervised = add_inputs(&remote);
+    if (is_supervised && !member_get(remote.body, "digest"))
+        json_object_set_new(
+            remote.body, "digest",
+            json_string(location_digest_if_shared(call->scope, member_text(remote.body, "uri"))));
     const struct journal_write write = {"POST", client_path(call->scope, pattern, id), "record"};
     struct journal journal;
     const bool is_inside =

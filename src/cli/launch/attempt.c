@@ -280,12 +280,17 @@ bool attempt_find_result(struct attempt *attempt, json_t **result, struct error 
     attempt->is_cut_off = !ok && journal_is_outage(err);
     if (!ok)
         return attempt->is_cut_off && !attempt->needs_result;
-    json_array_foreach (member_get(list, "items"), index, item)
-        if ((reply_says(item, "claim", attempt->claim) ||
-             (attempt->separate && reply_says(item, "claim", attempt->separate))) &&
-            !member_bool(item, "missing", false) &&
-            (attempt->is_stage || member_get(item, "outcome")))
+    json_array_foreach (member_get(list, "items"), index, item) {
+        if (member_bool(item, "missing", false) ||
+            !(reply_says(item, "claim", attempt->claim) ||
+              (attempt->separate && reply_says(item, "claim", attempt->separate))))
+            continue;
+        if (attempt->is_stage || member_get(item, "outcome"))
             *result = item;
+        else if (!attempt->latest ||
+                 strcmp(member_text(item, "created"), member_text(attempt->latest, "created")) > 0)
+            attempt->latest = item;
+    }
     return true;
 }
 

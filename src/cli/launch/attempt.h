@@ -23,6 +23,8 @@ struct attempt {
     const char *separate; /* the attempt that the journal became, if the claim was lost meanwhile */
     bool is_cut_off;      /* the last heartbeat or look-up met with an outage */
     bool has_waited;
+    const json_t
+        *latest;      /* its last checkpoint that is no result, once attempt_find_result knows */
     json_t *recorded; /* the ID of each checkpoint that attempt_scan recorded, by path */
 };
 

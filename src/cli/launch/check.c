@@ -103,9 +103,10 @@ static bool is_foreign(json_t *inputs)
 /* To a consumer's question, null matches anything. */
 static void blank_what_a_consumer_cannot_tell(json_t *inputs)
 {
-    const char *pattern = is_foreign(inputs) ? "!(output:*|recipe:*)"
-                                             : "@(config|cwd|descriptor|env|float|int|keys|machine|"
-                                               "named|size|stdin|unmade|variables):*";
+    const char *pattern = is_foreign(inputs)
+                              ? "!(output:*|recipe:*)"
+                              : "@(config|cwd|data|descriptor|env|field|float|int|keys|"
+                                "machine|named|size|stdin|unmade|variables):*";
     const char *name;
     const json_t *digest;
     json_object_foreach (inputs, name, digest)

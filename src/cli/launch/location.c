@@ -1,6 +1,9 @@
 #include "cli/launch/location.h"
 
+#include "cli/project/inputs.h"
+#include "cli/project/paths.h"
 #include "config/members.h"
+#include "content/content.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -52,13 +55,39 @@ static bool is_short_id(const char *at)
     return at[0] == '/' && strspn(at + 1, "0123456789abcdef") == 12 && (at[13] == '/' || !at[13]);
 }
 
-static bool sees_attempt_directory(const char *path)
+/* Where the directory RUN/CLAIM ends in a path, or NULL if it is not in one. */
+static const char *end_of_attempt_directory(const char *path)
 {
-    SCOPE(scope);
     const char *end = NULL;
     for (const char *at = path; at; at = strchr(at + 1, '/'))
         if (is_short_id(at) && is_short_id(at + 13))
             end = at + 26;
+    return end;
+}
+
+const char *location_digest_if_shared(struct scope *scope, const char *uri)
+{
+    struct content content;
+    struct error ignored;
+    return location_is_local(uri) && !end_of_attempt_directory(uri) &&
+                   content_identify(scope, uri, &(struct content_options){0}, &content, &ignored)
+               ? content.id
+               : NULL;
+}
+
+static bool is_overwritten(const char *uri, const char *digest)
+{
+    SCOPE(scope);
+    const char *now = digest && name_matches(digest, "?(tree-)sha256:*")
+                          ? location_digest_if_shared(&scope, uri)
+                          : NULL;
+    return now && strcmp(now, digest) != 0;
+}
+
+static bool sees_attempt_directory(const char *path)
+{
+    SCOPE(scope);
+    const char *end = end_of_attempt_directory(path);
     return end && is_directory(scope_text(&scope, (struct bytes){path, (size_t)(end - path)}));
 }
 
@@ -104,7 +133,8 @@ bool location_choose(json_t *result, json_t *gone, json_t *unseen)
     json_array_extend(places, json_object_get(result, "copies"));
     json_array_foreach (places, index, place) {
         const char *uri = json_string_value(place);
-        const enum presence presence = location_look(uri);
+        const enum presence presence =
+            is_overwritten(uri, member_text(result, "digest")) ? PRESENCE_GONE : location_look(uri);
         if (presence == PRESENCE_GONE)
             json_array_append(gone, place);
         if (presence != PRESENCE_THERE)
@@ -120,4 +150,30 @@ bool location_choose(json_t *result, json_t *gone, json_t *unseen)
 json_int_t location_size(const char *directory)
 {
     return size_of_tree(directory, INT64_MAX);
+}
+
+/* The time of the newest file at or below `path` that is no log, and is not in `except`. */
+static struct timespec newest_in(const char *path, const char *except)
+{
+    struct timespec newest = {0};
+    FTS *walk =
+        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_F && !(except && path_is_within(entry->fts_path, except)) &&
+            !name_matches(entry->fts_name, "@(*.@(log|out|err|csv|jsonl)|log*|events.out.*)") &&
+            inputs_is_after(&entry->fts_statp->st_mtim, &newest))
+            newest = entry->fts_statp->st_mtim;
+    if (walk)
+        fts_close(walk);
+    return newest;
+}
+
+bool location_ends_with(const char *directory, const char *checkpoint, struct timespec recorded)
+{
+    if (!location_is_local(checkpoint))
+        return false;
+    const struct timespec saved = newest_in(checkpoint, NULL),
+                          rest = newest_in(directory, checkpoint);
+    return inputs_is_after(&saved, &rest) &&
+           (!recorded.tv_sec || inputs_is_after(&recorded, &saved));
 }

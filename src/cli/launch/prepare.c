@@ -15,6 +15,7 @@
 #include "config/members.h"
 #include "config/tree.h"
 #include "content/content.h"
+#include "identity/experiment.h"
 #include "identity/secrets/secrets.h"
 
 #include <fnmatch.h>
@@ -252,6 +253,28 @@ static bool add_to_model(struct launch *launch, json_t *command, struct error *e
 
 /* The watcher's plan. */
 
+/* The texts that the profile takes out of the ID. A job may also look for a name that is not there.
+ */
+static json_t *find_label_fields(const struct launch *launch)
+{
+    SCOPE(scope);
+    json_t *keys = json_pack("{s:b, s:b, s:b, s:b}", "run_name", true, "experiment_name", true,
+                             "wandb_name", true, "wandb_run_name", true),
+           *step;
+    json_t *request = scope_json(&scope, json_deep_copy(launch->request));
+    struct experiment experiment;
+    struct error ignored;
+    size_t index;
+    if (experiment_identify(&scope, launch->catalog, request, REPORT_STEPS, &experiment, &ignored))
+        json_array_foreach (experiment.steps, index, step)
+            if (reply_says(step, "rule", "clear") &&
+                name_matches(member_text(step, "pointer"), "/model/*@(name|dir|experiment)"))
+                path_set_add(keys, basename(member_text(step, "pointer")));
+    json_array_foreach (member_get(launch->request, "ignore"), index, step)
+        json_object_del(keys, json_is_string(step) ? basename(json_string_value(step)) : "");
+    return scope_json(launch->scope, keys);
+}
+
 static void plan_watching(struct launch *launch)
 {
     struct watch_plan *plan = &launch->plan;
@@ -259,6 +282,8 @@ static void plan_watching(struct launch *launch)
     const json_t *unused;
     const struct client *client = &launch->remote.client;
     plan->service = client_is_offline(client) ? NULL : client_url(client);
+    plan->words = launch->words;
+    plan->fields = find_label_fields(launch);
     plan->code = launch->code.files;
     plan->texts = launch->code.texts;
     path_set_add(plan->texts, ".");
@@ -273,6 +298,10 @@ static void plan_watching(struct launch *launch)
     /* Data that holds the whole project must not hide the project's other files. */
     const char *data = option_text(launch->call, "data");
     const char *cache = content_cache_directory(launch->scope);
+    if (data)
+        launch->project.data_name = print_safe(
+            launch->scope, bytes_of(project_name_of(launch->scope, &launch->project,
+                                                    path_absolute(launch->scope, cwd, data))));
     data = data ? path_resolve(launch->scope, cwd, data) : NULL;
     plan->data = data && !path_is_within(launch->project.root, data) ? data : NULL;
     if (plan->data)

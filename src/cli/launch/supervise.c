@@ -171,6 +171,17 @@ static bool record_directory(struct launch *launch, const struct closing *closin
     return attempt_record(&launch->attempt, launch->scope, facts, is_fallback, result, err);
 }
 
+/* A job that runs out of time often saves and exits with 0. One that finishes writes its result. */
+static bool has_stopped_short(const struct launch *launch)
+{
+    const json_t *latest = launch->attempt.latest;
+    const struct budget budget = budget_of_config(member_get(launch->experiment, "budget"));
+    return latest && budget.unit != UNIT_NONE &&
+           member_number(latest, unit_position_name(budget.unit), budget.amount) < budget.amount &&
+           location_ends_with(launch->directory, member_text(latest, "uri"),
+                              watcher_last_record(launch->watcher));
+}
+
 static bool record_success(struct launch *launch, json_t **result, struct error *err)
 {
     struct attempt *attempt = &launch->attempt;
@@ -185,6 +196,15 @@ static bool record_success(struct launch *launch, json_t **result, struct error 
     const struct closing *closing = await_closing(launch, launch->stage && !*result && !is_empty);
     if (!closing->inputs)
         return error_set(err, ERROR_SYSTEM, "the command's inputs could not be gathered");
+    if (!*result && !is_empty && has_stopped_short(launch)) {
+        attempt_fail(attempt, closing->inputs, "the command stopped short of its budget");
+        error_set(err, ERROR_SYSTEM,
+                  "the command stopped at a checkpoint short of its budget, so the next launch "
+                  "will resume; if it was finished, have it record that with --final");
+        if (!attempt->needs_result)
+            print_note("%s", err->message);
+        return !attempt->needs_result;
+    }
     if (is_empty && !is_unknown) {
         attempt_fail(attempt, closing->inputs, "the command left no result");
         return error_set(err, ERROR_SYSTEM,

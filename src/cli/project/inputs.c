@@ -207,6 +207,10 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return wording_one_digest(project, name);
     if (bytes_skip(&rest, "named:"))
         return wording_name_digest(project, rest.data);
+    if (bytes_skip(&rest, "data:"))
+        return wording_data_digest(project, rest.data);
+    if (bytes_skip(&rest, "field:"))
+        return wording_field_digest(scope, project, rest.data);
     if (bytes_skip(&rest, "network:"))
         return json_object_get(project->vouched, rest.data) ? INPUT_STREAM : NULL;
     if (bytes_skip(&rest, "unmade:"))

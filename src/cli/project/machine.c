@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/project/helper.h"
 #include "cli/project/inputs.h"
+#include "cli/project/paths.h"
 #include "cli/project/script.h"
 #include "cli/project/variables.h"
 
@@ -59,15 +60,6 @@ void machine_add_for_source(const char *text, json_t *names)
     /* Each task of srun may be a launch of its own, with its rank for a fold or a seed. */
     if (strstr(text, "SLURM_PROCID"))
         json_array_append_new(names, json_string("machine:SLURM_PROCID"));
-    /* A job may take a setting from the name of its directory, as in runs/lr-0.1. */
-    if (script_matches(text, "basename[^\n/]*(PWD|pwd|getcwd|dirname[^\n]*(__file__|\\$0))|PWD##|"
-                             "(cwd\\(\\)|__file__[^\n/]*\\.parent)\\.(name|stem)"))
-        json_array_append_new(names, json_string("machine:directory"));
-    if (script_matches(text, "--abbrev-ref|--show-current|symbolic-ref|name-rev|active_branch|"
-                             "\\.git/HEAD|git[\"', ]+branch"))
-        json_array_append_new(names, json_string("machine:branch"));
-    if (script_matches(text, "git[\"', ]+(describe|rev-list|log)[\"' )`\n]"))
-        json_array_append_new(names, json_string("machine:commit"));
 }
 
 void machine_add_for_script(const char *text, json_t *names)
@@ -110,11 +102,18 @@ static const char *launcher_digest(struct scope *scope, const struct project *pr
                   : NULL;
 }
 
-static const char *digest_of_output(struct scope *scope, const char *const *words)
+/* Of what git prints. The repository's own settings could otherwise name a program for it to run.
+ */
+static const char *digest_of_git(struct scope *scope, const struct project *project,
+                                 const char *const options[5])
 {
+    const char *const words[] = {
+        "git",      "-C",       project->root, "-c", "core.fsmonitor=", options[0], options[1],
+        options[2], options[3], options[4],    NULL};
     struct bytes output;
     struct error ignored;
-    return helper_run(scope, words, bytes_of(""), &output, &ignored)
+    return path_version(path_join(scope, project->root, ".git")) &&
+                   helper_run(scope, words, bytes_of(""), &output, &ignored)
                ? inputs_text_digest(scope, output)
                : "none";
 }
@@ -145,12 +144,14 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
                                   bytes_of(scope_format(scope, "%s/%s", basename(project->root),
                                                         basename(project->cwd))));
     if (strcmp(part, "branch") == 0)
-        return digest_of_output(scope, (const char *[]){"git", "-C", project->root, "symbolic-ref",
-                                                        "-q", "HEAD", NULL});
+        return digest_of_git(scope, project, (const char *[5]){"symbolic-ref", "-q", "HEAD"});
     if (strcmp(part, "commit") == 0)
-        return digest_of_output(scope,
-                                (const char *[]){"git", "-C", project->root, "describe", "--always",
-                                                 "--tags", "--long", "--abbrev=40", NULL});
+        return digest_of_git(
+            scope, project,
+            (const char *[5]){"describe", "--always", "--tags", "--long", "--abbrev=40"});
+    if (strcmp(part, "changes") == 0)
+        return digest_of_git(scope, project,
+                             (const char *[5]){"diff-index", "-p", "--no-textconv", "HEAD"});
     if (strcmp(part, "libraries") == 0)
         return variables_digest_for_libraries(scope, project);
     return strcmp(part, "launcher") == 0 ? launcher_digest(scope, project) : NULL;

@@ -21,6 +21,7 @@ struct project {
     /* Only `expid run` has these, and each may be NULL. */
     json_t *config;          /* FILE, as it is written */
     const char *config_name; /* its path, named as an input is */
+    const char *data_name;   /* the same for --data */
     json_t *corpus;          /* the file of --corpus, as it is written */
     json_t *vouched;         /* the set of hosts that --ignore network:HOST gives */
 };

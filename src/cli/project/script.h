@@ -20,21 +20,6 @@ bool script_tries_imports(const char *text);
 /* Whether source says that it reads its standard input. */
 bool script_reads_stdin(const char *text);
 
-/* Whether source looks at the times of files, and whether it looks at their modes. */
-bool script_reads_times(const char *text);
-bool script_reads_modes(const char *text);
-
-/* Whether source uses a file's size, or its position in an open file, other than to compare it with
- * 0, as it does to write a table's header once. */
-bool script_reads_sizes(const char *text);
-bool script_reads_positions(const char *text);
-
-/* Whether source takes a path apart, or looks for something in it, that may be its config's. */
-bool script_reads_names(const char *text);
-
-/* Whether it takes the directory of a path other than its own. */
-bool script_reads_directories(const char *text);
-
 /* Whether an extended regular expression matches somewhere in the text. */
 bool script_matches(const char *text, const char *pattern);
 

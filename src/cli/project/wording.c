@@ -1,5 +1,7 @@
 #include "cli/project/wording.h"
 
+#include "cli/project/inputs.h"
+
 #include <stdlib.h>
 
 #define TOP "the config"
@@ -179,4 +181,38 @@ const char *wording_name_digest(const struct project *project, const char *path)
     const bool is_kept = !project->config_name || strcmp(project->config_name, path) == 0 ||
                          strcmp(wording_directory(&scope, project), path) == 0;
     return is_kept ? KEPT : NOT_KEPT;
+}
+
+const char *wording_data_digest(const struct project *project, const char *path)
+{
+    return !project->data_name || strcmp(project->data_name, path) == 0 ? KEPT : NOT_KEPT;
+}
+
+struct search {
+    const char *key;
+    json_t *values;
+};
+
+static void add_value(const char *place, json_t *mapping, void *context)
+{
+    (void)place;
+    const struct search *search = context;
+    json_array_append(search->values, json_object_get(mapping, search->key));
+}
+
+json_t *wording_values(struct scope *scope, const struct project *project, const char *key)
+{
+    struct search search = {key, scope_json(scope, json_array())};
+    visit_mappings(project->config, NULL, add_value, &search);
+    return search.values;
+}
+
+const char *wording_field_digest(struct scope *scope, const struct project *project,
+                                 const char *key)
+{
+    const json_t *values = wording_values(scope, project, key);
+    const char *text = scope_dump(scope, values, JSON_COMPACT);
+    return !json_array_size(values) ? INPUT_ABSENT
+           : text                   ? inputs_text_digest(scope, bytes_of(text))
+                                    : NULL;
 }

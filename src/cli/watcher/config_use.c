@@ -38,25 +38,10 @@ static json_t *ask_handed_on(struct scope *scope, const struct watch_plan *plan)
                : NULL;
 }
 
-/* Code that only looks beside FILE lets it be renamed. */
-static void add_path(const struct ledger *ledger, json_t *inputs)
-{
-    SCOPE(scope);
-    const struct project *project = ledger->plan->project;
-    if (!project->config_name || !ledger->is_told_config ||
-        !(ledger->reads_names || ledger->reads_directories))
-        return;
-    const char *path =
-        ledger->reads_names ? project->config_name : wording_directory(&scope, project);
-    json_object_set_new(inputs, scope_format(&scope, "named:%s", path),
-                        json_string(wording_name_digest(project, path)));
-}
-
 void config_use_add_inputs(struct config_use *use, const struct ledger *ledger, bool is_seen,
                            json_t *inputs)
 {
     const struct project *project = ledger->plan->project;
-    add_path(ledger, inputs);
     if (use->has_read_corpus || !is_seen)
         wording_add_corpus_orders(project, inputs);
     if (!project->config || (is_seen && use->reads == 0))

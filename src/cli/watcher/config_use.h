@@ -1,6 +1,6 @@
 /*
  * How a job uses FILE. Its values are in the ID, but a job that walks through a mapping also goes
- * by the order of its keys, and one that takes the path apart goes by its name.
+ * by the order of its keys.
  */
 #pragma once
 

@@ -13,6 +13,7 @@ void connections_open(struct scope *scope, struct connections *connections)
     *connections = (struct connections){.names = scope_json(scope, json_object()),
                                         .ports = scope_json(scope, json_object()),
                                         .hosts = scope_json(scope, json_object()),
+                                        .listeners = scope_json(scope, json_object()),
                                         .local = scope_json(scope, json_object())};
 }
 
@@ -37,11 +38,10 @@ static bool url_leads_to(const char *url, const char *host, const char *port)
     return is_same;
 }
 
-/* The job only reports to expid's own service, to trackers and to chat rooms. */
-static bool only_listens(const struct watch_plan *plan, const char *host, const char *port)
+/* Jobs mostly only report to trackers and to chat rooms. */
+static bool is_listener(const char *host, const char *port)
 {
-    return url_leads_to(plan->service, host, port) ||
-           url_leads_to(getenv("MLFLOW_TRACKING_URI"), host, port) ||
+    return url_leads_to(getenv("MLFLOW_TRACKING_URI"), host, port) ||
            url_leads_to(getenv("WANDB_BASE_URL"), host, port) ||
            name_matches(host,
                         "?(*.)@(wandb.ai|comet.com|comet.ml|neptune.ai|sentry.io|hooks.slack.com)");
@@ -70,11 +70,14 @@ static void note_connection(struct connections *connections, const struct watch_
     const char *port = strsep(&rest, " "), *side = strsep(&rest, " ");
     const char *name = member_text(connections->names, address);
     const char *host = print_safe(&scope, bytes_of(name ? name : address));
-    if (!side || has_safe_caller(plan->project, rest) || only_listens(plan, host, port) ||
-        only_listens(plan, address, port) || json_object_get(plan->project->vouched, host) ||
+    if (!side || has_safe_caller(plan->project, rest) || url_leads_to(plan->service, host, port) ||
+        url_leads_to(plan->service, address, port) ||
+        json_object_get(plan->project->vouched, host) ||
         json_object_get(plan->project->vouched, address))
         return;
-    if (strcmp(side, "local") == 0 || is_loopback(address))
+    if (is_listener(host, port) || is_listener(address, port))
+        path_set_add(connections->listeners, host);
+    else if (strcmp(side, "local") == 0 || is_loopback(address))
         json_object_set_new(connections->local, port, json_string(host));
     else
         path_set_add(connections->hosts, host);
@@ -101,11 +104,14 @@ static void add_host(const char *host, json_t *inputs)
                         json_string(INPUT_STREAM));
 }
 
-void connections_add_inputs(const struct connections *connections, json_t *inputs)
+void connections_add_inputs(const struct connections *connections, bool uses_replies,
+                            json_t *inputs)
 {
     const char *key;
     const json_t *value;
     json_object_foreach (connections->hosts, key, value)
+        add_host(key, inputs);
+    json_object_foreach (uses_replies ? connections->listeners : NULL, key, value)
         add_host(key, inputs);
     /* A worker may try to reach the job's own server before that listens, so this is told last. */
     json_object_foreach (connections->local, key, value)

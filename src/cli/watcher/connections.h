@@ -9,10 +9,11 @@
 #include "watch/event.h"
 
 struct connections {
-    json_t *names; /* by address, the host name that the job last found it under */
-    json_t *ports; /* the set of those on which the job itself listens */
-    json_t *hosts; /* the set of other machines that count */
-    json_t *local; /* by port, the host of each connection within this machine that may count */
+    json_t *names;     /* by address, the host name that the job last found it under */
+    json_t *ports;     /* the set of those on which the job itself listens */
+    json_t *hosts;     /* the set of other machines that count */
+    json_t *listeners; /* the set of trackers and chat rooms that the job's own code has called */
+    json_t *local;     /* by port, the host of each connection within this machine that may count */
 };
 
 void connections_open(struct scope *scope, struct connections *connections);
@@ -21,5 +22,7 @@ void connections_open(struct scope *scope, struct connections *connections);
 void connections_note(struct connections *connections, const struct watch_plan *plan,
                       enum event_kind kind, const char *text);
 
-/* Adds network:HOST to `inputs` for each host that counts. */
-void connections_add_inputs(const struct connections *connections, json_t *inputs);
+/* Adds network:HOST to `inputs` for each host that counts. A tracker's does if the job
+ * `uses_replies`. */
+void connections_add_inputs(const struct connections *connections, bool uses_replies,
+                            json_t *inputs);

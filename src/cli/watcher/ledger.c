@@ -23,13 +23,6 @@ static void note_habits(struct ledger *ledger, const char *code)
     ledger->tries_imports |= script_tries_imports(code);
     ledger->reads_docstrings |= strstr(code, ".__doc__") || strstr(code, "getdoc(");
     ledger->reads_source |= strstr(code, "getsource(") || strstr(code, "getsourcelines(");
-    ledger->reads_times |= script_reads_times(code);
-    ledger->reads_modes |= script_reads_modes(code);
-    ledger->reads_sizes |= script_reads_sizes(code);
-    ledger->reads_positions |= script_reads_positions(code);
-    ledger->reads_names |= script_reads_names(code);
-    ledger->reads_directories |= script_reads_directories(code);
-    ledger->is_told_config |= strstr(code, "{config}") || strstr(code, "EXPID_CONFIG");
 }
 
 void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger)
@@ -95,6 +88,17 @@ void ledger_add_name(struct ledger *ledger, const char *name)
     const char *digest = inputs_digest(&scope, ledger->plan->project, name);
     const bool is_stream = name_matches(name, "@(stdin|descriptor|pipe):*");
     put(ledger, name, !digest && is_stream ? INPUT_STREAM : digest);
+}
+
+void ledger_add_variable(struct ledger *ledger, const char *variable)
+{
+    SCOPE(scope);
+    const struct project *project = ledger->plan->project;
+    if (name_matches(variable, "+([[:alnum:]_])") && !variables_is_exempt(project, variable) &&
+        !project_lists(project, "session_variables", variable) &&
+        !project_lists(project, "library_settings", variable) &&
+        !project_lists(project, "tool_variables", variable))
+        ledger_add_name(ledger, scope_format(&scope, "env:%s", variable));
 }
 
 /* Directories. */
@@ -450,21 +454,21 @@ void ledger_add_wording(struct ledger *ledger)
     }
 }
 
-void ledger_add_statuses(struct ledger *ledger)
+void ledger_add_statuses(struct ledger *ledger, bool times, bool modes)
 {
     SCOPE(scope);
     const char *name;
     const json_t *unused;
-    if (!ledger->reads_times && !ledger->reads_modes)
+    if (!times && !modes)
         return;
     json_t *before = scope_json(&scope, json_copy(ledger->inputs));
     json_object_foreach (before, name, unused) {
         SCOPE(scratch);
         if (!json_object_get(ledger->asked, name) && !name_matches(name, "*/\\*\\*"))
             continue;
-        if (ledger->reads_times)
+        if (times)
             ledger_add_name(ledger, scope_format(&scratch, "time:%s", name));
-        if (ledger->reads_modes)
+        if (modes)
             ledger_add_name(ledger, scope_format(&scratch, "mode:%s", name));
     }
 }

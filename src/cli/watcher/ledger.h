@@ -25,9 +25,6 @@ struct ledger {
 
     bool reads_docstrings, reads_source; /* some of the code does, of other modules too */
 
-    bool reads_times, reads_modes; /* of files */
-    bool reads_sizes, reads_positions, reads_names, reads_directories;
-    bool is_told_config; /* the command or some of the code asks for FILE's path */
     bool has_found_code; /* the job has run code that is not in the ID */
 
     json_t *asked;    /* the set of names that were asked about at all */
@@ -48,6 +45,9 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
 
 /* Counts an input that is not a file, such as stdin:, as it is now. */
 void ledger_add_name(struct ledger *ledger, const char *name);
+
+/* Counts a variable that a program has asked for, unless it only concerns the machine or a tool. */
+void ledger_add_variable(struct ledger *ledger, const char *variable);
 
 /* Counts a directory as one input. False if it cannot be one. */
 bool ledger_add_tree(struct ledger *ledger, const char *directory);
@@ -70,8 +70,8 @@ void ledger_add_rivals(struct ledger *ledger, const json_t *searched);
 /* Counts Python source by its bytes as well, if the code reads what its syntax leaves out. */
 void ledger_add_wording(struct ledger *ledger);
 
-/* Counts the time or the mode of each file that was asked about, if the code looks at those. */
-void ledger_add_statuses(struct ledger *ledger);
+/* Counts the time or the mode of each file that was asked about. */
+void ledger_add_statuses(struct ledger *ledger, bool times, bool modes);
 
 /* Digests the code among what was added, all at once. Until then `inputs` lacks it. */
 void ledger_settle(struct ledger *ledger);

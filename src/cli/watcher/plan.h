@@ -10,11 +10,13 @@ struct watch_plan {
     json_t *code;   /* the digest of each file of code, which is in the ID */
     json_t *fixed;  /* the version that each file of code or config had when the ID was made */
     json_t *texts;  /* the set of strings in the config, the command and the code */
-    struct bytes spelling; /* the whole text of those three, which a NUL follows */
-    const char *config;    /* FILE, or NULL */
-    const char *corpus;    /* the file of --corpus with its links resolved, or NULL */
-    const char *service;   /* the URL of expid's own, or NULL if offline */
-    json_t *configs;       /* the set of configs that lie among the code, but are not in the ID */
+    struct bytes spelling;    /* the whole text of those three, which a NUL follows */
+    const char *const *words; /* the command, with its placeholders */
+    json_t *fields; /* the set of the keys of FILE that may name a run or a place outside the ID */
+    const char *config;  /* FILE, or NULL */
+    const char *corpus;  /* the file of --corpus with its links resolved, or NULL */
+    const char *service; /* the URL of expid's own, or NULL if offline */
+    json_t *configs;     /* the set of configs that lie among the code, but are not in the ID */
 
     /* These have their links resolved. */
     const char *data; /* what --data gives, or NULL. It counts by its content ID */

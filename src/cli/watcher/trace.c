@@ -64,6 +64,7 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     leftovers_open(scope, &trace->leftovers);
     connections_open(scope, &trace->connections);
     config_use_open(&trace->scope, plan, &trace->config_use);
+    labels_open(&trace->scope, plan, &trace->labels);
     streams_open(scope, &trace->streams, &trace->seen);
     return trace;
 }
@@ -137,8 +138,10 @@ static void note_use(struct trace *trace, const struct event *event, const char 
     const bool is_directory = version_is_directory(event->version);
     const char *data = trace->plan->data;
     if (kind == EVENT_READ && data && path_is_within(real, data) &&
-        !json_object_get(trace->own, real))
+        !json_object_get(trace->own, real)) {
+        trace->labels.has_read_data = true;
         ledger_check_member(&trace->seen, data, real);
+    }
     if (kind == EVENT_READ && is_directory && !is_settled(trace, kind, real))
         trace->has_moved_others = true;
     if (is_settled(trace, kind, real) ||
@@ -330,6 +333,7 @@ static void note_program(struct trace *trace, const struct event *event, const c
 {
     SCOPE(scope);
     const char *key = scope_format(&scope, "%d %s", event->pid, program);
+    trace->labels.has_run_git |= strcmp(program, "git") == 0;
     if (is_harmless(program))
         return;
     if (event->kind == EVENT_UNSEEN && !trace->unseen)
@@ -376,6 +380,8 @@ void trace_add(struct trace *trace, const struct event *event, const char *text)
         add_named(trace);
     if (event->kind == EVENT_GPU)
         ledger_add_name(&trace->seen, "machine:gpus");
+    else if (event->kind == EVENT_VARIABLE)
+        ledger_add_variable(&trace->seen, text);
     else if (event->kind >= EVENT_CONNECT)
         connections_note(&trace->connections, trace->plan, event->kind, text);
     else if (event->kind >= EVENT_EXEC)
@@ -467,12 +473,14 @@ json_t *trace_report(struct trace *trace)
 {
     SCOPE(scope);
     const char *why = why_unseen(&scope, trace);
+    struct labels *labels = &trace->labels;
     json_t *inputs = json_deep_copy(trace->plan->inputs);
     add_searched(trace);
     ledger_add_wording(&trace->seen);
-    ledger_add_statuses(&trace->seen);
     if (why && !trace->has_tracked)
         add_tracked(trace);
+    labels_follow(labels, &trace->seen, why ? &trace->tracked : NULL);
+    ledger_add_statuses(&trace->seen, labels_uses(labels, "time"), labels_uses(labels, "mode"));
     if (why)
         json_object_update(inputs, trace->tracked.inputs);
 
@@ -487,9 +495,10 @@ json_t *trace_report(struct trace *trace)
     leftovers_add_inputs(&trace->leftovers, trace->plan->project, inputs);
     add_passed(trace, inputs);
     outside_add_origins(trace->plan, inputs);
-    leftovers_add_sizes(&trace->leftovers, trace->plan->project, trace->seen.reads_sizes,
-                        trace->seen.reads_positions, inputs);
-    connections_add_inputs(&trace->connections, inputs);
+    leftovers_add_sizes(&trace->leftovers, trace->plan->project, labels_uses(labels, "size"),
+                        labels_uses(labels, "position"), inputs);
+    labels_add_inputs(labels, inputs);
+    connections_add_inputs(&trace->connections, labels_uses(labels, "reply"), inputs);
     config_use_add_inputs(&trace->config_use, why ? &trace->tracked : &trace->seen, !why, inputs);
     /* The job must still be able to record, though what it records will serve nobody. */
     if (json_object_size(inputs) > MOST_INPUTS) {

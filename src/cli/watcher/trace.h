@@ -10,6 +10,7 @@
 
 #include "cli/watcher/config_use.h"
 #include "cli/watcher/connections.h"
+#include "cli/watcher/labels.h"
 #include "cli/watcher/ledger.h"
 #include "cli/watcher/leftovers.h"
 #include "cli/watcher/streams.h"
@@ -26,6 +27,7 @@ struct trace {
     struct streams streams;
     struct connections connections;
     struct config_use config_use;
+    struct labels labels;
     bool has_tracked;
     bool has_named;
 

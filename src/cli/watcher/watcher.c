@@ -21,6 +21,7 @@ enum {
     /* A new program answers within milliseconds, unless the machine is busy. */
     ANSWER_POLLS = 10,
     LOG_BLOCK = 1 << 20,
+    BILLION = 1000000000,
 };
 
 /* The build makes this table, whose one entry is the library. */
@@ -35,6 +36,7 @@ struct watcher {
     const char *variables[3];
     pthread_t thread;
     bool is_running;
+    _Atomic int64_t last_record;
 };
 
 /* An abstract address leaves no file behind. Anyone may use one, so both ends check the other. */
@@ -45,11 +47,14 @@ static socklen_t address_of(const char *claim, struct sockaddr_un *address)
     return sizeof *address;
 }
 
-static bool is_own_user(int socket)
+/* The process at the other end, or -1 if it is another user's. */
+static pid_t peer_of(int socket)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid()
+               ? peer.pid
+               : -1;
 }
 
 /* Returns how many bytes the whole events at the start of `block` take. */
@@ -112,7 +117,12 @@ static void *watch(void *context)
     struct pollfd listener = {.fd = watcher->listener, .events = POLLIN};
     while (poll(&listener, 1, POLL_MILLISECONDS) <= 0 || !(listener.revents & POLLHUP)) {
         const int asker = accept4(watcher->listener, NULL, NULL, SOCK_CLOEXEC);
-        if (asker >= 0 && is_own_user(asker))
+        const pid_t peer = asker >= 0 ? peer_of(asker) : -1;
+        struct timespec now;
+        /* Files get their times from the coarse clock. */
+        if (peer >= 0 && peer != getpid() && clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0)
+            watcher->last_record = now.tv_sec * BILLION + now.tv_nsec;
+        if (peer >= 0)
             answer(watcher, asker);
         else
             follow_log(watcher);
@@ -169,6 +179,12 @@ const char *const *watcher_variables(const struct watcher *watcher)
     return watcher->variables;
 }
 
+struct timespec watcher_last_record(const struct watcher *watcher)
+{
+    const int64_t time = watcher->last_record;
+    return (struct timespec){time / BILLION, time % BILLION};
+}
+
 void watcher_start(struct watcher *watcher, pid_t leader, const char *program)
 {
     trace_expect(watcher->trace, leader, basename(program));
@@ -192,7 +208,7 @@ json_t *watcher_ask(struct scope *scope, const char *claim, double seconds)
                              POLLIN};
     struct buffer text = {.scope = &scratch};
     bool is_open =
-        connect(watcher.fd, (struct sockaddr *)&address, size) == 0 && is_own_user(watcher.fd);
+        connect(watcher.fd, (struct sockaddr *)&address, size) == 0 && peer_of(watcher.fd) >= 0;
     while (is_open && clock_now() < deadline) {
         poll(&watcher, 1, POLL_MILLISECONDS);
         const ssize_t got = read(watcher.fd, buffer_reserve(&text, 64 * KIB), 64 * KIB);

@@ -12,6 +12,7 @@
 #include "cli/watcher/plan.h"
 
 #include <sys/types.h>
+#include <time.h>
 
 struct watcher;
 
@@ -21,6 +22,9 @@ bool watcher_open(struct scope *scope, const struct watch_plan *plan, const char
 
 /* The NAME=VALUE settings that the job needs, and then NULL. */
 const char *const *watcher_variables(const struct watcher *watcher);
+
+/* When the job last asked for its inputs, to record a checkpoint. Zero if it never has. */
+struct timespec watcher_last_record(const struct watcher *watcher);
 
 /* Starts following the job, whose first process was started as `program`. */
 void watcher_start(struct watcher *watcher, pid_t leader, const char *program);

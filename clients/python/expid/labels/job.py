@@ -1,0 +1,112 @@
+"""Reads all of a job's source, each file by the rules of its language."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from . import marks as m
+from .marks import Findings, Form, Word, marked, union
+from .python import Python
+from .shell import PRINTED, Shell, from_makefile
+
+_TOLD = {"config": m.CONFIG, "data": m.DATA}
+_MAKEFILE = re.compile(r"(GNU)?[Mm]akefile|.*\.mk")
+_SETTINGS = re.compile(r".*\.(ya?ml|json|toml|ini|cfg|conf|gin|txt)")
+# No program gets at these without some such word, in its source or among its symbols.
+_WORDS = {
+    m.TIME: r"stat(64|x|Sync)?\b|mtime|[Mm]odified|modtime|file\.info|write_time|-[MAC] [$\"']",
+    m.MODE: r"stat(64|x|Sync)?\b|access|[Pp]ermission|[Ee]xecut|file\.(info|mode)|-[rwx] [$\"']",
+    m.SIZE: r"stat(64|x|Sync)?\b|file.?size|file\.info|length\(\)|-s [$\"']",
+    m.POSITION: r"tell[ogp]?\b|seek",
+    m.DIRECTORY: r"cwd|getwd|\bpwd|PWD|current_(dir|path)|user\.dir|__dirname|FindBin",
+    m.COMMIT: r"\bgit\b",
+    m.BRANCH: r"\bgit\b",
+    m.REPLY: r"curl_easy|\bfetch\(|LWP::|HTTP::|HttpClient|download\.file|\bgetaddrinfo",
+}
+
+
+def _load(path: str) -> str:
+    return Path(path).read_bytes().decode("utf-8-sig", "replace")
+
+
+def _read_other(found: Findings, name: str, text: str, runs_git: bool) -> None:
+    """Nothing is followed here, so all that the file mentions is used."""
+    if _SETTINGS.fullmatch(name):
+        text = " ".join(re.findall(r"\$\{.*\}|\{\{.*\}\}", text))
+    else:
+        labels = {label for label, words in _WORDS.items() if re.search(words, text)}
+        found.used.update(labels if runs_git else labels - m.GIT)
+    found.used.update(label for key, label in found.fields.items() if key in text)
+    found.use(union(found["$", it] for it in set(re.findall(r"[A-Z][A-Z\d_]+", text))))
+
+
+def _add_mentioned(texts: dict[str, str], words: Sequence[str], paths: Collection[str]) -> None:
+    """Of the project's files, an unseen job may run those that its own lead to by name."""
+    pending = [" ".join(words), *texts.values()]
+    for text in pending:
+        names = {*re.findall(r"[\w-]+", text)}
+        names |= {"Makefile"} if "make" in names else set()
+        for path in paths:
+            if path not in texts and names & {Path(path).stem, Path(path).parent.name}:
+                pending.append(texts.setdefault(path, _load(path)))
+
+
+def used_labels(
+    words: Sequence[str],
+    files: Mapping[str, str],
+    tracked: Mapping[str, str],
+    fields: Iterable[str],
+    urls: Mapping[str, str],
+    runs_git: bool,
+) -> set[str]:
+    """`words` are the command, with its placeholders, and `files` have the language of each.
+
+    `tracked` are the project's files if the job was not seen. `fields` are the keys of the config
+    that no ID holds, and `urls` those of its values that may be one.
+    """
+    found = Findings(fields, (key for key, value in urls.items() if m.is_url(value)))
+    texts = {path: _load(path) for path in files}
+    _add_mentioned(texts, words, tracked)
+    sources, others = {}, []
+    scripts: dict[str, str] = defaultdict(str)
+    for path, text in texts.items():
+        name, language = os.path.basename(path), files.get(path) or tracked[path]
+        if language == "python":
+            sources[path] = text
+        elif language == "shell" or _MAKEFILE.fullmatch(name):
+            scripts[name] += (text if language == "shell" else from_makefile(text)) + "\n"
+        else:
+            others.append((name, text))
+    shell = Shell(found, scripts, "\n".join([*words, *sources.values(), *scripts.values()]))
+    modules = (part for it in sources for part in Path(it).with_suffix("").parts[-3:])
+    python = Python(found, shell, modules)
+    for name, label in _TOLD.items():
+        found.add(("$", f"EXPID_{name.upper()}"), marked(Form.WHOLE, label))
+
+    size = -1
+    while size != found.size:
+        size = found.size
+        shell.run([_told(word) for word in words])
+        for name, text in scripts.items():
+            found.add(PRINTED, shell.read(name, text))
+        for text in [*sources.values(), *shell.python]:
+            python.add(text)
+        python.read()
+    for name, text in others:
+        _read_other(found, name, text, runs_git)
+    if tracked and found.used & {m.URL, m.REPLY}:
+        found.used.add(m.TRACKER + "unseen")
+    return found.used
+
+
+def _told(word: str) -> Word:
+    """Within a script, a placeholder does as its variable would."""
+    marks = m.NONE
+    for name, label in _TOLD.items():
+        if re.search(r"\s", word):
+            word = word.replace(f"{{{name}}}", f"${{EXPID_{name.upper()}}}")
+        elif f"{{{name}}}" in word:
+            marks |= marked(Form.INSIDE if f"{{{name}}}/" in word else Form.WHOLE, label)
+    return Word(word, marks)

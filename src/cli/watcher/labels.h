@@ -1,0 +1,30 @@
+/*
+ * Labels: what a job can see and no ID holds, such as its run_name, the path of its data, its
+ * commit or a file's time. Nearly every job logs some, so they cannot all count. Each one counts
+ * unless clients/python/expid/labels shows from the job's source that it is harmless.
+ */
+#pragma once
+
+#include "cli/watcher/ledger.h"
+
+struct labels {
+    struct scope *scope;
+    const struct watch_plan *plan;
+    json_t *at_start; /* the digests that the directory's name and git's labels had */
+    json_t *question; /* the last one that was asked */
+    json_t *used;     /* the set that it gave, or NULL if the source could not be read */
+    bool has_run_git;
+    bool has_read_data;
+};
+
+/* Call it before the job starts. */
+void labels_open(struct scope *scope, const struct watch_plan *plan, struct labels *labels);
+
+/* Reads the job's source. `tracked` is NULL if the job was seen. */
+void labels_follow(struct labels *labels, const struct ledger *seen, const struct ledger *tracked);
+
+/* Whether the job may take a setting from a label. labels/marks.py has their names. */
+bool labels_uses(const struct labels *labels, const char *label);
+
+/* Adds those that count to `inputs`, which must have the job's files already. */
+void labels_add_inputs(const struct labels *labels, json_t *inputs);

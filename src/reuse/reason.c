@@ -139,6 +139,7 @@ static const char *input_text(struct scope *scope, const char *name)
         {"dotenv:", "a setting in ", INT_MAX},
         {"field:", "the field ", INT_MAX},
         {"float:", "the type of the number in ", INT_MAX},
+        {"given:", "the field ", INT_MAX},
         {"int:", "the type of the number in ", INT_MAX},
         {"env:*", "the environment", 0},
         {"env:", "the environment variable ", INT_MAX},

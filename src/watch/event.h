@@ -43,6 +43,7 @@ enum event_kind {
     EVENT_LISTEN,   /* a port */
     EVENT_RESOLVE,  /* an address, and the host name that gave it */
     EVENT_VARIABLE, /* a name that was given to getenv */
+    EVENT_MODULE,   /* the path of an installed Python module */
 };
 
 struct event {

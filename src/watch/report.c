@@ -122,14 +122,25 @@ static bool names_commit(const char *path)
                       strcmp(name, "packed-refs") == 0 || strcmp(name, "index") == 0);
 }
 
+static bool is_module(const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    return suffix && strcmp(suffix, ".py") == 0;
+}
+
 /* `opened` is the file that the job has, or NULL to look at what is at the path now. */
 static void report(enum event_kind kind, int directory, const char *path, const struct stat *opened)
 {
     struct message message;
     struct stat status;
-    if (is_quiet || !path || !*path || !make_absolute(directory, path, message.text) ||
-        !may_count(message.text))
+    if (is_quiet || !path || !*path || !make_absolute(directory, path, message.text))
         return;
+    if (!may_count(message.text)) {
+        message.event = (struct event){.kind = EVENT_MODULE};
+        if (is_module(message.text))
+            append(&message);
+        return;
+    }
     if (is_git && kind <= EVENT_PROBE && names_commit(message.text))
         kind = EVENT_COMMIT;
     bool exists = status_of(directory, path, AT_SYMLINK_NOFOLLOW, &status);
@@ -194,9 +205,8 @@ void report_open(int directory, const char *path, int flags, int fd)
 
 void report_text(int directory, const char *path, int flags, const void *caller)
 {
-    const char *suffix = strrchr(path, '.');
-    if (suffix && strcmp(suffix, ".py") == 0 && (flags & (O_ACCMODE | O_PATH)) == O_RDONLY &&
-        may_count(path) && !python_is_importing(caller))
+    if (is_module(path) && (flags & (O_ACCMODE | O_PATH)) == O_RDONLY && may_count(path) &&
+        !python_is_importing(caller))
         report_path(EVENT_TEXT, directory, path);
 }
 

@@ -91,3 +91,8 @@ follows() {
     cmp -s "$before/w" "$fresh/w" && echo 'the change makes no difference' || echo 'a false hit'
     exit 1
 }
+
+named() { put m.json "{\"lr\": 1, \"run_name\": \"$1\"}"; }
+corpus() { put "$1/a.txt" "$DATA" && data_dir=$1; }
+repository() { git init -qb main && put x 0 && commit; }
+new_commit() { echo 1 >>x && commit x; }

@@ -32,6 +32,11 @@ static void a_label_counts_unless_it_is_only_logged(void **state)
     run_jobs(state, "tests/launch/labels.sh");
 }
 
+static void a_program_that_would_give_another_result_is_not_reused(void **state)
+{
+    run_jobs(state, "tests/launch/programs.sh");
+}
+
 /* The job records again while a heartbeat's inputs are on their way, having read more by then. */
 static void a_heartbeat_completes_only_what_was_recorded_before_it_gathered(void **state)
 {
@@ -58,6 +63,7 @@ int test_jobs(void)
     const struct CMUnitTest tests[] = {
         TEST(each_job_is_reused_until_what_it_used_changes),
         TEST(a_label_counts_unless_it_is_only_logged),
+        TEST(a_program_that_would_give_another_result_is_not_reused),
         TEST(a_heartbeat_completes_only_what_was_recorded_before_it_gathered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,11 +3,6 @@
 # They are run as those of jobs.sh are.
 # shellcheck disable=SC2016,SC2034,SC2164,SC2317
 
-named() { put m.json "{\"lr\": 1, \"run_name\": \"$1\"}"; }
-corpus() { put "$1/a.txt" "$DATA" && data_dir=$1; }
-repository() { git init -qb main && put x 0 && commit; }
-new_commit() { echo 1 >>x && commit x; }
-
 # Fields.
 
 job_a_seed_from_the_run_s_name() {
@@ -159,4 +154,35 @@ job_that_downloads_unseen() {
     serve && fake_srun && put .gitignore best && git init -q && put best 1
     put t.py 'import urllib.request as r; print(r.urlopen(open("url").read().strip() + "be" + "st").read())'
     sh_program 'srun python3 t.py' && follows 'put best 2' && reuses --ignore network:unseen
+}
+
+job_that_notes_whether_its_tree_is_dirty() {
+    put job.py 'import json, os, subprocess
+sha = subprocess.getoutput("git rev-parse HEAD")
+diff = subprocess.getoutput("git diff")
+if diff:
+    sha += "-dirty"
+    with open("changes.log", "w") as file: file.write(diff)
+with open(os.environ["EXPID_OUTPUT_DIR"] + "/meta.json", "w") as file:
+    json.dump({"sha": sha, "tree": "dirty" if diff else "clean", "dirty": bool(diff)}, file)'
+    sh_job 'git diff --quiet || echo "there are changes"
+if [ -n "$(git status --porcelain)" ]; then mark=-dirty; git diff >"$EXPID_OUTPUT_DIR/patch"; fi
+echo "at $(git rev-parse HEAD)${mark-}"; python3 job.py'
+    repository && trains && echo 1 >>x && reuses
+}
+
+job_that_copies_and_prints_its_config() {
+    put job.py 'import argparse, json, os, shutil, sys
+with open(sys.argv[1]) as file: cfg = json.loads(file.read())
+args, out = argparse.Namespace(), os.environ["EXPID_OUTPUT_DIR"]
+for key, value in cfg.items():
+    print(f"{key}: {value}")
+    setattr(args, key, value)
+shutil.copy(sys.argv[1], out)
+name = args.run_name if args.run_name else "run"
+with open(f"{out}/{name}.pt", "w") as file: file.write(str(args.lr * 2))
+open(f"{out}/{name}.pt").read()'
+    sh_job 'cat "$1"; lr=$(grep -o "lr[^,]*" "$1" | cut -c6-); [ "$lr" -gt 0 ]; python3 job.py "$1"'
+    go() { launch --code job.sh m.json -- bash -e job.sh '{config}'; }
+    named first && trains && named second && reuses
 }

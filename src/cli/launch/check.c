@@ -105,7 +105,7 @@ static void blank_what_a_consumer_cannot_tell(json_t *inputs)
 {
     const char *pattern = is_foreign(inputs)
                               ? "!(output:*|recipe:*)"
-                              : "@(config|cwd|data|descriptor|env|field|float|int|keys|"
+                              : "@(config|cwd|data|descriptor|env|field|float|given|int|keys|"
                                 "machine|named|size|stdin|unmade|variables):*";
     const char *name;
     const json_t *digest;

@@ -211,6 +211,8 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return wording_data_digest(project, rest.data);
     if (bytes_skip(&rest, "field:"))
         return wording_field_digest(scope, project, rest.data);
+    if (bytes_skip(&rest, "given:"))
+        return wording_given_digest(project, rest.data);
     if (bytes_skip(&rest, "network:"))
         return json_object_get(project->vouched, rest.data) ? INPUT_STREAM : NULL;
     if (bytes_skip(&rest, "unmade:"))

@@ -185,7 +185,10 @@ const char *wording_name_digest(const struct project *project, const char *path)
 
 const char *wording_data_digest(const struct project *project, const char *path)
 {
-    return !project->data_name || strcmp(project->data_name, path) == 0 ? KEPT : NOT_KEPT;
+    const char *name = project->data_name;
+    const bool is_suffix = name && *path == '*' && strchr(name, '.');
+    return !name || strcmp(is_suffix ? strrchr(name, '.') : name, path + is_suffix) == 0 ? KEPT
+                                                                                         : NOT_KEPT;
 }
 
 struct search {
@@ -215,4 +218,14 @@ const char *wording_field_digest(struct scope *scope, const struct project *proj
     return !json_array_size(values) ? INPUT_ABSENT
            : text                   ? inputs_text_digest(scope, bytes_of(text))
                                     : NULL;
+}
+
+const char *wording_given_digest(const struct project *project, const char *key)
+{
+    SCOPE(scope);
+    const json_t *values = wording_values(&scope, project, key), *value = json_array_get(values, 0);
+    return !value                      ? INPUT_ABSENT
+           : json_is_null(value)       ? "null"
+           : json_string_length(value) ? "text"
+                                       : "other";
 }

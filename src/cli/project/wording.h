@@ -30,10 +30,13 @@ const char *wording_name_digest(const struct project *project, const char *path)
 /* FILE's directory, as named:PATH has it. */
 const char *wording_directory(struct scope *scope, const struct project *project);
 
-/* The digests of data:PATH, for the path that --data gives, and of field:KEY. */
+/* The digests of data:PATH, for the path that --data gives or *.SUFFIX, and of field:KEY. */
 const char *wording_data_digest(const struct project *project, const char *path);
 const char *wording_field_digest(struct scope *scope, const struct project *project,
                                  const char *key);
+
+/* The digest of given:KEY, which tells only whether the field is there, and holds a text. */
+const char *wording_given_digest(const struct project *project, const char *key);
 
 /* An array of the values that FILE has under a key, at any depth. */
 json_t *wording_values(struct scope *scope, const struct project *project, const char *key);

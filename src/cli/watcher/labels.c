@@ -1,5 +1,6 @@
 #include "cli/watcher/labels.h"
 
+#include "base/file.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
@@ -8,6 +9,10 @@
 
 #include <ctype.h>
 
+enum {
+    LARGEST_NOTE = 4096
+};
+
 static const char *const surroundings[] = {"directory", "commit", "branch", "changes"};
 
 static const char *digest_now(struct scope *scope, const struct project *project, const char *label)
@@ -15,13 +20,54 @@ static const char *digest_now(struct scope *scope, const struct project *project
     return inputs_digest(scope, project, scope_format(scope, "machine:%s", label));
 }
 
+static json_t *last_names(const struct project *project, const char *key)
+{
+    SCOPE(scope);
+    json_t *names = json_array(), *values = wording_values(&scope, project, key), *value;
+    size_t index;
+    json_array_foreach (values, index, value) {
+        const char *text = json_is_string(value) ? json_string_value(value)
+                                                 : scope_dump(&scope, value, JSON_ENCODE_ANY);
+        json_array_append_new(names,
+                              json_string(basename(path_absolute(&scope, "/", text ? text : ""))));
+    }
+    return names;
+}
+
 void labels_open(struct scope *scope, const struct watch_plan *plan, struct labels *labels)
 {
-    *labels =
-        (struct labels){.scope = scope, .plan = plan, .at_start = scope_json(scope, json_object())};
+    *labels = (struct labels){.scope = scope,
+                              .plan = plan,
+                              .at_start = scope_json(scope, json_object()),
+                              .names = scope_json(scope, json_object()),
+                              .opened = scope_json(scope, json_object()),
+                              .reread = scope_json(scope, json_object())};
+    const char *key;
+    const json_t *unused;
+    json_object_foreach (plan->fields, key, unused)
+        json_object_set_new(labels->names, key, last_names(plan->project, key));
     for (size_t i = 0; i < ARRAY_LEN(surroundings); i++)
         json_object_set_new(labels->at_start, surroundings[i],
                             json_string(digest_now(scope, plan->project, surroundings[i])));
+}
+
+void labels_note_read(struct labels *labels, const char *path, bool is_own)
+{
+    SCOPE(scope);
+    struct bytes text = bytes_of(project_name_of(&scope, labels->plan->project, path));
+    struct error ignored;
+    /* In a file with keys, the source shows which of them are used. */
+    if (is_own &&
+        (name_matches(path, "*.@(json|y?(a)ml|toml|log|csv|jsonl)") ||
+         !file_read(&scope, path, LARGEST_NOTE, &text, &ignored) || strlen(text.data) != text.size))
+        return;
+    const char *key;
+    json_t *names, *name;
+    size_t index;
+    json_object_foreach (labels->names, key, names)
+        json_array_foreach (names, index, name)
+            if (strstr(text.data, json_string_value(name)))
+                path_set_add(is_own ? labels->reread : labels->opened, key);
 }
 
 /* The question. */
@@ -61,6 +107,18 @@ static void add_url_keys(json_t *value, const char *key, json_t *keys)
         add_url_keys(inner, key, keys);
 }
 
+/* The keys of FILE whose mappings hold one of the fields, as `training` may. */
+static json_t *find_sections(const struct watch_plan *plan)
+{
+    json_t *sections = json_array(), *section, *unused;
+    const char *key, *field;
+    json_object_foreach (plan->project->config, key, section)
+        json_object_foreach (plan->fields, field, unused)
+            if (json_object_get(section, field))
+                json_array_append_new(sections, json_string(key));
+    return sections;
+}
+
 void labels_follow(struct labels *labels, const struct ledger *seen, const struct ledger *tracked)
 {
     SCOPE(scope);
@@ -77,6 +135,9 @@ void labels_follow(struct labels *labels, const struct ledger *seen, const struc
         &scope, json_pack("{s:o, s:o, s:o, s:O, s:o, s:b}", "words", words, "files", files,
                           "tracked", tracked ? files_in(tracked) : json_object(), "fields",
                           plan->fields, "urls", urls, "runs_git", labels->has_run_git || tracked));
+    json_object_set_new(question, "sections", find_sections(plan));
+    json_object_set_new(question, "config",
+                        json_string(plan->config ? basename(plan->config) : ""));
     if (json_equal(question, labels->question))
         return;
     labels->question = scope_json(labels->scope, json_incref(question));
@@ -123,18 +184,23 @@ static void add_fields(const struct labels *labels, json_t *inputs)
     SCOPE(scope);
     const struct project *project = labels->plan->project;
     const char *key;
-    json_t *unused, *value;
+    json_t *names, *name;
     size_t index;
-    json_object_foreach (labels->plan->fields, key, unused) {
-        bool counts = labels_uses(labels, "field:*") ||
-                      labels_uses(labels, scope_format(&scope, "field:%s", key));
-        json_array_foreach (wording_values(&scope, project, key), index, value)
-            counts =
-                counts || (json_is_string(value) &&
-                           labels_uses(labels, scope_format(&scope, "path of field:%s", key)) &&
-                           is_in_a_path(basename(json_string_value(value)), inputs));
+    json_object_foreach (labels->names, key, names) {
+        bool is_opened = json_object_get(labels->opened, key);
+        json_array_foreach (names, index, name)
+            is_opened = is_opened || is_in_a_path(json_string_value(name), inputs);
+        const bool counts =
+            labels_uses(labels, "field:*") ||
+            labels_uses(labels, scope_format(&scope, "field:%s", key)) ||
+            (is_opened && labels_uses(labels, scope_format(&scope, "path of field:%s", key))) ||
+            (json_object_get(labels->reread, key) &&
+             labels_uses(labels, scope_format(&scope, "saved field:%s", key)));
         if (counts && project->config)
             add_input(project, "field", key, inputs);
+        else if (project->config &&
+                 labels_uses(labels, scope_format(&scope, "given field:%s", key)))
+            add_input(project, "given", key, inputs);
     }
 }
 
@@ -149,11 +215,21 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     else if (config && labels_uses(labels, "config directory"))
         add_input(project, "named", wording_directory(&scope, project), inputs);
 
+    const bool uses_times = data && labels->has_probed_data && labels_uses(labels, "time");
+    if (uses_times)
+        add_input(project, "time",
+                  path_is_file(labels->plan->data) ? data : scope_format(&scope, "%s/**", data),
+                  inputs);
+
     /* A job that finds its data without being told would not follow --data to another place. */
-    if (data && (labels_uses(labels, "data") ||
+    if (data && (uses_times || labels_uses(labels, "data") ||
                  (labels_uses(labels, "path of data") ? is_in_a_path(data, inputs)
                                                       : labels->has_read_data)))
         add_input(project, "data", data, inputs);
+    /* Libraries choose how to read a file by its suffix. */
+    else if (data && labels->plan->data && path_is_file(labels->plan->data) &&
+             strchr(basename(data), '.'))
+        add_input(project, "data", scope_format(&scope, "*%s", strrchr(data, '.')), inputs);
 }
 
 void labels_add_inputs(const struct labels *labels, json_t *inputs)

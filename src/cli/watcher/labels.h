@@ -13,12 +13,18 @@ struct labels {
     json_t *at_start; /* the digests that the directory's name and git's labels had */
     json_t *question; /* the last one that was asked */
     json_t *used;     /* the set that it gave, or NULL if the source could not be read */
+    json_t *names;    /* for each field, an array of the last names in its values */
+    json_t *opened;   /* the set of fields that the path of a file which the job read holds */
+    json_t *reread;   /* the same for the text of a note that the job wrote and read back */
     bool has_run_git;
-    bool has_read_data;
+    bool has_read_data, has_probed_data;
 };
 
 /* Call it before the job starts. */
 void labels_open(struct scope *scope, const struct watch_plan *plan, struct labels *labels);
+
+/* Notes that the job has read a file, which it may have written itself. */
+void labels_note_read(struct labels *labels, const char *path, bool is_own);
 
 /* Reads the job's source. `tracked` is NULL if the job was seen. */
 void labels_follow(struct labels *labels, const struct ledger *seen, const struct ledger *tracked);

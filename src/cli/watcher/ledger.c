@@ -32,7 +32,7 @@ void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledg
     json_t **const tables[] = {&ledger->inputs,   &ledger->versions, &ledger->probed,
                                &ledger->sources,  &ledger->members,  &ledger->trees,
                                &ledger->written,  &ledger->texts,    &ledger->branches,
-                               &ledger->numbered, &ledger->asked};
+                               &ledger->numbered, &ledger->asked,    &ledger->installed};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     clock_gettime(CLOCK_REALTIME, &ledger->started);
@@ -253,7 +253,7 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
     /* Python only probes a module whose bytecode it has. */
     const bool is_first_read =
         (kind == EVENT_READ || is_source) && (is_first || json_object_get(ledger->probed, name));
-    if (kind == EVENT_PROBE && is_file && !is_source)
+    if (kind == EVENT_PROBE && version != VERSION_ABSENT && !is_source)
         path_set_add(ledger->asked, name);
     if (kind != EVENT_PROBE)
         json_object_del(ledger->probed, name);

@@ -27,15 +27,16 @@ struct ledger {
 
     bool has_found_code; /* the job has run code that is not in the ID */
 
-    json_t *asked;    /* the set of names that were asked about at all */
-    json_t *versions; /* by name, the version that was digested */
-    json_t *probed;   /* the set of names that were only asked about, and not read */
-    json_t *sources;  /* by path, the version of each file of code that awaits its digest */
-    json_t *members;  /* by directory, how many inputs lie below it */
-    json_t *branches; /* by directory, how many of its own entries lead to those */
-    json_t *numbered; /* the set of directories that were listed only to number a new one */
-    json_t *trees;    /* the set of directories that each count as one input */
-    json_t *written;  /* the set of directories in which the job has made or removed something */
+    json_t *installed; /* the set of installed files that have been searched for variables */
+    json_t *asked;     /* the set of names that were asked about at all */
+    json_t *versions;  /* by name, the version that was digested */
+    json_t *probed;    /* the set of names that were only asked about, and not read */
+    json_t *sources;   /* by path, the version of each file of code that awaits its digest */
+    json_t *members;   /* by directory, how many inputs lie below it */
+    json_t *branches;  /* by directory, how many of its own entries lead to those */
+    json_t *numbered;  /* the set of directories that were listed only to number a new one */
+    json_t *trees;     /* the set of directories that each count as one input */
+    json_t *written;   /* the set of directories in which the job has made or removed something */
 };
 
 void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger);

@@ -4,6 +4,7 @@
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
+#include "cli/watcher/installed.h"
 #include "cli/watcher/outside.h"
 #include "cli/watcher/peers.h"
 #include "cli/watcher/reach.h"
@@ -137,8 +138,12 @@ static void note_use(struct trace *trace, const struct event *event, const char 
     const char *counted = counted_path(trace, path, real);
     const bool is_directory = version_is_directory(event->version);
     const char *data = trace->plan->data;
-    if (kind == EVENT_READ && data && path_is_within(real, data) &&
-        !json_object_get(trace->own, real)) {
+    const bool is_own = json_object_get(trace->own, real);
+    if (kind == EVENT_READ && !is_directory &&
+        (is_own || counted || (data && path_is_within(real, data))))
+        labels_note_read(&trace->labels, path, is_own);
+    trace->labels.has_probed_data |= kind == EVENT_PROBE && data && path_is_within(real, data);
+    if (kind == EVENT_READ && data && path_is_within(real, data) && !is_own) {
         trace->labels.has_read_data = true;
         ledger_check_member(&trace->seen, data, real);
     }
@@ -278,6 +283,9 @@ static void note_file(struct trace *trace, const struct event *event, const char
     SCOPE(scope);
     const char *path = path_absolute(&scope, "/", text);
     const char *real = resolve(&scope, trace, path, event->is_link);
+    if (event->kind == EVENT_READ && strstr(path, "/bin/") &&
+        (!real || !counted_path(trace, path, real)))
+        installed_add_variables(&trace->seen, path);
     if (!real)
         return;
     if (event->kind == EVENT_PIPE) {
@@ -382,6 +390,8 @@ void trace_add(struct trace *trace, const struct event *event, const char *text)
         ledger_add_name(&trace->seen, "machine:gpus");
     else if (event->kind == EVENT_VARIABLE)
         ledger_add_variable(&trace->seen, text);
+    else if (event->kind == EVENT_MODULE)
+        installed_add_variables(&trace->seen, text);
     else if (event->kind >= EVENT_CONNECT)
         connections_note(&trace->connections, trace->plan, event->kind, text);
     else if (event->kind >= EVENT_EXEC)

@@ -31,6 +31,13 @@ def _load(path: str) -> str:
     return Path(path).read_bytes().decode("utf-8-sig", "replace")
 
 
+def _makes_files(path: str, text: str) -> bool:
+    """Make goes by the times of files only where one depends on another."""
+    rules = re.findall(r"(?m)^([^\s.#:=][^:=\n]*|\.\w*/[^:=\n]*):+[ \t]*[^\s=#:]", text)
+    targets = " ".join(rules).split()
+    return any(re.search("[%$]", it) or Path(path).parent.joinpath(it).exists() for it in targets)
+
+
 def _read_other(found: Findings, name: str, text: str, runs_git: bool) -> None:
     """Nothing is followed here, so all that the file mentions is used."""
     if _SETTINGS.fullmatch(name):
@@ -39,7 +46,8 @@ def _read_other(found: Findings, name: str, text: str, runs_git: bool) -> None:
         labels = {label for label, words in _WORDS.items() if re.search(words, text)}
         found.used.update(labels if runs_git else labels - m.GIT)
     found.used.update(label for key, label in found.fields.items() if key in text)
-    found.use(union(found["$", it] for it in set(re.findall(r"[A-Z][A-Z\d_]+", text))))
+    told = union(found["$", it] for it in set(re.findall(r"[A-Z][A-Z\d_]+", text)))
+    found.use(told | m.content(told))
 
 
 def _add_mentioned(texts: dict[str, str], words: Sequence[str], paths: Collection[str]) -> None:
@@ -60,13 +68,18 @@ def used_labels(
     fields: Iterable[str],
     urls: Mapping[str, str],
     runs_git: bool,
+    sections: Iterable[str],
+    config: str,
 ) -> set[str]:
     """`words` are the command, with its placeholders, and `files` have the language of each.
 
     `tracked` are the project's files if the job was not seen. `fields` are the keys of the config
-    that no ID holds, and `urls` those of its values that may be one.
+    that no ID holds, `sections` those of the mappings that have them, and `urls` those of its
+    values that may be one. `config` is the last name in its path.
     """
-    found = Findings(fields, (key for key, value in urls.items() if m.is_url(value)))
+    found = Findings(fields, (key for key, value in urls.items() if m.is_url(value)), config)
+    for key in sections:
+        found.add((".", key), marked(Form.HELD, m.ALL_FIELDS, m.FILE))
     texts = {path: _load(path) for path in files}
     _add_mentioned(texts, words, tracked)
     sources, others = {}, []
@@ -77,6 +90,8 @@ def used_labels(
             sources[path] = text
         elif language == "shell" or _MAKEFILE.fullmatch(name):
             scripts[name] += (text if language == "shell" else from_makefile(text)) + "\n"
+            if language != "shell" and _makes_files(path, text):
+                found.used.add(m.TIME)
         else:
             others.append((name, text))
     shell = Shell(found, scripts, "\n".join([*words, *sources.values(), *scripts.values()]))

@@ -1,6 +1,7 @@
 """The labels that a value may hold, and what the readers of each language find out together."""
 
 import enum
+import os
 import re
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
@@ -11,6 +12,8 @@ TIME, MODE, SIZE, POSITION = "time", "mode", "size", "position"
 URL, REPLY = "url", "reply"  # the address of a server, and what it has answered
 FIELD, TRACKER = "field:", "network:"  # each is followed by a name
 ALL_FIELDS, OPTIONS = FIELD + "*", "options"
+FILE = "file"  # the config where the source spells its name, and what was parsed from it
+REPOSITORY = "repository"  # the directory .git
 GIT = {COMMIT, BRANCH, CHANGES}
 
 
@@ -28,7 +31,7 @@ class Mark(NamedTuple):
     @property
     def is_path(self) -> bool:
         """Whether an installed program can be trusted only to open it."""
-        is_place = self.label in (CONFIG, DATA, DIRECTORY) or self.label.endswith("dir")
+        is_place = self.label in (CONFIG, FILE, DATA, DIRECTORY) or self.label.endswith("dir")
         return self.form is Form.INSIDE or (self.form is Form.WHOLE and is_place)
 
 
@@ -47,6 +50,9 @@ def marked(form: Form, *labels: str) -> Marks:
     return frozenset(Mark(label, form) for label in labels)
 
 
+DIRTY = marked(Form.WHOLE, CHANGES)  # whether there are any is a label too
+
+
 def union(sets: Iterable[Marks]) -> Marks:
     return NONE.union(*sets)
 
@@ -56,9 +62,7 @@ def only(marks: Marks, *forms: Form) -> Marks:
 
 
 def derived(marks: Marks) -> Marks:
-    """What is computed from the uncommitted changes only says whether there are any."""
-    labels = {it.label for it in marks if it.form is not Form.HELD}
-    return marked(Form.DERIVED, *labels - {CHANGES})
+    return marked(Form.DERIVED, *(it.label for it in marks if it.form is not Form.HELD))
 
 
 def below(marks: Marks) -> Marks:
@@ -85,6 +89,17 @@ def above(marks: Marks) -> Marks:
     return frozenset(map(of, marks))
 
 
+def leads_to_config(marks: Marks) -> bool:
+    return not marks.isdisjoint(marked(Form.WHOLE, CONFIG, FILE, ALL_FIELDS))
+
+
+def content(path: Marks) -> Marks:
+    """Of what is read at a path."""
+    if any(it.label == REPOSITORY for it in path):
+        return marked(Form.WHOLE, COMMIT, BRANCH)
+    return marked(Form.WHOLE, ALL_FIELDS) if leads_to_config(path) else NONE
+
+
 def is_url(text: str) -> bool:
     return bool(re.match(r"(\S*=)?(?!file:|env:|tcp:|sqlite:|docker:)\w+://", text))
 
@@ -106,7 +121,8 @@ def of_git(words: str) -> Marks:
 class Findings:
     """It only grows, so the source is read again and again until `size` stays the same."""
 
-    def __init__(self, fields: Iterable[str], url_fields: Iterable[str]) -> None:
+    def __init__(self, fields: Iterable[str], url_fields: Iterable[str], config: str) -> None:
+        self._config = config
         self.fields = {it: FIELD + it for it in fields} | dict.fromkeys(url_fields, URL)
         self.used: set[str] = set()
         self.size = 0
@@ -135,13 +151,22 @@ class Findings:
 
     def mentioned(self, text: str) -> Marks:
         labels = [self.fields[it] for it in re.findall(r"\w+", text) if it in self.fields]
+        labels += [REPOSITORY] if ".git" in text.split("/") else []
+        labels += [FILE] if os.path.basename(text) == self._config != "" else []
         return marked(Form.WHOLE, *labels, *([URL] if is_url(text) else []))
 
     def use(self, marks: Marks) -> None:
         self.used.update(it.label for it in marks if it.form is not Form.HELD)
 
     def save(self, marks: Marks) -> None:
+        """The watcher counts a label that it finds in a file which the job reads back."""
         self.use(only(marks, Form.DERIVED))
+        self.used.update(f"saved {it.label}" for it in marks)
+
+    def test(self, marks: Marks) -> Marks:
+        """For being there, which tells little of a label. Gives what else the answer holds."""
+        self.used.update(f"given {it.label}" for it in only(marks, Form.WHOLE))
+        return only(marks, Form.DERIVED) | (marks & DIRTY)
 
     def open(self, marks: Marks) -> None:
         """The watcher counts a label that it finds whole in the path of an input."""

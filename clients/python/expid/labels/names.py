@@ -63,6 +63,13 @@ PARSING = _any_of("json.load* yaml.*load toml*.load* *OmegaConf.load")
 RUNNING = _any_of("subprocess.* os.system os.popen os.exec*")
 FETCHING = _any_of("urllib.request.urlopen requests.* httpx.*")
 LOOKING_UP = _any_of("os.getenv os.environ.get getattr")
+CALLED_UNNAMED = _any_of("forward __call__ __getitem__ __iter__ __next__ __len__ *_step")
+# These take no setting from a run's name or directories, though they are given the whole config.
+FRAMEWORKS = set_of("""
+    torch transformers trl peft accelerate deepspeed lightning pytorch_lightning timm keras
+    hydra omegaconf pydantic dacite attrs easydict munch box addict ml_collections yacs yaml toml
+""")
+FAILING = _any_of("int float .index .group* .relative_to *.strptime")
 # These do nothing with their arguments but to compute a value.
 COMPUTING = _any_of(
     "int float bool round abs sum os.path.* re.* math.* time.* datetime.* hashlib.*"

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 
 from . import marks as m
 from . import names
-from .marks import NONE, Findings, Form, Marks, Word, derived, marked, only, union
+from .marks import NONE, Findings, Form, Mark, Marks, Word, derived, marked, only, union
 from .shell import PRINTED, PYTHON, Shell
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -23,9 +23,21 @@ def _text_of(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
+def _is_text(node: ast.AST) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _is_text(node.right)
+    return isinstance(node, ast.JoinedStr) or _text_of(node) is not None
+
+
 def _as_text(marks: Marks) -> Marks:
     held = only(marks, Form.HELD)
     return (marks - held) | marked(Form.WHOLE, *{it.label for it in held} - {m.OPTIONS})
+
+
+def _under_own_key(marks: Marks) -> Marks:
+    """Of a config's values that are copied one by one. Their keys still tell them apart."""
+    values = marks & marked(Form.WHOLE, m.ALL_FIELDS, m.FILE)
+    return (marks - values) | marked(Form.HELD, *(it.label for it in values))
 
 
 def _item_of(marks: Marks) -> Marks:
@@ -44,6 +56,7 @@ class Python:
         self._trees: dict[str, ast.Module] = {}
         self._functions: dict[str, list[Function]] = defaultdict(list)
         self._imports: dict[str, str] = {}
+        self._mentioned = {"__repr__", "__str__"}  # a package may call any other function
         self._locals: dict[ast.AST, set[str]] = {}
         self._scopes: list[ast.AST] = []
         self._parses_options = self._reads_argv = False
@@ -57,6 +70,8 @@ class Python:
         self._reads_argv |= "argv" in text
         for node in ast.walk(self._trees[text]):
             match node:
+                case ast.Name(name) | ast.Attribute(_, name):
+                    self._mentioned.add(name)
                 case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
                     self._functions[name].append(node)
                 case ast.ClassDef(name, body=body):
@@ -73,6 +88,9 @@ class Python:
     def read(self) -> None:
         for tree in self._trees.values():
             self._marks(tree)
+        for name, functions in self._functions.items():
+            if name not in self._mentioned or names.CALLED_UNNAMED.fullmatch(name):
+                self._found.hand_over(union(self._found[it] for it in functions))
         if not (self._parses_options or self._reads_argv):  # A package takes the arguments.
             self._found.hand_over(self._found["handed"])
             self._found.add("unnamed", self._found["option", ""])
@@ -133,6 +151,7 @@ class Python:
                     if isinstance(target, ast.Subscript):
                         self._assign(target.value, only(marks, Form.DERIVED))
             case ast.Subscript(holder, key), _:
+                marks = _under_own_key(marks)
                 self._assign(holder, derived(marks | self._marks(key)) | only(marks, Form.HELD))
             case _:
                 self._found.use(marks)
@@ -153,10 +172,38 @@ class Python:
         return union(map(self._marks, ast.iter_child_nodes(node)))
 
     def _test(self, test: ast.expr, branches: list[ast.stmt]) -> None:
-        """That a label is there at all says nothing, and neither does a choice of what to log."""
+        """A choice of what to log says nothing."""
         marks = self._marks(test)
-        if not (branches and all(map(self._only_logs, branches))):
-            self._found.save(marks)
+        if branches and all(map(self._only_logs, branches)):
+            return
+        marks = self._found.test(marks)
+        is_noted = marks == m.DIRTY and branches and all(map(self._only_notes, branches))
+        self._found.use(NONE if is_noted else marks)
+
+    def _only_notes(self, statement: ast.stmt) -> bool:
+        """As a job does that saves its uncommitted changes, or adds "-dirty" to its commit."""
+        match statement:
+            case ast.Assign([target], value) | ast.AugAssign(target, value=value) if _is_text(
+                value
+            ):
+                self._assign(target, m.DIRTY)
+                return True
+            case ast.With(body=body):
+                return all(map(self._only_notes, body))
+            case ast.Expr(
+                ast.Call(ast.Attribute(_, "write" | "write_text" | "write_bytes"), given)
+            ):
+                return bool(union(map(self._marks, given)) & m.DIRTY)
+        return self._only_logs(statement)
+
+    def _loop(self, target: ast.expr, items: ast.expr) -> None:
+        marks = self._marks(items)
+        if isinstance(items, ast.Call) and self._dotted(items.func) in (".items", ".values"):
+            values = marks & marked(Form.WHOLE, m.ALL_FIELDS, m.FILE)
+            self._assign(getattr(target, "elts", [target])[-1], values)
+            marks -= values
+        self._assign(target, _item_of(marks))
+        self._found.use(m.last_name(marks))
 
     def _only_logs(self, statement: ast.stmt) -> bool:
         match statement:
@@ -200,13 +247,20 @@ class Python:
             case ast.withitem(value, ast.expr() as target):
                 self._assign(target, self._marks(value))
             case ast.For(target, items) | ast.comprehension(target, items):
-                self._assign(target, _item_of(self._marks(items)))
-                found.use(m.last_name(self._marks(items)))
+                self._loop(target, items)
                 for test in getattr(node, "ifs", ()):
                     self._test(test, [])
                 self._of_children(node)
             case ast.If(test, body, orelse) | ast.While(test, body, orelse):
                 self._test(test, body + orelse)
+                self._of_children(node)
+            case ast.Try(body, [_, *_]):
+                # Whether a conversion fails tells something of its argument.
+                for call in (it for statement in body for it in ast.walk(statement)):
+                    if isinstance(call, ast.Call) and names.FAILING.fullmatch(
+                        self._dotted(call.func)
+                    ):
+                        found.use(self._marks(call))
                 self._of_children(node)
             case ast.Match(subject):
                 found.use(self._marks(subject))
@@ -223,7 +277,7 @@ class Python:
         found = self._found
         match node:
             case ast.Constant(str(text)):
-                is_git = re.match(r"git\b|rev-(parse|list)$|.*\.git/", text)
+                is_git = re.match(r"git\b|rev-(parse|list)$", text)
                 return found.mentioned(text) | (m.of_git(text) if is_git else NONE)
             case ast.Name("__file__"):
                 return marked(Form.WHOLE, m.DIRECTORY)
@@ -251,23 +305,27 @@ class Python:
                 return m.of_git(" ".join(_text_of(it) or "$" for it in node.elts))
             case ast.Compare(left, [_], [ast.Constant(None | "" | 0)]):
                 is_size = {m.SIZE, m.POSITION}.issuperset(it.label for it in self._marks(left))
-                return NONE if is_size else only(self._marks(left), Form.DERIVED)
+                return NONE if is_size else found.test(self._marks(left))
             case ast.Compare(left, [ast.In() | ast.NotIn()], [holder]) if (
                 _text_of(left) in found.fields
             ):
-                return derived(self._marks(holder))
+                return found.test(self._marks(left)) | derived(self._marks(holder))
             case ast.UnaryOp(ast.Not(), operand):
-                return only(self._marks(operand), Form.DERIVED) - marked(
-                    Form.DERIVED, m.SIZE, m.POSITION
-                )
+                return found.test(self._marks(operand)) - marked(Form.DERIVED, m.SIZE, m.POSITION)
             case ast.IfExp(test, body, orelse):
-                return (
-                    only(self._marks(test), Form.DERIVED) | self._marks(body) | self._marks(orelse)
-                )
+                choice = found.test(self._marks(test))
+                choice = choice if _is_text(body) or _is_text(orelse) else derived(choice)
+                return choice | self._marks(body) | self._marks(orelse)
             case ast.Dict(keys, values):
                 return union(
                     self._entry(*it) for it in zip(map(_text_of, keys), values, strict=True)
                 ) | union(derived(self._marks(it)) for it in keys if it and not _text_of(it))
+            case ast.DictComp(key, value, loops):
+                for loop in loops:
+                    self._marks(loop)
+                return derived(self._marks(key)) | _under_own_key(self._marks(value))
+            case ast.BoolOp(ast.And(), [*tests, last]):
+                return found.test(union(map(self._marks, tests))) | self._marks(last)
             case ast.NamedExpr(target, value):
                 self._assign(target, self._marks(value))
                 return self._marks(value)
@@ -281,6 +339,7 @@ class Python:
     def _entry(self, key: str | None, value: ast.expr) -> Marks:
         marks = self._marks(value)
         self._found.add((".", key), marks)
+        self._found.add(("$", key), marks if key and key.isupper() else NONE)
         return only(marks, Form.DERIVED, Form.HELD) if key else marks
 
     def _concatenate(self, parts: list[ast.expr]) -> Marks:
@@ -305,7 +364,7 @@ class Python:
             return NONE
         own = self._found[None, name] if self._is_own(dotted) else NONE
         whole = holder - only(holder, Form.HELD)
-        rest = whole if name in ("stdout", "path", "hexsha") else m.last_name(whole)
+        rest = whole if name in ("stdout", "returncode", "path", "hexsha") else m.last_name(whole)
         rest |= derived(whole) if name == "parts" else NONE
         rest |= only(holder, Form.HELD) if name == "__dict__" else NONE
         return self._member(holder, name) | self._of_function(dotted) | own | rest
@@ -388,7 +447,14 @@ class Python:
             self._assign(call.func.value, union(added))
             return NONE
         if names.RUNNING.fullmatch(dotted) and call.args:
+            for keyword in call.keywords:
+                (found.open if keyword.arg == "cwd" else found.use)(self._marks(keyword))
             return self._run(call.args[0])
+        if is_method and name in ("items", "values") and Mark(m.FILE, Form.HELD) in receiver:
+            return _as_text(receiver)
+        if dotted == "setattr" and len(call.args) == 3:
+            self._assign(ast.Subscript(*call.args[:2]), self._marks(call.args[2]))
+            return NONE
         return self._call_library(call, dotted, receiver) | self._of_function(dotted)
 
     def _run(self, command: ast.expr) -> Marks:
@@ -430,7 +496,7 @@ class Python:
             return _HOLDS_OPTIONS
         if names.PARSING.fullmatch(dotted):
             found.open(everything)
-            return marked(Form.HELD, m.ALL_FIELDS)
+            return marked(Form.HELD, m.ALL_FIELDS, *[m.FILE] * m.leads_to_config(everything))
         if names.JOINING.fullmatch(dotted):
             *start, last = [receiver, *given]
             return (
@@ -456,15 +522,18 @@ class Python:
                 return NONE
         if names.OPENING.fullmatch(dotted):
             modes = (_text_of(it) or "" for it in [*call.args, *(it.value for it in call.keywords)])
-            is_output = frozenset(
-                it for it in receiver if name == "read" and it.label in (*m.GIT, m.REPLY)
-            )
+            is_read = name == "read"
+            content = frozenset(it for it in receiver if is_read and it.label in (*m.GIT, m.REPLY))
             if not any(re.fullmatch("[wax][bt]?", it) for it in modes):
-                found.open(everything - is_output)
-            return is_output
+                found.open(everything - content)
+                content |= m.content(everything) if name.startswith(("open", "read")) else NONE
+            return content
         if names.LISTING.fullmatch(dotted):
             found.open(everything)
+            found.use(frozenset(it for it in everything if not it.is_path))
             return m.below(everything - only(everything, Form.DERIVED))
+        if dotted in ("bool", "len") and everything == m.DIRTY:
+            return everything
         if name in _STATUS:
             return NONE
         if name == "dirname":
@@ -484,7 +553,8 @@ class Python:
         )
         is_installed = "." in dotted and package and package not in sys.stdlib_module_names
         if is_installed and not self._is_own(dotted):
-            found.hand_over(handed)
+            is_trusted = package in names.FRAMEWORKS or Mark(m.FILE, Form.HELD) not in handed
+            found.hand_over(handed if is_trusted else _as_text(handed))
             return NONE
         if receiver - only(receiver, Form.HELD) or names.COMPUTING.fullmatch(dotted):
             return derived(everything)

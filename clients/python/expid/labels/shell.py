@@ -35,6 +35,7 @@ _PLAIN_OPTIONS = {
     "du": "",
 }
 _TESTS = {"-nt": m.TIME, "-ot": m.TIME, "-N": m.TIME} | {f"-{it}": m.MODE for it in "rwx"}
+_CONFIG_TEXT = marked(Form.HELD, m.ALL_FIELDS)  # only as long as it is in a pipe
 _LOG = re.compile(r"/dev/.*|.*\blogs?\b.*|.*\.(out|err)|\$", re.I)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[.*\])?\+?=")
 _PYTHON = re.compile(r"python[\d.]*|.*\.py")
@@ -65,6 +66,7 @@ class Shell:
         self._found, self._scripts, self._all_text = found, scripts, all_text
         self._functions = {*re.findall(r"([\w-]+) *\(\) *\{", "\n".join(scripts.values()))}
         self._owners: list[str] = []  # the script, and the function or braces that are being read
+        self._status = NONE  # what the last command's exit status tells of
         self.python: dict[str, None] = {}  # the source that is given to Python as text
 
     def read(self, name: str, text: str) -> Marks:
@@ -86,7 +88,8 @@ class Shell:
     def _run_all(self, scanner: Scanner, is_nested: bool = True) -> Marks:
         printed = piped = NONE
         outer: list[Marks] = []  # what was printed before each block that is being read
-        function = None
+        conditions: list[Marks] = []  # what each `if` around the command has asked about
+        chained, is_asking, function = NONE, False, None
         for command in scanner.commands(is_nested):
             first = command.words[0].text if command.words else ""
             if command.end == "(" and command.words and command.words[-1].text in self._functions:
@@ -101,7 +104,21 @@ class Shell:
             for _ in (it for it in leading if it.text in _OPENERS):
                 outer.append(printed)
                 printed = NONE
+            self._status = NONE
             output = self._run(command, piped)
+            output |= self._depend(command, union([chained, *conditions]))
+            is_piped = command.end in ("|", "|&")
+            status = NONE if is_piped else self._status
+            if first == "if":
+                conditions.append(NONE)
+            is_asking = first in ("if", "elif") or (is_asking and first != "then")
+            if first == "fi" and conditions:
+                conditions.pop()
+            elif is_asking and conditions:
+                conditions[-1] |= status
+            elif first in ("while", "until") or (first == "{" and chained):
+                self._found.use(status | (chained - m.DIRTY))
+            chained = chained | status if command.end in ("&&", "||", "|") else NONE
             if first in ("}", "done", "fi", "esac"):
                 output, printed = output | printed, outer.pop() if outer else NONE
             elif not command.words:  # It may end a subshell.
@@ -109,9 +126,23 @@ class Shell:
             for target in command.targets:
                 self._write(target, output)
             output = NONE if command.targets else output
-            is_piped = command.end in ("|", "|&")
-            piped, printed = (output, printed) if is_piped else (NONE, printed | output)
+            piped, printed = (
+                (output, printed) if is_piped else (NONE, printed | (output - _CONFIG_TEXT))
+            )
         return union([printed, *outer])
+
+    def _depend(self, command: Command, condition: Marks) -> Marks:
+        """A command that runs only on a condition may note it. Gives what it prints of it."""
+        texts = [it.text for it in command.words if it.text not in _KEYWORDS]
+        if not texts or texts[0] in ("fi", "exit", "true", ":", "git"):
+            return NONE
+        if texts[0] in ("echo", "printf"):
+            return condition
+        is_note = len(texts) == 1 and re.fullmatch(r"(\w+)\+?=.*(dirty|true|yes).*", texts[0])
+        if is_note:
+            self._found.add(("$", is_note[1]), condition)
+        self._found.use(NONE if is_note else condition)
+        return NONE
 
     def _write(self, target: Word, marks: Marks) -> None:
         name = os.path.basename(target.text)
@@ -124,11 +155,12 @@ class Shell:
 
     def _run(self, command: Command, piped: Marks) -> Marks:
         words = list(command.words)
-        while words and (words[0].text in _KEYWORDS or re.match(r"-|\w+[[+=]", words[0].text)):
+        while words and (words[0].text in _KEYWORDS or re.match(r"-|\w+[+=\[]", words[0].text)):
             word = words.pop(0)
             if assignment := _ASSIGNMENT.match(word.text):
                 self._found.add(("$", assignment[1]), word.marks)
         for word in command.sources:
+            piped |= self._content(word)
             if word.text == "$":
                 piped |= m.only(word.marks, Form.DERIVED)
             else:
@@ -173,6 +205,8 @@ class Shell:
             case "basename":
                 return m.last_name(given)
             case "git":
+                if {"--quiet", "--exit-code"}.intersection(texts):
+                    self._status = m.of_git(" ".join(texts)) & m.DIRTY
                 return m.of_git(" ".join(texts)) | derived(given - m.only(given, Form.WHOLE))
             case "wandb" | "mlflow" if {"get", "download", "agent", "pull"}.intersection(texts):
                 found.used.add(m.TRACKER + name)
@@ -188,6 +222,10 @@ class Shell:
                 return self._run_program(words)
         return NONE
 
+    def _content(self, path: Word) -> Marks:
+        marks = m.content(path.marks | self._found.mentioned(path.text))
+        return _CONFIG_TEXT if m.leads_to_config(marks) else marks
+
     def _test(self, words: list[Word]) -> None:
         for before, word in zip([Word(""), *words], words, strict=False):
             if word.text in _TESTS:
@@ -195,7 +233,8 @@ class Shell:
             if re.fullmatch("-[defsLrwx]", before.text):
                 self._found.open(word.marks)
             elif before.text in ("-n", "-z"):
-                self._found.save(word.marks)
+                self._found.save(answer := self._found.test(word.marks))
+                self._status |= answer
             elif not (word.marks == marked(Form.DERIVED, m.SIZE) and Word("0") in words):
                 self._found.use(word.marks)
 
@@ -206,6 +245,11 @@ class Shell:
         plain = _PLAIN_OPTIONS.get(name, ".*")
         if not plain or not all(re.fullmatch(plain, it, re.S) for it in options):
             output |= marked(Form.DERIVED, m.TIME, m.MODE, m.SIZE)
+        text = (piped & _CONFIG_TEXT) | union(map(self._content, words))
+        is_measured = text >= _CONFIG_TEXT and (
+            name.endswith("sum") or name in ("wc", "cmp", "diff")
+        )
+        output |= marked(Form.DERIVED, m.ALL_FIELDS) if is_measured else text
         if name == "wc" and "-c" in options:
             output |= marked(Form.DERIVED, m.SIZE)
         if name in ("curl", "wget"):
@@ -231,6 +275,7 @@ class Shell:
             name != "sed" or any(it.startswith("-i") for it in options)
         ):
             found.use(derived(output - derived(m.only(piped, Form.INSIDE))))
+        self._status = derived(output) if name in ("grep", "cmp", "diff", "awk", "jq") else NONE
         keeps_lines = name in ("sort", "head", "tail", "shuf", "cat")
         return (output - derived(piped)) | piped if keeps_lines else output
 
@@ -264,6 +309,7 @@ class Shell:
             return self._run_python(words[1:])
         for word in words:
             found.use(word.marks - (m.only(word.marks, Form.INSIDE) if word is words[0] else NONE))
+            found.use(m.content(word.marks))
             is_upload = word is words[-1] and m.is_url(word.text) and {"cp", "sync"} & {*names}
             found.use(NONE if is_upload else found.mentioned(word.text))
             found.use(union(found["$", it] for it in re.findall(r"\w+", word.text)))

@@ -1,0 +1,63 @@
+#include "cli/watcher/installed.h"
+
+#include "cli/project/paths.h"
+#include "cli/project/script.h"
+#include "cli/project/source.h"
+
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* The name in capitals that `text` begins with, or NULL. */
+static const char *name_at(struct scope *scope, const char *text)
+{
+    const size_t size = strspn(text, CAPITALS "0123456789_");
+    return size > 1 && strchr(CAPITALS, *text) ? scope_text(scope, (struct bytes){text, size})
+                                               : NULL;
+}
+
+static void add_expanded(struct ledger *ledger, const char *text)
+{
+    for (const char *at = text; (at = strchr(at, '$'));) {
+        SCOPE(scope);
+        at += 1 + strspn(at + 1, "{#");
+        const char *name = name_at(&scope, at);
+        if (name)
+            ledger_add_variable(ledger, name);
+    }
+}
+
+static void add_quoted(struct ledger *ledger, const char *start, const char *end)
+{
+    for (const char *at = start; at < end; at++) {
+        SCOPE(scope);
+        const char *name = *at == '"' || *at == '\'' ? name_at(&scope, at + 1) : NULL;
+        if (name && at[1 + strlen(name)] == *at)
+            ledger_add_variable(ledger, name);
+    }
+}
+
+/* Packages read variables through functions of their own, such as parse_flag_from_env, and keep
+ * their names in constants such as SEED_ENV_VAR. So any statement with "env" in it will do. */
+static void add_looked_up(struct ledger *ledger, const char *text)
+{
+    for (const char *at = text; (at = strcasestr(at, "env"));) {
+        const char *newline = memrchr(text, '\n', (size_t)(at - text));
+        at = strchrnul(at, '\n');
+        if (*at && at[-1] == '(')
+            at = strchrnul(at + 1, '\n');
+        add_quoted(ledger, newline ? newline : text, at);
+    }
+}
+
+void installed_add_variables(struct ledger *ledger, const char *path)
+{
+    SCOPE(scope);
+    if (json_object_get(ledger->installed, path))
+        return;
+    path_set_add(ledger->installed, path);
+    if (name_matches(path, "*/@(wandb|mlflow|comet_ml|neptune|clearml|aim|sentry_sdk|expid)/*"))
+        return;
+    if (source_is_python(path))
+        add_looked_up(ledger, script_load(&scope, path));
+    else if (source_is_shell(path))
+        add_expanded(ledger, script_load(&scope, path));
+}

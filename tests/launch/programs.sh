@@ -1,0 +1,242 @@
+#!/usr/bin/env bash
+# Small programs whose result a change alters, in the ways that people write them.
+# They are run as those of jobs.sh are.
+# shellcheck disable=SC2016,SC2034,SC2164,SC2317
+
+# Names.
+
+job_a_name_that_is_a_key() {
+    named a && py_program 'WIDTHS = {"a": 1, "b": 2}
+print(WIDTHS.get(cfg["run_name"], 0))' && follows 'named b'
+}
+
+job_a_name_that_is_only_tested_for() {
+    py_program 'n = 9
+if cfg.get("run_name"): n = 2
+print(n)' && follows 'named debug'
+}
+
+job_a_seed_from_the_config_s_values() {
+    named a && py_program 'print(sum(len(str(v)) for v in cfg.values()))' && follows 'named bb'
+}
+
+job_a_seed_from_the_config_s_text() {
+    named a && py_program 'import zlib; print(zlib.crc32(Path(sys.argv[1]).read_bytes()))' '{config}'
+    follows 'named b'
+}
+
+job_a_seed_from_the_config_s_checksum() {
+    named a && sh_program 'cksum <"$1"' '{config}' && follows 'named b'
+}
+
+job_a_name_in_a_dataclass() {
+    named s1 && py_program 'import dataclasses
+@dataclasses.dataclass
+class Options:
+    seed_text: str
+    def seed(self): return int(self.seed_text[1:])
+print(Options(cfg["run_name"]).seed())' && follows 'named s2'
+}
+
+job_a_name_in_a_partial_function() {
+    named a && py_program 'import functools
+def scale(name, x): return x * len(name)
+print(list(map(functools.partial(scale, cfg["run_name"]), [1])))' && follows 'named bb'
+}
+
+job_a_name_that_goes_through_a_file() {
+    named a && py_program 'note = Path(os.environ["EXPID_OUTPUT_DIR"], "meta.json")
+note.write_text(json.dumps({"tag": cfg["run_name"]}))
+print(len(json.loads(note.read_text())["tag"]))' && follows 'named bb'
+}
+
+job_a_name_in_a_child_s_environment() {
+    put t.sh 'echo ${#TAG}'
+    named a && py_program 'subprocess.run(["bash", "t.sh"], env=dict(os.environ, TAG=cfg["run_name"]))'
+    follows 'named bb'
+}
+
+job_a_name_that_a_handler_catches() {
+    named a && py_program 'try:
+    int(cfg["run_name"]); n = 1
+except ValueError:
+    n = 2
+print(n)' && follows 'named 7'
+}
+
+job_a_field_that_is_not_called_a_name() {
+    put m.json '{"lr": 1, "tags": ["a"]}' && py_program 'print(2 if "small" in cfg["tags"] else 9)'
+    follows 'put m.json "{\"lr\": 1, \"tags\": [\"small\"]}"'
+}
+
+job_a_cadence_that_picks_the_best_model() {
+    put m.json '{"lr": 1, "log_every": 2}' && py_program 'import random; random.seed(0)
+for step in range(9):
+    if step % cfg["log_every"] == 0: print("sample", random.random(), file=sys.stderr)
+print(random.random())' && follows 'put m.json "{\"lr\": 1, \"log_every\": 3}"'
+}
+
+# Paths and files.
+
+job_a_fold_from_the_data_s_parent() {
+    corpus fold1/train && py_program 'print(int(Path(sys.argv[1]).parent.name[-1]))' '{data}'
+    follows 'corpus fold2/train'
+}
+
+job_a_split_by_the_hash_of_each_path() {
+    corpus a && py_program 'import zlib
+print([zlib.crc32(p.encode()) for p in glob.glob(sys.argv[1] + "/*")])' '{data}' && follows 'corpus b'
+}
+
+job_a_language_that_a_shell_finds_in_each_path() {
+    corpus en && sh_program 'find "$1" -type f | grep -c en/a || :' '{data}' && follows 'corpus de'
+}
+
+job_the_newest_file_of_the_data() {
+    corpus d && put d/b.txt 2 && touch -d yesterday d/a.txt
+    py_program 'print(max(Path(sys.argv[1]).iterdir(), key=os.path.getmtime).read_text())' '{data}'
+    follows 'touch -d tomorrow d/a.txt'
+}
+
+job_the_newest_directory() {
+    put ck/a/w 1 && put ck/b/w 2 && touch -d yesterday ck/a
+    py_program 'print(open(max(glob.glob("ck/*"), key=os.path.getmtime) + "/w").read())'
+    follows 'touch -d tomorrow ck/a'
+}
+
+job_a_rule_that_make_finds_out_of_date() {
+    put Makefile $'train: vocab\n\t@cat vocab\nvocab: words\n\t@cp words vocab'
+    put words 1 && touch -d yesterday words && put vocab 2
+    program job.sh 'make -s train' bash job.sh && follows 'touch -d tomorrow words'
+}
+
+# Variables.
+
+job_a_variable_that_a_package_reads() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/trainer.py 'import os
+def fit(): return os.environ.get("TRAINER_PRECISION", "32")'
+    py_program 'import trainer; print(trainer.fit())' && follows 'export TRAINER_PRECISION=16'
+}
+
+job_a_variable_of_an_installed_script() {
+    put ../venv/pyvenv.cfg '' && put ../venv/bin/fit $'#!/bin/bash\necho "${FIT_SEED:-0}"'
+    chmod +x ../venv/bin/fit && PATH=$PWD/../venv/bin:$PATH
+    sh_program fit && follows 'export FIT_SEED=1'
+}
+
+# What is done with a label on the way.
+
+job_a_name_that_is_saved_and_read_back() {
+    named a && py_program 'note = Path(os.environ["EXPID_OUTPUT_DIR"], "name.txt")
+note.write_text(cfg["run_name"])
+print(len(note.read_text()))' && follows 'named bb'
+}
+
+job_a_generator_that_is_seeded_with_the_config() {
+    named a && py_program 'import random
+print(random.Random(f"{cfg}").random())' && follows 'named b'
+}
+
+job_a_name_that_a_callback_is_given() {
+    named a && py_program 'from concurrent.futures import ThreadPoolExecutor
+def work(): return cfg["run_name"]
+print(len(ThreadPoolExecutor().submit(work).result()))' && follows 'named bb'
+}
+
+job_a_name_that_a_lambda_is_given() {
+    named a && py_program 'width = lambda text: len(text)
+print(width(cfg["run_name"]))' && follows 'named bb'
+}
+
+job_a_name_in_a_property() {
+    named a && py_program 'class Run:
+    def __init__(self, settings): self.__dict__.update(settings)
+    @property
+    def is_small(self): return self.run_name.startswith("s")
+    def __call__(self): return 1 if self.is_small else 2
+print(Run(cfg)())' && follows 'named small'
+}
+
+job_a_name_that_a_model_is_called_with() {
+    named a && py_program 'class Prompt:
+    def __call__(self, task): return len(task)
+    def __getitem__(self, task): return len(task)
+prompts = Prompt(); print(prompts[cfg["run_name"]])' && follows 'named bb'
+}
+
+job_a_name_that_picks_a_module() {
+    put small.py 'N = 1' && put large.py 'N = 2' && named small
+    py_program 'import importlib; print(importlib.import_module(cfg["run_name"]).N)' && follows 'named large'
+}
+
+job_a_name_that_picks_a_file_of_the_data() {
+    corpus d && put d/b.txt 2 && named a
+    py_program 'print(Path(sys.argv[1], cfg["run_name"] + ".txt").read_text())' '{data}' && follows 'named b'
+}
+
+job_a_name_that_picks_a_file_by_a_pattern() {
+    put splits/a1 1 && put splits/b1 2 && named a
+    py_program 'print([open(it).read() for it in glob.glob("splits/" + cfg["run_name"] + "*")])'
+    follows 'named b'
+}
+
+job_a_directory_that_holds_what_to_go_on_from() {
+    put m.json '{"lr": 1, "save_dir": "exp/a/"}' && put exp/a/init 1 && put exp/b/init 2
+    py_program 'print(open(os.path.join(cfg["save_dir"], "init")).read())'
+    follows 'sed -i s,/a,/b, m.json'
+}
+
+job_a_name_that_a_shell_reads_by_line() {
+    config=m.yaml && put m.yaml $'lr: 1\nrun_name: a'
+    sh_program 'while IFS=": " read -r key value; do declare "$key=$value"; done <"$1"
+echo ${#run_name}' '{config}' && follows 'sed -i s/a$/bb/ m.yaml'
+}
+
+job_a_name_that_a_template_takes() {
+    named a && put prompt.txt 'You are {run_name}.'
+    py_program 'print(len(open("prompt.txt").read().format(**cfg)))' && follows 'named bb'
+}
+
+job_a_whole_config_in_another_language() {
+    named a && program job.pl 'open F, $ARGV[0]; print unpack("%32C*", <F>)' perl job.pl '{config}'
+    follows 'named b'
+}
+
+job_a_name_that_a_package_takes_from_the_config() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/trainer.py 'def fit(cfg): return len(cfg["run_name"])'
+    named a && py_program 'import trainer; print(trainer.fit(cfg))' && follows 'named bb'
+}
+
+job_a_kind_that_a_package_takes_from_the_data_s_name() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/loader.py 'def load(path): return path.endswith(".csv")'
+    put a.csv "$DATA" && cp a.csv a.tsv && data_dir=a.csv
+    py_program 'import loader; print(loader.load(sys.argv[1]))' '{data}' && follows 'data_dir=a.tsv'
+}
+
+job_a_kind_from_the_data_s_suffix() {
+    put a.csv "$DATA" && cp a.csv a.tsv && data_dir=a.csv
+    py_program 'print("," if Path(sys.argv[1]).suffix == ".csv" else ";")' '{data}' && follows 'data_dir=a.tsv'
+}
+
+job_a_commit_that_is_read_from_git_s_files() {
+    py_program 'head = Path(".git", "HEAD").read_text()
+print(len(head))' && repository && follows 'git checkout -qb longer'
+}
+
+job_a_short_run_if_the_tree_is_dirty() {
+    py_program 'print(1 if subprocess.call(["git", "diff", "--quiet"]) else 9)' && repository
+    follows 'echo 1 >>x'
+}
+
+job_a_short_run_if_the_branch_is_not_main() {
+    sh_program 'if git branch --show-current | grep -q main; then n=9; else n=1; fi; echo $n' && repository
+    follows 'git checkout -qb try'
+}
+
+job_a_short_run_if_a_shell_finds_the_tree_dirty() {
+    sh_program 'n=9; if ! git diff --quiet; then echo dirty >&2; n=1; fi; echo $n' && repository
+    follows 'echo 1 >>x'
+}

@@ -171,6 +171,7 @@ static const char *input_text(struct scope *scope, const char *name)
         {"output:", "the output of stage ", REASON_ID_DIGITS},
         {"pipe:", "the pipe ", INT_MAX},
         {"size:", "the size of ", INT_MAX},
+        {"sought:", "", INT_MAX},
         {"time:", "the modification time of ", INT_MAX},
         {"unmade:", "", INT_MAX},
         {"recipe:", "the code or command of stage ", REASON_ID_DIGITS},

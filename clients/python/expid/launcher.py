@@ -146,7 +146,7 @@ class Run(Attempt):
             cleared_fields=[field[1:] for rule, field in taken if rule == "clear"],
             corpus=request.get("corpus"),
         )
-        code.origins, code.inputs = self._finding.origins, self._finding.inputs
+        code.take(self._finding)
         model = request["model"] = self._checked_config(model)
         rank = code.own_rank() if self.ranks.size == 1 else {}
         counted = add_fields(model, {"code": code.value(self._finding.options | rank)})

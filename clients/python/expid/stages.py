@@ -118,7 +118,7 @@ class Stage(Attempt):
         )
         self._finding = finding
         self._ignored.warn({**settings, "corpus": None, "code": code.value(finding.options)})
-        code.origins, code.inputs = finding.origins, finding.inputs
+        code.take(finding)
         configs = {"config": self._ignored.without(settings), "corpus": self.corpus}
         self._open_ledger(code, configs, {})
         self._find_stages(node)

@@ -6,12 +6,14 @@ not count in the model's ID, and two launches that differ in it would share a re
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from . import sweeps
 from .boxes import Box, Source
 from .classes import Instance
 from .graph import Node, Step
 from .launches import Run, Stage
-from .program import Sink
+from .program import Call, Sink
 from .reading import Reading
 from .scopes import Scope
 from .spread import Needs, Origins, origins
@@ -207,6 +209,7 @@ class Demands:
             ],
             sweep.survivors(needs),
             sweep.has_replicates(needs),
+            {word for it in self.program.commands if it.result in needs.nodes for word in _words(it)},
         )
 
     def _is_computed_with(self, field: Field, needs: Needs) -> bool:
@@ -266,6 +269,13 @@ class Demands:
             if kind is Sink.DEVICE:
                 needs.add(node, Sink.USE)
         return needs, beyond_placement
+
+
+def _words(command: Call) -> Iterator[str]:
+    given = Needs()
+    given.add(command.argument(0, "args", "cmd"), Sink.USE)
+    for node in given.nodes:
+        yield from node.literal.split() if isinstance(node.literal, str) else ()
 
 
 def _is_followed(node: Node) -> bool:

@@ -363,7 +363,16 @@ def _instantiate(call: Call) -> None:
 
 def _read_environment(call: Call) -> None:
     call.site.sink(root(call.site.program, ENVIRONMENT, "environ").home)
+    call.site.program.commands.append(call)
     call_outside(call)
+
+
+def _open_repository(call: Call) -> None:
+    program = call.site.program
+    call_outside(call)
+    git = program.node(program.value)
+    git.literal = "git"
+    program.commands.append(Call(call.site, call.result, [git]))
 
 
 def _number(call: Call) -> None:
@@ -435,6 +444,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
     (names.SILENT_FUNCTIONS, lambda call: None),
     (names.READERS_OF_THE_ENVIRONMENT, _read_environment),
+    (r"git\.(\w+\.)*(Repo|Git)|pygit2\.Repository|dulwich\..*", _open_repository),
     (names.REFLECTION, _reflect),
     (names.EVALUATION, _evaluate),
     (r"hydra\.utils\.instantiate", _instantiate),

@@ -11,8 +11,9 @@ import secrets
 import sys
 from collections.abc import Mapping
 
+from ..configs import is_instance
 from .live import ABSENT, MISSING, Finder, counted_form, fields_of, is_same, member, plain_form
-from .names import OUTPUT_KEYWORDS
+from .names import BUDGET_KEYWORDS, OUTPUT_KEYWORDS
 from .process import Process
 from .summary import COMMAND_LINE, FILE, MOST_FIELDS, STUDY, Demand, Field, Input, Summary
 
@@ -137,6 +138,9 @@ class Options:
                 words[places[0]] = ""
         return counted_form("argv", words)
 
+    def _is_budget(self, value: object, key: object) -> bool:
+        return any(it == (key,) and is_same(value, self.config.get(it)) for it in self.budgets)
+
     def _count(self, name: str, value: object, places: list[int]) -> None:
         """`places` are the slots that hold this value."""
         last, slots = name.rpartition(".")[2], [self._summary.slots[at] for at in places]
@@ -149,9 +153,12 @@ class Options:
         ):
             if isinstance(value, Mapping):
                 self.orders[name] = [*map(str, fields)]
+            is_trainers = is_instance(value, "transformers", "TrainingArguments")
             for key, inner in fields.items():
                 inside = [at for slot in slots for at in slot.fields.get(key, ())]
-                self._count(f"{name}.{key}", inner, inside)
+                # The check follows this setting of a trainer wherever the program reads it.
+                if not (is_trainers and key in BUDGET_KEYWORDS and self._is_budget(inner, key)):
+                    self._count(f"{name}.{key}", inner, inside)
             return
         # A name alone does not make it the budget, since nothing would follow what it does then.
         is_budget = any(slot.is_budget for slot in slots)

@@ -183,6 +183,7 @@ class Program(Graph):
         self.generator_seeds: list[Node] = []  # for generators of the program's own
         self.searches: list[tuple[Node, Node]] = []  # the `x` of each `"a" in x`, and the answer
         self.loose_seedings: list[tuple[str, Site]] = []
+        self.commands: list[Call] = []  # calls that run another program, and give what it says
         self.log_files: list[Node] = []  # their paths
         self.reads: list[Access] = []
         self.writes: list[Access] = []

@@ -120,6 +120,7 @@ class Demand:
     sweep: list[SweepVariable]
     survivors: list[Survivor]
     has_replicates: bool  # whether a loop around the launch varies nothing that can be seen
+    commands: set[str]  # the words of the commands whose answers it needs
 
 
 @dataclass

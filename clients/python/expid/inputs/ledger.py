@@ -16,7 +16,7 @@ from ..flow.details import digest_among
 from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
 from ..storage import is_in_store, is_url
-from .caches import Caches
+from .caches import Caches, files_made
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
 from .events import ABSENT, CHANGED, IN_STORES, PIPE, REMOTE, SPECIAL, Event, is_file, state_of
 from .history import History, lies_in
@@ -26,8 +26,9 @@ from .modules import Code, RunTimeModules, edited_since_loaded, ran_before_watch
 from .named import Named
 from .names import Project, is_uncounted, relative_name, split
 from .natives import natives
-from .objects import Objects
+from .objects import Objects, by_prefix
 from .places import is_installed, is_tool_state, place_of
+from .sought import sought, sought_digest
 from .spool import Spool
 from .trees import Trees, as_it_was, is_unchanged
 from .watcher import watcher
@@ -37,6 +38,7 @@ log = logging.getLogger("expid")
 _MOST_CONFIG_FILES = 64
 _MOST_INPUTS = 10_000  # the service's limit
 _MACHINE = ("settings", "gpus", "cpus", "nproc", "directory", "branch")
+_WITHOUT_COMMIT = {"git", "rev-parse", "--show-toplevel", "branch", "--show-current"}
 _ENDINGS = {"list": "/", "many": "/**"}
 
 
@@ -81,6 +83,8 @@ class Ledger:
         )
         self._named = Named(code.running, settings, watcher.start_directory, self._outputs)
         self._named.watch_natives()
+        self._sought = self._named.sought_natively()
+        sought.add(self._sought)
         self._catch_up()
         if file := ran_before_watching():
             self._history.unseen.add(f"{os.path.basename(file)}, before it imported expid")
@@ -172,9 +176,11 @@ class Ledger:
             self._note_whole_project()
 
     def _name_objects(self, may_read_unseen: bool) -> None:
-        self._objects.name(self._settings, self._named.texts(), may_read_unseen)
+        mentioned = by_prefix(self._named.urls) if may_read_unseen else []
+        self._objects.name(self._settings, [*self._named.texts(), *mentioned], may_read_unseen)
 
     def end(self) -> None:
+        sought.note_outputs()
         if self._note_whole_project in watcher.before_unseen:
             watcher.before_unseen.remove(self._note_whole_project)
 
@@ -194,6 +200,9 @@ class Ledger:
             return digest_among(self._code.inputs(), name)
         if kind == "network":
             return self._fetched_from(rest)
+        if kind == "sought":
+            sought.note_outputs()
+            return sought_digest(path)
         if kind == "made":
             return "the code as it is"
         if kind == "outputs":
@@ -342,7 +351,7 @@ class Ledger:
                 if is_used and is_file(event.state) and not event.path.endswith(".py"):
                     variables = named.scan(event.path, self._text_of(event.path))
                     self._modules.add_variables(filter(counts_unnamed, variables))
-        return [*filter(self._counts, [*self._unseen(), *named.sought_natively(history)]), *events]
+        return [*filter(self._counts, self._unseen()), *events]
 
     def _text_of(self, path: str) -> Iterator[str]:
         """What reached the config has been looked at already, or is known not to count."""
@@ -354,6 +363,8 @@ class Ledger:
 
     def inputs(self, stage_outputs: Collection[str]) -> tuple[dict[str, str], set[str]]:
         """The inputs so far, and those of the places `stage_outputs` that have been read."""
+        watcher.sockets.catch_up()
+        sought.note_outputs()
         files, read = self._local_inputs(stage_outputs)
         objects, fetched = self._objects.inputs(self.results, stage_outputs, self.ignored_hosts)
         return files | objects, read | fetched
@@ -373,7 +384,12 @@ class Ledger:
             elif not (is_python and event.kind == "probe"):
                 events.append(event)
         self._modules.add(history, modules)
+        if self._named.urls:
+            self._name_objects(self._named.may_read_natively or bool(history.unseen))
         inputs = self._modules.inputs(history.loads)
+        for path in self._sought:
+            if path not in history.writes and path not in history.looks:
+                inputs[f"sought:{relative_name(path, self.project.root)}"] = ABSENT
         for link in (it for it in history.links if is_within(it, self.project.root)):
             name = f"link:{relative_name(link, self.project.root)}"
             if not is_uncounted(name) and link not in history.writes:
@@ -389,10 +405,12 @@ class Ledger:
         events = self._trees.gather(events, self._outputs | self.results)
         for event in events:
             inputs |= self._entries(event)
-        for event in events:
-            if is_file(event.state) and event.path not in history.missed:
-                inputs |= self._caches.sources_of(event.path)
-        self._caches.note(history.missed, events, self._entries)
+        reads = [*events, *self._objects.reads()]
+        made = [*files_made(history.missed), *self._objects.take_made()]
+        self._caches.note(made, reads, self._entries)
+        for event in reads:
+            if is_file(event.state) or event.kind == "object":
+                inputs |= self._caches.sources_of(event)
         history.forget_below(self._trees.found)
         if len(inputs) > _MOST_INPUTS:
             log.warning("expid: too many files may be inputs, so the result will not be reused")
@@ -404,11 +422,23 @@ class Ledger:
         """The inputs that are no files."""
         inputs = {f"network:{host}": self._fetched_from(host) for host in self._hosts()}
         parts = {"settings", *(part for summary in self._summaries for part in summary.machine)}
+        parts.update(["commit"] if self._needs_commit() else [])
         parts.update(["gpus"] if has_opened_driver() else [])
         inputs |= {f"machine:{part}": self._machine.get(part, CHANGED) for part in parts}
         return inputs | self._code.inputs()
 
+    def _needs_commit(self) -> bool:
+        """It does not if what git says is only printed, logged or saved."""
+        words = self._code.commands
+        if words is None:
+            words = {word for text in self._named.texts() for word in text.split()}
+            return {"git", "HEAD"} <= words
+        return "git" in map(os.path.basename, words) and not words <= _WITHOUT_COMMIT
+
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:
+        if event.kind == "object":
+            yield self._objects.entry_of(event)
+            return
         base, start = event.base, watcher.start_directory
         own_name = relative_name(event.path, self.project.root)
         reads_times = any(summary.reads_times for summary in self._summaries)

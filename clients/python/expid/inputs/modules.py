@@ -10,6 +10,7 @@ from types import FrameType
 
 from ..content import AnyPath, cache_directory, file_digest
 from ..errors import ConfigError
+from ..flow import Finding
 from ..source import Program, SourceError, find_root, read_program
 from ..source.program import is_label, value_digest
 from ..source.summary import summarize
@@ -106,6 +107,10 @@ class Code:
     origins: set[str] = field(default_factory=set)  # variables that only made the config
     # The inputs that only the check of the program knows, as they are at the time of the call.
     inputs: Callable[[], dict[str, str]] = dict
+    commands: set[str] | None = None  # as in a finding
+
+    def take(self, finding: Finding) -> None:
+        self.origins, self.inputs, self.commands = finding.origins, finding.inputs, finding.commands
 
     def hooked_files(self) -> set[str]:
         """The source that a trainer may call: also the modules that only a config names."""

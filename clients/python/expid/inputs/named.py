@@ -28,11 +28,12 @@ from . import mentions
 from .events import ABSENT, DIRECTORY, MANY, MOST_FILES, Event, Kind, digest_if_small, state_of
 from .history import History, lies_in
 from .natives import natives
+from .objects import urls_in
 from .places import is_system, shared_places
 from .trees import as_it_was, files_below
 
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
-_NATIVE_LOADERS = ("ctypes", "cffi", "pyximport", "cppimport", "torch.utils.cpp_extension")
+_MOST_SOUGHT = 2000
 _NOT_DATA = {".py", ".ipynb", ".md", ".rst", ".sh"}
 _REPORTS = {".csv", ".tsv", ".txt", ".jsonl"}
 # These packages open files through Python or ask about them first, so the watcher sees it.
@@ -133,6 +134,7 @@ class Named:
         self._scanned: set[str] = set()
         self._directories: list[str] = []
         self.may_read_natively = False
+        self.urls: set[str] = set()  # of objects in stores, as the files that were read name them
         self.written: set[str] = set()
         self.absolute = {os.path.normpath(text) for text in settings if text.startswith("/")}
         self.found: dict[str, Event] = {}
@@ -253,6 +255,8 @@ class Named:
             is_script = mentions.is_script(file, block)
             words = mentions.words_in(block)
             rooted = {word for word in words if "/" in word}
+            urls = urls_in([block]) - self.urls if "://" in block else set()
+            self.urls |= urls
             fruitful = set()
             for base in bases:
                 for word in rooted | (words & self._listings[base]):
@@ -268,7 +272,7 @@ class Named:
                         if word.startswith("/"):
                             self.absolute.add(directory)
             # A manifest names new files all the way through, and a corpus soon stops doing so.
-            if not (bases := fruitful):
+            if not (bases := fruitful) and not urls:
                 break
         for start, named in paths.items():
             data = (it for it in named - self.found.keys() if not it.endswith((".py", ".md")))
@@ -357,17 +361,18 @@ class Named:
                 if event.state == ABSENT and self._may_count(event.path):
                     yield event
 
-    def sought_natively(self, history: History) -> list[Event]:
-        """Nothing tells of a search that finds no file, so any absent one that is named counts.
+    def _sought(self) -> Iterator[str]:
+        """The absent files that compiled code could be told to look for."""
+        for text, home in self._texts if self.may_read_natively else ():
+            if _FILE_NAME.fullmatch(text) and "_" not in _kind(text):
+                for base in {self._start, home, *self._directories}:
+                    path = os.path.normpath(os.path.join(base, text))
+                    directory, name = os.path.split(path)
+                    is_near = base not in self._directories or self._listings[directory]
+                    if is_near and name not in self._listings[directory] and self._may_count(path):
+                        yield path
 
-        That holds only for a program that loads compiled code of its own. In others, such a name is
-        nearly always that of an output which is saved after the training.
-        """
-        imports = (name for it in self._program.summaries.values() for name in it.imports)
-        if not any(name.startswith(_NATIVE_LOADERS) for name in imports):
-            return []
-        return [
-            event
-            for event in self._absent()
-            if event.path not in history.writes and not lies_in(event.path, self._outputs)
-        ]
+    def sought_natively(self) -> list[str]:
+        """Nothing tells of a search that finds no file, so any absent one that is named counts."""
+        paths = (it for it in dict.fromkeys(self._sought()) if not lies_in(it, self._outputs))
+        return list(itertools.islice(paths, _MOST_SOUGHT))

@@ -4,9 +4,11 @@ Digests are taken through the default settings of fsspec, as the next launch wil
 object whose version there is not the one that the program saw is `changed`, which never matches.
 """
 
+import collections
 import contextlib
 import logging
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator
 
 from .. import storage
@@ -14,7 +16,7 @@ from ..content import objects_id
 from ..errors import ConfigError, StorageError
 from ..locations import is_in_attempt_directory
 from ..masking import masked_text
-from .events import ABSENT, CHANGED, DIRECTORY, Event
+from .events import ABSENT, CHANGED, DIRECTORY, MANY, Event
 from .stores import parts_of, prefixes_of, state_in, state_of_objects
 
 log = logging.getLogger("expid")
@@ -37,6 +39,13 @@ def urls_in(texts: Iterable[str]) -> set[str]:
         fixed = re.sub(r"/?[^/]*[*?\[{$%].*", "", path).rstrip("/")
         found.add(_spelt(scheme, fixed))
     return found
+
+
+def by_prefix(urls: Collection[str]) -> set[str]:
+    """A prefix stands for the many objects below it that a manifest names."""
+    counts = collections.Counter(prefix for url in urls for prefix in prefixes_of(url))
+    crowded = {it for it, count in counts.items() if count >= MANY and it.count("/") > 2}
+    return {next((it for it in prefixes_of(url) if it in crowded), url) for url in urls}
 
 
 def _state(name: str) -> str:
@@ -70,14 +79,18 @@ class Objects:
         self.outputs: set[str] = set()  # the URLs of places for results
         self._looks: dict[str, Event] = {}  # the use that counts for each name
         self._writes: dict[str, Event] = {}
+        self._missed: dict[str, Event] = {}  # the first look at each that was absent
         self._named: dict[str, str] = {}  # the state of each, before the training
         self._digests: dict[tuple[str, str], str] = {}
+        self._asked: set[str] = set()
         self._told: set[str] = set()
 
     def add(self, event: Event) -> None:
         if event.kind in ("upload", "extend"):
             self._writes[event.path] = event
             return
+        if event.state == ABSENT and event.line:
+            self._missed.setdefault(event.path, event)
         old, write = self._looks.get(event.path), self._writes.get(event.path)
         if old and old.period == event.period:
             if old.state == event.state:
@@ -95,7 +108,9 @@ class Objects:
         program has a way to read them unseen. A whole bucket is too much to guess at.
         """
         given = urls_in(settings)
-        unknown = (given | urls_in(code)) - self._named.keys() - self._around(self.outputs)
+        unknown = (given | urls_in(code)) - self._asked - self._around(self.outputs)
+        self._asked |= unknown if may_read_unseen else set()
+        unknown -= self._named.keys()
         urls = [url for url in unknown if url.count("/") > 2]
         for url, state in zip(urls, storage.concurrently(_state_if_told, urls), strict=True):
             if state == DIRECTORY:
@@ -106,6 +121,20 @@ class Objects:
                     self._named[url] = state
             elif state != ABSENT:
                 self._named[url] = state
+
+    def reads(self) -> list[Event]:
+        return [it for it in self._looks.values() if it.kind == "object"]
+
+    def entry_of(self, read: Event) -> tuple[str, str]:
+        return masked_text(read.path), self._proved(read.path, read.state)
+
+    def take_made(self) -> Iterator[tuple[Event, str, int]]:
+        """For each cache made since the last call: the look that missed it, its state, and when."""
+        for url in self._missed.keys() & self._writes.keys():
+            if (state := _state_if_told(url)).startswith("versions "):
+                look = self._looks[url]
+                made = look.time if look.state == state else time.time_ns()
+                yield self._missed.pop(url), state, made
 
     def first_used(self) -> str | None:
         return min((masked_text(name) for name, _ in self._used(())), default=None)

@@ -14,6 +14,7 @@ import inspect
 import itertools
 import re
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -216,7 +217,7 @@ class Stores:
             state = CHANGED
         self._noted.add((kind, name))
         event = Event(kind, name, state, line=caller.line, period=watcher.period)
-        watcher.add(event._replace(is_in_attempt=watcher.is_in_attempt))
+        watcher.add(event._replace(time=time.time_ns(), is_in_attempt=watcher.is_in_attempt))
 
 
 def _reach(method: str, use: Kind, path: str, is_recursive: bool) -> tuple[str, str]:

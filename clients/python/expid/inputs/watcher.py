@@ -34,6 +34,7 @@ from .callers import Caller, find_caller, reads_nothing, reads_only_arguments, w
 from .events import ABSENT, DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
 from .natives import natives
 from .places import absolute, is_installed, is_system, shared_places
+from .sockets import Sockets, host_of
 from .stores import Stores, is_explained
 
 _DIGESTED_AT_ONCE = 2000
@@ -63,6 +64,7 @@ class Watcher:
         self._inherited = {fd for fd in (0, *range(3, 256)) if _is_inherited(fd)}
         self._thread = _Thread()
         self._stores = Stores(self)
+        self.sockets = Sockets(self._streamed)
         self._workers: spool.Spool | None = None
         self._receiving = threading.Lock()
 
@@ -228,14 +230,11 @@ class Watcher:
         return bool(path) and self._noted.get(("probe", absolute(os.fsdecode(path)))) == ABSENT
 
     def _connected(self, connection: socket.socket, address: Any) -> None:
-        if (
-            connection.type == socket.SOCK_STREAM
-            and isinstance(address, tuple)
-            and not is_explained()
-        ):
+        is_stream = connection.type == socket.SOCK_STREAM
+        if is_stream and (host := host_of(address)) and not is_explained():
             packages = network.packages_behind_call(self._was_absent)
             if packages is not None and {"http", "urllib3"}.isdisjoint(packages):
-                self.add(Event("network", str(address[0]), "a connection", period=self.period))
+                self._streamed(host)
 
     def _answered(self, host: str, response: Any) -> None:
         if (
@@ -296,6 +295,7 @@ class Watcher:
     def _forked(self) -> None:
         self.listeners = [*self.listeners, self._spool_for_workers()]
         self._workers, self._receiving, self.before_unseen = None, threading.Lock(), []
+        self.sockets.start()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled for a spawned process, which may be a worker or may itself launch."""
@@ -339,6 +339,8 @@ class Watcher:
             if name == "open":
                 with contextlib.suppress(TypeError, ValueError, OSError):
                     natives.expect(os.path.abspath(os.fsdecode(arguments[0])))
+            if name == "socket.connect":
+                self.sockets.expect(arguments[0])
             if name == "exec":
                 self._stores.watch_if_imported()
             if name in handlers:
@@ -348,6 +350,7 @@ class Watcher:
         if script and not is_installed(script):
             natives.watch([find_root(script)])
         sys.addaudithook(hook)
+        self.sockets.start()
         self._watch_http()
         self._stores.watch_if_imported()
         for name in ("stat", "lstat", "access"):

@@ -8,6 +8,7 @@ reuse                        present if the first training must be reused
 says                         what the second launch must print on standard error
 any other name               a file of the project
 
+What lies in ../site-packages is installed, as is `served`, a web server that answers $SERVED.
 Whatever is reused, the result must be that of a fresh training.
 """
 
@@ -21,18 +22,20 @@ from pathlib import Path
 import pytest
 
 HEAD = """\
-import argparse, csv, ctypes, glob, json, math, os, random, shutil, subprocess, sys
+import argparse, csv, glob, json, math, os, random, shutil, subprocess, sys
 from pathlib import Path
 import expid
 """
-PROGRAM = """\
-#HEAD
+NATIVE = """\
+import ctypes
 def native(path):
     "Reads as a compiled library does, unseen by Python."
     libc, text = ctypes.CDLL(None), ctypes.create_string_buffer(64)
     libc.read(libc.open(os.fsencode(path), 0), text, 63)
     return float(text.value)
-
+"""
+PROGRAM = """\
+#HEAD
 cfg = {{"epochs": int(sys.argv[1]), "lr": 0.1}}
 state, x = {{"w": 0.0}}, 1.0
 {before}
@@ -44,6 +47,20 @@ with expid.launch(cfg, corpus=os.environ["CORPUS"]) as run:
         print("turn", epoch)
 {after}
 print("RESULT", state["w"])
+"""
+SERVED = """\
+import http.server, os, threading
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        text = os.environb.get(b"SERVED", b"")
+        self.send_response(200 if text else 404)
+        self.send_header("Content-Length", len(text))
+        self.end_headers()
+        self.wfile.write(text)
+    do_HEAD = do_POST = do_GET
+server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+port, url = server.server_port, f"http://127.0.0.1:{server.server_port}/"
 """
 PIECES = ("before", "track", "turn", "after")
 NOT_FILES = (*PIECES, "setup", "first", "change", "then", "reuse", "says")
@@ -64,20 +81,24 @@ SCENARIOS = {
 def write(project, parts):
     pieces = {name: parts.get(name, "").strip("\n") for name in PIECES}
     pieces["turn"] = textwrap.indent(pieces["turn"], " " * 8)
+    head = HEAD + (NATIVE if re.search(r"native\b|ctypes", "".join(parts.values())) else "")
     for name, text in {"train.py": PROGRAM.format(**pieces), **parts}.items():
         if name not in NOT_FILES:
             (project / name).parent.mkdir(parents=True, exist_ok=True)
-            (project / name).write_text(text.replace("#HEAD\n", HEAD))
+            (project / name).write_text(text.replace("#HEAD\n", head))
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_what_is_reused_equals_a_fresh_training(name, corpus, tmp_path):
     parts, project = SCENARIOS[name], tmp_path / "project"
     write(project, parts)
+    (tmp_path / "site-packages").mkdir(exist_ok=True)
+    (tmp_path / "site-packages/served.py").write_text(SERVED)
     (tmp_path / "tmp").mkdir(exist_ok=True)
     environment = os.environ | {
         "HOME": str(tmp_path / "home"),
         "TMPDIR": str(tmp_path / "tmp"),
+        "PYTHONPATH": f"{os.environ['PYTHONPATH']}:{tmp_path / 'site-packages'}",
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     }
 

@@ -171,6 +171,8 @@ static const char *input_text(struct scope *scope, const char *name)
         {"output:", "the output of stage ", REASON_ID_DIGITS},
         {"pipe:", "the pipe ", INT_MAX},
         {"size:", "the size of ", INT_MAX},
+        {"date:", "the date", 0},
+        {"given:", "the program's choice of the result in ", INT_MAX},
         {"sought:", "", INT_MAX},
         {"time:", "the modification time of ", INT_MAX},
         {"unmade:", "", INT_MAX},

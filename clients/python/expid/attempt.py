@@ -89,6 +89,7 @@ class Attempt:
         self.next: Next
         self.outputs: Outputs
         self._holder = terms.get("holder") or default_holder()
+        self._has_parents = "parents" in terms
         self._ttl = terms.get("ttl") or seconds_in("EXPID_TTL")
         self._wait = terms.get("wait")
         self._output_dir = None if output_dir is None else uri_of(output_dir)
@@ -194,6 +195,7 @@ class Attempt:
         self._ledger = Ledger(
             code, project, files, texts - {*cleared.values()}, outputs, self._tool
         )
+        self._ledger.taken.has_parents = self._has_parents
         self._ledger.ignored_hosts = self._ignored.hosts
 
     def _load_config(self, path: str) -> Any:

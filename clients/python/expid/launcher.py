@@ -20,6 +20,7 @@ from .content import AnyPath
 from .drafts import draft_checkpoint
 from .errors import ConfigError, Error
 from .inputs.config_files import field_at
+from .inputs.earlier import earlier
 from .inputs.modules import find_code
 from .inputs.upstream import NOT_STAGES, Digests
 from .locations import (
@@ -298,6 +299,10 @@ class Run(Attempt):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._finding.note_end(error is None)
         super().__exit__(kind, error, traceback)
+        if self.ranks.rank == 0:
+            for each in filter(None, (self.checkpoint, self.result)):
+                known = each.get("inputs") if each is self.checkpoint else None
+                earlier.add_model(each["uri"], self._ledger.project.root, known or {})
         if not (self._options.get("check") and self._lease and self.result):
             return
         if not self._checked_verdict:

@@ -163,6 +163,10 @@ def is_in_attempt_directory(path: str) -> bool:
     return bool(_ATTEMPT_DIRECTORY.match(path))
 
 
+def attempt_directory_of(path: str) -> str | None:
+    return found[0] if (found := _ATTEMPT_DIRECTORY.match(path)) else None
+
+
 def is_content_id(digest: str | None) -> bool:
     return (digest or "").startswith(("sha256:", "tree-sha256:"))
 

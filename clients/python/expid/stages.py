@@ -15,10 +15,11 @@ from .drafts import draft_output
 from .errors import ConfigError
 from .ignored import holder_of
 from .inputs.config_files import digest_of, field_at
+from .inputs.earlier import earlier
 from .inputs.modules import find_code
 from .inputs.names import relative_name
 from .inputs.upstream import NOT_STAGES, keep_recipe
-from .locations import Choice, choose, digest_if_seen, is_overwritten
+from .locations import Choice, attempt_directory_of, choose, digest_if_seen, is_overwritten
 from .offers import ask_until_readable
 from .offline import is_offline
 from .ranks import Ranks
@@ -159,6 +160,8 @@ class Stage(Attempt):
             elif self._upstream.has_output(self.node):
                 tell_of_verdict(self.action, self.next["reason"])
         self.output = self.next.get("output") if self.done else None
+        if self.output:
+            earlier.of_stages.add(attempt_directory_of(self.output["uri"]))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -178,6 +181,7 @@ class Stage(Attempt):
             draft = draft_output(body, lease.id) | {"node": self.node}
             output: Output = lease.record("/v1/nodes/{}/outputs", draft, body)
             self.output = output
+            earlier.of_stages.add(attempt_directory_of(uri))
             self._link_trackers()
             keep_recipe(self._root, self.node, self._recipe)
             self._upstream.keep_last_made(output)

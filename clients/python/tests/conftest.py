@@ -15,6 +15,7 @@ import pytest
 from outages import Gate
 
 import expid
+from expid.inputs.earlier import earlier
 from expid.inputs.watcher import watcher
 
 TOKEN = "the-admin-token-of-the-tests-0123456789"
@@ -80,6 +81,7 @@ def environment(service, monkeypatch, tmp_path, tmp_path_factory):
     # Each test stands for a new program, which has read nothing yet.
     watcher.end([])
     watcher.events.clear()
+    earlier.__init__()
     if service.process.poll() is not None:
         pytest.exit("the service has died: " + (service.directory / "log").read_text()[-4000:], 1)
 

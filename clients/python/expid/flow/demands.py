@@ -6,14 +6,12 @@ not count in the model's ID, and two launches that differ in it would share a re
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from . import sweeps
+from . import results, sweeps
 from .boxes import Box, Source
 from .classes import Instance
 from .graph import Node, Step
 from .launches import Run, Stage
-from .program import Call, Sink
+from .program import Sink
 from .reading import Reading
 from .scopes import Scope
 from .spread import Needs, Origins, origins
@@ -209,7 +207,7 @@ class Demands:
             ],
             sweep.survivors(needs),
             sweep.has_replicates(needs),
-            {word for it in self.program.commands if it.result in needs.nodes for word in _words(it)},
+            results.commands_needed(self.program, needs),
         )
 
     def _is_computed_with(self, field: Field, needs: Needs) -> bool:
@@ -258,24 +256,20 @@ class Demands:
             if run not in self.runs and not isinstance(run, Stage) and not is_later(run.made.site):
                 needs.add(run.config, Sink.USE)
         limits = [bound.node for bound in program.bounds if not is_later(bound.site)]
+        limits += (it for it, at in results.shaping(program, self.runs, disk) if not is_later(at))
         for node in [*limits, *(node for node, kind in sinks if kind is Sink.SETTING)]:
             needs.add(node, Sink.USE, stop=budget.same)
         handed = needs.nodes - disk.read_paths()
         for write in program.writes:  # of a file that an installed package is told of
             if handed.intersection(disk.mentions([write])):
                 needs.add(write.content, Sink.USE)
+        for node in disk.copied_in(handed):
+            needs.add(node, Sink.USE)
         beyond_placement = set(needs.nodes)
         for node, kind in sinks:
             if kind is Sink.DEVICE:
                 needs.add(node, Sink.USE)
         return needs, beyond_placement
-
-
-def _words(command: Call) -> Iterator[str]:
-    given = Needs()
-    given.add(command.argument(0, "args", "cmd"), Sink.USE)
-    for node in given.nodes:
-        yield from node.literal.split() if isinstance(node.literal, str) else ()
 
 
 def _is_followed(node: Node) -> bool:

@@ -111,6 +111,18 @@ class Disk:
         names = {name for access in accesses for name in self._path(access.path).names}
         return [node for name in sorted(names) for node in self._texts.get(name, ())]
 
+    def copied_in(self, needed: set[Node]) -> list[Node]:
+        """The paths of files that the program did not write, and copies to where it needs them."""
+        reads = [self._path(read.path) for read in self.program.reads]
+        reads = [path for path in reads if not path.is_checkpoint]
+        own = [self._path(write.path) for write in self.program.writes if write.content.things]
+        return [
+            old
+            for old, new in self.program.moves
+            if any(map(self._path(new).may_be, reads)) or needed.intersection(self._path(new).nodes)
+            if not any(self._path(old).names & path.names for path in own)
+        ]
+
     def read_paths(self) -> set[Node]:
         """What the paths that the program itself reads are made of."""
         return {node for read in self.program.reads for node in self._path(read.path).nodes}

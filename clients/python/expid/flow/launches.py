@@ -94,6 +94,7 @@ class Run(Thing):
             self.records.append(call)
             call.argument(0, "uri").affect(self.uri, Step.NAME, site)
             self._keep(call.argument(99, "metrics"), site)
+            program.recorded.append((call.argument(99, "final"), site))
             self.members.read("result", call.result)
         elif name == "log":
             self._keep(program.node(_named(call)), site)
@@ -119,6 +120,7 @@ class Run(Thing):
 
     def _keep(self, metrics: Node, site: Site) -> None:
         """A later launch can read them back."""
+        self.program.recorded.append((metrics, site))
         attribute(metrics, None, site).affect(self.metrics.field(ANY), Step.TEXT, site)
 
 
@@ -130,6 +132,8 @@ class Stage(Run):
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
         call.result.add(self if name == "__enter__" else self.program.value)
+        if name == "record":
+            self.records.append(call)
 
 
 def _named(call: Call) -> Box:

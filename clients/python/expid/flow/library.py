@@ -86,6 +86,8 @@ class Named(Opaque):
                 self.program.seedings.append((self.dotted, call))
             elif names.SEEDED.fullmatch(self.dotted):
                 self.program.generator_seeds += call.arguments()
+            elif names.CLOCKS.fullmatch(self.dotted):
+                self.program.clocks.append(call)
             rule = _rule(self.dotted)
             rule(call)
             if rule is call_outside:
@@ -442,6 +444,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (names.MAPPINGS, _mapping),
     (names.TEXT_FUNCTIONS, lambda call: compute(call, Step.TEXT)),
     (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
+    (names.FILING_FUNCTIONS, lambda call: call.site.program.filings.append(call)),
     (names.SILENT_FUNCTIONS, lambda call: None),
     (names.READERS_OF_THE_ENVIRONMENT, _read_environment),
     (r"git\.(\w+\.)*(Repo|Git)|pygit2\.Repository|dulwich\..*", _open_repository),

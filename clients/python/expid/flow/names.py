@@ -184,10 +184,12 @@ PURE_FUNCTIONS = _any_of("""
     random.getstate numpy.random.get_state torch.get_rng_state torch.random.get_rng_state
     torch.cuda.get_rng_state* torch.distributed.get_rank *Error Exception SystemExit
 """)
+FILING_FUNCTIONS = _any_of("os.makedirs os.mkdir os.remove os.unlink shutil.rmtree")
+CLOCKS = _any_of("*.today *.now *.utcnow time.strftime time.localtime time.gmtime")
 SILENT_FUNCTIONS = _any_of("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
-    click.echo click.secho typer.echo os.makedirs os.mkdir os.remove os.unlink os.fsync
-    shutil.rmtree torch.distributed.barrier omegaconf.OmegaConf.set_struct
+    click.echo click.secho typer.echo os.fsync
+    torch.distributed.barrier omegaconf.OmegaConf.set_struct
     omegaconf.OmegaConf.resolve omegaconf.OmegaConf.set_readonly warnings.filterwarnings
 """)
 _SEEDERS_OF_ALL = """

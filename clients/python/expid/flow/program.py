@@ -184,6 +184,9 @@ class Program(Graph):
         self.searches: list[tuple[Node, Node]] = []  # the `x` of each `"a" in x`, and the answer
         self.loose_seedings: list[tuple[str, Site]] = []
         self.commands: list[Call] = []  # calls that run another program, and give what it says
+        self.clocks: list[Call] = []  # calls that tell the date
+        self.recorded: list[tuple[Node, Site]] = []  # what goes on record beside a result
+        self.filings: list[Call] = []  # calls that make, copy, move or remove a file
         self.log_files: list[Node] = []  # their paths
         self.reads: list[Access] = []
         self.writes: list[Access] = []

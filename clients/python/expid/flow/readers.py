@@ -133,6 +133,7 @@ def move(call: Call) -> None:
     paths = call.arguments()
     call.site.derive(Step.TEXT, *paths).copy_to(call.result)
     for path in paths[1:2]:
+        call.site.program.filings.append(call)
         call.site.program.moves.append((paths[0], path))
         write(call.site.program.node(), path, call)
 

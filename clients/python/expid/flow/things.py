@@ -451,6 +451,8 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
         program.named("argparse.ArgumentParser").call(Call(site, parser))
         site.escape(receiver)
         invoke_method(parser, name, call)
+    elif name in ("mkdir", "unlink", "rmdir"):
+        program.filings.append(Call(site, call.result, [receiver]))
     elif name not in names.FILING_METHODS:
         site.escape(receiver)
         call_outside(call, Sink.DEVICE if name in ("to", "cuda") else Sink.USE)

@@ -10,6 +10,7 @@ import itertools
 import json
 import logging
 import os
+import time
 from collections.abc import Collection, Iterable, Iterator
 
 from ..flow.details import digest_among
@@ -18,6 +19,7 @@ from ..source.project import ancestors, is_within
 from ..storage import is_in_store, is_url
 from .caches import Caches, files_made
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
+from .earlier import Taken
 from .events import ABSENT, CHANGED, IN_STORES, PIPE, REMOTE, SPECIAL, Event, is_file, state_of
 from .history import History, lies_in
 from .machine import has_opened_driver
@@ -63,6 +65,7 @@ class Ledger:
         self._cursor = 0
         self._summaries = list(code.running.summaries.values())
         self._machine = {it: project.digest(f"machine:{it}") or CHANGED for it in _MACHINE}
+        self._date = time.strftime("%F")
         self._opened_natively = 0
         self._caches = Caches(project.root, code.running.files, self.digest)
         self._resolved = functools.cache(os.path.realpath)
@@ -86,6 +89,7 @@ class Ledger:
         self._sought = self._named.sought_natively()
         sought.add(self._sought)
         self._catch_up()
+        self.taken = Taken(project.root, self._history, self._period)
         if file := ran_before_watching():
             self._history.unseen.add(f"{os.path.basename(file)}, before it imported expid")
         self._remainders, latest = self._find_config_files()
@@ -203,6 +207,10 @@ class Ledger:
         if kind == "sought":
             sought.note_outputs()
             return sought_digest(path)
+        if kind == "date":
+            return self._date
+        if kind == "given":
+            return self.taken.digest(path)
         if kind == "made":
             return "the code as it is"
         if kind == "outputs":
@@ -386,7 +394,7 @@ class Ledger:
         self._modules.add(history, modules)
         if self._named.urls:
             self._name_objects(self._named.may_read_natively or bool(history.unseen))
-        inputs = self._modules.inputs(history.loads)
+        inputs = self._modules.inputs(history.loads) | self.taken.inputs(events, self._named.found)
         for path in self._sought:
             if path not in history.writes and path not in history.looks:
                 inputs[f"sought:{relative_name(path, self.project.root)}"] = ABSENT
@@ -425,6 +433,7 @@ class Ledger:
         parts.update(["commit"] if self._needs_commit() else [])
         parts.update(["gpus"] if has_opened_driver() else [])
         inputs |= {f"machine:{part}": self._machine.get(part, CHANGED) for part in parts}
+        inputs |= {"date:": self._date} if "date" in (self._code.commands or ()) else {}
         return inputs | self._code.inputs()
 
     def _needs_commit(self) -> bool:

@@ -52,7 +52,7 @@ _SEEN_READERS = {
     ),
     *("omegaconf", "click", "typer", "tqdm", "rich", "wandb", "mlflow", "tensorboardX", "dotenv"),
     *("fsspec", "s3fs", "gcsfs", "adlfs"),
-    *sys.stdlib_module_names - {"ctypes", "dbm", "shelve"},
+    *sys.stdlib_module_names - {"ctypes", "dbm", "shelve", "sqlite3"},
 }
 
 
@@ -187,6 +187,7 @@ class Named:
         places, found = {self._program.root, *self._directories}, natives.found()
         for path in found.keys() - self._opened.keys():
             is_data = _kind(path) not in _NOT_DATA and not os.path.basename(path).startswith(".")
+            is_data &= not path.endswith(("-shm", "-wal", "-journal"))  # SQLite's own
             counts = is_data and lies_in(path, places) and self._may_count(path)
             is_wanted = counts and not is_config(path)
             self._opened[path] = as_it_was(path, found[path]) if is_wanted else None
@@ -337,6 +338,8 @@ class Named:
         if directory not in self._listed:
             paths = [os.path.join(directory, name) for name in listing.names or ()]
             used = {_kind(it) for it in paths if it in history.looks or it in history.writes}
+            if any(summary.scans_sizes for summary in self._program.summaries.values()):
+                used, paths = set(), [path for path in paths if path not in history.looks]
             unread = [path for path in paths if _kind(path) not in used]
             files = filter(self._may_count, filter(os.path.isfile, unread))
             self._listed[directory] = list(_by_directory(files, listing.time, listing.base))

@@ -8,16 +8,30 @@ next launch, and the result then serves nobody. Only the traffic listed here is 
 import dis
 import functools
 import hashlib
+import re
 import sys
 from collections.abc import Callable
+from os.path import basename
 from types import FrameType
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..source.uncounted import NETWORK_SAFE_PACKAGES
+from ..source.uncounted import NETWORK_READERS, NETWORK_SAFE_PACKAGES
 from .places import CLIENT, is_installed
 
 _PLAIN_CLIENTS = {"urllib", "requests", "httpx"}
+# A tracker also serves models and data, so only its calls that report are safe.
+_TRACKERS = {"wandb", "mlflow", "comet_ml", "neptune", "aim", "clearml"}
+_REPORTS = re.compile(
+    r"_*(log|set|init$|start|end|finish|create|add|define|watch|save|update|track|report|flush"
+    r"|close|stop|alert|register|upload|append|patch|safe_patch|exit|enter|(get_)?experiment"
+    r"|<module>)"
+)
+_ADDRESS = re.compile(
+    r"\b(?:https?|ftp|ssh|postgres\w*|mysql)://(?:[^/@]*@)?([\w.-]+)|^\w+@([\w.-]+):"
+)
+_CLIENTS = {"curl", "wget", "ssh", "scp", "psql", "mysql", "mongosh", "redis-cli", "bq", "kaggle"}
+_MESSAGES = {"POST", "PUT", "--json", "--upload-file"}
 
 
 def _drops_result(frame: FrameType) -> bool:
@@ -29,25 +43,44 @@ def packages_behind_call(was_absent: Callable[[object], bool]) -> list[str] | No
     """The packages between the program and a use of the network. None if that use is safe."""
     packages: list[str] = []
     frame: FrameType | None = sys._getframe()
+    is_streaming = False
     while frame and is_installed(frame.f_code.co_filename):
-        code, package = frame.f_code, str(frame.f_globals.get("__name__")).partition(".")[0]
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        package = module.partition(".")[0]
         is_expid = code.co_filename.startswith(CLIENT)
         if is_expid and "/inputs/" not in code.co_filename.removeprefix(CLIENT[:-1]):
             return None
-        is_safe = package in NETWORK_SAFE_PACKAGES
-        # A DataLoader or a worker may be running a data set that streams.
-        if code.co_name in ("fetch", "_worker_loop", "_bootstrap") and is_safe:
+        if is_streaming := bool(NETWORK_READERS.match(f"{module}:{code.co_name}")):
             break
-        if is_safe or code.co_name == "socketpair":
+        if package in _TRACKERS:
+            if _REPORTS.match(code.co_name):
+                return None
+        elif package in NETWORK_SAFE_PACKAGES or code.co_name == "socketpair":
             return None
         if code.co_name == "urlretrieve":  # A file that is fetched only once counts as a cache.
             return None if was_absent(frame.f_locals.get("filename")) else packages
         packages += [] if is_expid else [package]
         frame = frame.f_back
-    # A bare `requests.post(...)` sends a message, and nothing of the answer is kept.
-    if frame and _PLAIN_CLIENTS.intersection(packages[-1:]) and _drops_result(frame):
+    if not frame and not _TRACKERS.isdisjoint(packages):  # A tracker's own thread only sends.
         return None
-    return packages
+    # A bare `requests.post(...)` sends a message, and nothing of the answer is kept.
+    is_plain = not is_streaming and _PLAIN_CLIENTS.intersection(packages[-1:])
+    return None if frame and is_plain and _drops_result(frame) else packages
+
+
+def host_asked_by(words: list[str]) -> str | None:
+    """The host from which a command may fetch. Stores are counted by objects.py."""
+    options = (it for it in words if it in _MESSAGES or it.startswith("--data") or it == "-d")
+    if basename(words[0]) == "curl" and any(options):  # which sends a message
+        return None
+    hosts = (match[1] or match[2] for word in words if (match := _ADDRESS.search(word)))
+    return next(hosts, None) or next(filter(_CLIENTS.__contains__, map(basename, words)), None)
+
+
+def is_download(words: list[str]) -> bool:
+    is_to_file = not {"wget", "scp", "rsync", "clone", "install"}.isdisjoint(map(basename, words))
+    is_to_file |= any(re.fullmatch(r"-[a-zA-Z]*[oO]|--output|>", word) for word in words)
+    return is_to_file and not any(word.endswith(("O-", "|")) or word == "-" for word in words)
 
 
 def watch_hub_streams(note: Callable[[str], None]) -> None:

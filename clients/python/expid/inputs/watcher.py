@@ -191,6 +191,12 @@ class Watcher:
         if flags & os.O_ACCMODE != os.O_RDONLY:
             self._note("append" if flags & os.O_APPEND else "update", path)
 
+    def _opened_database(self, name: Any) -> None:
+        """While another program has it open, its latest rows are in a file beside it."""
+        self._note("read", path := _SQLITE_URI.sub(r"\1", os.fsdecode(name)))
+        if os.path.isfile(path):
+            self._note("read", f"{path}-wal")
+
     def _moved(self, source: Any, target: Any, *directories: object) -> None:
         """An old file may be read under its new name. A new one is a draft, written unseen."""
         is_old = os.path.lexists(source) and os.lstat(source).st_ctime_ns < self._start_time
@@ -215,6 +221,11 @@ class Watcher:
         words, caller = words_of(command), find_caller()
         if caller is None or reads_nothing(words):
             return
+        # A download before the launch counts as the file that it makes.
+        if (host := network.host_asked_by(words)) and (
+            self.is_in_attempt or not network.is_download(words)
+        ):
+            self._streamed(host)
         if reads_only_arguments(words):
             for word in filter(os.path.isdir, words[1:-1]):
                 self._note("many", word)
@@ -237,15 +248,14 @@ class Watcher:
                 self._streamed(host)
 
     def _answered(self, host: str, response: Any) -> None:
-        if (
-            response.fp
-            and response.length != 0
-            and not is_explained()
-            and network.packages_behind_call(self._was_absent) is not None
-        ):
-            event = Event("network", host, secrets.token_hex(8), period=self.period)
+        if is_explained() or network.packages_behind_call(self._was_absent) is None:
+            return
+        event = Event("network", host, secrets.token_hex(8), period=self.period)
+        if response.fp and response.length != 0:
             self.add(event)
             response.fp = network.Body(response.fp, lambda it: self.add(event._replace(digest=it)))
+        else:
+            self.add(event._replace(digest=f"status {response.status}"))
 
     def _watch_http(self) -> None:
         """No audit event tells of an answer, and one connection may bring many."""
@@ -317,7 +327,7 @@ class Watcher:
         note = self._note
         handlers: dict[str, Callable[..., None]] = {
             "open": self._opened,
-            "sqlite3.connect": lambda path: note("read", _SQLITE_URI.sub(r"\1", os.fsdecode(path))),
+            "sqlite3.connect": self._opened_database,
             "ctypes.dlopen": lambda path: note("read", path) if "/" in str(path) else None,
             "os.listdir": lambda path: note("list", path),
             "os.scandir": lambda path: note("list", path),

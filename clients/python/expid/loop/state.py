@@ -133,7 +133,9 @@ class State:
         def is_reporter(name: str) -> bool | None:
             if (value := self._value_of(name)) is _UNSET:
                 return hasattr(builtins, name) or None
-            return only_reports(value, owners)
+            # What `run.log` is given goes on record, and must be that of an unbroken run.
+            is_run = type(value).__module__.startswith("expid.")
+            return not is_run and only_reports(value, owners)
 
         self._source = source = LoopSource.of(frame, records_later, is_tracked, is_own, is_reporter)
         self._lines = source.carried | source.later if source else {}

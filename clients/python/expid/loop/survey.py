@@ -41,6 +41,13 @@ _WRAPPERS = ("torch.nn.parallel", "torch._dynamo")  # Their own attributes are o
 # What a loop reads from Optuna counts in the ID, so a trial or a study holds none of its state.
 _OUTSIDE = ("expid.", "optuna.trial.", "optuna.study.")
 _BOOKKEEPING = {"__builtins__", "__warningregistry__", "__slotnames__", "__loader__", "__spec__"}
+# What these keep in compiled code or in their modules does not steer a training, or is saved.
+_WITHOUT_HIDDEN_STATE = {
+    *sys.stdlib_module_names,
+    *("torch", "numpy", "scipy", "sklearn", "pandas", "pyarrow", "polars", "h5py", "lmdb", "PIL"),
+    *("cv2", "tokenizers", "safetensors", "regex", "matplotlib", "psutil", "google", "expid"),
+    *("wandb", "mlflow", "onnxruntime", "decord", "numba", "jax", "jaxlib", "triton", "zmq"),
+}
 _MOST_ITEMS = 256  # of a longer container, only this many items are walked; all are summed
 _DEEPEST = 48
 _LARGEST_PICKLE = 1 << 20
@@ -122,6 +129,8 @@ def _native_state(value: Any) -> object:
     kind = type(value)
     if isinstance(value, _class_in("multiprocessing.connection", "Connection")):
         return object()  # What the process at the other end holds cannot be seen.
+    if isinstance(value, (_class_in("ctypes", "CDLL"), _class_in("ctypes", "_CFuncPtr"))):
+        return object()  # Nor can a library's own variables.
     if isinstance(value, _class_in("mmap", "mmap")) and not value.closed:
         with memoryview(value) as memory:
             return None if memory.readonly else zlib.crc32(memory)
@@ -139,10 +148,14 @@ def _native_state(value: Any) -> object:
         return None
     if hasattr(kind, "__slots__"):
         return None
-    with contextlib.suppress(Exception):
+    try:
         pickle.Pickler(sink := _Sink(), 5, buffer_callback=lambda buffer: None).dump(value)
-        return zlib.crc32(sink.getvalue())
-    return None
+    except OverflowError:
+        return None
+    except Exception:  # What cannot be seen is taken to have changed.
+        is_known = callable(value) or kind.__module__.partition(".")[0] in _WITHOUT_HIDDEN_STATE
+        return None if is_known else object()
+    return zlib.crc32(sink.getvalue())
 
 
 def _slots_of(value: Any) -> list[tuple[str, Any]]:
@@ -176,6 +189,18 @@ def _is_own(code: Any) -> bool:
     if name == "__main__" or name.partition(".")[0] == "expid" or not file:
         return name == "__main__"
     return not holds_packages(os.path.realpath(os.path.dirname(file)))
+
+
+def _generators_of(code: Any) -> list[tuple[Any, Any]]:
+    """Those that an installed module keeps for itself, and that its code may draw from."""
+    name = code.__name__ if isinstance(code, types.ModuleType) else str(code.__module__)
+    return _generators_in(name) if name.partition(".")[0] not in _WITHOUT_HIDDEN_STATE else []
+
+
+@functools.cache
+def _generators_in(module: str) -> list[tuple[Any, Any]]:
+    members = list(getattr(sys.modules.get(module), "__dict__", {}).items())
+    return [(f"{module}.{key}", it) for key, it in members if generators.state_of(it) is not None]
 
 
 def has_own_code(value: Any) -> bool:
@@ -304,7 +329,7 @@ class Survey:
             indices = _spread(range(len(value)))
             return None if isinstance(value, tuple) else value, [(i, value[i]) for i in indices]
         if isinstance(value, (types.FunctionType, types.ModuleType, type)):
-            return None, self._parts_of_code(value) if _is_own(value) else []
+            return None, self._parts_of_code(value) if _is_own(value) else _generators_of(value)
         if isinstance(value, types.BuiltinMethodType):
             return None, [("__self__", value.__self__)]
         return self._parts_of_object(value)
@@ -333,7 +358,7 @@ class Survey:
             return None, [("_modules", getattr(value, "_modules", None))]
         if kind.__module__.startswith(_OUTSIDE):
             return None, []
-        own_class = [("__class__", kind)] if _is_own(kind) else []
+        own_class = [("__class__", kind)] if _is_own(kind) else _generators_of(kind)
         if not isinstance(members, dict):
             return None, [*_slots_of(value), *own_class]
         slots = _slots_of(value)

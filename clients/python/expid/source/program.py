@@ -14,6 +14,8 @@ from .summary import Summary, bytes_digest, is_python, summarize
 from .texts import OWN_FILE
 from .uncounted import SESSION_VARIABLES, VARIABLES
 
+_PLACES = {"TMP", "TEMP", "SCRATCH"}
+
 
 class SourceError(Exception):
     """The code cannot be counted. The message is for the user."""
@@ -71,6 +73,9 @@ class Program:
         names = self.variable_names & environment.keys()
         if self.reads_any_variable:
             names.update(filter(counts_unnamed, environment))
+        # `TEMP=0.7` is a temperature, and `SCRATCH=1` a switch.
+        read = {name for summary in self.summaries.values() for name in summary.variables}
+        names.update(it for it in read & _PLACES if "/" not in environment.get(it, "/"))
         return {name: value_digest(environment[name]) for name in names}
 
     def label_keys(self) -> list[str]:

@@ -56,6 +56,7 @@ class Summary:
     reads_any_variable: bool = False
     reads_stdin: bool = False
     reads_times: bool = False  # of files, as to find the newest
+    scans_sizes: bool = False  # from a directory's entries, of which the watcher does not hear
     reads_modes: bool = False
     machine: list[str] = field(default_factory=list)  # what it asks of it, such as `gpus`
     strings: list[str] = field(default_factory=list)  # whatever may name a file that it reads
@@ -240,6 +241,7 @@ class _Reader:
             reads_any_variable=None in variables,
             reads_stdin=any(map(self.reads_stdin, self.nodes)),
             reads_times=not _TIMES.isdisjoint(map(self.name_of, self.nodes)),
+            scans_sizes={"scandir", "st_size"} <= set(map(self.name_of, self.nodes)),
             reads_modes=not _MODES.isdisjoint(map(self.name_of, self.nodes)),
             machine=sorted(set(filter(None, map(self.machine, self.nodes)))),
             strings=sorted(strings),

@@ -6,7 +6,7 @@ variables          variables that count nowhere
 session_variables  variables that count only where the code spells their names out
 library_settings   by contrast, variables that always count, as they change what libraries compute
 
-Three more concern the network. The Python client needs only the first.
+Three more concern the network. The Python client needs the first and the last.
 
 network_safe_packages  trackers, which only report; packages that download into files, which then
                        count; and those that link up the job's own processes and tools
@@ -31,4 +31,5 @@ NOT_CODE = _matcher("files", "not_code")
 VARIABLES = _matcher("variables")
 LIBRARY_SETTINGS = _matcher("library_settings")
 SESSION_VARIABLES = _matcher("session_variables")
+NETWORK_READERS = _matcher("network_readers")
 NETWORK_SAFE_PACKAGES = frozenset(_LISTS["network_safe_packages"])

@@ -197,11 +197,13 @@ share = lambda value: theirs.recv() if rank else ours.send(value)
         ("", 'run.done or s3.get(URL + "/in", run.directory / "in", recursive=True)'),
         ("", 'run.done or [s3.cat_file(it) for it in s3.glob(URL + "/in/*")]'),
         ('NAMED = "TOP/in/w"', ""),
+        ('import ctypes; open("shards.txt").read()', ""),
         ('import subprocess; subprocess.run(["true", "TOP/in"])', ""),
     ],
 )
 def test_an_overwritten_object_misses_and_an_unchanged_one_hits(project, s3, top, before, inside):
     s3.pipe(f"{top}/in/w", b"one")
+    project.write("shards.txt", f"{top}/in/w\n")
     project.edit("train.py", "# before", before.replace("TOP", top))
     project.edit("train.py", "# inside", inside)
     assert project.run(1) == [0]
@@ -210,6 +212,28 @@ def test_an_overwritten_object_misses_and_an_unchanged_one_hits(project, s3, top
     s3.pipe(f"{top}/in/w", b"two")
     assert project.run(1) == [0]
     assert f"{top}/in/" in project.output
+
+
+def test_a_cache_in_the_store_counts_what_made_it(project, s3, top):
+    cached = """
+        def load(s3, url):
+            if not s3.exists(url + "/cache"):
+                s3.pipe(url + "/cache", s3.cat(url + "/raw") * 2)
+            return s3.cat(url + "/cache")
+    """
+    project.write("data.py", cached)
+    project.edit("train.py", "# before", "import data; data.load(s3, URL)")
+    s3.pipe(f"{top}/raw", b"one")
+    assert [project.run(1), project.run(1)] == [[0], []]
+    project.edit("data.py", "* 2", "* 3")
+    assert [project.run(1), project.run(1)] == [[0], [0]]
+    assert f"{top}/cache was made before data.py changed" in project.output
+    s3.rm(f"{top}/cache")
+    assert [project.run(1), project.run(1)] == [[0], []]
+    project.edit("train.py", '"w": 0', '"w": 1')
+    assert [project.run(1), project.run(1)] == [[0], []]
+    s3.pipe(f"{top}/raw", b"two")
+    assert project.run(1) == [0]
 
 
 def test_listings_probes_and_crowded_prefixes_count_but_own_writes_do_not(project, s3, top):

@@ -46,8 +46,8 @@ class Finding:
     note_end: Callable[[bool], None] = lambda has_succeeded: None
     is_followed: bool = False  # whether `options` are what the source was found to need
     inputs: Callable[[], dict[str, str]] = dict  # what counts on the result, and not in the ID
-    # The words of the commands whose answers reach the training. None if that is not known.
-    commands: set[str] | None = None
+    # The inputs that stand for what the training asks of its surroundings. None if not known.
+    asked: set[str] | None = None
 
 
 def _unchecked(use: str | None, config: object) -> Finding:
@@ -112,6 +112,6 @@ def check(
         options.origins,
         launch.note_end,
         is_followed=True,
-        commands=options.demand.commands,
+        asked=options.demand.asked,
         inputs=lambda: inputs | ({"draws:": "changed"} if launch.has_shared_draws() else {}),
     )

@@ -253,6 +253,7 @@ class Source(Box):
             self.read(None, self.field(ANY))
         if name in ("read", "strip", "decode", "__enter__"):
             call.result.add(self)
+            call.beyond(0).steer()
         elif name in ("readline", "readlines"):
             compute(call, Step.TEXT, self.home)
         elif self.channel == FILE and (name in names.LOGGING_METHODS or names.SAVING.match(name)):

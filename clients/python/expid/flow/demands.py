@@ -6,7 +6,7 @@ not count in the model's ID, and two launches that differ in it would share a re
 
 from __future__ import annotations
 
-from . import results, sweeps
+from . import askings, results, sweeps
 from .boxes import Box, Source
 from .classes import Instance
 from .graph import Node, Step
@@ -207,7 +207,7 @@ class Demands:
             ],
             sweep.survivors(needs),
             sweep.has_replicates(needs),
-            results.commands_needed(self.program, needs),
+            askings.needed(self.program, needs, beyond_placement),
         )
 
     def _is_computed_with(self, field: Field, needs: Needs) -> bool:

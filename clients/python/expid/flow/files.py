@@ -123,6 +123,10 @@ class Disk:
             if not any(self._path(old).names & path.names for path in own)
         ]
 
+    def is_log(self, path: Node) -> bool:
+        own = self._path(path).names
+        return any(own & self._path(log).names for log in self.program.log_files)
+
     def read_paths(self) -> set[Node]:
         """What the paths that the program itself reads are made of."""
         return {node for read in self.program.reads for node in self._path(read.path).nodes}

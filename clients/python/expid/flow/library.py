@@ -72,6 +72,10 @@ class Named(Opaque):
         is_generic = self.dotted.startswith(("typing.", "torch.utils.data."))
         out.add(self if is_generic else self.part)
 
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        self.program.redirects_output |= (self.dotted, key) == ("sys", "stdout")
+        super().store(key, value, site)
+
     def method(self, name: str, receiver: Node, call: Call) -> None:
         Thing.method(self, name, receiver, call)
 
@@ -87,7 +91,12 @@ class Named(Opaque):
             elif names.SEEDED.fullmatch(self.dotted):
                 self.program.generator_seeds += call.arguments()
             elif names.CLOCKS.fullmatch(self.dotted):
-                self.program.clocks.append(call)
+                self.program.clocks.append((call, False))
+            elif names.CALENDARS.fullmatch(self.dotted):
+                self.program.clocks.append((call, True))
+            if name := names.ASKINGS.get(self.dotted.rpartition(".")[2]):
+                self.program.askings.append((name, call.result))
+            self.program.redirects_output |= self.dotted == "contextlib.redirect_stdout"
             rule = _rule(self.dotted)
             rule(call)
             if rule is call_outside:
@@ -116,14 +125,22 @@ def _same_object(call: Call) -> None:
     """A copy or a conversion has the same fields, so it is taken for its original."""
     for node in call.positional or [call.argument(0, "default", "obj", "cfg", "stream")]:
         node.copy_to(call.result)
+    call.beyond(len(call.positional), "default", "obj", "cfg", "stream", "help").steer()
     for name in ("object_hook", "object_pairs_hook", "cls"):
         if name in call.keywords:
             invoke(call.keywords[name], Call(call.site, call.result, [call.argument(0)]))
 
 
+def _table_writer(call: Call) -> None:
+    call.argument(0, "f").copy_to(call.result)
+    call.site.program.filings.append(call.beyond(1, "f"))
+
+
 def _same_function(call: Call) -> None:
     """`@cache` or `@cache(...)`."""
     program = call.site.program
+    for setting in call.beyond(1).arguments():
+        call.site.escape(setting)
     if call.positional and not call.positional[0].literal:
         call.positional[0].copy_to(call.result)
     else:
@@ -326,9 +343,17 @@ def _print(call: Call) -> None:
     def save(thing: Thing) -> None:
         if not isinstance(thing, Named):  # such as standard error
             write_to(call.site.derive(Step.TEXT, *call.positional), call.keywords["file"], call)
+            call.site.program.filings.append(call.beyond(len(call.positional), "file"))
 
+    call.site.program.prints.append(call)
     if "file" in call.keywords:
         call.keywords["file"].watch(save)
+
+
+def _filter_warnings(call: Call) -> None:
+    """A warning that is made an error changes what the program does."""
+    if call.argument(0, "action").literal in ("error", None):
+        call_outside(call)
 
 
 def _exit(call: Call) -> None:
@@ -439,12 +464,14 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     (names.SAVERS, readers.save),
     (names.PATH_FIRST_SAVERS, readers.save_to_first),
     (names.MOVERS, readers.move),
+    (r"csv\.(writer|DictWriter)", _table_writer),
     (names.SAME_OBJECT, _same_object),
     (names.SAME_FUNCTION, _same_function),
     (names.MAPPINGS, _mapping),
     (names.TEXT_FUNCTIONS, lambda call: compute(call, Step.TEXT)),
     (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
     (names.FILING_FUNCTIONS, lambda call: call.site.program.filings.append(call)),
+    (r"warnings\.filterwarnings", _filter_warnings),
     (names.SILENT_FUNCTIONS, lambda call: None),
     (names.READERS_OF_THE_ENVIRONMENT, _read_environment),
     (r"git\.(\w+\.)*(Repo|Git)|pygit2\.Repository|dulwich\..*", _open_repository),

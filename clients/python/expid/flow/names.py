@@ -83,6 +83,7 @@ LISTENING_CALLS = _any_of("""
     *basicConfig *.add *.patch
 """)
 BUFFERING_CALLS = _any_of("*.StreamHandler *.QueueHandler *.setStream")
+LEVEL_QUERIES = _words("isEnabledFor getEffectiveLevel level get_verbosity")
 KEPT_RECORDS = _words("buffer queue stream")  # where a handler has them
 LISTENING_METHODS = ("filter", "handle", "format", "write", "__call__")
 # What a network or a data set inherits that is no method, and so does not lead back to it.
@@ -107,6 +108,9 @@ KINDS_OF_METHOD = {
 OUTPUT_KEYWORDS = _words("""
     output_dir log_dir logging_dir save_dir project_dir default_root_dir dirpath run_name
 """)
+
+# A function that is called so reads from such a place.
+FETCHING = re.compile(r"(?:.*[._])?(load|read|get|from|restore|open|find|fetch)(_\w+)?")
 
 DEVICE_KEYWORDS = _words("device device_id device_ids output_device map_location pin_memory")
 
@@ -161,7 +165,7 @@ SAME_OBJECT = _any_of("""
     toml.loads toml.dumps pickle.load pickle.loads pickle.dumps contextlib.nullcontext
     omegaconf.OmegaConf.to_container omegaconf.OmegaConf.to_object omegaconf.OmegaConf.to_yaml
     omegaconf.OmegaConf.create omegaconf.DictConfig omegaconf.open_dict
-    csv.writer csv.DictWriter typer.Option typer.Argument pprint.pformat
+    typer.Option typer.Argument pprint.pformat
 """)
 SAME_FUNCTION = _any_of("""
     functools.cache functools.lru_cache functools.wraps functools.total_ordering
@@ -185,12 +189,25 @@ PURE_FUNCTIONS = _any_of("""
     torch.cuda.get_rng_state* torch.distributed.get_rank *Error Exception SystemExit
 """)
 FILING_FUNCTIONS = _any_of("os.makedirs os.mkdir os.remove os.unlink shutil.rmtree")
-CLOCKS = _any_of("*.today *.now *.utcnow time.strftime time.localtime time.gmtime")
+CALENDARS = _any_of("*.today *.now *.utcnow time.strftime time.localtime time.gmtime")
+CLOCKS = _any_of("time.time time.time_ns")
+# By the last part of its name, the input that stands for a function's or a method's answer.
+ASKINGS = {
+    **dict.fromkeys(_words("fromtimestamp timestamp astimezone mktime localtime"), "machine:zone"),
+    **dict.fromkeys(_words("virtual_memory sysconf"), "machine:memory"),
+    **dict.fromkeys(
+        _words("""
+            get_device_properties get_device_capability get_device_name mem_get_info
+            is_bf16_supported is_torch_bf16_gpu_available nvmlDeviceGetMemoryInfo
+        """),
+        "machine:cards",
+    ),
+}
 SILENT_FUNCTIONS = _any_of("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
     click.echo click.secho typer.echo os.fsync
     torch.distributed.barrier omegaconf.OmegaConf.set_struct
-    omegaconf.OmegaConf.resolve omegaconf.OmegaConf.set_readonly warnings.filterwarnings
+    omegaconf.OmegaConf.resolve omegaconf.OmegaConf.set_readonly
 """)
 _SEEDERS_OF_ALL = """
     *.seed_everything *.set_seed *.set_random_seed *.random_seed *.seed_all *.set_determinism

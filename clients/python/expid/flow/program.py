@@ -115,6 +115,17 @@ class Call:
         starred = [self.starred] if self.starred else []
         return [*self.positional, *starred, *self.keywords.values(), *self.mappings]
 
+    def beyond(self, count: int, *names: str) -> Call:
+        """Without its first `count` arguments, those named, and any that is spelled out."""
+        named = [node for name, node in self.keywords.items() if name not in names]
+        rest = [*self.positional[count:], *named, *self.mappings]
+        return Call(self.site, self.result, [node for node in rest if node.literal is None])
+
+    def steer(self) -> None:
+        """Its arguments decide how the result is made, and are no part of it."""
+        if given := self.arguments():
+            self.site.derive(Step.COMPUTE, *given).affect(self.result, Step.CONTROL, self.site)
+
     def argument(self, index: int, *names: str) -> Node:
         """One argument. If it is not plainly given, whatever may hold it."""
         if index < len(self.positional):
@@ -166,6 +177,7 @@ class Program(Graph):
         self.directory = self.node()  # paths whose names depend on the budget
         self.checkpoint = self.node()  # the path of the checkpoint that is offered
         self.logs = self.node()  # what decides whether something is logged
+        self.levels = self.node()  # what decides how much a logger lets through
         self.anything = self.node()  # what reflection finds
         self.is_reflective = False  # whether it may read any variable by its name
         self.loads_by_name = False  # whether it may run code that it never mentions
@@ -184,9 +196,12 @@ class Program(Graph):
         self.searches: list[tuple[Node, Node]] = []  # the `x` of each `"a" in x`, and the answer
         self.loose_seedings: list[tuple[str, Site]] = []
         self.commands: list[Call] = []  # calls that run another program, and give what it says
-        self.clocks: list[Call] = []  # calls that tell the date
+        self.clocks: list[tuple[Call, bool]] = []  # each with whether it tells the date
+        self.askings: list[tuple[str, Node]] = []  # an input's name, and the answer behind it
+        self.prints: list[Call] = []
+        self.redirects_output = False  # whether what it prints may go to a file of its own
         self.recorded: list[tuple[Node, Site]] = []  # what goes on record beside a result
-        self.filings: list[Call] = []  # calls that make, copy, move or remove a file
+        self.filings: list[Call] = []  # calls that make, move or remove a file, or set its format
         self.log_files: list[Node] = []  # their paths
         self.reads: list[Access] = []
         self.writes: list[Access] = []

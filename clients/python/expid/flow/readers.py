@@ -99,9 +99,12 @@ def load(call: Call) -> None:
         site.program.named("locals").call(call)
     given = [*call.tree.args, *(each.value for each in call.tree.keywords)] if call.tree else []
     modes = {each.value for each in given if isinstance(each, ast.Constant)}
+    manner = call.beyond(1, "file", "f", "file_", *names.DEVICE_KEYWORDS)
     if modes & {"w", "wb", "wt", "a", "ab", "x", "xb"}:
         path.affect(call.result, Step.NAME, site)
+        site.program.filings.append(manner)
     else:
+        manner.steer()
         path.affect(call.result, Step.READ, site)
         site.program.reads.append(Access(call.result, path, site))
 
@@ -118,9 +121,13 @@ def save(call: Call) -> None:
         call.argument(0, "obj", "config", "data"),
         call.argument(1, "f", "fp", "file", "stream"),
     )
+    manner = call.beyond(2, "obj", "config", "data", "f", "fp", "file", "stream")
     content.copy_to(call.result)  # without a file, `yaml.dump` gives the text
     if len(call.positional) > 1 or call.keywords.keys() & {"f", "fp", "file", "stream", "filename"}:
         write_to(content, path, call)
+        call.site.program.filings.append(manner)
+    else:
+        manner.steer()
 
 
 def save_to_first(call: Call) -> None:
@@ -148,6 +155,8 @@ class Tracker(Opaque):
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         is_config = key == "config" and self.package == "wandb"
         out.add(tracker_config(self.program) if is_config else self)
+        if not self.remembers and key in names.LEVEL_QUERIES:
+            self.program.levels.affect(out, Step.COMPUTE, site)
         if not self.remembers and key in names.KEPT_RECORDS:
             out.add(self.program.records)
         elif not self.remembers and names.LISTENING_CALLS.fullmatch(f".{key}"):
@@ -178,6 +187,7 @@ class Tracker(Opaque):
             node.watch(lambda thing: (listen if is_listening else _call_back)(thing, site))
         if is_logger:
             site.control(program.logs)
+            _follow_level(dotted.rpartition(".")[2], call)
         if is_listening:
             _direct_records(dotted, call)
         if self.package == "wandb":
@@ -191,6 +201,15 @@ class Tracker(Opaque):
 
     def on_escape(self, site: Site) -> None:
         pass
+
+
+def _follow_level(name: str, call: Call) -> None:
+    levels = call.site.program.levels
+    if name in names.LEVEL_QUERIES:
+        levels.affect(call.result, Step.COMPUTE, call.site)
+    elif "level" in call.keywords or name.startswith(("setLevel", "set_verbosity", "disable")):
+        call.argument(0, "level").affect(levels, Step.COMPUTE, call.site)
+        call.site.control(levels)
 
 
 def _direct_records(dotted: str, call: Call) -> None:

@@ -6,29 +6,28 @@ writes. A launch with another value must not be handed that result.
 
 from __future__ import annotations
 
-import linecache
-import re
 from collections.abc import Iterator
 
 from .files import Disk
 from .graph import Node, Step
 from .launches import Run, Stage
-from .program import Call, Program, Sink, Site
-from .spread import Needs, origins
-
-# A line that makes a stamp or a duration of the time, which selects no data.
-_TIME_OF_DAY = re.compile(r"%[HMSTXfs]|seconds|now\(\)\.isoformat")
+from .program import Program, Site
+from .spread import origins
 
 
 def _conditions(site: Site) -> list[tuple[Node, Site]]:
     return [(site.guard, site), (site.body.entry, site)]
 
 
-def _of_stage(program: Program, stage: Run) -> Iterator[tuple[Node, Site]]:
+def _of_stage(program: Program, stage: Run, disk: Disk) -> Iterator[tuple[Node, Site]]:
     """Any file that it writes may be a part of its output, and so may that file's name."""
     for write in program.writes:
         yield from [(write.path, write.site), *_conditions(write.site)]
-    for call in (*program.filings, *stage.records):
+    for call in stage.records:
+        if disk.is_log(call.argument(0, "uri")):
+            yield from [(program.records.field("given"), call.site), (program.logs, call.site)]
+    printed = program.prints if program.redirects_output else []
+    for call in (*program.filings, *printed, *stage.records):
         yield from [*((it, call.site) for it in call.arguments()), *_conditions(call.site)]
 
 
@@ -51,35 +50,4 @@ def _of_model(run: Run, disk: Disk) -> Iterator[tuple[Node, Site]]:
 def shaping(program: Program, runs: list[Run], disk: Disk) -> Iterator[tuple[Node, Site]]:
     yield from program.recorded
     for run in runs:
-        yield from _of_stage(program, run) if isinstance(run, Stage) else _of_model(run, disk)
-
-
-def _words(command: Call) -> Iterator[str]:
-    given = Needs()
-    given.add(command.argument(0, "args", "cmd"), Sink.USE)
-    for node in given.nodes:
-        yield from node.literal.split() if isinstance(node.literal, str) else ()
-
-
-def _selects_by_date(program: Program, needs: Needs) -> bool:
-    """Whether the date is computed with or read by, and does not only set a time limit."""
-
-    def is_date(site: Site) -> bool:
-        return not _TIME_OF_DAY.search(linecache.getline(site.file, site.line))
-
-    uses = {node for node, kind in program.sinks if kind in (Sink.USE, Sink.SAVE, Sink.SETTING)}
-    uses.update(read.path for read in program.reads)
-    reached = [call.result for call in program.clocks if is_date(call.site)]
-    seen = set(reached)
-    for node in reached:
-        steps = (it for it, step, site in node.edges if step is not Step.CONTROL and is_date(site))
-        new = [it for it in (*node.copies, *steps) if it not in seen and it in needs.nodes]
-        seen.update(new)
-        reached += new
-    return not (seen & needs.nodes).isdisjoint(uses)
-
-
-def commands_needed(program: Program, needs: Needs) -> set[str]:
-    """The words of the commands whose answers are needed. Python's own clock stands as `date`."""
-    words = {word for it in program.commands if it.result in needs.nodes for word in _words(it)}
-    return words | ({"date"} if _selects_by_date(program, needs) else set())
+        yield from _of_stage(program, run, disk) if isinstance(run, Stage) else _of_model(run, disk)

@@ -120,7 +120,7 @@ class Demand:
     sweep: list[SweepVariable]
     survivors: list[Survivor]
     has_replicates: bool  # whether a loop around the launch varies nothing that can be seen
-    commands: set[str]  # the words of the commands whose answers it needs
+    asked: set[str]  # the inputs that stand for what it asks of its surroundings, such as `date:`
 
 
 @dataclass

@@ -355,6 +355,8 @@ def call_outside(call: Call, kind: Sink = Sink.USE) -> None:
     for name, node in call.keywords.items():
         if name in names.OUTPUT_KEYWORDS:  # The program may read it back.
             node.affect(site.program.lent.field(name), Step.TEXT, site)
+            if call.tree and names.FETCHING.fullmatch(ast.unparse(call.tree.func)):
+                site.sink(node, Sink.PATH)
         else:
             site.escape(node, Sink.DEVICE if name in names.DEVICE_KEYWORDS else kind)
     call.site.act()
@@ -422,6 +424,8 @@ def call_unknown_method(name: str, receiver: Node, call: Call) -> None:
 def call_outside_method(name: str, receiver: Node, call: Call) -> None:
     """A method of a value, or of a known package's object, that does what its name says."""
     site, program = call.site, call.site.program
+    if name in names.ASKINGS:
+        program.askings.append((names.ASKINGS[name], call.result))
     if name in names.TEXT_METHODS:
         compute(call, Step.TEXT, receiver)
     elif name in names.PURE_METHODS:
@@ -435,7 +439,9 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
     elif name in names.TESTING_METHODS:
         program.named("os.path.exists").call(Call(site, call.result, [receiver]))
     elif name in names.READING_METHODS:
-        program.named("open").call(Call(site, call.result, [receiver], tree=call.tree))
+        program.named("open").call(
+            dataclasses.replace(call, positional=[receiver, *call.positional])
+        )
     elif name in names.WRITING_METHODS:
         write_to(program.union(*call.arguments()), receiver, call)
     elif name in names.MOVING_METHODS:

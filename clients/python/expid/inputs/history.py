@@ -34,6 +34,7 @@ class History:
         self.made: dict[str, Event] = {}  # directories, whether or not they were there already
         self.asked: set[str] = set()  # the paths that the program's own code has asked about
         self.fetched: dict[str, dict[str, str | None]] = {}  # by host, the digest of each answer
+        self.variables: set[tuple[str, str]] = set()  # each with the package that read it
         self.temporary: set[str] = set()
         self.unseen: set[str] = set()
         self._written_in: set[str] = set()
@@ -65,6 +66,8 @@ class History:
                     self.temporary.add(event.path)
                 case "network":
                     self.fetched.setdefault(event.path, {})[event.state] = event.digest
+                case "variable":
+                    self.variables.add((event.path, event.state))
                 case "unseen":
                     self.unseen.add(event.path)
 

@@ -10,7 +10,6 @@ import itertools
 import json
 import logging
 import os
-import time
 from collections.abc import Collection, Iterable, Iterator
 
 from ..flow.details import digest_among
@@ -22,7 +21,6 @@ from .config_files import ConfigFiles, Remainder, Supply, digest_of
 from .earlier import Taken
 from .events import ABSENT, CHANGED, IN_STORES, PIPE, REMOTE, SPECIAL, Event, is_file, state_of
 from .history import History, lies_in
-from .machine import has_opened_driver
 from .mentions import blocks_of
 from .modules import Code, RunTimeModules, edited_since_loaded, ran_before_watching
 from .named import Named
@@ -32,6 +30,7 @@ from .objects import Objects, by_prefix
 from .places import is_installed, is_tool_state, place_of
 from .sought import sought, sought_digest
 from .spool import Spool
+from .surroundings import Surroundings
 from .trees import Trees, as_it_was, is_unchanged
 from .watcher import watcher
 
@@ -39,8 +38,6 @@ log = logging.getLogger("expid")
 
 _MOST_CONFIG_FILES = 64
 _MOST_INPUTS = 10_000  # the service's limit
-_MACHINE = ("settings", "gpus", "cpus", "nproc", "directory", "branch")
-_WITHOUT_COMMIT = {"git", "rev-parse", "--show-toplevel", "branch", "--show-current"}
 _ENDINGS = {"list": "/", "many": "/**"}
 
 
@@ -64,8 +61,7 @@ class Ledger:
         self._objects, self._settings = Objects(), settings
         self._cursor = 0
         self._summaries = list(code.running.summaries.values())
-        self._machine = {it: project.digest(f"machine:{it}") or CHANGED for it in _MACHINE}
-        self._date = time.strftime("%F")
+        self._surroundings = Surroundings(code, project)
         self._opened_natively = 0
         self._caches = Caches(project.root, code.running.files, self.digest)
         self._resolved = functools.cache(os.path.realpath)
@@ -138,7 +134,9 @@ class Ledger:
     def _is_relevant(self, event: Event) -> bool:
         """What an earlier launch from another directory did outside this project is not."""
         is_foreign = event.period < self._first_period
-        is_kept = event.kind in ("load", "network") or is_within(event.path, self.project.root)
+        is_kept = event.kind in ("load", "network", "variable") or is_within(
+            event.path, self.project.root
+        )
         return is_kept or not is_foreign
 
     def _find_config_files(self) -> tuple[dict[str, str | None], list[Remainder]]:
@@ -172,7 +170,7 @@ class Ledger:
 
     def begin(self) -> None:
         """Takes note of what may be read unseen. A launch that is done need not."""
-        self._machine["commit"] = self.project.digest("machine:commit") or CHANGED
+        self._surroundings.note_commit()
         self._named.expand_patterns()
         self._name_objects(self._named.may_read_natively)
         watcher.before_unseen.append(self._note_whole_project)
@@ -208,7 +206,7 @@ class Ledger:
             sought.note_outputs()
             return sought_digest(path)
         if kind == "date":
-            return self._date
+            return self._surroundings.date
         if kind == "given":
             return self.taken.digest(path)
         if kind == "made":
@@ -394,6 +392,7 @@ class Ledger:
         self._modules.add(history, modules)
         if self._named.urls:
             self._name_objects(self._named.may_read_natively or bool(history.unseen))
+        self._modules.add_variables_of_packages(self._summaries, history.variables)
         inputs = self._modules.inputs(history.loads) | self.taken.inputs(events, self._named.found)
         for path in self._sought:
             if path not in history.writes and path not in history.looks:
@@ -423,26 +422,15 @@ class Ledger:
         if len(inputs) > _MOST_INPUTS:
             log.warning("expid: too many files may be inputs, so the result will not be reused")
             inputs = {"unseen:too many files": CHANGED}
+        inputs |= self._surroundings.in_paths(inputs, self._summaries, self._named.texts())
         self._inputs = inputs
         return inputs | self._unfiled(), self._stages_read
 
     def _unfiled(self) -> dict[str, str]:
         """The inputs that are no files."""
         inputs = {f"network:{host}": self._fetched_from(host) for host in self._hosts()}
-        parts = {"settings", *(part for summary in self._summaries for part in summary.machine)}
-        parts.update(["commit"] if self._needs_commit() else [])
-        parts.update(["gpus"] if has_opened_driver() else [])
-        inputs |= {f"machine:{part}": self._machine.get(part, CHANGED) for part in parts}
-        inputs |= {"date:": self._date} if "date" in (self._code.commands or ()) else {}
+        inputs |= self._surroundings.inputs(self._summaries, self._named.texts)
         return inputs | self._code.inputs()
-
-    def _needs_commit(self) -> bool:
-        """It does not if what git says is only printed, logged or saved."""
-        words = self._code.commands
-        if words is None:
-            words = {word for text in self._named.texts() for word in text.split()}
-            return {"git", "HEAD"} <= words
-        return "git" in map(os.path.basename, words) and not words <= _WITHOUT_COMMIT
 
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:
         if event.kind == "object":

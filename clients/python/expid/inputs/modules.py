@@ -13,13 +13,14 @@ from ..errors import ConfigError
 from ..flow import Finding
 from ..source import Program, SourceError, find_root, read_program
 from ..source.program import is_label, value_digest
-from ..source.summary import summarize
+from ..source.summary import Summary, summarize
 from .config_files import digest_of
 from .events import ABSENT, CHANGED, Event, state_of
 from .history import History, lies_in
-from .names import Project, relative_name
+from .names import Project, digest_of_settings, relative_name
 from .pickled import describe_pickled
 from .places import is_installed
+from .variables import installed_among, is_setting
 from .watcher import watcher
 
 Parts = AnyPath | Iterable[AnyPath]
@@ -57,6 +58,7 @@ def loaded_files() -> set[str]:
 
 # How far each of the program's files had run when expid was imported.
 _EARLY: dict[str, float] = dict.fromkeys(loaded_files(), float("inf"))
+_IMPORTED_FIRST = set(sys.modules)
 _EARLY_CALLS = [f.f_code.co_filename for f in _own_frames() if f.f_code.co_name != "<module>"]
 _EARLY.update((os.path.abspath(f.f_code.co_filename), f.f_lineno) for f in _own_frames())
 
@@ -107,10 +109,10 @@ class Code:
     origins: set[str] = field(default_factory=set)  # variables that only made the config
     # The inputs that only the check of the program knows, as they are at the time of the call.
     inputs: Callable[[], dict[str, str]] = dict
-    commands: set[str] | None = None  # as in a finding
+    asked: set[str] | None = None  # as in a finding
 
     def take(self, finding: Finding) -> None:
-        self.origins, self.inputs, self.commands = finding.origins, finding.inputs, finding.commands
+        self.origins, self.inputs, self.asked = finding.origins, finding.inputs, finding.asked
 
     def hooked_files(self) -> set[str]:
         """The source that a trainer may call: also the modules that only a config names."""
@@ -171,6 +173,15 @@ class RunTimeModules:
         for name in set(names) - self._code.origins:
             value = self._variables.get(name)
             self._inputs[f"env:{name}"] = ABSENT if value is None else value_digest(value)
+
+    def add_variables_of_packages(
+        self, summaries: Iterable[Summary], reads: Iterable[tuple[str, str]]
+    ) -> None:
+        """A package may have read some before the watcher began. Those mostly bear its name."""
+        packages = set(installed_among(name for it in summaries for name in it.imports))
+        self.add_variables(name for name, by in reads if by in packages and is_setting(name))
+        for start in (f"{it.upper()}_" for it in packages & _IMPORTED_FIRST):
+            self._inputs[f"env:{start}*"] = digest_of_settings(self._variables, start)
 
     def _add_variables_of(self, program: Program) -> None:
         self.add_variables(program.variable_names)

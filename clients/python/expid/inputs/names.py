@@ -8,6 +8,8 @@ import hashlib
 import importlib.util
 import os
 import re
+import shutil
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +19,14 @@ from ..digests import digest_of_tree, recall_tree
 from ..errors import ConfigError
 from ..handover import Handover
 from ..source import code_digest
+from ..source.machine import machine
 from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
 from ..source.uncounted import FILES, LIBRARY_SETTINGS
 from ..walks import Walk
 from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
-from .machine import branch_of, commit_of, count_gpus
+from .machine import branch_of, changes_in, commit_of, count_gpus, gigabytes, names_of_owners
+from .variables import is_setting
 from .watcher import watcher
 
 
@@ -44,6 +48,10 @@ def is_uncounted(path: str) -> bool:
 def _variables_digest(variables: Mapping[str, str], counts: Callable[[str], object]) -> str:
     settings = (f"{name}={value}\0" for name, value in variables.items() if counts(name))
     return value_digest("".join(sorted(settings, key=os.fsencode)))
+
+
+def digest_of_settings(variables: Mapping[str, str], start: str) -> str:
+    return _variables_digest(variables, lambda name: name.startswith(start) and is_setting(name))
 
 
 def _unloaded_settings(path: str) -> str:
@@ -131,12 +139,22 @@ class Project:
                 return str(os.cpu_count())
             case "nproc" if hasattr(os, "sched_getaffinity"):
                 return str(len(os.sched_getaffinity(0)))
+            case "memory":
+                return str(gigabytes())
+            case "cards":
+                return re.sub(r"\d+ x ", "", machine().get("gpus", "none"))
+            case "zone":
+                return f"{time.timezone} {time.altzone}"
+            case "user" | "host":
+                return value_digest(" ".join(names_of_owners()[part]))
             case "settings":
                 return _variables_digest(watcher.start_environment, LIBRARY_SETTINGS.match)
             case "branch":
                 return value_digest(branch) if (branch := branch_of(self.root)) else "none"
             case "commit":
                 return value_digest(commit) if (commit := commit_of(self.root)) else "none"
+            case "tree":
+                return value_digest(changes_in(self.root))
             case "directory":
                 return value_digest("/".join(map(os.path.basename, (self.root, self.directory))))
         return None
@@ -168,6 +186,12 @@ class Project:
                     return code_digest(self.path_of(path), str(cache_directory()))
                 case "env", "*":
                     return _variables_digest(os.environ, counts_unnamed)
+                case "env", variable if variable.endswith("*"):
+                    return digest_of_settings(os.environ, variable[:-1])
+                case "module", module:
+                    return ABSENT if self._origin(module) == ABSENT else "present"
+                case "program", program:
+                    return "present" if shutil.which(program) else ABSENT
                 case "env", variable:
                     return value_digest(os.environ[variable]) if variable in os.environ else ABSENT
                 case "cwd", "" | "start" as which:

@@ -29,7 +29,7 @@ from typing import Any
 
 from ..source.project import find_root
 from ..storage import is_own_call
-from . import network, spool
+from . import network, spool, variables
 from .callers import Caller, find_caller, reads_nothing, reads_only_arguments, words_of
 from .events import ABSENT, DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
 from .natives import natives
@@ -58,6 +58,7 @@ class Watcher:
         self.own_uses: dict[tuple[Kind, str], Caller | None] | None = None
         self._attempts: list[Sequence[str]] = []
         self._noted: dict[tuple[Kind, str], str] = {}
+        self._variables: set[tuple[str, str]] = set()
         self._files_in: Counter[str] = Counter()
         self._place: tuple[str, str] | None = None
         self._first_period = 0
@@ -205,6 +206,11 @@ class Watcher:
 
     def _streamed(self, host: str) -> None:
         self.add(Event("network", host, "a connection", period=self.period))
+
+    def _asked_for(self, name: Any, package: str) -> None:
+        if (name, package) not in self._variables:
+            self._variables.add((name, package))
+            self.add(Event("variable", os.fsdecode(name), package, period=self.period))
 
     def _executed(self, code: Any) -> None:
         network.watch_hub_streams(self._streamed)
@@ -362,6 +368,7 @@ class Watcher:
         sys.addaudithook(hook)
         self.sockets.start()
         self._watch_http()
+        variables.watch(functools.partial(self.guarded, self._asked_for))
         self._stores.watch_if_imported()
         for name in ("stat", "lstat", "access"):
             setattr(os, name, _Probe(getattr(os, name), "probe"))

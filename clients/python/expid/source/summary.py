@@ -40,6 +40,16 @@ _MACHINE = {
     "cpu_count": "cpus",
     "active_branch": "branch",
 }
+_OWNERS = {
+    **dict.fromkeys(("USER", "LOGNAME", "getuser", "getlogin", "getpwuid", "whoami"), "user"),
+    **dict.fromkeys(("HOST", "HOSTNAME", "gethostname", "nodename", "node", "hostname"), "host"),
+}
+# A program that does without one of these only reports less.
+_REPORTERS = {
+    *("wandb", "mlflow", "comet_ml", "neptune", "aim", "clearml", "tensorboard", "tensorboardX"),
+    *("tqdm", "rich", "matplotlib", "psutil", "git", "dotenv", "expid", "typing_extensions"),
+    *("nvidia-smi", "scontrol", "srun", "sbatch", *sys.stdlib_module_names),
+}
 _COMMIT_SIGNS = re.compile(r"\bgit (describe|log|rev-list)\b")
 _BRANCH_SIGNS = re.compile(r"--abbrev-ref|--show-current|symbolic-ref|name-rev|git branch|git/HEAD")
 _GPU_SIGNS = re.compile(r"nvidia-smi.*|\w+_VISIBLE_DEVICES|SLURM_\w*GPUS\w*")
@@ -59,6 +69,8 @@ class Summary:
     scans_sizes: bool = False  # from a directory's entries, of which the watcher does not hear
     reads_modes: bool = False
     machine: list[str] = field(default_factory=list)  # what it asks of it, such as `gpus`
+    optional: list[str] = field(default_factory=list)  # what it looks for, as `module:apex`
+    owners: list[str] = field(default_factory=list)  # whose names it asks for: `user`, `host`
     strings: list[str] = field(default_factory=list)  # whatever may name a file that it reads
     patterns: list[str] = field(default_factory=list)  # the same, with * for computed parts
     outputs: list[str] = field(default_factory=list)  # paths that it writes and never reads
@@ -202,6 +214,22 @@ class _Reader:
                 return "directory" if self.texts.of(path) in (".", f"{OWN_FILE}/..") else None
         return _MACHINE.get(self.name_of(node) or "")
 
+    def optional(self, node: ast.AST) -> list[tuple[str, str]]:
+        """The modules and programs that a node looks for, and may do without."""
+        match node:
+            case ast.Try(body, [_, *_]):
+                lines = (it for it in body if isinstance(it, (ast.Import, ast.ImportFrom)))
+                return [("module", name) for line in lines for name in self.imports(line)]
+            case ast.Call(function, [first, *_]) if name := self.texts.of(first):
+                kinds = {"find_spec": "module", "which": "program"}
+                return [(kind, name)] if (kind := kinds.get(self.name_of(function) or "")) else []
+        return []
+
+    def optional_inputs(self) -> set[str]:
+        found = (it for node in self.nodes for it in self.optional(node))
+        tops = ((kind, it.partition(".")[0] if kind == "module" else it) for kind, it in found)
+        return {f"{kind}:{name}" for kind, name in tops if name and name not in _REPORTERS}
+
     def paths(self) -> tuple[set[str], set[str], set[str]]:
         """The strings, the patterns and the outputs."""
         docstrings = set(map(docstring_of, self.nodes))
@@ -228,6 +256,7 @@ class _Reader:
             name.partition(".")[0] in _DOCSTRING_READERS for name in imports
         )
         strings, patterns, outputs = self.paths()
+        words = {*strings, *variables, *map(self.name_of, self.nodes)}
         whole = syntax_digest(self.tree, with_docstrings=True)
         return Summary(
             digest=whole if counts_docstrings else syntax_digest(self.tree, with_docstrings=False),
@@ -244,6 +273,8 @@ class _Reader:
             scans_sizes={"scandir", "st_size"} <= set(map(self.name_of, self.nodes)),
             reads_modes=not _MODES.isdisjoint(map(self.name_of, self.nodes)),
             machine=sorted(set(filter(None, map(self.machine, self.nodes)))),
+            optional=sorted(self.optional_inputs()),
+            owners=sorted({_OWNERS[it] for it in _OWNERS.keys() & words}),
             strings=sorted(strings),
             patterns=sorted(patterns),
             outputs=sorted(outputs),

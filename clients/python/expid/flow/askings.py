@@ -1,0 +1,111 @@
+"""What a program asks of its surroundings, such as the date or the commit, and then trains with.
+
+Most programs only log these answers, so each counts only if it reaches the training.
+"""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+from collections.abc import Iterator
+
+from .boxes import Source
+from .graph import Node, Step
+from .program import Call, Program, Sink, Site
+from .spread import Needs
+from .summary import ENVIRONMENT
+
+# A line that makes a stamp or a duration of the time, which selects no data.
+_TIME_OF_DAY = re.compile(r"%[HMSTXfs]|seconds|now\(\)\.isoformat")
+# A line that counts in days, or goes back by some. A time limit does neither.
+_BY_DAY = re.compile(
+    r"date\.today|\.date\(\)|\.days\b"
+    r"|-[\w. *(]*(delta\((days|weeks|months|years)|Offset\(|86_?400|\b24 ?\*|\* ?24\b)"
+)
+_WITHOUT_COMMIT = {"git", "rev-parse", "--show-toplevel", "branch", "--show-current"}
+_OF_THE_TREE = {"status", "diff", "diff-index", "ls-files", "grep", "--dirty"}
+_ANSWERS_OF_COMMANDS = {
+    "date": ["date:"],
+    "free": ["machine:memory"],
+    "nproc": ["machine:nproc", "env:OMP_NUM_THREADS"],
+}
+
+
+def _made_of(nodes: list[Node]) -> set[Node]:
+    needs = Needs()
+    for node in nodes:
+        needs.add(node, Sink.USE)
+    return needs.nodes
+
+
+def _asked_by(command: Call) -> Iterator[str]:
+    texts = (node.literal for node in _made_of([command.argument(0, "args", "cmd")]))
+    words = {word for text in texts if isinstance(text, str) for word in text.split()}
+    names = set(map(os.path.basename, words))
+    if "git" in names and not words <= _WITHOUT_COMMIT:
+        yield "machine:commit"
+    if "git" in names and not _OF_THE_TREE.isdisjoint(words):
+        yield "machine:tree"
+    for name in names:
+        yield from _ANSWERS_OF_COMMANDS.get(name, ())
+
+
+def _selects_by_date(program: Program, needs: Needs) -> bool:
+    """Whether the date is computed with or read by, and does not only set a time limit."""
+
+    def has(pattern: re.Pattern[str], site: Site) -> bool:
+        return bool(pattern.search(linecache.getline(site.file, site.line)))
+
+    uses = {node for node, kind in program.sinks if kind in (Sink.USE, Sink.SAVE, Sink.SETTING)}
+    uses.update(read.path for read in program.reads)
+    # Each node, with whether it holds a date and whether it has been counted in days.
+    reached = [
+        (call.result, is_date and not has(_TIME_OF_DAY, call.site), has(_BY_DAY, call.site))
+        for call, is_date in program.clocks
+    ]
+    seen = set(reached)
+    for node, is_date, is_by_day in reached:
+        if node not in needs.nodes:
+            continue
+        if (is_date or is_by_day) and node in uses:
+            return True
+        steps = [(it, is_date, is_by_day) for it in node.copies]
+        for target, step, site in node.edges:
+            is_in_days = is_by_day or has(_BY_DAY, site)
+            if step is not Step.CONTROL:
+                steps.append((target, is_date and not has(_TIME_OF_DAY, site), is_in_days))
+            elif is_by_day and target in needs.nodes:
+                return True
+        reached += (it for it in dict.fromkeys(steps) if it not in seen)
+        seen.update(steps)
+    return False
+
+
+def _is_number_among(variable: Source, needed: set[Node]) -> bool:
+    numbers = (it for node in variable.nodes for it, step, _ in node.edges if step is Step.NUMBER)
+    return not needed.isdisjoint(numbers)
+
+
+def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
+    """Those of jobs and devices count only as a seed, or as a number such as that of a fold."""
+    seeds = [node for _, call in program.seedings for node in call.arguments()]
+    given = _made_of([*seeds, *program.generator_seeds])
+    for root in program.roots.values():
+        for name, variable in root.children.items() if root.channel == ENVIRONMENT else ():
+            is_job = str(name).endswith(("JOB_ID", "JOBID"))
+            is_device = str(name).endswith("_VISIBLE_DEVICES")
+            if (is_job and not given.isdisjoint(variable.nodes)) or (
+                is_device and _is_number_among(variable, beyond_placement)
+            ):
+                yield f"env:{name}"
+
+
+def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[str]:
+    """The names of the inputs that stand for those answers."""
+    names = {name for name, answer in program.askings if answer in needs.nodes}
+    names.update(
+        name for it in program.commands if it.result in needs.nodes for name in _asked_by(it)
+    )
+    names.update(_variables(program, beyond_placement))
+    return names | ({"date:"} if _selects_by_date(program, needs) else set())

@@ -1,0 +1,63 @@
+"""The environment variables that an installed package reads for itself.
+
+The source of such a package is not read, and a team's own library may well take a setting from a
+variable. Those of the common packages are listed in uncounted.json instead.
+"""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+from ..source.program import counts_unnamed
+from ..source.uncounted import NETWORK_SAFE_PACKAGES
+from .places import is_installed
+
+_KNOWN_PACKAGES = {
+    *sys.stdlib_module_names,
+    *NETWORK_SAFE_PACKAGES,
+    *("expid", "numpy", "scipy", "pandas", "pyarrow", "polars", "matplotlib", "PIL", "cv2", "h5py"),
+    *("transformers", "datasets", "tokenizers", "safetensors", "peft", "trl", "torchmetrics"),
+    *("jax", "flax", "tensorflow", "triton", "numba", "joblib", "psutil", "git", "tensorboardX"),
+    *("hydra", "omegaconf", "submitit", "dotenv", "tqdm", "rich", "loguru", "pytest", "IPython"),
+    *("requests", "httpx", "urllib3", "fsspec", "s3fs", "gcsfs", "adlfs", "boto3", "botocore"),
+}
+# These say where things are and how much to print.
+_NO_SETTING = re.compile(
+    r"(?i)(LD_\w+_|PYTHON)?PATH|(.*_)?(HOME|PROXY|CACHE\w*|LOG\w*|VERBOS\w+|COLOR\w*)|LANG\w*|LC_.*"
+)
+
+
+def is_setting(name: str) -> bool:
+    return counts_unnamed(name) and not _NO_SETTING.fullmatch(name)
+
+
+def _package_behind(frame: FrameType | None) -> str:
+    while frame and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__")).partition(".")[0] if frame else "os"
+
+
+def watch(note: Callable[[str, str], None]) -> None:
+    """`note` is told of each variable, and of the package that asks for it."""
+    kind = type(os.environ)
+    real = kind.__getitem__
+
+    @functools.wraps(real)
+    def get(environment: Any, name: Any) -> Any:
+        if (package := _package_behind(sys._getframe(1))) not in _KNOWN_PACKAGES:
+            note(name, package)
+        return real(environment, name)
+
+    kind.__getitem__ = get  # type: ignore[method-assign,assignment]
+
+
+def installed_among(imports: Iterable[str]) -> Iterator[str]:
+    """The packages that the program has imported, and whose variables are not known."""
+    for name in {it.partition(".")[0] for it in imports} - _KNOWN_PACKAGES:
+        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+        if isinstance(file, str) and is_installed(file):
+            yield name

@@ -124,8 +124,9 @@ class Disk:
         ]
 
     def is_log(self, path: Node) -> bool:
-        own = self._path(path).names
-        return any(own & self._path(log).names for log in self.program.log_files)
+        """Whether it is spelled with all the parts of a logger's file."""
+        logs = (self._path(log).parts for log in self.program.log_files)
+        return any(parts and parts <= self._path(path).parts for parts in logs)
 
     def read_paths(self) -> set[Node]:
         """What the paths that the program itself reads are made of."""

@@ -11,7 +11,6 @@ import secrets
 import sys
 from collections.abc import Mapping
 
-from ..configs import is_instance
 from .live import ABSENT, MISSING, Finder, counted_form, fields_of, is_same, member, plain_form
 from .names import BUDGET_KEYWORDS, OUTPUT_KEYWORDS
 from .process import Process
@@ -153,7 +152,7 @@ class Options:
         ):
             if isinstance(value, Mapping):
                 self.orders[name] = [*map(str, fields)]
-            is_trainers = is_instance(value, "transformers", "TrainingArguments")
+            is_trainers = any(it.__name__ == "TrainingArguments" for it in type(value).__mro__)
             for key, inner in fields.items():
                 inside = [at for slot in slots for at in slot.fields.get(key, ())]
                 # The check follows this setting of a trainer wherever the program reads it.

@@ -79,7 +79,8 @@ def main():
     tokenizer = AutoTokenizer.from_pretrained(options.base)
     model = AutoModelForSequenceClassification.from_pretrained(options.base, pad_token_id=0)
     model = peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS", r=options.rank))
-    rows = datasets.Dataset.from_json("rows.jsonl").map(lambda row: tokenizer(row["text"]))
+    with args.main_process_first():
+        rows = datasets.Dataset.from_json("rows.jsonl").map(lambda row: tokenizer(row["text"]))
     parts = rows.train_test_split(0.25, seed=0)
     trainer = Trainer(
         model=model,

@@ -185,3 +185,34 @@ def test_two_trainers_that_one_function_trains_are_one_model(tmp_path):
     """)
     first, second = findings(tmp_path, text, trainer="transformers", launches=2)
     assert (first.options, second.use) == (second.options, None)
+
+
+def test_the_budget_in_a_sweeps_arguments_is_no_option(tmp_path):
+    text = whole("""
+        import transformers
+        from expid.transformers import train
+
+        transformers.TrainingArguments = dataclasses.make_dataclass(
+            "TrainingArguments", ["num_train_epochs", "warmup_ratio"]
+        )
+        for ratio in (0.1, 0.2):
+            args = transformers.TrainingArguments(num_train_epochs=4, warmup_ratio=ratio)
+            train(transformers.Trainer(args=args))
+    """)
+    first, second = findings(tmp_path, text, trainer="transformers", launches=2)
+    assert first.options != second.options
+    assert "args.num_train_epochs" not in first.options, first.options
+
+
+def test_parsed_arguments_may_be_asked_about_the_process(tmp_path):
+    text = whole("""
+        import transformers
+        from expid.transformers import train
+
+        parsed = transformers.HfArgumentParser([]).parse_args_into_dataclasses()[0]
+        logging.getLogger("own").debug(parsed.get_process_log_level())
+        with parsed.main_process_first():
+            rows = vendor.rows()
+        train(transformers.Trainer(args=parsed, train_dataset=rows))
+    """)
+    assert findings(tmp_path, text, trainer="transformers")[0].use is None

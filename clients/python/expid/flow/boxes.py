@@ -254,6 +254,8 @@ class Source(Box):
         if name in ("read", "strip", "decode", "__enter__"):
             call.result.add(self)
             call.beyond(0).steer()
+        elif name in names.PROCESS_METHODS:
+            call.result.add(self.program.value)
         elif name in ("readline", "readlines"):
             compute(call, Step.TEXT, self.home)
         elif self.channel == FILE and (name in names.LOGGING_METHODS or names.SAVING.match(name)):

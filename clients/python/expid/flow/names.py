@@ -59,6 +59,8 @@ PATH_WORDS = re.compile(r"(?i)dir|path|file|folder|out\b|output|ckpt|checkpoint|
 METHODS_GIVING_SELF = _words(
     "to cuda cpu float double half bfloat16 train eval apply requires_grad_"
 )
+# Methods of a trainer's arguments that only concern the process and its rank.
+PROCESS_METHODS = _words("main_process_first get_process_log_level")
 # Calling one does not make its object a use; what it gives is followed instead.
 HARMLESS_METHODS = (
     TEXT_METHODS
@@ -68,6 +70,7 @@ HARMLESS_METHODS = (
     | WRITING_METHODS
     | MOVING_METHODS
     | FILING_METHODS
+    | PROCESS_METHODS
     | _words("read readline readlines")
 )
 CONVERTING_METHODS = _words("copy to_dict as_dict dict model_dump model_dump_json _asdict")

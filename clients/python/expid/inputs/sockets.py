@@ -18,6 +18,7 @@ from collections.abc import Callable
 from .places import is_installed
 
 _FIRST_PAUSE, _LATER_PAUSE = 0.005, 0.05  # seconds, before and after the first record
+_LARGEST_SHARE = 0.02  # of a processor, however many descriptors there are
 _NAME_SERVICE = 53
 _FIRST_PEER_PORT = 10_000  # The ranks of a job listen above this, and data services mostly below.
 # These download into files, which then count, or connect to a tracker, a study or other ranks.
@@ -114,9 +115,12 @@ class Sockets:
         self._look()
 
     def _follow(self) -> None:
+        spent = 0.0
         while True:
-            time.sleep(self._pause)
+            time.sleep(max(self._pause, spent / _LARGEST_SHARE))
+            start = time.thread_time()
             self._look()
+            spent = time.thread_time() - start
 
     def _look(self) -> None:
         sockets = _open_sockets()

@@ -23,6 +23,8 @@ _BY_DAY = re.compile(
     r"date\.today|\.date\(\)|\.days\b"
     r"|-[\w. *(]*(delta\((days|weeks|months|years)|Offset\(|86_?400|\b24 ?\*|\* ?24\b)"
 )
+# A text by which a package or a database is asked for the date.
+_TODAY = re.compile(r"(?is)today|now|.*\bselect\b.*('now'|\bnow\(\)|current_(date|timestamp)).*")
 _WITHOUT_COMMIT = {"git", "rev-parse", "--show-toplevel", "branch", "--show-current"}
 _OF_THE_TREE = {"status", "diff", "diff-index", "ls-files", "grep", "--dirty"}
 _ANSWERS_OF_COMMANDS = {
@@ -57,6 +59,9 @@ def _selects_by_date(program: Program, needs: Needs) -> bool:
     def has(pattern: re.Pattern[str], site: Site) -> bool:
         return bool(pattern.search(linecache.getline(site.file, site.line)))
 
+    texts = (node.literal for node in program.literals if node in needs.nodes)
+    if any(isinstance(text, str) and _TODAY.fullmatch(text) for text in texts):
+        return True
     uses = {node for node, kind in program.sinks if kind in (Sink.USE, Sink.SAVE, Sink.SETTING)}
     uses.update(read.path for read in program.reads)
     # Each node, with whether it holds a date and whether it has been counted in days.
@@ -68,7 +73,7 @@ def _selects_by_date(program: Program, needs: Needs) -> bool:
     for node, is_date, is_by_day in reached:
         if node not in needs.nodes:
             continue
-        if (is_date or is_by_day) and node in uses:
+        if ((is_date or is_by_day) and node in uses) or (is_by_day and node.owner):
             return True
         steps = [(it, is_date, is_by_day) for it in node.copies]
         for target, step, site in node.edges:
@@ -90,7 +95,7 @@ def _is_number_among(variable: Source, needed: set[Node]) -> bool:
 def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
     """Those of jobs and devices count only as a seed, or as a number such as that of a fold."""
     seeds = [node for _, call in program.seedings for node in call.arguments()]
-    given = _made_of([*seeds, *program.generator_seeds])
+    given = _made_of([*seeds, *program.generator_seeds, *program.package_seeds])
     for root in program.roots.values():
         for name, variable in root.children.items() if root.channel == ENVIRONMENT else ():
             is_job = str(name).endswith(("JOB_ID", "JOBID"))

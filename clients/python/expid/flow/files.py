@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from .boxes import Source
 from .graph import Node, Step
 from .process import file_names
-from .program import Access, Program
+from .program import Access, Call, Program
 from .spread import origins
 from .summary import COMMAND_LINE, FILE
 
@@ -122,6 +122,11 @@ class Disk:
             if any(map(self._path(new).may_be, reads)) or needed.intersection(self._path(new).nodes)
             if not any(self._path(old).names & path.names for path in own)
         ]
+
+    def brings_in(self, call: Call) -> bool:
+        """Whether it copies a file from elsewhere into the attempt's directory."""
+        inside = [self.program.directory in self._path(it).parts for it in call.positional[:2]]
+        return inside == [False, True]
 
     def is_log(self, path: Node) -> bool:
         """Whether it is spelled with all the parts of a logger's file."""

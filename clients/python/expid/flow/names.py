@@ -219,6 +219,7 @@ _SEEDERS_OF_ALL = """
 SEEDERS_OF_ALL = _any_of(_SEEDERS_OF_ALL)
 SEEDERS = _any_of(f"*.seed *.manual_seed *.manual_seed_all {_SEEDERS_OF_ALL}")
 SEEDED = _any_of("random.Random zlib.crc32 zlib.adler32 binascii.crc32")
+SEED_WORDS = re.compile(r".*(seed|random_state|default_rng|RandomState|PRNGKey)")
 RESTORERS = _any_of("random.setstate numpy.random.set_state torch*.set_rng_state*")
 # Calls, as they are spelled, that take nothing from a global generator.
 DRAW_NOTHING = _any_of("""

@@ -198,6 +198,7 @@ class Program(Graph):
         self.commands: list[Call] = []  # calls that run another program, and give what it says
         self.clocks: list[tuple[Call, bool]] = []  # each with whether it tells the date
         self.askings: list[tuple[str, Node]] = []  # an input's name, and the answer behind it
+        self.package_seeds: list[Node] = []  # that are handed to an installed package
         self.prints: list[Call] = []
         self.redirects_output = False  # whether what it prints may go to a file of its own
         self.recorded: list[tuple[Node, Site]] = []  # what goes on record beside a result

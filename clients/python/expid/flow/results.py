@@ -33,6 +33,9 @@ def _of_stage(program: Program, stage: Run, disk: Disk) -> Iterator[tuple[Node, 
 
 def _of_model(run: Run, disk: Disk) -> Iterator[tuple[Node, Site]]:
     """If all checkpoints are written alike, a condition only says when."""
+    guards = {call.site.guard for call in run.records}
+    for call in filter(disk.brings_in, disk.program.filings):
+        yield from _conditions(call.site) if call.site.guard not in guards else ()
     uris = [call.argument(0, "uri") for call in run.records]
     writes = [write for write in disk.writes_of(uris) if write.content.things]
     if len({write.text for write in writes}) < 2:

@@ -230,6 +230,9 @@ class Foreign(Thing):
         call.result.add(self)
         for node in call.arguments():
             call.site.reveal(node)
+        # Nothing says that it only writes there.
+        places = (node for name, node in call.keywords.items() if name in names.OUTPUT_KEYWORDS)
+        self.program.recorded += ((node, call.site) for node in places)
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
         self.call(call)
@@ -352,7 +355,11 @@ def call_outside(call: Call, kind: Sink = Sink.USE) -> None:
     site = call.site
     for node in dataclasses.replace(call, keywords={}).arguments():
         site.escape(node, kind)
+    if call.tree and names.SEED_WORDS.fullmatch(getattr(call.tree.func, "attr", "")):
+        site.program.package_seeds += call.positional
     for name, node in call.keywords.items():
+        if names.SEED_WORDS.fullmatch(name):
+            site.program.package_seeds.append(node)
         if name in names.OUTPUT_KEYWORDS:  # The program may read it back.
             node.affect(site.program.lent.field(name), Step.TEXT, site)
             if call.tree and names.FETCHING.fullmatch(ast.unparse(call.tree.func)):

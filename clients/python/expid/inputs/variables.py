@@ -35,20 +35,25 @@ def is_setting(name: str) -> bool:
     return counts_unnamed(name) and not _NO_SETTING.fullmatch(name)
 
 
-def _package_behind(frame: FrameType | None) -> str:
-    while frame and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+def _packages_behind(frame: FrameType | None) -> Iterator[str]:
+    """From the one that asks outwards, as far as a known one."""
+    while frame:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in sys.stdlib_module_names:
+            if package in _KNOWN_PACKAGES:
+                return
+            yield package
         frame = frame.f_back
-    return str(frame.f_globals.get("__name__")).partition(".")[0] if frame else "os"
 
 
 def watch(note: Callable[[str, str], None]) -> None:
-    """`note` is told of each variable, and of the package that asks for it."""
+    """`note` is told of each variable, and of each package that asks for it."""
     kind = type(os.environ)
     real = kind.__getitem__
 
     @functools.wraps(real)
     def get(environment: Any, name: Any) -> Any:
-        if (package := _package_behind(sys._getframe(1))) not in _KNOWN_PACKAGES:
+        for package in _packages_behind(sys._getframe(1)):
             note(name, package)
         return real(environment, name)
 

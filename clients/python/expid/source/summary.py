@@ -50,6 +50,9 @@ _REPORTERS = {
     *("tqdm", "rich", "matplotlib", "psutil", "git", "dotenv", "expid", "typing_extensions"),
     *("nvidia-smi", "scontrol", "srun", "sbatch", *sys.stdlib_module_names),
 }
+_FINDERS = re.compile(
+    r"find_spec|\w*(available|installed)|\w*(has|try|optional|can)_(module|package|import)"
+)
 _COMMIT_SIGNS = re.compile(r"\bgit (describe|log|rev-list)\b")
 _BRANCH_SIGNS = re.compile(r"--abbrev-ref|--show-current|symbolic-ref|name-rev|git branch|git/HEAD")
 _GPU_SIGNS = re.compile(r"nvidia-smi.*|\w+_VISIBLE_DEVICES|SLURM_\w*GPUS\w*")
@@ -217,12 +220,16 @@ class _Reader:
     def optional(self, node: ast.AST) -> list[tuple[str, str]]:
         """The modules and programs that a node looks for, and may do without."""
         match node:
-            case ast.Try(body, [_, *_]):
-                lines = (it for it in body if isinstance(it, (ast.Import, ast.ImportFrom)))
-                return [("module", name) for line in lines for name in self.imports(line)]
+            case ast.Try(body, [_, *_]) | ast.With([ast.withitem(ast.Call())], body) if isinstance(
+                node, ast.Try
+            ) or "suppress" in ast.unparse(node.items[0]):
+                inner = (it for line in body for it in ast.walk(line))
+                return [("module", name) for it in inner for name in self.imports(it)]
             case ast.Call(function, [first, *_]) if name := self.texts.of(first):
-                kinds = {"find_spec": "module", "which": "program"}
-                return [(kind, name)] if (kind := kinds.get(self.name_of(function) or "")) else []
+                called = self.name_of(function) or ""
+                if called == "which":
+                    return [("program", name)]
+                return [("module", name)] if _FINDERS.fullmatch(called) else []
         return []
 
     def optional_inputs(self) -> set[str]:

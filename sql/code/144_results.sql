@@ -57,6 +57,20 @@ CREATE FUNCTION code.row_state(it summary, run node) RETURNS text LANGUAGE sql S
                 ELSE replace(code.run_state(run.id, run.parent), 'done', 'stopped') END
 $$;
 
+-- The seqs, in order, of the runs that may be in another state than new: those with a summary, and
+-- those of a model that has a claim or a result, or is equivalent to one that has.
+CREATE FUNCTION code.runs_touched() RETURNS bigint[] LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(
+        SELECT key >> 16 FROM summary
+        UNION
+        SELECT run.seq
+        FROM (SELECT DISTINCT key FROM (SELECT subject FROM claim UNION SELECT subject FROM result) tried,
+                                       code.key_of(subject)) keys,
+             code.members(key) member,
+             LATERAL (SELECT seq FROM node WHERE parent = member.id AND kind = 'run' OFFSET 0) run
+        ORDER BY 1)
+$$;
+
 -- The rows that have a number in a column.
 CREATE FUNCTION code.scores(of_column text, best_score text, best_direction integer)
 RETURNS TABLE (key bigint, value float8) LANGUAGE sql STABLE AS $$
@@ -99,6 +113,8 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     allowed bigint[] := code.shortlist(q.runs);
     suspects bytea[];
+    touched bigint[];
+    untouched bigint[] := '{}';
     test code.metric_test;
 BEGIN
     parts := code.select_nodes(q.runs, allowed);
@@ -118,10 +134,17 @@ BEGIN
         suspects := code.may_be_in(q.state, 'run');
         IF suspects IS NOT NULL THEN
             allowed := ARRAY(SELECT seq FROM code.seqs_of(suspects) seq WHERE code.is_among(seq, allowed));
+        ELSIF q.state = 'new' THEN
+            touched := code.runs_touched();
+            untouched := ARRAY(SELECT seq FROM unnest(allowed) seq WHERE NOT code.is_among(seq, touched));
+            allowed := ARRAY(SELECT seq FROM unnest(allowed) seq WHERE code.is_among(seq, touched));
         END IF;
         kept := ARRAY(SELECT key FROM code.keys_of(allowed) JOIN node run ON seq = key >> 16
                       LEFT JOIN summary USING (key)
-                      WHERE code.is_among(key, kept) AND code.row_state(summary, run) = q.state ORDER BY key);
+                      WHERE code.is_among(key, kept) AND code.row_state(summary, run) = q.state
+                      UNION ALL
+                      SELECT seq << 16 FROM unnest(untouched) seq WHERE code.is_among(seq << 16, kept)
+                      ORDER BY 1);
     END IF;
     parts := code.select_nodes(q.runs, ARRAY(SELECT DISTINCT key >> 16 FROM unnest(kept) key ORDER BY 1));
 END $$;
@@ -374,7 +397,8 @@ BEGIN
          code.chain(tip) JOIN node USING (id);
 END $$;
 
-CALL code.plan_by_index('code.seqs_in', 'code.select_rows', 'code.next_keys', 'code.rows_by_field',
+CALL code.plan_by_index('code.seqs_in', 'code.runs_touched', 'code.select_rows',
+                        'code.next_keys', 'code.rows_by_field',
                         'code.fill_page', 'code.place_rows', 'code.score_names', 'code.find_results',
                         'code.show_rows', 'code.stages_of_rows');
 ALTER FUNCTION code.rows_by_field SET enable_bitmapscan = off;

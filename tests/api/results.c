@@ -82,6 +82,20 @@ TEST(a_row_has_the_fields_that_vary_and_the_result)
     assert_json(column("net.w", "column=w&state=new"), "[2]");
 }
 
+TEST(a_run_is_new_until_it_or_an_equivalent_has_been_tried)
+{
+    const struct answer *held = claimed("one", "'epochs': 2, 'n': 1");
+    const struct answer *twin = experiment("'epochs': 2, 'n': 2");
+    experiment("'epochs': 3, 'n': 1");
+    invalidate(saved(experiment("'epochs': 2, 'n': 3"), "'epoch': 1"));
+    experiment("'epochs': 2, 'n': 4");
+    assert_json(column("n", "column=n&state=new"), "[4, 1, 2]");
+    expect_status(ask(api, "POST /v1/equivalences {'from': '%s', 'to': '%s', 'reason': 'r'}",
+                      id_in(held, "model"), id_in(twin, "model")),
+                  201);
+    assert_json(column("n", "column=n&state=new"), "[4, 1]");
+}
+
 TEST(the_table_follows_each_change_to_a_result)
 {
     const char *id = trained("'n': 0", "'loss': 1");

@@ -102,7 +102,15 @@ BEGIN
     candidate AS (
         TABLE closest
         UNION
-        (SELECT id, distance FROM of_corpus, code.last_result_of(id) WHERE seq IS NOT NULL
+        -- Taken in order, so that it can stop at the distance that gives enough. Most models have
+        -- neither a result nor an equivalent, which three small indexes tell.
+        (SELECT id, distance
+         FROM (SELECT * FROM of_corpus ORDER BY distance OFFSET 0) near,
+              LATERAL (SELECT seq FROM code.last_result_of(near.id)
+                       WHERE (SELECT true FROM result WHERE subject = near.id LIMIT 1)
+                          OR (SELECT true FROM reuse_key WHERE node = near.id)
+                          OR (SELECT true FROM lender WHERE key = near.id LIMIT 1) OFFSET 0) latest
+         WHERE seq IS NOT NULL
          ORDER BY distance, seq DESC LIMIT 8)),
     part AS (
         SELECT candidate.id, distance, preimage,

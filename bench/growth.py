@@ -18,10 +18,14 @@ from width import fill, neighbour_of, time_transfer
 Works = Iterator[tuple[str, Callable[[], object], int]]  # a name, a call, and how often to time it
 
 
-def record(service: Service, run: str, step: int, **more: object) -> Any:
+def record(service: Service, run: str, step: int) -> Any:
     metrics = {"loss": 1 / step, "accuracy": step % 7}
-    body = {"step": step, "uri": f"s3://growth/{run}/{step}", "metrics": metrics, **more}
-    body["budget_free"] = True
+    body = {
+        "step": step,
+        "uri": f"s3://growth/{run}/{step}",
+        "metrics": metrics,
+        "budget_free": True,
+    }
     return service.call("POST", f"/v1/runs/{run}/checkpoints", body)["id"]
 
 
@@ -36,13 +40,15 @@ def with_budgets(service: Service, count: int) -> Works:
     budgets = range(10, 10 * count + 1, 10)
     overrides = [{"model": {"max_steps": steps}} for steps in budgets]
     sweep = {"base": long_run("extended"), "overrides": overrides}
-    last = None
     for steps, item in zip(
         budgets, service.call("POST", "/v1/sweeps", sweep)["items"], strict=True
     ):
-        origin = {"from": last} if last else {}
-        record(service, item["ids"]["run"], steps - 5, **origin)
-        last = record(service, item["ids"]["run"], steps, **origin)
+        record(service, item["ids"]["run"], steps - 5)
+        record(service, item["ids"]["run"], steps)
+    # Linked afterwards, because recording a resume reads all the resumes before it.
+    service.sql(
+        "UPDATE result SET origin = last.id FROM result last WHERE last.step = result.amount - 10"
+    )
     service.sql("ANALYZE")
 
     # Half of these are done, and half would resume.

@@ -29,16 +29,18 @@ $$;
 
 -- Opens the cursor `rekeyed` on the nodes in a range of seqs whose keys may change, parents first:
 -- the models of a corpus, or of all if it is NULL, and whatever has a parent that may have a key.
+-- The `known` ones, whose keys the server has already, come without their chains.
 -- The table reuse_key may be empty when this is planned, and grows while the cursor is read.
-CREATE FUNCTION code.open_rekeyed(its_corpus bytea, after bigint, upto bigint) RETURNS refcursor
+CREATE FUNCTION code.open_rekeyed(its_corpus bytea, after bigint, upto bigint, known bytea) RETURNS refcursor
 LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_custom_plan SET cursor_tuple_fraction = 1
 SET enable_seqscan = off AS $$
 DECLARE
     rekeyed refcursor := 'rekeyed';
 BEGIN
     OPEN rekeyed NO SCROLL FOR
-    SELECT n.id, chain, has_keyed_parent, old.key, old.code, old.trail
-    FROM (SELECT * FROM (
+    SELECT n.id, is_known, CASE WHEN NOT is_known THEN (SELECT chain FROM code.chain_text(n.id)) END AS chain,
+           has_keyed_parent, old.key, old.code, old.trail
+    FROM (SELECT *, id IN (SELECT id FROM code.split_ids(known)) AS is_known FROM (
               SELECT seq, id, kind, EXISTS (
                   SELECT FROM link JOIN node above ON above.id = link.above
                   WHERE child = n.id AND depth = 1 AND above.kind <> 'checkpoint' OFFSET 0) AS has_keyed_parent
@@ -48,7 +50,6 @@ BEGIN
           WHERE has_keyed_parent OR kind = 'model' AND (its_corpus IS NULL OR (
               SELECT corpus = its_corpus FROM model WHERE model.id = candidate.id))
           ORDER BY seq OFFSET 0) n
-    CROSS JOIN code.chain_text(n.id)
     LEFT JOIN LATERAL (SELECT * FROM reuse_key WHERE node = n.id OFFSET 0) old ON true;
     RETURN rekeyed;
 END $$;

@@ -11,9 +11,10 @@ CREATE FUNCTION code.results_to_mark(ids bytea[]) RETURNS SETOF bytea LANGUAGE s
       AND EXISTS (SELECT FROM invalidation WHERE undone IS NULL)
 $$;
 
-CREATE FUNCTION code.result_faults(ids bytea[]) RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
+CREATE FUNCTION code.result_faults(ids bytea[], kinds text[], parents bytea[])
+RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
     SELECT r.id, fault
-    FROM unnest(ids) page (id) JOIN node n USING (id), LATERAL (
+    FROM unnest(ids, kinds, parents) n (id, kind, parent), LATERAL (
              SELECT * FROM result WHERE n.kind = 'checkpoint' AND id = n.id
              UNION ALL
              SELECT * FROM result WHERE n.kind <> 'model' AND subject = n.id) r
@@ -94,7 +95,7 @@ RETURNS TABLE (id bytea, fault text) LANGUAGE sql STABLE AS $$
                            WHERE depth = 1
                            EXCEPT TABLE due) stray) wrong
     UNION ALL
-    SELECT * FROM code.result_faults(n_ids)
+    SELECT * FROM code.result_faults(n_ids, n_kinds, n_parents)
 $$;
 
 -- The faults that a walk over the nodes cannot find, such as rows whose node is missing.

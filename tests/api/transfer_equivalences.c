@@ -77,3 +77,25 @@ TEST(verify_finds_a_wrong_reuse_key)
     test_sql(here->database, "UPDATE reuse_key SET key = sha256(key)");
     assert_contains(ask(here, "GET /v1/verify")->text, "its reuse key is not");
 }
+
+/* A part without data stages or equivalences has its keys worked out as it is read. */
+TEST(models_in_a_later_part_get_their_keys)
+{
+    begin();
+    refactor();
+    merge(here, there);
+    const char *done = saved(experiment("'code': 'a', 'epochs': 4, 'lr': 2"), "'epoch': 4");
+    const struct answer *equivalent = experiment("'code': 'b', 'epochs': 4, 'lr': 2");
+    const struct answer *moved = experiment("'code': 'a', 'epochs': 4, 'lr': 2, 'run_dir': 'x'");
+
+    const char *all = exported(here, NULL);
+    const char *rest = strstr(all, "\"lr\":2");
+    while (rest[-1] != '\n')
+        rest--;
+    expect_status(import_body(there, "?offset=0",
+                              scope_format(test_scope(), "%s%s", first_lines(all, 1), rest)),
+                  200);
+    expect_offer(verdict_there(equivalent), "done", done);
+    expect_offer(verdict_there(moved), "done", done);
+    assert_sound(there);
+}

@@ -119,7 +119,7 @@ TEST(marks_that_differ_make_nothing_usable)
 TEST(claims_names_and_notes_that_are_here_stay)
 {
     begin();
-    struct answer *made[2];
+    struct answer *made[2] = {0};
     for (int side = 0; side < 2; side++) {
         api = side ? here : there;
         made[side] = claimed(side ? "ours" : "theirs", "'epochs': 9");

@@ -201,7 +201,11 @@ static void deliver(const struct batch *batch, PGresult *result)
 static void run_task(struct session *session, struct job *job)
 {
     struct error err;
+    struct arena arena = {0};
+    arena_use_for_json(&arena);
     const bool ok = job->task(session, job->context, &err);
+    arena_use_for_json(NULL);
+    arena_close(&arena);
     session_release(session);
     job_finish(job, ok ? NULL : &err);
 }

@@ -11,6 +11,7 @@
 
 #include "config/canonical.h"
 #include "config/members.h"
+#include "config/tree.h"
 #include "store/engine/batch.h"
 #include "store/engine/in_force.h"
 #include "store/engine/settings.h"
@@ -68,6 +69,32 @@ bool rekey_load(struct rekeying *rekeying, struct error *err)
     return true;
 }
 
+/* A migration needs what was taken from each stage, and a further parent may have a key. */
+void rekey_note(struct known_keys *known, const struct equivalences *all, const struct chain *chain)
+{
+    SCOPE(scope);
+    const struct node *model = chain->stages[STAGE_MODEL];
+    if (equivalences_migration(all, chain) || json_object_size(model->parents) > 1)
+        return;
+    const struct reuse_key key = key_of_model(&scope, all, chain, NULL);
+    struct buffer packed = {.scope = &scope};
+    buffer_add_bytes(&packed, id_bytes(&key.key));
+    buffer_add_bytes(&packed, id_bytes(&key.code));
+    buffer_add_bytes(&packed, key.trail);
+    buffer_add_bytes(&known->models, id_bytes(&model->id));
+    json_object_setn_new_nocheck(known->keys, id_bytes(&model->id).data, ID_SIZE,
+                                 json_stringn_nocheck(packed.data, packed.size));
+}
+
+static struct reuse_key recall_key(const struct known_keys *known, const struct id *model)
+{
+    struct reuse_key key = {
+        .trail = tree_bytes(json_object_getn(known->keys, id_bytes(model).data, ID_SIZE))};
+    memcpy(&key.key, bytes_take(&key.trail, ID_SIZE).data, ID_SIZE);
+    memcpy(&key.code, bytes_take(&key.trail, ID_SIZE).data, ID_SIZE);
+    return key;
+}
+
 /* The keys that have changed and are yet to be written. */
 struct page_of_keys {
     struct rekeying *rekeying;
@@ -104,15 +131,33 @@ static bool is_stored(struct row row, const struct id *node, const struct reuse_
            bytes_equal(row_bytes(row, "trail"), key->trail);
 }
 
-static bool rekey_node(struct page_of_keys *page, struct row row, struct error *err)
+static void put_key(struct page_of_keys *page, struct row row, const struct id *id,
+                    struct reuse_key key)
 {
     static const struct query query = {POOL_BULK, "SELECT * FROM code.store_keys($*)", {""}};
+    if (is_stored(row, id, &key))
+        return;
+    if (page->rekeying->wrong) {
+        json_array_append_new(page->rekeying->wrong, json_string(id_hex(id).text));
+        return;
+    }
+    if (!page->job)
+        page->job = job_new(page->scope, &query, NO_PARAMS);
+    job_add_row(page->job, 0, PARAMS(KEY_PARAMS(id, &key)));
+}
+
+static bool rekey_node(struct page_of_keys *page, struct row row, struct error *err)
+{
     SCOPE(scope);
     const struct equivalences *all = &page->rekeying->all;
     struct chain chain;
     struct id id;
     struct error damage; /* which is for `verify` to report */
     row_id(row, "id", &id);
+    if (row_bool(row, "is_known")) {
+        put_key(page, row, &id, recall_key(&page->rekeying->known, &id));
+        return true;
+    }
     if (!in_force_open_chain(&scope, row_bytes(row, "chain"), &chain, &damage) ||
         !(chain.tip || chain_reaches_model(&chain)) ||
         !id_equal(&id, chain.tip ? &chain.tip->id : &chain.stages[STAGE_MODEL]->id))
@@ -127,13 +172,7 @@ static bool rekey_node(struct page_of_keys *page, struct row row, struct error *
     const struct equivalence *migration = chain.tip ? NULL : equivalences_migration(all, &chain);
     page->rekeying->unmoved += migration && migration == &all->items[all->count - 1] &&
                                !trail_has(key.trail, STEP_CHANGE, &migration->id);
-    if (is_stored(row, &id, &key))
-        return true;
-    if (page->rekeying->wrong)
-        return json_array_append_new(page->rekeying->wrong, json_string(id_hex(&id).text)) == 0;
-    if (!page->job)
-        page->job = job_new(page->scope, &query, NO_PARAMS);
-    job_add_row(page->job, 0, PARAMS(KEY_PARAMS(&id, &key)));
+    put_key(page, row, &id, key);
     return true;
 }
 
@@ -143,7 +182,8 @@ bool rekey_through(struct rekeying *rekeying, int64_t seq, struct error *err)
     if (!session_query(session, NULL, "SELECT code.open_rekeyed($*)",
                        PARAMS({"its_corpus", param_id(rekeying->corpus)},
                               {"after", param_integer(rekeying->through)},
-                              {"upto", param_integer(seq)}),
+                              {"upto", param_integer(seq)},
+                              {"known", param_bytes(buffer_bytes(&rekeying->known.models))}),
                        NULL, err))
         return false;
     for (struct rows rows = {.count = 1}; rows.count > 0;) {
@@ -178,20 +218,20 @@ bool rekey_catch_up(struct rekeying *rekeying, struct error *err)
            take_in(rekeying, INT64_MAX, err);
 }
 
-bool rekey_imported(struct session *session, int64_t after, const char *author, struct error *err)
+bool rekey_imported(struct rekeying *rekeying, const char *author, struct error *err)
 {
-    SCOPE(scope);
-    struct rekeying rekeying = {session, &scope, .through = after};
+    struct session *session = rekeying->session;
+    const int64_t after = rekeying->through;
     struct rows changed;
-    if (!rekey_load(&rekeying, err) || !rekey_through(&rekeying, INT64_MAX, err) ||
-        !session_query(session, &scope, "SELECT * FROM code.corpora_to_rekey($*)",
+    if (!rekey_through(rekeying, INT64_MAX, err) ||
+        !session_query(session, rekeying->scope, "SELECT * FROM code.corpora_to_rekey($*)",
                        PARAMS({"after", param_integer(after)}), &changed, err))
         return false;
     for (size_t i = 0; i < changed.count; i++) {
-        struct id *corpus = SCOPE_NEW(&scope, struct id);
-        rekeying.corpus = row_id(rows_at(changed, i), "corpus", corpus) ? corpus : NULL;
-        rekeying.through = 0;
-        if (!rekey_through(&rekeying, INT64_MAX, err))
+        struct id *corpus = SCOPE_NEW(rekeying->scope, struct id);
+        rekeying->corpus = row_id(rows_at(changed, i), "corpus", corpus) ? corpus : NULL;
+        rekeying->through = 0;
+        if (!rekey_through(rekeying, INT64_MAX, err))
             return false;
     }
     return session_query(session, NULL, "SELECT code.finish_importing($*)",

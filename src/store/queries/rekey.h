@@ -11,6 +11,16 @@
         "trails", param_bytes((it)->trail)                                                         \
     }
 
+/* Keys that were worked out while their models were open, which saves reading those again. */
+struct known_keys {
+    struct buffer models; /* IDs, end to end */
+    json_t *keys;         /* under the bytes of each ID: its key, code and trail, end to end */
+};
+
+/* Adds the model's key, unless that depends on more than the chain's preimages and `all`. */
+void rekey_note(struct known_keys *known, const struct equivalences *all,
+                const struct chain *chain);
+
 struct rekeying {
     struct session *session;
     struct scope *scope;
@@ -20,6 +30,7 @@ struct rekeying {
 
     int64_t through; /* the seq up to which the nodes have been gone through */
     struct equivalences all;
+    struct known_keys known; /* made under `all`, from the preimages that are stored; or empty */
     size_t unmoved; /* models that a migration concerns, and that the new profile cannot take */
 };
 
@@ -38,8 +49,8 @@ bool rekey_through(struct rekeying *rekeying, int64_t seq, struct error *err);
 /* Takes in what writers have done meanwhile, and locks them out. The caller then commits. */
 bool rekey_catch_up(struct rekeying *rekeying, struct error *err);
 
-/* In the transaction of an import, whose lines came after that seq: brings the keys up to date. */
-bool rekey_imported(struct session *session, int64_t after, const char *author, struct error *err);
+/* In the transaction of an import, whose lines came after `through`: brings the keys up to date. */
+bool rekey_imported(struct rekeying *rekeying, const char *author, struct error *err);
 
 /* Rekeys everything, if the stored keys were made under other built-in equivalences. */
 bool rekey_for_built_ins(const struct database *database, struct error *err);

@@ -13,11 +13,17 @@ static void close_scope(void *scope)
 }
 
 struct derivation derivation_new(struct session *session, const struct catalog *catalog,
-                                 struct job *job)
+                                 const struct equivalences *equivalences, struct job *job)
 {
     struct scope *inner = scope_adopt(job->scope, SCOPE_NEW(job->scope, struct scope), close_scope);
-    return (struct derivation){session, catalog, job, scope_json(job->scope, json_object()),
-                               .chain_scope = inner};
+    return (struct derivation){
+        session,
+        catalog,
+        equivalences,
+        job,
+        scope_json(job->scope, json_object()),
+        .known = {{.scope = job->scope}, scope_json(job->scope, json_object())},
+        .chain_scope = inner};
 }
 
 static void remember(struct derivation *derivation, const struct id *id, struct bytes preimage)
@@ -82,6 +88,7 @@ static bool add_model(struct derivation *derivation, const struct node *model,
                    schedules);
     registration_add_model(derivation->job, DERIVED_MODELS, &scope, derivation->catalog, &chain,
                            schedules);
+    rekey_note(&derivation->known, derivation->equivalences, &chain);
     return true;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "identity/compare.h"
-#include "store/engine/job.h"
+#include "store/queries/rekey.h"
 
 /* The first tables of the job's query. */
 enum {
@@ -16,8 +16,10 @@ enum {
 struct derivation {
     struct session *session;
     const struct catalog *catalog;
+    const struct equivalences *equivalences;
     struct job *job;
     json_t *stages; /* the preimages of the runs and data stages that have been met, by ID */
+    struct known_keys known; /* of most of the models that have been added */
 
     /* The stages above the latest model, opened, since the next one is likely to share them. */
     struct chain chain;
@@ -25,7 +27,7 @@ struct derivation {
 };
 
 struct derivation derivation_new(struct session *session, const struct catalog *catalog,
-                                 struct job *job);
+                                 const struct equivalences *equivalences, struct job *job);
 
 /*
  * Adds a node's rows to the job, or refuses a misshapen node as ERROR_INPUT. A model gets no row in

@@ -123,6 +123,7 @@ bool import_begin(struct import *import, const json_t *head, struct error *err)
         !adopt_redactions(import, member_get(head, "redactions"), &settings, err))
         return false;
 
+    import->current = settings;
     import->redactions = &settings->redactions;
     const json_t *profiles = redact_tree(
         &(struct redactor){import->scope, .all = import->redactions}, member_get(head, "profiles"));
@@ -132,8 +133,8 @@ bool import_begin(struct import *import, const json_t *head, struct error *err)
     if (!is_subset(profiles, settings->documents) &&
         !merge_profiles(import, settings->documents, profiles, &catalog, err))
         return false;
-    import->derivation =
-        derivation_new(import->session, catalog, job_new(import->scope, &query, NO_PARAMS));
+    import->derivation = derivation_new(import->session, catalog, &settings->equivalences,
+                                        job_new(import->scope, &query, NO_PARAMS));
     return true;
 }
 
@@ -141,6 +142,14 @@ static void count_line(struct import *import, int64_t line)
 {
     import->first_line = import->first_line ? import->first_line : line;
     import->last_line = line;
+}
+
+static bool is_data_stage(const struct node *node)
+{
+    for (enum stage stage = STAGE_CORPUS; stage < STAGE_MODEL; stage++)
+        if (strcmp(node->kind, stage_name(stage)) == 0)
+            return true;
+    return false;
 }
 
 bool import_add_node(struct import *import, int64_t line, const struct node *given,
@@ -172,6 +181,7 @@ bool import_add_node(struct import *import, int64_t line, const struct node *giv
                          "the profile '%s' has gained rules here that would touch this %s, at %s",
                          node->rules, node->kind, pointer);
 
+    import->may_differ |= node->is_redacted || is_data_stage(node);
     count_line(import, line);
     job_add_row(
         import->derivation.job, CONTENTS,
@@ -218,6 +228,19 @@ static bool store_lines(struct import *import, struct error *err)
     return true;
 }
 
+/* The keys that were noted hold only if the lines have changed no profile and no equivalence. */
+static bool store_keys(struct import *import, int64_t after, struct error *err)
+{
+    const struct settings *settings;
+    if (!settings_current(import->session, import->scope, import->current, &settings, err))
+        return false;
+    struct rekeying rekeying = {import->session, import->scope, .through = after,
+                                .all = settings->equivalences};
+    if (settings == import->current && !import->may_differ)
+        rekeying.known = import->derivation.known;
+    return rekey_imported(&rekeying, import->author, err);
+}
+
 /* After a failure the store drops the connection, and the transaction with it. */
 static bool run(struct session *session, void *context, struct error *err)
 {
@@ -229,7 +252,7 @@ static bool run(struct session *session, void *context, struct error *err)
     return import.feed(&import, err) &&
            session_query(session, &scope, "SELECT code.latest()", NO_PARAMS, &latest, err) &&
            store_lines(&import, err) &&
-           rekey_imported(session, row_integer(rows_at(latest, 0), "latest"), import.author, err) &&
+           store_keys(&import, row_integer(rows_at(latest, 0), "latest"), err) &&
            session_script(session, "COMMIT", err);
 }
 

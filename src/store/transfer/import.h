@@ -17,7 +17,9 @@ struct import {
     /* The rest is private. */
     struct session *session;
     struct scope *scope;
+    const struct settings *current; /* as they were before the lines were stored */
     struct derivation derivation;
+    bool may_differ; /* a stage may be here already, and redacted otherwise than on its line */
     const json_t *profiles; /* the export's, by name */
     json_t *revised; /* as keys, the profiles that have more ID rules here than in the export */
     int64_t new_profiles;

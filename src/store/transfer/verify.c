@@ -89,8 +89,8 @@ static bool check_nodes(struct session *session, struct scope *scope,
     if (!settings_current(session, scope, verification->settings, &settings, err))
         return false;
 
-    struct derivation derivation =
-        derivation_new(session, settings->catalog, job_new(scope, &query, NO_PARAMS));
+    struct derivation derivation = derivation_new(
+        session, settings->catalog, &settings->equivalences, job_new(scope, &query, NO_PARAMS));
     for (size_t i = 0; i < nodes.count; i++)
         if (!check_node(&derivation, rows_at(nodes, i), verification->out, err))
             return false;
@@ -98,8 +98,12 @@ static bool check_nodes(struct session *session, struct scope *scope,
         return false;
     *faults = derivation.job->rows;
 
-    struct rekeying rekeying = {session, scope, .wrong = scope_json(scope, json_array()),
-                                .through = verification->after, .all = settings->equivalences};
+    struct rekeying rekeying = {session,
+                                scope,
+                                .wrong = scope_json(scope, json_array()),
+                                .through = verification->after,
+                                .all = settings->equivalences,
+                                .known = derivation.known};
     if (!rekey_through(&rekeying, row_integer(rows_at(nodes, nodes.count - 1), "seq"), err))
         return false;
     for (size_t i = 0; i < json_array_size(rekeying.wrong); i++)

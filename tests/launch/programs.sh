@@ -240,3 +240,121 @@ job_a_short_run_if_a_shell_finds_the_tree_dirty() {
     sh_program 'n=9; if ! git diff --quiet; then echo dirty >&2; n=1; fi; echo $n' && repository
     follows 'echo 1 >>x'
 }
+
+# Other ways to a label.
+
+job_options_that_are_declared_in_a_loop() {
+    corpus a && py_program 'p = argparse.ArgumentParser()
+for name in ("config", "data"): p.add_argument(name)
+print(len(p.parse_args().data))' '{config}' '{data}' && follows 'corpus bb'
+}
+
+job_an_option_that_is_abbreviated() {
+    corpus a && py_program 'p = argparse.ArgumentParser(); p.add_argument("--data-dir")
+print(len(p.parse_args().data_dir))' --data '{data}' && follows 'corpus bb'
+}
+
+job_options_that_are_looked_up_in_a_mapping() {
+    corpus a && py_program 'p = argparse.ArgumentParser(); p.add_argument("--corpus")
+def train(corpus): return len(corpus)
+settings = {**cfg, **vars(p.parse_args())}
+print(train(settings["corpus"]))' --corpus '{data}' && follows 'corpus bb'
+}
+
+job_options_that_are_kept_on_an_object() {
+    corpus a && py_program 'p = argparse.ArgumentParser(); p.add_argument("--corpus")
+class Job:
+    def __init__(self, options): self.options = options
+    def language(self): return self.options.corpus[-2:]
+print(Job(p.parse_args()).language())' --corpus '{data}' && follows 'corpus bb'
+}
+
+job_a_variable_that_is_expanded_in_a_text() {
+    corpus a && py_program 'print(len(os.path.expandvars("$EXPID_DATA")))' && follows 'corpus bb'
+}
+
+job_a_name_that_a_pattern_matches() {
+    named big && py_program 'match cfg:
+    case {"run_name": "big"}: n = 9
+    case _: n = 1
+print(n)' && follows 'named small'
+}
+
+job_a_name_that_orders_the_data() {
+    named a && py_program 'items = ["a", "b"]
+items.sort(key=lambda it: it != cfg["run_name"])
+print(items)' && follows 'named b'
+}
+
+job_a_name_that_is_written_to_a_buffer() {
+    named a && py_program 'import io
+text = io.StringIO(); text.write(cfg["run_name"])
+print(len(text.getvalue()))' && follows 'named bb'
+}
+
+job_a_name_that_a_digest_is_updated_with() {
+    named a && py_program 'import hashlib
+digest = hashlib.sha1(); digest.update(cfg["run_name"].encode())
+print(int(digest.hexdigest(), 16) % 1000)' && follows 'named b'
+}
+
+job_a_name_that_sets_an_attribute_of_a_package() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/trainer.py $'task = ""\ndef fit(): return len(task)'
+    named a && py_program 'import trainer; trainer.task = cfg["run_name"]; print(trainer.fit())'
+    follows 'named bb'
+}
+
+job_a_package_s_command_that_is_given_the_config() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/trainer.py 'import json, sys; print(len(json.load(open(sys.argv[1]))["run_name"]))'
+    named a && sh_program 'python3 -m trainer "$1"' '{config}' && follows 'named bb'
+}
+
+job_a_name_in_a_config_that_a_shell_sources() {
+    named a && sh_program 'eval "$(jq -r "to_entries[] | \"cfg_\(.key)=\(.value)\"" "$1")"
+echo ${#cfg_run_name}' '{config}' && follows 'named bb'
+}
+
+job_a_name_that_a_shell_s_function_gives() {
+    named a && sh_program 'get() { jq -r ".$1" m.json; }
+function width { [ "$1" = a ] && echo 1 || echo 2; }
+width "$(get run_name)"' && follows 'named b'
+}
+
+job_a_link_that_gives_the_data_its_name() {
+    corpus en && corpus de && ln -s "$PWD/en" ../data && data_dir=../data
+    py_program 'print(Path(sys.argv[1]).resolve().name)' '{data}' && follows 'ln -sfn "$PWD/de" ../data'
+}
+
+job_a_size_from_the_script_s_directory() {
+    py_program 'import inspect; print(len(inspect.getfile(sys.modules[__name__])), len(sys.path[0]))'
+    follows 'cp -r . ../elsewhere && cd ../elsewhere'
+}
+
+job_a_file_that_is_used_unless_it_is_old() {
+    put cache 1 && sh_program 'if [ -n "$(find cache -mtime -1)" ]; then cat cache; else echo 2; fi'
+    follows 'touch -d 2001-01-01 cache'
+}
+
+job_a_module_that_is_checked_for_its_age() {
+    put a.py 'N = 1' && put b.py 'N = 2' && touch -d yesterday a.py
+    py_program 'print(open(max(["a.py", "b.py"], key=os.path.getmtime)).read())' && follows 'touch -d tomorrow a.py'
+}
+
+job_a_setting_of_git() {
+    sh_program 'seq "$(git config train.width)"' && repository && git config train.width 1
+    follows 'git config train.width 2'
+}
+
+job_data_that_git_s_log_lists() {
+    py_program 'print(len(subprocess.getoutput("git log --format=%s other").splitlines()))' && repository
+    git branch other && follows 'git checkout -q other && put y 1 && commit y && git checkout -q main'
+}
+
+job_a_variable_that_a_package_names_by_a_prefix() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/trainer.py 'import os
+def fit(name): return os.environ.get(f"TRAINER_{name.upper()}", "32")'
+    py_program 'import trainer; print(trainer.fit("bits"))' && follows 'export TRAINER_BITS=16'
+}

@@ -149,6 +149,11 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
         return digest_of_git(
             scope, project,
             (const char *[5]){"describe", "--always", "--tags", "--long", "--abbrev=40"});
+    if (strcmp(part, "refs") == 0) {
+        const char *refs = digest_of_git(scope, project, (const char *[5]){"show-ref"});
+        const char *settings = digest_of_git(scope, project, (const char *[5]){"config", "-l"});
+        return inputs_text_digest(scope, bytes_of(scope_format(scope, "%s %s", refs, settings)));
+    }
     if (strcmp(part, "changes") == 0)
         return digest_of_git(scope, project,
                              (const char *[5]){"diff-index", "-p", "--no-textconv", "HEAD"});

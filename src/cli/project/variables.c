@@ -49,15 +49,18 @@ static const char *digest_of_set(struct scope *scope, json_t *names)
 const char *variables_digest_one(struct scope *scope, const struct project *project,
                                  const char *name)
 {
-    if (strcmp(name, "*") != 0) {
+    if (!strchr(name, '*')) {
         const char *value = getenv(name);
         return value ? inputs_text_digest(scope, bytes_of(value)) : INPUT_ABSENT;
     }
     json_t *names = all_names(scope), *unused;
+    const char *pattern = name;
     void *spare;
     json_object_foreach_safe (names, spare, name, unused)
         if (project_lists(project, "variables", name) ||
-            project_lists(project, "session_variables", name))
+            project_lists(project, "session_variables", name) ||
+            (pattern[1] &&
+             !(name_matches(name, pattern) && variables_may_be_setting(project, name))))
             json_object_del(names, name);
     return digest_of_set(scope, names);
 }
@@ -144,6 +147,14 @@ bool variables_is_exempt(const struct project *project, const char *name)
     /* Scripts pass the search paths on to find their programs, which are installed software. */
     return name_matches(name, "@(PATH|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|HOME|PWD)") ||
            project_lists(project, "variables", name);
+}
+
+bool variables_may_be_setting(const struct project *project, const char *name)
+{
+    return !variables_is_exempt(project, name) &&
+           !project_lists(project, "session_variables", name) &&
+           !project_lists(project, "library_settings", name) &&
+           !project_lists(project, "tool_variables", name);
 }
 
 static bool is_program(struct bytes text)

@@ -39,3 +39,6 @@ void variables_add_mentioned(const struct project *project, struct bytes text, j
 
 /* Whether a variable never counts for being mentioned, as those of credentials and hosts do not. */
 bool variables_is_exempt(const struct project *project, const char *name);
+
+/* Whether a variable that installed software asks for counts by its own name. */
+bool variables_may_be_setting(const struct project *project, const char *name);

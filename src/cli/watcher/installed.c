@@ -30,7 +30,14 @@ static void add_quoted(struct ledger *ledger, const char *start, const char *end
     for (const char *at = start; at < end; at++) {
         SCOPE(scope);
         const char *name = *at == '"' || *at == '\'' ? name_at(&scope, at + 1) : NULL;
-        if (name && at[1 + strlen(name)] == *at)
+        const char *after = name ? at + 1 + strlen(name) : NULL;
+        /* PyTorch's compiler has hundreds, which would crowd every record. */
+        if (name && name_matches(name, "TORCH@(INDUCTOR|DYNAMO)_*"))
+            name = scope_text(&scope, (struct bytes){name, strcspn(name, "_") + 1});
+        /* One that ends in an underscore is the start of names that are computed. */
+        if (name && name_matches(name, "*_"))
+            ledger_add_variable(ledger, scope_format(&scope, "%s*", name));
+        else if (name && *after == *at)
             ledger_add_variable(ledger, name);
     }
 }

@@ -8,6 +8,7 @@
 #include "config/members.h"
 
 #include <ctype.h>
+#include <sys/stat.h>
 
 enum {
     LARGEST_NOTE = 4096
@@ -204,6 +205,17 @@ static void add_fields(const struct labels *labels, json_t *inputs)
     }
 }
 
+/* The job may follow a link to another name. */
+static void add_path(const struct project *project, const char *kind, const char *name,
+                     json_t *inputs)
+{
+    SCOPE(scope);
+    struct stat status;
+    add_input(project, kind, name, inputs);
+    if (lstat(project_path_of(&scope, project, name), &status) == 0 && S_ISLNK(status.st_mode))
+        add_input(project, "target", name, inputs);
+}
+
 static void add_paths(const struct labels *labels, json_t *inputs)
 {
     SCOPE(scope);
@@ -211,7 +223,7 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     const char *config = project->config_name, *data = project->data_name;
     if (config && (labels_uses(labels, "config") ||
                    (labels_uses(labels, "path of config") && is_in_a_path(config, inputs))))
-        add_input(project, "named", config, inputs);
+        add_path(project, "named", config, inputs);
     else if (config && labels_uses(labels, "config directory"))
         add_input(project, "named", wording_directory(&scope, project), inputs);
 
@@ -225,7 +237,7 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     if (data && (uses_times || labels_uses(labels, "data") ||
                  (labels_uses(labels, "path of data") ? is_in_a_path(data, inputs)
                                                       : labels->has_read_data)))
-        add_input(project, "data", data, inputs);
+        add_path(project, "data", data, inputs);
     /* Libraries choose how to read a file by its suffix. */
     else if (data && labels->plan->data && path_is_file(labels->plan->data) &&
              strchr(basename(data), '.'))
@@ -240,6 +252,8 @@ void labels_add_inputs(const struct labels *labels, json_t *inputs)
     const json_t *before;
     add_fields(labels, inputs);
     add_paths(labels, inputs);
+    if (labels_uses(labels, "refs"))
+        add_input(project, "machine", "refs", inputs);
     json_object_foreach (labels->at_start, label, before) {
         if (!labels_uses(labels, label))
             continue;

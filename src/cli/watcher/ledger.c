@@ -93,11 +93,8 @@ void ledger_add_name(struct ledger *ledger, const char *name)
 void ledger_add_variable(struct ledger *ledger, const char *variable)
 {
     SCOPE(scope);
-    const struct project *project = ledger->plan->project;
-    if (name_matches(variable, "+([[:alnum:]_])") && !variables_is_exempt(project, variable) &&
-        !project_lists(project, "session_variables", variable) &&
-        !project_lists(project, "library_settings", variable) &&
-        !project_lists(project, "tool_variables", variable))
+    if (name_matches(variable, "+([[:alnum:]_])?(\\*)") &&
+        variables_may_be_setting(ledger->plan->project, variable))
         ledger_add_name(ledger, scope_format(&scope, "env:%s", variable));
 }
 
@@ -464,12 +461,19 @@ void ledger_add_statuses(struct ledger *ledger, bool times, bool modes)
     json_t *before = scope_json(&scope, json_copy(ledger->inputs));
     json_object_foreach (before, name, unused) {
         SCOPE(scratch);
-        if (!json_object_get(ledger->asked, name) && !name_matches(name, "*/\\*\\*"))
+        struct bytes rest = bytes_of(name);
+        /* Python asks about all the source that it imports, so that in the ID is left out. */
+        const bool is_found_code =
+            bytes_skip(&rest, "code:") &&
+            !json_object_get(ledger->plan->code,
+                             project_path_of(&scratch, ledger->plan->project, rest.data));
+        if (!is_found_code && !json_object_get(ledger->asked, name) &&
+            !name_matches(name, "*/\\*\\*"))
             continue;
         if (times)
-            ledger_add_name(ledger, scope_format(&scratch, "time:%s", name));
+            ledger_add_name(ledger, scope_format(&scratch, "time:%s", rest.data));
         if (modes)
-            ledger_add_name(ledger, scope_format(&scratch, "mode:%s", name));
+            ledger_add_name(ledger, scope_format(&scratch, "mode:%s", rest.data));
     }
 }
 

@@ -94,11 +94,15 @@ def used_labels(
                 found.used.add(m.TIME)
         else:
             others.append((name, text))
-    shell = Shell(found, scripts, "\n".join([*words, *sources.values(), *scripts.values()]))
-    modules = (part for it in sources for part in Path(it).with_suffix("").parts[-3:])
+    modules = {part for it in sources for part in Path(it).with_suffix("").parts[-3:]}
+    shell = Shell(
+        found, scripts, modules, "\n".join([*words, *sources.values(), *scripts.values()])
+    )
     python = Python(found, shell, modules)
     for name, label in _TOLD.items():
         found.add(("$", f"EXPID_{name.upper()}"), marked(Form.WHOLE, label))
+
+    found.add(("$", "PWD"), marked(Form.WHOLE, m.DIRECTORY))
 
     size = -1
     while size != found.size:

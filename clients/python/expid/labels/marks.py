@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 CONFIG, CONFIG_DIRECTORY, DATA, DIRECTORY = "config", "config directory", "data", "directory"
 COMMIT, BRANCH, CHANGES = "commit", "branch", "changes"
+REFS = "refs"  # with the settings of the repository: all else that git can tell
 TIME, MODE, SIZE, POSITION = "time", "mode", "size", "position"
 URL, REPLY = "url", "reply"  # the address of a server, and what it has answered
 FIELD, TRACKER = "field:", "network:"  # each is followed by a name
 ALL_FIELDS, OPTIONS = FIELD + "*", "options"
 FILE = "file"  # the config where the source spells its name, and what was parsed from it
 REPOSITORY = "repository"  # the directory .git
-GIT = {COMMIT, BRANCH, CHANGES}
+GIT = {COMMIT, BRANCH, CHANGES, REFS}
 
 
 class Form(enum.Enum):
@@ -96,8 +97,16 @@ def leads_to_config(marks: Marks) -> bool:
 def content(path: Marks) -> Marks:
     """Of what is read at a path."""
     if any(it.label == REPOSITORY for it in path):
-        return marked(Form.WHOLE, COMMIT, BRANCH)
+        return marked(Form.WHOLE, COMMIT, BRANCH, REFS)
     return marked(Form.WHOLE, ALL_FIELDS) if leads_to_config(path) else NONE
+
+
+def within_reach(given: Marks) -> Marks:
+    """What an unknown package may take a setting from."""
+    has_fields = leads_to_config(given) or Mark(FILE, Form.HELD) in given
+    return marked(Form.WHOLE, *[ALL_FIELDS] * has_fields) | (
+        given & marked(Form.WHOLE, CONFIG, DATA)
+    )
 
 
 def is_url(text: str) -> bool:
@@ -108,14 +117,14 @@ def of_git(words: str) -> Marks:
     """What git prints when it is given these words. The watcher counts the files that it gives."""
     if re.search(r"--show-toplevel|--git-dir", words):
         return marked(Form.WHOLE, DIRECTORY)
-    if re.search(r"\b(archive|ls-files|apply|clone|config|remote|version)\b|show \S*:", words):
+    if re.search(r"\b(archive|ls-files|apply|clone|version)\b|show \S*:", words):
         return NONE
     if re.search(r"\b(status|diff)\b", words):
         return marked(Form.WHOLE, CHANGES)
     if re.search(r"--abbrev-ref|--show-current|symbolic-ref", words):
         return marked(Form.WHOLE, BRANCH)
-    is_commit = re.search(r"describe|rev-list|rev-parse( --(short\S*|verify))* HEAD", words)
-    return marked(Form.WHOLE, COMMIT, *([] if is_commit else [BRANCH]))
+    is_commit = re.search(r"describe|(rev-list|rev-parse)( --\S+)* HEAD(?!\S)", words)
+    return marked(Form.WHOLE, COMMIT, *([] if is_commit else [BRANCH, REFS]))
 
 
 class Findings:

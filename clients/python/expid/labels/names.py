@@ -64,11 +64,15 @@ RUNNING = _any_of("subprocess.* os.system os.popen os.exec*")
 FETCHING = _any_of("urllib.request.urlopen requests.* httpx.*")
 LOOKING_UP = _any_of("os.getenv os.environ.get getattr")
 CALLED_UNNAMED = _any_of("forward __call__ __getitem__ __iter__ __next__ __len__ *_step")
-# These take no setting from a run's name or directories, though they are given the whole config.
+# These packages and their commands only open the paths that they are given, and only log names.
 FRAMEWORKS = set_of("""
-    torch transformers trl peft accelerate deepspeed lightning pytorch_lightning timm keras
-    hydra omegaconf pydantic dacite attrs easydict munch box addict ml_collections yacs yaml toml
+    torch torchvision torchaudio torchrun transformers trl peft accelerate deepspeed datasets timm
+    tokenizers sentencepiece safetensors lightning pytorch_lightning keras tensorflow jax flax orbax
+    axolotl torchtune tune llamafactory-cli litgpt mmengine numpy pandas polars pyarrow scipy
+    joblib h5py PIL cv2 webdataset hydra omegaconf pydantic dacite attrs easydict munch box addict
+    sklearn ml_collections yacs yaml ruamel toml
 """)
+LOCATING = _any_of("os.getcwd pathlib.Path.cwd inspect.get*file *.get_original_cwd")
 FAILING = _any_of("int float .index .group* .relative_to *.strptime")
 # These do nothing with their arguments but to compute a value.
 COMPUTING = _any_of(

@@ -130,7 +130,7 @@ class Python:
         found = self._found
         marks = found[".", key] | (found.mentioned(key) if key in found.fields else NONE)
         if holder >= _HOLDS_OPTIONS or not self._parses_options:
-            marks |= found["option", key]
+            marks |= found["option", key] | found["any option"]
         return marks | (found["$", key] if key.isupper() else NONE)
 
     def _assign(self, target: ast.AST, marks: Marks, value: ast.AST | None = None) -> None:
@@ -148,6 +148,9 @@ class Python:
                 if self._dotted(target).partition(".")[0] not in names.TRACKERS:
                     self._found.add((".", key), marks)
                     self._found.add(("$", key), marks)
+                    self._found.hand_over(
+                        marks if self._is_installed(self._dotted(target)) else NONE
+                    )
                     if isinstance(target, ast.Subscript):
                         self._assign(target.value, only(marks, Form.DERIVED))
             case ast.Subscript(holder, key), _:
@@ -156,8 +159,13 @@ class Python:
             case _:
                 self._found.use(marks)
 
+    def _keeps(self, function: ast.expr) -> bool:
+        return self._dotted(function) in ("str", "pathlib.Path", "os.path.abspath")
+
     def _unpacked(self, value: ast.AST | None) -> list[Marks]:
         match value:
+            case ast.Call(ast.Name("map"), [function, items]) if self._keeps(function):
+                return self._unpacked(items)
             case ast.Tuple(parts):
                 return [self._marks(it) for it in parts]
             case ast.Subscript(words, ast.Slice(ast.Constant(1), None)) if (
@@ -263,7 +271,7 @@ class Python:
                         found.use(self._marks(call))
                 self._of_children(node)
             case ast.Match(subject):
-                found.use(self._marks(subject))
+                found.use(_as_text(self._marks(subject)))
                 self._of_children(node)
             case ast.Return(ast.expr() as value):
                 found.add(self._scopes[-1], self._marks(value))
@@ -278,8 +286,11 @@ class Python:
         match node:
             case ast.Constant(str(text)):
                 is_git = re.match(r"git\b|rev-(parse|list)$", text)
-                return found.mentioned(text) | (m.of_git(text) if is_git else NONE)
-            case ast.Name("__file__"):
+                expanded = union(found["$", it] for it in re.findall(r"\$\{?(\w+)", text))
+                return expanded | found.mentioned(text) | (m.of_git(text) if is_git else NONE)
+            case ast.Name("__file__" | "__path__") | ast.Attribute(_, "__file__" | "co_filename"):
+                return marked(Form.WHOLE, m.DIRECTORY)
+            case ast.Subscript(path, ast.Constant()) if self._dotted(path) == "sys.path":
                 return marked(Form.WHOLE, m.DIRECTORY)
             case ast.Name() | ast.Attribute() if self._dotted(node) == "sys.argv":
                 return found["arguments"]
@@ -297,12 +308,16 @@ class Python:
                 return self._call(node)
             case ast.BinOp(left, ast.Div(), right):
                 return m.below(self._marks(left)) | self._marks(right)
-            case ast.BinOp(left, ast.Add() | ast.Mod(), right):
+            case ast.BinOp(left, ast.Add(), right):
                 return self._concatenate([left, right])
+            case ast.BinOp(left, ast.Mod(), right):
+                return _as_text(self._concatenate([left, right]))
             case ast.JoinedStr(parts):
-                return self._concatenate(parts)
+                return _as_text(self._concatenate(parts))
             case ast.List([first, *_]) | ast.Tuple([first, *_]) if _text_of(first) == "git":
                 return m.of_git(" ".join(_text_of(it) or "$" for it in node.elts))
+            case ast.Compare(_, [_], [right]) if self._dotted(right) == "sys.path":
+                return NONE
             case ast.Compare(left, [_], [ast.Constant(None | "" | 0)]):
                 is_size = {m.SIZE, m.POSITION}.issuperset(it.label for it in self._marks(left))
                 return NONE if is_size else found.test(self._marks(left))
@@ -346,7 +361,7 @@ class Python:
         marks = NONE
         for part in parts:
             is_below = re.match(r"/(?!\.\.)", _text_of(part) or "")
-            marks = (m.below(marks) if is_below else marks) | _as_text(self._marks(part))
+            marks = (m.below(marks) if is_below else marks) | self._marks(part)
         return marks
 
     def _of_function(self, dotted: str) -> Marks:
@@ -386,6 +401,14 @@ class Python:
     def _is_own(self, dotted: str) -> bool:
         return dotted.partition(".")[0] in self._modules or bool(re.match(r"\.+\w+\.", dotted))
 
+    def _is_installed(self, dotted: str) -> bool:
+        package, dot, _ = dotted.partition(".")
+        return (
+            bool(package and dot)
+            and package not in sys.stdlib_module_names
+            and not self._is_own(dotted)
+        )
+
     def _bind(self, function: Function, call: ast.Call) -> None:
         arguments, found = function.args, self._found
         places = [it for it in _parameters(arguments) if it not in ("self", "cls")]
@@ -411,8 +434,11 @@ class Python:
         given = {it.arg: it.value for it in call.keywords}
         spelled = [it.lstrip("-").replace("-", "_") for it in sorted(flags, key=len)]
         if not flags:
+            self._found.add("any option", self._found["option", ""])
             return
-        marks = union(self._found["option", it if flags[0][0] == "-" else ""] for it in spelled)
+        # An option may be given by the start of its name.
+        starts = [it[:size] for it in spelled for size in range(1, len(it) + 1)]
+        marks = union(self._found["option", it if flags[0][0] == "-" else ""] for it in starts)
         marks |= self._marks(given["default"]) if "default" in given else NONE
         if "type" in given and self._dotted(given["type"]) in ("int", "float"):
             self._found.use(marks if flags[0][0] == "-" else only(marks, Form.DERIVED))
@@ -483,12 +509,13 @@ class Python:
         if names.PRINTING.fullmatch(dotted):
             streams = [self._dotted(it.value) for it in call.keywords if it.arg == "file"]
             found.add(PRINTED, _as_text(everything))
+            found.add("written", _as_text(everything) if streams else NONE)
             found.save(everything if streams and not streams[0].startswith("sys.") else NONE)
             return NONE
-        if dotted in ("os.getcwd", "pathlib.Path.cwd"):
+        if names.LOCATING.fullmatch(dotted):
             return marked(Form.WHOLE, m.DIRECTORY)
         if package in ("git", "pygit2", "dulwich"):
-            return marked(Form.WHOLE, m.COMMIT, m.BRANCH)
+            return marked(Form.WHOLE, m.COMMIT, m.BRANCH, m.REFS)
         if names.FETCHING.fullmatch(dotted) or name == "urlretrieve":
             found.used.update([m.REPLY] if name == "urlretrieve" else [])
             return marked(Form.DERIVED, m.REPLY)
@@ -516,6 +543,7 @@ class Python:
         for pattern, path in names.SAVING:
             if pattern.fullmatch(dotted):
                 saved = union(it for at, it in enumerate(given) if at != path)
+                found.add("written", saved)
                 (found.open if package in ("shutil", "os") else found.save)(
                     saved | union(keywords.values())
                 )
@@ -534,6 +562,16 @@ class Python:
             return m.below(everything - only(everything, Form.DERIVED))
         if dotted in ("bool", "len") and everything == m.DIRTY:
             return everything
+        if dotted == "map" and call.args and self._keeps(call.args[0]):
+            return everything
+        if (
+            package == "re"
+            and call.args
+            and re.match(r"(\^|\\b|\(\?m\))*\w\w", _text_of(call.args[0]) or "")
+        ):
+            return derived(everything - marked(Form.WHOLE, m.ALL_FIELDS))  # It looks up one field.
+        if name == "getvalue":
+            return found["written"]
         if name in _STATUS:
             return NONE
         if name == "dirname":
@@ -551,12 +589,12 @@ class Python:
                 *(marks for key, marks in keywords.items() if key not in names.OUTPUT_KEYWORDS),
             ]
         )
-        is_installed = "." in dotted and package and package not in sys.stdlib_module_names
-        if is_installed and not self._is_own(dotted):
-            is_trusted = package in names.FRAMEWORKS or Mark(m.FILE, Form.HELD) not in handed
-            found.hand_over(handed if is_trusted else _as_text(handed))
+        if self._is_installed(dotted):
+            found.hand_over(handed)
+            found.use(NONE if package in names.FRAMEWORKS else m.within_reach(handed))
             return NONE
         if receiver - only(receiver, Form.HELD) or names.COMPUTING.fullmatch(dotted):
             return derived(everything)
-        found.use(handed | self._marks(call.func))
+        found.use(handed)
+        found.hand_over(self._marks(call.func))
         return NONE

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from . import marks as m
 from .marks import NONE, Findings, Form, Marks, Word, derived, marked, union
-from .names import OUTPUT_KEYWORDS, set_of
+from .names import FRAMEWORKS, OUTPUT_KEYWORDS, set_of
 from .words import Command, Scanner
 
 PRINTED, PYTHON = "printed", "python"  # as a place, and as a program that is given arguments
@@ -61,8 +61,11 @@ def _is_python_program(name: str) -> bool:
 
 
 class Shell:
-    def __init__(self, found: Findings, scripts: Mapping[str, str], all_text: str) -> None:
-        """`scripts` are the job's own, by the names of their files."""
+    def __init__(
+        self, found: Findings, scripts: Mapping[str, str], modules: set[str], all_text: str
+    ) -> None:
+        """`scripts` are the job's own, by the names of their files, and so are `modules`."""
+        self._modules = modules
         self._found, self._scripts, self._all_text = found, scripts, all_text
         self._functions = {*re.findall(r"([\w-]+) *\(\) *\{", "\n".join(scripts.values()))}
         self._owners: list[str] = []  # the script, and the function or braces that are being read
@@ -80,7 +83,9 @@ class Shell:
         if name in ("0", "BASH_SOURCE", "PWD"):
             return marked(Form.WHOLE, m.DIRECTORY)
         if not (name.isdigit() or name in ("@", "*", "OPTARG")):
-            return self._found["$", name] | self._found.mentioned(name.lower())
+            # A script may have made a variable of each field, with a prefix.
+            keys = (it for it in self._found.fields if name.lower().endswith(it))
+            return self._found["$", name] | self._found.mentioned(" ".join(keys))
         words = self._found.arguments(self._owners[-1])
         is_fixed = name.isdigit() and not re.search(r"\bshift\b", self._all_text)
         return union(it.marks for it in (words[int(name) - 1 : int(name)] if is_fixed else words))
@@ -302,11 +307,11 @@ class Shell:
                 and _PYTHON.fullmatch(names[0])
                 and ".py " not in " ".join([*names, ""])
             ):
-                return self._run_python(words[at + 2 :])
+                return self._run_package(words[at + 1].text.partition(".")[0], words[at + 2 :])
             if assignment := _ASSIGNMENT.match(words[at].text):
                 found.add(("$", assignment[1]), words[at].marks)
         if _is_python_program(words[0].text) and not any(m.is_url(it.text) for it in words):
-            return self._run_python(words[1:])
+            return self._run_package(names[0], words[1:])
         for word in words:
             found.use(word.marks - (m.only(word.marks, Form.INSIDE) if word is words[0] else NONE))
             found.use(m.content(word.marks))
@@ -314,6 +319,11 @@ class Shell:
             found.use(NONE if is_upload else found.mentioned(word.text))
             found.use(union(found["$", it] for it in re.findall(r"\w+", word.text)))
         return NONE
+
+    def _run_package(self, name: str, words: list[Word]) -> Marks:
+        if name not in FRAMEWORKS and name not in self._modules:
+            self._found.use(m.within_reach(union(it.marks for it in words)))
+        return self._run_python(words)
 
     def _run_python(self, words: list[Word]) -> Marks:
         self._found.call(PYTHON, words)

@@ -152,6 +152,7 @@ static const char *input_text(struct scope *scope, const char *name)
         {"machine:changes", "what is not committed to git", 0},
         {"machine:commit", "the git commit or its tag", 0},
         {"machine:refs", "a branch, a tag or a setting of git", 0},
+        {"machine:status", "the list of files that are not committed to git", 0},
         {"machine:cpus", "the number of processors", 0},
         {"machine:gpus", "the number of GPUs", 0},
         {"machine:tree", "what git says of the work tree", 0},

@@ -358,3 +358,114 @@ job_a_variable_that_a_package_names_by_a_prefix() {
 def fit(name): return os.environ.get(f"TRAINER_{name.upper()}", "32")'
     py_program 'import trainer; print(trainer.fit("bits"))' && follows 'export TRAINER_BITS=16'
 }
+
+# The forms of each language.
+
+job_a_name_in_a_nested_section() {
+    put m.json '{"lr": 1, "training": {"run_name": "a"}}'
+    py_program 'import zlib; print(zlib.crc32(repr(cfg["training"]).encode()))'
+    follows 'sed -i s/\"a\"/\"b\"/ m.json'
+}
+
+job_a_name_that_an_alias_of_a_function_is_given() {
+    put util.py 'def seed_of(text): return sum(text.encode())'
+    named a && py_program 'from util import seed_of as seed
+print(seed(cfg["run_name"]))' && follows 'named b'
+}
+
+job_a_name_that_a_parent_class_is_given() {
+    named a && py_program 'class Base:
+    def __init__(self, task): self.width = len(task)
+class Model(Base): pass
+print(Model(cfg["run_name"]).width)' && follows 'named bb'
+}
+
+job_a_name_in_a_class_s_body() {
+    named a && py_program 'class Settings:
+    task = cfg["run_name"]
+print(len(Settings.task))' && follows 'named bb'
+}
+
+job_a_name_that_a_module_imports() {
+    put settings.py $'import json\nTASK = json.load(open("m.json"))["run_name"]'
+    named a && py_program 'from settings import TASK as task
+print(len(task))' && follows 'named bb'
+}
+
+job_a_name_that_is_added_to_another_function_s_list() {
+    named a && py_program 'def fill(items): items.append(cfg["run_name"])
+def main():
+    tasks = []; fill(tasks); print(len(tasks[0]))
+main()' && follows 'named bb'
+}
+
+job_a_name_as_a_default_of_a_keyword() {
+    named a && py_program 'def width(*, task=cfg["run_name"]): return len(task)
+print(width())' && follows 'named bb'
+}
+
+job_a_name_that_is_looked_up_by_a_constant() {
+    named a && py_program 'KEY = "run_name"
+print(len(cfg[KEY]))' && follows 'named bb'
+}
+
+job_a_name_in_a_handler_of_an_own_error() {
+    named a && py_program 'def error(task): return len(task)
+class Metrics:
+    log = staticmethod(error)
+print(Metrics().log(cfg["run_name"]))' && follows 'named bb'
+}
+
+job_a_name_that_a_child_in_python_is_given() {
+    put t.py 'import sys; print(len(sys.argv[-1]))'
+    named a && py_program 'os.system("python3 t.py " + cfg["run_name"])' && follows 'named bb'
+}
+
+job_a_name_that_counts_as_one_of_the_config_s_keys() {
+    py_program 'print(len(cfg))' && follows 'named a'
+}
+
+job_a_name_in_an_array_of_a_shell() {
+    named a && sh_program 'declare -A widths=([a]=1 [b]=2)
+name=$(jq -r .run_name m.json); echo "${widths[$name]}"' && follows 'named b'
+}
+
+job_a_name_that_a_shell_writes_into_a_script() {
+    named a && sh_program 'name=$(jq -r .run_name m.json)
+cat >"$EXPID_OUTPUT_DIR/step.sh" <<END
+n=$name; echo \${#n}
+END
+bash "$EXPID_OUTPUT_DIR/step.sh"' && follows 'named bb'
+}
+
+job_a_data_s_name_that_awk_is_given() {
+    corpus a && sh_program 'd=$1 awk "BEGIN { print length(ENVIRON[\"d\"]) }"' '{data}' && follows 'corpus bb'
+}
+
+job_a_shell_that_goes_into_the_data() {
+    corpus a && sh_program 'cd "$1"; name=${PWD##*/}; echo ${#name}' '{data}' && follows 'corpus bb'
+}
+
+job_a_class_from_the_directory_of_each_file() {
+    corpus cats && py_program 'print([len(os.path.basename(root)) for root, _, _ in os.walk(sys.argv[1])])' '{data}'
+    follows 'corpus horses'
+}
+
+job_a_class_from_the_parent_of_each_file() {
+    corpus cats && py_program 'print([len(str(it).split("/")[-2]) for it in Path(sys.argv[1]).glob("*")])' '{data}'
+    follows 'corpus horses'
+}
+
+job_the_age_of_its_config() {
+    py_program 'print(int(os.path.getmtime(sys.argv[1])) % 1000)' '{config}' && touch -d 2001-01-01 m.json
+    follows 'touch -d "2001-01-01 00:00:01" m.json'
+}
+
+job_a_hook_in_the_data_that_is_executable() {
+    corpus d && sh_program 'if [ -x "$1/a.txt" ]; then echo 1; else echo 2; fi' '{data}' && follows 'chmod +x d/a.txt'
+}
+
+job_a_short_run_if_there_are_new_files() {
+    py_program 'print(1 if subprocess.getoutput("git status -s -- new") else 9)' && repository
+    follows 'put new 1'
+}

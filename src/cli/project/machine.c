@@ -154,6 +154,9 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
         const char *settings = digest_of_git(scope, project, (const char *[5]){"config", "-l"});
         return inputs_text_digest(scope, bytes_of(scope_format(scope, "%s %s", refs, settings)));
     }
+    if (strcmp(part, "status") == 0)
+        return digest_of_git(scope, project,
+                             (const char *[5]){"--no-optional-locks", "status", "--porcelain"});
     if (strcmp(part, "changes") == 0)
         return digest_of_git(scope, project,
                              (const char *[5]){"diff-index", "-p", "--no-textconv", "HEAD"});

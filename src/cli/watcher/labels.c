@@ -216,6 +216,16 @@ static void add_path(const struct project *project, const char *kind, const char
         add_input(project, "target", name, inputs);
 }
 
+/* Returns whether the job uses the time or the mode. */
+static bool add_statuses(const struct labels *labels, const char *name, json_t *inputs)
+{
+    if (labels_uses(labels, "time"))
+        add_input(labels->plan->project, "time", name, inputs);
+    if (labels_uses(labels, "mode"))
+        add_input(labels->plan->project, "mode", name, inputs);
+    return labels_uses(labels, "time") || labels_uses(labels, "mode");
+}
+
 static void add_paths(const struct labels *labels, json_t *inputs)
 {
     SCOPE(scope);
@@ -227,14 +237,16 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     else if (config && labels_uses(labels, "config directory"))
         add_input(project, "named", wording_directory(&scope, project), inputs);
 
-    const bool uses_times = data && labels->has_probed_data && labels_uses(labels, "time");
-    if (uses_times)
-        add_input(project, "time",
-                  path_is_file(labels->plan->data) ? data : scope_format(&scope, "%s/**", data),
-                  inputs);
+    if (config && labels_uses(labels, "config status"))
+        add_statuses(labels, config, inputs);
+    const bool uses_status =
+        data && labels->has_probed_data &&
+        add_statuses(labels,
+                     path_is_file(labels->plan->data) ? data : scope_format(&scope, "%s/**", data),
+                     inputs);
 
     /* A job that finds its data without being told would not follow --data to another place. */
-    if (data && (uses_times || labels_uses(labels, "data") ||
+    if (data && (uses_status || labels_uses(labels, "data") ||
                  (labels_uses(labels, "path of data") ? is_in_a_path(data, inputs)
                                                       : labels->has_read_data)))
         add_path(project, "data", data, inputs);
@@ -252,6 +264,8 @@ void labels_add_inputs(const struct labels *labels, json_t *inputs)
     const json_t *before;
     add_fields(labels, inputs);
     add_paths(labels, inputs);
+    if (labels_uses(labels, "changes"))
+        add_input(project, "machine", "status", inputs);
     if (labels_uses(labels, "refs"))
         add_input(project, "machine", "refs", inputs);
     json_object_foreach (labels->at_start, label, before) {

@@ -14,6 +14,7 @@ URL, REPLY = "url", "reply"  # the address of a server, and what it has answered
 FIELD, TRACKER = "field:", "network:"  # each is followed by a name
 ALL_FIELDS, OPTIONS = FIELD + "*", "options"
 FILE = "file"  # the config where the source spells its name, and what was parsed from it
+CONFIG_STATUS = "config status"  # its time counts only where the source asks about this very file
 REPOSITORY = "repository"  # the directory .git
 GIT = {COMMIT, BRANCH, CHANGES, REFS}
 

@@ -45,6 +45,12 @@ def _item_of(marks: Marks) -> Marks:
     return only(marks, Form.INSIDE, Form.HELD) | m.last_name(marks)
 
 
+def _set_in(owner: ast.ClassDef) -> set[str]:
+    statements = (it for it in owner.body if isinstance(it, ast.Assign | ast.AnnAssign))
+    names_set = (it for statement in statements for it in ast.walk(statement))
+    return {it.id for it in names_set if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Store)}
+
+
 def _parameters(arguments: ast.arguments) -> list[str]:
     return [it.arg for it in (*arguments.posonlyargs, *arguments.args)]
 
@@ -57,6 +63,7 @@ class Python:
         self._functions: dict[str, list[Function]] = defaultdict(list)
         self._imports: dict[str, str] = {}
         self._mentioned = {"__repr__", "__str__"}  # a package may call any other function
+        self._class_fields: set[str] = set()
         self._locals: dict[ast.AST, set[str]] = {}
         self._scopes: list[ast.AST] = []
         self._parses_options = self._reads_argv = False
@@ -77,6 +84,7 @@ class Python:
                 case ast.ClassDef(name, body=body):
                     made = (it for it in body if isinstance(it, Function) and it.name == "__init__")
                     self._functions[name] += made
+                    self._class_fields |= _set_in(node)
                 case ast.Import(aliases):
                     for it in aliases:
                         top = it.name.partition(".")[0]
@@ -155,9 +163,16 @@ class Python:
                         self._assign(target.value, only(marks, Form.DERIVED))
             case ast.Subscript(holder, key), _:
                 marks = _under_own_key(marks)
-                self._assign(holder, derived(marks | self._marks(key)) | only(marks, Form.HELD))
+                self._put_into(holder, derived(marks | self._marks(key)) | only(marks, Form.HELD))
             case _:
                 self._found.use(marks)
+
+    def _put_into(self, holder: ast.expr, marks: Marks) -> None:
+        """What a function puts into its argument is not followed back to the caller."""
+        self._assign(holder, marks)
+        scope = self._scopes[-1] if self._scopes else None
+        if isinstance(scope, Function) and getattr(holder, "id", "") in _parameters(scope.args):
+            self._found.use(marks)
 
     def _keeps(self, function: ast.expr) -> bool:
         return self._dotted(function) in ("str", "pathlib.Path", "os.path.abspath")
@@ -210,6 +225,8 @@ class Python:
             values = marks & marked(Form.WHOLE, m.ALL_FIELDS, m.FILE)
             self._assign(getattr(target, "elts", [target])[-1], values)
             marks -= values
+        if isinstance(items, ast.Call) and self._dotted(items.func).endswith(".walk"):
+            self._assign(getattr(target, "elts", [target])[0], m.above(marks))
         self._assign(target, _item_of(marks))
         self._found.use(m.last_name(marks))
 
@@ -244,7 +261,13 @@ class Python:
             case ast.arguments(defaults=defaults):
                 for name, default in zip(_parameters(node)[::-1], defaults[::-1], strict=False):
                     found.add(self._variable(name), self._marks(default))
+                for named, given in zip(node.kwonlyargs, node.kw_defaults, strict=True):
+                    found.add(self._variable(named.arg), self._marks(given) if given else NONE)
                 self._of_children(node)
+            case ast.ClassDef():
+                self._of_children(node)
+                for name in _set_in(node):
+                    found.add((".", name), found[self._variable(name)])
             case ast.Assign(targets, value):
                 for target in targets:
                     self._assign(target, self._marks(value), value)
@@ -295,7 +318,9 @@ class Python:
             case ast.Name() | ast.Attribute() if self._dotted(node) == "sys.argv":
                 return found["arguments"]
             case ast.Name(name):
-                return found[self._variable(name)] | self._of_function(self._dotted(node))
+                dotted = self._dotted(node)
+                imported = found[None, dotted.rpartition(".")[2]] if self._is_own(dotted) else NONE
+                return found[self._variable(name)] | imported | self._of_function(dotted)
             case ast.Attribute(value, name):
                 return self._attribute(node, self._marks(value), name)
             case ast.Subscript(words, ast.Constant(int(at))) if (
@@ -470,7 +495,7 @@ class Python:
                 *map(self._marks, call.args),
                 *(self._entry(it.arg, it.value) for it in call.keywords),
             ]
-            self._assign(call.func.value, union(added))
+            self._put_into(call.func.value, union(added))
             return NONE
         if names.RUNNING.fullmatch(dotted) and call.args:
             for keyword in call.keywords:
@@ -504,6 +529,14 @@ class Python:
         given = [self._marks(it) for it in call.args]
         keywords = {it.arg: self._marks(it) for it in call.keywords}
         everything = union([receiver, *given, *keywords.values()])
+        if not package and name in self._class_fields:  # It may be any function.
+            found.use(union([*given, *keywords.values()]))
+        if name in ("stat", "getmtime", "getctime") and m.leads_to_config(everything):
+            found.used.add(m.CONFIG_STATUS)
+        if dotted == "os.chdir":
+            found.add(("$", "PWD"), everything)
+        if dotted == "len" and Mark(m.FILE, Form.HELD) in everything:
+            return marked(Form.DERIVED, m.ALL_FIELDS)
         if package in names.TRACKERS or names.LOGGING.fullmatch(dotted):
             return NONE
         if names.PRINTING.fullmatch(dotted):
@@ -513,7 +546,7 @@ class Python:
             found.save(everything if streams and not streams[0].startswith("sys.") else NONE)
             return NONE
         if names.LOCATING.fullmatch(dotted):
-            return marked(Form.WHOLE, m.DIRECTORY)
+            return found["$", "PWD"]
         if package in ("git", "pygit2", "dulwich"):
             return marked(Form.WHOLE, m.COMMIT, m.BRANCH, m.REFS)
         if names.FETCHING.fullmatch(dotted) or name == "urlretrieve":

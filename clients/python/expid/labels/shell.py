@@ -81,7 +81,7 @@ class Shell:
 
     def _variable(self, name: str) -> Marks:
         if name in ("0", "BASH_SOURCE", "PWD"):
-            return marked(Form.WHOLE, m.DIRECTORY)
+            return self._found["$", "PWD"] if name == "PWD" else marked(Form.WHOLE, m.DIRECTORY)
         if not (name.isdigit() or name in ("@", "*", "OPTARG")):
             # A script may have made a variable of each field, with a prefix.
             keys = (it for it in self._found.fields if name.lower().endswith(it))
@@ -202,7 +202,7 @@ class Shell:
             case "[" | "[[" | "test":
                 self._test(rest)
             case "pwd":
-                return marked(Form.WHOLE, m.DIRECTORY)
+                return found["$", "PWD"]
             case "realpath" | "readlink":
                 return given
             case "dirname":
@@ -235,6 +235,7 @@ class Shell:
         for before, word in zip([Word(""), *words], words, strict=False):
             if word.text in _TESTS:
                 self._found.used.add(_TESTS[word.text])
+                self._found.used.update([m.CONFIG_STATUS] if any(map(self._content, words)) else [])
             if re.fullmatch("-[defsLrwx]", before.text):
                 self._found.open(word.marks)
             elif before.text in ("-n", "-z"):
@@ -255,6 +256,12 @@ class Shell:
             name.endswith("sum") or name in ("wc", "cmp", "diff")
         )
         output |= marked(Form.DERIVED, m.ALL_FIELDS) if is_measured else text
+        if name in ("cd", "pushd"):
+            found.add(("$", "PWD"), union(it.marks for it in words))
+        if name in ("stat", "date", "find") and text >= _CONFIG_TEXT:
+            found.used.add(m.CONFIG_STATUS)
+        if re.search(r"ENV|\benv\b", all_text):
+            output |= derived(union(found["$", it] for it in re.findall(r"\w+", all_text)))
         if name == "wc" and "-c" in options:
             output |= marked(Form.DERIVED, m.SIZE)
         if name in ("curl", "wget"):

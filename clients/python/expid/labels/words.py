@@ -137,4 +137,4 @@ class Scanner:
             marks = last_name(marks)
         elif not re.fullmatch(r"(:?[-=?+].*|\[.*\]|%/)?", rest.text, re.S):
             marks = derived(marks)
-        return Word("$", marks | rest.marks)
+        return Word("$", marks | (derived(rest.marks) if rest.text[:1] == "[" else rest.marks))

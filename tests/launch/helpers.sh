@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What the jobs of jobs.sh, labels.sh and programs.sh are written with.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016,SC2119,SC2120,SC2317
 
 SAVE='echo w >"$EXPID_OUTPUT_DIR/w"'
 

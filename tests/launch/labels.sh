@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Jobs that take a setting from something outside the ID, and jobs that only log it.
 # They are run as those of jobs.sh are.
-# shellcheck disable=SC2016,SC2034,SC2164,SC2317
+# shellcheck disable=SC2016,SC2034,SC2154,SC2164,SC2317
 
 # Fields.
 

@@ -57,7 +57,7 @@ def watch(note: Callable[[str, str], None]) -> None:
             note(name, package)
         return real(environment, name)
 
-    kind.__getitem__ = get  # type: ignore[method-assign,assignment]
+    kind.__getitem__ = get  # type: ignore[method-assign]
 
 
 def installed_among(imports: Iterable[str]) -> Iterator[str]:

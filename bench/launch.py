@@ -23,6 +23,14 @@ from rig import PROGRAM, SOURCE, Service, print_table, serve
 FILES, FILE_SIZE = 100_000, 45_000
 MODULES = 500
 LOADED_FILES, EPOCHS = 10_000, 5
+LAUNCHES = (
+    (1, "start", "start"),
+    (1, "done", "done, and counted as a hit"),
+    (1, "done", "done again"),
+    (2, "resume", "resume"),
+)
+# A launcher that holds a claim explains its miss, and says where it runs.
+AFTER_THE_VERDICT = "/v1/explain|/v1/models/|/v1/claims/"
 SETTLING = 3.1  # seconds after which a new file's digest is remembered
 
 # Both launchers run the same training: it reads each file of data/ once an epoch.
@@ -171,18 +179,7 @@ def time_dvc(project: Path) -> Cost | None:
         return None
     command = [str(SOURCE / "scripts/conda-env"), "dvc", "python=3.12", "dvc"]
     dvc = subprocess.check_output(command, text=True).strip() + "/bin/dvc"
-    stage = [
-        "-n",
-        "train",
-        "-d",
-        "data",
-        "-d",
-        "command.py",
-        "-d",
-        "config.json",
-        "-o",
-        "model.txt",
-    ]
+    stage = ["-ntrain", "-ddata", "-dcommand.py", "-dconfig.json", "-omodel.txt"]
     execute([dvc, "init"], project)
     execute([dvc, "config", "core.check_update", "false"], project)
     execute([dvc, "stage", "add", *stage, *BARE, "1"], project)
@@ -199,14 +196,14 @@ def corpus_rows(folder: Path) -> Iterator[list[str]]:
     walk = best(["find", "data", "-size", "+1G"], large)
     dvc = time_dvc(large)
     corpus = f"{FILES:,} files of {FILES * FILE_SIZE / 1e9:.1f} GB"
-    for (name, (cost, lighter)), target in zip(ours.items(), ("10×", "5×"), strict=True):
+    for name, (cost, lighter) in ours.items():
         beside = f"{dvc.seconds / cost.seconds:.1f}× DVC" if dvc else ""
-        yield [f"{name}, {corpus}", *cost.cells(), beside, target]
+        yield [f"{name}, {corpus}", *cost.cells(), beside]
         beside = f"{cost.seconds / lighter.seconds:.2f}× as long with all the bytes"
-        yield ["The same with a hundredth of the bytes", *lighter.cells(), beside, "1×"]
+        yield ["The same with a hundredth of the bytes", *lighter.cells(), beside]
     if dvc:
-        yield ["`dvc repro` on that corpus", *dvc.cells(), "", ""]
-    yield ["`find`, which asks for each file's status", *walk.cells(), "", ""]
+        yield ["`dvc repro` on that corpus", *dvc.cells(), ""]
+    yield ["`find`, which asks for each file's status", *walk.cells(), ""]
 
 
 def code_rows(folder: Path) -> Iterator[list[str]]:
@@ -220,15 +217,10 @@ def code_rows(folder: Path) -> Iterator[list[str]]:
         one, many = when_done(name, small), when_done(name, wide)
         # A Python program imports its modules with or without expid.
         check = many.seconds - one.seconds - (imports if name == "Python" else 0)
-        yield [f"{name}, one script", *one.cells(), "", ""]
-        yield [
-            f"{name}, {MODULES} modules",
-            *many.cells(),
-            f"{check * 1000:.0f} ms to check",
-            "200 ms",
-        ]
-    yield ["`import expid`", *best([sys.executable, "-c", "import expid"], small).cells(), "", ""]
-    yield ["Python with nothing to do", *empty.cells(), "", ""]
+        yield [f"{name}, one script", *one.cells(), ""]
+        yield [f"{name}, {MODULES} modules", *many.cells(), f"{check * 1000:.0f} ms to check"]
+    yield ["`import expid`", *best([sys.executable, "-c", "import expid"], small).cells(), ""]
+    yield ["Python with nothing to do", *empty.cells(), ""]
 
 
 def epoch_seconds(command: Sequence[str], project: Path) -> tuple[float, float]:
@@ -252,21 +244,23 @@ def watching_rows(folder: Path) -> Iterator[list[str]]:
             yield [f"{name}, {size:,} files a directory", *(f"{it:.1f}" for it in figures)]
 
 
-def counters(service: Service) -> tuple[float, ...]:
-    """How many calls the service has answered, and how many jobs it has given the database."""
-    headers = {"Authorization": f"Bearer {service.token}"}
-    with urllib.request.urlopen(
-        urllib.request.Request(f"{service.url}/metrics", None, headers)
-    ) as r:
-        text = r.read().decode()
-    patterns = (r'requests_total\{[^}]*"/v1/.*', r"pool_batch_jobs_sum.*")
-    return tuple(sum(float(it.split()[-1]) for it in re.findall(each, text)) for each in patterns)
+def counters(service: Service) -> list[float]:
+    """Calls and their trips to the database: those that lead to the verdict, and then all."""
+    request = urllib.request.Request(f"{service.url}/metrics")
+    request.add_header("Authorization", f"Bearer {service.token}")
+    with urllib.request.urlopen(request) as reply:
+        text = reply.read().decode()
+    return [
+        sum(map(float, re.findall(rf'{metric}_total\{{[^}}]*route="{routes}".* (\S+)', text)))
+        for routes in (f'(?!{AFTER_THE_VERDICT})/v1/[^"]*', '/v1/[^"]*')
+        for metric in ("http_requests", "http_request_trips")
+    ]
 
 
 def count_until_training(
     service: Service, command: Sequence[str], project: Path, action: str
-) -> str:
-    earlier, before = counters(service), counters(service)  # Asking may itself take a trip.
+) -> list[str]:
+    before = counters(service)
     with start(command, project) as process:
         lines = process.stdout or iter(())
         output = "".join(iter(lambda: next(lines, "training\n"), "training\n"))
@@ -274,20 +268,16 @@ def count_until_training(
         process.communicate()
     if process.returncode or f"expid: {action}" not in output:
         raise RuntimeError(f"{' '.join(command)} should {action}, and printed:\n{output}")
-    return ", ".join(
-        f"{c - b - (b - a):.0f}" for a, b, c in zip(earlier, before, after, strict=True)
-    )
+    return [f"{b - a:.0f}" for a, b in zip(before, after, strict=True)]
 
 
 def trip_rows(folder: Path, service: Service) -> Iterator[list[str]]:
     project = make_project(folder / "trips")
     write_data(project, 10, 1000, 10)
     for name, command in LAUNCHERS.items():
-        row = [name]
-        for epochs, action in ((1, "start"), (1, "done"), (2, "resume")):
+        for epochs, action, label in LAUNCHES:
             configure(project, epochs, pause=0.3)
-            row.append(count_until_training(service, command, project, action))
-        yield row
+            yield [f"{name}, {label}", *count_until_training(service, command, project, action)]
 
 
 def install_client(folder: Path) -> str:
@@ -307,7 +297,7 @@ def run() -> None:
         variables |= {"DVC_NO_ANALYTICS": "1", "PYTHONDONTWRITEBYTECODE": ""}
         with mock.patch.dict(os.environ, variables):
             print_table(
-                ["A launch that is done", "ms", "ms of CPU", "Beside", "Target"],
+                ["A launch that is done", "ms", "ms of CPU", "Beside"],
                 [*corpus_rows(folder), *code_rows(folder)],
             )
             print_table(
@@ -315,6 +305,6 @@ def run() -> None:
                 list(watching_rows(folder)),
             )
             print_table(
-                ["Calls, and trips to the database", "Start", "Done", "Resume"],
+                ["Launch", "Calls to the verdict", "Their trips", "Calls in all", "Their trips"],
                 list(trip_rows(folder, service)),
             )

@@ -152,6 +152,19 @@ BEGIN
        OR detail & 32 > 0 AND (key IS NOT NULL OR EXISTS (TABLE code.adoption)
            OR (SELECT true FROM lender WHERE key = subject LIMIT 1));
     RETURN QUERY SELECT * FROM code.facts(a_requests, a_subjects, a_details, a_keys, a_codes, a_focuses);
+
+    -- FACTS_SAVED: a row about a run whose `amount` is what its reuse has been counted to save.
+    IF 64 <= ANY (a_details) THEN
+        answer := NULL;
+        FOR answer.request, answer.about, answer.amount IN
+            SELECT request, subject, saved
+            FROM (SELECT unnest(a_requests), unnest(a_subjects), unnest(a_details)) asked (request, subject, detail),
+                 LATERAL (SELECT saved FROM reuse WHERE run = subject OFFSET 0) counted
+            WHERE detail & 64 > 0
+        LOOP
+            RETURN NEXT answer;
+        END LOOP;
+    END IF;
 END $$;
 
 CALL code.plan_by_index('code.register');

@@ -85,6 +85,13 @@ BEGIN
         SELECT * INTO shown FROM code.claim_shown WHERE id = new.id;
         RETURN NEXT;
     END LOOP;
+
+    -- All at once, since count_reuse takes its locks in an order of its own.
+    IF array_remove(origins, NULL) <> '{}' THEN
+        PERFORM code.count_reuse('{}', array_agg(node), array_agg(unit), array_agg((stated -> 'saved')::float8))
+        FROM unnest(ids, nodes, units, term_sets::jsonb[]) given (which, node, unit, stated)
+        WHERE stated ? 'saved' AND (SELECT true FROM claim WHERE id = which);
+    END IF;
 END $$;
 
 -- A claim's newest result that is still there, preferring one that ends its run. Or else NULL.

@@ -94,7 +94,9 @@ static void run_step(struct exchange *exchange)
 
 void request_suspend(struct request *req, void (*start)(struct request *req))
 {
-    ((struct exchange *)req)->start = start;
+    struct exchange *exchange = (struct exchange *)req;
+    exchange->start = start;
+    meter_count_suspension(&exchange->server->meter, req->route);
 }
 
 void request_make_heavy(struct request *req)

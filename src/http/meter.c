@@ -9,6 +9,8 @@ const struct buckets meter_buckets = {{250, 500, 1000, 2500, 5000, 10000, 25000,
  * so they get consecutive slots and seldom collide. */
 static struct route_meter *slot_of(struct meter *meter, const struct route *route)
 {
+    static const struct route none = {.method = "", .path = ""};
+    route = route ? route : &none;
     for (size_t probe = 0;; probe++) {
         assert(probe < METER_MAX_ROUTES);
         struct route_meter *slot =
@@ -23,8 +25,12 @@ static struct route_meter *slot_of(struct meter *meter, const struct route *rout
 
 void meter_observe(struct meter *meter, const struct route *route, unsigned status, double seconds)
 {
-    static const struct route none = {.method = "", .path = ""};
-    struct route_meter *slot = slot_of(meter, route ? route : &none);
+    struct route_meter *slot = slot_of(meter, route);
     atomic_fetch_add_explicit(&slot->replies[status / 100], 1, memory_order_relaxed);
     histogram_observe(&slot->microseconds, &meter_buckets, (uint64_t)(seconds * 1e6));
+}
+
+void meter_count_suspension(struct meter *meter, const struct route *route)
+{
+    atomic_fetch_add_explicit(&slot_of(meter, route)->suspensions, 1, memory_order_relaxed);
 }

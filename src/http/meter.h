@@ -12,6 +12,7 @@ enum {
 struct route_meter {
     _Atomic(const struct route *) route;                /* NULL while the slot is free */
     atomic_uint_fast64_t replies[METER_STATUS_CLASSES]; /* by the first digit; 0 if abandoned */
+    atomic_uint_fast64_t suspensions;
     struct histogram microseconds;
 };
 
@@ -24,6 +25,8 @@ extern const struct buckets meter_buckets;
 
 /* `route` is NULL if the request had none, and `status` 0 if it got no reply. */
 void meter_observe(struct meter *meter, const struct route *route, unsigned status, double seconds);
+
+void meter_count_suspension(struct meter *meter, const struct route *route);
 
 /* The meter of the server that took the request. */
 const struct meter *request_meter(const struct request *req);

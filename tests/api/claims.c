@@ -1,6 +1,8 @@
 /* One writer on a run. */
 #include "api/fixture.h"
 
+#include <stdlib.h>
+
 static struct answer *claim_briefly(const char *holder)
 {
     return experiment_with(test_quoted("'claim': {'holder': '%s', 'ttl': 0.05}", holder),
@@ -271,6 +273,62 @@ TEST(a_stage_is_claimed_like_a_run)
         ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s', 'claim': '%s'}", node, uri, claim), 201);
     assert_true(answer_arrives(waiter, 30));
     expect(waiter, 200, "{'action': 'done', 'claim': null, 'output': {'uri': '%s'}}", uri);
+}
+
+/* How often registrations have waited for the database. */
+static int trips(void)
+{
+    static const char name[] = "trips_total{method=\"POST\",route=\"/v1/experiments\"}";
+    const char *line = strstr(ask(api, "GET /metrics")->text, name);
+    return line ? (int)strtol(line + strlen(name), NULL, 10) : 0;
+}
+
+static double epochs_saved(void)
+{
+    return number_at(ask(api, "GET /v1/stats"), "/totals/epochs_saved");
+}
+
+TEST(a_launch_takes_two_trips_to_claim_and_one_once_its_reuse_is_counted)
+{
+    static const struct {
+        int epochs;
+        const char *action;
+        int trips, saves;
+    } launches[] = {{2, "start", 2, 0},  {2, "done", 2, 2}, {2, "done", 1, 0},
+                    {5, "resume", 2, 2}, {5, "done", 2, 3}, {5, "done", 1, 0}};
+    for (size_t i = 0; i < ARRAY_LEN(launches); i++) {
+        const int before = trips(), epochs = launches[i].epochs;
+        const double saved_before = epochs_saved();
+        struct answer *answer = claimed("a", "'epochs': %d", epochs);
+        assert_string_equal(text_at(answer, "/next/action"), launches[i].action);
+        assert_int_equal(trips() - before, launches[i].trips);
+        assert_int_equal((int)(epochs_saved() - saved_before), launches[i].saves);
+        if (strcmp(launches[i].action, "done") != 0) {
+            saved(answer, "'epoch': %d", epochs);
+            expect_status(end_claim(claim_in(answer), "finished"), 200);
+        }
+    }
+}
+
+TEST(a_claim_can_give_way_to_a_stage_that_has_been_begun)
+{
+    static const char claim[] = "'claim': {'holder': 'a', 'unless_staged': true}";
+    static const char *const stages[] = {"preprocessed", "encoded"};
+    for (size_t i = 0; i < ARRAY_LEN(stages); i++) {
+        fresh_corpus();
+        struct answer *first = experiment_with(claim, "'epochs': 1, 'seed': 1");
+        expect(first, 201, "{'next': {'action': 'start', 'claim': {'holder': 'a'}}}");
+
+        const char *stage = id_in(first, stages[i]);
+        struct answer *held = ask(api, "POST /v1/nodes/%s/claims {'holder': 'b'}", stage);
+        expect(experiment_with(claim, "'epochs': 1, 'seed': 2"), 201, "{'next': null}");
+        expect_status(ask(api, "POST /v1/nodes/%s/outputs {'uri': '%s', 'claim': '%s'}", stage,
+                          fresh_uri(), text_at(held, "/claim/id")),
+                      201);
+        end_claim(text_at(held, "/claim/id"), "finished");
+        expect(experiment_with(claim, "'epochs': 1, 'seed': 2"), 200, "{'next': null}");
+        expect(claimed("c", "'epochs': 1, 'seed': 2"), 200, "{'next': {'action': 'start'}}");
+    }
 }
 
 TEST(bad_claims_are_refused)

@@ -82,6 +82,35 @@ static void a_success_is_done_until_something_changes(void **state)
     assert_prints(RUN(TRAIN, "--with=more.yaml"), "edited\n");
 }
 
+/* How many POSTs the service has had that register or claim. */
+static long questions(void)
+{
+    static const char *const routes[] = {"/v1/experiments", "/v1/nodes/{id}/claims"};
+    const char *metrics = ask(service, "GET /metrics")->text;
+    long count = 0;
+    for (size_t i = 0; i < ARRAY_LEN(routes); i++) {
+        const char *name = scope_format(test_scope(), "route=\"%s\",status=\"2xx\"}", routes[i]);
+        const char *line = strstr(metrics, name);
+        count += line ? strtol(line + strlen(name), NULL, 10) : 0;
+    }
+    return count;
+}
+
+static void a_second_launch_asks_once_and_still_sees_an_edit(void **state)
+{
+    static const char script[] = SAVE "cat $(echo NOTES | tr A-Z a-z)";
+    (void)state;
+    put("notes", "one");
+    assert_prints(RUN(SHELL(script)), "one");
+    const long before = questions();
+    assert_prints(RUN(SHELL(script)), "");
+    assert_int_equal(questions() - before, 1);
+    put("notes", "two");
+    assert_prints(RUN(SHELL(script)), "two");
+    put("notes", "one");
+    assert_prints(RUN(SHELL(script)), "");
+}
+
 static void a_longer_run_resumes_in_a_directory_of_its_own(void **state)
 {
     static const char script[] = "echo {epochs} ${EXPID_CHECKPOINT_EPOCH:-0} "
@@ -376,6 +405,7 @@ int test_run(void)
 #define TEST(name) cmocka_unit_test_setup(name, enter_directory)
     const struct CMUnitTest tests[] = {
         TEST(a_success_is_done_until_something_changes),
+        TEST(a_second_launch_asks_once_and_still_sees_an_edit),
         TEST(a_longer_run_resumes_in_a_directory_of_its_own),
         TEST(a_budget_may_be_named_in_a_toml_file),
         TEST(a_budget_is_crossed_only_on_the_user_s_word),

@@ -98,6 +98,8 @@ class Attempt:
         self._staging: Staging | None = None
         self._given_configs: Object = {}  # `config` and `corpus` as the user passed them
         self._parsed: Object = {}  # config files, by path
+        self._first_verdict: Next | None = None  # if it came with the registration
+        self._has_sent_leftovers = False
         self._handovers: list[Handover] = []  # They hold only for the first question.
         self._own_paths: list[str] | None = None
         self._stages: dict[str, str] = {}  # the ID of each stage above, by its name in `outputs`
@@ -246,18 +248,26 @@ class Attempt:
                     break
         return found
 
+    def _send_leftovers(self) -> None:
+        """Before the first claim, whose verdict they may change."""
+        if self.ranks.rank == 0 and not (self._is_offline or self._has_sent_leftovers):
+            self._has_sent_leftovers = True
+            send_leftovers(self.client)
+
     def _acquire(self) -> None:
         """Asks until the answer is not `wait`."""
         deadline = time.monotonic() + (math.inf if self._wait is None else self._wait)
         awaited = None
-        if self.ranks.rank == 0 and not self._is_offline:
-            send_leftovers(self.client)
+        self._send_leftovers()
 
         def step() -> tuple[Next, Outputs | None]:
             nonlocal awaited
             left = max(deadline - time.monotonic(), 0)
             wait, outputs = min(left, _LONGEST_POLL) if awaited else 0, None
-            if not (verdict := self._stage_in_the_making(wait)):
+            verdict: Next | None
+            if self._first_verdict:  # The service has found that no stage has been begun.
+                outputs, verdict = Outputs(dict.fromkeys(self._stages)), self._ask(wait)
+            elif not (verdict := self._stage_in_the_making(wait)):
                 outputs, verdict = self._find_outputs(), self._ask(wait)
             self._handovers.clear()
             held = verdict["held"]

@@ -204,10 +204,16 @@ class Client(Caller):
         holder: str | None = None,
         ttl: float | None = None,
         wait: float | None = None,
+        unless_staged: bool = False,
         **options: Unpack[ExperimentQuestion],
     ) -> Registration:
-        """With a `holder`, it claims the run too."""
+        """With a `holder`, it claims the run too.
+
+        Under `unless_staged`, `next` is None if one of its stages has an output or a holder.
+        """
         request = _with_claim(options, holder, ttl) | self._experiment(model, options)
+        if unless_staged and holder:
+            request["claim"]["unless_staged"] = True
         request["wait"] = wait
         return cast(Registration, self._post("/v1/experiments", request))
 

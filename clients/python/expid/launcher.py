@@ -7,9 +7,10 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Required, Self, Unpack
+from typing import Any, Required, Self, Unpack, cast
 
 from . import flow, handover
+from .asked import Asked
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given, path_of
 from .checking import Check, check_in_environment, check_result
@@ -100,6 +101,7 @@ class Run(Attempt):
         self.comparison: Comparison | None = None  # under `check`, once the block has ended
         self._checked_verdict: Next | None = None
         self._is_fresh = False
+        self._asked: Asked | None = None  # Only rank 0 asks.
         self._config = config
         self._options = options
         self._exists = exists
@@ -134,8 +136,8 @@ class Run(Attempt):
         )
         ignore: dict[str, Any] = {"ignore": self._ignored.names or None}
         # The code is not known yet. Without any, a config that pulls in other files is refused.
-        found = client.ids(**request | {"model": {"code": "any"} | model}, **ignore)["taken"]
-        taken = [(it["rule"], field_at(it["pointer"])) for it in found]
+        found = client.ids(**request | {"model": {"code": "any"} | model}, **ignore)
+        taken = [(it["rule"], field_at(it["pointer"])) for it in found["taken"]]
         budgets = [field[1:] for rule, field in taken if rule == "budget"]
         self._finding = flow.check(
             code.hooked_files() if self._trainer else code.running.files,
@@ -152,12 +154,30 @@ class Run(Attempt):
         rank = code.own_rank() if self.ranks.size == 1 else {}
         counted = add_fields(model, {"code": code.value(self._finding.options | rank)})
         self._request = request | ignore | {"model": counted}
-        registration = client.register(**self._request)
+        self._open_ledger(code, request, {field: rule for rule, field in taken})
+        self._asked = Asked(code.counted.root, found["ids"]["model"], counted.get("code"))
+        registration = self._register_and_ask(self._asked)
         for warning in registration["warnings"]:
             log.warning("expid: %s: %s", warning["pointer"], warning["detail"])
-        self._open_ledger(code, request, {field: rule for rule, field in taken})
         self._find_stages(registration["ids"])
         return registration
+
+    def _register_and_ask(self, asked: Asked) -> Registration:
+        """Claims in the same call, if there is no stage to settle and no rank to wait for."""
+        if self._is_offline or self.ranks.size > 1 or self._options.get("parents"):
+            return self.client.register(**self._request)
+        replies: list[Registration] = []
+        request = self._request | self._terms() | {"holder": self._holder, "ttl": self._ttl}
+        known = self._known_inputs = self._digests(asked.names)
+
+        def claim(inputs: Digests) -> Next:
+            known.update(inputs)
+            replies.append(self.client.register(**request, inputs=known, unless_staged=True))
+            return replies[-1]["next"] or cast(Next, {})
+
+        self._first_verdict = self._checked(claim) or None
+        asked.remember(known)
+        return replies[-1]
 
     def _checked_config(self, model: Object) -> Object:
         """An integration may add fields that it could leave out only if the check had agreed."""
@@ -191,11 +211,14 @@ class Run(Attempt):
             else {"budget_free": True, "basis": "code"}
         )
 
-    def _ask(self, wait: float) -> Next:
+    def _terms(self) -> dict[str, Any]:
         facts = self._budget_facts()
         terms: dict[str, Any] = {name: self._options.get(name) for name in _TERMS}
         terms |= {"budget_free": facts["budget_free"], "decay": facts.get("decay")}
-        terms["fresh"] = self._is_fresh or None
+        return terms | {"fresh": self._is_fresh or None}
+
+    def _ask(self, wait: float) -> Next:
+        terms = self._terms()
 
         def ask(unseen: list[str] | None, wait: float) -> Next:
             def claim(inputs: Digests) -> Next:
@@ -203,7 +226,8 @@ class Run(Attempt):
                 asked = terms | {"inputs": inputs, "unseen": unseen}
                 return self.client.claim(run, self._holder, ttl=self._ttl, wait=wait, **asked)
 
-            return self._checked(claim)
+            first, self._first_verdict = self._first_verdict, None
+            return first or self._checked(claim)
 
         verdict = ask_until_readable(self.client, ask, self._choose, wait)
         if self._is_unproven(verdict):
@@ -263,6 +287,7 @@ class Run(Attempt):
         caller = sys._getframe(1)
         self._handovers[:] = [it for old in self._handovers if (it := old.passed_to(caller))]
         with self.own_files():
+            self._send_leftovers()
             registration = self.ranks.share(self._register)
             self.ids, self.budget = registration["ids"], registration["budget"]
             self._acquire()
@@ -336,7 +361,9 @@ class Run(Attempt):
             if facts.get("basis") == "code" and self._finding.records_after_loop:
                 facts["intermediate"] = True
             self._ledger.results.add(uri)
-            facts["inputs"] = {**self._inputs(), **(facts.get("inputs") or {})}
+            facts["inputs"] = inputs = {**self._inputs(), **(facts.get("inputs") or {})}
+            if self._asked:
+                self._asked.remember(inputs)
             body = plain(given({"uri": uri, **facts}))
             draft = draft_checkpoint(body, lease.id, self.budget)
             draft |= {"run": self.ids["run"], "model": self.ids["model"], "from": self._origin()}

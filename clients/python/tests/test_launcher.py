@@ -46,6 +46,26 @@ def test_only_what_is_left_is_trained(launch):
     assert train(launch(4)) == [3, 4]
 
 
+def test_a_later_launch_asks_once_and_still_sees_an_edit(launch, monkeypatch):
+    def read_and_train(epochs):
+        with launch(epochs) as run:
+            if not run.done:
+                Path("notes").read_text()
+                save(run, epochs)
+        return run.action
+
+    Path("notes").write_text("one")
+    assert read_and_train(1) == "start"
+    questions, register = [], expid.Client.register
+    monkeypatch.setattr(expid.Client, "claim", None)
+    monkeypatch.setattr(
+        expid.Client, "register", lambda *a, **k: questions.append(k) or register(*a, **k)
+    )
+    assert (read_and_train(1), read_and_train(2), len(questions)) == ("done", "resume", 2)
+    Path("notes").write_text("two")
+    assert read_and_train(1) == "start"
+
+
 def test_code_and_replicate_count(launch):
     Path("train.py").write_text("one")
     assert train(launch(code="train.py")) == [1, 2]

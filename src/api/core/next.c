@@ -27,16 +27,26 @@ static bool reply(struct call *call, struct error *err)
     return true;
 }
 
+/* How much of the budget a launcher is spared, or NAN if that is not known. */
+static double saving_of(const struct inquiry *inquiry)
+{
+    return inquiry->target.budget.amount - inquiry->verdict.remaining;
+}
+
+static bool is_reuse(const struct inquiry *inquiry)
+{
+    return inquiry->is_launcher && !inquiry->target.is_stage && inquiry->verdict.checkpoint &&
+           inquiry->verdict.action != ACTION_WAIT;
+}
+
+/* For a verdict without a claim. Taking one counts the reuse in the same trip. */
 static bool conclude(struct call *call, struct error *err)
 {
     const struct inquiry *inquiry = call->state;
-    const struct verdict *verdict = &inquiry->verdict;
-    if (!inquiry->is_launcher || inquiry->target.is_stage || !verdict->checkpoint ||
-        verdict->action == ACTION_WAIT)
+    const struct facts run = facts_about(&inquiry->sheet, &inquiry->target.node);
+    if (!is_reuse(inquiry) || (run.is_reused && !(saving_of(inquiry) > run.saved)))
         return reply(call, err);
-    return call_await(call,
-                      results_count_reuse(call->scope, &inquiry->target,
-                                          inquiry->target.budget.amount - verdict->remaining),
+    return call_await(call, results_count_reuse(call->scope, &inquiry->target, saving_of(inquiry)),
                       reply);
 }
 
@@ -77,10 +87,12 @@ bool inquiry_read_claim(struct call *call, const json_t *claim, const struct pla
 
 bool inquiry_read_options(struct call *call, const json_t *body, struct error *err)
 {
-    static const struct member claim_members[] = {CLAIM_MEMBERS, {0}};
+    static const struct member claim_members[] = {
+        CLAIM_MEMBERS, {"unless_staged", MEMBER_BOOLEAN}, {0}};
     struct inquiry *inquiry = call->state;
     const json_t *claim = member_get(body, "claim");
     const struct place *place = PLACE_KEY(NULL, "claim");
+    inquiry->unless_staged = member_bool(claim, "unless_staged", false);
     inquiry->deadline = call_deadline(member_number(body, "wait", 0));
     return question_read(call, body, &inquiry->question, err) &&
            (!claim || (members_check(claim, claim_members, place, err) &&
@@ -118,7 +130,7 @@ void inquiry_ask(struct inquiry *inquiry, struct job *job)
         [STAGE_CORPUS] = FACTS_NAMES,
         [STAGE_PREPROCESSED] = FACTS_NAMES | FACTS_RESULTS | FACTS_INPUTS,
         [STAGE_ENCODED] = FACTS_NAMES | FACTS_RESULTS | FACTS_INPUTS,
-        [STAGE_RUN] = FACTS_NAMES};
+        [STAGE_RUN] = FACTS_NAMES | FACTS_SAVED};
     const bool needs_version = inquiry->question.holder || inquiry->deadline > 0;
     if (!inquiry->reading)
         inquiry->reading =
@@ -133,10 +145,13 @@ void inquiry_ask(struct inquiry *inquiry, struct job *job)
                          FACTS_INPUTS | (needs_version ? FACTS_STATE_VERSION : 0U) |
                              (inquiry->wants_stages ? FACTS_NAMES : 0U),
                          focus);
-    for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++)
-        if (of_stages[stage])
+    for (enum stage stage = 0; inquiry->wants_stages && stage < STAGE_COUNT; stage++) {
+        if (inquiry->unless_staged && of_stages[stage] & FACTS_RESULTS)
+            facts_ask_with_peers(job, &inquiry->stages[stage], NULL, of_stages[stage], NULL);
+        else if (of_stages[stage])
             facts_ask(stage < STAGE_MODEL ? job_common(job) : job, &inquiry->stages[stage],
                       of_stages[stage]);
+    }
 }
 
 static bool on_facts(struct call *call, struct error *err)
@@ -167,7 +182,7 @@ static bool on_claim(struct call *call, struct error *err)
     if (!row_is_accepted(*claim, err))
         return err->code == ERROR_UNAVAILABLE && inquiry_begin(call, err);
     inquiry->claim = claim;
-    return conclude(call, err);
+    return reply(call, err);
 }
 
 static bool act(struct call *call, struct error *err)
@@ -207,7 +222,9 @@ static bool act(struct call *call, struct error *err)
                                       inquiry->question.inputs != NULL,
                                       verdict->fidelity,
                                       verdict->checkpoint ? verdict->checkpoint->inputs : NULL,
-                                      call->settings->equivalences.revision};
+                                      call->settings->equivalences.revision,
+                                      is_reuse(inquiry),
+                                      saving_of(inquiry)};
     const struct id *from = verdict->checkpoint ? &verdict->checkpoint->id : NULL;
     return call_await(call,
                       claims_take(call->scope, &inquiry->target, terms, from, facts->state_version,
@@ -228,11 +245,24 @@ static bool join_and_act(struct call *call, struct error *err)
     return act(call, err);
 }
 
+static bool has_staging(const struct inquiry *inquiry)
+{
+    for (enum stage stage = STAGE_PREPROCESSED; stage <= STAGE_ENCODED; stage++) {
+        const struct facts facts = facts_about(&inquiry->sheet, &inquiry->stages[stage]);
+        if (facts.progress.checkpoint_count > 0 || facts.progress.hold_count > 0)
+            return true;
+    }
+    return false;
+}
+
 bool inquiry_decide(struct call *call, struct error *err)
 {
     struct inquiry *inquiry = call->state;
     const struct id *subject = &inquiry->target.subject;
     facts_compare_inputs(inquiry->reading, &inquiry->sheet, inquiry->question.inputs);
+    inquiry->is_staged = inquiry->wants_stages && inquiry->unless_staged && has_staging(inquiry);
+    if (inquiry->is_staged)
+        return reply(call, err);
     if (inquiry->has_schedules)
         facts_give_schedules(&inquiry->sheet, subject, inquiry->schedules);
     else if (!inquiry->target.is_stage && !facts_about(&inquiry->sheet, subject).rules)

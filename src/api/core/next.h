@@ -9,6 +9,9 @@
  * The service cannot read a launcher's files. When the verdict depends on inputs that the launcher
  * has not given, the reply lists them as `check`, and nothing is claimed, counted or waited for
  * until the launcher asks again. Otherwise it would start a run that is already done.
+ *
+ * A launcher must settle its stages' outputs before it claims. Most runs have none, so it may claim
+ * as it registers, `unless_staged`: if a stage has an output or a holder, nothing is decided.
  */
 #pragma once
 
@@ -25,9 +28,11 @@ struct inquiry {
     bool has_schedules;
     struct schedule schedules[UNIT_NONE];
     struct reuse_key
-        key;           /* with `has_schedules`: worked out here, as the model may not be stored */
-    bool is_launcher;  /* so that a hit counts as reuse */
-    bool wants_stages; /* their outputs and names */
+        key;            /* with `has_schedules`: worked out here, as the model may not be stored */
+    bool is_launcher;   /* so that a hit counts as reuse */
+    bool wants_stages;  /* their outputs and names */
+    bool unless_staged; /* the claim's member of that name */
+    bool is_staged;     /* so there is no verdict */
     struct id stages[STAGE_COUNT]; /* zeros for one that is lacking, which no node has as its ID */
     call_step *reply;              /* the step after the verdict; NULL to reply with `next` alone */
 

@@ -57,7 +57,7 @@ static bool reply(struct call *call, struct error *err)
     }
     write_object_end(out);
 
-    if (inquiry->has_schedules)
+    if (inquiry->has_schedules && !inquiry->is_staged)
         inquiry_write(call, "next");
     else
         write_null(out, "next");

@@ -64,6 +64,12 @@ static void write_requests(struct buffer *out, const struct meter *meter)
                        (double)meter->routes[i].replies[j]);
     }
 
+    family = begin(out, "http_request_trips_total", "counter",
+                   "Times that a request has waited for the database.");
+    for (size_t i = 0; i < METER_MAX_ROUTES; i++)
+        if (labels[i])
+            sample(family, "", labels[i], (double)meter->routes[i].suspensions);
+
     family = begin(out, "http_request_duration_seconds", "histogram",
                    "Time from a request's head to the end of its reply.");
     for (size_t i = 0; i < METER_MAX_ROUTES; i++)

@@ -79,7 +79,7 @@ static bool is_current(struct launch *launch)
     const json_t *request = launch->request, *inputs = launch->plan.inputs;
     struct error ignored;
     return launch_prepare(launch, &ignored) && json_equal(launch->request, request) &&
-           launch_register(launch, &ignored) && launch_find_upstream(launch, 0, &ignored) &&
+           launch_register(launch, false, &ignored) && launch_find_upstream(launch, 0, &ignored) &&
            json_equal(launch->plan.inputs, inputs);
 }
 
@@ -94,13 +94,13 @@ static bool claim_current_node(struct launch *launch, struct error *err)
     if (!option_text(launch->call, "timeout"))
         attempt->client->timeout = LATER_TIMEOUT;
     if (client_is_offline(attempt->client))
-        return launch_register(launch, err) && launch_find_upstream(launch, 0, err) &&
+        return launch_register(launch, false, err) && launch_find_upstream(launch, 0, err) &&
                launch_begin_offline(launch, err);
     journal_send_leftovers(attempt->client);
 
     for (const double deadline = clock_now() + patience;;) {
         attempt->has_waited = false;
-        if (!launch_register(launch, err) || !launch_find_upstream(launch, deadline, err) ||
+        if (!launch_register(launch, true, err) || !launch_find_upstream(launch, deadline, err) ||
             !attempt_begin(attempt, &launch->plan, deadline, err))
             return false;
         if (!attempt->has_waited || !can_reread || is_current(launch))

@@ -83,6 +83,34 @@ static bool is_unproven(const struct attempt *attempt, const struct watch_plan *
     return attempt->is_stage || newer;
 }
 
+bool attempt_register(struct attempt *attempt, const struct watch_plan *plan, json_t *request,
+                      json_t **reply, struct error *err)
+{
+    json_t *body = scope_json(attempt->scope, json_copy(request));
+    json_t *claim = json_pack("{s:b}", "unless_staged", true);
+    json_object_update(claim, attempt->terms);
+    json_object_set_new(body, "claim", claim);
+    json_t *inputs = json_deep_copy(plan->inputs);
+    json_object_set_new(body, "inputs", inputs);
+    json_object_update(body, attempt->question);
+    asked_add_digests(attempt->asked, plan->project, inputs);
+    const size_t foreseen = json_object_size(inputs);
+    if (!check_ask(&(struct checker){attempt->scope, attempt->client, plan->project},
+                   "/v1/experiments", body, reply, err))
+        return false;
+    if (json_object_size(inputs) > foreseen)
+        asked_remember(attempt->asked, inputs);
+    attempt->first = member_get(*reply, "next");
+    return true;
+}
+
+static bool take_first(struct attempt *attempt, json_t **next)
+{
+    *next = attempt->first;
+    attempt->first = NULL;
+    return *next;
+}
+
 /* Files may change during a wait, so each question starts again from the inputs that are known. */
 static bool ask(struct attempt *attempt, const struct checker *checker,
                 const struct watch_plan *plan, double wait, json_t **next, struct error *err)
@@ -94,7 +122,7 @@ static bool ask(struct attempt *attempt, const struct checker *checker,
     json_object_update(question, attempt->terms);
     json_object_update(question, attempt->question);
     json_t *unseen = scope_json(scope, json_array());
-    while (check_ask(checker, path, question, next, err)) {
+    while (take_first(attempt, next) || check_ask(checker, path, question, next, err)) {
         json_t *offer = offer_in(*next);
         bool is_found;
         if (reply_says(*next, "action", "wait") && json_array_size(unseen))
@@ -346,6 +374,7 @@ static bool end(struct attempt *attempt, const json_t *inputs, const char *failu
                                                         failure ? "failed" : NULL, "detail",
                                                         failure, "inputs", inputs));
     const char *path = client_path(&scope, "/v1/claims/{}/end", attempt->claim);
+    asked_remember(attempt->asked, inputs);
     if (!write_or_keep(attempt, &scope, (struct journal_write){"POST", path, "end", .body = body},
                        &claim, err))
         return false;

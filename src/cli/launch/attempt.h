@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/journal/send.h"
+#include "cli/launch/asked.h"
 #include "cli/launch/check.h"
 #include "cli/watcher/plan.h"
 
@@ -16,6 +17,8 @@ struct attempt {
     json_t *terms;     /* of the claim: holder, ttl, budget_free and decay */
     json_t *question;  /* what would serve: layout, exact and lossy */
 
+    struct asked asked;
+    json_t *first; /* the verdict that came with the registration, until attempt_begin takes it */
     json_t *next;
     const char *claim;        /* NULL if there is nothing to do */
     struct timestamp expires; /* of the claim, after the last heartbeat */
@@ -27,6 +30,10 @@ struct attempt {
         *latest;      /* its last checkpoint that is no result, once attempt_find_result knows */
     json_t *recorded; /* the ID of each checkpoint that attempt_scan recorded, by path */
 };
+
+/* Registers an experiment, and asks for its run in the same call unless a stage has been begun. */
+bool attempt_register(struct attempt *attempt, const struct watch_plan *plan, json_t *request,
+                      json_t **reply, struct error *err);
 
 /*
  * Claims the node or finds it done, passing over the results that we cannot read. ERROR_CONFLICT if

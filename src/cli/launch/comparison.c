@@ -11,7 +11,7 @@ bool comparison_begin(struct launch *launch, json_t **verdict, struct error *err
 {
     struct attempt *attempt = &launch->attempt;
     struct scope *scope = launch->scope;
-    if (!launch_register(launch, err) || !launch_find_upstream(launch, 0, err))
+    if (!launch_register(launch, false, err) || !launch_find_upstream(launch, 0, err))
         return false;
     json_t *question =
         scope_json(scope, json_pack("{s:o}", "inputs", json_deep_copy(launch->plan.inputs)));

@@ -55,8 +55,9 @@ bool launch_find_recipe(struct launch *launch, json_t *command, struct error *er
 /* Prints either the warnings about --ignore, or all the others. */
 void launch_print_warnings(const json_t *warnings, bool about_ignore);
 
-/* Registers the request, and sets the attempt's node. */
-bool launch_register(struct launch *launch, struct error *err);
+/* Registers the request, and sets the attempt's node. If it `may_claim`, attempt_begin must follow.
+ */
+bool launch_register(struct launch *launch, bool may_claim, struct error *err);
 
 /* offline.c: what the service would do. The first sets `experiment`, and the second the attempt. */
 bool launch_identify_offline(struct launch *launch, struct error *err);
@@ -65,7 +66,10 @@ bool launch_begin_offline(struct launch *launch, struct error *err);
 /* The result that an offline job has recorded for itself, or NULL. */
 json_t *launch_find_result_offline(struct launch *launch);
 
-/* upstream.c: finds what the node is made from, and waits until `deadline` for what is not made. */
+/* upstream.c: whether the command or the code asks for the location of what has this role. */
+bool launch_uses(const struct launch *launch, const char *role);
+
+/* Finds what the node is made from, and waits until `deadline` for what is not made. */
 bool launch_find_upstream(struct launch *launch, double deadline, struct error *err);
 
 /* Fails if something that the job needs is no longer on the disk. */

@@ -119,7 +119,10 @@ static void mask_labels(struct launch *launch)
 
 /* The request. */
 
-/* The service's own copies, which may be a team's. Offline, there are only those given as files. */
+/*
+ * The service's own copies, which may be a team's, though the default never is. Offline, there are
+ * only those given as files.
+ */
 static bool find_catalog(struct launch *launch, struct error *err)
 {
     struct remote *remote = &launch->remote;
@@ -127,6 +130,8 @@ static bool find_catalog(struct launch *launch, struct error *err)
     size_t index;
     if (client_is_offline(&remote->client))
         return request_catalog(launch->call, &launch->catalog, err);
+    if (!member_get(launch->request, "profile"))
+        return catalog_open(remote->scope, documents, &launch->catalog, err);
     if (!pages_gather(&remote->client, remote->scope, "/v1/profiles", SIZE_MAX, &list, err))
         return false;
     json_array_foreach (member_get(list, "items"), index, item)
@@ -375,12 +380,45 @@ static bool register_own_kind(struct launch *launch, struct error *err)
     return true;
 }
 
-static bool register_experiment(struct launch *launch, struct error *err)
+/* Whether all that could keep this launch from claiming is known before it has registered. */
+static bool can_claim_at_once(const struct launch *launch)
+{
+    struct error ignored; /* No typed budget equals this one, so any makes the check fail. */
+    return !launch->stage && json_object_size(launch->parents) == 0 &&
+           !launch_uses(launch, "preprocessed") && !launch_uses(launch, "encoded") &&
+           words_check_budget(launch->catalog, launch->profile, launch->words,
+                              (struct budget){UNIT_EPOCHS, -1}, &ignored);
+}
+
+/* If the request is wrong, it is for the service to say so. */
+static struct asked find_asked(const struct launch *launch)
+{
+    SCOPE(scope);
+    struct experiment experiment;
+    struct error ignored;
+    json_t *request = scope_json(&scope, json_deep_copy(launch->request));
+    return experiment_identify(&scope, launch->catalog, request, REPORT_NOTHING, &experiment,
+                               &ignored) &&
+                   experiment.nodes[STAGE_MODEL]
+               ? asked_about(launch->scope, &launch->project, &experiment.nodes[STAGE_MODEL]->id)
+               : (struct asked){0};
+}
+
+static bool send_experiment(struct launch *launch, bool may_claim, struct error *err)
+{
+    if (client_is_offline(&launch->remote.client))
+        return launch_identify_offline(launch, err);
+    if (!may_claim || !can_claim_at_once(launch))
+        return post(launch, "/v1/experiments", launch->request, &launch->experiment, err);
+    launch->attempt.asked = find_asked(launch);
+    return attempt_register(&launch->attempt, &launch->plan, launch->request, &launch->experiment,
+                            err);
+}
+
+static bool register_experiment(struct launch *launch, bool may_claim, struct error *err)
 {
     const bool is_first = !launch->experiment;
-    if (!(client_is_offline(&launch->remote.client)
-              ? launch_identify_offline(launch, err)
-              : post(launch, "/v1/experiments", launch->request, &launch->experiment, err)))
+    if (!send_experiment(launch, may_claim, err))
         return false;
     const json_t *warnings = is_first ? member_get(launch->experiment, "warnings") : NULL;
     launch_print_warnings(warnings, false);
@@ -395,11 +433,12 @@ static bool register_experiment(struct launch *launch, struct error *err)
                               budget_of_config(member_get(launch->experiment, "budget")), err);
 }
 
-bool launch_register(struct launch *launch, struct error *err)
+bool launch_register(struct launch *launch, bool may_claim, struct error *err)
 {
     const json_t *parents = member_get(launch->request, "parents");
     launch->parents = scope_json(launch->scope, parents ? json_deep_copy(parents) : json_object());
-    if (!(is_own_kind(launch) ? register_own_kind(launch, err) : register_experiment(launch, err)))
+    if (!(is_own_kind(launch) ? register_own_kind(launch, err)
+                              : register_experiment(launch, may_claim, err)))
         return false;
     /* A stage's ID has no code in it, so that new code which gives the same bytes costs nothing. */
     if (launch->stage)

@@ -14,8 +14,7 @@
 
 #include <fnmatch.h>
 
-/* Whether the command or the code asks for the location of what has this role. */
-static bool is_used(const struct launch *launch, const char *role)
+bool launch_uses(const struct launch *launch, const char *role)
 {
     SCOPE(scope);
     const char *placeholder = scope_format(&scope, "{%s_uri}", role);
@@ -90,7 +89,7 @@ static bool take_output(struct launch *launch, const char *role, const char *sta
 static bool check_is_unused_offline(const struct launch *launch, const char *role,
                                     struct error *err)
 {
-    return !is_used(launch, role) ||
+    return !launch_uses(launch, role) ||
            error_set(err, ERROR_INPUT,
                      "offline, it is not known where %s lies; put its path in the command", role);
 }
@@ -105,7 +104,7 @@ static bool add_stage(struct launch *launch, const char *role, const char *stage
         return check_is_unused_offline(launch, role, err);
     if (!has_valid_output(launch, stage, &is_made, err))
         return false;
-    const bool counts = is_used(launch, role) || (is_made && *is_nearest);
+    const bool counts = launch_uses(launch, role) || (is_made && *is_nearest);
     *is_nearest = *is_nearest && !is_made;
     if (!counts && !is_made)
         return true;
@@ -128,7 +127,7 @@ static bool add_checkpoint(struct launch *launch, const char *role, const char *
         return false;
     location_choose(launch->remote.reply, NULL, NULL);
     const char *uri = member_text(launch->remote.reply, "uri");
-    const bool is_needed = is_used(launch, role);
+    const bool is_needed = launch_uses(launch, role);
     if (member_bool(launch->remote.reply, "missing", false))
         return !is_needed ||
                error_set(err, ERROR_NOT_FOUND, "the parent %s is no longer in %s", role, uri);
@@ -152,7 +151,7 @@ static bool add_parent(struct launch *launch, const char *role, const char *id, 
         return add_checkpoint(launch, role, id, err);
     if (fnmatch("@(corpus|model|run)", kind, FNM_EXTMATCH) != 0)
         return add_stage(launch, role, id, &(bool){true}, deadline, err);
-    return !is_used(launch, role) ||
+    return !launch_uses(launch, role) ||
            error_set(err, ERROR_INPUT,
                      "the parent %s is a %s, which has no location; give a checkpoint or a stage, "
                      "as 'expid run --print id' prints it",
@@ -165,6 +164,8 @@ bool launch_find_upstream(struct launch *launch, double deadline, struct error *
     const json_t *ids = member_get(launch->experiment, "ids"), *id;
     launch->locations = scope_json(launch->scope, json_object());
     launch->needed = scope_json(launch->scope, json_object());
+    if (launch->attempt.first) /* The service has found that there is nothing. */
+        return true;
 
     bool is_nearest = true, is_above = !launch->stage;
     for (size_t i = 0; i < ARRAY_LEN(nearest_first); i++) {
@@ -172,7 +173,8 @@ bool launch_find_upstream(struct launch *launch, double deadline, struct error *
         if (is_above && stage) {
             if (!add_stage(launch, role, stage, &is_nearest, deadline, err))
                 return false;
-        } else if (is_used(launch, role) && !member_get(launch->parents, role) && !launch->stage) {
+        } else if (launch_uses(launch, role) && !member_get(launch->parents, role) &&
+                   !launch->stage) {
             return error_set(err, ERROR_INPUT, "the command uses the stage %s, and there is none",
                              role);
         }

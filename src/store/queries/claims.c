@@ -1,5 +1,7 @@
 #include "store/queries/claims.h"
 
+#include <math.h>
+
 struct job *claims_take(struct scope *scope, const struct target *target, struct claim_terms terms,
                         const struct id *from, int64_t state_version, const char *author)
 {
@@ -13,6 +15,8 @@ struct job *claims_take(struct scope *scope, const struct target *target, struct
                                     fidelity_as_exact(terms.fidelity)));
     declaration_put(&terms.declaration, passed_on);
     json_object_set_new(passed_on, "key_revision", json_integer(terms.key_revision));
+    if (terms.is_reuse)
+        json_object_set_new(passed_on, "saved", json_real(isfinite(terms.saved) ? terms.saved : 0));
     if (terms.inputs && json_object_size(terms.inputs->rests_on) > 0) {
         json_object_set(passed_on, "edited", (json_t *)terms.inputs->edited);
         json_object_set(passed_on, "rests_on", (json_t *)terms.inputs->rests_on);

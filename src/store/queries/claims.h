@@ -15,6 +15,8 @@ struct claim_terms {
     const struct input_set *inputs; /* of `from`, as they were judged; may be NULL */
 
     int64_t key_revision; /* of the facts; under any other the claim is refused as stale */
+    bool is_reuse;        /* which is counted if the claim is granted */
+    double saved;         /* of the budget, by that; may be NAN */
 };
 
 /*

@@ -65,6 +65,12 @@ static void read_key(struct row row, struct facts *facts)
     row_id(row, "code", &facts->key.code);
 }
 
+static void read_reuse(struct row row, struct facts *facts)
+{
+    facts->is_reused = true;
+    facts->saved = row_number(row, "amount");
+}
+
 static bool read_head(struct scope *scope, struct row head, struct facts *facts, struct error *err)
 {
     facts->rules = row_text(head, "rules");
@@ -168,6 +174,8 @@ static bool read_subject(struct scope *scope, const struct fact_sheet *sheet,
     for (size_t i = 0; i < heads; i++) {
         if (row_text(entries[i].row, "names"))
             facts->names = row_bytes(entries[i].row, "names");
+        else if (row_text(entries[i].row, "amount") && !row_text(entries[i].row, "key_revision"))
+            read_reuse(entries[i].row, facts);
         else if (!row_text(entries[i].row, "key_revision"))
             read_key(entries[i].row, facts);
     }

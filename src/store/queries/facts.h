@@ -13,6 +13,7 @@ enum {
     FACTS_NAMES = 8,
     FACTS_INPUTS = 16, /* with the results: the names and digests in their sets of inputs */
     FACTS_PEERS = 32,  /* with the head and results: those of the equivalent subjects too */
+    FACTS_SAVED = 64,  /* of a run, and only in a registration */
 };
 
 struct facts {
@@ -22,6 +23,8 @@ struct facts {
     json_t *holds;            /* beside each of its holds */
     int64_t state_version;
     struct bytes names; /* a JSON array, if it has any */
+    bool is_reused;     /* for a run: whether its reuse has been counted */
+    double saved;       /* by that */
 
     const char *rules; /* NULL unless it is a model that was stored before */
     struct bytes schedule;

@@ -14,7 +14,7 @@ from typing import Any, TypedDict
 
 from . import storage
 from .claims import Lease, default_holder
-from .client import Client, Facts
+from .client import Client
 from .content import AnyPath, cache_directory
 from .errors import Busy, ConfigError, Error
 from .handover import Handover
@@ -30,6 +30,7 @@ from .inputs.watcher import watcher
 from .journal import send_leftovers
 from .locations import is_present, size_of, uri_of
 from .offline import OfflineClient, OfflineLease
+from .options import Facts
 from .provenance import Provenance
 from .ranks import Ranks
 from .replies import Action, Claim, Next, Object

@@ -14,7 +14,7 @@ from .asked import Asked
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given, path_of
 from .checking import Check, check_in_environment, check_result
-from .client import CheckpointCorrections, CheckpointFacts, Client
+from .client import Client
 from .comparison import Comparison
 from .configs import add_fields, plain
 from .content import AnyPath
@@ -36,6 +36,7 @@ from .locations import (
 from .loop import Loop, Turns
 from .offers import ask_until_readable
 from .offline import OfflineClient, is_offline, superseded_offline
+from .options import CheckpointCorrections, CheckpointFacts
 from .ranks import Ranks
 from .replies import Budget, Checkpoint, Ids, Next, Object, Registration, Stored
 

@@ -11,12 +11,13 @@ from typing import Self, Unpack
 import optuna
 
 from .calls import Config
-from .client import CheckpointFacts, Client
+from .client import Client
 from .configs import add_fields
 from .content import AnyPath
 from .errors import ConfigError, Error
 from .inputs.config_files import leaves
 from .launcher import Options, Run
+from .options import CheckpointFacts
 from .ranks import Ranks
 from .replies import Checkpoint, Object
 

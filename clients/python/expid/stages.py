@@ -8,7 +8,6 @@ from typing import Any, Self, Unpack
 from . import flow
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given
-from .client import Facts
 from .configs import plain
 from .content import AnyPath
 from .drafts import draft_output
@@ -22,6 +21,7 @@ from .inputs.upstream import NOT_STAGES, keep_recipe
 from .locations import Choice, attempt_directory_of, choose, digest_if_seen, is_overwritten
 from .offers import ask_until_readable
 from .offline import is_offline
+from .options import Facts
 from .ranks import Ranks
 from .replies import Next, Node, Object, Output, Stored
 

@@ -275,6 +275,21 @@ class Watcher:
 
         http.client.HTTPConnection.getresponse = getresponse  # type: ignore[assignment]
 
+    def watch_torch_saves(self) -> None:
+        """`torch.save` opens its file in compiled code, and so no audit event tells of that."""
+        torch: Any = sys.modules.get("torch")
+        if not (real := getattr(torch, "save", None)) or hasattr(real, "is_watched"):
+            return
+
+        @functools.wraps(real)
+        def save(obj: object, f: object, *rest: Any, **options: Any) -> None:
+            if isinstance(f, (str, os.PathLike)):
+                self.guarded(self._note, "write", f)
+            real(obj, f, *rest, **options)
+
+        vars(save)["is_watched"] = True
+        torch.save = torch.serialization.save = save  # Pickle finds it by the second name.
+
     def guarded(self, note: Callable[..., None], *arguments: Any) -> None:
         thread = self._thread
         if thread.is_paused or is_own_call.get():

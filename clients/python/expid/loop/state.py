@@ -16,6 +16,7 @@ from . import generators
 from .batches import is_loader
 from .carried import LoopSource
 from .notes import Notes
+from .outputs import Outputs
 from .reporters import only_reports
 from .reports import Reports
 from .survey import (
@@ -34,8 +35,8 @@ _UNSET: Any = object()
 _NO_LOOP = "its loop is not a plain `for ... in run.epochs():` or `run.steps():` in a source file"
 _FILE_IS_READ = "reads a file that the loop writes; keep its content in a tracked dict instead"
 _FILE_IS_STALE = (
-    "writes a file in turns that were skipped, so that file may be absent or another run's; keep "
-    "its content in a tracked dict, and write it after the loop"
+    "writes a file in turns that were skipped, so that file may be absent; keep its content in a "
+    "tracked dict, and write it after the loop"
 )
 _REPLACED = "another object than the one that is tracked; change it in place"
 _SHARED = "shares its data with another value, which a resume cannot restore; make it a copy"
@@ -115,9 +116,11 @@ class State:
         """Call it before the first turn, and before anything is put back."""
         self._tracked = tracked
         self._frame = frame
+        watcher.watch_torch_saves()
         self._first_event = len(watcher.events)
         self._written_before: set[str] = set()
         self._notes = Notes()
+        self._outputs = Outputs()
         self._survey = Survey(frame.f_globals)
         parts = (found.value for found in self._survey.walk(tracked, {}).values())
         owners = {id(part) for part in map(_owner_of, parts) if not is_plain(part)}
@@ -217,8 +220,12 @@ class State:
             else:
                 lost.append(path)
         self._notes.catch_up()
+        events = watcher.events[self._first_event :]
+        with watcher.paused():
+            self._outputs.catch_up({it.path for it in events if it.kind == "write" and it.line})
         state = {"values": values, "draws": self.take_draws(), "written": sorted(self._written())}
         state |= {"notes": sorted(self._notes.left), "reports": self._reports.take()}
+        state["outputs"] = self._outputs.digests
         source = self._source
         if not source:
             return Taken(state, resume, self._explain(lost[0]) if lost else _NO_LOOP, False)
@@ -262,6 +269,7 @@ class State:
     def put_back(self, taken: Mapping[str, Any]) -> None:
         now, self._written_before = self._walk(), set(taken["written"])
         self._notes.left = set(taken["notes"])
+        self._outputs.digests = dict(taken["outputs"])
         for path, value in taken["values"].items():
             old = now[path].value if path in now else _UNSET
             if _can_be_refilled(old, value):

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, Generic, SupportsFloat, TypeVar
 
 from ..errors import ConfigError, Error
-from . import initial
+from . import initial, outputs
 from .batches import Batches
 from .checkpoints import OWN, Checkpoints, load, read_offered
 from .state import State
@@ -20,6 +20,9 @@ T = TypeVar("T")
 
 _CHECKPOINTS_BY_STEPS = 100
 _OTHER_WEIGHTS = "has other initial weights than last time, which the seed does not explain"
+_OTHER_OUTPUT = (
+    "has changed since this run's loop wrote it; to keep the reuse, write it only after the loop"
+)
 
 
 class Turns(Generic[T]):
@@ -73,18 +76,26 @@ class Loop:
         self._initial |= {name: initial.sample_of(thing) for name, thing in things.items()}
         run = self._run
         self._offered = saved = self._offered or read_offered(run)
-        if saved and (other := run.ranks.share(lambda: self._started_otherwise(saved))):
+        if saved and (cause := run.ranks.share(lambda: self._cause_to_decline(saved))):
             if self._has_loaded:
-                raise Error(f"{other} {_OTHER_WEIGHTS}; track all in one call, to train afresh")
+                raise Error(f"{cause}; track all in one call, to train afresh")
             self._offered = None
-            run.start_again(f"{other} {_OTHER_WEIGHTS}")
+            run.start_again(cause)
         elif saved and run.done:  # A program may skip the loop once it sees that the run is done.
             self._has_loaded = True
             load(run, things, saved)
 
-    def _started_otherwise(self, saved: dict[str, Any]) -> str | None:
-        then, now = saved[OWN]["initial"], self._initial
-        return next((it for it in now if it in then and initial.differs(then[it], now[it])), None)
+    def _cause_to_decline(self, saved: dict[str, Any]) -> str | None:
+        run, then, now = self._run, saved[OWN]["initial"], self._initial
+        for name in now:
+            if name in then and initial.differs(then[name], now[name]):
+                return f"{name} {_OTHER_WEIGHTS}"
+        # A run that was killed has usually written its files again since its last checkpoint.
+        if not run.done and run.checkpoint and run.checkpoint["budget"] == run.budget:
+            return None
+        with run.own_files():
+            changed = outputs.first_changed(saved[OWN]["outputs"])
+        return changed and f"{changed} {_OTHER_OUTPUT}"
 
     def log(self, metrics: dict[str, Any]) -> None:
         for name, value in metrics.items():

@@ -3,6 +3,36 @@
 
 #include <stdlib.h>
 
+/* There are hundreds of jobs, and each has a directory and a corpus of its own. */
+enum {
+    JOBS_AT_ONCE = 3
+};
+
+struct job {
+    const char *name;
+    struct test_process *process;
+};
+
+static struct job start_job(void **state, const char *name)
+{
+    enter_directory(state);
+    const char *script =
+        scope_format(test_scope(),
+                     "mkdir bin project; PATH=$PWD/bin:$PATH; cd project; "
+                     "source \"$HELPERS\"; source \"$JOBS\"; unset HELPERS JOBS; %s",
+                     name);
+    return (struct job){name, shell_later(script)};
+}
+
+/* Gives the number of failures, so that one does not hide the others. */
+static int finish_job(struct job job)
+{
+    if (!job.name || test_wait(job.process)->status == 0)
+        return 0;
+    print_error("%s:\n%s%s", job.name, job.process->out, job.process->err);
+    return 1;
+}
+
 static void run_jobs(void **state, const char *file)
 {
     setenv("HELPERS", test_source("tests/launch/helpers.sh"), true);
@@ -10,16 +40,18 @@ static void run_jobs(void **state, const char *file)
     const char *list = shell("source \"$JOBS\"; compgen -A function job_")->out;
     char *names = scope_text(test_scope(), bytes_of(list));
     assert_contains(names, "job_");
+
+    struct job running[JOBS_AT_ONCE] = {0};
+    int failures = 0;
+    size_t slot = 0;
     for (const char *name; (name = strsep(&names, "\n")) && *name;) {
-        enter_directory(state);
-        const struct test_process *process =
-            shell(scope_format(test_scope(),
-                               "mkdir bin project; PATH=$PWD/bin:$PATH; cd project; "
-                               "source \"$HELPERS\"; source \"$JOBS\"; unset HELPERS JOBS; %s",
-                               name));
-        if (process->status != 0)
-            fail_msg("%s:\n%s%s", name, process->out, process->err);
+        failures += finish_job(running[slot]);
+        running[slot] = start_job(state, name);
+        slot = (slot + 1) % JOBS_AT_ONCE;
     }
+    for (slot = 0; slot < JOBS_AT_ONCE; slot++)
+        failures += finish_job(running[slot]);
+    assert_int_equal(failures, 0);
 }
 
 static void each_job_is_reused_until_what_it_used_changes(void **state)

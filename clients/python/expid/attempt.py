@@ -8,7 +8,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -33,7 +33,7 @@ from .offline import OfflineClient, OfflineLease
 from .options import Facts
 from .provenance import Provenance
 from .ranks import Ranks
-from .replies import Action, Claim, Next, Object
+from .replies import Action, Checkpoint, Claim, Next, Object
 from .staging import Staging
 from .transport import seconds_in
 
@@ -201,6 +201,14 @@ class Attempt:
         self._ledger.taken.has_parents = self._has_parents
         self._ledger.ignored_hosts = self._ignored.hosts
 
+    def _locations_behind(self, checkpoint: Checkpoint | None) -> Iterator[str]:
+        """Its own, and then those of the checkpoints that it was resumed from."""
+        with contextlib.suppress(Error):
+            while checkpoint:
+                yield checkpoint["uri"]
+                origin = checkpoint.get("from")
+                checkpoint = self.client.checkpoint(origin) if origin else None
+
     def _load_config(self, path: str) -> Any:
         """The service parses it. The training must not wait for that, so it gets the last parse."""
         if not self._lease:
@@ -317,6 +325,7 @@ class Attempt:
         watcher.begin(self._own_paths)
         if self._lease:
             self._ledger.results.update([offered["uri"]] if offered else [])
+            self._ledger.taken.resumed = self._locations_behind(offered)
             ranks = range(1, self.ranks.size)
             self._ledger.spools = [spool.Spool(self._rank_spool(rank)) for rank in ranks]
             self._ledger.begin()

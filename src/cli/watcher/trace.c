@@ -72,15 +72,23 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
 
 /* Which paths count. */
 
+/* expid's own Python client is no part of a job, even if it is imported from a checkout. */
+static bool is_client(const char *directory)
+{
+    SCOPE(scope);
+    return strcmp(basename(directory), "expid") == 0 &&
+           path_is_file(path_join(&scope, directory, "inputs/watcher.py"));
+}
+
 /* With its links resolved, or NULL if it is installed software, such as a project's .venv. */
 static const char *resolve_directory(struct trace *trace, const char *directory)
 {
     SCOPE(scope);
     if (!json_object_get(trace->directories, directory)) {
         const char *parent = path_parent(&scope, directory);
-        const bool is_installed =
-            !path_is_within(trace->plan->project->root, directory) &&
-            (!resolve_directory(trace, parent) || path_is_environment(directory));
+        const bool is_installed = !path_is_within(trace->plan->project->root, directory) &&
+                                  (!resolve_directory(trace, parent) ||
+                                   path_is_environment(directory) || is_client(directory));
         json_object_set_new_nocheck(
             trace->directories, directory,
             is_installed ? json_null() : json_string_nocheck(path_resolve(&scope, "/", directory)));

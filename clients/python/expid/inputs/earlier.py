@@ -5,7 +5,7 @@ and the next launch must show that it would be led to the same one.
 """
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ..locations import attempt_directory_of
 from ..storage import is_in_store
@@ -42,6 +42,14 @@ class Taken:
         self._inherited = dict(earlier.inputs.get(root, {}))
         self._given = {*earlier.of_stages, *map(attempt_directory_of, history.looks)}
         self.has_parents = False  # If so, the service may be asked where those lie.
+        self.resumed: Iterator[str] = iter(())  # where each checkpoint behind this attempt lies
+        self._own: set[str | None] = set()
+
+    def _is_own(self, directory: str) -> bool:
+        """A resumed training may go back to its earlier attempts, as for its best weights."""
+        while directory not in self._own and (uri := next(self.resumed, None)):
+            self._own.add(attempt_directory_of(uri))
+        return directory in self._own
 
     def digest(self, directory: str) -> str:
         return _GIVEN if directory in self._given else "another"
@@ -57,6 +65,6 @@ class Taken:
             is_listed = lies_in(os.path.dirname(directory), self._history.listings.keys())
             if directory in self._given:
                 inputs[name] = _GIVEN
-            elif not (is_listed or self.has_parents):
+            elif not (is_listed or self.has_parents or self._is_own(directory)):
                 inputs[name] = CHANGED
         return inputs

@@ -9,6 +9,7 @@ says                         what the second launch must print on standard error
 any other name               a file of the project
 
 What lies in ../site-packages is installed, as is `served`, a web server that answers $SERVED.
+It takes that from `posix`, since a look-up in `os.environ` would itself be counted.
 Whatever is reused, the result must be that of a fresh training.
 """
 
@@ -49,10 +50,10 @@ with expid.launch(cfg, corpus=os.environ["CORPUS"]) as run:
 print("RESULT", state["w"])
 """
 SERVED = """\
-import http.server, os, threading
+import http.server, posix, threading
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        text = os.environb.get(b"SERVED", b"")
+        text = posix.environ.get(b"SERVED", b"")
         self.send_response(200 if text else 404)
         self.send_header("Content-Length", len(text))
         self.end_headers()

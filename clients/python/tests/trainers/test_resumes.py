@@ -72,6 +72,13 @@ def test_a_shorter_run_is_taken_from_a_longer_one(name, corpus):
     assert outcome(shorter) == outcome(unbroken)
 
 
+def test_a_best_checkpoint_from_two_attempts_ago_is_the_runs_own(corpus, monkeypatch):
+    """As if each launch were a new process, which knows nothing of the earlier ones."""
+    monkeypatch.setattr("expid.inputs.earlier.Earlier.add_model", lambda *arguments: None)
+    _, launches = trial("saving only the best", corpus)
+    assert launches[-2:] == [4, 0]
+
+
 @pytest.mark.parametrize("name", ["the best by epoch", "saving only the best"])
 def test_the_best_weights_are_recorded_with_their_own_metrics(name, corpus, client):
     run, _ = train(trainer := make(name, 3), corpus)

@@ -78,7 +78,8 @@ static void add_file(const char *path, json_t *files)
     const char *language = source_is_python(path)  ? "python"
                            : source_is_shell(path) ? "shell"
                                                    : "other";
-    if (path_is_file(path))
+    /* Python mentions every label, but uses none unless the source does. It may lie in ~/bin. */
+    if (path_is_file(path) && !name_matches(basename(path), "python*([0-9.])"))
         json_object_set_new(files, path, json_string(language));
 }
 

@@ -320,6 +320,9 @@ DECLARE
 BEGIN
     CASE type
     WHEN 'event' THEN
+        IF line ->> 'action' !~ '^[a-z]+[.][a-z]+$' THEN
+            RAISE 'its action is not of the form noun.verb';
+        END IF;
         INSERT INTO event (seq, created, author, action, node, detail)
         SELECT number, code.time_in(line, 'created'), line ->> 'author', line ->> 'action', about,
             line -> 'detail'

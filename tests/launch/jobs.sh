@@ -2,7 +2,7 @@
 # Jobs as people write them, each launched several times. jobs.c runs every function whose name
 # begins with job_, in an empty directory `project`, beside a directory `bin` that is on the path.
 # The scripts inside are quoted so that the job expands them, and `go` is called by the helpers.
-# shellcheck disable=SC2016,SC2164,SC2317
+# shellcheck disable=SC2016,SC2154,SC2164,SC2317
 
 # Files outside the project.
 

@@ -240,15 +240,23 @@ TEST(a_time_needs_its_zone)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct answer *answer = import_body(
             here, "?offset=0",
-            test_quoted(
-                "\uFEFF{'type': 'expid-export', 'version': 1, 'profiles': {}}\r\n \r\n"
-                "{'type': 'event', 'action': 'a', 'detail': {}, 'author': 'a', 'created': '%s'}",
-                cases[i][0]));
+            test_quoted("\uFEFF{'type': 'expid-export', 'version': 1, 'profiles': {}}\r\n \r\n"
+                        "{'type': 'event', 'action': 'name.set', 'detail': {}, 'author': 'a', "
+                        "'created': '%s'}",
+                        cases[i][0]));
         expect(answer, cases[i][1] ? 200 : 400,
                cases[i][1] ? "{'added': 1}" : "{'detail': '~line 3: /created'}");
         if (cases[i][1])
             assert_contains(ask(here, "GET /v1/export")->text, cases[i][1]);
     }
+}
+
+TEST(an_event_needs_an_action)
+{
+    const char *lines = test_quoted("{'type': 'expid-export', 'version': 1, 'profiles': {}}\n"
+                                    "{'type': 'event', 'action': '0', 'detail': {}, "
+                                    "'author': 'a', 'created': '2027-01-02T10:00:00Z'}");
+    expect(import_body(here, "?offset=0", lines), 400, "{'detail': '~line 2: its action'}");
 }
 
 TEST(a_long_export_is_of_one_moment_on_any_server)

@@ -253,6 +253,7 @@ TEST(a_time_needs_its_zone)
 
 TEST(an_event_needs_an_action)
 {
+    begin();
     const char *lines = test_quoted("{'type': 'expid-export', 'version': 1, 'profiles': {}}\n"
                                     "{'type': 'event', 'action': '0', 'detail': {}, "
                                     "'author': 'a', 'created': '2027-01-02T10:00:00Z'}");

@@ -8,8 +8,9 @@ from __future__ import annotations
 import linecache
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from ..source.uncounted import VARIABLES
 from .boxes import Source
 from .graph import Node, Step
 from .program import Call, Program, Sink, Site
@@ -25,6 +26,12 @@ _BY_DAY = re.compile(
 )
 # A text by which a package or a database is asked for the date.
 _TODAY = re.compile(r"(?is)today|now|.*\bselect\b.*('now'|\bnow\(\)|current_(date|timestamp)).*")
+# These variables differ between the ranks and the restarts of one job.
+_OF_PLACEMENT = re.compile(
+    r".*(RANK|PROCID|LOCALID|NODE(ID|LIST|FILE)|HOSTS|_ADDR|_PORT|_IP|DEVICE.*|GPUS|RESTART_COUNT"
+    r"|_TIME|TMP|TMPDIR|TEMP|SCRATCH)|(EXPID|TORCHELASTIC|NCCL|PMIX|GLOO)_.*"
+)
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS")
 _WITHOUT_COMMIT = {"git", "rev-parse", "--show-toplevel", "branch", "--show-current"}
 _OF_THE_TREE = {"status", "diff", "diff-index", "ls-files", "grep", "--dirty"}
 _ANSWERS_OF_COMMANDS = {
@@ -92,8 +99,32 @@ def _is_number_among(variable: Source, needed: set[Node]) -> bool:
     return not needed.isdisjoint(numbers)
 
 
+def _choices(
+    program: Program, sources: list[Node], needed: set[Node], stops: Collection[Step] = ()
+) -> set[bool]:
+    """For each way in which they choose a needed value: whether it is by more than being set.
+
+    To decide only whether something is done, such as to exit or to log in, is no such choice. Nor
+    is to be part of a path, since what is found there counts for itself.
+    """
+    reached = [(node, False) for node in sources]
+    seen, stops = set(reached), {Step.READ, Step.NAME, *stops}
+    for node, is_by_value in reached:
+        steps = [(it, is_by_value) for it in node.copies]
+        steps += (
+            (target, is_by_value or step in (Step.NUMBER, Step.COMPUTE))
+            for target, step, _ in node.edges
+            if step not in stops and target in needed
+        )
+        reached += (it for it in dict.fromkeys(steps) if it not in seen)
+        seen.update(steps)
+    tests = {test for test, chosen in program.choices if chosen.things and chosen in needed}
+    keys = {key for key, chosen in program.lookups if chosen in needed}
+    return {by_value or node in keys for node, by_value in seen if node in tests or node in keys}
+
+
 def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
-    """Those of jobs and devices count only as a seed, or as a number such as that of a fold."""
+    """Those that are in no ID count as a seed, as a fold's number, or if they choose a value."""
     seeds = [node for _, call in program.seedings for node in call.arguments()]
     given = _made_of([*seeds, *program.generator_seeds, *program.package_seeds])
     for root in program.roots.values():
@@ -104,6 +135,11 @@ def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
                 is_device and _is_number_among(variable, beyond_placement)
             ):
                 yield f"env:{name}"
+            elif VARIABLES.match(str(name)) and not _OF_PLACEMENT.fullmatch(str(name)):
+                stops = (Step.TEXT, Step.JOIN) if is_job else ()  # It names a job's directories.
+                for is_by_value in _choices(program, variable.nodes, beyond_placement, stops):
+                    is_shown = is_by_value and not _SECRET.search(str(name))
+                    yield f"env:{name}" if is_shown else f"set:{name}"
 
 
 def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[str]:
@@ -111,6 +147,9 @@ def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[s
     names = {name for name, answer in program.askings if answer in needs.nodes}
     names.update(
         name for it in program.commands if it.result in needs.nodes for name in _asked_by(it)
+    )
+    names.update(
+        name for name, answer in program.owners if _choices(program, [answer], beyond_placement)
     )
     names.update(_variables(program, beyond_placement))
     return names | ({"date:"} if _selects_by_date(program, needs) else set())

@@ -117,6 +117,7 @@ class Assignments:
                 is_private and tree and owner is self.scope and owner.is_only_within(name, tree)
             ):
                 condition.affect(variable, Step.CONTROL, self.site)
+                self.program.choices.append((condition, variable))
 
     @contextlib.contextmanager
     def temporarily(self, target: ast.expr, value: Node, body: list[ast.stmt]) -> Iterator[None]:

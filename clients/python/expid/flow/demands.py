@@ -215,6 +215,9 @@ class Demands:
         uses = {node for _, call in self.program.seedings for node in call.arguments()}
         uses.update(self.program.generator_seeds)
         uses.update(text for text, answer in self.program.searches if answer in needs.nodes)
+        if field[-1].endswith("name"):  # A package may look up a task or a module by it.
+            sinks = self.program.sinks
+            uses.update(node for node, kind in sinks if kind is Sink.USE and node in needs.nodes)
         # What is read from an output directory counts as an input, with that directory.
         telling = (Step.NUMBER, Step.COMPUTE, *([Step.READ] if field[-1].endswith("name") else []))
         reached = list(origins(self.nodes[field]).same)

@@ -76,6 +76,7 @@ class Expressions(Assignments):
         if key is None:
             index.affect(out, Step.COMPUTE, site)
             index.affect(site.raises, Step.COMPUTE, site)
+            self.program.lookups.append((index, out))
         if isinstance(tree.slice, ast.Slice):
             self._slice(base, tree.slice, index, out)
         else:
@@ -281,6 +282,7 @@ class Expressions(Assignments):
         with self.under(condition):
             out = self.program.union(self.evaluate(tree.body), self.evaluate(tree.orelse))
         condition.affect(out, Step.CONTROL, self.site)
+        self.program.choices.append((condition, out))
         return out
 
     def on_NamedExpr(self, tree: ast.NamedExpr) -> Node:

@@ -206,6 +206,10 @@ ASKINGS = {
         "machine:cards",
     ),
 }
+OWNERS = {
+    **dict.fromkeys(_words("socket.gethostname socket.getfqdn platform.node"), "machine:host"),
+    **dict.fromkeys(_words("getpass.getuser os.getlogin"), "machine:user"),
+}
 SILENT_FUNCTIONS = _any_of("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
     click.echo click.secho typer.echo os.fsync

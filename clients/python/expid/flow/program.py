@@ -75,6 +75,7 @@ class Site:
         """`target` changes only if this place is reached."""
         self.guard.affect(target, Step.CONTROL, self)
         self.body.entry.affect(target, Step.CONTROL, self)
+        self.program.choices += ((self.guard, target), (self.body.entry, target))
 
     def sink(self, node: Node, kind: Sink = Sink.USE) -> None:
         self.program.sinks.setdefault((node, kind), []).append(self)
@@ -197,6 +198,9 @@ class Program(Graph):
         self.loose_seedings: list[tuple[str, Site]] = []
         self.commands: list[Call] = []  # calls that run another program, and give what it says
         self.clocks: list[tuple[Call, bool]] = []  # each with whether it tells the date
+        self.choices: list[tuple[Node, Node]] = []  # a condition, and what it decides
+        self.lookups: list[tuple[Node, Node]] = []  # a key, and what it picks
+        self.owners: list[tuple[str, Node]] = []  # as askings, for the user's and the host's names
         self.askings: list[tuple[str, Node]] = []  # an input's name, and the answer behind it
         self.package_seeds: list[Node] = []  # that are handed to an installed package
         self.prints: list[Call] = []

@@ -342,6 +342,8 @@ def invoke(callee: Node, call: Call) -> None:
 
 
 def invoke_method(receiver: Node, name: str, call: Call) -> None:
+    if name == "get" and call.positional:
+        call.site.program.lookups.append((call.positional[0], call.result))
     if name not in names.READING_METHODS and name not in names.TESTING_METHODS:
         receiver.affect(call.result, Step.PART, call.site)
     if name not in names.HARMLESS_METHODS and not names.SAVING.fullmatch(name):

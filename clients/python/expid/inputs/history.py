@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 
 from ..source.project import ancestors, is_within
-from ..source.uncounted import NOT_CODE
+from ..source.uncounted import LIKE_LOGS, NOT_CODE
 from .events import ABSENT, CHANGED, DIRECTORY, Event, is_file, size_in
 
 _LARGEST_COUNTER = 64  # bytes
@@ -35,6 +35,7 @@ class History:
         self.asked: set[str] = set()  # the paths that the program's own code has asked about
         self.fetched: dict[str, dict[str, str | None]] = {}  # by host, the digest of each answer
         self.variables: set[tuple[str, str]] = set()  # each with the package that read it
+        self.modules: set[str] = set()  # that the program's own code has looked for
         self.temporary: set[str] = set()
         self.unseen: set[str] = set()
         self._written_in: set[str] = set()
@@ -68,6 +69,8 @@ class History:
                     self.fetched.setdefault(event.path, {})[event.state] = event.digest
                 case "variable":
                     self.variables.add((event.path, event.state))
+                case "module":
+                    self.modules.add(event.path)
                 case "unseen":
                     self.unseen.add(event.path)
 
@@ -123,7 +126,10 @@ class History:
         """Whether a probe or a listing only prepared for writing."""
         path, made = look.path, self.made.get(look.path)
         parts = os.path.relpath(path, self.root).split("/")
-        if not (look.line and look.kind == "list") and any(map(NOT_CODE.match, parts)):
+        # Data may be named like a log, as the output of a simulation is.
+        may_be_data = path.endswith(LIKE_LOGS) and path not in self.writes and path not in logs
+        is_own_look = look.line and (look.kind == "list" or may_be_data)
+        if not is_own_look and any(map(NOT_CODE.match, parts)):
             return True
         if look.kind == "probe" and not is_file(look.state):
             if path in self._above_root or any(is_within(output, path) for output in outputs):

@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterable, Iterator
 from ..flow.details import digest_among
 from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
+from ..source.uncounted import LIKE_BACKUPS
 from ..storage import is_in_store, is_url
 from .caches import Caches, files_made
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
@@ -134,7 +135,7 @@ class Ledger:
     def _is_relevant(self, event: Event) -> bool:
         """What an earlier launch from another directory did outside this project is not."""
         is_foreign = event.period < self._first_period
-        is_kept = event.kind in ("load", "network", "variable") or is_within(
+        is_kept = event.kind in ("load", "module", "network", "variable") or is_within(
             event.path, self.project.root
         )
         return is_kept or not is_foreign
@@ -296,8 +297,9 @@ class Ledger:
             return False
         # Variables that are loaded from .env during the attempt are not in the ID.
         is_late = event.kind == "read" and event.is_in_attempt and path.endswith("/.env")
-        # A back-up that the program itself reads, such as labels.orig, is data.
-        is_wanted = event.kind == "read" and event.line and path.endswith((".bak", ".orig"))
+        # A back-up that the program reads or names, such as labels.orig, is data.
+        is_used = event.kind == "read" or path in self._named.found
+        is_wanted = is_used and path.endswith(LIKE_BACKUPS)
         if is_uncounted(os.path.relpath(path, root)) and not (is_late or is_wanted):
             return False
         # A file of the code is in the ID, unless its comments may be read as data.
@@ -393,6 +395,7 @@ class Ledger:
         if self._named.urls:
             self._name_objects(self._named.may_read_natively or bool(history.unseen))
         self._modules.add_variables_of_packages(self._summaries, history.variables)
+        self._modules.add_sought(self._summaries, history.modules)
         inputs = self._modules.inputs(history.loads) | self.taken.inputs(events, self._named.found)
         for path in self._sought:
             if path not in history.writes and path not in history.looks:

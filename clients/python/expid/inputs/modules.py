@@ -13,14 +13,14 @@ from ..errors import ConfigError
 from ..flow import Finding
 from ..source import Program, SourceError, find_root, read_program
 from ..source.program import is_label, value_digest
-from ..source.summary import Summary, summarize
+from ..source.summary import REPORTERS, Summary, summarize
 from .config_files import digest_of
 from .events import ABSENT, CHANGED, Event, state_of
 from .history import History, lies_in
 from .names import Project, digest_of_settings, relative_name
 from .pickled import describe_pickled
 from .places import is_installed
-from .variables import installed_among, is_setting
+from .variables import installed_among, is_setting, prefixes_of_libraries
 from .watcher import watcher
 
 Parts = AnyPath | Iterable[AnyPath]
@@ -58,7 +58,6 @@ def loaded_files() -> set[str]:
 
 # How far each of the program's files had run when expid was imported.
 _EARLY: dict[str, float] = dict.fromkeys(loaded_files(), float("inf"))
-_IMPORTED_FIRST = set(sys.modules)
 _EARLY_CALLS = [f.f_code.co_filename for f in _own_frames() if f.f_code.co_name != "<module>"]
 _EARLY.update((os.path.abspath(f.f_code.co_filename), f.f_lineno) for f in _own_frames())
 
@@ -177,11 +176,19 @@ class RunTimeModules:
     def add_variables_of_packages(
         self, summaries: Iterable[Summary], reads: Iterable[tuple[str, str]]
     ) -> None:
-        """A package may have read some before the watcher began. Those mostly bear its name."""
+        """Those that it reads in compiled code, or before the watcher began, bear its name."""
         packages = set(installed_among(name for it in summaries for name in it.imports))
         self.add_variables(name for name, by in reads if by in packages and is_setting(name))
-        for start in (f"{it.upper()}_" for it in packages & _IMPORTED_FIRST):
+        for start in (*(f"{it.upper()}_" for it in packages), *prefixes_of_libraries()):
             self._inputs[f"env:{start}*"] = digest_of_settings(self._variables, start)
+
+    def add_sought(self, summaries: Iterable[Summary], modules: Iterable[str]) -> None:
+        """The modules that are looked for under computed names. The project's own count as code."""
+        spelled = {name.partition(".")[0] for it in summaries for name in it.imports}
+        own = {name.partition(".")[0] for name, _ in _loaded_modules()}
+        for name in (f"module:{it}" for it in set(modules) - spelled - own - REPORTERS):
+            if name not in self._inputs:
+                self._inputs[name] = self._project.digest(name) or CHANGED
 
     def _add_variables_of(self, program: Program) -> None:
         self.add_variables(program.variable_names)

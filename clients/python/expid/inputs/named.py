@@ -23,7 +23,7 @@ from ..source import Program
 from ..source.imports import Listings
 from ..source.program import existing_paths
 from ..source.project import ancestors, is_environment, is_within, own_files
-from ..source.uncounted import NOT_CODE
+from ..source.uncounted import LIKE_BACKUPS, LIKE_LOGS, NOT_CODE
 from . import mentions
 from .events import ABSENT, DIRECTORY, MANY, MOST_FILES, Event, Kind, digest_if_small, state_of
 from .history import History, lies_in
@@ -35,7 +35,7 @@ from .trees import as_it_was, files_below
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w*")
 _MOST_SOUGHT = 2000
 _NOT_DATA = {".py", ".ipynb", ".md", ".rst", ".sh"}
-_REPORTS = {".csv", ".tsv", ".txt", ".jsonl"}
+_REPORTS = {".csv", ".tsv", ".txt", ".jsonl", *LIKE_LOGS}
 # These packages open files through Python or ask about them first, so the watcher sees it.
 _SEEN_READERS = {
     *(
@@ -162,15 +162,17 @@ class Named:
     def texts(self) -> list[str]:
         return [text for text, _ in (*self._texts, *self._patterns)]
 
-    def _may_count(self, path: str) -> bool:
+    def _may_count(self, path: str, is_singled_out: bool = False) -> bool:
+        """A file that is named in full, or seen to be opened, may be data whatever its suffix."""
         root = self._program.root
+        may_be_data = is_singled_out and path.endswith((*LIKE_LOGS, *LIKE_BACKUPS))
         return not (
             path in self._program.digests
             or path in self._outputs
             or (path in self.written and not os.path.isdir(path))
             or is_system(path + "/")
             or any(is_within(place, path) for place in (root, *self._bases))
-            or NOT_CODE.match(os.path.basename(path))
+            or (NOT_CODE.match(os.path.basename(path)) and not may_be_data)
             or _is_job_log(path)
         )
 
@@ -188,7 +190,7 @@ class Named:
         for path in found.keys() - self._opened.keys():
             is_data = _kind(path) not in _NOT_DATA and not os.path.basename(path).startswith(".")
             is_data &= not path.endswith(("-shm", "-wal", "-journal"))  # SQLite's own
-            counts = is_data and lies_in(path, places) and self._may_count(path)
+            counts = is_data and lies_in(path, places) and self._may_count(path, True)
             is_wanted = counts and not is_config(path)
             self._opened[path] = as_it_was(path, found[path]) if is_wanted else None
         accounted = (history.looks, history.writes, history.covered, self.found)
@@ -213,9 +215,9 @@ class Named:
 
     def _find(self, text: str, bases: Iterable[str]) -> None:
         for base in dict.fromkeys(bases):
-            exact = existing_paths(text, [base], self._listings)
+            exact = list(existing_paths(text, [base], self._listings))
             for path in (*exact, *self._with_any_suffix(text, base)):
-                if path not in self.found and self._may_count(path):
+                if path not in self.found and self._may_count(path, path in exact):
                     self._add(as_it_was(path, self._time)._replace(base=self._base_of(text, base)))
 
     def _add(self, event: Event) -> None:

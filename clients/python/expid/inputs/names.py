@@ -4,8 +4,10 @@ A name comes from another launch's record, and the command line must digest it a
 tests/vectors/inputs.jsonl pins both. Only regular files and directories are ever opened.
 """
 
+import codecs
 import hashlib
 import importlib.util
+import locale
 import os
 import re
 import shutil
@@ -22,11 +24,11 @@ from ..source import code_digest
 from ..source.machine import machine
 from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
-from ..source.uncounted import FILES, LIBRARY_SETTINGS
+from ..source.uncounted import FILES, LIBRARY_SETTINGS, TOOL_VARIABLES
 from ..walks import Walk
 from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
 from .machine import branch_of, changes_in, commit_of, count_gpus, gigabytes, names_of_owners
-from .variables import is_setting
+from .variables import LIBRARY_PREFIXES, is_setting
 from .watcher import watcher
 
 
@@ -51,7 +53,18 @@ def _variables_digest(variables: Mapping[str, str], counts: Callable[[str], obje
 
 
 def digest_of_settings(variables: Mapping[str, str], start: str) -> str:
+    if start in LIBRARY_PREFIXES:  # These packages also leave notes for themselves in variables.
+        given = watcher.start_environment.items()
+        variables = {name: value for name, value in given if not TOOL_VARIABLES.match(name)}
     return _variables_digest(variables, lambda name: name.startswith(start) and is_setting(name))
+
+
+def _library_settings() -> str:
+    """The locale is one of them if it has `open` read text as anything but UTF-8."""
+    given = watcher.start_environment.items()
+    settings = {name: value for name, value in given if LIBRARY_SETTINGS.match(name)}
+    encoding = codecs.lookup(locale.getpreferredencoding(False)).name
+    return _variables_digest(settings | ({} if encoding == "utf-8" else {"LANG": encoding}), bool)
 
 
 def _unloaded_settings(path: str) -> str:
@@ -148,7 +161,7 @@ class Project:
             case "user" | "host":
                 return value_digest(" ".join(names_of_owners()[part]))
             case "settings":
-                return _variables_digest(watcher.start_environment, LIBRARY_SETTINGS.match)
+                return _library_settings()
             case "branch":
                 return value_digest(branch) if (branch := branch_of(self.root)) else "none"
             case "commit":
@@ -188,6 +201,8 @@ class Project:
                     return _variables_digest(os.environ, counts_unnamed)
                 case "env", variable if variable.endswith("*"):
                     return digest_of_settings(os.environ, variable[:-1])
+                case "set", variable:
+                    return "present" if os.environ.get(variable) else ABSENT
                 case "module", module:
                     return ABSENT if self._origin(module) == ABSENT else "present"
                 case "program", program:

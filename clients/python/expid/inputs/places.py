@@ -30,8 +30,9 @@ _TOOL_VARIABLES = (
 )
 # Where libraries keep their settings, credentials, locks and compiled code.
 _TOOL_PLACES = re.compile(
-    r"""/( \.(config|local|ssh|aws|azure|kube|docker|conda|pyenv|venv|git|ipython|jupyter|nv|cupy
+    r"""/( \.(config|ssh|aws|azure|kube|docker|conda|pyenv|venv|git|ipython|jupyter|nv|cupy
              |triton|matplotlib|wandb|locks|no_exist|lightning|keras/keras\.json)
+         | \.local/(state|share/(fonts|jupyter|pip|uv|virtualenv|wandb))
          | torchinductor_[^/]* | torchelastic_[^/]* | torch_extensions
          | \.cache/(expid|matplotlib|fontconfig|pip|uv|wandb|jedi|torch/kernels)
          | huggingface/(?!hub/|modules/)[^/]* )(/|$)

@@ -1,7 +1,7 @@
 """The environment variables that an installed package reads for itself.
 
 The source of such a package is not read, and a team's own library may well take a setting from a
-variable. Those of the common packages are listed in uncounted.json instead.
+variable. The common packages read very many, so theirs count by how their names begin.
 """
 
 import functools
@@ -25,6 +25,20 @@ _KNOWN_PACKAGES = {
     *("hydra", "omegaconf", "submitit", "dotenv", "tqdm", "rich", "loguru", "pytest", "IPython"),
     *("requests", "httpx", "urllib3", "fsspec", "s3fs", "gcsfs", "adlfs", "boto3", "botocore"),
 }
+# How the names of their settings begin, for those that compute.
+LIBRARY_PREFIXES = {
+    "ACCELERATE_": "accelerate",
+    "FSDP_": "accelerate",
+    "TORCH_": "torch",
+    "PYTORCH_": "torch",
+    "TIMM_": "timm",
+    "PL_": "lightning",
+    "PANDAS_": "pandas",
+    "SKLEARN_": "sklearn",
+    "JAX_": "jax",
+    "TF_": "tensorflow",
+    "KERAS_": "keras",
+}
 # These say where things are and how much to print.
 _NO_SETTING = re.compile(
     r"(?i)(LD_\w+_|PYTHON)?PATH|(.*_)?(HOME|PROXY|CACHE\w*|LOG\w*|VERBOS\w+|COLOR\w*)|LANG\w*|LC_.*"
@@ -33,6 +47,10 @@ _NO_SETTING = re.compile(
 
 def is_setting(name: str) -> bool:
     return counts_unnamed(name) and not _NO_SETTING.fullmatch(name)
+
+
+def prefixes_of_libraries() -> list[str]:
+    return [start for start, package in LIBRARY_PREFIXES.items() if package in sys.modules]
 
 
 def _packages_behind(frame: FrameType | None) -> Iterator[str]:

@@ -388,10 +388,22 @@ class Watcher:
         for name in ("stat", "lstat", "access"):
             setattr(os, name, _Probe(getattr(os, name), "probe"))
         os.readlink = _Probe(os.readlink, "link")
-        sys.meta_path.append(self)
+        sys.meta_path[:] = [_FirstFinder(), *sys.meta_path, self]
         os.register_at_fork(before=self._spool_for_workers, after_in_child=self._forked)
         # Each Process copies this dict, and a spawned one unpickles its copy before it runs.
         multiprocessing.current_process()._config["expid"] = self  # type: ignore[attr-defined]
+
+
+class _FirstFinder:
+    """Hears of each top-level module that is looked for, whether or not it is there."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        if path is None and name not in sys.stdlib_module_names:
+            watcher.guarded(self._note, name)
+
+    def _note(self, name: str) -> None:
+        if (caller := find_caller()) and caller.line:
+            watcher.add(Event("module", name, period=watcher.period))
 
 
 class _Probe:

@@ -20,6 +20,11 @@ def _as_lists(state: Any) -> Any:
     return state.tolist() if hasattr(state, "tolist") else state
 
 
+def _spawned_by(generator: Any) -> int:
+    """A NumPy generator's next child depends on this number, which its state lacks."""
+    return getattr(getattr(generator.bit_generator, "seed_seq", None), "n_children_spawned", 0)
+
+
 def state_of(value: Any) -> Any:
     """The state of a generator, or None if `value` is not a generator that has one."""
     if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
@@ -27,7 +32,8 @@ def state_of(value: Any) -> Any:
     if _is_a(value, "numpy.random", "RandomState"):
         return _as_lists(value.get_state(legacy=False))
     if _is_a(value, "numpy.random", "Generator"):
-        return _as_lists(value.bit_generator.state)
+        spawned = {"spawned": count} if (count := _spawned_by(value)) else {}
+        return _as_lists(value.bit_generator.state) | spawned
     if _is_a(value, "torch", "Generator"):
         return value.get_state().tolist()
     return None
@@ -39,7 +45,9 @@ def set_state(generator: Any, state: Any) -> None:
     elif _is_a(generator, "numpy.random", "RandomState"):
         generator.set_state(state)
     elif _is_a(generator, "numpy.random", "Generator"):
-        generator.bit_generator.state = state
+        generator.bit_generator.state = {key: state[key] for key in state if key != "spawned"}
+        if (behind := state.get("spawned", 0) - _spawned_by(generator)) > 0:
+            generator.spawn(behind)
     else:
         generator.set_state(_as_bytes(state))
 

@@ -10,11 +10,13 @@ from collections.abc import Iterable, Mapping
 
 from ..content import file_digest
 from ..inputs.events import is_file, state_of
+from ..inputs.names import relative_name
+from ..source.project import is_within
 
 
 def _portable(path: str) -> str:
     """Relative if it lies below the working directory, so that another checkout tests its own."""
-    return path.removeprefix(os.path.join(os.getcwd(), ""))
+    return relative_name(path, here) if is_within(path, here := os.getcwd()) else path
 
 
 def _digest_of(path: str) -> str | None:

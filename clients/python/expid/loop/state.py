@@ -97,7 +97,7 @@ def _shared_anew(
 
 
 def _spelt(path: Path) -> str:
-    keys = (key for key in path[2:] if key not in ("_modules", "__class__"))
+    keys = (key for key in path[2:] if key not in ("_modules", "__class__", "__dict__"))
     return str(path[1]) + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
 
 
@@ -117,8 +117,10 @@ class State:
         self._tracked = tracked
         self._frame = frame
         watcher.watch_torch_saves()
-        self._first_event = len(watcher.events)
-        self._written_before: set[str] = set()
+        self._next_event = len(watcher.events)
+        self._written: set[str] = set()  # in this attempt, or in those that it resumes
+        self._written_by_own_code: set[str] = set()  # in this attempt
+        self._read: dict[str, tuple[str, int]] = {}  # each with the first line that read it
         self._notes = Notes()
         self._outputs = Outputs()
         self._survey = Survey(frame.f_globals)
@@ -220,10 +222,10 @@ class State:
             else:
                 lost.append(path)
         self._notes.catch_up()
-        events = watcher.events[self._first_event :]
+        self._catch_up()
         with watcher.paused():
-            self._outputs.catch_up({it.path for it in events if it.kind == "write" and it.line})
-        state = {"values": values, "draws": self.take_draws(), "written": sorted(self._written())}
+            self._outputs.catch_up(self._written_by_own_code)
+        state = {"values": values, "draws": self.take_draws(), "written": sorted(self._written)}
         state |= {"notes": sorted(self._notes.left), "reports": self._reports.take()}
         state["outputs"] = self._outputs.digests
         source = self._source
@@ -250,16 +252,23 @@ class State:
                 obstacle, is_lost = f"the loop gives {name} {_REPLACED}", True
         return Taken(state, resume, obstacle, is_lost or bool(read_later))
 
-    def _written(self) -> set[str]:
-        """The files that the loop has replaced, in this attempt or in those that it resumes."""
-        events = watcher.events[self._first_event :]
-        return self._written_before | {event.path for event in events if event.kind == "write"}
+    def _catch_up(self) -> None:
+        """Notes the files that the loop has replaced or read since the last call."""
+        events = watcher.events[self._next_event :]
+        self._next_event += len(events)
+        for event in events:
+            if event.kind == "write":
+                self._written.add(event.path)
+                if event.line:
+                    self._written_by_own_code.add(event.path)
+            elif event.kind == "read" and event.line:
+                self._read.setdefault(event.path, event.line)
 
     def seen_read_back(self) -> str | None:
-        """A line that has read such a file. Unlike the source, this shows only once it has run."""
-        events, written = watcher.events[self._first_event :], self._written()
-        lines = (it.line for it in events if it.kind == "read" and it.path in written)
-        places = (f"{os.path.basename(line[0])}:{line[1]}" for line in lines if line)
+        """A line that has read a file of the loop's. Unlike the source, this shows only late."""
+        self._catch_up()
+        lines = (line for path, line in self._read.items() if path in self._written)
+        places = (f"{os.path.basename(file)}:{number}" for file, number in lines)
         return next(places, self._notes.read_at)
 
     def take_draws(self) -> dict[str, Any]:
@@ -267,7 +276,8 @@ class State:
         return {"global": generators.global_states(), "named": named}
 
     def put_back(self, taken: Mapping[str, Any]) -> None:
-        now, self._written_before = self._walk(), set(taken["written"])
+        now = self._walk()
+        self._written.update(taken["written"])
         self._notes.left = set(taken["notes"])
         self._outputs.digests = dict(taken["outputs"])
         for path, value in taken["values"].items():

@@ -23,7 +23,7 @@ import sys
 import types
 import zlib
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -213,10 +213,37 @@ def _spread(items: Any) -> Any:
 
 
 def _contents(tensor: Any) -> object:
-    """Writes through `.data` do not count in a tensor's version, so some values are read too."""
+    """Writes through `.data` do not count in a tensor's version, so its values are read too."""
     if tensor.is_sparse or tensor.is_meta or tensor.is_inference():
         return None
-    return tensor._version, repr(_spread(tensor.detach().reshape(-1)).tolist())
+    flat, bits = tensor.detach().reshape(-1), None
+    with contextlib.suppress(AttributeError, RuntimeError):  # Not every type has such a view.
+        whole = getattr(sys.modules["torch"], f"int{8 * flat.element_size()}")
+        bits = flat.view(whole).sum(dtype=whole).item()
+    return tensor._version, bits, repr(_spread(flat).tolist())
+
+
+def _additions(value: Any) -> list[tuple[Any, Any]]:
+    """What a subclass or the program has added to a container or a tensor."""
+    if is_tensor(value):
+        names = ("__dict__", "_backward_hooks", "_post_accumulate_grad_hooks")
+        return [(name, part) for name in names if (part := getattr(value, name, None))]
+    if type(value).__module__ in ("builtins", "collections"):
+        return []
+    own_class = [("__class__", type(value))] if _is_own(type(value)) else []
+    return [("__dict__", getattr(value, "__dict__", None)), *own_class]
+
+
+def _beside_state(value: Any, saved: Collection[object]) -> list[tuple[Any, Any]]:
+    """The data that a program may keep on an installed object, as in `optimizer.steps += 1`."""
+
+    def is_kept(name: str, part: Any) -> bool:
+        is_holder = is_tensor(part) or is_array(part) or type(part) in (list, dict)
+        is_public = is_holder and not name.startswith("_")
+        return isinstance(part, (int, float)) or (is_public and is_data(part))
+
+    members = getattr(value, "__dict__", {}).items()
+    return [(name, part) for name, part in members if name not in saved and is_kept(name, part)]
 
 
 @dataclass(frozen=True)
@@ -235,15 +262,21 @@ class Survey:
         self._scope = scope
         self._saved: set[int] = set()
         self._tracked: set[int] = set()
+        self._trusted: dict[int, Collection[object]] = {}  # each with the keys of its state
 
     def walk(self, tracked: Mapping[str, Any], others: Mapping[str, Any]) -> dict[Path, Found]:
         """Each path begins with "tracked" or "variable", and then has the name."""
         self._tracked = set(map(id, tracked.values()))
         stateful = [thing for thing in tracked.values() if hasattr(thing, "state_dict")]
-        tensors = (tensor for thing in stateful for tensor in _tensors_in(thing.state_dict()))
-        self._saved = {tensor.data_ptr() for tensor in tensors if not tensor.is_sparse}
+        states = [thing.state_dict() for thing in stateful]
+        self._saved = {it.data_ptr() for it in _tensors_in(states) if not it.is_sparse}
         # An installed optimizer or scheduler is trusted to know its own state.
-        seen = {id(it) for it in stateful if not is_module(it) and not _is_own(type(it))}
+        self._trusted = {
+            id(it): state if isinstance(state, Mapping) else ()
+            for it, state in zip(stateful, states, strict=True)
+            if not is_module(it) and not _is_own(type(it))
+        }
+        seen: set[int] = set()
         found: dict[Path, Found] = {}
         for name, value in tracked.items():
             self._visit(("tracked", name), value, seen, found)
@@ -269,10 +302,17 @@ class Survey:
             found[path] = Found(value, (type(value), text))
         elif id(value) in seen or isinstance(value, _IGNORED) or len(path) > _DEEPEST:
             found[path] = Found(value, id(value))
+        elif id(value) in self._trusted:
+            seen.add(id(value))
+            found[path] = Found(value, id(value), getattr(value, "__dict__", None))
+            for key, child in _beside_state(value, self._trusted[id(value)]):
+                self._visit((*path, key), child, seen, found)
         else:
             seen.add(id(value))
             items = _items_of(value)
-            parts, children = self._children(value)
+            parts, children = self._children(value, is_tracked=path[0] == "tracked")
+            if is_tensor(value) or isinstance(value, (dict, set, *_SEQUENCES)):
+                children += _additions(value)
             found[path] = Found(value, self._mark(value, items), parts, items)
             for key, child in children:
                 self._visit((*path, key), child, seen, found)
@@ -312,12 +352,14 @@ class Survey:
     def _is_saved(self, tensor: Any) -> bool:
         return not tensor.is_sparse and tensor.data_ptr() in self._saved
 
-    def _children(self, value: Any) -> tuple[Any, list[tuple[Any, Any]]]:
+    def _children(self, value: Any, is_tracked: bool) -> tuple[Any, list[tuple[Any, Any]]]:
         """What holds the value's parts, if they can be replaced there, and the parts by key."""
         if generators.state_of(value) is not None or is_array(value):
             return None, []
         if is_tensor(value):
-            is_weight = value.is_leaf and self._is_saved(value)
+            is_weight = value.is_leaf and (
+                self._is_saved(value) or (is_tracked and value.requires_grad)
+            )
             names = ("requires_grad", "grad") if is_weight else ()
             return value, [(name, getattr(value, name)) for name in names]
         if isinstance(value, dict):
@@ -368,9 +410,17 @@ class Survey:
 def changes(before: Mapping[Path, Found], now: Mapping[Path, Found]) -> list[Path]:
     """The outermost values that differ. A long container stands for whatever differs inside it."""
     changed: dict[Path, None] = {}
+
+    def stands_for_parts(path: Path) -> bool:
+        if path not in changed:
+            return is_long(now[path].value)
+        # A tensor that has changed in place is saved without its gradient and its attributes.
+        is_same = path in before and path in now and before[path].value is now[path].value
+        return not (is_same and is_tensor(now[path].value))
+
     for path in {**before, **now}:
         if path in before and path in now and before[path].mark == now[path].mark:
             continue
         outer = (path[:size] for size in range(2, len(path)))
-        changed[next((p for p in outer if p in changed or is_long(now[p].value)), path)] = None
+        changed[next(filter(stands_for_parts, outer), path)] = None
     return list(changed)

@@ -45,7 +45,7 @@ _OWNERS = {
     **dict.fromkeys(("HOST", "HOSTNAME", "gethostname", "nodename", "node", "hostname"), "host"),
 }
 # A program that does without one of these only reports less.
-_REPORTERS = {
+REPORTERS = {
     *("wandb", "mlflow", "comet_ml", "neptune", "aim", "clearml", "tensorboard", "tensorboardX"),
     *("tqdm", "rich", "matplotlib", "psutil", "git", "dotenv", "expid", "typing_extensions"),
     *("nvidia-smi", "scontrol", "srun", "sbatch", *sys.stdlib_module_names),
@@ -235,7 +235,7 @@ class _Reader:
     def optional_inputs(self) -> set[str]:
         found = (it for node in self.nodes for it in self.optional(node))
         tops = ((kind, it.partition(".")[0] if kind == "module" else it) for kind, it in found)
-        return {f"{kind}:{name}" for kind, name in tops if name and name not in _REPORTERS}
+        return {f"{kind}:{name}" for kind, name in tops if name and name not in REPORTERS}
 
     def paths(self) -> tuple[set[str], set[str], set[str]]:
         """The strings, the patterns and the outputs."""

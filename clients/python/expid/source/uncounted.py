@@ -28,7 +28,10 @@ def _matcher(*lists: str) -> re.Pattern[str]:
 
 FILES = _matcher("files")
 NOT_CODE = _matcher("files", "not_code")
+LIKE_LOGS = (".log", ".out", ".err")
+LIKE_BACKUPS = (".bak", ".orig")
 VARIABLES = _matcher("variables")
+TOOL_VARIABLES = _matcher("tool_variables")
 LIBRARY_SETTINGS = _matcher("library_settings")
 SESSION_VARIABLES = _matcher("session_variables")
 NETWORK_READERS = _matcher("network_readers")

@@ -56,7 +56,7 @@ EXTRA_DIST = $(ASSETS) $(WATCH_FILES) \
 	bench/crowd.py bench/equivalences.py bench/growth.py bench/launch.py bench/run bench/width.py \
 	tests/deploy tests/docs tests/formats tests/fuzz tests/load tests/page tests/resilience \
 	tests/programs tests/support/python tests/support/suite.py tests/support/tools-env \
-	tests/support/s3_server.py \
+	tests/support/pytest tests/support/s3_server.py tests/support/trainers-env \
 	tests/suites tests/vectors tests/api/conformance.py tests/api/export-1.jsonl \
 	tests/api/export-1-merged.jsonl \
 	tests/api/openlineage.py tests/compat/random_messages.py tests/compat/three.proto \

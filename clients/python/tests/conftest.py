@@ -20,6 +20,7 @@ from expid.inputs.watcher import watcher
 
 TOKEN = "the-admin-token-of-the-tests-0123456789"
 PROGRAM = os.environ["EXPID_PROGRAM"]
+SOURCE = Path(os.environ["EXPID_SOURCE"])
 
 
 def until(condition, seconds=60):

@@ -5,13 +5,14 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from conftest import SOURCE
 
 import expid
 
 
 def test_every_documented_call_has_a_method():
     source = "".join(Path(m.__file__).read_text() for m in (expid.client, expid.calls))
-    page = (Path(__file__).parents[3] / "docs/reference/api.md").read_text()
+    page = (SOURCE / "docs/reference/api.md").read_text()
     paths = {re.sub(r"\{\w+\}", "{}", path) for path in re.findall(r"/v1/[\w/{}]+", page)}
     assert len(paths) > 20
     dashboards = {"/v1/activity", "/v1/tickets", "/v1/sessions", "/v1/session"}

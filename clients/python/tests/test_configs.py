@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import cli
+from conftest import SOURCE, cli
 from omegaconf import OmegaConf
 
 import expid
@@ -75,7 +75,7 @@ def test_yaml_has_the_ids_that_the_cli_gives(client, corpus, text):
 
 
 def test_public_configs_have_the_ids_that_the_cli_gives(client, corpus):
-    public = Path(__file__).parents[4] / "shared/public/configs"
+    public = SOURCE.parent / "shared/public/configs"
     if not public.is_dir():
         pytest.skip("the public configs are absent")
     compared = 0

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import SOURCE
 
 import expid
 from expid.inputs.names import Project
@@ -14,7 +15,7 @@ from expid.inputs.watcher import watcher
 from expid.locations import is_present, look, unseen_root, uri_of
 from expid.source import code_digest, read_program
 
-VECTORS = Path(__file__).parents[3] / "tests/vectors"
+VECTORS = SOURCE / "tests/vectors"
 
 
 def vectors(name):

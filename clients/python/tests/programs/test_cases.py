@@ -14,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAM
+from conftest import PROGRAM, SOURCE
 
-CASES = Path(__file__).parents[4] / "tests/programs"
+CASES = SOURCE / "tests/programs"
 
 
 def train(folder, corpus, epochs, environment):

@@ -3,7 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-EXAMPLES = Path(__file__).parents[4] / "examples"
+from conftest import SOURCE
+
+EXAMPLES = SOURCE / "examples"
 
 # An edit, and then what becomes of the cleaning, the encoding, the training and the evaluation.
 EDITS = [

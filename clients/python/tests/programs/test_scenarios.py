@@ -21,6 +21,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from conftest import SOURCE
 
 HEAD = """\
 import argparse, csv, glob, json, math, os, random, shutil, subprocess, sys
@@ -74,7 +75,7 @@ def sections(mark, text):
 
 SCENARIOS = {
     name: sections("---", text)
-    for file in sorted((Path(__file__).parents[4] / "tests/programs").glob("*.txt"))
+    for file in sorted((SOURCE / "tests/programs").glob("*.txt"))
     for name, text in sections("===", file.read_text()).items()
 }
 

@@ -7,9 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAM, until
+from conftest import PROGRAM, SOURCE, until
 
-SOURCE = Path(os.environ["EXPID_SOURCE"])
 CONFIG = """
 ClusterName=test
 SlurmctldHost=localhost

@@ -1,15 +1,14 @@
 """Real Optuna studies under `expid.optuna.launch`."""
 
-import os
 import shutil
-from pathlib import Path
 
 import pytest
+from conftest import SOURCE
 from projects import Project
 
 from scripts import Scripts
 
-EXAMPLE = Path(os.environ["EXPID_SOURCE"], "examples/optuna")
+EXAMPLE = SOURCE / "examples/optuna"
 OBJECTIVE = """
 import argparse, functools, json, random
 import optuna

@@ -1,14 +1,14 @@
 """examples/hydra goes from plain Hydra and PyTorch to expid in a few lines, with equal results."""
 
 import difflib
-import os
 import re
 import shutil
-from pathlib import Path
+
+from conftest import SOURCE
 
 from scripts import Scripts
 
-EXAMPLE = Path(os.environ["EXPID_SOURCE"], "examples/hydra")
+EXAMPLE = SOURCE / "examples/hydra"
 
 
 def test_the_diff_has_under_ten_lines():

@@ -162,6 +162,8 @@ static const char *input_text(struct scope *scope, const char *name)
         {"machine:user", "the user's name", 0},
         {"machine:host", "the host's name", 0},
         {"set:", "the presence of the environment variable ", INT_MAX},
+        {"package:", "the presence of the package ", INT_MAX},
+        {"argv:", "the command line, which a module that is imported late may read,", 0},
         {"module:", "the presence of the module ", INT_MAX},
         {"program:", "the presence of the program ", INT_MAX},
         {"settings:", "a setting in ", INT_MAX},

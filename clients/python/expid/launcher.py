@@ -141,7 +141,7 @@ class Run(Attempt):
         taken = [(it["rule"], field_at(it["pointer"])) for it in found["taken"]]
         budgets = [field[1:] for rule, field in taken if rule == "budget"]
         self._finding = flow.check(
-            code.hooked_files() if self._trainer else code.running.files,
+            code.files_to_check(has_trainer=bool(self._trainer)),
             code.running.root,
             budgets[0] if budgets else None,
             self._trainer,

@@ -115,7 +115,12 @@ class Stage(Attempt):
         settings = node["config"] if config is None else config
         running = code.running
         finding = flow.check(
-            running.files, running.root, None, config=settings, corpus=self.corpus, stage=self.node
+            code.files_to_check(),
+            running.root,
+            None,
+            config=settings,
+            corpus=self.corpus,
+            stage=self.node,
         )
         self._finding = finding
         self._ignored.warn({**settings, "corpus": None, "code": code.value(finding.options)})

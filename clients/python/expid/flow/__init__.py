@@ -95,7 +95,7 @@ def check(
         orders = itertools.chain(orders, *sections)
     inputs = details.of_orders([*options.orders.items(), *orders])
     inputs |= details.of_fields(values, {*cleared_fields} & {*options.demand.computed_fields})
-    inputs |= {} if trainer else details.of_ones(values, budgets)
+    inputs |= {} if trainer else details.of_types(values, options.demand.typed_fields, budgets)
     own_files = set(sources)
 
     def is_in_loop() -> bool:

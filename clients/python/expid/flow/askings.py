@@ -31,6 +31,7 @@ _OF_PLACEMENT = re.compile(
     r".*(RANK|PROCID|LOCALID|NODE(ID|LIST|FILE)|HOSTS|_ADDR|_PORT|_IP|DEVICE.*|GPUS|RESTART_COUNT"
     r"|_TIME|TMP|TMPDIR|TEMP|SCRATCH)|(EXPID|TORCHELASTIC|NCCL|PMIX|GLOO)_.*"
 )
+_OF_THE_SUBMISSION = ("SLURM_SUBMIT_DIR", "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION")
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS")
 _WITHOUT_COMMIT = {"git", "rev-parse", "--show-toplevel", "branch", "--show-current"}
 _OF_THE_TREE = {"status", "diff", "diff-index", "ls-files", "grep", "--dirty"}
@@ -131,8 +132,11 @@ def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
         for name, variable in root.children.items() if root.channel == ENVIRONMENT else ():
             is_job = str(name).endswith(("JOB_ID", "JOBID"))
             is_device = str(name).endswith("_VISIBLE_DEVICES")
-            if (is_job and not given.isdisjoint(variable.nodes)) or (
-                is_device and _is_number_among(variable, beyond_placement)
+            is_place = str(name) in _OF_THE_SUBMISSION
+            if (
+                (is_job and not given.isdisjoint(variable.nodes))
+                or (is_device and _is_number_among(variable, beyond_placement))
+                or (is_place and not beyond_placement.isdisjoint(variable.nodes))
             ):
                 yield f"env:{name}"
             elif VARIABLES.match(str(name)) and not _OF_PLACEMENT.fullmatch(str(name)):

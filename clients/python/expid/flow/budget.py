@@ -7,7 +7,7 @@ from .graph import Node
 from .loops import NotProved
 from .program import Program
 from .reading import Reading
-from .spread import Form, Origins, Spread
+from .spread import Form, Origins, Spread, origins
 from .summary import COMMAND_LINE, FILE
 from .things import REST, Opaque
 
@@ -56,6 +56,12 @@ def _spread_from_file(reading: Reading, source: Source, spread: Spread) -> None:
                 spread.start(each.nodes if is_budget else [each.field(REST)], Form.SAME)
     reads = [read for read in reading.program.reads if source.root in read.content.things]
     spread.start(reading.disk.mentions(reads), Form.PLACE)
+    # A package that is given the option which names the file can read the budget there too.
+    options = (it for read in reads for it in origins(read.path).sources() if it.channel != FILE)
+    paths = Spread()
+    paths.start([node for it in options if it.path for node in it.nodes], Form.PLACE)
+    given = reading.program.given_to_foreign
+    spread.start([it for it in given if (Form.PLACE, False) in paths.marks.get(it, ())], Form.PLACE)
 
 
 def _repeated(program: Program, found: Origins) -> list[Node]:

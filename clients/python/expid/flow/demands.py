@@ -70,6 +70,7 @@ class Demands:
         # Code that is evaluated may read the command line in a way of its own.
         is_read = any(root.channel == COMMAND_LINE for root in roots)
         summary.reads_command_line = is_read and not self.program.is_reflective
+        summary.own_flags = self._own_flags()
         summary.budget_flags = {
             str(each.path[-1]) for each in sources if each.channel == COMMAND_LINE and each.path
         }
@@ -191,6 +192,7 @@ class Demands:
                 for field in self._config_fields
                 if field[-1].endswith(("name", "dir")) and self._is_computed_with(field, needs)
             ],
+            self._typed_fields(needs),
             self._idle_flags(touched, whole),
             any(root.reader == "argv" and root.fields.get(SHAPE) in needs.nodes for root in roots),
             {
@@ -231,6 +233,21 @@ class Demands:
                     seen.add(target)
                     reached.append(target)
         return not uses.isdisjoint(seen)
+
+    def _typed_fields(self, needs: Needs) -> list[Field]:
+        asked = (value for value, answer in self.program.typed if answer in needs.nodes)
+        same = origins(self.program.union(*asked)).same.keys()
+        return [
+            it for it in self._config_fields if same and same & origins(self.nodes[it]).same.keys()
+        ]
+
+    def _own_flags(self) -> set[str] | None:
+        """A program that does not refuse unknown flags may leave them for a package."""
+        roots = {it.reader: it for it in self.program.roots.values() if it.channel == COMMAND_LINE}
+        is_lenient = roots.keys() == {"argv"} or "rest" in roots
+        if not (is_lenient and self.program.foreign.nodes):
+            return None
+        return {flag for root in roots.values() for flag in root.flags}
 
     def _idle_flags(self, touched: set[Source], whole: set[Source]) -> dict[str, int]:
         readers = [root for root in self.program.roots.values() if root.channel == COMMAND_LINE]

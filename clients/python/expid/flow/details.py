@@ -59,7 +59,7 @@ def _is_order_kept(name: str, own: Iterable[str]) -> bool:
 def digest_among(own: Mapping[str, str], name: str) -> str | None:
     """For a name in another launch's record. `own` are those that this launch would record."""
     kind, _, place = name.partition(":")
-    if kind in ("int", "float"):  # Any value but 1 is told apart by the ID, or is ignored.
+    if kind in ("int", "float"):  # Another value is told apart by the ID, or is ignored.
         other = "float" if kind == "int" else "int"
         return other if f"{other}:{place}" in own else kind
     if kind == "keys" and name.endswith('"]'):
@@ -72,8 +72,10 @@ def of_fields(values: Mapping[Field, object], fields: Iterable[Field]) -> dict[s
     return {f"field:{_name(field)}": _digest(values.get(field)) for field in fields}
 
 
-def of_ones(values: Mapping[Field, object], budgets: Collection[Field]) -> dict[str, str]:
-    """Programs take 1 for a count of one, and 1.0 for the whole."""
-    ones = (it for it in values if values[it] == 1 and it not in budgets)
-    kinds = {field: type(values[field]).__name__ for field in ones}
+def of_types(
+    values: Mapping[Field, object], typed: Collection[Field], budgets: Collection[Field]
+) -> dict[str, str]:
+    """Packages take 1 for a count of one, and 1.0 for the whole. The program tests `typed`."""
+    told = (it for it in values if (values[it] == 1 or it in typed) and it not in budgets)
+    kinds = {field: type(values[field]).__name__ for field in told}
     return {f"{kind}:{_name(it)}": kind for it, kind in kinds.items() if kind in ("int", "float")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import functools
 import re
@@ -313,9 +314,16 @@ def _type(call: Call) -> None:
         call_outside(call)
         return
     call.positional[0].affect(call.result, Step.PRESENCE, call.site)
+    program.typed.append((call.positional[0], call.result))
     call.positional[0].watch(
         lambda thing: call.result.add(thing.kind if isinstance(thing, Instance) else program.opaque)
     )
+
+
+def _isinstance(call: Call) -> None:
+    call.site.derive(Step.PRESENCE, *call.arguments()).copy_to(call.result)
+    if call.tree and re.search(r"\b(int|float)\b", "".join(map(ast.unparse, call.tree.args[1:]))):
+        call.site.program.typed.append((call.argument(0), call.result))
 
 
 def _getenv(call: Call) -> None:
@@ -434,7 +442,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
     ("int|float", _number),
     ("range", _range),
     ("len", _giving(lambda call: shape(call.argument(0), call.site))),
-    ("isinstance|callable", _giving(lambda c: c.site.derive(Step.PRESENCE, *c.arguments()))),
+    ("isinstance|callable", _isinstance),
     (r"list|tuple|set|frozenset|sorted|reversed|collections\.deque", _collection),
     ("zip", _zip),
     (r"itertools\.product", _product),

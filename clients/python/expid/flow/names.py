@@ -115,6 +115,7 @@ OUTPUT_KEYWORDS = _words("""
 # A function that is called so reads from such a place.
 FETCHING = re.compile(r"(?:.*[._])?(load|read|get|from|restore|open|find|fetch)(_\w+)?")
 
+IN_PLACE_KEYWORDS = _words("inplace out")
 DEVICE_KEYWORDS = _words("device device_id device_ids output_device map_location pin_memory")
 
 # Bases of the program's classes.

@@ -75,11 +75,25 @@ class Options:
         # If the program does not read its command line, a package has.
         if COMMAND_LINE in lost or (_arguments() and not self._summary.reads_command_line):
             self.counted["argv"] = self._command_line()
+        elif flags := self._flags_for_packages():
+            self.counted["argv for packages"] = counted_form("argv", flags)
         if STUDY in lost:  # Nothing tells what the study said, so this launch is like no other.
             self.counted["answer of the study"] = secrets.token_hex()
         if demand.counts_arguments:
             self.counted["len(argv)"] = len(sys.argv)
         return FILE not in lost
+
+    def _flags_for_packages(self) -> list[str]:
+        """Those that the program has not declared and the config lacks, with their values."""
+        own, words, is_other = self._summary.own_flags, [], False
+        for word in _arguments() if own is not None else ():
+            if word.startswith("--"):
+                flag = word.partition("=")[0]
+                name = flag[2:].replace("-", "_").rpartition(".")[2]
+                is_other = not (flag in (own or ()) or name in self._by_name or name in _DEVICES)
+            words += [word] if is_other else []
+            is_other &= word.startswith("--") and "=" not in word
+        return words
 
     def _is_touched(self, each: Input) -> bool:
         inner = each.children.values()

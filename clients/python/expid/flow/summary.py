@@ -112,6 +112,7 @@ class Demand:
     iterated: set[Input]  # those of which the order of the keys is needed
     iterated_fields: list[Field]  # the same, in the config
     computed_fields: list[Field]  # the names and directories from which something is worked out
+    typed_fields: list[Field]  # those that it may tell apart by their types, as 2 from 2.0
     idle_flags: dict[str, int]  # those that it does not need, each with its number of words
     counts_arguments: bool  # whether the length of the command line matters
     beyond_placement: set[int]  # the slots that do more than choose a device
@@ -136,6 +137,8 @@ class Summary:
     locals: dict[int, list[Variable]] = field(default_factory=dict)  # by the depth of their frame
     globals: dict[str, list[Variable]] = field(default_factory=dict)  # by their module's file
     reads_command_line: bool = False
+    # The flags that it knows, if a little-known package may read the others. Otherwise None.
+    own_flags: set[str] | None = None
     budget_flags: set[str] = field(default_factory=set)  # its names on the command line
     renamings: list[tuple[str, str]] = field(default_factory=list)  # an option, and its setting
     position: dict[str, object] = field(default_factory=dict)  # which launch of the source this is

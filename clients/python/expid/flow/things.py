@@ -230,6 +230,7 @@ class Foreign(Thing):
         call.result.add(self)
         for node in call.arguments():
             call.site.reveal(node)
+            self.program.given_to_foreign.append(node)
         # Nothing says that it only writes there.
         places = (node for name, node in call.keywords.items() if name in names.OUTPUT_KEYWORDS)
         self.program.recorded += ((node, call.site) for node in places)
@@ -435,7 +436,10 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
     site, program = call.site, call.site.program
     if name in names.ASKINGS:
         program.askings.append((names.ASKINGS[name], call.result))
-    if name in names.TEXT_METHODS:
+    if not names.IN_PLACE_KEYWORDS.isdisjoint(call.keywords):  # as in `table.replace(inplace=True)`
+        site.escape(receiver)
+        call_outside(call)
+    elif name in names.TEXT_METHODS:
         compute(call, Step.TEXT, receiver)
     elif name in names.PURE_METHODS:
         compute(call, Step.COMPUTE, receiver)

@@ -81,7 +81,9 @@ def _tool_at_work(frame: FrameType | None) -> str | None:
     return None
 
 
-def find_caller(is_reading_data: bool = False, through_fsspec: bool = False) -> Caller | None:
+def find_caller(
+    is_reading_data: bool = False, through_fsspec: bool = False, is_resolving: bool = False
+) -> Caller | None:
     """None if the call is expid's own, or cannot matter to a training."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_code.co_filename.startswith(_WATCHER):
@@ -93,7 +95,7 @@ def find_caller(is_reading_data: bool = False, through_fsspec: bool = False) -> 
         if module in _BYSTANDERS or (module in _BYSTANDERS_BUT_FOR_DATA and not is_reading_data):
             return None
         if file.startswith(("<frozen ", STANDARD_LIBRARY)) and "-packages/" not in file:
-            if code.co_name in _BYSTANDING_FUNCTIONS:
+            if code.co_name in _BYSTANDING_FUNCTIONS and not is_resolving:
                 return None
         elif file.startswith(CLIENT) and code.co_qualname != "Caller.load":
             return None

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 ABSENT, DIRECTORY, SPECIAL, CHANGED = "absent", "directory", "special", "changed"
 PIPE = "pipe"
+COMMAND = "command"  # the state of something unseen, if it is a subprocess
 
 Kind = Literal[
     "read",  # opened a file to read it, or tried to

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from ..source.project import ancestors, is_within
 from ..source.uncounted import LIKE_LOGS, NOT_CODE
-from .events import ABSENT, CHANGED, DIRECTORY, Event, is_file, size_in
+from .events import ABSENT, CHANGED, COMMAND, DIRECTORY, Event, is_file, size_in
 
 _LARGEST_COUNTER = 64  # bytes
 
@@ -38,6 +38,7 @@ class History:
         self.modules: set[str] = set()  # that the program's own code has looked for
         self.temporary: set[str] = set()
         self.unseen: set[str] = set()
+        self.has_run_command = False  # whose reads are unseen
         self._written_in: set[str] = set()
         self._appended: set[str] = set()
         self._above_root = set(ancestors(root))
@@ -73,6 +74,7 @@ class History:
                     self.modules.add(event.path)
                 case "unseen":
                     self.unseen.add(event.path)
+                    self.has_run_command |= event.state == COMMAND
 
     def _wrote(self, event: Event) -> None:
         old = self.writes.get(event.path)
@@ -126,8 +128,9 @@ class History:
         """Whether a probe or a listing only prepared for writing."""
         path, made = look.path, self.made.get(look.path)
         parts = os.path.relpath(path, self.root).split("/")
-        # Data may be named like a log, as the output of a simulation is.
-        may_be_data = path.endswith(LIKE_LOGS) and path not in self.writes and path not in logs
+        # Data may be named like a log, or lie in the directory of an earlier run's logger.
+        may_be_data = path.endswith(LIKE_LOGS) or not NOT_CODE.match(parts[-1])
+        may_be_data &= path not in self.writes and path not in logs
         is_own_look = look.line and (look.kind == "list" or may_be_data)
         if not is_own_look and any(map(NOT_CODE.match, parts)):
             return True

@@ -28,7 +28,7 @@ from .named import Named
 from .names import Project, is_uncounted, relative_name, split
 from .natives import natives
 from .objects import Objects, by_prefix
-from .places import is_installed, is_tool_state, place_of
+from .places import is_installed, is_tool_state, place_of, shared_places
 from .sought import sought, sought_digest
 from .spool import Spool
 from .surroundings import Surroundings
@@ -93,11 +93,19 @@ class Ledger:
         self.config_digest = digest_of(sorted(map(digest_of, latest)))
         self._left_digest = digest_of(sorted(digest_of(remainder.left) for remainder in latest))
         self._supply = Supply(config_files.field_names(), latest)
-        self._other_budgets = {
-            path: self.digest(f"budget:{path}")
+        self._budgets = {path: self.digest(f"budget:{path}") for path in self._remainders}
+        self._with_other_budgets = {
+            path
             for path in self._remainders
             if not all(is_own for _, _, is_own in config_files.budgets(path))
         }
+        self._source_texts = self._texts_of_source()
+
+    def _texts_of_source(self) -> dict[str, str]:
+        """Comments and layout count for a program that reads its own source."""
+        files = self._code.counted.files if any(it.reads_source for it in self._summaries) else ()
+        names = (relative_name(file, self.project.root) for file in files)
+        return {name: self.project.digest(name) or CHANGED for name in names}
 
     def _catch_up(self) -> bool:
         """Whether anything has happened since the last call."""
@@ -322,6 +330,24 @@ class Ledger:
         is_wanted = is_file(event.state) or event.kind == "many" or lies_in(path, self._named.found)
         return is_wanted and not is_tool_state(path, root) and not is_installed(path)
 
+    def _around_data(self, looks: list[Event], seen: list[Event]) -> list[Event]:
+        """A library's listings and vain searches count too where it has found data."""
+        root, known = self.project.root, {(it.kind, it.path) for it in seen}
+        others = [it for it in looks if it.kind == "list" or it.state == ABSENT]
+        others = [it for it in others if (it.kind, it.path) not in known]
+        if not others:
+            return []
+        read = {os.path.dirname(it.path) for it in seen if it.kind == "read" and is_file(it.state)}
+        holding = {up for it in read if self._is_lasting(f"{it}/.") for up in ancestors(it)}
+        holding -= {up for it in (root, *shared_places()) for up in ancestors(it)}
+        listed = holding & self._history.listings.keys()
+        return [
+            it
+            for it in others
+            if it.path in listed
+            or os.path.dirname(it.path) in (listed if it.kind == "list" else read & holding)
+        ]
+
     def _names_of(self, event: Event) -> list[str]:
         """A path moves with the checkout, unless an absolute string or a variable places it."""
         root, path = self.project.root, event.path
@@ -339,7 +365,9 @@ class Ledger:
     def _events(self) -> list[Event]:
         """All that may have been read, whether or not it was seen."""
         history, named = self._history, self._named
-        seen = [*filter(self._counts_outside, history.counted(self._outputs, named.written))]
+        looks = list(history.counted(self._outputs, named.written))
+        seen = [*filter(self._counts_outside, looks)]
+        seen += self._around_data(looks, seen)
         for listing in [it for it in seen if it.kind == "list" and it.line]:
             if listing.path != self.project.root and not lies_in(listing.path, self._outputs):
                 seen += named.unread_in(listing, history)
@@ -400,17 +428,14 @@ class Ledger:
         for path in self._sought:
             if path not in history.writes and path not in history.looks:
                 inputs[f"sought:{relative_name(path, self.project.root)}"] = ABSENT
-        for link in (it for it in history.links if is_within(it, self.project.root)):
-            name = f"link:{relative_name(link, self.project.root)}"
-            if not is_uncounted(name) and link not in history.writes:
-                inputs[name] = history.links[link].digest or CHANGED
+        inputs |= dict(self._links())
         for path, look in history.looks.items():
             if path.endswith("/.env") and look.kind == "read":
                 name = f"dotenv:{relative_name(path, self.project.root)}"
                 inputs[name] = (state_of(path) == look.state and self.digest(name)) or CHANGED
         if self._remainders:
             inputs |= {"config:": self._left_digest, **self._supply.inputs()}
-        if any(summary.reads_stdin for summary in self._summaries):
+        if self._reads_stdin():
             inputs["stdin:"] = self.project.digest("stdin:") or CHANGED
         events = self._trees.gather(events, self._outputs | self.results)
         for event in events:
@@ -429,11 +454,39 @@ class Ledger:
         self._inputs = inputs
         return inputs | self._unfiled(), self._stages_read
 
+    def _reads_stdin(self) -> bool:
+        opens_dash = any(it.opens_dash for it in self._summaries) and "-" in self._named.texts()
+        return opens_dash or any(summary.reads_stdin for summary in self._summaries)
+
+    def _links(self) -> Iterator[tuple[str, str]]:
+        """Outside the project, those count that the program's own code has followed to data."""
+        root, history = self.project.root, self._history
+        places = {up for it in (root, *shared_places(), *self._outputs) for up in ancestors(it)}
+        for link, event in history.links.items():
+            if is_within(link, root):
+                name = f"link:{relative_name(link, root)}"
+            elif (
+                event.line
+                and places.isdisjoint((link, self._resolved(link)))
+                and self._is_lasting(link)
+                and not lies_in(link, history.temporary)
+            ):
+                name = f"link:{link}"
+            else:
+                continue
+            if not is_uncounted(name) and link not in history.writes:
+                yield name, event.digest or CHANGED
+
+    def _is_lasting(self, path: str) -> bool:
+        """Whether a path outside the project is in no cache and no scratch space."""
+        place = place_of(path, self.project.root)
+        return not place or (place[0] == "HOME" and not place[1].startswith(".cache/"))
+
     def _unfiled(self) -> dict[str, str]:
         """The inputs that are no files."""
         inputs = {f"network:{host}": self._fetched_from(host) for host in self._hosts()}
         inputs |= self._surroundings.inputs(self._summaries, self._named.texts)
-        return inputs | self._code.inputs()
+        return inputs | self._code.inputs() | self._source_texts
 
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:
         if event.kind == "object":
@@ -461,5 +514,8 @@ class Ledger:
                 continue
             if digest := self._remainders[event.path]:
                 yield f"config:{name}", digest
-            if digest := self._other_budgets.get(event.path):
+            # Code that the check has not read may take the budget from the file.
+            is_unchecked = self._history.has_run_command or self._modules.has_unchecked
+            is_counted = is_unchecked or event.path in self._with_other_budgets
+            if is_counted and (digest := self._budgets[event.path]):
                 yield f"budget:{name}", digest

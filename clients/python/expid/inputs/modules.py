@@ -12,7 +12,8 @@ from ..content import AnyPath, cache_directory, file_digest
 from ..errors import ConfigError
 from ..flow import Finding
 from ..source import Program, SourceError, find_root, read_program
-from ..source.program import is_label, value_digest
+from ..source.program import counts_unnamed, is_label, value_digest
+from ..source.project import is_within
 from ..source.summary import REPORTERS, Summary, summarize
 from .config_files import digest_of
 from .events import ABSENT, CHANGED, Event, state_of
@@ -20,7 +21,7 @@ from .history import History, lies_in
 from .names import Project, digest_of_settings, relative_name
 from .pickled import describe_pickled
 from .places import is_installed
-from .variables import installed_among, is_setting, prefixes_of_libraries
+from .variables import SHELL, installed_among, is_setting, prefixes_of_libraries
 from .watcher import watcher
 
 Parts = AnyPath | Iterable[AnyPath]
@@ -109,18 +110,38 @@ class Code:
     # The inputs that only the check of the program knows, as they are at the time of the call.
     inputs: Callable[[], dict[str, str]] = dict
     asked: set[str] | None = None  # as in a finding
+    checked: set[str] = field(default_factory=set)  # the files that the check has read
 
     def take(self, finding: Finding) -> None:
         self.origins, self.inputs, self.asked = finding.origins, finding.inputs, finding.asked
 
-    def hooked_files(self) -> set[str]:
-        """The source that a trainer may call: also the modules that only a config names."""
+    def files_to_check(self, has_trainer: bool = False) -> set[str]:
+        """With the modules that only a config names, if a trainer calls them or they look back."""
         script = getattr(sys.modules.get("__main__"), "__file__", None)
-        return {*self.running.files, *(loaded_files() if _is_own(script) else ())}
+        others = loaded_files().difference(self.running.files) if _is_own(script) else set()
+        if not has_trainer and (back := self.looking_back(others)):
+            others = back | {it for it in others if is_within(it, self.running.root)}
+        elif not has_trainer:
+            others = set()
+        self.checked = {*self.running.files, *others}
+        return self.checked
+
+    def looking_back(self, files: Iterable[str]) -> set[str]:
+        """Those that may take a setting from the command line or from the running program."""
+        own = set(self.running.files)
+        tops = {name.partition(".")[0] for name, file in _loaded_modules() if file in own}
+
+        def looks_back(file: str) -> bool:
+            summary = summarize(file, str(cache_directory()))
+            names = tops | ({""} if is_within(file, self.running.root) else set())  # relative ones
+            imported = (it.partition(".")[0] for it in summary.imports)
+            return summary.reads_arguments or not names.isdisjoint(imported)
+
+        return {it for it in files if it.endswith(".py") and os.path.isfile(it) and looks_back(it)}
 
     def own_rank(self) -> dict[str, object]:
         """Tasks that form no group are separate trainings, which a rank may tell apart."""
-        if "MASTER_ADDR" in os.environ:
+        if {"MASTER_ADDR", "WORLD_SIZE"} <= os.environ.keys():
             return {}
         read = {name for summary in self.running.summaries.values() for name in summary.variables}
         ranks = (name for name in read if name.endswith(("RANK", "_PROCID", "_LOCALID", "_NODEID")))
@@ -155,12 +176,14 @@ class RunTimeModules:
         self._code, self._project = code, project
         self._variables = dict(os.environ)
         self._environment = project.digest("env:*") or CHANGED
+        self._arguments = project.digest("argv:") or CHANGED
         self._states = {file: state_of(file) for file in code.counted.digests}
         self._time = time.time_ns()
         self._known = set(code.counted.digests)
         self._inputs: dict[str, str] = {}
         self._search_path, self._imported = sys.path[:], set(sys.modules)
         self.programs: list[Program] = []  # all that have been found
+        self.has_unchecked = False  # whether some may read the budget or an option unnoticed
         # A label is the user's word for the code, but not for its variables.
         if code.running is not code.counted:
             self._add_variables_of(code.running)
@@ -169,7 +192,10 @@ class RunTimeModules:
         return f"code:{relative_name(file, self._project.root)}"
 
     def add_variables(self, names: Iterable[str]) -> None:
-        for name in set(names) - self._code.origins:
+        self._add_values(set(names) - self._code.origins)
+
+    def _add_values(self, names: Iterable[str]) -> None:
+        for name in names:
             value = self._variables.get(name)
             self._inputs[f"env:{name}"] = ABSENT if value is None else value_digest(value)
 
@@ -178,7 +204,9 @@ class RunTimeModules:
     ) -> None:
         """Those that it reads in compiled code, or before the watcher began, bear its name."""
         packages = set(installed_among(name for it in summaries for name in it.imports))
-        self.add_variables(name for name, by in reads if by in packages and is_setting(name))
+        # The check has not seen what a package or a shell does with one that made the config.
+        self._add_values(name for name, by in reads if by in packages and is_setting(name))
+        self._add_values(name for name, by in reads if by == SHELL and counts_unnamed(name))
         for start in (*(f"{it.upper()}_" for it in packages), *prefixes_of_libraries()):
             self._inputs[f"env:{start}*"] = digest_of_settings(self._variables, start)
 
@@ -218,6 +246,11 @@ class RunTimeModules:
                 )
                 self._inputs[self._name(file)] = digest or CHANGED
             self._known |= new | program.digests.keys()
+            if self._code.looking_back((new & history.loads.keys()) - self._code.checked):
+                self.has_unchecked = True
+                self._inputs["argv:"] = self._arguments
+        if self.has_unchecked or history.has_run_command:
+            self._add_values(self._code.origins)
 
     def inputs(self, loads: Mapping[str, Event]) -> dict[str, str]:
         # A module of the ID may have been edited between the launch and a late import.

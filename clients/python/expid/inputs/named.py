@@ -182,7 +182,7 @@ class Named:
 
     def opened_natively(self, history: History, is_config: Callable[[str], bool]) -> list[Event]:
         """The kernel also tells of other jobs, which read source and their own configs."""
-        if not self.may_read_natively:
+        if not (self.may_read_natively or history.has_run_command):
             return []
         if natives.has_missed:
             history.unseen.add("compiled code")

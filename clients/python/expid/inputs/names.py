@@ -11,6 +11,7 @@ import locale
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -205,6 +206,11 @@ class Project:
                     return "present" if os.environ.get(variable) else ABSENT
                 case "module", module:
                     return ABSENT if self._origin(module) == ABSENT else "present"
+                case "package", package:
+                    metadata = importlib.import_module("importlib.metadata")  # It is slow to load.
+                    return "present" if list(metadata.distributions(name=package)) else ABSENT
+                case "argv", "":
+                    return value_digest("\0".join(sys.argv[1:]))
                 case "program", program:
                     return "present" if shutil.which(program) else ABSENT
                 case "env", variable:

@@ -68,6 +68,21 @@ def packages_behind_call(was_absent: Callable[[object], bool]) -> list[str] | No
     return None if frame and is_plain and _drops_result(frame) else packages
 
 
+def line_asking_tracker() -> tuple[str, int] | None:
+    """The program's line, if it has called a tracker to do anything but report."""
+    frame: FrameType | None = sys._getframe()
+    is_asking = False
+    while frame and is_installed(frame.f_code.co_filename):
+        if str(frame.f_globals.get("__name__")).partition(".")[0] in _TRACKERS:
+            if _REPORTS.match(frame.f_code.co_name):
+                return None
+            is_asking = frame.f_back is not None and not is_installed(
+                frame.f_back.f_code.co_filename
+            )
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame and is_asking else None
+
+
 def host_asked_by(words: list[str]) -> str | None:
     """The host from which a command may fetch. Stores are counted by objects.py."""
     options = (it for it in words if it in _MESSAGES or it.startswith("--data") or it == "-d")

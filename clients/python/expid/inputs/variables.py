@@ -13,10 +13,11 @@ from types import FrameType
 from typing import Any
 
 from ..source.program import counts_unnamed
-from ..source.uncounted import NETWORK_SAFE_PACKAGES
+from ..source.uncounted import NETWORK_SAFE_PACKAGES, TOOL_VARIABLES
 from .places import is_installed
 
-_KNOWN_PACKAGES = {
+SHELL = "a shell"  # in the place of a package, for a variable that a command expands
+KNOWN_PACKAGES = {
     *sys.stdlib_module_names,
     *NETWORK_SAFE_PACKAGES,
     *("expid", "numpy", "scipy", "pandas", "pyarrow", "polars", "matplotlib", "PIL", "cv2", "h5py"),
@@ -41,12 +42,22 @@ LIBRARY_PREFIXES = {
 }
 # These say where things are and how much to print.
 _NO_SETTING = re.compile(
-    r"(?i)(LD_\w+_|PYTHON)?PATH|(.*_)?(HOME|PROXY|CACHE\w*|LOG\w*|VERBOS\w+|COLOR\w*)|LANG\w*|LC_.*"
+    r"(?i)(LD_\w+_|PYTHON)?PATH|((HF|TORCH|CUDA|ROCM|JAVA)_)?HOME|LANG(UAGE)?|LC_.*"
+    r"|(.*_)?(PROXY|CACHE(_?(DIR|HOME|PATH|ROOT))?|VERBOS\w+|(CLI)?COLORS?(_FORCE)?)"
+    r"|(.*_)?LOG(S|GING)?(_?(LEVEL|DIR|FILE|PATH|FORMAT))?"
 )
 
 
 def is_setting(name: str) -> bool:
     return counts_unnamed(name) and not _NO_SETTING.fullmatch(name)
+
+
+def settings_now() -> dict[str, str]:
+    """The environment, less what libraries note in it for themselves."""
+    variables = os.environ.copy().items()
+    return {
+        name: it for name, it in variables if is_setting(name) and not TOOL_VARIABLES.match(name)
+    }
 
 
 def prefixes_of_libraries() -> list[str]:
@@ -58,7 +69,7 @@ def _packages_behind(frame: FrameType | None) -> Iterator[str]:
     while frame:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         if package not in sys.stdlib_module_names:
-            if package in _KNOWN_PACKAGES:
+            if package in KNOWN_PACKAGES:
                 return
             yield package
         frame = frame.f_back
@@ -80,7 +91,7 @@ def watch(note: Callable[[str, str], None]) -> None:
 
 def installed_among(imports: Iterable[str]) -> Iterator[str]:
     """The packages that the program has imported, and whose variables are not known."""
-    for name in {it.partition(".")[0] for it in imports} - _KNOWN_PACKAGES:
+    for name in {it.partition(".")[0] for it in imports} - KNOWN_PACKAGES:
         file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
         if isinstance(file, str) and is_installed(file):
             yield name

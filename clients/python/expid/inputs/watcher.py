@@ -13,6 +13,7 @@ history.py decides later what they mean.
 import atexit
 import contextlib
 import functools
+import glob
 import http.client
 import multiprocessing
 import os
@@ -27,17 +28,28 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..source.project import find_root
+from ..source.project import ancestors, find_root
 from ..storage import is_own_call
 from . import network, spool, variables
 from .callers import Caller, find_caller, reads_nothing, reads_only_arguments, words_of
-from .events import ABSENT, DIRECTORY, MANY, Event, Kind, digest_if_small, is_file, state_of
+from .events import (
+    ABSENT,
+    COMMAND,
+    DIRECTORY,
+    MANY,
+    Event,
+    Kind,
+    digest_if_small,
+    is_file,
+    state_of,
+)
 from .natives import natives
 from .places import absolute, is_installed, is_system, shared_places
 from .sockets import Sockets, host_of
 from .stores import Stores, is_explained
 
 _DIGESTED_AT_ONCE = 2000
+_HEADERS = ("Content-Length", "ETag", "Last-Modified")  # which stand for a body that is not sent
 _SQLITE_URI = re.compile(r"^file:(?://)?([^?]*).*")
 
 
@@ -60,6 +72,7 @@ class Watcher:
         self._noted: dict[tuple[Kind, str], str] = {}
         self._variables: set[tuple[str, str]] = set()
         self._files_in: Counter[str] = Counter()
+        self._links: set[str] = set()  # that this process has made
         self._place: tuple[str, str] | None = None
         self._first_period = 0
         self._inherited = {fd for fd in (0, *range(3, 256)) if _is_inherited(fd)}
@@ -127,6 +140,8 @@ class Watcher:
         if is_system(text) or text.endswith(".pyc") or is_system(path := absolute(text)):
             return
         directory, is_look = os.path.dirname(path), kind in ("read", "probe")
+        if self._links and kind in ("read", "list"):
+            self._note_behind_link(kind, path)
         if is_look and ("many", directory) in self._noted:
             return
         if self.is_own_use(kind, path):
@@ -135,12 +150,14 @@ class Watcher:
         if self._noted.get((kind, path)) == state:
             return
         caller = (
-            Caller(None)
+            find_caller(is_resolving=True) or Caller(None)
             if kind == "link"
             else find_caller(is_reading_data=kind == "read" and not path.endswith(".py"))
         )
         if caller is None and (is_look or kind == "list"):
             return
+        if kind == "list" and caller and not caller.line:  # as when it searches its earlier runs
+            caller = caller._replace(line=network.line_asking_tracker())
         is_own_look = caller and caller.line and is_look and is_file(state)
         if is_own_look and directory not in shared_places():
             natives.extend_to(directory)
@@ -236,12 +253,28 @@ class Watcher:
             for word in filter(os.path.isdir, words[1:-1]):
                 self._note("many", word)
         elif not caller.starts_only_tools:
-            self.add(Event("unseen", os.path.basename(words[0]), period=self.period))
+            self.add(Event("unseen", os.path.basename(words[0]), COMMAND, period=self.period))
             for prepare in self.before_unseen[:]:
                 prepare()
         for word in words:
-            if os.path.isfile(path := word.rpartition("=")[2]):
-                self._note("probe", path)
+            self._given_to_command(word)
+
+    def _given_to_command(self, word: str) -> None:
+        """A shell may expand the word, and so may the command."""
+        for name in re.findall(r"\$\{?([A-Za-z_]\w*)", word):
+            self._asked_for(name, variables.SHELL)
+        text = os.path.expanduser(os.path.expandvars(word.rpartition("=")[2]))
+        paths = glob.glob(text) if "*" in text and "/" in text else []
+        for directory in {*map(os.path.dirname, paths)} - shared_places():
+            self._note("list", directory)
+        for path in filter(os.path.isfile, [text, *paths]):
+            self._note("probe", path)
+
+    def _note_behind_link(self, kind: Kind, path: str) -> None:
+        """A link that the program has made may lie where nothing counts, as in scratch space."""
+        link = next((up for up in ancestors(path) if up in self._links), None)
+        if link and os.path.islink(link) and (real := os.path.realpath(path)) != path:
+            self._note(kind, real)
 
     def _was_absent(self, path: Any) -> bool:
         return bool(path) and self._noted.get(("probe", absolute(os.fsdecode(path)))) == ABSENT
@@ -261,7 +294,9 @@ class Watcher:
             self.add(event)
             response.fp = network.Body(response.fp, lambda it: self.add(event._replace(digest=it)))
         else:
-            self.add(event._replace(digest=f"status {response.status}"))
+            told = map(response.getheader, _HEADERS if response._method == "HEAD" else ())
+            digest = " ".join([f"status {response.status}", *filter(None, told)])
+            self.add(event._replace(digest=digest))
 
     def _watch_http(self) -> None:
         """No audit event tells of an answer, and one connection may bring many."""
@@ -355,6 +390,7 @@ class Watcher:
             "os.mkdir": lambda path, *rest: note("mkdir", path),
             "os.remove": lambda path, at: note("write", path) if at == -1 else None,
             "shutil.copyfile": self._copied,
+            "os.symlink": lambda source, link, at: self._links.add(absolute(os.fsdecode(link))),
             "os.rename": self._moved,
             "tempfile.mkstemp": lambda path: note("temporary", path),
             "tempfile.mkdtemp": lambda path: note("temporary", path),

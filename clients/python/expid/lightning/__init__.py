@@ -170,7 +170,11 @@ class Describe(pl.Callback):  # type: ignore[misc, unused-ignore]
         code = find_code("any label", None)
         budget = ("trainer", "max_epochs" if config["trainer"]["max_epochs"] else "max_steps")
         finding = flow.check(
-            code.hooked_files(), code.running.root, budget, "lightning", config=config
+            code.files_to_check(has_trainer=True),
+            code.running.root,
+            budget,
+            "lightning",
+            config=config,
         )
         options = {f"--{name}": digest_of(value) for name, value in finding.options.items()}
         if trainer.is_global_zero:

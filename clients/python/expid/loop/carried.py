@@ -27,6 +27,7 @@ _SETTING = {
     *("putenv", "chdir", "setcontext", "set_default_dtype", "set_default_device"),
     *("set_float32_matmul_precision", "use_deterministic_algorithms"),
 }
+_SELECTING = {"filter", "where", "nonzero", "flatnonzero", "argwhere", "masked_select", "query"}
 _PROGRESS_BARS = {"tqdm", "track", "progress_bar"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
@@ -43,6 +44,24 @@ def _variable(node: ast.AST) -> str | None:
     if isinstance(node, ast.Name):
         return "self" if node.id == "super" else node.id
     return None
+
+
+def _last_key(node: ast.AST) -> object:
+    """`c`, for each of `c`, `a.c` and `a["c"]`."""
+    match node:
+        case ast.Name(key) | ast.Attribute(_, key) | ast.Subscript(_, ast.Constant(key)):
+            return key
+    return None
+
+
+def _selects(node: ast.AST) -> bool:
+    """Whether it picks some of a collection's items, and so perhaps none."""
+    match node:
+        case ast.comprehension(ifs=[_, *_]) | ast.List([]):
+            return True
+        case ast.Subscript(_, index):
+            return any(isinstance(it, ast.Compare) for it in ast.walk(index))
+    return _called(node) in _SELECTING
 
 
 def _reads(node: ast.AST) -> Iterator[ast.expr]:
@@ -339,6 +358,23 @@ class LoopSource:
         """Whether a turn may use the value that the turn before it left."""
         return name in self._read_first
 
+    def only_tests(self, name: str) -> bool:
+        """Whether the file uses the set of this name, and in no way that could show its order."""
+
+        def is_safe(use: ast.AST) -> bool:
+            match parent := self._parents[use]:
+                case ast.Compare():
+                    return True
+                case ast.Attribute(_, method):
+                    return method in ("add", "discard", "remove", "update", "clear")
+                case ast.keyword():
+                    return _called(self._parents[parent]) == "track"
+            is_read = isinstance(getattr(use, "ctx", None), ast.Load)
+            return not is_read or _called(parent) in ("len", "sorted", "min", "max", "print")
+
+        uses = [it for it in self._parents if _last_key(it) == name]
+        return bool(uses) and all(map(is_safe, uses))
+
     def _around(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:
             yield (node := self._parents[node])
@@ -376,7 +412,16 @@ class LoopSource:
         """A range or a selection that depends on the turn may be. A progress bar's label is not."""
         while isinstance(source, ast.Call) and _called(source) in _PROGRESS_BARS and source.args:
             source = source.args[0]
-        return not _assigned(self._loop.target).isdisjoint(map(_variable, _reads(source)))
+        if not _assigned(self._loop.target).isdisjoint(map(_variable, _reads(source))):
+            return True
+        assignments = [it for it in ast.walk(self._loop) if isinstance(it, ast.Assign)]
+        values = [source]
+        for value in values:  # which grows by what its variables are given in the loop
+            names = set(map(_variable, _reads(value)))
+            values += (
+                it.value for it in assignments if names & _assigned(it) and it.value not in values
+            )
+        return any(_selects(part) for value in values for part in ast.walk(value))
 
     def _scan(self, statements: list[ast.stmt], assigned: set[str]) -> set[str]:
         """Notes what is read before it is assigned, and gives what is surely assigned after."""

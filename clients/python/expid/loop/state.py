@@ -5,12 +5,13 @@ import collections
 import os
 import sys
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from types import FrameType, FunctionType
 from typing import Any
 
 from ..errors import Error
+from ..inputs.variables import settings_now
 from ..inputs.watcher import watcher
 from . import generators
 from .batches import is_loader
@@ -40,6 +41,9 @@ _FILE_IS_STALE = (
 )
 _REPLACED = "another object than the one that is tracked; change it in place"
 _SHARED = "shares its data with another value, which a resume cannot restore; make it a copy"
+_SET_IS_WALKED = (
+    "is a set, whose order a resume cannot restore; use it through sorted(), or use a dict"
+)
 _ADVICE = "pass it to run.track, in a dict if it is a number"
 _REPORT_ADVICE = "keep it in a tracked dict, or log it and use run.metrics"
 
@@ -96,6 +100,18 @@ def _shared_anew(
     return None
 
 
+def _sets_in(name: object, value: Any) -> Iterator[str]:
+    """The name of each set in some data. A restored set may give its items in another order."""
+    if isinstance(value, (set, frozenset)) and len(value) > 1:
+        yield str(name)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _sets_in(key if isinstance(key, str) else name, item)
+    elif isinstance(value, (list, tuple)):
+        for item in (it for it in value if isinstance(it, (set, frozenset, dict, list, tuple))):
+            yield from _sets_in(name, item)
+
+
 def _spelt(path: Path) -> str:
     keys = (key for key in path[2:] if key not in ("_modules", "__class__", "__dict__"))
     return str(path[1]) + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
@@ -121,6 +137,7 @@ class State:
         self._written: set[str] = set()  # in this attempt, or in those that it resumes
         self._written_by_own_code: set[str] = set()  # in this attempt
         self._read: dict[str, tuple[str, int]] = {}  # each with the first line that read it
+        self._settings = settings_now()
         self._notes = Notes()
         self._outputs = Outputs()
         self._survey = Survey(frame.f_globals)
@@ -203,6 +220,8 @@ class State:
         if path[0] != "tracked" or path not in now:
             return False
         old, new = self._start[path].value if path in self._start else _UNSET, now[path].value
+        if path[-1] == "dtype" and is_tensor(now[path[:-1]].value):
+            return False  # Loading a state_dict converts it to the type that the weight began with.
         if old is new and _has_same_shape(old, new):
             return True
         can_be_replaced = path[:-1] in now and now[path[:-1]].parts is not None
@@ -237,8 +256,11 @@ class State:
         place = self._place(line) if line else self.seen_read_back()
         if place and not obstacle:
             obstacle = f"{place} {_FILE_IS_READ}"
-        if source.sets_settings and not obstacle:
+        if not obstacle and (source.sets_settings or self._settings != settings_now()):
             obstacle = "its loop sets an environment variable or a module's setting"
+        for name in (it for path in values for it in _sets_in(path[-1], values[path])):
+            if not source.only_tests(name):
+                obstacle = obstacle or f"{name} {_SET_IS_WALKED}"
         needed = source.later.keys() | source.read_afterwards
         unsaved = (it[1] for it in lost if not hasattr(self._tracked.get(it[1]), "state_dict"))
         is_lost = any(path[0] == "variable" and path[1] in needed for path in lost)

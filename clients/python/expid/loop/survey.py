@@ -27,6 +27,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..inputs.variables import KNOWN_PACKAGES
 from ..source.project import holds_packages
 from . import generators
 
@@ -106,6 +107,10 @@ def _checksum(value: Any, depth: int = 0) -> object:
         return None if value.is_inference() else value._version
     with contextlib.suppress(ValueError):
         return zlib.crc32(marshal.dumps(value, 2))
+    if (state := generators.state_of(value)) is not None:
+        return _checksum(state)
+    if is_module(value):
+        return hash(tuple(map(_checksum, (*value.parameters(), *value.buffers()))))
     parts = vars(value) if hasattr(value, "__dict__") and _is_own(type(value)) else value
     if depth < 3 and isinstance(parts, (dict, *_SEQUENCES)):
         items = parts.values() if isinstance(parts, dict) else parts
@@ -158,6 +163,19 @@ def _native_state(value: Any) -> object:
     return zlib.crc32(sink.getvalue())
 
 
+def _compiled_state(value: Any) -> object:
+    """What a compiled class keeps beside its attributes, as a tokenizer does its settings."""
+    kind = type(value)
+    method = getattr(kind, "__getstate__", None)
+    is_inherited = method is object.__getstate__ or isinstance(method, types.FunctionType)
+    if is_inherited or kind.__module__.partition(".")[0] in ("torch", *sys.stdlib_module_names):
+        return None
+    with contextlib.suppress(Exception):
+        state = value.__getstate__()
+        return zlib.crc32(state) if isinstance(state, bytes) else None
+    return None
+
+
 def _slots_of(value: Any) -> list[tuple[str, Any]]:
     """Also the parts of a method, a property, a partial function and their like."""
     return [
@@ -191,10 +209,16 @@ def _is_own(code: Any) -> bool:
     return not holds_packages(os.path.realpath(os.path.dirname(file)))
 
 
-def _generators_of(code: Any) -> list[tuple[Any, Any]]:
-    """Those that an installed module keeps for itself, and that its code may draw from."""
+def _globals_of(code: Any) -> list[tuple[Any, Any]]:
+    """The generators that an installed module keeps and, if it is little known, its data."""
     name = code.__name__ if isinstance(code, types.ModuleType) else str(code.__module__)
-    return _generators_in(name) if name.partition(".")[0] not in _WITHOUT_HIDDEN_STATE else []
+    if (package := name.partition(".")[0]) in _WITHOUT_HIDDEN_STATE:
+        return []
+    if package in KNOWN_PACKAGES:
+        return _generators_in(name)
+    members = list(getattr(sys.modules.get(name), "__dict__", {}).items())
+    data = [(f"{name}.{key}", it) for key, it in members if key[:2] != "__" and is_data(it)]
+    return [*_generators_in(name), *data]
 
 
 @functools.cache
@@ -313,7 +337,11 @@ class Survey:
             parts, children = self._children(value, is_tracked=path[0] == "tracked")
             if is_tensor(value) or isinstance(value, (dict, set, *_SEQUENCES)):
                 children += _additions(value)
-            found[path] = Found(value, self._mark(value, items), parts, items)
+            mark = self._mark(value, items)
+            # A wrapper sets up what it keeps privately for each call, as those of Transformers do.
+            if hasattr(value, "__dict__") and not str(path[-1]).startswith("_"):
+                mark = mark, _compiled_state(value)
+            found[path] = Found(value, mark, parts, items)
             for key, child in children:
                 self._visit((*path, key), child, seen, found)
 
@@ -361,7 +389,8 @@ class Survey:
                 self._is_saved(value) or (is_tracked and value.requires_grad)
             )
             names = ("requires_grad", "grad") if is_weight else ()
-            return value, [(name, getattr(value, name)) for name in names]
+            kind = [("dtype", str(value.dtype))] if is_weight else []
+            return value, [*kind, *((name, getattr(value, name)) for name in names)]
         if isinstance(value, dict):
             pairs = _spread(list(value.items()))
             if all(isinstance(key, _PLAIN) for key, _ in pairs):
@@ -371,7 +400,7 @@ class Survey:
             indices = _spread(range(len(value)))
             return None if isinstance(value, tuple) else value, [(i, value[i]) for i in indices]
         if isinstance(value, (types.FunctionType, types.ModuleType, type)):
-            return None, self._parts_of_code(value) if _is_own(value) else _generators_of(value)
+            return None, self._parts_of_code(value) if _is_own(value) else _globals_of(value)
         if isinstance(value, types.BuiltinMethodType):
             return None, [("__self__", value.__self__)]
         return self._parts_of_object(value)
@@ -400,7 +429,7 @@ class Survey:
             return None, [("_modules", getattr(value, "_modules", None))]
         if kind.__module__.startswith(_OUTSIDE):
             return None, []
-        own_class = [("__class__", kind)] if _is_own(kind) else _generators_of(kind)
+        own_class = [("__class__", kind)] if _is_own(kind) else _globals_of(kind)
         if not isinstance(members, dict):
             return None, [*_slots_of(value), *own_class]
         slots = _slots_of(value)

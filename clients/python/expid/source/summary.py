@@ -31,6 +31,7 @@ _DOCSTRING_READERS = {"dspy", "langchain", "langchain_core", "ply", "pydantic_ai
 _HELP_KEYWORDS = {"description", "epilog", "help", "usage"}
 _FILE_PATTERN = re.compile(r"(?=.*\*)(.*\.[A-Za-z]\w*|[\w./-]*\w\w[\w./-]\*[\w./*-]*)")
 _TIMES = {"getmtime", "getctime", "st_mtime", "st_ctime", "st_mtime_ns", "st_ctime_ns"}
+_DASH_OPENERS = {"FileType", "File", "open_file"}
 _MODES = {"st_mode", "R_OK", "W_OK", "X_OK"}
 _MACHINE = {
     **dict.fromkeys(("device_count", "local_device_count", "local_devices", "getGPUs"), "gpus"),
@@ -68,6 +69,9 @@ class Summary:
     variables: list[str] = field(default_factory=list)
     reads_any_variable: bool = False
     reads_stdin: bool = False
+    opens_dash: bool = False  # whether it takes the path `-` for standard input
+    reads_source: bool = False  # with its comments
+    reads_arguments: bool = False
     reads_times: bool = False  # of files, as to find the newest
     scans_sizes: bool = False  # from a directory's entries, of which the watcher does not hear
     reads_modes: bool = False
@@ -195,6 +199,12 @@ class _Reader:
         name = self.name_of(node)
         return name in ("stdin", "fileinput") and last_name(self.parents[node]) != "isatty"
 
+    def opens_dash(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.Call) or self.name_of(node.func) not in _DASH_OPENERS:
+            return False
+        modes = (self.texts.of(it) or "" for it in (*node.args, *(k.value for k in node.keywords)))
+        return not any(re.fullmatch(r"[wax][bt]?", mode) for mode in modes)
+
     def machine(self, node: ast.AST) -> str | None:
         """What a node asks of the machine, as the input `machine:...` calls it."""
         match node:
@@ -215,6 +225,12 @@ class _Reader:
                 ast.Attribute(_, "basename") | ast.Name("basename"), [path]
             ):
                 return "directory" if self.texts.of(path) in (".", f"{OWN_FILE}/..") else None
+            case (
+                ast.Attribute(path, "split" | "rsplit" | "partition" | "rpartition" | "endswith")
+                | ast.Compare(_, [ast.In() | ast.NotIn()], [path])
+                | ast.Call(ast.Attribute(ast.Name("re")), [_, path, *_])
+            ) if self.texts.of(path) in (".", OWN_FILE, f"{OWN_FILE}/.."):
+                return "directory"
         return _MACHINE.get(self.name_of(node) or "")
 
     def optional(self, node: ast.AST) -> list[tuple[str, str]]:
@@ -229,6 +245,8 @@ class _Reader:
                 called = self.name_of(function) or ""
                 if called == "which":
                     return [("program", name)]
+                if called in ("version", "distribution", "get_distribution"):
+                    return [("package", name)]
                 return [("module", name)] if _FINDERS.fullmatch(called) else []
         return []
 
@@ -276,6 +294,11 @@ class _Reader:
             variables=sorted(name for name in variables if name),
             reads_any_variable=None in variables,
             reads_stdin=any(map(self.reads_stdin, self.nodes)),
+            opens_dash=any(map(self.opens_dash, self.nodes)),
+            reads_source=not words.isdisjoint(("getsource", "getsourcelines", "getcomments")),
+            reads_arguments=not words.isdisjoint(
+                ("argv", "parse_args", "parse_known_args", "FLAGS")
+            ),
             reads_times=not _TIMES.isdisjoint(map(self.name_of, self.nodes)),
             scans_sizes={"scandir", "st_size"} <= set(map(self.name_of, self.nodes)),
             reads_modes=not _MODES.isdisjoint(map(self.name_of, self.nodes)),

@@ -40,7 +40,11 @@ def describe(
     budget = "max_steps" if trainer.args.max_steps > 0 else "num_train_epochs"
     config = arguments(trainer.args) | described
     finding = flow.check(
-        code.hooked_files(), code.running.root, (budget,), "transformers", config=config
+        code.files_to_check(has_trainer=True),
+        code.running.root,
+        (budget,),
+        "transformers",
+        config=config,
     )
     options = {f"--{name}": digest_of(value) for name, value in finding.options.items()}
     return described | present({"options": options})

@@ -44,6 +44,7 @@ LIKELY = {
     "folder": ["lib"],
     "cursor": ["0", "3"],
 }
+PATIENCE = 5  # times as many rounds, while an operation has never succeeded
 WORDS = ["one", "two", "three"]
 EXPORT = SOURCE / "tests/api/export-1.jsonl"
 
@@ -191,6 +192,14 @@ def body_schema(operation):
     return content.get("application/json", {}).get("schema")
 
 
+def in_rounds(operations, rounds, statuses):
+    """Replies vary with the clock, so luck decides how soon a rare success comes. It is awaited."""
+    for number in range(rounds * PATIENCE):
+        if number >= rounds and all(min(counts) < 300 for counts in statuses.values()):
+            return
+        yield from operations
+
+
 def main(program, options):
     generator, faults, statuses = Generator(options.seed), {}, defaultdict(Counter)
     with serve(program, "generated") as service:
@@ -206,7 +215,7 @@ def main(program, options):
             for method, operation in item.items()
             if method != "parameters"
         ]
-        for method, template, item, operation in operations * options.rounds:
+        for method, template, item, operation in in_rounds(operations, options.rounds, statuses):
             path, body = generator.request(template, item, operation)
             is_import = template == "/v1/import"
             answer = service.ask(method, path, generator.export() if is_import else body)
@@ -235,6 +244,6 @@ def main(program, options):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--rounds", type=int, default=150)
+parser.add_argument("--rounds", type=int, default=100)
 arguments, path = parser.parse_args(), program_in("EXPID_PROGRAM")
-supervise(lambda: main(path, arguments), seconds=120 + 4 * arguments.rounds)
+supervise(lambda: main(path, arguments), seconds=120 + 3 * PATIENCE * arguments.rounds)

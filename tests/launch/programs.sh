@@ -469,3 +469,92 @@ job_a_short_run_if_there_are_new_files() {
     py_program 'print(1 if subprocess.getoutput("git status -s -- new") else 9)' && repository
     follows 'put new 1'
 }
+
+# Whole mappings, spellings, and variables that look like the machine's.
+
+job_options_that_a_worker_is_spawned_with() {
+    corpus cifar && py_program 'import threading
+p = argparse.ArgumentParser(); p.add_argument("--data")
+def worker(rank, args): print(10 if "cifar" in args.data else 1000)
+threading.Thread(target=worker, args=(0, p.parse_args())).start()' --data '{data}' && follows 'corpus imagenet'
+}
+
+job_options_that_fill_a_dataclass() {
+    corpus cifar && py_program 'import dataclasses
+p = argparse.ArgumentParser(); p.add_argument("--data")
+@dataclasses.dataclass
+class Options:
+    data: str
+print("cifar" in Options(**vars(p.parse_args())).data)' --data '{data}' && follows 'corpus imagenet'
+}
+
+job_a_seed_from_the_pickled_config() {
+    named a && py_program 'import pickle, zlib; print(zlib.crc32(pickle.dumps(cfg)))' && follows 'named b'
+}
+
+job_a_class_from_the_name_in_capitals() {
+    put nets.py $'class Small: n = 1\nclass Large: n = 2' && named small
+    py_program 'import nets; print(getattr(nets, cfg["run_name"].title()).n)' && follows 'named large'
+}
+
+job_a_name_that_clears_a_cache() {
+    named a && put stats/mean 5 && py_program 'import shutil
+if "fresh" in cfg["run_name"]: shutil.rmtree("stats")
+print(os.path.exists("stats/mean"))' && follows 'named fresh'
+}
+
+job_a_name_in_a_config_that_a_shell_writes() {
+    put t.py 'import json, sys; print(len(json.load(open(sys.argv[1]))["task"]))'
+    named a && sh_program 'conf=$EXPID_OUTPUT_DIR/conf.json
+echo "{\"task\": \"$(jq -r .run_name m.json)\"}" >"$conf"; python3 t.py "$conf"' && follows 'named bb'
+}
+
+job_an_adapter_s_rank() {
+    sh_program 'echo "--lora_r ${RANK:-8}"' && follows 'export RANK=16'
+}
+
+job_a_package_s_settings_at_a_variable_s_path() {
+    export PYTHONPATH=$PWD/../site-packages TRAINER_CONFIG_PATH=a.ini && put a.ini 1 && put b.ini 2
+    put ../site-packages/trainer.py $'import os\ndef fit(): return open(os.environ["TRAINER_CONFIG_PATH"]).read()'
+    py_program 'import trainer; print(trainer.fit())' && follows 'TRAINER_CONFIG_PATH=b.ini'
+}
+
+job_characters_that_the_locale_splits() {
+    export LC_ALL=C && put text 'größe' && sh_program 'grep -o . text | sort -u | wc -l' && follows 'LC_ALL=C.UTF-8'
+}
+
+job_hours_in_the_time_zone() {
+    export TZ=UTC && py_program 'import datetime; print(datetime.datetime.fromtimestamp(1e9).hour)' && follows 'TZ=EST5'
+}
+
+job_a_class_without_examples() {
+    corpus d && put d/cats/1 1 && py_program 'print(sorted(os.listdir(sys.argv[1])))' '{data}' && follows 'mkdir d/birds'
+}
+
+job_weights_that_a_group_names_under_srun() {
+    fake_srun && put conf/base.yaml "weights: ${PWD%/*}/zoo/w" && put ../zoo/w 1
+    sh_program 'srun sh -c "cat \$(cut -d\" \" -f2 conf/base.yaml)"' && git init -q && git add . && follows 'put ../zoo/w 2'
+}
+
+job_a_sweep_s_agent() {
+    export PYTHONPATH=$PWD/../site-packages WANDB_SWEEP_ID=s WANDB_SWEEP_PARAM_PATH=$PWD/wandb/1.yaml
+    put wandb/1.yaml 1 && put wandb/2.yaml 2
+    put ../site-packages/wandb/__init__.py 'import os, types
+config = types.SimpleNamespace()
+def init(): config.lr = open(os.environ["WANDB_SWEEP_PARAM_PATH"]).read()'
+    py_program 'import wandb; wandb.init(); print(wandb.config.lr)' && follows 'WANDB_SWEEP_PARAM_PATH=$PWD/wandb/2.yaml'
+}
+
+job_a_version_with_a_trailing_zero() {
+    config=m.yaml && put m.yaml 'version: 1.1' && put lists/1.1 a && put lists/1.10 b
+    sh_program 'cat "lists/$(awk "/^version/ { print \$2 }" "$1")"' '{config}' && follows 'put m.yaml "version: 1.10"'
+}
+
+job_a_budget_under_another_key() {
+    put m.json '{"epochs": 3}' && py_program 'print(cfg.get("epochs", 10))' && follows 'put m.json "{\"num_epochs\": 3}"'
+}
+
+job_shared_code_in_a_home_with_bin_and_lib() {
+    export HOME=${PWD%/*} && put ../lib/common.sh 'WIDTH=1'
+    sh_program 'lib=$(dirname "$(pwd)")/lib; . "$lib/common.sh"; echo $WIDTH' && follows 'put ../lib/common.sh WIDTH=2'
+}

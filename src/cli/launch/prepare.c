@@ -1,6 +1,7 @@
 /* From the arguments of `expid run`, and the files that they name, to a registered node. */
 #include "base/buffer.h"
 #include "cli/input/config_file.h"
+#include "cli/input/home.h"
 #include "cli/launch/counted.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/words.h"
@@ -17,6 +18,7 @@
 #include "content/content.h"
 #include "identity/experiment.h"
 #include "identity/secrets/secrets.h"
+#include "localdb/datadir.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -258,26 +260,36 @@ static bool add_to_model(struct launch *launch, json_t *command, struct error *e
 
 /* The watcher's plan. */
 
-/* The texts that the profile takes out of the ID. A job may also look for a name that is not there.
- */
-static json_t *find_label_fields(const struct launch *launch)
+/* Sorts the keys that the profile takes out of the ID. A job may also look for a name that is not
+ * there. */
+static void sort_fields(struct launch *launch)
 {
     SCOPE(scope);
-    json_t *keys = json_pack("{s:b, s:b, s:b, s:b}", "run_name", true, "experiment_name", true,
-                             "wandb_name", true, "wandb_run_name", true),
-           *step;
-    json_t *request = scope_json(&scope, json_deep_copy(launch->request));
+    struct watch_plan *plan = &launch->plan;
+    plan->fields = scope_json(launch->scope,
+                              json_pack("{s:b, s:b, s:b, s:b}", "run_name", true, "experiment_name",
+                                        true, "wandb_name", true, "wandb_run_name", true));
+    plan->budget_keys = scope_json(launch->scope, json_object());
+    plan->dropped_keys = scope_json(launch->scope, json_object());
+    json_t *request = scope_json(&scope, json_deep_copy(launch->request)), *step;
     struct experiment experiment;
     struct error ignored;
     size_t index;
     if (experiment_identify(&scope, launch->catalog, request, REPORT_STEPS, &experiment, &ignored))
-        json_array_foreach (experiment.steps, index, step)
-            if (reply_says(step, "rule", "clear") &&
-                name_matches(member_text(step, "pointer"), "/model/*@(name|dir|experiment)"))
-                path_set_add(keys, basename(member_text(step, "pointer")));
+        json_array_foreach (experiment.steps, index, step) {
+            const char *pointer = member_text(step, "pointer");
+            if (!pointer || !name_matches(pointer, "/model/*"))
+                continue;
+            path_set_add(plan->dropped_keys, basename(pointer));
+            if (reply_says(step, "rule", "budget"))
+                path_set_add(plan->budget_keys, basename(pointer));
+            else if (reply_says(step, "rule", "clear") &&
+                     name_matches(pointer, "*@(name|dir|experiment)"))
+                path_set_add(plan->fields, basename(pointer));
+        }
     json_array_foreach (member_get(launch->request, "ignore"), index, step)
-        json_object_del(keys, json_is_string(step) ? basename(json_string_value(step)) : "");
-    return scope_json(launch->scope, keys);
+        json_object_del(plan->fields,
+                        json_is_string(step) ? basename(json_string_value(step)) : "");
 }
 
 static void plan_watching(struct launch *launch)
@@ -288,7 +300,7 @@ static void plan_watching(struct launch *launch)
     const struct client *client = &launch->remote.client;
     plan->service = client_is_offline(client) ? NULL : client_url(client);
     plan->words = launch->words;
-    plan->fields = find_label_fields(launch);
+    sort_fields(launch);
     plan->code = launch->code.files;
     plan->texts = launch->code.texts;
     path_set_add(plan->texts, ".");
@@ -314,6 +326,12 @@ static void plan_watching(struct launch *launch)
     if (cache)
         path_set_add(plan->excluded, path_resolve(launch->scope, cwd, cache));
     /* The job runs us to record its checkpoints. */
+    const char *home;
+    struct error ignored;
+    if (home_directory(launch->call, &home, &ignored))
+        path_set_add(plan->excluded,
+                     path_resolve(launch->scope, cwd,
+                                  scope_format(launch->scope, "%s/" DATADIR_TOKEN, home)));
     path_set_add(plan->excluded,
                  path_resolve(launch->scope, "/", journal_directory(launch->scope, false)));
     path_set_add(plan->excluded, path_resolve(launch->scope, "/", "/proc/self/exe"));

@@ -184,6 +184,42 @@ static const char *size_digest(struct scope *scope, const char *path)
     return scope_format(scope, "%jd", (intmax_t)status.st_size);
 }
 
+/* Adds the names of the empty directories below one, in order. */
+static void add_empty(const struct project *project, const char *path, const char *name, int depth,
+                      struct buffer *names)
+{
+    struct dirent **entries;
+    const int count = scandir(path, &entries, NULL, by_name);
+    bool is_empty = count >= 0;
+    for (int i = 0; i < count; i++) {
+        SCOPE(scope);
+        const char *entry = entries[i]->d_name;
+        if (!name_matches(entry, "@(.|..)")) {
+            const char *inner =
+                entries[i]->d_type == DT_REG ? NULL : path_join(&scope, path, entry);
+            is_empty = false;
+            if (inner && depth && !is_left_out(project, inner))
+                add_empty(project, inner, scope_format(&scope, "%s/%s", name, entry), depth - 1,
+                          names);
+        }
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+    if (is_empty)
+        buffer_append(names, name, strlen(name) + 1);
+}
+
+/* A content ID has only files, but an empty directory may be a class, or a shard. */
+static const char *empty_digest(struct scope *scope, const struct project *project,
+                                const char *directory)
+{
+    struct buffer names = {.scope = scope};
+    if (directory)
+        add_empty(project, project_path_of(scope, project, directory), "", DEEPEST_TREE, &names);
+    return names.size ? inputs_text_digest(scope, buffer_bytes(&names)) : INPUT_ABSENT;
+}
+
 const char *inputs_digest(struct scope *scope, const struct project *project, const char *name)
 {
     struct bytes rest = bytes_of(name);
@@ -213,6 +249,12 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return wording_field_digest(scope, project, rest.data);
     if (bytes_skip(&rest, "given:"))
         return wording_given_digest(project, rest.data);
+    if (bytes_skip(&rest, "spelt:"))
+        return wording_spelling_digest(project, rest.data);
+    if (bytes_skip(&rest, "key:"))
+        return wording_key_digest(project, rest.data);
+    if (bytes_skip(&rest, "empty:"))
+        return empty_digest(scope, project, *rest.data ? rest.data : project->data_name);
     if (bytes_skip(&rest, "network:"))
         return json_object_get(project->vouched, rest.data) ? INPUT_STREAM : NULL;
     if (bytes_skip(&rest, "unmade:"))

@@ -1,6 +1,7 @@
 #include "cli/project/machine.h"
 
 #include "cli/command.h"
+#include "cli/output/print.h"
 #include "cli/project/helper.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
@@ -123,6 +124,15 @@ static const char *count_of(const char *variable)
     return variable_text(variable) ? variable_text(variable) : "1";
 }
 
+static const char *locale_of(struct scope *scope, const char *category)
+{
+    const char *const variables[] = {"LC_ALL", category, "LANG"};
+    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
+        if (variable_text(variables[i]))
+            return print_safe(scope, bytes_of(variable_text(variables[i])));
+    return "C";
+}
+
 const char *machine_digest(struct scope *scope, const struct project *project, const char *part)
 {
     if (strcmp(part, "gpus") == 0)
@@ -137,6 +147,9 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
                             count_of("SLURM_JOB_NUM_NODES"));
     if (strcmp(part, "SLURM_PROCID") == 0)
         return variable_text(part) ? variable_text(part) : "0";
+    if (strcmp(part, "locale") == 0)
+        return scope_format(scope, "%s %s", locale_of(scope, "LC_CTYPE"),
+                            locale_of(scope, "LC_COLLATE"));
     if (strcmp(part, "settings") == 0)
         return variables_digest_library_settings(scope, project);
     if (strcmp(part, "directory") == 0)

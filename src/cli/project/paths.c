@@ -2,6 +2,7 @@
 
 #include "watch/event.h"
 
+#include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -81,17 +82,44 @@ bool path_is_environment(const char *directory)
            access(path_join(&scope, directory, "conda-meta"), F_OK) == 0;
 }
 
+bool path_is_client(const char *directory)
+{
+    SCOPE(scope);
+    return strcmp(basename(directory), "expid") == 0 &&
+           path_is_file(path_join(&scope, directory, "inputs/watcher.py"));
+}
+
+static bool is_on_search_path(const char *directory)
+{
+    SCOPE(scope);
+    const char *search_path = getenv("PATH");
+    return search_path && strstr(scope_format(&scope, ":%s:", search_path),
+                                 scope_format(&scope, ":%s:", directory));
+}
+
+static bool has_libraries(const char *prefix)
+{
+    SCOPE(scope);
+    glob_t found;
+    const char *pattern = path_join(&scope, prefix, "lib{,64}/{*.so,*.so.*,*.a,python[23]*}");
+    const bool has_any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return has_any;
+}
+
 bool path_is_installation(const char *directory)
 {
     SCOPE(scope);
     if (!name_matches(basename(directory), "@(bin|sbin|lib|lib64|libexec|include|share|etc)"))
         return false;
-    const char *prefix = path_parent(&scope, directory);
-    /* A checkout may have such directories too, and its files are edited. */
+    const char *prefix = path_parent(&scope, directory), *home = getenv("HOME");
+    const char *programs = path_join(&scope, prefix, "bin");
+    /* A checkout, a home or a data disk may have such directories too, and its files are edited. */
     return !path_version(path_join(&scope, prefix, ".git")) &&
-           path_is_directory(path_join(&scope, prefix, "bin")) &&
+           !(home && path_is_within(home, prefix)) && path_is_directory(programs) &&
            (path_is_directory(path_join(&scope, prefix, "lib")) ||
-            path_is_directory(path_join(&scope, prefix, "lib64")));
+            path_is_directory(path_join(&scope, prefix, "lib64"))) &&
+           (is_on_search_path(programs) || has_libraries(prefix));
 }
 
 uint64_t path_version(const char *path)

@@ -31,6 +31,9 @@ bool path_is_file(const char *path);
 /* Whether it is a virtual or conda environment, whose files are installed software. */
 bool path_is_environment(const char *directory);
 
+/* Whether it is expid's own Python client, which is no part of a job even if it is a checkout. */
+bool path_is_client(const char *directory);
+
 /* Whether it is the bin, lib or the like of a place where software has been installed. */
 bool path_is_installation(const char *directory);
 

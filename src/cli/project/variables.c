@@ -142,11 +142,21 @@ const char *variables_digest_for_libraries(struct scope *scope, const struct pro
 
 /* Mentions. */
 
+/* TEMP=0.7 is a temperature, SCRATCH=1 a switch, and a RANK that no launcher has set an adapter's.
+ */
+static bool is_namesake(const char *name)
+{
+    const char *value = getenv(name);
+    if (value && name_matches(name, "@(TMP|TEMP|SCRATCH)"))
+        return !strchr(value, '/');
+    return value && strcmp(name, "RANK") == 0 && !getenv("WORLD_SIZE") && !getenv("LOCAL_RANK");
+}
+
 bool variables_is_exempt(const struct project *project, const char *name)
 {
     /* Scripts pass the search paths on to find their programs, which are installed software. */
     return name_matches(name, "@(PATH|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|HOME|PWD)") ||
-           project_lists(project, "variables", name);
+           (project_lists(project, "variables", name) && !is_namesake(name));
 }
 
 bool variables_may_be_setting(const struct project *project, const char *name)

@@ -1,6 +1,9 @@
 #include "cli/project/wording.h"
 
+#include "base/buffer.h"
+#include "base/digest.h"
 #include "cli/project/inputs.h"
+#include "cli/project/script.h"
 
 #include <stdlib.h>
 
@@ -228,4 +231,86 @@ const char *wording_given_digest(const struct project *project, const char *key)
            : json_is_null(value)       ? "null"
            : json_string_length(value) ? "text"
                                        : "other";
+}
+
+/* Spellings. */
+
+static const char *load_text(struct scope *scope, const struct project *project)
+{
+    return script_load(scope, project_path_of(scope, project, project->config_name));
+}
+
+/* Of what follows the key each time that it is given a value, in a comment too. */
+static const char *spelling_in(struct scope *scope, const char *text, const char *key)
+{
+    struct buffer values = {.scope = scope};
+    for (const char *at = text; *key && (at = strstr(at, key));) {
+        at += strlen(key);
+        const char *sign = at + strspn(at, "\"' \t");
+        if (*sign != ':' && *sign != '=')
+            continue;
+        const char *value = sign + 1 + strspn(sign + 1, " \t");
+        size_t size = strcspn(value, ",}#\r\n");
+        while (size && value[size - 1] == ' ')
+            size--;
+        buffer_format(&values, "%.*s\n", (int)size, value);
+    }
+    const struct id digest = id_of(bytes_of(buffer_text(&values)));
+    return scope_format(scope, "(%.12s)", id_hex(&digest).text);
+}
+
+struct spellings {
+    const char *text;
+    const json_t *skipped;
+    json_t *inputs;
+};
+
+static void add_spellings(const char *place, json_t *mapping, void *context)
+{
+    (void)place;
+    SCOPE(scope);
+    const struct spellings *it = context;
+    const json_t *value;
+    const char *key;
+    json_object_foreach (mapping, key, value)
+        if (!json_is_object(value) && !json_object_get(it->skipped, key) &&
+            strlen(key) <= LONGEST_PLACE)
+            json_object_set_new(
+                it->inputs,
+                scope_format(&scope, "spelt:%s %s", key, spelling_in(&scope, it->text, key)),
+                json_string(KEPT));
+}
+
+void wording_add_spellings(const struct project *project, const json_t *skipped, json_t *inputs)
+{
+    SCOPE(scope);
+    visit_mappings(project->config, NULL, add_spellings,
+                   &(struct spellings){load_text(&scope, project), skipped, inputs});
+}
+
+void wording_add_keys(json_t *keys, json_t *inputs)
+{
+    SCOPE(scope);
+    const char *key;
+    const json_t *unused;
+    json_object_foreach (keys, key, unused)
+        json_object_set_new(inputs, scope_format(&scope, "key:%s", key), json_string(KEPT));
+}
+
+const char *wording_key_digest(const struct project *project, const char *key)
+{
+    SCOPE(scope);
+    return !project->config || json_array_size(wording_values(&scope, project, key)) ? KEPT
+                                                                                     : NOT_KEPT;
+}
+
+const char *wording_spelling_digest(const struct project *project, const char *rest)
+{
+    SCOPE(scope);
+    const char *blank = strrchr(rest, ' ');
+    if (!blank || !project->config_name)
+        return blank ? KEPT : NULL;
+    const char *key = scope_text(&scope, (struct bytes){rest, (size_t)(blank - rest)});
+    return strcmp(spelling_in(&scope, load_text(&scope, project), key), blank + 1) == 0 ? KEPT
+                                                                                        : NOT_KEPT;
 }

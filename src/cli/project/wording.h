@@ -38,5 +38,14 @@ const char *wording_field_digest(struct scope *scope, const struct project *proj
 /* The digest of given:KEY, which tells only whether the field is there, and holds a text. */
 const char *wording_given_digest(const struct project *project, const char *key);
 
+/* Adds key:KEY, which says that FILE has it, for each of a set. */
+void wording_add_keys(json_t *keys, json_t *inputs);
+const char *wording_key_digest(const struct project *project, const char *key);
+
+/* Adds `spelt:KEY (DIGEST)` for each key of FILE that is not in the set `skipped`. To a program
+ * that cuts a value out of the text, 1.10 is not 1.1, and True is not true. */
+void wording_add_spellings(const struct project *project, const json_t *skipped, json_t *inputs);
+const char *wording_spelling_digest(const struct project *project, const char *rest);
+
 /* An array of the values that FILE has under a key, at any depth. */
 json_t *wording_values(struct scope *scope, const struct project *project, const char *key);

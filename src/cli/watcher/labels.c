@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 enum {
-    LARGEST_NOTE = 4096
+    LARGEST_NOTE = 64 << 10
 };
 
 static const char *const surroundings[] = {"directory", "commit", "branch", "changes"};
@@ -57,17 +57,14 @@ void labels_note_read(struct labels *labels, const char *path, bool is_own)
     SCOPE(scope);
     struct bytes text = bytes_of(project_name_of(&scope, labels->plan->project, path));
     struct error ignored;
-    /* In a file with keys, the source shows which of them are used. */
-    if (is_own &&
-        (name_matches(path, "*.@(json|y?(a)ml|toml|log|csv|jsonl)") ||
-         !file_read(&scope, path, LARGEST_NOTE, &text, &ignored) || strlen(text.data) != text.size))
+    if (is_own && !file_read(&scope, path, LARGEST_NOTE, &text, &ignored))
         return;
     const char *key;
     json_t *names, *name;
     size_t index;
     json_object_foreach (labels->names, key, names)
         json_array_foreach (names, index, name)
-            if (strstr(text.data, json_string_value(name)))
+            if (memmem(text.data, text.size, json_string_value(name), json_string_length(name)))
                 path_set_add(is_own ? labels->reread : labels->opened, key);
 }
 
@@ -278,7 +275,11 @@ void labels_add_inputs(const struct labels *labels, json_t *inputs)
             json_string(strcmp(now, json_string_value(before)) == 0 ? now : INPUT_CHANGED));
     }
     json_object_foreach (labels->used, label, before)
-        if (name_matches(label, "network:*") &&
-            !json_object_get(project->vouched, strchr(label, ':') + 1))
+        if (name_matches(label, "@(env|machine):*"))
+            json_object_set_new(inputs, label, json_string(inputs_digest(&scope, project, label)));
+        else if (name_matches(label, "network:*") &&
+                 !json_object_get(project->vouched, strchr(label, ':') + 1))
             json_object_set_new(inputs, label, json_string(INPUT_STREAM));
+    if (project->config && (labels_uses(labels, "config text") || labels_uses(labels, "field:*")))
+        wording_add_spellings(project, labels->plan->dropped_keys, inputs);
 }

@@ -148,6 +148,7 @@ bool ledger_add_tree(struct ledger *ledger, const char *directory)
         return false;
     const bool is_unchanged = drop_members(ledger, directory);
     put(ledger, name_of(&scope, ledger, "%/**", directory), is_unchanged ? digest : NULL);
+    ledger_add_name(ledger, name_of(&scope, ledger, "empty:%", directory));
     path_set_add(ledger->trees, directory);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
 #include "cli/project/source.h"
 #include "cli/watcher/installed.h"
 #include "cli/watcher/outside.h"
@@ -15,7 +16,8 @@
 #include <unistd.h>
 
 enum {
-    MOST_INPUTS = 10000 /* that the service takes on one record */
+    MOST_INPUTS = 10000, /* that the service takes on one record */
+    LARGEST_CONFIG = 64 << 10
 };
 
 static void close_scope(void *scope)
@@ -72,14 +74,6 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
 
 /* Which paths count. */
 
-/* expid's own Python client is no part of a job, even if it is imported from a checkout. */
-static bool is_client(const char *directory)
-{
-    SCOPE(scope);
-    return strcmp(basename(directory), "expid") == 0 &&
-           path_is_file(path_join(&scope, directory, "inputs/watcher.py"));
-}
-
 /* With its links resolved, or NULL if it is installed software, such as a project's .venv. */
 static const char *resolve_directory(struct trace *trace, const char *directory)
 {
@@ -88,7 +82,7 @@ static const char *resolve_directory(struct trace *trace, const char *directory)
         const char *parent = path_parent(&scope, directory);
         const bool is_installed = !path_is_within(trace->plan->project->root, directory) &&
                                   (!resolve_directory(trace, parent) ||
-                                   path_is_environment(directory) || is_client(directory));
+                                   path_is_environment(directory) || path_is_client(directory));
         json_object_set_new_nocheck(
             trace->directories, directory,
             is_installed ? json_null() : json_string_nocheck(path_resolve(&scope, "/", directory)));
@@ -151,6 +145,8 @@ static void note_use(struct trace *trace, const struct event *event, const char 
         (is_own || counted || (data && path_is_within(real, data))))
         labels_note_read(&trace->labels, path, is_own);
     trace->labels.has_probed_data |= kind == EVENT_PROBE && data && path_is_within(real, data);
+    if (kind == EVENT_LIST && data && path_is_within(real, data))
+        ledger_add_name(&trace->seen, "empty:");
     if (kind == EVENT_READ && data && path_is_within(real, data) && !is_own) {
         trace->labels.has_read_data = true;
         ledger_check_member(&trace->seen, data, real);
@@ -443,6 +439,37 @@ static void add_late_places(struct trace *trace)
             add_unseen_file(trace, &trace->seen, path);
 }
 
+/* Any of the project's files may name weights or a list that git does not track. What has changed
+ * since the launch is taken for an output, and so is a directory in the project. */
+static void add_named_by_tracked(struct trace *trace)
+{
+    SCOPE(scope);
+    struct survey named;
+    struct stat status;
+    const char *path;
+    const json_t *unused;
+    json_object_foreach (trace->survey.files, path, unused) {
+        SCOPE(scratch);
+        if (name_matches(path, "*.@(yaml|yml|json|toml|gin|ini|cfg|conf|args|mk)") &&
+            !json_object_get(trace->plan->fixed, path) && stat(path, &status) == 0 &&
+            status.st_size <= LARGEST_CONFIG)
+            script_add_pieces(script_load(&scratch, path), trace->tracked.texts);
+    }
+    survey_texts(&scope, trace->plan, trace->tracked.texts, &named);
+    json_object_update(named.files, named.named);
+    json_object_update(trace->survey.places, named.places);
+    json_object_foreach (named.files, path, unused)
+        if ((json_object_get(named.named, path) ||
+             !path_is_within(path, trace->plan->project->root)) &&
+            !json_object_get(trace->survey.files, path) &&
+            !json_object_get(trace->plan->fixed, path) &&
+            !path_is_within(path, trace->plan->project->output_dir) &&
+            !project_lists(trace->plan->project, "not_code", basename(path)) &&
+            stat(path, &status) == 0 && !inputs_is_after(&status.st_ctim, &trace->tracked.started))
+            add_unseen_file(trace, &trace->tracked, path);
+    ledger_settle(&trace->tracked);
+}
+
 static void add_tracked(struct trace *trace)
 {
     SCOPE(scope);
@@ -462,6 +489,7 @@ static void add_tracked(struct trace *trace)
     json_object_foreach (trace->plan->fixed, path, unused)
         ledger_add(&trace->tracked, EVENT_READ, path, path_version(path));
     ledger_settle(&trace->tracked);
+    add_named_by_tracked(trace);
 }
 
 void trace_settle(struct trace *trace)

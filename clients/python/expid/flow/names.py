@@ -4,15 +4,8 @@ import builtins
 import re
 import sys
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-def _any_of(text: str) -> re.Pattern[str]:
-    """Dotted names, in which `*` stands for anything."""
-    return re.compile("|".join(re.escape(word).replace(r"\*", ".*") for word in text.split()))
-
+from ..labels.names import any_of as _any_of
+from ..labels.names import set_of as _words
 
 BUILT_IN = frozenset(dir(builtins))
 

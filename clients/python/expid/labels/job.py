@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import marks as m
 from .marks import Findings, Form, Word, marked, union
+from .names import UNSPELLED
 from .python import Python
 from .shell import PRINTED, Shell, from_makefile
 
@@ -95,9 +96,8 @@ def used_labels(
         else:
             others.append((name, text))
     modules = {part for it in sources for part in Path(it).with_suffix("").parts[-3:]}
-    shell = Shell(
-        found, scripts, modules, "\n".join([*words, *sources.values(), *scripts.values()])
-    )
+    all_text = "\n".join([*words, *sources.values(), *scripts.values()])
+    shell = Shell(found, scripts, modules, all_text)
     python = Python(found, shell, modules)
     for name, label in _TOLD.items():
         found.add(("$", f"EXPID_{name.upper()}"), marked(Form.WHOLE, label))
@@ -115,6 +115,11 @@ def used_labels(
         python.read()
     for name, text in others:
         _read_other(found, name, text, runs_git)
+    if m.OPTIONS in found.used:
+        found.use(found["arguments"])
+    for pattern, variables in UNSPELLED.items():
+        if re.search(pattern, all_text):
+            found.used.update(f"env:{it}" for it in variables.split())
     if tracked and found.used & {m.URL, m.REPLY}:
         found.used.add(m.TRACKER + "unseen")
     return found.used

@@ -16,6 +16,9 @@ ALL_FIELDS, OPTIONS = FIELD + "*", "options"
 FILE = "file"  # the config where the source spells its name, and what was parsed from it
 CONFIG_STATUS = "config status"  # its time counts only where the source asks about this very file
 REPOSITORY = "repository"  # the directory .git
+CONFIG_TEXT = "config text"  # how its values are spelled
+LOCALE = "machine:locale"  # a label with this prefix, or with `env:`, is the input of that name
+LOOSE = "loose"  # the place that has the options once they have gone where they are not followed
 GIT = {COMMIT, BRANCH, CHANGES, REFS}
 
 
@@ -53,6 +56,7 @@ def marked(form: Form, *labels: str) -> Marks:
 
 
 DIRTY = marked(Form.WHOLE, CHANGES)  # whether there are any is a label too
+HOLDS_OPTIONS = marked(Form.HELD, OPTIONS)
 
 
 def union(sets: Iterable[Marks]) -> Marks:
@@ -167,6 +171,7 @@ class Findings:
 
     def use(self, marks: Marks) -> None:
         self.used.update(it.label for it in marks if it.form is not Form.HELD)
+        self.add(LOOSE, marks & HOLDS_OPTIONS)
 
     def save(self, marks: Marks) -> None:
         """The watcher counts a label that it finds in a file which the job reads back."""
@@ -180,7 +185,7 @@ class Findings:
 
     def open(self, marks: Marks) -> None:
         """The watcher counts a label that it finds whole in the path of an input."""
-        self.save(marks)
+        self.use(only(marks, Form.DERIVED))
         self.use(frozenset(it for it in marks if it.label in (*GIT, URL)))
         self.used.update(f"path of {it.label}" for it in marks)
 

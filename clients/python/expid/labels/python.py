@@ -2,12 +2,13 @@
 
 import ast
 import re
+import sys
 
 from . import marks as m
 from . import names
-from .marks import NONE, Form, Mark, Marks, Word, derived, marked, only, union
+from .marks import HOLDS_OPTIONS, NONE, Form, Mark, Marks, Word, derived, marked, only, union
 from .shell import PRINTED
-from .syntax import HOLDS_OPTIONS, STATUS, Function, Syntax, as_text, item_of, parameters, text_of
+from .syntax import STATUS, Function, Syntax, as_text, item_of, parameters, text_of
 
 
 class Python(Syntax):
@@ -114,8 +115,10 @@ class Python(Syntax):
             found.add(("$", "PWD"), everything)
         if dotted == "len" and Mark(m.FILE, Form.HELD) in everything:
             return marked(Form.DERIVED, m.ALL_FIELDS)
-        if package in names.TRACKERS or names.LOGGING.fullmatch(dotted):
+        if package in names.TRACKERS or names.ACTING.fullmatch(dotted):
             return NONE
+        if names.LOGGING.fullmatch(dotted):  # A text has a method `title` too.
+            return NONE if package else derived(receiver)
         if names.PRINTING.fullmatch(dotted):
             streams = [self._dotted(it.value) for it in call.keywords if it.arg == "file"]
             found.add(PRINTED, as_text(everything))
@@ -199,12 +202,27 @@ class Python(Syntax):
                 *(marks for key, marks in keywords.items() if key not in names.OUTPUT_KEYWORDS),
             ]
         )
+        # What is made from a mapping may hold all that the mapping does.
+        held = only(handed | (receiver if name in names.VIEWING else NONE), Form.HELD)
+        calls_back = self._calls_back(call)
         if self._is_installed(dotted):
             found.hand_over(handed)
             found.use(NONE if package in names.FRAMEWORKS else m.within_reach(handed))
-            return NONE
+            return held
         if receiver - only(receiver, Form.HELD) or names.COMPUTING.fullmatch(dotted):
             return derived(everything)
         found.use(handed)
         found.hand_over(self._marks(call.func))
-        return NONE
+        is_computed = package in sys.stdlib_module_names and not calls_back
+        return derived(as_text(held)) if is_computed else held
+
+    def _calls_back(self, call: ast.Call) -> bool:
+        """Whether it is given one of the job's functions, which may then get any other argument."""
+        given = [*call.args, *(it.value for it in call.keywords)]
+        spelled = (getattr(it, "id", None) or getattr(it, "attr", "") for it in given)
+        functions = [each for it in spelled for each in self._functions.get(it, ())]
+        held = only(union(map(self._marks, given)), Form.HELD)
+        for function in functions:
+            for name in parameters(function.args):
+                self._found.add((function, name), held)
+        return bool(functions)

@@ -25,6 +25,7 @@ _OPENING = set_of("""
     tar unzip gzip gunzip zstd split cmp diff md5sum sha1sum sha256sum cksum sqlite3
     source . cd pushd rev xargs date stat du df curl wget
 """)
+_CUTTING = set_of("cut sort uniq tr sed grep awk gawk mawk wc rev xargs source .")
 _PLAIN_OPTIONS = {
     "ls": r"-[1aAdpQRrvFX]+|--color.*",
     "find": r"-(i?name|i?path|type|m..depth|print0?|not|o|a|L|prune|exec|delete|empty|regex)",
@@ -199,6 +200,7 @@ class Shell:
                     found.add(("$", text), derived(piped) | found["read"])
             case "done":
                 found.add("read", derived(piped))
+                found.used.update([m.CONFIG_TEXT] * (piped >= _CONFIG_TEXT))
             case "[" | "[[" | "test":
                 self._test(rest)
             case "pwd":
@@ -256,6 +258,8 @@ class Shell:
             name.endswith("sum") or name in ("wc", "cmp", "diff")
         )
         output |= marked(Form.DERIVED, m.ALL_FIELDS) if is_measured else text
+        if name in _CUTTING:
+            found.used.update([m.LOCALE, *[m.CONFIG_TEXT] * (text >= _CONFIG_TEXT)])
         if name in ("cd", "pushd"):
             found.add(("$", "PWD"), union(it.marks for it in words))
         if name in ("stat", "date", "find") and text >= _CONFIG_TEXT:

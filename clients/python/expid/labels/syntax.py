@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 
 from . import marks as m
 from . import names
-from .marks import NONE, Findings, Form, Marks, derived, marked, only, union
+from .marks import HOLDS_OPTIONS, NONE, Findings, Form, Marks, derived, marked, only, union
 from .shell import PYTHON, Shell
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -17,7 +17,6 @@ _SCOPES = (Function, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.Ge
 STATUS = {"st_mode": m.MODE, "access": m.MODE, "st_size": m.SIZE, "getsize": m.SIZE}
 STATUS |= {"tell": m.POSITION, "fstat": m.POSITION}
 STATUS |= {f"{it}{at}time": m.TIME for it in ("st_", "get") for at in ("m", "c", "a", "birth")}
-HOLDS_OPTIONS = marked(Form.HELD, m.OPTIONS)
 
 
 def text_of(node: ast.AST | None) -> str | None:
@@ -32,7 +31,7 @@ def _is_text(node: ast.AST) -> bool:
 
 def as_text(marks: Marks) -> Marks:
     held = only(marks, Form.HELD)
-    return (marks - held) | marked(Form.WHOLE, *{it.label for it in held} - {m.OPTIONS})
+    return (marks - held) | marked(Form.WHOLE, *(it.label for it in held))
 
 
 def _under_own_key(marks: Marks) -> Marks:
@@ -149,7 +148,7 @@ class Syntax(ABC):
     def _member(self, holder: Marks, key: str) -> Marks:
         found = self._found
         marks = found[".", key] | (found.mentioned(key) if key in found.fields else NONE)
-        if holder >= HOLDS_OPTIONS or not self._parses_options:
+        if holder | found[m.LOOSE] >= HOLDS_OPTIONS or not self._parses_options:
             marks |= found["option", key] | found["any option"]
         return marks | (found["$", key] if key.isupper() else NONE)
 
@@ -244,8 +243,11 @@ class Syntax(ABC):
 
     def _only_logs(self, statement: ast.stmt) -> bool:
         match statement:
-            case ast.Expr(ast.Call(function)):
+            case ast.Expr(ast.Call(function, given)):
                 dotted = self._dotted(function)
+                if names.ACTING.fullmatch(dotted):  # Only a refusal ends a job without a result.
+                    status = getattr(given[0], "value", 1) if given else 0
+                    return dotted.endswith("exit") and status != 0
                 return dotted == "print" or bool(names.LOGGING.fullmatch(dotted))
         return isinstance(statement, ast.Raise | ast.Pass)
 

@@ -5,19 +5,42 @@
 #include "watch/report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <netdb.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 struct endpoint {
-    char host[64], port[8];
+    char host[64], port[24];
 };
 
-/* False unless it is an internet address. */
+/* A socket in the file system has its inode for a port, since each process may spell its path in
+ * another way. */
+static bool describe_file(const struct sockaddr *address, socklen_t size, struct endpoint *out)
+{
+    const size_t start = offsetof(struct sockaddr_un, sun_path);
+    char path[sizeof(struct sockaddr_un)] = "";
+    struct stat status;
+    if (size > start && size <= sizeof path)
+        memcpy(path, (const char *)address + start, size - start);
+    if (!*path || syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) != 0)
+        return false;
+    snprintf(out->host, sizeof out->host, "localhost");
+    snprintf(out->port, sizeof out->port, "@%ju", (uintmax_t)status.st_ino);
+    return true;
+}
+
+/* False unless it is an internet address or a file. */
 static bool describe(const struct sockaddr *address, socklen_t size, struct endpoint *out)
 {
+    if (address && address->sa_family == AF_UNIX)
+        return describe_file(address, size, out);
     return address && (address->sa_family == AF_INET || address->sa_family == AF_INET6) &&
            getnameinfo(address, size, out->host, sizeof out->host, out->port, sizeof out->port,
                        NI_NUMERICHOST | NI_NUMERICSERV) == 0;

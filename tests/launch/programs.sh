@@ -558,3 +558,110 @@ job_shared_code_in_a_home_with_bin_and_lib() {
     export HOME=${PWD%/*} && put ../lib/common.sh 'WIDTH=1'
     sh_program 'lib=$(dirname "$(pwd)")/lib; . "$lib/common.sh"; echo $WIDTH' && follows 'put ../lib/common.sh WIDTH=2'
 }
+
+# Names that the source hides, defaults, and jobs that are not seen.
+
+job_a_name_that_becomes_a_global() {
+    named small && py_program 'run_name = "run"
+globals().update(cfg)
+print(1 if run_name.startswith("small") else 9)' && follows 'named big'
+}
+
+job_a_name_in_a_list_with_two_names() {
+    named a && py_program 'tasks = []
+queue = tasks
+queue.append(cfg["run_name"]); print(len(tasks[0]))' && follows 'named bb'
+}
+
+job_an_override_that_is_evaluated() {
+    named a && put rule.txt 'len(cfg["run_name"])' && py_program 'print(eval(open("rule.txt").read()))' && follows 'named bb'
+}
+
+job_an_option_whose_type_is_a_function() {
+    corpus a && py_program 'SIZES = []
+def dataset(path): SIZES.append(len(path)); return path
+p = argparse.ArgumentParser(); p.add_argument("--data", type=dataset); p.parse_args()
+print(SIZES)' --data '{data}' && follows 'corpus bb'
+}
+
+job_options_by_a_package_beside_a_module_with_a_parser() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/fire.py $'import sys\ndef Fire(f): f(sys.argv[2])'
+    put util.py $'import argparse\nif __name__ == "__main__": argparse.ArgumentParser().parse_args()'
+    corpus a && py_program 'import fire, util
+def train(corpus): print(len(corpus))
+fire.Fire(train)' --corpus '{data}' && follows 'corpus bb'
+}
+
+job_a_directory_that_was_not_given() {
+    put base/init 1 && put other/init 2 && py_program 'print(open(cfg.get("work_dir", "base") + "/init").read())'
+    follows 'put m.json "{\"lr\": 1, \"work_dir\": \"other\"}"'
+}
+
+job_that_goes_on_from_what_its_directory_holds() {
+    named a && put exp/b/1.pt 5 && py_program 'place = "exp/" + cfg["run_name"]
+os.makedirs(place, exist_ok=True)
+print([open(it).read() for it in glob.glob(place + "/*.pt")])' && follows 'named b'
+}
+
+job_a_vocabulary_above_the_data() {
+    put en/vocab 1 && put de/vocab 2 && corpus en/train
+    sh_program 'cat "$1/../vocab"' '{data}' && follows 'corpus de/train'
+}
+
+job_a_makefile_in_another_directory() {
+    put mk/train.mk $'train: vocab\n\t@cat vocab\nvocab: words\n\t@cp words vocab'
+    put words 1 && touch -d yesterday words && put vocab 2
+    sh_program 'make -sf mk/train.mk train' && follows 'touch -d tomorrow words'
+}
+
+job_shards_in_a_directory_that_it_makes() {
+    sh_program 'mkdir -p shards; seq 50 >shards/base; cat shards/*' && follows 'put shards/extra 2'
+}
+
+job_settings_for_each_user() {
+    export USER=ann && put conf/ann.sh N=1 && put conf/bob.sh N=2
+    sh_program '. "conf/$USER.sh"; echo $N' && follows USER=bob
+}
+
+job_overrides_in_only_one_home() {
+    mkdir ../ann && put ../bob/overrides 2 && export HOME=${PWD%/*}/ann
+    py_program 'path = os.path.expanduser("~/overrides")
+print(open(path).read() if os.path.exists(path) else 1)' && follows 'HOME=${PWD%/*}/bob'
+}
+
+job_gpus_that_a_shell_counts() {
+    export CUDA_VISIBLE_DEVICES=0
+    sh_program 'IFS=, read -ra gpus <<<"$CUDA_VISIBLE_DEVICES"; echo $((256 / ${#gpus[@]}))' && follows CUDA_VISIBLE_DEVICES=0,1
+}
+
+job_a_disk_that_dot_env_names() {
+    put ../one/w 1 && put ../two/w 2 && put .env "SCRATCH=${PWD%/*}/one"
+    sh_program '. ./.env; cat "$SCRATCH/w"' && follows 'put .env "SCRATCH=${PWD%/*}/two"'
+}
+
+job_a_variable_that_a_package_keeps_in_a_table() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/trainer.py $'import os\nDEFAULTS = {"LORA_RANK": 8}\ndef fit(): return [os.getenv(*it) for it in DEFAULTS.items()]'
+    py_program 'import trainer; print(trainer.fit())' && follows 'export LORA_RANK=16'
+}
+
+job_local_settings_that_git_ignores_under_srun() {
+    fake_srun && put .gitignore $'local.*\nruns' && put conf/base.yaml 1 && put conf/local.yaml 1
+    put t.py 'import glob; print([open(it).read() for it in sorted(glob.glob("*/*.yaml"))])'
+    sh_program 'srun python3 t.py' && git init -q && git add . && follows 'put conf/local.yaml 2'
+}
+
+job_a_new_file_in_a_named_directory_under_srun() {
+    fake_srun && put ../extra/a 1 && sh_program 'srun sh -c "cat $1/*"' "${PWD%/*}/extra" && follows 'put ../extra/b 2'
+}
+
+job_examples_from_a_database_s_socket() {
+    put ../rows 1 && mkfifo ../ready
+    timeout 60 python3 -c 'import socketserver as s
+class Rows(s.StreamRequestHandler):
+    def handle(self): self.wfile.write(open("../rows", "rb").read())
+server = s.UnixStreamServer("../db.sock", Rows); print(flush=True); server.serve_forever()' >../ready 2>&- &
+    trap "kill $!" EXIT; head -1 ../ready
+    py_program 'import socket; db = socket.socket(socket.AF_UNIX); db.connect("../db.sock"); print(db.recv(9))' && follows 'put ../rows 2'
+}

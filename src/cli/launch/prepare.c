@@ -266,9 +266,12 @@ static void sort_fields(struct launch *launch)
 {
     SCOPE(scope);
     struct watch_plan *plan = &launch->plan;
-    plan->fields = scope_json(launch->scope,
-                              json_pack("{s:b, s:b, s:b, s:b}", "run_name", true, "experiment_name",
-                                        true, "wandb_name", true, "wandb_run_name", true));
+    static const char *const usual[] = {
+        "run_name", "experiment_name", "wandb_name", "wandb_run_name", "output_dir", "out_dir",
+        "log_dir",  "logging_dir",     "save_dir",   "work_dir",       "working_dir"};
+    plan->fields = scope_json(launch->scope, json_object());
+    for (size_t i = 0; i < ARRAY_LEN(usual); i++)
+        path_set_add(plan->fields, usual[i]);
     plan->budget_keys = scope_json(launch->scope, json_object());
     plan->dropped_keys = scope_json(launch->scope, json_object());
     json_t *request = scope_json(&scope, json_deep_copy(launch->request)), *step;

@@ -17,6 +17,8 @@
 #define LAUNCHER                                                                                   \
     WORD("torchrun|torch.distributed.(run|launch)|deepspeed|accelerate[ -]+launch|"                \
          "accelerate.commands.launch|tune +run")
+/* Any mention of the list but one that sets it. */
+#define READS_GPUS "_VISIBLE_DEVICES([^]\"'=]|[\"'][^]]|[\"']] *[^ =]|[\"']] *==)"
 #define COUNT_OPTION "--(nproc[-_]per[-_]node|num[-_]processes|num[-_]gpus)[= ]+[\"']?"
 
 static size_t count_gpus(void)
@@ -51,8 +53,7 @@ static bool counts_gpus(const char *text)
 
 void machine_add_for_source(const char *text, json_t *names)
 {
-    if (counts_gpus(text) || (strstr(text, "_VISIBLE_DEVICES") &&
-                              script_matches(text, "_VISIBLE_DEVICES[^\n]*\\.(split|count)\\(")))
+    if (counts_gpus(text) || (strstr(text, "_VISIBLE_DEVICES") && script_matches(text, READS_GPUS)))
         json_array_append_new(names, json_string("machine:gpus"));
     if (strstr(text, "cpu_count("))
         json_array_append_new(names, json_string("machine:cpus"));

@@ -91,8 +91,11 @@ const char *variables_digest_settings(struct scope *scope, const struct project 
         bytes_skip(&setting, "export ");
         const char *name =
             scope_text(&scratch, (struct bytes){setting.data, strcspn(setting.data, "= ")});
-        if (setting.size && *name != '#' && !project_lists(project, "variables", name) &&
-            !project_lists(project, "session_variables", name))
+        /* No scheduler or launcher writes this file, so these are the user's own choice. */
+        const bool is_chosen = name_matches(name, "@(TMP|TEMP|SCRATCH|RANK)");
+        if (setting.size && *name != '#' &&
+            (is_chosen || !(project_lists(project, "variables", name) ||
+                            project_lists(project, "session_variables", name))))
             buffer_format(&kept, "%s\n", setting.data);
     }
     return kept.size ? inputs_text_digest(scope, buffer_bytes(&kept)) : INPUT_ABSENT;

@@ -55,6 +55,16 @@ static void add_looked_up(struct ledger *ledger, const char *text)
     }
 }
 
+/* The common packages have thousands of other words in capitals, which would crowd every record. */
+static bool looks_up_computed_names(const char *path, const char *text)
+{
+    return (strstr(text, "environ") || strstr(text, "getenv")) &&
+           !name_matches(path, "*-packages/@(torch*|transformers|accelerate|deepspeed|*lightning*|"
+                               "datasets|huggingface_hub|numpy|scipy|pandas|jax|tensorflow|keras|"
+                               "triton|matplotlib|botocore|setuptools|pip)/*") &&
+           script_matches(text, "(environ(\\.get\\(|\\[)|getenv\\()[^\"']|in (os\\.)?environ");
+}
+
 void installed_add_variables(struct ledger *ledger, const char *path)
 {
     SCOPE(scope);
@@ -63,8 +73,12 @@ void installed_add_variables(struct ledger *ledger, const char *path)
     path_set_add(ledger->installed, path);
     if (name_matches(path, "*/@(wandb|mlflow|comet_ml|neptune|clearml|aim|sentry_sdk|expid)/*"))
         return;
-    if (source_is_python(path))
-        add_looked_up(ledger, script_load(&scope, path));
-    else if (source_is_shell(path))
-        add_expanded(ledger, script_load(&scope, path));
+    const bool is_python = source_is_python(path);
+    const char *text = is_python || source_is_shell(path) ? script_load(&scope, path) : "";
+    if (!is_python)
+        add_expanded(ledger, text);
+    else if (looks_up_computed_names(path, text))
+        add_quoted(ledger, text, text + strlen(text));
+    else
+        add_looked_up(ledger, text);
 }

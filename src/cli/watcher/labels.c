@@ -186,7 +186,8 @@ static void add_fields(const struct labels *labels, json_t *inputs)
     json_t *names, *name;
     size_t index;
     json_object_foreach (labels->names, key, names) {
-        bool is_opened = json_object_get(labels->opened, key);
+        /* In place of a field that is not there, the job has opened its default. */
+        bool is_opened = json_object_get(labels->opened, key) || json_array_size(names) == 0;
         json_array_foreach (names, index, name)
             is_opened = is_opened || is_in_a_path(json_string_value(name), inputs);
         const bool counts =

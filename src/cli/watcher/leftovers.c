@@ -14,6 +14,8 @@ void leftovers_open(struct scope *scope, struct leftovers *leftovers)
                                     .created = scope_json(scope, json_object()),
                                     .appended = scope_json(scope, json_object()),
                                     .asked = scope_json(scope, json_object()),
+                                    .listed = scope_json(scope, json_object()),
+                                    .walked = scope_json(scope, json_object()),
                                     .read = scope_json(scope, json_object())};
 }
 
@@ -48,6 +50,17 @@ static bool was_missed(const struct leftovers *leftovers, const char *path)
            (path[1] && json_object_get(leftovers->missed, path_parent(&scope, path)));
 }
 
+static void note_walk(struct leftovers *leftovers, const struct event *event, const char *path)
+{
+    SCOPE(scope);
+    if (event->kind == EVENT_LIST)
+        json_object_set_new_nocheck(leftovers->listed, path,
+                                    json_integer((json_int_t)event->version));
+    const char *parent = event->kind == EVENT_READ ? path_parent(&scope, path) : NULL;
+    if (parent && json_object_get(leftovers->listed, parent))
+        path_set_add(leftovers->walked, parent);
+}
+
 void leftovers_note(struct leftovers *leftovers, const struct event *event, const char *path,
                     bool is_own)
 {
@@ -59,8 +72,10 @@ void leftovers_note(struct leftovers *leftovers, const struct event *event, cons
         keep_first(leftovers->read, path, event->version);
     if (event->kind >= EVENT_MOVE && event->kind < EVENT_APPEND && was_missed(leftovers, path))
         path_set_add(leftovers->filled, path);
-    if (is_own)
+    if (is_own) {
+        note_walk(leftovers, event, path);
         return;
+    }
     if (event->kind == EVENT_PROBE)
         path_set_add(leftovers->asked, path);
     if (event->kind == EVENT_APPEND)
@@ -147,6 +162,14 @@ void leftovers_add_inputs(const struct leftovers *leftovers, const struct projec
         if (!json_object_get(leftovers->filled, path) || !path_is_file(path) ||
             !may_change_next_launch(leftovers, path))
             add_read(leftovers, project, path, inputs);
+    /* The next launch finds the directory there, and reads whatever has been put into it. */
+    json_object_foreach (leftovers->walked, path, unused) {
+        SCOPE(scope);
+        const char *name = scope_format(&scope, "%s/", project_name_of(&scope, project, path));
+        if (path_version(path) == version_in(leftovers->listed, path, VERSION_UNKNOWN) &&
+            !is_log(project, path) && !json_object_get(inputs, name))
+            json_object_set_new(inputs, name, json_string(inputs_digest(&scope, project, name)));
+    }
     /* Had the job found one of these, it might have loaded it in place of making it. */
     json_object_foreach (leftovers->filled, path, unused) {
         SCOPE(scope);

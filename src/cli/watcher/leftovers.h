@@ -18,6 +18,8 @@ struct leftovers {
     json_t *created;  /* the set of those whose making would have failed, had they been there */
     json_t *appended; /* the version that each had when the job first added to it */
     json_t *asked;    /* the set of those that it asked about, which tells their sizes */
+    json_t *listed;   /* by directory that it made and then listed, its version then */
+    json_t *walked;   /* the set of those in which it went on to read a file */
     json_t *read;     /* the version that the job first read, of one that it had made */
 };
 

@@ -3,6 +3,7 @@
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 /* A path that the config, the command or the code spells out is the same from anywhere. */
@@ -57,6 +58,27 @@ static const char *relative_name(struct scope *scope, const struct watch_plan *p
     return is_spelt_out(plan, branch) ? NULL : scope_format(scope, "%s%s", ups, rest + 1);
 }
 
+/* The user, the host or the cluster may choose a file, as in conf/$USER.sh. */
+static void add_owners(const struct watch_plan *plan, const char *path, json_t *added)
+{
+    static const struct {
+        const char *variable, *other_sign;
+    } owners[] = {{"USER", "getuser("},
+                  {"USER", "whoami"},
+                  {"LOGNAME", "getlogin("},
+                  {"HOSTNAME", "hostname"},
+                  {"SLURM_CLUSTER_NAME", "CLUSTER"},
+                  {"SLURM_JOB_PARTITION", "PARTITION"}};
+    SCOPE(scope);
+    for (size_t i = 0; i < ARRAY_LEN(owners); i++) {
+        const char *value = getenv(owners[i].variable);
+        if (value && *value && strstr(path, value) &&
+            (is_spelt_out(plan, bytes_of(owners[i].variable)) ||
+             is_spelt_out(plan, bytes_of(owners[i].other_sign))))
+            add_input(plan->project, scope_format(&scope, "env:%s", owners[i].variable), added);
+    }
+}
+
 void outside_add_origins(const struct watch_plan *plan, json_t *inputs)
 {
     SCOPE(scope);
@@ -68,11 +90,15 @@ void outside_add_origins(const struct watch_plan *plan, json_t *inputs)
         SCOPE(scratch);
         struct bytes rest = bytes_of(name);
         const char *kind = bytes_skip(&rest, "code:") ? "code:" : "", *path = rest.data;
+        if (path[strcspn(path, ":/")] != ':')
+            add_owners(plan, path, added);
         if (path[0] != '/')
             continue;
         if (path_is_within(path, project->cwd))
             add_input(project, "cwd:", added);
-        if (strcmp(json_string_value(digest), INPUT_ABSENT) == 0)
+        /* Libraries look for much in vain. Only what the job's own text names is followed then. */
+        const bool is_absent = strcmp(json_string_value(digest), INPUT_ABSENT) == 0;
+        if (is_absent && !is_spelt_out(plan, bytes_of(basename(path))))
             continue;
 
         const char *relative = relative_name(&scratch, plan, path);

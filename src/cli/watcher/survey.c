@@ -100,6 +100,9 @@ static void add_untracked_sources(const struct watch_plan *plan, struct survey *
     json_t *paths = scope_json(&scope, json_object()), *unused;
     const char *path;
     add_from_git(plan->project, (const char *[3]){"--others", "--exclude-standard"}, paths);
+    /* Without --exclude-standard it gives what git ignores too, such as a local.yaml, but only in
+     * the directories that hold tracked files. */
+    add_from_git(plan->project, (const char *[3]){"--others", "--directory"}, paths);
     json_object_foreach (paths, path, unused)
         if (name_matches(path, "*.@(py|sh|yaml|yml|gin|toml)") &&
             !name_matches(path, "*/@(.hydra|wandb|mlruns|lightning_logs|site-packages)/*") &&
@@ -114,6 +117,19 @@ static bool is_system_place(const char *path)
            name_matches(path, "/@(etc|@(proc|sys|?(usr/|usr/local/)@(bin|sbin|lib|lib64))?(/*))");
 }
 
+static void add_named_directory(const struct watch_plan *plan, const char *directory,
+                                struct survey *survey)
+{
+    SCOPE(scope);
+    json_t *files = scope_json(&scope, json_object()), *unused;
+    const char *path;
+    if (!add_few(plan, directory, 0, files))
+        return;
+    json_object_update(survey->files, files);
+    json_object_foreach (files, path, unused)
+        path_set_add(survey->directories, path_parent(&scope, path));
+}
+
 static void add_place(const struct watch_plan *plan, const char *path, struct survey *survey)
 {
     if (is_system_place(path))
@@ -123,7 +139,7 @@ static void add_place(const struct watch_plan *plan, const char *path, struct su
         json_object_set_new_nocheck(survey->named, path,
                                     json_integer((json_int_t)path_version(path)));
     else if (path_is_directory(path) && !path_is_within(plan->project->root, path))
-        add_if_few(plan, path, survey);
+        add_named_directory(plan, path, survey);
 }
 
 /* Expands a leading ~/, $NAME/ or ${NAME}/, and drops file://. */
@@ -162,6 +178,7 @@ void survey_texts(struct scope *scope, const struct watch_plan *plan, json_t *te
     *survey = (struct survey){.named = scope_json(scope, json_object()),
                               .places = scope_json(scope, json_object()),
                               .files = scope_json(scope, json_object()),
+                              .directories = scope_json(scope, json_object()),
                               .trees = scope_json(scope, json_object())};
     const char *text;
     const json_t *unused;
@@ -179,6 +196,17 @@ void survey_take(struct scope *scope, const struct watch_plan *plan, struct surv
     else
         each_entry(plan, plan->project->root, 0, survey, add_files_or_tree);
     json_object_update(survey->files, plan->configs);
+
+    const char *import_path = getenv("PYTHONPATH");
+    char *rest = scope_text(scope, bytes_of(import_path ? import_path : ""));
+    for (const char *entry; (entry = strsep(&rest, ":"));) {
+        const char *directory = path_absolute(scope, plan->project->cwd, entry);
+        if (!path_is_within(directory, plan->project->root) &&
+            !path_is_within(plan->project->root, directory) &&
+            !project_is_software(plan->project, directory) &&
+            !path_is_client(path_join(scope, directory, "expid")))
+            add_if_few(plan, directory, survey);
+    }
 }
 
 const char *survey_find_newer(struct scope *scope, const struct watch_plan *plan, const char *uri,

@@ -14,7 +14,8 @@ struct survey {
 
     /* These count only if the job is not seen. */
     json_t *files; /* the set of the project's tracked files, and of those in named directories */
-    json_t *trees; /* the set of directories that have too many files to list */
+    json_t *directories; /* the set of those in which the named files lie */
+    json_t *trees;       /* the set of directories that have too many files to list */
     bool is_under_git;
 };
 

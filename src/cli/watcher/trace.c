@@ -144,6 +144,9 @@ static void note_use(struct trace *trace, const struct event *event, const char 
     if (kind == EVENT_READ && !is_directory &&
         (is_own || counted || (data && path_is_within(real, data))))
         labels_note_read(&trace->labels, path, is_own);
+    /* Under another name, a directory that the job has made may be there, with files in it. */
+    if (kind == EVENT_LIST && is_own && counted)
+        labels_note_read(&trace->labels, path, false);
     trace->labels.has_probed_data |= kind == EVENT_PROBE && data && path_is_within(real, data);
     if (kind == EVENT_LIST && data && path_is_within(real, data))
         ledger_add_name(&trace->seen, "empty:");
@@ -470,6 +473,22 @@ static void add_named_by_tracked(struct trace *trace)
     ledger_settle(&trace->tracked);
 }
 
+/* FILE's directory must be free to gain other configs, and one that has changed holds outputs. */
+static void add_unseen_listings(struct trace *trace)
+{
+    SCOPE(scope);
+    const struct watch_plan *plan = trace->plan;
+    const char *path, *settings = path_join(&scope, plan->project->root, ".env");
+    const json_t *unused;
+    struct stat status;
+    ledger_add_settings(&trace->tracked, settings, path_version(settings));
+    json_object_foreach (trace->survey.directories, path, unused)
+        if (!(plan->config && path_is_within(plan->config, path)) &&
+            reach_is_watched(plan, trace->survey.places, path) && stat(path, &status) == 0 &&
+            !inputs_is_after(&status.st_ctim, &trace->tracked.started))
+            ledger_add(&trace->tracked, EVENT_LIST, path, file_version(&status));
+}
+
 static void add_tracked(struct trace *trace)
 {
     SCOPE(scope);
@@ -488,6 +507,7 @@ static void add_tracked(struct trace *trace)
             add_unseen_file(trace, &trace->tracked, path);
     json_object_foreach (trace->plan->fixed, path, unused)
         ledger_add(&trace->tracked, EVENT_READ, path, path_version(path));
+    add_unseen_listings(trace);
     ledger_settle(&trace->tracked);
     add_named_by_tracked(trace);
 }

@@ -36,7 +36,8 @@ def _makes_files(path: str, text: str) -> bool:
     """Make goes by the times of files only where one depends on another."""
     rules = re.findall(r"(?m)^([^\s.#:=][^:=\n]*|\.\w*/[^:=\n]*):+[ \t]*[^\s=#:]", text)
     targets = " ".join(rules).split()
-    return any(re.search("[%$]", it) or Path(path).parent.joinpath(it).exists() for it in targets)
+    places = (Path(path).parent, Path())
+    return any(re.search("[%$./]", it) or (at / it).exists() for it in targets for at in places)
 
 
 def _read_other(found: Findings, name: str, text: str, runs_git: bool) -> None:
@@ -60,6 +61,11 @@ def _add_mentioned(texts: dict[str, str], words: Sequence[str], paths: Collectio
         for path in paths:
             if path not in texts and names & {Path(path).stem, Path(path).parent.name}:
                 pending.append(texts.setdefault(path, _load(path)))
+
+
+def _is_run(path: Path, commands: str) -> bool:
+    name = re.escape(path.parent.name if path.stem == "__main__" else path.stem)
+    return bool(re.search(rf"\b{name}\.py\b|-m +\S*\b{name}\b", commands))
 
 
 def used_labels(
@@ -104,14 +110,17 @@ def used_labels(
 
     found.add(("$", "PWD"), marked(Form.WHOLE, m.DIRECTORY))
 
+    commands = " ".join([*words, *scripts.values()])
     size = -1
     while size != found.size:
         size = found.size
         shell.run([_told(word) for word in words])
         for name, text in scripts.items():
             found.add(PRINTED, shell.read(name, text))
-        for text in [*sources.values(), *shell.python]:
-            python.add(text)
+        for path, text in sources.items():
+            python.add(text, _is_run(Path(path), commands))
+        for text in shell.python:
+            python.add(text, True)
         python.read()
     for name, text in others:
         _read_other(found, name, text, runs_git)

@@ -95,6 +95,14 @@ def above(marks: Marks) -> Marks:
     return frozenset(map(of, marks))
 
 
+def joined(marks: Marks, text: str | None) -> Marks:
+    """Of a path that is given further names, which may lead upwards."""
+    ups = (text or "").split("/").count("..")
+    for _ in range(ups):
+        marks = above(marks)
+    return marks if ups else below(marks)
+
+
 def leads_to_config(marks: Marks) -> bool:
     return not marks.isdisjoint(marked(Form.WHOLE, CONFIG, FILE, ALL_FIELDS))
 

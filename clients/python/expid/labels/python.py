@@ -8,7 +8,7 @@ from . import marks as m
 from . import names
 from .marks import HOLDS_OPTIONS, NONE, Form, Mark, Marks, Word, derived, marked, only, union
 from .shell import PRINTED
-from .syntax import STATUS, Function, Syntax, as_text, item_of, parameters, text_of
+from .syntax import STATUS, Function, Syntax, as_text, item_of, last_name, parameters, text_of
 
 
 class Python(Syntax):
@@ -43,6 +43,14 @@ class Python(Syntax):
         starts = [it[:size] for it in spelled for size in range(1, len(it) + 1)]
         marks = union(self._found["option", it if flags[0][0] == "-" else ""] for it in starts)
         marks |= self._marks(given["default"]) if "default" in given else NONE
+        for key in given.keys() & {"type", "action"}:
+            for function in self._functions.get(last_name(given[key]), ()):
+                for name in parameters(function.args):
+                    self._found.add((function, name), marks)
+            is_followed = key == "type" or text_of(given[key])
+            self._found.use(NONE if is_followed else marks)
+            marks |= self._marks(given[key])
+            marks |= derived(marks) if isinstance(given[key], ast.Lambda) else NONE
         if "type" in given and self._dotted(given["type"]) in ("int", "float"):
             self._found.use(marks if flags[0][0] == "-" else only(marks, Form.DERIVED))
         else:
@@ -111,6 +119,8 @@ class Python(Syntax):
             found.use(union([*given, *keywords.values()]))
         if name in ("stat", "getmtime", "getctime") and m.leads_to_config(everything):
             found.used.add(m.CONFIG_STATUS)
+        if dotted in ("eval", "exec"):  # The text may name any of the job's variables.
+            found.use(everything | found["arguments"] | marked(Form.WHOLE, m.ALL_FIELDS))
         if dotted == "os.chdir":
             found.add(("$", "PWD"), everything)
         if dotted == "len" and Mark(m.FILE, Form.HELD) in everything:
@@ -138,13 +148,10 @@ class Python(Syntax):
             found.open(everything)
             return marked(Form.HELD, m.ALL_FIELDS, *[m.FILE] * m.leads_to_config(everything))
         if names.JOINING.fullmatch(dotted):
-            *start, last = [receiver, *given]
-            return (
-                union(
-                    start if any(text_of(it) == ".." for it in call.args) else map(m.below, start)
-                )
-                | last
-            )
+            path = receiver
+            for part, marks in zip(call.args, given, strict=True):
+                path = m.joined(path, text_of(part)) | marks
+            return path
         if names.SHOWING.fullmatch(dotted) and not (name == "dump" and len(given) > 1):
             return as_text(everything)
         if names.KEEPING.fullmatch(dotted):
@@ -219,8 +226,7 @@ class Python(Syntax):
     def _calls_back(self, call: ast.Call) -> bool:
         """Whether it is given one of the job's functions, which may then get any other argument."""
         given = [*call.args, *(it.value for it in call.keywords)]
-        spelled = (getattr(it, "id", None) or getattr(it, "attr", "") for it in given)
-        functions = [each for it in spelled for each in self._functions.get(it, ())]
+        functions = [each for it in given for each in self._functions.get(last_name(it), ())]
         held = only(union(map(self._marks, given)), Form.HELD)
         for function in functions:
             for name in parameters(function.args):

@@ -23,6 +23,10 @@ def text_of(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
+def last_name(node: ast.AST) -> str:
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
 def _is_text(node: ast.AST) -> bool:
     if isinstance(node, ast.BinOp):
         return _is_text(node.right)
@@ -66,17 +70,30 @@ class Syntax(ABC):
         self._class_fields: set[str] = set()
         self._locals: dict[ast.AST, set[str]] = {}
         self._scopes: list[ast.AST] = []
-        self._parses_options = self._reads_argv = False
+        self._handed: set[str] = set()  # the names that are given to calls
+        self._values: dict[str, list[ast.expr]] = defaultdict(list)  # that each name is set to
+        self._parses_options = self._reads_argv = self._sets_globals = False
 
-    def add(self, text: str) -> None:
+    def add(self, text: str, is_run: bool) -> None:
+        """`is_run` if a command starts it. A module that is imported may have an unused parser."""
         if text in self._trees:
             return
         self._trees[text] = ast.parse(text)
         self._found.size += 1
-        self._parses_options |= bool(re.search(r"\.parse_(known_)?args\(", text))
-        self._reads_argv |= "argv" in text
+        self._parses_options |= is_run and bool(re.search(r"\.parse_(known_)?args\(", text))
+        self._reads_argv |= is_run and "argv" in text
+        self._sets_globals |= bool(re.search(r"\b(globals|locals|exec)\(", text))
         for node in ast.walk(self._trees[text]):
             match node:
+                case ast.Call(_, given, keywords):
+                    self._handed.update(map(last_name, [*given, *(it.value for it in keywords)]))
+                case ast.Assign(targets, value):
+                    for target in targets:
+                        self._values[last_name(target)].append(value)
+                case ast.AnnAssign(target, value=ast.expr() as value) | ast.NamedExpr(
+                    target, value
+                ):
+                    self._values[last_name(target)].append(value)
                 case ast.Name(name) | ast.Attribute(_, name):
                     self._mentioned.add(name)
                 case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
@@ -179,11 +196,22 @@ class Syntax(ABC):
                 self._found.use(marks)
 
     def _put_into(self, holder: ast.expr, marks: Marks) -> None:
-        """What a function puts into its argument is not followed back to the caller."""
+        """It is followed only into a collection that can have no earlier name."""
         self._assign(holder, marks)
+        values = self._values.get(last_name(holder))
         scope = self._scopes[-1] if self._scopes else None
-        if isinstance(scope, Function) and getattr(holder, "id", "") in parameters(scope.args):
+        is_given = isinstance(scope, Function) and getattr(holder, "id", "") in parameters(
+            scope.args
+        )
+        if is_given or not values or not all(map(self._is_new, values)):
             self._found.use(marks)
+
+    def _is_new(self, value: ast.expr) -> bool:
+        if isinstance(value, ast.Call):
+            return last_name(value.func) not in ("get", "setdefault", "getattr", *self._functions)
+        return not isinstance(
+            value, ast.Name | ast.Attribute | ast.Subscript | ast.IfExp | ast.BoolOp
+        )
 
     def _keeps(self, function: ast.expr) -> bool:
         return self._dotted(function) in ("str", "pathlib.Path", "os.path.abspath")
@@ -266,9 +294,9 @@ class Syntax(ABC):
                 return self._value(node)
             case ast.arg(name):
                 told = NONE if self._parses_options else found["option", name] | found["unnamed"]
-                is_entry = getattr(self._scopes[-1], "decorator_list", ()) or "main" in getattr(
-                    self._scopes[-1], "name", ""
-                )
+                function = getattr(self._scopes[-1], "name", "<lambda>")
+                is_entry = getattr(self._scopes[-1], "decorator_list", ()) or "main" in function
+                is_entry = is_entry or function in self._handed
                 found.add(
                     self._variable(name), found.mentioned(name) | (told if is_entry else NONE)
                 )
@@ -334,6 +362,8 @@ class Syntax(ABC):
             case ast.Name(name):
                 dotted = self._dotted(node)
                 imported = found[None, dotted.rpartition(".")[2]] if self._is_own(dotted) else NONE
+                if self._sets_globals and self._variable(name) == (None, name):
+                    imported |= self._member(HOLDS_OPTIONS, name)
                 return found[self._variable(name)] | imported | self._of_function(dotted)
             case ast.Attribute(value, name):
                 return self._attribute(node, self._marks(value), name)
@@ -346,7 +376,7 @@ class Syntax(ABC):
             case ast.Call():
                 return self._call(node)
             case ast.BinOp(left, ast.Div(), right):
-                return m.below(self._marks(left)) | self._marks(right)
+                return m.joined(self._marks(left), text_of(right)) | self._marks(right)
             case ast.BinOp(left, ast.Add(), right):
                 return self._concatenate([left, right])
             case ast.BinOp(left, ast.Mod(), right):
@@ -399,8 +429,8 @@ class Syntax(ABC):
     def _concatenate(self, parts: list[ast.expr]) -> Marks:
         marks = NONE
         for part in parts:
-            is_below = re.match(r"/(?!\.\.)", text_of(part) or "")
-            marks = (m.below(marks) if is_below else marks) | self._marks(part)
+            text = text_of(part) or ""
+            marks = (m.joined(marks, text) if text.startswith("/") else marks) | self._marks(part)
         return marks
 
     def _of_function(self, dotted: str) -> Marks:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from .marks import NONE, Form, Marks, Word, above, below, derived, last_name, only, union
+from .marks import NONE, Form, Marks, Word, above, derived, joined, last_name, only, union
 
 _SEPARATOR = re.compile(r"&&|\|\||;;|\|&?|[;\n()]|&(?!>)")
 _REDIRECTION = re.compile(r"(\d*|&)(<<<|<<-?|>>|>\||[<>]&?)(?!\()[ \t]*")
@@ -86,8 +86,8 @@ class Scanner:
                 break
             else:
                 part = self._part(is_quoted)
-            if re.match(r"/(?!\.\.)", part.text):
-                marks = below(marks)
+            if part.text.startswith("/"):
+                marks = joined(marks, part.text)
             text, marks = text + part.text, marks | part.marks
         return Word(text, marks)
 

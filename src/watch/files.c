@@ -47,17 +47,19 @@
         mode;                                                                                      \
     })
 
-static void report_stream(const char *path, const char *mode, FILE *stream)
+static void report_stream(const char *path, const char *mode, FILE *stream, const void *caller)
 {
     const int access = strchr(mode, '+') ? O_RDWR : mode[0] == 'r' ? O_RDONLY : O_WRONLY;
     const int making = mode[0] == 'r' ? 0 : O_CREAT | (mode[0] == 'a' ? O_APPEND : O_TRUNC);
     report_open(AT_FDCWD, path, access | making | (strchr(mode, 'x') ? O_EXCL : 0),
                 stream ? fileno(stream) : -1);
+    if (stream)
+        report_text(AT_FDCWD, path, access, caller, python_is_caller);
 }
 
 #define OPENED(directory)                                                                          \
     report_open(directory, path, flags, result);                                                   \
-    if (result >= 0) report_text(directory, path, flags, __builtin_return_address(0))
+    if (result >= 0) report_text(directory, path, flags, __builtin_return_address(0), python_is_importing)
 
 HOOKS(int, open, (const char *path, int flags, ...), (path, flags, MODE_AFTER(flags)), OPENED(AT_FDCWD))
 HOOKS(int, openat, (int at, const char *path, int flags, ...), (at, path, flags, MODE_AFTER(flags)), OPENED(at))
@@ -65,8 +67,8 @@ HOOK(int, __open_2, (const char *path, int flags), (path, flags), OPENED(AT_FDCW
 HOOK(int, __open64_2, (const char *path, int flags), (path, flags), OPENED(AT_FDCWD))
 HOOK(int, __openat_2, (int at, const char *path, int flags), (at, path, flags), OPENED(at))
 HOOK(int, __openat64_2, (int at, const char *path, int flags), (at, path, flags), OPENED(at))
-HOOKS(FILE *, fopen, (const char *path, const char *mode), (path, mode), report_stream(path, mode, result))
-HOOKS(FILE *, freopen, (const char *path, const char *mode, FILE *old), (path, mode, old), report_stream(path, mode, result))
+HOOKS(FILE *, fopen, (const char *path, const char *mode), (path, mode), report_stream(path, mode, result, __builtin_return_address(0)))
+HOOKS(FILE *, freopen, (const char *path, const char *mode, FILE *old), (path, mode, old), report_stream(path, mode, result, __builtin_return_address(0)))
 
 /* Asking whether something is there. */
 
@@ -152,6 +154,7 @@ HOOK(int, nftw64, (const char *path, __nftw64_func_t visit, int depth, int flags
 /* Making and removing. */
 
 #define WROTE(directory, path) if (result >= 0) report_path(EVENT_WRITE, directory, path)
+#define REMOVED(directory) if (result >= 0 || errno == ENOENT) report_path(result >= 0 ? EVENT_WRITE : EVENT_PROBE, directory, path)
 #define MADE(directory) report_path(result == 0 ? EVENT_WRITE : EVENT_TOUCH, directory, path)
 
 HOOKS(int, creat, (const char *path, mode_t mode), (path, mode), WROTE(AT_FDCWD, path))
@@ -164,9 +167,9 @@ HOOK(int, mkdir, (const char *path, mode_t mode), (path, mode), MADE(AT_FDCWD))
 HOOK(int, mkdirat, (int at, const char *path, mode_t mode), (at, path, mode), MADE(at))
 HOOK(int, mkfifo, (const char *path, mode_t mode), (path, mode), WROTE(AT_FDCWD, path))
 HOOK(int, mkfifoat, (int at, const char *path, mode_t mode), (at, path, mode), WROTE(at, path))
-HOOK(int, unlink, (const char *path), (path), WROTE(AT_FDCWD, path))
-HOOK(int, unlinkat, (int at, const char *path, int flags), (at, path, flags), WROTE(at, path))
-HOOK(int, remove, (const char *path), (path), WROTE(AT_FDCWD, path))
+HOOK(int, unlink, (const char *path), (path), REMOVED(AT_FDCWD))
+HOOK(int, unlinkat, (int at, const char *path, int flags), (at, path, flags), REMOVED(at))
+HOOK(int, remove, (const char *path), (path), REMOVED(AT_FDCWD))
 HOOK(int, rmdir, (const char *path), (path), WROTE(AT_FDCWD, path))
 
 /* Under its new name a file passes for the job's own, so it is read under its old one. */

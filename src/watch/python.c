@@ -19,7 +19,6 @@ static bool is_importer(const char *module)
                                             "importlib_metadata",
                                             "pkg_resources",
                                             "runpy",
-                                            "tokenize",
                                             "site"};
     for (size_t i = 0; i < sizeof importers / sizeof *importers; i++)
         if (strcmp(module, importers[i]) == 0)
@@ -89,14 +88,37 @@ void python_list_callers(const void *caller, char *out, size_t room)
     PYTHON(void, "PyGILState_Release", int)(lock);
 }
 
+bool python_is_caller(const void *caller)
+{
+    const int saved = errno;
+    const bool is_caller = is_in_interpreter(caller);
+    errno = saved;
+    return is_caller;
+}
+
+static const char *module_of(void *frame)
+{
+    return text_in(attribute_of(frame, "f_globals"), "__name__");
+}
+
+/* linecache reads through tokenize for a traceback. A job may call either module for its data. */
+static bool is_for_import(void *frame)
+{
+    const char *module = module_of(frame);
+    if (strcmp(module, "tokenize") == 0)
+        return strcmp(module_of(attribute_of(frame, "f_back")), "linecache") == 0;
+    void *name = attribute_of(attribute_of(frame, "f_code"), "co_name");
+    return is_importer(module) && name &&
+           strcmp(PYTHON(const char *, "PyUnicode_AsUTF8", void *)(name), "_listdir") != 0;
+}
+
 bool python_is_importing(const void *caller)
 {
     const int saved = errno;
     bool is_importing = false;
     if (is_in_interpreter(caller)) {
         const int lock = PYTHON(int, "PyGILState_Ensure", void)();
-        is_importing =
-            is_importer(text_in(PYTHON(void *, "PyEval_GetGlobals", void)(), "__name__"));
+        is_importing = is_for_import(PYTHON(void *, "PyEval_GetFrame", void)());
         PYTHON(void, "PyGILState_Release", int)(lock);
     }
     errno = saved;

@@ -144,7 +144,8 @@ static void report(enum event_kind kind, int directory, const char *path, const 
     if (is_git && kind <= EVENT_PROBE && names_commit(message.text))
         kind = EVENT_COMMIT;
     bool exists = status_of(directory, path, AT_SYMLINK_NOFOLLOW, &status);
-    message.event = (struct event){.kind = kind, .is_link = exists && S_ISLNK(status.st_mode)};
+    message.event =
+        (struct event){.kind = kind, .pid = getpid(), .is_link = exists && S_ISLNK(status.st_mode)};
     if (message.event.is_link)
         exists = status_of(directory, path, 0, &status);
     if (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) &&
@@ -203,10 +204,11 @@ void report_open(int directory, const char *path, int flags, int fd)
     errno = saved;
 }
 
-void report_text(int directory, const char *path, int flags, const void *caller)
+void report_text(int directory, const char *path, int flags, const void *caller,
+                 bool (*runs_it)(const void *))
 {
     if (is_module(path) && (flags & (O_ACCMODE | O_PATH)) == O_RDONLY && may_count(path) &&
-        !python_is_importing(caller))
+        !runs_it(caller))
         report_path(EVENT_TEXT, directory, path);
 }
 

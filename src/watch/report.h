@@ -30,7 +30,8 @@ void report_path(enum event_kind kind, int directory, const char *path);
 void report_open(int directory, const char *path, int flags, int fd);
 
 /* Reports a successful open, from the address `caller`, if it reads Python source as mere text. */
-void report_text(int directory, const char *path, int flags, const void *caller);
+void report_text(int directory, const char *path, int flags, const void *caller,
+                 bool (*runs_it)(const void *));
 
 /* Reports a process that is, or is to be, the program at `path`. */
 void report_program(enum event_kind kind, pid_t pid, const char *path);
@@ -55,6 +56,9 @@ void variables_listen(void);
 
 /* As getenv, but reports nothing. */
 char *variables_find(const char *name);
+
+/* Whether a call from the address `caller` is Python's, which uses fopen for the script to run. */
+bool python_is_caller(const void *caller);
 
 /* Whether a call from the address `caller` is Python's, looking for modules or loading them. */
 bool python_is_importing(const void *caller);

@@ -796,3 +796,15 @@ job_whose_result_is_written_over_by_hand() {
     sh_job 'echo 1 >model.pt; expid checkpoint --final --uri model.pt'
     trains && reuses && put model.pt 2 && trains && reuses
 }
+
+job_beside_the_service_s_token() {
+    sh_job 'n=admin; cat "$EXPID_DATA_DIR/$n-token" >/dev/null' && put ../service/admin-token 1
+    export EXPID_DATA_DIR=${PWD%/*}/service
+    is_ordinary && put ../service/admin-token 2 && reuses
+}
+
+job_that_stops_its_helper_and_asks_python_a_question() {
+    mkfifo ready~ && put helper.py $'import time\nopen("ready~", "w").close(); time.sleep(99)'
+    sh_job 'python3 helper.py & cat ready~; kill $!; wait $! || python3 -c "import apex" 2>&- || :'
+    is_ordinary
+}

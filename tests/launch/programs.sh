@@ -665,3 +665,102 @@ server = s.UnixStreamServer("../db.sock", Rows); print(flush=True); server.serve
     trap "kill $!" EXIT; head -1 ../ready
     py_program 'import socket; db = socket.socket(socket.AF_UNIX); db.connect("../db.sock"); print(db.recv(9))' && follows 'put ../rows 2'
 }
+
+# Steps that fail, source that is data, and mappings of the job's own.
+
+job_whose_training_is_killed_behind_tee() {
+    put t.py 'import os
+open(os.environ["EXPID_OUTPUT_DIR"] + "/best.pt", "w").write("1")
+if os.path.exists("crowded~"): os.kill(os.getpid(), 9)
+print("trained")'
+    touch crowded~ && program t.py "$(cat t.py)" bash -c 'python3 t.py | tee train.log' && follows 'rm crowded~'
+}
+
+job_a_setting_in_a_directory_above_the_project() {
+    py_program 'print("ablation" in os.getcwd())' && follows 'mkdir ../ablation && cp -r . ../ablation/project && cd ../ablation/project'
+}
+
+job_comments_that_tokenize_reads() {
+    put samples/a.py '# one' && py_program 'import tokenize
+print([tokenize.open(it).read() for it in glob.glob("samples/*")])' && follows 'put samples/a.py "# two"'
+}
+
+job_comments_that_sed_reads() {
+    put samples/a.py '# one' && sh_program 'sed "s/  */ /g" samples/*' && follows 'put samples/a.py "# two"'
+}
+
+job_a_description_that_says_dirty() {
+    py_program 'print(subprocess.getoutput("git describe --always --dirty").endswith("dirty"))' && repository
+    follows 'echo 1 >>x'
+}
+
+job_a_variable_that_a_login_shell_sets() {
+    export HOME=${PWD%/*}/home && put ~/.bash_profile 'export WIDTH=1'
+    program job.sh 'echo "$WIDTH"' bash -l job.sh && follows 'put ~/.bash_profile "export WIDTH=2"'
+}
+
+job_that_claims_the_next_fold() {
+    mkdir claims && sh_program 'for k in 1 2 3; do mkdir claims/$k 2>&- && break; done; echo "fold $k"' && follows :
+}
+
+job_a_language_in_a_relative_path() {
+    corpus sets/en && py_program 'print([it.resolve().relative_to(Path.cwd()).parts[1] for it in Path(sys.argv[1]).glob("*")])' '{data}'
+    follows 'corpus sets/de'
+}
+
+job_a_seed_from_a_mapping_of_its_own() {
+    named a && py_program 'import zlib
+print(zlib.crc32(json.dumps({"name": cfg["run_name"], "fold": 1}).encode()))' && follows 'named b'
+}
+
+job_a_name_among_a_framework_s_keywords() {
+    export PYTHONPATH=$PWD/../site-packages && put ../site-packages/timm.py 'def create_model(model_name): return len(model_name)'
+    named a && py_program 'import timm
+keywords = {"model_name": cfg["run_name"]}; print(timm.create_model(**keywords))' && follows 'named bb'
+}
+
+job_options_that_come_back_from_a_tracker() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/wandb/__init__.py $'import types\ndef init(config): globals()["config"] = types.SimpleNamespace(**config)'
+    corpus a && py_program 'import wandb
+p = argparse.ArgumentParser(); p.add_argument("--corpus")
+wandb.init(config=vars(p.parse_args())); print(len(wandb.config.corpus))' --corpus '{data}' && follows 'corpus bb'
+}
+
+job_a_name_among_saved_hyperparameters() {
+    export PYTHONPATH=$PWD/../site-packages && put ../site-packages/lightning.py 'import sys, types
+class Module:
+    def save_hyperparameters(self): self.hparams = types.SimpleNamespace(**sys._getframe(1).f_locals)'
+    named a && py_program 'import lightning
+class Net(lightning.Module):
+    def __init__(self, task): self.save_hyperparameters()
+print(len(Net(cfg["run_name"]).hparams.task))' && follows 'named bb'
+}
+
+job_a_name_that_set_splits() {
+    named net_1 && sh_program 'name=$(jq -r .run_name m.json); IFS=_; set -- $name; seq "$2"' && follows 'named net_2'
+}
+
+job_a_name_as_a_shell_s_default() {
+    named a && sh_program ': "${TASK:=$(jq -r .run_name m.json)}"; echo ${#TASK}' && follows 'named bb'
+}
+
+job_a_name_that_a_shell_looks_up_with_a_helper() {
+    named a && sh_program 'get() { jq -r ".$1" m.json; }
+name=$(get run_name); [ "$name" = a ] && echo 1 || echo 2' && follows 'named b'
+}
+
+job_resources_that_a_package_lists() {
+    put prompts/__init__.py '' && put prompts/a.txt 1
+    py_program 'import pkg_resources
+print(sorted(it for it in pkg_resources.resource_listdir("prompts", "") if it.endswith("txt")))' && follows 'put prompts/b.txt 2'
+}
+
+job_variables_that_printenv_looks_up() {
+    sh_program 'for key in lr wd; do printenv "${key^^}" || echo default; done' && follows 'export WD=1'
+}
+
+job_a_flag_that_is_consumed() {
+    py_program 'try: os.remove(os.path.join("flags", cfg.get("flag", "reset"))); print("reset")
+except FileNotFoundError: print("kept")' && follows 'put flags/reset 1'
+}

@@ -305,6 +305,7 @@ static void plan_watching(struct launch *launch)
     plan->words = launch->words;
     sort_fields(launch);
     plan->code = launch->code.files;
+    plan->variables = launch->code.variables;
     plan->texts = launch->code.texts;
     path_set_add(plan->texts, ".");
     script_add_strings(launch->request, plan->texts);

@@ -6,6 +6,7 @@
 #include "cli/launch/location.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
+#include "cli/project/inputs.h"
 #include "config/members.h"
 #include "content/content.h"
 #include "identity/budget.h"
@@ -154,6 +155,15 @@ static bool record_directory(struct launch *launch, const struct closing *closin
     if (launch->stage && !closing->is_digested) {
         *err = closing->err;
         return false;
+    }
+
+    const char *failed = member_text(closing->report, "failed");
+    if (failed) {
+        print_note("%s failed and the command went on, so its result will not be reused", failed);
+        json_object_set_new(facts, "inputs", json_deep_copy(closing->inputs));
+        json_object_set_new(member_get(facts, "inputs"),
+                            scope_format(launch->scope, "failed:%s", failed),
+                            json_string(INPUT_STREAM));
     }
 
     const bool is_resumable = option_flag(launch->call, "resumable");

@@ -267,6 +267,8 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
     if (bytes_skip(&rest, "settings:"))
         return variables_digest_settings(scope, project,
                                          project_path_of(scope, project, rest.data));
+    if (bytes_skip(&rest, "startup:"))
+        return variables_digest_startup(scope, rest.data);
     if (bytes_skip(&rest, "target:"))
         return target_digest(scope, project_path_of(scope, project, rest.data));
     if (bytes_skip(&rest, "machine:"))

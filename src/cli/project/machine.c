@@ -157,6 +157,8 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
         return inputs_text_digest(scope,
                                   bytes_of(scope_format(scope, "%s/%s", basename(project->root),
                                                         basename(project->cwd))));
+    if (strcmp(part, "path") == 0)
+        return inputs_text_digest(scope, bytes_of(project->cwd));
     if (strcmp(part, "branch") == 0)
         return digest_of_git(scope, project, (const char *[5]){"symbolic-ref", "-q", "HEAD"});
     if (strcmp(part, "commit") == 0)

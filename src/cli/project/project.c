@@ -84,7 +84,8 @@ bool project_never_counts(const struct project *project, const char *path)
 bool project_is_software(const struct project *project, const char *path)
 {
     static const char *const places[] = {
-        "/@(proc|sys|etc|run|bin|sbin|lib?(32|64|x32)|nix|gnu|snap|.singularity.d)?(/*)",
+        "/run?(/!(media/*))",
+        "/@(proc|sys|etc|bin|sbin|lib?(32|64|x32)|nix|gnu|snap|.singularity.d)?(/*)",
         "/dev/!(shm/*)",
         "/usr/!(src/*)",
         "/var/@(cache|db|lib|lock|log|run|spool)?(/*)",

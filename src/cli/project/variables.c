@@ -222,6 +222,11 @@ static bool expands_indirectly(struct bytes text)
         if (at < end && *at != '[')
             return true;
     }
+    static const char *const signs[] = {"printenv $", "printenv \"$", "declare -n",
+                                        "local -n",   "compgen -e",   "compgen -v"};
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
+        if (memmem(text.data, text.size, signs[i], strlen(signs[i])))
+            return true;
     return mentions(text, "eval") && memmem(text.data, text.size, "\\$$", 3);
 }
 
@@ -287,4 +292,31 @@ const char *variables_digest_mentioned(struct scope *scope, const struct project
     json_t *names = scope_json(scope, json_object());
     variables_add_mentioned(project, load_reader(&scratch, path), names);
     return digest_of_set(scope, names);
+}
+
+/* Start-up files. They differ from user to user, so they cannot count whole. */
+
+static const char *const startup_files[] = {".bash_profile", ".profile", ".bashrc"};
+
+bool variables_is_startup_file(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(startup_files); i++)
+        if (strcmp(name, startup_files[i]) == 0)
+            return true;
+    return false;
+}
+
+const char *variables_digest_startup(struct scope *scope, const char *name)
+{
+    SCOPE(scratch);
+    struct buffer kept = {.scope = &scratch};
+    const char *home = getenv("HOME");
+    for (size_t i = 0; home && i < ARRAY_LEN(startup_files); i++) {
+        const char *path = scope_format(&scratch, "%s/%s", home, startup_files[i]);
+        char *rest = scope_text(&scratch, load_reader(&scratch, path));
+        for (const char *line; (line = strsep(&rest, "\n"));)
+            if (strchr(line, '=') && mentions(bytes_of(line), name))
+                buffer_format(&kept, "%s\n", line);
+    }
+    return kept.size ? inputs_text_digest(scope, buffer_bytes(&kept)) : INPUT_ABSENT;
 }

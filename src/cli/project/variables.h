@@ -42,3 +42,9 @@ bool variables_is_exempt(const struct project *project, const char *name);
 
 /* Whether a variable that installed software asks for counts by its own name. */
 bool variables_may_be_setting(const struct project *project, const char *name);
+
+/* Whether a file of this name in a home directory is one that a shell reads as it starts. */
+bool variables_is_startup_file(const char *name);
+
+/* The digest of startup:NAME, which is of the lines that set the variable in those files. */
+const char *variables_digest_startup(struct scope *scope, const char *name);

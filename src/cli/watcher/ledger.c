@@ -32,9 +32,11 @@ void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledg
     json_t **const tables[] = {&ledger->inputs,   &ledger->versions, &ledger->probed,
                                &ledger->sources,  &ledger->members,  &ledger->trees,
                                &ledger->written,  &ledger->texts,    &ledger->branches,
-                               &ledger->numbered, &ledger->asked,    &ledger->installed};
+                               &ledger->numbered, &ledger->asked,    &ledger->installed,
+                               &ledger->variables};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
+    json_object_update(ledger->variables, plan->variables);
     clock_gettime(CLOCK_REALTIME, &ledger->started);
 }
 
@@ -411,6 +413,7 @@ static void read_found_code(struct ledger *ledger, const json_t *paths)
         note_habits(ledger, text);
     }
     json_object_update(ledger->texts, code.texts);
+    json_object_update(ledger->variables, code.variables);
 
     const char *name;
     const json_t *unused;
@@ -450,6 +453,15 @@ void ledger_add_wording(struct ledger *ledger)
             (ledger->reads_docstrings && !json_object_get(ledger->plan->code, path)))
             add_bytes(ledger, path, version);
     }
+}
+
+void ledger_add_startup(struct ledger *ledger)
+{
+    SCOPE(scope);
+    const char *name;
+    const json_t *unused;
+    json_object_foreach (ledger->variables, name, unused)
+        ledger_add_name(ledger, scope_format(&scope, "startup:%s", name));
 }
 
 void ledger_add_statuses(struct ledger *ledger, bool times, bool modes)

@@ -27,6 +27,7 @@ struct ledger {
 
     bool has_found_code; /* the job has run code that is not in the ID */
 
+    json_t *variables; /* the set of those that all the code reads */
     json_t *installed; /* the set of installed files that have been searched for variables */
     json_t *asked;     /* the set of names that were asked about at all */
     json_t *versions;  /* by name, the version that was digested */
@@ -70,6 +71,9 @@ void ledger_add_rivals(struct ledger *ledger, const json_t *searched);
 
 /* Counts Python source by its bytes as well, if the code reads what its syntax leaves out. */
 void ledger_add_wording(struct ledger *ledger);
+
+/* Counts what the user's start-up files give to each variable that the code reads. */
+void ledger_add_startup(struct ledger *ledger);
 
 /* Counts the time or the mode of each file that was asked about. */
 void ledger_add_statuses(struct ledger *ledger, bool times, bool modes);

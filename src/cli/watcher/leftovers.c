@@ -15,6 +15,7 @@ void leftovers_open(struct scope *scope, struct leftovers *leftovers)
                                     .appended = scope_json(scope, json_object()),
                                     .asked = scope_json(scope, json_object()),
                                     .listed = scope_json(scope, json_object()),
+                                    .made = scope_json(scope, json_object()),
                                     .walked = scope_json(scope, json_object()),
                                     .read = scope_json(scope, json_object())};
 }
@@ -76,6 +77,8 @@ void leftovers_note(struct leftovers *leftovers, const struct event *event, cons
         note_walk(leftovers, event, path);
         return;
     }
+    if (event->kind == EVENT_WRITE && version_is_directory(event->version))
+        path_set_add(leftovers->made, path);
     if (event->kind == EVENT_PROBE)
         path_set_add(leftovers->asked, path);
     if (event->kind == EVENT_APPEND)
@@ -184,4 +187,16 @@ void leftovers_add_inputs(const struct leftovers *leftovers, const struct projec
         else
             add_input(project, path, inputs_digest(&scope, project, name), inputs);
     }
+}
+
+void leftovers_add_claims(const struct leftovers *leftovers, const struct project *project,
+                          json_t *inputs)
+{
+    SCOPE(scope);
+    const char *path;
+    const json_t *unused;
+    json_object_foreach (leftovers->made, path, unused)
+        json_object_set_new(
+            inputs, scope_format(&scope, "unmade:%s", project_name_of(&scope, project, path)),
+            json_string(INPUT_ABSENT));
 }

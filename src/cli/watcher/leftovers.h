@@ -18,6 +18,7 @@ struct leftovers {
     json_t *created;  /* the set of those whose making would have failed, had they been there */
     json_t *appended; /* the version that each had when the job first added to it */
     json_t *asked;    /* the set of those that it asked about, which tells their sizes */
+    json_t *made;     /* the set of the directories that it made */
     json_t *listed;   /* by directory that it made and then listed, its version then */
     json_t *walked;   /* the set of those in which it went on to read a file */
     json_t *read;     /* the version that the job first read, of one that it had made */
@@ -40,4 +41,8 @@ void leftovers_add_sizes(const struct leftovers *leftovers, const struct project
 
 /* Adds them to `inputs`, as they are now. */
 void leftovers_add_inputs(const struct leftovers *leftovers, const struct project *project,
+                          json_t *inputs);
+
+/* Adds the directories that it made, for a job that claims a piece of work by making one. */
+void leftovers_add_claims(const struct leftovers *leftovers, const struct project *project,
                           json_t *inputs);

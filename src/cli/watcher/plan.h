@@ -6,10 +6,11 @@
 /* Paths are absolute. A set is an object whose values do not matter. */
 struct watch_plan {
     const struct project *project;
-    json_t *inputs; /* those that are known already */
-    json_t *code;   /* the digest of each file of code, which is in the ID */
-    json_t *fixed;  /* the version that each file of code or config had when the ID was made */
-    json_t *texts;  /* the set of strings in the config, the command and the code */
+    json_t *inputs;    /* those that are known already */
+    json_t *code;      /* the digest of each file of code, which is in the ID */
+    json_t *fixed;     /* the version that each file of code or config had when the ID was made */
+    json_t *variables; /* the set of those that the code reads */
+    json_t *texts;     /* the set of strings in the config, the command and the code */
     struct bytes spelling;    /* the whole text of those three, which a NUL follows */
     const char *const *words; /* the command, with its placeholders */
     json_t *fields; /* the set of the keys of FILE that may name a run or a place outside the ID */

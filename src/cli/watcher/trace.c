@@ -5,6 +5,7 @@
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
 #include "cli/project/source.h"
+#include "cli/project/variables.h"
 #include "cli/watcher/installed.h"
 #include "cli/watcher/outside.h"
 #include "cli/watcher/peers.h"
@@ -68,6 +69,7 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     connections_open(scope, &trace->connections);
     config_use_open(&trace->scope, plan, &trace->config_use);
     labels_open(&trace->scope, plan, &trace->labels);
+    steps_open(scope, &trace->steps);
     streams_open(scope, &trace->streams, &trace->seen);
     return trace;
 }
@@ -302,6 +304,10 @@ static void note_file(struct trace *trace, const struct event *event, const char
     if (event->kind == EVENT_READ && json_object_get(trace->proofs, source_of(&scope, real)))
         trace->has_opened_code = true;
     if (event->kind == EVENT_READ) {
+        const char *source = source_of(&scope, real);
+        if (name_matches(source, "*.py") && path_is_within(source, trace->plan->project->root))
+            steps_note_source(&trace->steps, event->pid, source);
+        trace->has_read_startup |= variables_is_startup_file(basename(path));
         reach_note_read(trace->plan, trace->survey.places, path);
         config_use_note_read(&trace->config_use, real);
     }
@@ -349,7 +355,8 @@ static void note_program(struct trace *trace, const struct event *event, const c
     SCOPE(scope);
     const char *key = scope_format(&scope, "%d %s", event->pid, program);
     trace->labels.has_run_git |= strcmp(program, "git") == 0;
-    if (is_harmless(program))
+    steps_note_program(&trace->steps, event, program);
+    if (is_harmless(program) || event->kind == EVENT_FAILED)
         return;
     if (event->kind == EVENT_UNSEEN && !trace->unseen)
         trace->unseen = print_safe(&trace->scope, bytes_of(program));
@@ -543,6 +550,8 @@ json_t *trace_report(struct trace *trace)
     json_t *inputs = json_deep_copy(trace->plan->inputs);
     add_searched(trace);
     ledger_add_wording(&trace->seen);
+    if (trace->has_read_startup)
+        ledger_add_startup(&trace->seen);
     if (why && !trace->has_tracked)
         add_tracked(trace);
     labels_follow(labels, &trace->seen, why ? &trace->tracked : NULL);
@@ -559,6 +568,8 @@ json_t *trace_report(struct trace *trace)
                             json_string(differs ? INPUT_CHANGED : json_string_value(digest)));
     }
     leftovers_add_inputs(&trace->leftovers, trace->plan->project, inputs);
+    if (labels->used && labels_uses(labels, "claim"))
+        leftovers_add_claims(&trace->leftovers, trace->plan->project, inputs);
     add_passed(trace, inputs);
     outside_add_origins(trace->plan, inputs);
     leftovers_add_sizes(&trace->leftovers, trace->plan->project, labels_uses(labels, "size"),
@@ -573,7 +584,8 @@ json_t *trace_report(struct trace *trace)
                          "the command has too many inputs to record, so its results will not be "
                          "reused; move its data into a directory of its own");
     }
-    return json_pack("{s:o, s:O, s:s?}", "inputs", inputs, "trackers", trace->trackers, "unseen",
+    return json_pack("{s:o, s:O, s:O?, s:s?}", "inputs", inputs, "trackers", trace->trackers,
+                     "failed", json_array_get(trace->steps.failed, 0), "unseen",
                      why ? scope_format(&scope, "%s, so %s count as inputs", why,
                                         trace->survey.is_under_git ? "the project's tracked files"
                                                                    : "all the project's files")

@@ -13,6 +13,7 @@
 #include "cli/watcher/labels.h"
 #include "cli/watcher/ledger.h"
 #include "cli/watcher/leftovers.h"
+#include "cli/watcher/steps.h"
 #include "cli/watcher/streams.h"
 #include "cli/watcher/survey.h"
 
@@ -28,6 +29,8 @@ struct trace {
     struct connections connections;
     struct config_use config_use;
     struct labels labels;
+    struct steps steps;
+    bool has_read_startup; /* of a shell, such as ~/.bash_profile */
     bool has_tracked;
     bool has_named;
 
@@ -63,5 +66,6 @@ void trace_settle(struct trace *trace);
 /* Whether some program has been announced, and has not answered. */
 bool trace_awaits_program(const struct trace *trace);
 
-/* Gives a new reference to {"inputs", "trackers", "unseen"}. The last is a sentence, or null. */
+/* Gives a new reference to {"inputs", "trackers", "unseen", "failed"}. `unseen` is a sentence, and
+ * `failed` names a step. Either may be null. */
 json_t *trace_report(struct trace *trace);

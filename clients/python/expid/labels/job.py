@@ -124,11 +124,13 @@ def used_labels(
         python.read()
     for name, text in others:
         _read_other(found, name, text, runs_git)
+    if m.DIRECTORY in found.used:
+        found.used.add("machine:path")
     if m.OPTIONS in found.used:
         found.use(found["arguments"])
-    for pattern, variables in UNSPELLED.items():
+    for pattern, labels in UNSPELLED.items():
         if re.search(pattern, all_text):
-            found.used.update(f"env:{it}" for it in variables.split())
+            found.used.update(labels.split())
     if tracked and found.used & {m.URL, m.REPLY}:
         found.used.add(m.TRACKER + "unseen")
     return found.used

@@ -137,7 +137,8 @@ def of_git(words: str) -> Marks:
     if re.search(r"--abbrev-ref|--show-current|symbolic-ref", words):
         return marked(Form.WHOLE, BRANCH)
     is_commit = re.search(r"describe|(rev-list|rev-parse)( --\S+)* HEAD(?!\S)", words)
-    return marked(Form.WHOLE, COMMIT, *([] if is_commit else [BRANCH, REFS]))
+    dirty = DIRTY if "--dirty" in words else NONE
+    return marked(Form.WHOLE, COMMIT, *([] if is_commit else [BRANCH, REFS])) | dirty
 
 
 class Findings:

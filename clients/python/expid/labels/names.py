@@ -47,7 +47,7 @@ OPENING = any_of("""
     open io.open gzip.open bz2.open lzma.open tarfile.open zipfile.ZipFile sqlite3.connect os.open
     os.path.exists os.path.is* os.listdir os.chdir os.stat os.access os.path.get* fileinput.input
     sys.path.* site.addsitedir .open .read .read_text .read_bytes .exists .is_* .stat .load*
-    .from_pretrained .relative_to os.path.relpath
+    .from_pretrained
 """)
 LISTING = any_of("glob.*glob os.walk os.scandir .glob .rglob .iterdir")
 JOINING = any_of("os.path.join pathlib.*Path .joinpath")
@@ -78,14 +78,16 @@ FRAMEWORKS = set_of("""
     sklearn ml_collections yacs yaml ruamel toml
 """)
 LOCATING = any_of("os.getcwd pathlib.Path.cwd inspect.get*file *.get_original_cwd")
-# Source that matches takes a setting from these variables, though it does not spell them.
+# Source that matches uses these labels, though it does not spell them.
 UNSPELLED = {
-    r"fromtimestamp\(|\.timestamp\(\)|astimezone\(|mktime\(|localtime\([^)]|\bdate .*-(d|-date)": (
-        "TZ"
-    ),
+    r"fromtimestamp\(|\.timestamp\(\)|astimezone\(|mktime\(|localtime\([^)]": "env:TZ",
+    r"\bdate .*-(d|-date)": "env:TZ",
     r"\b(wandb|\w*run|experiment)\.config\b(?!\.update|\S* =)": (
-        "WANDB_SWEEP_ID WANDB_SWEEP_PARAM_PATH WANDB_CONFIG WANDB_CONFIG_PATHS"
+        "env:WANDB_SWEEP_ID env:WANDB_SWEEP_PARAM_PATH env:WANDB_CONFIG env:WANDB_CONFIG_PATHS"
     ),
+    # Whether a directory could be made decides what the job does.
+    r"mkdir (?!-p).*(&&|\|\|) *(break|continue)|(if|while|until)[ !]+mkdir (?!-p)": "claim",
+    r"except FileExistsError:\s*(continue|return|\w+ = )": "claim",
 }
 FAILING = any_of("int float .index .group* .relative_to *.strptime")
 # These do nothing with their arguments but to compute a value.

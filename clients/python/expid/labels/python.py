@@ -8,7 +8,17 @@ from . import marks as m
 from . import names
 from .marks import HOLDS_OPTIONS, NONE, Form, Mark, Marks, Word, derived, marked, only, union
 from .shell import PRINTED
-from .syntax import STATUS, Function, Syntax, as_text, item_of, last_name, parameters, text_of
+from .syntax import (
+    STATUS,
+    Function,
+    Syntax,
+    as_text,
+    item_of,
+    last_name,
+    own_entries,
+    parameters,
+    text_of,
+)
 
 
 class Python(Syntax):
@@ -125,6 +135,16 @@ class Python(Syntax):
             found.add(("$", "PWD"), everything)
         if dotted == "len" and Mark(m.FILE, Form.HELD) in everything:
             return marked(Form.DERIVED, m.ALL_FIELDS)
+        if package in names.TRACKERS or name == "save_hyperparameters":
+            found.add((".", "config" if package else "hparams"), only(everything, Form.HELD))
+        if name in ("save_hyperparameters", "locals") and self._scopes:
+            for variable in self._locals[self._scopes[-1]]:
+                found.add((".", variable), found[self._variable(variable)])
+                found.add((".", "hparams"), only(found[self._variable(variable)], Form.HELD))
+        if name in ("relative_to", "relpath"):  # What the base has is cut off.
+            path, *base = [receiver, *given] if name == "relative_to" else given or [NONE]
+            cut = {it.label for it in union(base)}
+            return frozenset(it for it in path if it.label not in cut)
         if package in names.TRACKERS or names.ACTING.fullmatch(dotted):
             return NONE
         if names.LOGGING.fullmatch(dotted):  # A text has a method `title` too.
@@ -213,7 +233,7 @@ class Python(Syntax):
         held = only(handed | (receiver if name in names.VIEWING else NONE), Form.HELD)
         calls_back = self._calls_back(call)
         if self._is_installed(dotted):
-            found.hand_over(handed)
+            found.hand_over(handed | own_entries(handed))
             found.use(NONE if package in names.FRAMEWORKS else m.within_reach(handed))
             return held
         if receiver - only(receiver, Form.HELD) or names.COMPUTING.fullmatch(dotted):

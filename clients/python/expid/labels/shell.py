@@ -17,7 +17,7 @@ _KEYWORDS = set_of("""
     if then elif else while until do ! { } time exec command export local declare readonly typeset
 """)
 _OPENERS = {"{", "for", "while", "until", "if", "case"}
-_SILENT = set_of("mkdir touch rm rmdir chmod logger mail set unset : true mktemp")
+_SILENT = set_of("mkdir touch rm rmdir chmod logger mail unset : true mktemp")
 _COPYING = {"cp", "mv", "ln", "rsync"}
 # These open the paths that they are given, and print nothing of them.
 _OPENING = set_of("""
@@ -76,6 +76,9 @@ class Shell:
     def read(self, name: str, text: str) -> Marks:
         """Gives the marks of what it prints."""
         outer, self._owners = self._owners, [name]
+        for variable, default in re.findall(r"\$\{(\w+):?=(.*)\}", text):
+            marks = Scanner(default, self._variable, self._run_all).word("", True).marks
+            self._found.add(("$", variable), marks)
         printed = self._run_all(Scanner(text, self._variable, self._run_all), is_nested=False)
         self._owners = outer
         return printed
@@ -164,7 +167,8 @@ class Shell:
         while words and (words[0].text in _KEYWORDS or re.match(r"-|\w+[+=\[]", words[0].text)):
             word = words.pop(0)
             if assignment := _ASSIGNMENT.match(word.text):
-                self._found.add(("$", assignment[1]), word.marks)
+                value = Word(word.text[assignment.end() :])
+                self._found.add(("$", assignment[1]), word.marks | self._key(value))
         for word in command.sources:
             piped |= self._content(word)
             if word.text == "$":
@@ -184,6 +188,8 @@ class Shell:
         given, texts = union(it.marks for it in rest), [it.text for it in rest]
         match name:
             case _ if name in self._functions:
+                rest = [Word(it.text, it.marks | self._key(it)) for it in rest]
+                given = union(it.marks for it in rest)
                 found.call(name, rest)
                 found.use(piped)
                 return found[PRINTED] | given
@@ -194,7 +200,9 @@ class Shell:
                     self._write(target, NONE if target.text.startswith("-") else piped)
                 return piped
             case "for" if rest:
-                found.add(("$", rest[0].text), given)
+                found.add(("$", rest[0].text), given | union(map(self._key, rest)))
+            case "set":
+                found.use(given)
             case "read" | "mapfile" | "readarray":
                 for text in texts:
                     found.add(("$", text), derived(piped) | found["read"])
@@ -228,6 +236,11 @@ class Shell:
                 found.use(piped)
                 return self._run_program(words)
         return NONE
+
+    def _key(self, word: Word) -> Marks:
+        """A field's key stands for its value, since the script may go on to look it up."""
+        key = word.text.rpartition(".")[2]
+        return self._found.mentioned(key) if key in self._found.fields else NONE
 
     def _content(self, path: Word) -> Marks:
         marks = m.content(path.marks | self._found.mentioned(path.text))

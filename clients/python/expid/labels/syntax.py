@@ -44,6 +44,12 @@ def _under_own_key(marks: Marks) -> Marks:
     return (marks - values) | marked(Form.HELD, *(it.label for it in values))
 
 
+def own_entries(marks: Marks) -> Marks:
+    """What the job has put into a mapping itself. The config and the options go by their keys."""
+    labels = {it.label for it in only(marks, Form.HELD)} - {m.ALL_FIELDS, m.FILE, m.OPTIONS}
+    return marked(Form.WHOLE, *labels)
+
+
 def item_of(marks: Marks) -> Marks:
     """Only a collection of paths is told from a text."""
     return only(marks, Form.INSIDE, Form.HELD) | m.last_name(marks)
@@ -261,7 +267,7 @@ class Syntax(ABC):
     def _loop(self, target: ast.expr, items: ast.expr) -> None:
         marks = self._marks(items)
         if isinstance(items, ast.Call) and self._dotted(items.func) in (".items", ".values"):
-            values = marks & marked(Form.WHOLE, m.ALL_FIELDS, m.FILE)
+            values = (marks & marked(Form.WHOLE, m.ALL_FIELDS, m.FILE)) | own_entries(marks)
             self._assign(getattr(target, "elts", [target])[-1], values)
             marks -= values
         if isinstance(items, ast.Call) and self._dotted(items.func).endswith(".walk"):
@@ -424,7 +430,8 @@ class Syntax(ABC):
         marks = self._marks(value)
         self._found.add((".", key), marks)
         self._found.add(("$", key), marks if key and key.isupper() else NONE)
-        return only(marks, Form.DERIVED, Form.HELD) if key else marks
+        held = marked(Form.HELD, *(it.label for it in only(marks, Form.WHOLE)))
+        return only(marks, Form.DERIVED, Form.HELD) | held if key else marks
 
     def _concatenate(self, parts: list[ast.expr]) -> Marks:
         marks = NONE
@@ -463,7 +470,7 @@ class Syntax(ABC):
             return marked(Form.DERIVED, m.TIME, m.MODE, m.SIZE)
         is_short = isinstance(key, ast.Slice) and not key.lower  # as a commit often is
         kept = holder & marked(Form.WHOLE, m.COMMIT) if is_short else NONE
-        return kept | item_of(holder - kept) | derived(self._marks(key))
+        return kept | own_entries(holder) | item_of(holder - kept) | derived(self._marks(key))
 
     @abstractmethod
     def _call(self, call: ast.Call) -> Marks: ...

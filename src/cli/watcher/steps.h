@@ -1,0 +1,19 @@
+/* The steps of a job that failed while the job went on, so that its result may be half made. */
+#pragma once
+
+#include "base/scope.h"
+#include "watch/event.h"
+
+struct steps {
+    json_t *programs; /* by process, the program that it runs */
+    json_t *names;    /* by process that runs the job's own code, what to call it */
+    json_t *failed;   /* an array of such names */
+};
+
+void steps_open(struct scope *scope, struct steps *steps);
+
+/* Takes any event about a program. */
+void steps_note_program(struct steps *steps, const struct event *event, const char *program);
+
+/* Notes that a process has opened the project's Python source. */
+void steps_note_source(struct steps *steps, int32_t pid, const char *path);

@@ -1,0 +1,55 @@
+/*
+ * Hooks for the end of a process. A script goes on after a step has crashed unless it is told not
+ * to, and a pipe into tee hides the crash as well. Its exit status then says nothing of its result.
+ */
+#include "watch/report.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+static __typeof__(wait4) *real_wait4;
+
+/* Scripts end their helpers with these signals, and a closed pipe ends a writer. */
+static bool has_failed(int status)
+{
+    const int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+    return status != 0 && (WIFSIGNALED(status) || WIFEXITED(status)) && number != SIGTERM &&
+           number != SIGINT && number != SIGHUP && number != SIGPIPE;
+}
+
+// NOLINTBEGIN(readability-*)
+
+EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
+{
+    int own = 0;
+    int *out = status ? status : &own;
+    const pid_t ended = (real_wait4 ? real_wait4 : REAL(wait4))(pid, out, options, usage);
+    if (ended > 0 && has_failed(*out))
+        report_program(EVENT_FAILED, ended, program_invocation_short_name);
+    return ended;
+}
+
+EXPORTED pid_t wait3(int *status, int options, struct rusage *usage)
+{
+    return wait4(-1, status, options, usage);
+}
+
+EXPORTED pid_t waitpid(pid_t pid, int *status, int options)
+{
+    return wait4(pid, status, options, NULL);
+}
+
+EXPORTED pid_t wait(int *status)
+{
+    return wait4(-1, status, 0, NULL);
+}
+
+/* Shells wait in their signal handlers, where looking up the real call would not be safe. */
+__attribute__((constructor)) static void find_real_wait(void)
+{
+    real_wait4 = REAL(wait4);
+}
+
+// NOLINTEND(readability-*)

@@ -200,7 +200,7 @@ job_processors_that_python_counts() {
 
 job_a_setting_in_the_name_of_its_directory() {
     sh_job 'basename "$PWD" >"$EXPID_OUTPUT_DIR/lr"' && trains && reuses
-    cp -r . ../lr-2 && cd ../lr-2 && misses "name of the program's directory"
+    cp -r . ../lr-2 && cd ../lr-2 && misses "of the program's directory"
 }
 
 job_a_fold_for_each_task() {

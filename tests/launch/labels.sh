@@ -186,3 +186,33 @@ open(f"{out}/{name}.pt").read()'
     go() { launch --code job.sh m.json -- bash -e job.sh '{config}'; }
     named first && trains && named second && reuses
 }
+
+job_a_wrapper_around_python_with_its_options_in_a_module() {
+    named first && corpus d1
+    put opts.py 'import argparse
+def get():
+    p = argparse.ArgumentParser(); p.add_argument("--config"); p.add_argument("--data"); p.add_argument("--output_dir"); p.add_argument("--name")
+    return p.parse_args()'
+    put train.py 'import json, os, opts, dataclasses
+from pathlib import Path
+@dataclasses.dataclass
+class Cfg:
+    lr: float
+    run_name: str
+def load(root): return [p.read_text() for p in sorted(Path(root).glob("*"))]
+def step(data, lr): return len(data) * lr
+def main():
+    args = opts.get(); cfg = Cfg(**json.load(open(args.config)))
+    print("run", cfg.run_name, args.name)
+    out = Path(args.output_dir); (out / "w").write_text(str(step(load(args.data), cfg.lr)))
+main()'
+    put run.sh 'set -euo pipefail
+cd "$(dirname "$0")"
+export CUDA_VISIBLE_DEVICES=0
+CONFIG=$1; DATA_DIR=$2; OUT=${3:-out}
+NAME=$(jq -r .run_name "$CONFIG")
+mkdir -p logs; rm -f logs/old
+python3 train.py --config "$CONFIG" --data "$DATA_DIR" --output_dir "$OUT" --name "$NAME" 2>&1 | tee "logs/$NAME.log"'
+    go() { expid run --data "$data_dir" --code run.sh --code train.py m.json -- bash run.sh '{config}' '{data}' '{output_dir}'; }
+    trains && named second && corpus d2 && cp -r . ../moved && cd ../moved && reuses
+}

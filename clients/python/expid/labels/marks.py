@@ -148,6 +148,7 @@ class Findings:
         self._config = config
         self.fields = {it: FIELD + it for it in fields} | dict.fromkeys(url_fields, URL)
         self.used: set[str] = set()
+        self.options: set[str] = set()  # that Python is given, but for places to write to
         self.size = 0
         self._places: dict[Hashable, Marks] = {}
         self._arguments: dict[str, list[Word]] = {}
@@ -185,7 +186,7 @@ class Findings:
     def save(self, marks: Marks) -> None:
         """The watcher counts a label that it finds in a file which the job reads back."""
         self.use(only(marks, Form.DERIVED))
-        self.used.update(f"saved {it.label}" for it in marks)
+        self.used.update(f"saved {it.label}" for it in marks if it.form is not Form.HELD)
 
     def test(self, marks: Marks) -> Marks:
         """For being there, which tells little of a label. Gives what else the answer holds."""

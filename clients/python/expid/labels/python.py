@@ -49,6 +49,7 @@ class Python(Syntax):
         if not flags:
             self._found.add("any option", self._found["option", ""])
             return
+        self._declared.update(spelled)
         # An option may be given by the start of its name.
         starts = [it[:size] for it in spelled for size in range(1, len(it) + 1)]
         marks = union(self._found["option", it if flags[0][0] == "-" else ""] for it in starts)

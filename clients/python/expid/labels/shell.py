@@ -359,5 +359,5 @@ class Shell:
             name = flag.lstrip("-+").rpartition(".")[2].replace("-", "_") if is_option else ""
             self._found.add(("option", name), word.marks)
             self._found.add("arguments", word.marks)
-            self._found.add("handed", NONE if name in OUTPUT_KEYWORDS else word.marks)
+            self._found.options.update({name} - OUTPUT_KEYWORDS)
         return self._found[PRINTED]

@@ -76,6 +76,7 @@ class Syntax(ABC):
         self._class_fields: set[str] = set()
         self._locals: dict[ast.AST, set[str]] = {}
         self._scopes: list[ast.AST] = []
+        self._declared: set[str] = set()  # the options that some parser of the job's has
         self._handed: set[str] = set()  # the names that are given to calls
         self._values: dict[str, list[ast.expr]] = defaultdict(list)  # that each name is set to
         self._parses_options = self._reads_argv = self._sets_globals = False
@@ -123,7 +124,8 @@ class Syntax(ABC):
             if name not in self._mentioned or names.CALLED_UNNAMED.fullmatch(name):
                 self._found.hand_over(union(self._found[it] for it in functions))
         if not (self._parses_options or self._reads_argv):  # A package takes the arguments.
-            self._found.hand_over(self._found["handed"])
+            for option in self._found.options - self._declared:
+                self._found.hand_over(self._found["option", option])
             self._found.add("unnamed", self._found["option", ""])
 
     # Names.

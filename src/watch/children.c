@@ -15,8 +15,8 @@ static __typeof__(wait4) *real_wait4;
 static bool has_failed(int status)
 {
     const int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
-    return status != 0 && (WIFSIGNALED(status) || WIFEXITED(status)) && number != SIGTERM &&
-           number != SIGINT && number != SIGHUP && number != SIGPIPE;
+    return status != 0 && number != SIGTERM && number != SIGINT && number != SIGHUP &&
+           number != SIGPIPE;
 }
 
 // NOLINTBEGIN(readability-*)
@@ -26,8 +26,9 @@ EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
     int own = 0;
     int *out = status ? status : &own;
     const pid_t ended = (real_wait4 ? real_wait4 : REAL(wait4))(pid, out, options, usage);
-    if (ended > 0 && has_failed(*out))
-        report_program(EVENT_FAILED, ended, program_invocation_short_name);
+    if (ended > 0 && (WIFSIGNALED(*out) || WIFEXITED(*out)))
+        report_program(has_failed(*out) ? EVENT_FAILED : EVENT_ENDED, ended,
+                       program_invocation_short_name);
     return ended;
 }
 

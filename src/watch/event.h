@@ -37,7 +37,8 @@ enum event_kind {
     EVENT_WATCHED, /* the library is in the program, or the attempt to run it failed */
     EVENT_UNSEEN,  /* the program does work that the library cannot see */
     EVENT_GPU,     /* it asked the GPUs' driver, and so may know how many there are */
-    EVENT_FAILED,  /* this program, a shell or the like, has found that the process failed */
+    EVENT_ENDED,   /* this program has found that the process, its child, has ended */
+    EVENT_FAILED,  /* the same, if it failed */
 
     /* The text of these is words, with a blank between them. */
     EVENT_CONNECT,  /* an address, a port, "local" or "remote", and the code that connected */

@@ -68,10 +68,13 @@ program() {
     go() {
         local data=(--content-id "$DATA")
         [ -z "${data_dir-}" ] || data=(--data "$data_dir")
-        expid run "${data[@]}" --code "$code" "$@" "${config-m.json}" -- \
+        expid run "${data[@]}" --code "$code" "${options[@]}" "$@" "${config-m.json}" -- \
             sh -c '"$@" >"$EXPID_OUTPUT_DIR/w"' "$DATA" "${words[@]}"
     }
 }
+
+# always OPTIONS: each launch of the program gets them.
+always() { options=("$@"); }
 
 sh_program() { program job.sh "$1" bash -e job.sh "${@:2}"; }
 

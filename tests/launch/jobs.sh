@@ -808,3 +808,9 @@ job_that_stops_its_helper_and_asks_python_a_question() {
     sh_job 'python3 helper.py & cat ready~; kill $!; wait $! || python3 -c "import apex" 2>&- || :'
     is_ordinary
 }
+
+job_that_leaves_its_training_in_the_background() {
+    mkfifo ready~ stop~ && put t.py 'open("ready~", "w").close(); open("stop~").read()'
+    sh_job 'timeout 120 python3 t.py >&- 2>&- & cat ready~'
+    trains --grace 0 && : >stop~ && misses 'unfinished run of t.py' --grace 0 && : >stop~
+}

@@ -764,3 +764,70 @@ job_a_flag_that_is_consumed() {
     py_program 'try: os.remove(os.path.join("flags", cfg.get("flag", "reset"))); print("reset")
 except FileNotFoundError: print("kept")' && follows 'put flags/reset 1'
 }
+
+# Other steps, notes and names.
+
+job_a_width_or_a_multiplier() {
+    put m.json '{"hidden": 4}' && py_program 'n = cfg["hidden"]; print(n if isinstance(n, int) else int(n * 64))'
+    follows 'put m.json "{\"hidden\": 4.0}"'
+}
+
+job_a_driver_that_ignores_a_crash() {
+    put t.py $'import os\nassert not os.path.exists("crowded~")\nprint("trained")' && touch crowded~
+    py_program 'print("start", flush=True); subprocess.run([sys.executable, "t.py"])' && follows 'rm crowded~'
+}
+
+job_a_compiled_trainer_that_crashes_behind_tee() {
+    c_program train 'int main() { write(1, "a", 1); if (!access("crowded~", 0)) raise(9); write(1, "b", 1); }'
+    touch crowded~ && sh_program './train | tee train.log' && follows 'rm crowded~'
+}
+
+job_a_short_run_in_a_directory_for_debugging() {
+    sh_program 'case $EXPID_OUTPUT_DIR in */debug/*) echo 1 ;; *) echo 9 ;; esac'
+    always --output-dir debug
+    follows 'always --output-dir full'
+}
+
+job_a_language_from_a_directory_s_suffix() {
+    corpus wiki.en && py_program 'print(Path(sys.argv[1]).suffix)' '{data}' && follows 'corpus wiki.de'
+}
+
+job_a_name_that_a_child_reads_from_its_input() {
+    named a && py_program 'child = subprocess.Popen(["wc", "-c"], stdin=subprocess.PIPE, text=True)
+child.stdin.write(cfg["run_name"]); child.communicate()' && follows 'named bb'
+}
+
+job_a_question_that_python_answers_by_its_status() {
+    put ask.py $'import json, sys\nsys.exit(0 if "big" in json.load(open("m.json"))["run_name"] else 1)'
+    named big && sh_program 'if python3 ask.py; then echo 9; else echo 1; fi' && follows 'named small'
+}
+
+job_a_commit_that_goes_through_a_file() {
+    sh_program 'note=$EXPID_OUTPUT_DIR/sha; git rev-parse HEAD >"$note"; echo $((16#$(head -c6 "$note")))' && repository
+    follows new_commit
+}
+
+job_a_first_run_that_a_marker_tells() {
+    put state/warm 1 && py_program 'marker = Path("state", cfg.get("marker", "warm"))
+print(0 if marker.exists() else 100); marker.write_text("1")' && follows 'rm state/warm'
+}
+
+job_a_corpus_config_s_location() {
+    put c.json '{"location": "wiki-en"}' && py_program 'print(json.load(open("c.json"))["location"][-2:])'
+    always --corpus c.json
+    follows 'sed -i s/-en/-de/ c.json'
+}
+
+job_a_name_that_ends_a_loop() {
+    named a && py_program 'n = 0
+try:
+    for n in range(9):
+        if n == 2 and "short" in cfg["run_name"]: raise StopIteration
+except StopIteration: pass
+print(n)' && follows 'named short'
+}
+
+job_a_name_in_a_registry_s_loader() {
+    export PYTHONPATH=$PWD/../site-packages && put ../site-packages/zoo.py $'class Hub:\n    def load(self, name): return len(name)'
+    named a && py_program 'import zoo; hub = zoo.Hub(); print(hub.load(cfg["run_name"]))' && follows 'named bb'
+}

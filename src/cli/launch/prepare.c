@@ -281,6 +281,9 @@ static void sort_fields(struct launch *launch)
     if (experiment_identify(&scope, launch->catalog, request, REPORT_STEPS, &experiment, &ignored))
         json_array_foreach (experiment.steps, index, step) {
             const char *pointer = member_text(step, "pointer");
+            if (pointer && reply_says(step, "rule", "clear") &&
+                name_matches(pointer, "/corpus/*@(location|directory|archive|url)"))
+                path_set_add(plan->fields, basename(pointer));
             if (!pointer || !name_matches(pointer, "/model/*"))
                 continue;
             path_set_add(plan->dropped_keys, basename(pointer));

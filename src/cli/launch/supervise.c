@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 enum {
-    RETRY_INTERVAL = 2 /* seconds after a heartbeat that failed */
+    RETRY_INTERVAL = 2,   /* seconds after a heartbeat that failed */
+    HELPERS_PATIENCE = 10 /* seconds */
 };
 
 /* The watcher's report on the job so far, or NULL if the watcher is still digesting after
@@ -118,7 +119,13 @@ struct closing {
 static void *close_job(void *context)
 {
     struct closing *closing = context;
+    /* Python's helpers, such as its fork server, end a moment after the command. */
+    const double deadline = clock_now() + fmin(closing->launch->grace, HELPERS_PATIENCE);
     closing->report = gather_report(&closing->scope, closing->launch, INFINITY, true);
+    while (member_text(closing->report, "running") && clock_now() < deadline) {
+        clock_sleep(0.2);
+        closing->report = gather_report(&closing->scope, closing->launch, INFINITY, false);
+    }
     closing->inputs = member_get(closing->report, "inputs");
     closing->is_digested =
         closing->wants_digest &&
@@ -157,12 +164,13 @@ static bool record_directory(struct launch *launch, const struct closing *closin
         return false;
     }
 
-    const char *failed = member_text(closing->report, "failed");
-    if (failed) {
-        print_note("%s failed and the command went on, so its result will not be reused", failed);
+    const char *step = member_text(closing->report, "failed");
+    step = step ? step : member_text(closing->report, "running");
+    if (step) {
+        print_note("%s has failed or still runs, so the result will not be reused", step);
         json_object_set_new(facts, "inputs", json_deep_copy(closing->inputs));
         json_object_set_new(member_get(facts, "inputs"),
-                            scope_format(launch->scope, "failed:%s", failed),
+                            scope_format(launch->scope, "unfinished:%s", step),
                             json_string(INPUT_STREAM));
     }
 

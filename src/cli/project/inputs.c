@@ -235,6 +235,9 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
                    : NULL;
     if (bytes_skip(&rest, "time:") || bytes_skip(&rest, "mode:"))
         return status_digest(scope, project, rest.data, *name == 't');
+    if (bytes_skip(&rest, "present:"))
+        return path_version(project_path_of(scope, project, rest.data)) ? INPUT_PRESENT
+                                                                        : INPUT_ABSENT;
     if (bytes_skip(&rest, "size:"))
         return size_digest(scope, project_path_of(scope, project, rest.data));
     if (bytes_skip(&rest, "keys:"))

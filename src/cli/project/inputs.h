@@ -11,6 +11,7 @@
 
 #include <time.h>
 
+#define INPUT_PRESENT "present"
 #define INPUT_ABSENT "absent"
 #define INPUT_DIRECTORY "directory"
 #define INPUT_CHANGED "changed" /* it changed while it was in use, and so matches nothing */

@@ -157,6 +157,8 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
         return inputs_text_digest(scope,
                                   bytes_of(scope_format(scope, "%s/%s", basename(project->root),
                                                         basename(project->cwd))));
+    if (strcmp(part, "output") == 0)
+        return inputs_text_digest(scope, bytes_of(basename(project->output_dir)));
     if (strcmp(part, "path") == 0)
         return inputs_text_digest(scope, bytes_of(project->cwd));
     if (strcmp(part, "branch") == 0)

@@ -210,6 +210,7 @@ json_t *wording_values(struct scope *scope, const struct project *project, const
 {
     struct search search = {key, scope_json(scope, json_array())};
     visit_mappings(project->config, NULL, add_value, &search);
+    visit_mappings(project->corpus, CORPUS, add_value, &search);
     return search.values;
 }
 

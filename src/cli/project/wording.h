@@ -47,5 +47,5 @@ const char *wording_key_digest(const struct project *project, const char *key);
 void wording_add_spellings(const struct project *project, const json_t *skipped, json_t *inputs);
 const char *wording_spelling_digest(const struct project *project, const char *rest);
 
-/* An array of the values that FILE has under a key, at any depth. */
+/* An array of the values that FILE and the corpus config have under a key, at any depth. */
 json_t *wording_values(struct scope *scope, const struct project *project, const char *key);

@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 
 enum {
-    LARGEST_NOTE = 64 << 10
+    LARGEST_NOTE = 64 << 10,
+    LONGEST_LINE = 128
 };
 
 static const char *const surroundings[] = {"directory", "commit", "branch", "changes"};
@@ -59,6 +60,7 @@ void labels_note_read(struct labels *labels, const char *path, bool is_own)
     struct error ignored;
     if (is_own && !file_read(&scope, path, LARGEST_NOTE, &text, &ignored))
         return;
+    labels->has_reread_line |= is_own && text.size && text.size <= LONGEST_LINE;
     const char *key;
     json_t *names, *name;
     size_t index;
@@ -148,7 +150,11 @@ void labels_follow(struct labels *labels, const struct ledger *seen, const struc
 
 bool labels_uses(const struct labels *labels, const char *label)
 {
-    return !labels->used || json_object_get(labels->used, label);
+    SCOPE(scope);
+    /* A field is looked for in what the job read back. Any short note may hold another label. */
+    return !labels->used || json_object_get(labels->used, label) ||
+           (labels->has_reread_line && !strchr(label, ':') &&
+            json_object_get(labels->used, scope_format(&scope, "saved %s", label)));
 }
 
 /* The inputs. */
@@ -196,7 +202,7 @@ static void add_fields(const struct labels *labels, json_t *inputs)
             (is_opened && labels_uses(labels, scope_format(&scope, "path of field:%s", key))) ||
             (json_object_get(labels->reread, key) &&
              labels_uses(labels, scope_format(&scope, "saved field:%s", key)));
-        if (counts && project->config)
+        if (counts && (project->config || json_array_size(names)))
             add_input(project, "field", key, inputs);
         else if (project->config &&
                  labels_uses(labels, scope_format(&scope, "given field:%s", key)))
@@ -244,8 +250,10 @@ static void add_paths(const struct labels *labels, json_t *inputs)
                      path_is_file(labels->plan->data) ? data : scope_format(&scope, "%s/**", data),
                      inputs);
 
+    const bool uses_suffix = labels->plan->data && !path_is_file(labels->plan->data) &&
+                             labels_uses(labels, "suffix of data");
     /* A job that finds its data without being told would not follow --data to another place. */
-    if (data && (uses_status || labels_uses(labels, "data") ||
+    if (data && (uses_status || uses_suffix || labels_uses(labels, "data") ||
                  (labels_uses(labels, "path of data") ? is_in_a_path(data, inputs)
                                                       : labels->has_read_data)))
         add_path(project, "data", data, inputs);
@@ -281,6 +289,6 @@ void labels_add_inputs(const struct labels *labels, json_t *inputs)
         else if (name_matches(label, "network:*") &&
                  !json_object_get(project->vouched, strchr(label, ':') + 1))
             json_object_set_new(inputs, label, json_string(INPUT_STREAM));
-    if (project->config && (labels_uses(labels, "config text") || labels_uses(labels, "field:*")))
+    if (project->config && (labels_uses(labels, "spelling") || labels_uses(labels, "field:*")))
         wording_add_spellings(project, labels->plan->dropped_keys, inputs);
 }

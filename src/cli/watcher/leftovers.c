@@ -16,6 +16,7 @@ void leftovers_open(struct scope *scope, struct leftovers *leftovers)
                                     .asked = scope_json(scope, json_object()),
                                     .listed = scope_json(scope, json_object()),
                                     .made = scope_json(scope, json_object()),
+                                    .replaced = scope_json(scope, json_object()),
                                     .walked = scope_json(scope, json_object()),
                                     .read = scope_json(scope, json_object())};
 }
@@ -79,6 +80,9 @@ void leftovers_note(struct leftovers *leftovers, const struct event *event, cons
     }
     if (event->kind == EVENT_WRITE && version_is_directory(event->version))
         path_set_add(leftovers->made, path);
+    if (event->kind == EVENT_WRITE && event->version != VERSION_ABSENT &&
+        json_object_get(leftovers->asked, path) && !json_object_get(leftovers->missed, path))
+        path_set_add(leftovers->replaced, path);
     if (event->kind == EVENT_PROBE)
         path_set_add(leftovers->asked, path);
     if (event->kind == EVENT_APPEND)
@@ -172,6 +176,16 @@ void leftovers_add_inputs(const struct leftovers *leftovers, const struct projec
         if (path_version(path) == version_in(leftovers->listed, path, VERSION_UNKNOWN) &&
             !is_log(project, path) && !json_object_get(inputs, name))
             json_object_set_new(inputs, name, json_string(inputs_digest(&scope, project, name)));
+    }
+    /* A small file may be a marker, which says by being there that a step has been taken. */
+    json_object_foreach (leftovers->replaced, path, unused) {
+        SCOPE(scope);
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            status.st_size <= LARGEST_COUNTER && !is_log(project, path))
+            json_object_set_new(
+                inputs, scope_format(&scope, "present:%s", project_name_of(&scope, project, path)),
+                json_string(INPUT_PRESENT));
     }
     /* Had the job found one of these, it might have loaded it in place of making it. */
     json_object_foreach (leftovers->filled, path, unused) {

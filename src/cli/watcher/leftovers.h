@@ -19,6 +19,7 @@ struct leftovers {
     json_t *appended; /* the version that each had when the job first added to it */
     json_t *asked;    /* the set of those that it asked about, which tells their sizes */
     json_t *made;     /* the set of the directories that it made */
+    json_t *replaced; /* the set of the files that it found there, and wrote over */
     json_t *listed;   /* by directory that it made and then listed, its version then */
     json_t *walked;   /* the set of those in which it went on to read a file */
     json_t *read;     /* the version that the job first read, of one that it had made */

@@ -2,7 +2,10 @@
 
 #include "cli/output/print.h"
 #include "cli/project/paths.h"
+#include "cli/project/source.h"
 #include "config/members.h"
+
+#include <unistd.h>
 
 void steps_open(struct scope *scope, struct steps *steps)
 {
@@ -21,19 +24,44 @@ void steps_note_program(struct steps *steps, const struct event *event, const ch
         if (name_matches(program, "@(torchrun|accelerate|deepspeed|srun|mpirun|Rscript|julia)"))
             json_object_set_new(steps->names, process, json_string(program));
     }
-    /* Other programs, such as a pool of workers, deal with their children's failures. */
+    /* Other programs, such as Ray's, kill their workers when they are done with them. */
     if (event->kind == EVENT_FAILED && json_object_get(steps->names, process) &&
-        name_matches(program, "@(?(ba|da|k|z)sh|*.@(sh|sbatch|slurm)|make|timeout|time|xargs)"))
+        name_matches(program,
+                     "@(?(ba|da|k|z)sh|*.@(sh|sbatch|slurm)|make|time?(out)|xargs|python*)"))
         json_array_append(steps->failed, json_object_get(steps->names, process));
+    if (event->kind >= EVENT_ENDED) {
+        json_object_del(steps->names, process);
+        json_object_del(steps->programs, process);
+    }
 }
 
-void steps_note_source(struct steps *steps, int32_t pid, const char *path)
+void steps_note_read(struct steps *steps, int32_t pid, const char *path)
 {
     SCOPE(scope);
-    const char *process = scope_format(&scope, "%d", pid);
+    const char *process = scope_format(&scope, "%d", pid), *name = basename(path);
     const char *program = member_text(steps->programs, process);
-    if (program && name_matches(program, "@(python*|*.py)") &&
-        !json_object_get(steps->names, process))
-        json_object_set_new(steps->names, process,
-                            json_string(print_safe(&scope, bytes_of(basename(path)))));
+    if (!program || json_object_get(steps->names, process))
+        return;
+    /* A shell script's status is often the answer to a question. */
+    if ((name_matches(program, "python*") && name_matches(name, "*.py")) ||
+        (strcmp(program, name) == 0 && !source_is_shell(path)))
+        json_object_set_new(steps->names, process, json_string(print_safe(&scope, bytes_of(name))));
+}
+
+/* A process that has ended has no program, even before it is reaped. */
+static bool is_running(const char *process)
+{
+    SCOPE(scope);
+    char first;
+    return readlink(scope_format(&scope, "/proc/%s/exe", process), &first, 1) > 0;
+}
+
+json_t *steps_find_running(const struct steps *steps)
+{
+    const char *process;
+    json_t *name;
+    json_object_foreach (steps->names, process, name)
+        if (is_running(process))
+            return name;
+    return NULL;
 }

@@ -1,4 +1,5 @@
-/* The steps of a job that failed while the job went on, so that its result may be half made. */
+/* The steps of a job. If it ends well though one has failed or still runs, its result is half made.
+ */
 #pragma once
 
 #include "base/scope.h"
@@ -15,5 +16,8 @@ void steps_open(struct scope *scope, struct steps *steps);
 /* Takes any event about a program. */
 void steps_note_program(struct steps *steps, const struct event *event, const char *program);
 
-/* Notes that a process has opened the project's Python source. */
-void steps_note_source(struct steps *steps, int32_t pid, const char *path);
+/* Notes that a process has opened one of the project's files, which may be its code. */
+void steps_note_read(struct steps *steps, int32_t pid, const char *path);
+
+/* The name of a step that is still running, or NULL. */
+json_t *steps_find_running(const struct steps *steps);

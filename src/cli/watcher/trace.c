@@ -305,8 +305,8 @@ static void note_file(struct trace *trace, const struct event *event, const char
         trace->has_opened_code = true;
     if (event->kind == EVENT_READ) {
         const char *source = source_of(&scope, real);
-        if (name_matches(source, "*.py") && path_is_within(source, trace->plan->project->root))
-            steps_note_source(&trace->steps, event->pid, source);
+        if (path_is_within(source, trace->plan->project->root))
+            steps_note_read(&trace->steps, event->pid, source);
         trace->has_read_startup |= variables_is_startup_file(basename(path));
         reach_note_read(trace->plan, trace->survey.places, path);
         config_use_note_read(&trace->config_use, real);
@@ -356,7 +356,7 @@ static void note_program(struct trace *trace, const struct event *event, const c
     const char *key = scope_format(&scope, "%d %s", event->pid, program);
     trace->labels.has_run_git |= strcmp(program, "git") == 0;
     steps_note_program(&trace->steps, event, program);
-    if (is_harmless(program) || event->kind == EVENT_FAILED)
+    if (is_harmless(program) || event->kind >= EVENT_ENDED)
         return;
     if (event->kind == EVENT_UNSEEN && !trace->unseen)
         trace->unseen = print_safe(&trace->scope, bytes_of(program));
@@ -584,8 +584,9 @@ json_t *trace_report(struct trace *trace)
                          "the command has too many inputs to record, so its results will not be "
                          "reused; move its data into a directory of its own");
     }
-    return json_pack("{s:o, s:O, s:O?, s:s?}", "inputs", inputs, "trackers", trace->trackers,
-                     "failed", json_array_get(trace->steps.failed, 0), "unseen",
+    return json_pack("{s:o, s:O, s:O?, s:O?, s:s?}", "inputs", inputs, "trackers", trace->trackers,
+                     "failed", json_array_get(trace->steps.failed, 0), "running",
+                     steps_find_running(&trace->steps), "unseen",
                      why ? scope_format(&scope, "%s, so %s count as inputs", why,
                                         trace->survey.is_under_git ? "the project's tracked files"
                                                                    : "all the project's files")

@@ -66,6 +66,6 @@ void trace_settle(struct trace *trace);
 /* Whether some program has been announced, and has not answered. */
 bool trace_awaits_program(const struct trace *trace);
 
-/* Gives a new reference to {"inputs", "trackers", "unseen", "failed"}. `unseen` is a sentence, and
- * `failed` names a step. Either may be null. */
+/* Gives a new reference to {"inputs", "trackers", "failed", "running", "unseen"}. The last three
+ * may be null. Two name a step, and `unseen` is a sentence. */
 json_t *trace_report(struct trace *trace);

@@ -12,7 +12,8 @@ from .names import UNSPELLED
 from .python import Python
 from .shell import PRINTED, Shell, from_makefile
 
-_TOLD = {"config": m.CONFIG, "data": m.DATA}
+_TOLD = {"config": m.CONFIG, "data": m.DATA, "output_dir": m.OUTPUT}
+_INPUTS = {m.DIRECTORY: "machine:path", m.OUTPUT: "machine:output"}
 _MAKEFILE = re.compile(r"(GNU)?[Mm]akefile|.*\.mk")
 _SETTINGS = re.compile(r".*\.(ya?ml|json|toml|ini|cfg|conf|gin|txt)")
 # No program gets at these without some such word, in its source or among its symbols.
@@ -124,10 +125,9 @@ def used_labels(
         python.read()
     for name, text in others:
         _read_other(found, name, text, runs_git)
-    if m.DIRECTORY in found.used:
-        found.used.add("machine:path")
     if m.OPTIONS in found.used:
         found.use(found["arguments"])
+    found.used.update([name for label, name in _INPUTS.items() if label in found.used])
     for pattern, labels in UNSPELLED.items():
         if re.search(pattern, all_text):
             found.used.update(labels.split())

@@ -12,13 +12,15 @@ REFS = "refs"  # with the settings of the repository: all else that git can tell
 TIME, MODE, SIZE, POSITION = "time", "mode", "size", "position"
 URL, REPLY = "url", "reply"  # the address of a server, and what it has answered
 FIELD, TRACKER = "field:", "network:"  # each is followed by a name
+OUTPUT = FIELD + "output_dir"  # whether the config or expid gives it
 ALL_FIELDS, OPTIONS = FIELD + "*", "options"
 FILE = "file"  # the config where the source spells its name, and what was parsed from it
 CONFIG_STATUS = "config status"  # its time counts only where the source asks about this very file
 REPOSITORY = "repository"  # the directory .git
-CONFIG_TEXT = "config text"  # how its values are spelled
+SPELLING = "spelling"  # of the values in the config
 LOCALE = "machine:locale"  # a label with this prefix, or with `env:`, is the input of that name
 LOOSE = "loose"  # the place that has the options once they have gone where they are not followed
+_PLACES = ("dir", "directory", "location", "archive")  # how the fields that hold a path end
 GIT = {COMMIT, BRANCH, CHANGES, REFS}
 
 
@@ -36,7 +38,7 @@ class Mark(NamedTuple):
     @property
     def is_path(self) -> bool:
         """Whether an installed program can be trusted only to open it."""
-        is_place = self.label in (CONFIG, FILE, DATA, DIRECTORY) or self.label.endswith("dir")
+        is_place = self.label in (CONFIG, FILE, DATA, DIRECTORY) or self.label.endswith(_PLACES)
         return self.form is Form.INSIDE or (self.form is Form.WHOLE and is_place)
 
 

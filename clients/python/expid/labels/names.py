@@ -85,6 +85,7 @@ UNSPELLED = {
     r"\b(wandb|\w*run|experiment)\.config\b(?!\.update|\S* =)": (
         "env:WANDB_SWEEP_ID env:WANDB_SWEEP_PARAM_PATH env:WANDB_CONFIG env:WANDB_CONFIG_PATHS"
     ),
+    r"isinstance\(.*\b(int|float)\b|type\(.*\) (is|==) (int|float)\b": "spelling",
     # Whether a directory could be made decides what the job does.
     r"mkdir (?!-p).*(&&|\|\|) *(break|continue)|(if|while|until)[ !]+mkdir (?!-p)": "claim",
     r"except FileExistsError:\s*(continue|return|\w+ = )": "claim",

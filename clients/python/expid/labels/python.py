@@ -13,6 +13,7 @@ from .syntax import (
     Function,
     Syntax,
     as_text,
+    is_text,
     item_of,
     last_name,
     own_entries,
@@ -146,6 +147,8 @@ class Python(Syntax):
             path, *base = [receiver, *given] if name == "relative_to" else given or [NONE]
             cut = {it.label for it in union(base)}
             return frozenset(it for it in path if it.label not in cut)
+        if name == "exit" and not all(map(is_text, call.args)):  # The caller may act on its status.
+            found.use(everything)
         if package in names.TRACKERS or names.ACTING.fullmatch(dotted):
             return NONE
         if names.LOGGING.fullmatch(dotted):  # A text has a method `title` too.
@@ -185,11 +188,15 @@ class Python(Syntax):
             if pattern.fullmatch(dotted):
                 saved = union(it for at, it in enumerate(given) if at != path)
                 found.add("written", saved)
+                if last_name(getattr(call.func, "value", call)) == "stdin":
+                    found.use(as_text(saved))
                 (found.open if package in ("shutil", "os") else found.save)(
                     saved | union(keywords.values())
                 )
                 return NONE
         if names.OPENING.fullmatch(dotted):
+            if name.startswith(("load", "from_")):  # It may take the name of a model.
+                found.hand_over(everything - receiver)
             modes = (text_of(it) or "" for it in [*call.args, *(it.value for it in call.keywords)])
             is_read = name == "read"
             content = frozenset(it for it in receiver if is_read and it.label in (*m.GIT, m.REPLY))

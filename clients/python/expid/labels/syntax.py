@@ -27,9 +27,9 @@ def last_name(node: ast.AST) -> str:
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
 
-def _is_text(node: ast.AST) -> bool:
+def is_text(node: ast.AST) -> bool:
     if isinstance(node, ast.BinOp):
-        return _is_text(node.right)
+        return is_text(node.right)
     return isinstance(node, ast.JoinedStr) or text_of(node) is not None
 
 
@@ -77,6 +77,7 @@ class Syntax(ABC):
         self._locals: dict[ast.AST, set[str]] = {}
         self._scopes: list[ast.AST] = []
         self._declared: set[str] = set()  # the options that some parser of the job's has
+        self._caught = {"StopIteration"}  # the errors that need not end the job
         self._handed: set[str] = set()  # the names that are given to calls
         self._values: dict[str, list[ast.expr]] = defaultdict(list)  # that each name is set to
         self._parses_options = self._reads_argv = self._sets_globals = False
@@ -94,6 +95,8 @@ class Syntax(ABC):
             match node:
                 case ast.Call(_, given, keywords):
                     self._handed.update(map(last_name, [*given, *(it.value for it in keywords)]))
+                case ast.ExceptHandler(ast.expr() as kinds):
+                    self._caught.update(map(last_name, ast.walk(kinds)))
                 case ast.Assign(targets, value):
                     for target in targets:
                         self._values[last_name(target)].append(value)
@@ -253,9 +256,7 @@ class Syntax(ABC):
     def _only_notes(self, statement: ast.stmt) -> bool:
         """As a job does that saves its uncommitted changes, or adds "-dirty" to its commit."""
         match statement:
-            case ast.Assign([target], value) | ast.AugAssign(target, value=value) if _is_text(
-                value
-            ):
+            case ast.Assign([target], value) | ast.AugAssign(target, value=value) if is_text(value):
                 self._assign(target, m.DIRTY)
                 return True
             case ast.With(body=body):
@@ -285,6 +286,8 @@ class Syntax(ABC):
                     status = getattr(given[0], "value", 1) if given else 0
                     return dotted.endswith("exit") and status != 0
                 return dotted == "print" or bool(names.LOGGING.fullmatch(dotted))
+            case ast.Raise(ast.expr() as error):
+                return last_name(getattr(error, "func", error)) not in self._caught
         return isinstance(statement, ast.Raise | ast.Pass)
 
     def _marks(self, node: ast.AST) -> Marks:
@@ -406,7 +409,7 @@ class Syntax(ABC):
                 return found.test(self._marks(operand)) - marked(Form.DERIVED, m.SIZE, m.POSITION)
             case ast.IfExp(test, body, orelse):
                 choice = found.test(self._marks(test))
-                choice = choice if _is_text(body) or _is_text(orelse) else derived(choice)
+                choice = choice if is_text(body) or is_text(orelse) else derived(choice)
                 return choice | self._marks(body) | self._marks(orelse)
             case ast.Dict(keys, values):
                 return union(
@@ -453,8 +456,10 @@ class Syntax(ABC):
         dotted = self._dotted(node)
         if name in ("parent", "parents"):
             return m.above(holder)
-        if name == "suffix":
-            return NONE
+        if name == "suffix":  # That of the config says only how to parse it.
+            places = marked(Form.WHOLE, m.CONFIG, m.FILE, m.DATA)
+            self._found.used.update(f"suffix of {it.label}" for it in holder & places)
+            return m.last_name(holder - places)
         own = self._found[None, name] if self._is_own(dotted) else NONE
         whole = holder - only(holder, Form.HELD)
         rest = whole if name in ("stdout", "returncode", "path", "hexsha") else m.last_name(whole)

@@ -662,7 +662,7 @@ job_examples_from_a_database_s_socket() {
 class Rows(s.StreamRequestHandler):
     def handle(self): self.wfile.write(open("../rows", "rb").read())
 server = s.UnixStreamServer("../db.sock", Rows); print(flush=True); server.serve_forever()' >../ready 2>&- &
-    trap "kill $!" EXIT; head -1 ../ready
+    server=$! && trap 'kill $server' EXIT && head -1 ../ready
     py_program 'import socket; db = socket.socket(socket.AF_UNIX); db.connect("../db.sock"); print(db.recv(9))' && follows 'put ../rows 2'
 }
 
@@ -830,4 +830,90 @@ print(n)' && follows 'named short'
 job_a_name_in_a_registry_s_loader() {
     export PYTHONPATH=$PWD/../site-packages && put ../site-packages/zoo.py $'class Hub:\n    def load(self, name): return len(name)'
     named a && py_program 'import zoo; hub = zoo.Hub(); print(hub.load(cfg["run_name"]))' && follows 'named bb'
+}
+
+# Scopes, options with several values, and what the scheduler says.
+
+job_an_installed_trainer_that_crashes_behind_tee() {
+    export PYTHONPATH=$PWD/../site-packages && touch crowded~
+    put ../site-packages/trainer.py $'import json, os, sys\njson.load(open("m.json")); print(1); assert not os.path.exists("crowded~"); print(2)'
+    sh_program 'python3 -m trainer | tee train.log' && follows 'rm crowded~'
+}
+
+job_a_global_name_beside_a_comprehension() {
+    named a && py_program 'name = cfg["run_name"]
+def main():
+    layers = [name for name in ("x", "y")]
+    print(len(name), layers)
+main()' && follows 'named bb'
+}
+
+job_a_field_that_another_field_chooses() {
+    put m.json '{"run_name": "big", "group_by": "run_name"}'
+    py_program 'print(cfg[cfg["group_by"]].startswith("big"))' && follows 'sed -i s/big/small/ m.json'
+}
+
+job_the_second_value_of_an_option() {
+    corpus a && py_program 'p = argparse.ArgumentParser(); p.add_argument("--sets", nargs="+")
+print([len(it) for it in p.parse_args().sets])' --sets base '{data}' && follows 'corpus bb'
+}
+
+job_an_option_that_a_group_refers_to() {
+    export PYTHONPATH=$PWD/../site-packages && put conf/set.yaml 'root: ${data_dir}'
+    put ../site-packages/hydra.py 'import sys, types
+def main(f): return lambda: f(types.SimpleNamespace(root=open("conf/set.yaml").read() and sys.argv[1].partition("=")[2]))'
+    corpus cifar && py_program 'import hydra
+@hydra.main
+def train(settings): print("cifar" in settings.root)
+train()' 'data_dir={data}' && follows 'corpus mnist'
+}
+
+job_tasks_that_a_package_counts() {
+    export PYTHONPATH=$PWD/../site-packages SLURM_NTASKS=2
+    put ../site-packages/lightning.py $'import os\ndef batch(): return 32 * int(os.environ["SLURM_NTASKS"])'
+    py_program 'import lightning; print(lightning.batch())' && follows SLURM_NTASKS=4
+}
+
+job_threads_that_nproc_goes_by() {
+    export OMP_NUM_THREADS=2 && sh_program 'echo $((512 / $(nproc)))' && follows OMP_NUM_THREADS=4
+}
+
+job_gpus_that_slurm_lists() {
+    export SLURM_JOB_GPUS=0 && py_program 'print(256 // len(os.environ["SLURM_JOB_GPUS"].split(",")))' && follows SLURM_JOB_GPUS=0,1
+}
+
+job_a_cut_off_at_the_config_s_date() {
+    put m.json '{"created": "2020"}' && py_program 'print([it for it in ("2019", "2021") if it < cfg["created"]])'
+    follows 'sed -i s/2020/2022/ m.json'
+}
+
+job_a_manifest_that_leads_out_of_the_data() {
+    put en/audio 1 && put de/audio 2 && corpus de/lists && corpus en/lists
+    put de/lists/train ../audio && put en/lists/train ../audio
+    sh_program 'cat "$1/$(cat "$1/train")"' '{data}' && follows data_dir=de/lists
+}
+
+job_classes_in_a_directory_that_it_makes() {
+    sh_program 'mkdir -p ready/cats; seq 50 >ready/cats/1; cat ready/*/*' && follows 'put ready/dogs/1 2'
+}
+
+job_a_dirty_tree_that_a_package_reports() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/git.py $'import os\nclass Repo:\n    def is_dirty(self): return os.system("git diff --quiet")'
+    py_program 'import git; print(1 if git.Repo().is_dirty() else 9)' && repository && follows 'echo 1 >>x'
+}
+
+job_gpus_that_dot_env_lists() {
+    put .env CUDA_VISIBLE_DEVICES=0 && sh_program '. ./.env; echo "$CUDA_VISIBLE_DEVICES" | tr , "\n" | wc -l'
+    follows 'put .env CUDA_VISIBLE_DEVICES=0,1'
+}
+
+job_a_language_from_an_open_file_s_name() {
+    put a.en "$DATA" && put de/a.en "$DATA" && data_dir=a.en
+    py_program 'with open(sys.argv[1]) as file: print(file.name.startswith("de"))' '{data}' && follows data_dir=de/a.en
+}
+
+job_a_split_by_the_end_of_each_path() {
+    corpus train && py_program 'print([it.endswith("train/a.txt") for it in glob.glob(sys.argv[1] + "/*")])' '{data}'
+    follows 'corpus test'
 }

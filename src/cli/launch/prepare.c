@@ -290,7 +290,7 @@ static void sort_fields(struct launch *launch)
             if (reply_says(step, "rule", "budget"))
                 path_set_add(plan->budget_keys, basename(pointer));
             else if (reply_says(step, "rule", "clear") &&
-                     name_matches(pointer, "*@(name|dir|experiment)"))
+                     name_matches(pointer, "*@(name|dir|experiment|created)"))
                 path_set_add(plan->fields, basename(pointer));
         }
     json_array_foreach (member_get(launch->request, "ignore"), index, step)

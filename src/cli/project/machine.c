@@ -26,6 +26,8 @@ static size_t count_gpus(void)
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (!visible)
         visible = getenv("ROCR_VISIBLE_DEVICES");
+    if (!visible)
+        visible = getenv("SLURM_JOB_GPUS");
     if (visible) {
         size_t count = *visible && *visible != '-';
         for (const char *comma = visible; (comma = strchr(comma, ',')); comma++)
@@ -42,9 +44,10 @@ static size_t count_gpus(void)
  */
 static bool counts_gpus(const char *text)
 {
-    static const char *const signs[] = {"device_count",          "nn.DataParallel",  "jax.devices",
-                                        "local_devices",         "MirroredStrategy", "nvidia-smi",
-                                        "list_physical_devices", "GetDeviceCount"};
+    static const char *const signs[] = {
+        "device_count",     "nn.DataParallel", "jax.devices",           "local_devices",
+        "MirroredStrategy", "nvidia-smi",      "list_physical_devices", "GetDeviceCount",
+        "SLURM_JOB_GPUS",   "SLURM_STEP_GPUS"};
     for (size_t i = 0; i < ARRAY_LEN(signs); i++)
         if (strstr(text, signs[i]))
             return true;
@@ -76,8 +79,10 @@ void machine_add_for_script(const char *text, json_t *names)
     if (script_matches(text, COUNT_OPTION "cpu") ||
         (script_matches(text, COUNT_OPTION "auto") && !count_gpus()))
         json_array_append_new(names, json_string("machine:cpus"));
-    if (script_matches(text, "(\\$\\(|`)nproc[ )`]"))
+    if (script_matches(text, "(\\$\\(|`)nproc[ )`]")) {
         json_array_append_new(names, json_string("machine:nproc"));
+        json_array_append_new(names, json_string("env:OMP_NUM_THREADS"));
+    }
     if (has_launcher || script_matches(text, WORD("srun|mpirun|mpiexec")))
         json_array_append_new(names, json_string("machine:tasks"));
 }

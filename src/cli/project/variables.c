@@ -92,7 +92,8 @@ const char *variables_digest_settings(struct scope *scope, const struct project 
         const char *name =
             scope_text(&scratch, (struct bytes){setting.data, strcspn(setting.data, "= ")});
         /* No scheduler or launcher writes this file, so these are the user's own choice. */
-        const bool is_chosen = name_matches(name, "@(TMP|TEMP|SCRATCH|RANK)");
+        const bool is_chosen = name_matches(name, "@(TMP|TEMP|SCRATCH|RANK)") ||
+                               name_matches(setting.data, "*_VISIBLE_DEVICES=*,*");
         if (setting.size && *name != '#' &&
             (is_chosen || !(project_lists(project, "variables", name) ||
                             project_lists(project, "session_variables", name))))

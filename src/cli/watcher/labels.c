@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
 #include "cli/project/source.h"
 #include "cli/project/wording.h"
 #include "config/members.h"
@@ -191,13 +192,16 @@ static void add_fields(const struct labels *labels, json_t *inputs)
     const char *key;
     json_t *names, *name;
     size_t index;
+    /* One field may tell the job which other to use, as in `group_by: run_name`. */
+    json_t *values = scope_json(&scope, json_object());
+    script_add_strings(project->config, values);
     json_object_foreach (labels->names, key, names) {
         /* In place of a field that is not there, the job has opened its default. */
         bool is_opened = json_object_get(labels->opened, key) || json_array_size(names) == 0;
         json_array_foreach (names, index, name)
             is_opened = is_opened || is_in_a_path(json_string_value(name), inputs);
         const bool counts =
-            labels_uses(labels, "field:*") ||
+            json_object_get(values, key) || labels_uses(labels, "field:*") ||
             labels_uses(labels, scope_format(&scope, "field:%s", key)) ||
             (is_opened && labels_uses(labels, scope_format(&scope, "path of field:%s", key))) ||
             (json_object_get(labels->reread, key) &&
@@ -253,9 +257,10 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     const bool uses_suffix = labels->plan->data && !path_is_file(labels->plan->data) &&
                              labels_uses(labels, "suffix of data");
     /* A job that finds its data without being told would not follow --data to another place. */
-    if (data && (uses_status || uses_suffix || labels_uses(labels, "data") ||
-                 (labels_uses(labels, "path of data") ? is_in_a_path(data, inputs)
-                                                      : labels->has_read_data)))
+    if (data &&
+        (uses_status || uses_suffix || labels->has_left_data || labels_uses(labels, "data") ||
+         (labels_uses(labels, "path of data") ? is_in_a_path(data, inputs)
+                                              : labels->has_read_data)))
         add_path(project, "data", data, inputs);
     /* Libraries choose how to read a file by its suffix. */
     else if (data && labels->plan->data && path_is_file(labels->plan->data) &&

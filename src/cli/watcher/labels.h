@@ -18,6 +18,7 @@ struct labels {
     json_t *reread;       /* the same for the text of a note that the job wrote and read back */
     bool has_reread_line; /* a note of its own as short as a commit or a path */
     bool has_run_git;
+    bool has_left_data; /* by a path that goes into it and then upwards */
     bool has_read_data, has_probed_data;
 };
 

@@ -58,9 +58,9 @@ static void note_walk(struct leftovers *leftovers, const struct event *event, co
     if (event->kind == EVENT_LIST)
         json_object_set_new_nocheck(leftovers->listed, path,
                                     json_integer((json_int_t)event->version));
-    const char *parent = event->kind == EVENT_READ ? path_parent(&scope, path) : NULL;
-    if (parent && json_object_get(leftovers->listed, parent))
-        path_set_add(leftovers->walked, parent);
+    for (const char *up = path; event->kind == EVENT_READ && (up = path_parent(&scope, up));)
+        if (json_object_get(leftovers->listed, up))
+            path_set_add(leftovers->walked, up);
 }
 
 void leftovers_note(struct leftovers *leftovers, const struct event *event, const char *path,

@@ -43,9 +43,10 @@ void steps_note_read(struct steps *steps, int32_t pid, const char *path)
     if (!program || json_object_get(steps->names, process))
         return;
     /* A shell script's status is often the answer to a question. */
-    if ((name_matches(program, "python*") && name_matches(name, "*.py")) ||
-        (strcmp(program, name) == 0 && !source_is_shell(path)))
-        json_object_set_new(steps->names, process, json_string(print_safe(&scope, bytes_of(name))));
+    if (name_matches(program, "python*") || (strcmp(program, name) == 0 && !source_is_shell(path)))
+        json_object_set_new(
+            steps->names, process,
+            json_string(print_safe(&scope, bytes_of(name_matches(name, "*.py") ? name : program))));
 }
 
 /* A process that has ended has no program, even before it is reaped. */

@@ -16,7 +16,7 @@ void steps_open(struct scope *scope, struct steps *steps);
 /* Takes any event about a program. */
 void steps_note_program(struct steps *steps, const struct event *event, const char *program);
 
-/* Notes that a process has opened one of the project's files, which may be its code. */
+/* Notes that a process has opened the data or one of the project's files, which may be its code. */
 void steps_note_read(struct steps *steps, int32_t pid, const char *path);
 
 /* The name of a step that is still running, or NULL. */

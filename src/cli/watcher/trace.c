@@ -297,6 +297,12 @@ static void note_file(struct trace *trace, const struct event *event, const char
         installed_add_variables(&trace->seen, path);
     if (!real)
         return;
+    const char *up = strstr(text, "/.."), *data = trace->plan->data;
+    if (up && data && !path_is_within(real, data))
+        trace->labels.has_left_data |= path_is_within(
+            path_resolve(&scope, "/",
+                         scope_text(&scope, (struct bytes){text, (size_t)(up - text)})),
+            data);
     if (event->kind == EVENT_PIPE) {
         note_pipe(trace, path, real);
         return;
@@ -305,7 +311,8 @@ static void note_file(struct trace *trace, const struct event *event, const char
         trace->has_opened_code = true;
     if (event->kind == EVENT_READ) {
         const char *source = source_of(&scope, real);
-        if (path_is_within(source, trace->plan->project->root))
+        if (path_is_within(source, trace->plan->project->root) ||
+            (data && path_is_within(real, data)))
             steps_note_read(&trace->steps, event->pid, source);
         trace->has_read_startup |= variables_is_startup_file(basename(path));
         reach_note_read(trace->plan, trace->survey.places, path);

@@ -53,6 +53,13 @@ def _read_other(found: Findings, name: str, text: str, runs_git: bool) -> None:
     found.use(told | m.content(told))
 
 
+def _interpolate(found: Findings, text: str) -> None:
+    """A config hands an option on to another key, as in `root: ${data_dir}/train`."""
+    for key, option, rest in re.findall(r"(\w+)[\"']?: .*\$\{(?:\w*\.)*(\w+)\}(/\S*)?", text):
+        marks = found["option", option] | found[".", option]
+        found.add((".", key), m.joined(marks, rest) if rest else marks)
+
+
 def _add_mentioned(texts: dict[str, str], words: Sequence[str], paths: Collection[str]) -> None:
     """Of the project's files, an unseen job may run those that its own lead to by name."""
     pending = [" ".join(words), *texts.values()]
@@ -122,6 +129,8 @@ def used_labels(
             python.add(text, _is_run(Path(path), commands))
         for text in shell.python:
             python.add(text, True)
+        for name, text in others:
+            _interpolate(found, text if _SETTINGS.fullmatch(name) else "")
         python.read()
     for name, text in others:
         _read_other(found, name, text, runs_git)

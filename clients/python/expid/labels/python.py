@@ -162,7 +162,7 @@ class Python(Syntax):
         if names.LOCATING.fullmatch(dotted):
             return found["$", "PWD"]
         if package in ("git", "pygit2", "dulwich"):
-            return marked(Form.WHOLE, m.COMMIT, m.BRANCH, m.REFS)
+            return marked(Form.WHOLE, *m.GIT)
         if names.FETCHING.fullmatch(dotted) or name == "urlretrieve":
             found.used.update([m.REPLY] if name == "urlretrieve" else [])
             return marked(Form.DERIVED, m.REPLY)
@@ -224,7 +224,8 @@ class Python(Syntax):
             return NONE
         if name == "dirname":
             return m.above(everything)
-        if name in ("basename", "endswith", "len"):
+        ends = (text_of(it) or "" for end in call.args for it in ast.walk(end))
+        if name in ("basename", "len") or (name == "endswith" and "/" not in "".join(ends)):
             return m.last_name(everything)
         if names.COLLECTING.fullmatch(dotted):
             return item_of(everything)

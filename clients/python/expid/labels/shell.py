@@ -351,13 +351,16 @@ class Shell:
 
     def _run_python(self, words: list[Word]) -> Marks:
         self._found.call(PYTHON, words)
+        latest = ""  # An option may take several values.
         for before, word in zip([Word(""), *words], words, strict=False):
             if m.is_url(word.text):
                 word = Word(word.text, word.marks | marked(Form.WHOLE, m.URL))
             flag = word.text.partition("=")[0] if "=" in word.text else before.text
             is_option = "=" in word.text or flag.startswith("-")
             name = flag.lstrip("-+").rpartition(".")[2].replace("-", "_") if is_option else ""
+            latest = name or latest
             self._found.add(("option", name), word.marks)
+            self._found.add(("option", latest), word.marks)
             self._found.add("arguments", word.marks)
             self._found.options.update({name} - OUTPUT_KEYWORDS)
         return self._found[PRINTED]

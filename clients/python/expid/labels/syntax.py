@@ -5,7 +5,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 from . import marks as m
 from . import names
@@ -53,6 +53,13 @@ def own_entries(marks: Marks) -> Marks:
 def item_of(marks: Marks) -> Marks:
     """Only a collection of paths is told from a text."""
     return only(marks, Form.INSIDE, Form.HELD) | m.last_name(marks)
+
+
+def _directly_in(scope: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(scope):
+        yield child
+        if not isinstance(child, _SCOPES):
+            yield from _directly_in(child)
 
 
 def _set_in(owner: ast.ClassDef) -> set[str]:
@@ -138,7 +145,7 @@ class Syntax(ABC):
 
     def _enter(self, scope: ast.AST) -> None:
         if scope not in self._locals:
-            inner = list(ast.walk(scope))
+            inner = list(_directly_in(scope))
             bound = {it.arg for it in inner if isinstance(it, ast.arg)}
             bound |= {
                 it.id
@@ -181,6 +188,12 @@ class Syntax(ABC):
         return marks | (found["$", key] if key.isupper() else NONE)
 
     def _assign(self, target: ast.AST, marks: Marks, value: ast.AST | None = None) -> None:
+        if isinstance(value, ast.Call) and last_name(value.func) == "open":
+            path = [
+                *value.args[:1],
+                *([value.func.value] if isinstance(value.func, ast.Attribute) else []),
+            ]
+            self._found.add(("name of", last_name(target)), union(map(self._marks, path)))
         match target, value:
             case ast.Name(name), _:
                 self._found.add(self._variable(name), marks)
@@ -329,7 +342,7 @@ class Syntax(ABC):
             ):
                 self._assign(target, self._marks(value))
             case ast.withitem(value, ast.expr() as target):
-                self._assign(target, self._marks(value))
+                self._assign(target, self._marks(value), value)
             case ast.For(target, items) | ast.comprehension(target, items):
                 self._loop(target, items)
                 for test in getattr(node, "ifs", ()):
@@ -377,7 +390,8 @@ class Syntax(ABC):
                     imported |= self._member(HOLDS_OPTIONS, name)
                 return found[self._variable(name)] | imported | self._of_function(dotted)
             case ast.Attribute(value, name):
-                return self._attribute(node, self._marks(value), name)
+                opened = found["name of", last_name(value)] if name == "name" else NONE
+                return self._attribute(node, self._marks(value), name) | opened
             case ast.Subscript(words, ast.Constant(int(at))) if (
                 at >= 0 and self._dotted(words) == "sys.argv"
             ):

@@ -917,3 +917,57 @@ job_a_split_by_the_end_of_each_path() {
     corpus train && py_program 'print([it.endswith("train/a.txt") for it in glob.glob(sys.argv[1] + "/*")])' '{data}'
     follows 'corpus test'
 }
+
+# Names that libraries and tools give back.
+
+job_the_age_of_an_open_file() {
+    put stats/mean 1 && py_program 'import time
+with open(os.path.join("stats", "mean".strip())) as f: print(time.time() - os.fstat(f.fileno()).st_mtime > 1e6)'
+    follows 'touch -d 2001-01-01 stats/mean'
+}
+
+job_a_name_that_is_read_back_from_a_log() {
+    named a && sh_program 'mkdir -p logs; jq -r .run_name m.json >logs/current; wc -c <logs/current' && follows 'named bb'
+}
+
+job_an_option_that_is_looked_up_by_a_computed_name() {
+    corpus a && py_program 'p = argparse.ArgumentParser(); p.add_argument("--train_dir"); args = p.parse_args()
+for split in ["train"]: print(getattr(args, f"{split}_dir").endswith("a"))' --train_dir '{data}' && follows 'corpus b'
+}
+
+job_a_name_that_picks_a_member_of_an_archive() {
+    put a 1 && put b 2 && python3 -m zipfile -c x.zip a b && rm a b && named a
+    py_program 'import zipfile; print(zipfile.ZipFile("x.zip").read(cfg["run_name"]))' && follows 'named b'
+}
+
+job_a_name_within_a_flag_s_name() {
+    put flags/usebb 1 && named aa && py_program 'print(os.path.exists("flags/use" + cfg["run_name"]))' && follows 'named bb'
+}
+
+job_a_package_s_variable_that_sounds_like_a_terminal_s() {
+    export PYTHONPATH=$PWD/../site-packages && put ../site-packages/trainer.py $'import os\nJITTER = os.getenv("COLOR_JITTER")'
+    py_program 'import trainer; print(trainer.JITTER)' && follows 'export COLOR_JITTER=1'
+}
+
+job_a_script_of_the_user_s_in_local_bin() {
+    put ../.local/bin/prep $'#!/bin/sh\necho 1' && chmod +x ../.local/bin/prep && PATH=${PWD%/*}/.local/bin:$PATH
+    sh_program prep && follows 'sed -i s/1/2/ ../.local/bin/prep'
+}
+
+job_a_registry_s_method_that_sounds_like_a_logger_s() {
+    export PYTHONPATH=$PWD/../site-packages && put ../site-packages/zoo.py $'class Hub:\n    def info(self, name): return len(name)'
+    named a && py_program 'import zoo; width = zoo.Hub().info(cfg["run_name"]); print(width)' && follows 'named bb'
+}
+
+job_the_files_that_grep_names() {
+    corpus en && sh_program 'grep -rl . "$1" | cut -d/ -f1' '{data}' && follows 'corpus de'
+}
+
+job_a_seed_from_the_checksums_of_the_data() {
+    corpus a && sh_program 'seq "$(md5sum "$1"/* | cksum | cut -c1-3)"' '{data}' && follows 'corpus b'
+}
+
+job_a_name_as_a_keyword_that_sounds_like_a_label() {
+    named a && py_program 'import collections
+Task = collections.namedtuple("Task", "desc"); print(len(Task(desc=cfg["run_name"]).desc))' && follows 'named bb'
+}

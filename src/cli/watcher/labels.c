@@ -161,7 +161,7 @@ bool labels_uses(const struct labels *labels, const char *label)
 /* The inputs. */
 
 /* Whether a label may have chosen one of the job's files, as it does in splits/NAME.txt. */
-static bool is_in_a_path(const char *label, json_t *inputs)
+static bool is_in_a_path(const char *label, bool as_word, json_t *inputs)
 {
     const char *name;
     const json_t *unused;
@@ -170,8 +170,8 @@ static bool is_in_a_path(const char *label, json_t *inputs)
         if (name_matches(name, "+([a-z]):*") && !name_matches(name, "@(code|unmade):*"))
             continue;
         for (const char *at = name; size && (at = strstr(at, label)); at++)
-            if ((at == name || !isalnum((unsigned char)at[-1])) &&
-                !isalnum((unsigned char)at[size]))
+            if (!as_word || ((at == name || !isalnum((unsigned char)at[-1])) &&
+                             !isalnum((unsigned char)at[size])))
                 return true;
     }
     return false;
@@ -199,7 +199,7 @@ static void add_fields(const struct labels *labels, json_t *inputs)
         /* In place of a field that is not there, the job has opened its default. */
         bool is_opened = json_object_get(labels->opened, key) || json_array_size(names) == 0;
         json_array_foreach (names, index, name)
-            is_opened = is_opened || is_in_a_path(json_string_value(name), inputs);
+            is_opened = is_opened || is_in_a_path(json_string_value(name), false, inputs);
         const bool counts =
             json_object_get(values, key) || labels_uses(labels, "field:*") ||
             labels_uses(labels, scope_format(&scope, "field:%s", key)) ||
@@ -241,7 +241,7 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     const struct project *project = labels->plan->project;
     const char *config = project->config_name, *data = project->data_name;
     if (config && (labels_uses(labels, "config") ||
-                   (labels_uses(labels, "path of config") && is_in_a_path(config, inputs))))
+                   (labels_uses(labels, "path of config") && is_in_a_path(config, true, inputs))))
         add_path(project, "named", config, inputs);
     else if (config && labels_uses(labels, "config directory"))
         add_input(project, "named", wording_directory(&scope, project), inputs);
@@ -259,7 +259,7 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     /* A job that finds its data without being told would not follow --data to another place. */
     if (data &&
         (uses_status || uses_suffix || labels->has_left_data || labels_uses(labels, "data") ||
-         (labels_uses(labels, "path of data") ? is_in_a_path(data, inputs)
+         (labels_uses(labels, "path of data") ? is_in_a_path(data, true, inputs)
                                               : labels->has_read_data)))
         add_path(project, "data", data, inputs);
     /* Libraries choose how to read a file by its suffix. */

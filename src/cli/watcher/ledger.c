@@ -469,7 +469,7 @@ void ledger_add_startup(struct ledger *ledger)
         ledger_add_name(ledger, scope_format(&scope, "startup:%s", name));
 }
 
-void ledger_add_statuses(struct ledger *ledger, bool times, bool modes)
+void ledger_add_statuses(struct ledger *ledger, bool times, bool modes, bool of_opened)
 {
     SCOPE(scope);
     const char *name;
@@ -485,7 +485,8 @@ void ledger_add_statuses(struct ledger *ledger, bool times, bool modes)
             bytes_skip(&rest, "code:") &&
             !json_object_get(ledger->plan->code,
                              project_path_of(&scratch, ledger->plan->project, rest.data));
-        if (!is_found_code && !json_object_get(ledger->asked, name) &&
+        const bool is_opened = of_opened && name[strcspn(name, ":/")] != ':';
+        if (!is_found_code && !is_opened && !json_object_get(ledger->asked, name) &&
             !name_matches(name, "*/\\*\\*"))
             continue;
         if (times)

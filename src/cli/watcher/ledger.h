@@ -75,8 +75,9 @@ void ledger_add_wording(struct ledger *ledger);
 /* Counts what the user's start-up files give to each variable that the code reads. */
 void ledger_add_startup(struct ledger *ledger);
 
-/* Counts the time or the mode of each file that was asked about. */
-void ledger_add_statuses(struct ledger *ledger, bool times, bool modes);
+/* Counts the time or the mode of each file that was asked about, or also of each that was opened.
+ */
+void ledger_add_statuses(struct ledger *ledger, bool times, bool modes, bool of_opened);
 
 /* Digests the code among what was added, all at once. Until then `inputs` lacks it. */
 void ledger_settle(struct ledger *ledger);

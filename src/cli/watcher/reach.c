@@ -1,6 +1,7 @@
 #include "cli/watcher/reach.h"
 
 #include "cli/project/paths.h"
+#include "cli/project/source.h"
 
 #include <stdlib.h>
 
@@ -34,7 +35,9 @@ static bool never_counts(const struct watch_plan *plan, const json_t *places, co
 
 bool reach_is_watched(const struct watch_plan *plan, const json_t *places, const char *path)
 {
-    return (reach_is_near(plan, places, path) ||
+    /* Packages install Python's programs there. A shell script is more likely the user's own. */
+    const bool is_own_script = name_matches(path, "*/.local/bin/*") && source_is_shell(path);
+    return (reach_is_near(plan, places, path) || is_own_script ||
             !(project_is_software(plan->project, path) || is_in_installation(path))) &&
            !path_find_above(plan->excluded, path) && !never_counts(plan, places, path);
 }

@@ -3,22 +3,20 @@
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
-#include "cli/project/script.h"
 #include "cli/project/source.h"
 #include "cli/project/variables.h"
 #include "cli/watcher/installed.h"
 #include "cli/watcher/outside.h"
-#include "cli/watcher/peers.h"
 #include "cli/watcher/reach.h"
 #include "cli/watcher/trackers.h"
+#include "cli/watcher/unseen.h"
 #include "config/members.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    MOST_INPUTS = 10000, /* that the service takes on one record */
-    LARGEST_CONFIG = 64 << 10
+    MOST_INPUTS = 10000 /* that the service takes on one record */
 };
 
 static void close_scope(void *scope)
@@ -92,7 +90,7 @@ static const char *resolve_directory(struct trace *trace, const char *directory)
     return member_text(trace->directories, directory);
 }
 
-static const char *resolve(struct scope *scope, struct trace *trace, const char *path, bool is_link)
+const char *trace_resolve(struct scope *scope, struct trace *trace, const char *path, bool is_link)
 {
     const char *parent = path[1] ? resolve_directory(trace, path_parent(scope, path)) : NULL;
     if (!parent)
@@ -108,8 +106,7 @@ static const char *counted_path(const struct trace *trace, const char *path, con
                                                                        : NULL;
 }
 
-/* Whether the job's use of it counts for nothing, or counts as a stage's output. */
-static bool is_settled(struct trace *trace, enum event_kind kind, const char *real)
+bool trace_is_settled(struct trace *trace, enum event_kind kind, const char *real)
 {
     const char *output = path_find_above(trace->plan->outputs, real);
     const char *moved = path_find_above(trace->moved, real);
@@ -156,9 +153,9 @@ static void note_use(struct trace *trace, const struct event *event, const char 
         trace->labels.has_read_data = true;
         ledger_check_member(&trace->seen, data, real);
     }
-    if (kind == EVENT_READ && is_directory && !is_settled(trace, kind, real))
+    if (kind == EVENT_READ && is_directory && !trace_is_settled(trace, kind, real))
         trace->has_moved_others = true;
-    if (is_settled(trace, kind, real) ||
+    if (trace_is_settled(trace, kind, real) ||
         (is_directory && kind != EVENT_LIST && reach_is_on_the_way(trace->plan->project, real)))
         return;
     /* Of a file that the job has added to, the input is what was there before. */
@@ -257,7 +254,7 @@ static const char *source_of(struct scope *scope, const char *path)
 static void note_uncounted(struct trace *trace, const struct event *event, const char *path,
                            const char *real)
 {
-    if (version_is_directory(event->version) || is_settled(trace, EVENT_PROBE, real))
+    if (version_is_directory(event->version) || trace_is_settled(trace, EVENT_PROBE, real))
         return;
     if (event->kind == EVENT_COMMIT)
         ledger_add(&trace->seen, EVENT_PROBE, path, event->version);
@@ -271,7 +268,7 @@ static void note_link(struct trace *trace, const char *path, const char *real)
     SCOPE(scope);
     const struct project *project = trace->plan->project;
     if (path_is_within(path, project->root) && counted_path(trace, path, real) &&
-        !is_settled(trace, EVENT_PROBE, real))
+        !trace_is_settled(trace, EVENT_PROBE, real))
         ledger_add_name(&trace->seen,
                         scope_format(&scope, "target:%s", project_name_of(&scope, project, path)));
 }
@@ -291,7 +288,7 @@ static void note_file(struct trace *trace, const struct event *event, const char
 {
     SCOPE(scope);
     const char *path = path_absolute(&scope, "/", text);
-    const char *real = resolve(&scope, trace, path, event->is_link);
+    const char *real = trace_resolve(&scope, trace, path, event->is_link);
     if (event->kind == EVENT_READ && strstr(path, "/bin/") &&
         (!real || !counted_path(trace, path, real)))
         installed_add_variables(&trace->seen, path);
@@ -421,111 +418,6 @@ void trace_add(struct trace *trace, const struct event *event, const char *text)
         note_file(trace, event, text);
 }
 
-/* Reads that were not seen. */
-
-/* Counts a file that the job may have read unseen. It must be as it was when the job started. */
-static void add_unseen_file(struct trace *trace, struct ledger *ledger, const char *path)
-{
-    SCOPE(scope);
-    struct stat status;
-    const char *real = resolve(&scope, trace, path, true);
-    if (!real || !reach_is_watched(trace->plan, trace->survey.places, path) ||
-        is_settled(trace, EVENT_PROBE, real))
-        return;
-    const bool exists = stat(path, &status) == 0;
-    const bool is_newer = exists && inputs_is_after(&status.st_ctim, &ledger->started);
-    const uint64_t version = exists ? file_version(&status) : VERSION_ABSENT;
-    if (!exists || S_ISREG(status.st_mode))
-        ledger_add(ledger, ledger == &trace->tracked ? EVENT_READ : EVENT_PROBE, path,
-                   is_newer ? VERSION_UNKNOWN : version);
-}
-
-/* Code that is found at run time names places outside, whose first reads we have passed over. */
-static void add_late_places(struct trace *trace)
-{
-    SCOPE(scope);
-    struct survey late;
-    const char *path;
-    const json_t *unused;
-    survey_texts(&scope, trace->plan, trace->seen.texts, &late);
-    json_object_clear(trace->seen.texts);
-    json_object_update(late.files, late.named);
-    json_object_update(trace->survey.places, late.places);
-    json_object_foreach (late.files, path, unused)
-        if (!path_is_within(path, trace->plan->project->root))
-            add_unseen_file(trace, &trace->seen, path);
-}
-
-/* Any of the project's files may name weights or a list that git does not track. What has changed
- * since the launch is taken for an output, and so is a directory in the project. */
-static void add_named_by_tracked(struct trace *trace)
-{
-    SCOPE(scope);
-    struct survey named;
-    struct stat status;
-    const char *path;
-    const json_t *unused;
-    json_object_foreach (trace->survey.files, path, unused) {
-        SCOPE(scratch);
-        if (name_matches(path, "*.@(yaml|yml|json|toml|gin|ini|cfg|conf|args|mk)") &&
-            !json_object_get(trace->plan->fixed, path) && stat(path, &status) == 0 &&
-            status.st_size <= LARGEST_CONFIG)
-            script_add_pieces(script_load(&scratch, path), trace->tracked.texts);
-    }
-    survey_texts(&scope, trace->plan, trace->tracked.texts, &named);
-    json_object_update(named.files, named.named);
-    json_object_update(trace->survey.places, named.places);
-    json_object_foreach (named.files, path, unused)
-        if ((json_object_get(named.named, path) ||
-             !path_is_within(path, trace->plan->project->root)) &&
-            !json_object_get(trace->survey.files, path) &&
-            !json_object_get(trace->plan->fixed, path) &&
-            !path_is_within(path, trace->plan->project->output_dir) &&
-            !project_lists(trace->plan->project, "not_code", basename(path)) &&
-            stat(path, &status) == 0 && !inputs_is_after(&status.st_ctim, &trace->tracked.started))
-            add_unseen_file(trace, &trace->tracked, path);
-    ledger_settle(&trace->tracked);
-}
-
-/* FILE's directory must be free to gain other configs, and one that has changed holds outputs. */
-static void add_unseen_listings(struct trace *trace)
-{
-    SCOPE(scope);
-    const struct watch_plan *plan = trace->plan;
-    const char *path, *settings = path_join(&scope, plan->project->root, ".env");
-    const json_t *unused;
-    struct stat status;
-    ledger_add_settings(&trace->tracked, settings, path_version(settings));
-    json_object_foreach (trace->survey.directories, path, unused)
-        if (!(plan->config && path_is_within(plan->config, path)) &&
-            reach_is_watched(plan, trace->survey.places, path) && stat(path, &status) == 0 &&
-            !inputs_is_after(&status.st_ctim, &trace->tracked.started))
-            ledger_add(&trace->tracked, EVENT_LIST, path, file_version(&status));
-}
-
-static void add_tracked(struct trace *trace)
-{
-    SCOPE(scope);
-    const char *path;
-    const json_t *unused;
-    trace->has_tracked = true;
-    peers_drop(trace->plan, trace->survey.files);
-    json_object_foreach (trace->survey.trees, path, unused)
-        if (!ledger_add_tree(&trace->tracked, path))
-            json_object_set_new(
-                trace->tracked.inputs,
-                scope_format(&scope, "%s/**", project_name_of(&scope, trace->plan->project, path)),
-                json_string(INPUT_CHANGED));
-    json_object_foreach (trace->survey.files, path, unused)
-        if (!json_object_get(trace->plan->fixed, path))
-            add_unseen_file(trace, &trace->tracked, path);
-    json_object_foreach (trace->plan->fixed, path, unused)
-        ledger_add(&trace->tracked, EVENT_READ, path, path_version(path));
-    add_unseen_listings(trace);
-    ledger_settle(&trace->tracked);
-    add_named_by_tracked(trace);
-}
-
 void trace_settle(struct trace *trace)
 {
     if (!trace->has_named)
@@ -533,9 +425,9 @@ void trace_settle(struct trace *trace)
     streams_settle(&trace->streams, &trace->seen);
     for (ledger_settle(&trace->seen); json_object_size(trace->seen.texts);
          ledger_settle(&trace->seen))
-        add_late_places(trace);
+        unseen_add_late_places(trace);
     if (trace->unseen && !trace->has_tracked)
-        add_tracked(trace);
+        unseen_add_tracked(trace);
 }
 
 static const char *why_unseen(struct scope *scope, const struct trace *trace)
@@ -560,9 +452,10 @@ json_t *trace_report(struct trace *trace)
     if (trace->has_read_startup)
         ledger_add_startup(&trace->seen);
     if (why && !trace->has_tracked)
-        add_tracked(trace);
+        unseen_add_tracked(trace);
     labels_follow(labels, &trace->seen, why ? &trace->tracked : NULL);
-    ledger_add_statuses(&trace->seen, labels_uses(labels, "time"), labels_uses(labels, "mode"));
+    ledger_add_statuses(&trace->seen, labels_uses(labels, "time"), labels_uses(labels, "mode"),
+                        labels->used && labels_uses(labels, "position"));
     if (why)
         json_object_update(inputs, trace->tracked.inputs);
 

@@ -60,6 +60,12 @@ void trace_expect(struct trace *trace, int32_t pid, const char *program);
 
 void trace_add(struct trace *trace, const struct event *event, const char *text);
 
+/* The path with its links resolved, or NULL if it lies in installed software. */
+const char *trace_resolve(struct scope *scope, struct trace *trace, const char *path, bool is_link);
+
+/* Whether the job's use of such a path counts for nothing, or counts as a stage's output. */
+bool trace_is_settled(struct trace *trace, enum event_kind kind, const char *real);
+
 /* Digests whatever still awaits that. */
 void trace_settle(struct trace *trace);
 

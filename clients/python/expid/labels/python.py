@@ -151,8 +151,8 @@ class Python(Syntax):
             found.use(everything)
         if package in names.TRACKERS or names.ACTING.fullmatch(dotted):
             return NONE
-        if names.LOGGING.fullmatch(dotted):  # A text has a method `title` too.
-            return NONE if package else derived(receiver)
+        if names.LOGGING.fullmatch(dotted):  # Any class may have a method `info` or `title`.
+            return NONE if package else derived(everything)
         if names.PRINTING.fullmatch(dotted):
             streams = [self._dotted(it.value) for it in call.keywords if it.arg == "file"]
             found.add(PRINTED, as_text(everything))
@@ -195,7 +195,8 @@ class Python(Syntax):
                 )
                 return NONE
         if names.OPENING.fullmatch(dotted):
-            if name.startswith(("load", "from_")):  # It may take the name of a model.
+            # It may take the name of a model, or of a member of an archive.
+            if name.startswith(("load", "from_")) or dotted in (".open", ".read"):
                 found.hand_over(everything - receiver)
             modes = (text_of(it) or "" for it in [*call.args, *(it.value for it in call.keywords)])
             is_read = name == "read"
@@ -232,6 +233,9 @@ class Python(Syntax):
         if dotted in ("random.shuffle", "random.choice", "random.sample"):
             found.use(m.last_name(everything))
             return only(everything, Form.INSIDE)
+        for keyword in call.keywords:
+            if keyword.arg in names.OUTPUT_KEYWORDS:
+                self._entry(keyword.arg, keyword.value)
         handed = union(
             [
                 *given,

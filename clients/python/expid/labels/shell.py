@@ -19,7 +19,7 @@ _KEYWORDS = set_of("""
 _OPENERS = {"{", "for", "while", "until", "if", "case"}
 _SILENT = set_of("mkdir touch rm rmdir chmod logger mail unset : true mktemp")
 _COPYING = {"cp", "mv", "ln", "rsync"}
-# These open the paths that they are given, and print nothing of them.
+# These open the paths that they are given, and seldom print anything of them.
 _OPENING = set_of("""
     cat zcat head tail cut sort uniq shuf paste tr sed grep awk gawk mawk jq yq wc bc
     tar unzip gzip gunzip zstd split cmp diff md5sum sha1sum sha256sum cksum sqlite3
@@ -50,6 +50,12 @@ def from_makefile(text: str) -> str:
     text = re.sub(r"(?m)^(?:export +)?(\w+) *[:?+]*= *(.*)", r'\1="\2"', text)
     text = re.sub(r"(?m)^ifn?eq *\((.*)\)", r'let "\1"', text)
     return re.sub(r"(?m)^\t[@-]*|^[^\s=]+( [^=\n]*)?:.*", "", text)
+
+
+def _prints_path(tool: str, options: list[str], path: Word) -> bool:
+    if tool == "grep":
+        return "*" in path.text or any(re.match(r"-\w*[rRlLH]", it) for it in options)
+    return tool.endswith("sum") or tool == "wc"
 
 
 def _is_python_program(name: str) -> bool:
@@ -161,6 +167,8 @@ class Shell:
                 self._found.use(marks)  # It may be read back.
         elif target.text == "$":
             self._found.save(marks)
+        elif not target.text.startswith("/dev/"):
+            self._found.save(m.only(marks, Form.WHOLE))
 
     def _run(self, command: Command, piped: Marks) -> Marks:
         words = list(command.words)
@@ -299,6 +307,7 @@ class Shell:
             paths = frozenset(it for it in word.marks if it.is_path and is_path)
             output |= derived(word.marks - paths)
             output |= m.below(paths) if name in ("ls", "find") else NONE
+            output |= derived(paths) if _prints_path(name, options, word) else NONE
             found.open(NONE if name in ("date", "du", "df") else word.marks)
         if name in ("sed", "xargs", "source", ".", "cd", "tar") and (
             name != "sed" or any(it.startswith("-i") for it in options)

@@ -489,6 +489,8 @@ class Syntax(ABC):
             return holder
         if isinstance(value, ast.Call) and self._dotted(value.func).endswith("stat"):
             return marked(Form.DERIVED, m.TIME, m.MODE, m.SIZE)
+        if holder >= HOLDS_OPTIONS and isinstance(key, ast.JoinedStr | ast.BinOp):
+            return self._found["arguments"] | derived(self._marks(key))
         is_short = isinstance(key, ast.Slice) and not key.lower  # as a commit often is
         kept = holder & marked(Form.WHOLE, m.COMMIT) if is_short else NONE
         return kept | own_entries(holder) | item_of(holder - kept) | derived(self._marks(key))

@@ -124,6 +124,22 @@ def _choices(
     return {by_value or node in keys for node, by_value in seen if node in tests or node in keys}
 
 
+def _is_computed_with(variable: Source, needed: set[Node]) -> bool:
+    """Whether a needed number is made of it. One that becomes a text again is a port or a name."""
+    reached = [(node, False) for node in variable.nodes]
+    seen = set(reached)
+    for node, is_number in reached:
+        steps = [(it, is_number) for it in node.copies]
+        for target, step, _ in (it for it in node.edges if it[0] in needed):
+            if is_number and step is Step.TEXT:
+                return False
+            if step not in (Step.READ, Step.NAME, Step.CONTROL, Step.PRESENCE):
+                steps.append((target, is_number or step is Step.NUMBER))
+        reached += (it for it in dict.fromkeys(steps) if it not in seen)
+        seen.update(steps)
+    return any(is_number for _, is_number in seen)
+
+
 def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
     """Those that are in no ID count as a seed, as a fold's number, or if they choose a value."""
     seeds = [node for _, call in program.seedings for node in call.arguments()]
@@ -140,6 +156,8 @@ def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
             ):
                 yield f"env:{name}"
             elif VARIABLES.match(str(name)) and not _OF_PLACEMENT.fullmatch(str(name)):
+                if not _SECRET.search(str(name)) and _is_computed_with(variable, beyond_placement):
+                    yield f"env:{name}"
                 stops = (Step.TEXT, Step.JOIN) if is_job else ()  # It names a job's directories.
                 for is_by_value in _choices(program, variable.nodes, beyond_placement, stops):
                     is_shown = is_by_value and not _SECRET.search(str(name))
@@ -153,7 +171,7 @@ def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[s
         name for it in program.commands if it.result in needs.nodes for name in _asked_by(it)
     )
     names.update(
-        name for name, answer in program.owners if _choices(program, [answer], beyond_placement)
+        name for name, answer in program.choosers if _choices(program, [answer], beyond_placement)
     )
     names.update(_variables(program, beyond_placement))
     return names | ({"date:"} if _selects_by_date(program, needs) else set())

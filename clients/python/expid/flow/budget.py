@@ -45,6 +45,11 @@ def spread_budget(reading: Reading, found: Origins, keys: set[str]) -> Spread:
             _spread_from_file(reading, source, spread)
     written = [write for write in program.writes if spread.reaches(write.content)]
     spread.start(reading.disk.mentions(written), Form.PLACE)
+    # A text that states the budget may be an input deck, which a package finds in its directory.
+    decks = [it for it in written if (Form.TEXT, False) in spread.marks[it.content]]
+    for node in program.given_to_foreign if decks else ():
+        if any(reading.disk.is_made_of(it.path, {*origins(node).same}) for it in decks):
+            spread.start([node], Form.COMPUTED)
     return spread
 
 

@@ -70,7 +70,7 @@ class Demands:
         # Code that is evaluated may read the command line in a way of its own.
         is_read = any(root.channel == COMMAND_LINE for root in roots)
         summary.reads_command_line = is_read and not self.program.is_reflective
-        summary.own_flags = self._own_flags()
+        summary.own_flags, summary.acting_flags = self._own_flags(), self.program.acting_flags
         summary.budget_flags = {
             str(each.path[-1]) for each in sources if each.channel == COMMAND_LINE and each.path
         }
@@ -280,8 +280,13 @@ class Demands:
         for node in [*limits, *(node for node, kind in sinks if kind is Sink.SETTING)]:
             needs.add(node, Sink.USE, stop=budget.same)
         handed = needs.nodes - disk.read_paths()
-        for write in program.writes:  # of a file that an installed package is told of
-            if handed.intersection(disk.mentions([write])):
+        given = [
+            *program.given_to_foreign,
+            *(it for each in program.commands for it in each.arguments()),
+        ]
+        places = origins(program.union(*given)).same.keys() & needs.nodes
+        for write in program.writes:  # of a file that a package is told of, or of its directory
+            if handed.intersection(disk.mentions([write])) or disk.is_made_of(write.path, places):
                 needs.add(write.content, Sink.USE)
         for node in disk.copied_in(handed):
             needs.add(node, Sink.USE)

@@ -133,6 +133,9 @@ class Disk:
         logs = (self._path(log).parts for log in self.program.log_files)
         return any(parts and parts <= self._path(path).parts for parts in logs)
 
+    def is_made_of(self, path: Node, nodes: set[Node]) -> bool:
+        return not nodes.isdisjoint(self._path(path).nodes)
+
     def read_paths(self) -> set[Node]:
         """What the paths that the program itself reads are made of."""
         return {node for read in self.program.reads for node in self._path(read.path).nodes}

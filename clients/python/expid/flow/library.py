@@ -97,8 +97,8 @@ class Named(Opaque):
                 self.program.clocks.append((call, True))
             if name := names.ASKINGS.get(self.dotted.rpartition(".")[2]):
                 self.program.askings.append((name, call.result))
-            if name := names.OWNERS.get(self.dotted):
-                self.program.owners.append((name, call.result))
+            if name := names.CHOOSERS.get(self.dotted):
+                self.program.choosers.append((name, call.result))
             self.program.redirects_output |= self.dotted == "contextlib.redirect_stdout"
             rule = _rule(self.dotted)
             rule(call)

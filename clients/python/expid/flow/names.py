@@ -200,7 +200,10 @@ ASKINGS = {
         "machine:cards",
     ),
 }
-OWNERS = {
+# The same by whole names, for answers that count only if they choose a value.
+CHOOSERS = {
+    "sys.gettrace": "machine:debugger",
+    **{f"sys.{it}.isatty": "machine:terminal" for it in ("stdin", "stdout", "stderr")},
     **dict.fromkeys(_words("socket.gethostname socket.getfqdn platform.node"), "machine:host"),
     **dict.fromkeys(_words("getpass.getuser os.getlogin"), "machine:user"),
 }

@@ -7,6 +7,7 @@ only if nothing needs it, or if one field of the config, always the same, is equ
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import sys
 from collections.abc import Mapping
@@ -75,24 +76,27 @@ class Options:
         # If the program does not read its command line, a package has.
         if COMMAND_LINE in lost or (_arguments() and not self._summary.reads_command_line):
             self.counted["argv"] = self._command_line()
-        elif flags := self._flags_for_packages():
-            self.counted["argv for packages"] = counted_form("argv", flags)
+        elif flags := self._unfollowed_flags():
+            self.counted["other flags"] = counted_form("argv", flags)
         if STUDY in lost:  # Nothing tells what the study said, so this launch is like no other.
             self.counted["answer of the study"] = secrets.token_hex()
         if demand.counts_arguments:
             self.counted["len(argv)"] = len(sys.argv)
         return FILE not in lost
 
-    def _flags_for_packages(self) -> list[str]:
-        """Those that the program has not declared and the config lacks, with their values."""
-        own, words, is_other = self._summary.own_flags, [], False
-        for word in _arguments() if own is not None else ():
-            if word.startswith("--"):
-                flag = word.partition("=")[0]
-                name = flag[2:].replace("-", "_").rpartition(".")[2]
-                is_other = not (flag in (own or ()) or name in self._by_name or name in _DEVICES)
-            words += [word] if is_other else []
-            is_other &= word.startswith("--") and "=" not in word
+    def _is_unfollowed(self, flag: str) -> bool:
+        """Whether it goes to an action, or is unknown to both the program and the config."""
+        own, name = self._summary.own_flags, flag[2:].replace("-", "_").rpartition(".")[2]
+        is_known = own is None or flag in own or name in self._by_name or name in _DEVICES
+        return flag in self._summary.acting_flags or (flag.startswith("--") and not is_known)
+
+    def _unfollowed_flags(self) -> list[str]:
+        """Each with its values."""
+        words, is_taken = [], False
+        for word in _arguments():
+            if re.match("--?[A-Za-z]", word):
+                is_taken = self._is_unfollowed(word.partition("=")[0])
+            words += [word] if is_taken else []
         return words
 
     def _is_touched(self, each: Input) -> bool:
@@ -158,6 +162,8 @@ class Options:
         """`places` are the slots that hold this value."""
         last, slots = name.rpartition(".")[2], [self._summary.slots[at] for at in places]
         if last in _DEVICES and places and self.demand.beyond_placement.isdisjoint(places):
+            if isinstance(value, (list, tuple)) and len(value) > 1:  # A batch is split among them.
+                self.counted[f"len({name})"] = len(value)
             return
         if (
             (fields := fields_of(value))

@@ -200,9 +200,10 @@ class Program(Graph):
         self.clocks: list[tuple[Call, bool]] = []  # each with whether it tells the date
         self.choices: list[tuple[Node, Node]] = []  # a condition, and what it decides
         self.lookups: list[tuple[Node, Node]] = []  # a key, and what it picks
-        self.owners: list[tuple[str, Node]] = []  # as askings, for the user's and the host's names
+        self.choosers: list[tuple[str, Node]] = []  # as askings, if they choose a value
         self.typed: list[tuple[Node, Node]] = []  # a value, and whether it is an int or a float
         self.given_to_foreign: list[Node] = []  # the arguments of little-known packages
+        self.acting_flags: set[str] = set()  # those whose values reach no option
         self.askings: list[tuple[str, Node]] = []  # an input's name, and the answer behind it
         self.package_seeds: list[Node] = []  # that are handed to an installed package
         self.prints: list[Call] = []

@@ -6,7 +6,7 @@ import ast
 
 from . import names
 from .boxes import Source, root, sequence
-from .classes import listen
+from .classes import Class, listen
 from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Access, Call, Program, Site
@@ -30,6 +30,8 @@ class Parser(Thing):
                     Thing.store(options, _destination(call), node, site)
                 elif keyword in ("type", "action"):
                     site.escape(node)
+            if "action" in call.keywords:
+                call.keywords["action"].watch_for(Class, lambda kind: _note_action(kind, call))
         elif name == "set_defaults":
             options.method("update", options.home, call)
         elif name in ("parse_args", "parse_intermixed_args"):
@@ -53,6 +55,12 @@ class Parser(Thing):
 
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         site.derive(Step.COMPUTE, root(self.program, COMMAND_LINE, PARSER).home).copy_to(out)
+
+
+def _note_action(kind: Class, call: Call) -> None:
+    """An action of the program's own may put its value anywhere, unless it sets an option."""
+    if not any(getattr(it, "id", "") == "setattr" for it in ast.walk(kind.tree)):
+        call.site.program.acting_flags.update(str(node.literal) for node in call.positional)
 
 
 def _note_flags(options: Source, call: Call) -> None:

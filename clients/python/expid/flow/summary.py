@@ -139,6 +139,7 @@ class Summary:
     reads_command_line: bool = False
     # The flags that it knows, if a little-known package may read the others. Otherwise None.
     own_flags: set[str] | None = None
+    acting_flags: set[str] = field(default_factory=set)  # those whose values reach no option
     budget_flags: set[str] = field(default_factory=set)  # its names on the command line
     renamings: list[tuple[str, str]] = field(default_factory=list)  # an option, and its setting
     position: dict[str, object] = field(default_factory=dict)  # which launch of the source this is

@@ -111,8 +111,14 @@ class ConfigFiles:
         remainder, is_config = Remainder([], [], []), False
         for field, value in sorted(leaves(content), key=lambda leaf: leaf[0][:1]):
             namesakes = self._namesakes(field)
-            if any(other in self._taken for other, _ in namesakes):
+            if taken := [its for other, its in namesakes if other in self._taken]:
                 is_config = True
+                if (
+                    isinstance(value, str)
+                    and value not in taken
+                    and all(type(it) is str for it in taken)
+                ):
+                    remainder.left.append((field, value))  # It may be another run's directory.
             elif same := [other for other, its in namesakes if _is_same(value, its)]:
                 is_config = True
                 remainder.blanked.append(field)

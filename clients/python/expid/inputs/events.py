@@ -23,7 +23,7 @@ Kind = Literal[
     "temporary",  # had the tempfile module make a path
     "network",  # took something from the host that is its `path`; `state` tells such takings apart
     "variable",  # had the package that is its `state` read the variable that is its `path`
-    "module",  # looked for the top-level module that is its `path`
+    "sought",  # looked for its `path`, which its `state` says is a `module` or a `program`
     "object",  # read in an object store; stores.py says how its `path` names what
     "object probe",  # asked about something there, or listed it
     "upload",  # replaced or removed something there
@@ -32,7 +32,7 @@ Kind = Literal[
 ]
 
 IN_STORES = ("object", "object probe", "upload", "extend")
-REMOTE = ("network", "variable", "module", *IN_STORES)  # the kinds whose `path` is no file's
+REMOTE = ("network", "variable", "sought", *IN_STORES)  # the kinds whose `path` is no file's
 
 MANY = 128  # so many files of one directory count as that directory
 MOST_FILES = 10_000  # a directory of more is too large to count without a sign that it is read

@@ -35,7 +35,7 @@ class History:
         self.asked: set[str] = set()  # the paths that the program's own code has asked about
         self.fetched: dict[str, dict[str, str | None]] = {}  # by host, the digest of each answer
         self.variables: set[tuple[str, str]] = set()  # each with the package that read it
-        self.modules: set[str] = set()  # that the program's own code has looked for
+        self.sought: dict[str, set[str]] = {"module": set(), "program": set()}
         self.temporary: set[str] = set()
         self.unseen: set[str] = set()
         self.has_run_command = False  # whose reads are unseen
@@ -70,8 +70,8 @@ class History:
                     self.fetched.setdefault(event.path, {})[event.state] = event.digest
                 case "variable":
                     self.variables.add((event.path, event.state))
-                case "module":
-                    self.modules.add(event.path)
+                case "sought":
+                    self.sought[event.state].add(event.path)
                 case "unseen":
                     self.unseen.add(event.path)
                     self.has_run_command |= event.state == COMMAND
@@ -118,6 +118,9 @@ class History:
         for events in (self.looks, self.listings) if directories else ():
             for path in [path for path in events if lies_in(os.path.dirname(path), directories)]:
                 del events[path]
+
+    def has_written_in(self, directory: str) -> bool:
+        return directory in self._written_in
 
     def is_in_new_directory(self, path: str) -> bool:
         return any(self.made[up].state == ABSENT for up in ancestors(path) if up in self.made)

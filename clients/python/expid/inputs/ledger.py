@@ -20,7 +20,19 @@ from ..storage import is_in_store, is_url
 from .caches import Caches, files_made
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
 from .earlier import Taken
-from .events import ABSENT, CHANGED, IN_STORES, PIPE, REMOTE, SPECIAL, Event, is_file, state_of
+from .events import (
+    ABSENT,
+    CHANGED,
+    DIRECTORY,
+    IN_STORES,
+    MANY,
+    PIPE,
+    REMOTE,
+    SPECIAL,
+    Event,
+    is_file,
+    state_of,
+)
 from .history import History, lies_in
 from .mentions import blocks_of
 from .modules import Code, RunTimeModules, edited_since_loaded, ran_before_watching
@@ -33,12 +45,14 @@ from .sought import sought, sought_digest
 from .spool import Spool
 from .surroundings import Surroundings
 from .trees import Trees, as_it_was, is_unchanged
+from .variables import PARSERS, installed_among
 from .watcher import watcher
 
 log = logging.getLogger("expid")
 
 _MOST_CONFIG_FILES = 64
 _MOST_INPUTS = 10_000  # the service's limit
+_NOTEBOOKS = ".ipynb_checkpoints"
 _ENDINGS = {"list": "/", "many": "/**"}
 
 
@@ -74,6 +88,7 @@ class Ledger:
         self._whole_project: list[Event] | None = None
         self._is_told_of_unseen = False
         self._inputs: dict[str, str] | None = None
+        self._folders: dict[str, dict[str, str]] = {}  # the inputs for each listed directory
         self._stages_read: set[str] = set()
         self._outputs: set[str] = set()
         for directory in outputs:
@@ -102,9 +117,12 @@ class Ledger:
         self._source_texts = self._texts_of_source()
 
     def _texts_of_source(self) -> dict[str, str]:
-        """Comments and layout count for a program that reads its own source."""
+        """Comments count for a program that reads its source, and docstrings if a package may."""
         files = self._code.counted.files if any(it.reads_source for it in self._summaries) else ()
-        names = (relative_name(file, self.project.root) for file in files)
+        names = [relative_name(file, self.project.root) for file in files]
+        for file, summary in self._code.counted.summaries.items():
+            if set(installed_among(summary.decorators)) - PARSERS:
+                names.append(f"docstrings:{relative_name(file, self.project.root)}")
         return {name: self.project.digest(name) or CHANGED for name in names}
 
     def _catch_up(self) -> bool:
@@ -143,7 +161,7 @@ class Ledger:
     def _is_relevant(self, event: Event) -> bool:
         """What an earlier launch from another directory did outside this project is not."""
         is_foreign = event.period < self._first_period
-        is_kept = event.kind in ("load", "module", "network", "variable") or is_within(
+        is_kept = event.kind in ("load", "sought", "network", "variable") or is_within(
             event.path, self.project.root
         )
         return is_kept or not is_foreign
@@ -422,8 +440,8 @@ class Ledger:
         self._modules.add(history, modules)
         if self._named.urls:
             self._name_objects(self._named.may_read_natively or bool(history.unseen))
-        self._modules.add_variables_of_packages(self._summaries, history.variables)
-        self._modules.add_sought(self._summaries, history.modules)
+        self._modules.add_variables_of_packages(self._summaries, history, self._settings)
+        self._modules.add_sought(self._summaries, history)
         inputs = self._modules.inputs(history.loads) | self.taken.inputs(events, self._named.found)
         for path in self._sought:
             if path not in history.writes and path not in history.looks:
@@ -437,6 +455,7 @@ class Ledger:
             inputs |= {"config:": self._left_digest, **self._supply.inputs()}
         if self._reads_stdin():
             inputs["stdin:"] = self.project.digest("stdin:") or CHANGED
+        inputs |= self._notebook_folders(events)
         events = self._trees.gather(events, self._outputs | self.results)
         for event in events:
             inputs |= self._entries(event)
@@ -453,6 +472,17 @@ class Ledger:
         inputs |= self._surroundings.in_paths(inputs, self._summaries, self._named.texts())
         self._inputs = inputs
         return inputs | self._unfiled(), self._stages_read
+
+    def _notebook_folders(self, events: list[Event]) -> dict[str, str]:
+        """No listing has Jupyter's folder, but among a data set's classes it shifts the labels."""
+        for listing in (it for it in events if it.names and it.path not in self._folders):
+            inside = (os.path.join(listing.path, name) for name in (listing.names or [])[:MANY])
+            has_classes = listing.path != self.project.root and any(map(os.path.isdir, inside))
+            state = DIRECTORY if _NOTEBOOKS in (listing.names or ()) else ABSENT
+            folder = listing._replace(path=os.path.join(listing.path, _NOTEBOOKS))
+            names = self._names_of(folder) if has_classes else []
+            self._folders[listing.path] = dict.fromkeys(names, state)
+        return {name: state for it in self._folders.values() for name, state in it.items()}
 
     def _reads_stdin(self) -> bool:
         opens_dash = any(it.opens_dash for it in self._summaries) and "-" in self._named.texts()

@@ -20,8 +20,8 @@ from .events import ABSENT, CHANGED, Event, state_of
 from .history import History, lies_in
 from .names import Project, digest_of_settings, relative_name
 from .pickled import describe_pickled
-from .places import is_installed
-from .variables import SHELL, installed_among, is_setting, prefixes_of_libraries
+from .places import is_own, loaded_files, loaded_modules
+from .variables import ANY, COMMAND_LINE, SHELL, installed_among, is_setting, prefixes_of_libraries
 from .watcher import watcher
 
 Parts = AnyPath | Iterable[AnyPath]
@@ -30,31 +30,12 @@ Parts = AnyPath | Iterable[AnyPath]
 _STARTED = time.time() - time.thread_time() + 1
 
 
-def _is_own(file: object) -> bool:
-    return isinstance(file, str) and not is_installed(file) and os.path.isfile(file)
-
-
 def _own_frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame:
-        if _is_own(frame.f_code.co_filename):
+        if is_own(frame.f_code.co_filename):
             yield frame
         frame = frame.f_back
-
-
-def _loaded_modules() -> Iterator[tuple[str, str]]:
-    """The name and the file of each imported module that is not installed."""
-    for name, module in list(sys.modules.items()):
-        # Asking a lazy module for an attribute would import it.
-        members = (
-            object.__getattribute__(module, "__dict__") if isinstance(module, type(sys)) else {}
-        )
-        if _is_own(file := members.get("__file__", "")):
-            yield name, os.path.abspath(file)
-
-
-def loaded_files() -> set[str]:
-    return {file for _, file in _loaded_modules()}
 
 
 # How far each of the program's files had run when expid was imported.
@@ -89,7 +70,7 @@ def running_files() -> list[str]:
     script = getattr(sys.modules.get("__main__"), "__file__", None)
     if not script or not os.path.isfile(script):
         return []
-    if _is_own(script):
+    if is_own(script):
         return [script]
     return sorted({frame.f_code.co_filename for frame in _own_frames()})
 
@@ -118,7 +99,7 @@ class Code:
     def files_to_check(self, has_trainer: bool = False) -> set[str]:
         """With the modules that only a config names, if a trainer calls them or they look back."""
         script = getattr(sys.modules.get("__main__"), "__file__", None)
-        others = loaded_files().difference(self.running.files) if _is_own(script) else set()
+        others = loaded_files().difference(self.running.files) if is_own(script) else set()
         if not has_trainer and (back := self.looking_back(others)):
             others = back | {it for it in others if is_within(it, self.running.root)}
         elif not has_trainer:
@@ -129,7 +110,7 @@ class Code:
     def looking_back(self, files: Iterable[str]) -> set[str]:
         """Those that may take a setting from the command line or from the running program."""
         own = set(self.running.files)
-        tops = {name.partition(".")[0] for name, file in _loaded_modules() if file in own}
+        tops = {name.partition(".")[0] for name, file in loaded_modules() if file in own}
 
         def looks_back(file: str) -> bool:
             summary = summarize(file, str(cache_directory()))
@@ -200,21 +181,29 @@ class RunTimeModules:
             self._inputs[f"env:{name}"] = ABSENT if value is None else value_digest(value)
 
     def add_variables_of_packages(
-        self, summaries: Iterable[Summary], reads: Iterable[tuple[str, str]]
+        self, summaries: Iterable[Summary], history: History, settings: Iterable[str]
     ) -> None:
         """Those that it reads in compiled code, or before the watcher began, bear its name."""
-        packages = set(installed_among(name for it in summaries for name in it.imports))
+        imports = (name for it in summaries for name in it.imports)
+        named = (it for it in settings if "." in it)  # as a class is, which Hydra is to make
+        packages = set(installed_among([*imports, *history.sought["module"], *named]))
+        reads = {it for it in history.variables if it[0] not in (ANY, COMMAND_LINE)}
+        if any((COMMAND_LINE, package) in history.variables for package in packages):
+            self._inputs["argv:"] = self._arguments
+        if any((ANY, package) in history.variables for package in packages):
+            self._inputs["env:*"] = self._environment
         # The check has not seen what a package or a shell does with one that made the config.
         self._add_values(name for name, by in reads if by in packages and is_setting(name))
         self._add_values(name for name, by in reads if by == SHELL and counts_unnamed(name))
         for start in (*(f"{it.upper()}_" for it in packages), *prefixes_of_libraries()):
             self._inputs[f"env:{start}*"] = digest_of_settings(self._variables, start)
 
-    def add_sought(self, summaries: Iterable[Summary], modules: Iterable[str]) -> None:
-        """The modules that are looked for under computed names. The project's own count as code."""
+    def add_sought(self, summaries: Iterable[Summary], history: History) -> None:
+        """What is looked for under computed names. The project's own modules count as code."""
         spelled = {name.partition(".")[0] for it in summaries for name in it.imports}
-        own = {name.partition(".")[0] for name, _ in _loaded_modules()}
-        for name in (f"module:{it}" for it in set(modules) - spelled - own - REPORTERS):
+        own = {name.partition(".")[0] for name, _ in loaded_modules()}
+        modules = (f"module:{it}" for it in history.sought["module"] - spelled - own - REPORTERS)
+        for name in (*modules, *(f"program:{it}" for it in history.sought["program"] - REPORTERS)):
             if name not in self._inputs:
                 self._inputs[name] = self._project.digest(name) or CHANGED
 
@@ -225,7 +214,7 @@ class RunTimeModules:
 
     def _add_origins(self, files: Collection[str]) -> None:
         """Another PYTHONPATH may lead to another copy of a module, and leave this one as it is."""
-        tops = {name.partition(".")[0] for name, file in _loaded_modules() if file in files}
+        tops = {name.partition(".")[0] for name, file in loaded_modules() if file in files}
         for top in tops - {"__main__", "__mp_main__"}:
             is_fixed = top in self._imported or PathFinder.find_spec(top, self._search_path)
             if is_fixed and (origin := self._project.digest(f"import:{top}")):
@@ -251,6 +240,10 @@ class RunTimeModules:
                 self._inputs["argv:"] = self._arguments
         if self.has_unchecked or history.has_run_command:
             self._add_values(self._code.origins)
+        if history.has_run_command:
+            self._inputs["machine:environment"] = (
+                self._project.digest("machine:environment") or CHANGED
+            )
 
     def inputs(self, loads: Mapping[str, Event]) -> dict[str, str]:
         # A module of the ID may have been edited between the launch and a late import.

@@ -23,6 +23,7 @@ from ..source import Program
 from ..source.imports import Listings
 from ..source.program import existing_paths
 from ..source.project import ancestors, is_environment, is_within, own_files
+from ..source.texts import SCRATCH_SPACES
 from ..source.uncounted import LIKE_BACKUPS, LIKE_LOGS, NOT_CODE
 from . import mentions
 from .events import ABSENT, DIRECTORY, MANY, MOST_FILES, Event, Kind, digest_if_small, state_of
@@ -90,7 +91,9 @@ def _as_now(path: str, kind: Kind = "probe", base: str | None = None) -> Event:
 
 
 def _matches(pattern: str, base: str) -> Iterator[str]:
-    names = glob.iglob(os.path.expanduser(pattern), root_dir=base, recursive="/**/" in pattern)
+    names = glob.iglob(
+        os.path.expanduser(os.path.expandvars(pattern)), root_dir=base, recursive="/**/" in pattern
+    )
     return (os.path.normpath(os.path.join(base, name)) for name in names)
 
 
@@ -214,6 +217,8 @@ class Named:
                     yield os.path.normpath(os.path.join(directory, name))
 
     def _find(self, text: str, bases: Iterable[str]) -> None:
+        if text.startswith("$") and text[1:].partition("/")[0] in SCRATCH_SPACES:
+            text = os.path.expandvars(text)
         for base in dict.fromkeys(bases):
             exact = list(existing_paths(text, [base], self._listings))
             for path in (*exact, *self._with_any_suffix(text, base)):
@@ -332,7 +337,10 @@ class Named:
                 names = list(self._listings[directory])
                 listing = Event("list", directory, names=names, base=named.base, time=self._time)
                 unread = self.unread_in(listing, history)
-                yield from (it for it in unread if _kind(it.path) not in _NOT_DATA)
+                yield from (data := [it for it in unread if _kind(it.path) not in _NOT_DATA])
+                # Compiled code that reads those may also list the directory, and find new ones.
+                if data and named.path == directory and not history.has_written_in(directory):
+                    yield listing._replace(state=DIRECTORY)
 
     def unread_in(self, listing: Event, history: History) -> list[Event]:
         """The files of a directory, of each kind of which the program was seen to use none."""

@@ -25,11 +25,12 @@ from ..source import code_digest
 from ..source.machine import machine
 from ..source.program import counts_unnamed, value_digest
 from ..source.project import is_within
-from ..source.uncounted import FILES, LIBRARY_SETTINGS, TOOL_VARIABLES
+from ..source.summary import summarize
+from ..source.uncounted import FILES, LIBRARY_SETTINGS
 from ..walks import Walk
 from .events import ABSENT, DIRECTORY, PIPE, SPECIAL, is_file, state_of
 from .machine import branch_of, changes_in, commit_of, count_gpus, gigabytes, names_of_owners
-from .variables import LIBRARY_PREFIXES, is_setting
+from .variables import LIBRARY_PREFIXES, is_free_setting, is_setting
 from .watcher import watcher
 
 
@@ -55,8 +56,8 @@ def _variables_digest(variables: Mapping[str, str], counts: Callable[[str], obje
 
 def digest_of_settings(variables: Mapping[str, str], start: str) -> str:
     if start in LIBRARY_PREFIXES:  # These packages also leave notes for themselves in variables.
-        given = watcher.start_environment.items()
-        variables = {name: value for name, value in given if not TOOL_VARIABLES.match(name)}
+        given = watcher.start_environment
+        return _variables_digest(given, lambda it: it.startswith(start) and is_free_setting(it))
     return _variables_digest(variables, lambda name: name.startswith(start) and is_setting(name))
 
 
@@ -68,11 +69,19 @@ def _library_settings() -> str:
     return _variables_digest(settings | ({} if encoding == "utf-8" else {"LANG": encoding}), bool)
 
 
-def _unloaded_settings(path: str) -> str:
-    """Those lines of a .env file that are not in the environment, where they count if read."""
+def _settings_in(path: str) -> dict[str, str]:
     text = Path(path).read_text(errors="replace") if os.path.isfile(path) else ""
-    settings = dict(re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=(.*)", text))
-    return _variables_digest(settings, lambda it: counts_unnamed(it) and it not in os.environ)
+    return dict(re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=(.*)", text))
+
+
+def _unloaded_settings(path: str) -> str:
+    """The lines of a .env file, but for those that count in the environment if they are read."""
+
+    def counts(name: str) -> bool:
+        is_librarys = name.startswith(tuple(LIBRARY_PREFIXES)) and is_free_setting(name)
+        return counts_unnamed(name) and (name not in os.environ or is_librarys)
+
+    return _variables_digest(_settings_in(path), counts)
 
 
 def _with_empty_directories(walk: Walk) -> str:
@@ -163,6 +172,13 @@ class Project:
                 return value_digest(" ".join(names_of_owners()[part]))
             case "settings":
                 return _library_settings()
+            case "environment":
+                loaded = _settings_in(self.path_of(".env"))
+                return _variables_digest(loaded | watcher.start_environment, is_free_setting)
+            case "debugger":
+                return "present" if sys.gettrace() else ABSENT
+            case "terminal":
+                return " ".join(str(os.isatty(stream)) for stream in range(3))
             case "branch":
                 return value_digest(branch) if (branch := branch_of(self.root)) else "none"
             case "commit":
@@ -209,6 +225,10 @@ class Project:
                 case "package", package:
                     metadata = importlib.import_module("importlib.metadata")  # It is slow to load.
                     return "present" if list(metadata.distributions(name=package)) else ABSENT
+                case "docstrings", path:
+                    return summarize(
+                        self.path_of(path), str(cache_directory())
+                    ).digest_with_docstrings
                 case "argv", "":
                     return value_digest("\0".join(sys.argv[1:]))
                 case "program", program:

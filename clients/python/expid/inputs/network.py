@@ -27,6 +27,8 @@ _REPORTS = re.compile(
     r"|close|stop|alert|register|upload|append|patch|safe_patch|exit|enter|(get_)?experiment"
     r"|<module>)"
 )
+# These download without a cache, each into the file that is this parameter.
+_FETCHERS = {("gdown", "download"): "output", ("torch", "download_url_to_file"): "dst"}
 _ADDRESS = re.compile(
     r"\b(?:https?|ftp|ssh|postgres\w*|mysql)://(?:[^/@]*@)?([\w.-]+)|^\w+@([\w.-]+):"
 )
@@ -39,7 +41,16 @@ def _drops_result(frame: FrameType) -> bool:
     return next(step.opname for step in steps if step.offset > frame.f_lasti) == "POP_TOP"
 
 
-def packages_behind_call(was_absent: Callable[[object], bool]) -> list[str] | None:
+def _asks_a_model(frame: FrameType | None) -> bool:
+    """The Hub's client also calls hosted models, whose answers reach no file."""
+    while frame and "huggingface_hub.inference" not in str(frame.f_globals.get("__name__")):
+        frame = frame.f_back
+    return frame is not None
+
+
+def packages_behind_call(
+    was_absent: Callable[[object], bool], is_in_attempt: bool
+) -> list[str] | None:
     """The packages between the program and a use of the network. None if that use is safe."""
     packages: list[str] = []
     frame: FrameType | None = sys._getframe()
@@ -52,10 +63,17 @@ def packages_behind_call(was_absent: Callable[[object], bool]) -> list[str] | No
             return None
         if is_streaming := bool(NETWORK_READERS.match(f"{module}:{code.co_name}")):
             break
+        # A file that is fetched anew after the launch has not been checked by it.
+        target = frame.f_locals.get(it) if (it := _FETCHERS.get((package, code.co_name))) else None
+        is_direct = frame.f_back is not None and not is_installed(frame.f_back.f_code.co_filename)
+        if target and is_direct and is_in_attempt and not was_absent(target):
+            return packages
         if package in _TRACKERS:
             if _REPORTS.match(code.co_name):
                 return None
-        elif package in NETWORK_SAFE_PACKAGES or code.co_name == "socketpair":
+        elif code.co_name == "socketpair" or (
+            package in NETWORK_SAFE_PACKAGES and not _asks_a_model(frame)
+        ):
             return None
         if code.co_name == "urlretrieve":  # A file that is fetched only once counts as a cache.
             return None if was_absent(frame.f_locals.get("filename")) else packages

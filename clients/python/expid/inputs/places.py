@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import sysconfig
+from collections.abc import Iterator
 
 from ..source.project import holds_packages, is_within
 
@@ -61,6 +62,25 @@ def is_installed(file: str) -> bool:
         return True
     entries = (entry for entry in sys.path[1:] if isinstance(entry, str) and os.path.isabs(entry))
     return any(is_within(file, entry) and _is_install_target(entry) for entry in entries)
+
+
+def is_own(file: object) -> bool:
+    return isinstance(file, str) and not is_installed(file) and os.path.isfile(file)
+
+
+def loaded_modules() -> Iterator[tuple[str, str]]:
+    """The name and the file of each imported module that is not installed."""
+    for name, module in list(sys.modules.items()):
+        # Asking a lazy module for an attribute would import it.
+        members = (
+            object.__getattribute__(module, "__dict__") if isinstance(module, type(sys)) else {}
+        )
+        if is_own(file := members.get("__file__", "")):
+            yield name, os.path.abspath(file)
+
+
+def loaded_files() -> set[str]:
+    return {file for _, file in loaded_modules()}
 
 
 def _place_in(variable: str) -> str | None:

@@ -4,6 +4,7 @@ The source of such a package is not read, and a team's own library may well take
 variable. The common packages read very many, so theirs count by how their names begin.
 """
 
+import argparse
 import functools
 import os
 import re
@@ -16,6 +17,13 @@ from ..source.program import counts_unnamed
 from ..source.uncounted import NETWORK_SAFE_PACKAGES, TOOL_VARIABLES
 from .places import is_installed
 
+ANY = "*"  # in the place of a variable, for a package that looks through them all
+COMMAND_LINE = "sys.argv"  # likewise, for one that parses that for itself
+# These parse the command line on behalf of the program, and make only help of its docstrings.
+PARSERS = {
+    *("jsonargparse", "configargparse", "simple_parsing", "tap", "tyro", "draccus", "pyrallis"),
+    *("absl", "click", "typer", "fire", "pydantic_settings"),
+}
 SHELL = "a shell"  # in the place of a package, for a variable that a command expands
 KNOWN_PACKAGES = {
     *sys.stdlib_module_names,
@@ -36,6 +44,8 @@ LIBRARY_PREFIXES = {
     "PL_": "lightning",
     "PANDAS_": "pandas",
     "SKLEARN_": "sklearn",
+    "SCIKIT_LEARN_": "sklearn",
+    "NLTK_": "nltk",
     "JAX_": "jax",
     "TF_": "tensorflow",
     "KERAS_": "keras",
@@ -52,12 +62,9 @@ def is_setting(name: str) -> bool:
     return counts_unnamed(name) and not _NO_SETTING.fullmatch(name)
 
 
-def settings_now() -> dict[str, str]:
-    """The environment, less what libraries note in it for themselves."""
-    variables = os.environ.copy().items()
-    return {
-        name: it for name, it in variables if is_setting(name) and not TOOL_VARIABLES.match(name)
-    }
+def is_free_setting(name: str) -> bool:
+    """Whether it is also none of those that tools and libraries keep for themselves."""
+    return is_setting(name) and not TOOL_VARIABLES.match(name)
 
 
 def prefixes_of_libraries() -> list[str]:
@@ -78,7 +85,7 @@ def _packages_behind(frame: FrameType | None) -> Iterator[str]:
 def watch(note: Callable[[str, str], None]) -> None:
     """`note` is told of each variable, and of each package that asks for it."""
     kind = type(os.environ)
-    real = kind.__getitem__
+    real, real_names = kind.__getitem__, kind.__iter__
 
     @functools.wraps(real)
     def get(environment: Any, name: Any) -> Any:
@@ -86,7 +93,23 @@ def watch(note: Callable[[str, str], None]) -> None:
             note(name, package)
         return real(environment, name)
 
-    kind.__getitem__ = get  # type: ignore[method-assign]
+    @functools.wraps(real_names)
+    def names(environment: Any) -> Any:
+        for package in _packages_behind(sys._getframe(1)):
+            note(ANY, package)
+        return real_names(environment)
+
+    real_parse = argparse.ArgumentParser.parse_known_args
+
+    @functools.wraps(real_parse)
+    def parse(parser: Any, args: Any = None, *rest: Any, **options: Any) -> Any:
+        packages = list(_packages_behind(sys._getframe(1))) if args is None else []
+        for package in packages if PARSERS.isdisjoint(packages) else ():
+            note(COMMAND_LINE, package)
+        return real_parse(parser, args, *rest, **options)
+
+    argparse.ArgumentParser.parse_known_args = parse  # type: ignore[assignment]
+    kind.__getitem__, kind.__iter__ = get, names  # type: ignore[method-assign]
 
 
 def installed_among(imports: Iterable[str]) -> Iterator[str]:

@@ -19,6 +19,7 @@ import multiprocessing
 import os
 import re
 import secrets
+import shutil
 import socket
 import sys
 import tempfile
@@ -27,6 +28,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from ..source.project import ancestors, find_root
 from ..storage import is_own_call
@@ -240,7 +242,7 @@ class Watcher:
             self._note("probe", source)
             self._noted["read", path] = state_of(path)
 
-    def _started(self, command: Any) -> None:
+    def _started(self, command: Any, directory: Any = None) -> None:
         words, caller = words_of(command), find_caller()
         if caller is None or reads_nothing(words):
             return
@@ -256,17 +258,20 @@ class Watcher:
             self.add(Event("unseen", os.path.basename(words[0]), COMMAND, period=self.period))
             for prepare in self.before_unseen[:]:
                 prepare()
+            if program := shutil.which(words[0]):
+                self._note("probe", program)
         for word in words:
-            self._given_to_command(word)
+            self._given_to_command(word, os.fsdecode(directory or ""))
 
-    def _given_to_command(self, word: str) -> None:
+    def _given_to_command(self, word: str, directory: str) -> None:
         """A shell may expand the word, and so may the command."""
         for name in re.findall(r"\$\{?([A-Za-z_]\w*)", word):
             self._asked_for(name, variables.SHELL)
         text = os.path.expanduser(os.path.expandvars(word.rpartition("=")[2]))
+        text = os.path.join(directory, text)
         paths = glob.glob(text) if "*" in text and "/" in text else []
-        for directory in {*map(os.path.dirname, paths)} - shared_places():
-            self._note("list", directory)
+        for parent in {*map(os.path.dirname, paths)} - shared_places():
+            self._note("list", parent)
         for path in filter(os.path.isfile, [text, *paths]):
             self._note("probe", path)
 
@@ -282,14 +287,20 @@ class Watcher:
     def _connected(self, connection: socket.socket, address: Any) -> None:
         is_stream = connection.type == socket.SOCK_STREAM
         if is_stream and (host := host_of(address)) and not is_explained():
-            packages = network.packages_behind_call(self._was_absent)
+            packages = network.packages_behind_call(self._was_absent, self.is_in_attempt)
             if packages is not None and {"http", "urllib3"}.isdisjoint(packages):
                 self._streamed(host)
 
     def _answered(self, host: str, response: Any) -> None:
-        if is_explained() or network.packages_behind_call(self._was_absent) is None:
+        if (
+            is_explained()
+            or network.packages_behind_call(self._was_absent, self.is_in_attempt) is None
+        ):
             return
         event = Event("network", host, secrets.token_hex(8), period=self.period)
+        if response.status in (301, 302, 303, 307, 308):  # Its query may be a signature.
+            target = urlsplit(response.getheader("Location", "")).path
+            self.add(event._replace(state=secrets.token_hex(8), digest=f"moved to {target}"))
         if response.fp and response.length != 0:
             self.add(event)
             response.fp = network.Body(response.fp, lambda it: self.add(event._replace(digest=it)))
@@ -342,6 +353,20 @@ class Watcher:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the last finder, it hears of imports that fail. Such a module may appear later."""
         self.guarded(self._not_found, name.rpartition(".")[2], path or sys.path)
+
+    def _sought(self, kind: str, name: str) -> None:
+        if (caller := find_caller()) and caller.line:
+            self.add(Event("sought", os.fsdecode(name), kind, period=self.period))
+
+    def _watch_searches(self) -> None:
+        real = shutil.which
+
+        @functools.wraps(real)
+        def which(cmd: Any, *arguments: Any, **options: Any) -> Any:
+            self.guarded(self._sought, "program", cmd)
+            return real(cmd, *arguments, **options)
+
+        shutil.which = which
 
     def _not_found(self, name: str, directories: Sequence[str]) -> None:
         if (caller := find_caller()) and caller.line:
@@ -397,7 +422,7 @@ class Watcher:
             "socket.connect": self._connected,
             "exec": self._executed,
             "os.system": self._started,
-            "subprocess.Popen": lambda program, words, *rest: self._started(words),
+            "subprocess.Popen": lambda program, words, cwd, *rest: self._started(words, cwd),
             "os.posix_spawn": lambda program, words, *rest: self._started(words),
             "os.exec": lambda program, words, *rest: self._started(words),
         }
@@ -419,6 +444,7 @@ class Watcher:
         sys.addaudithook(hook)
         self.sockets.start()
         self._watch_http()
+        self._watch_searches()
         variables.watch(functools.partial(self.guarded, self._asked_for))
         self._stores.watch_if_imported()
         for name in ("stat", "lstat", "access"):
@@ -435,11 +461,7 @@ class _FirstFinder:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         if path is None and name not in sys.stdlib_module_names:
-            watcher.guarded(self._note, name)
-
-    def _note(self, name: str) -> None:
-        if (caller := find_caller()) and caller.line:
-            watcher.add(Event("module", name, period=watcher.period))
+            watcher.guarded(watcher._sought, "module", name)
 
 
 class _Probe:

@@ -8,6 +8,7 @@ import ast
 import functools
 import itertools
 import linecache
+import re
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
@@ -22,6 +23,10 @@ _PURE = {
 }
 _SAVING = {"save", "save_file", "savez", "savetxt", "to_csv", "save_pretrained"}
 _LOADING = {"load", "load_file", "loadtxt", "read_csv", "from_pretrained"}
+_FILING = re.compile(
+    r"(?P<writes>(to|save|write|dump|imwrite|export)(_\w+)?)|(read|load|imread)(_\w+)?"
+)
+_PATH = re.compile(r"(?i)path|file|\.\w+'\)?$")
 _NAMING = {"Path", "join", "joinpath", "str", "record"}
 _SETTING = {
     *("putenv", "chdir", "setcontext", "set_default_dtype", "set_default_device"),
@@ -52,6 +57,13 @@ def _last_key(node: ast.AST) -> object:
         case ast.Name(key) | ast.Attribute(_, key) | ast.Subscript(_, ast.Constant(key)):
             return key
     return None
+
+
+def _may_be_zero(count: ast.expr) -> bool:
+    match count:
+        case ast.IfExp(_, first, second) | ast.Call(ast.Name("max"), [first, second]):
+            return _may_be_zero(first) or _may_be_zero(second)
+    return isinstance(count, ast.Constant) and count.value == 0
 
 
 def _selects(node: ast.AST) -> bool:
@@ -228,12 +240,21 @@ def _files_in(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, bool, int]]:
                 yield ast.unparse(path), False, node.lineno
 
 
-def _reads_back(writers: Iterable[ast.AST], readers: Iterable[ast.AST]) -> int | None:
+def _files_of_packages(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, bool, int]]:
+    """The same, going only by how a call and its argument are named."""
+    for call in (it for it in nodes if isinstance(it, ast.Call)):
+        if verb := _FILING.fullmatch(_called(call) or ""):
+            paths = filter(_PATH.search, map(ast.unparse, call.args))
+            yield from ((path, bool(verb["writes"]), call.lineno) for path in paths)
+
+
+def _reads_back(writers: list[ast.AST], readers: list[ast.AST]) -> int | None:
     """The line at which a file is read that the `writers` replace."""
-    written = {path for path, is_replaced, _ in _files_in(writers) if is_replaced}
+    writes = (*_files_in(writers), *_files_of_packages(writers))
+    written = {path for path, is_replaced, _ in writes if is_replaced}
     lines = (
         line
-        for path, is_replaced, line in _files_in(readers)
+        for path, is_replaced, line in (*_files_in(readers), *_files_of_packages(readers))
         if not is_replaced and path in written
     )
     return min(lines, default=None)
@@ -318,6 +339,7 @@ class LoopSource:
             it.lineno for it in parts if isinstance(it, ast.Attribute) and it.attr == "directory"
         }
         self.file_written = min(set(saving) - own, default=None)
+        self.tracker_read = next((it.lineno for it in self._reads if self._reads_tracker(it)), None)
         # Both give each variable with a line that uses it.
         self.later = self._matter(later_reads, {}) if decides_later else {}
         self.carried = {
@@ -375,6 +397,14 @@ class LoopSource:
         uses = [it for it in self._parents if _last_key(it) == name]
         return bool(uses) and all(map(is_safe, uses))
 
+    def _reads_tracker(self, read: ast.AST) -> bool:
+        """Whether it begins `wandb.run.step`, which starts afresh in a resumed run."""
+        outer = self._parents.get(self._parents.get(read, read))
+        if not isinstance(outer, ast.Attribute) or ast.unparse(outer) != "wandb.run.step":
+            return False
+        statement = next(node for node in self._around(read) if isinstance(node, ast.stmt))
+        return bool(_destinations(statement, self._is_shared, self._is_reporter))
+
     def _around(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:
             yield (node := self._parents[node])
@@ -421,6 +451,8 @@ class LoopSource:
             values += (
                 it.value for it in assignments if names & _assigned(it) and it.value not in values
             )
+        if _called(source) == "range" and any(map(_may_be_zero, values)):
+            return True
         return any(_selects(part) for value in values for part in ast.walk(value))
 
     def _scan(self, statements: list[ast.stmt], assigned: set[str]) -> set[str]:
@@ -445,7 +477,9 @@ class LoopSource:
                     for item in items:
                         self._read(item, assigned)
                         assigned = assigned | _assigned(item)
-                    assigned = self._scan(body, assigned)
+                    at_end = self._scan(body, assigned)
+                    may_be_left = any(_called(it.context_expr) == "suppress" for it in items)
+                    assigned = assigned if may_be_left else at_end
                 case _:
                     self._read(statement, assigned)
         return assigned

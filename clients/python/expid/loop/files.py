@@ -16,7 +16,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from .survey import is_tensor
+from .survey import is_sparse, is_tensor
 
 _DATA = re.compile(
     r"""torch\._utils\._rebuild_\w+ | torch\._tensor\._rebuild_from_type_v2
@@ -88,7 +88,7 @@ def digest_of(state: object) -> str:
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: Any) -> object:
-            if not is_tensor(value) or value.is_sparse:
+            if not is_tensor(value) or is_sparse(value):
                 return None
             data = value.detach().cpu().contiguous().reshape(-1).view(sys.modules["torch"].uint8)
             return str(value.dtype), list(value.shape), hashlib.sha256(data.numpy()).digest()

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import generators
 from .files import digest_of
-from .survey import is_array, is_module, is_tensor
+from .survey import is_array, is_module, is_sparse, is_tensor
 
 _SAMPLED = 16  # values of each tensor
 _ROUNDING = 1e-6  # by which one seed's weights may differ between processors
@@ -19,7 +19,7 @@ _ROUNDING = 1e-6  # by which one seed's weights may differ between processors
 
 def _values_of(weights: Any) -> list[float]:
     if is_tensor(weights) and type(weights).__name__ in ("Tensor", "Parameter"):
-        if weights.is_floating_point() and not (weights.is_sparse or weights.is_meta):
+        if weights.is_floating_point() and not (is_sparse(weights) or weights.is_meta):
             flat = weights.detach().reshape(-1)
             return list(flat[:: len(flat) // _SAMPLED + 1].tolist())
     elif is_array(weights) and weights.dtype.kind == "f":

@@ -2,7 +2,9 @@
 
 import builtins
 import collections
+import linecache
 import os
+import re
 import sys
 import warnings
 from collections.abc import Collection, Iterator, Mapping
@@ -11,7 +13,8 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from ..errors import Error
-from ..inputs.variables import settings_now
+from ..inputs.places import loaded_files
+from ..inputs.variables import is_free_setting
 from ..inputs.watcher import watcher
 from . import generators
 from .batches import is_loader
@@ -29,6 +32,7 @@ from .survey import (
     is_array,
     is_data,
     is_plain,
+    is_sparse,
     is_tensor,
 )
 
@@ -44,6 +48,7 @@ _SHARED = "shares its data with another value, which a resume cannot restore; ma
 _SET_IS_WALKED = (
     "is a set, whose order a resume cannot restore; use it through sorted(), or use a dict"
 )
+_TRACKER_IS_READ = "uses what a tracker has counted; count it in a tracked dict instead"
 _ADVICE = "pass it to run.track, in a dict if it is a number"
 _REPORT_ADVICE = "keep it in a tracked dict, or log it and use run.metrics"
 
@@ -78,9 +83,10 @@ def _owner_of(value: Any) -> Any:
 def _data_of(value: Any) -> int | None:
     """Equal for values of which a change in place to one would change the other."""
     if is_tensor(value):
-        return None if value.is_sparse else value.data_ptr() or None
+        return None if is_sparse(value) else _owner_of(value).data_ptr() or None
     if is_array(value):
-        return int(value.__array_interface__["data"][0]) if value.size else None
+        whole = value.base if is_array(value.base) else value
+        return int(whole.__array_interface__["data"][0]) if value.size else None
     return id(value) if _can_be_refilled(value, value) else None
 
 
@@ -112,6 +118,14 @@ def _sets_in(name: object, value: Any) -> Iterator[str]:
             yield from _sets_in(name, item)
 
 
+def _settings() -> object:
+    """Those of the process, which any module may change."""
+    torch = sys.modules.get("torch")
+    kind = str(torch.get_default_dtype()) if torch else "torch.float32"
+    variables = {name: it for name, it in os.environ.items() if is_free_setting(name)}
+    return kind, os.getcwd(), variables
+
+
 def _spelt(path: Path) -> str:
     keys = (key for key in path[2:] if key not in ("_modules", "__class__", "__dict__"))
     return str(path[1]) + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in keys)
@@ -137,7 +151,7 @@ class State:
         self._written: set[str] = set()  # in this attempt, or in those that it resumes
         self._written_by_own_code: set[str] = set()  # in this attempt
         self._read: dict[str, tuple[str, int]] = {}  # each with the first line that read it
-        self._settings = settings_now()
+        self._settings = _settings()
         self._notes = Notes()
         self._outputs = Outputs()
         self._survey = Survey(frame.f_globals)
@@ -256,10 +270,12 @@ class State:
         place = self._place(line) if line else self.seen_read_back()
         if place and not obstacle:
             obstacle = f"{place} {_FILE_IS_READ}"
-        if not obstacle and (source.sets_settings or self._settings != settings_now()):
+        if not obstacle and (source.sets_settings or self._settings != _settings()):
             obstacle = "its loop sets an environment variable or a module's setting"
+        if source.tracker_read and not obstacle:
+            obstacle = f"{self._place(source.tracker_read)} {_TRACKER_IS_READ}"
         for name in (it for path in values for it in _sets_in(path[-1], values[path])):
-            if not source.only_tests(name):
+            if not source.only_tests(name) or self._is_named_elsewhere(name):
                 obstacle = obstacle or f"{name} {_SET_IS_WALKED}"
         needed = source.later.keys() | source.read_afterwards
         unsaved = (it[1] for it in lost if not hasattr(self._tracked.get(it[1]), "state_dict"))
@@ -330,6 +346,12 @@ class State:
         for path in self._generators.keys() & draws["named"].keys():
             generators.set_state(self._generators[path], draws["named"][path])
         generators.set_global_states(draws["global"])
+
+    def _is_named_elsewhere(self, name: str) -> bool:
+        """Whether another of the program's modules has an attribute or a key of this name."""
+        others = loaded_files() - {os.path.abspath(self._frame.f_code.co_filename)}
+        lines = (line for file in others for line in linecache.getlines(file))
+        return any(map(re.compile(rf"[.'\"]{re.escape(name)}\b").search, lines))
 
     def _explain(self, path: Path) -> str:
         """Why a change cannot be put back, and what to do about it."""

@@ -38,7 +38,7 @@ _SEQUENCES = (list, tuple, deque)
 _NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 _HOLDERS = (dict, *_SEQUENCES, *_NAMESPACES, types.MethodType, functools.partial)
 _IGNORED = (logging.Logger, logging.Handler, types.FrameType)
-_WRAPPERS = ("torch.nn.parallel", "torch._dynamo")  # Their own attributes are only bookkeeping.
+_WRAPPERS = ("torch.nn.parallel", "torch._dynamo")  # Most of their attributes are bookkeeping.
 # What a loop reads from Optuna counts in the ID, so a trial or a study holds none of its state.
 _OUTSIDE = ("expid.", "optuna.trial.", "optuna.study.")
 _BOOKKEEPING = {"__builtins__", "__warningregistry__", "__slotnames__", "__loader__", "__spec__"}
@@ -56,6 +56,10 @@ _LARGEST_PICKLE = 1 << 20
 
 def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_sparse(tensor: Any) -> bool:
+    return bool(tensor.layout != sys.modules["torch"].strided)
 
 
 def is_array(value: object) -> bool:
@@ -138,7 +142,7 @@ def _native_state(value: Any) -> object:
         return object()  # Nor can a library's own variables.
     if isinstance(value, _class_in("mmap", "mmap")) and not value.closed:
         with memoryview(value) as memory:
-            return None if memory.readonly else zlib.crc32(memory)
+            return value.tell(), None if memory.readonly else zlib.crc32(memory)
     if isinstance(value, contextvars.ContextVar):
         return _checksum(value.get(None))
     if any(base.__module__ == "_ctypes" for base in kind.__mro__):
@@ -218,7 +222,21 @@ def _globals_of(code: Any) -> list[tuple[Any, Any]]:
         return _generators_in(name)
     members = list(getattr(sys.modules.get(name), "__dict__", {}).items())
     data = [(f"{name}.{key}", it) for key, it in members if key[:2] != "__" and is_data(it)]
-    return [*_generators_in(name), *data]
+    holders = [(key, it) for key, it in members if type(it).__module__ == name]
+    holders += [(code.__name__, code)] if isinstance(code, type) else []
+    counters = [
+        (f"{name}.{holder}.{key}", part)
+        for holder, it in holders
+        for key, part in getattr(it, "__dict__", {}).items()
+        if type(part) is int
+    ]
+    return [*_generators_below(package), *data, *counters]
+
+
+@functools.cache
+def _generators_below(package: str) -> list[tuple[Any, Any]]:
+    modules = [name for name in list(sys.modules) if name.partition(".")[0] == package]
+    return [it for module in modules for it in _generators_in(module)]
 
 
 @functools.cache
@@ -238,8 +256,10 @@ def _spread(items: Any) -> Any:
 
 def _contents(tensor: Any) -> object:
     """Writes through `.data` do not count in a tensor's version, so its values are read too."""
-    if tensor.is_sparse or tensor.is_meta or tensor.is_inference():
+    if tensor.is_meta or tensor.is_inference() or tensor.is_mkldnn:
         return None
+    if is_sparse(tensor):
+        return _contents(tensor._values() if tensor.is_sparse else tensor.values())
     flat, bits = tensor.detach().reshape(-1), None
     with contextlib.suppress(AttributeError, RuntimeError):  # Not every type has such a view.
         whole = getattr(sys.modules["torch"], f"int{8 * flat.element_size()}")
@@ -264,7 +284,8 @@ def _beside_state(value: Any, saved: Collection[object]) -> list[tuple[Any, Any]
     def is_kept(name: str, part: Any) -> bool:
         is_holder = is_tensor(part) or is_array(part) or type(part) in (list, dict)
         is_public = is_holder and not name.startswith("_")
-        return isinstance(part, (int, float)) or (is_public and is_data(part))
+        is_generator = generators.state_of(part) is not None
+        return isinstance(part, (int, float)) or is_generator or (is_public and is_data(part))
 
     members = getattr(value, "__dict__", {}).items()
     return [(name, part) for name, part in members if name not in saved and is_kept(name, part)]
@@ -293,7 +314,7 @@ class Survey:
         self._tracked = set(map(id, tracked.values()))
         stateful = [thing for thing in tracked.values() if hasattr(thing, "state_dict")]
         states = [thing.state_dict() for thing in stateful]
-        self._saved = {it.data_ptr() for it in _tensors_in(states) if not it.is_sparse}
+        self._saved = {it.data_ptr() for it in _tensors_in(states) if not is_sparse(it)}
         # An installed optimizer or scheduler is trusted to know its own state.
         self._trusted = {
             id(it): state if isinstance(state, Mapping) else ()
@@ -341,6 +362,8 @@ class Survey:
             # A wrapper sets up what it keeps privately for each call, as those of Transformers do.
             if hasattr(value, "__dict__") and not str(path[-1]).startswith("_"):
                 mark = mark, _compiled_state(value)
+            elif isinstance(value, _class_in("tokenizers", "Tokenizer")):
+                mark = mark, value.get_vocab_size()
             found[path] = Found(value, mark, parts, items)
             for key, child in children:
                 self._visit((*path, key), child, seen, found)
@@ -378,7 +401,7 @@ class Survey:
         return any(id(function.__globals__.get(name)) in self._tracked for name in names)
 
     def _is_saved(self, tensor: Any) -> bool:
-        return not tensor.is_sparse and tensor.data_ptr() in self._saved
+        return not is_sparse(tensor) and tensor.data_ptr() in self._saved
 
     def _children(self, value: Any, is_tracked: bool) -> tuple[Any, list[tuple[Any, Any]]]:
         """What holds the value's parts, if they can be replaced there, and the parts by key."""
@@ -426,7 +449,9 @@ class Survey:
         kind = type(value)
         members = getattr(value, "__dict__", None)
         if kind.__module__.startswith(_WRAPPERS):
-            return None, [("_modules", getattr(value, "_modules", None))]
+            added = _beside_state(value, ["num_iterations"])
+            numbers = [it for it in added if type(it[1]) in (int, float) and it[0][0] != "_"]
+            return members, [("_modules", getattr(value, "_modules", None)), *numbers]
         if kind.__module__.startswith(_OUTSIDE):
             return None, []
         own_class = [("__class__", kind)] if _is_own(kind) else _globals_of(kind)

@@ -13,6 +13,8 @@ _UNCHANGING_METHODS = {"resolve", "absolute", "expanduser", "as_posix"}
 _JOINING = {"join", "Path", "PurePath", "PosixPath"}
 PATH_FUNCTIONS = {*_UNCHANGING, *_JOINING, "dirname"}
 PATH_METHODS = {*_UNCHANGING_METHODS, "joinpath", "with_name", "with_suffix", "format"}
+SCRATCH_SPACES = ("SCRATCH", "LOCAL_SCRATCH", "SLURM_TMPDIR", "TMPDIR")
+_PLACES = {"HOME": "~", **{name: f"${name}" for name in SCRATCH_SPACES}}
 _LONGEST = 4096
 _DEEPEST = 24
 _PLACEHOLDER = re.compile(r"\{[^{}/]*\}|%[0-9.]*[sdf]|(?<=\*)\*(?!/)")
@@ -59,8 +61,25 @@ class Texts:
 
     def _join(self, separator: str, parts: Sequence[ast.AST | str], depth: int) -> str | None:
         texts = [part if isinstance(part, str) else self.of(part, depth) for part in parts]
+        if len(parts) > 1 and (separator or (texts[1] or "").startswith("/")):
+            texts[0] = self._place(parts[0], depth) or texts[0]
         known = [text for text in texts if text is not None]
         return separator.join(known) if len(known) == len(texts) else None
+
+    def _place(self, node: ast.AST | str, depth: int) -> str | None:
+        """The home directory or the scratch space at which a path begins."""
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("Path") | ast.Attribute(_, "Path"), "home"), []):
+                return "~"
+            case ast.Subscript(source, ast.Constant(str(name))) | ast.Call(
+                source, [ast.Constant(str(name)), *_]
+            ) if name in _PLACES and re.search("environ|getenv", ast.unparse(source)):
+                return _PLACES[name]
+            case ast.Name(name) if name in self._values and depth < _DEEPEST:
+                return self._place(self._values[name], depth + 1)
+            case ast.FormattedValue(inner) | ast.Call(ast.Name("Path" | "str"), [inner]):
+                return self._place(inner, depth + 1)
+        return None
 
     def _evaluate(self, node: ast.AST, depth: int) -> str | None:
         match node:

@@ -353,6 +353,8 @@ static void a_restart_of_the_service_is_ridden_out(void **state)
     second->process = test_spawn(WORDS(test_program(), "serve", "--database", service->database,
                                        "--listen", second->url + strlen("http://")),
                                  WORDS("EXPID_ADMIN_TOKEN=" TEST_TOKEN));
+    /* A launch tries only once to send the journals that it finds. */
+    test_await_listening(second);
     assert_prints(RUN("--url", second->url, SHELL(pausing)), "");
     expect(claim_of(process), 200, "{'outcome': 'finished'}");
     test_stop(second);

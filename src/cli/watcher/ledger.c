@@ -98,10 +98,9 @@ void ledger_add_variable(struct ledger *ledger, const char *variable)
     /* Frameworks take the number of processes from the scheduler. */
     if (name_matches(variable, "SLURM_@(NTASKS|NPROCS|NNODES|JOB_NUM_NODES)"))
         ledger_add_name(ledger, "machine:tasks");
-    else if (name_matches(variable, "@(OMPI_COMM_WORLD|PMI)_SIZE"))
-        ledger_add_name(ledger, scope_format(&scope, "env:%s", variable));
-    else if (name_matches(variable, "+([[:alnum:]_])?(\\*)") &&
-             variables_may_be_setting(ledger->plan->project, variable))
+    else if (name_matches(variable, "@(OMPI_COMM_WORLD|PMI)_SIZE") ||
+             (name_matches(variable, "+([[:alnum:]_])?(\\*)") &&
+              variables_may_be_setting(ledger->plan->project, variable)))
         ledger_add_name(ledger, scope_format(&scope, "env:%s", variable));
 }
 

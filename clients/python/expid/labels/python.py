@@ -184,9 +184,9 @@ class Python(Syntax):
             return union(
                 [receiver, *given, entries, marked(Form.WHOLE, m.DIRECTORY) if is_located else NONE]
             )
-        for pattern, path in names.SAVING:
+        for pattern, place in names.SAVING:
             if pattern.fullmatch(dotted):
-                saved = union(it for at, it in enumerate(given) if at != path)
+                saved = union(it for at, it in enumerate(given) if at != place)
                 found.add("written", saved)
                 if last_name(getattr(call.func, "value", call)) == "stdin":
                     found.use(as_text(saved))

@@ -24,7 +24,7 @@ def text_of(node: ast.AST | None) -> str | None:
 
 
 def last_name(node: ast.AST) -> str:
-    return getattr(node, "id", None) or getattr(node, "attr", "")
+    return str(getattr(node, "id", getattr(node, "attr", "")))
 
 
 def is_text(node: ast.AST) -> bool:

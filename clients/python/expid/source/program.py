@@ -76,9 +76,6 @@ class Program:
         # `TEMP=0.7` is a temperature, and `SCRATCH=1` a switch.
         read = {name for summary in self.summaries.values() for name in summary.variables}
         names.update(it for it in read & _PLACES if "/" not in environment.get(it, "/"))
-        # A `RANK` that no launcher has set is an adapter's.
-        if environment.keys().isdisjoint(("WORLD_SIZE", "LOCAL_RANK")):
-            names.update(read & {"RANK"} & environment.keys())
         return {name: value_digest(environment[name]) for name in names}
 
     def label_keys(self) -> list[str]:

@@ -52,6 +52,7 @@ log = logging.getLogger("expid")
 
 _MOST_CONFIG_FILES = 64
 _MOST_INPUTS = 10_000  # the service's limit
+_MOST_CLASS_LISTINGS = 32  # the directories, from the top, in which Jupyter's folder counts
 _NOTEBOOKS = ".ipynb_checkpoints"
 _ENDINGS = {"list": "/", "many": "/**"}
 
@@ -475,7 +476,9 @@ class Ledger:
 
     def _notebook_folders(self, events: list[Event]) -> dict[str, str]:
         """No listing has Jupyter's folder, but among a data set's classes it shifts the labels."""
-        for listing in (it for it in events if it.names and it.path not in self._folders):
+        listings = (it for it in events if it.names and it.path not in self._folders)
+        room = max(_MOST_CLASS_LISTINGS - len(self._folders), 0)
+        for listing in sorted(listings, key=lambda it: (it.path.count("/"), it.path))[:room]:
             inside = (os.path.join(listing.path, name) for name in (listing.names or [])[:MANY])
             has_classes = listing.path != self.project.root and any(map(os.path.isdir, inside))
             state = DIRECTORY if _NOTEBOOKS in (listing.names or ()) else ABSENT

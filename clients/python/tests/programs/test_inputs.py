@@ -294,7 +294,8 @@ def test_what_a_program_writes_costs_no_hit(project, case):
 def test_a_directory_of_many_files_is_one_input(project):
     project.create(MANY, during=READ_ALL)
     project.launch()
-    assert project.inputs.keys() == {"data/**", "cwd:", "int:lr", "machine:settings"}
+    others = {"data/.ipynb_checkpoints", "cwd:", "int:lr", "machine:settings"}
+    assert project.inputs.keys() == {"data/**", *others}
 
 
 def test_a_moved_checkout(project):

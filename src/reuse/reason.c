@@ -137,6 +137,8 @@ static const char *input_text(struct scope *scope, const char *name)
         {"descriptor:", "the inherited descriptor ", INT_MAX},
         {"draws:", "the random generator, which a launch in another thread shared,", 0},
         {"dotenv:", "a setting in ", INT_MAX},
+        {"editable:", "the checkout from which a package is installed, in ", INT_MAX},
+        {"links:", "the target of a link in the data", 0},
         {"empty:", "the set of empty directories in the data", 0},
         {"field:", "the field ", INT_MAX},
         {"float:", "the type of the number in ", INT_MAX},

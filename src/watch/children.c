@@ -12,11 +12,13 @@
 static __typeof__(wait4) *real_wait4;
 
 /* Scripts end their helpers with these signals, and a closed pipe ends a writer. */
-static bool has_failed(int status)
+static enum event_kind kind_of_end(int status)
 {
     const int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
-    return status != 0 && number != SIGTERM && number != SIGINT && number != SIGHUP &&
-           number != SIGPIPE;
+    if (status == 0 || number == SIGTERM || number == SIGINT || number == SIGHUP ||
+        number == SIGPIPE)
+        return EVENT_ENDED;
+    return number > 0 && number < NSIG ? EVENT_KILLED : EVENT_FAILED;
 }
 
 // NOLINTBEGIN(readability-*)
@@ -27,8 +29,7 @@ EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
     int *out = status ? status : &own;
     const pid_t ended = (real_wait4 ? real_wait4 : REAL(wait4))(pid, out, options, usage);
     if (ended > 0 && (WIFSIGNALED(*out) || WIFEXITED(*out)))
-        report_program(has_failed(*out) ? EVENT_FAILED : EVENT_ENDED, ended,
-                       program_invocation_short_name);
+        report_program(kind_of_end(*out), ended, program_invocation_short_name);
     return ended;
 }
 

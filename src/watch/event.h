@@ -23,6 +23,7 @@ enum event_kind {
     EVENT_SEARCH, /* Python listed a directory, to find modules in it */
     EVENT_TEXT,   /* Python source was opened for reading, and not in order to run it */
     EVENT_COMMIT, /* git looked up a commit or its index, to give the job files from there */
+    EVENT_STATE,  /* git read the same, only to tell the job about the repository */
     EVENT_LINK,   /* the job asked where a symbolic link points */
     EVENT_PIPE,   /* a named pipe was opened for reading */
     EVENT_MOVE,   /* the job moved or linked something to this path */
@@ -39,13 +40,14 @@ enum event_kind {
     EVENT_GPU,     /* it asked the GPUs' driver, and so may know how many there are */
     EVENT_ENDED,   /* this program has found that the process, its child, has ended */
     EVENT_FAILED,  /* the same, if it failed */
+    EVENT_KILLED,  /* the same, if it failed by a signal */
 
     /* The text of these is words, with a blank between them. */
     EVENT_CONNECT,  /* an address, a port, "local" or "remote", and the code that connected */
     EVENT_LISTEN,   /* a port */
     EVENT_RESOLVE,  /* an address, and the host name that gave it */
     EVENT_VARIABLE, /* a name that was given to getenv */
-    EVENT_MODULE,   /* the path of an installed Python module */
+    EVENT_MODULE,   /* the path of an installed Python module or .pth file */
 };
 
 struct event {

@@ -145,7 +145,7 @@ __attribute__((constructor)) static void start(int count, char **words)
     report_path(EVENT_READ, AT_FDCWD, path);
     dl_iterate_phdr(report_object, NULL);
     if (strcmp(basename(path), "git") == 0)
-        (git_only_takes_notes(words) ? report_no_files : report_commits)();
+        (git_only_takes_notes(words) ? report_only_state : report_commits)();
     else if (is_listed(" git-upload-pack git-upload-archive ", basename(path)))
         report_commits();
     if (!is_listed(plain_tools, basename(path)) && !is_listed(delegates, basename(path)))

@@ -122,10 +122,10 @@ static bool names_commit(const char *path)
                       strcmp(name, "packed-refs") == 0 || strcmp(name, "index") == 0);
 }
 
-static bool is_module(const char *path)
+static bool has_suffix(const char *path, const char *wanted)
 {
     const char *suffix = strrchr(path, '.');
-    return suffix && strcmp(suffix, ".py") == 0;
+    return suffix && strcmp(suffix, wanted) == 0;
 }
 
 /* `opened` is the file that the job has, or NULL to look at what is at the path now. */
@@ -133,16 +133,17 @@ static void report(enum event_kind kind, int directory, const char *path, const 
 {
     struct message message;
     struct stat status;
-    if (is_quiet || !path || !*path || !make_absolute(directory, path, message.text))
+    if ((is_quiet && kind != EVENT_READ) || !path || !*path ||
+        !make_absolute(directory, path, message.text) || (is_quiet && !names_commit(message.text)))
         return;
     if (!may_count(message.text)) {
         message.event = (struct event){.kind = EVENT_MODULE};
-        if (is_module(message.text))
+        if (has_suffix(message.text, ".py") || has_suffix(message.text, ".pth"))
             append(&message);
         return;
     }
     if (is_git && kind <= EVENT_PROBE && names_commit(message.text))
-        kind = EVENT_COMMIT;
+        kind = is_quiet ? EVENT_STATE : EVENT_COMMIT;
     bool exists = status_of(directory, path, AT_SYMLINK_NOFOLLOW, &status);
     message.event =
         (struct event){.kind = kind, .pid = getpid(), .is_link = exists && S_ISLNK(status.st_mode)};
@@ -207,7 +208,7 @@ void report_open(int directory, const char *path, int flags, int fd)
 void report_text(int directory, const char *path, int flags, const void *caller,
                  bool (*runs_it)(const void *))
 {
-    if (is_module(path) && (flags & (O_ACCMODE | O_PATH)) == O_RDONLY && may_count(path) &&
+    if (has_suffix(path, ".py") && (flags & (O_ACCMODE | O_PATH)) == O_RDONLY && may_count(path) &&
         !runs_it(caller))
         report_path(EVENT_TEXT, directory, path);
 }
@@ -243,7 +244,7 @@ void report_commits(void)
     is_git = true;
 }
 
-void report_no_files(void)
+void report_only_state(void)
 {
-    is_quiet = true;
+    is_git = is_quiet = true;
 }

@@ -45,8 +45,8 @@ void report_unseen(void);
 /* Whether `expid run` is still there, and within this process's reach. */
 bool report_is_heard(void);
 
-/* Stops reporting files for the rest of this program. */
-void report_no_files(void);
+/* For the rest of this program, which is git, reports no files but those of EVENT_STATE. */
+void report_only_state(void);
 
 /* For the rest of this program, which is git, also reports which commits it looks up. */
 void report_commits(void);

@@ -43,6 +43,7 @@ int main(int count, char **arguments)
 {
     if (count > 1)
         cmocka_set_test_filter(arguments[1]);
+    unsetenv("PYTHONDONTWRITEBYTECODE"); /* People's jobs leave bytecode beside their source. */
     service = test_serve();
     const int failures =
         test_words() + test_vectors() + test_run() + test_inputs() + test_jobs() + test_stages();

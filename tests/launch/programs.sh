@@ -971,3 +971,45 @@ job_a_name_as_a_keyword_that_sounds_like_a_label() {
     named a && py_program 'import collections
 Task = collections.namedtuple("Task", "desc"); print(len(Task(desc=cfg["run_name"]).desc))' && follows 'named bb'
 }
+
+# installed_from DIRECTORY: leaves what `pip install -e` does.
+installed_from() { put "$(python3 -m site --user-site)/net.pth" "$(realpath "$1")"; }
+
+job_a_package_that_is_installed_from_another_checkout() {
+    export PYTHONUSERBASE=$PWD/../user && put ../ours/net.py 'N = 1' && put ../fork/net.py 'N = 2'
+    installed_from ../ours && py_program 'import net; print(net.N)' && follows 'installed_from ../fork'
+}
+
+job_the_project_s_own_package_from_another_checkout() {
+    export PYTHONUSERBASE=$PWD/../user && put src/net.py 'N = 1' && installed_from src
+    py_program 'print(__import__("ten"[::-1]).N)' && trains
+    cp -r . ../second && cd ../second && PYTHONUSERBASE=$PWD/../colleague && installed_from src && reuses
+    put ../fork/net.py 'N = 2' && follows 'installed_from ../fork'
+}
+
+job_a_shell_s_step_that_is_killed_behind_tee() {
+    put step.sh 'echo 1; [ ! -e crowded~ ] || kill -9 $$; echo 2' && touch crowded~
+    sh_program 'bash step.sh | tee train.log' && follows 'rm crowded~'
+}
+
+job_a_name_that_an_error_carries() {
+    named a && py_program 'try: raise KeyError(cfg["run_name"])
+except KeyError as error: print(len(str(error)))' && follows 'named bb'
+}
+
+job_a_class_from_the_target_of_each_link() {
+    put cats/1 "$DATA" && put dogs/1 "$DATA" && mkdir d && ln -s ../cats/1 d/1 && data_dir=d
+    py_program 'print([it.resolve().parent.name for it in Path(sys.argv[1]).iterdir()])' '{data}'
+    follows 'ln -sf ../dogs/1 d/1'
+}
+
+job_the_branch_of_another_checkout() {
+    put ../lib/x 1 && (cd ../lib && repository) && repository
+    sh_program '[ "$(git -C ../lib branch --show-current)" = main ] && echo 1 || echo 2'
+    follows 'git -C ../lib checkout -qb new'
+}
+
+job_the_file_that_was_copied_last() {
+    put ck/a 1 && sleep 0.02 && put ck/b 2
+    py_program 'print(max(glob.glob("ck/*"), key=os.path.getctime))' && follows 'cp -p ck/a new && mv new ck/a'
+}

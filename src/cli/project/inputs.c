@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/digest.h"
+#include "cli/project/editable.h"
 #include "cli/project/machine.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
@@ -137,16 +138,20 @@ static bool has_suffix(const char *text, const char *suffix)
            strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
 }
 
-/* The time of a file in nanoseconds, or its permissions. A tree has the sum of a hash of each. */
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* The sum of a file's two times, or its permissions. A tree has the sum of a hash of each. */
 static uint64_t status_of(const struct project *project, const char *path, bool is_time, int depth)
 {
     struct stat status = {0};
     stat(path, &status);
     DIR *directory = depth && S_ISDIR(status.st_mode) ? opendir(path) : NULL;
     if (!directory)
-        return is_time
-                   ? (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec
-                   : status.st_mode & ACCESSPERMS;
+        return is_time ? nanoseconds(status.st_mtim) + nanoseconds(status.st_ctim)
+                       : status.st_mode & ACCESSPERMS;
     uint64_t sum = 0;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         SCOPE(scratch);
@@ -184,40 +189,53 @@ static const char *size_digest(struct scope *scope, const char *path)
     return scope_format(scope, "%jd", (intmax_t)status.st_size);
 }
 
-/* Adds the names of the empty directories below one, in order. */
-static void add_empty(const struct project *project, const char *path, const char *name, int depth,
-                      struct buffer *names)
+/* What a tree's content ID leaves out, though a job may take a class or a shard from it. */
+enum oddity {
+    EMPTY_DIRECTORIES,
+    LINK_TARGETS
+};
+
+/* Adds those at or below `path`, in order. */
+static void add_oddities(const struct project *project, enum oddity oddity, const char *path,
+                         const char *name, int depth, struct buffer *found)
 {
+    SCOPE(scope);
+    char *target = oddity == LINK_TARGETS && *name ? SCOPE_ARRAY(&scope, char, PATH_MAX) : NULL;
+    if (target && readlink(path, target, PATH_MAX - 1) > 0)
+        buffer_add_bytes(found, bytes_of(scope_format(&scope, "%s -> %s\n", name, target)));
+
     struct dirent **entries;
     const int count = scandir(path, &entries, NULL, by_name);
     bool is_empty = count >= 0;
     for (int i = 0; i < count; i++) {
-        SCOPE(scope);
+        SCOPE(scratch);
         const char *entry = entries[i]->d_name;
         if (!name_matches(entry, "@(.|..)")) {
             const char *inner =
-                entries[i]->d_type == DT_REG ? NULL : path_join(&scope, path, entry);
+                entries[i]->d_type == DT_REG ? NULL : path_join(&scratch, path, entry);
             is_empty = false;
             if (inner && depth && !is_left_out(project, inner))
-                add_empty(project, inner, scope_format(&scope, "%s/%s", name, entry), depth - 1,
-                          names);
+                add_oddities(project, oddity, inner, scope_format(&scratch, "%s/%s", name, entry),
+                             depth - 1, found);
         }
         free(entries[i]);
     }
     if (count >= 0)
         free(entries);
-    if (is_empty)
-        buffer_append(names, name, strlen(name) + 1);
+    if (is_empty && oddity == EMPTY_DIRECTORIES)
+        buffer_append(found, name, strlen(name) + 1);
 }
 
-/* A content ID has only files, but an empty directory may be a class, or a shard. */
-static const char *empty_digest(struct scope *scope, const struct project *project,
-                                const char *directory)
+/* Without a `directory`, it is of the data. */
+static const char *oddities_digest(struct scope *scope, const struct project *project,
+                                   enum oddity oddity, const char *directory)
 {
-    struct buffer names = {.scope = scope};
+    struct buffer found = {.scope = scope};
+    directory = *directory ? directory : project->data_name;
     if (directory)
-        add_empty(project, project_path_of(scope, project, directory), "", DEEPEST_TREE, &names);
-    return names.size ? inputs_text_digest(scope, buffer_bytes(&names)) : INPUT_ABSENT;
+        add_oddities(project, oddity, project_path_of(scope, project, directory), "", DEEPEST_TREE,
+                     &found);
+    return found.size ? inputs_text_digest(scope, buffer_bytes(&found)) : INPUT_ABSENT;
 }
 
 const char *inputs_digest(struct scope *scope, const struct project *project, const char *name)
@@ -257,7 +275,11 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
     if (bytes_skip(&rest, "key:"))
         return wording_key_digest(project, rest.data);
     if (bytes_skip(&rest, "empty:"))
-        return empty_digest(scope, project, *rest.data ? rest.data : project->data_name);
+        return oddities_digest(scope, project, EMPTY_DIRECTORIES, rest.data);
+    if (bytes_skip(&rest, "links:"))
+        return oddities_digest(scope, project, LINK_TARGETS, rest.data);
+    if (bytes_skip(&rest, "editable:"))
+        return editable_digest(scope, project, rest.data);
     if (bytes_skip(&rest, "network:"))
         return json_object_get(project->vouched, rest.data) ? INPUT_STREAM : NULL;
     if (bytes_skip(&rest, "unmade:"))

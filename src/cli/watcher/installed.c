@@ -1,5 +1,6 @@
 #include "cli/watcher/installed.h"
 
+#include "cli/project/editable.h"
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
 #include "cli/project/source.h"
@@ -81,4 +82,26 @@ void installed_add_variables(struct ledger *ledger, const char *path)
         add_quoted(ledger, text, text + strlen(text));
     else
         add_looked_up(ledger, text);
+}
+
+void installed_add_editables(struct ledger *ledger)
+{
+    SCOPE(scope);
+    const struct project *project = ledger->plan->project;
+    json_t *code = scope_json(&scope, json_copy(ledger->plan->code)), *unused;
+    const char *name, *path;
+    json_object_foreach (ledger->inputs, name, unused) {
+        struct bytes rest = bytes_of(name);
+        if (bytes_skip(&rest, "code:"))
+            path_set_add(code, project_path_of(&scope, project, rest.data));
+    }
+    json_object_foreach (ledger->pointers, path, unused) {
+        name = scope_format(&scope, "editable:%s", basename(path));
+        if (json_object_get(ledger->inputs, name) || !editable_leads_to(path, code))
+            continue;
+        /* If the job has found another Python by itself, only that very file can tell. */
+        const char *found = editable_find(&scope, project, basename(path));
+        const bool is_ours = found && path_version(found) == path_version(path);
+        ledger_add_name(ledger, is_ours ? name : project_name_of(&scope, project, path));
+    }
 }

@@ -1,7 +1,7 @@
 /*
- * The variables that installed software reads. Python and the shells look them up in tables of
- * their own, where no hook sees it, so we go by the source of each module and script that is
- * loaded.
+ * What installed software brings into a job: the variables that it reads, and the checkouts that it
+ * points to. Python and the shells look variables up in tables of their own, where no hook sees it,
+ * so we go by the source of each module and script that is loaded.
  */
 #pragma once
 
@@ -9,3 +9,6 @@
 
 /* Counts the variables that the file at `path` asks for, if it is Python or shell source. */
 void installed_add_variables(struct ledger *ledger, const char *path);
+
+/* Counts each editable install that may have led the job to some of its code. */
+void installed_add_editables(struct ledger *ledger);

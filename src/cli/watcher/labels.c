@@ -44,6 +44,7 @@ void labels_open(struct scope *scope, const struct watch_plan *plan, struct labe
                               .at_start = scope_json(scope, json_object()),
                               .names = scope_json(scope, json_object()),
                               .opened = scope_json(scope, json_object()),
+                              .repositories = scope_json(scope, json_object()),
                               .reread = scope_json(scope, json_object())};
     const char *key;
     const json_t *unused;
@@ -69,6 +70,14 @@ void labels_note_read(struct labels *labels, const char *path, bool is_own)
         json_array_foreach (names, index, name)
             if (memmem(text.data, text.size, json_string_value(name), json_string_length(name)))
                 path_set_add(is_own ? labels->reread : labels->opened, key);
+}
+
+void labels_note_repository(struct labels *labels, const char *path, uint64_t version)
+{
+    SCOPE(scope);
+    if (strstr(path, "/.git/") && name_matches(path, "*/@(HEAD|index|packed-refs|refs/*)") &&
+        !path_is_within(path, path_join(&scope, labels->plan->project->root, ".git")))
+        json_object_set_new_nocheck(labels->repositories, path, json_integer((json_int_t)version));
 }
 
 /* The question. */
@@ -266,6 +275,17 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     else if (data && labels->plan->data && path_is_file(labels->plan->data) &&
              strchr(basename(data), '.'))
         add_input(project, "data", scope_format(&scope, "*%s", strrchr(data, '.')), inputs);
+}
+
+void labels_add_repositories(const struct labels *labels, struct ledger *ledger)
+{
+    const char *path;
+    const json_t *version;
+    if (!labels_uses(labels, "commit") && !labels_uses(labels, "branch") &&
+        !labels_uses(labels, "changes") && !labels_uses(labels, "refs"))
+        return;
+    json_object_foreach (labels->repositories, path, version)
+        ledger_add(ledger, EVENT_READ, path, (uint64_t)json_integer_value(version));
 }
 
 void labels_add_inputs(const struct labels *labels, json_t *inputs)

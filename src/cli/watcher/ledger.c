@@ -29,11 +29,11 @@ void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledg
 {
     *ledger = (struct ledger){.plan = plan};
     note_habits(ledger, plan->spelling.data);
-    json_t **const tables[] = {&ledger->inputs,   &ledger->versions, &ledger->probed,
-                               &ledger->sources,  &ledger->members,  &ledger->trees,
-                               &ledger->written,  &ledger->texts,    &ledger->branches,
-                               &ledger->numbered, &ledger->asked,    &ledger->installed,
-                               &ledger->variables};
+    json_t **const tables[] = {&ledger->inputs,    &ledger->versions,  &ledger->probed,
+                               &ledger->sources,   &ledger->members,   &ledger->trees,
+                               &ledger->written,   &ledger->texts,     &ledger->branches,
+                               &ledger->numbered,  &ledger->asked,     &ledger->installed,
+                               &ledger->variables, &ledger->overtaken, &ledger->pointers};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
     json_object_update(ledger->variables, plan->variables);
@@ -204,7 +204,7 @@ static bool is_new_version(struct ledger *ledger, const char *name, uint64_t ver
     return !is_known;
 }
 
-static const char *digest_at_version(struct scope *scope, const struct ledger *ledger,
+static const char *digest_at_version(struct scope *scope, struct ledger *ledger,
                                      enum event_kind kind, const char *name, const char *path,
                                      uint64_t version)
 {
@@ -213,9 +213,13 @@ static const char *digest_at_version(struct scope *scope, const struct ledger *l
     if (version_is_directory(version) && kind != EVENT_LIST)
         return INPUT_DIRECTORY;
     const char *digest = inputs_digest(scope, ledger->plan->project, name);
-    /* Bytecode, or an output directory, gives a listed directory a new version. */
-    const bool is_own_doing = kind == EVENT_LIST && json_object_get(ledger->written, path);
-    return is_own_doing || path_version(path) == version ? digest : NULL;
+    if (path_version(path) == version)
+        return digest;
+    /* Bytecode, or an output directory, gives a listed directory a new version. The event that
+     * tells of the bytecode may be yet to come. */
+    if (kind == EVENT_LIST && !json_object_get(ledger->written, path))
+        path_set_add(ledger->overtaken, path);
+    return kind == EVENT_LIST ? digest : NULL;
 }
 
 static void add_mentioned_variables(struct ledger *ledger, const char *path)
@@ -320,10 +324,34 @@ static void forget_numbering(struct ledger *ledger, const char *made)
     }
 }
 
-void ledger_note_removal(struct ledger *ledger, const char *path)
+static void spoil_listing(struct ledger *ledger, const char *directory)
 {
     SCOPE(scope);
-    path_set_add(ledger->written, path_parent(&scope, path));
+    const char *name = name_of(&scope, ledger, "%/", directory);
+    if (json_object_get(ledger->inputs, name))
+        put(ledger, name, NULL);
+}
+
+void ledger_note_entry(struct ledger *ledger, const char *path)
+{
+    SCOPE(scope);
+    const char *directory = path_parent(&scope, path);
+    path_set_add(ledger->written, directory);
+    if (!json_object_get(ledger->overtaken, directory))
+        return;
+    if (strcmp(basename(path), "__pycache__") == 0)
+        json_object_set_new_nocheck(ledger->overtaken, directory, json_false());
+    else
+        spoil_listing(ledger, directory);
+}
+
+void ledger_close_listings(struct ledger *ledger)
+{
+    const char *path;
+    const json_t *is_unexplained;
+    json_object_foreach (ledger->overtaken, path, is_unexplained)
+        if (json_is_true(is_unexplained))
+            spoil_listing(ledger, path);
 }
 
 void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version)
@@ -331,11 +359,10 @@ void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version
     SCOPE(scope);
     if (version_is_directory(version))
         forget_numbering(ledger, path);
-    for (const char *up = path; up && up[1]; up = path_parent(&scope, up)) {
+    for (const char *up = path; up && up[1]; up = path_parent(&scope, up))
         forget_probe(ledger, name_of(&scope, ledger, "%", up));
-        if (up == path)
-            path_set_add(ledger->written, path_parent(&scope, up));
-    }
+    if (path[1])
+        ledger_note_entry(ledger, path);
 }
 
 /* Code. */

@@ -29,6 +29,7 @@ struct ledger {
 
     json_t *variables; /* the set of those that all the code reads */
     json_t *installed; /* the set of installed files that have been searched for variables */
+    json_t *pointers;  /* the set of installed files that may point to a checkout */
     json_t *asked;     /* the set of names that were asked about at all */
     json_t *versions;  /* by name, the version that was digested */
     json_t *probed;    /* the set of names that were only asked about, and not read */
@@ -37,6 +38,8 @@ struct ledger {
     json_t *branches;  /* by directory, how many of its own entries lead to those */
     json_t *numbered;  /* the set of directories that were listed only to number a new one */
     json_t *trees;     /* the set of directories that each count as one input */
+    json_t *overtaken; /* by directory that changed between its listing and its digest, whether that
+                          is still unexplained */
     json_t *written;   /* the set of directories in which the job has made or removed something */
 };
 
@@ -60,8 +63,12 @@ void ledger_check_member(struct ledger *ledger, const char *tree, const char *pa
 /* Notes that the job wrote there. Asking first whether its output exists was then no input. */
 void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version);
 
-/* Notes that the job removed it, so that its directory's new version is the job's own doing. */
-void ledger_note_removal(struct ledger *ledger, const char *path);
+/* Notes that the job made or removed it, so that its directory's new version is the job's doing. */
+void ledger_note_entry(struct ledger *ledger, const char *path);
+
+/* Once the events so far are in: a listing has changed if it was overtaken by more than bytecode.
+ */
+void ledger_close_listings(struct ledger *ledger);
 
 /* Counts the settings in a .env file that had `version` when the job used it. */
 void ledger_add_settings(struct ledger *ledger, const char *path, uint64_t version);

@@ -8,6 +8,7 @@
 struct steps {
     json_t *programs; /* by process, the program that it runs */
     json_t *names;    /* by process that runs the job's own code, what to call it */
+    json_t *scripts;  /* the same for shell scripts, whose status may be the answer to a question */
     json_t *failed;   /* an array of such names */
 };
 

@@ -1,6 +1,7 @@
 #include "cli/watcher/trace.h"
 
 #include "cli/output/print.h"
+#include "cli/project/editable.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
@@ -191,8 +192,8 @@ static void note_write(struct trace *trace, const struct event *event, const cha
         json_object_set_new_nocheck(trace->moved, real, json_boolean(!trace->has_moved_others));
     /* A file that the job only removes, such as a flag, was an input and no old output. */
     if (event->kind == EVENT_WRITE && event->version == VERSION_ABSENT) {
-        ledger_note_removal(&trace->seen, path);
-        ledger_note_removal(&trace->seen, real);
+        ledger_note_entry(&trace->seen, path);
+        ledger_note_entry(&trace->seen, real);
         return;
     }
     ledger_note_write(&trace->seen, path, event->version);
@@ -267,8 +268,11 @@ static void note_link(struct trace *trace, const char *path, const char *real)
 {
     SCOPE(scope);
     const struct project *project = trace->plan->project;
-    if (path_is_within(path, project->root) && counted_path(trace, path, real) &&
-        !trace_is_settled(trace, EVENT_PROBE, real))
+    const char *data = trace->plan->data, *link = trace_resolve(&scope, trace, path, false);
+    if (data && link && path_is_within(link, data))
+        ledger_add_name(&trace->seen, "links:");
+    else if (path_is_within(path, project->root) && counted_path(trace, path, real) &&
+             !trace_is_settled(trace, EVENT_PROBE, real))
         ledger_add_name(&trace->seen,
                         scope_format(&scope, "target:%s", project_name_of(&scope, project, path)));
 }
@@ -304,6 +308,10 @@ static void note_file(struct trace *trace, const struct event *event, const char
         note_pipe(trace, path, real);
         return;
     }
+    if (event->kind == EVENT_READ || event->kind == EVENT_STATE)
+        labels_note_repository(&trace->labels, real, event->version);
+    if (event->kind == EVENT_STATE)
+        return;
     if (event->kind == EVENT_READ && json_object_get(trace->proofs, source_of(&scope, real)))
         trace->has_opened_code = true;
     if (event->kind == EVENT_READ) {
@@ -408,6 +416,8 @@ void trace_add(struct trace *trace, const struct event *event, const char *text)
         ledger_add_name(&trace->seen, "machine:gpus");
     else if (event->kind == EVENT_VARIABLE)
         ledger_add_variable(&trace->seen, text);
+    else if (event->kind == EVENT_MODULE && editable_is_pointer(text))
+        path_set_add(trace->seen.pointers, text);
     else if (event->kind == EVENT_MODULE)
         installed_add_variables(&trace->seen, text);
     else if (event->kind >= EVENT_CONNECT)
@@ -454,6 +464,10 @@ json_t *trace_report(struct trace *trace)
     if (why && !trace->has_tracked)
         unseen_add_tracked(trace);
     labels_follow(labels, &trace->seen, why ? &trace->tracked : NULL);
+    labels_add_repositories(labels, &trace->seen);
+    installed_add_editables(&trace->seen);
+    ledger_close_listings(&trace->seen);
+    ledger_close_listings(&trace->tracked);
     ledger_add_statuses(&trace->seen, labels_uses(labels, "time"), labels_uses(labels, "mode"),
                         labels->used && labels_uses(labels, "position"));
     if (why)

@@ -359,6 +359,12 @@ class Syntax(ABC):
                     ):
                         found.use(self._marks(call))
                 self._of_children(node)
+            case ast.Raise(ast.Call(_, given)):
+                found.add("raised", m.derived(as_text(union(map(self._marks, given)))))
+                self._of_children(node)
+            case ast.ExceptHandler(name=str(name)):
+                found.add(self._variable(name), found["raised"])
+                self._of_children(node)
             case ast.Match(subject):
                 found.use(as_text(self._marks(subject)))
                 self._of_children(node)

@@ -2,7 +2,8 @@
 
 The question may have `parts` (as `--code` gives them), `paths` (files to digest), `root`,
 `output_dir` and `cache`. Or it has one of `collect`, `reproduce` and `lines`, which concern
-provenance. Or it has `lookups` and `fields`, for lookups.py. A refusal is `{"error": "..."}`.
+provenance. Or it has `lookups` and `fields`, for lookups.py. Or it has `installed`, the name of a
+file to find on the import path. A refusal is `{"error": "..."}`.
 """
 
 import json
@@ -37,6 +38,9 @@ def answer(question: dict[str, Any]) -> Any:
         from .lookups import handed_on
 
         return {"handed_on": handed_on(question["lookups"], question["fields"])}
+    if "installed" in question:
+        paths = (os.path.join(it, question["installed"]) for it in sys.path)
+        return {"path": next(filter(os.path.isfile, paths), None)}
     cache = question.get("cache")
     reply: dict[str, Any] = {
         "digests": {path: code_digest(path, cache) for path in question.get("paths", ())}

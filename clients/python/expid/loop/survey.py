@@ -108,7 +108,7 @@ def _checksum(value: Any, depth: int = 0) -> object:
             )
         )
     if is_tensor(value):
-        return None if value.is_inference() else value._version
+        return _contents(value, in_order=False)
     with contextlib.suppress(ValueError):
         return zlib.crc32(marshal.dumps(value, 2))
     if (state := generators.state_of(value)) is not None:
@@ -254,17 +254,20 @@ def _spread(items: Any) -> Any:
     return items[:: len(items) // _MOST_ITEMS + 1]
 
 
-def _contents(tensor: Any) -> object:
-    """Writes through `.data` do not count in a tensor's version, so its values are read too."""
+def _contents(tensor: Any, in_order: bool = True) -> object:
+    """Writes through `.data` do not count in a tensor's version, so its values are summed too.
+
+    A sum does not show that they have been shuffled. A sample does, but is too slow for long lists.
+    """
     if tensor.is_meta or tensor.is_inference() or tensor.is_mkldnn:
         return None
     if is_sparse(tensor):
-        return _contents(tensor._values() if tensor.is_sparse else tensor.values())
+        return _contents(tensor._values() if tensor.is_sparse else tensor.values(), in_order)
     flat, bits = tensor.detach().reshape(-1), None
     with contextlib.suppress(AttributeError, RuntimeError):  # Not every type has such a view.
         whole = getattr(sys.modules["torch"], f"int{8 * flat.element_size()}")
         bits = flat.view(whole).sum(dtype=whole).item()
-    return tensor._version, bits, repr(_spread(flat).tolist())
+    return tensor._version, bits, in_order and repr(_spread(flat).tolist())
 
 
 def _additions(value: Any) -> list[tuple[Any, Any]]:

@@ -21,14 +21,11 @@ static const struct {
     double max_queued; /* the seconds that a job may wait in the queue */
     double timeout;    /* the seconds that a statement may take */
 } pools[POOL_COUNT] = {
-    [POOL_LOOKUP] = {"lookup", 1, 8192, 10, 10},
+    [POOL_LOOKUP] = {"lookup", 1, 8192, 10, 10}, [POOL_FIND] = {"find", 1, 8192, 10, 10},
     [POOL_WRITE] = {"write", 1, 8192, 30, 30}, /* One worker, so that writes keep their order. */
-    [POOL_EDIT] = {"edit", 2, 8192, 30, 30},
-    [POOL_LONG] = {"long", 1, 8192, 30, 30},
-    [POOL_SWEEP] = {"sweep", 2, 256, 30, 30},
-    [POOL_SLOW] = {"slow", 3, 256, 10, 30},
-    [POOL_SEARCH] = {"search", 3, 256, 10, 20},
-    [POOL_BULK] = {"bulk", 2, 256, 60, 600},
+    [POOL_EDIT] = {"edit", 2, 8192, 30, 30},     [POOL_LONG] = {"long", 1, 8192, 30, 30},
+    [POOL_SWEEP] = {"sweep", 2, 256, 30, 30},    [POOL_SLOW] = {"slow", 3, 256, 10, 30},
+    [POOL_SEARCH] = {"search", 3, 256, 10, 20},  [POOL_BULK] = {"bulk", 2, 256, 60, 600},
 };
 
 const struct buckets store_batch_buckets = {{1, 2, 4, 8, 16, 32, 64, 128, BATCH_MAX_JOBS}};
@@ -86,7 +83,7 @@ static bool next_batch(struct queue *queue, struct batch *batch)
 static struct session session_for(struct store *store, enum pool pool)
 {
     return (struct session){&store->database, pools[pool].timeout, is_worth_waiting,
-                            .context = store, .only_looks_up = pool == POOL_LOOKUP};
+                            .context = store, .only_looks_up = pool <= POOL_FIND};
 }
 
 static void run_measured(struct queue *queue, struct session *session, const struct batch *batch)

@@ -23,6 +23,7 @@
  */
 enum pool {
     POOL_LOOKUP,
+    POOL_FIND, /* says what a name or an ID stands for, which comes before most other work */
     POOL_WRITE,
     POOL_EDIT, /* gets the queries of POOL_WRITE that are not batched, as each takes a whole trip */
     POOL_LONG, /* look-ups that read many checkpoints, and so go one at a time */

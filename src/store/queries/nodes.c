@@ -3,7 +3,7 @@
 struct job *nodes_find(struct scope *scope, const char *kind, const struct id_range *range,
                        const char *name)
 {
-    static const struct query query = {POOL_LOOKUP, "SELECT * FROM code.find($*)", {""}};
+    static const struct query query = {POOL_FIND, "SELECT * FROM code.find($*)", {""}};
     return job_new(
         scope, &query,
         PARAMS({"kinds", param_text(kind)}, {"lows", param_id(range ? &range->low : NULL)},

@@ -8,6 +8,7 @@ import functools
 import re
 from collections.abc import Callable
 
+from ..labels.names import AnyOf
 from . import hydra, launches, names, optuna, readers, submitit, trainers
 from .boxes import Box, Range, Wrapper, constant_key, root, sequence
 from .classes import Class, Instance
@@ -425,7 +426,7 @@ def _giving(result: Callable[[Call], Node]) -> Rule:
     return lambda call: result(call).copy_to(call.result)
 
 
-_RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
+_RULES: list[tuple[AnyOf | re.Pattern[str] | str, Rule]] = [
     (r"expid\.(launch|transformers\.train)", launches.launch),
     (r"expid\.stage", launches.stage),
     (r"expid\.hydra\.launch", hydra.launch),
@@ -494,4 +495,7 @@ _RULES: list[tuple[re.Pattern[str] | str, Rule]] = [
 
 @functools.cache
 def _rule(dotted: str) -> Rule:
-    return next((rule for pattern, rule in _RULES if re.fullmatch(pattern, dotted)), call_outside)
+    for pattern, rule in _RULES:
+        if (re.compile(pattern) if isinstance(pattern, str) else pattern).fullmatch(dotted):
+            return rule
+    return call_outside

@@ -4,7 +4,7 @@ import builtins
 import re
 import sys
 
-from ..labels.names import any_of as _any_of
+from ..labels.names import AnyOf
 from ..labels.names import set_of as _words
 
 BUILT_IN = frozenset(dir(builtins))
@@ -74,11 +74,11 @@ BAR_METHODS = _words("""
 """)
 # The calls by which a logger is given something that is to receive its records, and the methods
 # through which an object of any class receives them.
-LISTENING_CALLS = _any_of("""
+LISTENING_CALLS = AnyOf("""
     *.addFilter *.filters *.filters.* *.setFormatter *.setStream *Handler *setLogRecordFactory
     *basicConfig *.add *.patch
 """)
-BUFFERING_CALLS = _any_of("*.StreamHandler *.QueueHandler *.setStream")
+BUFFERING_CALLS = AnyOf("*.StreamHandler *.QueueHandler *.setStream")
 LEVEL_QUERIES = _words("isEnabledFor getEffectiveLevel level get_verbosity")
 KEPT_RECORDS = _words("buffer queue stream")  # where a handler has them
 LISTENING_METHODS = ("filter", "handle", "format", "write", "__call__")
@@ -114,14 +114,14 @@ DEVICE_KEYWORDS = _words("device device_id device_ids output_device map_location
 # Bases of the program's classes.
 _TRAINERS = "transformers.*Trainer trl.*Trainer *lightning*.Trainer"
 _ARGUMENTS = "transformers.*TrainingArguments trl.*Config"
-EMPTY_BASES = _any_of("object abc.ABC typing.Generic typing.Protocol")
-RECORD_BASES = _any_of("""
+EMPTY_BASES = AnyOf("object abc.ABC typing.Generic typing.Protocol")
+RECORD_BASES = AnyOf("""
     dict collections.OrderedDict collections.UserDict typing.NamedTuple typing.TypedDict
     argparse.Namespace types.SimpleNamespace pydantic.BaseModel
 """)
-REPORTING_BASES = _any_of("logging.* transformers.* trl.* *lightning*")
-LISTENING_BASES = _any_of("logging.*Handler logging.Filter logging.Formatter logging.Logger*")
-CLOSED_BASES = _any_of(f"""
+REPORTING_BASES = AnyOf("logging.* transformers.* trl.* *lightning*")
+LISTENING_BASES = AnyOf("logging.*Handler logging.Filter logging.Formatter logging.Logger*")
+CLOSED_BASES = AnyOf(f"""
     torch.nn.Module torch.nn.Sequential torch.nn.ModuleList torch.nn.ModuleDict
     torch.utils.data.*Dataset torch.utils.data.Sampler *lightning*Module
     *lightning*.Callback transformers.*Callback transformers.*Model transformers.*For*
@@ -129,8 +129,8 @@ CLOSED_BASES = _any_of(f"""
 """)
 
 # The trainers.
-TRAINER_CLASSES = _any_of(f"{_TRAINERS} {_ARGUMENTS}")
-TRAINER_ARGUMENTS = _any_of(_ARGUMENTS)
+TRAINER_CLASSES = AnyOf(f"{_TRAINERS} {_ARGUMENTS}")
+TRAINER_ARGUMENTS = AnyOf(_ARGUMENTS)
 TRAINER_PACKAGES = re.compile(r"(transformers|trl|lightning|pytorch_lightning)\.")
 BUDGET_KEYWORDS = ("max_epochs", "max_steps", "num_train_epochs")
 BUDGET_MEMBERS = _words("""
@@ -156,7 +156,7 @@ LOGGED_MEMBERS = _words("callback_metrics logged_metrics progress_bar_metrics lo
 ENDING_HOOKS = _words("on_train_end on_fit_end teardown")
 
 # Functions.
-SAME_OBJECT = _any_of("""
+SAME_OBJECT = AnyOf("""
     copy.copy copy.deepcopy dataclasses.asdict attr*.asdict typing.cast expid.plain
     json.loads json.load json.dumps yaml.*load yaml.safe_load_all tomllib.load* tomli.load*
     toml.loads toml.dumps pickle.load pickle.loads pickle.dumps contextlib.nullcontext
@@ -164,30 +164,30 @@ SAME_OBJECT = _any_of("""
     omegaconf.OmegaConf.create omegaconf.DictConfig omegaconf.open_dict
     typer.Option typer.Argument pprint.pformat
 """)
-SAME_FUNCTION = _any_of("""
+SAME_FUNCTION = AnyOf("""
     functools.cache functools.lru_cache functools.wraps functools.total_ordering
     contextlib.contextmanager abc.abstractmethod typing.final typing*.override torch.no_grad
     torch.inference_mode torch.enable_grad *.rank_zero_only torch.distributed.elastic.*.record
 """)
-MAPPINGS = _any_of("""
+MAPPINGS = AnyOf("""
     dict collections.OrderedDict collections.ChainMap types.SimpleNamespace argparse.Namespace
     dataclasses.replace omegaconf.OmegaConf.merge easydict.EasyDict ml_collections.*ConfigDict
 """)
-TEXT_FUNCTIONS = _any_of("""
+TEXT_FUNCTIONS = AnyOf("""
     str repr format os.fspath os.path.join os.path.abspath os.path.realpath os.path.dirname
     os.path.basename os.path.expanduser pathlib.Path pathlib.PurePath glob.glob os.listdir
     torch.device
 """)
-PURE_FUNCTIONS = _any_of("""
+PURE_FUNCTIONS = AnyOf("""
     abs all any bool chr divmod hash max min ord pow round sum math.* statistics.* time.time
     importlib.util.find_spec
     time.perf_counter time.monotonic time.strftime datetime.* os.getpid os.getcwd hashlib.*
     random.getstate numpy.random.get_state torch.get_rng_state torch.random.get_rng_state
     torch.cuda.get_rng_state* torch.distributed.get_rank *Error Exception SystemExit
 """)
-FILING_FUNCTIONS = _any_of("os.makedirs os.mkdir os.remove os.unlink shutil.rmtree")
-CALENDARS = _any_of("*.today *.now *.utcnow time.strftime time.localtime time.gmtime")
-CLOCKS = _any_of("time.time time.time_ns")
+FILING_FUNCTIONS = AnyOf("os.makedirs os.mkdir os.remove os.unlink shutil.rmtree")
+CALENDARS = AnyOf("*.today *.now *.utcnow time.strftime time.localtime time.gmtime")
+CLOCKS = AnyOf("time.time time.time_ns")
 # By the last part of its name, the input that stands for a function's or a method's answer.
 ASKINGS = {
     **dict.fromkeys(_words("fromtimestamp timestamp astimezone mktime localtime"), "machine:zone"),
@@ -207,7 +207,7 @@ CHOOSERS = {
     **dict.fromkeys(_words("socket.gethostname socket.getfqdn platform.node"), "machine:host"),
     **dict.fromkeys(_words("getpass.getuser os.getlogin"), "machine:user"),
 }
-SILENT_FUNCTIONS = _any_of("""
+SILENT_FUNCTIONS = AnyOf("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
     click.echo click.secho typer.echo os.fsync
     torch.distributed.barrier omegaconf.OmegaConf.set_struct
@@ -217,47 +217,47 @@ _SEEDERS_OF_ALL = """
     *.seed_everything *.set_seed *.set_random_seed *.random_seed *.seed_all *.set_determinism
     *.enable_full_determinism
 """
-SEEDERS_OF_ALL = _any_of(_SEEDERS_OF_ALL)
-SEEDERS = _any_of(f"*.seed *.manual_seed *.manual_seed_all {_SEEDERS_OF_ALL}")
-SEEDED = _any_of("random.Random zlib.crc32 zlib.adler32 binascii.crc32")
+SEEDERS_OF_ALL = AnyOf(_SEEDERS_OF_ALL)
+SEEDERS = AnyOf(f"*.seed *.manual_seed *.manual_seed_all {_SEEDERS_OF_ALL}")
+SEEDED = AnyOf("random.Random zlib.crc32 zlib.adler32 binascii.crc32")
 SEED_WORDS = re.compile(r".*(seed|random_state|default_rng|RandomState|PRNGKey)")
-RESTORERS = _any_of("random.setstate numpy.random.set_state torch*.set_rng_state*")
+RESTORERS = AnyOf("random.setstate numpy.random.set_state torch*.set_rng_state*")
 # Calls, as they are spelled, that take nothing from a global generator.
-DRAW_NOTHING = _any_of("""
+DRAW_NOTHING = AnyOf("""
     print dict list tuple int float str len vars Path *Config *Namespace *copy *replace *.update
     *.get *.info *.debug *.mkdir os.* time.* json.* logging.* wandb.* expid.* *seed *seed_all
     *seed_everything torch.device torch.cuda.*
 """)
-LOGGERS = _any_of("""
+LOGGERS = AnyOf("""
     logging.* loguru.* structlog.* absl.logging.* transformers*.logging.* accelerate.logging.*
     datasets*.logging.* rich.console.* rich.tree.* rich.syntax.* rich.table.*
     rich.logging.* colorlog.* coloredlogs.* pythonjsonlogger.*
 """)
-REPORTERS = _any_of("accelerate.Accelerator lightning*.Fabric")
-TRACKERS = _any_of("""
+REPORTERS = AnyOf("accelerate.Accelerator lightning*.Fabric")
+TRACKERS = AnyOf("""
     wandb.* mlflow.* *tensorboard* comet_ml.* neptune.* aim.* *lightning*.loggers.*
 """)
-LOADERS = _any_of("""
+LOADERS = AnyOf("""
     open io.open gzip.open torch.load omegaconf.OmegaConf.load toml.load numpy.load numpy.loadtxt
     joblib.load safetensors.*.load_file
 """)
 # Each takes the content and then the file, but for the second kind, which takes the file first.
-SAVERS = _any_of("""
+SAVERS = AnyOf("""
     torch.save json.dump pickle.dump yaml.*dump toml.dump joblib.dump omegaconf.OmegaConf.save
     safetensors.*.save_file torchvision.utils.save_image
 """)
-PATH_FIRST_SAVERS = _any_of("numpy.save numpy.savez numpy.savez_compressed numpy.savetxt")
-MOVERS = _any_of("os.replace os.rename os.symlink shutil.copy* shutil.move")
-COMMAND_LINE_READERS = _any_of("""
+PATH_FIRST_SAVERS = AnyOf("numpy.save numpy.savez numpy.savez_compressed numpy.savetxt")
+MOVERS = AnyOf("os.replace os.rename os.symlink shutil.copy* shutil.move")
+COMMAND_LINE_READERS = AnyOf("""
     omegaconf.OmegaConf.from_cli hydra.compose click.get_current_context
     tyro.cli simple_parsing.parse draccus.parse docopt.docopt
 """)
-REFLECTION = _any_of("""
+REFLECTION = AnyOf("""
     locals sys._getframe sys._current_frames inspect.currentframe inspect.stack
     inspect.getclosurevars inspect.getargvalues inspect.getmembers inspect.getmodule gc.get_*
 """)
-READERS_OF_THE_ENVIRONMENT = _any_of("os.path.expandvars os.system os.popen subprocess.*")
-EVALUATION = _any_of("eval exec runpy.* importlib.util.* importlib.reload")
-LOADING_BY_NAME = _any_of("""
+READERS_OF_THE_ENVIRONMENT = AnyOf("os.path.expandvars os.system os.popen subprocess.*")
+EVALUATION = AnyOf("eval exec runpy.* importlib.util.* importlib.reload")
+LOADING_BY_NAME = AnyOf("""
     __import__ importlib.import_module hydra.utils.* pydoc.locate pkgutil.* *.LightningCLI
 """)

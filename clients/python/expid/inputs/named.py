@@ -219,7 +219,10 @@ class Named:
     def _find(self, text: str, bases: Iterable[str]) -> None:
         if text.startswith("$") and text[1:].partition("/")[0] in SCRATCH_SPACES:
             text = os.path.expandvars(text)
+        is_name = "/" not in text and text.strip(".")
         for base in dict.fromkeys(bases):
+            if is_name and text not in self._listings[base]:
+                continue  # Nearly every string of a program ends here.
             exact = list(existing_paths(text, [base], self._listings))
             for path in (*exact, *self._with_any_suffix(text, base)):
                 if path not in self.found and self._may_count(path, path in exact):

@@ -1,20 +1,30 @@
 """What is known of Python's library and of installed packages. A missing name costs a miss."""
 
+import functools
 import re
+from collections.abc import Callable
 
 
 def set_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def any_of(text: str) -> re.Pattern[str]:
+class AnyOf:
     """Dotted names, in which `*` stands for anything. A method of an unknown object is `.name`."""
-    return re.compile("|".join(re.escape(word).replace(r"\*", ".*") for word in text.split()))
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @functools.cached_property
+    def fullmatch(self) -> Callable[[str], object]:
+        """Compiled at its first use, since a launch whose check is remembered uses none."""
+        words = (re.escape(word).replace(r"\*", ".*") for word in self._text.split())
+        return re.compile("|".join(words)).fullmatch
 
 
 TRACKERS = set_of("wandb mlflow comet_ml neptune clearml aim")
 # What a tracker's package offers for sending. Anything else in it may fetch.
-SENDING = any_of("""
+SENDING = AnyOf("""
     init login setup finish log* set_* save watch unwatch alert define_metric start_run end_run
     active_run autolog create_experiment update get_artifact_uri get_tracking_uri generate_id
     Image Table Video Audio Html Histogram Artifact Settings Experiment Run init_run get_url
@@ -22,7 +32,7 @@ SENDING = any_of("""
 """)
 FETCHING_METHODS = set_of("use_artifact use_model")
 
-LOGGING = any_of("""
+LOGGING = AnyOf("""
     logging.* loguru.* structlog.* warnings.* pprint.pp pprint.pprint rich.* tqdm.*write
     sys.stderr.write *tensorboard* *.loggers.* *Error Exception SystemExit setproctitle.*
     .debug .info .warning .error .exception .critical .log .log_* .add_scalar* .add_text
@@ -31,44 +41,44 @@ LOGGING = any_of("""
     .mkdir
 """)
 # These take nothing from their arguments either, but it matters whether they are called.
-ACTING = any_of("sys.exit exit .add_argument os.remove os.unlink shutil.rmtree .touch .unlink")
-PRINTING = any_of("print sys.stdout.write click.echo typer.echo")
+ACTING = AnyOf("sys.exit exit .add_argument os.remove os.unlink shutil.rmtree .touch .unlink")
+PRINTING = AnyOf("print sys.stdout.write click.echo typer.echo")
 OUTPUT_KEYWORDS = set_of("""
     output_dir log_dir logging_dir save_dir project_dir default_root_dir dirpath run_name desc
 """)
 # The number is that of the argument which is the path. The others are saved.
 SAVING = (
-    (any_of("torch.save *.dump *.safe_dump *.save_file *OmegaConf.save *.save_image"), 1),
-    (any_of("shutil.copy* shutil.move os.replace os.rename os.symlink"), 1),
-    (any_of("numpy.save* .save .save_* .to_csv .to_json .to_parquet"), 0),
-    (any_of(".write .write_text .write_bytes .writelines .writerow .writerows"), -1),
+    (AnyOf("torch.save *.dump *.safe_dump *.save_file *OmegaConf.save *.save_image"), 1),
+    (AnyOf("shutil.copy* shutil.move os.replace os.rename os.symlink"), 1),
+    (AnyOf("numpy.save* .save .save_* .to_csv .to_json .to_parquet"), 0),
+    (AnyOf(".write .write_text .write_bytes .writelines .writerow .writerows"), -1),
 )
-OPENING = any_of("""
+OPENING = AnyOf("""
     open io.open gzip.open bz2.open lzma.open tarfile.open zipfile.ZipFile sqlite3.connect os.open
     os.path.exists os.path.is* os.listdir os.chdir os.stat os.access os.path.get* fileinput.input
     sys.path.* site.addsitedir .open .read .read_text .read_bytes .exists .is_* .stat .load*
     .from_pretrained
 """)
-LISTING = any_of("glob.*glob os.walk os.scandir .glob .rglob .iterdir")
-JOINING = any_of("os.path.join pathlib.*Path .joinpath")
-KEEPING = any_of("""
+LISTING = AnyOf("glob.*glob os.walk os.scandir .glob .rglob .iterdir")
+JOINING = AnyOf("os.path.join pathlib.*Path .joinpath")
+KEEPING = AnyOf("""
     os.fspath os.path.abspath os.path.realpath os.path.expanduser os.path.normpath copy.*copy
     vars dict dataclasses.asdict types.SimpleNamespace argparse.Namespace *OmegaConf.merge
     *OmegaConf.to_container *OmegaConf.create .resolve .absolute .expanduser .as_posix .copy
     .strip .rstrip .decode .communicate
 """)
-SHOWING = any_of("""
+SHOWING = AnyOf("""
     str repr format json.dumps yaml.*dump *OmegaConf.to_yaml pprint.pformat .format .join
 """)
 # These keep the items of a collection, and would take a text apart.
-COLLECTING = any_of("sorted list tuple set reversed enumerate zip next iter max min tqdm*")
+COLLECTING = AnyOf("sorted list tuple set reversed enumerate zip next iter max min tqdm*")
 GROWING = set_of("append extend add insert update setdefault")
 VIEWING = set_of("items values to_dict as_dict dict model_dump _asdict")
-PARSING = any_of("json.load* yaml.*load toml*.load* *OmegaConf.load")
-RUNNING = any_of("subprocess.* os.system os.popen os.exec*")
-FETCHING = any_of("urllib.request.urlopen requests.* httpx.*")
-LOOKING_UP = any_of("os.getenv os.environ.get getattr")
-CALLED_UNNAMED = any_of("forward __call__ __getitem__ __iter__ __next__ __len__ *_step")
+PARSING = AnyOf("json.load* yaml.*load toml*.load* *OmegaConf.load")
+RUNNING = AnyOf("subprocess.* os.system os.popen os.exec*")
+FETCHING = AnyOf("urllib.request.urlopen requests.* httpx.*")
+LOOKING_UP = AnyOf("os.getenv os.environ.get getattr")
+CALLED_UNNAMED = AnyOf("forward __call__ __getitem__ __iter__ __next__ __len__ *_step")
 # These packages and their commands only open the paths that they are given, and only log names.
 FRAMEWORKS = set_of("""
     torch torchvision torchaudio torchrun transformers trl peft accelerate deepspeed datasets timm
@@ -77,7 +87,7 @@ FRAMEWORKS = set_of("""
     joblib h5py PIL cv2 webdataset hydra omegaconf pydantic dacite attrs easydict munch box addict
     sklearn ml_collections yacs yaml ruamel toml
 """)
-LOCATING = any_of("os.getcwd pathlib.Path.cwd inspect.get*file *.get_original_cwd")
+LOCATING = AnyOf("os.getcwd pathlib.Path.cwd inspect.get*file *.get_original_cwd")
 # Source that matches uses these labels, though it does not spell them.
 UNSPELLED = {
     r"fromtimestamp\(|\.timestamp\(\)|astimezone\(|mktime\(|localtime\([^)]": "env:TZ",
@@ -90,8 +100,8 @@ UNSPELLED = {
     r"mkdir (?!-p).*(&&|\|\|) *(break|continue)|(if|while|until)[ !]+mkdir (?!-p)": "claim",
     r"except FileExistsError:\s*(continue|return|\w+ = )": "claim",
 }
-FAILING = any_of("int float .index .group* .relative_to *.strptime")
+FAILING = AnyOf("int float .index .group* .relative_to *.strptime")
 # These do nothing with their arguments but to compute a value.
-COMPUTING = any_of(
+COMPUTING = AnyOf(
     "hasattr int float bool round abs sum os.path.* re.* math.* time.* datetime.* hashlib.*"
 )

@@ -359,10 +359,10 @@ void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version
     SCOPE(scope);
     if (version_is_directory(version))
         forget_numbering(ledger, path);
-    for (const char *up = path; up && up[1]; up = path_parent(&scope, up))
-        forget_probe(ledger, name_of(&scope, ledger, "%", up));
     if (path[1])
         ledger_note_entry(ledger, path);
+    for (const char *up = path; up && up[1]; up = path_parent(&scope, up))
+        forget_probe(ledger, name_of(&scope, ledger, "%", up));
 }
 
 /* Code. */

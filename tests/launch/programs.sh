@@ -751,6 +751,7 @@ name=$(get run_name); [ "$name" = a ] && echo 1 || echo 2' && follows 'named b'
 }
 
 job_resources_that_a_package_lists() {
+    ln -s /usr/bin/python3 ../bin # It has the packages that ./dev installs.
     put prompts/__init__.py '' && put prompts/a.txt 1
     py_program 'import pkg_resources
 print(sorted(it for it in pkg_resources.resource_listdir("prompts", "") if it.endswith("txt")))' && follows 'put prompts/b.txt 2'

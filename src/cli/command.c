@@ -123,8 +123,10 @@ static bool parse(struct invocation *call, char **arguments, bool *wants_help, s
 bool command_run(const struct command *command, char **arguments, int *status, struct error *err)
 {
     SCOPE(scope);
-    struct invocation call = {
-        .scope = &scope, .command = command, .given = scope_json(&scope, json_object())};
+    struct invocation call = {.scope = &scope,
+                              .command = command,
+                              .given = scope_json(&scope, json_object()),
+                              .data = scope_json(&scope, json_object())};
     bool wants_help = false;
     if (!parse(&call, arguments, &wants_help, err))
         return error_set(err, ERROR_INPUT, "%s; see 'expid %s --help'", err->message,

@@ -37,7 +37,9 @@ struct invocation {
     size_t operand_count;
     size_t before_dashes; /* how many operands came before any "--" */
     json_t *given;        /* each option's values, by its name; they need not be UTF-8 */
-    int status;           /* the exit status, if the command succeeds */
+    json_t
+        *data;  /* has `gaps` once --data is hashed, if that found any, so that one walk will do */
+    int status; /* the exit status, if the command succeeds */
 };
 
 enum {

@@ -143,6 +143,25 @@ static bool identify(struct scope *scope, const struct scheme *scheme, struct li
     return ok;
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static const char *digest_gaps(struct scope *scope, struct listing *listing)
+{
+    const char **paths = (const char **)listing->gaps.data;
+    const size_t count = listing->gaps.size / sizeof *paths;
+    if (!count)
+        return NULL;
+    qsort(paths, count, sizeof *paths, by_text);
+    struct buffer text = {.scope = listing->scope};
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&text, paths[i], strlen(paths[i]) + 1);
+    const struct id digest = id_of(buffer_bytes(&text));
+    return scope_format(scope, "sha256:%s", id_hex(&digest).text);
+}
+
 static void release_algorithm(void *algorithm)
 {
     EVP_MD_free(algorithm);
@@ -174,6 +193,7 @@ bool content_identify(struct scope *scope, const char *path, const struct conten
         .progress = options->show_progress ? progress_start(&scratch, "hashing") : NULL,
         .root = AT_FDCWD,
         .files.scope = &scratch,
+        .gaps.scope = &scratch,
     };
     if (!listing.algorithm)
         return error_set(err, ERROR_SYSTEM, "OpenSSL does not offer %s", scheme->algorithm);
@@ -181,6 +201,7 @@ bool content_identify(struct scope *scope, const char *path, const struct conten
     *content = (struct content){0};
     if (!identify(scope, scheme, &listing, path, options->unpack, &content->id, err))
         return error_wrap(err, "%s", path);
+    content->gaps = digest_gaps(scope, &listing);
     content->files = listing_count(&listing);
     content->bytes = listing_bytes(&listing);
     return true;

@@ -16,6 +16,8 @@ struct content_options {
 
 struct content {
     const char *id; /* in the scope */
+    const char
+        *gaps; /* a digest of a directory's empty directories, which `id` leaves out, or NULL */
     size_t files;
     uint64_t bytes;
 };

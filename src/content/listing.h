@@ -38,6 +38,7 @@ struct listing {
     struct progress *progress;
     int root;            /* on disk, the directory from which the paths start */
     struct buffer files; /* of struct listed_file, in no order */
+    struct buffer gaps; /* of the paths of the empty directories on disk, as pointers in no order */
 };
 
 static inline struct listed_file listed_file_of(const char *path, const struct stat *status)

@@ -124,6 +124,8 @@ static bool add_entries(struct depth *depth, const struct folder *folder, struct
     errno = folder->failure;
     if (folder->failure)
         return error_errno(err, ERROR_INPUT, "%s", folder_name(folder));
+    if (!paths.size)
+        buffer_append(&depth->listing->gaps, &folder->path, sizeof folder->path);
     for (const char *path = paths.data; path < paths.data + paths.size; path += strlen(path) + 1) {
         if (options->skips && options->skips(path, options->context))
             continue;

@@ -11,12 +11,14 @@
 
 static __typeof__(wait4) *real_wait4;
 
-/* Scripts end their helpers with these signals, and a closed pipe ends a writer. */
+/* A closed pipe ends a writer. A shell that only hands on the status of a child which was stopped
+ * has reported that child already. */
 static enum event_kind kind_of_end(int status)
 {
     const int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
-    if (status == 0 || number == SIGTERM || number == SIGINT || number == SIGHUP ||
-        number == SIGPIPE)
+    if (number == SIGTERM || number == SIGINT || number == SIGHUP)
+        return WIFSIGNALED(status) ? EVENT_HALTED : EVENT_ENDED;
+    if (status == 0 || number == SIGPIPE)
         return EVENT_ENDED;
     return number > 0 && number < NSIG ? EVENT_KILLED : EVENT_FAILED;
 }

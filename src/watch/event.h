@@ -25,6 +25,7 @@ enum event_kind {
     EVENT_COMMIT, /* git looked up a commit or its index, to give the job files from there */
     EVENT_STATE,  /* git read the same, only to tell the job about the repository */
     EVENT_LINK,   /* the job asked where a symbolic link points */
+    EVENT_DENIED, /* a file could not be run, for its mode */
     EVENT_PIPE,   /* a named pipe was opened for reading */
     EVENT_MOVE,   /* the job moved or linked something to this path */
     EVENT_WRITE,  /* the job made, emptied or removed it, so that what is there now is its own */
@@ -33,14 +34,17 @@ enum event_kind {
     EVENT_TOUCH,  /* it wrote within a file, or tried to make a directory that was there */
 
     /* The text of these is the name of a program, without its directory. */
-    EVENT_EXEC,    /* the process is about to become this program */
-    EVENT_SPAWN,   /* it was started as this program, and may have said EVENT_WATCHED already */
-    EVENT_WATCHED, /* the library is in the program, or the attempt to run it failed */
-    EVENT_UNSEEN,  /* the program does work that the library cannot see */
-    EVENT_GPU,     /* it asked the GPUs' driver, and so may know how many there are */
-    EVENT_ENDED,   /* this program has found that the process, its child, has ended */
-    EVENT_FAILED,  /* the same, if it failed */
-    EVENT_KILLED,  /* the same, if it failed by a signal */
+    EVENT_EXEC,      /* the process is about to become this program */
+    EVENT_SPAWN,     /* it was started as this program, and may have said EVENT_WATCHED already */
+    EVENT_WATCHED,   /* the library is in the program, or the attempt to run it failed */
+    EVENT_UNSEEN,    /* the program does work that the library cannot see */
+    EVENT_GPU,       /* it asked the GPUs' driver, and so may know how many there are */
+    EVENT_STOPPED,   /* this program signals the process to stop; if it is negative, that group */
+    EVENT_SIGNALLED, /* the process has caught such a signal, from whomever */
+    EVENT_ENDED,     /* this program has found that the process, its child, has ended */
+    EVENT_HALTED,    /* the same, if it died of a signal that asks it to stop */
+    EVENT_FAILED,    /* the same, if it failed */
+    EVENT_KILLED,    /* the same, if it failed by another signal */
 
     /* The text of these is words, with a blank between them. */
     EVENT_CONNECT,  /* an address, a port, "local" or "remote", and the code that connected */

@@ -189,6 +189,8 @@ static int execute(bool searches, const char *path, char *const *words, char *co
     prepare_to_run(searches, path, variables);
     report_program(EVENT_EXEC, getpid(), path);
     (searches ? real_execvpe : real_execve)(path, words, variables);
+    if (errno == EACCES)
+        report_path(EVENT_DENIED, AT_FDCWD, path);
     report_program(EVENT_WATCHED, getpid(), path);
     return -1;
 }
@@ -253,6 +255,8 @@ EXEC_LIST(execlp, true, false)
         const int failure = REAL(name)(&child, path, actions, attributes, words, variables);       \
         if (!failure)                                                                              \
             report_program(EVENT_SPAWN, child, path);                                              \
+        if (failure == EACCES)                                                                     \
+            report_path(EVENT_DENIED, AT_FDCWD, path);                                             \
         if (!failure && pid)                                                                       \
             *pid = child;                                                                          \
         return failure;                                                                            \

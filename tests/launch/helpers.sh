@@ -25,6 +25,11 @@ fake_srun() {
     chmod +x ../bin/srun
 }
 
+# As the real one, it takes the job out of the watcher's sight.
+blind_srun() {
+    fake_srun && put ../bin/srun $'#!/bin/sh\nLD_PRELOAD= exec "$@"'
+}
+
 commit() {
     git add "${1:-.}" && git -c user.name=a -c user.email=a@example.org commit -qm a
 }

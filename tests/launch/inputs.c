@@ -70,7 +70,7 @@ static const struct edit {
      "put a.x 2", "a.x"},
     {"srun, under git",
      SH("") FAKE("srun", "exec \"$@\"") "put a 1; put b 1; git init -q; git add a job.sh",
-     "launch --code job.sh -- srun bash job.sh", "put b 2; put grid/new.yaml 1; git add grid",
+     "launch --code job.sh -- srun bash job.sh", "put b.log 2; put grid/new.yaml 1; git add grid",
      "put a 2", "a "},
     {"code that is never opened", SH("") "put a 1; put t.py ''",
      "launch --code job.sh --code t.py -- bash job.sh", ":", "put a 2", "a "},

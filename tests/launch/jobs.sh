@@ -288,7 +288,7 @@ job_a_sweep_under_srun() {
 job_a_config_that_git_does_not_know_yet() {
     sh_job 'cat conf/*' && fake_srun && git init -q && git add . && put conf/new.yaml 1
     go() { launch --code job.sh -- srun bash job.sh; }
-    trains && reuses && put conf/new.yaml 2 && misses new.yaml
+    trains && reuses && put conf/new.yaml 2 && misses conf/
 }
 
 job_a_sweep_inside_the_code() {

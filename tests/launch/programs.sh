@@ -1014,3 +1014,120 @@ job_the_file_that_was_copied_last() {
     put ck/a 1 && sleep 0.02 && put ck/b 2
     py_program 'print(max(glob.glob("ck/*"), key=os.path.getctime))' && follows 'cp -p ck/a new && mv new ck/a'
 }
+
+# Work that is cut short, though the command exits with 0.
+
+# stops_from_outside SIGNAL: sends it to the process whose number the job first writes to `pid~`.
+stops_from_outside() {
+    mkfifo pid~ && touch crowded~
+    # shellcheck disable=SC2016
+    timeout 60 sh -c 'kill -s $0 "$(cat pid~)"' "$1" >&- 2>&- &
+}
+
+job_that_saves_when_its_python_is_told_to_stop() {
+    py_program 'import signal, time
+signal.signal(signal.SIGTERM, lambda *_: (print("half"), sys.exit()))
+assert os.system("true") == 0
+if os.path.exists("crowded~"): Path("pid~").write_text(str(os.getpid())); time.sleep(60)
+print("whole")' && stops_from_outside TERM && follows 'rm crowded~'
+}
+
+job_whose_tool_is_stopped_from_outside() {
+    sh_program 'echo 1; if [ -e crowded~ ]; then sleep 60 & echo $! >pid~; wait $! || exit 0; fi; echo 2'
+    stops_from_outside TERM && follows 'rm crowded~'
+}
+
+job_whose_forked_worker_fails() {
+    touch crowded~ && py_program 'import multiprocessing as mp
+def work(): assert not os.path.exists("crowded~"); print("shard")
+worker = mp.get_context("fork").Process(target=work); worker.start(); worker.join(); print(1)'
+    follows 'rm crowded~'
+}
+
+job_that_stops_its_own_workers() {
+    py_job 'import multiprocessing as mp, subprocess
+with mp.get_context("fork").Pool(2) as pool: pool.map(abs, [1, 2])
+helper = subprocess.Popen(["sleep", "60"]); helper.kill(); helper.wait()
+subprocess.run(["false"]); subprocess.run(["timeout", "0.01", "sleep", "60"])' && trains && reuses
+}
+
+job_a_script_that_is_made_executable() {
+    put steps/a $'#!/bin/sh\necho 2'
+    sh_program 'echo 1; steps/a || :' && follows 'chmod +x steps/a'
+}
+
+# What reaches a job by ways that no file of its own spells.
+
+job_a_variable_of_make_s_own_rules() {
+    program Makefile $'all:\n\t@echo $(COMPILE.c)' make -s && follows 'export CPPFLAGS=-DWIDE'
+}
+
+job_a_library_s_number_of_threads() {
+    export PYTHONPATH=$PWD/../site-packages OMP_NUM_THREADS=1
+    put ../site-packages/blas.py $'import os\ndef get_num_threads(): return os.environ["OMP_NUM_THREADS"]'
+    py_program 'import blas; print(blas.get_num_threads())' && follows 'export OMP_NUM_THREADS=2'
+}
+
+job_a_variable_that_conda_s_activation_sets() {
+    mkdir -p ../env/{conda-meta,etc/conda/activate.d} && put ../env/etc/conda/activate.d/a.sh 'export LR=1'
+    put ../env/bin/activate 'for it in "${BASH_SOURCE%/bin/*}"/etc/conda/activate.d/*.sh; do . "$it"; done'
+    sh_program '. ../env/bin/activate; echo "$LR"' && is_ordinary
+    follows 'sed -i s/1/2/ ../env/etc/conda/activate.d/a.sh'
+    follows 'put ../env/etc/conda/activate.d/b.sh "export LR=3"'
+}
+
+job_a_revision_on_a_hub() {
+    serve && export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/huggingface_hub/file_download.py 'import os, urllib.request
+def hf_hub_download(revision):
+    if not os.getenv("HF_HUB_OFFLINE"): urllib.request.urlopen(open("url").read())
+    os.path.exists("../hub/models--a--b/refs/" + revision)'
+    local load='from huggingface_hub.file_download import hf_hub_download as load'
+    py_job "$load; load('a' * 40)" && is_ordinary
+    py_job "$load; load('main')" && trains && misses 'to pin it' && reuses --ignore network:hub
+    HF_HUB_OFFLINE=1 is_ordinary && trains
+}
+
+job_a_class_without_examples_in_a_stage_s_output() {
+    put split.sh 'cd "$EXPID_OUTPUT_DIR"; mkdir cats; echo 1 >cats/1'
+    split() { launch --stage encoded --code split.sh -- bash split.sh; }
+    split && sh_program 'ls "$EXPID_ENCODED_URI"' && trains
+    echo : >>split.sh && split && reuses
+    follows 'echo mkdir ants >>split.sh && split' && reuses
+}
+
+job_a_name_in_the_listing_of_its_own_directory() {
+    named a && py_program 'out = Path(os.environ["EXPID_OUTPUT_DIR"], "parts"); out.mkdir()
+(out / cfg["run_name"]).write_text("1"); print(os.listdir(out))' && follows 'named bb'
+}
+
+job_whose_result_links_to_a_fixed_place() {
+    put a.json '{"lr": 1}' && put b.json '{"lr": 2}'
+    for how in -s -P; do
+        sh_job 'cat "$EXPID_CONFIG" >last.pt; ln '$how' "$PWD/last.pt" "$EXPID_OUTPUT_DIR/model.pt"'
+        trains a.json && reuses a.json && trains b.json && misses '.pt has changed' a.json
+    done
+}
+
+job_a_package_s_variable_under_srun() {
+    blind_srun && export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/trainer.py $'import os\nprint(os.getenv("JITTER"))'
+    sh_program 'srun python3 -m trainer' && follows 'export JITTER=1' && JITTER=2 misses JITTER
+    SLURM_JOB_ID=2 SLURM_ARRAY_TASK_ID=3 SLURM_RESTART_COUNT=1 HOSTNAME=other reuses
+}
+
+job_untracked_data_under_srun() {
+    blind_srun
+    put .gitignore '*.bin' && put shards/a.bin 1 && put b.bin 1
+    sh_program 'srun sh -c "cat s*/*.b?n ?.b?n"' && repository
+    follows 'put b.bin 2' && follows 'put shards/a.bin 2' && follows 'put shards/b.bin 3'
+}
+
+job_that_is_requeued_under_srun_among_its_own_files() {
+    blind_srun && put m.yaml 'epochs: 2'
+    put job.sh 'e=$((${EXPID_CHECKPOINT_EPOCH:-0} + 1)); echo $e >"$EXPID_OUTPUT_DIR/$e"
+p=plo h=hist; srun sh -c "mkdir -p ${p}ts; echo $e >>${p}ts/loss.csv; echo $e >>${h}ory.csv"
+expid checkpoint --epoch $e --uri "$EXPID_OUTPUT_DIR/$e"; [ $e = 2 ]' && repository
+    go() { launch --code job.sh m.yaml -- bash job.sh >>task.txt 2>&1 || :; cat task.txt; : >task.txt; }
+    trains && says resume && reuses
+}

@@ -152,7 +152,7 @@ static bool digest_now(struct equating *it, const char *name, const char **diges
     else if (!check_stage(&checker, stage.data, 0, &next, err))
         return false;
     else if (member_get(next, "output"))
-        *digest = check_output_digest(it->scope, member_get(next, "output"));
+        *digest = check_output_digest(it->scope, member_get(next, "output"), &(const char *){0});
     else
         *digest = INPUT_ABSENT;
     return *digest || error_set(err, ERROR_INPUT,

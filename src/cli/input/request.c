@@ -91,6 +91,7 @@ static bool read_content_id(const struct invocation *call, const char **id, stru
                           &content, err))
         return error_wrap(err, "--data");
     *id = content.id;
+    json_object_set_new(call->data, "gaps", json_pack("s?", content.gaps));
     return true;
 }
 

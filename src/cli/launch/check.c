@@ -52,34 +52,37 @@ static const char *recall_recipe(struct scope *scope, const struct project *proj
                                                                                  : NULL;
 }
 
-const char *check_output_digest(struct scope *scope, const json_t *output)
+const char *check_output_digest(struct scope *scope, const json_t *output, const char **gaps)
 {
     struct content content;
     struct error ignored;
     const char *uri = member_text(output, "uri");
+    *gaps = INPUT_ABSENT;
     /* What was made from an output stays done when the output has been deleted. */
     if (!location_is_local(uri) || location_is_gone(uri))
         return member_text(output, member_text(output, "digest") ? "digest" : "id");
-    return content_identify(scope, uri, &(struct content_options){.show_progress = true}, &content,
-                            &ignored)
-               ? content.id
-               : NULL;
+    if (!content_identify(scope, uri, &(struct content_options){.show_progress = true}, &content,
+                          &ignored))
+        return NULL;
+    *gaps = content.gaps ? content.gaps : INPUT_ABSENT;
+    return content.id;
 }
 
 static bool ask_stage(struct asking asking, const char *stage, double wait, json_t **next,
                       struct error *err);
 
 static bool digest_output(struct asking asking, const char *stage, const char **digest,
-                          struct error *err)
+                          const char **gaps, struct error *err)
 {
     json_t *next;
-    *digest = NULL;
+    *digest = *gaps = NULL;
     if (asking.depth >= DEEPEST_STAGE)
         return true;
     if (!ask_stage(asking, stage, 0, &next, err))
         return err->code == ERROR_NOT_FOUND || err->code == ERROR_INPUT;
+    *gaps = INPUT_ABSENT;
     *digest = reply_says(next, "action", "done")
-                  ? check_output_digest(asking.checker->scope, member_get(next, "output"))
+                  ? check_output_digest(asking.checker->scope, member_get(next, "output"), gaps)
                   : INPUT_ABSENT;
     return true;
 }
@@ -104,7 +107,7 @@ static bool is_foreign(json_t *inputs)
 static void blank_what_a_consumer_cannot_tell(json_t *inputs)
 {
     const char *pattern = is_foreign(inputs)
-                              ? "!(output:*|recipe:*)"
+                              ? "!(output:*|gaps:*|recipe:*)"
                               : "@(config|cwd|data|descriptor|env|field|float|given|int|keys|"
                                 "machine|named|size|stdin|unmade|variables):*";
     const char *name;
@@ -124,14 +127,22 @@ static bool add_digests(struct asking asking, const json_t *reply, json_t *input
     const size_t before = json_object_size(inputs);
     size_t index;
     json_array_foreach (member_get(next ? next : reply, "check"), index, item) {
-        const char *name = json_string_value(item), *digest = NULL;
+        const char *name = json_string_value(item), *digest = NULL, *gaps;
         struct bytes rest = bytes_of(name);
-        if (bytes_skip(&rest, "recipe:"))
+        if (bytes_skip(&rest, "recipe:")) {
             digest = recall_recipe(checker->scope, checker->project, rest.data);
-        else if (!bytes_skip(&rest, "output:"))
+        } else if (bytes_skip(&rest, "output:") || bytes_skip(&rest, "gaps:")) {
+            /* One walk gives both. */
+            if (json_object_get(inputs, name))
+                continue;
+            if (!digest_output(asking, rest.data, &digest, &gaps, err))
+                return false;
+            json_object_update_missing_new(inputs, json_pack("{s+:s?, s+:s?}", "output:", rest.data,
+                                                             digest, "gaps:", rest.data, gaps));
+            continue;
+        } else {
             json_array_append(local, (json_t *)item);
-        else if (!digest_output(asking, rest.data, &digest, err))
-            return false;
+        }
         json_object_set_new(inputs, name, json_pack("s?", digest));
     }
     inputs_digest_all(checker->project, local, inputs);

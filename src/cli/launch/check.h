@@ -39,8 +39,9 @@ void check_pause(double wait);
 bool check_stage(const struct checker *checker, const char *stage, double wait, json_t **next,
                  struct error *err);
 
-/* The digest of the input output:STAGE, given the output that serves. NULL if it is unreadable. */
-const char *check_output_digest(struct scope *scope, const json_t *output);
+/* The digest of the input output:STAGE, given the output that serves. NULL if it is unreadable.
+ * `gaps` is that of gaps:STAGE, for its empty directories. */
+const char *check_output_digest(struct scope *scope, const json_t *output, const char **gaps);
 
 /* Remembers how this project last launched a stage, so that its consumers find the same output. */
 void check_remember_recipe(const struct project *project, const char *stage, const char *recipe);

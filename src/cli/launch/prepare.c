@@ -359,6 +359,7 @@ bool launch_prepare(struct launch *launch, struct error *err)
         !find_profile(launch, err) ||
         !words_counted(scope, launch->profile, launch->words, &command, err))
         return false;
+    launch->project.data_gaps = member_text(launch->call->data, "gaps");
     mask_labels(launch);
     take_vouched_hosts(launch);
     plan_watching(launch);

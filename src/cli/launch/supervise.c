@@ -3,6 +3,7 @@
  * the time that it takes to digest large inputs and outputs after the job has ended.
  */
 #include "cli/launch/launch.h"
+#include "cli/launch/links.h"
 #include "cli/launch/location.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
@@ -110,6 +111,7 @@ struct closing {
     struct scope scope;
     const json_t *report;
     const json_t *inputs;
+    json_t *own_inputs; /* those of the directory, should that be the result */
     bool wants_digest;
     struct content content; /* of a stage's directory */
     bool is_digested;
@@ -127,6 +129,10 @@ static void *close_job(void *context)
         closing->report = gather_report(&closing->scope, closing->launch, INFINITY, false);
     }
     closing->inputs = member_get(closing->report, "inputs");
+    closing->own_inputs = scope_json(&closing->scope, json_deep_copy(closing->inputs));
+    if (closing->inputs && closing->launch->job.status == 0)
+        links_add_inputs(&closing->launch->plan, closing->launch->directory,
+                         !closing->launch->stage, closing->own_inputs);
     closing->is_digested =
         closing->wants_digest &&
         content_identify(&closing->scope, closing->launch->directory, &(struct content_options){0},
@@ -154,9 +160,9 @@ static bool record_directory(struct launch *launch, const struct closing *closin
 {
     const json_int_t bytes = location_size(launch->directory);
     json_t *facts =
-        scope_json(launch->scope,
-                   json_pack("{s:s, s:o?, s:O}", "uri", launch->directory, "bytes",
-                             bytes < 0 ? NULL : json_integer(bytes), "inputs", closing->inputs));
+        scope_json(launch->scope, json_pack("{s:s, s:o?, s:O}", "uri", launch->directory, "bytes",
+                                            bytes < 0 ? NULL : json_integer(bytes), "inputs",
+                                            closing->own_inputs));
     if (!facts)
         return error_set(err, ERROR_INPUT, "its path is not UTF-8");
     if (launch->stage && !closing->is_digested) {
@@ -168,9 +174,7 @@ static bool record_directory(struct launch *launch, const struct closing *closin
     step = step ? step : member_text(closing->report, "running");
     if (step) {
         print_note("%s has failed or still runs, so the result will not be reused", step);
-        json_object_set_new(facts, "inputs", json_deep_copy(closing->inputs));
-        json_object_set_new(member_get(facts, "inputs"),
-                            scope_format(launch->scope, "unfinished:%s", step),
+        json_object_set_new(closing->own_inputs, scope_format(launch->scope, "unfinished:%s", step),
                             json_string(INPUT_STREAM));
     }
 

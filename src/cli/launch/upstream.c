@@ -70,11 +70,13 @@ static bool take_output(struct launch *launch, const char *role, const char *sta
                         const json_t *output, bool counts, struct error *err)
 {
     struct scope *scope = launch->scope;
-    const char *uri = member_text(output, "uri"), *digest = check_output_digest(scope, output);
+    const char *uri = member_text(output, "uri"), *gaps;
+    const char *digest = check_output_digest(scope, output, &gaps);
     if (!digest)
         return !counts ||
                error_set(err, ERROR_INPUT, "cannot read %s, the output of the stage %s", uri, role);
-    json_t *input = scope_json(scope, json_pack("{s+:s}", "output:", stage, digest));
+    json_t *input = scope_json(
+        scope, json_pack("{s+:s, s+:s}", "output:", stage, digest, "gaps:", stage, gaps));
     json_object_set(launch->locations, role, member_get(output, "uri"));
     if (location_is_local(uri))
         json_object_set_nocheck(launch->plan.outputs, path_resolve(scope, "/", uri), input);

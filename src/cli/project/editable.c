@@ -39,9 +39,8 @@ const char *editable_find(struct scope *scope, const struct project *project, co
                : NULL;
 }
 
-const char *editable_digest(struct scope *scope, const struct project *project, const char *name)
+const char *editable_digest(struct scope *scope, const struct project *project, const char *path)
 {
-    const char *path = editable_find(scope, project, name);
     if (!path)
         return NULL;
     struct buffer portable = {.scope = scope};

@@ -16,5 +16,6 @@ bool editable_leads_to(const char *path, const json_t *code);
 /* The path of the pointer of that name that the command's Python has, or NULL. */
 const char *editable_find(struct scope *scope, const struct project *project, const char *name);
 
-/* Its digest, or NULL. That is the same for all who have installed their own checkout. */
-const char *editable_digest(struct scope *scope, const struct project *project, const char *name);
+/* The digest of what that gives, or NULL for NULL. It is the same for all who have installed their
+ * own checkout. */
+const char *editable_digest(struct scope *scope, const struct project *project, const char *path);

@@ -274,12 +274,14 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return wording_spelling_digest(project, rest.data);
     if (bytes_skip(&rest, "key:"))
         return wording_key_digest(project, rest.data);
+    if (bytes_are(rest, "empty:"))
+        return project->data_gaps ? project->data_gaps : INPUT_ABSENT;
     if (bytes_skip(&rest, "empty:"))
         return oddities_digest(scope, project, EMPTY_DIRECTORIES, rest.data);
     if (bytes_skip(&rest, "links:"))
         return oddities_digest(scope, project, LINK_TARGETS, rest.data);
     if (bytes_skip(&rest, "editable:"))
-        return editable_digest(scope, project, rest.data);
+        return editable_digest(scope, project, editable_find(scope, project, rest.data));
     if (bytes_skip(&rest, "network:"))
         return json_object_get(project->vouched, rest.data) ? INPUT_STREAM : NULL;
     if (bytes_skip(&rest, "unmade:"))

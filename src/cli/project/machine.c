@@ -19,6 +19,8 @@
          "accelerate.commands.launch|tune +run")
 /* Any mention of the list but one that sets it. */
 #define READS_GPUS "_VISIBLE_DEVICES([^]\"'=]|[\"'][^]]|[\"']] *[^ =]|[\"']] *==)"
+#define COUNTS_THREADS                                                                             \
+    "([Tt]hreads|thread_?(count|pool_(size|info))|(pa|pyarrow)\\.cpu_count) *\\(\\)"
 #define COUNT_OPTION "--(nproc[-_]per[-_]node|num[-_]processes|num[-_]gpus)[= ]+[\"']?"
 
 static size_t count_gpus(void)
@@ -62,6 +64,12 @@ void machine_add_for_source(const char *text, json_t *names)
         json_array_append_new(names, json_string("machine:cpus"));
     if (strstr(text, "sched_getaffinity(") || strstr(text, "process_cpu_count("))
         json_array_append_new(names, json_string("machine:nproc"));
+    /* A library takes its number of threads from variables that otherwise never count. */
+    if ((strcasestr(text, "thread") || strstr(text, "cpu_count(")) &&
+        script_matches(text, COUNTS_THREADS)) {
+        json_array_append_new(names, json_string("machine:nproc"));
+        json_array_append_new(names, json_string("machine:threads"));
+    }
     /* Each task of srun may be a launch of its own, with its rank for a fold or a seed. */
     if (strstr(text, "SLURM_PROCID"))
         json_array_append_new(names, json_string("machine:SLURM_PROCID"));
@@ -158,6 +166,10 @@ const char *machine_digest(struct scope *scope, const struct project *project, c
                             locale_of(scope, "LC_COLLATE"));
     if (strcmp(part, "settings") == 0)
         return variables_digest_library_settings(scope, project);
+    if (strcmp(part, "variables") == 0)
+        return variables_digest_names(scope, project);
+    if (strcmp(part, "threads") == 0)
+        return variables_digest_matching(scope, "@(*_THREADS|OMP_THREAD_LIMIT)");
     if (strcmp(part, "directory") == 0)
         return inputs_text_digest(scope,
                                   bytes_of(scope_format(scope, "%s/%s", basename(project->root),

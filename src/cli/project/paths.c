@@ -89,12 +89,14 @@ bool path_is_client(const char *directory)
            path_is_file(path_join(&scope, directory, "inputs/watcher.py"));
 }
 
-static bool is_on_search_path(const char *directory)
+json_t *path_list(struct scope *scope, const char *variable, const char *base)
 {
-    SCOPE(scope);
-    const char *search_path = getenv("PATH");
-    return search_path && strstr(scope_format(&scope, ":%s:", search_path),
-                                 scope_format(&scope, ":%s:", directory));
+    json_t *directories = scope_json(scope, json_object());
+    const char *value = getenv(variable);
+    char *rest = scope_text(scope, bytes_of(value ? value : ""));
+    for (const char *entry; (entry = strsep(&rest, ":"));)
+        path_set_add(directories, path_absolute(scope, base, entry));
+    return directories;
 }
 
 static bool has_libraries(const char *prefix)
@@ -119,7 +121,7 @@ bool path_is_installation(const char *directory)
            !(home && path_is_within(home, prefix)) && path_is_directory(programs) &&
            (path_is_directory(path_join(&scope, prefix, "lib")) ||
             path_is_directory(path_join(&scope, prefix, "lib64"))) &&
-           (is_on_search_path(programs) || has_libraries(prefix));
+           (json_object_get(path_list(&scope, "PATH", "/"), programs) || has_libraries(prefix));
 }
 
 uint64_t path_version(const char *path)

@@ -25,6 +25,9 @@ bool path_is_within(const char *path, const char *directory);
 /* The key of `directories` that is `path` or the nearest one above it, or NULL. */
 const char *path_find_above(const json_t *directories, const char *path);
 
+/* The set of the directories in a variable such as PATH. Relative ones are taken from `base`. */
+json_t *path_list(struct scope *scope, const char *variable, const char *base);
+
 bool path_is_directory(const char *path);
 bool path_is_file(const char *path);
 

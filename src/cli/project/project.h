@@ -22,6 +22,7 @@ struct project {
     json_t *config;          /* FILE, as it is written */
     const char *config_name; /* its path, named as an input is */
     const char *data_name;   /* the same for --data */
+    const char *data_gaps;   /* the digest of the empty directories in that, if it has any */
     json_t *corpus;          /* the file of --corpus, as it is written */
     json_t *vouched;         /* the set of hosts that --ignore network:HOST gives */
 };

@@ -76,6 +76,12 @@ const char *variables_digest_matching(struct scope *scope, const char *pattern)
     return digest_of_set(scope, names);
 }
 
+/* Whether users give this name of the system's to settings of their own. */
+static bool has_namesake(const char *name)
+{
+    return name_matches(name, "@(TMP|TEMP|SCRATCH|RANK)");
+}
+
 const char *variables_digest_settings(struct scope *scope, const struct project *project,
                                       const char *path)
 {
@@ -92,8 +98,8 @@ const char *variables_digest_settings(struct scope *scope, const struct project 
         const char *name =
             scope_text(&scratch, (struct bytes){setting.data, strcspn(setting.data, "= ")});
         /* No scheduler or launcher writes this file, so these are the user's own choice. */
-        const bool is_chosen = name_matches(name, "@(TMP|TEMP|SCRATCH|RANK)") ||
-                               name_matches(setting.data, "*_VISIBLE_DEVICES=*,*");
+        const bool is_chosen =
+            has_namesake(name) || name_matches(setting.data, "*_VISIBLE_DEVICES=*,*");
         if (setting.size && *name != '#' &&
             (is_chosen || !(project_lists(project, "variables", name) ||
                             project_lists(project, "session_variables", name))))
@@ -151,9 +157,10 @@ const char *variables_digest_for_libraries(struct scope *scope, const struct pro
 static bool is_namesake(const char *name)
 {
     const char *value = getenv(name);
-    if (value && name_matches(name, "@(TMP|TEMP|SCRATCH)"))
-        return !strchr(value, '/');
-    return value && strcmp(name, "RANK") == 0 && !getenv("WORLD_SIZE") && !getenv("LOCAL_RANK");
+    if (!value || !has_namesake(name))
+        return false;
+    return strcmp(name, "RANK") == 0 ? !getenv("WORLD_SIZE") && !getenv("LOCAL_RANK")
+                                     : !strchr(value, '/');
 }
 
 bool variables_is_exempt(const struct project *project, const char *name)
@@ -169,6 +176,25 @@ bool variables_may_be_setting(const struct project *project, const char *name)
            !project_lists(project, "session_variables", name) &&
            !project_lists(project, "library_settings", name) &&
            !project_lists(project, "tool_variables", name);
+}
+
+json_t *variables_list_settings(struct scope *scope, const struct project *project)
+{
+    json_t *names = all_names(scope), *unused;
+    const char *name;
+    void *spare;
+    /* A task keeps its results when it moves in its array, unless the code asks for its place. */
+    json_object_foreach_safe (names, spare, name, unused)
+        if (!variables_may_be_setting(project, name) ||
+            name_matches(name, "@(@(SLURM|SBATCH|SALLOC|PBS|PRTE_MCA)_*|ENVIRONMENT)"))
+            json_object_del(names, name);
+    return names;
+}
+
+const char *variables_digest_names(struct scope *scope, const struct project *project)
+{
+    const char *text = scope_dump(scope, variables_list_settings(scope, project), JSON_SORT_KEYS);
+    return text ? inputs_text_digest(scope, bytes_of(text)) : NULL;
 }
 
 static bool is_program(struct bytes text)

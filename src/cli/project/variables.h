@@ -43,6 +43,12 @@ bool variables_is_exempt(const struct project *project, const char *name);
 /* Whether a variable that installed software asks for counts by its own name. */
 bool variables_may_be_setting(const struct project *project, const char *name);
 
+/* The set of those that are set, and that a job which cannot be seen may take a setting from. */
+json_t *variables_list_settings(struct scope *scope, const struct project *project);
+
+/* The digest of machine:variables, which is of their names alone. */
+const char *variables_digest_names(struct scope *scope, const struct project *project);
+
 /* Whether a file of this name in a home directory is one that a shell reads as it starts. */
 bool variables_is_startup_file(const char *name);
 

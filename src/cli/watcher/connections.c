@@ -3,10 +3,15 @@
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
 #include "config/members.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>
+
+enum {
+    COMMIT_DIGITS = 40
+};
 
 void connections_open(struct scope *scope, struct connections *connections)
 {
@@ -70,6 +75,14 @@ static void note_connection(struct connections *connections, const struct watch_
     const char *port = strsep(&rest, " "), *side = strsep(&rest, " ");
     const char *name = member_text(connections->names, address);
     const char *host = print_safe(&scope, bytes_of(name ? name : address));
+    if (rest && strstr(rest, " huggingface_hub.") &&
+        !json_object_get(plan->project->vouched, host)) {
+        connections->has_reached_hub = true;
+        connections->has_asked_hub |=
+            name_matches(rest, "* "
+                               "huggingface_hub.+([a-z_.]):@(get_hf_file_metadata|+([a-z])_info|"
+                               "list_repo_+([a-z]))?( *)");
+    }
     if (!side || has_safe_caller(plan->project, rest) || url_leads_to(plan->service, host, port) ||
         url_leads_to(plan->service, address, port) ||
         json_object_get(plan->project->vouched, host) ||
@@ -97,6 +110,14 @@ void connections_note(struct connections *connections, const struct watch_plan *
         json_object_set_new_nocheck(connections->names, first, json_string_nocheck(rest));
 }
 
+void connections_note_file(struct connections *connections, const char *path)
+{
+    const char *name = strstr(path, "/refs/") ? basename(path) : NULL;
+    connections->has_used_branch |= name &&
+                                    name_matches(path, "*/@(models|datasets|spaces)--*/refs/*") &&
+                                    strspn(name, "0123456789abcdef") != COMMIT_DIGITS;
+}
+
 static void add_host(const char *host, json_t *inputs)
 {
     SCOPE(scope);
@@ -104,11 +125,33 @@ static void add_host(const char *host, json_t *inputs)
                         json_string(INPUT_STREAM));
 }
 
-void connections_add_inputs(const struct connections *connections, bool uses_replies,
-                            json_t *inputs)
+/* The files that a hub gave count, but the next launch may find that a branch has moved on. A
+ * download into a directory of the job's own notes no branch, so there the job must spell a commit.
+ */
+static void add_hub(const struct connections *connections, const struct watch_plan *plan,
+                    json_t *inputs)
+{
+    SCOPE(scope);
+    static const char *const switches[] = {"env:HF_HUB_OFFLINE", "env:TRANSFORMERS_OFFLINE"};
+    const bool is_unpinned =
+        (connections->has_reached_hub && connections->has_used_branch) ||
+        (connections->has_asked_hub &&
+         !script_matches(plan->spelling.data, "(^|[^[:xdigit:]])[0-9a-f]{40}([^[:xdigit:]]|$)"));
+    if (json_object_get(plan->project->vouched, "hub"))
+        return;
+    if (is_unpinned)
+        add_host("hub", inputs);
+    for (size_t i = 0; connections->has_used_branch && i < ARRAY_LEN(switches); i++)
+        json_object_set_new(inputs, switches[i],
+                            json_string(inputs_digest(&scope, plan->project, switches[i])));
+}
+
+void connections_add_inputs(const struct connections *connections, const struct watch_plan *plan,
+                            bool uses_replies, json_t *inputs)
 {
     const char *key;
     const json_t *value;
+    add_hub(connections, plan, inputs);
     json_object_foreach (connections->hosts, key, value)
         add_host(key, inputs);
     json_object_foreach (uses_replies ? connections->listeners : NULL, key, value)

@@ -14,6 +14,9 @@ struct connections {
     json_t *hosts;     /* the set of other machines that count */
     json_t *listeners; /* the set of trackers and chat rooms that the job's own code has called */
     json_t *local;     /* by port, the host of each connection within this machine that may count */
+    bool has_reached_hub; /* through huggingface_hub */
+    bool has_asked_hub;   /* what a repository holds */
+    bool has_used_branch; /* it has looked up a branch or a tag in the hub's cache */
 };
 
 void connections_open(struct scope *scope, struct connections *connections);
@@ -22,7 +25,10 @@ void connections_open(struct scope *scope, struct connections *connections);
 void connections_note(struct connections *connections, const struct watch_plan *plan,
                       enum event_kind kind, const char *text);
 
+/* Takes the path of any file that the job has used. */
+void connections_note_file(struct connections *connections, const char *path);
+
 /* Adds network:HOST to `inputs` for each host that counts. A tracker's does if the job
  * `uses_replies`. */
-void connections_add_inputs(const struct connections *connections, bool uses_replies,
-                            json_t *inputs);
+void connections_add_inputs(const struct connections *connections, const struct watch_plan *plan,
+                            bool uses_replies, json_t *inputs);

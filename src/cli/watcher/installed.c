@@ -84,6 +84,30 @@ void installed_add_variables(struct ledger *ledger, const char *path)
         add_looked_up(ledger, text);
 }
 
+void installed_add_built_in(struct ledger *ledger, const char *program)
+{
+    /* Those of make's implicit rules, and its own options. */
+    static const char *const of_make[] = {
+        "AR",      "ARFLAGS",   "AS",        "ASFLAGS",     "CC",     "CFLAGS",
+        "CPP",     "CPPFLAGS",  "CXX",       "CXXFLAGS",    "FC",     "FFLAGS",
+        "LDFLAGS", "LDLIBS",    "LFLAGS",    "LOADLIBES",   "YFLAGS", "TARGET_ARCH",
+        "VPATH",   "MAKEFILES", "MAKEFLAGS", "GNUMAKEFLAGS"};
+    SCOPE(scope);
+    for (size_t i = 0; name_matches(program, "?(g)make") && i < ARRAY_LEN(of_make); i++)
+        ledger_add_name(ledger, scope_format(&scope, "env:%s", of_make[i]));
+}
+
+void installed_add_activation(struct ledger *ledger, const struct event *event, const char *path)
+{
+    if (!strstr(path, "/conda") ||
+        !name_matches(path, "*/@(etc/conda/@(activate|env_vars).d?(/*)|conda-meta/state)"))
+        return;
+    /* As text, since they are not the job's code, whose labels and imports are followed. */
+    ledger_add(ledger, event->kind == EVENT_LIST ? EVENT_LIST : EVENT_TEXT, path, event->version);
+    if (event->kind == EVENT_READ)
+        installed_add_variables(ledger, path);
+}
+
 void installed_add_editables(struct ledger *ledger)
 {
     SCOPE(scope);
@@ -97,11 +121,16 @@ void installed_add_editables(struct ledger *ledger)
     }
     json_object_foreach (ledger->pointers, path, unused) {
         name = scope_format(&scope, "editable:%s", basename(path));
-        if (json_object_get(ledger->inputs, name) || !editable_leads_to(path, code))
+        const char *own_name = project_name_of(&scope, project, path);
+        if (json_object_get(ledger->inputs, name) || json_object_get(ledger->inputs, own_name) ||
+            !editable_leads_to(path, code))
             continue;
         /* If the job has found another Python by itself, only that very file can tell. */
         const char *found = editable_find(&scope, project, basename(path));
-        const bool is_ours = found && path_version(found) == path_version(path);
-        ledger_add_name(ledger, is_ours ? name : project_name_of(&scope, project, path));
+        if (found && path_version(found) == path_version(path))
+            json_object_set_new(ledger->inputs, name,
+                                json_string(editable_digest(&scope, project, found)));
+        else
+            ledger_add_name(ledger, own_name);
     }
 }

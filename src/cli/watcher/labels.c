@@ -44,6 +44,7 @@ void labels_open(struct scope *scope, const struct watch_plan *plan, struct labe
                               .at_start = scope_json(scope, json_object()),
                               .names = scope_json(scope, json_object()),
                               .opened = scope_json(scope, json_object()),
+                              .listed = scope_json(scope, json_object()),
                               .repositories = scope_json(scope, json_object()),
                               .reread = scope_json(scope, json_object())};
     const char *key;
@@ -186,6 +187,24 @@ static bool is_in_a_path(const char *label, bool as_word, json_t *inputs)
     return false;
 }
 
+static bool is_in_a_listing(const struct labels *labels, const char *label)
+{
+    const char *name;
+    const json_t *unused;
+    json_object_foreach (labels->listed, name, unused)
+        if (*label && strcasestr(name, label))
+            return true;
+    return false;
+}
+
+/* The same for a file's name without its suffixes. */
+static bool is_stem_in_a_listing(const struct labels *labels, const char *path)
+{
+    SCOPE(scope);
+    const char *name = basename(path);
+    return is_in_a_listing(labels, scope_text(&scope, (struct bytes){name, strcspn(name, ".")}));
+}
+
 static void add_input(const struct project *project, const char *kind, const char *rest,
                       json_t *inputs)
 {
@@ -207,10 +226,13 @@ static void add_fields(const struct labels *labels, json_t *inputs)
     json_object_foreach (labels->names, key, names) {
         /* In place of a field that is not there, the job has opened its default. */
         bool is_opened = json_object_get(labels->opened, key) || json_array_size(names) == 0;
-        json_array_foreach (names, index, name)
+        bool is_listed = false;
+        json_array_foreach (names, index, name) {
             is_opened = is_opened || is_in_a_path(json_string_value(name), false, inputs);
+            is_listed = is_listed || is_in_a_listing(labels, json_string_value(name));
+        }
         const bool counts =
-            json_object_get(values, key) || labels_uses(labels, "field:*") ||
+            is_listed || json_object_get(values, key) || labels_uses(labels, "field:*") ||
             labels_uses(labels, scope_format(&scope, "field:%s", key)) ||
             (is_opened && labels_uses(labels, scope_format(&scope, "path of field:%s", key))) ||
             (json_object_get(labels->reread, key) &&
@@ -249,7 +271,7 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     SCOPE(scope);
     const struct project *project = labels->plan->project;
     const char *config = project->config_name, *data = project->data_name;
-    if (config && (labels_uses(labels, "config") ||
+    if (config && (labels_uses(labels, "config") || is_stem_in_a_listing(labels, config) ||
                    (labels_uses(labels, "path of config") && is_in_a_path(config, true, inputs))))
         add_path(project, "named", config, inputs);
     else if (config && labels_uses(labels, "config directory"))
@@ -266,10 +288,10 @@ static void add_paths(const struct labels *labels, json_t *inputs)
     const bool uses_suffix = labels->plan->data && !path_is_file(labels->plan->data) &&
                              labels_uses(labels, "suffix of data");
     /* A job that finds its data without being told would not follow --data to another place. */
-    if (data &&
-        (uses_status || uses_suffix || labels->has_left_data || labels_uses(labels, "data") ||
-         (labels_uses(labels, "path of data") ? is_in_a_path(data, true, inputs)
-                                              : labels->has_read_data)))
+    if (data && (uses_status || uses_suffix || labels->has_left_data ||
+                 labels_uses(labels, "data") || is_stem_in_a_listing(labels, data) ||
+                 (labels_uses(labels, "path of data") ? is_in_a_path(data, true, inputs)
+                                                      : labels->has_read_data)))
         add_path(project, "data", data, inputs);
     /* Libraries choose how to read a file by its suffix. */
     else if (data && labels->plan->data && path_is_file(labels->plan->data) &&

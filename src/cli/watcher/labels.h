@@ -10,12 +10,13 @@
 struct labels {
     struct scope *scope;
     const struct watch_plan *plan;
-    json_t *at_start;     /* the digests that the directory's name and git's labels had */
-    json_t *question;     /* the last one that was asked */
-    json_t *used;         /* the set that it gave, or NULL if the source could not be read */
-    json_t *names;        /* for each field, an array of the last names in its values */
-    json_t *opened;       /* the set of fields that the path of a file which the job read holds */
-    json_t *reread;       /* the same for the text of a note that the job wrote and read back */
+    json_t *at_start; /* the digests that the directory's name and git's labels had */
+    json_t *question; /* the last one that was asked */
+    json_t *used;     /* the set that it gave, or NULL if the source could not be read */
+    json_t *names;    /* for each field, an array of the last names in its values */
+    json_t *opened;   /* the set of fields that the path of a file which the job read holds */
+    json_t *reread;   /* the same for the text of a note that the job wrote and read back */
+    json_t *listed;   /* the set of names that the job gave to files, and then found in a listing */
     json_t *repositories; /* the version of each file that tells the state of another checkout */
     bool has_reread_line; /* a note of its own as short as a commit or a path */
     bool has_run_git;

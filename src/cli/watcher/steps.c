@@ -12,31 +12,62 @@ void steps_open(struct scope *scope, struct steps *steps)
     *steps = (struct steps){.programs = scope_json(scope, json_object()),
                             .names = scope_json(scope, json_object()),
                             .scripts = scope_json(scope, json_object()),
+                            .stopped = scope_json(scope, json_object()),
                             .failed = scope_json(scope, json_array())};
+}
+
+/* What to call the process if this event shows that its work is cut short, and otherwise NULL. */
+static const char *find_failure(const struct steps *steps, const struct event *event,
+                                const char *process, const char *parent)
+{
+    const char *step = member_text(steps->names, process);
+    const char *script = member_text(steps->scripts, process);
+    const char *program = member_text(steps->programs, process);
+    /* Which processes a group had can no longer be told, so a crash is never put down to that. */
+    const bool is_meant = json_object_get(steps->stopped, process) ||
+                          (steps->has_stopped_group && event->kind < EVENT_FAILED);
+    if (event->kind == EVENT_SIGNALLED)
+        return is_meant ? NULL : step ? step : script;
+    /* Other programs, such as Ray's, kill their workers when they are done with them. */
+    if (event->kind < EVENT_HALTED ||
+        !name_matches(parent,
+                      "@(?(ba|da|k|z)sh|*.@(sh|sbatch|slurm)|make|time?(out)|xargs|python*)"))
+        return NULL;
+    if (event->kind >= EVENT_FAILED && step)
+        return step;
+    if (event->kind == EVENT_KILLED && script)
+        return script;
+    /* The status of a tool or a subshell may be the answer to a question. A forked worker's is not.
+     */
+    if (is_meant || (event->kind == EVENT_FAILED && (program || !name_matches(parent, "python*"))))
+        return NULL;
+    return step ? step : script ? script : program ? program : parent;
 }
 
 void steps_note_program(struct steps *steps, const struct event *event, const char *program)
 {
     SCOPE(scope);
     const char *process = scope_format(&scope, "%d", event->pid);
-    if (event->kind == EVENT_WATCHED) {
+    if (event->kind == EVENT_WATCHED || event->kind == EVENT_EXEC ||
+        (event->kind == EVENT_SPAWN && !json_object_get(steps->programs, process)))
         json_object_set_new(steps->programs, process, json_string_nocheck(program));
+    if (event->kind == EVENT_WATCHED) {
         json_object_del(steps->names, process);
         if (name_matches(program, "@(torchrun|accelerate|deepspeed|srun|mpirun|Rscript|julia)"))
             json_object_set_new(steps->names, process, json_string(program));
     }
-    json_t *step = json_object_get(steps->names, process);
-    if (!step && event->kind == EVENT_KILLED)
-        step = json_object_get(steps->scripts, process);
-    /* Other programs, such as Ray's, kill their workers when they are done with them. */
-    if (event->kind >= EVENT_FAILED && step &&
-        name_matches(program,
-                     "@(?(ba|da|k|z)sh|*.@(sh|sbatch|slurm)|make|time?(out)|xargs|python*)"))
-        json_array_append(steps->failed, step);
+    if (event->kind == EVENT_STOPPED) {
+        path_set_add(steps->stopped, process);
+        steps->has_stopped_group |= event->pid < 0;
+    }
+    const char *failure = find_failure(steps, event, process, program);
+    if (failure)
+        json_array_append_new(steps->failed, json_string(print_safe(&scope, bytes_of(failure))));
     if (event->kind >= EVENT_ENDED) {
         json_object_del(steps->names, process);
         json_object_del(steps->scripts, process);
         json_object_del(steps->programs, process);
+        json_object_del(steps->stopped, process);
     }
 }
 

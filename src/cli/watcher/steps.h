@@ -9,7 +9,9 @@ struct steps {
     json_t *programs; /* by process, the program that it runs */
     json_t *names;    /* by process that runs the job's own code, what to call it */
     json_t *scripts;  /* the same for shell scripts, whose status may be the answer to a question */
-    json_t *failed;   /* an array of such names */
+    json_t *stopped;  /* the set of processes that the job itself has told to stop */
+    bool has_stopped_group;
+    json_t *failed; /* an array of such names */
 };
 
 void steps_open(struct scope *scope, struct steps *steps);

@@ -197,10 +197,9 @@ void survey_take(struct scope *scope, const struct watch_plan *plan, struct surv
         each_entry(plan, plan->project->root, 0, survey, add_files_or_tree);
     json_object_update(survey->files, plan->configs);
 
-    const char *import_path = getenv("PYTHONPATH");
-    char *rest = scope_text(scope, bytes_of(import_path ? import_path : ""));
-    for (const char *entry; (entry = strsep(&rest, ":"));) {
-        const char *directory = path_absolute(scope, plan->project->cwd, entry);
+    json_t *import_path = path_list(scope, "PYTHONPATH", plan->project->cwd), *unused;
+    const char *directory;
+    json_object_foreach (import_path, directory, unused) {
         if (!path_is_within(directory, plan->project->root) &&
             !path_is_within(plan->project->root, directory) &&
             !project_is_software(plan->project, directory) &&
@@ -242,4 +241,11 @@ void survey_add_untracked(const struct watch_plan *plan, struct survey *survey)
     json_object_foreach (paths, path, unused)
         if (!project_lists(plan->project, "not_code", basename(path)))
             add_files_or_tree(plan, path, 0, survey);
+}
+
+json_t *survey_list_untracked(struct scope *scope, const struct project *project)
+{
+    json_t *paths = scope_json(scope, json_object());
+    add_from_git(project, (const char *[3]){"--others", "--directory"}, paths);
+    return paths;
 }

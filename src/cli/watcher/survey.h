@@ -29,6 +29,9 @@ void survey_take(struct scope *scope, const struct watch_plan *plan, struct surv
 /* Adds the files that git neither tracks nor ignores to what survey_take has found. */
 void survey_add_untracked(const struct watch_plan *plan, struct survey *survey);
 
+/* The set of the files and whole directories that git does not track, even if it ignores them. */
+json_t *survey_list_untracked(struct scope *scope, const struct project *project);
+
 /* One that has been written since `time`, other than the result at `uri`. NULL if there is none. */
 const char *survey_find_newer(struct scope *scope, const struct watch_plan *plan, const char *uri,
                               const struct timespec *time);

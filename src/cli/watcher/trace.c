@@ -11,6 +11,7 @@
 #include "cli/watcher/reach.h"
 #include "cli/watcher/trackers.h"
 #include "cli/watcher/unseen.h"
+#include "cli/watcher/untracked.h"
 #include "config/members.h"
 
 #include <stdlib.h>
@@ -38,16 +39,6 @@ static void choose_proofs(struct trace *trace)
             path_set_add(trace->proofs, path_resolve(&trace->scope, "/", path));
 }
 
-/* Shells look for each command in all of these. */
-static void list_search_path(struct trace *trace)
-{
-    const char *search_path = getenv("PATH");
-    char *rest = scope_text(&trace->scope, bytes_of(search_path ? search_path : ""));
-    for (const char *entry; (entry = strsep(&rest, ":"));)
-        path_set_add(trace->search_path,
-                     path_absolute(&trace->scope, trace->plan->project->cwd, entry));
-}
-
 struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
 {
     struct trace *trace = SCOPE_NEW(scope, struct trace);
@@ -55,11 +46,11 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     trace->plan = plan;
     json_t **const tables[] = {&trace->own,         &trace->touched,     &trace->aliases,
                                &trace->directories, &trace->programs,    &trace->proofs,
-                               &trace->search_path, &trace->passed,      &trace->moved,
+                               &trace->filled,      &trace->passed,      &trace->moved,
                                &trace->searched,    &trace->import_path, &trace->trackers};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         *tables[i] = scope_json(scope, json_object());
-    list_search_path(trace);
+    trace->search_path = path_list(scope, "PATH", plan->project->cwd);
     choose_proofs(trace);
     survey_take(scope, plan, &trace->survey);
     ledger_open(scope, plan, &trace->seen);
@@ -147,6 +138,10 @@ static void note_use(struct trace *trace, const struct event *event, const char 
     /* Under another name, a directory that the job has made may be there, with files in it. */
     if (kind == EVENT_LIST && is_own && counted)
         labels_note_read(&trace->labels, path, false);
+    if (kind == EVENT_LIST) {
+        json_object_update(trace->labels.listed, json_object_get(trace->filled, real));
+        json_object_del(trace->filled, real);
+    }
     trace->labels.has_probed_data |= kind == EVENT_PROBE && data && path_is_within(real, data);
     if (kind == EVENT_LIST && data && path_is_within(real, data))
         ledger_add_name(&trace->seen, "empty:");
@@ -196,6 +191,11 @@ static void note_write(struct trace *trace, const struct event *event, const cha
         ledger_note_entry(&trace->seen, real);
         return;
     }
+    SCOPE(scope);
+    const char *directory = real[1] ? path_parent(&scope, real) : real;
+    if (!json_object_get(trace->filled, directory))
+        json_object_set_new_nocheck(trace->filled, directory, json_object());
+    path_set_add(json_object_get(trace->filled, directory), basename(real));
     ledger_note_write(&trace->seen, path, event->version);
     ledger_note_write(&trace->seen, real, event->version);
 }
@@ -296,8 +296,18 @@ static void note_file(struct trace *trace, const struct event *event, const char
     if (event->kind == EVENT_READ && strstr(path, "/bin/") &&
         (!real || !counted_path(trace, path, real)))
         installed_add_variables(&trace->seen, path);
+    if (event->kind <= EVENT_LIST)
+        installed_add_activation(&trace->seen, event, path);
+    connections_note_file(&trace->connections, path);
     if (!real)
         return;
+    if (event->kind == EVENT_DENIED) {
+        if (counted_path(trace, path, real) && !trace_is_settled(trace, EVENT_PROBE, real))
+            ledger_add_name(&trace->seen,
+                            scope_format(&scope, "mode:%s",
+                                         project_name_of(&scope, trace->plan->project, path)));
+        return;
+    }
     const char *up = strstr(text, "/.."), *data = trace->plan->data;
     if (up && data && !path_is_within(real, data))
         trace->labels.has_left_data |= path_is_within(
@@ -368,8 +378,10 @@ static void note_program(struct trace *trace, const struct event *event, const c
     const char *key = scope_format(&scope, "%d %s", event->pid, program);
     trace->labels.has_run_git |= strcmp(program, "git") == 0;
     steps_note_program(&trace->steps, event, program);
-    if (is_harmless(program) || event->kind >= EVENT_ENDED)
+    if (is_harmless(program) || event->kind >= EVENT_STOPPED)
         return;
+    if (event->kind == EVENT_WATCHED)
+        installed_add_built_in(&trace->seen, program);
     if (event->kind == EVENT_UNSEEN && !trace->unseen)
         trace->unseen = print_safe(&trace->scope, bytes_of(program));
     else if (event->kind != EVENT_SPAWN || !json_object_get(trace->programs, key))
@@ -489,8 +501,10 @@ json_t *trace_report(struct trace *trace)
     leftovers_add_sizes(&trace->leftovers, trace->plan->project, labels_uses(labels, "size"),
                         labels_uses(labels, "position"), inputs);
     labels_add_inputs(labels, inputs);
-    connections_add_inputs(&trace->connections, labels_uses(labels, "reply"), inputs);
+    connections_add_inputs(&trace->connections, trace->plan, labels_uses(labels, "reply"), inputs);
     config_use_add_inputs(&trace->config_use, why ? &trace->tracked : &trace->seen, !why, inputs);
+    if (why)
+        untracked_add_inputs(trace, inputs);
     /* The job must still be able to record, though what it records will serve nobody. */
     if (json_object_size(inputs) > MOST_INPUTS) {
         json_decref(inputs);
@@ -498,11 +512,11 @@ json_t *trace_report(struct trace *trace)
                          "the command has too many inputs to record, so its results will not be "
                          "reused; move its data into a directory of its own");
     }
-    return json_pack("{s:o, s:O, s:O?, s:O?, s:s?}", "inputs", inputs, "trackers", trace->trackers,
-                     "failed", json_array_get(trace->steps.failed, 0), "running",
-                     steps_find_running(&trace->steps), "unseen",
-                     why ? scope_format(&scope, "%s, so %s count as inputs", why,
-                                        trace->survey.is_under_git ? "the project's tracked files"
-                                                                   : "all the project's files")
-                         : NULL);
+    return json_pack(
+        "{s:o, s:O, s:O?, s:O?, s:s?}", "inputs", inputs, "trackers", trace->trackers, "failed",
+        json_array_get(trace->steps.failed, 0), "running", steps_find_running(&trace->steps),
+        "unseen",
+        why ? scope_format(
+                  &scope, "%s, so all the project's files and the environment count as inputs", why)
+            : NULL);
 }

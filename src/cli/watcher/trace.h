@@ -4,7 +4,7 @@
  *
  * The library sees nothing of a static program, a container or another machine, and a read that it
  * misses would be a false hit. So its events are trusted only if every program that the job ran has
- * answered, and it saw the job open its code. Otherwise the project's tracked files count too.
+ * answered, and it saw the job open its code. Otherwise all the project's files count too.
  */
 #pragma once
 
@@ -36,6 +36,7 @@ struct trace {
 
     json_t *own;     /* the set of paths whose content is the job's own work */
     json_t *touched; /* the set of those that it has added to */
+    json_t *filled;  /* by directory, the set of names that it has written since it listed that */
     json_t *passed;  /* the set of directories far from the project that it asked about */
     json_t *moved;   /* by directory that it moved there, whether that holds only its own work */
     bool has_moved_others; /* it has moved a directory that it did not make */

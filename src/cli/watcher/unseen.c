@@ -3,6 +3,7 @@
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
+#include "cli/project/variables.h"
 #include "cli/watcher/peers.h"
 #include "cli/watcher/reach.h"
 
@@ -89,6 +90,17 @@ static void add_unseen_listings(struct trace *trace)
             ledger_add(&trace->tracked, EVENT_LIST, path, file_version(&status));
 }
 
+/* Each counts by itself, so that a miss can name it. */
+static void add_environment(struct ledger *ledger)
+{
+    SCOPE(scope);
+    json_t *names = variables_list_settings(&scope, ledger->plan->project), *unused;
+    const char *name;
+    json_object_foreach (names, name, unused)
+        ledger_add_name(ledger, scope_format(&scope, "env:%s", name));
+    ledger_add_name(ledger, "machine:variables");
+}
+
 void unseen_add_tracked(struct trace *trace)
 {
     SCOPE(scope);
@@ -108,6 +120,7 @@ void unseen_add_tracked(struct trace *trace)
     json_object_foreach (trace->plan->fixed, path, unused)
         ledger_add(&trace->tracked, EVENT_READ, path, path_version(path));
     add_unseen_listings(trace);
+    add_environment(&trace->tracked);
     ledger_settle(&trace->tracked);
     add_named_by_tracked(trace);
 }

@@ -70,6 +70,15 @@ def test_past_its_limit_the_whole_command_line_counts(tmp_path, monkeypatch):
     assert (finding.use, list(finding.options)) == ("the program is too large to check", ["argv"])
 
 
+def test_past_its_limit_all_that_it_asks_of_its_surroundings_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(graph, "MOST_STEPS", 10)
+    stamp = "import datetime, time\nprint(time.strftime('%F %H:%M'))\n"
+    assert findings(tmp_path, program(stamp))[0].asked == set()
+    asks = "datetime.date.today()\ntime.localtime()\nvendor.sysconf()\nvendor.mem_get_info()"
+    (finding,) = findings(tmp_path, program(stamp + asks))
+    assert finding.asked == {"date:", "machine:zone", "machine:memory", "machine:cards"}
+
+
 def test_a_program_without_source(tmp_path):
     assert "cannot be read" in flow.check([], tmp_path, ("epochs",)).use
 

@@ -216,3 +216,20 @@ def test_parsed_arguments_may_be_asked_about_the_process(tmp_path):
         train(transformers.Trainer(args=parsed, train_dataset=rows))
     """)
     assert findings(tmp_path, text, trainer="transformers")[0].use is None
+
+
+@pytest.mark.parametrize(
+    ("hook", "counted"),
+    [
+        ("def on_save(self, args, state, control, **rest):\n    model.generate()", "save_steps"),
+        (
+            HOOK + "if state.global_step % args.logging_steps:\n        model.eval()",
+            "logging_steps",
+        ),
+        ("def on_log(self, args, state, control, **rest):\n    print(args.save_steps)", None),
+    ],
+)
+def test_when_to_report_counts_if_a_hook_trains_by_it(hook, counted, tmp_path):
+    (finding,) = findings(tmp_path, transformers(hook), trainer="transformers")
+    names = {it for it in ("save_steps", "logging_steps") if f"field:{it}" in finding.inputs()}
+    assert names == {counted} - {None}

@@ -22,7 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from . import details, history
+from . import askings, details, history
 from .analysis import analyse
 from .cache import recall
 from .options import Options, all_arguments
@@ -46,13 +46,17 @@ class Finding:
     note_end: Callable[[bool], None] = lambda has_succeeded: None
     is_followed: bool = False  # whether `options` are what the source was found to need
     inputs: Callable[[], dict[str, str]] = dict  # what counts on the result, and not in the ID
-    # The inputs that stand for what the training asks of its surroundings. None if not known.
-    asked: set[str] | None = None
+    # The inputs that stand for what the training asks of its surroundings.
+    asked: set[str] = field(default_factory=set)
+    # The lines that ask about a file to no effect on the training. None if that is not known.
+    idle_looks: set[tuple[str, int]] | None = None
 
 
-def _unchecked(use: str | None, config: object) -> Finding:
+def _unchecked(use: str | None, config: object, sources: Iterable[bytes] = ()) -> Finding:
     inputs = details.of_orders(details.key_orders(config, None))
-    return Finding(use, options=all_arguments(), inputs=lambda: inputs)
+    return Finding(
+        use, options=all_arguments(), inputs=lambda: inputs, asked=askings.mentioned(sources)
+    )
 
 
 def check(
@@ -86,7 +90,7 @@ def check(
     terms = (top, trainer, budgets, sorted(values))
     summary = recall(sources, terms, process, lambda: analyse(sources, process, *terms))
     if not summary.demands:
-        return _unchecked(summary.use, config)
+        return _unchecked(summary.use, config, sources.values())
     options = Options(summary, process, values, budgets)
     launch = history.Launch(summary, process, options, stage)
     orders = details.key_orders(config, set(options.demand.iterated_fields))
@@ -95,6 +99,7 @@ def check(
         orders = itertools.chain(orders, *sections)
     inputs = details.of_orders([*options.orders.items(), *orders])
     inputs |= details.of_fields(values, {*cleared_fields} & {*options.demand.computed_fields})
+    inputs |= details.of_settings(values, options.demand.timing_settings)
     inputs |= {} if trainer else details.of_types(values, options.demand.typed_fields, budgets)
     own_files = set(sources)
 
@@ -113,5 +118,6 @@ def check(
         launch.note_end,
         is_followed=True,
         asked=options.demand.asked,
+        idle_looks=options.demand.idle_looks,
         inputs=lambda: inputs | ({"draws:": "changed"} if launch.has_shared_draws() else {}),
     )

@@ -8,9 +8,10 @@ from __future__ import annotations
 import linecache
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..source.uncounted import VARIABLES
+from . import names
 from .boxes import Source
 from .graph import Node, Step
 from .program import Call, Program, Sink, Site
@@ -52,12 +53,12 @@ def _made_of(nodes: list[Node]) -> set[Node]:
 def _asked_by(command: Call) -> Iterator[str]:
     texts = (node.literal for node in _made_of([command.argument(0, "args", "cmd")]))
     words = {word for text in texts if isinstance(text, str) for word in text.split()}
-    names = set(map(os.path.basename, words))
-    if "git" in names and not words <= _WITHOUT_COMMIT:
+    programs = set(map(os.path.basename, words))
+    if "git" in programs and not words <= _WITHOUT_COMMIT:
         yield "machine:commit"
-    if "git" in names and not _OF_THE_TREE.isdisjoint(words):
+    if "git" in programs and not _OF_THE_TREE.isdisjoint(words):
         yield "machine:tree"
-    for name in names:
+    for name in programs:
         yield from _ANSWERS_OF_COMMANDS.get(name, ())
 
 
@@ -100,6 +101,24 @@ def _is_number_among(variable: Source, needed: set[Node]) -> bool:
     return not needed.isdisjoint(numbers)
 
 
+def _reached(
+    sources: list[Node], needed: set[Node], stops: Collection[Step], marking: Collection[Step]
+) -> set[tuple[Node, bool]]:
+    """The needed nodes that they lead to, each with whether by way of a `marking` step."""
+    reached = [(node, False) for node in sources]
+    seen, stops = set(reached), {Step.READ, Step.NAME, *stops}
+    for node, is_marked in reached:
+        steps = [(it, is_marked) for it in node.copies]
+        steps += (
+            (target, is_marked or step in marking)
+            for target, step, _ in node.edges
+            if step not in stops and target in needed
+        )
+        reached += (it for it in dict.fromkeys(steps) if it not in seen)
+        seen.update(steps)
+    return seen
+
+
 def _choices(
     program: Program, sources: list[Node], needed: set[Node], stops: Collection[Step] = ()
 ) -> set[bool]:
@@ -108,17 +127,7 @@ def _choices(
     To decide only whether something is done, such as to exit or to log in, is no such choice. Nor
     is to be part of a path, since what is found there counts for itself.
     """
-    reached = [(node, False) for node in sources]
-    seen, stops = set(reached), {Step.READ, Step.NAME, *stops}
-    for node, is_by_value in reached:
-        steps = [(it, is_by_value) for it in node.copies]
-        steps += (
-            (target, is_by_value or step in (Step.NUMBER, Step.COMPUTE))
-            for target, step, _ in node.edges
-            if step not in stops and target in needed
-        )
-        reached += (it for it in dict.fromkeys(steps) if it not in seen)
-        seen.update(steps)
+    seen = _reached(sources, needed, stops, (Step.NUMBER, Step.COMPUTE))
     tests = {test for test, chosen in program.choices if chosen.things and chosen in needed}
     keys = {key for key, chosen in program.lookups if chosen in needed}
     return {by_value or node in keys for node, by_value in seen if node in tests or node in keys}
@@ -126,18 +135,10 @@ def _choices(
 
 def _is_computed_with(variable: Source, needed: set[Node]) -> bool:
     """Whether a needed number is made of it. One that becomes a text again is a port or a name."""
-    reached = [(node, False) for node in variable.nodes]
-    seen = set(reached)
-    for node, is_number in reached:
-        steps = [(it, is_number) for it in node.copies]
-        for target, step, _ in (it for it in node.edges if it[0] in needed):
-            if is_number and step is Step.TEXT:
-                return False
-            if step not in (Step.READ, Step.NAME, Step.CONTROL, Step.PRESENCE):
-                steps.append((target, is_number or step is Step.NUMBER))
-        reached += (it for it in dict.fromkeys(steps) if it not in seen)
-        seen.update(steps)
-    return any(is_number for _, is_number in seen)
+    seen = _reached(variable.nodes, needed, (Step.CONTROL, Step.PRESENCE), [Step.NUMBER])
+    numbers = [node for node, is_number in seen if is_number]
+    edges = (edge for node in numbers for edge in node.edges)
+    return bool(numbers) and not any(step is Step.TEXT and it in needed for it, step, _ in edges)
 
 
 def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
@@ -166,12 +167,33 @@ def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
 
 def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[str]:
     """The names of the inputs that stand for those answers."""
-    names = {name for name, answer in program.askings if answer in needs.nodes}
-    names.update(
+    asked = {name for name, answer in program.askings if answer in needs.nodes}
+    asked.update(
         name for it in program.commands if it.result in needs.nodes for name in _asked_by(it)
     )
-    names.update(
+    asked.update(
         name for name, answer in program.choosers if _choices(program, [answer], beyond_placement)
     )
-    names.update(_variables(program, beyond_placement))
-    return names | ({"date:"} if _selects_by_date(program, needs) else set())
+    asked.update(_variables(program, beyond_placement))
+    return asked | ({"date:"} if _selects_by_date(program, needs) else set())
+
+
+def mentioned(sources: Iterable[bytes]) -> set[str]:
+    """The same for a program that cannot be followed, which may train with whatever it asks."""
+    asked: set[str | None] = set()
+    for line in (it for source in sources for it in source.decode(errors="replace").splitlines()):
+        called = re.findall(r"([\w.]+)\(", line)
+        asked |= {names.ASKINGS.get(it.rpartition(".")[2]) for it in called}
+        is_date = any(map(names.CALENDARS.fullmatch, called)) and not _TIME_OF_DAY.search(line)
+        texts = re.findall(r"""(?:"([^"]*)"|'([^']*)')""", line)
+        if is_date or _BY_DAY.search(line) or any(_TODAY.fullmatch(a or b) for a, b in texts):
+            asked.add("date:")
+    return {name for name in asked if name}
+
+
+def idle_looks(program: Program, needs: Needs) -> set[tuple[str, int]]:
+    """The lines that ask about a file to no effect on the training, as for a log's header."""
+    lines: dict[bool, set[tuple[str, int]]] = {True: set(), False: set()}
+    for call in program.looks:
+        lines[call.result in needs.nodes].add((call.site.file, call.site.line))
+    return lines[False] - lines[True]

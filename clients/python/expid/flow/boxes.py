@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
+import re
+
 from . import names
 from .graph import Node, Step
-from .program import Bound, Call, Loop, Program, Sink, Site
+from .program import Body, Bound, Call, Loop, Program, Sink, Site
 from .summary import ENVIRONMENT, FILE
 from .things import (
     ANY,
@@ -19,6 +22,7 @@ from .things import (
     compute,
     elements,
     merge,
+    show,
     store,
 )
 
@@ -65,6 +69,10 @@ class Box(Thing):
         gathered = self.program.once(lambda: Box(self.program), out, "gathered")
         out.add(gathered)
         self.read(None, gathered.field(ANY))
+
+    def prompt(self, methods: re.Pattern[str], site: Site) -> None:
+        if methods is names.SHOWING:
+            show_fields(self, site)
 
     def extend(self, other: Node, site: Site) -> None:
         site.control(self.field(SHAPE))
@@ -168,6 +176,19 @@ class BoxMethod(Thing):
         self.box.method(self.name, self.program.node(self.box), call)
 
 
+def show_fields(thing: Thing, site: Site) -> None:
+    """The text of a container has those of all that it holds."""
+    program = thing.program
+
+    def begin() -> Node:
+        inner = dataclasses.replace(site, body=Body(program), guard=program.node())
+        thing.each_field(lambda key, node: show(inner, node))
+        return inner.guard
+
+    if program.has_own_texts:
+        site.control(program.once(begin, thing, "shown"))
+
+
 def view_of(thing: Thing, site: Site) -> Thing:
     """Its `__dict__`, which shows the fields even of an object that is not open."""
     program, key = thing.program, f"vars {id(thing)}"
@@ -198,6 +219,7 @@ class Source(Box):
         self.root = self
         self.is_own_field = False  # whether it stands for a field of its own as well
         self.loses_fields = False  # whether the program may remove one
+        self.is_appended_to = False
         self.declared: set[Key | None] = set()  # the options that a parser was told of
         self.flags: dict[str, tuple[str, int]] = {}  # each with its option, and its number of words
         self.overwritten: set[Key | None] = set()
@@ -254,6 +276,9 @@ class Source(Box):
         if name in ("read", "strip", "decode", "__enter__"):
             call.result.add(self)
             call.beyond(0).steer()
+        elif name == "tell" and self.is_appended_to:
+            call.result.add(self.program.value)
+            self.program.askings.append(("size:a file that the program appends to", call.result))
         elif name in names.PROCESS_METHODS:
             call.result.add(self.program.value)
         elif name in ("readline", "readlines"):

@@ -8,10 +8,11 @@ in a network would be a use of the budget.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection
 
 from . import names
-from .boxes import Box, BoxMethod, view_of
+from .boxes import Box, BoxMethod, show_fields, view_of
 from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Body, Call, Loop, Program, Sink, Site
@@ -238,6 +239,15 @@ class Instance(Thing):
         for name in sorted(set(members) - {"__init__", "__post_init__"}):
             self.kind.member(name).watch_for(Function, lambda f: listen(self.bind(f), f.site))
 
+    def prompt(self, methods: re.Pattern[str], site: Site) -> None:
+        def take(base: Class) -> None:
+            for name in filter(methods.fullmatch, sorted(base.defined)):
+                base.field(name).watch_for(Function, lambda it: site.control(it.body.entry))
+
+        self.kind.lineage.watch_for(Class, take)
+        if methods is names.SHOWING and self.kind.is_record:
+            show_fields(self, site)
+
     def _hold_default(self, base: Class, name: str) -> None:
         base.field(name).affect(self.field(f"<{name}>"), Step.TEXT, base.site)
 
@@ -308,8 +318,12 @@ class Instance(Thing):
                 self.read(key if isinstance(key, str) else None, out)
             else:
                 out.add(self.program.opaque)
+                if isinstance(member, Inherited) and member.base == "collections.defaultdict":
+                    site.sink(index)
+                    site.act()
 
         self.kind.member("__getitem__").watch(take)
+        self.prompt(names.MISSING, site)
 
     def store(self, key: Key | None, value: Node, site: Site) -> None:
         super().store(key, value, site)
@@ -413,6 +427,7 @@ class Instance(Thing):
         out.add(self.program.opaque)
         site.escape(other)
         self.escape(site)
+        self.prompt(names.OPERATING, site)
         if in_place:
             site.act()
 

@@ -6,7 +6,7 @@ not count in the model's ID, and two launches that differ in it would share a re
 
 from __future__ import annotations
 
-from . import askings, results, sweeps
+from . import askings, results, sweeps, trainers
 from .boxes import Box, Source
 from .classes import Instance
 from .graph import Node, Step
@@ -210,6 +210,8 @@ class Demands:
             sweep.survivors(needs),
             sweep.has_replicates(needs),
             askings.needed(self.program, needs, beyond_placement),
+            askings.idle_looks(self.program, needs),
+            trainers.timing_settings(self.program, needs.nodes),
         )
 
     def _is_computed_with(self, field: Field, needs: Needs) -> bool:

@@ -72,6 +72,14 @@ def of_fields(values: Mapping[Field, object], fields: Iterable[Field]) -> dict[s
     return {f"field:{_name(field)}": _digest(values.get(field)) for field in fields}
 
 
+def of_settings(values: Mapping[Field, object], names: Iterable[str]) -> dict[str, str]:
+    """Each counts in whichever section it is, and so does its absence."""
+    return {
+        f"field:{name}": _digest([values[it] for it in sorted(values) if it[-1] == name])
+        for name in names
+    }
+
+
 def of_types(
     values: Mapping[Field, object], typed: Collection[Field], budgets: Collection[Field]
 ) -> dict[str, str]:

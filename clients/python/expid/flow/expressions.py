@@ -24,6 +24,7 @@ from .things import (
     invoke_method,
     merge,
     shape,
+    show,
 )
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -178,6 +179,7 @@ class Expressions(Assignments):
 
     def on_FormattedValue(self, tree: ast.FormattedValue) -> Node:
         parts = [self.evaluate(tree.value), self.evaluate(tree.format_spec)]
+        show(self.site, parts[0])
         return self.site.derive(Step.TEXT, *parts)
 
     def on_BinOp(self, tree: ast.BinOp) -> Node:

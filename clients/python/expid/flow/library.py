@@ -19,6 +19,7 @@ from .summary import COMMAND_LINE, ENVIRONMENT
 from .things import (
     ANY,
     SHAPE,
+    Growing,
     Key,
     Opaque,
     Thing,
@@ -30,12 +31,14 @@ from .things import (
     invoke,
     merge,
     shape,
+    show,
     store,
     write_to,
 )
 
 Rule = Callable[[Call], object]
 _MOST_NAMES = 3  # that one expression may stand for
+_PLAIN_FACTORY = re.compile(r"int|float|str|list|dict|set|(\w+\.)?(Counter|deque)|lambda: [^(]*")
 
 
 class Named(Opaque):
@@ -215,6 +218,13 @@ def _collection(call: Call) -> None:
         order.affect(box.field(SHAPE), Step.CONTROL, call.site)
 
 
+def _defaultdict(call: Call) -> None:
+    factory = ast.unparse(call.tree.args[0]) if call.tree and call.tree.args else ""
+    call_outside(call)
+    carry(call)
+    call.result.add(Growing(call.site.program, bool(_PLAIN_FACTORY.fullmatch(factory))))
+
+
 def _range(call: Call) -> None:
     site, arguments = call.site, call.positional
     if call.starred or not arguments:
@@ -357,6 +367,7 @@ def _print(call: Call) -> None:
             call.site.program.filings.append(call.beyond(len(call.positional), "file"))
 
     call.site.program.prints.append(call)
+    show(call.site, *call.arguments())
     if "file" in call.keywords:
         call.keywords["file"].watch(save)
 
@@ -417,6 +428,11 @@ def _number(call: Call) -> None:
     compute(call, Step.NUMBER if len(call.arguments()) == 1 else Step.COMPUTE)
 
 
+def _size(call: Call) -> None:
+    call.site.program.looks.append(call)
+    compute(call, Step.COMPUTE)
+
+
 def _reporter(call: Call) -> None:
     call_outside(dataclasses.replace(call, result=call.site.program.node()))
     call.result.add(call.site.program.reporter)
@@ -445,6 +461,7 @@ _RULES: list[tuple[AnyOf | re.Pattern[str] | str, Rule]] = [
     ("len", _giving(lambda call: shape(call.argument(0), call.site))),
     ("isinstance|callable", _isinstance),
     (r"list|tuple|set|frozenset|sorted|reversed|collections\.deque", _collection),
+    (r"collections\.defaultdict", _defaultdict),
     ("zip", _zip),
     (r"itertools\.product", _product),
     ("enumerate", _enumerate),
@@ -468,6 +485,7 @@ _RULES: list[tuple[AnyOf | re.Pattern[str] | str, Rule]] = [
     (r"argparse\.ArgumentParser", readers.parser),
     (r"transformers\.HfArgumentParser", readers.parser),
     (r"os\.path\.(exists|isfile|isdir)", readers.test),
+    (names.SIZERS, _size),
     (names.REPORTERS, _reporter),
     (r"torch\.cuda\.(set_device|device|synchronize)", lambda c: call_outside(c, Sink.DEVICE)),
     (names.COMMAND_LINE_READERS, readers.read_command_line),
@@ -483,7 +501,7 @@ _RULES: list[tuple[AnyOf | re.Pattern[str] | str, Rule]] = [
     (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
     (names.FILING_FUNCTIONS, lambda call: call.site.program.filings.append(call)),
     (r"warnings\.filterwarnings", _filter_warnings),
-    (names.SILENT_FUNCTIONS, lambda call: None),
+    (names.SILENT_FUNCTIONS, lambda call: show(call.site, *call.arguments())),
     (names.READERS_OF_THE_ENVIRONMENT, _read_environment),
     (r"git\.(\w+\.)*(Repo|Git)|pygit2\.Repository|dulwich\..*", _open_repository),
     (names.REFLECTION, _reflect),

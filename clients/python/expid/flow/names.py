@@ -42,7 +42,7 @@ LOGGING_METHODS = _words("""
 """)
 TESTING_METHODS = _words("exists is_file is_dir")
 READING_METHODS = _words("open read_text read_bytes")
-WRITING_METHODS = _words("write write_text write_bytes writelines writerow writerows")
+WRITING_METHODS = _words("write write_text write_bytes writelines writerow writerows writeheader")
 MOVING_METHODS = _words("rename replace symlink_to")
 PARSING_METHODS = _words("parse_args parse_known_args")
 FILING_METHODS = _words("mkdir unlink rmdir flush close fileno wait_for_everyone")
@@ -64,7 +64,7 @@ HARMLESS_METHODS = (
     | MOVING_METHODS
     | FILING_METHODS
     | PROCESS_METHODS
-    | _words("read readline readlines")
+    | _words("read readline readlines stat")
 )
 CONVERTING_METHODS = _words("copy to_dict as_dict dict model_dump model_dump_json _asdict")
 CONTAINER_METHODS = _words("get pop items values update append extend add __getitem__")
@@ -92,6 +92,11 @@ MAPPING_METHODS = CONTAINER_METHODS | CONVERTING_METHODS | _words("keys setdefau
 REFLECTIVE_MEMBERS = _words("__dict__ __getattribute__ __getattr__ __getstate__")
 # The special methods whose calls are followed. Python may call the others at any time.
 FOLLOWED_METHODS = _words("__init__ __post_init__ __new__ __call__ __enter__")
+# Those that it calls to show an object, to measure it, and for an operator.
+SHOWING = re.compile(r"__(repr|str|format)__")
+MEASURING = re.compile(r"__(len|bool|contains)__")
+OPERATING = re.compile(r"__(?!(init|post_init|new|call|enter|exit|[gs]etitem|[gs]etstate)__)\w+__")
+MISSING = re.compile("__missing__")
 KINDS_OF_METHOD = {
     "staticmethod": "staticmethod",
     "classmethod": "classmethod",
@@ -144,6 +149,11 @@ REPORTING_KEYWORDS = OUTPUT_KEYWORDS | _words("""
     logger logging_steps log_every_n_steps save_steps save_total_limit report_to disable_tqdm
     enable_progress_bar push_to_hub hub_model_id hub_token
 """)
+# Those that say when to report or to save, by the hook that is then called.
+TIMING_SETTINGS = {
+    "on_log": _words("logging_steps logging_strategy logging_first_step log_every_n_steps"),
+    "on_save": _words("save_steps save_strategy save_total_limit"),
+}
 # Settings that no profile clears, so that an option which equals one counts through it.
 COUNTED_SETTINGS = _words("""
     learning_rate lr weight_decay warmup_steps lr_scheduler_type optim seed batch_size
@@ -187,6 +197,7 @@ PURE_FUNCTIONS = AnyOf("""
 """)
 FILING_FUNCTIONS = AnyOf("os.makedirs os.mkdir os.remove os.unlink shutil.rmtree")
 CALENDARS = AnyOf("*.today *.now *.utcnow time.strftime time.localtime time.gmtime")
+SIZERS = AnyOf("os.stat os.path.getsize os.path.lexists")
 CLOCKS = AnyOf("time.time time.time_ns")
 # By the last part of its name, the input that stands for a function's or a method's answer.
 ASKINGS = {
@@ -207,6 +218,7 @@ CHOOSERS = {
     **dict.fromkeys(_words("socket.gethostname socket.getfqdn platform.node"), "machine:host"),
     **dict.fromkeys(_words("getpass.getuser os.getlogin"), "machine:user"),
 }
+DIRECTORY_WAS_THERE = "unseen:whether a directory that the program makes was there"
 SILENT_FUNCTIONS = AnyOf("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
     click.echo click.secho typer.echo os.fsync

@@ -182,6 +182,7 @@ class Program(Graph):
         self.anything = self.node()  # what reflection finds
         self.is_reflective = False  # whether it may read any variable by its name
         self.loads_by_name = False  # whether it may run code that it never mentions
+        self.has_own_texts = False  # whether a class of its own may say how it is shown
         self.roots: dict[str, Source] = {}
         self.literals: list[Node] = []
         self.functions: list[Function] = []
@@ -205,6 +206,7 @@ class Program(Graph):
         self.given_to_foreign: list[Node] = []  # the arguments of little-known packages
         self.acting_flags: set[str] = set()  # those whose values reach no option
         self.askings: list[tuple[str, Node]] = []  # an input's name, and the answer behind it
+        self.looks: list[Call] = []  # calls that ask whether a file exists, or for its size
         self.package_seeds: list[Node] = []  # that are handed to an installed package
         self.prints: list[Call] = []
         self.redirects_output = False  # whether what it prints may go to a file of its own

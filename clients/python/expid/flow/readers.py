@@ -11,7 +11,7 @@ from .functions import Function, Partial
 from .graph import Node, Step
 from .program import Access, Call, Program, Site
 from .summary import COMMAND_LINE, FILE
-from .things import SHAPE, Key, Opaque, Thing, merge, shape, write, write_to
+from .things import SHAPE, Key, Opaque, Thing, merge, shape, show, write, write_to
 
 PARSER = "parser"
 _LENGTHS = {"store": 2, "store_true": 1, "store_false": 1}  # in words, by argparse's action
@@ -107,6 +107,7 @@ def load(call: Call) -> None:
         site.program.named("locals").call(call)
     given = [*call.tree.args, *(each.value for each in call.tree.keywords)] if call.tree else []
     modes = {each.value for each in given if isinstance(each, ast.Constant)}
+    file.is_appended_to |= bool(modes & {"a", "ab", "at", "a+"})
     manner = call.beyond(1, "file", "f", "file_", *names.DEVICE_KEYWORDS)
     if modes & {"w", "wb", "wt", "a", "ab", "x", "xb"}:
         path.affect(call.result, Step.NAME, site)
@@ -120,6 +121,7 @@ def load(call: Call) -> None:
 def test(call: Call) -> None:
     content, path = call.site.program.node(), call.argument(0, "path")
     path.affect(content, Step.READ, call.site)
+    call.site.program.looks.append(call)
     call.site.program.reads.append(Access(content, path, call.site))
     shape(content, call.site).copy_to(call.result)
 
@@ -188,6 +190,7 @@ class Tracker(Opaque):
     def call_as(self, dotted: str, call: Call) -> None:
         program, site = self.program, call.site
         call.result.add(self)
+        show(site, *call.arguments())
         is_logger = not self.remembers or self is program.records
         is_listening = is_logger and names.LISTENING_CALLS.fullmatch(dotted)
         for node in call.arguments():

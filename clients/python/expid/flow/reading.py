@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import functools
 import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 
-from . import library, readers, trainers
+from . import library, names, readers, trainers
 from .files import Disk
 from .functions import Function
 from .graph import Node
@@ -17,6 +18,8 @@ from .program import Body, Program, Site
 from .scopes import Modules, Scope, stem_of
 from .statements import Statements, read_function
 from .things import Foreign, Opaque, Reporter, Thing, Value
+
+_SHOWING = re.compile(names.SHOWING.pattern.encode())
 
 
 class Unreadable(Exception):
@@ -42,6 +45,7 @@ class Reading:
             Opaque(program),
             Thing(program),
         )
+        program.has_own_texts = any(map(_SHOWING.search, sources.values()))
         program.foreign, program.reporter = Foreign(program), Reporter(program)
         program.value.is_generic = program.opaque.is_generic = True
         program.tasks.spill = self._spill

@@ -168,6 +168,8 @@ class Statements(Expressions):
     def do_Try(self, tree: ast.Try) -> None:
         is_caught = any(map(_goes_on, tree.handlers))
         with self._catching(tree) if is_caught else contextlib.nullcontext():
+            if is_caught and any(map(_must_make_directory, tree.body)):
+                self.program.choosers.append((names.DIRECTORY_WAS_THERE, self.site.raises))
             self.block(tree.body)
             for handler in tree.handlers:
                 self.evaluate(handler.type)
@@ -272,6 +274,14 @@ class Statements(Expressions):
                 if case.guard:
                     self.truth(case.guard).affect(condition, Step.CONTROL, self.site)
                 self.block(case.body)
+
+
+def _must_make_directory(tree: ast.stmt) -> bool:
+    """Whether it raises if the directory is there, as when a program numbers its trials."""
+    match tree:
+        case ast.Expr(ast.Call(ast.Attribute(_, "mkdir" | "makedirs"), _, keywords)):
+            return all(ast.unparse(it) != "exist_ok=True" for it in keywords)
+    return False
 
 
 def _goes_on(handler: ast.ExceptHandler) -> bool:

@@ -122,6 +122,8 @@ class Demand:
     survivors: list[Survivor]
     has_replicates: bool  # whether a loop around the launch varies nothing that can be seen
     asked: set[str]  # the inputs that stand for what it asks of its surroundings, such as `date:`
+    idle_looks: set[tuple[str, int]]
+    timing_settings: set[str]  # those of a trainer's that its training depends on
 
 
 @dataclass

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import re
 from collections.abc import Callable, Collection
 
 from . import names
@@ -127,6 +128,9 @@ class Thing:
     def operate(self, other: Node, out: Node, site: Site, in_place: bool) -> None:
         """It is an operand of an operator, beside `other`."""
 
+    def prompt(self, methods: re.Pattern[str], site: Site) -> None:
+        """Python may call these of its special methods here, though the source shows no call."""
+
     def escape(self, site: Site) -> None:
         if not self._has_escaped:
             self._has_escaped = True
@@ -239,6 +243,33 @@ class Foreign(Thing):
         self.call(call)
 
 
+class Growing(Thing):
+    """Marks a `defaultdict`, to which a mere look adds a key."""
+
+    def __init__(self, program: Program, is_plain: bool) -> None:
+        super().__init__(program)
+        self.is_plain = is_plain  # whether making a value does nothing else
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        self.field(SHAPE).affect(out, Step.COMPUTE, site)
+
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        site.control(self.field(SHAPE))
+        index.affect(self.field(SHAPE), Step.COMPUTE, site)
+        if not self.is_plain:
+            site.sink(self.field(SHAPE))
+
+    def store(self, key: Key | None, value: Node, site: Site) -> None:
+        if key == "default_factory":
+            site.sink(self.field(SHAPE))
+
+    def method(self, name: str, receiver: Node, call: Call) -> None:
+        self.attribute(name, call.result, call.site)
+
+    def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
+        self.field(SHAPE).affect(loop.guard if loop else out, Step.COMPUTE, site)
+
+
 class Carrier(Thing):
     """Marks a known package's wrapper, such as a loader, which holds the program's own objects."""
 
@@ -323,8 +354,19 @@ def merge(target: Thing, mapping: Node, site: Site, without: Collection[Key] = (
 def shape(node: Node, site: Site) -> Node:
     """What the truth or the length of a value depends on."""
     out = site.derive(Step.CONTROL, node)
-    node.watch(lambda thing: thing.field(SHAPE).affect(out, Step.COMPUTE, site))
+
+    def measure(thing: Thing) -> None:
+        thing.field(SHAPE).affect(out, Step.COMPUTE, site)
+        thing.prompt(names.MEASURING, site)
+
+    node.watch(measure)
     return out
+
+
+def show(site: Site, *nodes: Node) -> None:
+    """They are turned into text, which runs the program's own `__repr__`."""
+    for node in (it for it in nodes if it.literal is None):
+        node.watch(lambda thing: thing.prompt(names.SHOWING, site))
 
 
 def elements(node: Node, site: Site, loop: Loop | None = None) -> Node:
@@ -379,6 +421,7 @@ def compute(call: Call, step: Step, *operands: Node) -> None:
     site, nothing = call.site, call.site.program.node()
 
     def operate(thing: Thing) -> None:
+        thing.prompt(names.SHOWING, site)
         if not (step is Step.TEXT and thing.is_own_object):  # an own object is only shown
             thing.operate(nothing, call.result, site, False)
 
@@ -431,6 +474,11 @@ def call_unknown_method(name: str, receiver: Node, call: Call) -> None:
     call_outside_method(name, receiver, call)
 
 
+def _appends(call: Call) -> bool:
+    """As to a log, whose header is then only a matter of format."""
+    return "mode" in call.keywords and call.keywords["mode"].literal == "a"
+
+
 def call_outside_method(name: str, receiver: Node, call: Call) -> None:
     """A method of a value, or of a known package's object, that does what its name says."""
     site, program = call.site, call.site.program
@@ -449,6 +497,8 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
             program.logged.append(call)
             for node in call.arguments():
                 node.affect(program.lent.field("log_history"), Step.TEXT, site)
+    elif name == "stat" and not call.arguments():
+        program.named("os.stat").call(Call(site, call.result, [receiver]))
     elif name in names.TESTING_METHODS:
         program.named("os.path.exists").call(Call(site, call.result, [receiver]))
     elif name in names.READING_METHODS:
@@ -470,6 +520,10 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
         program.named("argparse.ArgumentParser").call(Call(site, parser))
         site.escape(receiver)
         invoke_method(parser, name, call)
+    elif name == "to_csv" and "header" in call.keywords and _appends(call):
+        program.filings.append(Call(site, call.result, [call.keywords["header"]]))
+        others = {key: node for key, node in call.keywords.items() if key != "header"}
+        call_outside_method(name, receiver, dataclasses.replace(call, keywords=others))
     elif name in ("mkdir", "unlink", "rmdir"):
         program.filings.append(Call(site, call.result, [receiver]))
     elif name not in names.FILING_METHODS:

@@ -82,6 +82,17 @@ def follow_monitors(program: Program) -> None:
                 call.site.sink(node)
 
 
+def timing_settings(program: Program, needed: set[Node]) -> set[str]:
+    """When to log and to save is in no ID, but a hook may train by it, or draw when it is due."""
+    hooks = {it.name for it in program.functions if it.body.entry in needed}
+    return {
+        name
+        for hook, settings in (names.TIMING_SETTINGS.items() if program.trainer else ())
+        for name in settings
+        if hook in hooks or program.lent.fields.get(name) in needed
+    }
+
+
 def renamings(trees: list[ast.Module]) -> Iterator[tuple[str, str]]:
     """Each option that the source hands to a counted setting, as in `learning_rate=args.rate`."""
     yield "lr", "learning_rate"

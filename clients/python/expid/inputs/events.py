@@ -28,11 +28,13 @@ Kind = Literal[
     "object probe",  # asked about something there, or listed it
     "upload",  # replaced or removed something there
     "extend",  # added to an object
+    "signal",  # went on with a tracked loop after the signal that is its `path`
     "unseen",  # started something whose reads cannot be seen
 ]
 
 IN_STORES = ("object", "object probe", "upload", "extend")
-REMOTE = ("network", "variable", "sought", *IN_STORES)  # the kinds whose `path` is no file's
+# The kinds whose `path` is no file's.
+REMOTE = ("network", "variable", "sought", "signal", *IN_STORES)
 
 MANY = 128  # so many files of one directory count as that directory
 MOST_FILES = 10_000  # a directory of more is too large to count without a sign that it is read

@@ -32,7 +32,9 @@ class History:
         self.loads: dict[str, Event] = {}
         self.writes: dict[str, Event] = {}
         self.made: dict[str, Event] = {}  # directories, whether or not they were there already
-        self.asked: set[str] = set()  # the paths that the program's own code has asked about
+        # For each path that the program's own code has asked about, the first look of each line.
+        self.asked: dict[str, dict[tuple[str, int], Event]] = {}
+        self.signals: list[Event] = []
         self.fetched: dict[str, dict[str, str | None]] = {}  # by host, the digest of each answer
         self.variables: set[tuple[str, str]] = set()  # each with the package that read it
         self.sought: dict[str, set[str]] = {"module": set(), "program": set()}
@@ -70,6 +72,8 @@ class History:
                     self.fetched.setdefault(event.path, {})[event.state] = event.digest
                 case "variable":
                     self.variables.add((event.path, event.state))
+                case "signal":
+                    self.signals.append(event)
                 case "sought":
                     self.sought[event.state].add(event.path)
                 case "unseen":
@@ -91,7 +95,9 @@ class History:
         write = write if write and write.period == new.period else None
         is_read = new.kind == "read"
         if new.line and not is_read:
-            self.asked.add(new.path)
+            lines = self.asked.setdefault(new.path, {})
+            if new.line not in lines or lines[new.line].period < new.period:
+                lines[new.line] = new
         if new.state == ABSENT and new.line:
             self.missed.setdefault(new.path, new)
         if write and write.kind != "write" and write.is_in_attempt and is_read:
@@ -119,6 +125,10 @@ class History:
             for path in [path for path in events if lies_in(os.path.dirname(path), directories)]:
                 del events[path]
 
+    def looks_at_logs(self) -> Iterator[Event]:
+        """At the files that the program appends to, whose content it need not depend on."""
+        return (it for path in self._appended for it in self.asked.get(path, {}).values())
+
     def has_written_in(self, directory: str) -> bool:
         return directory in self._written_in
 
@@ -145,9 +155,7 @@ class History:
         if look.line and made:  # as in `if not exists(path): makedirs(path)`
             return look.kind == "probe" and _follows(made, look)
         if look.line:
-            # A log may be asked about, to see if it needs a header. If it was absent, only the
-            # code can show that it would not have been read.
-            return path in self._appended and (look.state != ABSENT or path in logs)
+            return path in self._appended  # What is asked of a log counts by the line that asks.
         if is_file(look.state):
             return path in self.writes
         # A logger lists its directory to number the run, and asks about files that it then makes.

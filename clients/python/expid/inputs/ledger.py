@@ -8,8 +8,10 @@ recorded. Where a file has changed in between and its old digest is not known, t
 import functools
 import itertools
 import json
+import linecache
 import logging
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ..flow.details import digest_among
@@ -17,6 +19,7 @@ from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
 from ..source.uncounted import LIKE_BACKUPS
 from ..storage import is_in_store, is_url
+from . import hub
 from .caches import Caches, files_made
 from .config_files import ConfigFiles, Remainder, Supply, digest_of
 from .earlier import Taken
@@ -54,6 +57,7 @@ _MOST_CONFIG_FILES = 64
 _MOST_INPUTS = 10_000  # the service's limit
 _MOST_CLASS_LISTINGS = 32  # the directories, from the top, in which Jupyter's folder counts
 _NOTEBOOKS = ".ipynb_checkpoints"
+_ONLY_EXISTENCE = re.compile(r"(?!.*(size|stat|time)\w*\().*(exists|is_?file)\(.*")
 _ENDINGS = {"list": "/", "many": "/**"}
 
 
@@ -233,6 +237,12 @@ class Ledger:
         if kind == "sought":
             sought.note_outputs()
             return sought_digest(path)
+        if kind == "present":  # The program may have made it since it asked.
+            asked = self._history.asked.get(path, {}).values()
+            states = (it.state for it in asked if it.period == self._period)
+            return ABSENT if next(states, state_of(path)) == ABSENT else "present"
+        if kind == "hub":
+            return hub.digest(rest, self.project.digest)
         if kind == "date":
             return self._surroundings.date
         if kind == "given":
@@ -447,7 +457,9 @@ class Ledger:
         for path in self._sought:
             if path not in history.writes and path not in history.looks:
                 inputs[f"sought:{relative_name(path, self.project.root)}"] = ABSENT
-        inputs |= dict(self._links())
+        inputs |= dict(self._links()) | dict(self._logs()) | dict(self._hub_versions())
+        for event in (it for it in history.signals if it.period == self._period):
+            inputs[f"unseen:what the program did on {event.path}"] = CHANGED
         for path, look in history.looks.items():
             if path.endswith("/.env") and look.kind == "read":
                 name = f"dotenv:{relative_name(path, self.project.root)}"
@@ -509,6 +521,25 @@ class Ledger:
                 continue
             if not is_uncounted(name) and link not in history.writes:
                 yield name, event.digest or CHANGED
+
+    def _logs(self) -> Iterator[tuple[str, str]]:
+        """Whether one exists may count. So may its size, which each launch changes."""
+        for look in self._history.looks_at_logs():
+            file, line = look.line or ("", 0)
+            if (self._resolved(file), line) in (self._code.idle_looks or ()):
+                continue
+            is_inside = is_within(look.path, self.project.root)
+            name = relative_name(look.path, self.project.root) if is_inside else look.path
+            if _ONLY_EXISTENCE.fullmatch(linecache.getline(file, line).strip()):
+                yield f"present:{name}", self.digest(f"present:{name}") or CHANGED
+                yield from [("cwd:", self.digest("cwd:") or CHANGED)] if look.base else ()
+            else:
+                yield f"size:{name}", CHANGED
+
+    def _hub_versions(self) -> Iterator[tuple[str, str]]:
+        for ref, commit in hub.refs_to([*self._history.looks, *self._history.made]):
+            for name in self._names_of(Event("read", ref)):
+                yield f"hub:{name}@{commit}", hub.CURRENT
 
     def _is_lasting(self, path: str) -> bool:
         """Whether a path outside the project is in no cache and no scratch space."""

@@ -90,11 +90,13 @@ class Code:
     origins: set[str] = field(default_factory=set)  # variables that only made the config
     # The inputs that only the check of the program knows, as they are at the time of the call.
     inputs: Callable[[], dict[str, str]] = dict
-    asked: set[str] | None = None  # as in a finding
+    asked: set[str] = field(default_factory=set)  # as in a finding
+    idle_looks: set[tuple[str, int]] | None = None  # likewise
     checked: set[str] = field(default_factory=set)  # the files that the check has read
 
     def take(self, finding: Finding) -> None:
         self.origins, self.inputs, self.asked = finding.origins, finding.inputs, finding.asked
+        self.idle_looks = finding.idle_looks
 
     def files_to_check(self, has_trainer: bool = False) -> set[str]:
         """With the modules that only a config names, if a trainer calls them or they look back."""

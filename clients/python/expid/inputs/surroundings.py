@@ -25,7 +25,7 @@ class Surroundings:
         self._digests = {"date:": self.date}
         self._inputs(f"machine:{part}" for part in _CHANGEABLE)
         self._inputs(name for it in code.running.summaries.values() for name in it.optional)
-        self._inputs((code.asked or set()) - {"machine:commit"})
+        self._inputs(code.asked - {"machine:commit"})
 
     def _inputs(self, names: Iterable[str]) -> dict[str, str]:
         wanted = set(names)
@@ -41,10 +41,10 @@ class Surroundings:
         self, summaries: Collection[Summary], texts: Callable[[], list[str]]
     ) -> dict[str, str]:
         """`texts` gives the program's strings."""
-        names = {"machine:settings", *(self._code.asked or ())}
+        names = {"machine:settings", *self._code.asked}
         for summary in summaries:
             names.update(summary.optional, (f"machine:{part}" for part in summary.machine))
-        if self._code.asked is None and {"git", "HEAD"} <= set(" ".join(texts()).split()):
+        if self._code.idle_looks is None and {"git", "HEAD"} <= set(" ".join(texts()).split()):
             names.add("machine:commit")
         return self._inputs(names | ({"machine:gpus"} if has_opened_driver() else set()))
 

@@ -73,6 +73,7 @@ class Watcher:
         self._attempts: list[Sequence[str]] = []
         self._noted: dict[tuple[Kind, str], str] = {}
         self._variables: set[tuple[str, str]] = set()
+        self._askers: set[tuple[str, tuple[str, int]]] = set()
         self._files_in: Counter[str] = Counter()
         self._links: set[str] = set()  # that this process has made
         self._place: tuple[str, str] | None = None
@@ -103,7 +104,7 @@ class Watcher:
         self._attempts = [paths for paths in self._attempts if paths is not own_paths]
         self.period += 1
         self.own_uses = None
-        self._noted, self._files_in = {}, Counter()
+        self._noted, self._files_in, self._askers = {}, Counter(), set()
         self._stores.forget()
 
     def first_period_in(self, root: str) -> int:
@@ -149,7 +150,7 @@ class Watcher:
         if self.is_own_use(kind, path):
             return
         state = "" if kind in ("write", "append", "update") else state_of(path)
-        if self._noted.get((kind, path)) == state:
+        if self._noted.get((kind, path)) == state and kind != "probe":
             return
         caller = (
             find_caller(is_resolving=True) or Caller(None)
@@ -166,8 +167,11 @@ class Watcher:
         # The program may read the same file later, and that must not pass for a repetition.
         tool = caller.tool if caller and (is_look or kind == "list") else None
         key = f"{tool}:{path}" if tool else path
-        if self._noted.get((kind, key)) == state:
+        # One line may ask whether a log needs a header, and another train by the answer.
+        asker = (path, caller.line) if kind == "probe" and caller and caller.line else None
+        if self._noted.get((kind, key)) == state and (not asker or asker in self._askers):
             return
+        self._askers.update([asker] if asker else [])
         is_new = not tool and not any(
             (other, path) in self._noted for other in ("read", "probe", "write")
         )
@@ -399,7 +403,7 @@ class Watcher:
             events = self._workers.receive() if self._workers else []
             for event in [Event("unseen", "a worker")] if events is None else events:
                 is_new = self._noted.get((event.kind, event.path)) != event.state
-                if is_new or event.kind == "network":
+                if is_new or event.kind in ("network", "signal"):
                     if not event.tool:
                         self._noted[event.kind, event.path] = event.state
                     self.events.append(event._replace(period=self.period))

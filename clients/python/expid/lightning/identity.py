@@ -26,6 +26,7 @@ _TRAINER_SETTINGS = (
     "gradient_clip_val",
     "limit_train_batches",
     "limit_val_batches",
+    "log_every_n_steps",  # The profile clears it, and it is an input if a hook trains by it.
     "max_steps",
     "min_epochs",
     "min_steps",

@@ -12,6 +12,7 @@ import array
 import contextlib
 import contextvars
 import functools
+import inspect
 import io
 import itertools
 import logging
@@ -28,6 +29,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..inputs.variables import KNOWN_PACKAGES
+from ..labels.names import set_of
 from ..source.project import holds_packages
 from . import generators
 
@@ -51,7 +53,14 @@ _WITHOUT_HIDDEN_STATE = {
 }
 _MOST_ITEMS = 256  # of a longer container, only this many items are walked; all are summed
 _DEEPEST = 48
-_LARGEST_PICKLE = 1 << 20
+# A function that names only these, fixed data and others like itself gives the same at any time.
+_TIMELESS = set_of("""
+    abs dict enumerate float int len list max min range round set sorted str sum tuple zip open
+    read read_text readlines load loads loadtxt read_csv from_pretrained join split strip lower
+    get items keys values append path Path convert array asarray tensor from_numpy arange zeros
+    ones eye full linspace tril triu stack cat outer exp log sqrt sin cos pi reshape view
+    unsqueeze astype to bool long float32 int64 compile findall sub Image
+""")
 
 
 def is_tensor(value: object) -> bool:
@@ -109,6 +118,8 @@ def _checksum(value: Any, depth: int = 0) -> object:
         )
     if is_tensor(value):
         return _contents(value, in_order=False)
+    if _is_table(value):
+        return _table_state(value)
     with contextlib.suppress(ValueError):
         return zlib.crc32(marshal.dumps(value, 2))
     if (state := generators.state_of(value)) is not None:
@@ -122,11 +133,35 @@ def _checksum(value: Any, depth: int = 0) -> object:
     return id(value)
 
 
-class _Sink(io.BytesIO):
-    def write(self, data: Any) -> int:
-        if self.tell() > _LARGEST_PICKLE:
-            raise OverflowError
-        return super().write(data)
+class _Sum:
+    """Stands in for the file of a pickle, which may be large."""
+
+    total = 0
+
+    def write(self, data: Any) -> None:
+        self.total = zlib.crc32(
+            data.raw() if isinstance(data, pickle.PickleBuffer) else data, self.total
+        )
+
+
+def _sum_of_pickle(value: Any, has_cycles: bool = True) -> int:
+    pickler = pickle.Pickler(written := _Sum(), 5)
+    pickler.fast = not has_cycles  # Equal items then give the same, whichever are one object.
+    pickler.dump(value)
+    return written.total
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, _class_in("pandas.core.generic", "NDFrame"))
+
+
+def _table_state(table: Any) -> object:
+    """By columns, since pandas keeps them in compiled blocks, which it regroups as it is read."""
+    columns = [it for _, it in table.items()] if table.ndim == 2 else [table]
+    try:
+        return _sum_of_pickle([table.axes, *(it.array for it in columns)], has_cycles=False)
+    except Exception:  # What cannot be seen is taken to have changed.
+        return object()
 
 
 def _class_in(module: str, name: str) -> Any:
@@ -153,18 +188,19 @@ def _native_state(value: Any) -> object:
             return value.total_changes
     if hasattr(kind, "hexdigest") and getattr(value, "digest_size", None):
         return value.hexdigest()
-    if hasattr(value, "__dict__") or kind.__module__.partition(".")[0] in ("builtins", "torch"):
+    if hasattr(value, "__dict__") or kind.__module__.partition(".")[0] in (
+        "builtins",
+        "torch",
+        "pyarrow",
+    ):
         return None
     if hasattr(kind, "__slots__"):
         return None
     try:
-        pickle.Pickler(sink := _Sink(), 5, buffer_callback=lambda buffer: None).dump(value)
-    except OverflowError:
-        return None
+        return _sum_of_pickle(value)
     except Exception:  # What cannot be seen is taken to have changed.
         is_known = callable(value) or kind.__module__.partition(".")[0] in _WITHOUT_HIDDEN_STATE
         return None if is_known else object()
-    return zlib.crc32(sink.getvalue())
 
 
 def _compiled_state(value: Any) -> object:
@@ -378,12 +414,14 @@ class Survey:
             return id(value), None if self._is_saved(value) else _contents(value)
         if is_array(value):
             return value.shape, _checksum(value)
+        if _is_table(value):
+            return id(value), _table_state(value)
         if isinstance(value, queue.SimpleQueue):
             return value.qsize()
         if isinstance(value, (bytearray, array.array)):
             return zlib.crc32(value)
-        if hasattr(type(value), "cache_info") and self._uses_tracked(value.__wrapped__):
-            return value.cache_info().currsize
+        if hasattr(type(value), "cache_info") and not self._is_timeless(value.__wrapped__):
+            return value.cache_info().misses
         if isinstance(value, (dict, set, *_SEQUENCES)):
             keys = list(value) if isinstance(value, dict) and not items else None
             return (
@@ -398,8 +436,31 @@ class Survey:
             return object()
         return id(value), _native_state(value)
 
+    def _is_timeless(self, function: Any, depth: int = 4) -> bool:
+        """Whether a resume may fill its memo anew. It must not draw, or read what is trained."""
+        function = inspect.unwrap(function)
+        if not isinstance(function, types.FunctionType) or not _is_own(function):
+            return True
+
+        def is_safe(name: str, value: Any) -> bool:
+            if id(value) in self._tracked:
+                return False
+            if (
+                callable(value)
+                and isinstance(own := inspect.unwrap(value), types.FunctionType)
+                and _is_own(own)
+            ):
+                return own is function or (depth > 0 and self._is_timeless(own, depth - 1))
+            if isinstance(value, types.ModuleType):
+                return name != "random"  # which is also the name of a draw
+            return name in _TIMELESS or isinstance(value, os.PathLike) or is_data(value)
+
+        scope = function.__globals__ | dict(self._parts_of_code(function))
+        names = [*_names_in(function.__code__), *function.__code__.co_freevars]
+        return all(is_safe(name, scope.get(name, ...)) for name in names)
+
     def _uses_tracked(self, function: Any) -> bool:
-        """Whether a function names a tracked global. What it memoizes then depends on when."""
+        """Whether a function names a tracked global."""
         names = _names_in(function.__code__) if isinstance(function, types.FunctionType) else ()
         return any(id(function.__globals__.get(name)) in self._tracked for name in names)
 
@@ -408,7 +469,7 @@ class Survey:
 
     def _children(self, value: Any, is_tracked: bool) -> tuple[Any, list[tuple[Any, Any]]]:
         """What holds the value's parts, if they can be replaced there, and the parts by key."""
-        if generators.state_of(value) is not None or is_array(value):
+        if generators.state_of(value) is not None or is_array(value) or _is_table(value):
             return None, []
         if is_tensor(value):
             is_weight = value.is_leaf and (

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, Generic, SupportsFloat, TypeVar
 
 from ..errors import ConfigError, Error
-from . import initial, outputs
+from . import initial, outputs, signals
 from .batches import Batches
 from .checkpoints import OWN, Checkpoints, load, read_offered
 from .state import State
@@ -141,6 +141,7 @@ class Loop:
         saved_at = {self._end_of_trunk(unit, budget), budget}
 
         def turns() -> Iterator[Any]:
+            signals.start()
             for turn in range(first, budget):
                 run.check()
                 self._turn = turn
@@ -191,4 +192,7 @@ class Loop:
 
     def _save(self, turns: int, is_last: bool, **facts: Any) -> None:
         assert self._checkpoints
+        signals.note()
+        if is_last:
+            signals.stop()
         self._checkpoints.save(self._unit, turns, is_last, facts | {"metrics": self.metrics})

@@ -50,4 +50,4 @@ class Spool:
         except (OSError, ValueError):
             return None
         self._offset += sum(len(line) + 1 for line in lines)
-        return events
+        return [it._replace(line=(it.line[0], it.line[1])) if it.line else it for it in events]

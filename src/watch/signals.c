@@ -89,9 +89,11 @@ EXPORTED int killpg(pid_t group, int number)
 /* Handlers make these calls, and looking them up would not be safe there. */
 __attribute__((constructor)) static void find_real_calls(void)
 {
+    const int saved = errno;
     real_sigaction = REAL(sigaction);
     real_kill = REAL(kill);
-    (void)signal(0, SIG_ERR);
+    (void)signal(0, SIG_ERR); /* which only fails */
+    errno = saved;
 }
 
 // NOLINTEND(readability-*)

@@ -132,8 +132,9 @@ LANGUAGE sql STABLE SET jit = off AS $$
     WHERE (c.subject, c.unit, c.amount) IS DISTINCT FROM (t.subject, t.unit, t.amount)
 $$;
 
--- The next nodes, within 4 MiB, each with its results.
-CREATE FUNCTION code.nodes_to_verify(after bigint)
+-- The next nodes, within 4 MiB, each with its results. If there are several parts, the numbers are dealt
+-- out to them in stripes of 4,096, and a page ends with its stripe.
+CREATE FUNCTION code.nodes_to_verify(after bigint, part bigint, parts bigint)
 RETURNS TABLE (seq bigint, id bytea, preimage bytea, epoch float8, step float8, places json)
 LANGUAGE sql STABLE AS $$
     SELECT n.seq, id, preimage, epoch, step,
@@ -144,7 +145,11 @@ LANGUAGE sql STABLE AS $$
                 WHERE kind NOT IN ('model', 'run', 'checkpoint') AND subject = n.id) own)
     FROM (SELECT seq, id, kind, preimage,
                  sum(length(preimage)) OVER (ORDER BY seq) - length(preimage) AS before
-          FROM (SELECT * FROM node WHERE seq > after ORDER BY seq LIMIT 4000) next) n
+          FROM (SELECT seq FROM node WHERE seq > after AND seq / 4096 % parts = part ORDER BY seq LIMIT 1)
+               next (first),
+               LATERAL (SELECT * FROM node WHERE seq >= first
+                           AND seq <= CASE parts WHEN 1 THEN 1::bigint << 62 ELSE first | 4095 END
+                        ORDER BY seq LIMIT 4096) stripe) n
     LEFT JOIN result r USING (id)
     WHERE before < 4 << 20 ORDER BY n.seq
 $$;

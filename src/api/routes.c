@@ -96,7 +96,7 @@ const struct route api_routes[] = {
     {"GET",    "/v1/export",                    ROLE_READER, export_registry, .queries = "node cursor"},
     {"POST",   "/v1/import",                    ROLE_ADMIN,  import_registry, .queries = "offset", .max_body = IMPORT_MAX_BODY},
     {"POST",   "/v1/redactions",                ROLE_ADMIN,  .handle = redactions_create},
-    {"GET",    "/v1/verify",                    ROLE_READER, verify_registry, .queries = "cursor"},
+    {"GET",    "/v1/verify",                    ROLE_READER, verify_registry, .queries = "cursor part parts"},
     {"GET",    "/v1/nodes/{id}/openlineage",    ROLE_READER, export_run_events, "node", .queries = "limit cursor"},
 
     {"POST",   "/v1/tokens",                    ROLE_ADMIN,  .handle = tokens_create},

@@ -69,3 +69,28 @@ TEST(verify_names_what_is_damaged)
     assert_exit(process, 1);
     assert_contains(process->out, UNKNOWN_ID ": the node is missing");
 }
+
+TEST(verify_checks_each_node_in_just_one_part)
+{
+    begin();
+    const char *models[5];
+    for (int i = 0; i < 5; i++) {
+        test_sql(here->database, "SELECT setval('happening', nextval('happening') + 3000)");
+        models[i] = id_in(ask(here,
+                              "POST /v1/experiments {'corpus': {'content_id': 'a@1'}, 'model': "
+                              "{'epochs': 1, 'seed': %d}}",
+                              i),
+                          "model");
+    }
+    assert_contains(test_cli(here, WORDS("verify"))->out, "Nodes checked: 13; no faults.");
+
+    test_sql(here->database, "UPDATE model SET sketch = ~sketch; "
+                             "INSERT INTO fingerprint VALUES ('a', 'b', '\\x" UNKNOWN_ID "')");
+    const struct test_process *process = test_cli(here, WORDS("verify"));
+    assert_contains(process->err, "nodes checked: 13; faults: 6");
+    for (int i = 0; i < 5; i++)
+        assert_contains(process->out, models[i]);
+
+    expect(ask(here, "GET /v1/verify?parts=0"), 400, "{'detail': '~from 1 to 64'}");
+    expect(ask(here, "GET /v1/verify?parts=2&part=2"), 400, "{'detail': '~below'}");
+}

@@ -1,35 +1,81 @@
+#include "base/thread.h"
 #include "cli/output/print.h"
 #include "cli/remote/remote.h"
 #include "config/members.h"
+
+#include <stdio.h>
+
+/* The server and PostgreSQL take turns on a page, so it takes two pages to keep both at work. */
+enum {
+    PARTS = 2
+};
+
+/* A part of the registry, which one thread checks. */
+struct part {
+    struct client client;
+    const char *path;
+    bool as_json;
+    pthread_t thread;
+
+    double nodes;
+    size_t faults;
+    bool has_failed;
+    struct error err;
+};
 
 static void print_faults(const json_t *faults, bool as_json)
 {
     size_t index;
     const json_t *fault;
+    flockfile(stdout);
     json_array_foreach (faults, index, fault)
         if (as_json)
             print_json(fault);
         else
             print_line("%s: %s", member_text(fault, "id"), member_text(fault, "fault"));
+    funlockfile(stdout);
+}
+
+static void *check_part(void *context)
+{
+    SCOPE(scope);
+    struct part *part = context;
+    for (struct pages pages = pages_open(&part->client, &scope, part->path); !pages.is_over;) {
+        SCOPE(scratch);
+        json_t *page;
+        if ((part->has_failed = !pages_next(&pages, &scratch, 0, &page, &part->err)))
+            break;
+        print_faults(member_get(page, "items"), part->as_json);
+        part->nodes += member_number(page, "nodes", 0);
+        part->faults += json_array_size(member_get(page, "items"));
+    }
+    return NULL;
 }
 
 static bool verify(struct invocation *call, struct error *err)
 {
-    struct remote remote;
-    if (!remote_open(call, &remote, err))
-        return false;
+    struct part parts[PARTS];
+    for (int i = 0; i < PARTS; i++) {
+        parts[i] = (struct part){
+            .path = scope_format(call->scope, "/v1/verify?parts=%d&part=%d", PARTS, i),
+            .as_json = option_flag(call, "json")};
+        if (!client_open(call, &parts[i].client, err))
+            return false;
+    }
+    for (struct part *part = parts; part < parts + PARTS; part++)
+        part->thread = thread_start(check_part, part);
+    for (struct part *part = parts; part < parts + PARTS; part++)
+        pthread_join(part->thread, NULL);
 
     double nodes = 0;
     size_t faults = 0;
-    for (struct pages pages = pages_open(&remote.client, call->scope, "/v1/verify");
-         !pages.is_over;) {
-        SCOPE(scope);
-        json_t *page;
-        if (!pages_next(&pages, &scope, 0, &page, err))
+    for (const struct part *part = parts; part < parts + PARTS; part++) {
+        if (part->has_failed) {
+            *err = part->err;
             return false;
-        print_faults(member_get(page, "items"), option_flag(call, "json"));
-        nodes += member_number(page, "nodes", 0);
-        faults += json_array_size(member_get(page, "items"));
+        }
+        nodes += part->nodes;
+        faults += part->faults;
     }
     if (faults)
         return error_set(err, ERROR_SYSTEM, "nodes checked: %.0f; faults: %zu", nodes, faults);

@@ -101,7 +101,7 @@ static bool check_nodes(struct session *session, struct scope *scope,
     struct rekeying rekeying = {session,
                                 scope,
                                 .wrong = scope_json(scope, json_array()),
-                                .through = verification->after,
+                                .through = row_integer(rows_at(nodes, 0), "seq") - 1,
                                 .all = settings->equivalences,
                                 .known = derivation.known};
     if (!rekey_through(&rekeying, row_integer(rows_at(nodes, nodes.count - 1), "seq"), err))
@@ -112,7 +112,17 @@ static bool check_nodes(struct session *session, struct scope *scope,
     return true;
 }
 
-/* The page after the last node is for what no node leads to. */
+/* What no node leads to is checked in the first part, on the page after its last node. */
+static bool check_strays(struct session *session, struct scope *scope,
+                         const struct verification *verification, struct rows *faults,
+                         struct error *err)
+{
+    *faults = (struct rows){0};
+    return verification->part > 0 ||
+           session_query(session, scope, "SELECT * FROM code.stray_faults() LIMIT 10000", NO_PARAMS,
+                         faults, err);
+}
+
 static bool verify(struct session *session, void *context, struct error *err)
 {
     SCOPE(scope);
@@ -122,15 +132,16 @@ static bool verify(struct session *session, void *context, struct error *err)
     struct rows faults;
     if (!session_script(session, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", err) ||
         !session_query(session, &scope, "SELECT * FROM code.nodes_to_verify($*)",
-                       PARAMS({"after", param_integer(verification->after)}), &nodes, err))
+                       PARAMS({"after", param_integer(verification->after)},
+                              {"part", param_integer(verification->part)},
+                              {"parts", param_integer(verification->parts)}),
+                       &nodes, err))
         return false;
 
     write_object(out, NULL);
     write_array(out, "items");
-    if (nodes.count
-            ? !check_nodes(session, &scope, verification, nodes, &faults, err)
-            : !session_query(session, &scope, "SELECT * FROM code.stray_faults() LIMIT 10000",
-                             NO_PARAMS, &faults, err))
+    if (nodes.count ? !check_nodes(session, &scope, verification, nodes, &faults, err)
+                    : !check_strays(session, &scope, verification, &faults, err))
         return false;
     for (size_t i = 0; i < faults.count; i++)
         row_write(out, NULL, rows_at(faults, i), "id");

@@ -53,7 +53,8 @@ EXTRA_DIST = $(ASSETS) $(WATCH_FILES) \
 	clients debian deploy docker/Dockerfile docker/compose.yaml docs examples proto scripts \
 	bench/commands.py bench/compat bench/compat_chain.py bench/dashboard.js bench/fill \
 	bench/headline.py bench/idle.c bench/limits.py bench/load.lua bench/peer.py bench/rig.py \
-	bench/crowd.py bench/equivalences.py bench/growth.py bench/launch.py bench/run bench/width.py \
+	bench/crowd.py bench/equivalences.py bench/growth.py bench/launch.py bench/run \
+	bench/transfer.py bench/width.py \
 	tests/deploy tests/docs tests/formats tests/fuzz tests/load tests/page tests/resilience \
 	tests/programs tests/support/python tests/support/suite.py tests/support/tools-env \
 	tests/support/pytest tests/support/s3_server.py tests/support/trainers-env \

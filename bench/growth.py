@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import transfer
 from crowd import long_run, train
 from rig import PROGRAM, Caller, Service, median_ms, print_table, serve, variables
-from width import fill, neighbour_of, time_transfer
+from width import fill, neighbour_of
 
 Works = Iterator[tuple[str, Callable[[], object], int]]  # a name, a call, and how often to time it
 
@@ -138,6 +139,4 @@ def run(models: int) -> None:
         with serve() as small:
             rows += Subject(with_models, "models", 10_000, models).compare(small, large)
         print_table(["Work", "Sizes", "Small, ms", "Large, ms", "Ratio"], rows)
-        found = time_transfer(large)
-    rows = [[name, f"{ms / 1000:.1f}", f"{ms / found['Export']:.2f}"] for name, ms in found.items()]
-    print_table([f"{models:,} models", "Seconds", "Times the export"], rows)
+        transfer.run(large, models)

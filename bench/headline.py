@@ -81,8 +81,11 @@ def measure(seconds: int, with_mlflow: bool) -> tuple[dict[str, Figures], float]
         for _, (name, work) in itertools.product(range(ROUNDS), (ours | others).items()):
             service.settle()
             service.forget_peak()
-            rounds.setdefault(name, []).append(work())
-            print(f"{name}: {rounds[name][-1]}", file=sys.stderr)
+            with service.counting_cpu() as used:
+                found = work()
+            found.service_us, found.database_us = (1e6 * it / found.rate / seconds for it in used)
+            rounds.setdefault(name, []).append(found)
+            print(f"{name}: {found}", file=sys.stderr)
             if name in ("ids", "register", "resume", "lineage"):
                 peak = max(peak, service.peak_megabytes())
 
@@ -96,6 +99,8 @@ def measure(seconds: int, with_mlflow: bool) -> tuple[dict[str, Figures], float]
 def run(seconds: int, with_mlflow: bool) -> None:
     found, peak = measure(seconds, with_mlflow)
     found["sweep"].rate *= 1000
+    found["sweep"].service_us /= 1000
+    found["sweep"].database_us /= 1000
 
     rates = [
         ("Register a new model", "register", "MLflow", "mlflow register"),
@@ -130,4 +135,10 @@ def run(seconds: int, with_mlflow: bool) -> None:
         )
         rows.append([name, f"{own.median_ms:.2f} ms", f"{own.p99_ms:.2f} ms", beside])
     print_table(["One connection", "Median", "99th percentile", "MLflow's median"], rows)
+
+    rows = [
+        [name, f"{found[name].service_us:.0f}", f"{found[name].database_us:.0f}"]
+        for name in ("ids", "register", "sweep", "resume")
+    ]
+    print_table(["Microseconds of CPU", "expid", "PostgreSQL"], rows)
     print(f"Peak resident memory under 64 connections: {peak:.0f} MB\n")

@@ -52,6 +52,8 @@ class Figures:
     rate: float
     median_ms: float
     p99_ms: float
+    service_us: float = 0  # of CPU for each request
+    database_us: float = 0
 
 
 def _lua(value: object) -> str:
@@ -126,6 +128,20 @@ class Target:
         return Figures(int(units) / elapsed, int(median) / 1000, int(p99) / 1000)
 
 
+def _children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for file in lists for child in file.read_text().split()]
+
+
+def _cpu_seconds(pid: int) -> float:
+    """With that of its children which have ended. So one that has just ended counts as none."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return 0
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
 @dataclass
 class Service(Target):
     pid: int = 0
@@ -139,6 +155,20 @@ class Service(Target):
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+    def cpu_seconds(self) -> tuple[float, float]:
+        """What the service has used so far, and what its private PostgreSQL has."""
+        postmaster = _children(self.pid)
+        backends = [child for pid in postmaster for child in _children(pid)]
+        return _cpu_seconds(self.pid), sum(map(_cpu_seconds, postmaster + backends))
+
+    @contextmanager
+    def counting_cpu(self) -> Iterator[list[float]]:
+        """Gives a list, which holds those two times for the block once it has ended."""
+        before = self.cpu_seconds()
+        used: list[float] = []
+        yield used
+        used += (late - early for early, late in zip(before, self.cpu_seconds(), strict=True))
 
     def forget_peak(self) -> None:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")

@@ -2,12 +2,10 @@
 
 import itertools
 import json
-import os
 import resource
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +15,6 @@ from typing import Any
 from urllib.parse import quote
 
 from rig import (
-    PROGRAM,
     SOURCE,
     Caller,
     Service,
@@ -185,22 +182,6 @@ def time_crowded(service: Service) -> Figures:
     }
 
 
-def time_transfer(service: Service) -> Figures:
-    with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/export.jsonl"
-
-        def run(on: Service, *words: str) -> float:
-            with open(path if words == ("export",) else os.devnull, "w") as out:
-                command = [PROGRAM, *words]
-                return 1000 * seconds(
-                    lambda: subprocess.run(command, env=variables(on), stdout=out, check=True)
-                )
-
-        found = {"Export": run(service, "export"), "Verify": run(service, "verify")}
-        with serve() as empty:  # Last, since its indexer would slow the others.
-            return {**found, "Import": run(empty, "import", path)}
-
-
 def run(large: int) -> None:
     columns: list[Figures] = []
     fresh = itertools.count(10**9)
@@ -219,7 +200,7 @@ def run(large: int) -> None:
             found |= time_sizes(Caller(service), fresh)
             found |= time_crowded(service)
             print(found, file=sys.stderr)
-            columns.append(found | time_transfer(service))
+            columns.append(found)
 
     rows = [[name, *(f"{float(f'{c[name]:.3g}'):,g}" for c in columns)] for name in columns[0]]
     print_table(["Milliseconds", "10,000 models", f"{large:,} models"], rows)

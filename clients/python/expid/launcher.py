@@ -430,6 +430,8 @@ class Run(Attempt):
 
     def stop(self) -> None:
         """Ends the loop early by its own rule. This turn is the last, and gives the result."""
+        if self.ranks.rank == 0:
+            self._ledger.is_stopped = True
         self._loop.stop()
 
     def forget(self, uri: AnyPath) -> None:

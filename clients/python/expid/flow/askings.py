@@ -5,10 +5,11 @@ Most programs only log these answers, so each counts only if it reaches the trai
 
 from __future__ import annotations
 
+import ast
 import linecache
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from ..source.uncounted import VARIABLES
 from . import names
@@ -36,6 +37,9 @@ _OF_THE_SUBMISSION = ("SLURM_SUBMIT_DIR", "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTI
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS")
 _WITHOUT_COMMIT = {"git", "rev-parse", "--show-toplevel", "branch", "--show-current"}
 _OF_THE_TREE = {"status", "diff", "diff-index", "ls-files", "grep", "--dirty"}
+# Handlers of these alone let the error of a directory that is there pass.
+_OTHER_ERRORS = re.compile(r"(\W*([\w.]*OutOfMemory|Runtime|Value|Key|Index|Type|Import)Error\W*)+")
+_TRYING_AGAIN = re.compile(r"(FileExists|OS|IO)Error|\+=")
 _ANSWERS_OF_COMMANDS = {
     "date": ["date:"],
     "free": ["machine:memory"],
@@ -165,6 +169,55 @@ def _variables(program: Program, beyond_placement: set[Node]) -> Iterator[str]:
                     yield f"env:{name}" if is_shown else f"set:{name}"
 
 
+def _catches(program: Program, start: Site, passes: Callable[[ast.stmt], bool]) -> set[Node]:
+    """Where an exception from there may be caught, in its own function or in any caller."""
+    sites, seen = [start], set[Node]()
+    for site in sites:
+        if site.raises not in seen:
+            seen.add(site.raises)
+            if site.raises not in program.catches:
+                sites += (call.site for call in site.body.callers)
+            elif passes(program.catches[site.raises][0]):
+                sites.append(program.catches[site.raises][1])
+    return seen & program.catches.keys()
+
+
+def _failures_to_make(program: Program) -> Iterator[Node]:
+    """What stands for a directory's being there already, as when a program numbers its trials."""
+
+    def handlers(tree: ast.stmt) -> list[ast.ExceptHandler]:
+        return getattr(tree, "handlers", [])
+
+    def misses(tree: ast.stmt) -> bool:
+        kinds = [ast.unparse(it.type) if it.type else "any" for it in handlers(tree)]
+        return bool(_OTHER_ERRORS.fullmatch(" ".join(kinds)))
+
+    def passes(tree: ast.stmt) -> bool:
+        parts = (part for it in handlers(tree) for part in ast.walk(it))
+        return misses(tree) or any(isinstance(it, ast.Raise) for it in parts)
+
+    asked = {(it.site.file, it.site.line + 1) for it in program.looks}  # as by `if not exists`
+    # A `try` around the whole launch only reports that there was none.
+    around = {it for run in program.launches for it in _catches(program, run.made.site, bool)}
+    for site in (it for it in program.makings if (it.file, it.line) not in asked):
+        for raised in _catches(program, site, passes):
+            tree, _ = program.catches[raised]
+            tries_again = any(map(_TRYING_AGAIN.search, map(ast.unparse, handlers(tree))))
+            if not misses(tree) and (tries_again or raised not in around):
+                yield raised
+
+
+def _stops_by_clock(program: Program) -> bool:
+    """Whether the time decides on `run.stop()`. To leave the loop by it is only an interruption."""
+    needs = Needs()
+    for run in program.launches:
+        leaving = {node for loop in run.loops for node in (loop.guard, loop.site.body.entry)}
+        for call in run.stops:
+            for node in (call.site.guard, call.site.body.entry):
+                needs.add(node, Sink.ITSELF, stop=leaving)
+    return any(call.result in needs.nodes for call, _ in program.clocks)
+
+
 def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[str]:
     """The names of the inputs that stand for those answers."""
     asked = {name for name, answer in program.askings if answer in needs.nodes}
@@ -174,6 +227,10 @@ def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[s
     asked.update(
         name for name, answer in program.choosers if _choices(program, [answer], beyond_placement)
     )
+    if _choices(program, list(_failures_to_make(program)), beyond_placement):
+        asked.add(names.DIRECTORY_WAS_THERE)
+    if _stops_by_clock(program):
+        asked.add(names.STOPPED_BY_CLOCK)
     asked.update(_variables(program, beyond_placement))
     return asked | ({"date:"} if _selects_by_date(program, needs) else set())
 
@@ -184,6 +241,7 @@ def mentioned(sources: Iterable[bytes]) -> set[str]:
     for line in (it for source in sources for it in source.decode(errors="replace").splitlines()):
         called = re.findall(r"([\w.]+)\(", line)
         asked |= {names.ASKINGS.get(it.rpartition(".")[2]) for it in called}
+        asked.update(names.STOPPED_BY_CLOCK for it in called if names.CLOCKS.fullmatch(it))
         is_date = any(map(names.CALENDARS.fullmatch, called)) and not _TIME_OF_DAY.search(line)
         texts = re.findall(r"""(?:"([^"]*)"|'([^']*)')""", line)
         if is_date or _BY_DAY.search(line) or any(_TODAY.fullmatch(a or b) for a, b in texts):

@@ -56,6 +56,7 @@ class Run(Thing):
         program, site = self.program, call.site
         self.made, self.config = call, config
         self.records: list[Call] = []
+        self.stops: list[Call] = []
         self.loops: list[Loop] = []
         self.metrics = Box(program, is_mapping=True)
         self.uri = site.derive(Step.NAME, program.directory, program.checkpoint)
@@ -110,6 +111,7 @@ class Run(Thing):
         elif name == "stop":
             site.act()
             self.records.append(call)
+            self.stops.append(call)
         elif name == "directory_in":
             site.derive(Step.TEXT, program.directory, *call.arguments()).copy_to(call.result)
         elif name == "__enter__":

@@ -23,12 +23,14 @@ from .things import (
     Key,
     Opaque,
     Thing,
+    Unpickled,
     attribute,
     call_outside,
     carry,
     compute,
     elements,
     invoke,
+    make_directory,
     merge,
     shape,
     show,
@@ -106,6 +108,10 @@ class Named(Opaque):
             self.program.redirects_output |= self.dotted == "contextlib.redirect_stdout"
             rule = _rule(self.dotted)
             rule(call)
+            if names.UNPICKLERS.fullmatch(self.dotted):
+                call.result.add(Unpickled(self.program, is_plain=True))
+            elif names.DATA_SETS.fullmatch(self.dotted):
+                call.result.add(Growing(self.program, is_plain=False))
             if rule is call_outside:
                 (carry if names.is_known(self.dotted) else self.program.foreign.call)(call)
 
@@ -499,6 +505,7 @@ _RULES: list[tuple[AnyOf | re.Pattern[str] | str, Rule]] = [
     (names.MAPPINGS, _mapping),
     (names.TEXT_FUNCTIONS, lambda call: compute(call, Step.TEXT)),
     (names.PURE_FUNCTIONS, lambda call: compute(call, Step.COMPUTE)),
+    (r"os\.(makedirs|mkdir)", make_directory),
     (names.FILING_FUNCTIONS, lambda call: call.site.program.filings.append(call)),
     (r"warnings\.filterwarnings", _filter_warnings),
     (names.SILENT_FUNCTIONS, lambda call: show(call.site, *call.arguments())),

@@ -152,6 +152,7 @@ REPORTING_KEYWORDS = OUTPUT_KEYWORDS | _words("""
 # Those that say when to report or to save, by the hook that is then called.
 TIMING_SETTINGS = {
     "on_log": _words("logging_steps logging_strategy logging_first_step log_every_n_steps"),
+    "": _words("logger"),  # for which there is no hook
     "on_save": _words("save_steps save_strategy save_total_limit"),
 }
 # Settings that no profile clears, so that an option which equals one counts through it.
@@ -195,10 +196,10 @@ PURE_FUNCTIONS = AnyOf("""
     random.getstate numpy.random.get_state torch.get_rng_state torch.random.get_rng_state
     torch.cuda.get_rng_state* torch.distributed.get_rank *Error Exception SystemExit
 """)
-FILING_FUNCTIONS = AnyOf("os.makedirs os.mkdir os.remove os.unlink shutil.rmtree")
+FILING_FUNCTIONS = AnyOf("os.remove os.unlink shutil.rmtree")
 CALENDARS = AnyOf("*.today *.now *.utcnow time.strftime time.localtime time.gmtime")
 SIZERS = AnyOf("os.stat os.path.getsize os.path.lexists")
-CLOCKS = AnyOf("time.time time.time_ns")
+CLOCKS = AnyOf("time.time* time.monotonic* time.perf_counter* timeit.default_timer")
 # By the last part of its name, the input that stands for a function's or a method's answer.
 ASKINGS = {
     **dict.fromkeys(_words("fromtimestamp timestamp astimezone mktime localtime"), "machine:zone"),
@@ -219,6 +220,7 @@ CHOOSERS = {
     **dict.fromkeys(_words("getpass.getuser os.getlogin"), "machine:user"),
 }
 DIRECTORY_WAS_THERE = "unseen:whether a directory that the program makes was there"
+STOPPED_BY_CLOCK = "unseen:the time at which run.stop() ended the loop (for a time limit, break)"
 SILENT_FUNCTIONS = AnyOf("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write
     click.echo click.secho typer.echo os.fsync
@@ -253,6 +255,8 @@ LOADERS = AnyOf("""
     open io.open gzip.open torch.load omegaconf.OmegaConf.load toml.load numpy.load numpy.loadtxt
     joblib.load safetensors.*.load_file
 """)
+UNPICKLERS = AnyOf("pickle.load pickle.loads joblib.load")
+DATA_SETS = AnyOf("torch*.datasets.* torch.utils.data.Subset torch.utils.data.ConcatDataset")
 # Each takes the content and then the file, but for the second kind, which takes the file first.
 SAVERS = AnyOf("""
     torch.save json.dump pickle.dump yaml.*dump toml.dump joblib.dump omegaconf.OmegaConf.save

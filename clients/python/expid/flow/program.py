@@ -202,6 +202,8 @@ class Program(Graph):
         self.choices: list[tuple[Node, Node]] = []  # a condition, and what it decides
         self.lookups: list[tuple[Node, Node]] = []  # a key, and what it picks
         self.choosers: list[tuple[str, Node]] = []  # as askings, if they choose a value
+        self.catches: dict[Node, tuple[ast.stmt, Site]] = {}  # by what decides if one is raised
+        self.makings: list[Site] = []  # of directories, by calls that raise if one is there
         self.typed: list[tuple[Node, Node]] = []  # a value, and whether it is an int or a float
         self.given_to_foreign: list[Node] = []  # the arguments of little-known packages
         self.acting_flags: set[str] = set()  # those whose values reach no option

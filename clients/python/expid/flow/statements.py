@@ -168,8 +168,6 @@ class Statements(Expressions):
     def do_Try(self, tree: ast.Try) -> None:
         is_caught = any(map(_goes_on, tree.handlers))
         with self._catching(tree) if is_caught else contextlib.nullcontext():
-            if is_caught and any(map(_must_make_directory, tree.body)):
-                self.program.choosers.append((names.DIRECTORY_WAS_THERE, self.site.raises))
             self.block(tree.body)
             for handler in tree.handlers:
                 self.evaluate(handler.type)
@@ -185,6 +183,7 @@ class Statements(Expressions):
         """Whatever decides that an exception is raised then steers the program."""
         stack, raised = contextlib.ExitStack(), self.program.node()
         raised.affect(self.site.raises, Step.CONTROL, self.site)
+        self.program.catches[raised] = tree, self.site
         stack.enter_context(self.under(raised, tree))
         self.site = replace(self.site, raises=raised)
         return stack
@@ -274,14 +273,6 @@ class Statements(Expressions):
                 if case.guard:
                     self.truth(case.guard).affect(condition, Step.CONTROL, self.site)
                 self.block(case.body)
-
-
-def _must_make_directory(tree: ast.stmt) -> bool:
-    """Whether it raises if the directory is there, as when a program numbers its trials."""
-    match tree:
-        case ast.Expr(ast.Call(ast.Attribute(_, "mkdir" | "makedirs"), _, keywords)):
-            return all(ast.unparse(it) != "exist_ok=True" for it in keywords)
-    return False
 
 
 def _goes_on(handler: ast.ExceptHandler) -> bool:

@@ -227,6 +227,11 @@ class Foreign(Thing):
     def attribute(self, key: Key | None, out: Node, site: Site) -> None:
         out.add(self)
 
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        out.add(self)
+        site.sink(index)  # It may add a key, or draw a sample.
+        site.act()
+
     def store(self, key: Key | None, value: Node, site: Site) -> None:
         site.reveal(value)
 
@@ -244,7 +249,7 @@ class Foreign(Thing):
 
 
 class Growing(Thing):
-    """Marks a `defaultdict`, to which a mere look adds a key."""
+    """Marks a `defaultdict`, to which a mere look adds a key, or a data set, where it may draw."""
 
     def __init__(self, program: Program, is_plain: bool) -> None:
         super().__init__(program)
@@ -268,6 +273,17 @@ class Growing(Thing):
 
     def iterate(self, out: Node, site: Site, loop: Loop | None) -> None:
         self.field(SHAPE).affect(loop.guard if loop else out, Step.COMPUTE, site)
+
+
+class Unpickled(Growing):
+    """Marks what a pickle held, any part of which may be a `defaultdict`."""
+
+    def attribute(self, key: Key | None, out: Node, site: Site) -> None:
+        out.add(self)
+
+    def item(self, key: Key | None, index: Node, out: Node, site: Site) -> None:
+        super().item(key, index, out, site)
+        out.add(self)
 
 
 class Carrier(Thing):
@@ -474,6 +490,12 @@ def call_unknown_method(name: str, receiver: Node, call: Call) -> None:
     call_outside_method(name, receiver, call)
 
 
+def make_directory(call: Call) -> None:
+    call.site.program.filings.append(call)
+    if not call.tree or "exist_ok=True" not in map(ast.unparse, call.tree.keywords):
+        call.site.program.makings.append(call.site)
+
+
 def _appends(call: Call) -> bool:
     """As to a log, whose header is then only a matter of format."""
     return "mode" in call.keywords and call.keywords["mode"].literal == "a"
@@ -524,7 +546,9 @@ def call_outside_method(name: str, receiver: Node, call: Call) -> None:
         program.filings.append(Call(site, call.result, [call.keywords["header"]]))
         others = {key: node for key, node in call.keywords.items() if key != "header"}
         call_outside_method(name, receiver, dataclasses.replace(call, keywords=others))
-    elif name in ("mkdir", "unlink", "rmdir"):
+    elif name == "mkdir":
+        make_directory(dataclasses.replace(call, positional=[receiver]))
+    elif name in ("unlink", "rmdir"):
         program.filings.append(Call(site, call.result, [receiver]))
     elif name not in names.FILING_METHODS:
         site.escape(receiver)

@@ -68,8 +68,8 @@ def prepare(program: Program) -> None:
         program.lent.field("log_history").copy_to(program.lent.field(name))
     for name in names.BUDGET_HOLDERS:
         program.lent.field(name).add(holder)
-    for name in ("logger", "loggers"):
-        program.lent.field(name).add(tracker(program, "lightning.loggers"))
+    program.lent.field("logger").add(tracker(program, "lightning.loggers"))
+    program.lent.field("logger").copy_to(program.lent.field("loggers"))
 
 
 def follow_monitors(program: Program) -> None:
@@ -131,7 +131,9 @@ def construct(call: Call, order: tuple[str, ...] = ("model", "args")) -> None:
         given.read(name, program.budget)
 
     def take(key: Key, node: Node) -> None:
-        if key not in (*names.BUDGET_KEYWORDS, *names.REPORTING_KEYWORDS, "args"):
+        if key in names.REPORTING_KEYWORDS - names.OUTPUT_KEYWORDS:  # A hook may ask for it.
+            node.affect(program.lent.field(key), Step.CONTROL, site)
+        elif key not in (*names.BUDGET_KEYWORDS, *names.OUTPUT_KEYWORDS, "args"):
             site.escape(node, Sink.SETTING)
 
     given.each_field(take)

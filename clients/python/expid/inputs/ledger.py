@@ -15,6 +15,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ..flow.details import digest_among
+from ..flow.names import STOPPED_BY_CLOCK
 from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
 from ..source.uncounted import LIKE_BACKUPS
@@ -76,6 +77,7 @@ class Ledger:
         self.spools: list[Spool] = []  # of the other ranks
         self.results: set[str] = set()  # the checkpoints that were offered or recorded
         self.ignored_hosts: set[str] = set()
+        self.is_stopped = False  # by `run.stop()`
         self._code, self._config_files = code, config_files
         self._history = History(project.root, tool)
         self._objects, self._settings = Objects(), settings
@@ -540,6 +542,9 @@ class Ledger:
         for ref, commit in hub.refs_to([*self._history.looks, *self._history.made]):
             for name in self._names_of(Event("read", ref)):
                 yield f"hub:{name}@{commit}", hub.CURRENT
+            # What was taken offline after the launch may be older than what the Hub would give.
+            if (look := self._history.looks.get(ref)) and look.is_in_attempt:
+                yield from ((it, self.digest(it) or CHANGED) for it in hub.SWITCHES)
 
     def _is_lasting(self, path: str) -> bool:
         """Whether a path outside the project is in no cache and no scratch space."""
@@ -550,6 +555,8 @@ class Ledger:
         """The inputs that are no files."""
         inputs = {f"network:{host}": self._fetched_from(host) for host in self._hosts()}
         inputs |= self._surroundings.inputs(self._summaries, self._named.texts)
+        if not self.is_stopped:
+            inputs.pop(STOPPED_BY_CLOCK, None)
         return inputs | self._code.inputs() | self._source_texts
 
     def _entries(self, event: Event) -> Iterator[tuple[str, str]]:

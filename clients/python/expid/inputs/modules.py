@@ -134,6 +134,11 @@ class Code:
         """The field `code` of the config."""
         if sys.flags.optimize:  # `python -O` runs other code: it leaves out each assert.
             options = options | {"python -O": sys.flags.optimize}
+        # A warning that is made an error changes what the program does.
+        if not all(
+            it.startswith(("ignore", "default", "always", "once")) for it in sys.warnoptions
+        ):
+            options = options | {"python -W": sys.warnoptions}
         if pickled := describe_pickled(_own_frames()):
             options = options | {"as submitted": pickled}
         now, before = map(self.counted.variables, (os.environ, watcher.start_environment))

@@ -32,7 +32,7 @@ from urllib.parse import urlsplit
 
 from ..source.project import ancestors, find_root
 from ..storage import is_own_call
-from . import network, spool, variables
+from . import hub, network, spool, variables
 from .callers import Caller, find_caller, reads_nothing, reads_only_arguments, words_of
 from .events import (
     ABSENT,
@@ -82,6 +82,7 @@ class Watcher:
         self._thread = _Thread()
         self._stores = Stores(self)
         self.sockets = Sockets(self._streamed)
+        self._branches = hub.Branches(lambda: self.is_in_attempt, self._streamed)
         self._workers: spool.Spool | None = None
         self._receiving = threading.Lock()
 
@@ -237,6 +238,7 @@ class Watcher:
 
     def _executed(self, code: Any) -> None:
         network.watch_hub_streams(self._streamed)
+        self._branches.watch_if_imported(self.guarded)
         if (file := getattr(code, "co_filename", "<")).endswith(".py") and not is_installed(file):
             self._note("load", file)
 
@@ -451,6 +453,7 @@ class Watcher:
         self._watch_searches()
         variables.watch(functools.partial(self.guarded, self._asked_for))
         self._stores.watch_if_imported()
+        self._branches.watch_if_imported(self.guarded)
         for name in ("stat", "lstat", "access"):
             setattr(os, name, _Probe(getattr(os, name), "probe"))
         os.readlink = _Probe(os.readlink, "link")

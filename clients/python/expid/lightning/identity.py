@@ -170,6 +170,7 @@ def _plugins(trainer: Any, observer: Observer) -> dict[str, Any]:
 
 def _trainer_config(trainer: Any, observer: Observer, ignore: list[object]) -> dict[str, Any]:
     config = {name: observer.describe(getattr(trainer, name), name) for name in _TRAINER_SETTINGS}
+    config["logger"] = bool(trainer.loggers)  # It counts as `log_every_n_steps` does.
     config["max_epochs"] = trainer.max_epochs if trainer.max_epochs != -1 else None
     if config["max_epochs"] is None and trainer.max_steps == -1:
         timers = callbacks_of(trainer, callbacks.Timer)

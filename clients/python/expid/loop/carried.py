@@ -480,6 +480,14 @@ class LoopSource:
                     at_end = self._scan(body, assigned)
                     may_be_left = any(_called(it.context_expr) == "suppress" for it in items)
                     assigned = assigned if may_be_left else at_end
+                case ast.Try(body, handlers, orelse, finalbody):
+                    at_end = self._scan([*body, *orelse], assigned)
+                    for handler in handlers:  # The body may have been left at any point.
+                        self._read(handler.type or ast.Pass(), assigned)
+                        handled = self._scan(handler.body, assigned | {handler.name or ""})
+                        if not isinstance(handler.body[-1], ast.Continue | ast.Break | ast.Raise):
+                            at_end = at_end & handled
+                    assigned = at_end | self._scan(finalbody, assigned)
                 case _:
                     self._read(statement, assigned)
         return assigned

@@ -193,6 +193,4 @@ class Loop:
     def _save(self, turns: int, is_last: bool, **facts: Any) -> None:
         assert self._checkpoints
         signals.note()
-        if is_last:
-            signals.stop()
         self._checkpoints.save(self._unit, turns, is_last, facts | {"metrics": self.metrics})

@@ -251,6 +251,10 @@ static const char *reason_for_inputs(struct scope *scope, const char *kind,
     const char *name = input_text(scope, set->differing);
     const struct bytes was = tree_bytes(json_object_get(set->digests, set->differing));
     const struct bytes is = tree_bytes(json_object_get(question->inputs, set->differing));
+    if (bytes_are(was, INPUT_CHANGED) && bytes_are(bytes_of(set->differing), "network:hub"))
+        return scope_format(scope,
+                            "%s was made from %s; loading it before the launch keeps the reuse too",
+                            result, name);
     if (bytes_are(was, INPUT_CHANGED))
         return scope_format(scope, "%s changed while %s was being made", name, result);
     const char *verb = bytes_are(was, INPUT_ABSENT)  ? "been added"

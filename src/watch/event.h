@@ -40,7 +40,7 @@ enum event_kind {
     EVENT_UNSEEN,    /* the program does work that the library cannot see */
     EVENT_GPU,       /* it asked the GPUs' driver, and so may know how many there are */
     EVENT_STOPPED,   /* this program signals the process to stop; if it is negative, that group */
-    EVENT_SIGNALLED, /* the process has caught such a signal, from whomever */
+    EVENT_SIGNALLED, /* the process has caught such a signal, or a thread of it has crashed */
     EVENT_ENDED,     /* this program has found that the process, its child, has ended */
     EVENT_HALTED,    /* the same, if it died of a signal that asks it to stop */
     EVENT_FAILED,    /* the same, if it failed */

@@ -57,8 +57,16 @@ static void report_stream(const char *path, const char *mode, FILE *stream, cons
         report_text(AT_FDCWD, path, access, caller, python_is_caller);
 }
 
+/* A thread that crashes leaves the exit status alone, but its traceback quotes this file. */
+static void report_lost_thread(const char *path, const void *caller)
+{
+    if (strcmp(basename(path), "threading.py") == 0 && python_is_losing_thread(caller))
+        report_program(EVENT_SIGNALLED, getpid(), program_invocation_short_name);
+}
+
 #define OPENED(directory)                                                                          \
     report_open(directory, path, flags, result);                                                   \
+    if (result >= 0) report_lost_thread(path, __builtin_return_address(0));                        \
     if (result >= 0) report_text(directory, path, flags, __builtin_return_address(0), python_is_importing)
 
 HOOKS(int, open, (const char *path, int flags, ...), (path, flags, MODE_AFTER(flags)), OPENED(AT_FDCWD))

@@ -19,6 +19,7 @@ static bool is_importer(const char *module)
                                             "importlib_metadata",
                                             "pkg_resources",
                                             "runpy",
+                                            "zipimport",
                                             "site"};
     for (size_t i = 0; i < sizeof importers / sizeof *importers; i++)
         if (strcmp(module, importers[i]) == 0)
@@ -110,6 +111,25 @@ static bool is_for_import(void *frame)
     void *name = attribute_of(attribute_of(frame, "f_code"), "co_name");
     return is_importer(module) && name &&
            strcmp(PYTHON(const char *, "PyUnicode_AsUTF8", void *)(name), "_listdir") != 0;
+}
+
+bool python_is_losing_thread(const void *caller)
+{
+    const int saved = errno;
+    bool is_losing = false;
+    if (is_in_interpreter(caller)) {
+        const int lock = PYTHON(int, "PyGILState_Ensure", void)();
+        for (void *frame = PYTHON(void *, "PyEval_GetFrame", void)(); frame && !is_losing;
+             frame = attribute_of(frame, "f_back")) {
+            void *name = attribute_of(attribute_of(frame, "f_code"), "co_name");
+            is_losing = name && strcmp(module_of(frame), "threading") == 0 &&
+                        strcmp(PYTHON(const char *, "PyUnicode_AsUTF8", void *)(name),
+                               "invoke_excepthook") == 0;
+        }
+        PYTHON(void, "PyGILState_Release", int)(lock);
+    }
+    errno = saved;
+    return is_losing;
 }
 
 bool python_is_importing(const void *caller)

@@ -63,5 +63,8 @@ bool python_is_caller(const void *caller);
 /* Whether a call from the address `caller` is Python's, looking for modules or loading them. */
 bool python_is_importing(const void *caller);
 
+/* Whether the call is Python's, printing the exception that has ended a thread. */
+bool python_is_losing_thread(const void *caller);
+
 /* If the call is Python's, writes " MODULE:FUNCTION" for each installed function that led to it. */
 void python_list_callers(const void *caller, char *out, size_t room);

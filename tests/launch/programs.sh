@@ -1131,3 +1131,75 @@ expid checkpoint --epoch $e --uri "$EXPID_OUTPUT_DIR/$e"; [ $e = 2 ]' && reposit
     go() { launch --code job.sh m.yaml -- bash job.sh >>task.txt 2>&1 || :; cat task.txt; : >task.txt; }
     trains && says resume && reuses
 }
+
+job_the_target_of_a_link_outside_the_project() {
+    mkdir ../en ../de && ln -s en ../current
+    sh_program 'basename "$(readlink -f ../current)"' && is_ordinary && follows 'ln -sfn de ../current'
+}
+
+job_a_variable_whose_name_make_computes() {
+    program Makefile $'TASK = sst\nall:\n\t@echo $($(TASK)_lr)' make && follows 'export sst_lr=3'
+}
+
+job_a_miss_names_a_variable_that_a_file_mentions() {
+    put f.awk 'BEGIN { print ENVIRON["WIDTH"] }' && sh_program 'awk -f f.awk' && trains
+    WIDTH=1 misses 'variable WIDTH has been added'
+}
+
+job_a_script_that_fails_behind_tee() {
+    touch crowded~ && put prep.sh 'echo 1; ls | grep -q crowded && exit 1; echo 2'
+    sh_program 'bash prep.sh | tee train.log' && trains && misses 'unfinished run of prep.sh'
+    sh_program 'if bash prep.sh; then echo 3; fi' && is_ordinary
+}
+
+job_a_thread_that_crashes() {
+    py_program 'import threading; threading.Thread(target=lambda: 1 / 0).start(); print(1)'
+    trains && misses 'unfinished run of job.py'
+}
+
+job_a_result_that_is_edited_where_it_lies() {
+    sh_program 'seq 3' && result=$(go --print uri)
+    put "$result/score" 1 && touch "$result/w" && reuses
+    sed -i 1d "$result/w" && misses overwritten
+}
+
+job_a_recorded_result_that_links_elsewhere() {
+    sh_job 'seq 99 >last; mkdir "$EXPID_OUTPUT_DIR/m"; ln -s "$PWD/last" "$EXPID_OUTPUT_DIR/m/w"
+expid checkpoint --final --uri "$EXPID_OUTPUT_DIR/m"'
+    trains && reuses && seq 98 >last && misses overwritten
+}
+
+job_a_line_added_to_a_virtual_environment_s_activation() {
+    python3 -m venv --without-pip .venv && sh_program '. .venv/bin/activate; echo "$LR"'
+    follows 'echo export LR=2 >>.venv/bin/activate'
+}
+
+job_a_download_from_a_branch_beside_a_pinned_one() {
+    serve && export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/huggingface_hub/file_download.py 'import os, urllib.request
+def get_hf_file_metadata(): urllib.request.urlopen(open("url").read())
+def hf_hub_download(digit):
+    get_hf_file_metadata()
+    place = os.environ["EXPID_OUTPUT_DIR"] + "/.cache/huggingface/download"
+    os.makedirs(place); open(place + "/w.metadata", "w").write(digit * 40 + "\n")'
+    local load
+    load="from huggingface_hub.file_download import hf_hub_download as load; pin = '$(printf 'a%.0s' {1..40})'"
+    py_job "$load; load('a')" && is_ordinary
+    py_job "$load; load('b')" && trains && misses 'revision on a hub'
+}
+
+job_a_commit_or_a_respelled_name_in_the_listing_of_its_own_directory() {
+    named a-b && py_program 'out = Path(os.environ["EXPID_OUTPUT_DIR"], "parts"); out.mkdir()
+(out / cfg["run_name"].replace("-", "_")).write_text("1"); print(os.listdir(out))' && follows 'named c-d'
+    sh_program 'out=$EXPID_OUTPUT_DIR/parts; mkdir "$out"; echo 1 >"$out/$(git rev-parse --short HEAD)"; ls "$out"'
+    repository && follows new_commit
+}
+
+job_unseen_with_a_new_file_beside_tracked_ones() {
+    blind_srun && put shards/a 1 && put t.py 'import glob; print(sorted(glob.glob("sh*s/*")))'
+    sh_program 'srun python3 t.py' && repository && follows 'put shards/b 2'
+}
+
+job_a_comment_in_python_that_a_script_runs() {
+    put t.py 'print(1)' && sh_program 'python3 t.py' && trains && echo '# a' >>t.py && reuses
+}

@@ -1,5 +1,6 @@
 #include "cli/launch/location.h"
 
+#include "cli/launch/seal.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 #include "config/members.h"
@@ -65,11 +66,28 @@ static const char *end_of_attempt_directory(const char *path)
     return end;
 }
 
+/* Whether a link at or below the path leads out of RUN/CLAIM. Trackers link to their logs. */
+static bool links_out(const char *path)
+{
+    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool leaves = false;
+    for (const FTSENT *entry; walk && !leaves && (entry = fts_read(walk));) {
+        SCOPE(scope);
+        leaves = (entry->fts_info == FTS_F && entry->fts_statp->st_nlink > 1) ||
+                 ((entry->fts_info == FTS_SL || entry->fts_level == 0) &&
+                  !name_matches(entry->fts_name, LOCATION_LOGS) &&
+                  !end_of_attempt_directory(path_resolve(&scope, "/", entry->fts_path)));
+    }
+    if (walk)
+        fts_close(walk);
+    return leaves;
+}
+
 const char *location_digest_if_shared(struct scope *scope, const char *uri)
 {
     struct content content;
     struct error ignored;
-    return location_is_local(uri) && !end_of_attempt_directory(uri) &&
+    return location_is_local(uri) && (!end_of_attempt_directory(uri) || links_out(uri)) &&
                    content_identify(scope, uri, &(struct content_options){0}, &content, &ignored)
                ? content.id
                : NULL;
@@ -82,6 +100,12 @@ static bool is_overwritten(const char *uri, const char *digest)
                           ? location_digest_if_shared(&scope, uri)
                           : NULL;
     return now && strcmp(now, digest) != 0;
+}
+
+/* Another place may hold a later result, and is pinned by the record's digest. */
+static bool is_edited(const char *uri)
+{
+    return location_is_local(uri) && end_of_attempt_directory(uri) && seal_is_broken(uri);
 }
 
 static bool sees_attempt_directory(const char *path)
@@ -134,7 +158,9 @@ bool location_choose(json_t *result, json_t *gone, json_t *unseen)
     json_array_foreach (places, index, place) {
         const char *uri = json_string_value(place);
         const enum presence presence =
-            is_overwritten(uri, member_text(result, "digest")) ? PRESENCE_GONE : location_look(uri);
+            is_overwritten(uri, member_text(result, "digest")) || is_edited(uri)
+                ? PRESENCE_GONE
+                : location_look(uri);
         if (presence == PRESENCE_GONE)
             json_array_append(gone, place);
         if (presence != PRESENCE_THERE)
@@ -160,7 +186,7 @@ static struct timespec newest_in(const char *path, const char *except)
         fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     for (const FTSENT *entry; walk && (entry = fts_read(walk));)
         if (entry->fts_info == FTS_F && !(except && path_is_within(entry->fts_path, except)) &&
-            !name_matches(entry->fts_name, "@(*.@(log|out|err|csv|jsonl)|log*|events.out.*)") &&
+            !name_matches(entry->fts_name, LOCATION_LOGS) &&
             inputs_is_after(&entry->fts_statp->st_mtim, &newest))
             newest = entry->fts_statp->st_mtim;
     if (walk)

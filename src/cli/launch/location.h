@@ -42,8 +42,10 @@ bool location_choose(json_t *result, json_t *gone, json_t *unseen);
 /* The bytes in a directory, or -1 if some of it may not be read. */
 json_int_t location_size(const char *directory);
 
-/* The content ID of a local path that later jobs may write over, as one outside RUN/CLAIM. Else
- * NULL. */
+#define LOCATION_LOGS "@(*.@(log|out|err|csv|jsonl)|log*|events.out.*)"
+
+/* The content ID of a local path that later jobs may write over, as one that lies or links outside
+ * RUN/CLAIM. Else NULL. */
 const char *location_digest_if_shared(struct scope *scope, const char *uri);
 
 /* Whether nothing but logs has been written in a directory since a checkpoint, which was `recorded`

@@ -66,7 +66,7 @@ static void read_scripts(struct launch *launch, json_t *names)
             code_add_script(launch->scope, &launch->project, text, &launch->code);
             machine_add_for_script(text, names);
         } else if (variables_may_be_read_by(path)) {
-            json_array_append_new(names, json_sprintf("variables:%s", name));
+            variables_add_inputs(&launch->project, path, names);
             machine_add_for_source(text, names);
         }
     }

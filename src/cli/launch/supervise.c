@@ -5,6 +5,7 @@
 #include "cli/launch/launch.h"
 #include "cli/launch/links.h"
 #include "cli/launch/location.h"
+#include "cli/launch/seal.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
@@ -112,6 +113,7 @@ struct closing {
     const json_t *report;
     const json_t *inputs;
     json_t *own_inputs; /* those of the directory, should that be the result */
+    const char *model;  /* where a model's result lies, or NULL */
     bool wants_digest;
     struct content content; /* of a stage's directory */
     bool is_digested;
@@ -133,6 +135,8 @@ static void *close_job(void *context)
     if (closing->inputs && closing->launch->job.status == 0)
         links_add_inputs(&closing->launch->plan, closing->launch->directory,
                          !closing->launch->stage, closing->own_inputs);
+    if (location_is_local(closing->model))
+        seal_make(closing->model);
     closing->is_digested =
         closing->wants_digest &&
         content_identify(&closing->scope, closing->launch->directory, &(struct content_options){0},
@@ -145,10 +149,10 @@ static void release_closing(void *closing)
     scope_close(&((struct closing *)closing)->scope);
 }
 
-static struct closing *await_closing(struct launch *launch, bool wants_digest)
+static struct closing *await_closing(struct launch *launch, const char *model, bool wants_digest)
 {
     struct closing *closing = SCOPE_NEW(launch->scope, struct closing);
-    *closing = (struct closing){.launch = launch, .wants_digest = wants_digest};
+    *closing = (struct closing){.launch = launch, .model = model, .wants_digest = wants_digest};
     scope_adopt(launch->scope, closing, release_closing);
     attempt_keep_during(&launch->attempt, close_job, closing);
     launch_link_trackers(launch, closing->report);
@@ -215,7 +219,9 @@ static bool record_success(struct launch *launch, json_t **result, struct error 
     /* The job may have recorded a result before the outage. */
     const bool is_unknown = attempt->is_cut_off;
     const bool is_empty = !*result && location_is_gone(launch->directory);
-    const struct closing *closing = await_closing(launch, launch->stage && !*result && !is_empty);
+    const char *uri = *result ? member_text(*result, "uri") : launch->directory;
+    const struct closing *closing =
+        await_closing(launch, launch->stage ? NULL : uri, launch->stage && !*result && !is_empty);
     if (!closing->inputs)
         return error_set(err, ERROR_SYSTEM, "the command's inputs could not be gathered");
     if (!*result && !is_empty && has_stopped_short(launch)) {
@@ -264,7 +270,7 @@ bool launch_finish(struct launch *launch, json_t **result, struct error *err)
     const char *lines =
         output_last_lines(call->scope, launch->profile, relay_tail(&launch->job.relay),
                           launch->words, (const char *const *)environ);
-    attempt_fail(&launch->attempt, await_closing(launch, false)->inputs,
+    attempt_fail(&launch->attempt, await_closing(launch, NULL, false)->inputs,
                  *lines ? scope_format(call->scope, "%s\n%s", detail, lines) : detail);
     return true;
 }

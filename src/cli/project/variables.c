@@ -100,7 +100,8 @@ const char *variables_digest_settings(struct scope *scope, const struct project 
         /* No scheduler or launcher writes this file, so these are the user's own choice. */
         const bool is_chosen =
             has_namesake(name) || name_matches(setting.data, "*_VISIBLE_DEVICES=*,*");
-        if (setting.size && *name != '#' &&
+        /* An activation script spells its own place, which moves with the checkout. */
+        if (setting.size && *name != '#' && !name_matches(name, "@(VIRTUAL_ENV*|PS1)") &&
             (is_chosen || !(project_lists(project, "variables", name) ||
                             project_lists(project, "session_variables", name))))
             buffer_format(&kept, "%s\n", setting.data);
@@ -221,13 +222,15 @@ static bool mentions(struct bytes text, const char *name)
     return false;
 }
 
-/* A script may pick variables by how their names begin, as in `env | grep ^HP_`. */
-static bool mentions_prefix(struct bytes text, const char *name)
+/* A script may spell only part of a name, as in `env | grep ^HP_` or $($(TASK)_lr). */
+static bool mentions_part(struct bytes text, const char *name)
 {
     SCOPE(scope);
-    const char *end = strchr(name, '_');
-    return end && end > name && !is_program(text) &&
-           mentions(text, scope_text(&scope, (struct bytes){name, (size_t)(end - name) + 1}));
+    for (const char *cut = name; *cut && !is_program(text) && (cut = strchr(cut + 1, '_'));)
+        if (mentions(text, scope_text(&scope, (struct bytes){name, (size_t)(cut - name) + 1})) ||
+            (cut[1] && mentions(text, cut)))
+            return true;
+    return false;
 }
 
 /* Bash exports the function f as the variable BASH_FUNC_f%%. */
@@ -277,7 +280,7 @@ void variables_add_mentioned(const struct project *project, struct bytes text, j
     const json_t *unused;
     json_object_foreach (all, name, unused) {
         const bool is_named = mentions(text, name) || calls_function(text, name);
-        if (!(is_named || reads_any || mentions_prefix(text, name)) ||
+        if (!(is_named || reads_any || mentions_part(text, name)) ||
             variables_is_exempt(project, name))
             continue;
         /* Slurm's counts, such as SLURM_NTASKS, may shape a training that asks for them. */
@@ -319,6 +322,38 @@ const char *variables_digest_mentioned(struct scope *scope, const struct project
     json_t *names = scope_json(scope, json_object());
     variables_add_mentioned(project, load_reader(&scratch, path), names);
     return digest_of_set(scope, names);
+}
+
+/* Adds the names that follow a word such as ENVIRON or oc.env, whether or not they are set. */
+static void add_looked_up(const struct project *project, const char *text, json_t *names)
+{
+    for (const char *at = text; (at = strcasestr(at, "env"));) {
+        SCOPE(scope);
+        while (isalpha((unsigned char)*at))
+            at++;
+        const char *start = at + strspn(at, ":.([{'\"");
+        const size_t size = strspn(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+        const char *name = scope_text(&scope, (struct bytes){start, size});
+        if (start > at && size > 1 && !islower((unsigned char)start[size]) &&
+            variables_may_be_setting(project, name))
+            path_set_add(names, name);
+    }
+}
+
+void variables_add_inputs(const struct project *project, const char *path, json_t *inputs)
+{
+    SCOPE(scope);
+    const struct bytes text = load_reader(&scope, path);
+    json_t *names = scope_json(&scope, json_object()), *unused;
+    const char *name;
+    if (!text.size)
+        return;
+    json_array_append_new(inputs,
+                          json_sprintf("variables:%s", project_name_of(&scope, project, path)));
+    variables_add_mentioned(project, text, names);
+    add_looked_up(project, text.data, names);
+    json_object_foreach (names, name, unused)
+        json_array_append_new(inputs, json_sprintf("env:%s", name));
 }
 
 /* Start-up files. They differ from user to user, so they cannot count whole. */

@@ -34,6 +34,10 @@ const char *variables_digest_for_libraries(struct scope *scope, const struct pro
 /* Whether a file is a program or a small text, and so not data. */
 bool variables_may_be_read_by(const char *path);
 
+/* Appends variables:PATH to `inputs` if the file may read any, and env:NAME for those that can be
+ * told, so that a miss can name them. */
+void variables_add_inputs(const struct project *project, const char *path, json_t *inputs);
+
 /* Adds to the set `names` each variable that is set, may count, and is mentioned in the text. */
 void variables_add_mentioned(const struct project *project, struct bytes text, json_t *names);
 

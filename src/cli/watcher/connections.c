@@ -19,6 +19,8 @@ void connections_open(struct scope *scope, struct connections *connections)
                                         .ports = scope_json(scope, json_object()),
                                         .hosts = scope_json(scope, json_object()),
                                         .listeners = scope_json(scope, json_object()),
+                                        .commits = scope_json(scope, json_object()),
+                                        .receipts = scope_json(scope, json_object()),
                                         .local = scope_json(scope, json_object())};
 }
 
@@ -110,12 +112,40 @@ void connections_note(struct connections *connections, const struct watch_plan *
         json_object_set_new_nocheck(connections->names, first, json_string_nocheck(rest));
 }
 
-void connections_note_file(struct connections *connections, const char *path)
+void connections_note_file(struct connections *connections, const struct event *event,
+                           const char *path)
 {
     const char *name = strstr(path, "/refs/") ? basename(path) : NULL;
     connections->has_used_branch |= name &&
                                     name_matches(path, "*/@(models|datasets|spaces)--*/refs/*") &&
                                     strspn(name, "0123456789abcdef") != COMMIT_DIGITS;
+    const char *snapshot = strstr(path, "/snapshots/");
+    if (snapshot && name_matches(path, "*/@(models|datasets|spaces)--*/snapshots/*")) {
+        snapshot += strlen("/snapshots/");
+        if (strcspn(snapshot, "/") == COMMIT_DIGITS)
+            json_object_setn_nocheck(connections->commits, snapshot, COMMIT_DIGITS, json_true());
+    }
+    if (event->version != VERSION_ABSENT && strstr(path, "/huggingface/download/") &&
+        name_matches(path, "*.metadata"))
+        path_set_add(connections->receipts, path);
+}
+
+/* Whether the job spells the commit of everything that it took from a hub. */
+static bool spells_commits(const struct connections *connections, const char *spelling)
+{
+    const char *key;
+    const json_t *unused;
+    json_object_foreach (connections->commits, key, unused)
+        if (!strstr(spelling, key))
+            return false;
+    json_object_foreach (connections->receipts, key, unused) {
+        SCOPE(scope);
+        const char *text = script_load(&scope, key);
+        if (strcspn(text, "\n") != COMMIT_DIGITS ||
+            !memmem(spelling, strlen(spelling), text, COMMIT_DIGITS))
+            return false;
+    }
+    return script_matches(spelling, "(^|[^[:xdigit:]])[0-9a-f]{40}([^[:xdigit:]]|$)");
 }
 
 static void add_host(const char *host, json_t *inputs)
@@ -135,8 +165,7 @@ static void add_hub(const struct connections *connections, const struct watch_pl
     static const char *const switches[] = {"env:HF_HUB_OFFLINE", "env:TRANSFORMERS_OFFLINE"};
     const bool is_unpinned =
         (connections->has_reached_hub && connections->has_used_branch) ||
-        (connections->has_asked_hub &&
-         !script_matches(plan->spelling.data, "(^|[^[:xdigit:]])[0-9a-f]{40}([^[:xdigit:]]|$)"));
+        (connections->has_asked_hub && !spells_commits(connections, plan->spelling.data));
     if (json_object_get(plan->project->vouched, "hub"))
         return;
     if (is_unpinned)

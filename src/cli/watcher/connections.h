@@ -14,6 +14,8 @@ struct connections {
     json_t *hosts;     /* the set of other machines that count */
     json_t *listeners; /* the set of trackers and chat rooms that the job's own code has called */
     json_t *local;     /* by port, the host of each connection within this machine that may count */
+    json_t *commits;   /* the set of those on a hub whose files the job has used */
+    json_t *receipts;  /* the set of files that give the commit of a download outside the cache */
     bool has_reached_hub; /* through huggingface_hub */
     bool has_asked_hub;   /* what a repository holds */
     bool has_used_branch; /* it has looked up a branch or a tag in the hub's cache */
@@ -26,7 +28,8 @@ void connections_note(struct connections *connections, const struct watch_plan *
                       enum event_kind kind, const char *text);
 
 /* Takes the path of any file that the job has used. */
-void connections_note_file(struct connections *connections, const char *path);
+void connections_note_file(struct connections *connections, const struct event *event,
+                           const char *path);
 
 /* Adds network:HOST to `inputs` for each host that counts. A tracker's does if the job
  * `uses_replies`. */

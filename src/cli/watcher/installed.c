@@ -99,6 +99,8 @@ void installed_add_built_in(struct ledger *ledger, const char *program)
 
 void installed_add_activation(struct ledger *ledger, const struct event *event, const char *path)
 {
+    if (event->kind == EVENT_READ && name_matches(path, "*/bin/?(post)activate"))
+        ledger_add_settings(ledger, path, event->version);
     if (!strstr(path, "/conda") ||
         !name_matches(path, "*/@(etc/conda/@(activate|env_vars).d?(/*)|conda-meta/state)"))
         return;

@@ -1,6 +1,7 @@
 #include "cli/watcher/labels.h"
 
 #include "base/file.h"
+#include "cli/project/helper.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
@@ -13,7 +14,8 @@
 
 enum {
     LARGEST_NOTE = 64 << 10,
-    LONGEST_LINE = 128
+    LONGEST_LINE = 128,
+    SHORTEST_COMMIT = 6
 };
 
 static const char *const surroundings[] = {"directory", "commit", "branch", "changes"};
@@ -187,14 +189,49 @@ static bool is_in_a_path(const char *label, bool as_word, json_t *inputs)
     return false;
 }
 
+/* Without its punctuation, which jobs replace to make a file's name. */
+static const char *bare(struct scope *scope, const char *text)
+{
+    char *kept = scope_text(scope, bytes_of(text)), *end = kept;
+    for (; *text; text++)
+        if (!ispunct((unsigned char)*text) && *text != ' ')
+            *end++ = *text;
+    *end = '\0';
+    return kept;
+}
+
 static bool is_in_a_listing(const struct labels *labels, const char *label)
 {
-    const char *name;
+    SCOPE(scope);
+    const char *name, *sought = bare(&scope, label);
     const json_t *unused;
     json_object_foreach (labels->listed, name, unused)
-        if (*label && strcasestr(name, label))
+        if (*sought && strcasestr(bare(&scope, name), sought))
             return true;
     return false;
+}
+
+/* The same for the commit, of which a job may keep only a few digits, or the branch. */
+static bool is_revision_in_a_listing(const struct labels *labels, const char *label)
+{
+    SCOPE(scope);
+    const bool is_commit = strcmp(label, "commit") == 0;
+    const char *const words[] = {"git",
+                                 "-C",
+                                 labels->plan->project->root,
+                                 "rev-parse",
+                                 is_commit ? "--verify" : "--abbrev-ref",
+                                 "HEAD",
+                                 NULL};
+    struct bytes said;
+    struct error ignored;
+    if (!json_object_size(labels->listed) || !(is_commit || strcmp(label, "branch") == 0) ||
+        !helper_run(&scope, words, bytes_of(""), &said, &ignored))
+        return false;
+    said.size = strcspn(said.data, "\n");
+    if (is_commit && said.size > SHORTEST_COMMIT)
+        said.size = SHORTEST_COMMIT;
+    return is_in_a_listing(labels, basename(scope_text(&scope, said)));
 }
 
 /* The same for a file's name without its suffixes. */
@@ -323,7 +360,7 @@ void labels_add_inputs(const struct labels *labels, json_t *inputs)
     if (labels_uses(labels, "refs"))
         add_input(project, "machine", "refs", inputs);
     json_object_foreach (labels->at_start, label, before) {
-        if (!labels_uses(labels, label))
+        if (!labels_uses(labels, label) && !is_revision_in_a_listing(labels, label))
             continue;
         const char *now = digest_now(&scope, project, label);
         json_object_set_new(

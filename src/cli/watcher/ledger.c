@@ -226,8 +226,11 @@ static void add_mentioned_variables(struct ledger *ledger, const char *path)
 {
     SCOPE(scope);
     const char *name = name_of(&scope, ledger, "variables:%", path);
-    if (!json_object_get(ledger->inputs, name) && variables_may_be_read_by(path))
-        ledger_add_name(ledger, name);
+    json_t *names = scope_json(&scope, json_array());
+    if (json_object_get(ledger->inputs, name))
+        return;
+    variables_add_inputs(ledger->plan->project, path, names);
+    put_all(ledger, names);
 }
 
 void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, uint64_t version)

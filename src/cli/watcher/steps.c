@@ -2,18 +2,36 @@
 
 #include "cli/output/print.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
 #include "cli/project/source.h"
 #include "config/members.h"
 
 #include <unistd.h>
 
-void steps_open(struct scope *scope, struct steps *steps)
+void steps_open(struct scope *scope, const char *code, struct steps *steps)
 {
-    *steps = (struct steps){.programs = scope_json(scope, json_object()),
+    *steps = (struct steps){.code = code,
+                            .programs = scope_json(scope, json_object()),
                             .names = scope_json(scope, json_object()),
                             .scripts = scope_json(scope, json_object()),
                             .stopped = scope_json(scope, json_object()),
                             .failed = scope_json(scope, json_array())};
+}
+
+/* Whether the code runs the script only as a condition, so that its status is an answer. */
+static bool is_question(const struct steps *steps, const char *script)
+{
+    bool is_asked = false;
+    for (const char *at = steps->code; (at = strstr(at, script)); at++) {
+        SCOPE(scope);
+        const char *line = memrchr(steps->code, '\n', (size_t)(at - steps->code));
+        line = line ? line + 1 : steps->code;
+        if (!script_matches(scope_text(&scope, (struct bytes){line, (size_t)(at - line)}),
+                            "(^|[ \t;])(if|elif|while|until) [^;]*$"))
+            return false;
+        is_asked = true;
+    }
+    return is_asked;
 }
 
 /* What to call the process if this event shows that its work is cut short, and otherwise NULL. */
@@ -35,7 +53,8 @@ static const char *find_failure(const struct steps *steps, const struct event *e
         return NULL;
     if (event->kind >= EVENT_FAILED && step)
         return step;
-    if (event->kind == EVENT_KILLED && script)
+    if (script && (event->kind == EVENT_KILLED ||
+                   (event->kind == EVENT_FAILED && !is_meant && !is_question(steps, script))))
         return script;
     /* The status of a tool or a subshell may be the answer to a question. A forked worker's is not.
      */

@@ -6,6 +6,7 @@
 #include "watch/event.h"
 
 struct steps {
+    const char *code;
     json_t *programs; /* by process, the program that it runs */
     json_t *names;    /* by process that runs the job's own code, what to call it */
     json_t *scripts;  /* the same for shell scripts, whose status may be the answer to a question */
@@ -14,7 +15,8 @@ struct steps {
     json_t *failed; /* an array of such names */
 };
 
-void steps_open(struct scope *scope, struct steps *steps);
+/* `code` is the text of the job's code and command. */
+void steps_open(struct scope *scope, const char *code, struct steps *steps);
 
 /* Takes any event about a program. */
 void steps_note_program(struct steps *steps, const struct event *event, const char *program);

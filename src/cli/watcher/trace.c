@@ -59,7 +59,7 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
     connections_open(scope, &trace->connections);
     config_use_open(&trace->scope, plan, &trace->config_use);
     labels_open(&trace->scope, plan, &trace->labels);
-    steps_open(scope, &trace->steps);
+    steps_open(scope, plan->spelling.data, &trace->steps);
     streams_open(scope, &trace->streams, &trace->seen);
     return trace;
 }
@@ -271,7 +271,8 @@ static void note_link(struct trace *trace, const char *path, const char *real)
     const char *data = trace->plan->data, *link = trace_resolve(&scope, trace, path, false);
     if (data && link && path_is_within(link, data))
         ledger_add_name(&trace->seen, "links:");
-    else if (path_is_within(path, project->root) && counted_path(trace, path, real) &&
+    else if (counted_path(trace, path, real) &&
+             (path_is_within(path, project->root) || !path_is_within(project->root, real)) &&
              !trace_is_settled(trace, EVENT_PROBE, real))
         ledger_add_name(&trace->seen,
                         scope_format(&scope, "target:%s", project_name_of(&scope, project, path)));
@@ -298,7 +299,7 @@ static void note_file(struct trace *trace, const struct event *event, const char
         installed_add_variables(&trace->seen, path);
     if (event->kind <= EVENT_LIST)
         installed_add_activation(&trace->seen, event, path);
-    connections_note_file(&trace->connections, path);
+    connections_note_file(&trace->connections, event, path);
     if (!real)
         return;
     if (event->kind == EVENT_DENIED) {

@@ -88,6 +88,30 @@ static void add_path(const struct trace *trace, const char *path, int depth, jso
         closedir(listing);
 }
 
+/* A new file beside tracked ones counts, except where jobs write and where configs are added. */
+static void add_listings(const struct trace *trace, json_t *inputs)
+{
+    SCOPE(scope);
+    const struct watch_plan *plan = trace->plan;
+    json_t *directories = scope_json(&scope, json_object()), *unused;
+    const char *path;
+    json_object_foreach (trace->survey.files, path, unused)
+        if (path_is_within(path, plan->project->root))
+            path_set_add(directories, path_parent(&scope, path));
+    json_object_foreach (directories, path, unused) {
+        const char *name =
+            scope_format(&scope, "%s/", project_name_of(&scope, plan->project, path));
+        if (path_is_within(plan->project->root, path) ||
+            path_is_within(plan->project->output_dir, path) ||
+            (plan->config && path_is_within(plan->config, path)) || json_object_get(inputs, name) ||
+            is_left_out(trace, path, path))
+            continue;
+        const char *digest = inputs_digest(&scope, plan->project, name);
+        if (digest && is_at_rest(trace, path))
+            json_object_set_new(inputs, name, json_string(digest));
+    }
+}
+
 void untracked_add_inputs(const struct trace *trace, json_t *inputs)
 {
     SCOPE(scope);
@@ -98,6 +122,7 @@ void untracked_add_inputs(const struct trace *trace, json_t *inputs)
     const char *path, *directory = plan->config ? path_parent(&scope, plan->config) : "";
     json_object_foreach (paths, path, input)
         add_path(trace, path, 0, found);
+    add_listings(trace, inputs);
 
     /* Only those beside FILE can be a sweep's other configs, and the rest may be large. */
     json_object_foreach (found, path, input)

@@ -140,7 +140,7 @@ job_a_variable_of_a_makefile() {
 job_a_variable_of_perl() {
     put job.pl 'open F, ">$ENV{EXPID_OUTPUT_DIR}/w"; print F $ENV{LR} // 1'
     go() { launch --code job.pl -- perl job.pl; }
-    LR=1 trains && LR=1 SLURM_JOB_ID=2 reuses && LR=2 misses job.pl
+    LR=1 trains && LR=1 SLURM_JOB_ID=2 reuses && LR=2 misses LR
 }
 
 job_a_variable_of_a_compiled_program() {
@@ -151,7 +151,7 @@ job_a_variable_of_a_compiled_program() {
 
 job_a_variable_of_a_config_group() {
     sh_job 'cat conf/*' && put conf/sgd.yaml 'lr: ${oc.env:LR,0.1}'
-    trains && OTHER=1 reuses && LR=2 misses sgd.yaml
+    trains && OTHER=1 reuses && LR=2 misses LR
 }
 
 job_a_variable_that_a_package_reads_for_the_code() {

@@ -1203,3 +1203,10 @@ job_unseen_with_a_new_file_beside_tracked_ones() {
 job_a_comment_in_python_that_a_script_runs() {
     put t.py 'print(1)' && sh_program 'python3 t.py' && trains && echo '# a' >>t.py && reuses
 }
+
+job_a_first_download_into_a_hub_s_cache() {
+    sh_program 'at=../hub/models--a--b; mkdir -p $at/{blobs,snapshots/c}
+[ -e $at/snapshots/c/w ] || { seq 99 >$at/blobs/e; ln -s ../../blobs/e $at/snapshots/c/w; }
+cat $at/snapshots/c/w' && is_ordinary
+    seq 9 >../hub/models--a--b/blobs/f && follows 'ln -sf ../../blobs/f ../hub/models--a--b/snapshots/c/w'
+}

@@ -289,6 +289,18 @@ static void note_pipe(struct trace *trace, const char *path, const char *real)
             scope_format(&scope, "pipe:%s", project_name_of(&scope, trace->plan->project, path)));
 }
 
+/* A hub's cache links to each download under its commit. The link counts as the job has left it. */
+static void note_download(struct trace *trace, const struct event *event, const char *path,
+                          const char *real)
+{
+    if (event->kind != EVENT_READ || !event->is_link || !json_object_get(trace->own, real) ||
+        !name_matches(path, "*/@(models|datasets|spaces)--*/snapshots/*") ||
+        path_find_above(trace->plan->excluded, real) || counted_path(trace, path, real) != path)
+        return;
+    ledger_note_write(&trace->seen, path, event->version);
+    ledger_add(&trace->seen, EVENT_READ, path, event->version);
+}
+
 static void note_file(struct trace *trace, const struct event *event, const char *text)
 {
     SCOPE(scope);
@@ -335,6 +347,7 @@ static void note_file(struct trace *trace, const struct event *event, const char
         config_use_note_read(&trace->config_use, real);
     }
     note_leftover(trace, event, path, real);
+    note_download(trace, event, path, real);
     if (event->kind >= EVENT_MOVE)
         note_write(trace, event, path, real);
     else if (event->kind == EVENT_LINK)

@@ -36,6 +36,10 @@ static const char *name_of(struct scope *scope, const char *pointer, bool *is_co
     const char *key = key_of(scope, rest.data + 1);
     if (key[0] == '$')
         return scope_format(scope, "the environment variable %s", key + 1);
+    struct bytes flag = bytes_of(key);
+    if (bytes_skip(&flag, "--python -"))
+        return bytes_are(flag, "W") ? "which warnings are errors (-W or PYTHONWARNINGS)"
+                                    : scope_format(scope, "Python's option -%s", flag.data);
     return key[0] == '-' ? scope_format(scope, "the option %s", key) : key;
 }
 

@@ -9,6 +9,7 @@ checkpoint must then not pass for exact.
 
 import dataclasses
 import functools
+import sys
 import time
 import types
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -100,6 +101,7 @@ class Carried:
         self._trained: set[int] = set()
         self._initial: Snapshot = {}  # each variable's mark when it was added
         self._restored: set[tuple[str, str]] = set()  # which every later checkpoint needs too
+        self._modules = set(sys.modules)
         self._clocks = [clock() for clock in _CLOCKS]
 
     def add(self, place: str, value: object, without: Collection[str] = ()) -> None:
@@ -324,7 +326,13 @@ class Carried:
     def save(self) -> tuple[dict[str, Any], list[str]]:
         """The changes, in types that `torch.load(weights_only=True)` takes, and those not saved."""
         saved: dict[str, Any] = {}
-        lost: list[str] = []
+        # A resume would run such a module's code at another step, and nothing watches its state.
+        late = sorted(name for name in {*sys.modules} - self._modules if name[0] != "_")
+        lost = [
+            f"the module {name}, which the program imports only then,"
+            for name in late
+            if is_own(name) and getattr(sys.modules.get(name), "__file__", None)
+        ]
         for place, scope in self._scopes.items():
             for name, value in scope.read().items():
                 if self._is_opaque(value) or self._is_clock_reading(value):

@@ -1,11 +1,13 @@
 """From the objects that hold configs to JSON's types, with nothing lost or made up."""
 
 import argparse
+import contextlib
 import dataclasses
 import datetime
 import enum
 import json
 import os
+import re
 import sys
 import types
 from collections.abc import Mapping, Sequence, Set
@@ -14,11 +16,20 @@ from typing import Any
 from .errors import ConfigError
 
 MAX_DEPTH = 128
+_MAY_BE_NO_TEXT = re.compile(r"-?\d[\d.e+-]*|true|false|null")
 
 
 def plain(config: object, place: str = "") -> Any:
     """`config` as dicts, lists, text, numbers, booleans and None. `place` begins any error."""
     return Converter().convert(config, place, declared=type(config))
+
+
+def key_types(config: object) -> dict[str, set[str]]:
+    """For each mapping's place, the types of keys that JSON writes alike, as 1 and "1"."""
+    converter = Converter()
+    with contextlib.suppress(ConfigError):
+        converter.convert(config, "")
+    return converter.key_types
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
@@ -51,6 +62,7 @@ class Converter:
 
     def __init__(self) -> None:
         self.enclosing: list[int] = []
+        self.key_types: dict[str, set[str]] = {}
 
     def convert(self, value: Any, place: str, declared: object = None) -> Any:
         if isinstance(value, enum.Enum):
@@ -100,6 +112,8 @@ class Converter:
             name = self.key(key, place)
             if name in converted:
                 raise ConfigError(f"{below(place, name)}: two keys are written this way in JSON")
+            if _MAY_BE_NO_TEXT.fullmatch(name):
+                self.key_types.setdefault(place, set()).add(type(key).__name__)
             converted[name] = self.convert(value, below(place, name))
         return converted
 

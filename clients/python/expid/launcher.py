@@ -16,7 +16,7 @@ from .calls import Config, given, path_of
 from .checking import Check, check_in_environment, check_result
 from .client import Client
 from .comparison import Comparison
-from .configs import add_fields, plain
+from .configs import add_fields, key_types, plain
 from .content import AnyPath
 from .drafts import draft_checkpoint
 from .errors import ConfigError, Error
@@ -148,6 +148,7 @@ class Run(Attempt):
             config=model,
             other_budget_fields=budgets[1:],
             cleared_fields=[field[1:] for rule, field in taken if rule == "clear"],
+            key_types=key_types(self._given_configs.get("config")),
             corpus=request.get("corpus"),
         )
         code.take(self._finding)

@@ -233,3 +233,11 @@ def test_when_to_report_counts_if_a_hook_trains_by_it(hook, counted, tmp_path):
     (finding,) = findings(tmp_path, transformers(hook), trainer="transformers")
     names = {it for it in ("save_steps", "logging_steps") if f"field:{it}" in finding.inputs()}
     assert names == {counted} - {None}
+
+
+@pytest.mark.parametrize(("act", "counts"), [("vendor.sample()", True), ("print(1)", False)])
+def test_the_logger_counts_if_a_step_draws_only_with_one(act, counts, tmp_path):
+    step = f"def on_train_epoch_end(self):\n    if self.logger is not None:\n        {act}"
+    text = lightning(step, "max_epochs=args.epochs, logger=False")
+    (finding,) = findings(tmp_path, text, trainer="lightning")
+    assert ("field:logger" in finding.inputs()) == counts

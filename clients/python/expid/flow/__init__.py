@@ -68,6 +68,7 @@ def check(
     config: Mapping[str, object] | None = None,
     other_budget_fields: Iterable[tuple[str, ...]] = (),
     cleared_fields: Iterable[tuple[str, ...]] = (),
+    key_types: Mapping[str, set[str]] | None = None,
     corpus: object = None,
     stage: str | None = None,
 ) -> Finding:
@@ -99,6 +100,7 @@ def check(
         orders = itertools.chain(orders, *sections)
     inputs = details.of_orders([*options.orders.items(), *orders])
     inputs |= details.of_fields(values, {*cleared_fields} & {*options.demand.computed_fields})
+    inputs |= details.of_key_types(key_types or {})
     inputs |= details.of_settings(values, options.demand.timing_settings)
     inputs |= {} if trainer else details.of_types(values, options.demand.typed_fields, budgets)
     own_files = set(sources)

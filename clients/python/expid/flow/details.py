@@ -72,6 +72,13 @@ def of_fields(values: Mapping[Field, object], fields: Iterable[Field]) -> dict[s
     return {f"field:{_name(field)}": _digest(values.get(field)) for field in fields}
 
 
+def of_key_types(types: Mapping[str, Collection[str]]) -> dict[str, str]:
+    return {
+        f"field:{_name([place[1:]])} (the type of its keys)": _digest(sorted(kinds))
+        for place, kinds in types.items()
+    }
+
+
 def of_settings(values: Mapping[Field, object], names: Iterable[str]) -> dict[str, str]:
     """Each counts in whichever section it is, and so does its absence."""
     return {

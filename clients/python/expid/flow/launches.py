@@ -57,6 +57,7 @@ class Run(Thing):
         self.made, self.config = call, config
         self.records: list[Call] = []
         self.stops: list[Call] = []
+        self.measures: list[tuple[Node, Site]] = []  # what decides the metrics on record
         self.loops: list[Loop] = []
         self.metrics = Box(program, is_mapping=True)
         self.uri = site.derive(Step.NAME, program.directory, program.checkpoint)
@@ -99,6 +100,7 @@ class Run(Thing):
             self.members.read("result", call.result)
         elif name == "log":
             self._keep(program.node(_named(call)), site)
+            self.measures += ((site.guard, site), (site.body.entry, site))
         elif name == "track":
             site.act()
             for node in call.arguments():
@@ -123,6 +125,7 @@ class Run(Thing):
     def _keep(self, metrics: Node, site: Site) -> None:
         """A later launch can read them back."""
         self.program.recorded.append((metrics, site))
+        self.measures.append((metrics, site))
         attribute(metrics, None, site).affect(self.metrics.field(ANY), Step.TEXT, site)
 
 

@@ -118,6 +118,12 @@ class RecordingLoop:
     def records_after(self) -> bool:
         return not all(self._is_always_inside(call.site, set()) for call in self._run.records)
 
+    def check_metrics(self) -> None:
+        """Those of a checkpoint in the loop become the metrics of a run with another budget."""
+        for node, site in self._run.measures:
+            if self._spread.reaches(node) and self._is_inside(site):
+                raise NotProved(site.place)
+
     def check_checkpoints(self, disk: Disk) -> None:
         """The budget may choose when a checkpoint is made, if they are all made in one way."""
         records = [call for call in self._run.records if self._is_inside(call.site)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 
 from . import names
 from .boxes import Source, root, sequence
@@ -190,8 +191,8 @@ class Tracker(Opaque):
     def call_as(self, dotted: str, call: Call) -> None:
         program, site = self.program, call.site
         call.result.add(self)
-        show(site, *call.arguments())
         is_logger = not self.remembers or self is program.records
+        show(_if_let_through(site) if is_logger else site, *call.arguments())
         is_listening = is_logger and names.LISTENING_CALLS.fullmatch(dotted)
         for node in call.arguments():
             node.affect((program.records if is_logger else self).field("given"), Step.TEXT, site)
@@ -212,6 +213,14 @@ class Tracker(Opaque):
 
     def on_escape(self, site: Site) -> None:
         pass
+
+
+def _if_let_through(site: Site) -> Site:
+    """A logger makes text of its arguments only if its level lets the record through."""
+    if not site.program.has_own_texts:
+        return site
+    guard = site.derive(Step.CONTROL, site.guard, site.program.levels)
+    return dataclasses.replace(site, guard=guard)
 
 
 def _follow_level(name: str, call: Call) -> None:

@@ -32,6 +32,15 @@ _SETTING = {
     *("putenv", "chdir", "setcontext", "set_default_dtype", "set_default_device"),
     *("set_float32_matmul_precision", "use_deterministic_algorithms"),
 }
+_SETTER = re.compile(r"set_|seterr|use_|enable_|disable_")
+# What these set is restored, or compared after each turn, or only shapes a report.
+_HARMLESS_SETTER = re.compile(r"seed|state|device|grad_enabled|verbosity|progress|print|tag")
+# The members of a run that are the same in a resumed loop as in an unbroken one.
+_OF_ANY_ATTEMPT = {
+    *("log", "metrics", "stop", "record", "forget", "fail", "check", "own_files", "lost", "done"),
+    *("directory", "directory_in", "ids", "budget", "decay", "outputs", "ranks", "client"),
+    *("epochs", "steps", "track"),
+}
 _SELECTING = {"filter", "where", "nonzero", "flatnonzero", "argwhere", "masked_select", "query"}
 _PROGRESS_BARS = {"tqdm", "track", "progress_bar"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -119,6 +128,15 @@ def _sets_setting(node: ast.AST, imported: set[str]) -> bool:
             text = ast.unparse(owner)
             return text.endswith("environ") or text.partition(".")[0] in imported
     return _called(node) in _SETTING
+
+
+def _calls_setter(node: ast.AST, packages: set[str]) -> bool:
+    """As `torch.set_flush_denormal(True)` does, unlike a `with` that puts the setting back."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(owner, name))) if _base(owner) in packages:
+            is_of_module = not any(map(_called, ast.walk(owner)))
+            return is_of_module and bool(_SETTER.match(name)) and not _HARMLESS_SETTER.search(name)
+    return False
 
 
 def _holds_line(node: ast.expr, line: int) -> bool:
@@ -322,7 +340,11 @@ class LoopSource:
         self.file_read = _reads_back(parts, parts) or self.file_read_later or next(asked, None)
         imports = (name for it in ast.walk(tree) if isinstance(it, ast.Import) for name in it.names)
         imported = {it.asname or it.name.partition(".")[0] for it in imports}
-        self.sets_settings = any(_sets_setting(part, imported) for part in parts)
+        packages = {name for name in imported if not is_own(name)}
+        self.sets_settings = any(
+            _sets_setting(part, imported) or _calls_setter(part, packages) for part in parts
+        )
+        self.verdict_read = min(self._reads_of_verdict(scope), default=None)
         self.directory_read_later = next(
             (it.lineno for it in later if isinstance(it, ast.stmt) and _takes_from_directory(it)),
             None,
@@ -404,6 +426,26 @@ class LoopSource:
             return False
         statement = next(node for node in self._around(read) if isinstance(node, ast.stmt))
         return bool(_destinations(statement, self._is_shared, self._is_reporter))
+
+    def _reads_of_verdict(self, scope: ast.AST) -> Iterator[int]:
+        """The lines that train by where this attempt began, which an unbroken run never did."""
+        calls = (it for it in ast.walk(self._loop.iter) if _called(it) in ("epochs", "steps"))
+        runs = {_base(it) for it in calls if isinstance(it, ast.Call)} - {"self"}
+        told: set[str] = set()
+
+        def tells(read: ast.AST) -> bool:
+            member, name = getattr(self._parents.get(read), "attr", "log"), _variable(read)
+            return name in told or (name in runs and member not in _OF_ANY_ATTEMPT)
+
+        earlier = [it for it in ast.walk(scope) if isinstance(it, ast.Assign)]
+        for each in sorted(earlier, key=lambda it: it.lineno):
+            is_plain = each.lineno < self._loop.lineno and _is_pure(each.value)
+            if is_plain and any(map(tells, _reads(each.value))):
+                told |= {name for name in _assigned(each) if not self._is_shared(name)}
+        for read in filter(tells, self._reads):
+            statement = next(node for node in self._around(read) if isinstance(node, ast.stmt))
+            if _destinations(statement, self._is_shared, self._is_reporter):
+                yield read.lineno
 
     def _around(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:

@@ -123,7 +123,8 @@ def _settings() -> object:
     torch = sys.modules.get("torch")
     kind = str(torch.get_default_dtype()) if torch else "torch.float32"
     variables = {name: it for name, it in os.environ.items() if is_free_setting(name)}
-    return kind, os.getcwd(), variables
+    modes = (torch.is_grad_enabled(), torch.is_autocast_enabled()) if torch else (True, False)
+    return kind, modes, os.getcwd(), variables
 
 
 def _spelt(path: Path) -> str:
@@ -274,6 +275,8 @@ class State:
             obstacle = "its loop sets an environment variable or a module's setting"
         if source.tracker_read and not obstacle:
             obstacle = f"{self._place(source.tracker_read)} {_TRACKER_IS_READ}"
+        if source.verdict_read and not obstacle:
+            obstacle = f"{self._place(source.verdict_read)} trains by whether the run was resumed"
         for name in (it for path in values for it in _sets_in(path[-1], values[path])):
             if not source.only_tests(name) or self._is_named_elsewhere(name):
                 obstacle = obstacle or f"{name} {_SET_IS_WALKED}"

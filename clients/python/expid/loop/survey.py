@@ -91,7 +91,8 @@ def is_data(value: Any) -> bool:
         return all(map(is_data, value))
     if is_tensor(value):
         return not (value.requires_grad and value.is_leaf)
-    return is_plain(value) or is_array(value)
+    # A checkpoint's reader builds no subclass, such as a masked array.
+    return is_plain(value) or (is_array(value) and type(value).__name__ == "ndarray")
 
 
 def is_long(value: Any) -> bool:
@@ -109,6 +110,8 @@ def _checksum(value: Any, depth: int = 0) -> object:
     """Changes when the data in a value does. It is much quicker than a walk."""
     if is_array(value):
         is_fixed = not value.flags.writeable
+        if type(value).__module__.startswith("numpy.ma") and value.ndim:
+            return _checksum(value.data), value.mask.tobytes()
         return (
             None
             if is_fixed

@@ -6,6 +6,7 @@ import sys
 import pytest
 import setups
 import tiny_transformers as tiny
+import transformers
 from setups import SETUPS, make, outcome, trial
 from tiny_transformers import Steps, train
 
@@ -37,6 +38,22 @@ def test_a_change_that_cannot_be_saved_is_not_resumed(part, corpus):
 
     train(made(), corpus, Steps(3, setups.stop))
     assert train(made(), corpus)[1] == 3
+
+
+def test_a_module_first_imported_in_training_prevents_a_resume(corpus, tmp_path, monkeypatch):
+    (tmp_path / "late_noise.py").write_text("import torch\nNOISE = torch.randn(2)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    class Late(transformers.TrainerCallback):
+        def on_step_begin(self, args, state, control, **objects):
+            import late_noise  # noqa: F401
+
+    def made():
+        return tiny.trainer(1, {"callbacks": [Late()]}, save_steps=1)
+
+    train(made(), corpus, Steps(3, setups.stop))
+    del sys.modules["late_noise"]
+    assert train(made(), corpus)[1] == 4
 
 
 def test_a_run_whose_epochs_end_early_finishes_and_serves_only_its_budget(corpus):

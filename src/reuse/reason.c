@@ -176,6 +176,7 @@ static const char *input_text(struct scope *scope, const char *name)
         {"machine:host", "the host's name", 0},
         {"set:", "the presence of the environment variable ", INT_MAX},
         {"package:", "the presence of the package ", INT_MAX},
+        {"aliases:", "the use of aliases in the config", 0},
         {"argv:", "the command line, which a package or a plug-in may read,", 0},
         {"docstrings:", "a docstring in ", INT_MAX},
         {"module:", "the presence of the module ", INT_MAX},

@@ -309,6 +309,14 @@ job_layers_in_the_order_of_their_keys() {
     put m.json '{"lr": 1, "stack": {"add": 3, "mul": 2}}' && misses 'order of the keys in stack' m.json
 }
 
+job_a_mapping_that_two_keys_share() {
+    py_job 'open(os.environ["EXPID_CONFIG"]).read()'
+    put m.yaml $'enc: {dim: 4}\ndec: {dim: 4}' && trains m.yaml
+    put m.yaml $'enc: {dim: &d 4}\ndec: {dim: *d}' && reuses m.yaml
+    put m.yaml $'enc: &a {dim: 4}\ndec: *a' && misses 'use of aliases' m.yaml
+    put m.yaml $'enc: &b {dim: 4}\ndec: *b' && reuses m.yaml
+}
+
 job_a_config_that_a_shell_walks_through() {
     sh_job 'cat "$EXPID_CONFIG"' && put m.yaml "$(printf 'key_%s: 1\n' {1..90})" && trains m.yaml
     sed -i '1i # a comment' m.yaml && reuses m.yaml
@@ -550,6 +558,14 @@ job_python_source_as_training_text() {
 job_a_prompt_in_a_docstring_of_a_late_module() {
     py_job 'm = __import__(open("which").read().strip()); m.__doc__' && put which task
     put task.py '"one"' && trains && reuses && put task.py '"two"' && misses task.py
+}
+
+job_a_docstring_that_a_package_s_class_reads() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/schemas.py 'class Model: pass'
+    py_job $'import abc, schemas\nclass Base(schemas.Model): pass\nclass A(abc.ABC): "one"' && trains
+    sed -i s/one/two/ job.py && reuses
+    sed -i s/abc.ABC/Base/ job.py && trains && reuses && sed -i s/two/three/ job.py && misses job.py
 }
 
 job_a_value_in_a_comment_that_inspect_reads() {

@@ -773,6 +773,11 @@ job_a_width_or_a_multiplier() {
     follows 'put m.json "{\"hidden\": 4.0}"'
 }
 
+job_a_number_that_is_tested_for_another_type() {
+    put m.json '{"hidden": 4}' && py_program 'import numbers; print(isinstance(cfg["hidden"], numbers.Integral))'
+    follows 'put m.json "{\"hidden\": 4.0}"'
+}
+
 job_a_driver_that_ignores_a_crash() {
     put t.py $'import os\nassert not os.path.exists("crowded~")\nprint("trained")' && touch crowded~
     py_program 'print("start", flush=True); subprocess.run([sys.executable, "t.py"])' && follows 'rm crowded~'

@@ -272,6 +272,8 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return wording_given_digest(project, rest.data);
     if (bytes_skip(&rest, "spelt:"))
         return wording_spelling_digest(project, rest.data);
+    if (bytes_skip(&rest, "aliases:"))
+        return wording_aliases_digest(project, rest.data);
     if (bytes_skip(&rest, "key:"))
         return wording_key_digest(project, rest.data);
     if (bytes_are(rest, "empty:"))

@@ -4,6 +4,7 @@
 #include "base/digest.h"
 #include "cli/project/inputs.h"
 #include "cli/project/script.h"
+#include "config/formats/yaml.h"
 
 #include <stdlib.h>
 
@@ -314,4 +315,68 @@ const char *wording_spelling_digest(const struct project *project, const char *r
     const char *key = scope_text(&scope, (struct bytes){rest, (size_t)(blank - rest)});
     return strcmp(spelling_in(&scope, load_text(&scope, project), key), blank + 1) == 0 ? KEPT
                                                                                         : NOT_KEPT;
+}
+
+/* Aliases. */
+
+struct repeats {
+    bool by_value; /* rather than by being one object */
+    json_t *places;
+    struct buffer list;
+};
+
+/* Lists each mapping or list that has been met before, with the place where it was. */
+static void list_repeats(json_t *value, const char *place, struct repeats *it)
+{
+    if (!json_is_object(value) && !json_is_array(value))
+        return;
+    SCOPE(scope);
+    const char *mark = it->by_value ? scope_dump(&scope, value, JSON_COMPACT | JSON_SORT_KEYS)
+                                    : scope_format(&scope, "%p", (void *)value);
+    const json_t *first = json_object_get(it->places, mark);
+    if (first) {
+        buffer_format(&it->list, "%s %s\n", place, json_string_value(first));
+        return;
+    }
+    json_object_set_new(it->places, mark, json_string(place));
+    const char *key;
+    size_t index;
+    json_t *inner;
+    json_object_foreach (value, key, inner)
+        list_repeats(inner, place_below(&scope, place, key), it);
+    json_array_foreach (value, index, inner)
+        list_repeats(inner, scope_format(&scope, "%s/%zu", place, index), it);
+}
+
+static const char *repeats_in(struct scope *scope, json_t *value, bool by_value)
+{
+    struct repeats it = {by_value, scope_json(scope, json_object()), {.scope = scope}};
+    list_repeats(value, "", &it);
+    return buffer_text(&it.list);
+}
+
+static const char *aliases_in(struct scope *scope, const struct project *project)
+{
+    json_t *tree = NULL;
+    struct error ignored;
+    const bool is_yaml =
+        yaml_read_shared(scope, bytes_of(load_text(scope, project)), &tree, &ignored);
+    const struct id digest = id_of(bytes_of(is_yaml ? repeats_in(scope, tree, false) : ""));
+    return scope_format(scope, "%.12s", id_hex(&digest).text);
+}
+
+void wording_add_aliases(const struct project *project, json_t *inputs)
+{
+    SCOPE(scope);
+    /* Without two equal parts, no spelling of this config has an alias that matters. */
+    if (*repeats_in(&scope, project->config, true))
+        json_object_set_new(inputs, scope_format(&scope, "aliases:%s", aliases_in(&scope, project)),
+                            json_string(KEPT));
+}
+
+const char *wording_aliases_digest(const struct project *project, const char *rest)
+{
+    SCOPE(scope);
+    return !project->config_name || strcmp(aliases_in(&scope, project), rest) == 0 ? KEPT
+                                                                                   : NOT_KEPT;
 }

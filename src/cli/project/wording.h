@@ -47,5 +47,10 @@ const char *wording_key_digest(const struct project *project, const char *key);
 void wording_add_spellings(const struct project *project, const json_t *skipped, json_t *inputs);
 const char *wording_spelling_digest(const struct project *project, const char *rest);
 
+/* Adds aliases:DIGEST, for which of FILE's equal mappings and lists are one object. A program that
+ * changes one in place changes its aliases too. */
+void wording_add_aliases(const struct project *project, json_t *inputs);
+const char *wording_aliases_digest(const struct project *project, const char *rest);
+
 /* An array of the values that FILE and the corpus config have under a key, at any depth. */
 json_t *wording_values(struct scope *scope, const struct project *project, const char *key);

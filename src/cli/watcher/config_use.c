@@ -47,6 +47,7 @@ void config_use_add_inputs(struct config_use *use, const struct ledger *ledger, 
     if (!project->config || (is_seen && use->reads == 0))
         return;
     wording_add_ones(project, inputs);
+    wording_add_aliases(project, inputs);
     wording_add_keys(ledger->plan->budget_keys, inputs);
 
     /* Only then is the parse that the code shows the one use that the job has made of FILE. */

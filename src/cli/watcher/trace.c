@@ -484,12 +484,13 @@ json_t *trace_report(struct trace *trace)
     struct labels *labels = &trace->labels;
     json_t *inputs = json_deep_copy(trace->plan->inputs);
     add_searched(trace);
-    ledger_add_wording(&trace->seen);
     if (trace->has_read_startup)
         ledger_add_startup(&trace->seen);
     if (why && !trace->has_tracked)
         unseen_add_tracked(trace);
     labels_follow(labels, &trace->seen, why ? &trace->tracked : NULL);
+    trace->seen.reads_source |= labels->used && labels_uses(labels, "docstrings");
+    ledger_add_wording(&trace->seen);
     labels_add_repositories(labels, &trace->seen);
     installed_add_editables(&trace->seen);
     ledger_close_listings(&trace->seen);

@@ -460,8 +460,7 @@ static bool has_too_many_directives(struct bytes text)
     return count > MOST_TAG_DIRECTIVES;
 }
 
-/* Gives a tree in which each alias shares the value of its anchor. */
-static bool read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err)
+bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err)
 {
     if (has_too_many_directives(text))
         return error_set(err, ERROR_TOO_LARGE, "more than %d %%TAG directives",
@@ -510,7 +509,7 @@ static void copy_shared(json_t *container)
 
 bool yaml_read(struct scope *scope, struct bytes text, json_t **value, struct error *err)
 {
-    if (!read_shared(scope, text, value, err))
+    if (!yaml_read_shared(scope, text, value, err))
         return false;
     copy_shared(*value);
     return true;

@@ -10,3 +10,6 @@
  * An error gives the line, the column and the field, and never quotes a value.
  */
 bool yaml_read(struct scope *scope, struct bytes text, json_t **value, struct error *err);
+
+/* The same, but each alias shares the value of its anchor, as it does for PyYAML. */
+bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err);

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from . import marks as m
+from .docstrings import hands_on_docstrings
 from .marks import Findings, Form, Word, marked, union
 from .names import UNSPELLED
 from .python import Python
@@ -140,6 +141,8 @@ def used_labels(
     for pattern, labels in UNSPELLED.items():
         if re.search(pattern, all_text):
             found.used.update(labels.split())
+    if hands_on_docstrings(sources.values(), modules):
+        found.used.add(m.DOCSTRINGS)
     if tracked and found.used & {m.URL, m.REPLY}:
         found.used.add(m.TRACKER + "unseen")
     return found.used

@@ -95,7 +95,10 @@ UNSPELLED = {
     r"\b(wandb|\w*run|experiment)\.config\b(?!\.update|\S* =)": (
         "env:WANDB_SWEEP_ID env:WANDB_SWEEP_PARAM_PATH env:WANDB_CONFIG env:WANDB_CONFIG_PATHS"
     ),
-    r"isinstance\(.*\b(int|float)\b|type\(.*\) (is|==) (int|float)\b": "spelling",
+    # Only a test for a container or a layer cannot tell 4 from 4.0, or 1e3 from 1000.0.
+    r"isinstance\((?![^()]*, \(?((dict|list|tuple|Mapping|Sequence|(Dict|List)Config"
+    r"|(torch|nn)\.[\w.]+)\b[, |]*)+\))": "spelling",
+    r"\btype\(.*\) (is|==|!=|in|not in) |\bcase (int|float|str|bool)\(": "spelling",
     # Whether a directory could be made decides what the job does.
     r"mkdir (?!-p).*(&&|\|\|) *(break|continue)|(if|while|until)[ !]+mkdir (?!-p)": "claim",
     r"except FileExistsError:\s*(continue|return|\w+ = )": "claim",

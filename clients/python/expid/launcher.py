@@ -294,7 +294,9 @@ class Run(Attempt):
             self.ids, self.budget = registration["ids"], registration["budget"]
             self._acquire()
             self.outputs.setdefault("preprocessed", None)
-            if self._is_offline:
+            if self._has_no_turn_to_add() and (cause := self.ranks.share(self._stale_metric)):
+                self.start_again(cause)
+            elif self._is_offline:
                 self._tell_of_being_offline()
             elif self._lease and self.action == "start" and not self._checked_verdict:
                 self._explain_start()
@@ -302,6 +304,18 @@ class Run(Attempt):
                 tell_of_verdict(self.action, self.next["reason"])
         self.result = self.checkpoint if self.done else None
         return self
+
+    def _has_no_turn_to_add(self) -> bool:
+        """Whether a checkpoint of another budget would become the result as it is."""
+        offered: Any = self.checkpoint
+        if not offered or offered["budget"] == self.budget:
+            return False
+        amounts: dict[str, Any] = dict(self.budget or {})
+        return self.done or any(offered.get(unit[:-1]) == amounts[unit] for unit in amounts)
+
+    def _stale_metric(self) -> str | None:
+        place = self._finding.budget_metric if self._budget_facts().get("basis") == "code" else None
+        return place and f"another budget's run is not reused: {place} makes a metric of the budget"
 
     def _tell_of_being_offline(self) -> None:
         for name in ("preprocessed", "encoded", *(self._options.get("parents") or ())):

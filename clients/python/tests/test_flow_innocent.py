@@ -305,8 +305,7 @@ threading.Thread(target=main).run()
             for epoch in tqdm(run.epochs()):
                 for batch in tqdm(vendor.loader()):
                     loss = model(batch)
-                run.log(loss=loss)
-                print(args.epochs - epoch)
+                run.log(loss=loss, left=args.epochs - epoch)
                 if loss < 0.1:
                     run.stop()
     """),

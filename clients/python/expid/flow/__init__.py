@@ -50,6 +50,7 @@ class Finding:
     asked: set[str] = field(default_factory=set)
     # The lines that ask about a file to no effect on the training. None if that is not known.
     idle_looks: set[tuple[str, int]] | None = None
+    budget_metric: str | None = None  # as in a summary
 
 
 def _unchecked(use: str | None, config: object, sources: Iterable[bytes] = ()) -> Finding:
@@ -121,5 +122,6 @@ def check(
         is_followed=True,
         asked=options.demand.asked,
         idle_looks=options.demand.idle_looks,
+        budget_metric=summary.budget_metric,
         inputs=lambda: inputs | ({"draws:": "changed"} if launch.has_shared_draws() else {}),
     )

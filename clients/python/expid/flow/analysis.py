@@ -109,7 +109,7 @@ def _check_loop(reading: Reading, runs: list[Run], spread: Spread, summary: Summ
         raise NotProved("it cannot be told which call of expid.launch made this run")
     loop = RecordingLoop(reading.program, runs[0], spread)
     loop.check_checkpoints(reading.disk)
-    loop.check_metrics()
+    summary.budget_metric = loop.check_metrics()
     summary.loop_file, summary.loop_lines = loop.loop.site.file, loop.lines
     summary.records_after_loop = loop.records_after()
 

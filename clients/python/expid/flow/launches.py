@@ -57,7 +57,8 @@ class Run(Thing):
         self.made, self.config = call, config
         self.records: list[Call] = []
         self.stops: list[Call] = []
-        self.measures: list[tuple[Node, Site]] = []  # what decides the metrics on record
+        self.logs: list[Call] = []
+        self.measures: list[tuple[Node, Call]] = []  # the metrics that each log or record is given
         self.loops: list[Loop] = []
         self.metrics = Box(program, is_mapping=True)
         self.uri = site.derive(Step.NAME, program.directory, program.checkpoint)
@@ -95,12 +96,12 @@ class Run(Thing):
         if name == "record":
             self.records.append(call)
             call.argument(0, "uri").affect(self.uri, Step.NAME, site)
-            self._keep(call.argument(99, "metrics"), site)
+            self._keep(call.argument(99, "metrics"), call)
             program.recorded.append((call.argument(99, "final"), site))
             self.members.read("result", call.result)
         elif name == "log":
-            self._keep(program.node(_named(call)), site)
-            self.measures += ((site.guard, site), (site.body.entry, site))
+            self.logs.append(call)
+            self._keep(program.node(_named(call)), call)
         elif name == "track":
             site.act()
             for node in call.arguments():
@@ -122,10 +123,11 @@ class Run(Thing):
             site.sink(receiver)
             call_outside(call)
 
-    def _keep(self, metrics: Node, site: Site) -> None:
+    def _keep(self, metrics: Node, call: Call) -> None:
         """A later launch can read them back."""
+        site = call.site
         self.program.recorded.append((metrics, site))
-        self.measures.append((metrics, site))
+        self.measures.append((metrics, call))
         attribute(metrics, None, site).affect(self.metrics.field(ANY), Step.TEXT, site)
 
 

@@ -118,11 +118,27 @@ class RecordingLoop:
     def records_after(self) -> bool:
         return not all(self._is_always_inside(call.site, set()) for call in self._run.records)
 
-    def check_metrics(self) -> None:
-        """Those of a checkpoint in the loop become the metrics of a run with another budget."""
-        for node, site in self._run.measures:
-            if self._spread.reaches(node) and self._is_inside(site):
-                raise NotProved(site.place)
+    def check_metrics(self) -> str | None:
+        """Gives the place of a metric that is computed from the budget, if there is one.
+
+        A resumed run starts with its checkpoint's metrics, so one more turn must replace it.
+        """
+        logs = [call for call in self._run.logs if self._is_inside(call.site)]
+        measures = (call for node, call in self._run.measures if self._spread.reaches(node))
+        computed = [call for call in measures if self._is_inside(call.site)]
+        for call in logs:
+            if self._is_chosen(call.site) or (call in computed and not self._is_renewed(call)):
+                raise NotProved(call.site.place)
+        return computed[0].site.place if computed else None
+
+    def _is_renewed(self, log: Call) -> bool:
+        """Whether every turn sets the same metrics here."""
+        for statement in getattr(self.loop.tree, "body", ()):
+            if isinstance(statement, ast.Expr) and log.tree and statement.value is log.tree:
+                return all(keyword.arg for keyword in log.tree.keywords)
+            if _may_end_turn(statement):
+                break
+        return False
 
     def check_checkpoints(self, disk: Disk) -> None:
         """The budget may choose when a checkpoint is made, if they are all made in one way."""
@@ -158,6 +174,14 @@ class RecordingLoop:
 
     def _is_chosen(self, site: Site) -> bool:
         return self._spread.reaches(site.guard) or self._spread.reaches(site.body.entry)
+
+
+def _may_end_turn(tree: ast.AST) -> bool:
+    if isinstance(tree, ast.For | ast.While):  # whose own `break` and `continue` stay inside it
+        has_return = any(isinstance(it, ast.Return) for it in ast.walk(tree))
+        return has_return or any(map(_may_end_turn, tree.orelse))
+    is_exit = isinstance(tree, ast.Break | ast.Continue | ast.Return)
+    return is_exit or any(map(_may_end_turn, ast.iter_child_nodes(tree)))
 
 
 def _is_one_block(sites: list[Site], texts: set[str]) -> bool:

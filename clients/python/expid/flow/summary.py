@@ -130,6 +130,7 @@ class Demand:
 class Summary:
     use: str | None  # a place, as `train.py:31`, or a clause
     records_after_loop: bool = False
+    budget_metric: str | None = None  # the place of a metric that is computed from the budget
     loop_file: str = ""
     loop_lines: set[int] = field(default_factory=set)
     # The second is for when the config's files can only be counted by their paths.

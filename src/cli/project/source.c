@@ -70,16 +70,32 @@ static bool write_package(const char *parent, const char *package, const char *d
     return true;
 }
 
-/* The same, into a directory that is removed with the scope. */
-static bool unpack(struct scope *scope, const char *parent, const char *package,
-                   const char **directory, struct error *err)
+/* Every reader may import the package `source`, so the two are written below one parent. */
+static bool write_reader(const char *package, const char *directory, struct error *err)
+{
+    SCOPE(scope);
+    const char *parent = path_join(&scope, directory, "expid_readers");
+    return write_package(SOURCE_PACKAGES, package, parent, err) &&
+           (strcmp(package, "source") == 0 ||
+            write_package(SOURCE_PACKAGES, "source", parent, err));
+}
+
+/* A directory that is removed with the scope. */
+static bool make_temporary(struct scope *scope, const char **directory, struct error *err)
 {
     const char *temporary = variable_text("TMPDIR");
     char *made = scope_format(scope, "%s/expid.XXXXXX", temporary ? temporary : "/tmp");
     if (!mkdtemp(made))
         return error_errno(err, ERROR_SYSTEM, "cannot make the directory %s", made);
     *directory = scope_adopt(scope, made, remove_tree);
-    return write_package(parent, package, made, err);
+    return true;
+}
+
+static void add_package(struct buffer *all, const char *package)
+{
+    const char *prefix = scope_format(all->scope, SOURCE_PACKAGES "%s/", package);
+    for (const struct asset *file = NULL; (file = asset_next(prefix, file));)
+        buffer_add_bytes(all, file->content);
 }
 
 /*
@@ -89,10 +105,9 @@ static bool unpack(struct scope *scope, const char *parent, const char *package,
 static const char *keep_package(struct scope *scope, const char *package)
 {
     const char *cache = content_cache_directory(scope);
-    const char *prefix = scope_format(scope, SOURCE_PACKAGES "%s/", package);
     struct buffer all = {.scope = scope};
-    for (const struct asset *file = NULL; (file = asset_next(prefix, file));)
-        buffer_add_bytes(&all, file->content);
+    add_package(&all, package);
+    add_package(&all, "source");
     const struct id version = id_of(buffer_bytes(&all));
     const char *directory =
         cache ? scope_format(scope, "%s/readers/%s", cache, id_hex(&version).text) : NULL;
@@ -101,21 +116,22 @@ static const char *keep_package(struct scope *scope, const char *package)
     const bool is_ours = directory && file_make_directory(directory, 0700, &ignored) &&
                          lstat(directory, &status) == 0 && status.st_uid == geteuid() &&
                          !(status.st_mode & (S_IWGRP | S_IWOTH));
-    return is_ours && write_package(SOURCE_PACKAGES, package, directory, &ignored) ? directory
-                                                                                   : NULL;
+    return is_ours && write_reader(package, directory, &ignored) ? directory : NULL;
 }
 
 /* The job's own Python knows the job's syntax, but it may be too old for the reader. */
 static bool run_reader(struct scope *scope, const struct project *project, const char *package,
                        struct bytes question, struct bytes *answer, struct error *err)
 {
-    const char *program = scope_format(scope,
-                                       "import sys; sys.path[0] = sys.argv[1]; "
-                                       "sys.dont_write_bytecode = False; import %s.__main__",
-                                       package);
+    const char *program =
+        scope_format(scope,
+                     "import sys; sys.path[0] = sys.argv[1]; "
+                     "sys.dont_write_bytecode = False; import expid_readers.%s.__main__",
+                     package);
     const char *const pythons[] = {variable_text("EXPID_PYTHON"), project->python, "python3"};
     const char *directory = keep_package(scope, package);
-    if (!directory && !unpack(scope, SOURCE_PACKAGES, package, &directory, err))
+    if (!directory &&
+        !(make_temporary(scope, &directory, err) && write_reader(package, directory, err)))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(pythons); i++) {
         const char *const words[] = {pythons[i], "-B", "-c", program, directory, NULL};
@@ -165,11 +181,12 @@ bool source_hand_over(const char *module, const json_t *question, struct error *
                                   "    shutil.rmtree(sys.argv[1])\n"
                                   "sys.exit(main())";
     SCOPE(scope);
-    const char *python = variable_text("EXPID_PYTHON"), *directory;
+    const char *python = variable_text("EXPID_PYTHON"), *directory = NULL;
     const char *text = scope_dump(&scope, question, JSON_COMPACT);
     if (!text)
         return error_set(err, ERROR_INPUT, "a path is not UTF-8");
-    if (!unpack(&scope, SOURCE_CLIENT, "expid", &directory, err))
+    if (!make_temporary(&scope, &directory, err) ||
+        !write_package(SOURCE_CLIENT, "expid", directory, err))
         return false;
 
     /* The question may hold a token, which other users could read on a command line. */

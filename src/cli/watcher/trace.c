@@ -489,7 +489,7 @@ json_t *trace_report(struct trace *trace)
     if (why && !trace->has_tracked)
         unseen_add_tracked(trace);
     labels_follow(labels, &trace->seen, why ? &trace->tracked : NULL);
-    trace->seen.reads_source |= labels->used && labels_uses(labels, "docstrings");
+    trace->seen.reads_source |= labels_uses(labels, "docstrings");
     ledger_add_wording(&trace->seen);
     labels_add_repositories(labels, &trace->seen);
     installed_add_editables(&trace->seen);

@@ -16,6 +16,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from ..flow.details import digest_among
 from ..flow.names import STOPPED_BY_CLOCK
+from ..source.docstrings import takers
 from ..source.program import counts_unnamed
 from ..source.project import ancestors, is_within
 from ..source.uncounted import LIKE_BACKUPS
@@ -127,8 +128,9 @@ class Ledger:
         """Comments count for a program that reads its source, and docstrings if a package may."""
         files = self._code.counted.files if any(it.reads_source for it in self._summaries) else ()
         names = [relative_name(file, self.project.root) for file in files]
-        for file, summary in self._code.counted.summaries.items():
-            if set(installed_among(summary.decorators)) - PARSERS:
+        summaries = self._code.counted.summaries
+        for file, packages in takers({file: it.foundations for file, it in summaries.items()}):
+            if set(installed_among(packages)) - PARSERS:
                 names.append(f"docstrings:{relative_name(file, self.project.root)}")
         return {name: self.project.digest(name) or CHANGED for name in names}
 

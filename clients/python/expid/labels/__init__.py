@@ -6,5 +6,5 @@ shell source. It is harmless only where it is logged, saved as it is, or opened 
 use makes it an input, so a gap in these rules costs a miss.
 
 The command line carries a copy of this package and runs it under another name, so it imports only
-the standard library and, by relative imports, itself.
+the standard library and, by relative imports, itself and `source`.
 """

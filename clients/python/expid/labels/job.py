@@ -1,15 +1,17 @@
 """Reads all of a job's source, each file by the rules of its language."""
 
+import ast
+import contextlib
 import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ..source.docstrings import Foundations, foundations_in, takers
 from . import marks as m
-from .docstrings import hands_on_docstrings
 from .marks import Findings, Form, Word, marked, union
-from .names import UNSPELLED
+from .names import INDIFFERENT_TO_DOCSTRINGS, UNSPELLED
 from .python import Python
 from .shell import PRINTED, Shell, from_makefile
 
@@ -77,6 +79,15 @@ def _is_run(path: Path, commands: str) -> bool:
     return bool(re.search(rf"\b{name}\.py\b|-m +\S*\b{name}\b", commands))
 
 
+def _hands_on_docstrings(sources: Mapping[str, str], modules: set[str]) -> bool:
+    files: dict[str, Foundations] = {}
+    for path, text in sources.items():
+        # Source that cannot be parsed counts by its bytes.
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            files[path] = foundations_in(ast.walk(ast.parse(text)))
+    return any(packages - INDIFFERENT_TO_DOCSTRINGS - modules for _, packages in takers(files))
+
+
 def used_labels(
     words: Sequence[str],
     files: Mapping[str, str],
@@ -141,7 +152,7 @@ def used_labels(
     for pattern, labels in UNSPELLED.items():
         if re.search(pattern, all_text):
             found.used.update(labels.split())
-    if hands_on_docstrings(sources.values(), modules):
+    if _hands_on_docstrings(sources, modules):
         found.used.add(m.DOCSTRINGS)
     if tracked and found.used & {m.URL, m.REPLY}:
         found.used.add(m.TRACKER + "unseen")

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable
 
 
@@ -87,6 +88,12 @@ FRAMEWORKS = set_of("""
     joblib h5py PIL cv2 webdataset hydra omegaconf pydantic dacite attrs easydict munch box addict
     sklearn ml_collections yacs yaml ruamel toml
 """)
+# These make nothing of a docstring, or only a help text.
+INDIFFERENT_TO_DOCSTRINGS = {
+    *sys.stdlib_module_names,
+    *(FRAMEWORKS - {"pydantic"}),
+    *set_of("expid click typer attr numba triton gym gymnasium torchmetrics typing_extensions"),
+}
 LOCATING = AnyOf("os.getcwd pathlib.Path.cwd inspect.get*file *.get_original_cwd")
 # Source that matches uses these labels, though it does not spell them.
 UNSPELLED = {

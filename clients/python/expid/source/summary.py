@@ -17,6 +17,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .docstrings import Foundations, foundations_in
 from .syntax import docstring_of, syntax_digest
 from .texts import OWN_FILE, Patterns, Texts, last_name
 from .uncounted import SESSION_VARIABLES
@@ -71,7 +72,7 @@ class Summary:
     reads_stdin: bool = False
     opens_dash: bool = False  # whether it takes the path `-` for standard input
     reads_source: bool = False  # with its comments
-    decorators: list[str] = field(default_factory=list)  # the packages given what has a docstring
+    foundations: Foundations = field(default_factory=dict)
     reads_arguments: bool = False
     reads_times: bool = False  # of files, as to find the newest
     scans_sizes: bool = False  # from a directory's entries, of which the watcher does not hear
@@ -200,13 +201,6 @@ class _Reader:
         name = self.name_of(node)
         return name in ("stdin", "fileinput") and last_name(self.parents[node]) != "isatty"
 
-    def decorators(self) -> set[str]:
-        documented = (it for it in self.nodes if docstring_of(it))
-        trees = (tree for it in documented for tree in getattr(it, "decorator_list", ()))
-        names = {self.name_of(part) for tree in trees for part in ast.walk(tree)}
-        imports = (name.split(".") for node in self.nodes for name in self.imports(node))
-        return {parts[0] for parts in imports if parts[0] and not names.isdisjoint(parts)}
-
     def opens_dash(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.Call) or self.name_of(node.func) not in _DASH_OPENERS:
             return False
@@ -309,7 +303,7 @@ class _Reader:
             reads_arguments=not words.isdisjoint(
                 ("argv", "parse_args", "parse_known_args", "FLAGS")
             ),
-            decorators=sorted(self.decorators()),
+            foundations=foundations_in(self.nodes),
             reads_times=not _TIMES.isdisjoint(map(self.name_of, self.nodes)),
             scans_sizes={"scandir", "st_size"} <= set(map(self.name_of, self.nodes)),
             reads_modes=not _MODES.isdisjoint(map(self.name_of, self.nodes)),

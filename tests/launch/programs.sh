@@ -1152,7 +1152,7 @@ job_a_miss_names_a_variable_that_a_file_mentions() {
 }
 
 job_a_script_that_fails_behind_tee() {
-    touch crowded~ && put prep.sh 'echo 1; ls | grep -q crowded && exit 1; echo 2'
+    touch locked && put prep.sh 'echo 1; test -e locked && exit 1; echo 2'
     sh_program 'bash prep.sh | tee train.log' && trains && misses 'unfinished run of prep.sh'
     sh_program 'if bash prep.sh; then echo 3; fi' && is_ordinary
 }

@@ -97,8 +97,8 @@ bool project_is_software(const struct project *project, const char *path)
         "*/.@(bashrc|bash_profile|profile|condarc|conda|pyenv|rustup|cargo|lmod.d)?(/*)",
         "*/.local/@(bin|lib|state|share/@(uv|wandb|pipx|fonts))?(/*)",
         "*/.@(config|cache)/@(expid|git|gcloud|pip|uv|wandb|matplotlib|fontconfig)?(/*)",
-        "*/huggingface/@(token|stored_tokens|*version.txt|*CACHEDIR.TAG|*.lock|*/.locks?(/*)|xet/"
-        "*)",
+        "*/huggingface/@(token|stored_tokens|*version.txt|*CACHEDIR.TAG)",
+        "*/huggingface/@(*.lock|*/.locks?(/*)|xet/*)",
         /* Caches of compiled kernels, which differ from node to node. */
         "*/@(.triton|.nv|.cupy|.ccache|torchinductor_*|torch_extensions|krb5cc_*)?(/*)",
         "*/.cache/@(torch/kernels|ccache|miopen|flashinfer|vllm|jax)?(/*)",

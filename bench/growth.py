@@ -67,6 +67,9 @@ def with_clean_up(service: Service, count: int) -> Works:
         service.record(runs, epoch)
     service.sql("ANALYZE")
     assert service.call("GET", "/v1/cleanup")["count"] == count - len(runs)
+    call, path = Caller(service), f"/v1/cleanup?under={runs[0]}"
+    assert json.loads(call("GET", path))["count"] == 9
+    yield "One run's plan, as a loop asks after a save", lambda: call("GET", path), 51
     yield "The whole `expid cleanup`", command(service, "cleanup"), 5
 
 

@@ -39,29 +39,69 @@ LANGUAGE sql STABLE AS $$
     FROM asked JOIN by_key USING (key)
 $$;
 
+-- The results at or below a node that are not missing.
+CREATE FUNCTION code.results_under(root bytea) RETURNS TABLE (id bytea, subject bytea)
+LANGUAGE plpgsql STABLE STRICT AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT it.id, subject FROM code.covered(root) area, LATERAL (
+        SELECT * FROM result WHERE kind = 'checkpoint' AND id = area.id
+        UNION ALL
+        SELECT * FROM result WHERE kind NOT IN ('model', 'run', 'checkpoint') AND subject = area.id) it
+    WHERE NOT missing;
+END $$;
+
+-- At least the results whose location is at, inside or above one of these results' locations or copies.
+CREATE FUNCTION code.results_around(ids bytea[]) RETURNS SETOF result LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN QUERY
+    WITH
+    places (place) AS MATERIALIZED (
+        SELECT each.location COLLATE "C" FROM result it, code.locations_of(it) each WHERE id = ANY (ids)),
+    above (place) AS (
+        SELECT DISTINCT array_to_string(parts[:depth], '/')
+        FROM places, string_to_array(place, '/') parts, generate_subscripts(parts, 1) depth),
+    around AS (
+        SELECT id FROM above JOIN result ON location = place
+        UNION
+        SELECT id FROM places JOIN result
+            ON left(location, 400) BETWEEN left(place || '/', 400) AND left(code.end_of(place || '/'), 400)
+        WHERE NOT missing)
+    SELECT result.* FROM around JOIN result USING (id);
+END $$;
+
 -- Of the results that no verdict needs, one page of those that nothing else needs either, after a
 -- first row that has only the totals. A location stays if something that stays lies at or in it, or
 -- if it lies in one that must stay whole. A record is listed with its copies, and so only if all of
 -- them can go. If `owner` is given, the records of other tokens stay. The page ends early at a NULL
 -- `uri`, once it holds 16 MiB of locations.
+--
+-- A training loop asks about its run after every save. So for up to 1,000 results only their
+-- surroundings are read, and for more, all the results.
 CREATE FUNCTION code.plan_cleanup(unneeded bytea, root bytea, owner text, after bigint, most bigint)
 RETURNS TABLE (count bigint, total float8, unsized bigint,
                seq bigint, id bytea, kind text, node bytea, uri text, copies json, bytes bigint, why text)
 LANGUAGE sql STABLE SET jit = off SET work_mem = '256MB' AS $$
-    WITH marked AS (
+    WITH
+    candidate AS MATERIALIZED (
+        SELECT id FROM code.split_ids(unneeded) WHERE root IS NULL OR id IN (SELECT id FROM code.results_under(root))),
+    marked AS (
         SELECT *, (place || '/') COLLATE "C" AS folder,
                pinned OR id IN (SELECT node FROM name) OR id IN (SELECT above FROM link WHERE depth = 1)
                       OR id IN (SELECT origin FROM claim WHERE ended IS NULL AND origin IS NOT NULL)
                AS is_in_use
-        FROM (SELECT *, location AS place FROM result
+        FROM (SELECT *, location AS place FROM result WHERE (SELECT count(*) > 1000 FROM candidate)
+              UNION ALL
+              SELECT *, location FROM code.results_around(ARRAY(TABLE candidate))
+              WHERE (SELECT count(*) <= 1000 FROM candidate)
               UNION ALL
               SELECT *, jsonb_array_elements_text(copies) FROM result WHERE copies <> '[]') each
         WHERE NOT missing),
     judged AS (
         SELECT seq, id, node, subject, uri, copies, bytes, invalidations, folder,
                is_in_use OR digest IS NOT NULL OR node = subject AS stays_whole,
-               is_in_use OR id NOT IN (SELECT id FROM code.split_ids(unneeded)) OR (author <> owner) IS TRUE
-                         OR root IS NOT NULL AND id NOT IN (SELECT id FROM code.touched(root)) AS stays
+               is_in_use OR id NOT IN (TABLE candidate) OR (author <> owner) IS TRUE AS stays
         FROM marked OFFSET 0),
     placed AS MATERIALIZED (
         SELECT *, (min(folder) FILTER (WHERE stays) OVER (ORDER BY folder DESC) < code.end_of(folder)
@@ -121,5 +161,8 @@ BEGIN
     END LOOP;
 END $$;
 
-CALL code.plan_by_index('code.confirm_cleanup', 'code.borrowers');
+CALL code.plan_by_index('code.confirm_cleanup', 'code.borrowers', 'code.results_under', 'code.results_around');
+-- The planner greatly overestimates a recursive walk, and would spend its time zeroing a hash table.
+ALTER FUNCTION code.results_under SET work_mem = '1MB';
+ALTER FUNCTION code.results_around SET enable_hashagg = off;
 ALTER FUNCTION code.borrowers RESET enable_hashjoin;

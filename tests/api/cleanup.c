@@ -169,6 +169,26 @@ TEST(nested_locations_are_guarded_and_counted_once)
            200, "{'count': 2, 'bytes': 10}");
 }
 
+TEST(one_runs_plan_heeds_the_records_of_others_inside_and_above)
+{
+    static const char format[] =
+        "POST /v1/runs/%s/checkpoints {'epoch': %d, 'uri': '%s/%s', 'digest': '%d'}";
+    const char *const folders[] = {fresh_uri(),
+                                   scope_format(test_scope(), "%s/%0500d", fresh_uri(), 0)};
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+        const char *ours = id_in(experiment("'epochs': 4, 'seed': %zu", i), "run");
+        const char *theirs = id_in(experiment("'epochs': 9, 'lr': %zu", i), "run");
+        expect_status(ask(api, format, ours, 1, folders[i], "a", 1), 201);
+        expect_status(ask(api, format, ours, 2, folders[i], "b/c/d", 2), 201);
+        const struct answer *alone =
+            expect_status(ask(api, format, ours, 3, folders[i], "bc", 3), 201);
+        expect_status(ask(api, format, theirs, 1, folders[i], "a/deep/inside", 4), 201);
+        expect_status(ask(api, format, theirs, 2, folders[i], "b", 5), 201);
+        expect_status(invalidate(ours), 201);
+        assert_set(listed("id", "/v1/cleanup?under=%s", ours), text_at(alone, "/id"));
+    }
+}
+
 TEST(a_runs_best_is_never_in_the_plan)
 {
     struct answer *run = experiment("'epochs': 7");

@@ -138,9 +138,9 @@ static bool survey_subjects(struct session *session, struct survey *survey, stru
 static bool run_survey(struct session *session, void *context, struct error *err)
 {
     static const char subjects_sql[] =
-        "SELECT string_agg(subject, '') AS subjects FROM (SELECT DISTINCT subject FROM result "
-        "WHERE NOT missing AND ($root IS NULL "
-        "OR id IN (SELECT id FROM code.touched($root)))) each";
+        "SELECT string_agg(subject, '') AS subjects FROM ("
+        "SELECT subject FROM result WHERE NOT missing AND $root IS NULL "
+        "UNION SELECT subject FROM code.results_under($root)) each";
     static const char plan_sql[] = "SELECT * FROM code.plan_cleanup($*)";
 
     SCOPE(scope);

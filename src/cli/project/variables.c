@@ -209,9 +209,41 @@ static bool is_in_word(struct bytes text, const char *at)
            (isalnum((unsigned char)*at) || *at == '_');
 }
 
-/* A compiler may run strings together, so in a program a name need not stand alone. */
-static bool mentions(struct bytes text, const char *name)
+enum {
+    WORD_HASHES = 8192
+};
+
+/* A text is searched for hundreds of names, and the hashes of its words rule out most of them. */
+struct words {
+    struct bytes text;
+    bool has_hash[WORD_HASHES];
+};
+
+/* Hashes the word at `*at`, which may be empty, and moves past it. */
+static size_t take_word(struct bytes text, const char **at)
 {
+    size_t hash = 0;
+    while (is_in_word(text, *at))
+        hash = 31 * hash + (unsigned char)*(*at)++;
+    return hash % WORD_HASHES;
+}
+
+static const struct words *words_of(struct scope *scope, struct bytes text)
+{
+    struct words *words = SCOPE_NEW(scope, struct words);
+    *words = (struct words){text, .has_hash[0] = true};
+    for (const char *at = text.data; !is_program(text) && at < text.data + text.size; at++)
+        words->has_hash[take_word(text, &at)] = true;
+    return words;
+}
+
+/* A compiler may run strings together, so in a program a name need not stand alone. */
+static bool mentions(const struct words *words, const char *name)
+{
+    const struct bytes text = words->text;
+    const char *start = name;
+    if (!is_program(text) && !words->has_hash[take_word(bytes_of(name), &start)])
+        return false;
     const size_t size = strlen(name);
     const char *end = text.data + text.size;
     for (const char *at = text.data; size && (at = memmem(at, (size_t)(end - at), name, size));
@@ -223,28 +255,29 @@ static bool mentions(struct bytes text, const char *name)
 }
 
 /* A script may spell only part of a name, as in `env | grep ^HP_` or $($(TASK)_lr). */
-static bool mentions_part(struct bytes text, const char *name)
+static bool mentions_part(const struct words *words, const char *name)
 {
     SCOPE(scope);
-    for (const char *cut = name; *cut && !is_program(text) && (cut = strchr(cut + 1, '_'));)
-        if (mentions(text, scope_text(&scope, (struct bytes){name, (size_t)(cut - name) + 1})) ||
-            (cut[1] && mentions(text, cut)))
+    for (const char *cut = name; *cut && !is_program(words->text) && (cut = strchr(cut + 1, '_'));)
+        if (mentions(words, scope_text(&scope, (struct bytes){name, (size_t)(cut - name) + 1})) ||
+            (cut[1] && mentions(words, cut)))
             return true;
     return false;
 }
 
 /* Bash exports the function f as the variable BASH_FUNC_f%%. */
-static bool calls_function(struct bytes text, const char *name)
+static bool calls_function(const struct words *words, const char *name)
 {
     SCOPE(scope);
     struct bytes rest = bytes_of(name);
-    return bytes_skip(&rest, "BASH_FUNC_") && !is_program(text) &&
-           mentions(text, scope_text(&scope, (struct bytes){rest.data, strcspn(rest.data, "%(")}));
+    return bytes_skip(&rest, "BASH_FUNC_") && !is_program(words->text) &&
+           mentions(words, scope_text(&scope, (struct bytes){rest.data, strcspn(rest.data, "%(")}));
 }
 
 /* As in ${!name}, which is not ${!array[@]}, or in eval "\$$name". */
-static bool expands_indirectly(struct bytes text)
+static bool expands_indirectly(const struct words *words)
 {
+    const struct bytes text = words->text;
     const char *end = text.data + text.size;
     for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), "${!", 3));) {
         for (at += 3; is_in_word(text, at);)
@@ -257,16 +290,16 @@ static bool expands_indirectly(struct bytes text)
     for (size_t i = 0; i < ARRAY_LEN(signs); i++)
         if (memmem(text.data, text.size, signs[i], strlen(signs[i])))
             return true;
-    return mentions(text, "eval") && memmem(text.data, text.size, "\\$$", 3);
+    return mentions(words, "eval") && memmem(text.data, text.size, "\\$$", 3);
 }
 
 /* These libraries make a variable's name out of a field's, so any variable may be read. */
-static bool derives_names(struct bytes text)
+static bool derives_names(const struct words *words)
 {
     static const char *const signs[] = {"BaseSettings", "env_prefix", "default_env",
                                         "auto_envvar_prefix", "Dynaconf"};
     for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-        if (mentions(text, signs[i]))
+        if (mentions(words, signs[i]))
             return true;
     return false;
 }
@@ -275,12 +308,13 @@ void variables_add_mentioned(const struct project *project, struct bytes text, j
 {
     SCOPE(scope);
     json_t *all = all_names(&scope);
-    const bool reads_any = derives_names(text) || (!is_program(text) && expands_indirectly(text));
+    const struct words *words = words_of(&scope, text);
+    const bool reads_any = derives_names(words) || (!is_program(text) && expands_indirectly(words));
     const char *name;
     const json_t *unused;
     json_object_foreach (all, name, unused) {
-        const bool is_named = mentions(text, name) || calls_function(text, name);
-        if (!(is_named || reads_any || mentions_part(text, name)) ||
+        const bool is_named = mentions(words, name) || calls_function(words, name);
+        if (!(is_named || reads_any || mentions_part(words, name)) ||
             variables_is_exempt(project, name))
             continue;
         /* Slurm's counts, such as SLURM_NTASKS, may shape a training that asks for them. */
@@ -376,9 +410,11 @@ const char *variables_digest_startup(struct scope *scope, const char *name)
     for (size_t i = 0; home && i < ARRAY_LEN(startup_files); i++) {
         const char *path = scope_format(&scratch, "%s/%s", home, startup_files[i]);
         char *rest = scope_text(&scratch, load_reader(&scratch, path));
-        for (const char *line; (line = strsep(&rest, "\n"));)
-            if (strchr(line, '=') && mentions(bytes_of(line), name))
+        for (const char *line; (line = strsep(&rest, "\n"));) {
+            SCOPE(of_line);
+            if (strchr(line, '=') && mentions(words_of(&of_line, bytes_of(line)), name))
                 buffer_format(&kept, "%s\n", line);
+        }
     }
     return kept.size ? inputs_text_digest(scope, buffer_bytes(&kept)) : INPUT_ABSENT;
 }

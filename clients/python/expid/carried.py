@@ -7,6 +7,7 @@ those that differ at a checkpoint. A change that cannot be saved is reported by 
 checkpoint must then not pass for exact.
 """
 
+import array
 import dataclasses
 import functools
 import sys
@@ -19,7 +20,9 @@ import numpy
 import torch
 
 from . import tensors, values
-from .loop import generators
+from .loop import copies, generators
+from .loop.settings import Settings
+from .loop.survey import pickled_state
 from .sources import (
     assigns_variables,
     class_settings,
@@ -64,6 +67,16 @@ def _outline(collection: Any) -> int:
     return hash(tuple(part if type(part) in _SCALARS else id(part) for part in parts))
 
 
+def _compiled_state(value: object) -> object:
+    """None if it cannot be seen. What pandas keeps in compiled code changes as it is read."""
+    if isinstance(value, (bytearray, array.array)):
+        return hash(bytes(value))
+    if isinstance(value, Iterator) or type(value).__module__.startswith("pandas."):
+        return None
+    state = pickled_state(value)
+    return state if isinstance(state, int) else None
+
+
 class _Unsavable(tuple[object, ...]):
     """Values that are compared like any others, but that cannot be put back."""
 
@@ -102,6 +115,8 @@ class Carried:
         self._initial: Snapshot = {}  # each variable's mark when it was added
         self._restored: set[tuple[str, str]] = set()  # which every later checkpoint needs too
         self._modules = set(sys.modules)
+        self._compiled: dict[str, object] = {}  # the state of each object that has no attributes
+        self._settings: Settings | None = None
         self._clocks = [clock() for clock in _CLOCKS]
 
     def add(self, place: str, value: object, without: Collection[str] = ()) -> None:
@@ -127,6 +142,10 @@ class Carried:
                 and (type(value) in _SCALARS or isinstance(value, torch.Tensor))
             ),
         )
+
+    def add_process(self) -> None:
+        """Watches the environment and the packages' settings, which cannot be put back."""
+        self._settings = Settings()
 
     def _is_opaque(self, value: object) -> bool:
         return type(value) is not _Unsavable and self._is_left_alone(value)
@@ -211,6 +230,8 @@ class Carried:
                 self._search(f"{place}.{name}", part)
         else:
             self._watch_attributes(place, value, lambda name, _: name not in without)
+            if (state := _compiled_state(value)) is not None:
+                self._compiled[place] = state
         for kind in own_classes(type(value)):
             self._search(f"{place}.<{kind.__name__}>", kind)
 
@@ -279,7 +300,7 @@ class Carried:
             return [0 if value.is_inference() else value._version, tensors.sample(value)]
         if isinstance(value, numpy.ndarray):
             part = value if value.size <= _WHOLE else value.flat[picks(value.size, 16 * _SAMPLES)]
-            return [value.shape, hash(part.tobytes())]
+            return [value.shape, value.strides, hash(part.tobytes())]
         if isinstance(value, (dict, *COLLECTIONS)) and depth < 8 and not self._is_opaque(value):
             parts: Any = value.values() if isinstance(value, dict) else value
             parts = parts if isinstance(parts, list) else list(parts)
@@ -333,6 +354,11 @@ class Carried:
             for name in late
             if is_own(name) and getattr(sys.modules.get(name), "__file__", None)
         ]
+        compiled = self._compiled.items()
+        lost += (it for it, state in compiled if _compiled_state(self._objects[it]) != state)
+        if self._settings and (setting := self._settings.first_changed()):
+            lost.append(setting)
+        addresses = self._places.keys() | self._trained
         for place, scope in self._scopes.items():
             for name, value in scope.read().items():
                 if self._is_opaque(value) or self._is_clock_reading(value):
@@ -340,6 +366,10 @@ class Carried:
                 is_same = self._mark(value) == self._initial.get(f"{place}.{name}", ...)
                 if isinstance(value, Iterator):
                     lost.append(f"{place}.{name}")  # Its position cannot be seen.
+                elif not is_same and (
+                    copies.holds_address(value, addresses) or copies.loses_layout(value)
+                ):
+                    lost.append(f"{place}.{name}")
                 elif not is_same or is_generator(value) or (place, name) in self._restored:
                     try:
                         saved.setdefault(place, {})[name] = values.pack(value, self._places)

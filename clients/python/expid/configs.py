@@ -10,13 +10,14 @@ import os
 import re
 import sys
 import types
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from .errors import ConfigError
 
 MAX_DEPTH = 128
 _MAY_BE_NO_TEXT = re.compile(r"-?\d[\d.e+-]*|true|false|null")
+_KEY_IN_YAML = re.compile(rf"""(?m)(?:^[ -]*|[{{,]\s*)(["']?)({_MAY_BE_NO_TEXT.pattern})\1 *:""")
 
 
 def plain(config: object, place: str = "") -> Any:
@@ -24,12 +25,28 @@ def plain(config: object, place: str = "") -> Any:
     return Converter().convert(config, place, declared=type(config))
 
 
-def key_types(config: object) -> dict[str, set[str]]:
-    """For each mapping's place, the types of keys that JSON writes alike, as 1 and "1"."""
+@dataclasses.dataclass
+class Types:
+    """By their places in a config, the types that JSON writes alike."""
+
+    keys: dict[str, set[str]] = dataclasses.field(default_factory=dict)  # as 1 and "1"
+    sequences: dict[str, set[str]] = dataclasses.field(default_factory=dict)  # as () and []
+
+
+def types_in(config: object, uncounted: Collection[str] = ()) -> Types:
+    """`config` may be a file's path. Sequences at or below an `uncounted` place are left out."""
     converter = Converter()
-    with contextlib.suppress(ConfigError):
-        converter.convert(config, "")
-    return converter.key_types
+    with contextlib.suppress(ConfigError, OSError):
+        if not isinstance(config, (str, os.PathLike)):
+            converter.convert(config, "")
+        elif os.fsdecode(config).lower().endswith((".yaml", ".yml")):
+            with open(config, encoding="utf-8", errors="replace") as file:
+                keys = _KEY_IN_YAML.findall(file.read())
+            if keys:
+                converter.types.keys[""] = {repr(key) if quote else key for quote, key in keys}
+    left_out, found = tuple(f"{place}/" for place in uncounted), converter.types
+    kept = {at: it for at, it in found.sequences.items() if not f"{at}/".startswith(left_out)}
+    return Types(found.keys, kept)
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
@@ -62,7 +79,8 @@ class Converter:
 
     def __init__(self) -> None:
         self.enclosing: list[int] = []
-        self.key_types: dict[str, set[str]] = {}
+        self.types = Types()
+        self._outermost: str | None = None  # the place of the sequence that is being converted
 
     def convert(self, value: Any, place: str, declared: object = None) -> Any:
         if isinstance(value, enum.Enum):
@@ -91,9 +109,11 @@ class Converter:
         if isinstance(value, tuple) and hasattr(value, "_asdict"):
             return self.mapping(value._asdict(), place) | _class_of(value, declared)
         if isinstance(value, Set):
-            return sorted((self.convert(item, place) for item in value), key=json.dumps)
+            with self._sequence(value, place):
+                return sorted((self.convert(item, place) for item in value), key=json.dumps)
         if isinstance(value, Sequence) and not isinstance(value, (bytes, bytearray)):
-            return [self.convert(item, below(place, at)) for at, item in enumerate(value)]
+            with self._sequence(value, place):
+                return [self.convert(item, below(place, at)) for at, item in enumerate(value)]
         if isinstance(value, os.PathLike):
             return os.fsdecode(value)
         if isinstance(value, (datetime.date, datetime.time)):
@@ -101,10 +121,21 @@ class Converter:
         if is_instance(value, "numpy", "generic", "ndarray") or is_instance(
             value, "torch", "Tensor"
         ):
-            return self.convert(value.tolist(), place)
+            with self._sequence(value, place) if value.ndim else contextlib.nullcontext():
+                return self.convert(value.tolist(), place)
         if is_instance(value, "torch", "dtype", "device") or is_instance(value, "numpy", "dtype"):
             return str(value)
         return self.other(value, place)
+
+    @contextlib.contextmanager
+    def _sequence(self, value: object, place: str) -> Iterator[None]:
+        outer = self._outermost
+        self._outermost = place if outer is None else outer
+        self.types.sequences.setdefault(self._outermost, set()).add(type(value).__name__)
+        try:
+            yield
+        finally:
+            self._outermost = outer
 
     def mapping(self, items: Mapping[Any, Any], place: str) -> dict[str, Any]:
         converted: dict[str, Any] = {}
@@ -113,7 +144,7 @@ class Converter:
             if name in converted:
                 raise ConfigError(f"{below(place, name)}: two keys are written this way in JSON")
             if _MAY_BE_NO_TEXT.fullmatch(name):
-                self.key_types.setdefault(place, set()).add(type(key).__name__)
+                self.types.keys.setdefault(place, set()).add(type(key).__name__)
             converted[name] = self.convert(value, below(place, name))
         return converted
 

@@ -16,7 +16,7 @@ from .calls import Config, given, path_of
 from .checking import Check, check_in_environment, check_result
 from .client import Client
 from .comparison import Comparison
-from .configs import add_fields, key_types, plain
+from .configs import add_fields, plain, types_in
 from .content import AnyPath
 from .drafts import draft_checkpoint
 from .errors import ConfigError, Error
@@ -86,8 +86,9 @@ class Run(Attempt):
         ranks: Ranks,
         exists: Callable[[str], bool] | None,
         trainer: flow.Trainer | None = None,
+        own_config: Config = None,
     ) -> None:
-        """`config` is called on rank 0 alone."""
+        """`config` is called on rank 0 alone. `own_config` is what the user adds to a trainer's."""
         _check_options(options)
         if options.get("check") is None:
             options = {**options, "check": check_in_environment()}
@@ -107,6 +108,7 @@ class Run(Attempt):
         self._options = options
         self._exists = exists
         self._trainer = trainer
+        self._own_config = own_config
         self._recorded: dict[str, Checkpoint] = {}
         self._known_inputs: Digests | None = None  # as of the latest question
         self._finding = flow.Finding("it has not been checked")  # Only rank 0 checks.
@@ -140,6 +142,7 @@ class Run(Attempt):
         found = client.ids(**request | {"model": {"code": "any"} | model}, **ignore)
         taken = [(it["rule"], field_at(it["pointer"])) for it in found["taken"]]
         budgets = [field[1:] for rule, field in taken if rule == "budget"]
+        uncounted = [it["pointer"].removeprefix("/model") for it in found["taken"]]
         self._finding = flow.check(
             code.files_to_check(has_trainer=bool(self._trainer)),
             code.running.root,
@@ -148,7 +151,7 @@ class Run(Attempt):
             config=model,
             other_budget_fields=budgets[1:],
             cleared_fields=[field[1:] for rule, field in taken if rule == "clear"],
-            key_types=key_types(self._given_configs.get("config")),
+            types=types_in(self._own_config or self._given_configs.get("config"), uncounted),
             corpus=request.get("corpus"),
         )
         code.take(self._finding)

@@ -8,7 +8,7 @@ from typing import Any, Self, Unpack
 from . import flow
 from .attempt import Attempt, Terms, check_names, tell_of_verdict, written
 from .calls import Config, given
-from .configs import key_types, plain
+from .configs import plain, types_in
 from .content import AnyPath
 from .drafts import draft_output
 from .errors import ConfigError
@@ -119,7 +119,7 @@ class Stage(Attempt):
             running.root,
             None,
             config=settings,
-            key_types=key_types(self._config),
+            types=types_in(self._config),
             corpus=self.corpus,
             stage=self.node,
         )

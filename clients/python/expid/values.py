@@ -11,7 +11,7 @@ from typing import Any
 import numpy
 import torch
 
-from .loop import generators
+from .loop import copies, generators
 
 GENERATORS = (random.Random, numpy.random.RandomState, numpy.random.Generator, torch.Generator)
 COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
@@ -47,7 +47,7 @@ def overwrite(old: Any, new: Any) -> bool:
     """Gives `old` the content of `new`, if it can, since other objects may refer to it too."""
     if isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor):
         old.data = new.to(old.device)
-    elif type(old) is not type(new) or old is new:
+    elif type(old) is not type(new) or old is new or copies.is_made_otherwise(old, new):
         return False
     elif is_generator(old):
         generators.set_state(old, generators.state_of(new))

@@ -54,7 +54,7 @@ LIGHTNING = [
         lightning(
             "def on_train_start(self):\n    self.log('n', self.trainer.max_epochs)" + MONITOR
         ),
-        False,
+        True,
         False,
     ),
     (lightning("def on_train_start(self):\n    self.f(self.trainer.global_step)"), False, False),
@@ -131,6 +131,13 @@ TRANSFORMERS = [
     ),
     (transformers("pass", "max_steps=args.epochs, warmup_steps=args.epochs // 10"), True, False),
     (transformers(HOOK + "vendor.f(state.max_steps)"), True, False),
+    (
+        transformers(
+            "def evaluate(self):\n    self.log({'n': self.state.max_steps})", base="Trainer"
+        ),
+        True,
+        False,
+    ),
     (transformers(HOOK + "vendor.f(args.num_train_epochs)"), True, False),
     (transformers(HOOK + "vendor.f(args.to_dict()['max_steps'])"), True, False),
     (transformers(HOOK + "vendor.f(vars(state))"), True, False),
@@ -167,6 +174,12 @@ TRANSFORMERS = [
 def test_a_trainers_program(trainer, text, is_use, acts_at_end, tmp_path):
     (finding,) = findings(tmp_path, text, trainer=trainer)
     assert (bool(finding.use), finding.records_after_loop) == (is_use, acts_at_end), finding.use
+
+
+def test_a_metric_of_the_budget_that_each_step_renews_costs_only_being_done(tmp_path):
+    step = "def training_step(self, batch):\n    self.log('left', self.trainer.max_epochs - 1)"
+    (finding,) = findings(tmp_path, lightning(step), trainer="lightning")
+    assert not finding.use and finding.budget_metric
 
 
 def test_two_trainers_that_one_function_trains_are_one_model(tmp_path):

@@ -22,6 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from ..configs import Types, types_in
 from . import askings, details, history
 from .analysis import analyse
 from .cache import recall
@@ -51,6 +52,7 @@ class Finding:
     # The lines that ask about a file to no effect on the training. None if that is not known.
     idle_looks: set[tuple[str, int]] | None = None
     budget_metric: str | None = None  # as in a summary
+    verdict_use: str | None = None  # as in a demand
 
 
 def _unchecked(use: str | None, config: object, sources: Iterable[bytes] = ()) -> Finding:
@@ -69,7 +71,7 @@ def check(
     config: Mapping[str, object] | None = None,
     other_budget_fields: Iterable[tuple[str, ...]] = (),
     cleared_fields: Iterable[tuple[str, ...]] = (),
-    key_types: Mapping[str, set[str]] | None = None,
+    types: Types | None = None,
     corpus: object = None,
     stage: str | None = None,
 ) -> Finding:
@@ -101,7 +103,9 @@ def check(
         orders = itertools.chain(orders, *sections)
     inputs = details.of_orders([*options.orders.items(), *orders])
     inputs |= details.of_fields(values, {*cleared_fields} & {*options.demand.computed_fields})
-    inputs |= details.of_key_types(key_types or {})
+    inputs |= details.of_containers(types) if types else {}
+    for name, value in options.containers.items():
+        inputs |= details.of_containers(types_in({name: value}))
     inputs |= details.of_settings(values, options.demand.timing_settings)
     inputs |= {} if trainer else details.of_types(values, options.demand.typed_fields, budgets)
     own_files = set(sources)
@@ -123,5 +127,6 @@ def check(
         asked=options.demand.asked,
         idle_looks=options.demand.idle_looks,
         budget_metric=summary.budget_metric,
+        verdict_use=options.demand.verdict_use,
         inputs=lambda: inputs | ({"draws:": "changed"} if launch.has_shared_draws() else {}),
     )

@@ -73,6 +73,8 @@ def _analyse(reading: Reading, budgets: list[Field], fields: list[Field]) -> Sum
         _check_uses(reading, spread)
         if not program.trainer:
             _check_loop(reading, runs, spread, summary)
+        elif metrics := trainers.budget_metrics(program, spread):
+            summary.budget_metric = metrics[0].site.place
     except NotProved as error:
         summary.use = str(error)
     return summary
@@ -98,6 +100,9 @@ def _check_uses(reading: Reading, spread: Spread) -> None:
     uses = list(spread.uses(program, sweeps.Later(reading).holds))
     if program.trainer:
         uses += [bound.site for bound in program.bounds if spread.reaches(bound.node)]
+        # A checkpoint keeps its metrics, and so would hand on those of another budget.
+        metrics = trainers.budget_metrics(program, spread)
+        uses += [call.site for call in metrics if not trainers.is_renewed(call)]
     if uses:
         launching = {frame.file for frame in reading.frames}  # where the user will look first
         first = min(uses, key=lambda site: (site.file not in launching, site.file, site.line))

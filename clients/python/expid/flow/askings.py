@@ -26,6 +26,8 @@ _BY_DAY = re.compile(
     r"date\.today|\.date\(\)|\.days\b"
     r"|-[\w. *(]*(delta\((days|weeks|months|years)|Offset\(|86_?400|\b24 ?\*|\* ?24\b)"
 )
+# A line that takes the time of day as a number.
+_HOUR = re.compile(r"\.(hour|minute|tm_hour|tm_min)\b|int\(.*strftime\(.%[HIM]")
 # A text by which a package or a database is asked for the date.
 _TODAY = re.compile(r"(?is)today|now|.*\bselect\b.*('now'|\bnow\(\)|current_(date|timestamp)).*")
 # These variables differ between the ranks and the restarts of one job.
@@ -218,6 +220,25 @@ def _stops_by_clock(program: Program) -> bool:
     return any(call.result in needs.nodes for call, _ in program.clocks)
 
 
+def _trains_by_hour(program: Program, needed: set[Node]) -> bool:
+    """Whether the hour is computed with or chooses a value, and does not only end the loop."""
+    dates = [call.result for call, is_date in program.clocks if is_date]
+    hours = [
+        target
+        for node, _ in _reached(dates, needed, [Step.CONTROL], ())
+        for target, _, site in node.edges
+        if target in needed and _HOUR.search(linecache.getline(site.file, site.line))
+    ]
+    if not hours:
+        return False
+    needs = Needs()
+    leaving = {loop.guard for run in program.launches for loop in run.loops}
+    for node, kind in program.sinks:
+        if node in needed or kind is Sink.SAVE:
+            needs.add(node, kind, stop=leaving)
+    return not needs.nodes.isdisjoint(hours)
+
+
 def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[str]:
     """The names of the inputs that stand for those answers."""
     asked = {name for name, answer in program.askings if answer in needs.nodes}
@@ -231,6 +252,8 @@ def needed(program: Program, needs: Needs, beyond_placement: set[Node]) -> set[s
         asked.add(names.DIRECTORY_WAS_THERE)
     if _stops_by_clock(program):
         asked.add(names.STOPPED_BY_CLOCK)
+    if _trains_by_hour(program, beyond_placement):
+        asked.add(names.TIME_OF_DAY)
     asked.update(_variables(program, beyond_placement))
     return asked | ({"date:"} if _selects_by_date(program, needs) else set())
 

@@ -212,6 +212,7 @@ class Demands:
             askings.needed(self.program, needs, beyond_placement),
             askings.idle_looks(self.program, needs),
             trainers.timing_settings(self.program, needs.nodes),
+            next(filter(None, (run.verdict_use(needs.nodes) for run in self.runs)), None),
         )
 
     def _is_computed_with(self, field: Field, needs: Needs) -> bool:

@@ -9,10 +9,12 @@ import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from ..configs import Types
 from .summary import Field
 
 _LONGEST_NAME, _LONGEST_LIST = 100, 400
 _KEPT = "as listed"
+_SEQUENCE = " (whether it is a list)"
 
 
 def _name(field: Iterable[str]) -> str:
@@ -65,6 +67,8 @@ def digest_among(own: Mapping[str, str], name: str) -> str | None:
     if kind == "keys" and name.endswith('"]'):
         with contextlib.suppress(ValueError):
             return _KEPT if _is_order_kept(name, own) else "another"
+    if name.endswith(_SEQUENCE):  # A file has only lists.
+        return own.get(name, _digest(["list"]))
     return own.get(name)
 
 
@@ -72,10 +76,11 @@ def of_fields(values: Mapping[Field, object], fields: Iterable[Field]) -> dict[s
     return {f"field:{_name(field)}": _digest(values.get(field)) for field in fields}
 
 
-def of_key_types(types: Mapping[str, Collection[str]]) -> dict[str, str]:
+def of_containers(types: Types) -> dict[str, str]:
     return {
-        f"field:{_name([place[1:]])} (the type of its keys)": _digest(sorted(kinds))
-        for place, kinds in types.items()
+        f"field:{_name([place[1:]])}{what}": _digest(sorted(kinds))
+        for what, places in ((" (the type of its keys)", types.keys), (_SEQUENCE, types.sequences))
+        for place, kinds in places.items()
     }
 
 

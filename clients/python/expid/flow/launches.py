@@ -60,6 +60,7 @@ class Run(Thing):
         self.logs: list[Call] = []
         self.measures: list[tuple[Node, Call]] = []  # the metrics that each log or record is given
         self.loops: list[Loop] = []
+        self._verdicts: list[tuple[Key | None, Node, Site]] = []  # what may tell of a resume
         self.metrics = Box(program, is_mapping=True)
         self.uri = site.derive(Step.NAME, program.directory, program.checkpoint)
         plain, metrics = program.node(program.value), program.node(self.metrics)
@@ -90,6 +91,20 @@ class Run(Thing):
             out.add(_Method(self, str(key)))
         else:
             self.members.read(key, out)
+        if key in ("action", "checkpoint", "next", "metrics", None):
+            self._verdicts.append((key, out, site))
+
+    def verdict_use(self, needed: set[Node]) -> str | None:
+        """Where a tracked loop's training learns that it is resumed, as an unbroken one is not."""
+        for loop in self.loops:
+            end = getattr(loop.tree, "end_lineno", loop.site.line)
+            for key, told, site in self._verdicts:
+                is_beside = site.body is loop.site.body
+                # From the first turn on, the metrics are those of an unbroken run.
+                is_early = key != "metrics" or (is_beside and site.line < loop.site.line)
+                if told in needed and is_early and not (is_beside and site.line > end):
+                    return site.place
+        return None
 
     def method(self, name: str, receiver: Node, call: Call) -> None:
         site, program = call.site, self.program

@@ -220,6 +220,7 @@ CHOOSERS = {
     **dict.fromkeys(_words("getpass.getuser os.getlogin"), "machine:user"),
 }
 DIRECTORY_WAS_THERE = "unseen:whether a directory that the program makes was there"
+TIME_OF_DAY = "unseen:the time of day"
 STOPPED_BY_CLOCK = "unseen:the time at which run.stop() ended the loop (for a time limit, break)"
 SILENT_FUNCTIONS = AnyOf("""
     pprint.pprint pprint.pp rich.print warnings.warn sys.std*.write sys.std*.flush tqdm*.write

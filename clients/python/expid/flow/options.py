@@ -68,6 +68,7 @@ class Options:
         self.demand = demand
         self.counted: dict[str, object] = {}
         self.orders: dict[str, object] = {}  # the keys of each option whose order matters
+        self.containers: dict[str, object] = {}  # those of which JSON does not show the types
         lost = [
             root.channel
             for root in demand.roots
@@ -172,6 +173,7 @@ class Options:
         ):
             if isinstance(value, Mapping):
                 self.orders[name] = [*map(str, fields)]
+                self.containers[f"--{name}"] = dict.fromkeys(value)
             is_trainers = any(it.__name__ == "TrainingArguments" for it in type(value).__mro__)
             for key, inner in fields.items():
                 inside = [at for slot in slots for at in slot.fields.get(key, ())]
@@ -183,6 +185,8 @@ class Options:
         is_budget = any(slot.is_budget for slot in slots)
         if is_budget and any(is_same(value, self.config.get(each)) for each in self.budgets):
             return
+        if isinstance(value, (dict, list, tuple, set)):
+            self.containers[f"--{name}"] = value
         named = [it for it in self._by_name.get(last, []) if is_budget or it not in self.budgets]
         given = [slot.config_field for slot in slots if slot.config_field]
         field = next(iter([*(it for it in given if it in named), *given, *named]), None)

@@ -15,6 +15,7 @@ from .summary import COMMAND_LINE, FILE
 from .things import SHAPE, Key, Opaque, Thing, merge, shape, show, write, write_to
 
 PARSER = "parser"
+_LEVEL_SETTERS = ("setLevel", "set_verbosity", "disable", "dictConfig")
 _LENGTHS = {"store": 2, "store_true": 1, "store_false": 1}  # in words, by argparse's action
 
 
@@ -179,6 +180,8 @@ class Tracker(Opaque):
     def store(self, key: Key | None, value: Node, site: Site) -> None:
         value.affect(self.field("given"), Step.TEXT, site)
         site.control(self.field("given"))
+        if not self.remembers and key in ("level", "disabled", "propagate"):
+            _set_level(value, site)
         if not self.remembers:  # as in `handler.emit = function`
             value.watch(lambda thing: listen(thing, site))
 
@@ -227,9 +230,15 @@ def _follow_level(name: str, call: Call) -> None:
     levels = call.site.program.levels
     if name in names.LEVEL_QUERIES:
         levels.affect(call.result, Step.COMPUTE, call.site)
-    elif "level" in call.keywords or name.startswith(("setLevel", "set_verbosity", "disable")):
-        call.argument(0, "level").affect(levels, Step.COMPUTE, call.site)
-        call.site.control(levels)
+    elif "level" in call.keywords or name.startswith(_LEVEL_SETTERS):
+        _set_level(call.argument(0, "level"), call.site)
+
+
+def _set_level(level: Node, site: Site) -> None:
+    """It also decides whether the program's own filters, handlers and formatters are called."""
+    level.affect(site.program.levels, Step.COMPUTE, site)
+    site.control(site.program.levels)
+    site.program.levels.affect(site.program.logs, Step.CONTROL, site)
 
 
 def _direct_records(dotted: str, call: Call) -> None:

@@ -124,6 +124,7 @@ class Demand:
     asked: set[str]  # the inputs that stand for what it asks of its surroundings, such as `date:`
     idle_looks: set[tuple[str, int]]
     timing_settings: set[str]  # those of a trainer's that its training depends on
+    verdict_use: str | None  # a place that makes a tracked loop depend on whether it is resumed
 
 
 @dataclass

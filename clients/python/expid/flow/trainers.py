@@ -10,6 +10,7 @@ from .boxes import Box
 from .graph import Node, Step
 from .program import Call, Program, Sink, Site
 from .readers import tracker
+from .spread import Spread
 from .things import ANY, Key, Opaque, Thing, attribute, call_outside, call_outside_method, merge
 
 _HOLDER = "trainer"
@@ -80,6 +81,27 @@ def follow_monitors(program: Program) -> None:
         if name is None or monitored & {name, None}:
             for node in call.arguments():
                 call.site.sink(node)
+
+
+def budget_metrics(program: Program, spread: Spread) -> list[Call]:
+    return [call for call in program.logged if any(map(spread.reaches, call.arguments()))]
+
+
+def is_renewed(log: Call) -> bool:
+    """Whether each of Lightning's steps replaces this metric, so that one more step rights it."""
+    program, tree = log.site.program, log.tree
+    if program.trainer != "lightning" or not tree or not tree.args:
+        return False
+    if not isinstance(tree.args[0], ast.Constant) or log.mappings or "on_epoch" in log.keywords:
+        return False
+    hooks = (it for it in program.functions if it.body is log.site.body)
+    step = next((it.tree for it in hooks if it.name == "training_step"), None)
+    for statement in step.body if isinstance(step, ast.FunctionDef) else ():
+        if isinstance(statement, ast.Expr) and statement.value is tree:
+            return True
+        if any(isinstance(it, ast.Return) for it in ast.walk(statement)):
+            break
+    return False
 
 
 def timing_settings(program: Program, needed: set[Node]) -> set[str]:

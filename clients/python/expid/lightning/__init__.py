@@ -129,7 +129,9 @@ class Expid(pl.Callback):  # type: ignore[misc, unused-ignore]
             return files.is_whole(uri, needs_best=bool(monitoring_savers(trainer)))
 
         ranks = Ranks(trainer.global_rank, trainer.world_size, trainer.strategy.broadcast)
-        self.run = Run(counted_config, self._options, None, ranks, exists, "lightning")
+        self.run = Run(
+            counted_config, self._options, None, ranks, exists, "lightning", self._config
+        )
         self.run._patch_dir = uri_of(files.root_of(trainer))
         self.run.__enter__()
         if ranks.rank == 0:

@@ -106,6 +106,7 @@ class State:
         trainer = self._trainer
         self._steppers = _steppers(trainer)
         carried = self._since_train_start = self._watch()
+        carried.add_process()
         stock = assigned_attributes(torch.optim.Optimizer) | {"step", "_opt_called"}
         for at, optimizer in enumerate(trainer.optimizers):
             carried.add(f"optimizer[{at}]", optimizer, without=stock)

@@ -109,6 +109,8 @@ class Checkpoints:
         run = self._run
         taken = self._state.take()
         obstacle = taken.obstacle or (self._batches and self._batches.obstacle)
+        if not obstacle and (place := run._finding.verdict_use):
+            obstacle = f"{place} trains by whether the run was resumed"
         if obstacle and not self._has_warned and run.ranks.rank == 0:
             log.warning("expid: this run cannot be resumed, because %s", obstacle)
             self._has_warned = True

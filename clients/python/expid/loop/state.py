@@ -14,15 +14,15 @@ from typing import Any
 
 from ..errors import Error
 from ..inputs.places import loaded_files
-from ..inputs.variables import is_free_setting
 from ..inputs.watcher import watcher
-from . import generators
+from . import copies, generators
 from .batches import is_loader
 from .carried import LoopSource
 from .notes import Notes
 from .outputs import Outputs
 from .reporters import only_reports
 from .reports import Reports
+from .settings import Settings
 from .survey import (
     Found,
     Path,
@@ -48,6 +48,8 @@ _SHARED = "shares its data with another value, which a resume cannot restore; ma
 _SET_IS_WALKED = (
     "is a set, whose order a resume cannot restore; use it through sorted(), or use a dict"
 )
+_HOLDS_ADDRESS = "keeps the id() of an object, which a resume changes; use a name or an index"
+_SETS_SETTING = "its loop sets an environment variable or a module's setting"
 _TRACKER_IS_READ = "uses what a tracker has counted; count it in a tracked dict instead"
 _ADVICE = "pass it to run.track, in a dict if it is a number"
 _REPORT_ADVICE = "keep it in a tracked dict, or log it and use run.metrics"
@@ -118,13 +120,15 @@ def _sets_in(name: object, value: Any) -> Iterator[str]:
             yield from _sets_in(name, item)
 
 
-def _settings() -> object:
-    """Those of the process, which any module may change."""
+def _modes() -> tuple[bool, bool]:
     torch = sys.modules.get("torch")
-    kind = str(torch.get_default_dtype()) if torch else "torch.float32"
-    variables = {name: it for name, it in os.environ.items() if is_free_setting(name)}
-    modes = (torch.is_grad_enabled(), torch.is_autocast_enabled()) if torch else (True, False)
-    return kind, modes, os.getcwd(), variables
+    return (torch.is_grad_enabled(), torch.is_autocast_enabled()) if torch else (True, False)
+
+
+def _addresses_in(found: Mapping[Path, Found]) -> set[int]:
+    values = [it.value for it in found.values()]
+    values += (item for it in found.values() if isinstance(it.items, list) for item in it.items)
+    return {it for value in values if not is_plain(value) for it in copies.addresses_of(value)}
 
 
 def _spelt(path: Path) -> str:
@@ -152,7 +156,8 @@ class State:
         self._written: set[str] = set()  # in this attempt, or in those that it resumes
         self._written_by_own_code: set[str] = set()  # in this attempt
         self._read: dict[str, tuple[str, int]] = {}  # each with the first line that read it
-        self._settings = _settings()
+        self._modes = _modes()
+        self._settings: Settings | None = None
         self._notes = Notes()
         self._outputs = Outputs()
         self._survey = Survey(frame.f_globals)
@@ -203,6 +208,10 @@ class State:
             if generators.state_of(found.value) is not None
         }
 
+    def note_settings(self) -> None:
+        """Call it before the first turn, if there is one."""
+        self._settings = Settings()
+
     def _value_of(self, name: str) -> Any:
         variable, _, field = name.partition(".")
         scopes = (self._frame.f_locals, self._frame.f_globals, sys.modules)
@@ -235,22 +244,29 @@ class State:
         if path[0] != "tracked" or path not in now:
             return False
         old, new = self._start[path].value if path in self._start else _UNSET, now[path].value
-        if path[-1] == "dtype" and is_tensor(now[path[:-1]].value):
-            return False  # Loading a state_dict converts it to the type that the weight began with.
+        if path[-1] in ("dtype", "layout") and is_tensor(now[path[:-1]].value):
+            return False  # Loading a state_dict converts it to what the weight began with.
         if old is new and _has_same_shape(old, new):
             return True
         can_be_replaced = path[:-1] in now and now[path[:-1]].parts is not None
-        return is_data(new) and (can_be_replaced or _can_be_refilled(old, new))
+        can_be_refilled = _can_be_refilled(old, new) and not copies.is_made_otherwise(old, new)
+        if copies.loses_layout([old, new] if _has_same_shape(old, new) else new):
+            return False
+        return is_data(new) and (can_be_replaced or can_be_refilled)
 
     def take(self) -> Taken:
         now = self._walk()
         values, lost, resume = {}, [], "exact"
+        addresses, by_address = _addresses_in(now), None
         for path in changes(self._start, now):
             value = now[path].value if path in now else _UNSET
             if path in self._generators and value is self._generators[path]:
                 continue
             if path[-1] == "_iterator" and is_loader(now[path[:-1]].value):
                 resume = "random"  # Persistent workers have generators that we cannot reach.
+            elif path[0] == "tracked" and copies.holds_address([path, value], addresses):
+                lost.append(path)
+                by_address = by_address or f"{path[1]} {_HOLDS_ADDRESS}"
             elif self._can_be_put_back(path, now):
                 values[path] = value.detach() if is_tensor(value) else value
             else:
@@ -265,14 +281,16 @@ class State:
         source = self._source
         if not source:
             return Taken(state, resume, self._explain(lost[0]) if lost else _NO_LOOP, False)
-        obstacle = self._explain(lost[0]) if lost else None
+        obstacle = by_address or (self._explain(lost[0]) if lost else None)
         read_later = source.file_read_later or (self._notes.left and source.directory_read_later)
         line = source.file_read or read_later
         place = self._place(line) if line else self.seen_read_back()
         if place and not obstacle:
             obstacle = f"{place} {_FILE_IS_READ}"
-        if not obstacle and (source.sets_settings or self._settings != _settings()):
-            obstacle = "its loop sets an environment variable or a module's setting"
+        if not obstacle and (source.sets_settings or self._modes != _modes()):
+            obstacle = _SETS_SETTING
+        if not obstacle and self._settings and (setting := self._settings.first_changed()):
+            obstacle = f"{_SETS_SETTING}: {setting}"
         if source.tracker_read and not obstacle:
             obstacle = f"{self._place(source.tracker_read)} {_TRACKER_IS_READ}"
         if source.verdict_read and not obstacle:
@@ -323,7 +341,10 @@ class State:
         self._outputs.digests = dict(taken["outputs"])
         for path, value in taken["values"].items():
             old = now[path].value if path in now else _UNSET
-            if _can_be_refilled(old, value):
+            can_be_replaced = path[:-1] in now and now[path[:-1]].parts is not None
+            if _can_be_refilled(old, value) and not (
+                can_be_replaced and copies.is_made_otherwise(old, value)
+            ):
                 _refill(old, value)
             elif path[:-1] not in now:
                 raise Error(f"the checkpoint holds {_spelt(path)}, which this program lacks")

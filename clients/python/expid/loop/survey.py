@@ -191,6 +191,12 @@ def _native_state(value: Any) -> object:
             return value.total_changes
     if hasattr(kind, "hexdigest") and getattr(value, "digest_size", None):
         return value.hexdigest()
+    return pickled_state(value)
+
+
+def pickled_state(value: Any) -> object:
+    """A number for a compiled object that shows its state in a pickle."""
+    kind = type(value)
     if hasattr(value, "__dict__") or kind.__module__.partition(".")[0] in (
         "builtins",
         "torch",
@@ -416,7 +422,7 @@ class Survey:
         if is_tensor(value):
             return id(value), None if self._is_saved(value) else _contents(value)
         if is_array(value):
-            return value.shape, _checksum(value)
+            return value.shape, value.strides, value.dtype, _checksum(value)
         if _is_table(value):
             return id(value), _table_state(value)
         if isinstance(value, queue.SimpleQueue):
@@ -431,6 +437,7 @@ class Survey:
                 type(value),
                 len(value),
                 keys,
+                value.maxlen if isinstance(value, deque) else None,
                 hash(tuple((id(it), _checksum(it)) for it in items)),
             )
         # How far an iterator has come cannot be seen, so it is taken to have moved.
@@ -479,7 +486,8 @@ class Survey:
                 self._is_saved(value) or (is_tracked and value.requires_grad)
             )
             names = ("requires_grad", "grad") if is_weight else ()
-            kind = [("dtype", str(value.dtype))] if is_weight else []
+            kind: list[tuple[str, Any]] = [("dtype", str(value.dtype))] if is_weight else []
+            kind += [("layout", is_sparse(value) or value.is_contiguous())] if is_weight else []
             return value, [*kind, *((name, getattr(value, name)) for name in names)]
         if isinstance(value, dict):
             pairs = _spread(list(value.items()))

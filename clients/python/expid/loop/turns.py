@@ -142,6 +142,8 @@ class Loop:
 
         def turns() -> Iterator[Any]:
             signals.start()
+            if first < budget:
+                state.note_settings()
             for turn in range(first, budget):
                 run.check()
                 self._turn = turn

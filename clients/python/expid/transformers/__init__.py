@@ -83,7 +83,8 @@ def train(
 
     options["profile"] = options.get("profile") or "transformers"
     ranks = Ranks(args.process_index, args.world_size, lambda v: broadcast_object_list([v])[0])
-    with Run(counted_config, options, args.output_dir, ranks, exists, "transformers") as run:
+    run = Run(counted_config, options, args.output_dir, ranks, exists, "transformers", config)
+    with run:
         if run.checkpoint and run.done:
             load_result(trainer, run.checkpoint["uri"], ignore)
         else:

@@ -244,6 +244,7 @@ class Progress:
         self._loader = trainer.callback_handler.train_dataloader
         self._length = len(self._loader) if trainer_utils.has_length(self._loader) else None
         self._watched = Watched(trainer, self._loader, self._ignore)
+        self._watched.rest.add_process()
         before = weights_sample(trainer)
         control = original(args, state, control)
         self._is_start_repeatable = before == weights_sample(trainer)

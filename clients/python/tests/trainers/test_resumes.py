@@ -1,8 +1,11 @@
 """A Trainer that was stopped, killed and extended ends just as the unbroken one, or says not."""
 
+import os
 import subprocess
 import sys
+from unittest import mock
 
+import numpy
 import pytest
 import setups
 import tiny_transformers as tiny
@@ -38,6 +41,31 @@ def test_a_change_that_cannot_be_saved_is_not_resumed(part, corpus):
 
     train(made(), corpus, Steps(3, setups.stop))
     assert train(made(), corpus)[1] == 3
+
+
+class Unsaved(transformers.TrainerCallback):
+    def __init__(self, part):
+        self.part, self.seeds, self.steps = part, numpy.random.SeedSequence(0), {}
+
+    def on_step_end(self, args, state, control, model, **objects):
+        if self.part == "compiled object":
+            self.seeds.spawn(1)
+        elif self.part == "address":
+            self.steps[id(next(model.parameters()))] = state.global_step
+        else:
+            os.environ.update(NOISE="1")
+
+
+@pytest.mark.parametrize("part", ["compiled object", "address", "environment"])
+def test_state_outside_plain_data_is_not_resumed(part, corpus, caplog):
+    def made():
+        os.environ.pop("NOISE", None)
+        return tiny.trainer(1, {"callbacks": [Unsaved(part)]}, save_steps=1)
+
+    with mock.patch.dict(os.environ):
+        train(made(), corpus, Steps(3, setups.stop))
+        assert "is lossy" in caplog.text
+        assert train(made(), corpus)[1] == 4
 
 
 def test_a_module_first_imported_in_training_prevents_a_resume(corpus, tmp_path, monkeypatch):

@@ -37,7 +37,8 @@ from .values import COLLECTIONS, GENERATORS, is_generator
 
 _SCALARS = (type(None), bool, int, float, str)
 _CLOCKS = (time.time, time.monotonic, time.perf_counter)
-_LAYER_INTERNALS = frozenset(vars(torch.nn.Module()))
+# Lightning lists a module's metrics by their addresses, and does so anew in each process.
+_LAYER_INTERNALS = frozenset([*vars(torch.nn.Module()), "_metric_attributes"])
 _HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 _WEIGHT_HOOK_TABLES = ("_backward_hooks", "_post_accumulate_grad_hooks")
 _SAMPLES = 64  # Of a longer collection, only this many items are looked into.

@@ -149,7 +149,9 @@ static const char *input_text(struct scope *scope, const char *name)
         {"env:", "the environment variable ", INT_MAX},
         {"variables:", "an environment variable that is mentioned in ", INT_MAX},
         {"machine:libraries",
-         "a search path such as PYTHONPATH, or a setting such as PYTHONHASHSEED,", 0},
+         "a search path such as PYTHONPATH, or a setting such as PYTHONHASHSEED or the locale's "
+         "encoding,",
+         0},
         {"machine:settings", "a setting of the libraries, such as PYTHONHASHSEED,", 0},
         {"machine:directory", "the name of the program's directory", 0},
         {"machine:branch", "the name of the git branch", 0},
@@ -177,6 +179,11 @@ static const char *input_text(struct scope *scope, const char *name)
         {"set:", "the presence of the environment variable ", INT_MAX},
         {"package:", "the presence of the package ", INT_MAX},
         {"aliases:", "the use of aliases in the config", 0},
+        {"comments:", "a comment in the config, which the job reads as text,", 0},
+        {"types:", "the spelling of a number or a date in the config, as 1e3 is text to PyYAML,",
+         0},
+        {"backups:", "a back-up file in ", INT_MAX},
+        {"logs:", "a job's log in ", INT_MAX},
         {"argv:", "the command line, which a package or a plug-in may read,", 0},
         {"docstrings:", "a docstring in ", INT_MAX},
         {"module:", "the presence of the module ", INT_MAX},
@@ -287,7 +294,7 @@ const char *reason_for_fit(struct scope *scope, const struct schedule schedules[
     case FIT_INVALID:
         return "it has been invalidated, so a new result here may need a claim";
     case FIT_MISSING:
-        return "it is missing, or has been overwritten";
+        return "it has been deleted, as by a clean-up, or overwritten";
     case FIT_UNSEEN:
         return scope_format(
             scope, "this launcher cannot see %s; if it has moved, say so with 'expid move'",

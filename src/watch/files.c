@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* The hooks follow the C library's declarations, reserved names and all. */
@@ -77,6 +78,21 @@ HOOK(int, __openat_2, (int at, const char *path, int flags), (at, path, flags), 
 HOOK(int, __openat64_2, (int at, const char *path, int flags), (at, path, flags), OPENED(at))
 HOOKS(FILE *, fopen, (const char *path, const char *mode), (path, mode), report_stream(path, mode, result, __builtin_return_address(0)))
 HOOKS(FILE *, freopen, (const char *path, const char *mode, FILE *old), (path, mode, old), report_stream(path, mode, result, __builtin_return_address(0)))
+
+/* Shared memory is a file, in which another process may have left a data set. */
+static void report_shared(const char *name, int flags, int fd)
+{
+    char path[PATH_MAX] = "/dev/shm/";
+    const int saved = errno;
+    strncat(path, name + strspn(name, "/"), NAME_MAX);
+    const bool is_new = fd >= 0 && flags & O_CREAT && lseek(fd, 0, SEEK_END) == 0;
+    if (fd >= 0)
+        lseek(fd, 0, SEEK_SET);
+    errno = saved;
+    report_open(AT_FDCWD, path, is_new ? flags | O_TRUNC : flags, fd);
+}
+
+HOOK(int, shm_open, (const char *name, int flags, mode_t mode), (name, flags, mode), report_shared(name, flags, result))
 
 /* Asking whether something is there. */
 

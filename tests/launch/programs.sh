@@ -1215,3 +1215,124 @@ job_a_first_download_into_a_hub_s_cache() {
 cat $at/snapshots/c/w' && is_ordinary
     seq 9 >../hub/models--a--b/blobs/f && follows 'ln -sf ../../blobs/f ../hub/models--a--b/snapshots/c/w'
 }
+
+job_a_line_of_the_config_that_is_commented_out() {
+    config=m.yaml && put m.yaml $'lr: 1\n# augment: true'
+    sh_program 'grep -c "augment: true" "$EXPID_CONFIG" || :' && follows 'put m.yaml "lr: 1"'
+}
+
+job_a_number_or_a_date_that_pyyaml_reads_as_another_type() {
+    py_job 'open(os.environ["EXPID_CONFIG"]).close()'
+    put m.yaml $'lr: [1e3]\nend: 2020-01-01\nepochs: 1e2' && trains m.yaml
+    put m.yaml $'lr: [1e3] # fast\nend: 2020-01-01\nepochs: 100' && reuses m.yaml
+    put m.yaml $'lr: [1000.0]\nend: 2020-01-01\nepochs: 100' && misses PyYAML m.yaml
+    put m.yaml $'lr: [1.0e+3]\nend: 2020-01-01\nepochs: 100' && reuses m.yaml
+    put m.yaml $'lr: [1.0e+3]\nend: "2020-01-01"\nepochs: 100' && misses PyYAML m.yaml
+}
+
+job_data_in_shared_memory() {
+    export SEGMENT=${DATA//@/-} && put "/dev/shm/$SEGMENT" 1 && trap 'rm "/dev/shm/$SEGMENT"' EXIT
+    py_program 'import _posixshmem as shm; print(os.read(shm.shm_open(os.environ["SEGMENT"], os.O_RDWR), 9))'
+    follows 'put "/dev/shm/$SEGMENT" 2'
+    py_program 'from multiprocessing.shared_memory import SharedMemory as Memory
+made = Memory(f"own{os.getpid()}", True, 8); Memory(made.name).close(); made.unlink(); print(1)' && is_ordinary
+}
+
+job_the_logs_of_earlier_jobs() {
+    put slurm-1.out 1 && sh_program 'cat slurm-*.out' && follows 'put slurm-2.out 2' && follows 'put slurm-1.out 3'
+    sh_job 'ls; cp "slurm-$SLURM_JOB_ID.out" "$EXPID_OUTPUT_DIR"'
+    SLURM_JOB_ID=1 trains && put slurm-3.out 3 && SLURM_JOB_ID=3 reuses
+}
+
+job_a_back_up_among_the_data() {
+    put shards/a 1 && sh_program 'cat shards/*' && follows 'put shards/a.bak 2' && follows 'put shards/a~ 3'
+    put job.sh~ 1 && reuses
+}
+
+job_a_checkpoint_that_is_written_over_before_its_next_record() {
+    local size
+    for size in 9 2M; do
+        sh_job 'last=$EXPID_OUTPUT_DIR/last; truncate -s '$size' "$last"; touch -d yesterday "$last"
+expid checkpoint --epoch 1 --uri "$last"
+[ ! -e saves~ ] || echo 2 1<>"$last"; [ -e go~ ]'
+        rm -f go~ && touch saves~ && put m.yaml 'epochs: 2' && ! go m.yaml && rm saves~
+        said=$(go m.yaml 2>&1) || grep 'expid: start.*overwritten' <<<"$said"
+        touch go~ && says resume m.yaml
+    done
+}
+
+# To record a checkpoint, the first job waits until its watcher has caught up.
+job_a_scratch_file_that_another_launch_writes_meanwhile() {
+    put a.json '{"lr": 1}' && put b.json '{"lr": 2}' && mkfifo written~ go~ && touch waits~
+    sh_job 'cat "$EXPID_CONFIG" >features
+if [ -e waits~ ]; then expid checkpoint --step 1 --weights-only --uri s3://b/"$EXPID_CLAIM"; echo >written~; cat go~; fi; cat features'
+    go a.json &
+    cat written~ && rm waits~ && trains b.json && echo >go~ && wait $!
+    trains a.json && reuses a.json && reuses b.json
+}
+
+job_bytecode_that_python_takes_for_current() {
+    edit() {
+        put "$1.py" 'LR = 1' && touch -d 2020-01-01T00:00:00.1 "$1.py" && python3 -c "import $1"
+        touch -d 2020-01-01T00:00:00.2 __pycache__/*
+        put "$1.py" 'LR = 2' && touch -d 2020-01-01T00:00:00.3 "$1.py"
+    }
+    edit known && py_program 'import known; assert known.LR == 2; print(2)' && is_ordinary
+    edit found && sh_program 'python3 -c "import found; print(found.LR)"' && follows :
+    reuses
+}
+
+job_a_comment_in_the_code_that_a_script_makes_live() {
+    put t.py '#ABLATE print(1)' && sh_program 'sed s/^#ABLATE.// t.py | python3 -' && always --code t.py
+    follows 'put t.py "#ABLATE print(2)"'
+    sh_program 'cp t.py "$EXPID_OUTPUT_DIR"; python3 t.py' && trains && echo '# a' >>t.py && reuses
+}
+
+job_a_variable_whose_name_awk_computes() {
+    put f.awk 'BEGIN { print ENVIRON[toupper("decay")] }' && sh_program 'awk -f f.awk' && follows 'export DECAY=2'
+    put f.awk 'BEGIN { print ENVIRON["DECAY"] }' && trains && OTHER=1 reuses
+}
+
+job_an_encoding_from_the_locale() {
+    py_program 'print(open("m.json").encoding)' && LC_ALL=C trains && LC_ALL=C.UTF-8 reuses
+    LC_ALL=C PYTHONUTF8=0 misses encoding
+}
+
+job_a_docstring_that_is_given_as_an_argument() {
+    export PYTHONPATH=$PWD/../site-packages
+    put ../site-packages/agents.py $'class Agent:\n    def learn(self, skills): print(skills[0].__doc__)'
+    py_program 'import agents
+def add(): "One."
+agent = agents.Agent(); skills = [add]; agent.learn(skills)' && follows 'sed -i s/One/Two/ job.py'
+    py_program 'import agents
+def add(): "One."
+agents.Agent().learn([add()]); sorted([], key=add)' && trains && sed -i s/One/Two/ job.py && reuses
+}
+
+job_a_tool_that_fails_in_a_pipe() {
+    put rows 1 && sh_program 'awk "{ print; exit 2 }" rows | cat' && trains && misses 'unfinished run of awk'
+    sh_program 'grep x rows || :; ls absent 2>&- || :; if awk "{ exit 1 }" rows; then :; fi; yes | head -1' && is_ordinary
+}
+
+job_a_seed_from_the_job_s_number() {
+    export SLURM_JOB_ID=1
+    py_program 'import random
+number = int(os.environ.get("SLURM_JOB_ID", 0))
+random.seed(number + 1); print(random.random())' && follows 'SLURM_JOB_ID=2' && reuses
+    sh_program 'train() { echo "$2"; }; train --seed $((SLURM_JOB_ID % 9))' && follows 'SLURM_JOB_ID=3'
+    sh_program 'PORT=$((SLURM_JOB_ID % 9)) SEED=1; echo "job $SLURM_JOB_ID, seed=$SEED" --seed 1 --port $PORT'
+    trains && SLURM_JOB_ID=4 reuses
+}
+
+job_a_database_with_a_write_ahead_log() {
+    change() { python3 -c 'import os, sqlite3, sys
+sqlite3.connect("d.db").executescript("pragma journal_mode=wal;" + sys.argv[1]); os._exit(0)' "$1"; }
+    change 'create table t(x)'
+    py_program 'import sqlite3; print(sqlite3.connect("file:d.db?mode=ro", uri=True).execute("select * from t").fetchall())'
+    trains && change 'insert into t values (1)' && misses d.db-wal
+}
+
+job_a_stage_is_told_which_option_has_changed() {
+    sh_job : && go() { launch --stage features --code job.sh -- bash job.sh --size "$@"; }
+    trains 1 && says 'the option --size has changed' 2 && says 'the option --fast has changed' 2 --fast
+}

@@ -4,6 +4,7 @@
 #include "cli/journal/inside.h"
 #include "cli/launch/basis.h"
 #include "cli/launch/location.h"
+#include "cli/launch/seal.h"
 #include "cli/output/records.h"
 #include "cli/remote/remote.h"
 #include "cli/watcher/watcher.h"
@@ -54,9 +55,17 @@ static bool record(const struct invocation *call, const char *pattern, const cha
     const bool is_inside =
         inside_find_journal(call->scope, member_text(remote.body, "claim"), &journal) && *id &&
         strncmp(journal.node, id, strlen(id)) == 0;
-    return (is_inside ? inside_write(&remote, &journal, write, is_supervised, err)
-                      : remote_call(&remote, "POST", pattern, id, err)) &&
-           remote_print_record(&remote, result_record);
+    const char *uri = scope_format(call->scope, "%s", member_text(remote.body, "uri"));
+    const bool needs_seal = member_text(remote.body, "claim") && location_is_local(uri) &&
+                            !member_text(remote.body, "digest") &&
+                            strcmp(call->command->name, "checkpoint") == 0;
+    if (!(is_inside ? inside_write(&remote, &journal, write, is_supervised, err)
+                    : remote_call(&remote, "POST", pattern, id, err)))
+        return false;
+    /* Any sooner, and it could vouch for the record that this one takes the place of. */
+    if (needs_seal)
+        seal_make_quickly(uri);
+    return remote_print_record(&remote, result_record);
 }
 
 static bool record_checkpoint(struct invocation *call, struct error *err)

@@ -185,8 +185,9 @@ static bool run(struct invocation *call, struct error *err)
     print_verdict(launch);
 
     /* Set first, so that a consumer which waits for this claim asks for this launch's output. */
-    if (launch->stage)
-        check_remember_recipe(&launch->project, attempt->node, launch->recipe);
+    const char *change = launch->stage ? launch_remember_recipe(launch) : NULL;
+    if (change && attempt->claim)
+        print_note("%s has changed since the stage was last launched here", change);
     const char *print = option_text(call, "print");
     json_t *result = attempt_offer(attempt);
     if (attempt->claim && !(print ? run_job_aside : run_job)(launch, &result, err))

@@ -42,13 +42,13 @@ void check_remember_recipe(const struct project *project, const char *stage, con
         file_replace(path, bytes_of(recipe), &ignored);
 }
 
-static const char *recall_recipe(struct scope *scope, const struct project *project,
-                                 const char *stage)
+const char *check_recall_recipe(struct scope *scope, const struct project *project,
+                                const char *stage)
 {
     struct bytes recipe;
     struct error ignored;
     const char *path = recipe_path(scope, project, stage);
-    return path && file_read(scope, path, KIB, &recipe, &ignored) && recipe.size ? recipe.data
+    return path && file_read(scope, path, MIB, &recipe, &ignored) && recipe.size ? recipe.data
                                                                                  : NULL;
 }
 
@@ -106,10 +106,11 @@ static bool is_foreign(json_t *inputs)
 /* To a consumer's question, null matches anything. */
 static void blank_what_a_consumer_cannot_tell(json_t *inputs)
 {
-    const char *pattern = is_foreign(inputs)
-                              ? "!(output:*|gaps:*|recipe:*)"
-                              : "@(config|cwd|data|descriptor|env|field|float|given|int|keys|"
-                                "machine|named|size|stdin|unmade|variables):*";
+    const char *pattern =
+        is_foreign(inputs)
+            ? "!(output:*|gaps:*|recipe:*)"
+            : "@(aliases|comments|config|cwd|data|descriptor|env|field|float|given|int|key|keys|"
+              "machine|named|size|spelt|stdin|types|unmade|variables):*";
     const char *name;
     const json_t *digest;
     json_object_foreach (inputs, name, digest)
@@ -130,7 +131,7 @@ static bool add_digests(struct asking asking, const json_t *reply, json_t *input
         const char *name = json_string_value(item), *digest = NULL, *gaps;
         struct bytes rest = bytes_of(name);
         if (bytes_skip(&rest, "recipe:")) {
-            digest = recall_recipe(checker->scope, checker->project, rest.data);
+            digest = check_recall_recipe(checker->scope, checker->project, rest.data);
         } else if (bytes_skip(&rest, "output:") || bytes_skip(&rest, "gaps:")) {
             /* One walk gives both. */
             if (json_object_get(inputs, name))

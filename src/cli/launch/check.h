@@ -45,3 +45,7 @@ const char *check_output_digest(struct scope *scope, const json_t *output, const
 
 /* Remembers how this project last launched a stage, so that its consumers find the same output. */
 void check_remember_recipe(const struct project *project, const char *stage, const char *recipe);
+
+/* What was remembered, or NULL. */
+const char *check_recall_recipe(struct scope *scope, const struct project *project,
+                                const char *stage);

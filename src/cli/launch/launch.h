@@ -27,7 +27,8 @@ struct launch {
     const struct catalog *catalog;
     const struct profile *profile;
     json_t *request;
-    const char *recipe; /* a digest of the code, the command and the working directory */
+    const char *recipe;   /* a digest of the code, the command and the working directory */
+    json_t *recipe_parts; /* an array that begins with those three */
     struct watch_plan plan;
 
     /* From launch_register. */
@@ -51,6 +52,10 @@ bool launch_prepare(struct launch *launch, struct error *err);
 
 /* recipe.c: sets a stage's `recipe`. `command` is as it counts. */
 bool launch_find_recipe(struct launch *launch, json_t *command, struct error *err);
+
+/* Remembers a stage's recipe. Gives in words how it differs from the last one that this project
+ * launched, or NULL. */
+const char *launch_remember_recipe(const struct launch *launch);
 
 /* Prints either the warnings about --ignore, or all the others. */
 void launch_print_warnings(const json_t *warnings, bool about_ignore);

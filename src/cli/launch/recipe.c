@@ -3,6 +3,7 @@
 
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
+#include "cli/project/paths.h"
 #include "config/members.h"
 #include "identity/experiment.h"
 #include "identity/rules/ignore.h"
@@ -47,7 +48,7 @@ bool launch_find_recipe(struct launch *launch, json_t *command, struct error *er
     if (member_get(launch->request, "ignore") && !apply_ignore_rule(launch, &counted, err))
         return false;
 
-    const json_t *recipe = scope_json(
+    const json_t *recipe = launch->recipe_parts = scope_json(
         scope, json_pack("[OOoO*]", member_get(counted, "code"), member_get(counted, "command"),
                          json_string_nocheck(inputs_digest(scope, &launch->project, "cwd:")),
                          member_get(counted, IGNORED_KEY)));
@@ -56,4 +57,46 @@ bool launch_find_recipe(struct launch *launch, json_t *command, struct error *er
         return error_set(err, ERROR_INPUT, "the working directory's name is not UTF-8");
     launch->recipe = inputs_text_digest(scope, bytes_of(text));
     return true;
+}
+
+/* The option that the word at `index` is or follows, or else NULL. */
+static const char *option_at(struct scope *scope, const json_t *command, size_t index)
+{
+    for (size_t back = 0; back <= 1 && back <= index; back++) {
+        const char *word = json_string_value(json_array_get(command, index - back));
+        if (word && name_matches(word, back ? "-?(-)[a-zA-Z]*([!=])" : "-?(-)[a-zA-Z]*"))
+            return scope_text(scope, (struct bytes){word, strcspn(word, "=")});
+    }
+    return NULL;
+}
+
+static const char *tell_change(struct scope *scope, const json_t *before, const json_t *now)
+{
+    const json_t *old = json_array_get(before, 1), *command = json_array_get(now, 1);
+    if (!json_equal(old, command)) {
+        size_t at = 0;
+        while (json_equal(json_array_get(old, at), json_array_get(command, at)))
+            at++;
+        const bool is_shorter = json_array_size(command) < json_array_size(old);
+        const char *option = option_at(scope, is_shorter ? old : command, at);
+        return option ? scope_format(scope, "the option %s", option)
+                      : scope_format(scope, "word %zu of the command", at + 1);
+    }
+    if (!json_equal(json_array_get(before, 2), json_array_get(now, 2)))
+        return "the working directory";
+    return json_equal(json_array_get(before, 0), json_array_get(now, 0))
+               ? NULL
+               : "the code, or a variable that it reads,";
+}
+
+const char *launch_remember_recipe(const struct launch *launch)
+{
+    struct scope *scope = launch->scope;
+    const char *key = scope_format(scope, "parts of %s", launch->attempt.node);
+    const char *text = check_recall_recipe(scope, &launch->project, key);
+    const json_t *before = text ? scope_json(scope, json_loads(text, 0, NULL)) : NULL;
+    check_remember_recipe(&launch->project, launch->attempt.node, launch->recipe);
+    if (!json_equal(before, launch->recipe_parts))
+        check_remember_recipe(&launch->project, key, scope_dump(scope, launch->recipe_parts, 0));
+    return before ? tell_change(scope, before, launch->recipe_parts) : NULL;
 }

@@ -7,6 +7,9 @@
 #include "content/content.h"
 
 #include <fts.h>
+#include <sys/stat.h>
+
+#define STAMP "stamp:"
 
 static const char *place_of_seal(struct scope *scope, const char *path)
 {
@@ -25,7 +28,16 @@ static const char *digest_of(struct scope *scope, const char *path)
                : NULL;
 }
 
-void seal_make(const char *path)
+static const char *stamp_of(struct scope *scope, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0
+               ? scope_format(scope, STAMP "%jd %jd.%ld", (intmax_t)status.st_size,
+                              (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec)
+               : NULL;
+}
+
+static void make(const char *path, size_t largest_digested)
 {
     SCOPE(scope);
     json_t *digests = scope_json(&scope, json_object());
@@ -40,7 +52,9 @@ void seal_make(const char *path)
             fts_set(walk, entry, FTS_SKIP);
         else if (entry->fts_info == FTS_F)
             json_object_set_new(digests, entry->fts_path,
-                                json_string(digest_of(&scratch, entry->fts_path)));
+                                json_string((size_t)entry->fts_statp->st_size > largest_digested
+                                                ? stamp_of(&scratch, entry->fts_path)
+                                                : digest_of(&scratch, entry->fts_path)));
     }
     if (walk)
         fts_close(walk);
@@ -50,6 +64,16 @@ void seal_make(const char *path)
         file_replace(place, bytes_of(text), &ignored);
 }
 
+void seal_make(const char *path)
+{
+    make(path, SIZE_MAX);
+}
+
+void seal_make_quickly(const char *path)
+{
+    make(path, MIB);
+}
+
 bool seal_is_broken(const char *path)
 {
     SCOPE(scope);
@@ -57,8 +81,11 @@ bool seal_is_broken(const char *path)
     json_t *digests = place ? scope_json(&scope, json_load_file(place, 0, NULL)) : NULL, *digest;
     json_object_foreach (digests, file, digest) {
         SCOPE(scratch);
-        const char *now = digest_of(&scratch, file);
-        if (now && json_is_string(digest) && strcmp(now, json_string_value(digest)) != 0)
+        const char *then = json_string_value(digest);
+        if (!then)
+            continue;
+        const char *now = (name_matches(then, STAMP "*") ? stamp_of : digest_of)(&scratch, file);
+        if (now && strcmp(now, then) != 0)
             return true;
     }
     return false;

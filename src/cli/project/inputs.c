@@ -6,6 +6,7 @@
 #include "cli/project/machine.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
+#include "cli/project/spares.h"
 #include "cli/project/variables.h"
 #include "cli/project/wording.h"
 #include "config/members.h"
@@ -274,6 +275,14 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return wording_spelling_digest(project, rest.data);
     if (bytes_skip(&rest, "aliases:"))
         return wording_aliases_digest(project, rest.data);
+    if (bytes_skip(&rest, "comments:"))
+        return wording_comments_digest(project, rest.data);
+    if (bytes_skip(&rest, "types:"))
+        return wording_types_digest(project, rest.data);
+    if (bytes_skip(&rest, "backups:"))
+        return spares_digest(scope, project, SPARES_BACK_UPS, rest.data, NULL);
+    if (bytes_skip(&rest, "logs:"))
+        return spares_digest(scope, project, SPARES_LOGS, rest.data, NULL);
     if (bytes_skip(&rest, "key:"))
         return wording_key_digest(project, rest.data);
     if (bytes_are(rest, "empty:"))

@@ -2,11 +2,14 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "cli/command.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
 
 #include <ctype.h>
 #include <elf.h>
+#include <langinfo.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -140,10 +143,27 @@ const char *variables_digest_library_settings(struct scope *scope, const struct 
     return digest_of_set(scope, names);
 }
 
+/* Adds the encodings in which Python reads files and streams, unless they are UTF-8. */
+static void add_encodings(struct buffer *text)
+{
+    const char *mode = variable_text("PYTHONUTF8"), *streams = variable_text("PYTHONIOENCODING");
+    const locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+    const char *files = locale ? nl_langinfo_l(CODESET, locale) : "ANSI_X3.4-1968";
+    /* Python takes the C locale for UTF-8, unless it is told not to. */
+    const bool is_overridden = mode ? *mode == '1' : name_matches(files, "ANSI_X3.4*");
+    if (!is_overridden && strcmp(files, "UTF-8") != 0)
+        buffer_format(text, " encoding=%s", files);
+    if (streams && !name_matches(streams, "@(utf|UTF)?([-_])8"))
+        buffer_format(text, " streams=%s", streams);
+    if (locale)
+        freelocale(locale);
+}
+
 const char *variables_digest_for_libraries(struct scope *scope, const struct project *project)
 {
     struct buffer text = {.scope = scope};
     buffer_add(&text, variables_digest_library_settings(scope, project));
+    add_encodings(&text);
     /* A search path decides which copy of a module or a program runs. */
     add_search_path(&text, project, "PYTHONPATH", false);
     add_search_path(&text, project, "PATH", true);
@@ -293,6 +313,31 @@ static bool expands_indirectly(const struct words *words)
     return mentions(words, "eval") && memmem(text.data, text.size, "\\$$", 3);
 }
 
+/* Whether it does more with another language's table of variables than to look up names that it
+ * spells, as `for (name in ENVIRON)` does. */
+static bool walks_environment(const struct words *words)
+{
+    static const char *const tables[] = {"ENVIRON", "process.env",   "$ENV",
+                                         "%ENV",    "System.getenv", "Sys.getenv"};
+    const struct bytes text = words->text;
+    const char *end = text.data + text.size;
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        for (const char *at = text.data;
+             (at = memmem(at, (size_t)(end - at), tables[i], strlen(tables[i])));) {
+            SCOPE(scope);
+            const bool is_word_start = at == text.data || !is_in_word(text, at - 1);
+            at += strlen(tables[i]);
+            const char *next =
+                scope_text(&scope, (struct bytes){at, end - at < 4 ? (size_t)(end - at) : 4});
+            /* To a shell, $ENV is a variable like any other. */
+            const bool is_table = *tables[i] != '$' || name_matches(next, "[[{]*");
+            if (is_word_start && is_table && !is_in_word(text, at) &&
+                !name_matches(next, "@(.[A-Za-z_]|{[A-Z]|[[({]?(\\\\)[\"'])*"))
+                return true;
+        }
+    return false;
+}
+
 /* These libraries make a variable's name out of a field's, so any variable may be read. */
 static bool derives_names(const struct words *words)
 {
@@ -309,7 +354,9 @@ void variables_add_mentioned(const struct project *project, struct bytes text, j
     SCOPE(scope);
     json_t *all = all_names(&scope);
     const struct words *words = words_of(&scope, text);
-    const bool reads_any = derives_names(words) || (!is_program(text) && expands_indirectly(words));
+    const bool reads_any =
+        derives_names(words) ||
+        (!is_program(text) && (expands_indirectly(words) || walks_environment(words)));
     const char *name;
     const json_t *unused;
     json_object_foreach (all, name, unused) {

@@ -317,6 +317,101 @@ const char *wording_spelling_digest(const struct project *project, const char *r
                                                                                         : NOT_KEPT;
 }
 
+static const char *short_digest(struct scope *scope, const char *text)
+{
+    const struct id digest = id_of(bytes_of(text));
+    return scope_format(scope, "%.12s", id_hex(&digest).text);
+}
+
+static const char *comments_in(struct scope *scope, const struct project *project)
+{
+    struct buffer comments = {.scope = scope};
+    const char *text = load_text(scope, project);
+    for (const char *at = text; (at = strchr(at, '#')); at += strcspn(at, "\n"))
+        buffer_format(&comments, "%.*s\n", (int)strcspn(at, "\n"), at);
+    return short_digest(scope, buffer_text(&comments));
+}
+
+void wording_add_comments(const struct project *project, json_t *inputs)
+{
+    SCOPE(scope);
+    json_object_set_new(inputs, scope_format(&scope, "comments:%s", comments_in(&scope, project)),
+                        json_string(KEPT));
+}
+
+const char *wording_comments_digest(const struct project *project, const char *rest)
+{
+    SCOPE(scope);
+    return !project->config_name || strcmp(comments_in(&scope, project), rest) == 0 ? KEPT
+                                                                                    : NOT_KEPT;
+}
+
+/* Types. */
+
+/* Sets, by their places, the values of `theirs` that have another type in `ours`. */
+static void find_retyped(const json_t *ours, json_t *theirs, const char *place,
+                         const json_t *skipped, json_t *found)
+{
+    SCOPE(scope);
+    const char *key;
+    size_t index;
+    json_t *inner;
+    if (!ours || json_typeof(ours) != json_typeof(theirs)) {
+        json_object_set(found, place, theirs);
+        return;
+    }
+    json_object_foreach (theirs, key, inner)
+        if (!json_object_get(skipped, key) || json_is_object(inner))
+            find_retyped(json_object_get(ours, key), inner, place_below(&scope, place, key),
+                         skipped, found);
+    json_array_foreach (theirs, index, inner)
+        find_retyped(json_array_get(ours, index), inner,
+                     scope_format(&scope, "%s/%zu", place, index), skipped, found);
+}
+
+static const char *types_in(struct scope *scope, const struct project *project,
+                            const json_t *skipped)
+{
+    const char *text = load_text(scope, project);
+    json_t *ours, *theirs, *found = scope_json(scope, json_object());
+    struct error ignored;
+    if (yaml_read_shared(scope, bytes_of(text), &ours, &ignored)) {
+        if (!yaml_read_as_pyyaml(scope, bytes_of(text), &theirs, &ignored))
+            return short_digest(scope, text);
+        find_retyped(ours, theirs, "", skipped, found);
+    }
+    const char *listed = scope_dump(scope, found, JSON_SORT_KEYS);
+    return short_digest(scope, listed ? listed : text);
+}
+
+void wording_add_types(const struct project *project, json_t *skipped, json_t *inputs)
+{
+    SCOPE(scope);
+    json_t *keys = scope_json(&scope, json_object()), *unused;
+    const char *key;
+    size_t size = 0;
+    json_object_foreach (skipped, key, unused)
+        if ((size += strlen(key) + strlen("\"\":0,")) < LONGEST_LIST)
+            json_object_set_new(keys, key, json_integer(0));
+    json_object_set_new(inputs,
+                        scope_format(&scope, "types:%s %s", types_in(&scope, project, keys),
+                                     scope_dump(&scope, keys, JSON_COMPACT | JSON_SORT_KEYS)),
+                        json_string(KEPT));
+}
+
+const char *wording_types_digest(const struct project *project, const char *rest)
+{
+    SCOPE(scope);
+    const char *blank = strchr(rest, ' ');
+    if (!blank || !project->config_name)
+        return blank ? KEPT : NULL;
+    const json_t *skipped = scope_json(&scope, json_loads(blank, 0, NULL));
+    return bytes_are((struct bytes){rest, (size_t)(blank - rest)},
+                     types_in(&scope, project, skipped))
+               ? KEPT
+               : NOT_KEPT;
+}
+
 /* Aliases. */
 
 struct repeats {
@@ -361,8 +456,7 @@ static const char *aliases_in(struct scope *scope, const struct project *project
     struct error ignored;
     const bool is_yaml =
         yaml_read_shared(scope, bytes_of(load_text(scope, project)), &tree, &ignored);
-    const struct id digest = id_of(bytes_of(is_yaml ? repeats_in(scope, tree, false) : ""));
-    return scope_format(scope, "%.12s", id_hex(&digest).text);
+    return short_digest(scope, is_yaml ? repeats_in(scope, tree, false) : "");
 }
 
 void wording_add_aliases(const struct project *project, json_t *inputs)

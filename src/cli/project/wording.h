@@ -47,6 +47,15 @@ const char *wording_key_digest(const struct project *project, const char *key);
 void wording_add_spellings(const struct project *project, const json_t *skipped, json_t *inputs);
 const char *wording_spelling_digest(const struct project *project, const char *rest);
 
+/* Adds comments:DIGEST. To a tool such as grep, a line that is commented out is still there. */
+void wording_add_comments(const struct project *project, json_t *inputs);
+const char *wording_comments_digest(const struct project *project, const char *rest);
+
+/* Adds `types:DIGEST SKIPPED`, for the values of FILE to which PyYAML gives another type than the
+ * ID does, but for those under a key in the set `skipped`. */
+void wording_add_types(const struct project *project, json_t *skipped, json_t *inputs);
+const char *wording_types_digest(const struct project *project, const char *rest);
+
 /* Adds aliases:DIGEST, for which of FILE's equal mappings and lists are one object. A program that
  * changes one in place changes its aliases too. */
 void wording_add_aliases(const struct project *project, json_t *inputs);

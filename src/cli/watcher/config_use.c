@@ -48,6 +48,9 @@ void config_use_add_inputs(struct config_use *use, const struct ledger *ledger, 
         return;
     wording_add_ones(project, inputs);
     wording_add_aliases(project, inputs);
+    if (name_matches(project->config_name, "*.y?(a)ml") ||
+        strstr(ledger->plan->spelling.data, "yaml"))
+        wording_add_types(project, ledger->plan->dropped_keys, inputs);
     wording_add_keys(ledger->plan->budget_keys, inputs);
 
     /* Only then is the parse that the code shows the one use that the job has made of FILE. */

@@ -150,6 +150,8 @@ void labels_follow(struct labels *labels, const struct ledger *seen, const struc
                           "tracked", tracked ? files_in(tracked) : json_object(), "fields",
                           plan->fields, "urls", urls, "runs_git", labels->has_run_git || tracked));
     json_object_set_new(question, "sections", find_sections(plan));
+    json_object_set(question, "values",
+                    plan->project->config ? plan->project->config : json_null());
     json_object_set_new(question, "config",
                         json_string(plan->config ? basename(plan->config) : ""));
     if (json_equal(question, labels->question))
@@ -375,4 +377,6 @@ void labels_add_inputs(const struct labels *labels, json_t *inputs)
             json_object_set_new(inputs, label, json_string(INPUT_STREAM));
     if (project->config && (labels_uses(labels, "spelling") || labels_uses(labels, "field:*")))
         wording_add_spellings(project, labels->plan->dropped_keys, inputs);
+    if (project->config && (labels_uses(labels, "comments") || labels_uses(labels, "field:*")))
+        wording_add_comments(project, inputs);
 }

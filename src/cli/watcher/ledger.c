@@ -7,6 +7,7 @@
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
 #include "cli/project/source.h"
+#include "cli/project/spares.h"
 #include "cli/project/variables.h"
 #include "config/members.h"
 
@@ -90,6 +91,12 @@ void ledger_add_name(struct ledger *ledger, const char *name)
     const char *digest = inputs_digest(&scope, ledger->plan->project, name);
     const bool is_stream = name_matches(name, "@(stdin|descriptor|pipe):*");
     put(ledger, name, !digest && is_stream ? INPUT_STREAM : digest);
+}
+
+void ledger_add_changed(struct ledger *ledger, const char *path)
+{
+    SCOPE(scope);
+    put(ledger, name_of(&scope, ledger, "%", path), NULL);
 }
 
 void ledger_add_variable(struct ledger *ledger, const char *variable)
@@ -191,6 +198,50 @@ void ledger_check_member(struct ledger *ledger, const char *tree, const char *pa
     if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
         inputs_is_after(&status.st_ctim, &ledger->started))
         put(ledger, name_of(&scope, ledger, "%/**", tree), NULL);
+}
+
+/* Whether an input that lies directly in the listing has a name that matches. */
+static bool has_input_in(const struct ledger *ledger, const char *listing, const char *pattern)
+{
+    const char *name, *start = strcmp(listing, "./") == 0 ? "" : listing;
+    const json_t *unused;
+    json_object_foreach (ledger->inputs, name, unused)
+        if (basename(name) == name + strlen(start) && strncmp(name, start, strlen(start)) == 0 &&
+            name_matches(basename(name), pattern))
+            return true;
+    return false;
+}
+
+static void add_spares(struct ledger *ledger, const char *kind, const char *pattern,
+                       const char *listing)
+{
+    SCOPE(scope);
+    const char *name = scope_format(&scope, "%s:%s", kind, listing);
+    if (!json_object_get(ledger->inputs, name))
+        put(ledger, name,
+            spares_digest(&scope, ledger->plan->project, pattern, listing, &ledger->started));
+}
+
+void ledger_add_spares(struct ledger *ledger)
+{
+    SCOPE(scope);
+    const struct watch_plan *plan = ledger->plan;
+    const bool seeks_logs = script_matches(plan->spelling.data, "slurm-?\\*|\\*\\.(out|err)");
+    json_t *before = scope_json(&scope, json_copy(ledger->inputs)), *unused;
+    json_t *edited = scope_json(&scope, json_object());
+    const char *name;
+    /* Editors leave back-ups beside the code and the config. */
+    path_set_add(edited, "./");
+    json_object_foreach (plan->fixed, name, unused)
+        path_set_add(edited, name_of(&scope, ledger, "%/", path_parent(&scope, name)));
+    json_object_foreach (before, name, unused) {
+        if (!name_matches(name, "*/?(\\*\\*)") || name[strcspn(name, ":/")] == ':')
+            continue;
+        if (!json_object_get(edited, name) || has_input_in(ledger, name, SPARES_BACK_UPS))
+            add_spares(ledger, "backups", SPARES_BACK_UPS, name);
+        if (seeks_logs || has_input_in(ledger, name, SPARES_LOGS))
+            add_spares(ledger, "logs", SPARES_LOGS, name);
+    }
 }
 
 /* Files. */
@@ -460,13 +511,11 @@ static void read_found_code(struct ledger *ledger, const json_t *paths)
     put_all(ledger, names);
 }
 
-static void add_bytes(struct ledger *ledger, const char *path, const json_t *version)
+void ledger_add_text(struct ledger *ledger, const char *path, uint64_t version)
 {
     SCOPE(scope);
     const char *name = name_of(&scope, ledger, "%", path);
-    put(ledger, name,
-        digest_at_version(&scope, ledger, EVENT_READ, name, path,
-                          (uint64_t)json_integer_value(version)));
+    put(ledger, name, digest_at_version(&scope, ledger, EVENT_READ, name, path, version));
 }
 
 void ledger_add_wording(struct ledger *ledger)
@@ -476,7 +525,7 @@ void ledger_add_wording(struct ledger *ledger)
     const json_t *version;
     json_object_foreach (ledger->plan->fixed, name, version)
         if (ledger->reads_source && source_is_python(name))
-            add_bytes(ledger, name, version);
+            ledger_add_text(ledger, name, (uint64_t)json_integer_value(version));
     json_object_foreach (ledger->versions, name, version) {
         struct bytes rest = bytes_of(name);
         if (!bytes_skip(&rest, "code:"))
@@ -485,7 +534,7 @@ void ledger_add_wording(struct ledger *ledger)
         /* The ID has the docstrings of its own code, if they are read. */
         if (ledger->reads_source ||
             (ledger->reads_docstrings && !json_object_get(ledger->plan->code, path)))
-            add_bytes(ledger, path, version);
+            ledger_add_text(ledger, path, (uint64_t)json_integer_value(version));
     }
 }
 

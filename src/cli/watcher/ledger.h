@@ -51,6 +51,15 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
 /* Counts an input that is not a file, such as stdin:, as it is now. */
 void ledger_add_name(struct ledger *ledger, const char *name);
 
+/* Counts a file that was not as the job took it to be, so that the result serves nobody. */
+void ledger_add_changed(struct ledger *ledger, const char *path);
+
+/* Counts the bytes of a file in `code`, which a program has read as text. */
+void ledger_add_text(struct ledger *ledger, const char *path, uint64_t version);
+
+/* Counts the back-up files and the logs in each listing from which the job may take them. */
+void ledger_add_spares(struct ledger *ledger);
+
 /* Counts a variable that a program has asked for, unless it only concerns the machine or a tool. */
 void ledger_add_variable(struct ledger *ledger, const char *variable);
 

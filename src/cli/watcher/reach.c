@@ -2,11 +2,12 @@
 
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
+#include "cli/project/spares.h"
 
 #include <stdlib.h>
 
 /* Bytecode is among these for the sake of a module that is shipped without its source. */
-#define BACK_UP "*.@(orig|bak|pyc|[oe]+([0-9]))"
+#define BACK_UP "@(*.@(orig|bak|pyc|[oe]+([0-9]))|" SPARES_LOGS ")"
 
 bool reach_is_near(const struct watch_plan *plan, const json_t *places, const char *path)
 {
@@ -24,13 +25,21 @@ static bool is_in_installation(const char *path)
     return false;
 }
 
+/* SQLite makes this from the database's log, and its readers write to it. */
+static bool is_sqlite_index(const char *path)
+{
+    SCOPE(scope);
+    return name_matches(path, "*?-shm") &&
+           path_is_file(scope_text(&scope, (struct bytes){path, strlen(path) - strlen("-shm")}));
+}
+
 /* What looks like a back-up or a log, as model.orig does, is data if it is asked for by name. */
 static bool never_counts(const struct watch_plan *plan, const json_t *places, const char *path)
 {
     const struct project *project = plan->project;
     const char *place = path_find_above(places, path);
     const bool is_asked_for = place && name_matches(basename(place), BACK_UP);
-    return !is_asked_for && project_never_counts(project, path);
+    return (!is_asked_for && project_never_counts(project, path)) || is_sqlite_index(path);
 }
 
 bool reach_is_watched(const struct watch_plan *plan, const json_t *places, const char *path)
@@ -60,7 +69,8 @@ bool reach_is_lasting(const struct watch_plan *plan, const char *path)
 void reach_note_read(const struct watch_plan *plan, json_t *places, const char *path)
 {
     SCOPE(scope);
-    if (strstr(path, "/__pycache__/"))
+    if (strstr(path, "/__pycache__/") ||
+        (name_matches(basename(path), SPARES_LOGS) && spares_is_own_log(path)))
         return;
     for (const char *up = path; up && !path_is_within(plan->project->root, up);
          up = path_parent(&scope, up))

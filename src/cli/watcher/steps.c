@@ -14,6 +14,7 @@ void steps_open(struct scope *scope, const char *code, struct steps *steps)
                             .programs = scope_json(scope, json_object()),
                             .names = scope_json(scope, json_object()),
                             .scripts = scope_json(scope, json_object()),
+                            .readers = scope_json(scope, json_object()),
                             .stopped = scope_json(scope, json_object()),
                             .failed = scope_json(scope, json_array())};
 }
@@ -32,6 +33,18 @@ static bool is_question(const struct steps *steps, const char *script)
         is_asked = true;
     }
     return is_asked;
+}
+
+/* Whether a tool works on the job's data, so that its failure leaves that work half done. */
+static bool does_work(const struct steps *steps, const char *process, const char *tool)
+{
+    const bool gives_answers =
+        name_matches(tool, "@(*grep|rg|cmp|diff|test|git|expid|pip*|python*|?(ba|da|k|z)sh|*.sh)");
+    const bool reads_a_pipe = name_matches(
+        tool, "@(?([gm])awk|sed|sort|shuf|uniq|cut|paste|join|tr|split|tee|jq|perl|iconv|tar|"
+              "g?(un)zip|zcat|xz|zstd|bzip2)");
+    return !gives_answers && (reads_a_pipe || json_object_get(steps->readers, process)) &&
+           !is_question(steps, tool);
 }
 
 /* What to call the process if this event shows that its work is cut short, and otherwise NULL. */
@@ -56,8 +69,10 @@ static const char *find_failure(const struct steps *steps, const struct event *e
     if (script && (event->kind == EVENT_KILLED ||
                    (event->kind == EVENT_FAILED && !is_meant && !is_question(steps, script))))
         return script;
-    /* The status of a tool or a subshell may be the answer to a question. A forked worker's is not.
-     */
+    if (event->kind == EVENT_FAILED && !is_meant && !script && program &&
+        does_work(steps, process, program))
+        return program;
+    /* The status of another tool or of a subshell may be an answer. A forked worker's is not. */
     if (is_meant || (event->kind == EVENT_FAILED && (program || !name_matches(parent, "python*"))))
         return NULL;
     return step ? step : script ? script : program ? program : parent;
@@ -86,6 +101,7 @@ void steps_note_program(struct steps *steps, const struct event *event, const ch
         json_object_del(steps->names, process);
         json_object_del(steps->scripts, process);
         json_object_del(steps->programs, process);
+        json_object_del(steps->readers, process);
         json_object_del(steps->stopped, process);
     }
 }
@@ -97,6 +113,7 @@ void steps_note_read(struct steps *steps, int32_t pid, const char *path)
     const char *program = member_text(steps->programs, process);
     if (!program || json_object_get(steps->names, process))
         return;
+    path_set_add(steps->readers, process);
     const bool is_python = name_matches(program, "python*");
     const bool is_itself = strcmp(program, name) == 0;
     const bool is_script =
@@ -105,6 +122,13 @@ void steps_note_read(struct steps *steps, int32_t pid, const char *path)
     if (is_python || is_itself || is_script)
         json_object_set_new(is_script ? steps->scripts : steps->names, process,
                             json_string(print_safe(&scope, bytes_of(called))));
+}
+
+const char *steps_program_of(const struct steps *steps, int32_t pid)
+{
+    SCOPE(scope);
+    const char *program = member_text(steps->programs, scope_format(&scope, "%d", pid));
+    return program ? program : "";
 }
 
 /* A process that has ended has no program, even before it is reaped. */

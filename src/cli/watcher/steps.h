@@ -10,6 +10,7 @@ struct steps {
     json_t *programs; /* by process, the program that it runs */
     json_t *names;    /* by process that runs the job's own code, what to call it */
     json_t *scripts;  /* the same for shell scripts, whose status may be the answer to a question */
+    json_t *readers;  /* the set of processes that have read the data or the project's files */
     json_t *stopped;  /* the set of processes that the job itself has told to stop */
     bool has_stopped_group;
     json_t *failed; /* an array of such names */
@@ -26,3 +27,6 @@ void steps_note_read(struct steps *steps, int32_t pid, const char *path);
 
 /* The name of a step that is still running, or NULL. */
 json_t *steps_find_running(const struct steps *steps);
+
+/* The program that a process runs, or "" if it is a fork that has not run one. */
+const char *steps_program_of(const struct steps *steps, int32_t pid);

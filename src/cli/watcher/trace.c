@@ -4,8 +4,10 @@
 #include "cli/project/editable.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
 #include "cli/project/source.h"
 #include "cli/project/variables.h"
+#include "cli/watcher/bytecode.h"
 #include "cli/watcher/installed.h"
 #include "cli/watcher/outside.h"
 #include "cli/watcher/reach.h"
@@ -52,10 +54,12 @@ struct trace *trace_open(struct scope *scope, const struct watch_plan *plan)
         *tables[i] = scope_json(scope, json_object());
     trace->search_path = path_list(scope, "PATH", plan->project->cwd);
     choose_proofs(trace);
+    bytecode_remove_stale(plan);
     survey_take(scope, plan, &trace->survey);
     ledger_open(scope, plan, &trace->seen);
     ledger_open(scope, plan, &trace->tracked);
     leftovers_open(scope, &trace->leftovers);
+    trace->scratch = scratch_open(scope);
     connections_open(scope, &trace->connections);
     config_use_open(&trace->scope, plan, &trace->config_use);
     labels_open(&trace->scope, plan, &trace->labels);
@@ -192,6 +196,9 @@ static void note_write(struct trace *trace, const struct event *event, const cha
         return;
     }
     SCOPE(scope);
+    if (event->kind <= EVENT_WRITE && !version_is_directory(event->version) &&
+        counted_path(trace, path, real) && !path_find_above(trace->plan->excluded, real))
+        scratch_note_write(trace->scratch, real);
     const char *directory = real[1] ? path_parent(&scope, real) : real;
     if (!json_object_get(trace->filled, directory))
         json_object_set_new_nocheck(trace->filled, directory, json_object());
@@ -301,6 +308,19 @@ static void note_download(struct trace *trace, const struct event *event, const 
     ledger_add(&trace->seen, EVENT_READ, path, event->version);
 }
 
+/* The ID has Python by its syntax. A program that reads it as text sees the comments as well. */
+static void note_text(struct trace *trace, const struct event *event, const char *path)
+{
+    const char *program = steps_program_of(&trace->steps, event->pid);
+    const bool keeps_a_copy =
+        name_matches(program, "python*")
+            ? script_matches(trace->plan->spelling.data,
+                             "shutil|tarfile|zipfile|wandb|mlflow|comet_ml|neptune|clearml|sacred")
+            : name_matches(program, "@(cp|rsync|install|tar|zip|git|expid)");
+    if (!keeps_a_copy)
+        ledger_add_text(&trace->seen, path, event->version);
+}
+
 static void note_file(struct trace *trace, const struct event *event, const char *text)
 {
     SCOPE(scope);
@@ -342,10 +362,15 @@ static void note_file(struct trace *trace, const struct event *event, const char
         if (path_is_within(source, trace->plan->project->root) ||
             (data && path_is_within(real, data)))
             steps_note_read(&trace->steps, event->pid, source);
+        if (source != real && counted_path(trace, source, source))
+            bytecode_check(&trace->seen, real, source);
+        scratch_note_read(trace->scratch, real);
         trace->has_read_startup |= variables_is_startup_file(basename(path));
         reach_note_read(trace->plan, trace->survey.places, path);
         config_use_note_read(&trace->config_use, real);
     }
+    if (event->kind == EVENT_TEXT && json_object_get(trace->plan->code, path))
+        note_text(trace, event, path);
     note_leftover(trace, event, path, real);
     note_download(trace, event, path, real);
     if (event->kind >= EVENT_MOVE)
@@ -493,6 +518,8 @@ json_t *trace_report(struct trace *trace)
     ledger_add_wording(&trace->seen);
     labels_add_repositories(labels, &trace->seen);
     installed_add_editables(&trace->seen);
+    scratch_add_inputs(trace->scratch, trace->leftovers.read, &trace->seen);
+    ledger_add_spares(&trace->seen);
     ledger_close_listings(&trace->seen);
     ledger_close_listings(&trace->tracked);
     ledger_add_statuses(&trace->seen, labels_uses(labels, "time"), labels_uses(labels, "mode"),

@@ -13,6 +13,7 @@
 #include "cli/watcher/labels.h"
 #include "cli/watcher/ledger.h"
 #include "cli/watcher/leftovers.h"
+#include "cli/watcher/scratch.h"
 #include "cli/watcher/steps.h"
 #include "cli/watcher/streams.h"
 #include "cli/watcher/survey.h"
@@ -25,6 +26,7 @@ struct trace {
     struct ledger seen;
     struct ledger tracked; /* filled once the job turns out not to be seen */
     struct leftovers leftovers;
+    struct scratch_files *scratch;
     struct streams streams;
     struct connections connections;
     struct config_use config_use;

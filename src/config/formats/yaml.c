@@ -12,6 +12,7 @@
 #include "config/place.h"
 #include "config/tree.h"
 
+#include <fnmatch.h>
 #include <yaml.h>
 
 #define STANDARD_TAG "tag:yaml.org,2002:"
@@ -40,6 +41,7 @@ struct reader {
     struct buffer anchored; /* of struct node */
     size_t cost;
     size_t most_cost;
+    bool is_pyyaml;
     struct error *err;
 };
 
@@ -383,8 +385,15 @@ static bool read_value(struct reader *reader, struct slot slot, const char *tag,
     }
     struct known_tag implied = {.event = event->type};
     if (event->type == YAML_SCALAR_EVENT &&
-        (tag || event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE))
+        (tag || event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)) {
+        const char *text = scalar_text(event).data;
         implied.type = yaml_scalar_type(scalar_text(event));
+        if (reader->is_pyyaml && implied.type == SCALAR_FLOAT && strpbrk(text, "eE") &&
+            fnmatch("*.*[eE][-+]*", text, 0) != 0)
+            implied.type = SCALAR_STR;
+        else if (reader->is_pyyaml && fnmatch("[0-9][0-9][0-9][0-9]-[0-9]*-[0-9]*", text, 0) == 0)
+            return read_tagged(reader, slot, STANDARD_TAG "timestamp", node);
+    }
     return read_content(reader, slot, &implied, node);
 }
 
@@ -460,7 +469,8 @@ static bool has_too_many_directives(struct bytes text)
     return count > MOST_TAG_DIRECTIVES;
 }
 
-bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err)
+static bool read_text(struct scope *scope, struct bytes text, bool is_pyyaml, json_t **value,
+                      struct error *err)
 {
     if (has_too_many_directives(text))
         return error_set(err, ERROR_TOO_LARGE, "more than %d %%TAG directives",
@@ -473,6 +483,7 @@ bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, st
                             .anchors = scope_json(&scratch, json_object()),
                             .anchored.scope = &scratch,
                             .most_cost = allowed < TREE_MAX_MEMORY ? allowed : TREE_MAX_MEMORY,
+                            .is_pyyaml = is_pyyaml,
                             .err = err};
     if (!yaml_parser_initialize(&reader.parser))
         return error_set(err, ERROR_SYSTEM, "cannot start the YAML parser");
@@ -485,6 +496,16 @@ bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, st
     scope_json(ok ? scope : &scratch, root.value);
     *value = ok ? root.value : NULL;
     return ok;
+}
+
+bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err)
+{
+    return read_text(scope, text, false, value, err);
+}
+
+bool yaml_read_as_pyyaml(struct scope *scope, struct bytes text, json_t **value, struct error *err)
+{
+    return read_text(scope, text, true, value, err);
 }
 
 /* Copies each value that lies in several places, so that changing one does not change another. */

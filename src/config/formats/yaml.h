@@ -13,3 +13,7 @@ bool yaml_read(struct scope *scope, struct bytes text, json_t **value, struct er
 
 /* The same, but each alias shares the value of its anchor, as it does for PyYAML. */
 bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err);
+
+/* The same, but with the types of PyYAML's own loader. To that, 1e3 is text, and a date that is not
+ * in quotes has the tag !!timestamp. */
+bool yaml_read_as_pyyaml(struct scope *scope, struct bytes text, json_t **value, struct error *err);

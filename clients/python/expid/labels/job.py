@@ -2,17 +2,19 @@
 
 import ast
 import contextlib
+import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ..source.docstrings import Foundations, foundations_in, takers
+from ..source.docstrings import Foundations, foundations_with_arguments, takers
 from . import marks as m
 from .marks import Findings, Form, Word, marked, union
 from .names import INDIFFERENT_TO_DOCSTRINGS, UNSPELLED
 from .python import Python
+from .seeds import seeding_variables
 from .shell import PRINTED, Shell, from_makefile
 
 _TOLD = {"config": m.CONFIG, "data": m.DATA, "output_dir": m.OUTPUT}
@@ -84,7 +86,7 @@ def _hands_on_docstrings(sources: Mapping[str, str], modules: set[str]) -> bool:
     for path, text in sources.items():
         # Source that cannot be parsed counts by its bytes.
         with contextlib.suppress(SyntaxError, ValueError, RecursionError):
-            files[path] = foundations_in(ast.walk(ast.parse(text)))
+            files[path] = foundations_with_arguments(list(ast.walk(ast.parse(text))))
     return any(packages - INDIFFERENT_TO_DOCSTRINGS - modules for _, packages in takers(files))
 
 
@@ -97,12 +99,13 @@ def used_labels(
     runs_git: bool,
     sections: Iterable[str],
     config: str,
+    values: object,
 ) -> set[str]:
     """`words` are the command, with its placeholders, and `files` have the language of each.
 
     `tracked` are the project's files if the job was not seen. `fields` are the keys of the config
     that no ID holds, `sections` those of the mappings that have them, and `urls` those of its
-    values that may be one. `config` is the last name in its path.
+    values that may be one. `config` is the last name in its path, and `values` its content.
     """
     found = Findings(fields, (key for key, value in urls.items() if m.is_url(value)), config)
     for key in sections:
@@ -152,6 +155,8 @@ def used_labels(
     for pattern, labels in UNSPELLED.items():
         if re.search(pattern, all_text):
             found.used.update(labels.split())
+    spelled = [" ".join(words), json.dumps(values, indent=0), *texts.values()]
+    found.used.update(f"env:{it}" for it in seeding_variables("\n".join(spelled)))
     if _hands_on_docstrings(sources, modules):
         found.used.add(m.DOCSTRINGS)
     if tracked and found.used & {m.URL, m.REPLY}:

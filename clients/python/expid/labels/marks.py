@@ -18,6 +18,7 @@ FILE = "file"  # the config where the source spells its name, and what was parse
 CONFIG_STATUS = "config status"  # its time counts only where the source asks about this very file
 REPOSITORY = "repository"  # the directory .git
 SPELLING = "spelling"  # of the values in the config
+COMMENTS = "comments"  # in the config
 DOCSTRINGS = "docstrings"
 LOCALE = "machine:locale"  # a label with this prefix, or with `env:`, is the input of that name
 LOOSE = "loose"  # the place that has the options once they have gone where they are not followed

@@ -93,6 +93,9 @@ INDIFFERENT_TO_DOCSTRINGS = {
     *sys.stdlib_module_names,
     *(FRAMEWORKS - {"pydantic"}),
     *set_of("expid click typer attr numba triton gym gymnasium torchmetrics typing_extensions"),
+    *set_of("optuna ray submitit dask multiprocess tqdm matplotlib seaborn optax einops evaluate"),
+    *set_of("fire absl tyro jsonargparse simple_parsing draccus pyrallis xgboost lightgbm"),
+    *TRACKERS,
 }
 LOCATING = AnyOf("os.getcwd pathlib.Path.cwd inspect.get*file *.get_original_cwd")
 # Source that matches uses these labels, though it does not spell them.

@@ -218,6 +218,8 @@ class Python(Syntax):
             and call.args
             and re.match(r"(\^|\\b|\(\?m\))*\w\w", text_of(call.args[0]) or "")
         ):
+            if Mark(m.ALL_FIELDS, Form.WHOLE) in everything:
+                found.used.update([m.SPELLING, m.COMMENTS])
             return derived(everything - marked(Form.WHOLE, m.ALL_FIELDS))  # It looks up one field.
         if name == "getvalue":
             return found["written"]

@@ -216,7 +216,7 @@ class Shell:
                     found.add(("$", text), derived(piped) | found["read"])
             case "done":
                 found.add("read", derived(piped))
-                found.used.update([m.SPELLING] * (piped >= _CONFIG_TEXT))
+                found.used.update([m.SPELLING, m.COMMENTS] * (piped >= _CONFIG_TEXT))
             case "[" | "[[" | "test":
                 self._test(rest)
             case "pwd":
@@ -280,7 +280,7 @@ class Shell:
         )
         output |= marked(Form.DERIVED, m.ALL_FIELDS) if is_measured else text
         if name in _CUTTING:
-            found.used.update([m.LOCALE, *[m.SPELLING] * (text >= _CONFIG_TEXT)])
+            found.used.update([m.LOCALE, *[m.SPELLING, m.COMMENTS] * (text >= _CONFIG_TEXT)])
         if name in ("cd", "pushd"):
             found.add(("$", "PWD"), union(it.marks for it in words))
         if name in ("stat", "date", "find") and text >= _CONFIG_TEXT:

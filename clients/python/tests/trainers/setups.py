@@ -359,3 +359,6 @@ if __name__ == "__main__":
     for at, name in enumerate(sys.argv[2:]):
         run, launches = trial(name, f"{sys.argv[1]}-{at}")
         assert run.result["exact"] and launches[-2] <= 4, (name, launches)
+    # Gloo aborts a process that exits while one of its threads is still freeing a tensor.
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()

@@ -123,10 +123,12 @@ static const char *keep_package(struct scope *scope, const char *package)
 static bool run_reader(struct scope *scope, const struct project *project, const char *package,
                        struct bytes question, struct bytes *answer, struct error *err)
 {
+    /* A reader is short-lived, and would spend a quarter of its time on collecting garbage. */
     const char *program =
         scope_format(scope,
-                     "import sys; sys.path[0] = sys.argv[1]; "
-                     "sys.dont_write_bytecode = False; import expid_readers.%s.__main__",
+                     "import gc, os, sys; gc.set_threshold(100_000); sys.path[0] = sys.argv[1]; "
+                     "sys.dont_write_bytecode = False; import expid_readers.%s.__main__; "
+                     "sys.stdout.flush(); os._exit(0)",
                      package);
     const char *const pythons[] = {variable_text("EXPID_PYTHON"), project->python, "python3"};
     const char *directory = keep_package(scope, package);

@@ -5,11 +5,15 @@
 #include "watch/report.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static __typeof__(wait4) *real_wait4;
+static __typeof__(_exit) *real_exit;
 
 /* A closed pipe ends a writer. A shell that only hands on the status of a child which was stopped
  * has reported that child already. */
@@ -23,7 +27,35 @@ static enum event_kind kind_of_end(int status)
     return number > 0 && number < NSIG ? EVENT_KILLED : EVENT_FAILED;
 }
 
-// NOLINTBEGIN(readability-*)
+/* Where SIGPIPE is ignored, as under systemd or Python's os.system, `sort | head` ends sort with an
+ * error instead. */
+__attribute__((destructor)) static void report_closed_pipe(void)
+{
+    const int saved = errno;
+    struct sigaction action;
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (poll(&output, 1, 0) == 1 && output.revents & POLLERR &&
+        sigaction(SIGPIPE, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        report_program(EVENT_UNHEARD, getpid(), program_invocation_short_name);
+    errno = saved;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-*)
+
+/* Tools close their output before any destructor runs, or run none. */
+EXPORTED int fclose(FILE *stream)
+{
+    if (stream == stdout)
+        report_closed_pipe();
+    return REAL(fclose)(stream);
+}
+
+EXPORTED void _exit(int status)
+{
+    report_closed_pipe();
+    (real_exit ? real_exit : REAL(_exit))(status);
+    __builtin_unreachable();
+}
 
 EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
 {
@@ -31,7 +63,7 @@ EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
     int *out = status ? status : &own;
     const pid_t ended = (real_wait4 ? real_wait4 : REAL(wait4))(pid, out, options, usage);
     if (ended > 0 && (WIFSIGNALED(*out) || WIFEXITED(*out)))
-        report_program(kind_of_end(*out), ended, program_invocation_short_name);
+        report_end(kind_of_end(*out), ended, WEXITSTATUS(*out));
     return ended;
 }
 
@@ -51,9 +83,10 @@ EXPORTED pid_t wait(int *status)
 }
 
 /* Shells wait in their signal handlers, where looking up the real call would not be safe. */
-__attribute__((constructor)) static void find_real_wait(void)
+__attribute__((constructor)) static void find_real_calls(void)
 {
     real_wait4 = REAL(wait4);
+    real_exit = REAL(_exit);
 }
 
-// NOLINTEND(readability-*)
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-*)

@@ -40,6 +40,7 @@ enum event_kind {
     EVENT_UNSEEN,    /* the program does work that the library cannot see */
     EVENT_GPU,       /* it asked the GPUs' driver, and so may know how many there are */
     EVENT_STOPPED,   /* this program signals the process to stop; if it is negative, that group */
+    EVENT_UNHEARD,   /* it is ending, and what read its standard output has ended already */
     EVENT_SIGNALLED, /* the process has caught such a signal, or a thread of it has crashed */
     EVENT_ENDED,     /* this program has found that the process, its child, has ended */
     EVENT_HALTED,    /* the same, if it died of a signal that asks it to stop */
@@ -55,7 +56,7 @@ enum event_kind {
 };
 
 struct event {
-    uint64_t version; /* of what was at the path, as file_version gives it */
+    uint64_t version; /* of what was at the path, as file_version gives it; or an exit status */
     int32_t pid;
     uint16_t size; /* of the text, with its NUL */
     uint8_t kind;

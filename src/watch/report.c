@@ -213,17 +213,28 @@ void report_text(int directory, const char *path, int flags, const void *caller,
         report_path(EVENT_TEXT, directory, path);
 }
 
-void report_program(enum event_kind kind, pid_t pid, const char *path)
+static void report_named(struct event event, const char *path)
 {
     const int saved = errno;
     struct message message;
     const char *name = basename(path);
     const size_t size = strnlen(name, NAME_MAX);
-    message.event = (struct event){.kind = kind, .pid = pid};
+    message.event = event;
     memcpy(message.text, name, size);
     message.text[size] = '\0';
     append(&message);
     errno = saved;
+}
+
+void report_program(enum event_kind kind, pid_t pid, const char *path)
+{
+    report_named((struct event){.kind = kind, .pid = pid}, path);
+}
+
+void report_end(enum event_kind kind, pid_t child, int status)
+{
+    report_named((struct event){.kind = kind, .pid = child, .version = (uint64_t)status},
+                 program_invocation_short_name);
 }
 
 void report_words(enum event_kind kind, const char *text)

@@ -36,6 +36,9 @@ void report_text(int directory, const char *path, int flags, const void *caller,
 /* Reports a process that is, or is to be, the program at `path`. */
 void report_program(enum event_kind kind, pid_t pid, const char *path);
 
+/* Reports that this program has found that its child has ended, with this exit status. */
+void report_end(enum event_kind kind, pid_t child, int status);
+
 /* Reports an event about the network or a variable. `text` is shorter than PATH_MAX. */
 void report_words(enum event_kind kind, const char *text);
 

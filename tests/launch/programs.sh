@@ -1336,3 +1336,39 @@ job_a_stage_is_told_which_option_has_changed() {
     sh_job : && go() { launch --stage features --code job.sh -- bash job.sh --size "$@"; }
     trains 1 && says 'the option --size has changed' 2 && says 'the option --fast has changed' 2 --fast
 }
+
+job_a_tool_whose_status_is_an_answer() {
+    put rows 1 && sh_program 'awk 1 rows; if awk "BEGIN { exit !(1 > 2) }"; then :; fi
+echo based; if sed q1 rows; then :; fi' && is_ordinary
+    sh_program 'awk "BEGIN { exit 1 }" && :; awk "{ print; exit 2 }" rows | cat' && trains && misses 'unfinished run of awk'
+    sh_program 'awk "{ print; exit 1 }" rows | cat' && trains && misses 'unfinished run of awk'
+    c_program ../bin/jq 'int main(int n) { return n; }'
+    sh_program 'jq && :; echo 1' && is_ordinary
+    sh_program 'jq .x | cat; echo 1' && trains && misses 'unfinished run of jq'
+}
+
+job_a_closed_pipe_where_its_signal_is_ignored() {
+    seq 99999 >rows && gzip -k rows
+    py_program 'os.system("exec 2>&-; for tool in sort cat \"awk 1\"; do $tool rows | head -1; done; gzip -dc rows.gz | head -1")'
+    is_ordinary
+    py_program 'os.system("awk \"{ print; exit 2 }\" rows | cat")' && trains && misses 'unfinished run of awk'
+}
+
+job_a_date_or_a_number_that_the_id_leaves_out() {
+    py_job 'open(os.environ["EXPID_CONFIG"]).close()'
+    put m.yaml $'run_name: 2020-01-01\nsplit: 2020-01-01_b\nplots: {tol: 1e3}' && trains --ignore plots m.yaml
+    put m.yaml $'run_name: 2020-01-02\nsplit: "2020-01-01_b"\nplots: {tol: 1e4}' && reuses --ignore plots m.yaml
+}
+
+job_a_seed_beside_the_job_s_number() {
+    export SLURM_JOB_ID=1
+    sh_program 'SEED=1; echo "Seed: $SEED Job: $SLURM_JOB_ID"
+SEED_DIR=$EXPID_OUTPUT_DIR/$SLURM_JOB_ID' && trains && SLURM_JOB_ID=2 reuses
+    sh_program 'echo "seed: $SLURM_JOB_ID for now"' && follows 'SLURM_JOB_ID=3'
+}
+
+job_a_copy_of_the_project_without_the_logs() {
+    put slurm-1.out 1 && sh_job 'tar cf "$EXPID_OUTPUT_DIR/code.tar" --exclude=runs --exclude="slurm-*.out" .'
+    trains && put slurm-2.out 2 && reuses
+    rm slurm-* && sh_program 'shopt -s nullglob; echo slurm-*.out' && follows 'put slurm-3.out 3'
+}

@@ -286,7 +286,9 @@ static void sort_fields(struct launch *launch)
                 path_set_add(plan->fields, basename(pointer));
             if (!pointer || !name_matches(pointer, "/model/*"))
                 continue;
-            path_set_add(plan->dropped_keys, basename(pointer));
+            json_object_set_new(plan->dropped_keys, basename(pointer),
+                                json_boolean(reply_says(step, "rule", "ignore") ||
+                                             reply_says(step, "rule", "clear")));
             if (reply_says(step, "rule", "budget"))
                 path_set_add(plan->budget_keys, basename(pointer));
             else if (reply_says(step, "rule", "clear") &&

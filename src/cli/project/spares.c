@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
 
 #include <fts.h>
 #include <sys/stat.h>
@@ -19,6 +20,23 @@ bool spares_is_own_log(const char *path)
             return true;
     SCOPE(scope);
     return job && strstr(basename(path), scope_format(&scope, "slurm-%s.", job));
+}
+
+bool spares_are_sought(const char *code)
+{
+    for (const char *at = code; (at = strchr(at, '*')); at++) {
+        SCOPE(scope);
+        const char *line = memrchr(code, '\n', (size_t)(at - code));
+        line = line ? line + 1 : code;
+        const bool is_pattern = strncmp(at, "*.out", 5) == 0 || strncmp(at, "*.err", 5) == 0 ||
+                                (at - line >= 5 && strncmp(at - 5, "slurm", 5) == 0) ||
+                                (at - line >= 6 && strncmp(at - 6, "slurm-", 6) == 0);
+        if (is_pattern &&
+            !script_matches(scope_text(&scope, (struct bytes){line, (size_t)(at - line)}),
+                            "(--exclude[= ][^ ;|&]*|ignore_patterns\\([^)]*)$"))
+            return true;
+    }
+    return false;
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)

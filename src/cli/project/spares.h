@@ -15,6 +15,9 @@
 /* Whether it is where the output of this very launch goes. */
 bool spares_is_own_log(const char *path);
 
+/* Whether code has a pattern for logs, other than to leave them out of a copy. */
+bool spares_are_sought(const char *code);
+
 /* Of the files that match `pattern`. It is INPUT_CHANGED if one is newer than `since`, unless that
  * is NULL. */
 const char *spares_digest(struct scope *scope, const struct project *project, const char *pattern,

@@ -360,10 +360,11 @@ static void find_retyped(const json_t *ours, json_t *theirs, const char *place,
         json_object_set(found, place, theirs);
         return;
     }
-    json_object_foreach (theirs, key, inner)
-        if (!json_object_get(skipped, key) || json_is_object(inner))
-            find_retyped(json_object_get(ours, key), inner, place_below(&scope, place, key),
-                         skipped, found);
+    json_object_foreach (theirs, key, inner) {
+        const json_t *own = json_object_get(ours, key), *whole = json_object_get(skipped, key);
+        if (!whole || (json_is_object(own) && !json_integer_value(whole)))
+            find_retyped(own, inner, place_below(&scope, place, key), skipped, found);
+    }
     json_array_foreach (theirs, index, inner)
         find_retyped(json_array_get(ours, index), inner,
                      scope_format(&scope, "%s/%zu", place, index), skipped, found);
@@ -387,12 +388,12 @@ static const char *types_in(struct scope *scope, const struct project *project,
 void wording_add_types(const struct project *project, json_t *skipped, json_t *inputs)
 {
     SCOPE(scope);
-    json_t *keys = scope_json(&scope, json_object()), *unused;
+    json_t *keys = scope_json(&scope, json_object()), *whole;
     const char *key;
     size_t size = 0;
-    json_object_foreach (skipped, key, unused)
+    json_object_foreach (skipped, key, whole)
         if ((size += strlen(key) + strlen("\"\":0,")) < LONGEST_LIST)
-            json_object_set_new(keys, key, json_integer(0));
+            json_object_set_new(keys, key, json_integer(json_is_true(whole)));
     json_object_set_new(inputs,
                         scope_format(&scope, "types:%s %s", types_in(&scope, project, keys),
                                      scope_dump(&scope, keys, JSON_COMPACT | JSON_SORT_KEYS)),

@@ -52,7 +52,8 @@ void wording_add_comments(const struct project *project, json_t *inputs);
 const char *wording_comments_digest(const struct project *project, const char *rest);
 
 /* Adds `types:DIGEST SKIPPED`, for the values of FILE to which PyYAML gives another type than the
- * ID does, but for those under a key in the set `skipped`. */
+ * ID does, but for those under a key in `skipped`. A mapping is skipped only if its key has true.
+ */
 void wording_add_types(const struct project *project, json_t *skipped, json_t *inputs);
 const char *wording_types_digest(const struct project *project, const char *rest);
 

@@ -226,7 +226,7 @@ void ledger_add_spares(struct ledger *ledger)
 {
     SCOPE(scope);
     const struct watch_plan *plan = ledger->plan;
-    const bool seeks_logs = script_matches(plan->spelling.data, "slurm-?\\*|\\*\\.(out|err)");
+    const bool seeks_logs = spares_are_sought(plan->spelling.data);
     json_t *before = scope_json(&scope, json_copy(ledger->inputs)), *unused;
     json_t *edited = scope_json(&scope, json_object());
     const char *name;

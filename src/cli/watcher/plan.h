@@ -14,12 +14,13 @@ struct watch_plan {
     struct bytes spelling;    /* the whole text of those three, which a NUL follows */
     const char *const *words; /* the command, with its placeholders */
     json_t *fields; /* the set of the keys of FILE that may name a run or a place outside the ID */
-    json_t *budget_keys;  /* the set of those that give the budget */
-    json_t *dropped_keys; /* the set of all those whose values the ID does not hold as they are */
-    const char *config;   /* FILE, or NULL */
-    const char *corpus;   /* the file of --corpus with its links resolved, or NULL */
-    const char *service;  /* the URL of expid's own, or NULL if offline */
-    json_t *configs;      /* the set of configs that lie among the code, but are not in the ID */
+    json_t *budget_keys; /* the set of those that give the budget */
+    json_t *
+        dropped_keys; /* by each whose value the ID does not hold as it is, whether it is ignored */
+    const char *config;  /* FILE, or NULL */
+    const char *corpus;  /* the file of --corpus with its links resolved, or NULL */
+    const char *service; /* the URL of expid's own, or NULL if offline */
+    json_t *configs;     /* the set of configs that lie among the code, but are not in the ID */
 
     /* These have their links resolved. */
     const char *data; /* what --data gives, or NULL. It counts by its content ID */

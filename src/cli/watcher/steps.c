@@ -6,6 +6,7 @@
 #include "cli/project/source.h"
 #include "config/members.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 void steps_open(struct scope *scope, const char *code, struct steps *steps)
@@ -15,6 +16,7 @@ void steps_open(struct scope *scope, const char *code, struct steps *steps)
                             .names = scope_json(scope, json_object()),
                             .scripts = scope_json(scope, json_object()),
                             .readers = scope_json(scope, json_object()),
+                            .unheard = scope_json(scope, json_object()),
                             .stopped = scope_json(scope, json_object()),
                             .failed = scope_json(scope, json_array())};
 }
@@ -25,6 +27,9 @@ static bool is_question(const struct steps *steps, const char *script)
     bool is_asked = false;
     for (const char *at = steps->code; (at = strstr(at, script)); at++) {
         SCOPE(scope);
+        if ((at > steps->code && isalpha((unsigned char)at[-1])) ||
+            isalpha((unsigned char)at[strlen(script)]))
+            continue;
         const char *line = memrchr(steps->code, '\n', (size_t)(at - steps->code));
         line = line ? line + 1 : steps->code;
         if (!script_matches(scope_text(&scope, (struct bytes){line, (size_t)(at - line)}),
@@ -33,6 +38,16 @@ static bool is_question(const struct steps *steps, const char *script)
         is_asked = true;
     }
     return is_asked;
+}
+
+/* With status 1, `jq -e` says no, and so does an awk that serves as a test. Errors have others. */
+static bool says_no(const struct steps *steps, const char *tool, uint64_t status)
+{
+    return status == 1 &&
+           (strcmp(tool, "jq") == 0 ||
+            (name_matches(tool, "?([gm])awk") &&
+             script_matches(steps->code, "\\<(if|elif|while|until) [^;\n]*awk [^\n]*exit|"
+                                         "awk [^\n]*exit[^\n]*[\"'][^\"'|\n]*(&&|\\|\\|)")));
 }
 
 /* Whether a tool works on the job's data, so that its failure leaves that work half done. */
@@ -70,7 +85,8 @@ static const char *find_failure(const struct steps *steps, const struct event *e
                    (event->kind == EVENT_FAILED && !is_meant && !is_question(steps, script))))
         return script;
     if (event->kind == EVENT_FAILED && !is_meant && !script && program &&
-        does_work(steps, process, program))
+        does_work(steps, process, program) && !json_object_get(steps->unheard, process) &&
+        !says_no(steps, program, event->version))
         return program;
     /* The status of another tool or of a subshell may be an answer. A forked worker's is not. */
     if (is_meant || (event->kind == EVENT_FAILED && (program || !name_matches(parent, "python*"))))
@@ -90,6 +106,8 @@ void steps_note_program(struct steps *steps, const struct event *event, const ch
         if (name_matches(program, "@(torchrun|accelerate|deepspeed|srun|mpirun|Rscript|julia)"))
             json_object_set_new(steps->names, process, json_string(program));
     }
+    if (event->kind == EVENT_UNHEARD)
+        path_set_add(steps->unheard, process);
     if (event->kind == EVENT_STOPPED) {
         path_set_add(steps->stopped, process);
         steps->has_stopped_group |= event->pid < 0;
@@ -102,6 +120,7 @@ void steps_note_program(struct steps *steps, const struct event *event, const ch
         json_object_del(steps->scripts, process);
         json_object_del(steps->programs, process);
         json_object_del(steps->readers, process);
+        json_object_del(steps->unheard, process);
         json_object_del(steps->stopped, process);
     }
 }

@@ -11,6 +11,7 @@ struct steps {
     json_t *names;    /* by process that runs the job's own code, what to call it */
     json_t *scripts;  /* the same for shell scripts, whose status may be the answer to a question */
     json_t *readers;  /* the set of processes that have read the data or the project's files */
+    json_t *unheard;  /* the set of those that ended on a closed pipe */
     json_t *stopped;  /* the set of processes that the job itself has told to stop */
     bool has_stopped_group;
     json_t *failed; /* an array of such names */

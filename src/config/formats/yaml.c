@@ -375,6 +375,12 @@ static bool read_tagged(struct reader *reader, struct slot slot, const char *tag
     return ok && (is_set || refuse(reader, mark, slot.place, "invalid Unicode in a tag"));
 }
 
+static bool is_timestamp(const char *text)
+{
+    return fnmatch("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]", text, 0) == 0 ||
+           fnmatch("[0-9][0-9][0-9][0-9]-[0-9]*-[0-9]*:*:*", text, 0) == 0;
+}
+
 static bool read_value(struct reader *reader, struct slot slot, const char *tag, struct node *node)
 {
     const yaml_event_t *event = &reader->event;
@@ -391,7 +397,7 @@ static bool read_value(struct reader *reader, struct slot slot, const char *tag,
         if (reader->is_pyyaml && implied.type == SCALAR_FLOAT && strpbrk(text, "eE") &&
             fnmatch("*.*[eE][-+]*", text, 0) != 0)
             implied.type = SCALAR_STR;
-        else if (reader->is_pyyaml && fnmatch("[0-9][0-9][0-9][0-9]-[0-9]*-[0-9]*", text, 0) == 0)
+        else if (reader->is_pyyaml && is_timestamp(text))
             return read_tagged(reader, slot, STANDARD_TAG "timestamp", node);
     }
     return read_content(reader, slot, &implied, node);

@@ -8,13 +8,15 @@ import re
 from collections.abc import Iterator
 
 _NUMBERS = re.compile(r"\b(?:SLURM_(?:ARRAY_)?JOB_?ID|(?:PBS|LSB)_JOBID|JOB_ID)\b")
-_SEED = re.compile(r".*(seed|rng).*|s?rand(om)?(_?state|_source)?")
+_SEED = re.compile(r".*(seed|rng).*(?<!_dir)(?<!_log)|s?rand(om)?(_?state|_source)?")
 # What gives a value a name: an option, an option's default, a key, an assignment or a call.
 _NAMING = re.compile(
     r"""add_argument\(\s*["']-+(?P<declared>[\w-]+)(?:["'],\s*["']-+(?P<long>[\w-]+))?"""
     r"|(?<![\w-])--(?P<option>[\w-]+)[= ]"
     r"""|\b(?P<name>\w+)["'\]]*(?::\s*int)?(?P<sign>\(|:?=| *(?:[:?+]?=|<-|:) )"""
 )
+# After a placeholder, a word shows that the line is a message: "Seed: $SEED Job: $SLURM_JOB_ID".
+_MESSAGE = re.compile(r"(\$\w+|\$?\{[^{}]*\}) +(?:[|(] ?)?[A-Za-z]+[:= ]")
 
 
 def _value_at(text: str, start: int, ends: str) -> str:
@@ -36,6 +38,8 @@ def _namings(text: str) -> Iterator[tuple[str, set[str]]]:
         is_call = found["declared"] or sign == "("
         ends = "" if is_call else ",;\n" if sign.endswith(" ") else ",;\n "
         value = _value_at(text, found.end(), ends)
+        if sign == ": " and found[0] == f"{given}: " and (message := _MESSAGE.match(value)):
+            value = message[1]
         if not re.search(r"[^ /]/[^ /]", value) or _SEED.fullmatch(name):  # It is not a path.
             yield name, set(re.findall(r"\w+", value.lower()))
 

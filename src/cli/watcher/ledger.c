@@ -1,17 +1,12 @@
 #include "cli/watcher/ledger.h"
 
 #include "cli/output/print.h"
-#include "cli/project/code.h"
 #include "cli/project/inputs.h"
-#include "cli/project/machine.h"
 #include "cli/project/paths.h"
-#include "cli/project/script.h"
 #include "cli/project/source.h"
 #include "cli/project/spares.h"
 #include "cli/project/variables.h"
 #include "config/members.h"
-
-#include <stdlib.h>
 
 enum {
     MANY_BRANCHES = 16,
@@ -19,17 +14,10 @@ enum {
     NEVER_A_TREE = INT32_MIN /* as a count of members, it never reaches the limit */
 };
 
-static void note_habits(struct ledger *ledger, const char *code)
-{
-    ledger->tries_imports |= script_tries_imports(code);
-    ledger->reads_docstrings |= strstr(code, ".__doc__") || strstr(code, "getdoc(");
-    ledger->reads_source |= strstr(code, "getsource(") || strstr(code, "getsourcelines(");
-}
-
 void ledger_open(struct scope *scope, const struct watch_plan *plan, struct ledger *ledger)
 {
     *ledger = (struct ledger){.plan = plan};
-    note_habits(ledger, plan->spelling.data);
+    ledger_note_habits(ledger, plan->spelling.data);
     json_t **const tables[] = {&ledger->inputs,    &ledger->versions,  &ledger->probed,
                                &ledger->sources,   &ledger->members,   &ledger->trees,
                                &ledger->written,   &ledger->texts,     &ledger->branches,
@@ -51,7 +39,7 @@ static void set_number(json_t *table, const char *key, json_int_t number)
     json_object_set_new_nocheck(table, key, json_integer(number));
 }
 
-static const char *name_of(struct scope *scope, const struct ledger *ledger, const char *form,
+const char *ledger_name_of(struct scope *scope, const struct ledger *ledger, const char *form,
                            const char *path)
 {
     const char *name = project_name_of(scope, ledger->plan->project, path);
@@ -60,8 +48,7 @@ static const char *name_of(struct scope *scope, const struct ledger *ledger, con
                         name[1] || *name != '/' ? name : "", hole + 1);
 }
 
-/* An input that has had two digests in one job has changed. So has one that cannot be told. */
-static void put(struct ledger *ledger, const char *name, const char *digest)
+void ledger_put(struct ledger *ledger, const char *name, const char *digest)
 {
     SCOPE(scope);
     const char *earlier = member_text(ledger->inputs, name);
@@ -73,14 +60,14 @@ static void put(struct ledger *ledger, const char *name, const char *digest)
                             json_string(INPUT_CHANGED));
 }
 
-static void put_all(struct ledger *ledger, const json_t *names)
+void ledger_put_all(struct ledger *ledger, const json_t *names)
 {
     SCOPE(scope);
     json_t *digests = scope_json(&scope, json_object()), *digest;
     const char *name;
     inputs_digest_all(ledger->plan->project, names, digests);
     json_object_foreach (digests, name, digest)
-        put(ledger, name, json_string_value(digest));
+        ledger_put(ledger, name, json_string_value(digest));
 }
 
 void ledger_add_name(struct ledger *ledger, const char *name)
@@ -90,13 +77,13 @@ void ledger_add_name(struct ledger *ledger, const char *name)
         return;
     const char *digest = inputs_digest(&scope, ledger->plan->project, name);
     const bool is_stream = name_matches(name, "@(stdin|descriptor|pipe):*");
-    put(ledger, name, !digest && is_stream ? INPUT_STREAM : digest);
+    ledger_put(ledger, name, !digest && is_stream ? INPUT_STREAM : digest);
 }
 
 void ledger_add_changed(struct ledger *ledger, const char *path)
 {
     SCOPE(scope);
-    put(ledger, name_of(&scope, ledger, "%", path), NULL);
+    ledger_put(ledger, ledger_name_of(&scope, ledger, "%", path), NULL);
 }
 
 void ledger_add_variable(struct ledger *ledger, const char *variable)
@@ -130,7 +117,7 @@ static bool may_be_tree(const struct ledger *ledger, const char *directory)
 static bool drop_members(struct ledger *ledger, const char *directory)
 {
     SCOPE(scope);
-    const char *prefix = name_of(&scope, ledger, "%/", directory), *name;
+    const char *prefix = ledger_name_of(&scope, ledger, "%/", directory), *name;
     json_t *before = scope_json(&scope, json_copy(ledger->inputs));
     const json_t *digest;
     bool is_unchanged = true;
@@ -160,8 +147,9 @@ bool ledger_add_tree(struct ledger *ledger, const char *directory)
     if (!digest)
         return false;
     const bool is_unchanged = drop_members(ledger, directory);
-    put(ledger, name_of(&scope, ledger, "%/**", directory), is_unchanged ? digest : NULL);
-    ledger_add_name(ledger, name_of(&scope, ledger, "empty:%", directory));
+    ledger_put(ledger, ledger_name_of(&scope, ledger, "%/**", directory),
+               is_unchanged ? digest : NULL);
+    ledger_add_name(ledger, ledger_name_of(&scope, ledger, "empty:%", directory));
     path_set_add(ledger->trees, directory);
     return true;
 }
@@ -197,7 +185,7 @@ void ledger_check_member(struct ledger *ledger, const char *tree, const char *pa
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
         inputs_is_after(&status.st_ctim, &ledger->started))
-        put(ledger, name_of(&scope, ledger, "%/**", tree), NULL);
+        ledger_put(ledger, ledger_name_of(&scope, ledger, "%/**", tree), NULL);
 }
 
 /* Whether an input that lies directly in the listing has a name that matches. */
@@ -218,7 +206,8 @@ static void add_spares(struct ledger *ledger, const char *kind, const char *patt
     SCOPE(scope);
     const char *name = scope_format(&scope, "%s:%s", kind, listing);
     if (!json_object_get(ledger->inputs, name))
-        put(ledger, name,
+        ledger_put(
+            ledger, name,
             spares_digest(&scope, ledger->plan->project, pattern, listing, &ledger->started));
 }
 
@@ -233,7 +222,7 @@ void ledger_add_spares(struct ledger *ledger)
     /* Editors leave back-ups beside the code and the config. */
     path_set_add(edited, "./");
     json_object_foreach (plan->fixed, name, unused)
-        path_set_add(edited, name_of(&scope, ledger, "%/", path_parent(&scope, name)));
+        path_set_add(edited, ledger_name_of(&scope, ledger, "%/", path_parent(&scope, name)));
     json_object_foreach (before, name, unused) {
         if (!name_matches(name, "*/?(\\*\\*)") || name[strcspn(name, ":/")] == ':')
             continue;
@@ -276,12 +265,12 @@ static const char *digest_at_version(struct scope *scope, struct ledger *ledger,
 static void add_mentioned_variables(struct ledger *ledger, const char *path)
 {
     SCOPE(scope);
-    const char *name = name_of(&scope, ledger, "variables:%", path);
+    const char *name = ledger_name_of(&scope, ledger, "variables:%", path);
     json_t *names = scope_json(&scope, json_array());
     if (json_object_get(ledger->inputs, name))
         return;
     variables_add_inputs(ledger->plan->project, path, names);
-    put_all(ledger, names);
+    ledger_put_all(ledger, names);
 }
 
 void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, uint64_t version)
@@ -294,7 +283,7 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
     /* The listing served to choose this file after all, and the job has since added to it. */
     const char *numbered = kind == EVENT_READ ? path_find_above(ledger->numbered, path) : NULL;
     if (numbered)
-        put(ledger, name_of(&scope, ledger, "%/", numbered), NULL);
+        ledger_put(ledger, ledger_name_of(&scope, ledger, "%/", numbered), NULL);
     const char *tree = path_find_above(ledger->trees, path);
     if (tree) {
         ledger_check_member(ledger, tree, path);
@@ -306,11 +295,11 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
         is_file && kind != EVENT_LIST &&
         (json_object_get(plan->code, path) ||
          (!is_fixed && kind != EVENT_TEXT && (source_is_python(path) || source_is_shell(path))));
-    const char *name = name_of(&scope, ledger,
-                               is_source            ? "code:%"
-                               : kind == EVENT_LIST ? "%/"
-                                                    : "%",
-                               path);
+    const char *name = ledger_name_of(&scope, ledger,
+                                      is_source            ? "code:%"
+                                      : kind == EVENT_LIST ? "%/"
+                                                           : "%",
+                                      path);
     const bool is_first = !json_object_get(ledger->versions, name);
     /* Python only probes a module whose bytecode it has. */
     const bool is_first_read =
@@ -328,11 +317,11 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
 
     /* The job has seen two versions of its code, or another config than the one in the ID. */
     if (is_source ? json_object_get(ledger->sources, path) != NULL : is_fixed)
-        put(ledger, name, NULL);
+        ledger_put(ledger, name, NULL);
     else if (is_source)
         set_number(ledger->sources, path, (json_int_t)version);
     else
-        put(ledger, name, digest_at_version(&scope, ledger, kind, name, path, version));
+        ledger_put(ledger, name, digest_at_version(&scope, ledger, kind, name, path, version));
     if (is_first && !is_source)
         count_member(ledger, path);
 }
@@ -340,9 +329,9 @@ void ledger_add(struct ledger *ledger, enum event_kind kind, const char *path, u
 void ledger_add_settings(struct ledger *ledger, const char *path, uint64_t version)
 {
     SCOPE(scope);
-    const char *name = name_of(&scope, ledger, "settings:%", path);
+    const char *name = ledger_name_of(&scope, ledger, "settings:%", path);
     const char *digest = inputs_digest(&scope, ledger->plan->project, name);
-    put(ledger, name, path_version(path) == version ? digest : NULL);
+    ledger_put(ledger, name, path_version(path) == version ? digest : NULL);
 }
 
 static void forget_probe(struct ledger *ledger, const char *name)
@@ -369,7 +358,7 @@ static void forget_numbering(struct ledger *ledger, const char *made)
 {
     SCOPE(scope);
     const char *parent = path_parent(&scope, made),
-               *listing = name_of(&scope, ledger, "%/", parent);
+               *listing = ledger_name_of(&scope, ledger, "%/", parent);
     if (name_matches(basename(made), "?(version|exp|run|train)?([-_])+([0-9])") &&
         strcmp(parent, ledger->plan->project->root) != 0 && !has_read_below(ledger, listing)) {
         if (json_object_del(ledger->inputs, listing) == 0)
@@ -381,9 +370,9 @@ static void forget_numbering(struct ledger *ledger, const char *made)
 static void spoil_listing(struct ledger *ledger, const char *directory)
 {
     SCOPE(scope);
-    const char *name = name_of(&scope, ledger, "%/", directory);
+    const char *name = ledger_name_of(&scope, ledger, "%/", directory);
     if (json_object_get(ledger->inputs, name))
-        put(ledger, name, NULL);
+        ledger_put(ledger, name, NULL);
 }
 
 void ledger_note_entry(struct ledger *ledger, const char *path)
@@ -416,126 +405,14 @@ void ledger_note_write(struct ledger *ledger, const char *path, uint64_t version
     if (path[1])
         ledger_note_entry(ledger, path);
     for (const char *up = path; up && up[1]; up = path_parent(&scope, up))
-        forget_probe(ledger, name_of(&scope, ledger, "%", up));
-}
-
-/* Code. */
-
-static void add_if_absent(struct ledger *ledger, const char *directory, const char *module)
-{
-    SCOPE(scope);
-    const char *stem = path_join(&scope, directory, module);
-    const char *const files[] = {scope_format(&scope, "%s.py", stem),
-                                 path_join(&scope, stem, "__init__.py")};
-    for (size_t i = 0; i < ARRAY_LEN(files); i++)
-        if (path_version(files[i]) == VERSION_ABSENT)
-            put(ledger, name_of(&scope, ledger, "%", files[i]), INPUT_ABSENT);
-}
-
-void ledger_add_rivals(struct ledger *ledger, const json_t *searched)
-{
-    SCOPE(scope);
-    json_t *roots = scope_json(&scope, json_object()), *modules = scope_json(&scope, json_object());
-    const char *directory, *name;
-    const json_t *unused;
-    json_object_foreach ((json_t *)searched, directory, unused)
-        if (!path_is_file(path_join(&scope, directory, "__init__.py")))
-            path_set_add(roots, directory);
-    if (getenv("PYTHONPATH"))
-        path_set_add(modules, "sitecustomize");
-    json_object_foreach (ledger->inputs, name, unused) {
-        struct bytes rest = bytes_of(name);
-        if (!bytes_skip(&rest, "code:") || !name_matches(name, "*.py"))
-            continue;
-        const char *path = project_path_of(&scope, ledger->plan->project, rest.data);
-        const char *root = path_find_above(roots, path),
-                   *module = root ? path + strlen(root) + 1 : NULL;
-        if (module)
-            json_object_setn_nocheck(modules, module, strcspn(module, "/."), json_true());
-    }
-    json_object_foreach (roots, directory, unused)
-        json_object_foreach (modules, name, unused)
-            add_if_absent(ledger, directory, name);
-}
-
-/* Python finds modules in listings, which do not count. So we note the imports that found none. */
-static void add_absent_modules(struct ledger *ledger, const char *path, const char *text)
-{
-    SCOPE(scope);
-    json_t *modules = scope_json(&scope, json_object());
-    const char *module, *directory = path_parent(&scope, path);
-    const json_t *unused;
-    /* Beside a script, a new file takes the place of an installed module. In a package it does not.
-     */
-    script_add_imports(text, path_is_file(path_join(&scope, directory, "__init__.py")), modules);
-    json_object_foreach (modules, module, unused)
-        add_if_absent(ledger, directory, module);
-}
-
-/* Code that was found only at run time is not in the ID, and neither is what it reads and names. */
-static void read_found_code(struct ledger *ledger, const json_t *paths)
-{
-    SCOPE(scope);
-    const struct project *project = ledger->plan->project;
-    json_t *names = scope_json(&scope, json_array());
-    struct code code;
-    struct error err;
-    ledger->has_found_code = true;
-    if (!code_read(&scope, project, paths, &code, &err)) {
-        put(ledger, "env:*", NULL);
-        return;
-    }
-    for (size_t i = 0; i < json_array_size(paths); i++) {
-        const char *path = json_string_value(json_array_get(paths, i));
-        const char *text = script_load(&scope, path);
-        if (source_is_python(path)) {
-            add_absent_modules(ledger, path, text);
-            machine_add_for_source(text, names);
-        } else {
-            code_add_script(&scope, project, text, &code);
-            machine_add_for_script(text, names);
-        }
-        note_habits(ledger, text);
-    }
-    json_object_update(ledger->texts, code.texts);
-    json_object_update(ledger->variables, code.variables);
-
-    const char *name;
-    const json_t *unused;
-    json_object_foreach (code.variables, name, unused) {
-        json_array_append_new(names, json_sprintf("env:%s", name));
-        script_add_pieces(getenv(name) ? getenv(name) : "", ledger->texts);
-    }
-    if (code.reads_any_variable)
-        json_array_append_new(names, json_string("env:*"));
-    put_all(ledger, names);
+        forget_probe(ledger, ledger_name_of(&scope, ledger, "%", up));
 }
 
 void ledger_add_text(struct ledger *ledger, const char *path, uint64_t version)
 {
     SCOPE(scope);
-    const char *name = name_of(&scope, ledger, "%", path);
-    put(ledger, name, digest_at_version(&scope, ledger, EVENT_READ, name, path, version));
-}
-
-void ledger_add_wording(struct ledger *ledger)
-{
-    SCOPE(scope);
-    const char *name;
-    const json_t *version;
-    json_object_foreach (ledger->plan->fixed, name, version)
-        if (ledger->reads_source && source_is_python(name))
-            ledger_add_text(ledger, name, (uint64_t)json_integer_value(version));
-    json_object_foreach (ledger->versions, name, version) {
-        struct bytes rest = bytes_of(name);
-        if (!bytes_skip(&rest, "code:"))
-            continue;
-        const char *path = project_path_of(&scope, ledger->plan->project, rest.data);
-        /* The ID has the docstrings of its own code, if they are read. */
-        if (ledger->reads_source ||
-            (ledger->reads_docstrings && !json_object_get(ledger->plan->code, path)))
-            ledger_add_text(ledger, path, (uint64_t)json_integer_value(version));
-    }
+    const char *name = ledger_name_of(&scope, ledger, "%", path);
+    ledger_put(ledger, name, digest_at_version(&scope, ledger, EVENT_READ, name, path, version));
 }
 
 void ledger_add_startup(struct ledger *ledger)
@@ -572,31 +449,4 @@ void ledger_add_statuses(struct ledger *ledger, bool times, bool modes, bool of_
         if (modes)
             ledger_add_name(ledger, scope_format(&scratch, "mode:%s", rest.data));
     }
-}
-
-void ledger_settle(struct ledger *ledger)
-{
-    SCOPE(scope);
-    json_t *names = scope_json(&scope, json_array()), *found = scope_json(&scope, json_array());
-    const char *path;
-    const json_t *version;
-    json_object_foreach (ledger->sources, path, version) {
-        json_array_append_new(names, json_string(name_of(&scope, ledger, "code:%", path)));
-        if (!json_object_get(ledger->plan->code, path) && path_is_file(path))
-            json_array_append_new(found, json_string(path));
-    }
-    put_all(ledger, names);
-    if (json_array_size(found))
-        read_found_code(ledger, found);
-
-    json_object_foreach (ledger->sources, path, version) {
-        const char *name = name_of(&scope, ledger, "code:%", path);
-        /* Code that is in the ID may have been saved again, but must have the ID's digest. */
-        if (json_object_get(ledger->plan->code, path))
-            put(ledger, name, member_text(ledger->plan->code, path));
-        if (!member_text(ledger->inputs, name) ||
-            path_version(path) != (uint64_t)json_integer_value(version))
-            put(ledger, name, NULL);
-    }
-    json_object_clear(ledger->sources);
 }

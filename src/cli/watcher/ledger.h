@@ -82,18 +82,33 @@ void ledger_close_listings(struct ledger *ledger);
 /* Counts the settings in a .env file that had `version` when the job used it. */
 void ledger_add_settings(struct ledger *ledger, const char *path, uint64_t version);
 
-/* Counts that the other `searched` directories have no module of a name that was found in one. */
-void ledger_add_rivals(struct ledger *ledger, const json_t *searched);
-
-/* Counts Python source by its bytes as well, if the code reads what its syntax leaves out. */
-void ledger_add_wording(struct ledger *ledger);
-
 /* Counts what the user's start-up files give to each variable that the code reads. */
 void ledger_add_startup(struct ledger *ledger);
 
 /* Counts the time or the mode of each file that was asked about, or also of each that was opened.
  */
 void ledger_add_statuses(struct ledger *ledger, bool times, bool modes, bool of_opened);
+
+/* The name of the input for a path. In `form`, such as "code:%", the % stands for it. */
+const char *ledger_name_of(struct scope *scope, const struct ledger *ledger, const char *form,
+                           const char *path);
+
+/* An input that has had two digests in one job has changed. So has one whose digest is NULL. */
+void ledger_put(struct ledger *ledger, const char *name, const char *digest);
+
+/* Puts each of an array of names, with its present digest. */
+void ledger_put_all(struct ledger *ledger, const json_t *names);
+
+/* ledger_code.c */
+
+/* Notes whether the text of some code tries imports, or reads docstrings or source. */
+void ledger_note_habits(struct ledger *ledger, const char *code);
+
+/* Counts that the other `searched` directories have no module of a name that was found in one. */
+void ledger_add_rivals(struct ledger *ledger, const json_t *searched);
+
+/* Counts Python source by its bytes as well, if the code reads what its syntax leaves out. */
+void ledger_add_wording(struct ledger *ledger);
 
 /* Digests the code among what was added, all at once. Until then `inputs` lacks it. */
 void ledger_settle(struct ledger *ledger);

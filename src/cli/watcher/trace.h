@@ -72,7 +72,10 @@ bool trace_is_settled(struct trace *trace, enum event_kind kind, const char *rea
 /* Digests whatever still awaits that. */
 void trace_settle(struct trace *trace);
 
-/* Whether some program has been announced, and has not answered. */
+/* A program that has been announced and has not answered, or NULL. */
+const char *trace_find_silent_program(const struct trace *trace);
+
+/* Whether there is one, and its answer could still matter. */
 bool trace_awaits_program(const struct trace *trace);
 
 /* Gives a new reference to {"inputs", "trackers", "failed", "running", "unseen"}. The last three

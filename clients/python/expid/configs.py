@@ -18,6 +18,7 @@ from .errors import ConfigError
 MAX_DEPTH = 128
 _MAY_BE_NO_TEXT = re.compile(r"-?\d[\d.e+-]*|true|false|null")
 _KEY_IN_YAML = re.compile(rf"""(?m)(?:^[ -]*|[{{,]\s*)(["']?)({_MAY_BE_NO_TEXT.pattern})\1 *:""")
+_COMMENT_LINE = re.compile(r"""(?m)^ *#[^"'\n]*$""")  # A quote might end a text of several lines.
 
 
 def plain(config: object, place: str = "") -> Any:
@@ -41,7 +42,7 @@ def types_in(config: object, uncounted: Collection[str] = ()) -> Types:
             converter.convert(config, "")
         elif os.fsdecode(config).lower().endswith((".yaml", ".yml")):
             with open(config, encoding="utf-8", errors="replace") as file:
-                keys = _KEY_IN_YAML.findall(file.read())
+                keys = _KEY_IN_YAML.findall(_COMMENT_LINE.sub("", file.read()))
             if keys:
                 converter.types.keys[""] = {repr(key) if quote else key for quote, key in keys}
     left_out, found = tuple(f"{place}/" for place in uncounted), converter.types

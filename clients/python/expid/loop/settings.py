@@ -37,6 +37,7 @@ _GETTERS: list[tuple[str, Callable[[Any], object]]] = [
     ("sklearn", lambda it: it.get_config()),
     ("jax", lambda it: dict(it.config.values)),
     ("pandas", lambda it: (dict(it.options.mode.d), dict(it.options.compute.d))),
+    ("networkx", lambda it: repr(it.config)),
     ("cv2", lambda it: it.useOptimized()),
 ]
 
@@ -62,7 +63,7 @@ def _little_known_modules() -> list[tuple[str, dict[str, Any]]]:
     own, modules = loaded_files(), _namespaces()
     scopes = (it for _, it in modules if os.path.abspath(str(it.get("__file__"))) in own)
     named = {_package_of(value) for scope in scopes for value in list(scope.values())}
-    packages = set(installed_among(named))
+    packages = set(installed_among(named)) - {name for name, _ in _GETTERS}
     return [(name, it) for name, it in modules if name.partition(".")[0] in packages]
 
 
@@ -75,11 +76,13 @@ def _scalars_in(value: Any, package: str, depth: int = 2) -> object:
         return _scalars_in(value.get(None), package, depth)
     if not depth or kind is types.FunctionType or issubclass(kind, types.ModuleType):
         return None
-    if not issubclass(kind, dict):
-        if _package_of(value) not in (package, "types", "argparse", "_thread"):
-            return None
-        value = getattr(value, "__dict__", {})
-    items = list(value.items()) if len(value) <= _MOST_ITEMS else []
+    items: list[tuple[Any, Any]] = []
+    # The methods of a lazy table, such as those of Transformers, would import all that it names.
+    if issubclass(kind, dict) and dict.__len__(value) <= _MOST_ITEMS:
+        items += dict.items(value)
+    if issubclass(kind, dict) or _package_of(value) in (package, "types", "argparse", "_thread"):
+        with contextlib.suppress(Exception):  # It may have none, or be a proxy for nothing yet.
+            items += vars(value).items() if len(vars(value)) <= _MOST_ITEMS else ()
     named = ((key, it) for key, it in items if type(key) is str and key[:2] != "__")
     return {key: held for key, it in named if (held := _scalars_in(it, package, depth - 1))}
 
@@ -104,10 +107,16 @@ class Settings:
         for module, get in self._getters:
             with contextlib.suppress(Exception):  # Not every release has every setting.
                 yield (f"a setting of {module}", get), get(sys.modules[module])
+        # Many modules import the same classes. Each is held here, so that its id stays its own.
+        seen: dict[tuple[str, int], tuple[object, object]] = {}
         for module, scope in self._modules:
+            package = module.partition(".")[0]
             for name, value in list(scope.items()):
-                held = name[:2] != "__" and _scalars_in(value, module.partition(".")[0])
-                if held:
+                if name[:2] == "__":
+                    continue
+                if (key := (package, id(value))) not in seen:
+                    seen[key] = value, _scalars_in(value, package)
+                if held := seen[key][1]:
                     yield (f"{module}.{name}", module), held
 
     def first_changed(self) -> str | None:

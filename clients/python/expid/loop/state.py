@@ -128,7 +128,7 @@ def _modes() -> tuple[bool, bool]:
 def _addresses_in(found: Mapping[Path, Found]) -> set[int]:
     values = [it.value for it in found.values()]
     values += (item for it in found.values() if isinstance(it.items, list) for item in it.items)
-    return {it for value in values if not is_plain(value) for it in copies.addresses_of(value)}
+    return copies.addresses_in(values)
 
 
 def _spelt(path: Path) -> str:

@@ -151,6 +151,9 @@ RESUMED = {
         "before": "x, y = data.tensors\nlosses, best, loss = [], 9e9, None",
         "body": EPOCH + "losses.append(loss.item())\nif loss < best:\n    best = loss.item()",
     },
+    "a weight that keeps its other layout": {
+        "before": "model[0].weight.data = model[0].weight.data.t().contiguous().t()"
+    },
     "a plateau": {
         "before": "scheduler = lr_scheduler.ReduceLROnPlateau(optimizer, patience=0)",
         "body": EPOCH.replace("scheduler.step()", "scheduler.step(loss.item())"),
@@ -211,6 +214,10 @@ NOT_RESUMED = {
             "body": "learn(x, y)",
         },
         "its loop is not a plain",
+    ),
+    "a weight that takes another layout": (
+        {"body": "model[0].weight.data = model[0].weight.data.t().contiguous().t()" + EPOCH},
+        "weight.layout in a way that cannot be saved",
     ),
     "a hook that is added on the way": (
         {

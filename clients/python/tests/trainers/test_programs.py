@@ -289,3 +289,15 @@ def test_offline_and_during_an_outage(launch, gate):
     assert launch("--epochs=2", EXPID_URL=gate.url) == "resume", launch.output
     assert "the journal is not sent" in launch.output
     assert launch("--epochs=2") == "done", launch.output
+
+
+@pytest.mark.parametrize("values", [["(2, 3)", "[2, 3]"], ["{1: 0.5}", "{'1': 0.5}"]])
+def test_the_types_in_a_trainers_own_config_count(launch, values):
+    """The value comes from a variable that counts nowhere, so only its type can tell."""
+    prelude = "import ast\nown = dict(size=ast.literal_eval(os.getenv('EXPID_SIZE')))"
+    ending = LAUNCH.replace("make(),", "make(), config=own,")
+    first, other = values
+    assert launch(prelude=prelude, ending=ending, EXPID_SIZE=first) == "start"
+    assert launch(EXPID_SIZE=first) == "done"
+    assert launch(EXPID_SIZE=other) == "start"
+    assert "the field size (" in launch.output

@@ -7,6 +7,8 @@ from typing import Any
 from .survey import is_array, is_plain, is_sparse, is_tensor
 
 _CONTAINERS = (list, tuple, set, frozenset, collections.deque)
+_MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
+_FACTORIES = (None, int, float, list, set, collections.deque, *_MAPPINGS)
 _SCALARS = {type(None), bool, int, float, str}
 _STOCK_TENSORS = ("Tensor", "Parameter")
 
@@ -22,6 +24,16 @@ def _objects_in(value: Any, depth: int = 16) -> Iterator[Any]:
 
 def _items_of(container: Any) -> Any:
     return [*container, *container.values()] if isinstance(container, dict) else container
+
+
+def has_foreign_mapping(value: Any) -> bool:
+    """A checkpoint's reader builds no class of the program's, and no function."""
+    if isinstance(value, dict):
+        factory = value.default_factory if type(value) is collections.defaultdict else None
+        if type(value) not in _MAPPINGS or factory not in _FACTORIES:
+            return True
+    parts = _items_of(value) if isinstance(value, (dict, *_CONTAINERS)) else ()
+    return any(map(has_foreign_mapping, [it for it in parts if type(it) not in _SCALARS]))
 
 
 def addresses_in(values: Iterable[Any]) -> set[int]:

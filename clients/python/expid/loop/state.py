@@ -252,7 +252,8 @@ class State:
         can_be_refilled = _can_be_refilled(old, new) and not copies.is_made_otherwise(old, new)
         if copies.loses_layout([old, new] if _has_same_shape(old, new) else new):
             return False
-        return is_data(new) and (can_be_replaced or can_be_refilled)
+        can_be_saved = is_data(new) and not copies.has_foreign_mapping(new)
+        return can_be_saved and (can_be_replaced or can_be_refilled)
 
     def take(self) -> Taken:
         now = self._walk()

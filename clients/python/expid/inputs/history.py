@@ -31,6 +31,7 @@ class History:
         self.missed: dict[str, Event] = {}  # the first look at each path that was absent
         self.loads: dict[str, Event] = {}
         self.writes: dict[str, Event] = {}
+        self.read_back: set[str] = set()  # after the attempt had written them
         self.made: dict[str, Event] = {}  # directories, whether or not they were there already
         # For each path that the program's own code has asked about, the first look of each line.
         self.asked: dict[str, dict[tuple[str, int], Event]] = {}
@@ -98,6 +99,8 @@ class History:
             lines = self.asked.setdefault(new.path, {})
             if new.line not in lines or lines[new.line].period < new.period:
                 lines[new.line] = new
+        if write and write.is_in_attempt and is_read:
+            self.read_back.add(new.path)
         if new.state == ABSENT and new.line:
             self.missed.setdefault(new.path, new)
         if write and write.kind != "write" and write.is_in_attempt and is_read:

@@ -436,7 +436,15 @@ class Ledger:
         sought.note_outputs()
         files, read = self._local_inputs(stage_outputs)
         objects, fetched = self._objects.inputs(self.results, stage_outputs, self.ignored_hosts)
-        return files | objects, read | fetched
+        return files | objects | dict(self._overwritten()), read | fetched
+
+    def _overwritten(self) -> Iterator[tuple[str, str]]:
+        """Its own files that another launch has written too. A cache counts by its content."""
+        root, looks = self.project.root, self._history.looks
+        for path in watcher.signatures.lost_among(self._history.read_back):
+            is_cache = path in looks and looks[path].kind == "read"
+            if not is_cache and (is_within(path, root) or not is_tool_state(path, root)):
+                yield relative_name(path, root), CHANGED
 
     def _local_inputs(self, stage_outputs: Collection[str]) -> tuple[dict[str, str], set[str]]:
         if not self._catch_up() and self._inputs is not None:

@@ -47,6 +47,7 @@ from .events import (
 )
 from .natives import natives
 from .places import absolute, is_installed, is_system, shared_places
+from .scratch import Signatures
 from .sockets import Sockets, host_of
 from .stores import Stores, is_explained
 
@@ -82,6 +83,7 @@ class Watcher:
         self._thread = _Thread()
         self._stores = Stores(self)
         self.sockets = Sockets(self._streamed)
+        self.signatures = Signatures()
         self._branches = hub.Branches(lambda: self.is_in_attempt, self._streamed)
         self._workers: spool.Spool | None = None
         self._receiving = threading.Lock()
@@ -107,6 +109,8 @@ class Watcher:
         self.own_uses = None
         self._noted, self._files_in, self._askers = {}, Counter(), set()
         self._stores.forget()
+        if not self._attempts:
+            self.signatures.remove()
 
     def first_period_in(self, root: str) -> int:
         """Since when this process has launched only in this project, and from this directory."""
@@ -150,6 +154,8 @@ class Watcher:
             return
         if self.is_own_use(kind, path):
             return
+        if kind == "write" and (attempts := self._attempts):
+            self.signatures.sign(path, os.fsencode(" ".join(attempts[0])))
         state = "" if kind in ("write", "append", "update") else state_of(path)
         if self._noted.get((kind, path)) == state and kind != "probe":
             return

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -289,6 +290,31 @@ def test_what_a_program_writes_costs_no_hit(project, case):
     write({"notes.md": "2", "train.py": Path("train.py").read_text() + "# a comment\n"})
     assert project.launch(epochs=2) == "resume", project.stderr
     assert project.launch(epochs=2) == "done", project.stderr
+
+
+@pytest.mark.parametrize("is_overwritten", [False, True])
+@pytest.mark.parametrize("afterwards", ["", "Path('best').write_text('')"])
+def test_a_file_that_another_launch_writes_meanwhile(project, is_overwritten, afterwards):
+    during = f"""\
+Path('best').write_text(str(os.getpid()))
+if os.getsid(0) == os.getpid():
+    os.kill(os.getpid(), {signal.SIGSTOP:d})
+x = Path('best').read_text()
+{afterwards}"""
+    project.create(during=during)
+    environment = os.environ | {"CORPUS": project.corpus}
+    command = [sys.executable, os.path.abspath("train.py"), "1"]
+    with subprocess.Popen(command, env=environment, start_new_session=True) as first:
+        assert os.WIFSTOPPED(os.waitpid(first.pid, os.WUNTRACED)[1])
+        try:
+            if is_overwritten:
+                project.launch(CORPUS=project.corpus + "0")
+        finally:
+            first.send_signal(signal.SIGCONT)
+    assert first.returncode == 0
+    assert project.launch() == ("start" if is_overwritten else "done"), project.stderr
+    assert ("best changed while" in project.stderr) == is_overwritten, project.stderr
+    assert project.launch() == "done", project.stderr
 
 
 def test_a_directory_of_many_files_is_one_input(project):

@@ -40,6 +40,6 @@ def check_result(client: Client, verdict: Next, fresh: Checkpoint, withdraws: bo
     for call in comparison["withdrawal"]:
         if withdraws:
             client.call(call["method"], call["path"], call["body"])
-        state = "withdrawn" if withdraws else "with check='withdraw'"
-        print(f"expid: {state}: {call['effect']}", file=sys.stderr)
+        line = f"withdrawn: {call['effect']}" if withdraws else call["advice"]
+        print(f"expid: {line}", file=sys.stderr)
     return comparison

@@ -57,14 +57,19 @@ def test_a_right_reuse_passes(corpus, rate, outcome):
     assert "resume" in launch("run", 12).stderr
 
 
-def test_a_wrong_declaration_is_found_and_withdrawn(corpus):
+@pytest.mark.parametrize("is_pasted", [False, True])
+def test_a_wrong_declaration_is_found_and_withdrawn(corpus, is_pasted):
     launch = launcher(corpus, ANNEALED)
     for epochs in (4, 8, 12):
         launch("run", epochs)
     found = launch("check", 8, status=1)
     assert found.stdout.startswith("different: state differs by 0.0")
-    assert "with --withdraw: the checkpoints of model" in found.stderr
-    assert "withdrawn: " in launch("check", 12, "--withdraw", status=1).stderr
+    advice = found.stderr.partition("nothing is withdrawn yet; to stop this reuse: expid ")[2]
+    assert advice.startswith("declare ")
+    if is_pasted:
+        cli(*advice.split())
+    else:
+        assert "withdrawn: " in launch("check", 12, "--withdraw", status=1).stderr
     assert "start: " in launch("run", 16).stderr
 
 

@@ -69,6 +69,7 @@ def test_it_shows_and_asks_and_is_listed_and_undone(project, client):
     command = project.refactor("true\n")
     shown = cli(*command, "--dry").stdout
     assert re.search(r"code: job.sh +changed", shown) and "would join 2 stored models" in shown
+    assert "\n+true\n" in shown
     assert "give a --reason" in cli(*command, status=2).stderr
     refused = on_terminal("n", *command, "--reason", "tidied")
     assert refused.stdout == shown and "nothing was declared" in refused.stderr

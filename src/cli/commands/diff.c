@@ -31,7 +31,7 @@ static void print_comparison(const json_t *comparison)
     if (member_bool(comparison, "truncated", false))
         print_note("only the first %zu changes are listed, of %.0f", json_array_size(changes),
                    member_number(comparison, "total", 0));
-    changed_lines_print(comparison);
+    changed_lines_print(member_get(comparison, "lines"));
 }
 
 static bool compare_locally(const struct invocation *call, json_t *sides, json_t **reply,
@@ -107,9 +107,12 @@ static bool diff(struct invocation *call, struct error *err)
     /* The service may know a profile that is not built in. */
     if (!compare_remotely(&remote, sides, err))
         return are_files && error_wrap(err, "the profile is not built in");
+    json_t *lines = NULL;
     if (!is_file(call->operands[0]) && !is_file(call->operands[1]) &&
-        !changed_lines_add(&remote, call->operands[0], call->operands[1], err))
+        !changed_lines_find(&remote, call->operands[0], call->operands[1], &lines, err))
         return false;
+    if (lines)
+        json_object_set(remote.reply, "lines", lines);
     return remote_print(&remote, print_comparison);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/output/print.h"
 #include "cli/output/records.h"
 #include "cli/project/inputs.h"
+#include "cli/remote/changed_lines.h"
 #include "config/match/path.h"
 #include "config/members.h"
 #include "config/tree.h"
@@ -133,11 +134,15 @@ struct declaration {
     const char *path;
     const char *preview_path;
     json_t *preview_body;
+    json_t *lines; /* of code, for which the user vouches */
 };
 
-static void print_effect(const struct remote *remote, const char *verb)
+static void print_effect(const struct remote *remote, const json_t *lines, const char *verb)
 {
     print_terms(remote->body, member_get(remote->reply, "changes"));
+    changed_lines_print(lines);
+    if (json_array_size(lines) > 0)
+        putchar('\n');
     print_joined(remote->reply, verb);
     print_files(member_get(remote->body, "files"));
 }
@@ -154,7 +159,7 @@ static bool declare(struct remote *remote, struct declaration it, struct error *
         if (as_json)
             print_json(remote->reply);
         else
-            print_effect(remote, "would join");
+            print_effect(remote, it.lines, "would join");
     }
     if (is_dry)
         return true;
@@ -163,7 +168,7 @@ static bool declare(struct remote *remote, struct declaration it, struct error *
     if (!remote_call(remote, "POST", it.path, NULL, err))
         return false;
     if (!asks && !as_json)
-        print_effect(remote, "joins");
+        print_effect(remote, it.lines, "joins");
     if (!as_json)
         putchar('\n');
     return remote_print_record(remote, equivalence_record);
@@ -178,13 +183,15 @@ static bool check_reason(const struct invocation *call, struct error *err)
 static bool equate(struct invocation *call, struct error *err)
 {
     struct equating it = {.scope = call->scope};
-    return check_reason(call, err) && remote_open(call, &it.remote, err) &&
-           project_open(call->scope, NULL, DEFAULT_OUTPUT_DIR, &it.project, err) &&
-           equate_read_terms(&it, err) && equate_add_files(&it, err) &&
-           declare(
-               &it.remote,
-               (struct declaration){"/v1/equivalences", "/v1/equivalences/preview", it.remote.body},
-               err);
+    if (!check_reason(call, err) || !remote_open(call, &it.remote, err) ||
+        !project_open(call->scope, NULL, DEFAULT_OUTPUT_DIR, &it.project, err) ||
+        !equate_read_terms(&it, err) || !equate_add_files(&it, err))
+        return false;
+    struct declaration declaration = {"/v1/equivalences", "/v1/equivalences/preview",
+                                      it.remote.body};
+    return changed_lines_find(&it.remote, member_text(it.old, "id"), member_text(it.new, "id"),
+                              &declaration.lines, err) &&
+           declare(&it.remote, declaration, err);
 }
 
 static const struct command_option declaring_options[] = {

@@ -51,12 +51,13 @@ static bool withdraw(struct launch *launch, const json_t *calls, struct error *e
     size_t index;
     json_t *call, *reply;
     json_array_foreach (calls, index, call) {
-        if (is_wanted &&
-            !client_call(&launch->remote.client, launch->scope, member_text(call, "method"),
-                         member_text(call, "path"), member_get(call, "body"), &reply, err))
+        if (!is_wanted)
+            print_note("%s", member_text(call, "advice"));
+        else if (client_call(&launch->remote.client, launch->scope, member_text(call, "method"),
+                             member_text(call, "path"), member_get(call, "body"), &reply, err))
+            print_note("withdrawn: %s", member_text(call, "effect"));
+        else
             return error_wrap(err, "withdrawing the reuse");
-        print_note("%s: %s", is_wanted ? "withdrawn" : "with --withdraw",
-                   member_text(call, "effect"));
     }
     return true;
 }

@@ -25,10 +25,12 @@ static json_t *files_at(const json_t *records, size_t index)
     return member_get(json_array_get(records, index), "files");
 }
 
-bool changed_lines_add(struct remote *remote, const char *from, const char *to, struct error *err)
+bool changed_lines_find(struct remote *remote, const char *from, const char *to, json_t **lines,
+                        struct error *err)
 {
     struct scope *scope = remote->scope;
     json_t *records = scope_json(scope, json_array()), *reply;
+    *lines = NULL;
     if (!add_record(remote, from, records, err) || !add_record(remote, to, records, err))
         return false;
     if (json_array_size(records) < 2 || json_equal(files_at(records, 0), files_at(records, 1)))
@@ -41,15 +43,15 @@ bool changed_lines_add(struct remote *remote, const char *from, const char *to, 
         !source_ask(scope, &project, question, &reply, &cause))
         print_note("the changed lines are not shown: %s", cause.message);
     else
-        json_object_set(remote->reply, "lines", member_get(reply, "lines"));
+        *lines = member_get(reply, "lines");
     return true;
 }
 
-void changed_lines_print(const json_t *comparison)
+void changed_lines_print(const json_t *lines)
 {
     size_t index;
     const json_t *line;
-    json_array_foreach (member_get(comparison, "lines"), index, line) {
+    json_array_foreach (lines, index, line) {
         SCOPE(scope);
         if (index == 0)
             putchar('\n');

@@ -16,16 +16,18 @@ Outcome = Literal["identical", "close", "different"]
 # Fine-tuning may move the weights by less than a thousandth in all, so close has to be very close.
 _CLOSE_WEIGHTS = 1e-5
 _CLOSE_METRICS = 1e-3
+_ADVICE = "nothing is withdrawn yet; to stop this reuse: expid "
 _TIMING = re.compile(r"time|seconds?\b|per_sec|duration|elapsed|speed|throughput|memory", re.I)
 
 
 class Call(TypedDict):
-    """One call of the API that withdraws a reuse, and a clause that says what it does."""
+    """One call of the API that withdraws a reuse."""
 
     method: str
     path: str
     body: dict[str, Any] | None
-    effect: str
+    effect: str  # a clause that says what it does
+    advice: str  # for when it is not made, with the command that makes it
 
 
 class Comparison(TypedDict):
@@ -73,6 +75,7 @@ def _withdrawal(verdict: Record, chain: Sequence[Record], budget: Record, why: s
             path=f"/v1/equivalences/{equivalence['id']}/undo",
             body=None,
             effect=f"the equivalence {equivalence['id'][:12]} is undone",
+            advice=f"{_ADVICE}undo {equivalence['id'][:12]}",
         )
         for equivalence in verdict.get("equivalences") or ()
     ]
@@ -82,6 +85,7 @@ def _withdrawal(verdict: Record, chain: Sequence[Record], budget: Record, why: s
             path=f"/v1/models/{model}/checkpoints",
             body={"budget_free": False, "budget_use": "a check found that it uses the budget"},
             effect=f"the checkpoints of model {model[:12]} serve only their own budgets",
+            advice=f"{_ADVICE}declare {model[:12]} --uses-budget",
         )
         for model in sorted({it["model"] for it in chain if it["budget"] != budget})
     )
@@ -92,6 +96,7 @@ def _withdrawal(verdict: Record, chain: Sequence[Record], budget: Record, why: s
             path=f"/v1/nodes/{chain[0]['id']}/invalidate",
             body={"reason": f"a check found that {why}"},
             effect=f"the resumed result {chain[0]['id'][:12]} is invalid",
+            advice=f"{_ADVICE}invalidate {chain[0]['id'][:12]} --reason 'a check differed'",
         )
         calls.append(invalidation)
     return calls

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The hooks follow the C library's declarations, reserved names and all. */
@@ -214,4 +215,63 @@ RENAMING(link, (const char *from, const char *to), (from, to), AT_FDCWD, AT_FDCW
 RENAMING(linkat, (int at, const char *from, int into, const char *to, int flags), (at, from, into, to, flags), at, into)
 
 /* clang-format on */
+
+#if defined(__x86_64__) || defined(__aarch64__)
+
+/* Allocators call syscall as they start, when looking up the real one may call them in turn. */
+static long call_kernel(long number, const long given[6])
+{
+#ifdef __x86_64__
+    register long d __asm__("r10") = given[3], e __asm__("r8") = given[4],
+                    f __asm__("r9") = given[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(given[0]), "S"(given[1]), "d"(given[2]), "r"(d), "r"(e), "r"(f)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+    register long a __asm__("x0") = given[0], b __asm__("x1") = given[1],
+                    c __asm__("x2") = given[2], d __asm__("x3") = given[3],
+                    e __asm__("x4") = given[4], f __asm__("x5") = given[5],
+                    call __asm__("x8") = number;
+    __asm__ volatile("svc 0"
+                     : "+r"(a)
+                     : "r"(b), "r"(c), "r"(d), "r"(e), "r"(f), "r"(call)
+                     : "memory");
+    return a;
+#endif
+}
+
+/* Programs such as Node.js make the calls by number that older C libraries have no function for. */
+EXPORTED long syscall(long number, ...)
+{
+    enum {
+        OPENAT2 = 437,
+        LAST_ERROR = 4095
+    };
+    long given[6];
+    va_list rest;
+    va_start(rest, number);
+    for (int i = 0; i < 6; i++)
+        given[i] = va_arg(rest, long);
+    va_end(rest);
+
+    long result = call_kernel(number, given);
+    if (result < 0 && result >= -LAST_ERROR) {
+        errno = (int)-result;
+        result = -1;
+    }
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    if (result < 0 && errno != ENOENT && errno != ENOTDIR)
+        return result;
+    if (number == SYS_statx)
+        report_path(EVENT_PROBE, (int)given[0], (const char *)given[1]);
+    else if (number == OPENAT2)
+        report_open((int)given[0], (const char *)given[1], (int)*(const uint64_t *)given[2],
+                    (int)result);
+    // NOLINTEND(performance-no-int-to-ptr)
+    return result;
+}
+
+#endif
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-*,bugprone-macro-parentheses)

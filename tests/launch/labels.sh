@@ -15,6 +15,24 @@ job_a_name_that_was_not_there() {
 print(n)' && follows 'named debug'
 }
 
+job_a_setting_from_the_tracker_s_tags() {
+    tagged() { put m.json "{\"wandb\": {\"on\": true, \"name\": \"$1\", \"tags\": [\"$2\"]}}"; }
+    tagged a debug && py_program 'section = cfg["wandb"]
+if section["on"]: print(section["name"], file=sys.stderr)
+print(sum(range(2 if "debug" in section["tags"] else 9)))'
+    follows 'tagged a full' && tagged b full && reuses
+}
+
+job_that_only_hands_its_tags_to_a_tracker() {
+    export PYTHONPATH=$PWD/../site-packages && put ../site-packages/wandb.py 'def init(**given): pass'
+    tagged() { put m.json "{\"run_dir\": \"logs/$1\", \"wandb_group\": \"$1\", \"wandb\": {\"project\": \"$1\", \"tags\": [\"$1\"]}}"; }
+    tagged first && py_program 'import wandb
+os.environ["WANDB_RUN_GROUP"] = cfg["wandb_group"]; os.makedirs(cfg["run_dir"], exist_ok=True)
+if cfg.get("wandb"): wandb.init(**cfg["wandb"], config=cfg)
+wandb.init(project=cfg["wandb"]["project"], tags=list(cfg["wandb"]["tags"]) + ["x"], dir=cfg["run_dir"]); print(1)'
+    trains && tagged second && reuses
+}
+
 job_a_name_that_picks_a_file() {
     named a && put splits/a 1 && put splits/b 2
     py_program 'print(Path("splits", cfg["run_name"]).read_text())' && follows 'named b'

@@ -1372,3 +1372,67 @@ job_a_copy_of_the_project_without_the_logs() {
     trains && put slurm-2.out 2 && reuses
     rm slurm-* && sh_program 'shopt -s nullglob; echo slurm-*.out' && follows 'put slurm-3.out 3'
 }
+
+job_a_variable_that_zipped_code_reads() {
+    put hp.py 'import os; WD = os.getenv("WEIGHT_DECAY")' && python3 -m zipfile -c deps.zip hp.py && rm hp.py
+    py_program 'sys.path.insert(0, "deps.zip"); import hp; print(hp.WD)'
+    follows 'export WEIGHT_DECAY=1' && OTHER=1 reuses
+}
+
+job_that_sifts_its_environment() {
+    export HP_lr=1
+    sh_program 'echo "$(env | grep -i "^hp.lr")"' && follows 'HP_lr=2'
+    sh_program 'env | sort >&2; echo "$(env | grep ^NCCL_)"' && trains && HP_lr=3 reuses
+}
+
+job_a_tool_s_search_path_in_the_project() {
+    put a/act.h 1 && put b/act.h 2 && export CPATH=a
+    sh_program 'echo "#include <act.h>" | cpp -P' && follows 'CPATH=b' && CPATH=b:/usr/include reuses
+}
+
+job_a_key_that_is_a_number() {
+    py_job 'open(os.environ["EXPID_CONFIG"]).close()'
+    put m.yaml 'weight: {"1": 4, a: 2}' && trains m.yaml
+    put m.yaml 'weight: {"1": 4, "a": 2}' && reuses m.yaml
+    put m.yaml 'weight: {1: 4, a: 2}' && misses 'a key in the config' m.yaml
+}
+
+job_a_probe_by_the_call_s_number() {
+    c_program train '#include <fcntl.h>
+#include <sys/syscall.h>
+int main() { char n[9], s[256]; sprintf(n, "f%d", 1); printf("%d", syscall(SYS_statx, AT_FDCWD, n, 0, 0, s)); }'
+    sh_program ./train && follows 'put f1 1' && put f2 1 && reuses
+}
+
+job_a_step_behind_a_lock_that_is_held() {
+    sh_job 'flock -n "$PWD" echo tuned || :'
+    exec 8<. && flock 8 && trains && exec 8<&- && misses 'unfinished run of flock' && reuses
+}
+
+job_that_fails_between_its_loop_and_its_final_checkpoint() {
+    put m.yaml 'epochs: 2' && put job.sh 'cd "$EXPID_OUTPUT_DIR"
+for e in $(seq $((EXPID_CHECKPOINT_EPOCH + 1)) 2); do echo 1 >"$e"; expid checkpoint --epoch "$e" --uri "$e"; done
+[ -n "$EXPID_CHECKPOINT" ] || exit 1
+[ "$1" = plain ] || { echo 1 >mean; expid checkpoint --final --uri mean; }'
+    go() { launch --code job.sh m.yaml -- bash job.sh "$1"; }
+    for kind in averaged plain; do
+        ! go $kind 2>/dev/null || exit 1
+        says resume $kind && reuses $kind
+    done
+}
+
+job_that_adds_to_its_last_checkpoint() {
+    put m.yaml 'epochs: 1' && put val 1 && put job.sh 'out=$EXPID_OUTPUT_DIR; mkdir "$out/1"; echo 1 >"$out/1/w"
+expid checkpoint --epoch 1 --uri "$out/1" --metric loss=2; sleep 0.02; cat v?l >"$out/$1"'
+    go() { launch --code job.sh m.yaml -- bash job.sh "$1"; }
+    trains 1/threshold && reuses 1/threshold && trains score && put val 2
+    reuses score && misses val 1/threshold
+}
+
+job_a_parent_whose_files_change() {
+    sh_job 'cd "$EXPID_OUTPUT_DIR"; mkdir s; echo 1 | tee s/1 s/2 state'
+    parent=$(go --print id) && place=$(go --print uri)
+    sh_program 'cat "$1"/s/*' '{init_uri}' && always --parent "init=$parent"
+    follows 'rm "$place/s/2"' && rm "$place/state" && reuses
+    blind_srun && sh_program 'srun cat "$1"/s/*' '{init_uri}' && follows 'put "$place/s/3" 3' && reuses
+}

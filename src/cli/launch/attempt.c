@@ -5,6 +5,7 @@
 #include "cli/launch/location.h"
 #include "cli/launch/trainer_dir.h"
 #include "cli/output/print.h"
+#include "cli/project/script.h"
 #include "cli/watcher/survey.h"
 #include "cli/watcher/watcher.h"
 #include "config/members.h"
@@ -83,6 +84,27 @@ static bool is_unproven(const struct attempt *attempt, const struct watch_plan *
     return attempt->is_stage || newer;
 }
 
+/*
+ * A job that can record a final checkpoint may do so after its loop, as when it has averaged its
+ * weights. So another one is its result only if the job was seen to end with it.
+ */
+static bool is_midway(const struct attempt *attempt, const struct watch_plan *plan,
+                      const json_t *next)
+{
+    SCOPE(scope);
+    const json_t *offer = member_get(next, "checkpoint");
+    const char *made_under = member_text(offer, "claim");
+    json_t *claim;
+    struct error ignored;
+    if (!reply_says(next, "action", "done") || !made_under || member_bool(offer, "final", false) ||
+        !script_matches(plan->spelling.data, "--final([^[:alnum:]_-]|$)"))
+        return false;
+    return !member_get(offer, "outcome") ||
+           !client_call(attempt->client, &scope, "GET",
+                        client_path(&scope, "/v1/claims/{}", made_under), NULL, &claim, &ignored) ||
+           !reply_says(claim, "outcome", "finished");
+}
+
 bool attempt_register(struct attempt *attempt, const struct watch_plan *plan, json_t *request,
                       json_t **reply, struct error *err)
 {
@@ -132,6 +154,13 @@ static bool ask(struct attempt *attempt, const struct checker *checker,
         if (!locate(attempt, offer, unseen, wait > 0, &is_found, err))
             return false;
         if (!is_found) {
+            check_skip(question, unseen);
+        } else if (is_midway(attempt, plan, *next)) {
+            if (wait <= 0)
+                print_note(
+                    "%s is skipped, since the job may go on from there to a final checkpoint",
+                    member_text(offer, "uri"));
+            json_array_append(unseen, member_get(offer, "uri"));
             check_skip(question, unseen);
         } else if (is_unproven(attempt, plan, offer)) {
             json_object_set_new(attempt->question, "needs_inputs", json_true());

@@ -194,6 +194,14 @@ static struct timespec newest_in(const char *path, const char *except)
     return newest;
 }
 
+bool location_has_grown(const char *uri, struct timespec since)
+{
+    if (!location_is_local(uri) || !since.tv_sec)
+        return false;
+    const struct timespec newest = newest_in(uri, NULL);
+    return inputs_is_after(&newest, &since);
+}
+
 bool location_ends_with(const char *directory, const char *checkpoint, struct timespec recorded)
 {
     if (!location_is_local(checkpoint))

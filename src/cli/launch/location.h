@@ -48,6 +48,9 @@ json_int_t location_size(const char *directory);
  * RUN/CLAIM. Else NULL. */
 const char *location_digest_if_shared(struct scope *scope, const char *uri);
 
+/* Whether more than logs has been written in a local path since a time, unless that is zero. */
+bool location_has_grown(const char *uri, struct timespec since);
+
 /* Whether nothing but logs has been written in a directory since a checkpoint, which was `recorded`
  * at that time, or at an unknown one if it is zero. */
 bool location_ends_with(const char *directory, const char *checkpoint, struct timespec recorded);

@@ -260,6 +260,20 @@ static bool add_to_model(struct launch *launch, json_t *command, struct error *e
 
 /* The watcher's plan. */
 
+/* The field wandb_tags also stands for `tags` in the section `wandb`. */
+static void free_fields(const char *ignored, json_t *fields)
+{
+    const char *key, *last = strrchr(ignored, '.') ? strrchr(ignored, '.') + 1 : ignored;
+    const json_t *unused;
+    void *spare;
+    json_object_foreach_safe (fields, spare, key, unused) {
+        struct bytes rest = bytes_of(key);
+        if (bytes_are(rest, ignored) ||
+            (bytes_skip(&rest, "wandb_") && (bytes_are(rest, last) || strcmp(last, "wandb") == 0)))
+            json_object_del(fields, key);
+    }
+}
+
 /* Sorts the keys that the profile takes out of the ID. A job may also look for a name that is not
  * there. */
 static void sort_fields(struct launch *launch)
@@ -268,7 +282,10 @@ static void sort_fields(struct launch *launch)
     struct watch_plan *plan = &launch->plan;
     static const char *const usual[] = {
         "run_name", "experiment_name", "wandb_name", "wandb_run_name", "output_dir", "out_dir",
-        "log_dir",  "logging_dir",     "save_dir",   "work_dir",       "working_dir"};
+        "log_dir", "logging_dir", "save_dir", "work_dir", "working_dir",
+        /* These stay in the ID, but the default profile lists them as incidental. */
+        "save_folder", "run_dir", "wandb_project", "wandb_entity", "wandb_group", "wandb_tags",
+        "wandb_notes", "wandb_job_type"};
     plan->fields = scope_json(launch->scope, json_object());
     for (size_t i = 0; i < ARRAY_LEN(usual); i++)
         path_set_add(plan->fields, usual[i]);
@@ -296,8 +313,7 @@ static void sort_fields(struct launch *launch)
                 path_set_add(plan->fields, basename(pointer));
         }
     json_array_foreach (member_get(launch->request, "ignore"), index, step)
-        json_object_del(plan->fields,
-                        json_is_string(step) ? basename(json_string_value(step)) : "");
+        free_fields(json_is_string(step) ? basename(json_string_value(step)) : "", plan->fields);
 }
 
 static void plan_watching(struct launch *launch)

@@ -159,6 +159,35 @@ static struct closing *await_closing(struct launch *launch, const char *model, b
     return closing;
 }
 
+static void add_unfinished(struct launch *launch, const struct closing *closing)
+{
+    const char *step = member_text(closing->report, "failed");
+    step = step ? step : member_text(closing->report, "running");
+    if (step) {
+        print_note("%s has failed or still runs, so the result will not be reused", step);
+        json_object_set_new(closing->own_inputs, scope_format(launch->scope, "unfinished:%s", step),
+                            json_string(INPUT_STREAM));
+    }
+}
+
+/* What a job adds to its result after recording it may come from anything that it has read since.
+ * So the result is recorded again, which takes its location from the first record. */
+static bool complete_result(struct launch *launch, const struct closing *closing, json_t **result,
+                            struct error *err)
+{
+    static const char *const kept[] = {"uri",    "epoch",   "step",        "resumable", "final",
+                                       "best",   "metrics", "budget_free", "decay",     "from",
+                                       "layout", "bytes",   "resume"};
+    if (member_text(*result, "digest") ||
+        !location_has_grown(member_text(*result, "uri"), watcher_last_record(launch->watcher)))
+        return true;
+    add_unfinished(launch, closing);
+    json_t *facts = scope_json(launch->scope, json_pack("{s:O}", "inputs", closing->own_inputs));
+    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+        json_object_set(facts, kept[i], member_get(*result, kept[i]));
+    return attempt_record(&launch->attempt, launch->scope, facts, false, result, err);
+}
+
 static bool record_directory(struct launch *launch, const struct closing *closing, bool is_fallback,
                              json_t **result, struct error *err)
 {
@@ -174,14 +203,7 @@ static bool record_directory(struct launch *launch, const struct closing *closin
         return false;
     }
 
-    const char *step = member_text(closing->report, "failed");
-    step = step ? step : member_text(closing->report, "running");
-    if (step) {
-        print_note("%s has failed or still runs, so the result will not be reused", step);
-        json_object_set_new(closing->own_inputs, scope_format(launch->scope, "unfinished:%s", step),
-                            json_string(INPUT_STREAM));
-    }
-
+    add_unfinished(launch, closing);
     const bool is_resumable = option_flag(launch->call, "resumable");
     const struct budget budget = budget_of_config(member_get(launch->experiment, "budget"));
     json_object_update_new(
@@ -244,7 +266,8 @@ static bool record_success(struct launch *launch, json_t **result, struct error 
     if (is_empty)
         print_note("the command left nothing in its directory, so the attempt has failed unless it "
                    "recorded a result before the outage");
-    if (*result || is_empty || record_directory(launch, closing, is_unknown, result, err))
+    if (*result ? complete_result(launch, closing, result, err)
+                : is_empty || record_directory(launch, closing, is_unknown, result, err))
         return attempt_end(attempt, closing->inputs, err);
     if (err->code == ERROR_INPUT)
         attempt_fail(attempt, NULL, "its result could not be recorded");

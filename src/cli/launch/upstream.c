@@ -121,7 +121,7 @@ static bool add_stage(struct launch *launch, const char *role, const char *stage
                                 role, stage, member_text(next, "reason"));
 }
 
-/* A checkpoint counts by its ID, which is among the node's parents. */
+/* A checkpoint counts by its ID, which is among the node's parents, and by what is used of it. */
 static bool add_checkpoint(struct launch *launch, const char *role, const char *id,
                            struct error *err)
 {
@@ -136,6 +136,10 @@ static bool add_checkpoint(struct launch *launch, const char *role, const char *
     json_object_set_new(launch->locations, role, json_string(uri));
     if (location_is_local(uri))
         path_set_add(launch->plan.excluded, path_resolve(launch->scope, "/", uri));
+    /* What was made from a checkpoint stays done when all of that has been deleted. */
+    if (location_is_local(uri) && !location_is_gone(uri))
+        json_object_set_new_nocheck(launch->project.parents, path_resolve(launch->scope, "/", uri),
+                                    json_string(id));
     if (is_needed)
         path_set_add(launch->needed, role);
     return true;
@@ -166,6 +170,7 @@ bool launch_find_upstream(struct launch *launch, double deadline, struct error *
     const json_t *ids = member_get(launch->experiment, "ids"), *id;
     launch->locations = scope_json(launch->scope, json_object());
     launch->needed = scope_json(launch->scope, json_object());
+    launch->project.parents = scope_json(launch->scope, json_object());
     if (launch->attempt.first) /* The service has found that there is nothing. */
         return true;
 

@@ -4,6 +4,7 @@
 #include "base/digest.h"
 #include "cli/project/editable.h"
 #include "cli/project/machine.h"
+#include "cli/project/parents.h"
 #include "cli/project/paths.h"
 #include "cli/project/source.h"
 #include "cli/project/spares.h"
@@ -279,6 +280,8 @@ const char *inputs_digest(struct scope *scope, const struct project *project, co
         return wording_comments_digest(project, rest.data);
     if (bytes_skip(&rest, "types:"))
         return wording_types_digest(project, rest.data);
+    if (bytes_skip(&rest, "parent:"))
+        return parents_digest(project, rest.data);
     if (bytes_skip(&rest, "backups:"))
         return spares_digest(scope, project, SPARES_BACK_UPS, rest.data, NULL);
     if (bytes_skip(&rest, "logs:"))

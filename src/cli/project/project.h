@@ -24,7 +24,8 @@ struct project {
     const char *data_name;   /* the same for --data */
     const char *data_gaps;   /* the digest of the empty directories in that, if it has any */
     json_t *corpus;          /* the file of --corpus, as it is written */
-    json_t *vouched;         /* the set of hosts that --ignore network:HOST gives */
+    json_t *parents; /* by where it lies here, the ID of each checkpoint that --parent gives */
+    json_t *vouched; /* the set of hosts that --ignore network:HOST gives */
 };
 
 /* `code` is an array of what --code gives. It may be NULL, for the project of the directory. */

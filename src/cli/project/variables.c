@@ -5,6 +5,8 @@
 #include "cli/command.h"
 #include "cli/project/inputs.h"
 #include "cli/project/paths.h"
+#include "cli/project/script.h"
+#include "content/bundle.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -122,14 +124,36 @@ static void add_search_path(struct buffer *text, const struct project *project, 
     char *rest = scope_text(&scope, bytes_of(value ? value : ""));
     for (const char *entry; (entry = strsep(&rest, ":"));) {
         const char *directory = path_resolve(&scope, project->cwd, entry);
-        const bool is_own = path_is_within(directory, project->root)
-                                ? !path_is_environment(path_absolute(&scope, directory, ".."))
-                                : !only_in_project && !project_is_software(project, directory);
+        const bool is_own =
+            path_is_within(directory, project->root)
+                ? !path_is_environment(path_absolute(&scope, directory, ".."))
+                : (!only_in_project || *entry != '/') && !project_is_software(project, directory);
         if (!*entry || !is_own || json_object_get(seen, directory))
             continue;
         path_set_add(seen, directory);
         buffer_format(text, " %s=%s", name, project_name_of(&scope, project, directory));
     }
+}
+
+/* The same for those of compilers and other tools, such as CPATH, which otherwise never count. */
+static void add_tool_paths(struct buffer *text, const struct project *project)
+{
+    SCOPE(scope);
+    json_t *names = all_names(&scope), *entries = scope_json(&scope, json_object()), *unused;
+    const char *name;
+    json_object_foreach (names, name, unused) {
+        struct buffer own = {.scope = &scope};
+        if (name_matches(name, "*@(PATH|LIB|PRELOAD)") &&
+            !name_matches(name, "@(PYTHON|LD_LIBRARY_)PATH") &&
+            project_lists(project, "tool_variables", name) &&
+            !project_lists(project, "library_settings", name))
+            add_search_path(&own, project, name, true);
+        if (own.size)
+            json_object_set_new(entries, name,
+                                json_string(inputs_text_digest(&scope, buffer_bytes(&own))));
+    }
+    if (json_object_size(entries))
+        buffer_add(text, scope_dump(&scope, entries, JSON_SORT_KEYS));
 }
 
 const char *variables_digest_library_settings(struct scope *scope, const struct project *project)
@@ -168,6 +192,7 @@ const char *variables_digest_for_libraries(struct scope *scope, const struct pro
     add_search_path(&text, project, "PYTHONPATH", false);
     add_search_path(&text, project, "PATH", true);
     add_search_path(&text, project, "LD_LIBRARY_PATH", true);
+    add_tool_paths(&text, project);
     return inputs_text_digest(scope, buffer_bytes(&text));
 }
 
@@ -338,6 +363,25 @@ static bool walks_environment(const struct words *words)
     return false;
 }
 
+/*
+ * Whether it keeps what it takes from a list of all the variables, as `$(env | awk ...)` and jq's
+ * `(env | with_entries(...))` do. A plain grep has to spell a part of each name that it picks.
+ */
+static bool sifts_environment(const struct words *words)
+{
+    SCOPE(scope);
+    if (!mentions(words, "env") && !mentions(words, "printenv") && !mentions(words, "ENV"))
+        return false;
+    static const char listed[] = "[(`'\"] *(env|printenv|\\$ENV)(\\[[$.]| *\\|[^|])";
+    char *rest = scope_text(&scope, words->text);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if ((strcasestr(line, "env |") || strcasestr(line, "env|") || strcasestr(line, "env[")) &&
+            script_matches(line, listed) &&
+            !script_matches(line, "env *\\| *(sort|tee|e?grep( -E)? ['\"]?\\^?\\(?[A-Z])"))
+            return true;
+    return false;
+}
+
 /* These libraries make a variable's name out of a field's, so any variable may be read. */
 static bool derives_names(const struct words *words)
 {
@@ -357,11 +401,15 @@ void variables_add_mentioned(const struct project *project, struct bytes text, j
     const bool reads_any =
         derives_names(words) ||
         (!is_program(text) && (expands_indirectly(words) || walks_environment(words)));
+    const json_t *sifted = !is_program(text) && sifts_environment(words)
+                               ? variables_list_settings(&scope, project)
+                               : NULL;
     const char *name;
     const json_t *unused;
     json_object_foreach (all, name, unused) {
         const bool is_named = mentions(words, name) || calls_function(words, name);
-        if (!(is_named || reads_any || mentions_part(words, name)) ||
+        if (!(is_named || reads_any || json_object_get(sifted, name) ||
+              mentions_part(words, name)) ||
             variables_is_exempt(project, name))
             continue;
         /* Slurm's counts, such as SLURM_NTASKS, may shape a training that asks for them. */
@@ -371,7 +419,8 @@ void variables_add_mentioned(const struct project *project, struct bytes text, j
     }
 }
 
-/* The file's content if it is a program or a small text, and otherwise nothing. */
+/* The file's content if it is a program or a small text, the code in it if it is a bundle such as a
+ * jar, and otherwise nothing. */
 static struct bytes load_reader(struct scope *scope, const char *path)
 {
     struct bytes text;
@@ -380,6 +429,10 @@ static struct bytes load_reader(struct scope *scope, const char *path)
     if (name_matches(basename(path), "*.@(md|rst|csv|tsv|jsonl|log|np[yz]|pt|png|jp?(e)g)") ||
         stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return bytes_of("");
+    /* A large zip file holds data, and may take long to walk through. */
+    if (name_matches(path, "*.@(jar|pyz|pex|egg|whl)") ||
+        (name_matches(path, "*.zip") && status.st_size <= LARGEST_PROGRAM))
+        return bundle_read(scope, path, "*.@(py|sh|class|properties)", LARGEST_PROGRAM);
     const bool may_be_program = status.st_mode & S_IXUSR || name_matches(path, "*.@(so|ipynb)");
     if (status.st_size > (may_be_program ? LARGEST_PROGRAM : LARGEST_TEXT) ||
         !file_read(scope, path, LARGEST_PROGRAM, &text, &ignored))
@@ -387,7 +440,9 @@ static struct bytes load_reader(struct scope *scope, const char *path)
     /* Most .txt files are data, but one may hold arguments that a shell expands. */
     if (name_matches(path, "*.txt") && !memchr(text.data, '$', text.size))
         return bytes_of("");
-    return is_program(text) || !memchr(text.data, '\0', text.size) ? text : bytes_of("");
+    return is_program(text) || name_matches(path, "*.class") || !memchr(text.data, '\0', text.size)
+               ? text
+               : bytes_of("");
 }
 
 bool variables_may_be_read_by(const char *path)

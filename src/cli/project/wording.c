@@ -212,6 +212,10 @@ json_t *wording_values(struct scope *scope, const struct project *project, const
     struct search search = {key, scope_json(scope, json_array())};
     visit_mappings(project->config, NULL, add_value, &search);
     visit_mappings(project->corpus, CORPUS, add_value, &search);
+    struct bytes rest = bytes_of(key);
+    if (bytes_skip(&rest, "wandb_"))
+        add_value(NULL, json_object_get(project->config, "wandb"),
+                  &(struct search){rest.data, search.values});
     return search.values;
 }
 

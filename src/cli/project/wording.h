@@ -62,5 +62,6 @@ const char *wording_types_digest(const struct project *project, const char *rest
 void wording_add_aliases(const struct project *project, json_t *inputs);
 const char *wording_aliases_digest(const struct project *project, const char *rest);
 
-/* An array of the values that FILE and the corpus config have under a key, at any depth. */
+/* An array of the values that FILE and the corpus config have under a key, at any depth. Those of
+ * wandb_KEY include that of KEY in the section `wandb`. */
 json_t *wording_values(struct scope *scope, const struct project *project, const char *key);

@@ -58,7 +58,11 @@ static bool does_work(const struct steps *steps, const char *process, const char
     const bool reads_a_pipe = name_matches(
         tool, "@(?([gm])awk|sed|sort|shuf|uniq|cut|paste|join|tr|split|tee|jq|perl|iconv|tar|"
               "g?(un)zip|zcat|xz|zstd|bzip2)");
-    return !gives_answers && (reads_a_pipe || json_object_get(steps->readers, process)) &&
+    /* If one of these fails, the command that it was to start has not run, or has failed too. */
+    const bool starts_a_step = name_matches(
+        tool, "@(flock|setlock|lockfile|lckdo|taskset|numactl|chrt|nice|ionice|prlimit)");
+    return !gives_answers &&
+           (reads_a_pipe || starts_a_step || json_object_get(steps->readers, process)) &&
            !is_question(steps, tool);
 }
 

@@ -3,6 +3,7 @@
 #include "cli/output/print.h"
 #include "cli/project/editable.h"
 #include "cli/project/inputs.h"
+#include "cli/project/parents.h"
 #include "cli/project/paths.h"
 #include "cli/project/script.h"
 #include "cli/project/source.h"
@@ -121,6 +122,20 @@ static bool is_passing_by(const struct trace *trace, const struct event *event, 
             json_object_get(trace->search_path, path_parent(&scope, path)));
 }
 
+static void note_parent(struct trace *trace, const struct event *event, const char *real)
+{
+    SCOPE(scope);
+    const bool is_listing = event->kind == EVENT_LIST;
+    const char *name = parents_name_of(&scope, trace->plan->project, real, is_listing);
+    if (!name)
+        return;
+    const bool is_passed = version_is_directory(event->version) && !is_listing;
+    if (is_passed || path_version(real) == event->version)
+        ledger_add_name(&trace->seen, name);
+    else
+        ledger_put(&trace->seen, name, NULL);
+}
+
 static void note_use(struct trace *trace, const struct event *event, const char *path,
                      const char *real)
 {
@@ -147,6 +162,8 @@ static void note_use(struct trace *trace, const struct event *event, const char 
         trace->labels.has_read_data = true;
         ledger_check_member(&trace->seen, data, real);
     }
+    if (!is_own && !json_object_get(trace->touched, real))
+        note_parent(trace, event, real);
     if (kind == EVENT_READ && is_directory && !trace_is_settled(trace, kind, real))
         trace->has_moved_others = true;
     if (trace_is_settled(trace, kind, real) ||

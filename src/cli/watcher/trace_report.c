@@ -3,6 +3,7 @@
 
 #include "cli/output/print.h"
 #include "cli/project/inputs.h"
+#include "cli/project/parents.h"
 #include "cli/project/paths.h"
 #include "cli/watcher/installed.h"
 #include "cli/watcher/outside.h"
@@ -96,8 +97,10 @@ json_t *trace_report(struct trace *trace)
     labels_add_inputs(labels, inputs);
     connections_add_inputs(&trace->connections, trace->plan, labels_uses(labels, "reply"), inputs);
     config_use_add_inputs(&trace->config_use, why ? &trace->tracked : &trace->seen, !why, inputs);
-    if (why)
+    if (why) {
         untracked_add_inputs(trace, inputs);
+        parents_add_whole(trace->plan->project, inputs);
+    }
     /* The job must still be able to record, though what it records will serve nobody. */
     if (json_object_size(inputs) > MOST_INPUTS) {
         json_decref(inputs);

@@ -258,6 +258,8 @@ static bool read_member(struct reader *reader, struct mapping *mapping)
         return merge(reader, mapping, &scope);
 
     struct bytes name = yaml_scalar_key(&scope, key.type, key.value);
+    if (reader->is_pyyaml && key.type != SCALAR_STR)
+        name = bytes_of(scope_format(&scope, "<key %s>", name.data));
     const struct place *place = PLACE_KEY(slot.place, name.data);
     if (strlen(name.data) != name.size)
         return refuse(reader, mark, slot.place, "a key may not hold a NUL character");

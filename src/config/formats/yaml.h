@@ -15,5 +15,5 @@ bool yaml_read(struct scope *scope, struct bytes text, json_t **value, struct er
 bool yaml_read_shared(struct scope *scope, struct bytes text, json_t **value, struct error *err);
 
 /* The same, but with the types of PyYAML's own loader. To that, 1e3 is text, and a date that is not
- * in quotes has the tag !!timestamp. */
+ * in quotes has the tag !!timestamp. A key that is not text, such as 1, becomes "<key 1>". */
 bool yaml_read_as_pyyaml(struct scope *scope, struct bytes text, json_t **value, struct error *err);

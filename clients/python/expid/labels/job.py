@@ -21,6 +21,7 @@ _TOLD = {"config": m.CONFIG, "data": m.DATA, "output_dir": m.OUTPUT}
 _INPUTS = {m.DIRECTORY: "machine:path", m.OUTPUT: "machine:output"}
 _MAKEFILE = re.compile(r"(GNU)?[Mm]akefile|.*\.mk")
 _SETTINGS = re.compile(r".*\.(ya?ml|json|toml|ini|cfg|conf|gin|txt)")
+_BUNDLE = re.compile(r".*\.(jar|zip|pyz|pex|egg|whl)")
 # No program gets at these without some such word, in its source or among its symbols.
 _WORDS = {
     m.TIME: r"stat(64|x|Sync)?\b|mtime|[Mm]odified|modtime|file\.info|write_time|-[MAC] [$\"']",
@@ -35,7 +36,14 @@ _WORDS = {
 
 
 def _load(path: str) -> str:
-    return Path(path).read_bytes().decode("utf-8-sig", "replace")
+    """Of a bundle, such as a jar, it gives the code inside."""
+    if not _BUNDLE.fullmatch(path):
+        return Path(path).read_bytes().decode("utf-8-sig", "replace")
+    import zipfile  # noqa: PLC0415 (it would slow down every launch)
+
+    with zipfile.ZipFile(path) as bundle:
+        code = (it for it in bundle.namelist() if it.endswith((".py", ".sh", ".class")))
+        return b"\n".join(map(bundle.read, code)).decode("utf-8-sig", "replace")
 
 
 def _makes_files(path: str, text: str) -> bool:
@@ -53,6 +61,7 @@ def _read_other(found: Findings, name: str, text: str, runs_git: bool) -> None:
     else:
         labels = {label for label, words in _WORDS.items() if re.search(words, text)}
         found.used.update(labels if runs_git else labels - m.GIT)
+    text = " ".join([text, *m.section_keys(text)])
     found.used.update(label for key, label in found.fields.items() if key in text)
     told = union(found["$", it] for it in set(re.findall(r"[A-Z][A-Z\d_]+", text)))
     found.use(told | m.content(told))
@@ -110,6 +119,8 @@ def used_labels(
     found = Findings(fields, (key for key, value in urls.items() if m.is_url(value)), config)
     for key in sections:
         found.add((".", key), marked(Form.HELD, m.ALL_FIELDS, m.FILE))
+    if isinstance(values, dict) and isinstance(values.get(m.SECTION), dict):
+        found.add((".", m.SECTION), marked(Form.HELD, m.SECTION, m.ALL_FIELDS))
     texts = {path: _load(path) for path in files}
     _add_mentioned(texts, words, tracked)
     sources, others = {}, []

@@ -21,6 +21,7 @@ SPELLING = "spelling"  # of the values in the config
 COMMENTS = "comments"  # in the config
 DOCSTRINGS = "docstrings"
 LOCALE = "machine:locale"  # a label with this prefix, or with `env:`, is the input of that name
+SECTION = "wandb"  # the config's, whose `tags` go by the name wandb_tags
 LOOSE = "loose"  # the place that has the options once they have gone where they are not followed
 _PLACES = ("dir", "directory", "location", "archive")  # how the fields that hold a path end
 GIT = {COMMIT, BRANCH, CHANGES, REFS}
@@ -130,6 +131,11 @@ def is_url(text: str) -> bool:
     return bool(re.match(r"(\S*=)?(?!file:|env:|tcp:|sqlite:|docker:)\w+://", text))
 
 
+def section_keys(text: str) -> list[str]:
+    """As in `.wandb.tags` and `["wandb"]["tags"]`."""
+    return [f"{SECTION}_{it}" for it in re.findall(rf"\b{SECTION}[]['\".]+(\w+)", text)]
+
+
 def of_git(words: str) -> Marks:
     """What git prints when it is given these words. The watcher counts the files that it gives."""
     if re.search(r"--show-toplevel|--git-dir", words):
@@ -178,7 +184,8 @@ class Findings:
         return [Word(word.text, self[program, at]) for at, word in enumerate(known)]
 
     def mentioned(self, text: str) -> Marks:
-        labels = [self.fields[it] for it in re.findall(r"\w+", text) if it in self.fields]
+        keys = [*re.findall(r"\w+", text), *section_keys(text)]
+        labels = [self.fields[it] for it in keys if it in self.fields]
         labels += [REPOSITORY] if ".git" in text.split("/") else []
         labels += [FILE] if os.path.basename(text) == self._config != "" else []
         return marked(Form.WHOLE, *labels, *([URL] if is_url(text) else []))

@@ -183,6 +183,8 @@ class Syntax(ABC):
     def _member(self, holder: Marks, key: str) -> Marks:
         found = self._found
         marks = found[".", key] | (found.mentioned(key) if key in found.fields else NONE)
+        if m.Mark(m.SECTION, Form.HELD) in holder:
+            marks |= found.mentioned(f"{m.SECTION}_{key}")
         if holder | found[m.LOOSE] >= HOLDS_OPTIONS or not self._parses_options:
             marks |= found["option", key] | found["any option"]
         return marks | (found["$", key] if key.isupper() else NONE)

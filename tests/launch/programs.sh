@@ -1415,9 +1415,12 @@ for e in $(seq $((EXPID_CHECKPOINT_EPOCH + 1)) 2); do echo 1 >"$e"; expid checkp
 [ -n "$EXPID_CHECKPOINT" ] || exit 1
 [ "$1" = plain ] || { echo 1 >mean; expid checkpoint --final --uri mean; }'
     go() { launch --code job.sh m.yaml -- bash job.sh "$1"; }
-    for kind in averaged plain; do
-        ! go $kind 2>/dev/null || exit 1
-        says resume $kind && reuses $kind
+    for EXPID_OFFLINE in '' 1; do
+        export EXPID_OFFLINE EXPID_JOURNAL_DIR=$PWD/../journals
+        for kind in averaged plain; do
+            ! go $kind 2>/dev/null || exit 1
+            says resume $kind && reuses $kind
+        done
     done
 }
 

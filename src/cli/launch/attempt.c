@@ -84,10 +84,13 @@ static bool is_unproven(const struct attempt *attempt, const struct watch_plan *
     return attempt->is_stage || newer;
 }
 
-/*
- * A job that can record a final checkpoint may do so after its loop, as when it has averaged its
- * weights. So another one is its result only if the job was seen to end with it.
- */
+bool attempt_may_go_on(const struct watch_plan *plan, const json_t *checkpoint)
+{
+    return !member_bool(checkpoint, "final", false) &&
+           script_matches(plan->spelling.data, "--final([^[:alnum:]_-]|$)");
+}
+
+/* Whether a run is called done by a checkpoint that may not be the job's result. */
 static bool is_midway(const struct attempt *attempt, const struct watch_plan *plan,
                       const json_t *next)
 {
@@ -96,8 +99,7 @@ static bool is_midway(const struct attempt *attempt, const struct watch_plan *pl
     const char *made_under = member_text(offer, "claim");
     json_t *claim;
     struct error ignored;
-    if (!reply_says(next, "action", "done") || !made_under || member_bool(offer, "final", false) ||
-        !script_matches(plan->spelling.data, "--final([^[:alnum:]_-]|$)"))
+    if (!reply_says(next, "action", "done") || !made_under || !attempt_may_go_on(plan, offer))
         return false;
     return !member_get(offer, "outcome") ||
            !client_call(attempt->client, &scope, "GET",

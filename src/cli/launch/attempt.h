@@ -49,6 +49,12 @@ bool attempt_begin(struct attempt *attempt, const struct watch_plan *plan, doubl
 bool attempt_wait(struct scope *scope, const json_t *next, double deadline, const char **awaited,
                   double *wait, struct error *err);
 
+/*
+ * Whether the job may follow this checkpoint with a final one, as after averaging its weights. It
+ * is then the result only of an attempt that finished with it.
+ */
+bool attempt_may_go_on(const struct watch_plan *plan, const json_t *checkpoint);
+
 /* The checkpoint or output that the service offers, or NULL. */
 json_t *attempt_offer(const struct attempt *attempt);
 

@@ -89,6 +89,8 @@ static void add_records(const struct journal_content *content, json_t *records, 
                                          "from", member_get(launch, "from"), "inputs",
                                          join_inputs(member_get(launch, "inputs"), inputs),
                                          "missing", is_invalid || !inputs));
+        json_object_set_new(body, "has_finished",
+                            json_boolean(end && !reply_says(end, "outcome", "failed")));
         json_object_set_new(json_object_get(by_uri, member_text(body, "uri")), "missing",
                             json_true());
         json_object_set(by_uri, member_text(body, "uri"), body);
@@ -206,7 +208,10 @@ static void decide(struct launch *launch, const struct experiment *experiment, j
     while ((verdict = verdict_decide(&progress, &question)).checkpoint) {
         record = json_object_get(records, id_hex(&verdict.checkpoint->id).text);
         const char *changed = find_changed(launch, record, known);
-        if (!changed && is_intact(record)) {
+        const bool is_midway = verdict.action == ACTION_DONE &&
+                               !member_bool(record, "has_finished", false) &&
+                               attempt_may_go_on(&launch->plan, record);
+        if (!changed && !is_midway && is_intact(record)) {
             reason = "this machine's journal has a checkpoint for this very run";
             break;
         }

@@ -37,13 +37,13 @@ _WORDS = {
 
 def _load(path: str) -> str:
     """Of a bundle, such as a jar, it gives the code inside."""
-    if not _BUNDLE.fullmatch(path):
-        return Path(path).read_bytes().decode("utf-8-sig", "replace")
-    import zipfile  # noqa: PLC0415 (it would slow down every launch)
+    if _BUNDLE.fullmatch(path):
+        import zipfile  # noqa: PLC0415 (it would slow down every launch)
 
-    with zipfile.ZipFile(path) as bundle:
-        code = (it for it in bundle.namelist() if it.endswith((".py", ".sh", ".class")))
-        return b"\n".join(map(bundle.read, code)).decode("utf-8-sig", "replace")
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as bundle:
+            code = (it for it in bundle.namelist() if it.endswith((".py", ".sh", ".class")))
+            return b"\n".join(map(bundle.read, code)).decode("utf-8-sig", "replace")
+    return Path(path).read_bytes().decode("utf-8-sig", "replace")
 
 
 def _makes_files(path: str, text: str) -> bool:

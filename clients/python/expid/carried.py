@@ -21,6 +21,7 @@ import torch
 
 from . import tensors, values
 from .loop import copies, generators
+from .loop.optimizers import keeping_types
 from .loop.settings import Settings
 from .loop.survey import pickled_state
 from .sources import (
@@ -96,6 +97,11 @@ def _structure(layer: torch.nn.Module) -> _Unsavable:
         tables.append(vars(layer))
     code = [value for table in tables for value in table.values() if _is_own_code(value)]
     return _Unsavable([*layer._parameters, *layer._modules.values(), *code])
+
+
+def _load_optimizer(optimizer: torch.optim.Optimizer, name: str, state: Any) -> None:
+    with keeping_types([optimizer]):
+        optimizer.load_state_dict(state[0])
 
 
 class Carried:
@@ -218,11 +224,8 @@ class Carried:
                     self._search(f"{place}.{method.__name__}", method)
         elif isinstance(value, torch.optim.Optimizer) and not without:
             # In a tuple, since a dict would be restored in place, and this one is only a copy.
-            saved = _Scope(
-                lambda: {"state": (value.state_dict(),)},
-                lambda name, state: value.load_state_dict(state[0]),
-            )
-            self._watch(place, saved)
+            load = functools.partial(_load_optimizer, value)
+            self._watch(place, _Scope(lambda: {"state": (value.state_dict(),)}, load))
         elif isinstance(value, torch.nn.Module):
             self._enter_layer(place, value)
         elif type(value).__module__.startswith("datasets."):

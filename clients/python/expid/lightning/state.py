@@ -19,6 +19,7 @@ from .. import values
 from ..carried import Carried
 from ..errors import ConfigError
 from ..loop.generators import global_states, set_global_states
+from ..loop.optimizers import keeping_types
 from ..objects import is_inert, is_listed, is_tokenizer
 from ..patches import Patches
 from ..replies import Resume
@@ -193,7 +194,8 @@ class State:
             layer.training = state["modes"].get(name, layer.training)
         if state["groups"] is not None:
             self._regroup(state["groups"])
-            connector.restore_optimizers_and_schedulers()
+            with keeping_types(self._trainer.optimizers):
+                connector.restore_optimizers_and_schedulers()
         # The loops now think that they are restarting, and would repeat some steps and skip others.
         for level in (loop, loop.epoch_loop, loop.epoch_loop.val_loop):
             level.on_iteration_done()

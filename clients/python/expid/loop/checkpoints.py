@@ -13,6 +13,7 @@ from ..errors import ConfigError, Error, StorageError
 from ..replies import Checkpoint
 from . import files
 from .batches import Batches
+from .optimizers import keeping_types
 from .state import State, load_under_another_budget
 
 if TYPE_CHECKING:
@@ -101,7 +102,8 @@ class Checkpoints:
                 log.warning("expid: %s", warning)
         if self._batches and not self._run.done:
             self._batches.put_back(own["batches"], self._state.put_back_draws)
-        load(self._run, self._tracked, saved)
+        with keeping_types(self._state.parts()):
+            load(self._run, self._tracked, saved)
         self._state.put_back_draws(own["draws"])
 
     def save(self, unit: str, turns: int, is_last: bool, facts: dict[str, Any]) -> None:

@@ -208,6 +208,12 @@ class State:
             if generators.state_of(found.value) is not None
         }
 
+    def parts(self) -> list[Any]:
+        """The tracked objects and all that they hold, with the optimizer inside a wrapper."""
+        parts = [found.value for path, found in self._start.items() if path[0] == "tracked"]
+        inner = (getattr(it, "__dict__", {}).values() for it in self._tracked.values())
+        return [*parts, *(it for values in inner for it in values)]
+
     def note_settings(self) -> None:
         """Call it before the first turn, if there is one."""
         self._settings = Settings()

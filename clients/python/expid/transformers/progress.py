@@ -75,6 +75,7 @@ class Watched:
         for name in ("dataset", "collate_fn", "batch_sampler", "sampler", "generator"):
             add(self.data, **{f"loader.{name}": getattr(loader, name, None)})
 
+        self._model = trainer.model
         self.rest = Carried(is_opaque, trainer.args.device)
         self.rest.add_model("model", trainer.model)
         self.rest.add_settings("model.config", getattr(trainer.model, "config", None))
@@ -102,11 +103,14 @@ class Watched:
     def save(self) -> tuple[dict[str, Any], list[str]]:
         """The changes, and the names of those that could not be saved."""
         (data, lost), (rest, also_lost) = self.data.save(), self.rest.save()
-        return {"data": data, "rest": rest}, lost + also_lost
+        modes = {name: layer.training for name, layer in self._model.named_modules()}
+        return {"data": data, "rest": rest, "modes": modes}, lost + also_lost
 
     def restore(self, extras: dict[str, Any]) -> None:
         self.rest.restore(extras["rest"])
         self.data.restore(extras["data"])
+        for name, layer in self._model.named_modules():
+            layer.training = extras.get("modes", {}).get(name, layer.training)
 
 
 def weights_sample(trainer: Any) -> list[Any]:

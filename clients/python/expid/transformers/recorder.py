@@ -16,6 +16,7 @@ from transformers.trainer_utils import SaveStrategy
 from ..errors import ConfigError
 from ..launcher import Run
 from ..locations import is_present
+from ..loop.optimizers import keeping_types
 from ..objects import length, overrides
 from ..patches import Patches
 from ..replies import Checkpoint
@@ -92,8 +93,8 @@ class Recorder:
 
     def _load_optimizer(self, original: Hook, checkpoint: str | None) -> None:
         """With several CPU processes the Trainer loads onto "cpu:0", which PyTorch refuses."""
-        args = self._trainer.args
-        with Patches() as patches:
+        args, outer = self._trainer.args, self._trainer.optimizer
+        with Patches() as patches, keeping_types([getattr(outer, "optimizer", outer)]):
             if args.device.type == "cpu":
                 patches.set(args, "_setup_devices", type(args.device)("cpu"))
             original(checkpoint)

@@ -213,6 +213,13 @@ class Head(Net):
         return torch.optim.Adam(self.layers[2].parameters(), 0.01)
 
 
+class Nesterov(Net):
+    """Part of this optimizer's state has another type than the weights."""
+
+    def configure_optimizers(self):
+        return torch.optim.NAdam(self.parameters(), 0.01)
+
+
 class Replacing(pl.Callback):
     def on_train_epoch_end(self, trainer, model):
         if trainer.current_epoch:
@@ -261,6 +268,7 @@ SETUPS = {
     "rare validation": setup(check_val_every_n_epoch=2, num_sanity_val_steps=0),
     "uneven accumulation": setup(3, accumulate_grad_batches=3),
     "fewer batches": setup(data=lambda: loader(28), limit_train_batches=4),
+    "double precision": setup(net=Nesterov, precision="64-true"),
     "mixed precision": setup(precision="bf16-mixed", gradient_clip_val=0.1),
     "seeded loaders": setup(
         data=lambda: loader(generator=torch.Generator().manual_seed(1)),

@@ -173,6 +173,15 @@ class Critic(transformers.TrainerCallback):
             model.lm_head.weight.data += float(scores[7]) / 100
 
 
+class Precise(torch.optim.SGD):
+    """Keeps a copy of each weight in a wider type."""
+
+    def step(self, closure=None):
+        for weight in (it for group in self.param_groups for it in group["params"]):
+            copy = self.state[weight].setdefault("copy", weight.data.double())
+            weight.data.copy_(copy.sub_(weight.grad.double() / 30))
+
+
 def critic():
     torch.manual_seed(0)
     return [Critic()]
@@ -274,6 +283,7 @@ SETUPS = {
         train_dataset=lambda: table().to_iterable_dataset(4).shuffle(seed=0, buffer_size=4),
     ),
     "a curriculum": setup(callbacks=callback(Curriculum)),
+    "an optimizer with wider copies": setup(optimizer_cls_and_kwargs=lambda: (Precise, {})),
     "a second optimizer": setup(callbacks=critic),
     "averaging": setup(callbacks=callback(Average)),
     "a copy of the model": setup(resume="lossy", callbacks=callback(Teacher)),
@@ -316,6 +326,7 @@ def outcome(trainer):
     best = state.best_model_checkpoint
     return {
         "weights": {name: value.tolist() for name, value in trainer.model.state_dict().items()},
+        "modes": [layer.training for layer in trainer.model.modules()],
         "steps": (state.global_step, state.max_steps, state.num_train_epochs),
         "best": (state.best_metric, best and os.path.isdir(best) and os.path.basename(best)),
         "history": timeless if state.is_world_process_zero else None,

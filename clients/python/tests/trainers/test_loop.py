@@ -154,6 +154,14 @@ RESUMED = {
     "a weight that keeps its other layout": {
         "before": "model[0].weight.data = model[0].weight.data.t().contiguous().t()"
     },
+    "an optimizer whose state has another type than its weights": {
+        "before": """
+            model.double()
+            optimizer = torch.optim.NAdam(model.parameters())
+            scheduler = lr_scheduler.StepLR(optimizer, 3)
+        """,
+        "body": EPOCH.replace("learn(x, y)", "learn(x.double(), y.double())"),
+    },
     "a plateau": {
         "before": "scheduler = lr_scheduler.ReduceLROnPlateau(optimizer, patience=0)",
         "body": EPOCH.replace("scheduler.step()", "scheduler.step(loss.item())"),

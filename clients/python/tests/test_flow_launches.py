@@ -83,7 +83,26 @@ def test_a_launch_that_goes_on_from_another_counts_it(sweep, tmp_path):
     assert one.options["after"] != other.options["after"]
 
 
+# In each, the last of three launches uses what the first has trained.
+LASTING = [
+    "teacher = train(args.lr)\ntrain(0.5)\nvendor.distil(teacher)\ntrain(0.25)",
+    "base = Net()\nfor lr in (args.lr, 0.5, 0.25):"
+    + BLOCK % ("vendor.show(base.w)", "base.w = base.w or lr"),
+    "def fit(lr, teacher=None):"
+    + BLOCK % ("vendor.show(teacher.w)", "return Net()")
+    + "fit(0.25, fit(0.5, fit(args.lr)))",
+]
+
+
+@pytest.mark.parametrize("sweep", LASTING)
+def test_a_launch_counts_one_from_before_the_last(sweep, tmp_path):
+    one, other = (_launches(tmp_path, "TRAIN\n" + sweep, first, 3)[2] for first in "12")
+    assert one.options["after"] != other.options["after"]
+
+
 INDEPENDENT = [
+    "first = train(args.lr)\nsecond = train(0.5)\nvendor.plot(first, second)",
+    "for lr in (args.lr, 0.5):\n    net = train(lr)\n    vendor.evaluate(net)",
     "for lr in (args.lr, 0.5):\n    train(lr)",
     "scores = {}\nfor lr in (args.lr, 0.5):\n    scores[lr] = train(lr)\nvendor.plot(scores)",
     "for lr in (args.lr, 0.5):\n    net = Net()" + BLOCK % ("net.step(lr)", "net.step(lr)"),

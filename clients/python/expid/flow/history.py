@@ -28,7 +28,7 @@ from ..loop.survey import Survey
 from .draws import Draws
 from .options import Options
 from .process import Process
-from .summary import Summary
+from .summary import Summary, Survivor
 
 
 @dataclass
@@ -37,17 +37,25 @@ class State:
 
     value: Callable[[], object]
     marks: dict[object, object]
-    is_carried: bool
+    survivor: Survivor
+    ended: int = 0  # how many launches had ended by then
+    makers: list[str] = field(default_factory=list)  # the launches that may have shaped it
 
-    def follows(self, earlier: State) -> bool:
-        return self.marks != earlier.marks and (self.is_carried or self.value() is earlier.value())
+    def follow(self, earlier: State | None, ended: list[str]) -> None:
+        """A model that one launch has trained is that launch's work for all that come later."""
+        self.ended, each = len(ended), self.survivor
+        if not earlier:
+            self.makers = ended[:] if each.is_result else []
+        elif each.is_carried or each.is_result or self.value() is earlier.value():
+            is_same = self.marks == earlier.marks
+            self.makers = earlier.makers if is_same else ended[earlier.ended :]
 
 
 @dataclass
 class History:
     program: object = None
-    latest: str = ""  # the digest of the last launch
-    states: dict[object, State] = field(default_factory=dict)  # as that launch found them
+    ended: list[str] = field(default_factory=list)  # the digest of each launch
+    states: dict[object, State] = field(default_factory=dict)  # as they were last found
     successes: Counter[str] = field(default_factory=Counter)
     draws: Draws = field(default_factory=Draws)
     drawer: str = ""  # the digest of the last launch of a program that seeds
@@ -108,9 +116,10 @@ class Launch:
             launch._has_company = True
         before = [self._drawer] if self._drawer else []
         self._states = _states(process, found)
-        earlier = history.states
-        if any(key in earlier and now.follows(earlier[key]) for key, now in self._states.items()):
-            before.append(history.latest)
+        for key, state in self._states.items():
+            state.follow(history.states.get(key), history.ended)
+        makers = {it for state in self._states.values() for it in state.makers}
+        before += (it for it in history.ended if it in makers)
         if before:
             self.options["after"] = " ".join(dict.fromkeys(before))
         ignored = found.budgets if summary.has_hidden_turns else []
@@ -129,7 +138,8 @@ class Launch:
 
     def note_end(self, has_succeeded: bool) -> None:
         """A launch that is tried again after a failure is no repeat, and so it resumes."""
-        self._history.latest, self._history.states = self._digest, self._states
+        self._history.ended.append(self._digest)
+        self._history.states |= self._states
         self._history.successes[self._kind] += has_succeeded
         self._seeded.under_way.pop(threading.get_ident(), None)
         if self._is_known_stage:
@@ -156,5 +166,5 @@ def _states(process: Process, found: Options) -> dict[object, State]:
             value = values[each.name]
             marks = _marks(value, frame.f_globals)
             scope = frame.f_code.co_filename if each.is_global else frame.f_code
-            states[scope, each.name] = State(_reference(value), marks, each.is_carried)
+            states[scope, each.name] = State(_reference(value), marks, each)
     return states

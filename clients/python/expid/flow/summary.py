@@ -81,6 +81,7 @@ class Survivor:
     name: str
     is_global: bool
     is_carried: bool  # whether a new value that the earlier launch gave it is used
+    is_result: bool  # whether it is assigned by a statement that launches
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,16 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .boxes import Box, Range, Source, Wrapper
 from .classes import Instance
 from .functions import Function, Yielded
 from .graph import Node
+from .launches import Stage
 from .library import Named
+from .loops import callers_of
 from .optuna import Study
 from .process import Frame
 from .program import Body, Site
@@ -103,6 +105,9 @@ class Sweep:
         self.candidates: list[Candidate] = []
         self._loop_targets: list[list[Node]] = []  # of each loop that does not vary the budget
         self._carried: set[tuple[Scope, str]] = set()
+        self._results: set[tuple[Scope, str]] = set()
+        models = (run for run in reading.program.launches if not isinstance(run, Stage))
+        self._launching = callers_of(run.made.site for run in models)
         self._is_repeated = False  # whether the frame that is looked at may be made again
         for depth, frame in enumerate(reading.frames):
             if frame.name.endswith(("comp>", "<genexpr>")):
@@ -125,6 +130,8 @@ class Sweep:
             self._add_loop(scope, loop)
         if loops:
             self._carried |= {(scope, name) for name in _read_before_set(scope, loops[0], frame)}
+        lines = {site.line for site in self._launching if site.file == frame.file}
+        self._results |= {(scope, name) for name in _assigned_at(scope, lines, frame, loops)}
         parameters = function.all_parameters if function and self._is_repeated else []
         targets = [name for loop in loops for name in _targets(loop)]
         assigned = [name for each in loops for name in _assigned(each, frame.line, sys.maxsize)]
@@ -136,7 +143,19 @@ class Sweep:
             self.candidates.append(Candidate(depth, name, nodes, is_target, is_given))
         self._is_repeated |= bool(loops)
 
+    def _is_given_result(self, caller: Frame, function: Function) -> bool:
+        """As in `train(teacher=train())`."""
+        launching = {call.tree for site in self._launching for call in site.body.callers}
+        return any(
+            part in launching and part is not call.tree
+            for call in function.body.callers
+            if call.tree and call.site.file == caller.file and encloses(call.tree, caller.line)
+            for part in ast.walk(call.tree)
+        )
+
     def _add_call(self, depth: int, function: Function) -> None:
+        if depth and self._is_given_result(self._reading.frames[depth - 1], function):
+            self._results |= {(function.scope, name) for name in function.all_parameters}
         if depth and len({call.tree for call in function.body.callers}) > 1:
             self._is_repeated = True
             self.summary.position.update(_position(self._reading, depth, function))
@@ -173,7 +192,8 @@ class Sweep:
                 for name, node in scope.variables.items():
                     if node in needs.nodes and any(_can_change(it, needs) for it in node.things):
                         is_carried = (scope, name) in self._carried or name in scope.shared
-                        survivor = Survivor(depth, name, not scope.parent, is_carried)
+                        is_result = (scope, name) in self._results
+                        survivor = Survivor(depth, name, not scope.parent, is_carried, is_result)
                         found.setdefault((scope, name), survivor)
                 scope = scope.parent
         return list(found.values())
@@ -205,6 +225,19 @@ def _runs_code(iterated: list[Node]) -> bool:
 def _targets(loop: ast.AST) -> list[str]:
     holders = getattr(loop, "generators", [loop])
     return list(bound_names(each.target for each in holders if hasattr(each, "target")))
+
+
+def _assigned_at(scope: Scope, lines: set[int], frame: Frame, loops: Sequence[ast.AST]) -> set[str]:
+    """What those of `lines` assign that come before the frame's own statement and its loops."""
+    first = min([frame.line, *(getattr(loop, "lineno", 0) for loop in loops)])
+    return {
+        name
+        for each in ast.walk(scope.tree)
+        if isinstance(each, (ast.Assign, ast.AnnAssign, ast.AugAssign))
+        and (each.end_lineno or 0) < first
+        and any(encloses(each, line) for line in lines)
+        for name in bound_names([each])
+    }
 
 
 def _read_before_set(scope: Scope, loop: ast.AST, frame: Frame) -> set[str]:

@@ -24,6 +24,7 @@ from .offline import is_offline
 from .options import Facts
 from .ranks import Ranks
 from .replies import Next, Node, Object, Output, Stored
+from .skipped import StageDraws
 
 log = logging.getLogger("expid")
 
@@ -160,6 +161,7 @@ class Stage(Attempt):
     def __enter__(self) -> Self:
         with self.own_files():
             self._prepare()
+            self._draws = StageDraws(self.node, self._finding.is_seeded)
             self._acquire()
             if self.done:
                 keep_recipe(self._root, self.node, self._recipe)
@@ -172,7 +174,12 @@ class Stage(Attempt):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._finding.note_end(error is None)
-        super().__exit__(kind, error, traceback)
+        try:
+            if self.output:
+                with self.own_files():
+                    (self._draws.put_back if self.done else self._draws.keep)(self.output["uri"])
+        finally:
+            super().__exit__(kind, error, traceback)
 
     def record(self, uri: AnyPath, **facts: Unpack[Facts]) -> Output:
         """Records where the stage's output lies, once it is whole."""
@@ -181,6 +188,7 @@ class Stage(Attempt):
             if "digest" not in facts:
                 facts["digest"] = digest_if_seen(uri)
             uri = self._uploaded(uri)
+            self._draws.keep(uri)  # The process may be killed before the block ends.
             self._ledger.results.add(uri)
             facts["inputs"] = {**self._own_inputs, **self._inputs(), **(facts.get("inputs") or {})}
             body = plain(given({"uri": uri, **facts}))

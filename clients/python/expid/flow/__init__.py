@@ -53,6 +53,7 @@ class Finding:
     idle_looks: set[tuple[str, int]] | None = None
     budget_metric: str | None = None  # as in a summary
     verdict_use: str | None = None  # as in a demand
+    is_seeded: bool = True  # whether the program may have seeded a global generator
 
 
 def _unchecked(use: str | None, config: object, sources: Iterable[bytes] = ()) -> Finding:
@@ -128,5 +129,6 @@ def check(
         idle_looks=options.demand.idle_looks,
         budget_metric=summary.budget_metric,
         verdict_use=options.demand.verdict_use,
+        is_seeded=bool(summary.seedings),
         inputs=lambda: inputs | ({"draws:": "changed"} if launch.has_shared_draws() else {}),
     )

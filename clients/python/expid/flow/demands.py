@@ -238,8 +238,11 @@ class Demands:
         return not uses.isdisjoint(seen)
 
     def _typed_fields(self, needs: Needs) -> list[Field]:
-        asked = (value for value, answer in self.program.typed if answer in needs.nodes)
-        same = origins(self.program.union(*asked)).same.keys()
+        """Those that are asked for their type, or give it to an array or a text, as `snr2.0`."""
+        asked = [value for value, answer in self.program.typed if answer in needs.nodes]
+        asked += (it for node in needs.nodes for it, step in node.inputs if step is Step.TEXT)
+        found = origins(self.program.union(*asked))
+        same = found.same.keys() | found.computed.keys()
         return [
             it for it in self._config_fields if same and same & origins(self.nodes[it]).same.keys()
         ]

@@ -97,5 +97,13 @@ def of_types(
 ) -> dict[str, str]:
     """Packages take 1 for a count of one, and 1.0 for the whole. The program tests `typed`."""
     told = (it for it in values if (values[it] == 1 or it in typed) and it not in budgets)
-    kinds = {field: type(values[field]).__name__ for field in told}
-    return {f"{kind}:{_name(it)}": kind for it, kind in kinds.items() if kind in ("int", "float")}
+    return {f"{kind}:{_name(it)}": kind for it in told if (kind := _kind_of(values[it]))}
+
+
+def _kind_of(value: object) -> str | None:
+    """That of a whole number, or of an array that is made from a list of them."""
+    if isinstance(value, list):
+        kinds = set(map(_kind_of, value))
+        return "float" if "float" in kinds else "int" if kinds == {"int"} else None
+    is_whole = type(value) is int or (type(value) is float and value.is_integer())
+    return type(value).__name__ if is_whole else None

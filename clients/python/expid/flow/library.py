@@ -101,6 +101,10 @@ class Named(Opaque):
                 self.program.clocks.append((call, False))
             elif names.CALENDARS.fullmatch(self.dotted):
                 self.program.clocks.append((call, True))
+            elif names.ARRAY_MAKERS.fullmatch(self.dotted):
+                self.program.typed += (
+                    (call.site.derive(Step.COMPUTE, it), it) for it in call.arguments()
+                )
             if name := names.ASKINGS.get(self.dotted.rpartition(".")[2]):
                 self.program.askings.append((name, call.result))
             if name := names.CHOOSERS.get(self.dotted):

@@ -232,6 +232,11 @@ _SEEDERS_OF_ALL = """
     *.seed_everything *.set_seed *.set_random_seed *.random_seed *.seed_all *.set_determinism
     *.enable_full_determinism
 """
+# These may take the type of an array from a number. The ones left out take sizes and seeds.
+ARRAY_MAKERS = re.compile(
+    r"(numpy|jax\.numpy|torch|pandas)\.(?!zeros|ones|empty|eye|linspace|rand|manual_seed|set_|Gen"
+    r"|save|load|device)\w+"
+)
 SEEDERS_OF_ALL = AnyOf(_SEEDERS_OF_ALL)
 SEEDERS = AnyOf(f"*.seed *.manual_seed *.manual_seed_all {_SEEDERS_OF_ALL}")
 SEEDED = AnyOf("random.Random zlib.crc32 zlib.adler32 binascii.crc32")

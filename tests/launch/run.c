@@ -302,6 +302,18 @@ static void a_graceful_exit_on_a_signal_is_not_done(void **state)
     }
 }
 
+static void a_signal_that_comes_after_the_job_s_own_lets_the_attempt_end(void **state)
+{
+    (void)state;
+    const struct test_process *process =
+        shell("put job.sh 'echo $EXPID_CLAIM >claim; kill $$'; put m.yaml 'epochs: 2'; mkfifo err;"
+              "expid run --content-id \"$DATA\" --code job.sh m.yaml -- sh job.sh 2>err &"
+              "exec 3<err; until [[ ${line-} == *failed* ]]; do read -r line <&3; done;"
+              "kill $! || true; cat <&3 >&2; printf %s $(<claim)");
+    assert_exit(process, 0);
+    expect(ask(service, "GET /v1/claims/%s", process->out), 200, "{'outcome': 'failed'}");
+}
+
 static void a_signal_reaches_a_grandchild_which_has_time_to_save(void **state)
 {
     static const char script[] = "(trap 'sleep 0.3; echo saved; exit' TERM;" PAUSE "); :";
@@ -418,6 +430,7 @@ int test_run(void)
         TEST(slips_that_would_be_false_hits_are_refused),
         TEST(others_wait_for_the_holder),
         TEST(a_graceful_exit_on_a_signal_is_not_done),
+        TEST(a_signal_that_comes_after_the_job_s_own_lets_the_attempt_end),
         TEST(a_signal_reaches_a_grandchild_which_has_time_to_save),
         TEST(the_command_dies_with_the_wrapper),
         TEST(a_lost_claim_stops_even_a_deaf_command),

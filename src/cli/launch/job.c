@@ -177,5 +177,8 @@ void job_release(struct job *job)
             ;
         job->guard = -1;
     }
+    /* Slurm may signal the job before us. If ours then killed us, the claim would have to lapse. */
+    if (job->status == 128 + SIGTERM)
+        sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     handle_signals(SIG_DFL);
 }
